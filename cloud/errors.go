@@ -1,0 +1,60 @@
+package cloud
+
+import "errors"
+
+// Class groups a provider's errors by the right reaction to them.
+type Class string
+
+// The classes of error.
+const (
+	// Capacity means the zone has none of that type left in that market.
+	Capacity Class = "capacity"
+	// Unsupported means the zone does not sell that type.
+	Unsupported Class = "unsupported"
+	// SubnetFull means the subnet has no free address.
+	SubnetFull Class = "subnet-full"
+	// Quota means the account may run no more of that type in that market.
+	Quota Class = "quota"
+	// Throttle means nothing was done, and the call may be repeated later.
+	Throttle Class = "throttle"
+	// Unknown means the call may or may not have taken effect.
+	Unknown Class = "unknown"
+	// Access means the credentials are bad or lack a permission.
+	Access Class = "access"
+	// MarketAccess means the account may not use that market.
+	MarketAccess Class = "market-access"
+	// Configuration means the request can never work as it is.
+	Configuration Class = "configuration"
+	// Protected means the instance is locked against termination.
+	Protected Class = "protected"
+	// NotFound means the provider does not know the instance, or not yet.
+	NotFound Class = "not-found"
+)
+
+// Error is a failure that the provider reported, or a failure to reach it.
+type Error struct {
+	Class Class
+	// Code and Message are the provider's own. Code is "" if it gave no answer.
+	Code, Message string
+}
+
+func (e *Error) Error() string {
+	if e.Code == "" {
+		return e.Message
+	}
+	return e.Code + ": " + e.Message
+}
+
+// AsError returns the Error in err's chain, or one of class Unknown.
+func AsError(err error) Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return *e
+	}
+	return Error{Class: Unknown, Message: err.Error()}
+}
+
+// Failure is an error that concerns one instance of a batch.
+type Failure struct {
+	Instance string
+	Cause    Error
+}

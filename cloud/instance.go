@@ -1,0 +1,66 @@
+// Package cloud describes instances, launches and their failures in no
+// provider's terms. It does no I/O.
+package cloud
+
+import "time"
+
+// State is where an instance is in its life.
+type State string
+
+// The states of an instance.
+const (
+	Pending      State = "pending"
+	Running      State = "running"
+	Stopping     State = "stopping"
+	Stopped      State = "stopped"
+	ShuttingDown State = "shutting-down"
+	Terminated   State = "terminated"
+)
+
+// Gone reports whether the instance can never run work again.
+func (s State) Gone() bool { return s == ShuttingDown || s == Terminated }
+
+// Halted reports whether the instance is switched off but could be restarted.
+func (s State) Halted() bool { return s == Stopping || s == Stopped }
+
+// Market is how an instance is paid for.
+type Market string
+
+// The markets.
+const (
+	OnDemand Market = "on-demand"
+	Spot     Market = "spot"
+)
+
+// Instance is one machine that carries a pool's tag.
+type Instance struct {
+	ID     string
+	Zone   string
+	Subnet string
+	Type   string
+	Market Market
+	State  State
+	// Launched is when the instance last started.
+	Launched time.Time
+	// Source is the template version it came from; zero if there was none.
+	Source Source
+	// Group names the scaling group that owns the instance, if one does.
+	Group string
+	// Death is set when the provider accepted the launch and then failed it.
+	// Its class is Capacity or Configuration.
+	Death *Error
+	// Volumes are the disks that are deleted with the instance.
+	Volumes []string
+	Tags    Tags
+}
+
+// Notice is the provider's warning that it will take an instance away.
+type Notice struct {
+	Instance string
+	// Imminent is true for a spot reclaim, and false for scheduled maintenance.
+	Imminent bool
+	// At is the earliest time at which the instance may be lost.
+	At time.Time
+	// Code is the provider's name for the event.
+	Code string
+}

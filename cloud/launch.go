@@ -1,0 +1,110 @@
+package cloud
+
+// Source identifies one version of a launch template.
+type Source struct {
+	Template string
+	Version  int64
+}
+
+// Template is a launch template, resolved to one version.
+type Template struct {
+	Source
+	Name string
+	// DefaultVersion and LatestVersion are where the template's aliases point.
+	DefaultVersion, LatestVersion int64
+	// Type is the template's own instance type, if it has one.
+	Type string
+	// ChoosesType is true when the template describes its instances by
+	// attributes, so that a launch needs no type.
+	ChoosesType bool
+	// FloatingImage is true when the image is looked up at each launch, so that
+	// a new image makes no new version.
+	FloatingImage bool
+	// Flaws are the settings that make launches fail, or pin what the plugin
+	// must choose.
+	Flaws []Flaw
+}
+
+// Flaw is a template setting that cannot work.
+type Flaw struct {
+	// Market limits the flaw to launches in one market; "" means all.
+	Market Market
+	// Text names the setting and the fix.
+	Text string
+}
+
+// Subnet is a place to launch into.
+type Subnet struct {
+	ID      string
+	Zone    string
+	Network string
+	// Unusable says why the subnet or its zone takes no launch now, or is "".
+	Unusable string
+}
+
+// Offering says that a zone sells an instance type, not that any is free.
+type Offering struct{ Zone, Type string }
+
+// Launch asks for instances in one subnet and market.
+type Launch struct {
+	// ID is unique to the attempt. Sending a Launch again under the same ID
+	// starts nothing more.
+	ID     string
+	Source Source
+	Zone   string
+	Subnet string
+	Market Market
+	// Types are in order of preference. One empty type leaves the choice to
+	// the template.
+	Types []string
+	Count int
+	// Tags go on the instances and their volumes from birth.
+	Tags Tags
+}
+
+// Outcome is the provider's answer to a Launch. It can hold both fewer
+// instances than were asked for and no refusal, or all of them and some.
+type Outcome struct {
+	Instances []Instance
+	Refusals  []Refusal
+}
+
+// Offer is one way to get an instance.
+type Offer struct {
+	Zone, Subnet, Type string
+	Market             Market
+}
+
+// Refusal is a failed launch, and the offers that would fail the same way.
+type Refusal struct {
+	// Scope holds what the failure depends on. An empty field means any.
+	Scope Offer
+	Cause Error
+}
+
+// Refuse works out how far the failure of one offer reaches.
+func Refuse(tried Offer, cause Error) Refusal {
+	var scope Offer
+	switch cause.Class {
+	case Capacity:
+		scope = Offer{Zone: tried.Zone, Type: tried.Type, Market: tried.Market}
+	case Unsupported:
+		scope = Offer{Zone: tried.Zone, Type: tried.Type}
+	case SubnetFull:
+		scope = Offer{Zone: tried.Zone, Subnet: tried.Subnet}
+	case Quota:
+		scope = Offer{Type: tried.Type, Market: tried.Market}
+	case MarketAccess:
+		scope = Offer{Market: tried.Market}
+	default:
+		// Throttling, access and configuration fail every offer alike.
+	}
+	return Refusal{Scope: scope, Cause: cause}
+}
+
+// Covers reports whether the refusal applies to o.
+func (r Refusal) Covers(o Offer) bool {
+	matches := func(scope, value string) bool { return scope == "" || scope == value }
+	return matches(r.Scope.Zone, o.Zone) && matches(r.Scope.Subnet, o.Subnet) &&
+		matches(r.Scope.Type, o.Type) && matches(string(r.Scope.Market), string(o.Market))
+}

@@ -1,0 +1,75 @@
+package cloud
+
+import (
+	"slices"
+	"strconv"
+)
+
+// The tags that hold a pool's state. Released plugins have written them, so
+// their names and values never change.
+const (
+	// TagPrefix starts every key that the plugin reserves.
+	TagPrefix = "nomad-autoscaler:"
+	// TagPool makes an instance a member of the pool that it names.
+	TagPool = TagPrefix + "pool"
+	// TagOrdinal is the instance's number in its pool, from 0.
+	TagOrdinal = TagPrefix + "ordinal"
+	// TagLaunch is the ID of the launch that made the instance.
+	TagLaunch = TagPrefix + "launch"
+	// TagNode is the Nomad node that the instance was last seen as.
+	TagNode = TagPrefix + "node"
+	// TagReplaces is the instance that this one is the successor of.
+	TagReplaces = TagPrefix + "replaces"
+	// TagRetire, with any value, is an operator's request for a replacement.
+	TagRetire = TagPrefix + "retire"
+	// TagName is the name that consoles show.
+	TagName = "Name"
+)
+
+// Tag is one label on an instance or volume.
+type Tag struct{ Key, Value string }
+
+// Tags is a list of tags in which no key repeats.
+type Tags []Tag
+
+// Lookup returns the value of key, and whether the key is present.
+func (t Tags) Lookup(key string) (string, bool) {
+	for _, tag := range t {
+		if tag.Key == key {
+			return tag.Value, true
+		}
+	}
+	return "", false
+}
+
+// Get returns the value of key, or "".
+func (t Tags) Get(key string) string {
+	value, _ := t.Lookup(key)
+	return value
+}
+
+// Ordinal returns the instance's number, if its tag holds a valid one.
+func (t Tags) Ordinal() (int, bool) {
+	n, err := strconv.ParseUint(t.Get(TagOrdinal), 10, 31)
+	return int(n), err == nil
+}
+
+// With returns a copy of t in which the given tags are set.
+func (t Tags) With(tags ...Tag) Tags {
+	kept := slices.DeleteFunc(slices.Clone(t), func(old Tag) bool {
+		_, replaced := Tags(tags).Lookup(old.Key)
+		return replaced
+	})
+	return append(kept, tags...)
+}
+
+// Missing returns those of want that t lacks or has with another value.
+func (t Tags) Missing(want Tags) Tags {
+	var missing Tags
+	for _, tag := range want {
+		if !slices.Contains(t, tag) {
+			missing = append(missing, tag)
+		}
+	}
+	return missing
+}

@@ -1,0 +1,149 @@
+package nomad
+
+import (
+	"strconv"
+	"time"
+)
+
+// DrainStatus is how a drain stands. It is "" for a node never drained.
+type DrainStatus string
+
+// The statuses of a drain.
+const (
+	DrainRunning  DrainStatus = "draining"
+	DrainComplete DrainStatus = "complete"
+	DrainCanceled DrainStatus = "canceled"
+)
+
+// Drain is a node's current or last drain, whoever began it.
+type Drain struct {
+	Status DrainStatus
+	// Updated is when the drain was last sent, or when it ended.
+	Updated time.Time
+	// Deadline is when a running drain is forced; zero means never.
+	Deadline time.Time
+	// Marker is zero unless this plugin began the drain.
+	Marker Marker
+	// Superseded is true when someone has set the node's eligibility since the
+	// drain ended, or when the node's history is too short to rule that out.
+	Superseded bool
+}
+
+// Marker is the plugin's record of a removal. It is stored as the drain's
+// meta, so that a restarted plugin finishes on the terms it began with.
+type Marker struct {
+	Pool     string
+	Instance string
+	// Template tells apart pools of one name in different accounts or regions.
+	Template string
+	Reason   string
+	Started  time.Time
+	// Deadline is when the drain is forced; zero means never.
+	Deadline time.Time
+
+	IgnoreSystemJobs bool
+	ProtectBatch     bool
+	Purge            bool
+	// Cordoned is true when an operator had made the node ineligible before.
+	Cordoned bool
+
+	// Attempt counts the drains of this node that were begun in a row.
+	Attempt int
+	// Undone is why the plugin gave the removal up, or "".
+	Undone string
+	// Strikes counts the pool's recent removals that were undone for that reason.
+	Strikes int
+}
+
+// Removal returns the marker of a removal that is still the plugin's to finish
+// or to undo. An old marker on a node that an operator has handled since is not.
+func (n *Node) Removal() (Marker, bool) {
+	d := n.Drain
+	switch {
+	case d.Marker.Pool == "":
+		return Marker{}, false
+	case n.Draining():
+		return d.Marker, true
+	case n.Eligible || d.Superseded:
+		return Marker{}, false
+	case d.Marker.Undone != "":
+		// An undo was cut short before it made the node eligible.
+		return d.Marker, !d.Marker.Cordoned
+	default:
+		return d.Marker, d.Status == DrainComplete
+	}
+}
+
+// The keys of a drain's meta. Released plugins have written them, so they
+// never change; a key that is absent reads as its zero value.
+const (
+	metaPool         = "nomad-autoscaler:pool"
+	metaInstance     = "nomad-autoscaler:instance"
+	metaTemplate     = "nomad-autoscaler:template"
+	metaReason       = "nomad-autoscaler:reason"
+	metaStarted      = "nomad-autoscaler:started"
+	metaDeadline     = "nomad-autoscaler:deadline"
+	metaIgnoreSystem = "nomad-autoscaler:ignore-system-jobs"
+	metaProtectBatch = "nomad-autoscaler:protect-batch"
+	metaPurge        = "nomad-autoscaler:purge"
+	metaCordoned     = "nomad-autoscaler:cordoned"
+	metaAttempt      = "nomad-autoscaler:attempt"
+	metaUndone       = "nomad-autoscaler:undone"
+	metaStrikes      = "nomad-autoscaler:strikes"
+)
+
+// Meta returns the marker as drain meta, without the keys that hold nothing.
+func (m Marker) Meta() map[string]string {
+	meta := map[string]string{}
+	put := func(key, value string, set bool) {
+		if set {
+			meta[key] = value
+		}
+	}
+	put(metaPool, m.Pool, true)
+	put(metaInstance, m.Instance, true)
+	put(metaTemplate, m.Template, m.Template != "")
+	put(metaReason, m.Reason, true)
+	put(metaStarted, m.Started.UTC().Format(time.RFC3339), true)
+	put(metaDeadline, m.Deadline.UTC().Format(time.RFC3339), !m.Deadline.IsZero())
+	put(metaIgnoreSystem, "true", m.IgnoreSystemJobs)
+	put(metaProtectBatch, "true", m.ProtectBatch)
+	put(metaPurge, "true", m.Purge)
+	put(metaCordoned, "true", m.Cordoned)
+	put(metaAttempt, strconv.Itoa(m.Attempt), m.Attempt > 0)
+	put(metaUndone, m.Undone, m.Undone != "")
+	put(metaStrikes, strconv.Itoa(m.Strikes), m.Strikes > 0)
+	return meta
+}
+
+// ParseMarker reads drain meta. Meta that is not the plugin's gives the zero
+// Marker, and a value that cannot be read gives its field's zero value, which
+// is the cautious one: no deadline, no purge.
+func ParseMarker(meta map[string]string) Marker {
+	if meta[metaPool] == "" || meta[metaInstance] == "" {
+		return Marker{}
+	}
+	instant := func(key string) time.Time {
+		t, _ := time.Parse(time.RFC3339, meta[key])
+		return t.UTC()
+	}
+	number := func(key string) int {
+		n, _ := strconv.Atoi(meta[key])
+		return n
+	}
+	return Marker{
+		Pool:             meta[metaPool],
+		Instance:         meta[metaInstance],
+		Template:         meta[metaTemplate],
+		Reason:           meta[metaReason],
+		Started:          instant(metaStarted),
+		Deadline:         instant(metaDeadline),
+		IgnoreSystemJobs: meta[metaIgnoreSystem] == "true",
+		ProtectBatch:     meta[metaProtectBatch] == "true",
+		Purge:            meta[metaPurge] == "true",
+		Cordoned:         meta[metaCordoned] == "true",
+		Attempt:          number(metaAttempt),
+		Undone:           meta[metaUndone],
+		Strikes:          number(metaStrikes),
+	}
+}

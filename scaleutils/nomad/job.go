@@ -1,0 +1,110 @@
+package nomad
+
+// JobID names a job across namespaces.
+type JobID struct{ Namespace, Name string }
+
+func (id JobID) String() string {
+	if id.Namespace == "default" || id.Namespace == "" {
+		return id.Name
+	}
+	return id.Name + "@" + id.Namespace
+}
+
+// GroupID names a task group.
+type GroupID struct {
+	Job  JobID
+	Name string
+}
+
+// JobType is the scheduler that a job uses.
+type JobType string
+
+// The job types.
+const (
+	Service  JobType = "service"
+	Batch    JobType = "batch"
+	System   JobType = "system"
+	SysBatch JobType = "sysbatch"
+)
+
+// RunsToCompletion reports whether stopping such work loses its progress.
+func (t JobType) RunsToCompletion() bool { return t == Batch || t == SysBatch }
+
+// PerNode reports whether such work belongs to its node and needs no other.
+func (t JobType) PerNode() bool { return t == System || t == SysBatch }
+
+// Job is the part of a job that decides where it can run.
+type Job struct {
+	ID          JobID
+	Type        JobType
+	Datacenters []string
+	NodePool    string
+	Constraints []Constraint
+	Groups      []*Group
+}
+
+// Group is a task group. What its tasks demand of a node is merged into it.
+type Group struct {
+	Name  string
+	Count int
+	// Constraints are the group's own and its tasks'.
+	Constraints []Constraint
+	Tasks       []Task
+	DiskMB      int
+	// NetworkMode is never empty; the default is "host".
+	NetworkMode string
+	Ports       []Port
+	Volumes     []VolumeRequest
+
+	// Steered is true when affinities or spread blocks, the job's included,
+	// make the scheduler compare many nodes.
+	Steered bool
+	// MigratesDisk is true when a replacement fetches the ephemeral disk.
+	MigratesDisk bool
+	// StoragePlugin is true when a task is a CSI plugin. A drain stops it last.
+	StoragePlugin bool
+	// Protected is true when the group's meta, or the job's, sets ProtectedMeta.
+	Protected bool
+}
+
+// Task is what one task asks for.
+type Task struct {
+	Driver string
+	Phase  Phase
+	// CPU is in MHz, and is 0 when Cores is set. MemoryMB includes secrets.
+	CPU, Cores, MemoryMB int
+	Devices              []DeviceRequest
+	// SecretProviders are the plugins that its secret blocks use.
+	SecretProviders []string
+}
+
+// Constraint is a test that a node must pass.
+type Constraint struct{ Left, Operator, Right string }
+
+// Port is a port that a group needs.
+type Port struct {
+	// Static is the port number, or 0 for a dynamic port.
+	Static int
+	// HostNetwork is never empty, and may name a node attribute.
+	HostNetwork     string
+	IgnoreCollision bool
+}
+
+// DeviceRequest asks for devices by "type", "vendor/type" or "vendor/type/name".
+type DeviceRequest struct {
+	Name        string
+	Count       int
+	Constraints []Constraint
+}
+
+// VolumeRequest asks for a host volume, or for a CSI volume.
+type VolumeRequest struct {
+	CSI    bool
+	Source string
+	// PerAlloc appends the allocation's "[index]" to Source.
+	PerAlloc bool
+	ReadOnly bool
+	// Sticky binds each allocation and its replacements to one host volume.
+	Sticky bool
+	Mode   VolumeMode
+}

@@ -1,0 +1,124 @@
+// Package nomad holds the plugin's own picture of a Nomad cluster. The api
+// package's types drop fields that placement depends on, and carry many that
+// it does not. Values are shared between pools, so nothing changes one after
+// it is built. The package does no I/O.
+package nomad
+
+import "time"
+
+// NodeStatus is Nomad's view of a client's liveness.
+type NodeStatus string
+
+// The statuses of a node.
+const (
+	NodeInitializing NodeStatus = "initializing"
+	NodeReady        NodeStatus = "ready"
+	NodeDown         NodeStatus = "down"
+	NodeDisconnected NodeStatus = "disconnected"
+)
+
+// The attributes that Nomad's AWS fingerprinter sets.
+const (
+	AttrInstanceID = "unique.platform.aws.instance-id"
+	AttrZone       = "platform.aws.placement.availability-zone"
+)
+
+// ProtectedMeta is the meta key that keeps a node, set on it or on its work.
+const ProtectedMeta = "scale_in_protected"
+
+// Node is one Nomad client.
+type Node struct {
+	ID, Name                string
+	Datacenter, Class, Pool string
+	// CreateIndex orders registrations.
+	CreateIndex uint64
+
+	Status NodeStatus
+	// StatusSince is when a node that is not ready took its status.
+	StatusSince time.Time
+	Eligible    bool
+	// Drain is the current drain, or else the last one.
+	Drain Drain
+	// Protected is true when the node's meta sets ProtectedMeta.
+	Protected bool
+
+	// Attributes and Meta are what constraints test.
+	Attributes, Meta map[string]string
+	Capacity
+}
+
+// Draining reports whether a drain is under way.
+func (n *Node) Draining() bool { return n.Drain.Status == DrainRunning }
+
+// TakesWork reports whether the scheduler may place allocations on the node.
+func (n *Node) TakesWork() bool { return n.Status == NodeReady && n.Eligible && !n.Draining() }
+
+// SameStanding reports whether two readings of a node agree on everything that
+// entitles the plugin to drain, restore or terminate it.
+func (n *Node) SameStanding(other *Node) bool {
+	return n.Status == other.Status && n.Eligible == other.Eligible && n.Protected == other.Protected &&
+		n.Drain.Status == other.Drain.Status && n.Drain.Updated.Equal(other.Drain.Updated) &&
+		n.Drain.Superseded == other.Drain.Superseded && n.Drain.Marker == other.Drain.Marker
+}
+
+// Capacity is what a node offers to allocations.
+type Capacity struct {
+	// Allocatable is the node's resources less those that it reserves.
+	Allocatable Resources
+	// Cores are the IDs of the cores that tasks may reserve.
+	Cores []int
+	// CoreMHz is the speed of the fastest of them.
+	CoreMHz int
+	// MaxAllocs caps the number of allocations; 0 is no cap.
+	MaxAllocs int
+	// Drivers are the task drivers that are detected and healthy.
+	Drivers []string
+
+	// NetworkModes are those that the node supports, such as "host".
+	NetworkModes []string
+	Addresses    []Address
+	DynamicPorts PortRange
+
+	Devices     []DeviceGroup
+	HostVolumes []HostVolume
+	CSIPlugins  []CSIPlugin
+}
+
+// Address is one IP address of a node under one host network name.
+type Address struct {
+	IP, Alias string
+	// Reserved are the ports that no allocation may take on this address.
+	Reserved []PortRange
+}
+
+// PortRange is a run of ports, both ends included.
+type PortRange struct{ First, Last int }
+
+// DeviceGroup is a set of identical devices.
+type DeviceGroup struct {
+	Vendor, Type, Name string
+	// Healthy are the IDs of the instances that can be used.
+	Healthy []string
+	// Attributes are rendered as in a constraint, with any unit: "16 GiB".
+	Attributes map[string]string
+}
+
+// HostVolume is a directory that a node offers.
+type HostVolume struct {
+	Name     string
+	ReadOnly bool
+	// ID is set for a dynamic host volume.
+	ID string
+}
+
+// CSIPlugin is the node side of a storage plugin.
+type CSIPlugin struct {
+	ID      string
+	Healthy bool
+	// MaxVolumes caps the volumes that the node can mount through it.
+	MaxVolumes int64
+	Topology   Topology
+}
+
+// Topology is a CSI location, such as a zone, by segment name.
+type Topology map[string]string

@@ -1,0 +1,132 @@
+package nomad
+
+import "time"
+
+// Work is everything that runs on a cluster or waits to, in a fixed order.
+type Work struct {
+	// Allocs are the allocations that have not finished. For a node that the
+	// plugin is removing, they include the finished ones and what replaced them.
+	Allocs []*Alloc
+	// Jobs are the current versions of the jobs that Allocs and Queued name.
+	// One that was stopped or purged is absent.
+	Jobs   map[JobID]*Job
+	Queued []Queued
+	// CSIVolumes and DynamicVolumes are those that the jobs ask for.
+	CSIVolumes     []*CSIVolume
+	DynamicVolumes []*DynamicVolume
+	// Spread is true when the scheduler spreads work instead of packing it.
+	Spread bool
+	// Hidden says how the token was found unable to see all work, or is "".
+	Hidden string
+}
+
+// Group returns the current definition of a job's group, or nil.
+func (w *Work) Group(id GroupID) *Group {
+	if job := w.Jobs[id.Job]; job != nil {
+		for _, g := range job.Groups {
+			if g.Name == id.Name {
+				return g
+			}
+		}
+	}
+	return nil
+}
+
+// Queued counts the allocations of a group that the scheduler could not place.
+type Queued struct {
+	Group GroupID
+	Count int
+}
+
+// ClientStatus is what a client last reported of an allocation.
+type ClientStatus string
+
+// The client statuses.
+const (
+	AllocPending  ClientStatus = "pending"
+	AllocRunning  ClientStatus = "running"
+	AllocUnknown  ClientStatus = "unknown"
+	AllocComplete ClientStatus = "complete"
+	AllocFailed   ClientStatus = "failed"
+	AllocLost     ClientStatus = "lost"
+)
+
+// Health is a client's verdict on a service allocation.
+type Health int8
+
+// The verdicts.
+const (
+	Unjudged Health = iota
+	Healthy
+	Unhealthy
+)
+
+// Alloc is one allocation.
+type Alloc struct {
+	ID string
+	// Name is as Nomad shows it: "web.app[3]".
+	Name    string
+	Node    string
+	Group   GroupID
+	JobType JobType
+
+	Status ClientStatus
+	Health Health
+	// Stopping is true once the servers have told the allocation to stop.
+	Stopping bool
+	// Migrating is true once a drain has picked it.
+	Migrating bool
+	// Next is the ID of the allocation that replaced it, if any did.
+	Next     string
+	Modified time.Time
+
+	// TasksRunning and StopTime are known only on nodes that the plugin is
+	// removing. A failed allocation can still have tasks that run. StopTime is
+	// the longest that its own job version lets it take to stop.
+	TasksRunning bool
+	StopTime     time.Duration
+
+	// Uses, Cores, Ports and Devices are what it holds on its node. Uses
+	// includes the speed of its cores, and Devices are instance IDs.
+	Uses    Resources
+	Cores   []int
+	Ports   []BoundPort
+	Devices []string
+}
+
+// Finished reports whether the allocation has given its resources back.
+func (a *Alloc) Finished() bool {
+	return a.Status == AllocComplete || a.Status == AllocFailed || a.Status == AllocLost
+}
+
+// Wanted reports whether the allocation runs, or will, and is meant to go on.
+func (a *Alloc) Wanted() bool { return !a.Finished() && !a.Stopping }
+
+// BoundPort is a port in use on one address.
+type BoundPort struct {
+	IP   string
+	Port int
+}
+
+// CSIVolume is a volume of a storage plugin.
+type CSIVolume struct {
+	Namespace, ID string
+	Plugin        string
+	Schedulable   bool
+	// AccessMode is that of the present claims, such as "single-node-writer".
+	AccessMode string
+	// Topologies are where the volume can be reached; none means anywhere.
+	Topologies []Topology
+	// Readers and Writers are the allocations whose claims are not released.
+	Readers, Writers []string
+}
+
+// DynamicVolume is a host volume that was created through Nomad's API.
+type DynamicVolume struct {
+	Namespace, ID string
+	Ready         bool
+	Modes         []VolumeMode
+}
+
+// VolumeMode is a way to use a volume.
+type VolumeMode struct{ Access, Attachment string }
