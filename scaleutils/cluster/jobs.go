@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// jobCache holds the jobs that have been read. Listing jobs would need a right
+// that the plugin can do without, so it learns of changes from allocations and
+// blocked evaluations: a new version of a job shows in one or the other.
+type jobCache struct {
+	mu     sync.Mutex
+	latest map[nomad.JobID]cachedJob
+	// own are the jobs that leaving allocations were started from.
+	own memo[jobVersion, map[string]*ownGroup]
+}
+
+type cachedJob struct {
+	// job is nil if it was stopped or purged.
+	job     *nomad.Job
+	version uint64
+	// asOf is an index that Nomad had reached before the job was read.
+	asOf uint64
+}
+
+// jobEvidence is what allocations and evaluations say of a job.
+type jobEvidence struct {
+	version uint64
+	// since is an index from which the job has existed as it is, but for its
+	// version. A job that is purged and run again starts at version 0.
+	since uint64
+}
+
+// current returns the jobs that have wanted or queued allocations.
+func (c *jobCache) current(ctx context.Context, v *View, rows []allocRow, blocked []blockedEval, index uint64) (map[nomad.JobID]*nomad.Job, error) {
+	evidence := gatherEvidence(rows, blocked)
+	known := make(map[nomad.JobID]cachedJob, len(evidence))
+	var outdated []nomad.JobID
+	for id, e := range evidence {
+		if cached := c.latest[id]; cached.job != nil && cached.version >= e.version && cached.asOf >= e.since {
+			known[id] = cached
+		} else {
+			outdated = append(outdated, id)
+		}
+	}
+	c.latest = known
+
+	err := each(ctx, outdated, func(ctx context.Context, id nomad.JobID) error {
+		wire, _, err := get[wireJob](ctx, v, "/v1/job/"+url.PathEscape(id.Name), api.QueryOptions{Namespace: id.Namespace})
+		if notFound(err) || err == nil && wire.Stop {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		known[id] = cachedJob{job: wire.job(id), version: wire.Version, asOf: index}
+		return nil
+	})
+	jobs := make(map[nomad.JobID]*nomad.Job, len(known))
+	for id, cached := range known {
+		jobs[id] = cached.job
+	}
+	return jobs, err
+}
+
+func gatherEvidence(rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobEvidence {
+	evidence := map[nomad.JobID]jobEvidence{}
+	for _, row := range rows {
+		if !row.Wanted() {
+			continue
+		}
+		e, seen := evidence[row.Group.Job]
+		if !seen {
+			e.since = row.createIndex
+		}
+		evidence[row.Group.Job] = jobEvidence{max(e.version, row.jobVersion), min(e.since, row.createIndex)}
+	}
+	for _, eval := range blocked {
+		e := evidence[eval.job()]
+		evidence[eval.job()] = jobEvidence{e.version, max(e.since, eval.CreateIndex)}
+	}
+	return evidence
+}
+
+type jobVersion struct {
+	job     nomad.JobID
+	version uint64
+}
+
+// ownGroup is a group as an allocation was started from it. It outlives an
+// update or a purge of the job.
+type ownGroup struct {
+	stopTime time.Duration
+	volumes  []nomad.VolumeRequest
+}
+
+// ofLeaving returns, by allocation ID, the group of each one on a leaving node.
+func (c *jobCache) ofLeaving(ctx context.Context, v *View, rows []allocRow) (map[string]*ownGroup, error) {
+	allocs := map[jobVersion][]allocRow{}
+	for _, row := range rows {
+		if row.onLeaving {
+			key := jobVersion{row.Group.Job, row.jobVersion}
+			allocs[key] = append(allocs[key], row)
+		}
+	}
+	keys := slices.Collect(maps.Keys(allocs))
+	jobs, err := c.own.all(ctx, keys, func(ctx context.Context, key jobVersion) (map[string]*ownGroup, error) {
+		// An allocation that still runs cannot have been collected meanwhile.
+		sample := allocs[key][max(0, slices.IndexFunc(allocs[key], func(r allocRow) bool { return !r.Finished() }))]
+		wire, _, err := get[struct{ Job wireJob }](ctx, v, "/v1/allocation/"+url.PathEscape(sample.ID), api.QueryOptions{Namespace: key.job.Namespace})
+		if notFound(err) {
+			return nil, nil
+		}
+		return wire.Job.ownGroups(), err
+	})
+	groups := map[string]*ownGroup{}
+	for i, key := range keys {
+		for _, row := range allocs[key] {
+			groups[row.ID] = jobs[i][row.Group.Name]
+		}
+	}
+	return groups, err
+}

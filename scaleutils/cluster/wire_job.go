@@ -1,0 +1,192 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// wireJob is a job as Nomad stores it, with the constraints that Nomad adds.
+type wireJob struct {
+	wireScope
+	Type        nomad.JobType
+	Version     uint64
+	Stop        bool
+	Datacenters []string
+	NodePool    string
+	TaskGroups  []wireGroup
+}
+
+// wireScope is what jobs, groups and tasks can all hold.
+type wireScope struct {
+	Constraints         wireConstraints
+	Affinities, Spreads []struct{}
+	Meta                map[string]string
+}
+
+func (s wireScope) steers() bool { return len(s.Affinities)+len(s.Spreads) > 0 }
+
+type wireConstraints []struct{ LTarget, Operand, RTarget string }
+
+func (w wireConstraints) constraints() []nomad.Constraint {
+	var all []nomad.Constraint
+	for _, c := range w {
+		all = append(all, nomad.Constraint{Left: c.LTarget, Operator: c.Operand, Right: c.RTarget})
+	}
+	return all
+}
+
+type wireGroup struct {
+	wireScope
+	Name          string
+	Count         int
+	ShutdownDelay time.Duration
+	EphemeralDisk struct {
+		SizeMB  int
+		Migrate bool
+	}
+	Networks []wireNetwork
+	Volumes  map[string]struct {
+		wireVolumeMode
+		Type, Source               string
+		ReadOnly, PerAlloc, Sticky bool
+	}
+	Tasks []wireTask
+}
+
+type wireNetwork struct {
+	Mode, IP                    string
+	ReservedPorts, DynamicPorts []wirePort
+}
+
+type wirePort struct {
+	Value           int
+	HostNetwork     string
+	IgnoreCollision bool
+}
+
+type wireTask struct {
+	wireScope
+	Driver                     string
+	Lifecycle                  wireLifecycle
+	KillTimeout, ShutdownDelay time.Duration
+	CSIPluginConfig            *struct{}
+	Secrets                    []struct{ Provider string }
+	Resources                  struct {
+		CPU, Cores, MemoryMB, SecretsMB int
+		Networks                        []wireNetwork
+		Devices                         []struct {
+			Name        string
+			Count       int
+			Constraints wireConstraints
+		}
+	}
+}
+
+func (w *wireJob) job(id nomad.JobID) *nomad.Job {
+	job := &nomad.Job{
+		ID:          id,
+		Type:        w.Type,
+		Datacenters: w.Datacenters,
+		NodePool:    cmp.Or(w.NodePool, api.NodePoolDefault),
+		Constraints: w.Constraints.constraints(),
+	}
+	for _, wire := range w.TaskGroups {
+		group := wire.group()
+		group.Steered = group.Steered || w.steers()
+		group.Protected = group.Protected || protects(w.Meta)
+		job.Groups = append(job.Groups, group)
+	}
+	return job
+}
+
+func (w *wireGroup) group() *nomad.Group {
+	group := &nomad.Group{
+		Name:         w.Name,
+		Count:        w.Count,
+		Constraints:  w.Constraints.constraints(),
+		DiskMB:       w.EphemeralDisk.SizeMB,
+		NetworkMode:  "host",
+		Ports:        ports(w.Networks),
+		Volumes:      w.volumes(),
+		Steered:      w.steers(),
+		MigratesDisk: w.EphemeralDisk.Migrate,
+		Protected:    protects(w.Meta),
+	}
+	if len(w.Networks) > 0 {
+		group.NetworkMode = cmp.Or(w.Networks[0].Mode, group.NetworkMode)
+	}
+	for _, task := range w.Tasks {
+		group.Tasks = append(group.Tasks, task.task())
+		group.Constraints = append(group.Constraints, task.Constraints.constraints()...)
+		group.Ports = append(group.Ports, ports(task.Resources.Networks)...)
+		group.Steered = group.Steered || task.steers()
+		group.StoragePlugin = group.StoragePlugin || task.CSIPluginConfig != nil
+	}
+	return group
+}
+
+func (w *wireTask) task() nomad.Task {
+	task := nomad.Task{
+		Driver:   w.Driver,
+		Phase:    w.Lifecycle.phase(),
+		CPU:      w.Resources.CPU,
+		Cores:    w.Resources.Cores,
+		MemoryMB: w.Resources.MemoryMB + w.Resources.SecretsMB,
+	}
+	for _, d := range w.Resources.Devices {
+		task.Devices = append(task.Devices, nomad.DeviceRequest{Name: d.Name, Count: d.Count, Constraints: d.Constraints.constraints()})
+	}
+	for _, secret := range w.Secrets {
+		task.SecretProviders = append(task.SecretProviders, secret.Provider)
+	}
+	return task
+}
+
+func ports(networks []wireNetwork) []nomad.Port {
+	var all []nomad.Port
+	for _, network := range networks {
+		for _, p := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
+			all = append(all, nomad.Port{Static: p.Value, HostNetwork: cmp.Or(p.HostNetwork, "default"), IgnoreCollision: p.IgnoreCollision})
+		}
+	}
+	return all
+}
+
+func (w *wireGroup) volumes() []nomad.VolumeRequest {
+	var requests []nomad.VolumeRequest
+	for _, name := range sortedKeys(w.Volumes) {
+		v := w.Volumes[name]
+		requests = append(requests, nomad.VolumeRequest{
+			CSI: v.Type == "csi", Source: v.Source, PerAlloc: v.PerAlloc, ReadOnly: v.ReadOnly, Sticky: v.Sticky, Mode: v.mode(),
+		})
+	}
+	return requests
+}
+
+func (w *wireJob) ownGroups() map[string]*ownGroup {
+	groups := map[string]*ownGroup{}
+	for _, g := range w.TaskGroups {
+		// Leaders, main tasks and sidecars stop in turn, so their times add up.
+		own := &ownGroup{stopTime: g.ShutdownDelay, volumes: g.volumes()}
+		for _, task := range g.Tasks {
+			own.stopTime += task.ShutdownDelay + task.KillTimeout
+		}
+		groups[g.Name] = own
+	}
+	return groups
+}
+
+// protects reads the meta that keeps a node. Whoever wrote the key meant to
+// protect something, so any value but a clear "no" does.
+func protects(meta map[string]string) bool {
+	value := strings.ToLower(strings.TrimSpace(meta[nomad.ProtectedMeta]))
+	on, err := strconv.ParseBool(value)
+	return on || err != nil && !slices.Contains([]string{"", "no", "off"}, value)
+}
