@@ -1,0 +1,58 @@
+// Package spec turns the agent's config maps into typed, checked settings. It
+// holds the one table of keys, and does no I/O.
+package spec
+
+import (
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils"
+)
+
+// Spec is a policy's target block, with its defaults filled in.
+type Spec struct {
+	Pool string
+	// Template is an ID or a name. Version is a number, "$Default" or "$Latest".
+	Template, Version string
+	Subnets           []string
+	// Types and Markets are in order of preference. No type means the template's.
+	Types   []string
+	Markets []cloud.Market
+	Tags    cloud.Tags
+
+	// NodeClass, Datacenter and NodePool are what the agent's metrics measure.
+	NodeClass, Datacenter, NodePool string
+
+	Selector                scaleutils.Selector
+	DrainDeadline           time.Duration
+	IgnoreSystemJobs, Purge bool
+
+	IgnoreInit, IgnoreDrain, IgnoreIneligible bool
+
+	FitCheck, ProtectBatch bool
+	// JoinTimeout is 0 when nothing is ever repaired.
+	JoinTimeout          time.Duration
+	MinCount, MinPerZone int
+
+	ReplaceDrifted, Rebalance bool
+	// MaxAge is 0 when instances may grow as old as they like.
+	MaxAge   time.Duration
+	MaxSurge Surge
+
+	DryRun bool
+}
+
+// Surge limits the voluntary replacements under way at once.
+type Surge struct {
+	Amount int
+	// Percent is true when Amount is a share of the pool.
+	Percent bool
+}
+
+// Of returns the limit for a pool of the given size. A share is rounded up.
+func (s Surge) Of(size int) int {
+	if s.Percent {
+		return (s.Amount*size + 99) / 100
+	}
+	return s.Amount
+}
