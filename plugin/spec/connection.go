@@ -1,0 +1,92 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	nomadsdk "github.com/hashicorp/nomad-autoscaler/sdk/helper/nomad"
+	"github.com/hashicorp/nomad/api"
+)
+
+// Connection is the agent's target block: how to reach Nomad and EC2.
+type Connection struct {
+	Nomad api.Config
+	AWS   AWS
+}
+
+// AWS is how to reach EC2. The AWS SDK's defaults apply to an empty field.
+type AWS struct {
+	Region, AccessKeyID, SecretAccessKey, SessionToken, RoleARN string
+}
+
+// companions are the keys that work only beside another.
+var companions = []struct{ key, needs string }{
+	{keyAccessKeyID, keySecretKey},
+	{keySecretKey, keyAccessKeyID},
+	{keySessionToken, keyAccessKeyID},
+	{keyClientCert, keyClientKey},
+	{keyClientKey, keyClientCert},
+}
+
+// ParseConnection reads the agent's target block. The error holds every mistake
+// in the block; see Causes.
+func ParseConnection(config map[string]string) (c Connection, warnings []string, err error) {
+	c.Nomad.TLSConfig = &api.TLSConfig{}
+	warnings, mistakes := read(config, c.keys(), nil)
+	for _, pair := range companions {
+		if tidy(config[pair.key]) != "" && tidy(config[pair.needs]) == "" {
+			mistakes = append(mistakes, fmt.Errorf("%s is missing or empty, but %s is set; set both or neither", pair.needs, pair.key))
+		}
+	}
+	if len(mistakes) > 0 {
+		return Connection{}, warnings, Combine(mistakes)
+	}
+	return c, warnings, nil
+}
+
+var (
+	// regionPattern also matches a zone, whose letter is its second group.
+	regionPattern = regexp.MustCompile(`^([a-z]+(?:-[a-z]+)+-\d+)([a-z]?)$`)
+	rolePattern   = regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:role/[!-~]+$`)
+)
+
+func region(value string) (string, error) {
+	match := regionPattern.FindStringSubmatch(strings.ToLower(value))
+	switch {
+	case match == nil:
+		return "", errors.New(`not a region; write its code, such as "eu-west-1"`)
+	case match[2] != "":
+		return "", fmt.Errorf("that is a zone; write %s", quote(match[1]))
+	}
+	return match[1], nil
+}
+
+func roleARN(value string) (string, error) {
+	if !rolePattern.MatchString(value) {
+		return "", errors.New(`not the ARN of a role; write it like "arn:aws:iam::123456789012:role/autoscaler"`)
+	}
+	return value, nil
+}
+
+func address(value string) (string, error) {
+	u, err := url.Parse(value)
+	if err != nil || !slices.Contains([]string{"http", "https", "unix"}, u.Scheme) || u.Host+u.Path == "" {
+		return "", errors.New(`not a URL; write it like "https://nomad.example.com:4646" or "unix:///secrets/api.sock"`)
+	}
+	return value, nil
+}
+
+func path(value string) (string, error) {
+	if strings.Contains(value, "-----BEGIN") {
+		return "", errors.New("holds a certificate or key itself; save it in a file, and write the file's path")
+	}
+	return text(value)
+}
+
+func basicAuth(value string) (*api.HttpBasicAuth, error) {
+	return nomadsdk.HTTPAuthFromString(value), nil
+}

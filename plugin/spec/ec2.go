@@ -1,0 +1,147 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"aws-ec2/cloud"
+)
+
+const (
+	// maxPoolName leaves room for an ordinal within EC2's limit on a tag.
+	maxPoolName = 200
+	maxSubnets  = 50
+	maxTypes    = 50
+	// maxTags leaves room for the plugin's own among the 50 that EC2 allows.
+	maxTags     = 40
+	maxTagKey   = 128
+	maxTagValue = 256
+)
+
+var (
+	templatePattern = regexp.MustCompile(`^[a-zA-Z0-9()./_-]{3,128}$`)
+	subnetPattern   = regexp.MustCompile(`^subnet-[a-z0-9-]{1,64}$`)
+	typePattern     = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}\.[a-z0-9-]{1,32}$`)
+)
+
+func poolName(value string) (string, error) {
+	switch {
+	case utf8.RuneCountInString(value) > maxPoolName:
+		return "", fmt.Errorf("too long; use at most %d characters", maxPoolName)
+	case strings.ContainsAny(value, `*?\`):
+		return "", errors.New(`EC2 reads *, ? and \ as wildcards, which would match other pools; leave them out`)
+	}
+	return text(value)
+}
+
+func template(value string) (string, error) {
+	if !templatePattern.MatchString(value) {
+		return "", errors.New(`not a launch template; write its ID, such as "lt-0a1b2c3d4e5f6a7b8", ` +
+			"or its name, which has 3 to 128 letters, digits and ( ) . - / _")
+	}
+	return value, nil
+}
+
+func version(value string) (string, error) {
+	switch strings.ToLower(strings.TrimPrefix(value, "$")) {
+	case "default":
+		return "$Default", nil
+	case "latest":
+		return "$Latest", nil
+	}
+	n, err := strconv.ParseInt(value, 10, 64)
+	if err != nil || n < 1 {
+		return "", errors.New(`write a version number from 1 up, "$Default" or "$Latest"`)
+	}
+	return strconv.FormatInt(n, 10), nil
+}
+
+func subnets(value string) ([]string, error) {
+	return list(value, maxSubnets, subnetPattern, `"subnet-0a1b2c3d,subnet-4e5f6a7b"`)
+}
+
+func instanceTypes(value string) ([]string, error) {
+	return list(value, maxTypes, typePattern, `"m7i.large,m6i.large"`)
+}
+
+var (
+	onDemandSpelling = regexp.MustCompile(`(?i)on[_ ]?demand`)
+	marketPattern    = regexp.MustCompile(fmt.Sprintf("^(%s|%s)$", cloud.Spot, cloud.OnDemand))
+)
+
+func markets(value string) ([]cloud.Market, error) {
+	value = onDemandSpelling.ReplaceAllString(value, string(cloud.OnDemand))
+	names, err := list(value, 2, marketPattern, `"on-demand", "spot" or "spot,on-demand"`)
+	var all []cloud.Market
+	for _, name := range names {
+		all = append(all, cloud.Market(name))
+	}
+	return all, err
+}
+
+// list reads lower-case names in their order, without repeats. It takes
+// brackets too, since a list in a Nomad job reaches the plugin as "[a b]".
+func list(value string, limit int, pattern *regexp.Regexp, example string) ([]string, error) {
+	separator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+	var items []string
+	for item := range strings.FieldsFuncSeq(strings.Trim(strings.ToLower(value), "[]"), separator) {
+		switch item = tidy(item); {
+		case !pattern.MatchString(item):
+			return nil, fmt.Errorf("%s is not valid here; write it like %s", quote(item), example)
+		case slices.Contains(items, item):
+			continue
+		case len(items) == limit:
+			return nil, fmt.Errorf("too many; list at most %d", limit)
+		}
+		items = append(items, item)
+	}
+	if len(items) == 0 {
+		return nil, fmt.Errorf("the list is empty; write it like %s", example)
+	}
+	return items, nil
+}
+
+// tags reads key=value pairs, and sorts them by key.
+func tags(value string) (cloud.Tags, error) {
+	var all cloud.Tags
+	for pair := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if pair = tidy(pair); pair == "" {
+			continue
+		}
+		t, err := tag(pair)
+		if err != nil {
+			return nil, err
+		}
+		if earlier, repeated := all.Lookup(t.Key); repeated && earlier != t.Value {
+			return nil, fmt.Errorf("the tag %s has two values; keep one", quote(t.Key))
+		}
+		if all = all.With(t); len(all) > maxTags {
+			return nil, fmt.Errorf("too many; list at most %d tags", maxTags)
+		}
+	}
+	slices.SortFunc(all, func(a, b cloud.Tag) int { return cmp.Compare(a.Key, b.Key) })
+	return all, nil
+}
+
+func tag(pair string) (cloud.Tag, error) {
+	name, value, found := strings.Cut(pair, "=")
+	t := cloud.Tag{Key: tidy(name), Value: tidy(value)}
+	lower := strings.ToLower(t.Key)
+	switch {
+	case !found || t.Key == "":
+		return t, fmt.Errorf(`%s is not a key=value pair; write it like "team=data,env=prod", with no comma in a value`, quote(pair))
+	case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, cloud.TagPrefix):
+		return t, fmt.Errorf(`the tag %s is reserved; use a key that starts with neither "aws:" nor %q`, quote(t.Key), cloud.TagPrefix)
+	case utf8.RuneCountInString(t.Key) > maxTagKey, utf8.RuneCountInString(t.Value) > maxTagValue:
+		return t, fmt.Errorf("the tag %s is too long; use at most %d characters in a key and %d in a value", quote(t.Key), maxTagKey, maxTagValue)
+	}
+	_, err := text(t.Key + t.Value)
+	return t, err
+}

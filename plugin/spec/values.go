@@ -1,0 +1,129 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"aws-ec2/scaleutils"
+)
+
+const (
+	// MaxCount is the largest number of instances that may be asked for.
+	MaxCount = 10000
+
+	day         = 24 * time.Hour
+	maxDuration = 3650 * day
+)
+
+// text reads a value that may be anything printable.
+func text(value string) (string, error) {
+	if !utf8.ValidString(value) || strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return "", errors.New("holds a line break or an invisible character; remove it")
+	}
+	return value, nil
+}
+
+var errNotBoolean = errors.New(`write "true" or "false"`)
+
+func boolean(value string) (bool, error) {
+	switch strings.ToLower(value) {
+	case "true", "t", "yes", "on", "1":
+		return true, nil
+	case "false", "f", "no", "off", "0":
+		return false, nil
+	}
+	return false, errNotBoolean
+}
+
+// strictBoolean accepts only what the agent's own reading of a flag does.
+func strictBoolean(value string) (bool, error) {
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, errNotBoolean
+	}
+	return on, nil
+}
+
+// dryRun refuses every way of saying yes that the agent takes for no.
+func dryRun(value string) (bool, error) {
+	if value == "true" {
+		return true, nil
+	}
+	if on, err := boolean(cmp.Or(tidy(value), "false")); on || err != nil {
+		return false, errors.New(`the agent would scale for real; write exactly dry-run = "true", or "false"`)
+	}
+	return false, nil
+}
+
+func count(value string) (int, error) {
+	n, err := strconv.Atoi(value)
+	if err != nil || n < 0 || n > MaxCount {
+		return 0, fmt.Errorf("write a whole number from 0 to %d", MaxCount)
+	}
+	return n, nil
+}
+
+func surge(value string) (Surge, error) {
+	number, percent := strings.CutSuffix(value, "%")
+	amount, err := count(strings.TrimSpace(number))
+	if err != nil || (percent && amount > 100) {
+		return Surge{}, fmt.Errorf(`write a count from 0 to %d, or a share from "0%%" to "100%%"`, MaxCount)
+	}
+	return Surge{Amount: amount, Percent: percent}, nil
+}
+
+var (
+	bareNumber = regexp.MustCompile(`^[1-9]\d{0,8}$`)
+	// leadingDays splits off the unit that Go's durations lack.
+	leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
+	// unitGap is a space beside a unit. One between two digits is a mistake.
+	unitGap = regexp.MustCompile(` *([a-z]+) *`)
+)
+
+func duration(value string) (time.Duration, error) {
+	if bareNumber.MatchString(value) {
+		return 0, fmt.Errorf(`missing a unit; write "%[1]ss" for seconds, "%[1]sm" for minutes or "%[1]sh" for hours`, value)
+	}
+	value = unitGap.ReplaceAllString(strings.ToLower(value), "$1")
+	days := 0
+	if match := leadingDays.FindStringSubmatch(value); match != nil {
+		days, _ = strconv.Atoi(match[1]) // The pattern admits only digits.
+		value = cmp.Or(match[2], "0")
+	}
+	rest, err := time.ParseDuration(value)
+	switch {
+	case err != nil:
+		return 0, errors.New(`not a duration; write it like "90s", "15m", "1h30m" or "7d"`)
+	case rest < 0 || rest > maxDuration-time.Duration(days)*day:
+		return 0, fmt.Errorf(`out of range; write a duration from "0" to "%dd"`, maxDuration/day)
+	}
+	return time.Duration(days)*day + rest, nil
+}
+
+// age is a duration long enough that "1M" may have been meant as a month.
+func age(value string) (time.Duration, error) {
+	if strings.HasSuffix(value, "M") {
+		return 0, errors.New(`"M" could be months or minutes; write "30d" for a month`)
+	}
+	return duration(value)
+}
+
+func selector(value string) (scaleutils.Selector, error) {
+	chosen := scaleutils.Selector(strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(value)))
+	if slices.Contains(scaleutils.Selectors(), chosen) {
+		return chosen, nil
+	}
+	var names []string
+	for _, s := range scaleutils.Selectors() {
+		names = append(names, string(s))
+	}
+	return "", fmt.Errorf("write one of %s", strings.Join(names, ", "))
+}
