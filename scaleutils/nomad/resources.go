@@ -13,6 +13,11 @@ func (r Resources) Minus(other Resources) Resources {
 	return Resources{r.CPU - other.CPU, r.MemoryMB - other.MemoryMB, r.DiskMB - other.DiskMB}
 }
 
+// Within reports whether r is no more than other in every dimension.
+func (r Resources) Within(other Resources) bool {
+	return r.CPU <= other.CPU && r.MemoryMB <= other.MemoryMB && r.DiskMB <= other.DiskMB
+}
+
 // Phase is when a task runs in the life of its allocation.
 type Phase int8
 

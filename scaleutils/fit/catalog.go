@@ -1,0 +1,78 @@
+package fit
+
+import (
+	"sync"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// catalog holds look-up tables over the input. Most clusters need few of them,
+// so each is built when it is first used.
+type catalog struct {
+	targets []*host
+	// byValue lists the targets by a constraint's left side, then by its value.
+	byValue  map[string]map[string][]*host
+	matchers map[matcherID]matcher
+
+	byVolume func() map[string][]*host
+	// allocsOf lists the wanted allocations.
+	allocsOf       func() map[nomad.JobID][]*nomad.Alloc
+	allocs         func() map[string]*nomad.Alloc
+	csiVolumes     func() map[volumeID]*nomad.CSIVolume
+	dynamicVolumes func() map[string]*nomad.DynamicVolume
+}
+
+type volumeID struct{ namespace, id string }
+
+func newCatalog(work *nomad.Work, targets []*host) catalog {
+	return catalog{
+		targets:  targets,
+		byValue:  map[string]map[string][]*host{},
+		matchers: map[matcherID]matcher{},
+		byVolume: sync.OnceValue(func() map[string][]*host {
+			hosts := map[string][]*host{}
+			for _, h := range targets {
+				for _, v := range h.HostVolumes {
+					hosts[v.Name] = append(hosts[v.Name], h)
+				}
+			}
+			return hosts
+		}),
+		allocsOf: sync.OnceValue(func() map[nomad.JobID][]*nomad.Alloc {
+			allocs := make(map[nomad.JobID][]*nomad.Alloc, len(work.Jobs))
+			for _, a := range work.Allocs {
+				if a.Wanted() {
+					allocs[a.Group.Job] = append(allocs[a.Group.Job], a)
+				}
+			}
+			return allocs
+		}),
+		allocs:         table(work.Allocs, func(a *nomad.Alloc) string { return a.ID }),
+		csiVolumes:     table(work.CSIVolumes, func(v *nomad.CSIVolume) volumeID { return volumeID{v.Namespace, v.ID} }),
+		dynamicVolumes: table(work.DynamicVolumes, func(v *nomad.DynamicVolume) string { return v.ID }),
+	}
+}
+
+func table[K comparable, V any](items []V, key func(V) K) func() map[K]V {
+	return sync.OnceValue(func() map[K]V {
+		byKey := make(map[K]V, len(items))
+		for _, item := range items {
+			byKey[key(item)] = item
+		}
+		return byKey
+	})
+}
+
+// withValue returns the targets on which a property has the value.
+func (c *catalog) withValue(property, value string) []*host {
+	if c.byValue[property] == nil {
+		hosts := map[string][]*host{}
+		for _, h := range c.targets {
+			if has := resolve(property, h.Node); has.set {
+				hosts[has.text] = append(hosts[has.text], h)
+			}
+		}
+		c.byValue[property] = hosts
+	}
+	return c.byValue[property][value]
+}

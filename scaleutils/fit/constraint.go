@@ -1,0 +1,90 @@
+package fit
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// value is one side of a constraint. It is not set if the node lacks it.
+type value struct {
+	text string
+	set  bool
+}
+
+func isLiteral(side string) bool { return !strings.HasPrefix(side, "${") }
+
+// resolve returns what one side of a constraint means on a node.
+func resolve(side string, n *nomad.Node) value {
+	switch side {
+	case "${node.unique.id}":
+		return value{n.ID, true}
+	case "${node.unique.name}":
+		return value{n.Name, true}
+	case "${node.datacenter}":
+		return value{n.Datacenter, true}
+	case "${node.class}":
+		return value{n.Class, true}
+	case "${node.pool}":
+		return value{n.Pool, true}
+	}
+	if isLiteral(side) {
+		return value{side, true}
+	}
+	if strings.HasPrefix(side, "${meta.") {
+		return lookUp(side, "${meta.", n.Meta)
+	}
+	return lookUp(side, "${attr.", n.Attributes)
+}
+
+func lookUp(side, prefix string, in map[string]string) value {
+	key, ok := strings.CutPrefix(side, prefix)
+	if !ok {
+		return value{}
+	}
+	text, set := in[strings.TrimSuffix(key, "}")]
+	return value{text, set}
+}
+
+// requireConstraints adds a job's constraints, or a group's. The scope has no
+// group name for the job's.
+func (r *Room) requireConstraints(d *demand, constraints []nomad.Constraint, scope nomad.GroupID) {
+	for _, c := range constraints {
+		switch c.Operator {
+		case api.ConstraintDistinctHosts:
+			d.requireDistinctHosts(c, scope)
+		case api.ConstraintDistinctProperty:
+			r.requireDistinctProperty(d, c, scope)
+		default:
+			r.requireConstraint(d, c)
+		}
+	}
+}
+
+func (r *Room) requireConstraint(d *demand, c nomad.Constraint) {
+	holds := r.catalog.operator(c.Operator, compareText)
+	if holds == nil {
+		d.bar(Unjudged, fmt.Sprintf("has a constraint with the unknown operator %q", c.Operator))
+		return
+	}
+	rule := rule{
+		kind:   NoMatch,
+		needs:  describe(c),
+		admits: func(h *host) bool { return holds(resolve(c.Left, h.Node), resolve(c.Right, h.Node)) },
+	}
+	if isEquality(c.Operator) && !isLiteral(c.Left) && isLiteral(c.Right) {
+		rule.among = func() []*host { return r.catalog.withValue(c.Left, c.Right) }
+	}
+	d.rules = append(d.rules, rule)
+}
+
+// describe needs an operator that is known, and so is safe to print.
+func describe(c nomad.Constraint) string {
+	if c.Operator == api.ConstraintAttributeIsSet || c.Operator == api.ConstraintAttributeIsNotSet {
+		return fmt.Sprintf("%q %s", c.Left, c.Operator)
+	}
+	return fmt.Sprintf("%q %s %q", c.Left, c.Operator, c.Right)
+}

@@ -1,0 +1,177 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/ryanuber/go-glob"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// demand is what the allocations of one group ask of a node.
+type demand struct {
+	job   *nomad.Job
+	group *nomad.Group
+	// asks leaves out the speed of the cores, which depends on the node.
+	asks    nomad.Resources
+	cores   int
+	devices []deviceRequest
+
+	// rules are those that a host which fails them will fail for good, as hosts
+	// only fill up. Demands with the same rules share an index.
+	rules []rule
+	index *index
+	// apart are the rules that keep the job's allocations away from each other.
+	apart  []rule
+	limits []*tally
+	// barred is set when no node at all can be counted on.
+	barred *Obstacle
+}
+
+// demandID names a demand. The index is "" unless it selects a volume.
+type demandID struct {
+	group nomad.GroupID
+	index string
+}
+
+// rule is one test of a host.
+type rule struct {
+	kind Kind
+	// needs completes the sentence "the job needs ...".
+	needs string
+	// key is equal for rules that admit the same hosts. The default is needs.
+	key    string
+	admits func(*host) bool
+	// among, if set, lists the only targets that can pass.
+	among func() []*host
+}
+
+// demandOf returns nil if the allocation's job or group is gone.
+func (r *Room) demandOf(a *nomad.Alloc) *demand {
+	group := r.work.Group(a.Group)
+	if group == nil {
+		return nil
+	}
+	id := demandID{group: a.Group}
+	if slices.ContainsFunc(group.Volumes, func(v nomad.VolumeRequest) bool { return v.PerAlloc }) {
+		id.index = indexOf(a)
+	}
+	if r.demands[id] == nil {
+		r.demands[id] = r.newDemand(id, group)
+	}
+	return r.demands[id]
+}
+
+// indexOf returns the end of an allocation's name: "[3]".
+func indexOf(a *nomad.Alloc) string { return a.Name[max(0, strings.LastIndexByte(a.Name, '[')):] }
+
+func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
+	d := &demand{job: r.work.Jobs[id.group.Job], group: group}
+	var peak nomad.Peak
+	for _, task := range group.Tasks {
+		peak.Add(task.Phase, task.CPU, task.MemoryMB, false)
+		d.cores += task.Cores
+	}
+	d.asks = peak.Total(group.DiskMB)
+
+	r.requirePlace(d)
+	d.requireSoftware()
+	r.requireConstraints(d, d.job.Constraints, nomad.GroupID{Job: id.group.Job})
+	r.requireConstraints(d, group.Constraints, id.group)
+	r.requireDevices(d)
+	r.requireVolumes(d, id)
+	d.requirePorts()
+	d.requireSlots()
+
+	// What a node is comes before how full it is, so that the last rule to turn
+	// any node down names the real obstacle.
+	order := []Kind{NoMatch, Unjudged, NoRoom}
+	slices.SortStableFunc(d.rules, func(a, b rule) int { return slices.Index(order, a.kind) - slices.Index(order, b.kind) })
+	d.index = r.indexFor(d.rules)
+	return d
+}
+
+func (d *demand) require(kind Kind, needs string, admits func(*host) bool) {
+	d.rules = append(d.rules, rule{kind: kind, needs: needs, admits: admits})
+}
+
+// bar records that the work cannot be counted on to move at all.
+func (d *demand) bar(kind Kind, why string) {
+	if d.barred == nil {
+		d.barred = d.obstacle(kind, why)
+	}
+}
+
+// obstacle starts a sentence with the job's name, and the group's if it has several.
+func (d *demand) obstacle(kind Kind, predicate string) *Obstacle {
+	name := d.job.ID.String()
+	if len(d.job.Groups) > 1 {
+		name += "." + d.group.Name
+	}
+	if strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsPrint(c) }) {
+		name = strconv.Quote(name)
+	}
+	return &Obstacle{Kind: kind, Detail: name + " " + predicate}
+}
+
+func (r *Room) requirePlace(d *demand) {
+	if pool := d.job.NodePool; pool != api.NodePoolAll {
+		d.rules = append(d.rules, rule{
+			kind:   NoMatch,
+			needs:  "node pool " + strconv.Quote(pool),
+			admits: func(h *host) bool { return h.Pool == pool },
+			among:  func() []*host { return r.catalog.withValue("${node.pool}", pool) },
+		})
+	}
+	d.require(NoMatch, fmt.Sprintf("a datacenter in %q", d.job.Datacenters), func(h *host) bool {
+		return slices.ContainsFunc(d.job.Datacenters, func(pattern string) bool { return glob.Glob(pattern, h.Datacenter) })
+	})
+}
+
+func (d *demand) requireSoftware() {
+	var drivers, providers []string
+	for _, task := range d.group.Tasks {
+		drivers = append(drivers, task.Driver)
+		providers = append(providers, task.SecretProviders...)
+	}
+	slices.Sort(drivers)
+	for _, driver := range slices.Compact(drivers) {
+		d.require(NoMatch, "a healthy driver "+strconv.Quote(driver), func(h *host) bool { return slices.Contains(h.Drivers, driver) })
+	}
+	for _, provider := range providers {
+		attribute := "plugins.secrets." + provider + ".version"
+		d.require(NoMatch, "secret provider "+strconv.Quote(provider), func(h *host) bool {
+			_, has := h.Attributes[attribute]
+			return has
+		})
+	}
+}
+
+// requireSlots adds what a node hands out by the piece.
+func (d *demand) requireSlots() {
+	if d.cores > 0 {
+		d.require(NoRoom, counted(d.cores, "free core"), func(h *host) bool {
+			return d.gap(h, h.free).CPU >= 0 && len(h.freeCores()) >= d.cores
+		})
+	}
+	d.require(NoRoom, "a place under node_max_allocs", func(h *host) bool { return h.MaxAllocs == 0 || len(h.allocs) < h.MaxAllocs })
+}
+
+func (d *demand) coreSpeed(h *host) nomad.Resources { return nomad.Resources{CPU: d.cores * h.CoreMHz} }
+
+// gap returns what is left of free on a host once the cores are reserved.
+func (d *demand) gap(h *host, free nomad.Resources) nomad.Resources {
+	return free.Minus(d.coreSpeed(h))
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

@@ -1,0 +1,106 @@
+package fit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// ownIndexFrom is the size from which a group with distinct_hosts shuts so many
+// hosts that it is cheaper to give it an index of its own than to ask each time.
+const ownIndexFrom = 64
+
+// inScope reports whether an allocation belongs to a group, or to a whole job
+// if the scope has no group name.
+func inScope(a *nomad.Alloc, scope nomad.GroupID) bool {
+	return a.Group.Job == scope.Job && (scope.Name == "" || a.Group.Name == scope.Name)
+}
+
+func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
+	if on, err := strconv.ParseBool(c.Right); err == nil && !on {
+		return
+	}
+	rule := rule{
+		kind:  NoMatch,
+		needs: "a node to itself (distinct_hosts)",
+		admits: func(h *host) bool {
+			// Before Nomad 1.7, a job of the same name in any namespace counted.
+			return 0 == h.count(func(a *nomad.Alloc) bool {
+				return a.Group.Job.Name == scope.Job.Name && (scope.Name == "" || a.Group.Name == scope.Name)
+			})
+		},
+	}
+	if d.group.Count < ownIndexFrom {
+		d.apart = append(d.apart, rule)
+		return
+	}
+	rule.key = fmt.Sprintf("distinct_hosts %q %q", scope.Job.Name, scope.Name)
+	d.rules = append(d.rules, rule)
+}
+
+// tally counts the allocations of a job or a group by a property of their nodes.
+type tally struct {
+	property string
+	counts   map[string]int
+}
+
+type tallyID struct {
+	scope    nomad.GroupID
+	property string
+}
+
+func (t *tally) add(h *host, n int) {
+	if h == nil {
+		return
+	}
+	if v := resolve(t.property, h.Node); v.set {
+		t.counts[v.text] += n
+	}
+}
+
+func (r *Room) requireDistinctProperty(d *demand, c nomad.Constraint, scope nomad.GroupID) {
+	most, err := strconv.Atoi(cmp.Or(c.Right, "1"))
+	if err != nil {
+		d.bar(Unjudged, fmt.Sprintf("has distinct_property with the limit %q, which is not a number", c.Right))
+		return
+	}
+	r.requireConstraint(d, nomad.Constraint{Left: c.Left, Operator: "is_set"})
+	t := r.tallyOf(tallyID{scope, c.Left})
+	if !slices.Contains(d.limits, t) {
+		d.limits = append(d.limits, t)
+	}
+	d.apart = append(d.apart, rule{
+		kind:   NoMatch,
+		needs:  fmt.Sprintf("a node whose %q has under %s of it (distinct_property)", c.Left, counted(most, "allocation")),
+		admits: func(h *host) bool { return t.counts[resolve(c.Left, h.Node).text] < most },
+	})
+}
+
+// tallyOf counts where the allocations run. None of them has moved yet, as each
+// needs its demand, and so this tally, to do that.
+func (r *Room) tallyOf(id tallyID) *tally {
+	if r.tallies[id] == nil {
+		t := &tally{property: id.property, counts: map[string]int{}}
+		for _, a := range r.catalog.allocsOf()[id.scope.Job] {
+			if inScope(a, id.scope) {
+				t.add(r.hosts[a.Node], 1)
+			}
+		}
+		r.tallies[id] = t
+	}
+	return r.tallies[id]
+}
+
+// keptOff returns the rule by which the job's other allocations keep one off
+// the host, or nil.
+func (d *demand) keptOff(h *host) *rule {
+	for i := range d.apart {
+		if !d.apart[i].admits(h) {
+			return &d.apart[i]
+		}
+	}
+	return nil
+}

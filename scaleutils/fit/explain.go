@@ -1,0 +1,62 @@
+package fit
+
+import (
+	"fmt"
+	"math"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+var dimensions = []struct {
+	unit string
+	of   func(nomad.Resources) int
+}{
+	{"MiB of memory", func(r nomad.Resources) int { return r.MemoryMB }},
+	{"MHz of CPU", func(r nomad.Resources) int { return r.CPU }},
+	{"MiB of disk", func(r nomad.Resources) int { return r.DiskMB }},
+}
+
+// explain says why a mover has just found no place.
+func (r *Room) explain(m *mover) *Obstacle {
+	if m.barred != nil {
+		return new(*m.barred)
+	}
+	var apart *rule
+	r.search(m.demand, 0, m.size.Within, func(h *host) bool {
+		apart = m.keptOff(h)
+		return false
+	})
+	if apart != nil {
+		return m.obstacle(apart.kind, "needs "+apart.needs+", and no node with room for it is one")
+	}
+	for _, dim := range dimensions {
+		gap, found := r.largestGap(m.demand, dim.of)
+		if !found {
+			return m.unmatched()
+		}
+		if need := dim.of(m.size); gap < need {
+			return m.obstacle(NoRoom, fmt.Sprintf("needs %d %s, and the largest gap is %d", need, dim.unit, max(gap, 0)))
+		}
+	}
+	return m.obstacle(NoRoom, fmt.Sprintf("needs %d MiB of memory, %d MHz of CPU and %d MiB of disk, and no node has all three free",
+		m.size.MemoryMB, m.size.CPU, m.size.DiskMB))
+}
+
+// largestGap looks at one dimension of the hosts that the demand admits.
+func (r *Room) largestGap(d *demand, of func(nomad.Resources) int) (largest int, found bool) {
+	largest = math.MinInt
+	r.search(d, 0, func(gap nomad.Resources) bool { return of(gap) > largest }, func(h *host) bool {
+		largest, found = of(d.gap(h, h.free)), true
+		return true
+	})
+	return largest, found
+}
+
+// unmatched explains a demand that admits no host at all.
+func (d *demand) unmatched() *Obstacle {
+	if d.index.furthest < 0 {
+		return d.obstacle(NoRoom, "needs a node, and no other takes work")
+	}
+	rule := d.rules[d.index.furthest]
+	return d.obstacle(rule.kind, "needs "+rule.needs+", which no other suitable node has")
+}

@@ -1,0 +1,77 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// mover is an allocation that needs a place.
+type mover struct {
+	*demand
+	alloc *nomad.Alloc
+	// size is what it asks for, apart from the speed of any reserved cores.
+	size nomad.Resources
+	// at is where it runs or is expected to, and nil while it has no place.
+	at   *host
+	seed uint64
+}
+
+func (r *Room) newMover(a *nomad.Alloc, at *host) *mover {
+	d := r.demandOf(a)
+	if d == nil {
+		return nil
+	}
+	// During a deployment with canaries, an allocation moves at its old size.
+	size := nomad.Resources{CPU: d.asks.CPU, MemoryMB: max(d.asks.MemoryMB, a.Uses.MemoryMB), DiskMB: max(d.asks.DiskMB, a.Uses.DiskMB)}
+	if len(a.Cores) == 0 && d.cores == 0 {
+		size.CPU = max(size.CPU, a.Uses.CPU)
+	}
+	return &mover{demand: d, alloc: a, size: size, at: at, seed: hash(a.ID)}
+}
+
+// movers returns those of a host's own allocations that are still on it, and
+// would need a place if it were drained.
+func (r *Room) movers(h *host, t Terms) []*mover {
+	if h.Status == nomad.NodeDown {
+		return nil
+	}
+	if h.own == nil {
+		for _, a := range h.allocs {
+			// A stand-in has no node. One with a Next has been replaced already.
+			if a.Node == "" || !a.Wanted() || a.JobType.PerNode() || a.Next != "" {
+				continue
+			}
+			if m := r.newMover(a, h); m != nil {
+				h.own = append(h.own, m)
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(h.own), func(m *mover) bool {
+		return m.at != h && m.at != nil || t.LetBatchFinish && m.alloc.JobType.RunsToCompletion()
+	})
+}
+
+// queued returns the work that waits for a place. Nomad gives it the lowest
+// indexes that are not in use, which decide its per_alloc volumes.
+func (r *Room) queued() []*mover {
+	var movers []*mover
+	for _, q := range r.work.Queued {
+		if r.work.Group(q.Group) == nil {
+			continue
+		}
+		used := map[string]bool{}
+		for _, a := range r.catalog.allocsOf()[q.Group.Job] {
+			used[indexOf(a)] = used[indexOf(a)] || a.Group == q.Group
+		}
+		for i, left := 0, q.Count; left > 0; i++ {
+			if index := fmt.Sprintf("[%d]", i); !used[index] {
+				name := q.Group.Job.String() + "." + q.Group.Name + index
+				movers = append(movers, r.newMover(&nomad.Alloc{ID: name, Name: name, Group: q.Group}, nil))
+				left--
+			}
+		}
+	}
+	return movers
+}

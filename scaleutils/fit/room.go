@@ -1,0 +1,164 @@
+// Package fit tells whether the work on a node would find a place on the nodes
+// that stay. It plays Nomad's scheduler: the same rules, the same score, and
+// like it a look at only the first few nodes that fit. It does no I/O, and the
+// same input always gives the same answer.
+package fit
+
+import (
+	"cmp"
+	"slices"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Kind is the class of an obstacle.
+type Kind string
+
+// The kinds of obstacle.
+const (
+	// NoRoom means that the nodes which suit an allocation are too full for it.
+	NoRoom Kind = "no-room"
+	// NoMatch means that no other node suits an allocation, however empty.
+	NoMatch Kind = "no-match"
+	// Unjudged means that the answer depends on something that is not known.
+	Unjudged Kind = "unjudged"
+)
+
+// Obstacle is why a node has to stay.
+type Obstacle struct {
+	Kind Kind
+	// Detail is the evidence, in one line.
+	Detail string
+}
+
+// Terms are how a node is drained.
+type Terms struct {
+	// LetBatchFinish means that batch work stays until it ends, and so needs no
+	// new place.
+	LetBatchFinish bool
+}
+
+// Move is where an allocation is expected to go.
+type Move struct {
+	Alloc *nomad.Alloc
+	// To is a node ID, or "" for a node that Replace added.
+	To string
+}
+
+// Room is the free space of a cluster, less what the removals so far have used.
+// It is not safe for concurrent use.
+type Room struct {
+	work  *nomad.Work
+	hosts map[string]*host
+	// targets are the nodes that took work at the start, shuffled once.
+	targets []*host
+	twins   []*host
+
+	catalog catalog
+	demands map[demandID]*demand
+	indexes map[string]*index
+	tallies map[tallyID]*tally
+	trial   trial
+}
+
+// New returns the room on those nodes that take work. Work that is on its way
+// off a draining node, or is queued, has taken its share already if it fits.
+// Neither nodes nor work is ever changed.
+func New(nodes []*nomad.Node, work *nomad.Work) *Room {
+	r := &Room{
+		work:    work,
+		hosts:   make(map[string]*host, len(nodes)),
+		demands: map[demandID]*demand{},
+		indexes: map[string]*index{},
+		tallies: map[tallyID]*tally{},
+	}
+	all := newHosts(nodes)
+	for _, h := range all {
+		r.hosts[h.ID] = h
+		if h.open {
+			r.targets = append(r.targets, h)
+		}
+	}
+	for _, a := range work.Allocs {
+		if h := r.hosts[a.Node]; h != nil && !a.Finished() {
+			h.hold(a)
+		}
+	}
+	r.catalog = newCatalog(work, r.targets)
+
+	var waiting []*mover
+	for _, h := range all {
+		if h.Draining() {
+			waiting = append(waiting, r.movers(h, Terms{LetBatchFinish: h.Drain.Marker.ProtectBatch})...)
+		}
+	}
+	r.placeWhatFits(append(waiting, r.queued()...))
+	return r
+}
+
+// Remove takes a node out of the room and places its work, with any that
+// earlier removals put on it. If it meets an obstacle, the room is unchanged.
+// A cordoned node offers no room, but its work must move like any other. A node
+// that is unknown, down or removed already has nothing to move.
+func (r *Room) Remove(nodeID string, t Terms) *Obstacle {
+	return r.RemoveAll([]string{nodeID}, t)
+}
+
+// RemoveAll is Remove for all of the nodes or none.
+func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
+	obstacle := r.placeAll(r.vacate(ids, t))
+	if obstacle != nil {
+		r.trial.rollBack()
+	}
+	r.trial.commit()
+	return obstacle
+}
+
+// Evict takes a node out of the room whatever happens, and places what fits.
+func (r *Room) Evict(nodeID string, t Terms) {
+	movers := r.vacate([]string{nodeID}, t)
+	r.trial.commit()
+	r.placeWhatFits(movers)
+}
+
+// Replace is Remove after an empty twin of the node has joined in the zone.
+func (r *Room) Replace(nodeID, zone string, t Terms) *Obstacle {
+	if h := r.hosts[nodeID]; h != nil && !h.removed {
+		r.addTwin(h, zone)
+	}
+	return r.Remove(nodeID, t)
+}
+
+// Moves returns where the allocations of a removed or draining node are
+// expected to end up, in order of ID. One that has no place is left out.
+func (r *Room) Moves(nodeID string) []Move {
+	h := r.hosts[nodeID]
+	if h == nil {
+		return nil
+	}
+	var moves []Move
+	for _, m := range h.own {
+		if m.at != h && m.at != nil {
+			move := Move{Alloc: m.alloc}
+			if !m.at.twin {
+				move.To = m.at.ID
+			}
+			moves = append(moves, move)
+		}
+	}
+	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(a.Alloc.ID, b.Alloc.ID) })
+	return moves
+}
+
+// vacate closes the nodes, and returns the work that has to leave them.
+func (r *Room) vacate(ids []string, t Terms) []*mover {
+	var movers []*mover
+	for _, id := range ids {
+		if h := r.hosts[id]; h != nil && !h.removed {
+			r.trial.touch(h)
+			h.open, h.removed = false, true
+			movers = slices.Concat(movers, r.movers(h, t), h.guests)
+		}
+	}
+	return movers
+}

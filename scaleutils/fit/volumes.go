@@ -1,0 +1,177 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+func (r *Room) requireVolumes(d *demand, id demandID) {
+	for _, request := range d.group.Volumes {
+		request.Source = source(request, id.index)
+		switch {
+		case request.CSI:
+			r.requireCSIVolume(d, request)
+		case request.Sticky:
+			d.bar(NoMatch, fmt.Sprintf("is bound to its node by sticky volume %q", request.Source))
+		default:
+			r.requireHostVolume(d, request)
+		}
+	}
+}
+
+func source(request nomad.VolumeRequest, index string) string {
+	if request.PerAlloc {
+		return request.Source + index
+	}
+	return request.Source
+}
+
+// mounts returns the volumes that the allocations on a host have asked for.
+func (r *Room) mounts(h *host, csi bool) (mounts []mount) {
+	for _, a := range h.allocs {
+		if group := r.work.Group(a.Group); group != nil {
+			for _, request := range group.Volumes {
+				if request.CSI == csi {
+					mounts = append(mounts, mount{volumeID{a.Group.Job.Namespace, source(request, indexOf(a))}, request.ReadOnly})
+				}
+			}
+		}
+	}
+	return mounts
+}
+
+type mount struct {
+	volumeID
+	readOnly bool
+}
+
+func (h *host) volume(name string) (nomad.HostVolume, bool) {
+	if i := slices.IndexFunc(h.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == name }); i >= 0 {
+		return h.HostVolumes[i], true
+	}
+	return nomad.HostVolume{}, false
+}
+
+func (r *Room) requireHostVolume(d *demand, request nomad.VolumeRequest) {
+	namespace, name := d.job.ID.Namespace, "host volume "+strconv.Quote(request.Source)
+	suits := rule{
+		kind:  NoMatch,
+		needs: name,
+		key:   fmt.Sprintf("%q %#v", namespace, request),
+		among: func() []*host { return r.catalog.byVolume()[request.Source] },
+		admits: func(h *host) bool {
+			v, has := h.volume(request.Source)
+			if dynamic := r.catalog.dynamicVolumes()[v.ID]; dynamic != nil {
+				return dynamic.Ready && dynamic.Namespace == namespace && offers(dynamic, request.Mode)
+			}
+			return has && (request.ReadOnly || !v.ReadOnly)
+		},
+	}
+	if !request.ReadOnly {
+		suits.needs = "writable " + name
+	}
+	d.rules = append(d.rules, suits)
+	d.require(Unjudged, "a dynamic "+name+" that the token can read (host-volume-read)", func(h *host) bool {
+		v, _ := h.volume(request.Source)
+		return v.ID == "" || r.catalog.dynamicVolumes()[v.ID] != nil
+	})
+	if request.Mode.Access == "single-node-single-writer" {
+		d.require(NoRoom, name+" free of other writers", func(h *host) bool {
+			v, _ := h.volume(request.Source)
+			return v.ID == "" || !slices.Contains(r.mounts(h, false), mount{volumeID{namespace, request.Source}, false})
+		})
+	}
+}
+
+// offers treats a mode that the job leaves out as met by any.
+func offers(v *nomad.DynamicVolume, want nomad.VolumeMode) bool {
+	return slices.ContainsFunc(v.Modes, func(has nomad.VolumeMode) bool {
+		return (want.Access == "" || want.Access == has.Access) && (want.Attachment == "" || want.Attachment == has.Attachment)
+	})
+}
+
+func (r *Room) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
+	name := "CSI volume " + strconv.Quote(request.Source)
+	v := r.catalog.csiVolumes()[volumeID{d.job.ID.Namespace, request.Source}]
+	switch {
+	case v == nil:
+		d.bar(Unjudged, "needs "+name+", which was not found")
+		return
+	case !v.Schedulable:
+		d.bar(NoMatch, "needs "+name+", which is not schedulable")
+	case !request.ReadOnly && !r.mayWrite(d.job.ID, v):
+		d.bar(NoMatch, fmt.Sprintf("needs to write to %s, which other work holds as %q", name, v.AccessMode))
+	}
+	plugin := "a healthy CSI plugin " + strconv.Quote(v.Plugin)
+	d.require(NoMatch, plugin, func(h *host) bool { return h.plugin(v.Plugin).Healthy })
+	if len(v.Topologies) > 0 {
+		d.rules = append(d.rules, rule{
+			kind:   NoMatch,
+			needs:  fmt.Sprintf("%s in reach of %s (%s)", plugin, name, strings.ReplaceAll(fmt.Sprintf("%q", v.Topologies), "map", "")),
+			key:    fmt.Sprintf("%q in %q", v.Plugin, v.Topologies),
+			admits: func(h *host) bool { return slices.ContainsFunc(v.Topologies, h.reaches(v.Plugin)) },
+		})
+	}
+	d.require(NoRoom, plugin+" that is below its limit of volumes", func(h *host) bool { return r.canMount(h, v.Plugin) })
+}
+
+// mayWrite reports whether a writer of the job could claim the volume.
+func (r *Room) mayWrite(job nomad.JobID, v *nomad.CSIVolume) bool {
+	switch v.AccessMode {
+	case "single-node-reader-only", "multi-node-reader-only":
+		return false
+	case "single-node-writer", "multi-node-single-writer":
+		return !slices.ContainsFunc(v.Writers, func(id string) bool {
+			writer := r.catalog.allocs()[id]
+			return writer != nil && writer.Group.Job != job
+		})
+	}
+	return true
+}
+
+// plugin returns the zero plugin, which is not healthy, if the host lacks it.
+func (h *host) plugin(id string) nomad.CSIPlugin {
+	if i := slices.IndexFunc(h.CSIPlugins, func(p nomad.CSIPlugin) bool { return p.ID == id }); i >= 0 {
+		return h.CSIPlugins[i]
+	}
+	return nomad.CSIPlugin{}
+}
+
+// reaches returns a test of whether the host's plugin lies in a topology.
+func (h *host) reaches(plugin string) func(nomad.Topology) bool {
+	has := h.plugin(plugin).Topology
+	return func(want nomad.Topology) bool {
+		for segment, place := range want {
+			if has[segment] != place {
+				return false
+			}
+		}
+		return len(want) == len(has) || !h.needsEqualTopology()
+	}
+}
+
+var containsTopologySince = version.Must(version.NewVersion("1.9.4"))
+
+// needsEqualTopology reports whether the servers may be so old that they ask for
+// the very same segments. Clients are never newer than their servers.
+func (h *host) needsEqualTopology() bool {
+	v, err := version.NewVersion(h.Attributes["nomad.version"])
+	return err != nil || v.Core().LessThan(containsTopologySince)
+}
+
+func (r *Room) canMount(h *host, plugin string) bool {
+	mounted := map[volumeID]bool{}
+	for _, m := range r.mounts(h, true) {
+		if v := r.catalog.csiVolumes()[m.volumeID]; v != nil && v.Plugin == plugin {
+			mounted[m.volumeID] = true
+		}
+	}
+	most := h.plugin(plugin).MaxVolumes
+	return most == 0 || int64(len(mounted)) < most
+}
