@@ -1,0 +1,48 @@
+package fakeec2
+
+import (
+	"net/url"
+	"slices"
+	"time"
+)
+
+// Call is one HTTP request. Each retry by the SDK is a Call of its own.
+type Call struct {
+	Action string
+	Params url.Values
+	DryRun bool
+	// AccessKey signed the request; it is "" if nothing did.
+	AccessKey string
+	// Code is the error that was returned, or "".
+	Code string
+	At   time.Time
+
+	region string
+}
+
+// Calls returns the calls of the given actions, or all calls, oldest first.
+func (s *Server) Calls(actions ...string) []Call {
+	defer s.lock()()
+	return slices.DeleteFunc(slices.Clone(s.calls), func(c Call) bool {
+		return len(actions) > 0 && !slices.Contains(actions, c.Action)
+	})
+}
+
+// Writes returns the calls that asked to launch, tag or terminate for real.
+func (s *Server) Writes() []Call {
+	calls := s.Calls("CreateFleet", "RunInstances", "CreateTags", "TerminateInstances",
+		"UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup")
+	return slices.DeleteFunc(calls, func(c Call) bool { return c.DryRun })
+}
+
+// Busy returns the time spent on answering calls, for benchmarks to subtract.
+func (s *Server) Busy() time.Duration {
+	defer s.lock()()
+	return s.busy
+}
+
+// ResetCalls empties the log of calls and zeroes Busy.
+func (s *Server) ResetCalls() {
+	defer s.lock()()
+	s.calls, s.busy = nil, 0
+}

@@ -1,0 +1,91 @@
+package fakeec2
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// stateCodes have a high byte set, as EC2's sometimes do.
+var stateCodes = map[string]int{Pending: 0, Running: 256 + 16, ShuttingDown: 32, Terminated: 48, "stopping": 64, Stopped: 80}
+
+// pick returns the machines that a read names by ID, or all that it can see.
+func (s *Server) pick(f form) ([]*machine, *apiError) {
+	ids := f.strings("InstanceId")
+	if len(ids) == 0 {
+		now := time.Now()
+		return slices.DeleteFunc(slices.Clone(s.all), func(m *machine) bool { return m.visible(now) == nil }), nil
+	}
+	if f.get("MaxResults") != "" {
+		return nil, fail("InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
+	}
+	return s.lookUp(ids)
+}
+
+// lookUp fails if any of the IDs is malformed or unknown.
+func (s *Server) lookUp(ids []string) ([]*machine, *apiError) {
+	var found []*machine
+	var missing []string
+	for _, id := range ids {
+		if !strings.HasPrefix(id, "i-") {
+			return nil, fail("InvalidInstanceID.Malformed", "Invalid id: %q", id)
+		}
+		if m := s.listed(id); m != nil {
+			found = append(found, m)
+		} else {
+			missing = append(missing, id)
+		}
+	}
+	if len(missing) > 0 {
+		return nil, fail("InvalidInstanceID.NotFound", "The instance IDs '%s' do not exist", strings.Join(missing, ", "))
+	}
+	return found, nil
+}
+
+func (s *Server) describeInstances(f form) (markup, *apiError) {
+	picked, err := s.pick(f)
+	if err != nil {
+		return "", err
+	}
+	return listing[*machine]{
+		set:   "reservationSet",
+		items: picked,
+		filters: map[string]func(*machine) []string{
+			"instance-id":         func(m *machine) []string { return []string{m.ID} },
+			"instance-state-name": func(m *machine) []string { return []string{m.shown.State} },
+			"availability-zone":   func(m *machine) []string { return []string{m.Zone} },
+		},
+		tags:   func(m *machine) map[string]string { return m.shown.Tags },
+		render: func(m *machine) markup { return m.shown.reservation() },
+	}.reply(s, f)
+}
+
+func (v *view) reservation() markup {
+	if v.rendered == "" {
+		v.rendered = field("reservationId", "r"+v.ID[1:]) + field("ownerId", account) +
+			set("instancesSet", []Instance{v.Instance}, Instance.render)
+	}
+	return v.rendered
+}
+
+func (i Instance) render() markup {
+	groups := set("groupSet", i.SecurityGroups, func(id string) markup { return field("groupId", id) })
+	return join(
+		field("instanceId", i.ID), field("imageId", i.Image), field("instanceType", i.Type),
+		renderState("instanceState", i.State), timestamp("launchTime", i.Launched),
+		element("placement", field("availabilityZone", i.Zone), field("tenancy", "default")),
+		when(i.Market == Spot, field("instanceLifecycle", Spot)+field("spotInstanceRequestId", spotRequestID(i.ID))),
+		when(i.Reason.Code != "", element("stateReason",
+			field("code", i.Reason.Code), field("message", i.Reason.Code+": "+i.Reason.Message))),
+		// A terminated instance has lost its network and its disks.
+		when(i.State != Terminated, field("subnetId", i.Subnet)+groups),
+		when(i.State != Terminated && i.State != Pending, set("blockDeviceMapping", i.Volumes, func(id string) markup {
+			return field("deviceName", "/dev/xvda") + element("ebs",
+				field("volumeId", id), field("status", "attached"), field("deleteOnTermination", true))
+		})),
+		tagSet(i.Tags))
+}
+
+func renderState(name, state string) markup {
+	return element(name, field("code", stateCodes[state]), field("name", state))
+}

@@ -1,0 +1,195 @@
+package fakeec2
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+)
+
+const (
+	maxTokenLength = 64
+	// overridesTried is how many overrides a fleet attempts before it gives up.
+	overridesTried = 3
+)
+
+type launches struct {
+	byToken map[string]fleetRecord
+	limits  rules[limit]
+	dooms   rules[doom]
+}
+
+type fleetRecord struct {
+	request string
+	reply   markup
+}
+
+// fleet is a CreateFleet request that has passed validation.
+type fleet struct {
+	source    version
+	count     int
+	overrides []override
+	// tags are by resource type.
+	tags map[string]map[string]string
+}
+
+type override struct {
+	Where
+	// sent is the override as the caller wrote it, which replies echo.
+	sent form
+}
+
+func (s *Server) createFleet(f form) (markup, *apiError) {
+	token, request := f.get("ClientToken"), url.Values(f).Encode()
+	if earlier, ok := s.byToken[token]; ok && !f.dryRun() {
+		if earlier.request != request {
+			return "", fail("IdempotentParameterMismatch", "The client token has been used with other parameters.")
+		}
+		return earlier.reply, nil
+	}
+	fl, err := s.parseFleet(f)
+	if err != nil {
+		return "", err
+	}
+	if err := s.authorizeOn("CreateFleet", fl.tags["fleet"]); err != nil {
+		return "", err
+	}
+	if f.dryRun() {
+		return "", errDryRun
+	}
+	reply := s.fulfil(fl)
+	if token != "" {
+		s.byToken[token] = fleetRecord{request, reply}
+	}
+	return reply, nil
+}
+
+func (s *Server) parseFleet(f form) (fl fleet, err *apiError) {
+	configs := f.structs("LaunchTemplateConfigs")
+	market := f.get("TargetCapacitySpecification.DefaultTargetCapacityType")
+	fl.count = f.number("TargetCapacitySpecification.TotalTargetCapacity")
+	switch {
+	case f.get("Type") != "instant" || len(configs) != 1:
+		return fl, fail("UnsupportedOperation", "The stand-in serves instant fleets with one launch template.")
+	case len(f.get("ClientToken")) > maxTokenLength:
+		return fl, fail("InvalidParameterValue", "The client token is longer than %d characters.", maxTokenLength)
+	case fl.count < 1 || (market != Spot && market != OnDemand):
+		return fl, fail("InvalidTargetCapacitySpecification", "The target capacity is not valid.")
+	}
+	const spec = "LaunchTemplateSpecification."
+	if configs[0].get(spec+"Version") == "" {
+		return fl, fail("MissingParameter", "The request must contain the launch template's version.")
+	}
+	if fl.source, err = s.resolve(configs[0], spec, configs[0].get(spec+"Version")); err != nil {
+		return fl, err
+	}
+	if fl.tags, err = parseTagSpecifications(f); err != nil {
+		return fl, err
+	}
+	if fl.overrides, err = s.parseOverrides(configs[0], fl.source, market); err != nil {
+		return fl, err
+	}
+	if market == OnDemand && f.get("OnDemandOptions.AllocationStrategy") == "prioritized" {
+		slices.SortStableFunc(fl.overrides, func(a, b override) int { return cmp.Compare(a.priority(), b.priority()) })
+	} else {
+		// EC2 chooses by price. Here the last type in the alphabet is the cheapest.
+		slices.SortStableFunc(fl.overrides, func(a, b override) int { return cmp.Compare(b.Type, a.Type) })
+	}
+	return fl, nil
+}
+
+func (o override) priority() float64 {
+	priority, _ := strconv.ParseFloat(o.sent.get("Priority"), 64)
+	return priority
+}
+
+func (s *Server) parseOverrides(config form, source version, market string) ([]override, *apiError) {
+	var overrides []override
+	for _, sent := range config.structs("Overrides") {
+		o := override{Where{Subnet: sent.get("SubnetId"), Type: cmp.Or(sent.get("InstanceType"), source.Type), Market: market}, sent}
+		o.Zone = s.subnets[o.Subnet].Zone
+		if o.Type == "" && source.ByAttributes {
+			o.Type = DefaultTemplateData().Type
+		}
+		if o.Type == "" {
+			return nil, fail("InvalidFleetConfiguration", "The fleet names no instance type.")
+		}
+		if slices.ContainsFunc(overrides, func(other override) bool {
+			return other.Zone == o.Zone && (other.Subnet != o.Subnet || other.Type == o.Type)
+		}) {
+			return nil, fail("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools.")
+		}
+		overrides = append(overrides, o)
+	}
+	return overrides, nil
+}
+
+// fulfil launches what it can. Whatever goes wrong from here on is inside a 200.
+func (s *Server) fulfil(fl fleet) markup {
+	fleetID, wanted, tried := s.newID("fleet"), fl.count, 0
+	tags := merge(fl.tags["instance"], map[string]string{"aws:ec2:fleet-id": fleetID})
+	var launched, refused []markup
+	for _, o := range fl.overrides {
+		if wanted == 0 {
+			break
+		}
+		granted, refusal := 0, fail("UnfulfillableCapacity", "Unable to fulfill capacity due to your request configuration.")
+		if tried++; tried <= overridesTried {
+			granted, refusal = s.attempt(fl, o.Where, wanted)
+		}
+		ids := make([]string, granted)
+		for i := range ids {
+			in := Instance{Zone: o.Zone, Subnet: o.Subnet, Type: o.Type, Market: o.Market, State: Pending, Tags: tags}
+			m := s.create(in, fl.source, fl.tags["volume"])
+			s.boot(m)
+			ids[i] = m.ID
+		}
+		wanted -= granted
+		if granted > 0 {
+			launched = append(launched, element("item", o.echo(fl.source), set("instanceIds", ids, plain), field("instanceType", o.Type)))
+		}
+		if refusal != nil {
+			refused = append(refused, element("item", o.echo(fl.source), field("errorCode", refusal.code), field("errorMessage", refusal.message)))
+		}
+	}
+	return field("fleetId", fleetID) + element("errorSet", refused...) + element("fleetInstanceSet", launched...)
+}
+
+func (s *Server) attempt(fl fleet, offer Where, wanted int) (granted int, refusal *apiError) {
+	_, unknownSubnet := s.subnet(offer.Subnet)
+	if err := cmp.Or(s.authorizeLaunch(fl.tags), unknownSubnet, fl.source.reject(offer)); err != nil {
+		return 0, err
+	}
+	if !s.offered(offer) {
+		return 0, fail("InvalidFleetConfiguration",
+			"Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", offer.Type, offer.Zone)
+	}
+	return s.grant(offer, wanted)
+}
+
+// authorizeLaunch checks what a fleet's own dry run leaves unchecked.
+func (s *Server) authorizeLaunch(tags map[string]map[string]string) *apiError {
+	return cmp.Or(s.authorizeOn("RunInstances", tags["instance"]), s.authorize("CreateTags"))
+}
+
+func (o override) echo(source version) markup {
+	return field("lifecycle", o.Market) + element("launchTemplateAndOverrides",
+		element("launchTemplateSpecification", field("launchTemplateId", source.id), field("version", source.number)),
+		element("overrides", field("instanceType", o.sent.get("InstanceType")), field("subnetId", o.Subnet)))
+}
+
+// runInstances serves only dry runs.
+func (s *Server) runInstances(f form) (markup, *apiError) {
+	if !f.dryRun() {
+		return "", fail("UnsupportedOperation", "The stand-in launches only through CreateFleet.")
+	}
+	source, noTemplate := s.resolve(f, "LaunchTemplate.", cmp.Or(f.get("LaunchTemplate.Version"), "$Default"))
+	tags, badTags := parseTagSpecifications(f)
+	_, noSubnet := s.subnet(cmp.Or(f.get("SubnetId"), f.get("NetworkInterface.1.SubnetId")))
+	var conflict *apiError
+	if len(source.Interfaces) > 0 && f.get("SubnetId") != "" {
+		conflict = fail("InvalidParameterCombination",
+			"Network interfaces and an instance-level subnet ID may not be specified on the same request")
+	}
+	return "", cmp.Or(noTemplate, badTags, noSubnet, conflict, s.authorizeLaunch(tags), errDryRun)
+}
