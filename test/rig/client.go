@@ -1,0 +1,119 @@
+package rig
+
+import (
+	"strings"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+	"github.com/hashicorp/nomad/api"
+	"github.com/sourcegraph/conc/iter"
+)
+
+// Client is a Nomad client: a real process, or one that the rig plays over RPC.
+type Client struct {
+	// NodeSpec has its defaults filled in, so ID is the node's.
+	NodeSpec
+
+	nomad  *Nomad
+	secret string
+	// silent is set while a played client answers nothing.
+	silent atomic.Bool
+	// stop ends a real client's process.
+	stop func()
+}
+
+func (n *Nomad) newClient(spec NodeSpec) *Client {
+	return &Client{NodeSpec: spec.withDefaults(), nomad: n, secret: uuid.NewString(), stop: func() {}}
+}
+
+// Play registers a node that costs nothing. Its allocations start, turn healthy
+// and stop as soon as the server asks, unless [Nomad.Misbehave] says otherwise.
+func (n *Nomad) Play(spec NodeSpec) *Client {
+	n.t.Helper()
+	return n.PlayAll([]NodeSpec{spec})[0]
+}
+
+// PlayAll registers many nodes at once, in no set order.
+func (n *Nomad) PlayAll(specs []NodeSpec) []*Client {
+	n.t.Helper()
+	clients, err := iter.Mapper[NodeSpec, *Client]{MaxGoroutines: rpcConns}.MapErr(specs, func(spec *NodeSpec) (*Client, error) {
+		return n.play(*spec)
+	})
+	must(n.t, err, "register nodes")
+	return clients
+}
+
+func (n *Nomad) play(spec NodeSpec) (*Client, error) {
+	c := n.newClient(spec)
+	n.stage.enter(c)
+	return c, c.register()
+}
+
+func (c *Client) register() error {
+	return c.nomad.RPC("Node.Register", "", Body{"Node": c.body(c.secret, c.nomad.Version)})
+}
+
+// Register sends a played client's NodeSpec again, as after a restart or a new fingerprint.
+func (c *Client) Register() {
+	c.nomad.t.Helper()
+	must(c.nomad.t, c.register(), "register "+c.Name)
+}
+
+// Silence stops a played client's answers while its node stays ready, as before heartbeats are missed.
+func (c *Client) Silence() { c.silent.Store(true) }
+
+// Down kills the client, and tells the server what missed heartbeats would.
+func (c *Client) Down() {
+	c.nomad.t.Helper()
+	c.kill()
+	must(c.nomad.t, c.markDown(), "take down "+c.Name)
+}
+
+// Disconnect is Down for a played client whose work tolerates a lost connection.
+func (c *Client) Disconnect() {
+	c.nomad.t.Helper()
+	c.Silence()
+	must(c.nomad.t, c.setStatus(api.NodeStatusDisconnected), "disconnect "+c.Name)
+}
+
+// Up makes a played client ready, and has it answer again.
+func (c *Client) Up() {
+	t := c.nomad.t
+	t.Helper()
+	c.silent.Store(false)
+	// A node that was disconnected is only initializing until it has reported on its work.
+	Wait(t, c.Name+" to be ready", func() bool {
+		must(t, c.setStatus(api.NodeStatusReady), "bring up "+c.Name)
+		c.nomad.stage.prompt()
+		return c.Node().Status == api.NodeStatusReady
+	})
+}
+
+// Node reads the client's node from the server.
+func (c *Client) Node() *api.Node {
+	c.nomad.t.Helper()
+	node, _, err := c.nomad.API.Nodes().Info(c.ID, nil)
+	must(c.nomad.t, err, "read node "+c.Name)
+	return node
+}
+
+func (c *Client) kill() {
+	c.Silence()
+	c.stop()
+}
+
+func (c *Client) markDown() error {
+	if err := c.setStatus(api.NodeStatusDown); !purged(err) {
+		return err
+	}
+	return nil
+}
+
+func (c *Client) setStatus(status string) error {
+	return c.nomad.RPC("Node.UpdateStatus", c.secret, Body{"NodeID": c.ID, "Status": status})
+}
+
+// purged reports whether the server refused a client because it no longer knows the node or its secret.
+func purged(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "not found") || strings.Contains(err.Error(), "Permission denied"))
+}
