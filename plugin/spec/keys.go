@@ -79,7 +79,7 @@ func (c *Connection) keys() []key {
 		{name: keyClientCert, field: into(&tls.ClientCert, path), secret: true},
 		{name: keyClientKey, field: into(&tls.ClientKey, path), secret: true},
 		{name: "nomad_tls-server-name", field: into(&tls.TLSServerName, text)},
-		{name: "nomad_skip-verify", field: into(&tls.Insecure, boolean), preset: "false"},
+		{name: "nomad_skip-verify", field: into(&tls.Insecure, boolean)},
 		{name: "nomad_block-query-wait-time", field: into(&nomad.WaitTime, duration)},
 	}
 }
