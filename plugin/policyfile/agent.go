@@ -1,0 +1,78 @@
+package policyfile
+
+import (
+	"maps"
+	"os"
+	"strconv"
+
+	"github.com/hashicorp/nomad-autoscaler/agent/config"
+	"github.com/hashicorp/nomad-autoscaler/plugins"
+	nomadsdk "github.com/hashicorp/nomad-autoscaler/sdk/helper/nomad"
+	"github.com/hashicorp/nomad/api"
+)
+
+// Agent is the part of the agent's config that bears on this plugin.
+type Agent struct {
+	// Given is false when no file was read, and these are the agent's defaults.
+	Given bool
+	// Targets and APMs are by label.
+	Targets, APMs map[string]Plugin
+
+	nomad *api.Config
+}
+
+// Plugin is a target or apm block.
+type Plugin struct {
+	Driver string
+	Config map[string]string
+}
+
+// LoadAgent merges files and folders as the agent does its -config flags.
+func LoadAgent(paths []string) (*Agent, error) {
+	for _, path := range paths {
+		if err := checkSizes(path); err != nil {
+			return nil, err
+		}
+	}
+	loaded, err := config.LoadPaths(paths)
+	if err != nil {
+		return nil, err
+	}
+	return &Agent{
+		Given:   len(paths) > 0,
+		Targets: byLabel(loaded.Targets),
+		APMs:    byLabel(loaded.APMs),
+		nomad:   nomadsdk.MergeDefaultWithAgentConfig(loaded.Nomad),
+	}, nil
+}
+
+// Connection returns the config that the agent would give the target with that
+// label: the block's own keys, filled up from the agent's nomad block and the
+// NOMAD_* variables unless the block opts out.
+func (a *Agent) Connection(label string) map[string]string {
+	connection := map[string]string{}
+	maps.Copy(connection, a.Targets[label].Config)
+	value, set := connection[plugins.ConfigKeyNomadConfigInherit]
+	if inherit, _ := strconv.ParseBool(value); inherit || !set {
+		nomadsdk.MergeMapWithAgentConfig(connection, a.nomad)
+	}
+	return connection
+}
+
+func checkSizes(path string) error {
+	files, err := filesAt(path)
+	for _, name := range files {
+		if info, err := os.Stat(name); err == nil && info.Size() > MaxSize {
+			return tooLarge(name)
+		}
+	}
+	return err
+}
+
+func byLabel(blocks []*config.Plugin) map[string]Plugin {
+	all := make(map[string]Plugin, len(blocks))
+	for _, b := range blocks {
+		all[b.Name] = Plugin{Driver: b.Driver, Config: b.Config}
+	}
+	return all
+}

@@ -1,0 +1,97 @@
+package policyfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/gohcl"
+	"github.com/hashicorp/hcl/v2/hclparse"
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxDiagnostics is how many of a file's syntax errors are shown. Later ones
+// mostly follow from the first.
+const maxDiagnostics = 5
+
+// decode reads the policies of one file.
+func decode(name string, raw []byte) ([]Policy, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	blocks, err := scalingBlocks(name, text)
+	if err != nil {
+		return nil, err
+	}
+	flaws := fileFlaws(name, raw, text)
+	policies := make([]Policy, 0, len(blocks))
+	for _, block := range blocks {
+		switch {
+		case block.Doc == nil:
+			return nil, fmt.Errorf("%s: scaling %q has no policy block, which crashes the agent; add one", name, block.Name)
+		case slices.ContainsFunc(policies, func(p Policy) bool { return p.Name == block.Name }):
+			return nil, fmt.Errorf("%s: two scaling blocks are named %q, and the agent would drop the first; rename one", name, block.Name)
+		}
+		policies = append(policies, newPolicy(name, block, flaws))
+	}
+	return policies, nil
+}
+
+// fileFlaws returns why the agent would not read a file that decodes here.
+func fileFlaws(name string, raw, text []byte) []string {
+	var flaws []string
+	if name != stdinName && !slices.Contains(extensions, filepath.Ext(name)) {
+		flaws = append(flaws, "the agent skips a file of this name; give it the ending .hcl or .json")
+	}
+	if !bytes.Equal(raw, text) {
+		if _, err := scalingBlocks(name, raw); err != nil {
+			flaws = append(flaws, "the agent cannot read this file's encoding; save it as UTF-8 without a byte order mark")
+		}
+	}
+	return flaws
+}
+
+func scalingBlocks(name string, text []byte) ([]*sdk.FileDecodeScalingPolicy, error) {
+	parse := hclparse.NewParser().ParseHCL
+	if isJSON(name, text) {
+		parse = hclparse.NewParser().ParseJSON
+	}
+	var content sdk.FileDecodeScalingPolicies
+	f, diagnostics := parse(text, name)
+	if !diagnostics.HasErrors() {
+		diagnostics = gohcl.DecodeBody(f.Body, nil, &content)
+	}
+	if diagnostics.HasErrors() {
+		return nil, explain(diagnostics)
+	}
+	return content.ScalingPolicies, nil
+}
+
+// isJSON goes by the file's ending, as the agent does. Standard input has none,
+// but no HCL file starts with a brace.
+func isJSON(name string, text []byte) bool {
+	if ending := filepath.Ext(name); slices.Contains(extensions, ending) {
+		return ending == ".json"
+	}
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+}
+
+// explain gives the first diagnostics, in the order of the file, a line each.
+func explain(diagnostics hcl.Diagnostics) error {
+	start := func(d *hcl.Diagnostic) int {
+		if d.Subject == nil {
+			return 0
+		}
+		return d.Subject.Start.Byte
+	}
+	slices.SortStableFunc(diagnostics, func(a, b *hcl.Diagnostic) int { return start(a) - start(b) })
+	// One bad value gives a second diagnostic that only says it has no value.
+	diagnostics = slices.CompactFunc(diagnostics, func(a, b *hcl.Diagnostic) bool { return start(a) == start(b) })
+	return errors.Join(diagnostics[:min(len(diagnostics), maxDiagnostics)].Errs()...)
+}

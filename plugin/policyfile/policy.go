@@ -1,0 +1,92 @@
+package policyfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/nomad-autoscaler/plugins"
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+
+	"aws-ec2/plugin/spec"
+)
+
+// Policy is one scaling block.
+type Policy struct {
+	File, Name string
+	Enabled    bool
+	Min, Max   int
+	// Target is the label of the target block, and Config is its content.
+	Target string
+	Config map[string]string
+	Checks []Check
+	// Flaws are why the agent would not run the policy, each with its fix.
+	Flaws []string
+}
+
+// Check is where one of a policy's checks gets its metric.
+type Check struct {
+	Name string
+	// Source is the label of an apm block.
+	Source string
+	Query  string
+}
+
+func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []string) Policy {
+	block.Type = cmp.Or(block.Type, sdk.ScalingPolicyTypeCluster)
+	p := Policy{
+		File: file, Name: block.Name, Enabled: block.Enabled, Min: int(block.Min), Max: int(block.Max),
+		Flaws: slices.Concat(fileFlaws, boundFlaws(block), durationFlaws(block.Doc)),
+	}
+	for _, err := range spec.Causes(block.Translate().Validate()) {
+		p.Flaws = append(p.Flaws, "the agent rejects the policy: "+err.Error())
+	}
+	if target := block.Doc.Target; target != nil {
+		p.Target, p.Config = target.Name, target.Config
+	}
+	for _, c := range block.Doc.Checks {
+		p.Checks = append(p.Checks, Check{Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query})
+		p.Flaws = append(p.Flaws, windowFlaws(c)...)
+	}
+	return p
+}
+
+// The functions below repeat rules of the agent's policy package, which cannot
+// be imported without the SDK of every cloud that the agent supports.
+
+func boundFlaws(block *sdk.FileDecodeScalingPolicy) []string {
+	if block.Min < 0 || block.Min > block.Max {
+		return []string{fmt.Sprintf("min = %d and max = %d: the agent rejects the policy; keep min between 0 and max", block.Min, block.Max)}
+	}
+	return nil
+}
+
+func durationFlaws(doc *sdk.FileDecodePolicyDoc) []string {
+	return slices.Concat(
+		durationFlaw("cooldown", doc.CooldownHCL),
+		durationFlaw("cooldown_on_scale_up", doc.CooldownOnScaleUpHCL),
+		durationFlaw("evaluation_interval", doc.EvaluationIntervalHCL),
+	)
+}
+
+func windowFlaws(c *sdk.FileDecodePolicyCheckDoc) []string {
+	flaws := durationFlaw("query_window_offset", c.QueryWindowOffsetHCL)
+	if c.QueryWindowHCL != "instant" {
+		return append(flaws, durationFlaw("query_window", c.QueryWindowHCL)...)
+	}
+	if c.Strategy != nil && c.Strategy.Name == plugins.InternalStrategyThreshold {
+		if n, err := strconv.Atoi(c.Strategy.Config["within_bounds_trigger"]); err != nil || n != 1 {
+			flaws = append(flaws, fmt.Sprintf(`check %q: the agent rejects an "instant" threshold; set within_bounds_trigger = 1`, c.Name))
+		}
+	}
+	return flaws
+}
+
+func durationFlaw(key, value string) []string {
+	if _, err := time.ParseDuration(value); value != "" && err != nil {
+		return []string{fmt.Sprintf(`%s = %q: the agent rejects the whole file; write a duration like "30s", "5m" or "1h"`, key, value)}
+	}
+	return nil
+}
