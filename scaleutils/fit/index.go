@@ -80,7 +80,7 @@ func (r *Room) search(d *demand, seed uint64, wants func(gap nomad.Resources) bo
 	// There is a position for every twin that there could be: one for each node.
 	positions := len(d.index.hosts) + len(r.hosts)
 	s := search{demand: d, twins: r.twins, wants: wants, visit: visit}
-	start := int(seed % uint64(n)) //nolint:gosec // The remainder is less than n.
+	start := int(seed % uint64(n))
 	for _, part := range [][2]int{{start, n}, {0, start}} {
 		s.from, s.to = part[0], part[1]
 		if !s.walk(&d.index.root, 0, positions) {

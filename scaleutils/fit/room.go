@@ -157,7 +157,7 @@ func (r *Room) vacate(ids []string, t Terms) []*mover {
 		if h := r.hosts[id]; h != nil && !h.removed {
 			r.trial.touch(h)
 			h.open, h.removed = false, true
-			movers = slices.Concat(movers, r.movers(h, t), h.guests)
+			movers = append(append(movers, r.movers(h, t)...), h.guests...)
 		}
 	}
 	return movers
