@@ -1,0 +1,204 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/scaleutils/fit"
+)
+
+// Plan is a plan as the plan command shows it.
+type Plan struct {
+	Pool       string `json:"pool"`
+	HasChanges bool   `json:"has_changes"`
+	Before     int    `json:"count_before"`
+	After      int    `json:"count_after"`
+	// Requested is nil for a plan of upkeep alone.
+	Requested *int         `json:"count_requested"`
+	Diff      []Difference `json:"diff"`
+	Zones     []ZoneChange `json:"zones"`
+	Launches  []Launch     `json:"launches"`
+	Changes   []Step       `json:"changes"`
+	// Waiting are removals that run on, and PassedOver those that do not begin.
+	Waiting    []Step `json:"waiting"`
+	PassedOver []Step `json:"passed_over"`
+	Totals     Totals `json:"totals"`
+	NotReady   *Note  `json:"not_ready"`
+	Shortfall  *Note  `json:"shortfall"`
+	Warnings   []Note `json:"warnings"`
+}
+
+// ZoneChange is a zone's count before and after a plan.
+type ZoneChange struct {
+	Name   string `json:"name"`
+	Before int    `json:"before"`
+	After  int    `json:"after"`
+	// Listed is false for a zone in which the policy names no subnet.
+	Listed bool `json:"listed"`
+}
+
+// Launch is a request for new instances.
+type Launch struct {
+	Count           int      `json:"count"`
+	Zone            string   `json:"zone"`
+	Subnet          string   `json:"subnet_id"`
+	Types           []string `json:"instance_types"`
+	Market          string   `json:"capacity_type"`
+	TemplateVersion int64    `json:"template_version"`
+	// Replaces is the ID of the instance that the new one succeeds, or "".
+	Replaces string `json:"replaces"`
+	Canary   bool   `json:"canary"`
+	Note
+}
+
+// Step is what a plan does with one instance.
+type Step struct {
+	Identity
+	Action string `json:"action"`
+	Note
+	Moves []Move `json:"moves"`
+	// Tags are those that the step sets.
+	Tags []Tag `json:"tags"`
+}
+
+// actionTag is the action of a step that only sets tags.
+const actionTag = "tag"
+
+// Move is where an allocation is expected to go.
+type Move struct {
+	Allocation string `json:"allocation_id"`
+	Namespace  string `json:"namespace"`
+	Job        string `json:"job"`
+	Group      string `json:"group"`
+	// ToNode is "" for a node that has yet to join, and ToName is "" for one
+	// outside the pool.
+	ToNode string `json:"to_node_id"`
+	ToName string `json:"to_name"`
+}
+
+// Tag is one tag of an instance.
+type Tag struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Totals counts a plan in the terms of nomad job plan. Migrate counts
+// allocations, and the others instances.
+type Totals struct {
+	Create        int `json:"create"`
+	Destroy       int `json:"destroy"`
+	Migrate       int `json:"migrate"`
+	Canary        int `json:"canary"`
+	InPlace       int `json:"in_place_update"`
+	CreateDestroy int `json:"create_destroy_update"`
+	Ignore        int `json:"ignore"`
+}
+
+// NewPlan prepares a plan for showing.
+func NewPlan(p *plan.Plan) *Plan {
+	view := &Plan{
+		Pool: p.Pool, HasChanges: p.Changes(), Before: p.Count, After: p.After,
+		Zones:    each(p.Zones, func(z plan.Zone) ZoneChange { return ZoneChange(z) }),
+		Launches: each(p.Launches, launchOf),
+		Changes:  []Step{}, Waiting: []Step{}, PassedOver: []Step{},
+		Totals:   totalsOf(p),
+		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
+		Warnings: each(p.Warnings, noteOf),
+	}
+	if p.Goal.Scale {
+		view.Requested = new(p.Goal.Count)
+	}
+	view.Diff = diffOf(p, view.Totals)
+	names := map[string]string{}
+	for _, m := range p.Members {
+		if id := identityOf(m); id.Node != "" {
+			names[id.Node] = cmp.Or(id.Name, id.Instance)
+		}
+	}
+	for _, m := range p.Members {
+		view.add(m, names)
+	}
+	return view
+}
+
+// add files a member under each heading that it belongs to. Names are by node ID.
+func (p *Plan) add(m *plan.Member, names map[string]string) {
+	step := Step{
+		Identity: identityOf(m), Action: string(m.Action), Note: noteOf(m.Note),
+		Moves: each(m.Moves, func(move fit.Move) Move {
+			group := move.Alloc.Group
+			return Move{
+				Allocation: move.Alloc.ID, Namespace: group.Job.Namespace, Job: group.Job.Name, Group: group.Name,
+				ToNode: move.To, ToName: names[move.To],
+			}
+		}),
+		Tags: each(m.Tags, func(t cloud.Tag) Tag { return Tag(t) }),
+	}
+	switch {
+	case m.Action.Changes() || m.Action == plan.Replace:
+		p.Changes = append(p.Changes, step)
+		return
+	case len(m.Tags) > 0:
+		tagging := step
+		tagging.Action, tagging.Note = actionTag, taggingNote(m.Tags)
+		p.Changes = append(p.Changes, tagging)
+		step.Tags = []Tag{}
+	}
+	if m.Action == plan.Wait {
+		p.Waiting = append(p.Waiting, step)
+	} else if m.PassedOver {
+		p.PassedOver = append(p.PassedOver, step)
+	}
+}
+
+func taggingNote(tags cloud.Tags) Note {
+	pairs := each(tags, func(t cloud.Tag) string { return fmt.Sprintf("%s=%s", t.Key, t.Value) })
+	return Note{Reason: "tags-differ", Detail: "sets " + strings.Join(pairs, ", ")}
+}
+
+func launchOf(l *plan.Launch) Launch {
+	launch := Launch{
+		Count: l.Count, Zone: l.Zone, Subnet: l.Subnet, Types: []string{}, Market: string(l.Market),
+		TemplateVersion: l.Source.Version, Canary: l.Canary, Note: noteOf(l.Note),
+	}
+	for _, name := range l.Types {
+		if name != "" {
+			launch.Types = append(launch.Types, name)
+		}
+	}
+	if l.Replaces != nil {
+		launch.Replaces = l.Replaces.Instance.ID
+	}
+	return launch
+}
+
+func totalsOf(p *plan.Plan) Totals {
+	var t Totals
+	for _, l := range p.Launches {
+		switch {
+		case l.Canary:
+			t.Canary += l.Count
+		case l.Replaces != nil:
+			t.CreateDestroy += l.Count
+		default:
+			t.Create += l.Count
+		}
+	}
+	for _, m := range p.Members {
+		t.Migrate += len(m.Moves)
+		switch {
+		case m.Action == plan.Replace:
+			// Its successor's launch has counted it.
+		case m.Action == plan.Drain || m.Action == plan.Terminate:
+			t.Destroy++
+		case m.Action.Changes() || len(m.Tags) > 0:
+			t.InPlace++
+		default:
+			t.Ignore++
+		}
+	}
+	return t
+}

@@ -1,0 +1,188 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"aws-ec2/plugin/plan"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// maxMoves bounds the task groups listed under a drain, and the nodes for each.
+const maxMoves = 4
+
+// Lines returns a plan as the plan command prints it, for a log: without colour
+// or blank lines. It changes only when the plan does.
+func Lines(p *plan.Plan) []string {
+	var out page
+	NewPlan(p).write(&out)
+	return slices.DeleteFunc(out.lines, func(line string) bool { return line == "" })
+}
+
+func (p *Plan) write(out *page) {
+	out.line(strong, p.title())
+	for _, d := range p.Diff {
+		d.write(out)
+	}
+	p.writeZones(out)
+
+	changes := each(p.Launches, Launch.row)
+	for _, s := range p.Changes {
+		changes = append(changes, s.changeRow(out.Style))
+	}
+	writeSection(out, "Changes", changes)
+	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
+	writeSection(out, "Passed over", each(p.PassedOver, Step.idleRow))
+
+	out.gap()
+	writeNote(out, "Not ready", p.NotReady)
+	writeNote(out, "Falls short", p.Shortfall)
+	if p.HasChanges {
+		out.line(strong, "Plan: "+p.Totals.text())
+	} else {
+		out.line(strong, "No changes.")
+	}
+	writeWarnings(out, p.Warnings)
+}
+
+func (p *Plan) title() string {
+	title := fmt.Sprintf("Pool %q has %s", p.Pool, counted(p.Before, "instance"))
+	if p.Requested != nil {
+		title += fmt.Sprintf(", and is asked for %d", *p.Requested)
+	}
+	return title
+}
+
+func (d Difference) write(out *page) {
+	ink, text := update, fmt.Sprintf("%s: %q => %q on %s", d.Key, d.From, d.To, counted(d.Instances, "instance"))
+	if d.Key == keyCount {
+		text = fmt.Sprintf("%s: %s => %s", d.Key, d.From, d.To)
+	}
+	switch d.Forces {
+	case "":
+		out.prose(plain, "    ", text+" (forces nothing without replace_drifted)")
+		return
+	case forcesCreate:
+		ink = addition
+	case forcesDestroy:
+		ink = removal
+	case forcesCreateDestroy:
+		ink = caution
+	}
+	out.prose(ink, "+/- ", fmt.Sprintf("%s (forces %s)", text, d.Forces))
+}
+
+func (p *Plan) writeZones(out *page) {
+	if len(p.Zones) == 0 {
+		return
+	}
+	rows := []row{{ink: strong, cells: []string{"Zone", "Before", "After", ""}}}
+	for _, z := range p.Zones {
+		rows = append(rows, row{cells: []string{z.Name, strconv.Itoa(z.Before), strconv.Itoa(z.After), unlisted(z.Listed)}})
+	}
+	out.gap()
+	out.table(rows)
+}
+
+func unlisted(listed bool) string {
+	if listed {
+		return ""
+	}
+	return "not in the policy"
+}
+
+func writeSection(out *page, title string, rows []row) {
+	if len(rows) > 0 {
+		out.heading(title)
+		out.table(rows)
+	}
+}
+
+func (l Launch) row() row {
+	action := "launch"
+	if l.Canary {
+		action = "canary"
+	}
+	what := fmt.Sprintf("%s %s in %s, from template version %d",
+		l.Market, cmp.Or(strings.Join(l.Types, " or "), "of the template's type"), l.Subnet, l.TemplateVersion)
+	if l.Replaces != "" {
+		// The row of the instance that it replaces has the detail.
+		return row{ink: addition, cells: []string{"+ 1 new", "", l.Zone, action, l.Reason}, notes: []string{what + ", to replace " + l.Replaces}}
+	}
+	return row{ink: addition, cells: []string{fmt.Sprintf("+ %d new", l.Count), "", l.Zone, action, l.Reason}, notes: present(l.Detail, what)}
+}
+
+// changeRow never lets a row be folded away, unless it only sets tags.
+func (s Step) changeRow(style Style) row {
+	r := row{ink: update, cells: s.cells("~"), notes: append(present(s.Detail), moveNotes(s.Moves, style)...)}
+	switch plan.Action(s.Action) {
+	case plan.Drain, plan.Terminate:
+		r.ink, r.cells = removal, s.cells("-")
+	case plan.Replace:
+		r.ink = caution
+	case actionTag:
+		r.kind = "to tag"
+	default:
+	}
+	return r
+}
+
+func (s Step) idleRow() row {
+	return row{cells: s.cells(" "), notes: present(s.Detail), kind: "for " + s.Reason}
+}
+
+func (s Step) cells(sign string) []string {
+	return []string{sign + " " + s.Instance, s.Name, s.Zone, s.Action, s.Reason}
+}
+
+// present returns the texts that are not empty.
+func present(texts ...string) []string {
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+}
+
+// moveNotes gives a line for each task group, with the nodes that it goes to.
+func moveNotes(moves []Move, style Style) []string {
+	groups := map[string]map[string]int{}
+	for _, m := range moves {
+		group := fmt.Sprintf("%s.%s", nomad.JobID{Namespace: m.Namespace, Name: m.Job}, m.Group)
+		if groups[group] == nil {
+			groups[group] = map[string]int{}
+		}
+		groups[group][m.destination()]++
+	}
+	var notes []string
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		places := each(slices.Sorted(maps.Keys(groups[group])), func(to string) string {
+			return fmt.Sprintf("%d to %s", groups[group][to], to)
+		})
+		notes = append(notes, fmt.Sprintf("%s moves %s", group, strings.Join(style.few(places, maxMoves), ", ")))
+	}
+	return style.few(notes, maxMoves)
+}
+
+func (m Move) destination() string {
+	if m.ToNode == "" {
+		return "a new node"
+	}
+	return cmp.Or(m.ToName, fmt.Sprintf("node %.8s", m.ToNode))
+}
+
+func (t Totals) text() string {
+	var parts []string
+	for _, total := range []struct {
+		n    int
+		name string
+	}{
+		{t.Create, forcesCreate}, {t.Destroy, forcesDestroy}, {t.Migrate, "migrate"}, {t.Canary, "canary"},
+		{t.InPlace, forcesInPlace}, {t.CreateDestroy, forcesCreateDestroy}, {t.Ignore, "ignore"},
+	} {
+		if total.n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", total.n, total.name))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

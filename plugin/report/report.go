@@ -1,0 +1,133 @@
+// Package report presents plans, pools and findings as text or JSON. Both come
+// from the same types, so they cannot disagree. It does no I/O.
+//
+// Scripts depend on the JSON. A field may be added, but never renamed, removed
+// or given another meaning without a new formatVersion.
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+)
+
+const formatVersion = 1
+
+// Entry is what a command has to say of one policy. It holds one of Plan,
+// Status and Findings, unless Error says why the command could not finish.
+type Entry struct {
+	File     string    `json:"file"`
+	Policy   string    `json:"policy"`
+	Plan     *Plan     `json:"plan,omitempty"`
+	Status   *Status   `json:"status,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
+	Error    string    `json:"error,omitempty"`
+}
+
+// Note is a named reason with its evidence.
+type Note struct {
+	Reason string `json:"reason"`
+	Detail string `json:"detail"`
+}
+
+// Identity says which instance a line is about.
+type Identity struct {
+	Instance string `json:"instance_id"`
+	Name     string `json:"name"`
+	Node     string `json:"node_id"`
+	Zone     string `json:"zone"`
+}
+
+// Text returns entries as a person reads them. It leaves out their errors.
+func Text(entries []Entry, style Style) string {
+	p := page{Style: style}
+	for _, e := range entries {
+		if e.Plan == nil && e.Status == nil && e.Findings == nil {
+			continue
+		}
+		p.heading(fmt.Sprintf("Policy %q in %s", e.Policy, e.File))
+		switch {
+		case e.Plan != nil:
+			e.Plan.write(&p)
+		case e.Status != nil:
+			e.Status.write(&p)
+		default:
+			writeFindings(&p, e.Findings)
+		}
+	}
+	return p.text()
+}
+
+// JSON returns entries as one document.
+func JSON(entries []Entry) (string, error) {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(struct {
+		FormatVersion int     `json:"format_version"`
+		Policies      []Entry `json:"policies"`
+	}{formatVersion, entries})
+
+	// JSON lets through some characters that a terminal obeys.
+	var safe strings.Builder
+	for _, r := range encoded.String() {
+		if r == '\n' || unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.Encode([]rune{r}) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	return safe.String(), err
+}
+
+func noteOf(n plan.Note) Note { return Note{Reason: string(n.Reason), Detail: n.Detail} }
+
+// optionalNote returns nil for a note that says nothing.
+func optionalNote(n plan.Note) *Note {
+	if !n.Set() {
+		return nil
+	}
+	return new(noteOf(n))
+}
+
+// each converts a list, and never returns nil: JSON shows an empty one as [].
+func each[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func identityOf(m *plan.Member) Identity {
+	id := Identity{Instance: m.Instance.ID, Zone: m.Instance.Zone, Name: m.Instance.Tags.Get(cloud.TagName)}
+	if m.Node != nil {
+		id.Node, id.Name = m.Node.ID, cmp.Or(id.Name, m.Node.Name)
+	}
+	return id
+}
+
+func writeWarnings(p *page, warnings []Note) {
+	if len(warnings) > 0 {
+		p.heading(counted(len(warnings), "warning"))
+	}
+	for _, w := range warnings {
+		p.prose(caution, "  * ", w.Reason+": "+w.Detail)
+	}
+}
+
+// writeNote writes a note, if there is one, under a label.
+func writeNote(p *page, label string, n *Note) {
+	if n != nil {
+		p.prose(caution, "", fmt.Sprintf("%s (%s): %s", label, n.Reason, n.Detail))
+	}
+}

@@ -1,0 +1,192 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+)
+
+const (
+	// maxBar is the length of the fullest zone's bar in a large pool.
+	maxBar = 40
+	// maxUnfolded is the size of the largest pool that is always listed whole.
+	maxUnfolded = 50
+)
+
+// Status is a pool as the status command shows it.
+type Status struct {
+	Pool     string `json:"pool"`
+	Count    int    `json:"count"`
+	Ready    bool   `json:"ready"`
+	NotReady *Note  `json:"not_ready"`
+	// Shortfall says why the pool stays below a floor.
+	Shortfall *Note      `json:"shortfall"`
+	Zones     []Zone     `json:"zones"`
+	Instances []Instance `json:"instances"`
+	Warnings  []Note     `json:"warnings"`
+}
+
+// Zone is a zone's share of the count.
+type Zone struct {
+	Name   string `json:"name"`
+	Count  int    `json:"count"`
+	Listed bool   `json:"listed"`
+}
+
+// Instance is how one instance stands.
+type Instance struct {
+	Identity
+	State      string    `json:"state"`
+	Type       string    `json:"instance_type"`
+	Market     string    `json:"capacity_type"`
+	Launched   time.Time `json:"launched_at"`
+	AgeSeconds int64     `json:"age_seconds"`
+	// CPU and Memory are how much of the node is allocated.
+	CPU    int     `json:"cpu_percent"`
+	Memory int     `json:"memory_percent"`
+	Drift  []Drift `json:"drift"`
+	// Action is what upkeep does with it next. The note says why, or what a
+	// removal waits for.
+	Action string `json:"action"`
+	Note
+}
+
+// Drift is one difference between an instance and the policy.
+type Drift struct {
+	Key  string `json:"key"`
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// NewStatus describes the pool that a plan of upkeep was made for.
+func NewStatus(p *plan.Plan, now time.Time) *Status {
+	s := &Status{
+		Pool: p.Pool, Count: p.Count, Ready: !p.NotReady.Set(),
+		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
+		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed} }),
+		Instances: each(p.Members, func(m *plan.Member) Instance { return instanceOf(m, now) }),
+		Warnings:  each(p.Warnings, noteOf),
+	}
+	// Shorter names first puts workers-9 before workers-10.
+	slices.SortStableFunc(s.Instances, func(a, b Instance) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	return s
+}
+
+func instanceOf(m *plan.Member, now time.Time) Instance {
+	i := Instance{
+		Identity: identityOf(m), State: string(m.State), Type: m.Instance.Type, Market: string(m.Instance.Market),
+		Launched: m.Instance.Launched.UTC(),
+		CPU:      int(math.Round(100 * m.Load.CPU)), Memory: int(math.Round(100 * m.Load.Memory)),
+		Drift:  each(m.Drift, func(c plan.Change) Drift { return Drift(c) }),
+		Action: string(m.Action), Note: noteOf(m.Note),
+	}
+	if !i.Launched.IsZero() {
+		i.AgeSeconds = int64(max(now.Sub(i.Launched), 0).Seconds())
+	}
+	return i
+}
+
+func (s *Status) write(out *page) {
+	out.line(strong, fmt.Sprintf("Pool %q has %s%s", s.Pool, counted(s.Count, "instance"), s.states()))
+	writeNote(out, "Not ready", s.NotReady)
+	writeNote(out, "Falls short", s.Shortfall)
+	out.gap()
+	out.table(s.bars())
+	if len(s.Instances) > 0 {
+		rows := []row{{ink: strong, cells: []string{"Instance", "Name", "Zone", "Type", "State", "Age", "CPU", "Mem", "Drift"}}}
+		for _, i := range s.Instances {
+			r := i.row()
+			if len(s.Instances) <= maxUnfolded {
+				r.kind = ""
+			}
+			rows = append(rows, r)
+		}
+		out.gap()
+		out.table(rows)
+	}
+	writeWarnings(out, s.Warnings)
+}
+
+// states tallies the instances, those outside the count included.
+func (s *Status) states() string {
+	tally := map[plan.State]int{}
+	for _, i := range s.Instances {
+		tally[plan.State(i.State)]++
+	}
+	var parts []string
+	for _, state := range plan.States() {
+		if tally[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", tally[state], state))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+func (s *Status) bars() []row {
+	fullest := maxBar
+	for _, z := range s.Zones {
+		fullest = max(fullest, z.Count)
+	}
+	return each(s.Zones, func(z Zone) row {
+		length := (z.Count*maxBar + fullest - 1) / fullest
+		return row{cells: []string{z.Name, strconv.Itoa(z.Count), strings.Repeat("■", length), unlisted(z.Listed)}}
+	})
+}
+
+func (i Instance) row() row {
+	cpu, memory := "-", "-"
+	if i.Node != "" {
+		cpu, memory = fmt.Sprintf("%d%%", i.CPU), fmt.Sprintf("%d%%", i.Memory)
+	}
+	kind := i.Type
+	if i.Market == string(cloud.Spot) {
+		kind += " spot"
+	}
+	// "aws_launch_template_version" is too wide for a column.
+	drift := each(i.Drift, func(d Drift) string { return strings.NewReplacer("aws_", "", "launch_", "").Replace(d.Key) })
+	r := row{
+		cells: []string{i.Instance, i.Name, i.Zone, kind, i.State, age(i.AgeSeconds), cpu, memory, cmp.Or(strings.Join(drift, ","), "-")},
+		kind:  i.State,
+	}
+	if len(drift) > 0 {
+		r.kind += ", drifted"
+	}
+	if i.Reason != string(plan.InService) && i.Reason != "" {
+		r.kind += " (" + i.Reason + ")"
+		r.notes = []string{fmt.Sprintf("%s (%s): %s", i.Action, i.Reason, i.Detail)}
+	}
+	switch plan.State(i.State) {
+	case plan.Serving, plan.Foreign, plan.Gone:
+	case plan.Broken:
+		r.ink = removal
+	default:
+		r.ink = caution
+	}
+	return r
+}
+
+// age gives a number of seconds in the largest unit of which it has two.
+func age(seconds int64) string {
+	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
+	switch {
+	case seconds >= 2*day:
+		return fmt.Sprintf("%dd", seconds/day)
+	case seconds >= 2*hour:
+		return fmt.Sprintf("%dh", seconds/hour)
+	case seconds >= 2*minute:
+		return fmt.Sprintf("%dm", seconds/minute)
+	}
+	return fmt.Sprintf("%ds", seconds)
+}
