@@ -36,17 +36,21 @@ func (n *Nomad) Play(spec NodeSpec) *Client {
 // PlayAll registers many nodes at once, in no set order.
 func (n *Nomad) PlayAll(specs []NodeSpec) []*Client {
 	n.t.Helper()
-	clients, err := iter.Mapper[NodeSpec, *Client]{MaxGoroutines: rpcConns}.MapErr(specs, func(spec *NodeSpec) (*Client, error) {
-		return n.play(*spec)
+	clients, err := inParallel(specs, func(spec NodeSpec) (*Client, error) {
+		c := n.newClient(spec)
+		return c, c.play()
 	})
 	must(n.t, err, "register nodes")
 	return clients
 }
 
-func (n *Nomad) play(spec NodeSpec) (*Client, error) {
-	c := n.newClient(spec)
-	n.stage.enter(c)
-	return c, c.register()
+func inParallel[In any](inputs []In, start func(In) (*Client, error)) ([]*Client, error) {
+	return iter.Mapper[In, *Client]{MaxGoroutines: rpcConns}.MapErr(inputs, func(in *In) (*Client, error) { return start(*in) })
+}
+
+func (c *Client) play() error {
+	c.nomad.stage.enter(c)
+	return c.register()
 }
 
 func (c *Client) register() error {

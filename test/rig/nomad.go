@@ -40,6 +40,7 @@ type Nomad struct {
 
 	t         T
 	bin       string
+	clientLog *Log
 	transport *http.Transport
 	rpc       *rpcPool
 	stage     *stage
@@ -48,7 +49,7 @@ type Nomad struct {
 // StartNomad starts a server, and returns once it can place work.
 func StartNomad(t T, opts NomadOptions) *Nomad {
 	t.Helper()
-	n := &Nomad{t: t, bin: NomadBin(t), Log: newLog(t, "the Nomad server")}
+	n := &Nomad{t: t, bin: NomadBin(t), Log: newLog(t, "the Nomad server"), clientLog: newLog(t, "Nomad's clients")}
 	server := n.launch(opts)
 	n.connect()
 	t.Cleanup(n.transport.CloseIdleConnections)
@@ -138,6 +139,11 @@ func (n *Nomad) NewToken(policy, rules string) string {
 	token, _, err := n.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{policy}}, nil)
 	must(n.t, err, "create an ACL token")
 	return token.SecretID
+}
+
+// Env returns the variables that point a Nomad API client at the server, with every right.
+func (n *Nomad) Env() []string {
+	return []string{"NOMAD_ADDR=" + n.Addr, "NOMAD_TOKEN=" + n.Token, "NOMAD_CACERT=" + n.CACert}
 }
 
 // RPC makes any call on the server's RPC port, with a node's secret or an ACL token.

@@ -1,0 +1,168 @@
+package rig
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// AgentOptions say how to run the autoscaler agent.
+type AgentOptions struct {
+	// Policies are the HCL files of the policy folder, by name without the extension.
+	Policies map[string]string
+	// Config is the agent's HCL. If empty, it has the Nomad APM and the plugin with PluginConfig.
+	// The rig always sets the folders and the HTTP port.
+	Config string
+	// PluginConfig is the plugin's config block. The agent adds its own Nomad settings.
+	PluginConfig map[string]string
+	// Env overrides the variables that lead to the world's Nomad and EC2.
+	Env []string
+	// LogLevel is "debug" if empty.
+	LogLevel string
+}
+
+// Agent is the real nomad-autoscaler, with the plugin in its plugin_dir.
+type Agent struct {
+	// Log holds the output of the agent and its plugin, across restarts.
+	Log *Log
+	// PolicyDir is where the agent reads policies.
+	PolicyDir string
+
+	t       T
+	env     []string
+	args    []string
+	process *process
+}
+
+// StartAgent runs the agent against this world, and returns once it has loaded its plugins.
+func (w *World) StartAgent(opts AgentOptions) *Agent {
+	t := w.t
+	t.Helper()
+	dir := t.TempDir()
+	configFile, pluginDir := filepath.Join(dir, "agent.hcl"), filepath.Join(dir, "plugins")
+	a := &Agent{Log: newLog(t, "the agent"), PolicyDir: filepath.Join(dir, "policies"), t: t}
+	a.env = Env(slices.Concat(w.EC2.Env(), w.Env(), opts.Env)...)
+
+	must(t, writeFile(configFile, []byte(cmp.Or(opts.Config, agentConfig(opts.PluginConfig)))), "write the agent's config")
+	must(t, os.Mkdir(a.PolicyDir, 0o700), "make the policy folder")
+	must(t, os.Mkdir(pluginDir, 0o700), "make the plugin folder")
+	must(t, os.Symlink(PluginBin(t), filepath.Join(pluginDir, "aws-ec2")), "install the plugin")
+	for name, text := range opts.Policies {
+		a.WritePolicy(name, text)
+	}
+	ports, err := claimPorts()
+	must(t, err, "start the agent")
+	a.args = []string{
+		"agent", "-config", configFile, "-plugin-dir", pluginDir, "-policy-dir", a.PolicyDir,
+		"-http-bind-address", "127.0.0.1", "-http-bind-port", strconv.Itoa(ports.HTTP),
+		"-log-level", cmp.Or(opts.LogLevel, "debug"),
+	}
+	t.Cleanup(func() {
+		a.Kill()
+		_ = ports.claim.Close()
+	})
+	a.Restart()
+	return a
+}
+
+// WritePolicy adds or replaces a policy file. The agent sees a new one at Reload, and an edit at Restart.
+func (a *Agent) WritePolicy(name, text string) {
+	a.t.Helper()
+	must(a.t, writeFile(filepath.Join(a.PolicyDir, name+".hcl"), []byte(text)), "write a policy")
+}
+
+// Reload sends SIGHUP.
+func (a *Agent) Reload() {
+	a.t.Helper()
+	must(a.t, a.process.Signal(syscall.SIGHUP), "signal the agent")
+}
+
+// Running reports whether the agent's process is alive.
+func (a *Agent) Running() bool { return a.process != nil && a.process.running() }
+
+// Kill ends the agent and its plugin without warning.
+func (a *Agent) Kill() {
+	if a.process != nil {
+		a.process.kill()
+	}
+}
+
+// Restart kills the agent if it runs, and starts another.
+func (a *Agent) Restart() {
+	t := a.t
+	t.Helper()
+	a.Kill()
+	loaded := func() int { return len(a.Log.Lines("successfully launched and dispensed plugin", "aws-ec2")) }
+	before := loaded()
+	dir, err := scratchDir()
+	must(t, err, "start the agent")
+	a.process, err = startProcess(dir, a.env, a.Log, AutoscalerBin(t), a.args...)
+	must(t, err, "start the agent")
+	Wait(t, "the agent to load the plugin", func() bool {
+		if !a.Running() {
+			t.Fatalf("the agent exited")
+		}
+		return loaded() > before
+	})
+}
+
+func agentConfig(pluginConfig map[string]string) string {
+	return fmt.Sprintf(`
+apm "nomad-apm" {
+  driver = "nomad-apm"
+  config = {
+    node_filter_ignore_drain = "true"
+  }
+}
+
+target "aws-ec2" {
+  driver = "aws-ec2"
+  config = {
+%s  }
+}
+`, attributes(pluginConfig))
+}
+
+// FixedPolicy returns a policy file that asks for count instances every second.
+func FixedPolicy(count int, target map[string]string) string {
+	return PolicyFile(0, max(count, 100), fmt.Sprintf(`
+    check "fixed" {
+      strategy "fixed-value" {
+        value = %d
+      }
+    }`, count), target)
+}
+
+// PolicyFile returns a policy file with the given check blocks, evaluated every second.
+func PolicyFile(minCount, maxCount int, checks string, target map[string]string) string {
+	return fmt.Sprintf(`
+scaling %q {
+  enabled = true
+  min     = %d
+  max     = %d
+
+  policy {
+    evaluation_interval = "1s"
+    cooldown            = "1s"
+%s
+
+    target "aws-ec2" {
+%s    }
+  }
+}
+`, target["aws_pool_name"], minCount, maxCount, checks, attributes(target))
+}
+
+func attributes(config map[string]string) string {
+	var text strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		fmt.Fprintf(&text, "      %s = %q\n", key, config[key])
+	}
+	return text.String()
+}

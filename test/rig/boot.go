@@ -1,0 +1,67 @@
+package rig
+
+import (
+	"time"
+
+	"aws-ec2/test/fakeec2"
+)
+
+func (w *World) onBoot(instance fakeec2.Instance) {
+	w.mu.Lock()
+	held := w.holdBack
+	w.mu.Unlock()
+	if w.ended.Err() != nil || (held != nil && held(instance)) {
+		return
+	}
+	if _, err := w.boot(instance); err != nil {
+		w.t.Errorf("boot %s: %v", instance.ID, err)
+	}
+}
+
+func (w *World) boot(instance fakeec2.Instance) (*Client, error) {
+	spec := NodeSpec{InstanceID: instance.ID, Zone: instance.Zone, InstanceType: instance.Type, Class: NodeClass}
+	if w.opts.Node != nil {
+		w.opts.Node(instance, &spec)
+	}
+	c := w.newClient(spec)
+	if before := w.Client(instance.ID); before != nil {
+		c.ID, c.secret = before.ID, before.secret // The disk outlives a stop.
+	}
+	start := c.play
+	if w.opts.RealClients {
+		start = c.startProcess
+	}
+	err := start()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.clients[instance.ID] = c
+	return c, err
+}
+
+func (w *World) onStop(instance fakeec2.Instance) {
+	c := w.Client(instance.ID)
+	if c == nil {
+		return
+	}
+	c.kill()
+	if w.opts.DownAfter == 0 {
+		w.missHeartbeats(c)
+		return
+	}
+	w.heartbeats.Go(func() {
+		select {
+		case <-time.After(w.opts.DownAfter):
+			w.missHeartbeats(c)
+		case <-w.ended.Done():
+		}
+	})
+}
+
+func (w *World) missHeartbeats(c *Client) {
+	if w.Client(c.InstanceID) != c {
+		return // The instance has started again.
+	}
+	if err := c.markDown(); err != nil {
+		w.t.Errorf("take down %s: %v", c.Name, err)
+	}
+}

@@ -1,0 +1,136 @@
+package rig
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/nomad-autoscaler/plugins"
+	"github.com/hashicorp/nomad-autoscaler/plugins/target"
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+)
+
+// PluginOptions say how to load a target plugin.
+type PluginOptions struct {
+	// Bin is [PluginBin] if empty.
+	Bin string
+	// Env is added to a clean environment.
+	Env []string
+	// Config, if not nil, goes to SetConfig at each start.
+	Config map[string]string
+}
+
+// Plugin is a target plugin's process, loaded as the agent loads it.
+type Plugin struct {
+	target.Target
+	// Log holds the output of this process and those before it.
+	Log *Log
+
+	t    T
+	opts PluginOptions
+	pid  int
+	kill func()
+}
+
+// StartPlugin loads the plugin, configured for this world and with more config keys and values in turn.
+func (w *World) StartPlugin(pairs ...string) *Plugin {
+	w.t.Helper()
+	return StartPlugin(w.t, PluginOptions{Env: w.EC2.Env(), Config: w.PluginConfig(pairs...)})
+}
+
+// StartPlugin loads a target plugin.
+func StartPlugin(t T, opts PluginOptions) *Plugin {
+	t.Helper()
+	if opts.Bin == "" {
+		opts.Bin = PluginBin(t)
+	}
+	p := &Plugin{Log: newLog(t, "the plugin"), t: t, opts: opts, kill: func() {}}
+	t.Cleanup(p.Kill)
+	p.Restart()
+	return p
+}
+
+// Kill ends the process without warning.
+func (p *Plugin) Kill() { p.kill() }
+
+// Restart kills the process if it runs, and starts another. No call may be under way.
+func (p *Plugin) Restart() {
+	t := p.t
+	t.Helper()
+	p.Kill()
+	dir, err := scratchDir()
+	must(t, err, "start the plugin")
+	cmd := exec.Command(p.opts.Bin)
+	cmd.Env = append(Env("HOME="+dir, "TMPDIR="+dir), p.opts.Env...)
+	cmd.SysProcAttr = ownGroup()
+	client := goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig:  plugins.Handshake,
+		Plugins:          goplugin.PluginSet{sdk.PluginTypeTarget: &target.PluginTarget{}},
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		Cmd:              cmd,
+		SkipHostEnv:      true,
+		Logger:           hclog.New(&hclog.LoggerOptions{Output: p.Log, Level: hclog.Debug}),
+	})
+	conn, err := client.Client()
+	if err != nil {
+		_ = os.RemoveAll(dir)
+		t.Fatalf("start the plugin: %v", err)
+	}
+	killTree, err := watch(cmd.Process, dir)
+	must(t, err, "watch the plugin")
+	p.pid = cmd.Process.Pid
+	p.kill = func() {
+		killTree()
+		client.Kill()
+	}
+	dispensed, err := conn.Dispense(sdk.PluginTypeTarget)
+	must(t, err, "connect to the plugin")
+	p.Target = dispensed.(target.Target) //nolint:forcetypeassert // PluginTarget gives nothing else.
+	if p.opts.Config != nil {
+		must(t, p.SetConfig(p.opts.Config), "configure the plugin")
+	}
+}
+
+// ScaleTo calls Scale as the agent does, as a dry run if the policy says so.
+func (p *Plugin) ScaleTo(count int, policy map[string]string) error {
+	action := sdk.ScalingAction{Count: int64(count), Meta: map[string]any{}}
+	if policy["dry-run"] == "true" {
+		action.SetDryRun()
+	}
+	return p.Scale(action, policy)
+}
+
+// WaitReady calls Status until it reports Ready, and returns the count.
+func (p *Plugin) WaitReady(policy map[string]string) (count int) {
+	p.t.Helper()
+	p.Until(policy, "the pool to be ready", func(status *sdk.TargetStatus) bool {
+		count = int(status.Count)
+		return status.Ready
+	})
+	return count
+}
+
+// Until calls Status again and again, as the agent does to drive upkeep, until the condition holds.
+func (p *Plugin) Until(policy map[string]string, what string, holds func(*sdk.TargetStatus) bool) {
+	p.t.Helper()
+	Wait(p.t, what, func() bool {
+		status, err := p.Status(policy)
+		must(p.t, err, "call Status")
+		return holds(status)
+	})
+}
+
+// PeakRSS returns the most memory that the running process has held, in bytes. It needs Linux.
+func (p *Plugin) PeakRSS() int64 {
+	p.t.Helper()
+	status, readErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kB int64
+	_, scanErr := fmt.Sscan(peak, &kB)
+	must(p.t, cmp.Or(readErr, scanErr), "read the plugin's peak memory")
+	return kB << 10
+}
