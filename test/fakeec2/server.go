@@ -56,7 +56,7 @@ func Start(options Options) *Server {
 	s := &Server{
 		options:  options,
 		hooks:    newQueue(),
-		random:   rand.New(rand.NewPCG(1, 2)), //nolint:gosec // Only shuffles listings.
+		random:   rand.New(rand.NewPCG(1, 2)),
 		network:  newNetwork(options.Region),
 		machines: machines{byID: map[string]*machine{}, volumeTags: map[string]map[string]string{}},
 		launches: launches{byToken: map[string]fleetRecord{}},

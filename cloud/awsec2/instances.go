@@ -1,0 +1,115 @@
+package awsec2
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"unique"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"aws-ec2/cloud"
+)
+
+// The tags that AWS sets itself.
+const (
+	reservedPrefix = "aws:"
+	tagTemplate    = "aws:ec2launchtemplate:id"
+	tagVersion     = "aws:ec2launchtemplate:version"
+	tagGroup       = "aws:autoscaling:groupName"
+)
+
+// Instances returns the instances that carry the pool's tag, in every state,
+// sorted by ID. Their Tags leave out those that AWS sets itself.
+func (c *Client) Instances(ctx context.Context, pool string) ([]cloud.Instance, error) {
+	instances, err := c.describe(ctx, exactly("tag:"+cloud.TagPool, pool))
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(instances, func(i cloud.Instance) bool { return len(i.Tags) == 0 && !i.State.Gone() }) {
+		return nil, errIncomplete("an instance's tags")
+	}
+	// The filter can lag behind the removal of a tag.
+	return slices.DeleteFunc(instances, func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagPool) != pool }), nil
+}
+
+// errIncomplete is for a reply that would otherwise read as a smaller pool.
+func errIncomplete(missing string) error {
+	return failed("DescribeInstances", cloud.Error{Class: cloud.Unknown, Message: "the reply lacks " + missing})
+}
+
+func (c *Client) describe(ctx context.Context, filters []types.Filter) ([]cloud.Instance, error) {
+	var instances []cloud.Instance
+	sawList := false
+	pages := ec2.NewDescribeInstancesPaginator(c.api, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)})
+	err := eachPage(ctx, pages, func(page *ec2.DescribeInstancesOutput) {
+		sawList = sawList || page.Reservations != nil
+		for _, reservation := range page.Reservations {
+			for i := range reservation.Instances {
+				instances = append(instances, toInstance(&reservation.Instances[i]))
+			}
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !sawList:
+		return nil, errIncomplete("the list of instances")
+	case slices.ContainsFunc(instances, func(i cloud.Instance) bool { return i.ID == "" }):
+		return nil, errIncomplete("an instance's ID")
+	}
+	slices.SortStableFunc(instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(instances, func(a, b cloud.Instance) bool { return a.ID == b.ID }), nil
+}
+
+func toInstance(in *types.Instance) cloud.Instance {
+	out := cloud.Instance{
+		ID:       aws.ToString(in.InstanceId),
+		Zone:     shared(aws.ToString(orZero(in.Placement).AvailabilityZone)),
+		Subnet:   shared(aws.ToString(in.SubnetId)),
+		Type:     shared(string(in.InstanceType)),
+		Market:   cloud.OnDemand,
+		State:    cloud.State(shared(string(orZero(in.State).Name))),
+		Launched: aws.ToTime(in.LaunchTime),
+	}
+	if in.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
+		out.Market = cloud.Spot
+	}
+	if out.State.Gone() {
+		out.Death = death(orZero(in.StateReason))
+	}
+	for _, device := range in.BlockDeviceMappings {
+		if disk := orZero(device.Ebs); aws.ToBool(disk.DeleteOnTermination) && disk.VolumeId != nil {
+			out.Volumes = append(out.Volumes, *disk.VolumeId)
+		}
+	}
+	for _, tag := range in.Tags {
+		switch key, value := aws.ToString(tag.Key), aws.ToString(tag.Value); {
+		case key == tagTemplate:
+			out.Source.Template = shared(value)
+		case key == tagVersion:
+			out.Source.Version, _ = strconv.ParseInt(value, 10, 64) // 0 matches no version.
+		case key == tagGroup:
+			out.Group = value
+		case !strings.HasPrefix(key, reservedPrefix):
+			out.Tags = append(out.Tags, cloud.Tag{Key: shared(key), Value: value})
+		}
+	}
+	slices.SortFunc(out.Tags, func(a, b cloud.Tag) int { return cmp.Compare(a.Key, b.Key) })
+	return out
+}
+
+// shared keeps one copy of a text that thousands of instances repeat.
+func shared(text string) string { return unique.Make(text).Value() }
+
+// orZero reads a part of a reply that EC2 may have left out.
+func orZero[T any](part *T) (value T) {
+	if part != nil {
+		value = *part
+	}
+	return value
+}

@@ -1,0 +1,128 @@
+package awsec2
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/smithy-go/middleware"
+
+	"aws-ec2/cloud"
+)
+
+// Launch asks for one instant fleet. An error of class Unknown means that
+// instances may have started; after any other, this call started none.
+func (c *Client) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, error) {
+	var attempts attemptWatcher
+	input := fleetInput(l)
+	input.ClientToken = &l.ID
+	out, err := c.api.CreateFleet(ctx, input, ec2.WithAPIOptions(attempts.attach))
+	if err != nil {
+		last := cause(err)
+		if attempts.inDoubt {
+			last.Class = cloud.Unknown
+		}
+		return cloud.Outcome{}, failed("CreateFleet", last)
+	}
+	instances := launched(l, out.Instances)
+	if len(instances) == 0 && len(out.Errors) == 0 {
+		return cloud.Outcome{}, failed("CreateFleet", cloud.Error{Class: cloud.Unknown, Message: "the reply holds neither instances nor errors"})
+	}
+	return cloud.Outcome{Instances: instances, Refusals: refusals(l, out.Errors, len(instances) > 0)}, nil
+}
+
+// attemptWatcher sees each attempt of one call, since the SDK returns only the
+// error of the last.
+type attemptWatcher struct{ inDoubt bool }
+
+func (w *attemptWatcher) attach(stack *middleware.Stack) error {
+	watch := func(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (
+		middleware.DeserializeOutput, middleware.Metadata, error,
+	) {
+		out, metadata, err := next.HandleDeserialize(ctx, in)
+		w.inDoubt = w.inDoubt || (err != nil && cause(err).Class == cloud.Unknown)
+		return out, metadata, err
+	}
+	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("WatchAttempts", watch), middleware.Before)
+}
+
+func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
+	overrides := make([]types.FleetLaunchTemplateOverridesRequest, len(l.Types))
+	for i, instanceType := range l.Types {
+		overrides[i] = types.FleetLaunchTemplateOverridesRequest{InstanceType: types.InstanceType(instanceType), SubnetId: &l.Subnet}
+		if l.Market == cloud.OnDemand {
+			overrides[i].Priority = aws.Float64(float64(i))
+		}
+	}
+	input := &ec2.CreateFleetInput{
+		Type: types.FleetTypeInstant,
+		LaunchTemplateConfigs: []types.FleetLaunchTemplateConfigRequest{{
+			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{
+				LaunchTemplateId: &l.Source.Template, Version: aws.String(strconv.FormatInt(l.Source.Version, 10)),
+			},
+			Overrides: overrides,
+		}},
+		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
+			TotalTargetCapacity:       aws.Int32(int32(l.Count)),
+			DefaultTargetCapacityType: types.DefaultTargetCapacityType(l.Market),
+		},
+		TagSpecifications: tagSpecifications(l.Tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeFleet),
+	}
+	if l.Market == cloud.Spot {
+		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
+	} else {
+		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}
+	}
+	return input
+}
+
+func launched(l cloud.Launch, groups []types.CreateFleetInstance) []cloud.Instance {
+	var instances []cloud.Instance
+	for _, group := range groups {
+		for _, id := range group.InstanceIds {
+			instances = append(instances, cloud.Instance{
+				ID: id, Zone: l.Zone, Subnet: l.Subnet, Type: string(group.InstanceType), Market: l.Market,
+				State: cloud.Pending, Source: l.Source, Tags: slices.Clone(l.Tags),
+			})
+		}
+	}
+	return instances
+}
+
+// refusals reads a fleet's errors, each of which concerns one type.
+func refusals(l cloud.Launch, reported []types.CreateFleetError, launchedSome bool) []cloud.Refusal {
+	// Beside any other code, this one means that EC2 did not try the type.
+	untried := func(e types.CreateFleetError) bool { return aws.ToString(e.ErrorCode) == codeUnfulfillable }
+	if tried := slices.DeleteFunc(slices.Clone(reported), untried); len(tried) > 0 {
+		reported = tried
+	}
+	requestWorks := launchedSome || slices.ContainsFunc(reported, func(e types.CreateFleetError) bool {
+		class := fleetCause(e).Class
+		return class == cloud.Capacity || class == cloud.Quota
+	})
+
+	var found []cloud.Refusal
+	for _, e := range reported {
+		offer, why := cloud.Offer{Zone: l.Zone, Subnet: l.Subnet, Market: l.Market}, fleetCause(e)
+		if echoed := string(orZero(orZero(e.LaunchTemplateAndOverrides).Overrides).InstanceType); slices.Contains(l.Types, echoed) {
+			offer.Type = echoed
+		}
+		// The fault is in this type alone, as when the image is for another architecture.
+		if why.Class == cloud.Configuration && requestWorks && offer.Type != "" {
+			why.Class = cloud.Unsupported
+		}
+		refusal := cloud.Refuse(offer, why)
+		if !slices.ContainsFunc(found, func(r cloud.Refusal) bool { return r.Scope == refusal.Scope && r.Cause.Code == why.Code }) {
+			found = append(found, refusal)
+		}
+	}
+	return found
+}
+
+func fleetCause(e types.CreateFleetError) cloud.Error {
+	return classify(aws.ToString(e.ErrorCode), aws.ToString(e.ErrorMessage), http.StatusOK)
+}

@@ -1,0 +1,95 @@
+package awsec2
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"aws-ec2/cloud"
+)
+
+// Subnets returns the subnets in the order asked, or names all that are unknown.
+func (c *Client) Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error) {
+	found, err := c.findSubnets(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	unknown := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return found[id] != nil })
+	if len(unknown) > 0 {
+		return nil, missing("DescribeSubnets", "there is no subnet %s in %s", strings.Join(unknown, " or "), c.Region())
+	}
+	zones, err := c.api.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})
+	if err != nil {
+		return nil, wrap(err)
+	}
+	subnets := make([]cloud.Subnet, len(ids))
+	for i, id := range ids {
+		subnets[i] = cloud.Subnet{
+			ID:       id,
+			Zone:     aws.ToString(found[id].AvailabilityZone),
+			Network:  aws.ToString(found[id].VpcId),
+			Unusable: unusable(found[id], zones.AvailabilityZones),
+		}
+	}
+	return subnets, nil
+}
+
+// findSubnets filters, since asking by ID would name only the first unknown one.
+func (c *Client) findSubnets(ctx context.Context, ids []string) (map[string]*types.Subnet, error) {
+	found := map[string]*types.Subnet{}
+	for batch := range slices.Chunk(ids, maxFilterValues) {
+		pages := ec2.NewDescribeSubnetsPaginator(c.api, &ec2.DescribeSubnetsInput{Filters: exactly("subnet-id", batch...)})
+		err := eachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
+			for _, subnet := range page.Subnets {
+				found[aws.ToString(subnet.SubnetId)] = &subnet
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func unusable(subnet *types.Subnet, zones []types.AvailabilityZone) string {
+	if subnet.State != types.SubnetStateAvailable {
+		return fmt.Sprintf("subnet %s is %s", aws.ToString(subnet.SubnetId), cmp.Or(subnet.State, "in an unknown state"))
+	}
+	name := aws.ToString(subnet.AvailabilityZone)
+	for _, zone := range zones {
+		// "information" means only that AWS has posted a message about the zone.
+		open := zone.State == types.AvailabilityZoneStateAvailable || zone.State == types.AvailabilityZoneStateInformation
+		if aws.ToString(zone.ZoneName) == name && !open {
+			return fmt.Sprintf("zone %s is %s", name, cmp.Or(zone.State, "in an unknown state"))
+		}
+	}
+	return ""
+}
+
+// Offerings returns the zones that sell each of the types, by zone and then type.
+func (c *Client) Offerings(ctx context.Context, instanceTypes []string) ([]cloud.Offering, error) {
+	var offerings []cloud.Offering
+	for batch := range slices.Chunk(instanceTypes, maxFilterValues) {
+		pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(c.api, &ec2.DescribeInstanceTypeOfferingsInput{
+			LocationType: types.LocationTypeAvailabilityZone, Filters: exactly("instance-type", batch...),
+		})
+		err := eachPage(ctx, pages, func(page *ec2.DescribeInstanceTypeOfferingsOutput) {
+			for _, offering := range page.InstanceTypeOfferings {
+				offerings = append(offerings, cloud.Offering{Zone: aws.ToString(offering.Location), Type: string(offering.InstanceType)})
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(offerings, func(a, b cloud.Offering) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Type, b.Type))
+	})
+	return offerings, nil
+}

@@ -1,0 +1,104 @@
+package awsec2
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/ryanuber/go-glob"
+
+	"aws-ec2/cloud"
+)
+
+// spotWarning is how long a spot instance runs on after its notice.
+const spotWarning = 2 * time.Minute
+
+var (
+	// reclaimCodes match the status of a spot request that EC2 is ending. A
+	// reclaim for capacity reads as terminated while the instance still runs.
+	reclaimCodes = []string{"marked-for-*", "instance-terminated-*", "instance-stopped-*"}
+	// lossEvents are the scheduled events that an instance does not come back from.
+	lossEvents = []string{string(types.EventCodeInstanceRetirement), string(types.EventCodeInstanceStop)}
+)
+
+// Notices returns the warnings for those of the instances that are not gone, by
+// instance and then time. It makes at most two listings, however many instances
+// there are. If one of them fails, it returns the other's notices with the error.
+func (c *Client) Notices(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error) {
+	live := map[string]bool{}
+	var spot []string
+	for _, instance := range instances {
+		if instance.State.Gone() {
+			continue
+		}
+		live[instance.ID] = true
+		if instance.Market == cloud.Spot {
+			spot = append(spot, instance.ID)
+		}
+	}
+	if len(live) == 0 {
+		return nil, nil
+	}
+	reclaims, spotErr := c.reclaims(ctx, spot)
+	events, eventErr := c.scheduledLosses(ctx)
+
+	notices := slices.DeleteFunc(slices.Concat(reclaims, events), func(n cloud.Notice) bool { return !live[n.Instance] })
+	slices.SortFunc(notices, func(a, b cloud.Notice) int { return cmp.Or(cmp.Compare(a.Instance, b.Instance), a.At.Compare(b.At)) })
+	return notices, errors.Join(spotErr, eventErr)
+}
+
+func (c *Client) reclaims(ctx context.Context, ids []string) (notices []cloud.Notice, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	input := &ec2.DescribeSpotInstanceRequestsInput{Filters: exactly("instance-id", ids...), MaxResults: aws.Int32(pageSize)}
+	if len(ids) > maxFilterValues {
+		input.Filters = []types.Filter{{Name: aws.String("status-code"), Values: reclaimCodes}}
+	}
+	err = eachPage(ctx, ec2.NewDescribeSpotInstanceRequestsPaginator(c.api, input), func(page *ec2.DescribeSpotInstanceRequestsOutput) {
+		for _, request := range page.SpotInstanceRequests {
+			if status := orZero(request.Status); isReclaim(aws.ToString(status.Code)) {
+				notices = append(notices, cloud.Notice{
+					Instance: aws.ToString(request.InstanceId), Imminent: true,
+					At: aws.ToTime(status.UpdateTime).Add(spotWarning), Code: aws.ToString(status.Code),
+				})
+			}
+		}
+	})
+	return notices, err
+}
+
+func isReclaim(code string) bool {
+	return !strings.HasSuffix(code, "-by-user") &&
+		slices.ContainsFunc(reclaimCodes, func(pattern string) bool { return glob.Glob(pattern, code) })
+}
+
+// scheduledLosses reads the whole region, since the call has no tag filter and
+// takes only 100 IDs.
+func (c *Client) scheduledLosses(ctx context.Context) (notices []cloud.Notice, err error) {
+	input := &ec2.DescribeInstanceStatusInput{Filters: exactly("event.code", lossEvents...), MaxResults: aws.Int32(pageSize)}
+	err = eachPage(ctx, ec2.NewDescribeInstanceStatusPaginator(c.api, input), func(page *ec2.DescribeInstanceStatusOutput) {
+		for _, status := range page.InstanceStatuses {
+			for _, event := range status.Events {
+				if isPendingLoss(event) {
+					notices = append(notices, cloud.Notice{
+						Instance: aws.ToString(status.InstanceId), At: aws.ToTime(event.NotBefore), Code: string(event.Code),
+					})
+				}
+			}
+		}
+	})
+	return notices, err
+}
+
+func isPendingLoss(event types.InstanceStatusEvent) bool {
+	description := aws.ToString(event.Description)
+	return slices.Contains(lossEvents, string(event.Code)) &&
+		!strings.HasPrefix(description, "[Completed]") && !strings.HasPrefix(description, "[Canceled]")
+}

@@ -1,0 +1,56 @@
+package awsec2
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"aws-ec2/cloud"
+)
+
+// Tag sets tags on instances and volumes. It tries every batch, and returns the
+// first error.
+//
+// A batch is tagged whole or not at all, so volumes go apart from instances:
+// those of an adopted instance lack the pool's tag, and IAM may deny them.
+func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) error {
+	if len(tags) == 0 {
+		return nil
+	}
+	var instances, volumes []string
+	for _, id := range resources {
+		if strings.HasPrefix(id, "vol-") {
+			volumes = append(volumes, id)
+		} else {
+			instances = append(instances, id)
+		}
+	}
+	var first error
+	for _, ids := range [][]string{instances, volumes} {
+		for batch := range slices.Chunk(ids, batchSize) {
+			_, err := c.api.CreateTags(ctx, &ec2.CreateTagsInput{Resources: batch, Tags: toTags(tags)})
+			first = cmp.Or(first, wrap(err))
+		}
+	}
+	return first
+}
+
+func toTags(tags cloud.Tags) []types.Tag {
+	converted := make([]types.Tag, len(tags))
+	for i, tag := range tags {
+		converted[i] = types.Tag{Key: &tag.Key, Value: &tag.Value}
+	}
+	return converted
+}
+
+func tagSpecifications(tags cloud.Tags, resources ...types.ResourceType) []types.TagSpecification {
+	specifications := make([]types.TagSpecification, len(resources))
+	for i, resource := range resources {
+		specifications[i] = types.TagSpecification{ResourceType: resource, Tags: toTags(tags)}
+	}
+	return specifications
+}

@@ -1,0 +1,78 @@
+package awsec2
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"aws-ec2/cloud"
+)
+
+// templateID tells an ID from a name, which may also start with "lt-".
+var templateID = regexp.MustCompile(`^lt-[0-9a-f]{17}$`)
+
+// Template resolves a launch template at a version, which is a number,
+// "$Default" or "$Latest".
+func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.Template, error) {
+	template, err := c.findTemplate(ctx, idOrName)
+	if err != nil {
+		return cloud.Template{}, err
+	}
+	switch version {
+	case "$Default":
+		version = strconv.FormatInt(template.DefaultVersion, 10)
+	case "$Latest":
+		version = strconv.FormatInt(template.LatestVersion, 10)
+	}
+	out, err := c.api.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId: &template.Template, Versions: []string{version},
+	})
+	if err != nil {
+		return cloud.Template{}, wrap(err)
+	}
+	if len(out.LaunchTemplateVersions) == 0 {
+		return cloud.Template{}, missing("DescribeLaunchTemplateVersions", "launch template %q has no version %s", idOrName, version)
+	}
+	found := out.LaunchTemplateVersions[0]
+	data := orZero(found.LaunchTemplateData)
+	template.Version = aws.ToInt64(found.VersionNumber)
+	template.Type = string(data.InstanceType)
+	template.ChoosesType = data.InstanceRequirements != nil
+	template.FloatingImage = strings.HasPrefix(aws.ToString(data.ImageId), "resolve:ssm:")
+	template.Flaws = flaws(&data)
+	return template, nil
+}
+
+func (c *Client) findTemplate(ctx context.Context, idOrName string) (cloud.Template, error) {
+	input := &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{idOrName}}
+	if templateID.MatchString(idOrName) {
+		input = &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{idOrName}}
+	}
+	var found []types.LaunchTemplate
+	err := eachPage(ctx, ec2.NewDescribeLaunchTemplatesPaginator(c.api, input), func(page *ec2.DescribeLaunchTemplatesOutput) {
+		found = append(found, page.LaunchTemplates...)
+	})
+	if err != nil {
+		return cloud.Template{}, err
+	}
+	if len(found) == 0 {
+		return cloud.Template{}, missing("DescribeLaunchTemplates", "there is no launch template %q in %s", idOrName, c.Region())
+	}
+	return cloud.Template{
+		Source:         cloud.Source{Template: aws.ToString(found[0].LaunchTemplateId)},
+		Name:           aws.ToString(found[0].LaunchTemplateName),
+		DefaultVersion: aws.ToInt64(found[0].DefaultVersionNumber),
+		LatestVersion:  aws.ToInt64(found[0].LatestVersionNumber),
+	}, nil
+}
+
+// missing reports that something which the policy names does not exist.
+func missing(action, format string, args ...any) error {
+	return failed(action, cloud.Error{Class: cloud.Configuration, Message: fmt.Sprintf(format, args...)})
+}
