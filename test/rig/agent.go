@@ -23,6 +23,8 @@ type AgentOptions struct {
 	PluginConfig map[string]string
 	// Env overrides the variables that lead to the world's Nomad and EC2.
 	Env []string
+	// Flags are more flags for the agent.
+	Flags []string
 	// LogLevel is "debug" if empty.
 	LogLevel string
 }
@@ -58,11 +60,11 @@ func (w *World) StartAgent(opts AgentOptions) *Agent {
 	}
 	ports, err := claimPorts()
 	must(t, err, "start the agent")
-	a.args = []string{
+	a.args = append([]string{
 		"agent", "-config", configFile, "-plugin-dir", pluginDir, "-policy-dir", a.PolicyDir,
 		"-http-bind-address", "127.0.0.1", "-http-bind-port", strconv.Itoa(ports.HTTP),
 		"-log-level", cmp.Or(opts.LogLevel, "debug"),
-	}
+	}, opts.Flags...)
 	t.Cleanup(func() {
 		a.Kill()
 		_ = ports.claim.Close()

@@ -15,8 +15,11 @@ kill_tree() {
 kill_tree "$1"
 kill -s KILL -- "-$1"
 
-# A Nomad client that runs as root mounts a tmpfs for each task's secrets.
+# A Nomad client that runs as root gives each task a tmpfs and a cgroup.
 for mounted in $(mount | grep -o "$2/[^ ]*"); do
 	umount -l "$mounted"
+done
+for alloc in "$2"/data/alloc/*; do
+	[ -d "$alloc" ] && find /sys/fs/cgroup -type d -name "${alloc##*/}*" -prune -exec rmdir {} +
 done
 rm -rf "$2"

@@ -1,0 +1,114 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null || echo dev))
+PLATFORMS ?= linux/amd64 linux/arm64
+
+NOMAD_VERSION     := 1.11.3
+OLD_NOMAD_VERSION := 1.6.3
+MOTO_VERSION      := 5.1.22
+LINT_VERSION      := 2.12.2
+
+GO_BUILD := bash "$(CURDIR)/test/tools/go-build.sh"
+STAMP    := -X main.version=$(VERSION)
+
+# Without micromamba, the moto check is left out and the linter comes from PATH.
+ifneq ($(shell command -v micromamba),)
+CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
+MOTO  := .tools/moto/bin/moto_server
+LINT  := .tools/golangci-lint/bin/golangci-lint
+endif
+
+# The tests under test/ run real programs, which Go's test cache knows nothing of.
+# They mostly wait, so two cores bear two packages of three tests each.
+UNIT_TESTS  = $(shell go list ./... | grep -v '^aws-ec2/test/')
+SYSTEM_TEST = go test -count=1 -p 2 -parallel 3 -timeout 15m
+
+export PLUGIN_BIN ?= $(CURDIR)/aws-ec2
+
+.PHONY: build install dist tools test test-unit test-system test-old-nomad lint demo bench soak soak-fit clean help
+
+build: ## Build the plugin as ./aws-ec2
+	@$(GO_BUILD) "the plugin" -ldflags "$(STAMP)" -o aws-ec2 .
+
+install: ## Build the plugin into PLUGIN_DIR, the agent's plugin_dir
+	$(if $(PLUGIN_DIR),,$(error PLUGIN_DIR is not set; write: make install PLUGIN_DIR=/opt/nomad-autoscaler/plugins))
+	@$(MAKE) build
+	mkdir -p "$(INSTALL_DIR)"
+	install -m 0755 aws-ec2 "$(INSTALL_DIR)/aws-ec2"
+
+# Some shells pass PLUGIN_DIR=~/plugins on with its tilde.
+install: INSTALL_DIR = $(if $(filter ~/%,$(firstword $(PLUGIN_DIR))),$(HOME)$(patsubst ~%,%,$(PLUGIN_DIR)),$(PLUGIN_DIR))
+
+dist: ## Write a zip of a static build for each of PLATFORMS, and SHA256SUMS, to dist/
+	@rm -rf dist
+	@for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch \
+			$(GO_BUILD) "the plugin for $$platform" -trimpath -ldflags "-s -w $(STAMP)" -o dist/aws-ec2 .; \
+		zip -qjX "dist/aws-ec2_$(VERSION)_$${os}_$$arch.zip" dist/aws-ec2 LICENSE; \
+		rm dist/aws-ec2; \
+	done
+	@cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.zip | tee SHA256SUMS
+
+tools: $(if $(NOMAD_BIN),,.tools/bin/nomad) .tools/bin/nomad-autoscaler ## Put Nomad and the autoscaler in .tools/
+
+test: test-unit test-system ## Run every test
+
+test-unit: tools $(MOTO) ## Run the unit and property tests, with the race detector
+	$(if $(MOTO)$(MOTO_SERVER),,@echo "The check against moto is left out: it needs micromamba, or MOTO_SERVER.")
+	@$(GO_BUILD) "with the race detector" -race $(UNIT_TESTS)
+	go test -race $(UNIT_TESTS)
+
+test-unit test-system: export MOTO_SERVER ?= $(abspath $(MOTO))
+
+test-system: build tools $(MOTO) ## Run the tests under test/, against real Nomad and the real agent
+	$(SYSTEM_TEST) ./test/...
+
+test-old-nomad: build tools .tools/nomad-$(OLD_NOMAD_VERSION)/bin/nomad ## Repeat some of those on the oldest Nomad that is supported
+	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein
+
+lint: $(LINT) ## Run go vet and golangci-lint
+	go vet ./...
+	$(or $(LINT),golangci-lint) run ./...
+
+demo bench: build tools
+	@$(GO_BUILD) "the $@" -o .tools/bin/$@ ./test/$@
+	@exec .tools/bin/$@
+
+demo: ## Watch the real autoscaler grow and shrink a real Nomad cluster
+bench: ## Measure the plugin beside aws-asg; BENCH_NODES=1000 picks the sizes
+
+soak: ## Run the simulation with many seeds
+	SIM_SEEDS=$${SIM_SEEDS:-20000} go test -count=1 -timeout 0 ./test/sim
+
+soak-fit: build tools ## Hold the fit check against the real scheduler with many seeds
+	ORACLE_SEEDS=$${ORACLE_SEEDS:-200} go test -count=1 -timeout 0 -v ./test/oracle
+
+clean: ## Remove what was built or fetched
+	rm -rf aws-ec2 dist .tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' GNUmakefile
+
+.tools/bin/nomad:
+	@mkdir -p $(@D)
+	@nomad=$$(command -v nomad) || { \
+		$(MAKE) .tools/nomad-$(NOMAD_VERSION)/bin/nomad; nomad=../nomad-$(NOMAD_VERSION)/bin/nomad; }; \
+	ln -sf "$$nomad" $@
+
+.tools/nomad-%/bin/nomad:
+	@echo "Installing Nomad $*"
+	@$(if $(CONDA),$(CONDA) "$(CURDIR)/.tools/nomad-$*" nomad=$* ||) bash test/tools/download-nomad.sh $* $(@D)
+
+.tools/bin/nomad-autoscaler: test/tools/go.mod
+	@cd test/tools && $(GO_BUILD) "the autoscaler and its aws-asg target" -o ../../.tools/bin/ tool
+	@touch $@
+
+.tools/moto/bin/moto_server:
+	$(CONDA) "$(CURDIR)/.tools/moto" moto=$(MOTO_VERSION)
+
+.tools/golangci-lint/bin/golangci-lint:
+	$(CONDA) "$(CURDIR)/.tools/golangci-lint" golangci-lint=$(LINT_VERSION)
