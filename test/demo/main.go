@@ -1,0 +1,147 @@
+// Command demo has the real autoscaler and the plugin grow, shrink and renew a
+// real Nomad cluster, on a stand-in for EC2. Run it with `make demo`.
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+const (
+	agentFile  = "examples/agent.hcl"
+	policyFile = "examples/policies/services.hcl"
+	nodeClass  = "services"
+	jobID      = "web"
+
+	// Three allocations fill a node to 69%, and the policy aims at 70%. Four fit.
+	nodeMemoryMB  = 1000
+	allocMemoryMB = 230
+	perNode       = 3
+)
+
+type demo struct {
+	*rig.World
+	t     rig.T
+	agent *rig.Agent
+	began time.Time
+	// wanted is the job's count.
+	wanted int
+}
+
+func main() {
+	rig.Main(func(t rig.T) {
+		d := start(t)
+		d.fill()
+		d.grow()
+		d.shrink()
+		d.rollOut()
+		d.check()
+	})
+}
+
+func start(t rig.T) *demo {
+	d := &demo{t: t, began: time.Now()}
+	d.World = rig.NewWorld(t, rig.WorldOptions{
+		Nomad:       rig.NomadOptions{Dev: true},
+		RealClients: true,
+		Node:        func(_ fakeec2.Instance, node *rig.NodeSpec) { node.Class, node.MemoryMB = nodeClass, nodeMemoryMB },
+	})
+	d.agent = d.StartAgent(rig.AgentOptions{
+		Config:   d.read(agentFile),
+		Policies: map[string]string{"services": d.read(policyFile)},
+		Flags:    []string{"-policy-default-evaluation-interval", "2s", "-policy-default-cooldown", "2s"},
+		LogLevel: "info",
+	})
+	fmt.Printf("\nNomad %s and nomad-autoscaler are real. EC2 is a stand-in, whose instances\n", d.Version)
+	fmt.Printf("boot real Nomad clients. The policy is %s.\n\n%s\n", policyFile, legend)
+	return d
+}
+
+func (d *demo) fill() {
+	heading("1. The pool is empty. The plugin starts one instance in each zone.")
+	d.watchUntil(1)
+	d.setLoad(3 * perNode)
+	d.watchUntil(1)
+}
+
+func (d *demo) grow() {
+	heading("2. The load triples. Each new instance goes to the emptiest zone.")
+	d.setLoad(9 * perNode)
+	d.watchUntil(3)
+}
+
+func (d *demo) shrink() {
+	heading("3. The agent is killed, and the load drops. What would a scale-in do?")
+	d.agent.Kill()
+	d.setLoad(3 * perNode)
+	d.watchUntil(3)
+	d.command("plan", "-count", "3", policyFile)
+
+	heading("4. The agent is back. Nodes drain, and go once their work has moved.")
+	d.agent.Restart()
+	d.watchUntil(1)
+}
+
+func (d *demo) rollOut() {
+	heading("5. The launch template gets a new version. Each successor joins before the old node drains.")
+	data := fakeec2.DefaultTemplateData()
+	data.Image = "ami-0123456789abcdef2"
+	version := d.EC2.AddVersion(fakeec2.TemplateName, data)
+	d.EC2.SetDefaultVersion(fakeec2.TemplateName, version)
+	d.watch(func(v view) bool {
+		return v.settledAt(1) && !slices.ContainsFunc(v.instances, func(i instance) bool { return i.Version != version })
+	})
+	d.command("status", policyFile)
+}
+
+// check asks Nomad itself whether any work came to harm on the way.
+func (d *demo) check() {
+	harmed := d.Allocs(func(a *api.AllocationListStub) bool {
+		return a.ClientStatus == api.AllocClientStatusLost || a.ClientStatus == api.AllocClientStatusFailed
+	})
+	running, queued := len(d.Allocs(rig.Running)), d.Queued()
+	outcome := fmt.Sprintf("%d of %d allocations run, %d wait for a place, and %d were lost or failed", running, d.wanted, queued, len(harmed))
+	if running != d.wanted || queued > 0 || len(harmed) > 0 {
+		d.t.Fatalf("%s", outcome)
+	}
+	heading(fmt.Sprintf("Passed in %.0f s: the zones went 1/1/1, 3/3/3, 1/1/1.\n%s.", time.Since(d.began).Seconds(), outcome))
+}
+
+func (d *demo) setLoad(count int) {
+	job := rig.Service(jobID, count, 100, allocMemoryMB)
+	job.Constrain(api.NewConstraint("${node.class}", "=", nodeClass)) // Not on the dev agent.
+	job.TaskGroups[0].Migrate.MaxParallel = new(perNode)
+	d.Submit(job)
+	d.wanted = count
+}
+
+// command runs the plugin's binary as an operator would.
+func (d *demo) command(args ...string) {
+	fmt.Printf("\n$ aws-ec2 %s\n", strings.Join(args, " "))
+	cmd := exec.Command(rig.PluginBin(d.t), args...)
+	cmd.Dir, cmd.Env = rig.Root(d.t), rig.Env(slices.Concat(d.EC2.Env(), d.Env())...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		d.t.Fatalf("aws-ec2 %s: %v", args[0], err)
+	}
+}
+
+func (d *demo) read(path string) string {
+	text, err := os.ReadFile(filepath.Join(rig.Root(d.t), path))
+	if err != nil {
+		d.t.Fatalf("%v", err)
+	}
+	return string(text)
+}
+
+func heading(text string) { fmt.Printf("\n%s\n", text) }

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+// phase is where an instance is in its life, as the symbol that shows it.
+type phase string
+
+const (
+	booting phase = "·"
+	ready   phase = "■"
+	leaving phase = "□"
+
+	legend = "  " + booting + " booting   " + ready + " ready   " + leaving + " draining"
+)
+
+// stepLimit bounds each wait, for a machine that is slow or busy.
+const stepLimit = 4 * time.Minute
+
+type instance struct {
+	fakeec2.Instance
+	phase phase
+}
+
+// view is the cluster at one moment, read from EC2 and Nomad and not from the plugin.
+type view struct {
+	zones           []string
+	instances       []instance
+	running, wanted int
+}
+
+func (d *demo) look() view {
+	v := view{zones: d.EC2.Zones(), wanted: d.wanted, running: len(d.Allocs(rig.Running))}
+	phases := map[string]phase{}
+	for _, node := range d.Nodes() {
+		switch {
+		case node.SchedulingEligibility != api.NodeSchedulingEligible:
+			phases[node.Name] = leaving
+		case node.Status == api.NodeStatusReady:
+			phases[node.Name] = ready
+		}
+	}
+	for _, live := range d.EC2.Live() {
+		v.instances = append(v.instances, instance{live, cmp.Or(phases[live.ID], booting)})
+	}
+	return v
+}
+
+func (v view) zone(name string) string {
+	var symbols strings.Builder
+	for _, i := range v.instances {
+		if i.Zone == name {
+			symbols.WriteString(string(i.phase))
+		}
+	}
+	return symbols.String()
+}
+
+// settledAt reports whether the job is whole, and each zone has just that many instances, all ready.
+func (v view) settledAt(perZone int) bool {
+	return v.running == v.wanted &&
+		!slices.ContainsFunc(v.zones, func(name string) bool { return v.zone(name) != strings.Repeat(string(ready), perZone) })
+}
+
+func (v view) pool() string {
+	var line strings.Builder
+	for _, name := range v.zones {
+		fmt.Fprintf(&line, "%s %-5s ", name, v.zone(name))
+	}
+	return line.String()
+}
+
+func (d *demo) watchUntil(perZone int) {
+	d.watch(func(v view) bool { return v.settledAt(perZone) })
+}
+
+// watch prints a line whenever the pool changes, and when the goal is reached.
+func (d *demo) watch(goal func(view) bool) {
+	var shown string
+	rig.WaitUpTo(d.t, stepLimit, "the pool to settle", func() bool {
+		v := d.look()
+		reached := goal(v)
+		if v.pool() != shown || reached {
+			shown = v.pool()
+			fmt.Printf("%5.0f s   %s %s %d/%d\n", time.Since(d.began).Seconds(), shown, jobID, v.running, v.wanted)
+		}
+		return reached
+	})
+}
