@@ -1,0 +1,61 @@
+// Command bench measures the plugin beside the stock aws-asg target, against a
+// real Nomad server. Run it with `make bench`; docs/benchmarks.md has the method.
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"aws-ec2/test/rig"
+)
+
+const (
+	defaultSizes = "100,1000,5000"
+	minNodes     = 30
+	maxNodes     = 10_000
+)
+
+// comparison is both plugins at one size.
+type comparison struct {
+	nodes      int
+	ours, peer result
+}
+
+func main() {
+	rig.Main(func(t rig.T) {
+		sizes := sizes(t)
+		fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+		var targets []target
+		for _, nodes := range sizes {
+			load := loadAverage()
+			c := comparison{nodes, measure(t, awsEC2, nodes), measure(t, awsASG, nodes)}
+			c.print(load, loadAverage())
+			targets = append(targets, c.targets()...)
+		}
+		printTargets(t, append(targets, decideTargets(t)...))
+	})
+}
+
+func sizes(t rig.T) []int {
+	setting := cmp.Or(os.Getenv("BENCH_NODES"), defaultSizes)
+	var sizes []int
+	for item := range strings.SplitSeq(setting, ",") {
+		nodes, err := strconv.Atoi(strings.TrimSpace(item))
+		if err != nil || nodes < minNodes || nodes > maxNodes {
+			t.Fatalf("BENCH_NODES=%q: write numbers from %d to %d, such as %s", setting, minNodes, maxNodes, defaultSizes)
+		}
+		sizes = append(sizes, nodes)
+	}
+	return sizes
+}
+
+// loadAverage tells a reader whether the machine had other work.
+func loadAverage() string {
+	text, _ := os.ReadFile("/proc/loadavg")
+	lastMinute, _, _ := strings.Cut(string(text), " ")
+	return cmp.Or(lastMinute, "unknown")
+}

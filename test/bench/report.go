@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"aws-ec2/test/rig"
+)
+
+const megabyte = 1_000_000
+
+func warmUpOf(r round) cost { return r.warmUp }
+func quietOf(r round) cost  { return r.quiet }
+func scaleOf(r round) cost  { return r.scale }
+
+func (r result) firstStatus() time.Duration {
+	return worst(r, func(r round) time.Duration { return r.firstStatus })
+}
+func (r result) memory() int64 { return worst(r, func(r round) int64 { return r.memory }) }
+
+func (c comparison) print(loadBefore, loadAfter string) {
+	fmt.Printf("\n%d nodes, %d allocations, removing %d (load average %s before, %s after)\n",
+		c.nodes, c.nodes*allocsPerNode, removed, loadBefore, loadAfter)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintf(table, "\t%s\t%s\n", awsEC2.name, awsASG.name)
+	row := func(label string, figure func(result) any) {
+		fmt.Fprintf(table, "%s\t%v\t%v\n", label, figure(c.ours), figure(c.peer))
+	}
+	row("first Status, at worst", func(r result) any { return milliseconds(r.firstStatus()) })
+	row("start to Ready", func(r result) any { return r.median(warmUpOf) })
+	row("quiet Status", func(r result) any { return r.median(quietOf) })
+	row("Scale to first drain", func(r result) any { return r.median(scaleOf) })
+	row("  stand-in's time, left out", func(r result) any { return milliseconds(r.median(scaleOf).standIn) })
+	row("peak connections", func(r result) any { return worst(r, func(r round) int { return r.conns }) })
+	row("peak memory", func(r result) any { return size(r.memory()) })
+	row("nodes removed", func(r result) any { return r.removed })
+	row("zone skew", func(r result) any { return r.skew })
+	row("stranded allocations", func(r result) any { return r.stranded })
+	fmt.Fprintf(table, "%d pools: start to Ready\t%v\t\n", pools, c.ours.manyWarmUp)
+	fmt.Fprintf(table, "%d pools: quiet Status\t%v\t\n\n", pools, c.ours.manyQuiet)
+	_ = table.Flush()
+}
+
+func (c cost) String() string {
+	return fmt.Sprintf("%s, %d req, %s", milliseconds(c.time), c.requests, size(c.bytes))
+}
+
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%d ms", d.Milliseconds()) }
+
+func size(bytes int64) string {
+	if bytes < megabyte {
+		return fmt.Sprintf("%.1f kB", float64(bytes)/1000)
+	}
+	return fmt.Sprintf("%.1f MB", float64(bytes)/megabyte)
+}
+
+// target is a figure that the project holds itself to.
+type target struct {
+	met  bool
+	text string
+}
+
+func atMost(what string, got, limit float64) target {
+	return target{got <= limit, fmt.Sprintf("%s: %.4g (at most %g)", what, got, limit)}
+}
+
+func (c comparison) targets() []target {
+	switch c.nodes {
+	case 1000:
+		speedUp := c.peer.median(scaleOf).time.Seconds() / c.ours.median(scaleOf).time.Seconds()
+		requests := func(step func(round) cost) float64 {
+			return float64(worst(c.ours, func(r round) int { return step(r).requests }))
+		}
+		return []target{
+			{speedUp >= 8, fmt.Sprintf("1000 nodes, times sooner than aws-asg to the first drain: %.1f (at least 8)", speedUp)},
+			atMost("1000 nodes, requests up to the first drain", requests(scaleOf), 40),
+			atMost("1000 nodes, requests of a quiet Status", requests(quietOf), 3),
+			atMost("1000 nodes, requests of ten pools' quiet Status", float64(c.ours.manyQuiet.requests), 3),
+			atMost("1000 nodes, requests of ten pools' start over one pool's", float64(c.ours.manyWarmUp.requests)/requests(warmUpOf), 1.5),
+			atMost("1000 nodes, peak memory in MB", float64(c.ours.memory())/megabyte, 100),
+		}
+	case 5000:
+		return []target{atMost("5000 nodes, seconds for a cold Status", c.ours.firstStatus().Seconds(), statusDeadline.Seconds())}
+	}
+	return nil
+}
+
+func printTargets(t rig.T, targets []target) {
+	fmt.Println("\nTargets")
+	missed := 0
+	for _, target := range targets {
+		verdict := "met   "
+		if !target.met {
+			verdict = "MISSED"
+			missed++
+		}
+		fmt.Printf("  %s  %s\n", verdict, target.text)
+	}
+	if missed > 0 {
+		t.Errorf("%d of %d targets were missed", missed, len(targets))
+	}
+}
