@@ -89,6 +89,8 @@ func (s *Server) Region() string { return s.options.Region }
 func (s *Server) Env() []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + s.URL(),
+		// The default chain makes its STS client before it reads the variable above.
+		"AWS_ENDPOINT_URL_STS=" + s.URL(),
 		"AWS_REGION=" + s.Region(),
 		"AWS_ACCESS_KEY_ID=AKIASTANDIN",
 		"AWS_SECRET_ACCESS_KEY=stand-in",

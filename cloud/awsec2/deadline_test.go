@@ -1,0 +1,31 @@
+package awsec2
+
+import (
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestACallHasADeadlineThoughItsCallerSetNone(t *testing.T) {
+	client, err := New(t.Context(), Config{AccessKeyID: "key", SecretAccessKey: "secret"})
+	require.NoError(t, err)
+	var deadline time.Time
+	client.api = ec2.New(client.api.Options(), func(o *ec2.Options) {
+		o.HTTPClient = smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
+			deadline, _ = r.Context().Deadline()
+			return nil, errors.New("not sent")
+		})
+	})
+	began := time.Now()
+
+	_, err = client.Instances(t.Context(), "workers")
+
+	require.ErrorContains(t, err, "not sent")
+	assert.WithinRange(t, deadline, began, time.Now().Add(callTimeout))
+}

@@ -1,0 +1,127 @@
+package awsec2_test
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+)
+
+var motoAddress = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+
+// startMoto runs the program in MOTO_SERVER, and returns its URL.
+func startMoto(t *testing.T) string {
+	program := os.Getenv("MOTO_SERVER")
+	if program == "" {
+		require.Empty(t, os.Getenv("CI"), "CI must run the moto check: set MOTO_SERVER to the path of moto_server")
+		t.Skip("the moto check was left out: MOTO_SERVER is not set")
+	}
+	moto := exec.CommandContext(t.Context(), program, "-H", "127.0.0.1", "-p", "0")
+	moto.Env = []string{"AWS_EC2_METADATA_DISABLED=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false"}
+	log, err := moto.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, moto.Start())
+	t.Cleanup(func() { _ = moto.Wait() }) // The test's context has killed it.
+
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if url := motoAddress.FindString(lines.Text()); url != "" {
+			go func() { _, _ = io.Copy(io.Discard, log) }()
+			return url
+		}
+		t.Log(lines.Text())
+	}
+	require.FailNow(t, "moto ended before it listened")
+	return ""
+}
+
+// furnish makes a launch template named "client", and a subnet in zone b.
+func furnish(t *testing.T, url string) (subnetID string) {
+	admin := ec2.New(ec2.Options{
+		Region: "us-east-1", BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("key", "secret", ""),
+	})
+	vpc, err := admin.CreateVpc(t.Context(), &ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/16")})
+	require.NoError(t, err)
+	subnet, err := admin.CreateSubnet(t.Context(), &ec2.CreateSubnetInput{
+		VpcId: vpc.Vpc.VpcId, CidrBlock: aws.String("10.0.0.0/24"), AvailabilityZone: aws.String(zoneB),
+	})
+	require.NoError(t, err)
+	_, err = admin.CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: aws.String("client"),
+		LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: aws.String("ami-12345678"), InstanceType: types.InstanceTypeT3Small},
+	})
+	require.NoError(t, err)
+	return *subnet.Subnet.SubnetId
+}
+
+// Moto was written by others, so it checks that the client and the stand-in do
+// not share a mistake about the wire format.
+func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
+	url := startMoto(t)
+	subnetID := furnish(t, url)
+	t.Setenv("AWS_ENDPOINT_URL", url)
+	ctx, client := t.Context(), connect(t, someKeys)
+
+	template, err := client.Template(ctx, "client", "$Default")
+	require.NoError(t, err)
+	assert.Equal(t, cloud.Template{
+		Source: cloud.Source{Template: template.Template, Version: 1}, Name: "client", DefaultVersion: 1, LatestVersion: 1, Type: "t3.small",
+	}, template)
+	_, err = client.Template(ctx, "absent", "1")
+	requireClass(t, cloud.Configuration, err)
+
+	subnets, err := client.Subnets(ctx, []string{subnetID})
+	require.NoError(t, err)
+	assert.Equal(t, []cloud.Subnet{{ID: subnetID, Zone: zoneB, Network: subnets[0].Network}}, subnets)
+	offerings, err := client.Offerings(ctx, []string{"m5.large"})
+	require.NoError(t, err)
+	assert.Contains(t, offerings, cloud.Offering{Zone: zoneB, Type: "m5.large"})
+	assert.Empty(t, members(t, client))
+
+	var ids []string
+	for _, market := range []cloud.Market{cloud.OnDemand, cloud.Spot} {
+		outcome, err := client.Launch(ctx, cloud.Launch{
+			ID: string(market), Source: template.Source, Zone: zoneB, Subnet: subnetID, Market: market,
+			Types: []string{"m5.large"}, Count: 2, Tags: cloud.Tags{{Key: cloud.TagPool, Value: pool}},
+		})
+		require.NoError(t, err)
+		ids = append(ids, idsOf(outcome.Instances)...)
+	}
+	require.Len(t, ids, 4)
+	require.NoError(t, client.Tag(ctx, ids, teamTag))
+	require.NoError(t, client.CanTag(ctx, ids[0]))
+	assert.Empty(t, client.CanTerminate(ctx, ids))
+
+	listed := members(t, client)
+	assert.ElementsMatch(t, ids, idsOf(listed))
+	markets := map[cloud.Market]int{}
+	for _, instance := range listed {
+		markets[instance.Market]++
+		assert.Equal(t, []string{zoneB, subnetID, "m5.large", "running", "data"},
+			[]string{instance.Zone, instance.Subnet, instance.Type, string(instance.State), instance.Tags.Get("team")})
+		assert.NotZero(t, instance.Launched)
+	}
+	assert.Equal(t, map[cloud.Market]int{cloud.OnDemand: 2, cloud.Spot: 2}, markets)
+	// Moto cannot filter spot requests by instance.
+	notices, err := client.Notices(ctx, slices.DeleteFunc(listed, func(i cloud.Instance) bool { return i.Market == cloud.Spot }))
+	require.NoError(t, err)
+	assert.Empty(t, notices)
+
+	const unknown = "i-0123456789abcdef0"
+	assert.Equal(t, []string{unknown + " not-found"}, summarize(client.Terminate(ctx, append(ids, unknown))))
+	for _, instance := range members(t, client) {
+		assert.True(t, instance.State.Gone())
+		assert.Nil(t, instance.Death)
+	}
+}
