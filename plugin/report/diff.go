@@ -78,12 +78,14 @@ func differences(m *plan.Member) []Difference {
 			all = append(all, Difference{Key: "aws_tags." + tag.Key, From: m.Instance.Tags.Get(tag.Key), To: tag.Value, Forces: forcesInPlace})
 		}
 	}
-	if m.State == plan.Leaving || m.State == plan.Gone || m.Action == plan.Drain || m.Action == plan.Terminate {
+	drifted := m.Due.Reason == plan.Drifted
+	if leaving := m.State == plan.Leaving || m.Action.Changes() || m.Due.Set(); leaving && !drifted {
+		// It goes for some other reason, whatever its drift.
 		return all
 	}
 	for _, change := range m.Drift {
 		d := Difference{Key: change.Key, From: change.From, To: change.To}
-		if m.Due.Set() {
+		if drifted {
 			d.Forces = forcesCreateDestroy
 		}
 		all = append(all, d)

@@ -25,10 +25,12 @@ type Plan struct {
 	// Waiting are removals that run on, and PassedOver those that do not begin.
 	Waiting    []Step `json:"waiting"`
 	PassedOver []Step `json:"passed_over"`
-	Totals     Totals `json:"totals"`
-	NotReady   *Note  `json:"not_ready"`
-	Shortfall  *Note  `json:"shortfall"`
-	Warnings   []Note `json:"warnings"`
+	// Staying are the instances that the plan had no need to consider.
+	Staying   []Step `json:"staying"`
+	Totals    Totals `json:"totals"`
+	NotReady  *Note  `json:"not_ready"`
+	Shortfall *Note  `json:"shortfall"`
+	Warnings  []Note `json:"warnings"`
 }
 
 // ZoneChange is a zone's count before and after a plan.
@@ -103,7 +105,7 @@ func NewPlan(p *plan.Plan) *Plan {
 		Pool: p.Pool, HasChanges: p.Changes(), Before: p.Count, After: p.After,
 		Zones:    each(p.Zones, func(z plan.Zone) ZoneChange { return ZoneChange(z) }),
 		Launches: each(p.Launches, launchOf),
-		Changes:  []Step{}, Waiting: []Step{}, PassedOver: []Step{},
+		Changes:  []Step{}, Waiting: []Step{}, PassedOver: []Step{}, Staying: []Step{},
 		Totals:   totalsOf(p),
 		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
 		Warnings: each(p.Warnings, noteOf),
@@ -137,20 +139,23 @@ func (p *Plan) add(m *plan.Member, names map[string]string) {
 		}),
 		Tags: each(m.Tags, func(t cloud.Tag) Tag { return Tag(t) }),
 	}
-	switch {
-	case m.Action.Changes() || m.Action == plan.Replace:
+	if m.Action.Changes() || m.Action == plan.Replace {
 		p.Changes = append(p.Changes, step)
 		return
-	case len(m.Tags) > 0:
+	}
+	if len(m.Tags) > 0 {
 		tagging := step
 		tagging.Action, tagging.Note = actionTag, taggingNote(m.Tags)
 		p.Changes = append(p.Changes, tagging)
 		step.Tags = []Tag{}
 	}
-	if m.Action == plan.Wait {
+	switch {
+	case m.Action == plan.Wait:
 		p.Waiting = append(p.Waiting, step)
-	} else if m.PassedOver {
+	case m.PassedOver:
 		p.PassedOver = append(p.PassedOver, step)
+	default:
+		p.Staying = append(p.Staying, step)
 	}
 }
 

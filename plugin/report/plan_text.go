@@ -37,6 +37,9 @@ func (p *Plan) write(out *page) {
 	writeSection(out, "Changes", changes)
 	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
 	writeSection(out, "Passed over", each(p.PassedOver, Step.idleRow))
+	if out.Verbose {
+		writeSection(out, "Staying", each(p.Staying, Step.idleRow))
+	}
 
 	out.gap()
 	writeNote(out, "Not ready", p.NotReady)

@@ -37,6 +37,11 @@ func Parse(config map[string]string) (s Spec, warnings []string, err error) {
 	return s, warnings, nil
 }
 
+// Resembles reports whether a target block has a key that this plugin requires.
+func Resembles(config map[string]string) bool {
+	return slices.ContainsFunc(new(Spec).keys(), func(k key) bool { return k.required != "" && config[k.name] != "" })
+}
+
 // StatusTimeout returns how long the agent waits for the Status call that it
 // sent config with.
 func StatusTimeout(config map[string]string) time.Duration {

@@ -1,0 +1,29 @@
+package policyfile
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/plugin/spec"
+)
+
+func TestTheExamplesAreSound(t *testing.T) {
+	agent, err := LoadAgent([]string{"../../examples/agent.hcl"})
+	require.NoError(t, err)
+	policies, err := Load("../../examples/policies", nil)
+	require.NoError(t, err)
+	require.NotEmpty(t, policies)
+
+	for _, p := range policies {
+		assert.Empty(t, p.Flaws, p.File)
+		assert.Equal(t, "aws-ec2", agent.Targets[p.Target].Driver, p.File)
+		_, warnings, err := spec.Parse(p.Config)
+		assert.NoError(t, err, p.File)
+		assert.Empty(t, warnings, p.File)
+		_, warnings, err = spec.ParseConnection(agent.Connection(p.Target))
+		assert.NoError(t, err, p.File)
+		assert.Empty(t, warnings, p.File)
+	}
+}

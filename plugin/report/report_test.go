@@ -1,0 +1,203 @@
+package report
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+var rewrite = flag.Bool("update", false, "rewrite the files in testdata")
+
+var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+func member(n int, zone string) *plan.Member {
+	return &plan.Member{
+		Instance: cloud.Instance{
+			ID: fmt.Sprintf("i-%04d", n), Zone: zone, Type: "m7i.large", Market: cloud.OnDemand,
+			Launched: now.Add(-time.Duration(n*n*n*n) * time.Minute),
+			Tags:     cloud.Tags{{Key: cloud.TagName, Value: fmt.Sprintf("web-%d", n)}, {Key: "team", Value: "ops"}},
+		},
+		Node:  &nomad.Node{ID: fmt.Sprintf("node-%d", n)},
+		State: plan.Serving, Action: plan.Keep, Note: plan.Note{Reason: plan.InService}, Load: scaleutils.Load{CPU: 0.255, Memory: 0.5},
+	}
+}
+
+func move(job, to string) fit.Move {
+	return fit.Move{To: to, Alloc: &nomad.Alloc{ID: "alloc-" + job, Group: nomad.GroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "main"}}}
+}
+
+// busyPlan has a line of every kind.
+func busyPlan() *plan.Plan {
+	var m []*plan.Member
+	for n := range 8 {
+		m = append(m, member(n+1, "zone-"+string(rune('a'+n%2))))
+	}
+	drift := []plan.Change{{Key: "aws_launch_template_version", From: "1", To: "2"}}
+	drifted := plan.Note{Reason: plan.Drifted, Detail: "its version is 1"}
+
+	m[0].Action, m[0].Note = plan.Drain, plan.Note{Reason: plan.Surplus, Detail: "zone-a goes from 4 to 3"}
+	m[0].Moves = []fit.Move{move("api", "node-2"), move("api", "node-2"), move("api", "0123456789abcdef"), move("cache", "")}
+	m[1].Action, m[1].Note, m[1].Due, m[1].Drift = plan.Replace, drifted, drifted, drift
+	m[2].PassedOver, m[2].Note = true, plan.Note{Reason: plan.NoRoom, Detail: "db needs 2560 MiB"}
+	m[3].Tags = cloud.Tags{{Key: "team", Value: "data"}, {Key: cloud.TagOrdinal, Value: "4"}}
+	m[4].State, m[4].Action, m[4].Note = plan.Leaving, plan.Wait, plan.Note{Reason: plan.TasksStopping, Detail: "db[0] still runs"}
+	m[5].Drift, m[5].Instance.Market = []plan.Change{{Key: "aws_capacity_types", From: "spot", To: "on-demand"}}, cloud.Spot
+	m[6].Node, m[6].Load, m[6].State = nil, scaleutils.Load{}, plan.Broken
+	m[6].Action, m[6].Note = plan.Terminate, plan.Note{Reason: plan.Surplus, Detail: "it never joined"}
+	m[7].State, m[7].Action, m[7].Note = plan.Leaving, plan.Restore, plan.Note{Reason: plan.Unplaced, Detail: "api[1] has no place"}
+
+	launch := cloud.Launch{Source: cloud.Source{Version: 2}, Zone: "zone-b", Subnet: "subnet-b", Market: cloud.OnDemand, Types: []string{""}, Count: 1}
+	floor := launch
+	floor.Zone, floor.Subnet, floor.Types = "zone-c", "subnet-c", []string{"m7i.large", "m6i.large"}
+	return &plan.Plan{
+		Pool: "web", Goal: plan.Goal{Scale: true, Count: 4}, Count: 6, After: 5, Members: m,
+		Zones: []plan.Zone{{Name: "zone-a", Before: 3, After: 1}, {Name: "zone-b", Before: 3, After: 3, Listed: true}, {Name: "zone-c", After: 1, Listed: true}},
+		Launches: []*plan.Launch{
+			{Launch: floor, Note: plan.Note{Reason: plan.Floor, Detail: "min_per_zone is 1"}},
+			{Launch: launch, Note: drifted, Replaces: m[1], Canary: true},
+		},
+		NotReady:  plan.Note{Reason: plan.InstancesBooting, Detail: "waiting for 1 instance to join"},
+		Shortfall: plan.Note{Reason: plan.NodesKept, Detail: "i-0003 stays"},
+		Warnings:  []plan.Note{{Reason: plan.MetricMismatch, Detail: "node_class differs"}},
+	}
+}
+
+// entries shows p as each command would.
+func entries(p *plan.Plan) []Entry {
+	findings := []Finding{{OK, "policy", "sound"}, {Warning, "iam", "untested"}, {Fault, "template", "no image in " + p.Pool}}
+	return []Entry{
+		{File: "web.hcl", Policy: p.Pool, Plan: NewPlan(p)},
+		{File: "web.hcl", Policy: p.Pool, Status: NewStatus(p, now)},
+		{File: "web.hcl", Policy: p.Pool, Findings: findings},
+		{File: "web.hcl", Policy: p.Pool, Error: "no answer"},
+	}
+}
+
+func matchFile(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name)
+	if *rewrite {
+		require.NoError(t, os.WriteFile(path, []byte(got), 0o600))
+	}
+	want, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, string(want), got)
+}
+
+func TestText(t *testing.T) {
+	matchFile(t, "busy.txt", Text(entries(busyPlan()), Style{}))
+}
+
+// A change to busy.json, other than a new field, breaks users' scripts.
+func TestJSON(t *testing.T) {
+	document, err := JSON(entries(busyPlan()))
+	require.NoError(t, err)
+	matchFile(t, "busy.json", document)
+
+	page, err := os.ReadFile("../../docs/commands.md")
+	require.NoError(t, err)
+	for _, field := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(document, -1) {
+		assert.True(t, strings.Contains(string(page), "`"+field[1]+"`"), "docs/commands.md lacks the field %s", field[1])
+	}
+}
+
+func TestAnEmptyListIsNeverNull(t *testing.T) {
+	document, err := JSON(entries(&plan.Plan{}))
+	require.NoError(t, err)
+	for _, field := range regexp.MustCompile(`"(\w+)": null`).FindAllStringSubmatch(document, -1) {
+		assert.Contains(t, []string{"count_requested", "not_ready", "shortfall"}, field[1])
+	}
+}
+
+func TestLinesAreThePlanWithoutBlankLines(t *testing.T) {
+	text := Text([]Entry{{Plan: NewPlan(busyPlan())}}, Style{})
+	printed := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+	assert.Equal(t, printed[1:], Lines(busyPlan()))
+}
+
+func TestWhatAChangeInCountForces(t *testing.T) {
+	launches := []*plan.Launch{{Launch: cloud.Launch{Count: 2}}}
+	for want, p := range map[string]*plan.Plan{
+		"+/- count: 1 => 3 (forces create)":          {Count: 1, After: 3, Launches: launches},
+		"+/- count: 3 => 1 (forces destroy)":         {Count: 3, After: 1},
+		"+/- count: 1 => 2 (forces in-place update)": {Count: 1, After: 2},
+		"No changes.":                                {Count: 1, After: 1},
+	} {
+		assert.Equal(t, want, Lines(p)[1])
+	}
+}
+
+func TestColourAddsNothingButColour(t *testing.T) {
+	coloured := Text(entries(busyPlan()), Style{Color: true})
+	assert.Contains(t, coloured, "\x1b[31m- i-0001")
+	assert.Equal(t, Text(entries(busyPlan()), Style{}), regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, ""))
+}
+
+func TestProseWrapsInItsOwnColumn(t *testing.T) {
+	text := Text([]Entry{{Findings: []Finding{{Fault, "iam", strings.Repeat("word ", 9) + "end"}}}}, Style{Width: 50})
+	assert.Contains(t, text, "  fault    iam  word word word word word word word\n                word word end\n")
+}
+
+func TestNamesStayText(t *testing.T) {
+	const hostile = "a\x1b]0;x\a\u009b2J\r\n\t\u202e\x7f\U000e0001z"
+	p := busyPlan()
+	p.Pool, p.Zones[0].Name, p.Warnings[0].Detail, p.Members[0].Detail = hostile, hostile, hostile, hostile
+	p.Members[1].Instance.Tags[0].Value, p.Members[3].Tags[0].Key = hostile, hostile
+	p.Members[0].Moves[0].Alloc.Group.Job.Name = hostile + "\xff"
+
+	text := Text(entries(p), Style{})
+	document, err := JSON(entries(p))
+	require.NoError(t, err)
+	for _, output := range []string{text, document} {
+		assert.False(t, strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }), "%q", output)
+	}
+	assert.Contains(t, text, `a\x1b]0;x\a\u009b2J\r\n\t\u202e\x7f\U000e0001z`)
+
+	var decoded struct{ Policies []Entry }
+	require.NoError(t, json.Unmarshal([]byte(document), &decoded))
+	assert.Equal(t, hostile, decoded.Policies[0].Plan.Pool)
+}
+
+func TestALargePoolFoldsAllButWhatIsDestroyed(t *testing.T) {
+	p := &plan.Plan{Count: 500, After: 480, Zones: []plan.Zone{{Name: "a", Before: 499}, {Name: "b", Before: 1}}}
+	for n := range 500 {
+		m := member(n, "a")
+		switch {
+		case n < 20:
+			m.Action, m.Note = plan.Drain, plan.Note{Reason: plan.Surplus}
+		case n < 400:
+			m.PassedOver, m.Note = true, plan.Note{Reason: plan.NoRoom}
+		case n == 499:
+			m.State = plan.Broken
+		}
+		p.Members = append(p.Members, m)
+	}
+	planned, status := entries(p)[:1], entries(p)[1:2]
+
+	text := Text(planned, Style{})
+	assert.Equal(t, 20, strings.Count(text, "\n- i-"))
+	assert.Contains(t, text, "... and 370 more for no-room")
+	assert.Equal(t, 500, strings.Count(Text(planned, Style{Verbose: true}), " i-"))
+
+	text = Text(status, Style{})
+	assert.Less(t, strings.Count(text, "\n"), 70)
+	assert.Regexp(t, `(?m)^a  499  ■{40} .*\nb  1    ■ `, text)
+	assert.Regexp(t, `i-0499 .* broken`, text)
+	assert.Equal(t, 500, strings.Count(Text(status, Style{Verbose: true}), "\ni-"))
+}
