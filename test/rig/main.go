@@ -13,7 +13,7 @@ import (
 // Main runs a program as if it were a test, and exits. It cleans up on a signal too.
 func Main(run func(T)) {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	t, done := &standalone{}, make(chan struct{})
 	go func() {
 		defer close(done)
