@@ -113,7 +113,7 @@ func TestJSON(t *testing.T) {
 	page, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
 	for _, field := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(document, -1) {
-		assert.True(t, strings.Contains(string(page), "`"+field[1]+"`"), "docs/commands.md lacks the field %s", field[1])
+		assert.Contains(t, string(page), "`"+field[1]+"`")
 	}
 }
 
@@ -137,7 +137,7 @@ func TestWhatAChangeInCountForces(t *testing.T) {
 		"+/- count: 1 => 3 (forces create)":          {Count: 1, After: 3, Launches: launches},
 		"+/- count: 3 => 1 (forces destroy)":         {Count: 3, After: 1},
 		"+/- count: 1 => 2 (forces in-place update)": {Count: 1, After: 2},
-		"No changes.":                                {Count: 1, After: 1},
+		"No changes.": {Count: 1, After: 1},
 	} {
 		assert.Equal(t, want, Lines(p)[1])
 	}

@@ -1,0 +1,26 @@
+// Command aws-ec2 is a Nomad Autoscaler target plugin that keeps a pool of EC2
+// instances even across zones. Run by hand, it plans, shows and checks a pool.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/nomad-autoscaler/plugins"
+
+	"aws-ec2/plugin"
+	"aws-ec2/plugin/cli"
+)
+
+// version is set at build time, with -ldflags "-X main.version=...".
+var version = "dev"
+
+func main() {
+	if os.Getenv(plugins.Handshake.MagicCookieKey) == plugins.Handshake.MagicCookieValue {
+		plugins.Serve(func(log hclog.Logger) any { return plugin.New(log) })
+		return
+	}
+	program := cli.Program{Version: version, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	os.Exit(program.Run(context.Background(), os.Args[1:]))
+}

@@ -1,0 +1,140 @@
+// Package cli is the plugin's binary as an operator runs it: the commands plan,
+// status and check. None of them changes anything.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"aws-ec2/plugin"
+	"aws-ec2/plugin/report"
+)
+
+// The exit codes.
+const (
+	exitOK     = 0
+	exitFailed = 1
+	// exitFound is for a fault that check found, or changes that plan did.
+	exitFound = 2
+)
+
+// policyTimeout bounds the reading of one pool.
+const policyTimeout = 2 * time.Minute
+
+// Program is the command line's surroundings.
+type Program struct {
+	Version        string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// command is one of the commands that read policies.
+type command struct {
+	name, help string
+	// inspect fills in the entry for one policy.
+	inspect func(context.Context, options, subject, *report.Entry) error
+}
+
+var commands = []command{
+	{name: commandPlan, help: planHelp, inspect: inspectPlan},
+	{name: "status", help: statusHelp, inspect: inspectStatus},
+	{name: commandCheck, help: checkHelp, inspect: inspectSetup},
+}
+
+const (
+	commandPlan  = "plan"
+	commandCheck = "check"
+)
+
+// Run runs the command that args name, and returns its exit code.
+func (p Program) Run(ctx context.Context, args []string) int {
+	if len(args) == 0 {
+		return p.print(mainHelp)
+	}
+	switch name := args[0]; name {
+	case "help", "-h", "-help", "--help":
+		if len(args) > 1 {
+			return p.Run(ctx, []string{args[1], "-help"})
+		}
+		return p.print(mainHelp)
+	case "version", "-v", "-version", "--version":
+		return p.print(fmt.Sprintf("%s %s\n", plugin.Name, p.Version))
+	default:
+		if i := slices.IndexFunc(commands, func(c command) bool { return c.name == name }); i >= 0 {
+			return p.run(ctx, commands[i], args[1:])
+		}
+		return p.fail(fmt.Errorf("unknown command %q; the commands are plan, status, check and version", name))
+	}
+}
+
+func (p Program) run(ctx context.Context, c command, args []string) int {
+	opts, err := parseOptions(c.name, args)
+	if errors.Is(err, flag.ErrHelp) {
+		return p.print(c.help)
+	} else if err != nil {
+		return p.fail(fmt.Errorf("%w\nRun \"%s %s -help\" for usage", err, plugin.Name, c.name))
+	}
+	subjects, err := loadSubjects(opts, p.Stdin)
+	if err != nil {
+		return p.fail(err)
+	}
+
+	// One policy that cannot be read does not hide the others.
+	entries := make([]report.Entry, len(subjects))
+	var failures []error
+	for i, s := range subjects {
+		entries[i] = report.Entry{File: s.File, Policy: s.Name}
+		ctx, cancel := context.WithTimeout(ctx, policyTimeout)
+		if err := c.inspect(ctx, opts, s, &entries[i]); err != nil {
+			entries[i].Error = err.Error()
+			failures = append(failures, fmt.Errorf("policy %q in %s:\n%w", s.Name, s.File, err))
+		}
+		cancel()
+	}
+	if err := errors.Join(append(failures, p.show(entries, opts))...); err != nil {
+		return p.fail(err)
+	}
+	if slices.ContainsFunc(entries, func(e report.Entry) bool { return found(e, opts) }) {
+		return exitFound
+	}
+	return exitOK
+}
+
+func found(e report.Entry, opts options) bool {
+	return report.Count(e.Findings, report.Fault) > 0 || (opts.detailedExitCode && e.Plan.HasChanges)
+}
+
+func (p Program) show(entries []report.Entry, opts options) (err error) {
+	var text string
+	if opts.json {
+		text, err = report.JSON(entries)
+	} else {
+		text = report.Text(entries, styleFor(p.Stdout, opts))
+	}
+	if err == nil {
+		_, err = io.WriteString(p.Stdout, text)
+	}
+	return err
+}
+
+func (p Program) print(text string) int {
+	if _, err := io.WriteString(p.Stdout, text); err != nil {
+		return p.fail(err)
+	}
+	return exitOK
+}
+
+func (p Program) fail(err error) int {
+	lead := "Error: "
+	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+		fmt.Fprintln(p.Stderr, lead+report.Safe(line))
+		lead = "  "
+	}
+	return exitFailed
+}
