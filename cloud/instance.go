@@ -9,6 +9,9 @@ type State string
 
 // The states of an instance.
 const (
+	// Requested stands for an instance of a launch whose outcome is unknown. It
+	// may not exist, and its ID is made up.
+	Requested    State = "requested"
 	Pending      State = "pending"
 	Running      State = "running"
 	Stopping     State = "stopping"

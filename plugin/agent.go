@@ -1,0 +1,78 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/pool"
+)
+
+const (
+	// maxCount is far above any pool that has been tried, and stops a runaway.
+	maxCount = 20000
+	// dryRunCount is where the agent puts the count of a dry run.
+	dryRunCount = "nomad_autoscaler.dry_run.count"
+)
+
+// askedCount returns the count of an action. Its direction is no guide, as the
+// agent sets that before it applies the policy's min and max.
+func askedCount(action sdk.ScalingAction) (count int, dryRun bool, err error) {
+	asked := action.Count
+	if dryRun = asked == sdk.StrategyActionMetaValueDryRunCount; dryRun {
+		switch meta := action.Meta[dryRunCount].(type) {
+		case float64: // Every number is, once it has crossed gRPC.
+			asked = int64(meta)
+		case int64:
+			asked = meta
+		}
+	}
+	if asked < 0 || asked > maxCount {
+		return 0, dryRun, fmt.Errorf("count = %d: a pool holds 0 to %d instances; check the policy's min and max", asked, maxCount)
+	}
+	return int(asked), dryRun, nil
+}
+
+// withDryRun makes sure that an action which says dry run is one, whatever the
+// config says.
+func withDryRun(config map[string]string) map[string]string {
+	dry := map[string]string{}
+	maps.Copy(dry, config)
+	dry["dry-run"] = "true"
+	return dry
+}
+
+// statusOf leaves out the agent's last_event meta, which would only cut its
+// cooldowns short.
+func statusOf(status pool.Status) *sdk.TargetStatus {
+	out := &sdk.TargetStatus{Ready: status.Ready, Meta: map[string]string{}}
+	if !status.Ready {
+		out.Meta["not_ready"] = status.Why
+	}
+	if status.Plan == nil {
+		return out
+	}
+	out.Count = int64(status.Plan.Count)
+	for _, zone := range status.Plan.Zones {
+		out.Meta["zone."+zone.Name] = strconv.Itoa(zone.Before)
+	}
+	states := map[plan.State]int{}
+	for _, m := range status.Plan.Members {
+		states[m.State]++
+	}
+	for _, state := range plan.States() {
+		out.Meta["state."+string(state)] = strconv.Itoa(states[state])
+	}
+	return out
+}
+
+// defused spells out the two phrases that make the agent stop every policy when
+// it finds one in an error from Status. A policy's own values could hold them.
+func defused(err error) error {
+	return errors.New(strings.NewReplacer("EOF", `EO\x46`, "connection refused", `connection\x20refused`).Replace(err.Error()))
+}

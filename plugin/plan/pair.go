@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"cmp"
+	"time"
+)
+
+// settleTime is how long after its launch a successor may still lack a driver or
+// a storage plugin that the old node's work needs, if no join timeout says so.
+const settleTime = 10 * time.Minute
+
+// advancePairs drains each old node whose successor has joined, and removes the
+// successors that are of no use.
+func (d *decider) advancePairs() {
+	hold := d.holdOnRollout()
+	for _, m := range d.members {
+		if m.Old == nil || m.Action != Keep {
+			continue
+		}
+		if flaw := d.useless(m); flaw.Set() {
+			d.dropSuccessor(m, flaw)
+		} else if m.Old.Action == Keep {
+			d.drainOld(m.Old, hold)
+		}
+	}
+}
+
+// useless says why a successor should go.
+func (d *decider) useless(m *Member) Note {
+	old := m.Old
+	switch {
+	case m.State == Broken:
+		return SuccessorFailed.note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.id(), m.Detail)
+	case old.Successor != m:
+		return PairUndone.note("%s has another successor, %s", old.id(), old.Successor.id())
+	case old.going(), d.snap.Fault != "":
+		return Note{}
+	case !old.Due.Set():
+		return PairUndone.note("%s no longer needs replacing", old.id())
+	case old.Due.Reason.voluntary() && m.Due.Set() && m.Due.Reason != MaxAge:
+		return PairUndone.note("it is itself due for replacement (%s)", m.Due.Text())
+	}
+	return Note{}
+}
+
+func (d *decider) dropSuccessor(m *Member, why Note) {
+	if m.State == Held && m.Due.Reason != Retired || m.State == Disconnected {
+		m.passOver(m.Note)
+	} else if objection := d.tryRemove(why, m); objection.Set() {
+		m.passOver(objection)
+	}
+}
+
+func (d *decider) drainOld(old *Member, hold Note) {
+	successor := old.Successor
+	switch {
+	case successor.State != Serving:
+		old.Note = Replacing.note("its successor %s does not take work yet", successor.id())
+		return
+	case !old.Due.Set():
+		return
+	case old.Due.Reason.voluntary() && hold.Set():
+		old.passOver(hold)
+		return
+	}
+	objection := d.tryRemove(old.Due, old)
+	if !objection.Set() {
+		return
+	}
+	old.passOver(objection)
+	misfit := objection.Reason == NoRoom || objection.Reason == NoMatch || objection.Reason == Unjudged
+	settling := misfit && d.within(successor.Instance.Launched, cmp.Or(d.spec.JoinTimeout, settleTime))
+	if !settling && old.Due.Reason != Interrupted {
+		d.dropSuccessor(successor, PairUndone.note("%s cannot be removed (%s)", old.id(), objection.Text()))
+	}
+}

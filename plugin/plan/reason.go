@@ -1,0 +1,132 @@
+package plan
+
+import "fmt"
+
+// Reason names a cause. Logs, JSON and drain markers hold these names, so a
+// released one never changes.
+type Reason string
+
+// Why an instance is launched or removed.
+const (
+	ScaleOut        Reason = "scale-out"
+	Floor           Reason = "floor"
+	Surplus         Reason = "surplus"
+	Interrupted     Reason = "interrupted"
+	ScheduledEvent  Reason = "scheduled-event"
+	Repair          Reason = "repair"
+	Retired         Reason = "retired"
+	Drifted         Reason = "drifted"
+	MaxAge          Reason = "max-age"
+	Rebalance       Reason = "rebalance"
+	SuccessorFailed Reason = "successor-failed"
+	PairUndone      Reason = "pair-undone"
+)
+
+// Why an instance stays.
+const (
+	InService            Reason = "in-service"
+	ZoneBalance          Reason = "zone-balance"
+	SelectorOrder        Reason = "selector-order"
+	NotEmpty             Reason = "not-empty"
+	NodeNotReady         Reason = "not-ready"
+	NotListed            Reason = "not-listed"
+	OperatorHeld         Reason = "operator-held"
+	LastNode             Reason = "last-node"
+	HostsAgent           Reason = "hosts-agent"
+	Protected            Reason = "protected"
+	BatchWork            Reason = "batch-work"
+	NoRoom               Reason = "no-room"
+	NoMatch              Reason = "no-match"
+	Unjudged             Reason = "unjudged"
+	Resting              Reason = "resting"
+	TerminateDenied      Reason = "terminate-denied"
+	TerminationProtected Reason = "termination-protected"
+	Replacing            Reason = "replacing"
+	SurgeLimit           Reason = "surge-limit"
+	CapacityMissing      Reason = "capacity-missing"
+	OtherCluster         Reason = "other-cluster"
+	ScalingGroup         Reason = "scaling-group"
+)
+
+// What a removal waits for.
+const (
+	Draining      Reason = "draining"
+	TasksStopping Reason = "tasks-stopping"
+	DiskMigrating Reason = "disk-migrating"
+	VolumeClaimed Reason = "volume-claimed"
+	HealthPending Reason = "health-pending"
+	ShuttingDown  Reason = "shutting-down"
+)
+
+// Why a removal is given up, beside the reasons to stay.
+const (
+	TakenBack     Reason = "taken-back"
+	Unplaced      Reason = "unplaced"
+	Unhealthy     Reason = "unhealthy"
+	SuccessorLost Reason = "successor-lost"
+	Released      Reason = "released"
+)
+
+// What holds back, or is worth knowing about, a whole pool.
+const (
+	InstancesBooting Reason = "booting"
+	WrongCluster     Reason = "wrong-cluster"
+	HiddenWork       Reason = "hidden-work"
+	WorkUnread       Reason = "work-unread"
+	WorkMoving       Reason = "work-moving"
+	OperatorDrain    Reason = "operator-drain"
+	NodesKept        Reason = "nodes-kept"
+	CannotLaunch     Reason = "cannot-launch"
+	LaunchRefused    Reason = "launch-refused"
+	LaunchesDying    Reason = "launches-dying"
+	NotJoining       Reason = "not-joining"
+	BackingOff       Reason = "backing-off"
+	MetricMismatch   Reason = "metric-mismatch"
+)
+
+// Note is a reason with its evidence. The zero Note says nothing.
+type Note struct {
+	Reason Reason
+	Detail string
+}
+
+// Set reports whether the note says anything.
+func (n Note) Set() bool { return n.Reason != "" }
+
+// Text returns the note as one line.
+func (n Note) Text() string { return string(n.Reason) + ": " + n.Detail }
+
+func (r Reason) note(format string, args ...any) Note {
+	return Note{Reason: r, Detail: fmt.Sprintf(format, args...)}
+}
+
+// voluntary reports whether the reason is for a replacement that could wait.
+func (r Reason) voluntary() bool {
+	return r == Retired || r == Drifted || r == MaxAge || r == Rebalance
+}
+
+// replacement reports whether a removal for that reason comes with a successor.
+func (r Reason) replacement() bool {
+	return r.voluntary() || r == Interrupted || r == ScheduledEvent || r == Repair
+}
+
+// firstOf runs checks in order, until one has something to say.
+func firstOf(checks ...func() Note) Note {
+	for _, check := range checks {
+		if note := check(); note.Set() {
+			return note
+		}
+	}
+	return Note{}
+}
+
+// trueFirst compares two conditions for sorting.
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,174 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/spec"
+)
+
+const (
+	// actionTimeout is there because the agent sets no deadline on Scale.
+	actionTimeout = 10 * time.Minute
+	// maxRounds stops an EC2 whose refusals rule nothing out. Any other runs out
+	// of things to refuse first.
+	maxRounds = 200
+)
+
+// action takes a pool toward one goal. Whenever EC2 refuses something, that
+// enters the snapshot and Decide runs again: applying a plan decides nothing.
+type action struct {
+	*Pool
+	Clients
+	spec  spec.Spec
+	goal  plan.Goal
+	began time.Time
+
+	// seen holds EC2 as it was read once, so that every zone gets one template
+	// version, and Nomad as it was read for this round.
+	seen *plan.Snapshot
+	// checked holds EC2's answers to dry runs of terminating: nil if allowed.
+	checked map[string]error
+	// resent are the unsettled launches that this action has sent again.
+	resent map[string]bool
+	// throttled paces launches while EC2 says that there are too many requests.
+	throttled      *backoff.ExponentialBackOff
+	throttleRounds int
+
+	mu sync.Mutex
+	outcome
+}
+
+// outcome is what an action did.
+type outcome struct {
+	first, last *plan.Plan
+	// added and removed count the launches, take-backs and removals for the goal.
+	added, removed int
+	failures       []error
+}
+
+func (p *Pool) newAction(s spec.Spec, goal plan.Goal) *action {
+	throttled := backoff.NewExponentialBackOff()
+	throttled.InitialInterval, throttled.Multiplier = time.Second, 2
+	return &action{
+		Pool: p, Clients: p.shared.clients(), spec: s, goal: goal, began: time.Now(),
+		checked: map[string]error{}, resent: map[string]bool{}, throttled: throttled,
+	}
+}
+
+// act runs one action, once those before it have ended.
+func (p *Pool) act(ctx context.Context, s spec.Spec, goal plan.Goal) (outcome, error) {
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return outcome{}, err
+	}
+	defer p.turn.Release(1)
+	a := p.newAction(s, goal)
+	err := a.run(ctx)
+	return a.outcome, err
+}
+
+func (a *action) run(ctx context.Context) error {
+	if a.spec.DryRun {
+		return a.rehearse(ctx)
+	}
+	for range maxRounds {
+		if a.goal != (plan.Goal{}) {
+			a.resend(ctx)
+		}
+		if again, err := a.round(ctx); err != nil || !again {
+			return err
+		}
+	}
+	return errors.New("EC2 refuses and refuses, without ruling any choice out")
+}
+
+// round decides and applies one plan, and reports whether EC2 refused any of it.
+func (a *action) round(ctx context.Context) (again bool, err error) {
+	room := roomLease{Shared: a.shared, needless: a.goal == plan.Goal{}}
+	defer room.release()
+	if _, err := a.decide(ctx, &room); err != nil {
+		return false, err
+	}
+	a.log.kept(a.last)
+	if a.last.Unfinished() {
+		a.keepFinishing(a.spec, a.last.Changes())
+	}
+	a.changeNodes(ctx)
+	room.release()
+	denied := a.terminate(ctx)
+	return a.launch(ctx) || denied, nil
+}
+
+// decide reads what it has to, and makes a plan that EC2's dry runs agree with.
+func (a *action) decide(ctx context.Context, room *roomLease) (*plan.Snapshot, error) {
+	// Asking for the work up front, where it is sure to be needed, saves a read.
+	withWork := a.spec.DryRun || a.goal == plan.Goal{} || a.goal.Scale && int64(a.goal.Count) < a.lastCount.Load()
+	if err := a.look(ctx, room, withWork); err != nil {
+		return nil, err
+	}
+	for {
+		snap := a.snapshot(a.seen, a.began)
+		decided := plan.Decide(a.spec, snap, a.goal)
+		if decided.NeedsWork {
+			if err := a.look(ctx, room, true); err != nil {
+				return nil, err
+			}
+		} else if !a.denied(ctx, decided) {
+			if a.last = decided; a.first == nil {
+				a.first = decided
+			}
+			return snap, nil
+		}
+	}
+}
+
+func (a *action) look(ctx context.Context, room *roomLease, withWork bool) (err error) {
+	read := nodesWithin(0)
+	if withWork {
+		read = nodesAndWork
+		if err := room.acquire(ctx); err != nil {
+			return err
+		}
+	}
+	if a.seen != nil {
+		return read(ctx, a.Cluster, a.seen)
+	}
+	a.seen, err = observe(ctx, a.Clients, a.spec, read)
+	return err
+}
+
+// denied asks EC2 whether it would terminate the instances that the plan begins
+// to remove or replace, and reports whether it has refused any.
+func (a *action) denied(ctx context.Context, decided *plan.Plan) (refused bool) {
+	var ids []string
+	for _, m := range decided.Members {
+		_, asked := a.checked[m.Instance.ID]
+		if !asked && (m.Action == plan.Drain || m.Action == plan.Replace) && m.Reason != plan.Interrupted {
+			ids = append(ids, m.Instance.ID)
+			a.checked[m.Instance.ID] = nil
+		}
+	}
+	if len(ids) == 0 {
+		return false
+	}
+	for _, failure := range a.Cloud.CanTerminate(ctx, ids) {
+		a.checked[failure.Instance] = &failure.Cause
+		refused = a.noteDenial(failure) || refused
+	}
+	return refused
+}
+
+// noteDenial remembers a failure to terminate, if trying again would not help.
+func (a *action) noteDenial(failure cloud.Failure) bool {
+	if failure.Cause.Class != cloud.Access && failure.Cause.Class != cloud.Protected {
+		return false
+	}
+	a.memory.noteDenial(plan.Denial{Failure: failure, At: time.Now()})
+	return true
+}

@@ -1,0 +1,50 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Clients are a pool's way to the world.
+type Clients struct {
+	Cloud   Cloud
+	Cluster Cluster
+}
+
+// Cloud is what a pool asks of EC2. Its errors hold a *cloud.Error.
+type Cloud interface {
+	// Instances lists those with the pool's tag, in every state. It may lag.
+	Instances(ctx context.Context, pool string) ([]cloud.Instance, error)
+	Template(ctx context.Context, idOrName, version string) (cloud.Template, error)
+	Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error)
+	// Notices returns what it could read, even with an error.
+	Notices(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
+
+	Launch(ctx context.Context, launch cloud.Launch) (cloud.Outcome, error)
+	Tag(ctx context.Context, resources []string, tags cloud.Tags) error
+	// Terminate succeeds for an instance that is already gone.
+	Terminate(ctx context.Context, ids []string) []cloud.Failure
+	// CanTerminate is a dry run of Terminate.
+	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
+}
+
+// Cluster is what a pool asks of Nomad.
+type Cluster interface {
+	// Nodes may share a reading that began up to maxAge ago.
+	Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error)
+	// Node reads afresh, and returns nil if there is no such node.
+	Node(ctx context.Context, id string) (*nomad.Node, error)
+	// Work reads the nodes afresh, and then what runs on them.
+	Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error)
+
+	// Drain is forced after timeout: at once if negative, never if 0.
+	Drain(ctx context.Context, nodeID string, timeout time.Duration, marker nomad.Marker) error
+	// CancelDrain leaves the node ineligible.
+	CancelDrain(ctx context.Context, nodeID string, marker nomad.Marker) error
+	MarkEligible(ctx context.Context, nodeID string) error
+	// Purge succeeds for a node that is already gone.
+	Purge(ctx context.Context, nodeID string) error
+}

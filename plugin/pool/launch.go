@@ -1,0 +1,161 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+)
+
+// maxThrottleRounds is how often one action waits for EC2's rate limit in a row.
+const maxThrottleRounds = 5
+
+// launch makes the plan's launches. It stops at the first that falls short, and
+// says so: what EC2 answered may rule out the others too.
+func (a *action) launch(ctx context.Context) (short bool) {
+	for _, l := range a.last.Launches {
+		if l.Replaces != nil && a.checked[l.Replaces.Instance.ID] != nil {
+			a.log.step(l.Replaces, a.checked[l.Replaces.Instance.ID])
+			continue
+		}
+		request := l.Launch
+		request.ID = uuid.NewString()
+		request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagLaunch, Value: request.ID})
+		got := a.send(ctx, request, false)
+		a.log.launched(l, got)
+		if l.Replaces == nil {
+			a.added += got.counted(request)
+		}
+		if len(got.instances) < request.Count {
+			return true
+		}
+	}
+	return false
+}
+
+// resend asks again about each launch whose outcome is unknown. The same ID starts
+// nothing twice.
+func (a *action) resend(ctx context.Context) {
+	for _, request := range a.memory.unsettled(time.Now()) {
+		if a.resent[request.ID] {
+			continue
+		}
+		a.resent[request.ID] = true
+		got := a.send(ctx, request, true)
+		if got.unknown != nil {
+			continue
+		}
+		a.log.Info("a launch whose outcome was unknown is settled", "launch", request.ID, "asked", request.Count, "instances", got.ids())
+		if a.first != nil && request.Tags.Get(cloud.TagReplaces) == "" {
+			a.added -= request.Count - len(got.instances)
+		}
+	}
+}
+
+// answer is what became of one launch.
+type answer struct {
+	instances []cloud.Instance
+	// unknown is set while the launch may have started more than that.
+	unknown *cloud.Error
+}
+
+func (got answer) counted(request cloud.Launch) int {
+	if got.unknown != nil {
+		return request.Count
+	}
+	return len(got.instances)
+}
+
+func (got answer) ids() []string {
+	ids := make([]string, len(got.instances))
+	for i, instance := range got.instances {
+		ids[i] = instance.ID
+	}
+	return ids
+}
+
+// send makes one call to launch, and remembers whatever came of it.
+func (a *action) send(ctx context.Context, request cloud.Launch, again bool) answer {
+	a.memory.write(func(w *writes) { w.sending(request, time.Now()) })
+	reply, err := a.Cloud.Launch(ctx, request)
+	if err != nil {
+		cause := cloud.AsError(err)
+		if again {
+			// That a repeat failed says nothing of what the first call did.
+			return answer{unknown: &cause}
+		}
+		reply.Refusals = refuseAll(request, cause)
+	}
+	got := answer{instances: reply.Instances, unknown: unexplained(request, reply)}
+	if again && got.unknown != nil {
+		// EC2 has answered, and will say no more. It is unwell, so give it time.
+		cause := cloud.Error{Class: cloud.Throttle, Code: got.unknown.Code, Message: got.unknown.Message}
+		reply.Refusals, got.unknown = append(reply.Refusals, cloud.Refusal{Cause: cause}), nil
+	}
+	a.memory.write(func(w *writes) {
+		if w.started(reply.Instances, time.Now()); got.unknown == nil {
+			w.settle(request.ID)
+		}
+	})
+	a.noteRefusals(ctx, reply.Refusals, len(reply.Instances) < request.Count)
+	return got
+}
+
+func refuseAll(request cloud.Launch, cause cloud.Error) []cloud.Refusal {
+	var refusals []cloud.Refusal
+	for _, t := range request.Types {
+		refusals = append(refusals, cloud.Refuse(cloud.Offer{Zone: request.Zone, Subnet: request.Subnet, Type: t, Market: request.Market}, cause))
+	}
+	return slices.Compact(refusals)
+}
+
+// unexplained returns why a launch may have started more than its reply shows.
+func unexplained(request cloud.Launch, reply cloud.Outcome) *cloud.Error {
+	if len(reply.Instances) >= request.Count {
+		return nil
+	}
+	for _, r := range reply.Refusals {
+		if r.Cause.Class == cloud.Unknown {
+			return &r.Cause
+		}
+	}
+	if len(reply.Refusals) == 0 {
+		return &cloud.Error{Class: cloud.Unknown, Message: "EC2 launched fewer instances than were asked for, and gave no reason"}
+	}
+	return nil
+}
+
+// noteRefusals has later plans avoid what was refused. Throttling is waited out
+// first, and a launch that got all it asked for proves that not everything fails.
+func (a *action) noteRefusals(ctx context.Context, refusals []cloud.Refusal, short bool) {
+	throttled := short && slices.ContainsFunc(refusals, func(r cloud.Refusal) bool { return r.Cause.Class == cloud.Throttle })
+	waited := throttled && a.waitForRateLimit(ctx)
+	if !short {
+		a.throttleRounds = 0
+		a.throttled.Reset()
+	}
+	for _, r := range refusals {
+		if r.Cause.Class == cloud.Unknown || r.Cause.Class == cloud.Throttle && waited || !short && r.Scope == (cloud.Offer{}) {
+			continue
+		}
+		refusal := plan.Refusal{Refusal: r, At: time.Now()}
+		a.log.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", refusal.Text())
+		a.memory.noteRefusal(refusal)
+	}
+}
+
+func (a *action) waitForRateLimit(ctx context.Context) bool {
+	if a.throttleRounds++; a.throttleRounds > maxThrottleRounds {
+		return false
+	}
+	select {
+	case <-time.After(a.throttled.NextBackOff()):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,98 @@
+package pool
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+)
+
+// memory holds what EC2 has said no to, and the writes that it does not show yet.
+type memory struct {
+	mu     sync.Mutex
+	writes writes
+
+	refusals []plan.Refusal
+	denials  []plan.Denial
+	nodeless map[string]time.Time
+	// source is the template version that the refusals were about.
+	source cloud.Source
+}
+
+// recall completes a snapshot.
+func (m *memory) recall(snap *plan.Snapshot) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.source != snap.Template.Source {
+		m.source = snap.Template.Source
+		m.refusals = slices.DeleteFunc(m.refusals, aboutConfig)
+	}
+	m.refusals = slices.DeleteFunc(m.refusals, func(r plan.Refusal) bool { return snap.Now.Sub(r.At) > plan.RefusalLife+actionTimeout })
+	m.denials = slices.DeleteFunc(m.denials, func(d plan.Denial) bool { return snap.Now.Sub(d.At) > plan.DenialLife })
+	snap.Memory = plan.Memory{Refusals: slices.Clone(m.refusals), Denials: slices.Clone(m.denials), Nodeless: maps.Clone(m.nodeless)}
+	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
+}
+
+func aboutConfig(r plan.Refusal) bool { return r.Cause.Class == cloud.Configuration }
+
+func (m *memory) forgetConfigRefusals() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.refusals = slices.DeleteFunc(m.refusals, aboutConfig)
+}
+
+func (m *memory) noteRefusal(r plan.Refusal) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.refusals = append(slices.DeleteFunc(m.refusals, func(old plan.Refusal) bool {
+		return old.Scope == r.Scope && old.Cause.Code == r.Cause.Code
+	}), r)
+}
+
+func (m *memory) noteDenial(d plan.Denial) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.denials = append(m.denials, d)
+}
+
+func (m *memory) noteNodeless(p *plan.Plan, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	nodeless := map[string]time.Time{}
+	for _, member := range p.Members {
+		if member.Node != nil {
+			continue
+		}
+		since, known := m.nodeless[member.Instance.ID]
+		if !known {
+			since = now
+		}
+		nodeless[member.Instance.ID] = since
+	}
+	m.nodeless = nodeless
+}
+
+// write changes the record of writes.
+func (m *memory) write(change func(*writes)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(&m.writes)
+}
+
+func (m *memory) hasUnsettled() bool { return len(m.unsettled(time.Now())) > 0 }
+
+// unsettled returns the launches that are worth sending again.
+func (m *memory) unsettled(now time.Time) []cloud.Launch {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var launches []cloud.Launch
+	for _, r := range m.writes.requests {
+		if now.Sub(r.first) < resendWindow {
+			launches = append(launches, r.Launch)
+		}
+	}
+	return launches
+}

@@ -1,0 +1,71 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+)
+
+// pollCost spaces the polls for notices by the size of the pool, since EC2 answers
+// for only 100 instances at a time.
+const pollCost = 5 * time.Millisecond
+
+// noticeBoard holds EC2's warnings about the pool's instances.
+type noticeBoard struct {
+	mu      sync.Mutex
+	notices []cloud.Notice
+	next    time.Time
+	// denied is true once the lack of a permission has been logged.
+	denied bool
+}
+
+func (b *noticeBoard) all() []cloud.Notice {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.notices
+}
+
+// pollNotices reports whether EC2 has a notice that is new. Only one call runs at
+// a time. The pool scales without notices, so failing to read them stops nothing.
+func (p *Pool) pollNotices(ctx context.Context, snap *plan.Snapshot) bool {
+	b := &p.notices
+	live := slices.DeleteFunc(slices.Clone(snap.Instances), func(i cloud.Instance) bool { return i.State.Gone() || snap.Unlisted[i.ID] })
+	if len(live) == 0 || snap.Now.Before(b.next) {
+		return false
+	}
+	b.next = snap.Now.Add(time.Duration(len(live)) * pollCost)
+	read, err := p.shared.clients().Cloud.Notices(ctx, live)
+	switch {
+	case err == nil:
+		b.denied = false
+	case cloud.AsError(err).Class != cloud.Access:
+		p.log.once(p.log.Warn, "", "cannot read interruption notices just now", "error", err)
+	case !b.denied:
+		b.denied = true
+		p.log.Warn("may not read interruption notices, so such nodes will not be drained first; "+
+			"allow ec2:DescribeSpotInstanceRequests and ec2:DescribeInstanceStatus", "error", err)
+	}
+	return b.post(read, err == nil, snap.Now)
+}
+
+// post puts up what was read, and reports whether any of it is new. A reclaim is
+// never called off, and stays up as a sign that its spot market is short.
+func (b *noticeBoard) post(read []cloud.Notice, whole bool, now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	among := func(notices []cloud.Notice, n cloud.Notice) bool {
+		return slices.ContainsFunc(notices, func(o cloud.Notice) bool { return o.Instance == n.Instance && o.Imminent == n.Imminent })
+	}
+	news := slices.ContainsFunc(read, func(n cloud.Notice) bool { return !among(b.notices, n) })
+	for _, old := range b.notices {
+		if !among(read, old) && (old.Imminent || !whole) && now.Sub(old.At) < plan.RefusalLife {
+			read = append(read, old)
+		}
+	}
+	b.notices = read
+	return news
+}

@@ -1,0 +1,84 @@
+package pool
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"aws-ec2/plugin/spec"
+)
+
+const (
+	// briefRun is the most calls in a row that a policy gets between another's.
+	briefRun = 2
+	// flipMemory is the longest evaluation interval at which a clash is noticed.
+	flipMemory = time.Hour
+	// maxRivals is how many earlier policies are remembered.
+	maxRivals = 4
+)
+
+// policyWatch tells an edited policy from two that are live on one pool, whose
+// upkeep would undo each other's. The agent gives no policy ID to go by.
+type policyWatch struct {
+	mu      sync.Mutex
+	current *spec.Spec
+	// run counts the calls in a row that brought current.
+	run     int
+	earlier []spec.Spec
+
+	// lastFlip is when a policy last came back after a brief run of another.
+	lastFlip   time.Time
+	clash      []string
+	clashUntil time.Time
+}
+
+type policyVerdict struct {
+	// changed is true for the first call after a change. Its upkeep is skipped,
+	// since only the next call shows whether the change is meant to last.
+	changed bool
+	// clash lists the keys in which alternating policies differ.
+	clash []string
+}
+
+func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var verdict policyVerdict
+	if w.current != nil && !same(*w.current, s) {
+		verdict.changed = true
+		if w.run <= briefRun && slices.ContainsFunc(w.earlier, func(e spec.Spec) bool { return same(e, s) }) {
+			if period := now.Sub(w.lastFlip); period < flipMemory {
+				w.clash, w.clashUntil = w.current.Diff(s), now.Add(2*period+time.Second)
+			}
+			w.lastFlip = now
+		}
+		w.earlier = append(w.earlier[max(0, len(w.earlier)+1-maxRivals):], *w.current)
+		w.run = 0
+	}
+	w.current = &s
+	w.run++
+	if now.Before(w.clashUntil) {
+		verdict.clash = w.clash
+	}
+	return verdict
+}
+
+// settled reports whether s is the policy that upkeep follows.
+func (w *policyWatch) settled(s spec.Spec, now time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	fresh := len(w.earlier) > 0 && w.run == 1
+	return w.current == nil || same(*w.current, s) && !fresh && !now.Before(w.clashUntil)
+}
+
+// latest returns the policy of the last Status, or else the one given.
+func (w *policyWatch) latest(fallback spec.Spec) spec.Spec {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.current == nil {
+		return fallback
+	}
+	return *w.current
+}
+
+func same(a, b spec.Spec) bool { return len(a.Diff(b)) == 0 }

@@ -1,0 +1,79 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+)
+
+const (
+	// tagBudget bounds the tagging after one Status. Names take a call for each
+	// instance, and must not keep the next upkeep from its notices.
+	tagBudget = 5 * time.Second
+	// maxTagFailures is where failures stop being about single instances.
+	maxTagFailures = 10
+)
+
+// writeTags sets the tags that a plan asks for, as far as its budget goes. It runs
+// outside the pool's turn, so that no Scale waits for it.
+func (p *Pool) writeTags(ctx context.Context, decided *plan.Plan) {
+	until, failures := time.Now().Add(tagBudget), 0
+	for _, batch := range tagBatches(decided) {
+		err := p.tagBatch(ctx, batch)
+		if err != nil {
+			failures++
+			p.log.once(p.log.Warn, cloud.AsError(err).Code, "cannot tag instances", "error", err)
+		}
+		if failures == maxTagFailures || time.Now().After(until) || err != nil && cloud.AsError(err).Class == cloud.Throttle {
+			return
+		}
+	}
+}
+
+// tagBatches groups the members that need the same tags.
+func tagBatches(decided *plan.Plan) [][]*plan.Member {
+	var batches [][]*plan.Member
+	index := map[string]int{}
+	for _, m := range decided.Members {
+		if len(m.Tags) == 0 {
+			continue
+		}
+		key := fmt.Sprintf("%q %q", m.Tags, m.VolumeTags)
+		if _, ok := index[key]; !ok {
+			index[key], batches = len(batches), append(batches, nil)
+		}
+		batches[index[key]] = append(batches[index[key]], m)
+	}
+	return batches
+}
+
+func (p *Pool) tagBatch(ctx context.Context, batch []*plan.Member) error {
+	var instances, volumes []string
+	for _, m := range batch {
+		instances, volumes = append(instances, m.Instance.ID), append(volumes, m.Instance.Volumes...)
+	}
+	ec2, tags := p.shared.clients().Cloud, batch[0].Tags
+	// Volumes go first, as only an instance's own tags show that any are missing.
+	if volumeTags := batch[0].VolumeTags; len(volumeTags) > 0 {
+		if err := ec2.Tag(ctx, volumes, volumeTags); err != nil {
+			if class := cloud.AsError(err).Class; class == cloud.Throttle || class == cloud.Unknown {
+				return err
+			}
+			p.log.once(p.log.Warn, "", "cannot tag volumes", "error", err)
+		}
+	}
+	if err := ec2.Tag(ctx, instances, tags); err != nil {
+		return err
+	}
+	p.log.tagged(instances, tags)
+	p.memory.write(func(w *writes) {
+		for _, id := range instances {
+			put(&w.tagged, id, w.tagged[id].value.With(slices.Clone(tags)...), time.Now())
+		}
+	})
+	return nil
+}

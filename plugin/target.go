@@ -1,0 +1,154 @@
+// Package plugin is the target that the Nomad Autoscaler agent calls. It checks
+// what the agent passes, and hands each call to the pool that it names.
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/nomad-autoscaler/plugins/base"
+	"github.com/hashicorp/nomad-autoscaler/plugins/target"
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+
+	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/spec"
+)
+
+// Name is the plugin's name, its driver's and its binary's.
+const Name = "aws-ec2"
+
+// Target implements the agent's target interface. Its methods may overlap.
+type Target struct {
+	log    hclog.Logger
+	shared *pool.Shared
+	link   atomic.Pointer[link]
+
+	mu     sync.Mutex
+	pools  map[poolKey]*pool.Pool
+	warned map[string]bool
+}
+
+// poolKey keeps a dry run from sharing any memory with a live policy.
+type poolKey struct {
+	name   string
+	dryRun bool
+}
+
+var _ target.Target = (*Target)(nil)
+
+// New returns a target that waits for SetConfig.
+func New(log hclog.Logger) *Target {
+	t := &Target{log: log, pools: map[poolKey]*pool.Pool{}, warned: map[string]bool{}}
+	t.shared = pool.NewShared(func() pool.Clients { return t.link.Load().clients() }, os.Getenv("NOMAD_ALLOC_ID"))
+	return t
+}
+
+// PluginInfo names the plugin to the agent.
+func (t *Target) PluginInfo() (*base.PluginInfo, error) {
+	return &base.PluginInfo{Name: Name, PluginType: sdk.PluginTypeTarget}, nil
+}
+
+// SetConfig connects to EC2 and Nomad, without calling either. Work under way
+// carries on with the new clients, and after an error with the old ones.
+func (t *Target) SetConfig(config map[string]string) (err error) {
+	defer t.survive(func(cause error) { err = cause })
+	connection, warnings, err := spec.ParseConnection(config)
+	t.warn(warnings)
+	if err != nil {
+		return err
+	}
+	old := t.link.Load()
+	fresh, err := connect(context.Background(), connection, old)
+	if err != nil {
+		return err
+	}
+	if old != nil && old.ec2.Region() != fresh.ec2.Region() {
+		// What the pools remember is about instances in the other region.
+		t.closePools()
+	}
+	t.link.Store(fresh)
+	return nil
+}
+
+// Status reports a pool's count, and starts its upkeep. Its only errors are
+// mistakes in the policy.
+func (t *Target) Status(config map[string]string) (status *sdk.TargetStatus, err error) {
+	defer t.survive(func(cause error) { status, err = statusOf(pool.Status{Why: cause.Error()}), nil })
+	// The rest of the agent's time is for deciding, and for the reply.
+	ctx, cancel := context.WithTimeout(context.Background(), spec.StatusTimeout(config)*4/5)
+	defer cancel()
+	p, s, err := t.poolFor(config)
+	if err != nil {
+		return nil, defused(err)
+	}
+	return statusOf(p.Status(ctx, s)), nil
+}
+
+// Scale brings a pool to the action's count.
+func (t *Target) Scale(action sdk.ScalingAction, config map[string]string) (err error) {
+	defer t.survive(func(cause error) { err = cause })
+	count, dryRun, err := askedCount(action)
+	if err != nil {
+		return err
+	}
+	if dryRun {
+		config = withDryRun(config)
+	}
+	p, s, err := t.poolFor(config)
+	if err != nil {
+		return err
+	}
+	return p.Scale(s, count)
+}
+
+func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error) {
+	s, warnings, err := spec.Parse(config)
+	t.warn(warnings)
+	if err != nil {
+		return nil, s, err
+	}
+	if t.link.Load() == nil {
+		return nil, s, errors.New("the plugin has no valid config; mend the agent's target block")
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := poolKey{name: s.Pool, dryRun: s.DryRun}
+	if t.pools[key] == nil {
+		t.pools[key] = pool.New(t.shared, t.log.With("pool", s.Pool))
+	}
+	return t.pools[key], s, nil
+}
+
+func (t *Target) closePools() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, p := range t.pools {
+		p.Close()
+		delete(t.pools, key)
+	}
+}
+
+// warn logs each warning about a config once, and not on every tick.
+func (t *Target) warn(warnings []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, warning := range warnings {
+		if !t.warned[warning] {
+			t.warned[warning] = true
+			t.log.Warn("a key has no effect", "detail", warning)
+		}
+	}
+}
+
+// survive turns a panic into a result. The agent never restarts a dead plugin.
+func (t *Target) survive(result func(error)) {
+	if cause := recover(); cause != nil {
+		t.log.Error("recovered from a panic; please report it", "panic", cause, "stack", hclog.Stacktrace())
+		result(fmt.Errorf("internal error: %v", cause))
+	}
+}

@@ -1,0 +1,37 @@
+package scaleutils
+
+import "aws-ec2/scaleutils/nomad"
+
+// NodesByInstance maps instance IDs to nodes. A node that is not on EC2 is left
+// out. An instance that has registered more than once is its newest node.
+func NodesByInstance(nodes []*nomad.Node) map[string]*nomad.Node {
+	byInstance := make(map[string]*nomad.Node, len(nodes))
+	for _, n := range nodes {
+		id := n.Attributes[nomad.AttrInstanceID]
+		if known := byInstance[id]; id != "" && (known == nil || known.CreateIndex < n.CreateIndex) {
+			byInstance[id] = n
+		}
+	}
+	return byInstance
+}
+
+// classless is the class by which the agent selects nodes that have none.
+const classless = "autoscaler-default-pool"
+
+// Filter is how the agent's metrics pick nodes. An empty field matches any.
+type Filter struct{ Class, Datacenter, Pool string }
+
+// Mismatch returns the first key of the policy that the node does not match,
+// with the value that the policy wants and the one that the node has. The key
+// is "" if the node matches.
+func (f Filter) Mismatch(n *nomad.Node) (key, want, have string) {
+	switch {
+	case f.Class != "" && f.Class != n.Class && (f.Class != classless || n.Class != ""):
+		return "node_class", f.Class, n.Class
+	case f.Datacenter != "" && f.Datacenter != n.Datacenter:
+		return "datacenter", f.Datacenter, n.Datacenter
+	case f.Pool != "" && f.Pool != n.Pool:
+		return "node_pool", f.Pool, n.Pool
+	}
+	return "", "", ""
+}
