@@ -10,6 +10,7 @@ package fakeec2
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -56,7 +57,7 @@ func Start(options Options) *Server {
 	s := &Server{
 		options:  options,
 		hooks:    newQueue(),
-		random:   rand.New(rand.NewPCG(1, 2)),
+		random:   rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(options.Region))))),
 		network:  newNetwork(options.Region),
 		machines: machines{byID: map[string]*machine{}, volumeTags: map[string]map[string]string{}},
 		launches: launches{byToken: map[string]fleetRecord{}},
@@ -104,7 +105,8 @@ func (s *Server) lock() (unlock func()) {
 	return s.mu.Unlock
 }
 
-// newID returns an ID whose order says nothing about its age.
+// newID returns an ID whose order says nothing about its age. IDs repeat from
+// run to run, and differ between regions.
 func (s *Server) newID(prefix string) string {
 	s.serial++
 	return fmt.Sprintf("%s-0%08x%08x", prefix, s.random.Uint32(), s.serial)

@@ -1,0 +1,46 @@
+package launch_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+const (
+	webRole    = "arn:aws:iam::123456789012:role/web-identity"
+	scalerRole = "arn:aws:iam::123456789012:role/scaler"
+)
+
+func TestEmptyKeysLeaveTheChoiceToTheDefaultChain(t *testing.T) {
+	s := newScene(t)
+	token := filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(token, []byte("identity"), 0o600))
+	config := s.PluginConfig()
+	config["aws_access_key_id"], config["aws_secret_access_key"] = "", ""
+	s.plugin = rig.StartPlugin(t, rig.PluginOptions{Config: config, Env: append(s.EC2.Env(),
+		"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_WEB_IDENTITY_TOKEN_FILE="+token, "AWS_ROLE_ARN="+webRole)})
+
+	s.scale(1)
+	assert.Equal(t, fakeec2.RoleKey(webRole), s.fleets()[0].AccessKey)
+
+	require.NoError(t, s.plugin.SetConfig(s.PluginConfig("aws_role_arn", scalerRole)))
+	s.scale(2)
+	assert.Equal(t, fakeec2.RoleKey(scalerRole), s.fleets()[1].AccessKey)
+}
+
+func TestHalfAKeyPairNamesTheMissingKey(t *testing.T) {
+	s := newScene(t)
+	const secret = "do-not-show-this"
+
+	assert.ErrorContains(t, s.plugin.SetConfig(s.PluginConfig("aws_access_key_id", "AKIAHALF")), "aws_secret_access_key")
+	err := s.plugin.SetConfig(s.PluginConfig("aws_secret_access_key", secret))
+
+	require.ErrorContains(t, err, "aws_access_key_id")
+	assert.NotContains(t, err.Error()+s.plugin.Log.String(), secret)
+}
