@@ -31,8 +31,8 @@ const verboseHelp = `  -verbose            Show every instance, however many the
 
 const planHelp = `Usage: aws-ec2 plan [FLAGS] POLICY
 
-Shows what the plugin would do now, and why, without doing it. With -count, that
-is scaling to the count. Without, it is upkeep: filling, repair and replacement.
+Shows what the plugin would do now, and why, without doing it. That is upkeep
+(filling, repair and replacement) and, with -count, scaling to the count.
 
 While the cluster stays as it is, the plugin removes exactly the instances named
 here, but for what only the running plugin knows: it spares the node that it

@@ -54,8 +54,16 @@ func (j *judge) ec2(e ec2Evidence) {
 	if e.subnets.asked && !j.cloudFailed(topicSubnets, e.subnets.err, "correct aws_subnet_ids or aws_region") {
 		j.subnets(e.subnets.value)
 	}
-	if !j.cloudFailed(topicTypes, e.offerings.err, "correct aws_instance_types") && e.offerings.asked && e.subnets.ok() {
+	switch {
+	case e.offerings.err != nil && !inconclusive(e.offerings.err):
+		// Only this command makes that call, so its failure harms no scaling.
+		j.warn(topicTypes, "the types on offer could not be read (%v); %s", e.offerings.err, allowIt)
+	case e.offerings.err != nil:
+		j.unanswered = append(j.unanswered, e.offerings.err)
+	case e.offerings.asked && e.subnets.ok():
 		j.types(e)
+	case !e.offerings.asked && e.template.value.ChoosesType:
+		j.pass(topicTypes, "EC2 picks them by the template's attributes")
 	}
 	j.permissions(e)
 }

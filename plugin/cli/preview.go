@@ -17,7 +17,7 @@ const reasonPolicy = "policy"
 func inspectPlan(ctx context.Context, opts options, s subject, entry *report.Entry) error {
 	goal := plan.Goal{Upkeep: true}
 	if opts.count != nil {
-		goal = plan.Goal{Scale: true, Count: *opts.count}
+		goal.Scale, goal.Count = true, *opts.count
 	}
 	_, p, err := preview(ctx, s, goal)
 	if err != nil {

@@ -89,9 +89,11 @@ func trialLaunches(s spec.Spec, e ec2Evidence) []cloud.Launch {
 	}
 	var launches []cloud.Launch
 	for i := range max(len(subnets), len(s.Markets)) {
-		subnet, types := subnets[i%len(subnets)], []string{""}
-		if e.offerings.asked {
-			types = soldIn(subnet.Zone, typesOf(s, template), e.offerings.value)
+		subnet, types := subnets[i%len(subnets)], typesOf(s, template)
+		if e.offerings.ok() {
+			types = soldIn(subnet.Zone, types, e.offerings.value)
+		} else if len(types) == 0 {
+			types = []string{""}
 		}
 		if len(types) > 0 && subnet.Unusable == "" {
 			launches = append(launches, cloud.Launch{

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"aws-ec2/cloud"
@@ -113,6 +114,7 @@ func NewPlan(p *plan.Plan) *Plan {
 	if p.Goal.Scale {
 		view.Requested = new(p.Goal.Count)
 	}
+	slices.SortStableFunc(view.Launches, func(a, b Launch) int { return cmp.Compare(a.Zone, b.Zone) })
 	view.Diff = diffOf(p, view.Totals)
 	names := map[string]string{}
 	for _, m := range p.Members {

@@ -43,13 +43,21 @@ func (p *Plan) write(out *page) {
 
 	out.gap()
 	writeNote(out, "Not ready", p.NotReady)
-	writeNote(out, "Falls short", p.Shortfall)
+	writeNote(out, "Falls short", p.briefShortfall())
 	if p.HasChanges {
 		out.line(strong, "Plan: "+p.Totals.text())
 	} else {
 		out.line(strong, "No changes.")
 	}
 	writeWarnings(out, p.Warnings)
+}
+
+// briefShortfall does not repeat the reasons that stand just above it.
+func (p *Plan) briefShortfall() *Note {
+	if p.Shortfall == nil || p.Shortfall.Reason != string(plan.NodesKept) || len(p.PassedOver) == 0 {
+		return p.Shortfall
+	}
+	return &Note{Reason: p.Shortfall.Reason, Detail: fmt.Sprintf("the pool stays at %d, since the rest were passed over", p.After)}
 }
 
 func (p *Plan) title() string {
@@ -112,11 +120,17 @@ func (l Launch) row() row {
 	}
 	what := fmt.Sprintf("%s %s in %s, from template version %d",
 		l.Market, cmp.Or(strings.Join(l.Types, " or "), "of the template's type"), l.Subnet, l.TemplateVersion)
-	if l.Replaces != "" {
+	r := row{ink: addition, cells: []string{fmt.Sprintf("+ %d new", l.Count), "", l.Zone, action, l.Reason}}
+	switch {
+	case l.Replaces != "":
 		// The row of the instance that it replaces has the detail.
-		return row{ink: addition, cells: []string{"+ 1 new", "", l.Zone, action, l.Reason}, notes: []string{what + ", to replace " + l.Replaces}}
+		r.notes = []string{what + ", to replace " + l.Replaces}
+	case l.Reason == string(plan.ScaleOut):
+		r.notes = []string{what}
+	default:
+		r.notes = present(l.Detail, what)
 	}
-	return row{ink: addition, cells: []string{fmt.Sprintf("+ %d new", l.Count), "", l.Zone, action, l.Reason}, notes: present(l.Detail, what)}
+	return r
 }
 
 // changeRow never lets a row be folded away, unless it only sets tags.

@@ -96,24 +96,32 @@ func instanceOf(m *plan.Member, now time.Time) Instance {
 }
 
 func (s *Status) write(out *page) {
-	out.line(strong, fmt.Sprintf("Pool %q has %s%s", s.Pool, counted(s.Count, "instance"), s.states()))
+	out.line(strong, fmt.Sprintf("Pool %q has a count of %d%s", s.Pool, s.Count, s.states()))
 	writeNote(out, "Not ready", s.NotReady)
 	writeNote(out, "Falls short", s.Shortfall)
 	out.gap()
 	out.table(s.bars())
 	if len(s.Instances) > 0 {
-		rows := []row{{ink: strong, cells: []string{"Instance", "Name", "Zone", "Type", "State", "Age", "CPU", "Mem", "Drift"}}}
-		for _, i := range s.Instances {
-			r := i.row()
-			if len(s.Instances) <= maxUnfolded {
-				r.kind = ""
-			}
-			rows = append(rows, r)
-		}
 		out.gap()
-		out.table(rows)
+		out.table(s.rows())
 	}
 	writeWarnings(out, s.Warnings)
+}
+
+func (s *Status) rows() []row {
+	header := []string{"Instance", "Name", "Zone", "Type", "State", "Age", "CPU", "Mem", ""}
+	rows := []row{{ink: strong, cells: header}}
+	for _, i := range s.Instances {
+		if len(i.Drift) > 0 {
+			header[len(header)-1] = "Drift"
+		}
+		r := i.row()
+		if len(s.Instances) <= maxUnfolded {
+			r.kind = ""
+		}
+		rows = append(rows, r)
+	}
+	return rows
 }
 
 // states tallies the instances, those outside the count included.
@@ -157,7 +165,7 @@ func (i Instance) row() row {
 	// "aws_launch_template_version" is too wide for a column.
 	drift := each(i.Drift, func(d Drift) string { return strings.NewReplacer("aws_", "", "launch_", "").Replace(d.Key) })
 	r := row{
-		cells: []string{i.Instance, i.Name, i.Zone, kind, i.State, age(i.AgeSeconds), cpu, memory, cmp.Or(strings.Join(drift, ","), "-")},
+		cells: []string{i.Instance, i.Name, i.Zone, kind, i.State, age(i.AgeSeconds), cpu, memory, strings.Join(drift, ",")},
 		kind:  i.State,
 	}
 	if len(drift) > 0 {

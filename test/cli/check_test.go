@@ -1,0 +1,180 @@
+package cli_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/report"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+const cpuCheck = `
+    check "cpu" {
+      query = "percentage-allocated_cpu"
+      strategy "target-value" { target = 70 }
+    }`
+
+const (
+	mayDrain    = `node { policy = "write" }` + "\n"
+	mayReadJobs = `namespace "*" { capabilities = ["read-job"] }` + "\n"
+)
+
+// setup is one departure from a set-up in which check finds nothing.
+type setup struct {
+	// keys and values go into the target block.
+	keys []string
+	// edit is old and new text of the policy file and the agent's config.
+	edit []string
+	// rules are those of the Nomad token.
+	rules string
+	// spoil changes EC2 until the function that it returns is called.
+	spoil func() func()
+	// want are the findings, each as "level topic: part of the message".
+	want []string
+}
+
+func (c setup) check(t *testing.T, w *rig.World) {
+	t.Helper()
+	sh := newShell(t, w)
+	sh.env = append(sh.env, "NOMAD_TOKEN="+w.NewToken(strings.ReplaceAll(strings.Split(t.Name(), "/")[1], "_", "-"), cmp.Or(c.rules, mayDrain+mayReadJobs)))
+	if c.spoil != nil {
+		defer c.spoil()()
+	}
+	edit := strings.NewReplacer(c.edit...)
+	sh.write("agent.hcl", edit.Replace(agentConfig))
+	sh.write("workers.hcl", edit.Replace(rig.PolicyFile(1, 9, cpuCheck, rig.With(w.Policy("min_count", "1"), c.keys...))))
+
+	code := 0
+	if slices.ContainsFunc(c.want, func(want string) bool { return strings.HasPrefix(want, "fault") }) {
+		code = 2
+	}
+	findings := sh.entries(code, "check", "-config", "agent.hcl", "workers.hcl")[0].Findings
+	if c.want == nil {
+		assert.Len(t, findings, 10, "one for each topic")
+	}
+	findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Level == report.OK })
+	require.Len(t, findings, len(c.want))
+	for i, f := range findings {
+		kind, part, _ := strings.Cut(c.want[i], ": ")
+		assert.Equal(t, kind, fmt.Sprintf("%s %s", f.Level, f.Topic))
+		assert.Contains(t, f.Message, part)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	w := rig.NewWorld(t, rig.WorldOptions{Nomad: rig.NomadOptions{ACL: true}})
+	w.Populate(1, 1, 1)
+	w.EC2.ScopeToTag(cloud.TagPool)
+	w.EC2.AddInstance(fakeec2.Instance{Tags: map[string]string{cloud.TagPool: "grouped", "aws:autoscaling:groupName": "old"}})
+
+	template := func(name string, edit func(*fakeec2.TemplateData)) []string {
+		data := fakeec2.DefaultTemplateData()
+		edit(&data)
+		w.EC2.AddTemplate(name, data)
+		return []string{"aws_launch_template", name}
+	}
+	behind := template("behind", func(*fakeec2.TemplateData) {})
+	w.EC2.AddVersion("behind", fakeec2.DefaultTemplateData())
+	hibernating := template("hibernating", func(d *fakeec2.TemplateData) { d.Hibernation = true })
+	deny := func(action string) func() func() { return func() func() { return w.EC2.Deny(action) } }
+	withdraw := func(zone, name string) func() func() { return func() func() { return w.EC2.Withdraw(zone, name) } }
+	zoneC, ownType := w.EC2.Zones()[2], fakeec2.DefaultTemplateData().Type
+	const untested = "warning iam: launching could not be tested"
+
+	cases := map[string]setup{
+		"sound":              {},
+		"sound with spot":    {keys: []string{"aws_capacity_types", "spot,on-demand", "aws_tags", "team=data"}},
+		"not enabled":        {edit: []string{"enabled = true", ""}, want: []string{"warning policy: enabled = true"}},
+		"dry run":            {keys: []string{"dry-run", "true"}, want: []string{"warning policy: only logs plans"}},
+		"leftover key":       {keys: []string{"aws_asg_name", "old"}, want: []string{"warning policy: aws_asg_name"}},
+		"bad cooldown":       {edit: []string{`cooldown            = "1s"`, `cooldown = "1d"`}, want: []string{`fault policy: cooldown = "1d"`}},
+		"no target block":    {edit: []string{`target "aws-ec2" { driver = "aws-ec2" }`, ""}, want: []string{"fault agent: has no target"}},
+		"missing CA file":    {edit: []string{`{ driver = "aws-ec2" }`, "{\ndriver = \"aws-ec2\"\nconfig = { nomad_ca-cert = \"ca.pem\" }\n}"}, want: []string{"fault agent: ca.pem"}},
+		"unknown source":     {edit: []string{"query =", "source = \"prometheus\"\nquery ="}, want: []string{"fault metrics: no such apm block"}},
+		"apm fails in drain": {edit: []string{`node_filter_ignore_drain = "true"`, ""}, keys: []string{"node_filter_ignore_drain", "false"}, want: []string{"fault metrics: node_filter_ignore_drain"}},
+		"query needs class":  {keys: []string{"node_class", ""}, want: []string{"fault metrics: set node_class"}},
+		"query other class":  {edit: []string{"percentage-allocated_cpu", "node_percentage-allocated_cpu/web/class"}, want: []string{`warning metrics: the class "web"`}},
+		"min of zero":        {edit: []string{"min     = 1", "min = 0"}, keys: []string{"min_count", ""}, want: []string{"fault metrics: fails on an empty pool"}},
+		"min of zero held":   {edit: []string{"min     = 1", "min = 0"}},
+		"floor above max":    {keys: []string{"min_count", "10"}, want: []string{"fault floors: min_count = 10 is above max = 9"}},
+		"zones above max":    {keys: []string{"min_per_zone", "4"}, want: []string{"fault floors: needs 12 instances"}},
+		"min without floor":  {keys: []string{"min_count", ""}, want: []string{"warning floors: set min_count = 1"}},
+
+		"no template":        {keys: []string{"aws_launch_template", "missing"}, want: []string{"fault template: correct aws_launch_template", untested}},
+		"no version":         {keys: []string{"aws_launch_template_version", "7"}, want: []string{"fault template: its version", untested}},
+		"default behind":     {keys: behind, want: []string{"warning template: the latest is 2"}},
+		"latest in use":      {keys: slices.Concat(behind, []string{"aws_launch_template_version", "$Latest"})},
+		"image from SSM":     {keys: template("ssm", func(d *fakeec2.TemplateData) { d.Image = "resolve:ssm:/images/nomad" }), want: []string{"warning template: never shows as drift"}},
+		"pinned zone":        {keys: template("pinned", func(d *fakeec2.TemplateData) { d.Zone = zoneC }), want: []string{"fault template: remove the zone", untested}},
+		"no type":            {keys: template("typeless", func(d *fakeec2.TemplateData) { d.Type = "" }), want: []string{"fault template: no instance type", untested}},
+		"type by attributes": {keys: template("attributes", func(d *fakeec2.TemplateData) { d.Type, d.ByAttributes = "", true })},
+		"flaw of spot":       {keys: slices.Concat(hibernating, []string{"aws_capacity_types", "spot"}), want: []string{"fault template: hibernation", untested}},
+		"flaw of no matter":  {keys: hibernating},
+		"no subnet":          {keys: []string{"aws_subnet_ids", fakeec2.SubnetA + ",subnet-0123"}, want: []string{"fault subnets: no subnet subnet-0123", untested}},
+		"impaired zone": {want: []string{"warning subnets: is impaired"}, spoil: func() func() {
+			w.EC2.SetZoneState(zoneC, "impaired")
+			return func() { w.EC2.SetZoneState(zoneC, "available") }
+		}},
+		"two networks": {keys: []string{"aws_subnet_ids", fakeec2.SubnetA + ",subnet-0dddddddddddddddd"}, want: []string{"warning subnets: one VPC"}, spoil: func() func() {
+			w.EC2.PutSubnet(fakeec2.Subnet{ID: "subnet-0dddddddddddddddd", Zone: zoneC, VPC: "vpc-other"})
+			return func() { w.EC2.DeleteSubnet("subnet-0dddddddddddddddd") }
+		}},
+		"type sold nowhere": {keys: []string{"aws_instance_types", ownType + ",c5.large"}, spoil: withdraw("", "c5.large"), want: []string{"fault types: us-east-1 sells no c5.large"}},
+		"zone sells none":   {spoil: withdraw(zoneC, ownType), want: []string{"fault types: " + zoneC + " sells no " + ownType}},
+		"zone sells some":   {keys: []string{"aws_instance_types", ownType + ",c5.large"}, spoil: withdraw(zoneC, ownType), want: []string{"warning types: gets only c5.large"}},
+
+		"may not tag":         {spoil: deny("CreateTags"), want: []string{"fault iam: ec2:RunInstances", "fault iam: ec2:CreateTags"}},
+		"may not list types":  {spoil: deny("DescribeInstanceTypeOfferings"), want: []string{"warning types: could not be read"}},
+		"empty pool":          {keys: []string{"aws_pool_name", "new"}, want: []string{"warning iam: once it has one"}},
+		"scaling group":       {keys: []string{"aws_pool_name", "grouped"}, want: []string{"warning iam: once it has one", "warning pool: Auto Scaling group"}},
+		"other class":         {keys: []string{"node_class", "web"}, want: []string{`fault pool: has "workers"`}},
+		"other datacenter":    {keys: []string{"datacenter", "dc2"}, want: []string{`warning pool: has "dc1"`}},
+		"token reads nodes":   {rules: `node { policy = "read" }` + "\n" + mayReadJobs, want: []string{"fault nomad: may not drain"}},
+		"token has no nodes":  {rules: mayReadJobs, want: []string{`fault nomad: node { policy = "write" }`}},
+		"token has no jobs":   {rules: mayDrain, want: []string{`fault nomad: namespace "*"`}},
+		"token one namespace": {rules: mayDrain + `namespace "default" { policy = "read" }`, want: []string{`fault nomad: namespace "*"`}},
+	}
+	for _, action := range []string{
+		"CreateFleet", "RunInstances", "TerminateInstances", "DescribeInstances", "DescribeInstanceStatus", "DescribeSpotInstanceRequests",
+	} {
+		cases["may not "+action] = setup{spoil: deny(action), want: []string{"fault iam: ec2:" + action}}
+	}
+	for _, action := range []string{"DescribeLaunchTemplates", "DescribeLaunchTemplateVersions", "DescribeSubnets", "DescribeAvailabilityZones"} {
+		cases["may not "+action] = setup{spoil: deny(action), want: []string{"fault iam: ec2:" + action, untested}}
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { c.check(t, w) })
+	}
+	assert.Empty(t, w.EC2.Writes())
+}
+
+func TestCheckWithoutTheAgentsConfig(t *testing.T) {
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.Populate(1)
+	sh := newShell(t, w)
+	policy := rig.PolicyFile(1, 9, cpuCheck, w.Policy("min_count", "1"))
+
+	sh.write("policies/a.hcl", policy)
+	out := sh.run(0, "check", "policies").stdout
+	assert.Contains(t, out, "pass -config to have that tested")
+	assert.Contains(t, out, "0 faults, 1 warning")
+
+	sh.write("policies/b.hcl", policy)
+	assert.Contains(t, sh.run(2, "check", "policies").stdout, "policies/b.hcl scales the same pool")
+}
+
+func TestCheckNoticesTheWrongCluster(t *testing.T) {
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.HoldBack(func(fakeec2.Instance) bool { return true })
+	w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagNode: "elsewhere"}})
+	sh := newShell(t, w)
+	assert.Regexp(t, `fault +pool `, sh.run(2, "check", sh.policy(w.Policy())).stdout)
+}
