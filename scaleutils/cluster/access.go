@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"io"
 	"strings"
 	"time"
 
@@ -11,32 +12,61 @@ import (
 const (
 	// madeUpNamespace can be read only through a rule for every namespace.
 	madeUpNamespace = "aws-ec2-probe-no-such-namespace"
-	// streamTimeout ends a probe that a buffering proxy leaves unanswered.
-	streamTimeout = 2 * time.Second
+	// streamTimeout is how long a stream has for its first heartbeat.
+	streamTimeout = time.Second
+	// muteFor is how long streams are left alone once none has answered.
+	muteFor = time.Minute
+
+	grantAll   = `; give it namespace "*" { capabilities = ["read-job"] }`
+	noWildcard = "the Nomad token has no rule that lets it read jobs in every namespace" + grantAll
+	someDenied = "the Nomad token is denied read-job in at least one namespace" + grantAll + " and no narrower rule without it"
 )
 
 // hidden says how the token is unable to see all work, or returns "". Nomad
 // drops unreadable namespaces from a list without a word, which would make a
 // busy node look empty.
 func (v *View) hidden(ctx context.Context) (string, error) {
-	const fix = `; give it namespace "*" { capabilities = ["read-job"] }`
 	_, _, err := get[[]struct{}](ctx, v, "/v1/allocations", api.QueryOptions{Namespace: madeUpNamespace, PerPage: 1})
 	switch {
 	case forbidden(err):
-		return "the Nomad token has no rule that lets it read jobs in every namespace" + fix, nil
+		return noWildcard, nil
 	case err != nil:
 		return "", err
-	case v.streamRefused(ctx, api.TopicAllocation) && !v.streamRefused(ctx, api.TopicNode):
-		// A token that is refused both may not stream at all, which proves nothing.
-		return "the Nomad token is denied read-job in at least one namespace" + fix + " and no narrower rule without it", nil
+	case v.namespaceDenied(ctx):
+		return someDenied, nil
 	}
-	return "", nil
+	return "", ctx.Err()
 }
 
-// streamRefused reports whether the token may not follow a topic across all
-// namespaces. Streams can be switched off, so other failures say nothing.
-func (v *View) streamRefused(ctx context.Context, topic api.Topic) bool {
-	return denied(v.request(ctx, "probe the event stream", func(ctx context.Context) error {
+// streamVerdict is what the event stream last said of the token.
+type streamVerdict struct {
+	denied bool
+	// muteSince is when it last said nothing at all.
+	muteSince time.Time
+}
+
+// namespaceDenied finds an explicit deny. From Nomad 1.9.6, allocations can be
+// followed across namespaces only by a token that may read every one of them.
+func (v *View) namespaceDenied(ctx context.Context) bool {
+	switch {
+	case time.Since(v.stream.muteSince) < muteFor:
+	case v.streams(ctx, api.TopicAllocation):
+		v.stream.denied = false
+	case v.streams(ctx, api.TopicNode):
+		// A second try tells a refusal from a server that was busy.
+		v.stream.denied = !v.streams(ctx, api.TopicAllocation)
+	case ctx.Err() == nil:
+		// Streams are switched off, or a proxy holds them back, which proves nothing.
+		v.stream.muteSince = time.Now()
+	}
+	return v.stream.denied
+}
+
+// streams reports whether a topic can be followed across all namespaces. An open
+// stream sends a heartbeat at once. The status says nothing: Nomad 1.11 refuses
+// with a 200, and then silence.
+func (v *View) streams(ctx context.Context, topic api.Topic) bool {
+	return v.request(ctx, "probe the event stream", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, streamTimeout)
 		defer cancel()
 		q := api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: map[string]string{"topic": string(topic) + ":none"}}
@@ -44,8 +74,10 @@ func (v *View) streamRefused(ctx context.Context, topic api.Topic) bool {
 		if err != nil {
 			return err
 		}
-		return body.Close()
-	}))
+		defer body.Close()
+		_, err = io.ReadFull(body, make([]byte, 1))
+		return err
+	}) == nil
 }
 
 // CanDrain reports whether the token may drain nodes. It changes nothing: Nomad
@@ -62,7 +94,7 @@ func (v *View) CanDrain(ctx context.Context) (bool, error) {
 	return true, ignoreMissingNode(err)
 }
 
-// denied also knows a refusal that Nomad relays from a stream with status 500.
+// denied also knows a refusal that Nomad relays with status 500.
 func denied(err error) bool {
 	return forbidden(err) || err != nil && strings.Contains(err.Error(), api.PermissionDeniedErrorContent)
 }

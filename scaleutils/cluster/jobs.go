@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ type cachedJob struct {
 // jobEvidence is what allocations and evaluations say of a job.
 type jobEvidence struct {
 	version uint64
+	// newest is the ID of an allocation of that version, if there is one.
+	newest string
 	// since is an index from which the job has existed as it is, but for its
 	// version. A job that is purged and run again starts at version 0.
 	since uint64
@@ -54,7 +57,7 @@ func (c *jobCache) current(ctx context.Context, v *View, rows []allocRow, blocke
 	c.latest = known
 
 	err := each(ctx, outdated, func(ctx context.Context, id nomad.JobID) error {
-		wire, _, err := get[wireJob](ctx, v, "/v1/job/"+url.PathEscape(id.Name), api.QueryOptions{Namespace: id.Namespace})
+		wire, err := v.readJob(ctx, id, evidence[id])
 		if notFound(err) || err == nil && wire.Stop {
 			return nil
 		}
@@ -73,6 +76,23 @@ func (c *jobCache) current(ctx context.Context, v *View, rows []allocRow, blocke
 	return jobs, err
 }
 
+// readJob reads a job whose name has a slash through an allocation, as Nomad
+// takes "web/summary" for the summary of "web". Most such jobs are periodic or
+// dispatched children, which have only the one version.
+func (v *View) readJob(ctx context.Context, id nomad.JobID, e jobEvidence) (wireJob, error) {
+	if strings.Contains(id.Name, "/") && e.newest != "" {
+		return v.jobOfAlloc(ctx, id.Namespace, e.newest)
+	}
+	wire, _, err := get[wireJob](ctx, v, "/v1/job/"+url.PathEscape(id.Name), api.QueryOptions{Namespace: id.Namespace})
+	return wire, err
+}
+
+// jobOfAlloc returns the job as the allocation was started from it.
+func (v *View) jobOfAlloc(ctx context.Context, namespace, allocID string) (wireJob, error) {
+	wire, _, err := get[struct{ Job wireJob }](ctx, v, "/v1/allocation/"+url.PathEscape(allocID), api.QueryOptions{Namespace: namespace})
+	return wire.Job, err
+}
+
 func gatherEvidence(rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobEvidence {
 	evidence := map[nomad.JobID]jobEvidence{}
 	for _, row := range rows {
@@ -83,11 +103,16 @@ func gatherEvidence(rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobE
 		if !seen {
 			e.since = row.createIndex
 		}
-		evidence[row.Group.Job] = jobEvidence{max(e.version, row.jobVersion), min(e.since, row.createIndex)}
+		if row.jobVersion >= e.version {
+			e.version, e.newest = row.jobVersion, row.ID
+		}
+		e.since = min(e.since, row.createIndex)
+		evidence[row.Group.Job] = e
 	}
 	for _, eval := range blocked {
 		e := evidence[eval.job()]
-		evidence[eval.job()] = jobEvidence{e.version, max(e.since, eval.CreateIndex)}
+		e.since = max(e.since, eval.CreateIndex)
+		evidence[eval.job()] = e
 	}
 	return evidence
 }
@@ -117,11 +142,11 @@ func (c *jobCache) ofLeaving(ctx context.Context, v *View, rows []allocRow) (map
 	jobs, err := c.own.all(ctx, keys, func(ctx context.Context, key jobVersion) (map[string]*ownGroup, error) {
 		// An allocation that still runs cannot have been collected meanwhile.
 		sample := allocs[key][max(0, slices.IndexFunc(allocs[key], func(r allocRow) bool { return !r.Finished() }))]
-		wire, _, err := get[struct{ Job wireJob }](ctx, v, "/v1/allocation/"+url.PathEscape(sample.ID), api.QueryOptions{Namespace: key.job.Namespace})
+		wire, err := v.jobOfAlloc(ctx, key.job.Namespace, sample.ID)
 		if notFound(err) {
 			return nil, nil
 		}
-		return wire.Job.ownGroups(), err
+		return wire.ownGroups(), err
 	})
 	groups := map[string]*ownGroup{}
 	for i, key := range keys {

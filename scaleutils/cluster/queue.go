@@ -28,10 +28,6 @@ func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, uint64, error) 
 		Namespace: api.AllNamespacesNamespace,
 		Params:    map[string]string{"status": api.EvalStatusBlocked},
 	})
-	if forbidden(err) {
-		// Such a token fails the check for hidden work, which stops scale-in.
-		return nil, 0, nil
-	}
 	evals = slices.DeleteFunc(evals, func(e blockedEval) bool { return e.Type.PerNode() })
 	slices.SortFunc(evals, func(a, b blockedEval) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.JobID, b.JobID), cmp.Compare(b.CreateIndex, a.CreateIndex))

@@ -41,6 +41,7 @@ type View struct {
 	workTurn *semaphore.Weighted
 	allocs   allocList
 	jobs     jobCache
+	stream   streamVerdict
 	volumes  memo[volumeRevision, *nomad.DynamicVolume]
 }
 

@@ -24,7 +24,17 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	}
 	work := &nomad.Work{}
 	reads := together(ctx)
-	reads.Go(func(ctx context.Context) error { return v.readWork(ctx, nodes, work) })
+	var refused bool
+	reads.Go(func(ctx context.Context) error {
+		// A token that may read no namespace at all is refused the list.
+		err := v.listAllocs(ctx, nodes)
+		if refused = forbidden(err); refused {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return v.readWork(ctx, nodes, work)
+	})
 	reads.Go(func(ctx context.Context) (err error) {
 		work.Hidden, err = v.hidden(ctx)
 		return err
@@ -34,6 +44,9 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 		return err
 	})
 	err = reads.Wait()
+	if refused {
+		work.Hidden = noWildcard
+	}
 	if err != nil || work.Hidden != "" {
 		// A token can gain rights without any allocation changing.
 		v.allocs = allocList{}
@@ -44,10 +57,8 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	return nodes, work, nil
 }
 
+// readWork fills in the work from the list of allocations that was just read.
 func (v *View) readWork(ctx context.Context, nodes []*nomad.Node, work *nomad.Work) error {
-	if err := v.listAllocs(ctx, nodes); err != nil {
-		return err
-	}
 	// Nomad records that work is blocked before it stops the allocation that has
 	// no place, so a stranded allocation above has its evaluation below.
 	blocked, index, err := v.blockedEvals(ctx)

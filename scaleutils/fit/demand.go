@@ -162,7 +162,12 @@ func (d *demand) requireSlots() {
 	d.require(NoRoom, "a place under node_max_allocs", func(h *host) bool { return h.MaxAllocs == 0 || len(h.allocs) < h.MaxAllocs })
 }
 
-func (d *demand) coreSpeed(h *host) nomad.Resources { return nomad.Resources{CPU: d.cores * h.CoreMHz} }
+func (d *demand) coreSpeed(h *host) nomad.Resources {
+	if d.cores == 0 {
+		return nomad.Resources{} // A search calls this for every host, so it spares a look at the node.
+	}
+	return nomad.Resources{CPU: d.cores * h.CoreMHz}
+}
 
 // gap returns what is left of free on a host once the cores are reserved.
 func (d *demand) gap(h *host, free nomad.Resources) nomad.Resources {

@@ -16,7 +16,12 @@ const ownIndexFrom = 64
 // inScope reports whether an allocation belongs to a group, or to a whole job
 // if the scope has no group name.
 func inScope(a *nomad.Alloc, scope nomad.GroupID) bool {
-	return a.Group.Job == scope.Job && (scope.Name == "" || a.Group.Name == scope.Name)
+	return namedAs(a, scope) && a.Group.Job.Namespace == scope.Job.Namespace
+}
+
+// namedAs is inScope for any namespace.
+func namedAs(a *nomad.Alloc, scope nomad.GroupID) bool {
+	return a.Group.Job.Name == scope.Job.Name && (scope.Name == "" || a.Group.Name == scope.Name)
 }
 
 func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
@@ -28,9 +33,7 @@ func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
 		needs: "a node to itself (distinct_hosts)",
 		admits: func(h *host) bool {
 			// Before Nomad 1.7, a job of the same name in any namespace counted.
-			return 0 == h.count(func(a *nomad.Alloc) bool {
-				return a.Group.Job.Name == scope.Job.Name && (scope.Name == "" || a.Group.Name == scope.Name)
-			})
+			return h.count(func(a *nomad.Alloc) bool { return namedAs(a, scope) }) == 0
 		},
 	}
 	if d.group.Count < ownIndexFrom {

@@ -127,7 +127,7 @@ func (r *Room) score(m *mover, h *host) float64 {
 		score = total - 2
 	}
 	score = min(max(score, 0), 18) / 18
-	if peers := h.count(func(a *nomad.Alloc) bool { return a.Group == m.alloc.Group }); peers > 0 {
+	if peers := h.count(func(a *nomad.Alloc) bool { return inScope(a, m.alloc.Group) }); peers > 0 {
 		return (score - float64(peers+1)/float64(max(m.group.Count, 1))) / 2
 	}
 	return score
