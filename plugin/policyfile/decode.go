@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
@@ -15,15 +16,30 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxDiagnostics is how many of a file's syntax errors are shown. Later ones
-// mostly follow from the first.
-const maxDiagnostics = 5
+const (
+	// maxDiagnostics is how many of a file's syntax errors are shown. Later ones
+	// mostly follow from the first.
+	maxDiagnostics = 5
+	// maxDepth keeps the parser, which recurses, from overflowing its stack.
+	maxDepth = 1000
+)
+
+// hints add the fix to the commonest diagnostics, by a phrase in each.
+var hints = []struct{ phrase, fix string }{
+	{"have tuple", `write a list as one string with commas, such as "a,b"`},
+	{`Blocks of type "job"`, "this is a Nomad job; pass the policy that its template renders"},
+	{`Blocks of type "apm"`, "this is the agent's config; pass it with -config, and then a policy"},
+	{`"plugin_dir"`, "this is the agent's config; pass it with -config, and then a policy"},
+}
 
 // decode reads the policies of one file.
 func decode(name string, raw []byte) ([]Policy, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if depth(text) > maxDepth {
+		return nil, fmt.Errorf("%s: brackets nest more than %d deep; is this a policy file?", name, maxDepth)
 	}
 	blocks, err := scalingBlocks(name, text)
 	if err != nil {
@@ -41,6 +57,21 @@ func decode(name string, raw []byte) ([]Policy, error) {
 		policies = append(policies, newPolicy(name, block, flaws))
 	}
 	return policies, nil
+}
+
+// depth returns how deep brackets nest in text.
+func depth(text []byte) int {
+	open, deepest := 0, 0
+	for _, c := range text {
+		switch c {
+		case '(', '[', '{':
+			open++
+		case ')', ']', '}':
+			open = max(open-1, 0)
+		}
+		deepest = max(deepest, open)
+	}
+	return deepest
 }
 
 // fileFlaws returns why the agent would not read a file that decodes here.
@@ -93,5 +124,11 @@ func explain(diagnostics hcl.Diagnostics) error {
 	slices.SortStableFunc(diagnostics, func(a, b *hcl.Diagnostic) int { return start(a) - start(b) })
 	// One bad value gives a second diagnostic that only says it has no value.
 	diagnostics = slices.CompactFunc(diagnostics, func(a, b *hcl.Diagnostic) bool { return start(a) == start(b) })
-	return errors.Join(diagnostics[:min(len(diagnostics), maxDiagnostics)].Errs()...)
+	err := errors.Join(diagnostics[:min(len(diagnostics), maxDiagnostics)].Errs()...)
+	for _, hint := range hints {
+		if strings.Contains(err.Error(), hint.phrase) {
+			return fmt.Errorf("%w\nHint: %s", err, hint.fix)
+		}
+	}
+	return err
 }

@@ -225,6 +225,11 @@ func TestKeysThatTheAgentAddsAreAccepted(t *testing.T) {
 	}
 }
 
+func TestResemblesGoesByTheRequiredKeys(t *testing.T) {
+	assert.True(t, Resembles(map[string]string{"aws_launch_template": "client"}))
+	assert.False(t, Resembles(map[string]string{"aws_asg_name": "workers", "node_class": "workers"}))
+}
+
 func TestWarnings(t *testing.T) {
 	for _, row := range []struct{ key, value, advice string }{
 		{"aws_asg_name", "workers", "use aws_pool_name"},
