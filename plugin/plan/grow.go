@@ -66,7 +66,11 @@ func (d *decider) takeable() map[string][]*Member {
 }
 
 func (d *decider) warnOfFloor(floor, obstacle Note) {
+	cause := obstacle.Text()
+	if obstacle == d.launchFault() {
+		cause = string(obstacle.Reason) // It is a warning of its own.
+	}
 	if obstacle.Set() {
-		d.plan.Warnings = append(d.plan.Warnings, Floor.note("%s, and stays so (%s)", floor.Detail, obstacle.Text()))
+		d.plan.Warnings = append(d.plan.Warnings, Floor.note("%s, and stays so (%s)", floor.Detail, cause))
 	}
 }

@@ -59,7 +59,8 @@ func (d *decider) drainOld(old *Member, hold Note) {
 		return
 	case !old.Due.Set():
 		return
-	case old.Due.Reason.voluntary() && hold.Set():
+	case old.Due.Reason.voluntary() && hold.Set() && !d.resting(old).Set():
+		// The pair of a node that rests is not paused with the rest, but undone.
 		old.passOver(hold)
 		return
 	}

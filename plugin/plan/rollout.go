@@ -102,7 +102,8 @@ func (d *decider) rebalance(r *rollout) {
 	}))
 	for m := queues.pop(d.compareForRemoval); m != nil; m = queues.pop(d.compareForRemoval) {
 		from, to := m.zone(), d.tally.EmptiestFirst(open)[0]
-		if !d.tally.MoveEvens(from, to) {
+		// Which member goes depends on the work, as it does in a scale-in.
+		if !d.tally.MoveEvens(from, to) || d.workUnseen().Set() {
 			return
 		}
 		m.Due = Rebalance.note("%s has %d, and %s has %d", from, d.tally[from], to, d.tally[to])

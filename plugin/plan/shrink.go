@@ -2,11 +2,13 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/zones"
 )
 
 // shrink removes members until the pool is at count, or no more can go.
@@ -17,7 +19,7 @@ func (d *decider) shrink(count int) {
 	if d.plan.Shortfall = d.holdOnScaleIn(); d.plan.Shortfall.Set() {
 		return
 	}
-	queues := d.queue(d.candidates())
+	queues, before := d.queue(d.candidates()), maps.Clone(d.tally)
 	serving := d.countOf(func(m *Member) bool { return m.State == Serving && !m.going() })
 	// lowest is the size of the emptiest zone that has given up a member.
 	lowest := math.MaxInt
@@ -36,7 +38,7 @@ func (d *decider) shrink(count int) {
 			serving, lowest = serving-takesWork, min(lowest, had)
 		}
 	}
-	d.explainRest(queues, lowest, count)
+	d.explainRest(queues, before, lowest, count)
 }
 
 // holdOnScaleIn says why no member may go, whichever it is.
@@ -114,7 +116,7 @@ func (d *decider) removable(m *Member, othersSeen bool) bool {
 
 // explainRest gives a reason to the candidates that scale-in never came to, and
 // to any shortfall.
-func (d *decider) explainRest(rest queues, lowest, count int) {
+func (d *decider) explainRest(rest queues, before zones.Tally, lowest, count int) {
 	for _, queue := range rest {
 		if len(queue) == 0 {
 			continue
@@ -124,7 +126,7 @@ func (d *decider) explainRest(rest queues, lowest, count int) {
 		switch {
 		case count < d.spec.MinCount:
 			note = Floor.note("the pool is at min_count, which is %d", d.spec.MinCount)
-		case d.tally[zone] < lowest:
+		case d.tally[zone] == before[zone] && before[zone] < lowest:
 			note = ZoneBalance.note("%s has %d, and fuller zones went first", zone, d.tally[zone])
 		}
 		for _, m := range queue {

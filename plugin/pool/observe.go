@@ -68,7 +68,7 @@ func asFault(err error, format string, values ...any) (string, error) {
 	if cause.Class != cloud.Configuration {
 		return "", err
 	}
-	return fmt.Sprintf(format, values...) + ": " + cause.Error() + "; name one that exists in this account and region", nil
+	return fmt.Sprintf(format, values...) + ": " + strings.TrimSuffix(cause.Error(), ".") + "; name one that exists in this account and region", nil
 }
 
 // snapshot adds what the pool remembers to what it has seen.

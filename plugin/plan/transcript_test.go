@@ -1,0 +1,103 @@
+package plan_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"text/tabwriter"
+
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/plugin/plan"
+)
+
+var update = flag.Bool("update", false, "rewrite the plans in testdata")
+
+// TestTranscripts runs the stories in testdata. A story is a comment, the lines
+// that set a scene (see scene_test.go), a rule of dashes, and the plan. A blank
+// line ends it.
+func TestTranscripts(t *testing.T) {
+	files, err := filepath.Glob("testdata/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			text, err := os.ReadFile(file)
+			require.NoError(t, err)
+			var retold []string
+			for story := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
+				input, want, _ := strings.Cut(story, "\n----")
+				got := tell(stage(t, input).decide())
+				if !*update {
+					require.Equal(t, strings.TrimSpace(want), got, "in the story\n%s", input)
+				}
+				retold = append(retold, input+"\n----\n"+got+"\n")
+			}
+			if *update {
+				require.NoError(t, os.WriteFile(file, []byte(strings.Join(retold, "\n")), 0o600))
+			}
+		})
+	}
+}
+
+// tell writes out all of a plan, but for the members that simply stay in service.
+func tell(p *plan.Plan) string {
+	var out strings.Builder
+	var before, after []string
+	for _, zone := range p.Zones {
+		before, after = append(before, fmt.Sprint(zone.Before)), append(after, fmt.Sprint(zone.After))
+	}
+	fmt.Fprintf(&out, "zones %s -> %s\n", strings.Join(before, "/"), strings.Join(after, "/"))
+
+	table := tabwriter.NewWriter(&out, 0, 0, 1, ' ', 0)
+	for _, m := range p.Members {
+		if m.Reason != plan.InService {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s%s\n", m.Instance.ID, m.Action, m.Reason, m.Detail, terms(m))
+		}
+	}
+	_ = table.Flush()
+	for _, m := range p.Members {
+		for _, tag := range m.Tags {
+			fmt.Fprintf(&out, "tag %s %s=%s\n", m.Instance.ID, tag.Key, tag.Value)
+		}
+	}
+	for _, l := range p.Launches {
+		fmt.Fprintf(&out, "launch %d %s %s in %s (%s", l.Count, l.Market, strings.Join(l.Types, ","), l.Subnet, l.Reason)
+		if l.Replaces != nil {
+			fmt.Fprintf(&out, ", for %s", l.Replaces.Instance.ID)
+		}
+		if l.Canary {
+			out.WriteString(", canary")
+		}
+		out.WriteString(")\n")
+	}
+	note := func(label string, notes ...plan.Note) {
+		for _, n := range notes {
+			if n.Set() && n.Reason != plan.NodesKept {
+				fmt.Fprintf(&out, "%s %s\n", label, n.Text())
+			}
+		}
+	}
+	note("not ready,", p.NotReady)
+	note("short,", p.Shortfall)
+	note("warning,", p.Warnings...)
+	return strings.TrimSpace(out.String())
+}
+
+func terms(m *plan.Member) string {
+	switch m.Action {
+	case plan.Drain, plan.Redrain:
+		text := " [deadline " + m.Timeout.String()
+		for _, move := range m.Moves {
+			text += ", " + move.Alloc.Group.Job.Name + " to " + move.To
+		}
+		return text + "]"
+	case plan.Restore:
+		return fmt.Sprintf(" [strikes %d]", m.Marker.Strikes)
+	default:
+		return ""
+	}
+}
