@@ -1,0 +1,87 @@
+package rig
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+)
+
+// Pool is a world in which the test plays the agent for one policy. The plugin
+// reaches Nomad through a proxy.
+type Pool struct {
+	*World
+	Plugin *Plugin
+	Proxy  *Proxy
+	// Target is the policy's target block.
+	Target map[string]string
+}
+
+// Manage loads the plugin for [World.Policy], with more keys and values in turn.
+func (w *World) Manage(pairs ...string) *Pool {
+	w.t.Helper()
+	proxy := w.StartProxy()
+	return &Pool{World: w, Proxy: proxy, Plugin: w.StartPlugin("nomad_address", proxy.Addr), Target: w.Policy(pairs...)}
+}
+
+// Set edits the policy, with keys and values in turn.
+func (p *Pool) Set(pairs ...string) { p.Target = With(p.Target, pairs...) }
+
+// Count waits until the pool is ready, and returns the count that the agent sees.
+func (p *Pool) Count() int {
+	p.t.Helper()
+	return p.Plugin.WaitReady(p.Target)
+}
+
+// TryScale calls Scale once the pool is ready, as the agent does.
+func (p *Pool) TryScale(count int) error {
+	p.t.Helper()
+	p.Count()
+	return p.Plugin.ScaleTo(count, p.Target)
+}
+
+// Scale is TryScale, and fails the test on an error.
+func (p *Pool) Scale(count int) {
+	p.t.Helper()
+	must(p.t, p.TryScale(count), fmt.Sprintf("scale to %d", count))
+}
+
+// HeldBack expects TryScale to give the SDK's no-op error, and returns its text.
+func (p *Pool) HeldBack(count int) string {
+	p.t.Helper()
+	err := p.TryScale(count)
+	noOp, ok := errors.AsType[*sdk.TargetScalingNoOpError](err)
+	if !ok {
+		p.t.Fatalf("scale to %d: want the no-op error, got %v", count, err)
+	}
+	return noOp.Error()
+}
+
+// Look returns once the plugin has made a plan from a fresh reading and applied
+// it, upkeep included. What has not happened by then was decided against.
+func (p *Pool) Look() {
+	p.t.Helper()
+	p.Count() // The first Status after a change of policy allows no upkeep.
+	p.Scale(p.Count())
+}
+
+// Until calls Status again and again until the condition holds.
+func (p *Pool) Until(what string, holds func() bool) {
+	p.t.Helper()
+	p.Plugin.Until(p.Target, what, func(*sdk.TargetStatus) bool { return holds() })
+}
+
+// UntilLogged is Until for a line of the plugin's log that has all the parts.
+func (p *Pool) UntilLogged(parts ...string) {
+	p.t.Helper()
+	p.Until("a log line with "+strings.Join(parts, ", "), func() bool { return p.Plugin.Log.Has(parts...) })
+}
+
+// UntilGone is Until for the end of the clients' instances.
+func (p *Pool) UntilGone(clients ...*Client) {
+	p.t.Helper()
+	p.Until("instances to be terminated", func() bool { return !slices.ContainsFunc(clients, p.Alive) })
+	p.EC2.Settle()
+}
