@@ -1,0 +1,80 @@
+package oracle
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// judgedFrom is the number of seeds from which the rates must meet their
+// targets. The scheduler is random, so fewer say little.
+const judgedFrom = 200
+
+// outcome is what happened in one seed.
+type outcome struct {
+	features      []string
+	nodes, allocs int
+	// drains counts those that had work to move, and idleDrains the rest.
+	drains, idleDrains, undone int
+	// kept is why the check kept the node that was then drained regardless.
+	kept    *fit.Obstacle
+	emptied bool
+}
+
+func (o *outcome) addDrain(t *testing.T, n *nomad.Node, hadWork bool) {
+	t.Helper()
+	if hadWork {
+		o.drains++
+	} else {
+		o.idleDrains++
+	}
+	if why := n.Drain.Marker.Undone; why != "" {
+		o.undone++
+		t.Logf("the drain of %s was undone: %s", n.Name, why)
+	}
+}
+
+func report(t *testing.T, outcomes []outcome) {
+	t.Helper()
+	var sum outcome
+	var seeds, kept, emptied int
+	keptBy, emptiedBy, used := map[fit.Kind]int{}, map[fit.Kind]int{}, map[string]bool{}
+	for _, o := range outcomes {
+		if o.nodes == 0 {
+			continue // Left out by -run.
+		}
+		seeds++
+		sum.nodes, sum.allocs = sum.nodes+o.nodes, sum.allocs+o.allocs
+		sum.drains, sum.idleDrains, sum.undone = sum.drains+o.drains, sum.idleDrains+o.idleDrains, sum.undone+o.undone
+		for _, name := range o.features {
+			used[name] = true
+		}
+		if o.kept != nil {
+			kept++
+			keptBy[o.kept.Kind]++
+		}
+		if o.emptied {
+			emptied++
+			emptiedBy[o.kept.Kind]++
+		}
+	}
+	t.Logf("%d seeds, %d nodes, %d allocations, %d of %d features", seeds, sum.nodes, sum.allocs, len(used), len(features))
+	t.Logf("undone: %d of %d drains that had work to move (%.1f%%); %d more had none", sum.undone, sum.drains, percent(sum.undone, sum.drains), sum.idleDrains)
+	t.Logf("kept needlessly: %d of %d nodes tried (%.1f%%)", emptied, kept, percent(emptied, kept))
+	for _, kind := range slices.Sorted(maps.Keys(keptBy)) {
+		t.Logf("  %s: %d of %d", kind, emptiedBy[kind], keptBy[kind])
+	}
+
+	assert.Positive(t, sum.drains, "no work was moved")
+	if seeds >= judgedFrom {
+		assert.Less(t, percent(sum.undone, sum.drains), 2.0, "drains undone")
+		assert.Less(t, percent(emptied, kept), 5.0, "nodes kept needlessly")
+	}
+}
+
+func percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
