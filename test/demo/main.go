@@ -56,6 +56,7 @@ func start(t rig.T) *demo {
 		RealClients: true,
 		Node:        func(_ fakeec2.Instance, node *rig.NodeSpec) { node.Class, node.MemoryMB = nodeClass, nodeMemoryMB },
 	})
+	d.EC2.SetTransitionTimes(2*time.Second, time.Second)
 	d.agent = d.StartAgent(rig.AgentOptions{
 		Config:   d.read(agentFile),
 		Policies: map[string]string{"services": d.read(policyFile)},
@@ -70,20 +71,25 @@ func start(t rig.T) *demo {
 func (d *demo) fill() {
 	heading("1. The pool is empty. The plugin starts one instance in each zone.")
 	d.watchUntil(1)
-	d.setLoad(3 * perNode)
+	d.submit(job(3 * perNode))
 	d.watchUntil(1)
 }
 
 func (d *demo) grow() {
 	heading("2. The load triples. Each new instance goes to the emptiest zone.")
-	d.setLoad(9 * perNode)
+	d.submit(job(9 * perNode))
 	d.watchUntil(3)
 }
 
 func (d *demo) shrink() {
-	heading("3. The agent is killed, and the load drops. What would a scale-in do?")
+	heading("3. The agent is killed, and the load drops to one allocation a node. What would a scale-in do?")
 	d.agent.Kill()
-	d.setLoad(3 * perNode)
+	// A new release, spread out, leaves work on every node, so that none is free to remove.
+	release := job(3 * perNode)
+	release.AddSpread(api.NewSpread("${node.unique.id}", 100, nil))
+	release.TaskGroups[0].Tasks[0].Env = map[string]string{"RELEASE": "2"}
+	release.TaskGroups[0].Update.MaxParallel = release.TaskGroups[0].Count
+	d.submit(release)
 	d.watchUntil(3)
 	d.command("plan", "-count", "3", policyFile)
 
@@ -109,20 +115,25 @@ func (d *demo) check() {
 	harmed := d.Allocs(func(a *api.AllocationListStub) bool {
 		return a.ClientStatus == api.AllocClientStatusLost || a.ClientStatus == api.AllocClientStatusFailed
 	})
+	moved := d.Allocs(func(a *api.AllocationListStub) bool { return strings.Contains(a.DesiredDescription, "migrated") })
 	running, queued := len(d.Allocs(rig.Running)), d.Queued()
-	outcome := fmt.Sprintf("%d of %d allocations run, %d wait for a place, and %d were lost or failed", running, d.wanted, queued, len(harmed))
+	outcome := fmt.Sprintf("%d of %d allocations run. Drains moved %d; %d wait for a place, and %d were lost or failed",
+		running, d.wanted, len(moved), queued, len(harmed))
 	if running != d.wanted || queued > 0 || len(harmed) > 0 {
 		d.t.Fatalf("%s", outcome)
 	}
 	heading(fmt.Sprintf("Passed in %.0f s: the zones went 1/1/1, 3/3/3, 1/1/1.\n%s.", time.Since(d.began).Seconds(), outcome))
 }
 
-func (d *demo) setLoad(count int) {
+func job(count int) *api.Job {
 	job := rig.Service(jobID, count, 100, allocMemoryMB)
-	job.Constrain(api.NewConstraint("${node.class}", "=", nodeClass)) // Not on the dev agent.
 	job.TaskGroups[0].Migrate.MaxParallel = new(perNode)
+	return job.Constrain(api.NewConstraint("${node.class}", "=", nodeClass)) // Not on the dev agent.
+}
+
+func (d *demo) submit(job *api.Job) {
 	d.Submit(job)
-	d.wanted = count
+	d.wanted = *job.TaskGroups[0].Count
 }
 
 // command runs the plugin's binary as an operator would.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"aws-ec2/cloud"
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
 )
@@ -37,21 +38,30 @@ type view struct {
 	zones           []string
 	instances       []instance
 	running, wanted int
+	// untidy is set while an allocation starts or stops, an instance lacks its name, or a node outlives its instance.
+	untidy bool
 }
 
 func (d *demo) look() view {
-	v := view{zones: d.EC2.Zones(), wanted: d.wanted, running: len(d.Allocs(rig.Running))}
+	v := view{zones: d.EC2.Zones(), wanted: d.wanted}
+	for _, alloc := range d.Allocs() {
+		if rig.Running(alloc) {
+			v.running++
+		}
+		v.untidy = v.untidy || rig.Running(alloc) != rig.Wanted(alloc)
+	}
 	phases := map[string]phase{}
 	for _, node := range d.Nodes() {
 		switch {
 		case node.SchedulingEligibility != api.NodeSchedulingEligible:
-			phases[node.Name] = leaving
+			phases[node.Name], v.untidy = leaving, true
 		case node.Status == api.NodeStatusReady:
 			phases[node.Name] = ready
 		}
 	}
 	for _, live := range d.EC2.Live() {
 		v.instances = append(v.instances, instance{live, cmp.Or(phases[live.ID], booting)})
+		v.untidy = v.untidy || live.Tags[cloud.TagName] == ""
 	}
 	return v
 }
@@ -68,7 +78,7 @@ func (v view) zone(name string) string {
 
 // settledAt reports whether the job is whole, and each zone has just that many instances, all ready.
 func (v view) settledAt(perZone int) bool {
-	return v.running == v.wanted &&
+	return v.running == v.wanted && !v.untidy &&
 		!slices.ContainsFunc(v.zones, func(name string) bool { return v.zone(name) != strings.Repeat(string(ready), perZone) })
 }
 
@@ -86,13 +96,14 @@ func (d *demo) watchUntil(perZone int) {
 
 // watch prints a line whenever the pool changes, and when the goal is reached.
 func (d *demo) watch(goal func(view) bool) {
-	var shown string
+	var pool, line string
 	rig.WaitUpTo(d.t, stepLimit, "the pool to settle", func() bool {
 		v := d.look()
 		reached := goal(v)
-		if v.pool() != shown || reached {
-			shown = v.pool()
-			fmt.Printf("%5.0f s   %s %s %d/%d\n", time.Since(d.began).Seconds(), shown, jobID, v.running, v.wanted)
+		now := fmt.Sprintf("%s %s %d/%d", v.pool(), jobID, v.running, v.wanted)
+		if v.pool() != pool || (reached && now != line) {
+			pool, line = v.pool(), now
+			fmt.Printf("%5.0f s   %s\n", time.Since(d.began).Seconds(), line)
 		}
 		return reached
 	})
