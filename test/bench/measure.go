@@ -21,6 +21,8 @@ const (
 	rounds = 3
 	// statusDeadline is the agent's, at its default evaluation interval.
 	statusDeadline = 7500 * time.Millisecond
+	// drainDeadline ends a drain whose work has nowhere to go.
+	drainDeadline = 30 * time.Second
 	// restPeriod comes before and after a quiet Status. It outlasts the readings
 	// that the plugin shares between calls, and the upkeep that a call starts.
 	restPeriod = 3 * time.Second
@@ -77,12 +79,12 @@ func (c *cluster) start(who contender) *rig.Plugin {
 	return rig.StartPlugin(c.t, rig.PluginOptions{Bin: who.bin(c.t), Env: c.EC2.Env(), Config: config})
 }
 
-func withDeadline(policy map[string]string) map[string]string {
-	return rig.With(policy, shared.PluginConfigKeyGRPCTimeout, statusDeadline.String())
+func withDeadlines(policy map[string]string) map[string]string {
+	return rig.With(policy, shared.PluginConfigKeyGRPCTimeout, statusDeadline.String(), "node_drain_deadline", drainDeadline.String())
 }
 
 func (c *cluster) round(who contender, forReal bool) (r round) {
-	p, policy := c.start(who), withDeadline(who.policy(c))
+	p, policy := c.start(who), withDeadlines(who.policy(c))
 	defer p.Kill()
 	notePeak := func() { r.conns = max(r.conns, c.proxy.Traffic().PeakConns) }
 
@@ -165,7 +167,7 @@ func (c *cluster) scaleIn(p *rig.Plugin, policy map[string]string, forReal bool)
 func (c *cluster) manyPools() (warmUp, quiet cost) {
 	var policies []map[string]string
 	for i := range pools {
-		policies = append(policies, withDeadline(c.Policy("aws_pool_name", fmt.Sprintf("pool-%d", i))))
+		policies = append(policies, withDeadlines(c.Policy("aws_pool_name", fmt.Sprintf("pool-%d", i))))
 	}
 	c.divide(func(index int) string { return policies[index%pools]["aws_pool_name"] })
 	p := c.start(awsEC2)
