@@ -6,6 +6,8 @@ package awsec2
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -17,6 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"golang.org/x/time/rate"
 
 	"aws-ec2/cloud"
 )
@@ -43,7 +47,8 @@ type Config struct {
 
 // Client is EC2 in one region. It is safe for concurrent use.
 type Client struct {
-	api *ec2.Client
+	api     *ec2.Client
+	tagging *rate.Limiter
 }
 
 // New makes a Client without using the network.
@@ -68,7 +73,7 @@ func New(ctx context.Context, c Config) (*Client, error) {
 		loaded.Credentials = aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 	}
 	loaded.Credentials = classifiedCredentials{loaded.Credentials}
-	return &Client{api: ec2.NewFromConfig(loaded)}, nil
+	return &Client{api: ec2.NewFromConfig(loaded, plainBodies), tagging: rate.NewLimiter(tagRate, tagBurst)}, nil
 }
 
 // Region is the region that the Client acts in.
@@ -83,6 +88,19 @@ func addDeadline(stack *middleware.Stack) error {
 		return next.HandleInitialize(ctx, in)
 	}
 	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Deadline", bound), middleware.Before)
+}
+
+// plainBodies hides the WriteTo method of request bodies. The SDK closes a body
+// as the reply begins, after which that method fails; if net/http has yet to check
+// the body for excess bytes, it then drops the connection in mid-reply.
+func plainBodies(o *ec2.Options) {
+	next := o.HTTPClient
+	o.HTTPClient = smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
+		if r.Body != nil {
+			r.Body = struct{ io.ReadCloser }{r.Body}
+		}
+		return next.Do(r)
+	})
 }
 
 // paginator is any of the SDK's paginators.

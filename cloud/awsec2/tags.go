@@ -12,6 +12,10 @@ import (
 	"aws-ec2/cloud"
 )
 
+// Naming takes a call for each instance. EC2 allows an account 100 such calls at
+// once and 10 a second, so these leave some for its other users.
+const tagBurst, tagRate = 80, 8
+
 // Tag sets tags on instances and volumes. It tries every batch, and returns the
 // first error.
 //
@@ -32,6 +36,9 @@ func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) e
 	var first error
 	for _, ids := range [][]string{instances, volumes} {
 		for batch := range slices.Chunk(ids, batchSize) {
+			if err := c.tagging.Wait(ctx); err != nil {
+				return cmp.Or(first, failed("CreateTags", cloud.Error{Class: cloud.Throttle, Message: err.Error()}))
+			}
 			_, err := c.api.CreateTags(ctx, &ec2.CreateTagsInput{Resources: batch, Tags: toTags(tags)})
 			first = cmp.Or(first, wrap(err))
 		}

@@ -24,7 +24,8 @@ func TestManyInstancesAreTaggedAndTerminatedInFewCalls(t *testing.T) {
 	assert.Empty(t, client.Terminate(t.Context(), ids))
 
 	assert.Empty(t, ec2.Live())
-	assert.Len(t, ec2.Calls(), 9)
+	calls := len(ec2.Calls())
+	assert.Equal(t, 9, calls)
 }
 
 func TestNothingToDoMakesNoCall(t *testing.T) {
