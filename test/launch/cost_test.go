@@ -65,6 +65,8 @@ func TestABrokenImageDoesNotDriveThePoolToItsMaximum(t *testing.T) {
 
 	s.EC2.SetDefaultVersion(fakeec2.TemplateName, s.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData()))
 	s.until("the mended version to lift the hold", func() bool { return s.try(9) == nil })
+	s.EC2.Settle()
+	s.age(pastJoinTimeout) // A successor from the broken version may still be on trial.
 	s.settleAt(3, 3, 3)
 }
 

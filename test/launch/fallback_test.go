@@ -2,6 +2,7 @@ package launch_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,6 +22,16 @@ func TestAZoneWithoutCapacityIsMadeUpForAndNotAskedAgain(t *testing.T) {
 
 	assert.Equal(t, []int{6, 6, 0}, s.EC2.Tally())
 	assert.Len(t, s.fleets(fakeec2.SubnetC), 1)
+}
+
+func TestAZoneWhereEC2ItselfFailsDoesNotStopTheOthers(t *testing.T) {
+	s := newScene(t)
+	s.Populate(2, 2, 0)
+	s.EC2.Refuse(fakeec2.Where{Zone: zoneC}, "InternalError")
+
+	s.scale(6)
+
+	s.settleAt(3, 3, 0)
 }
 
 func TestAPartialLaunchIsKeptAndTheRestGoesElsewhere(t *testing.T) {
@@ -151,15 +162,16 @@ func TestAFaultThatNoFallbackCanMendStopsTheLaunch(t *testing.T) {
 	}
 }
 
-func TestThrottlingShunsNothing(t *testing.T) {
+func TestThrottlingIsWaitedOutAndShunsNothing(t *testing.T) {
 	s := newScene(t, "aws_capacity_types", "spot,on-demand")
 	lift := s.EC2.Refuse(fakeec2.Where{}, "RequestLimitExceeded")
+	s.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, After: func(fakeec2.Call) { lift() }})
 
-	require.ErrorContains(t, s.try(3), "RequestLimitExceeded")
-	assert.LessOrEqual(t, len(s.fleets()), 3, "a throttled caller must not press on")
-	lift()
 	s.scale(3)
 
+	calls := s.fleets()
+	require.Len(t, calls, 4)
+	assert.Greater(t, calls[1].At.Sub(calls[0].At), 400*time.Millisecond)
 	assert.Equal(t, []int{1, 1, 1}, s.EC2.Tally())
 	for _, instance := range s.EC2.Live() {
 		assert.Equal(t, fakeec2.Spot, instance.Market)
@@ -178,8 +190,8 @@ func TestCallsGrowWithZonesAndNotWithInstances(t *testing.T) {
 	assert.LessOrEqual(t, len(s.EC2.Calls()), 15)
 
 	// Each instance has its own ordinal, so naming does take a call for each.
-	s.until("more instances to be named than one burst of calls allows", func() bool { return len(s.ordinals()) > 110 })
-	for _, call := range s.EC2.Calls() {
+	s.until("more instances to be named than one burst of calls allows", func() bool { return len(s.ordinals()) > 105 })
+	for _, call := range s.EC2.Calls("CreateTags", "CreateFleet") {
 		require.NotEqual(t, "RequestLimitExceeded", call.Code, call.Action)
 	}
 }

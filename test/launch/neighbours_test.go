@@ -88,3 +88,17 @@ func TestPoolsInTwoRegionsShareAClusterAndScaleAlone(t *testing.T) {
 	west.Until(westPolicy, "a western instance to end", func(*sdk.TargetStatus) bool { return len(westEC2.Live()) == 1 })
 	east.settleAt(1, 0, 0)
 }
+
+func TestAnInstanceThatJoinedAnotherClusterFromItsOwnVersionOfTheTemplateIsNotDestroyed(t *testing.T) {
+	s := newScene(t, "node_join_timeout", joinTimeout.String())
+	s.Populate(1, 1, 1)
+	theirVersion := s.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
+	s.HoldBack(func(i fakeec2.Instance) bool { return i.Version == theirVersion })
+	s.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Version: theirVersion, Tags: map[string]string{
+		cloud.TagPool: rig.PoolName, cloud.TagLaunch: "theirs", cloud.TagNode: "their-node",
+	}})
+	theirs := s.newest().ID
+
+	s.watch(joinTimeout+aWhile, func(*sdk.TargetStatus) { require.True(t, s.isLive(theirs)) })
+}
+

@@ -119,6 +119,53 @@ func TestAPoolThatIsAllDownLosesNothingUntilASuccessorJoins(t *testing.T) {
 	assert.Len(t, s.EC2.Live(), 4)
 }
 
+// beginRepair makes a pool of three, and returns the one that has not joined
+// once it has a successor, which has not joined either.
+func (s *scene) beginRepair() fakeec2.Instance {
+	s.t.Helper()
+	s.Populate(1, 1, 0)
+	s.HoldBack(everyInstance)
+	s.scale(3)
+	stuck := s.newest()
+	s.age(pastJoinTimeout)
+	s.until("a successor to be launched", func() bool { return s.newest().Tags[cloud.TagReplaces] == stuck.ID })
+	return stuck
+}
+
+func TestASuccessorIsGivenUpWhenTheOldInstanceComesBack(t *testing.T) {
+	s := newScene(t)
+	late := s.beginRepair()
+
+	s.Join(late)
+
+	s.settleAt(1, 1, 1)
+	assert.True(t, s.isLive(late.ID))
+}
+
+func TestARestartMidRepairLaunchesNoSecondSuccessor(t *testing.T) {
+	s := newScene(t)
+	stuck := s.beginRepair().ID
+
+	s.plugin.Restart()
+
+	s.holdsAt(3, aWhile)
+	s.Join(s.newest())
+	s.awaitReplacement(stuck, 3)
+	assert.Len(t, s.EC2.Instances(), 4)
+}
+
+func TestScaleInTakesAnInstanceThatNeverJoinedFirst(t *testing.T) {
+	s := newScene(t)
+	s.Populate(2, 1, 0)
+	s.HoldBack(everyInstance)
+	s.scale(4)
+	s.age(pastJoinTimeout)
+
+	s.scale(3)
+
+	s.settleAt(2, 1, 0)
+}
+
 func TestADownNodeThatAnOperatorCordonedIsNotRepaired(t *testing.T) {
 	s := newScene(t, "node_join_timeout", joinTimeout.String())
 	clients := s.Populate(2, 1, 1)
