@@ -62,6 +62,8 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 	if err != nil {
 		return err
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	old := t.link.Load()
 	fresh, err := connect(context.Background(), connection, old)
 	if err != nil {
@@ -124,9 +126,8 @@ func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error
 	return t.pools[key], s, nil
 }
 
+// closePools is called with mu held.
 func (t *Target) closePools() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	for key, p := range t.pools {
 		p.Close()
 		delete(t.pools, key)

@@ -61,6 +61,8 @@ type decider struct {
 	members []*Member
 	// nodeOf maps an instance ID to its node.
 	nodeOf map[string]*nomad.Node
+	// seenHere is true if any instance with the pool's tag has one.
+	seenHere bool
 	// listed are the policy's zones, sorted.
 	listed []string
 	// tally is the count by zone, with the plan so far applied.

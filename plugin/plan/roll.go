@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"aws-ec2/cloud"
@@ -16,9 +15,16 @@ const maxBootWait = 3 * time.Minute
 // callRoll works out which instances are ours, and how each one stands.
 func (d *decider) callRoll() {
 	d.nodeOf = scaleutils.NodesByInstance(d.snap.Nodes)
+	joinHere := map[cloud.Source]bool{}
+	for _, instance := range d.snap.Instances {
+		if instance.Group == "" && d.nodeOf[instance.ID] != nil {
+			joinHere[instance.Source] = true
+		}
+	}
+	d.seenHere = len(joinHere) > 0
 	for _, instance := range d.snap.Instances {
 		m := &Member{Instance: instance, Node: d.nodeOf[instance.ID], Action: Keep}
-		switch foreign := d.foreign(m); {
+		switch foreign := d.foreign(m, joinHere); {
 		case instance.State.Gone():
 			continue
 		case foreign.Set():
@@ -31,14 +37,19 @@ func (d *decider) callRoll() {
 	}
 }
 
-// foreign says why an instance with the pool's tag is not ours.
-func (d *decider) foreign(m *Member) Note {
-	from := m.Instance.Source.Template
+// foreign says why an instance with the pool's tag is not ours. joinHere are the
+// template versions whose instances have nodes in this cluster.
+func (d *decider) foreign(m *Member, joinHere map[cloud.Source]bool) Note {
+	source, from := m.Instance.Source, m.Instance.Source.Template
 	switch {
 	case m.Instance.Group != "":
 		return ScalingGroup.note("it belongs to the Auto Scaling group %q", m.Instance.Group)
-	case m.Node == nil && (from == "" || from != d.snap.Template.Template):
+	case m.Node != nil:
+	case from == "" || from != d.snap.Template.Template:
 		return OtherCluster.note("it has no node in this cluster, and came from %s", cmp.Or(from, "no template"))
+	case d.seenHere && d.joined(m.Instance) && !d.snap.Met[m.id()] && source != d.snap.Template.Source && !joinHere[source]:
+		// Two clusters may each have their own version of one template.
+		return OtherCluster.note("its node is not in this cluster, and nor is any other from version %d of the template", source.Version)
 	}
 	return Note{}
 }
@@ -131,11 +142,8 @@ func compareSuccessors(a, b *Member) int {
 
 // wrongCluster notices that the pool's instances have joined some other cluster.
 func (d *decider) wrongCluster() Note {
-	if slices.ContainsFunc(d.snap.Instances, func(i cloud.Instance) bool { return i.Group == "" && d.nodeOf[i.ID] != nil }) {
-		return Note{}
-	}
 	m := d.first(func(m *Member) bool { return d.joined(m.Instance) })
-	if m == nil {
+	if d.seenHere || m == nil {
 		return Note{}
 	}
 	return WrongCluster.note("%s joined a cluster as node %s, but no instance of the pool has a node in this one; check nomad_address and nomad_region",

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +61,7 @@ func newScene(t testing.TB) *scene {
 		Now:      now,
 		Template: cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
 		Work:     &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}},
-		Memory:   plan.Memory{Began: now, Unlisted: map[string]bool{}, Nodeless: map[string]time.Time{}},
+		Memory:   plan.Memory{Began: now, Unlisted: map[string]bool{}, Met: map[string]bool{}, Nodeless: map[string]time.Time{}},
 	}
 	return s
 }
@@ -80,9 +81,7 @@ func (s *scene) set(verb string, args []string) {
 	w := wordsOf(args)
 	switch verb {
 	case "policy":
-		for key, value := range w {
-			s.policy[key] = value
-		}
+		maps.Copy(s.policy, w)
 	case "node": // node a1,a2 KEY=VALUE...
 		for id := range strings.SplitSeq(args[0], ",") {
 			s.addInstance(id, w)
@@ -157,7 +156,7 @@ func (s *scene) addInstance(id string, w words) {
 			s.snap.Notices = append(s.snap.Notices, cloud.Notice{Instance: id, Imminent: key == "reclaim", At: s.ago("-" + w[key]), Code: key})
 		}
 	}
-	s.snap.Unlisted[id] = w.has("unlisted")
+	s.snap.Unlisted[id], s.snap.Met[id] = w.has("unlisted"), w.has("met")
 	if w.has("purged") {
 		s.snap.Nodeless[id] = s.ago(w["purged"])
 	} else if !w.has("unjoined") {

@@ -38,6 +38,8 @@ type Memory struct {
 	Denials  []Denial
 	// Unlisted are the instances that EC2 does not list yet.
 	Unlisted map[string]bool
+	// Met are the instances that have been seen with a node in this cluster.
+	Met map[string]bool
 	// Nodeless is when each instance was first seen without a node.
 	Nodeless map[string]time.Time
 }

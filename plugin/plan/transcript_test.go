@@ -90,11 +90,11 @@ func tell(p *plan.Plan) string {
 func terms(m *plan.Member) string {
 	switch m.Action {
 	case plan.Drain, plan.Redrain:
-		text := " [deadline " + m.Timeout.String()
+		parts := []string{"deadline " + m.Timeout.String()}
 		for _, move := range m.Moves {
-			text += ", " + move.Alloc.Group.Job.Name + " to " + move.To
+			parts = append(parts, move.Alloc.Group.Job.Name+" to "+move.To)
 		}
-		return text + "]"
+		return " [" + strings.Join(parts, ", ") + "]"
 	case plan.Restore:
 		return fmt.Sprintf(" [strikes %d]", m.Marker.Strikes)
 	default:

@@ -92,9 +92,9 @@ func (a *action) send(ctx context.Context, request cloud.Launch, again bool) ans
 	}
 	got := answer{instances: reply.Instances, unknown: unexplained(request, reply)}
 	if again && got.unknown != nil {
-		// EC2 has answered, and will say no more. It is unwell, so give it time.
-		cause := cloud.Error{Class: cloud.Throttle, Code: got.unknown.Code, Message: got.unknown.Message}
-		reply.Refusals, got.unknown = append(reply.Refusals, cloud.Refusal{Cause: cause}), nil
+		// EC2 has answered, and will say no more. Another zone may be in better health.
+		cause := cloud.Error{Class: cloud.Capacity, Code: got.unknown.Code, Message: got.unknown.Message}
+		reply.Refusals, got.unknown = append(reply.Refusals, cloud.Refusal{Scope: cloud.Offer{Zone: request.Zone}, Cause: cause}), nil
 	}
 	a.memory.write(func(w *writes) {
 		if w.started(reply.Instances, time.Now()); got.unknown == nil {

@@ -1,7 +1,7 @@
 package pool
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +17,8 @@ type memory struct {
 
 	refusals []plan.Refusal
 	denials  []plan.Denial
+	// met and nodeless are replaced and never changed, so snapshots share them.
+	met      map[string]bool
 	nodeless map[string]time.Time
 	// source is the template version that the refusals were about.
 	source cloud.Source
@@ -32,7 +34,7 @@ func (m *memory) recall(snap *plan.Snapshot) {
 	}
 	m.refusals = slices.DeleteFunc(m.refusals, func(r plan.Refusal) bool { return snap.Now.Sub(r.At) > plan.RefusalLife+actionTimeout })
 	m.denials = slices.DeleteFunc(m.denials, func(d plan.Denial) bool { return snap.Now.Sub(d.At) > plan.DenialLife })
-	snap.Memory = plan.Memory{Refusals: slices.Clone(m.refusals), Denials: slices.Clone(m.denials), Nodeless: maps.Clone(m.nodeless)}
+	snap.Memory = plan.Memory{Refusals: slices.Clone(m.refusals), Denials: slices.Clone(m.denials), Met: m.met, Nodeless: m.nodeless}
 	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
 }
 
@@ -58,21 +60,18 @@ func (m *memory) noteDenial(d plan.Denial) {
 	m.denials = append(m.denials, d)
 }
 
-func (m *memory) noteNodeless(p *plan.Plan, now time.Time) {
+func (m *memory) noteNodes(p *plan.Plan, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	nodeless := map[string]time.Time{}
+	met, nodeless := map[string]bool{}, map[string]time.Time{}
 	for _, member := range p.Members {
-		if member.Node != nil {
-			continue
+		id := member.Instance.ID
+		met[id] = m.met[id] || member.Node != nil
+		if member.Node == nil {
+			nodeless[id] = cmp.Or(m.nodeless[id], now)
 		}
-		since, known := m.nodeless[member.Instance.ID]
-		if !known {
-			since = now
-		}
-		nodeless[member.Instance.ID] = since
 	}
-	m.nodeless = nodeless
+	m.met, m.nodeless = met, nodeless
 }
 
 // write changes the record of writes.

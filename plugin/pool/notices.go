@@ -10,15 +10,10 @@ import (
 	"aws-ec2/plugin/plan"
 )
 
-// pollCost spaces the polls for notices by the size of the pool, since EC2 answers
-// for only 100 instances at a time.
-const pollCost = 5 * time.Millisecond
-
 // noticeBoard holds EC2's warnings about the pool's instances.
 type noticeBoard struct {
 	mu      sync.Mutex
 	notices []cloud.Notice
-	next    time.Time
 	// denied is true once the lack of a permission has been logged.
 	denied bool
 }
@@ -34,10 +29,9 @@ func (b *noticeBoard) all() []cloud.Notice {
 func (p *Pool) pollNotices(ctx context.Context, snap *plan.Snapshot) bool {
 	b := &p.notices
 	live := slices.DeleteFunc(slices.Clone(snap.Instances), func(i cloud.Instance) bool { return i.State.Gone() || snap.Unlisted[i.ID] })
-	if len(live) == 0 || snap.Now.Before(b.next) {
+	if len(live) == 0 {
 		return false
 	}
-	b.next = snap.Now.Add(time.Duration(len(live)) * pollCost)
 	read, err := p.shared.clients().Cloud.Notices(ctx, live)
 	switch {
 	case err == nil:

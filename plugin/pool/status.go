@@ -34,7 +34,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	p.log.sighted()
 	snap := p.snapshot(seen, time.Now())
 	decided := plan.Decide(s, snap, goal)
-	p.memory.noteNodeless(decided, snap.Now)
+	p.memory.noteNodes(decided, snap.Now)
 	p.lastCount.Store(int64(decided.Count))
 	p.log.standing(decided)
 	p.startUpkeep(s, snap, decided)
