@@ -51,6 +51,7 @@ type wireGroup struct {
 		SizeMB  int
 		Migrate bool
 	}
+	Migrate  struct{ MaxParallel int }
 	Networks []wireNetwork
 	Volumes  map[string]struct {
 		wireVolumeMode
@@ -108,16 +109,17 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 
 func (w *wireGroup) group() *nomad.Group {
 	group := &nomad.Group{
-		Name:         w.Name,
-		Count:        w.Count,
-		Constraints:  w.Constraints.constraints(),
-		DiskMB:       w.EphemeralDisk.SizeMB,
-		NetworkMode:  "host",
-		Ports:        ports(w.Networks),
-		Volumes:      w.volumes(),
-		Steered:      w.steers(),
-		MigratesDisk: w.EphemeralDisk.Migrate,
-		Protected:    protects(w.Meta),
+		Name:           w.Name,
+		Count:          w.Count,
+		Constraints:    w.Constraints.constraints(),
+		DiskMB:         w.EphemeralDisk.SizeMB,
+		NetworkMode:    "host",
+		Ports:          ports(w.Networks),
+		Volumes:        w.volumes(),
+		Steered:        w.steers(),
+		MigratesAtOnce: w.Migrate.MaxParallel,
+		MigratesDisk:   w.EphemeralDisk.Migrate,
+		Protected:      protects(w.Meta),
 	}
 	if len(w.Networks) > 0 {
 		group.NetworkMode = cmp.Or(w.Networks[0].Mode, group.NetworkMode)

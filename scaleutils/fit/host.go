@@ -76,7 +76,8 @@ func hash(s string) uint64 {
 // mix scatters numbers that are close together.
 func mix(x uint64) uint64 {
 	x = (x ^ x>>32) * 0x9e3779b97f4a7c15
-	return x ^ x>>29
+	x = (x ^ x>>29) * 0xbf58476d1ce4e5b9
+	return x ^ x>>32
 }
 
 // trial records changes to the room until they are committed or rolled back.

@@ -60,13 +60,19 @@ func (d *demand) admits(h *host) bool {
 	if !h.open {
 		return false
 	}
+	failed := d.turnedDownBy(h)
+	d.index.furthest = max(d.index.furthest, failed)
+	return failed < 0
+}
+
+// turnedDownBy returns the first rule that the host fails, or -1.
+func (d *demand) turnedDownBy(h *host) int {
 	for i := range d.rules {
 		if !d.rules[i].admits(h) {
-			d.index.furthest = max(d.index.furthest, i)
-			return false
+			return i
 		}
 	}
-	return true
+	return -1
 }
 
 // search visits the hosts that the demand admits and whose gap it wants, until

@@ -13,12 +13,15 @@ type mover struct {
 	alloc *nomad.Alloc
 	// size is what it asks for, apart from the speed of any reserved cores.
 	size nomad.Resources
-	// at is where it runs or is expected to, and nil while it has no place.
-	at   *host
-	seed uint64
+	// home is where it runs, and at is where it runs or is expected to. Each is
+	// nil for no place.
+	home, at *host
+	// scarce is true when few hosts had room for it.
+	scarce bool
+	seed   uint64
 }
 
-func (r *Room) newMover(a *nomad.Alloc, at *host) *mover {
+func (r *Room) newMover(a *nomad.Alloc, home *host) *mover {
 	d := r.demandOf(a)
 	if d == nil {
 		return nil
@@ -28,7 +31,7 @@ func (r *Room) newMover(a *nomad.Alloc, at *host) *mover {
 	if len(a.Cores) == 0 && d.cores == 0 {
 		size.CPU = max(size.CPU, a.Uses.CPU)
 	}
-	return &mover{demand: d, alloc: a, size: size, at: at, seed: hash(a.ID)}
+	return &mover{demand: d, alloc: a, size: size, home: home, at: home, seed: hash(a.ID)}
 }
 
 // movers returns those of a host's own allocations that are still on it, and

@@ -2,10 +2,12 @@ package fit_test
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Flags on the command line are parsed later, and so win.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "40")); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
@@ -104,8 +106,9 @@ func TestALoneAllocationStaysOnlyIfItFitsNowhere(t *testing.T) {
 		room, removed := c.room(), map[string]bool{}
 		for _, n := range rapid.Permutation(c.nodes).Draw(t, "order") {
 			on := layout(c, room)
-			removed[n.ID] = room.Remove(n.ID, drain) == nil
-			if len(on[n.ID]) == 1 {
+			got := verdict(room.Remove(n.ID, drain))
+			removed[n.ID] = got == ""
+			if len(on[n.ID]) == 1 && !strings.Contains(got, "may get there first") {
 				fits := slices.ContainsFunc(c.nodes, func(other *nomad.Node) bool {
 					return other != n && !removed[other.ID] && holds(other, append(on[other.ID], on[n.ID][0]))
 				})

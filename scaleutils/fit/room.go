@@ -1,7 +1,8 @@
 // Package fit tells whether the work on a node would find a place on the nodes
 // that stay. It plays Nomad's scheduler: the same rules, the same score, and
-// like it a look at only the first few nodes that fit. It does no I/O, and the
-// same input always gives the same answer.
+// like it a look at only the first few nodes that fit. Where room is scarce it
+// plays the drains in several orders. It does no I/O, and the same input always
+// gives the same answer.
 package fit
 
 import (
@@ -53,6 +54,12 @@ type Room struct {
 	// targets are the nodes that took work at the start, shuffled once.
 	targets []*host
 	twins   []*host
+	// open counts the targets and twins that still take work.
+	open int
+	// moved is the work that removals have placed, in order.
+	moved []*mover
+	// rehearsed counts the removals that have passed a rehearsal.
+	rehearsed int
 
 	catalog catalog
 	demands map[demandID]*demand
@@ -84,6 +91,7 @@ func New(nodes []*nomad.Node, work *nomad.Work) *Room {
 			h.hold(a)
 		}
 	}
+	r.open = len(r.targets)
 	r.catalog = newCatalog(work, r.targets)
 
 	var waiting []*mover
@@ -107,6 +115,9 @@ func (r *Room) Remove(nodeID string, t Terms) *Obstacle {
 // RemoveAll is Remove for all of the nodes or none.
 func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
 	obstacle := r.placeAll(r.vacate(ids, t))
+	if obstacle == nil && len(r.trial.touched) > 0 {
+		obstacle = r.rehearse()
+	}
 	if obstacle != nil {
 		r.trial.rollBack()
 	}
@@ -156,9 +167,17 @@ func (r *Room) vacate(ids []string, t Terms) []*mover {
 	for _, id := range ids {
 		if h := r.hosts[id]; h != nil && !h.removed {
 			r.trial.touch(h)
+			if h.open {
+				r.countOpen(-1)
+			}
 			h.open, h.removed = false, true
 			movers = append(append(movers, r.movers(h, t)...), h.guests...)
 		}
 	}
 	return movers
+}
+
+func (r *Room) countOpen(change int) {
+	r.open += change
+	r.trial.onRollBack(func() { r.open -= change })
 }

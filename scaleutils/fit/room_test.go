@@ -1,6 +1,7 @@
 package fit_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -156,4 +157,44 @@ func TestReplace(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPackingThatDependsOnLuckIsRefused(t *testing.T) {
+	// Only the fuller node suits db, and packing would send web there too.
+	setUp := func(p *pair) {
+		p.neighbour(2500)
+		p.to.Class = "db"
+		p.db.constrain("${node.class}", "=", "db")
+		p.node("empty")
+	}
+	testRules(t, setUp, []ruleCase{
+		{"room for one", func(p *pair) { p.run(p.job("web", 1000), "from") },
+			"no-room: db needs 1024 MiB of memory and 100 MHz of CPU (1 suitable node), and other moving work may get there first"},
+		{"room for both", func(p *pair) { p.run(p.job("web", 500), "from") }, ""},
+		{"spreading sends web elsewhere", func(p *pair) { p.run(p.job("web", 1000), "from"); p.work.Spread = true }, ""},
+	})
+
+	p := newPair()
+	setUp(p)
+	p.node("later")
+	p.run(p.job("web", 1000), "later")
+	room := p.room()
+	require.Nil(t, room.Remove("from", drain))
+	assert.Contains(t, verdict(room.Remove("later", drain)), "db needs", "a later removal must not endanger an earlier one")
+}
+
+func TestWorkOfOneSizePacksToTheBrim(t *testing.T) {
+	c := &cluster{}
+	web := c.job("web", 1024)
+	for i := range 300 {
+		n := c.node(fmt.Sprint("node", i))
+		c.run(web, n.ID, n.ID)
+	}
+	room, removed := c.room(), 0
+	for _, n := range c.nodes {
+		if room.Remove(n.ID, drain) == nil {
+			removed++
+		}
+	}
+	assert.Equal(t, 150, removed)
 }

@@ -11,13 +11,14 @@ import (
 // It runs the same system jobs, and nothing else.
 func (r *Room) addTwin(old *host, zone string) {
 	twin := &host{Node: twinOf(old.Node, zone), twin: true}
-	twin.open, twin.free = true, twin.Allocatable
+	twin.rank, twin.open, twin.free = hash(twin.ID), true, twin.Allocatable
 	for _, a := range old.allocs {
 		if a.JobType == nomad.System && a.Wanted() {
 			twin.hold(a)
 		}
 	}
 	r.trial.touch(twin)
+	r.countOpen(1)
 	r.twins = append(r.twins, twin)
 	r.trial.onRollBack(func() { r.twins = r.twins[:len(r.twins)-1] })
 }

@@ -59,6 +59,8 @@ type Group struct {
 	// Steered is true when affinities or spread blocks, the job's included,
 	// make the scheduler compare many nodes.
 	Steered bool
+	// MigratesAtOnce is how many of its allocations drains move at a time.
+	MigratesAtOnce int
 	// MigratesDisk is true when a replacement fetches the ephemeral disk.
 	MigratesDisk bool
 	// StoragePlugin is true when a task is a CSI plugin. A drain stops it last.

@@ -200,7 +200,7 @@ func assertDemandingGroup(t *testing.T, group *nomad.Group) {
 			{Source: "certs", ReadOnly: true},
 			{CSI: true, Source: "data", PerAlloc: true, Mode: nomad.VolumeMode{Access: "single-node-writer", Attachment: "file-system"}},
 		},
-		Steered: true, MigratesDisk: true, Protected: true,
+		Steered: true, MigratesAtOnce: 1, MigratesDisk: true, Protected: true,
 	}, group)
 }
 

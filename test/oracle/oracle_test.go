@@ -60,6 +60,9 @@ func (s *scenario) scaleIn(o *outcome) {
 			require.ErrorContains(s.t, err, "is held back")
 		}
 		if len(s.drained()) == len(earlier) {
+			for _, line := range plugin.Log.Lines("has found no place") {
+				s.t.Log(line)
+			}
 			return
 		}
 		rig.Wait(s.t, "every drained node to be gone or back in service", func() bool {
@@ -70,7 +73,7 @@ func (s *scenario) scaleIn(o *outcome) {
 		})
 		for _, n := range s.drained() {
 			if !slices.ContainsFunc(earlier, func(e *nomad.Node) bool { return e.ID == n.ID }) {
-				o.addDrain(s.t, n, busy[n.ID])
+				o.addDrain(n, busy[n.ID])
 			}
 		}
 	}

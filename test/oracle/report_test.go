@@ -26,16 +26,14 @@ type outcome struct {
 	emptied bool
 }
 
-func (o *outcome) addDrain(t *testing.T, n *nomad.Node, hadWork bool) {
-	t.Helper()
+func (o *outcome) addDrain(n *nomad.Node, hadWork bool) {
 	if hadWork {
 		o.drains++
 	} else {
 		o.idleDrains++
 	}
-	if why := n.Drain.Marker.Undone; why != "" {
+	if n.Drain.Marker.Undone != "" {
 		o.undone++
-		t.Logf("the drain of %s was undone: %s", n.Name, why)
 	}
 }
 

@@ -3,6 +3,7 @@ package oracle
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -94,7 +95,7 @@ func (s *scenario) addWork(seed int) {
 		if f.since != "" && !s.AtLeast(f.since) {
 			continue
 		}
-		job := s.draft(fmt.Sprint("feature", i), 256, 512, 1024, 2048)
+		job := s.draft(strings.ReplaceAll(f.name, " ", "-"), 256, 512, 1024, 2048)
 		f.add(job)
 		if s.keepIfPlaced(job.Job) {
 			s.features = append(s.features, f.name)
