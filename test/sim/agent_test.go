@@ -1,0 +1,146 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// agent plays the autoscaler: it calls Status on every tick and Scale when the
+// count differs, and it is restarted when it dies.
+type agent struct {
+	*world
+	name   string
+	tamper tampering
+}
+
+// tampering stands between the plugin and the world. Either may be nil.
+type tampering struct {
+	clients func(pool.Clients) pool.Clients
+	log     hclog.Logger
+}
+
+func (a agent) run(ctx context.Context) {
+	for life := 1; ctx.Err() == nil; life++ {
+		d := newDice(a.seed, uint64(life), a.name)
+		time.Sleep(d.between(time.Millisecond, oneOf(d, 2*time.Second, 20*time.Second, 50*time.Second)))
+		p := &process{world: a.world, name: fmt.Sprint(a.name, life), died: make(chan struct{}), scaling: -1, owed: map[string]time.Time{}, failing: map[string]bool{}}
+		p.born, p.readNode, p.sentBefore = time.Now(), map[string]time.Time{}, map[string]bool{}
+		a.visit(func() { a.processes = append(a.processes, p) })
+		a.live(ctx, p)
+	}
+}
+
+func (a agent) live(ctx context.Context, p *process) {
+	clients, log := p.clients, hclog.Logger(journal{hclog.NewNullLogger(), p})
+	if a.tamper.clients != nil {
+		clients = func() pool.Clients { return a.tamper.clients(p.clients()) }
+	}
+	if a.tamper.log != nil {
+		log = a.tamper.log
+	}
+	h := handler{process: p, target: pool.New(pool.NewShared(clients, ""), log)}
+	defer h.scales.Wait()
+	defer h.target.Close()
+	for {
+		select {
+		case <-time.After(h.tick()):
+		case <-p.died:
+			return
+		case <-ctx.Done():
+			a.visit(func() { p.kill("for good") })
+			return
+		}
+	}
+}
+
+// handler is the agent's handler of the one policy.
+type handler struct {
+	*process
+	target  *pool.Pool
+	scales  sync.WaitGroup
+	resting time.Time
+}
+
+// tick evaluates the policy, and returns the time until the next tick.
+func (h *handler) tick() (pause time.Duration) {
+	var s spec.Spec
+	h.visit(func() { s = h.spec })
+	ctx, cancel := context.WithTimeout(context.Background(), h.interval*3/5)
+	defer cancel()
+	status := h.target.Status(ctx, s)
+	h.visit(func() {
+		if pause = h.interval; h.calm {
+			// Ticks that find nothing to do are most of the cost of a seed.
+			pause = min(max(pause, h.since(h.lastWrite)/3), maxTick)
+		}
+		if h.dead {
+			return
+		}
+		h.status = status
+		h.judgeStatus(status)
+		if !status.Ready || h.scaling >= 0 || h.now.Before(h.resting) {
+			return
+		}
+		if want := h.strategy(status.Plan.Count); want != status.Plan.Count {
+			h.scaling = want
+			before := h.beforeScale()
+			h.scales.Go(func() { h.scale(s, status.Plan.Count, want, before) })
+		}
+	})
+	return pause
+}
+
+func (h *handler) scale(s spec.Spec, from, to int, before census) {
+	// The APM's query takes a moment, which gives upkeep a start.
+	time.Sleep(newDice(h.seed, uint64(before.at.UnixNano())).between(time.Millisecond, 100*time.Millisecond))
+	err := h.target.Scale(s, to)
+	h.visit(func() {
+		if h.dead {
+			return
+		}
+		if err == nil || h.scaleErr == nil || err.Error() != h.scaleErr.Error() {
+			h.tell("%s scales from %d to %d: %v", h.process, from, to, err)
+		}
+		h.judgeScale(before, from, to, err)
+		if h.scaling, h.scaleErr = -1, err; err == nil {
+			h.resting = h.now.Add(h.cooldown)
+		}
+	})
+}
+
+// strategy returns the count to scale to. A closed loop follows target-value.
+func (w *world) strategy(current int) int {
+	if !w.closedLoop() {
+		return w.asked
+	}
+	allocated, ok := w.metric()
+	factor := allocated / w.target
+	if !ok || math.Abs(factor-1) <= 0.01 {
+		return current
+	}
+	return min(max(int(math.Ceil(float64(current)*factor)), 1), maxCount)
+}
+
+// metric is the Nomad APM's percentage-allocated_cpu, as a share. It sees only
+// nodes that take work, and by default fails while any drains or initializes.
+func (w *world) metric() (share float64, ok bool) {
+	var free, all int
+	for _, n := range w.nodes {
+		if !w.metricIgnoresDrains && (n.draining() || n.status == nomad.NodeInitializing) {
+			return 0, false
+		}
+		if n.takesWork() {
+			free, all = free+n.free().CPU, all+n.instance.size().CPU
+		}
+	}
+	return 1 - float64(free)/float64(max(all, 1)), all > 0 && !w.suffers(nomadDown)
+}

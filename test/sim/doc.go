@@ -1,0 +1,11 @@
+// Package sim runs the real plugin/pool and plugin/plan against an in-memory
+// Nomad and EC2, on virtual time, and holds them to the plugin's promises.
+//
+// A seed picks a policy, a workload and some kinds of fault. A storm of those
+// faults is followed by a calm, in which the pool has to settle. The judge goes
+// by the world's own state, and never asks the planner or the fit check.
+//
+//	go test ./test/sim                     a few hundred seeds
+//	SIM_SEEDS=20000 go test ./test/sim     that many, as make soak does
+//	SIM_SEED=1234 go test -v ./test/sim    one seed, with its whole story
+package sim

@@ -1,0 +1,96 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// drain is a node's drain strategy and its LastDrain.
+type drain struct {
+	status  nomad.DrainStatus
+	updated time.Time
+	meta    map[string]string
+	// deadline is zero for a drain that is never forced.
+	deadline     time.Time
+	ignoreSystem bool
+	// watched is true when the drainer has cause to look whether the drain is done.
+	watched bool
+}
+
+func (n *node) draining() bool { return n.drain.status == nomad.DrainRunning }
+
+// startDrain begins a drain, or sends a running one again.
+func (w *world) startDrain(n *node, timeout time.Duration, ignoreSystem bool, meta map[string]string, by *process) {
+	// The drainer can overlook a node that is empty from the start.
+	watched := w.dice("watch", n.id).chance(0.6)
+	if n.draining() {
+		watched = timeout > 0
+		if len(meta) == 0 {
+			meta = n.drain.meta
+		}
+	}
+	n.eligible = false
+	n.drain = drain{status: nomad.DrainRunning, updated: w.now.Truncate(time.Second), meta: meta, ignoreSystem: ignoreSystem, watched: watched}
+	if timeout != 0 {
+		n.drain.deadline = w.now.Add(max(timeout, 0))
+		w.after(max(timeout, 0), w.evaluate)
+	}
+	w.changed(n, by, drainEvent)
+}
+
+// endDrain leaves the node ineligible. The meta of a drain that has ended is frozen.
+func (w *world) endDrain(n *node, status nomad.DrainStatus, meta map[string]string, by *process) {
+	if !n.draining() {
+		return
+	}
+	if len(meta) > 0 {
+		n.drain.meta = meta
+	}
+	n.drain.status, n.drain.updated = status, w.now.Truncate(time.Second)
+	w.changed(n, by, drainEvent)
+}
+
+// runDrainer picks the allocations that have to leave now, whether or not they
+// fit anywhere, and closes drains without waiting for what it stops last.
+func (w *world) runDrainer() {
+	for _, n := range w.nodes {
+		if !n.draining() {
+			continue
+		}
+		forced := !n.drain.deadline.IsZero() && !w.now.Before(n.drain.deadline)
+		busy := slices.ContainsFunc(n.allocs, func(a *alloc) bool { return !a.Finished() && a.JobType != nomad.System })
+		done := forced || n.drain.watched && !busy
+		n.drain.watched = false
+		for _, a := range n.allocs {
+			last := done && (a.JobType != nomad.System || !n.drain.ignoreSystem)
+			if a.Wanted() && (last || a.JobType == nomad.Service && a.job.canSpareOne()) {
+				w.migrate(a)
+			}
+		}
+		if done {
+			w.tell("the drain of %s is complete (forced: %t)", n.instance.ID, forced)
+			w.endDrain(n, nomad.DrainComplete, nil, nil)
+		}
+	}
+}
+
+// canSpareOne applies migrate.max_parallel. Any verdict on health will do.
+func (j *job) canSpareOne() bool {
+	judged := count(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Health != nomad.Unjudged })
+	return judged > j.count-j.maxParallel
+}
+
+// migrate stops an allocation. Only a replacement that is placed at once is its next.
+func (w *world) migrate(a *alloc) {
+	a.Migrating = true
+	w.stop(a)
+	if !a.JobType.PerNode() && a.job.missing() > 0 {
+		if next := w.place(a.job, a); next != nil {
+			a.Next, a.next = next.ID, next
+		} else {
+			w.tell("%s leaves %s, and has no place", a.Name, a.node.instance.ID)
+		}
+	}
+}

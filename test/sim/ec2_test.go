@@ -1,0 +1,229 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	ec2Down         trouble = "EC2 is down"
+	listingFails    trouble = "EC2 cannot list instances"
+	throttled       trouble = "EC2 throttles launches"
+	overQuota       trouble = "the account is at its quota"
+	terminateDenied trouble = "the role may not terminate"
+	nothingJoins    trouble = "no new instance joins"
+)
+
+func zoneDown(zone string) trouble     { return trouble("zone " + zone + " is down") }
+func nothingJoinsIn(z string) trouble  { return nothingJoins + trouble(" in zone "+z) }
+func subnetFull(subnet string) trouble { return trouble(subnet + " is full") }
+func soldOut(zone, kind string) trouble {
+	return trouble("zone " + zone + " has no " + kind + " capacity")
+}
+
+type ec2 struct {
+	instances []*instance
+	version   int64
+	// launches holds the answer to each token.
+	launches map[string]cloud.Outcome
+	// hindered is when a launch was last refused, or an instance last warned of.
+	hindered time.Time
+}
+
+type instance struct {
+	cloud.Instance
+	// history is what lagging listings are drawn from.
+	history []revision
+	// launcher is nil for an instance that the plugin did not launch.
+	launcher *process
+	// elsewhere is true for a client of another Nomad cluster.
+	elsewhere bool
+	locked    bool
+	notice    *cloud.Notice
+	// handled is when an operator last changed its tags or its state.
+	handled time.Time
+	// warned is when it stopped with a notice up.
+	warned time.Time
+	// ended is true once the plugin has terminated it.
+	ended bool
+
+	// node is nil while Nomad has none for it.
+	node *node
+	// booted is true while its client runs, and cutOff while that reaches no server.
+	booted, cutOff, joined bool
+}
+
+type revision struct {
+	cloud.Instance
+	at time.Time
+}
+
+func (i *instance) tagged() bool    { return i.Tags.Get(cloud.TagPool) == poolName }
+func (i *instance) reachable() bool { return i.booted && !i.cutOff }
+
+// ours reports whether the instance is a live member of the pool.
+func (i *instance) ours() bool {
+	return i.tagged() && i.Group == "" && !i.State.Gone() && (i.node != nil || i.Source.Template == templateID)
+}
+
+func (i *instance) has(key string) bool {
+	_, ok := i.Tags.Lookup(key)
+	return ok
+}
+
+func (i *instance) size() nomad.Resources {
+	if i.Type == "c5.large" {
+		return nomad.Resources{CPU: 4000, MemoryMB: 4000}
+	}
+	return nomad.Resources{CPU: 4000, MemoryMB: 8000}
+}
+
+// listedAt returns what a listing that is true of the given time shows.
+func (i *instance) listedAt(at time.Time) (revision, bool) {
+	for _, r := range slices.Backward(i.history) {
+		if !r.at.After(at) {
+			return r, r.State != cloud.Terminated || at.Sub(r.at) < time.Hour
+		}
+	}
+	return revision{}, false
+}
+
+func (w *world) instance(id string) *instance {
+	if at := slices.IndexFunc(w.instances, func(i *instance) bool { return i.ID == id }); at >= 0 {
+		return w.instances[at]
+	}
+	return nil
+}
+
+func (w *world) members() []*instance { return filter(w.instances, (*instance).ours) }
+
+func (w *world) publish(i *instance) { i.history = append(i.history, revision{i.Instance, w.now}) }
+
+func (w *world) setState(i *instance, state cloud.State) {
+	i.State = state
+	w.publish(i)
+}
+
+func (w *world) setTags(i *instance, tags cloud.Tags) {
+	i.Tags = tags
+	w.publish(i)
+}
+
+func (w *world) create(from cloud.Instance) *instance {
+	serial := len(w.instances)
+	from.ID = fmt.Sprintf("i-%x%03d%s", newDice(w.seed, uint64(serial)).below(16), serial, from.Zone)
+	i := &instance{Instance: from}
+	w.instances = append(w.instances, i)
+	return i
+}
+
+// start boots an instance. Some die at once, and some join late or never.
+func (w *world) start(i *instance) {
+	d := w.dice("start", i.ID)
+	i.Launched = w.now.Truncate(time.Second)
+	w.setState(i, cloud.Pending)
+	dies, boot := d.chance(w.death), d.between(20*time.Second, 100*time.Second)
+	joins := !w.suffers(nothingJoins) && !w.suffers(nothingJoinsIn(i.Zone))
+	if d.chance(w.dud) {
+		joins, boot = joins && d.chance(0.4), d.between(3*time.Minute, 12*time.Minute)
+	}
+	w.after(d.between(3*time.Second, 15*time.Second), func() {
+		switch {
+		case i.State != cloud.Pending:
+		case dies:
+			i.Death = oneOf(d,
+				&cloud.Error{Class: cloud.Capacity, Code: "Server.InsufficientInstanceCapacity", Message: "so says EC2"},
+				&cloud.Error{Class: cloud.Configuration, Code: "Client.InternalError", Message: "so says EC2"})
+			w.hindered = w.now
+			w.tell("%s dies as it starts", i.ID)
+			w.shutDown(i)
+		default:
+			i.Volumes = []string{"vol" + i.ID[1:]}
+			w.setState(i, cloud.Running)
+		}
+	})
+	w.after(boot, func() {
+		if joins && i.State == cloud.Running {
+			i.booted = true
+			w.heartbeat(i)
+		}
+	})
+}
+
+func (w *world) shutDown(i *instance) {
+	if i.State.Gone() {
+		return
+	}
+	d := w.dice("shut down", i.ID)
+	w.setState(i, cloud.ShuttingDown)
+	lasts := d.between(5*time.Second, 40*time.Second)
+	w.after(d.between(0, lasts), func() { w.switchOff(i) })
+	w.after(lasts, func() {
+		i.Subnet, i.Volumes = "", nil
+		w.setState(i, cloud.Terminated)
+	})
+}
+
+func (w *world) halt(i *instance) {
+	if i.State == cloud.Running {
+		w.tell("%s stops", i.ID)
+		if i.notice != nil {
+			i.notice, i.warned = nil, w.now
+		}
+		w.setState(i, cloud.Stopped)
+		w.switchOff(i)
+	}
+}
+
+func (w *world) switchOff(i *instance) {
+	i.booted = false
+	w.missHeartbeats(i)
+}
+
+// fleet launches what it can of a request. It tries three types at most.
+func (w *world) fleet(l cloud.Launch, by *process) cloud.Outcome {
+	var out cloud.Outcome
+	for _, kind := range l.Types[:min(3, len(l.Types))] {
+		offer := cloud.Offer{Zone: l.Zone, Subnet: l.Subnet, Type: kind, Market: l.Market}
+		wanted := l.Count - len(out.Instances)
+		granted, cause := w.supply(offer, wanted)
+		for range granted {
+			i := w.create(cloud.Instance{Zone: zoneOf(l.Subnet), Subnet: l.Subnet, Type: kind, Market: l.Market, Source: l.Source, Tags: l.Tags})
+			i.launcher = by
+			w.start(i)
+			w.tell("%s launches %s %s", by, i.ID, l.Tags.Get(cloud.TagReplaces))
+			out.Instances = append(out.Instances, i.Instance)
+		}
+		if granted == wanted {
+			break
+		}
+		w.hindered = w.now
+		out.Refusals = append(out.Refusals, cloud.Refuse(offer, cause))
+	}
+	return out
+}
+
+// supply returns how many of the wanted instances are to be had, and why no more.
+func (w *world) supply(o cloud.Offer, wanted int) (int, cloud.Error) {
+	scraps := w.dice("supply", o.Subnet, o.Type).below(wanted)
+	capacity := cloud.Error{Class: cloud.Capacity, Code: "InsufficientInstanceCapacity", Message: "so says EC2"}
+	switch {
+	case w.suffers(throttled):
+		return scraps, cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded", Message: "so says EC2"}
+	case w.suffers(overQuota):
+		return 0, cloud.Error{Class: cloud.Quota, Code: "VcpuLimitExceeded", Message: "so says EC2"}
+	case w.suffers(subnetFull(o.Subnet)):
+		return 0, cloud.Error{Class: cloud.SubnetFull, Code: "InsufficientFreeAddressesInSubnet", Message: "so says EC2"}
+	case w.suffers(zoneDown(o.Zone)):
+		return 0, capacity
+	case w.suffers(soldOut(o.Zone, o.Type)), w.suffers(soldOut(o.Zone, string(o.Market))):
+		return scraps, capacity
+	case w.dice("internal error", o.Subnet, o.Type).chance(w.failure):
+		return scraps, cloud.Error{Class: cloud.Unknown, Code: "InternalError", Message: "so says EC2"}
+	}
+	return wanted, cloud.Error{}
+}

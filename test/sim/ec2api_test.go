@@ -1,0 +1,160 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"aws-ec2/cloud"
+)
+
+// ec2API is EC2 as cloud/awsec2 shows it to one process.
+type ec2API struct{ *process }
+
+func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Instance, err error) {
+	err = e.read(ctx, call{"list", "", ec2Down}, func(d *dice) error {
+		if e.suffers(listingFails) {
+			return errNoAnswer
+		}
+		// Each listing lags by its own amount, so one can be older than the last.
+		asOf := e.now.Add(-d.between(0, e.lag))
+		listing = make([]cloud.Instance, 0, len(e.instances))
+		for _, i := range e.instances {
+			if r, ok := i.listedAt(asOf); ok && r.Tags.Get(cloud.TagPool) == pool {
+				listing = append(listing, r.Instance)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return listing, nil
+}
+
+func (e ec2API) Template(context.Context, string, string) (t cloud.Template, _ error) {
+	e.visit(func() {
+		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Type: "m5.large"}
+	})
+	return t, nil
+}
+
+func (e ec2API) Subnets(_ context.Context, ids []string) ([]cloud.Subnet, error) {
+	subnets := make([]cloud.Subnet, len(ids))
+	for i, id := range ids {
+		subnets[i] = cloud.Subnet{ID: id, Zone: zoneOf(id)}
+	}
+	return subnets, nil
+}
+
+func (e ec2API) Notices(ctx context.Context, instances []cloud.Instance) (notices []cloud.Notice, err error) {
+	err = e.read(ctx, call{"read notices", "", ec2Down}, func(*dice) error {
+		for _, i := range e.instances {
+			if i.notice != nil && slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID }) {
+				notices = append(notices, *i.notice)
+			}
+		}
+		return nil
+	})
+	return notices, err
+}
+
+func (e ec2API) Launch(ctx context.Context, l cloud.Launch) (out cloud.Outcome, err error) {
+	err = e.write(ctx, call{"launch", l.Subnet, ec2Down}, func() error {
+		var repeat bool
+		if out, repeat = e.launches[l.ID]; !repeat {
+			out = e.fleet(l, e.process)
+			e.launches[l.ID] = out
+			e.judgeLaunch(l, out)
+		}
+		return nil
+	})
+	e.visit(func() { e.noteAnswer(l, out, err) })
+	if err != nil {
+		return cloud.Outcome{}, err
+	}
+	return cloud.Outcome{Instances: slices.Clone(out.Instances), Refusals: slices.Clone(out.Refusals)}, nil
+}
+
+func (e ec2API) Tag(ctx context.Context, resources []string, tags cloud.Tags) error {
+	return e.write(ctx, call{"tag", strings.Join(resources, " "), ec2Down}, func() error {
+		instances := filter(e.instances, func(i *instance) bool { return slices.Contains(resources, i.ID) })
+		if slices.ContainsFunc(instances, e.tooNew) {
+			return errNotFound
+		}
+		for _, i := range instances {
+			e.tell("%s tags %s %v", e.process, i.ID, tags)
+			e.judgeOwnership("tags", i)
+			e.setTags(i, i.Tags.With(tags...))
+		}
+		return nil
+	})
+}
+
+var errNotFound = &cloud.Error{Class: cloud.NotFound, Code: "InvalidInstanceID.NotFound", Message: "so says EC2"}
+
+// tooNew reports whether the part of EC2 that takes a call has yet to hear of i.
+func (e ec2API) tooNew(i *instance) bool {
+	_, listed := i.listedAt(e.now.Add(-e.dice("too new", i.ID).between(0, e.lag)))
+	return !listed
+}
+
+func (e ec2API) Terminate(ctx context.Context, ids []string) (failures []cloud.Failure) {
+	err := e.write(ctx, call{"terminate", strings.Join(ids, " "), ec2Down}, func() error {
+		for _, id := range ids {
+			i := e.instance(id)
+			cause := e.objection(i)
+			if cause == nil && i.locked && !i.State.Gone() {
+				cause = &cloud.Error{Class: cloud.Protected, Code: "OperationNotPermitted", Message: "so says EC2"}
+			}
+			if cause != nil {
+				failures = append(failures, cloud.Failure{Instance: id, Cause: *cause})
+			} else if !i.State.Gone() {
+				e.tell("%s terminates %s", e.process, id)
+				e.judgeTermination(i)
+				i.ended = true
+				e.shutDown(i)
+			}
+		}
+		return nil
+	})
+	return allFailIf(err, ids, failures)
+}
+
+// CanTerminate proves permissions only, and does not see termination protection.
+func (e ec2API) CanTerminate(ctx context.Context, ids []string) (failures []cloud.Failure) {
+	err := e.read(ctx, call{"rehearse", ids[0], ec2Down}, func(d *dice) error {
+		for _, id := range ids {
+			i := e.instance(id)
+			if cause := e.objection(i); cause != nil {
+				failures = append(failures, cloud.Failure{Instance: id, Cause: *cause})
+			} else {
+				e.interfere(i.node, d, 100*time.Millisecond)
+			}
+		}
+		return nil
+	})
+	return allFailIf(err, ids, failures)
+}
+
+func (e ec2API) objection(i *instance) *cloud.Error {
+	switch {
+	case i == nil || e.tooNew(i):
+		return errNotFound
+	case e.suffers(terminateDenied) && !i.State.Gone():
+		return &cloud.Error{Class: cloud.Access, Code: "UnauthorizedOperation", Message: "so says EC2"}
+	}
+	return nil
+}
+
+func allFailIf(err error, ids []string, otherwise []cloud.Failure) []cloud.Failure {
+	if err == nil {
+		return otherwise
+	}
+	failures := make([]cloud.Failure, len(ids))
+	for i, id := range ids {
+		failures[i] = cloud.Failure{Instance: id, Cause: cloud.AsError(err)}
+	}
+	return failures
+}

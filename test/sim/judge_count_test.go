@@ -1,0 +1,149 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// hindranceLife is how long a refusal or a failure to join may steer launches.
+const hindranceLife = 30 * time.Minute
+
+func (i *instance) leaving() bool { return i.node != nil && i.node.removing }
+
+// counted returns the members that are not being removed. A pair counts once.
+func (w *world) counted() []*instance {
+	staying := filter(w.members(), func(i *instance) bool { return !i.leaving() })
+	replaced := map[string]bool{}
+	return filter(filter(staying, func(i *instance) bool {
+		old := i.Tags.Get(cloud.TagReplaces)
+		spare := old != "" && replaced[old]
+		replaced[old] = true
+		return !spare
+	}), func(i *instance) bool { return !replaced[i.ID] })
+}
+
+func tally(instances []*instance) map[string]int {
+	zones := map[string]int{}
+	for _, i := range instances {
+		zones[i.Zone]++
+	}
+	return zones
+}
+
+// mustKnow reports whether the process has no excuse for overlooking a member. It
+// has one if another process launched it too lately for EC2 to list it, or if
+// someone else changed it after the action under way may have begun.
+func (p *process) mustKnow(i *instance) bool {
+	changed := i.node != nil && slices.ContainsFunc(i.node.changes, func(c change) bool {
+		return i.node.drain.status != "" && p.since(c.at) <= longestAction
+	})
+	if changed || p.newlyHandled(i) || i.Source.Template != templateID {
+		return false
+	}
+	listed := i.history[0].at.Add(p.storming.lag)
+	return i.launcher == p || listed.Before(p.born) || p.since(listed) > longestAction
+}
+
+// judgeLaunch holds the instances that a launch has just started against the need.
+func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
+	if len(out.Instances) == 0 {
+		return
+	}
+	i := p.instance(out.Instances[0].ID)
+	if !i.tagged() {
+		p.breaks(survivesCrash, i.ID, "%s launches %s without the pool's tag", p, i.ID)
+	}
+	if p.sentBefore[l.ID] {
+		// It was wanted when it was first sent, and only sending it again settles it.
+		return
+	}
+	p.judgeSight("launches", i)
+	if old := l.Tags.Get(cloud.TagReplaces); old != "" {
+		p.seen["successor"]++
+		for _, twin := range p.members() {
+			if twin != i && twin.Tags.Get(cloud.TagReplaces) == old && !twin.leaving() && p.mustKnow(twin) {
+				p.breaks(survivesCrash, old, "%s launches %s to replace %s, as %s does already", p, i.ID, old, twin.ID)
+			}
+		}
+		return
+	}
+	known := filter(p.counted(), p.mustKnow)
+	if len(known) > max(p.scaling, p.spec.MinCount) && tally(known)[i.Zone] > p.spec.MinPerZone {
+		p.breaks(survivesCrash, "", "%s launches %s, which makes %d where %d are asked for", p, i.ID, len(known), p.scaling)
+	}
+}
+
+// census is the pool as a Scale found it.
+type census struct {
+	at      time.Time
+	counted []*instance
+	// undisturbed is true if the pool was at rest, and the plugin knew all of it.
+	undisturbed bool
+	// spare are the members that nothing at all keeps.
+	spare []*instance
+}
+
+func (p *process) beforeScale() census {
+	c := census{at: p.now, counted: p.counted(), spare: filter(p.members(), p.spare)}
+	c.undisturbed = len(c.counted) == len(p.members()) && p.since(p.lastWrite) > p.storming.lag+longestAction &&
+		!slices.ContainsFunc(p.instances, func(i *instance) bool {
+			unwell := i.node == nil || i.node.status != nomad.NodeReady || i.State != cloud.Running || i.notice != nil
+			lately := p.since(i.history[len(i.history)-1].at) <= p.storming.lag
+			return i.ours() && unwell || lately || !i.joined && p.since(i.Launched) < hindranceLife+p.spec.JoinTimeout && !i.elsewhere
+		})
+	return c
+}
+
+// spare reports whether a member is idle and in service, and always has been.
+func (w *world) spare(i *instance) bool {
+	n := i.node
+	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.locked || i.State != cloud.Running {
+		return false
+	}
+	return !slices.ContainsFunc(n.allocs, func(a *alloc) bool {
+		return (!a.Finished() || w.since(a.Modified) < longestAction) && (a.JobType != nomad.System || w.spec.Selector == "empty")
+	})
+}
+
+// judgeEvenness checks that moving one launch, or one removal, to another zone
+// would not have left the zones more even.
+func (p *process) judgeEvenness(before census) {
+	meddled := slices.ContainsFunc(p.instances, func(i *instance) bool {
+		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || i.launcher != nil && i.has(cloud.TagReplaces) && p.since(i.Launched) < longestAction ||
+			i.node != nil && p.since(i.node.statusSince) < longestAction
+	})
+	if !before.undisturbed || meddled || p.rivalFor > 0 || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
+		return
+	}
+	p.seen["evenness judged"]++
+	was, is := tally(before.counted), tally(p.counted())
+	spare := tally(filter(before.spare, func(i *instance) bool { return i.ours() && p.spare(i) }))
+	for _, zone := range allZones {
+		for _, other := range filter(allZones, p.lists) {
+			if is[zone] > was[zone] && is[zone] > is[other]+1 {
+				p.breaks(keepsEven, "", "%s grows the zones from %v to %v", p, was, is)
+			}
+			if is[zone] < was[zone] && p.lists(zone) && is[other] > is[zone]+1 && spare[other] > 0 {
+				p.breaks(keepsEven, "", "%s shrinks the zones from %v to %v, though %v have idle nodes", p, was, is, slices.Sorted(maps.Keys(spare)))
+			}
+		}
+	}
+}
+
+// judgeLoop follows the counts that a closed loop takes the pool to.
+func (p *process) judgeLoop(from, to int) {
+	if len(p.counted()) >= maxCount {
+		p.breaks(staysStable, "", "the pool has run to its max of %d", maxCount)
+	}
+	if !p.calm || p.since(p.began) < p.storm+recovery {
+		return
+	}
+	// The work no longer changes, so one overshoot and its correction is all it takes.
+	if p.turns = slices.Compact(append(p.turns, min(max(to-from, -1), 1))); len(p.turns) > 2 {
+		p.breaks(staysStable, "", "the pool oscillates under a steady load")
+	}
+}

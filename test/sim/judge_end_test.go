@@ -1,0 +1,163 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	// quiet is how long a settled pool makes no write. It outlasts the longest
+	// back-off of a launch, and the first rest of a node.
+	quiet = 50 * time.Minute
+	// maxCalm is how long the pool has to begin such a silence, and see it out.
+	maxCalm = 10 * time.Hour
+	// recovery is how long the storm's last faults may go on moving the metric.
+	recovery = 20 * time.Minute
+	maxTick  = 4 * time.Minute
+)
+
+// over reports whether the run has reached its verdict.
+func (w *world) over() bool {
+	switch {
+	case w.breach != nil:
+	case w.calm && w.since(w.lastWrite) >= quiet:
+		for _, p := range filter(w.processes, func(p *process) bool { return !p.dead }) {
+			p.judgeEnd()
+		}
+	case w.since(w.began) > w.storm+maxCalm:
+		w.breaks(settles, "", "the plugin still writes %s after the storm", maxCalm)
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *process) judgeEnd() {
+	p.judgeNodesLeft()
+	last := p.status.Plan
+	if last == nil {
+		p.breaks(settles, "", "%s cannot read the pool: %s", p, p.status.Why)
+		return
+	}
+	if !p.status.Ready {
+		// With every node purged, the right cluster looks like the wrong one.
+		if slices.ContainsFunc(p.members(), func(i *instance) bool { return i.node != nil }) || last.NotReady.Reason != plan.WrongCluster {
+			p.breaks(settles, "", "%s is never ready: %s", p, p.status.Why)
+		}
+		p.seen["ends not ready"]++
+		return
+	}
+	if have := len(p.counted()); have != last.Count {
+		p.breaks(survivesCrash, "", "%s counts %d where there are %d", p, last.Count, have)
+	}
+	for _, m := range last.Members {
+		if i := p.instance(m.Instance.ID); i != nil && i.ours() {
+			p.judgeMemberLeft(i, m)
+		}
+	}
+	p.judgeCountLeft(last)
+}
+
+func (p *process) judgeNodesLeft() {
+	for _, n := range p.nodes {
+		i := n.instance
+		if !n.eligible && !n.held && n.status == nomad.NodeReady {
+			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
+		}
+		if p.spec.Purge && i.ended && n.removing {
+			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
+		}
+	}
+}
+
+// judgeMemberLeft wants a reason for each member that ought to have gone.
+func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
+	if i.node != nil && i.node.held && !i.has(cloud.TagRetire) {
+		return
+	}
+	old := p.instance(i.Tags.Get(cloud.TagReplaces))
+	var flaw string
+	switch {
+	case i.leaving():
+		flaw = "half removed"
+	case p.spec.JoinTimeout > 0 && (i.node == nil || i.node.status != nomad.NodeReady):
+		flaw = "without a ready node"
+	case old != nil && old.ours():
+		flaw = "beside the instance that it replaces"
+	case !i.reachable():
+		return
+	case i.has(cloud.TagRetire):
+		flaw = "retired"
+	case p.spec.ReplaceDrifted && i.Source.Version != p.version:
+		flaw = "drifted"
+	default:
+		return
+	}
+	for _, one := range []*plan.Member{m, m.Old, m.Successor} {
+		if one != nil && (one.PassedOver || one.Reason == plan.Replacing && p.cannotJoin(one.Successor)) {
+			p.seen["ends "+flaw+": "+string(one.Reason)]++
+			return
+		}
+	}
+	p.breaks(settles, i.ID, "%s is left %s, and all that is said of it is %q", i.ID, flaw, m.Text())
+}
+
+// cannotJoin reports whether a successor is out of service with nothing to be done
+// about it: an operator holds it, or the policy never gives up on an instance.
+func (p *process) cannotJoin(successor *plan.Member) bool {
+	if successor == nil {
+		return false
+	}
+	i := p.instance(successor.Instance.ID)
+	return i != nil && (i.node != nil && i.node.held || !i.reachable() && p.spec.JoinTimeout == 0)
+}
+
+func (p *process) judgeCountLeft(last *plan.Plan) {
+	have, zones := last.Count, tally(p.counted())
+	want, why := max(p.strategy(have), p.spec.MinCount), fmt.Sprint(p.scaleErr)
+	unjoined := slices.ContainsFunc(p.members(), func(i *instance) bool { return !i.joined })
+	switch {
+	case have == want:
+		p.seen["ends at the count"]++
+	case have < want && unjoined && strings.Contains(why, string(plan.NotJoining)):
+		p.seen["ends short"]++
+	case have < want, p.scaleErr == nil:
+		p.breaks(settles, "", "the pool stays at %d where %d are asked for: %s", have, want, why)
+	default:
+		p.seen["ends over"]++
+		p.judgeSurplus(zones, why)
+	}
+	for _, zone := range filter(allZones, p.lists) {
+		if zones[zone] < p.spec.MinPerZone {
+			p.breaks(settles, "", "the zones stay at %v, below min_per_zone", zones)
+		}
+		for _, other := range filter(allZones, p.lists) {
+			stuck := slices.ContainsFunc(last.Members, func(m *plan.Member) bool {
+				return m.Instance.Zone == zone && (m.PassedOver || m.State != plan.Serving || m.Old != nil)
+			})
+			if p.spec.Rebalance && zones[zone] > zones[other]+1 && !stuck && !unjoined && !slices.ContainsFunc(last.Members, func(m *plan.Member) bool { return m.PassedOver }) {
+				p.breaks(keepsEven, "", "the zones stay at %v in spite of zone_rebalance", zones)
+			}
+		}
+	}
+}
+
+// judgeSurplus checks that the reason for staying above the count is a true one.
+func (p *process) judgeSurplus(zones map[string]int, why string) {
+	serving := count(p.members(), func(i *instance) bool { return i.node != nil && i.node.takesWork() })
+	if serving < 2 || strings.Contains(why, "the pool rests") && p.seen["undoing"] > 0 {
+		return
+	}
+	for _, i := range filter(p.counted(), p.spare) {
+		old := p.instance(i.Tags.Get(cloud.TagReplaces))
+		if zones[i.Zone] > p.spec.MinPerZone && (old == nil || !old.ours()) {
+			p.breaks(settles, i.ID, "the pool stays too large, though nothing keeps %s: %s", i.ID, why)
+		}
+	}
+}

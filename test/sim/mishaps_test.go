@@ -1,0 +1,200 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// mishap is something that befalls the pool during the storm.
+type mishap struct {
+	strike func(*world, *dice)
+	// skewsMetric is true if it leaves members that the agent's metric cannot see
+	// for good. A target-value strategy then hunts, whatever the target does.
+	skewsMetric bool
+}
+
+var mishaps = []mishap{
+	spellOf(ec2Down, listingFails),
+	spellOf(nomadDown, allocsUnread),
+	spellOf(otherCluster),
+	spellOf(namespaceHides),
+	spellOf(throttled, throttled, overQuota),
+	spellOf(terminateDenied),
+	spellOf(soldOut("a", "m5.large"), soldOut("b", "m5.large"), soldOut("a", "spot"), soldOut("c", "spot"), subnetFull("subnet-0a1"), subnetFull("subnet-0b1")),
+	{strike: func(w *world, d *dice) {
+		w.afflict(oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...))), d.between(3*time.Minute, 30*time.Minute))
+	}},
+	{strike: (*world).loseZone},
+	{strike: (*world).crashOne},
+	{strike: (*world).editSubnets},
+	{strike: func(w *world, _ *dice) {
+		w.version++
+		w.tell("the template's default version is now %d", w.version)
+	}},
+	toMember((*world).reclaim),
+	toMember((*world).scheduleEvent),
+	toMember((*world).stopForAWhile),
+	toMember(func(w *world, i *instance, d *dice) { w.cutOff(i, d.between(10*time.Second, 15*time.Minute)) }),
+	toMember(func(w *world, i *instance, _ *dice) {
+		w.handle(i, "retires")
+		w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagRetire}))
+	}),
+	toMember(func(w *world, i *instance, _ *dice) {
+		w.handle(i, "terminates")
+		w.shutDown(i)
+	}),
+	toMember(func(w *world, i *instance, _ *dice) {
+		w.tell("an operator protects %s from termination", i.ID)
+		i.locked = true
+	}),
+	toNode(func(w *world, n *node, _ *dice) {
+		n.protected = !n.protected
+		w.tell("an operator sets the protection of %s to %t", n.instance.ID, n.protected)
+		w.changed(n, nil)
+	}),
+	{strike: (*world).collectGarbage},
+	skewing(toMember((*world).release)),
+	skewing(mishap{strike: (*world).adopt}),
+	skewing(toNode((*world).operate)),
+	skewing(toNode((*world).operate)),
+}
+
+func spellOf(troubles ...trouble) mishap {
+	return mishap{strike: func(w *world, d *dice) { w.afflict(oneOf(d, troubles...), d.between(10*time.Second, 8*time.Minute)) }}
+}
+
+func toMember(strike func(*world, *instance, *dice)) mishap {
+	return mishap{strike: func(w *world, d *dice) {
+		if i := oneOf(d, w.members()...); i != nil {
+			strike(w, i, d)
+		}
+	}}
+}
+
+func toNode(strike func(*world, *node, *dice)) mishap {
+	return toMember(func(w *world, i *instance, d *dice) {
+		if i.node != nil {
+			strike(w, i.node, d)
+		}
+	})
+}
+
+func skewing(m mishap) mishap {
+	m.skewsMetric = true
+	return m
+}
+
+func (w *world) loseZone(d *dice) {
+	zone, span := oneOf(d, allZones...), d.between(time.Minute, 15*time.Minute)
+	w.afflict(zoneDown(zone), span)
+	if d.chance(0.5) {
+		w.afflict(listingFails, span/3)
+	}
+	for _, i := range w.instances {
+		if i.Zone == zone {
+			w.cutOff(i, span)
+		}
+	}
+}
+
+func (w *world) crashOne(d *dice) {
+	if p := oneOf(d, filter(w.processes, func(p *process) bool { return !p.dead })...); p != nil {
+		p.kill("between writes")
+	}
+}
+
+func (w *world) editSubnets(d *dice) {
+	dropped := oneOf(d, "a", "c", "none")
+	subnets := filter(allSubnets, func(subnet string) bool { return zoneOf(subnet) != dropped })
+	w.tell("the policy now lists %v", subnets)
+	w.editPolicy("aws_subnet_ids", strings.Join(subnets, ","))
+	w.hindered = w.now
+}
+
+// reclaim takes a spot instance back. The notice is best effort.
+func (w *world) reclaim(i *instance, d *dice) {
+	if i.Market != cloud.Spot || i.notice != nil {
+		return
+	}
+	if w.hindered = w.now; d.chance(0.9) {
+		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(2 * time.Minute), Code: "instance-terminated-no-capacity"}
+	}
+	w.tell("EC2 reclaims %s in 2m (with notice: %t)", i.ID, i.notice != nil)
+	w.after(2*time.Minute, func() { w.shutDown(i) })
+}
+
+func (w *world) scheduleEvent(i *instance, d *dice) {
+	if i.notice == nil && i.State == cloud.Running {
+		lead := d.between(5*time.Minute, 40*time.Minute)
+		i.notice = &cloud.Notice{Instance: i.ID, At: w.now.Add(lead), Code: "instance-stop"}
+		w.tell("EC2 will stop %s in %s", i.ID, lead.Round(time.Second))
+		w.after(lead, func() { w.halt(i) })
+	}
+}
+
+func (w *world) stopForAWhile(i *instance, d *dice) {
+	w.halt(i)
+	w.after(d.between(time.Minute, 20*time.Minute), func() {
+		if i.State == cloud.Stopped && !w.calm {
+			w.handle(i, "starts")
+			w.start(i)
+		}
+	})
+}
+
+func (w *world) handle(i *instance, verb string) {
+	w.tell("an operator %s %s", verb, i.ID)
+	i.handled = w.now
+}
+
+func (w *world) release(i *instance, _ *dice) {
+	w.handle(i, "releases")
+	w.setTags(i, slices.DeleteFunc(slices.Clone(i.Tags), func(t cloud.Tag) bool { return t.Key == cloud.TagPool }))
+}
+
+func (w *world) adopt(d *dice) {
+	if i := oneOf(d, filter(w.instances, func(i *instance) bool { return !i.has(cloud.TagPool) && !i.State.Gone() })...); i != nil {
+		w.handle(i, "adopts")
+		w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: poolName}))
+	}
+}
+
+func (w *world) collectGarbage(*dice) {
+	for _, n := range filter(w.nodes, func(n *node) bool { return n.status == nomad.NodeDown }) {
+		w.handle(n.instance, "purges the node of")
+		w.purge(n)
+	}
+}
+
+// interfere may have an operator get to a node within moments of the plugin.
+func (w *world) interfere(n *node, d *dice, within time.Duration) {
+	if n != nil && d.chance(w.interfering) {
+		w.after(d.between(0, within), func() { w.operate(n, d) })
+	}
+}
+
+// operate has an operator do one of the things that the node's standing allows.
+func (w *world) operate(n *node, d *dice) {
+	id := n.instance.ID
+	switch {
+	case w.calm || n.instance.node != n:
+	case n.draining():
+		eligible := d.chance(0.5)
+		w.tell("an operator cancels the drain of %s (eligible: %t)", id, eligible)
+		n.noteCancel(w.now, eligible)
+		w.endDrain(n, nomad.DrainCanceled, nil, nil)
+		n.eligible = eligible
+	case d.chance(0.3):
+		w.tell("an operator drains %s", id)
+		n.held, n.removing = true, false
+		w.startDrain(n, d.between(time.Minute, 10*time.Minute), false, nil, nil)
+	default:
+		w.tell("an operator sets the eligibility of %s to %t", id, !n.eligible)
+		n.held, n.removing = n.eligible, false
+		w.setEligible(n, !n.eligible, nil)
+	}
+}

@@ -1,0 +1,208 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	nomadDown      trouble = "Nomad is down"
+	allocsUnread   trouble = "Nomad cannot list allocations"
+	otherCluster   trouble = "the plugin is pointed at another cluster"
+	namespaceHides trouble = "the token cannot read a namespace"
+)
+
+const (
+	// maxEvents is how many events Nomad keeps for a node.
+	maxEvents = 10
+	// lostAfter is how long a node may be disconnected, for the jobs that allow it.
+	lostAfter = 8 * time.Minute
+)
+
+type cluster struct {
+	nodes []*node
+	jobs  []*job
+	// index numbers registrations and allocations.
+	index uint64
+	// evaluating is true while a pass of the scheduler is on the agenda.
+	evaluating bool
+}
+
+type node struct {
+	id          string
+	instance    *instance
+	createIndex uint64
+	status      nomad.NodeStatus
+	statusSince time.Time
+	eligible    bool
+	protected   bool
+	events      []eventKind
+	drain       drain
+	allocs      []*alloc
+	// backlog is what the client has to report once it is back.
+	backlog []func()
+	// view is the node as the plugin reads it, or nil after a change.
+	view *nomad.Node
+
+	record
+}
+
+type eventKind int
+
+const (
+	statusEvent eventKind = iota
+	drainEvent
+	eligibilityEvent
+)
+
+func (n *node) takesWork() bool { return n.status == nomad.NodeReady && n.eligible }
+
+// changed records that the node's standing has changed. by is nil unless a copy
+// of the plugin changed it.
+func (w *world) changed(n *node, by *process, events ...eventKind) {
+	n.events = append(n.events, events...)
+	n.events = n.events[max(0, len(n.events)-maxEvents):]
+	n.view = nil
+	n.changes = append(n.changes, change{w.now, by})
+	w.evaluate()
+}
+
+func (w *world) setStatus(n *node, status nomad.NodeStatus) {
+	if status != nomad.NodeInitializing {
+		w.tell("%s is %s", n.instance.ID, status)
+	}
+	n.status, n.statusSince = status, w.now.Truncate(time.Second)
+	w.changed(n, nil, statusEvent)
+}
+
+func (w *world) register(i *instance, status nomad.NodeStatus) {
+	w.index++
+	i.node = &node{id: "node-" + i.ID, instance: i, createIndex: w.index, eligible: true}
+	i.joined = i.joined || status == nomad.NodeReady
+	w.nodes = append(w.nodes, i.node)
+	w.setStatus(i.node, status)
+}
+
+// heartbeat is a client's first word to the servers, or its first after a silence.
+func (w *world) heartbeat(i *instance) {
+	switch n := i.node; {
+	case !i.reachable():
+	case n == nil:
+		w.register(i, nomad.NodeInitializing)
+		w.after(w.dice("register", i.ID).between(time.Second, 8*time.Second), func() { w.heartbeat(i) })
+	default:
+		if i.joined = true; n.status != nomad.NodeReady {
+			w.setStatus(n, nomad.NodeReady)
+		}
+		for _, a := range n.allocs {
+			if a.Status == nomad.AllocUnknown {
+				w.setAllocStatus(a, nomad.AllocRunning)
+			}
+		}
+		for _, report := range n.backlog {
+			report()
+		}
+		n.backlog = nil
+	}
+}
+
+func (w *world) missHeartbeats(i *instance) {
+	w.after(w.dice("heartbeat", i.ID).between(15*time.Second, 30*time.Second), func() {
+		n := i.node
+		if n == nil || i.reachable() || n.status == nomad.NodeDown || n.status == nomad.NodeDisconnected {
+			return
+		}
+		if !slices.ContainsFunc(n.allocs, func(a *alloc) bool { return a.Wanted() && a.job.disconnects }) {
+			w.markDown(n)
+			return
+		}
+		w.setStatus(n, nomad.NodeDisconnected)
+		for _, a := range n.allocs {
+			if a.Wanted() && a.job.disconnects {
+				w.setAllocStatus(a, nomad.AllocUnknown)
+			} else {
+				w.lose(a)
+			}
+		}
+		since := n.statusSince
+		w.after(lostAfter, func() {
+			if n.status == nomad.NodeDisconnected && n.statusSince.Equal(since) {
+				w.markDown(n)
+			}
+		})
+	})
+}
+
+func (w *world) markDown(n *node) {
+	w.setStatus(n, nomad.NodeDown)
+	for _, a := range n.allocs {
+		w.lose(a)
+	}
+}
+
+func (w *world) cutOff(i *instance, span time.Duration) {
+	if i.cutOff {
+		return
+	}
+	i.cutOff = true
+	w.missHeartbeats(i)
+	w.after(span, func() { w.reconnect(i) })
+}
+
+func (w *world) reconnect(i *instance) {
+	if i.cutOff {
+		i.cutOff = false
+		w.heartbeat(i)
+	}
+}
+
+// purge forgets a node. A client that still runs registers again.
+func (w *world) purge(n *node) {
+	for _, a := range n.allocs {
+		w.lose(a)
+	}
+	n.instance.node = nil
+	w.nodes = slices.DeleteFunc(w.nodes, func(other *node) bool { return other == n })
+	w.after(15*time.Second, func() { w.heartbeat(n.instance) })
+}
+
+// setEligible does nothing, and leaves no event, if the node is so already.
+func (w *world) setEligible(n *node, eligible bool, by *process) {
+	if n.eligible != eligible {
+		n.eligible = eligible
+		w.changed(n, by, eligibilityEvent)
+	}
+}
+
+func (w *world) node(id string) *node {
+	if at := slices.IndexFunc(w.nodes, func(n *node) bool { return n.id == id }); at >= 0 {
+		return w.nodes[at]
+	}
+	return nil
+}
+
+// read returns the node as scaleutils/cluster would.
+func (n *node) read() *nomad.Node {
+	if n.view != nil {
+		return n.view
+	}
+	n.view = &nomad.Node{
+		ID: n.id, Name: n.id, Datacenter: "dc1", Pool: "default", CreateIndex: n.createIndex,
+		Status: n.status, Eligible: n.eligible, Protected: n.protected,
+		Drain:      nomad.Drain{Status: n.drain.status, Updated: n.drain.updated, Marker: nomad.ParseMarker(n.drain.meta)},
+		Attributes: map[string]string{nomad.AttrInstanceID: n.instance.ID, nomad.AttrZone: n.instance.Zone},
+		Capacity:   nomad.Capacity{Allocatable: n.instance.size(), Drivers: []string{"docker"}, NetworkModes: []string{"host"}},
+	}
+	if n.status != nomad.NodeReady {
+		n.view.StatusSince = n.statusSince
+	}
+	if n.draining() {
+		n.view.Drain.Deadline = n.drain.deadline
+	} else if n.drain.status != "" {
+		telling := filter(n.events, func(e eventKind) bool { return e != statusEvent })
+		n.view.Drain.Superseded = len(telling) == 0 || telling[len(telling)-1] == eligibilityEvent
+	}
+	return n.view
+}

@@ -1,0 +1,185 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+const hiddenNamespace = "private"
+
+// nomadAPI is Nomad as scaleutils/cluster shows it to one process.
+type nomadAPI struct{ *process }
+
+func (c nomadAPI) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	return c.listNodes(ctx, "list nodes", func() {
+		if maxAge == 0 {
+			c.listedNodes = c.now
+		}
+	})
+}
+
+func (c nomadAPI) listNodes(ctx context.Context, op string, note func()) (nodes []*nomad.Node, err error) {
+	err = c.read(ctx, call{op, "", nomadDown}, func(*dice) error {
+		note()
+		nodes = make([]*nomad.Node, len(c.nodes))
+		for i, n := range c.nodes {
+			nodes[i] = n.read()
+		}
+		return nil
+	})
+	slices.SortFunc(nodes, func(a, b *nomad.Node) int { return strings.Compare(a.ID, b.ID) })
+	return nodes, err
+}
+
+func (c nomadAPI) Node(ctx context.Context, id string) (read *nomad.Node, err error) {
+	err = c.read(ctx, call{"read", id, nomadDown}, func(*dice) error {
+		if n := c.node(id); n != nil {
+			read, c.readNode[id] = n.read(), c.now
+		}
+		return nil
+	})
+	return read, err
+}
+
+func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Work, err error) {
+	if nodes, err = c.listNodes(ctx, "list nodes for work", func() {}); err != nil {
+		return nil, nil, err
+	}
+	err = c.read(ctx, call{"list allocations", "", nomadDown}, func(*dice) error {
+		if c.suffers(allocsUnread) {
+			return errNoAnswer
+		}
+		work, c.survey = c.work(nodes), c.surveyRoom(nodes)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return nodes, work, nil
+}
+
+func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
+	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Spread: c.spread}
+	if c.suffers(namespaceHides) {
+		work.Hidden = "the token cannot read every namespace"
+	}
+	visible := func(j *job) bool { return work.Hidden == "" || j.id.Namespace != hiddenNamespace }
+	for _, j := range c.jobs {
+		if visible(j) && !j.purged {
+			work.Jobs[j.id] = j.read()
+			if j.blocked > 0 {
+				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked})
+			}
+		}
+	}
+	allocs, leaving := c.allocsToList(nodes)
+	rows := make([]nomad.Alloc, len(allocs))
+	for i, a := range allocs {
+		if rows[i] = a.Alloc; leaving[a.Node] {
+			rows[i].StopTime = a.job.stopTime
+		} else {
+			rows[i].TasksRunning = false
+		}
+		if visible(a.job) {
+			work.Allocs = append(work.Allocs, &rows[i])
+		}
+	}
+	return work
+}
+
+// allocsToList returns the unfinished allocations, and on leaving nodes also the
+// finished ones and what replaced them.
+func (c nomadAPI) allocsToList(nodes []*nomad.Node) (allocs []*alloc, leaving map[string]bool) {
+	leaving = map[string]bool{}
+	for _, n := range nodes {
+		if _, ok := n.Removal(); ok {
+			leaving[n.ID] = true
+		}
+	}
+	for _, n := range c.nodes {
+		all := leaving[n.id]
+		for _, a := range n.allocs {
+			if all || !a.Finished() {
+				allocs = append(allocs, a)
+			}
+			if all && a.next != nil && a.next.Finished() {
+				allocs = append(allocs, a.next)
+			}
+		}
+	}
+	slices.SortFunc(allocs, func(a, b *alloc) int { return strings.Compare(a.ID, b.ID) })
+	return slices.Compact(allocs), leaving
+}
+
+func (c nomadAPI) writeNode(ctx context.Context, op, id string, apply func(*node) error) error {
+	return c.write(ctx, call{op, id, nomadDown}, func() error {
+		if n := c.node(id); n != nil {
+			return apply(n)
+		}
+		return errNoNode
+	})
+}
+
+var errNoNode = errors.New("node not found")
+
+func (c nomadAPI) Drain(ctx context.Context, id string, timeout time.Duration, marker nomad.Marker) error {
+	return c.writeNode(ctx, "drain", id, func(n *node) error {
+		c.tell("%s drains %s within %s (%s %s)", c.process, n.instance.ID, timeout, marker.Reason, marker.Undone)
+		c.judgeDrain(n, timeout, marker)
+		c.startDrain(n, timeout, marker.IgnoreSystemJobs, marker.Meta(), c.process)
+		c.interfere(n, c.dice("interfere", id), 40*time.Second)
+		return nil
+	})
+}
+
+func (c nomadAPI) CancelDrain(ctx context.Context, id string, marker nomad.Marker) error {
+	return c.writeNode(ctx, "cancel", id, func(n *node) error {
+		if n.draining() {
+			c.tell("%s cancels the drain of %s (%s)", c.process, n.instance.ID, marker.Undone)
+			c.judgeUndoing(n, marker.Cordoned)
+			c.endDrain(n, nomad.DrainCanceled, marker.Meta(), c.process)
+		}
+		return nil
+	})
+}
+
+func (c nomadAPI) MarkEligible(ctx context.Context, id string) error {
+	return c.writeNode(ctx, "restore", id, func(n *node) error {
+		if n.draining() {
+			return errors.New("can not set node's scheduling eligibility to eligible while it is draining")
+		}
+		if !n.eligible {
+			c.tell("%s makes %s eligible", c.process, n.instance.ID)
+			c.judgeUndoing(n, false)
+			c.setEligible(n, true, c.process)
+		}
+		return nil
+	})
+}
+
+func (c nomadAPI) Purge(ctx context.Context, id string) error {
+	err := c.writeNode(ctx, "purge", id, func(n *node) error {
+		c.tell("%s purges %s", c.process, n.instance.ID)
+		c.judgePurge(n)
+		c.purge(n)
+		return nil
+	})
+	if errors.Is(err, errNoNode) {
+		return nil
+	}
+	return err
+}
+
+// emptyCluster is a Nomad cluster that knows nothing of the pool.
+type emptyCluster struct{ nomadAPI }
+
+func (emptyCluster) Nodes(context.Context, time.Duration) ([]*nomad.Node, error) { return nil, nil }
+func (emptyCluster) Node(context.Context, string) (*nomad.Node, error)           { return nil, nil }
+func (emptyCluster) Work(context.Context) ([]*nomad.Node, *nomad.Work, error) {
+	return nil, &nomad.Work{}, nil
+}

@@ -1,0 +1,174 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/pool"
+)
+
+// slowest is the longest that a request or its reply is under way.
+const slowest = 2 * time.Second
+
+var (
+	errKilled    = errors.New("the process is dead")
+	errNoAnswer  = errors.New("no answer")
+	errLostReply = errors.New("connection reset")
+	errThrottled = &cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded", Message: "so says EC2"}
+)
+
+// process is one life of one copy of the plugin.
+type process struct {
+	*world
+	name string
+	born time.Time
+	dead bool
+	// died is closed when dead is set.
+	died chan struct{}
+
+	// scaling is the count of the Scale under way, or -1.
+	scaling int
+	// status and scaleErr are the last answers to the agent.
+	status   pool.Status
+	scaleErr error
+
+	knowledge
+	// owed are the deeds and refusals for which it has yet to log a reason.
+	owed map[string]time.Time
+	// failing are the instances for which it has logged a failed step.
+	failing map[string]bool
+}
+
+func (p *process) String() string { return p.name }
+
+func (p *process) kill(when string) {
+	if !p.dead {
+		p.tell("%s is killed %s", p, when)
+		p.dead = true
+		close(p.died)
+	}
+}
+
+func (p *process) clients() pool.Clients {
+	c := pool.Clients{Cloud: ec2API{p}, Cluster: nomadAPI{p}}
+	p.visit(func() {
+		if p.suffers(otherCluster) {
+			c.Cluster = emptyCluster{nomadAPI{p}}
+		}
+	})
+	return c
+}
+
+// call names a request. Its faults follow from that name, the instant and the seed.
+type call struct {
+	op, subject string
+	// outage is the trouble during which it gets no answer.
+	outage trouble
+}
+
+func (p *process) latency(d *dice) time.Duration {
+	if d.chance(p.slow) {
+		return d.between(slowest/10, slowest)
+	}
+	return d.between(2*time.Millisecond, 60*time.Millisecond)
+}
+
+// fault returns what keeps a call from taking effect.
+func (p *process) fault(c call, d *dice) error {
+	switch fails := d.chance(p.failure); {
+	case p.dead:
+		return errKilled
+	case fails && c.outage == ec2Down && d.chance(0.5):
+		return errThrottled
+	case fails, p.suffers(c.outage):
+		return errNoAnswer
+	}
+	return nil
+}
+
+// read looks at the world, and takes a while to bring back what it saw.
+func (p *process) read(ctx context.Context, c call, look func(*dice) error) (err error) {
+	var latency time.Duration
+	p.visit(func() {
+		d := p.dice(p.name, c.op, c.subject)
+		if latency, err = p.latency(d), p.fault(c, d); err == nil {
+			err = look(d)
+		}
+	})
+	time.Sleep(latency)
+	return errors.Join(err, ctx.Err())
+}
+
+// write changes the world. The process can die on either side of that.
+func (p *process) write(ctx context.Context, c call, apply func() error) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var d *dice
+	var latency time.Duration
+	p.visit(func() {
+		d = p.dice(p.name, c.op, c.subject)
+		latency = p.latency(d)
+	})
+	time.Sleep(latency)
+	p.visit(func() {
+		latency = p.latency(d)
+		if d.chance(p.crash / 2) {
+			p.seen["crash before "+c.op]++
+			p.kill("before " + c.op)
+		}
+		if err = p.fault(c, d); err != nil {
+			p.tell("%s fails to %s %s: %v", p, c.op, c.subject, err)
+			return
+		}
+		err, p.lastWrite = apply(), p.now
+		if d.chance(p.crash / 2) {
+			p.seen["crash after "+c.op]++
+			p.kill("after " + c.op)
+		}
+		if d.chance(p.lostReply) || p.dead {
+			p.tell("%s gets no reply to %s %s", p, c.op, c.subject)
+			err = errLostReply
+		}
+	})
+	time.Sleep(latency)
+	return err
+}
+
+// journal is the process's log.
+type journal struct {
+	hclog.Logger
+	p *process
+}
+
+func (j journal) Debug(message string, fields ...any) { j.note(message, fields) }
+func (j journal) Info(message string, fields ...any)  { j.note(message, fields) }
+func (j journal) Warn(message string, fields ...any)  { j.note(message, fields) }
+func (j journal) Error(message string, fields ...any) { j.note(message, fields) }
+
+func (j journal) note(message string, fields logFields) {
+	j.p.visit(func() {
+		if j.p.dead || fields.get("keys") != "" {
+			return
+		}
+		j.p.tell("%s logs %q %v", j.p, message, fields)
+		j.p.judgeLog(fields)
+	})
+}
+
+// logFields are keys and values in turn.
+type logFields []any
+
+func (f logFields) get(key string) string {
+	for i := 0; i+1 < len(f); i += 2 {
+		if f[i] == key {
+			return fmt.Sprint(f[i+1])
+		}
+	}
+	return ""
+}

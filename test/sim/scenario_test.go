@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"strings"
+	"time"
+
+	"aws-ec2/scaleutils"
+)
+
+const (
+	poolName   = "web"
+	templateID = "lt-web"
+	// maxCount is the policy's max in a closed loop. No workload needs a third of it.
+	maxCount = 60
+)
+
+var (
+	allZones   = []string{"a", "b", "c"}
+	allSubnets = []string{"subnet-0a1", "subnet-0a2", "subnet-0b1", "subnet-0c1"}
+)
+
+func zoneOf(subnet string) string { return subnet[len(subnet)-2 : len(subnet)-1] }
+
+// scenario is what a seed decides before the run.
+type scenario struct {
+	seed   uint64
+	policy map[string]string
+	size   int
+	storm  time.Duration
+
+	interval, cooldown time.Duration
+	// rivalFor is how long a second copy of the plugin is live.
+	rivalFor time.Duration
+	// target is the share of CPU that a closed loop aims for; 0 is an open loop.
+	target float64
+	// metricIgnoresDrains is node_filter_ignore_drain and _init in the APM's config.
+	metricIgnoresDrains bool
+
+	spread bool
+	// storming holds for the storm, and then gives way to the zero value.
+	storming odds
+	mishaps  []mishap
+}
+
+// odds are the faults that strike single calls, instances and allocations.
+type odds struct {
+	// lag is the most by which a listing of EC2 trails the truth.
+	lag                               time.Duration
+	crash, lostReply, failure, slow   float64
+	dud, death, sickness, interfering float64
+}
+
+func newScenario(seed uint64) scenario {
+	d := newDice(seed, 0, "scenario")
+	s := scenario{
+		seed: seed, size: d.below(8), storm: d.between(10*time.Minute, 30*time.Minute), spread: d.chance(0.2),
+		interval: oneOf(d, 10*time.Second, 20*time.Second, 30*time.Second, 30*time.Second),
+		cooldown: oneOf(d, 0, 30*time.Second, 2*time.Minute),
+	}
+	if d.chance(0.2) {
+		s.size, s.target, s.metricIgnoresDrains = 2+d.below(5), oneOf(d, 0.5, 0.6, 0.7), d.chance(0.5)
+	}
+	s.policy = newPolicy(d, s.closedLoop())
+	// Each seed has only some kinds of fault, or the harshest would hide the rest.
+	share := oneOf(d, 0, 0.15, 0.3, 0.3, 0.5)
+	some := func(rates ...float64) float64 {
+		if d.chance(share) {
+			return oneOf(d, rates...)
+		}
+		return 0
+	}
+	s.storming = odds{
+		lag:   time.Duration(some(5, 30, 30, 120)+some(3)) * time.Second,
+		crash: some(0.03, 0.2) + some(0.05), lostReply: some(0.05, 0.3), failure: some(0.03, 0.15), slow: some(0.05, 0.4),
+		dud: some(0.1, 0.4), death: some(0.1, 0.5), sickness: some(0.05, 0.3),
+	}
+	if !s.closedLoop() {
+		s.storming.interfering = some(0.1, 0.4)
+	}
+	if d.chance(share) {
+		s.rivalFor = oneOf(d, s.storm, s.storm+maxCalm)
+	}
+	s.mishaps = filter(mishaps, func(m mishap) bool { return d.chance(share) && !(m.skewsMetric && s.closedLoop()) })
+	return s
+}
+
+func (s *scenario) closedLoop() bool { return s.target > 0 }
+
+func newPolicy(d *dice, closedLoop bool) map[string]string {
+	policy := map[string]string{
+		"aws_pool_name": poolName, "aws_launch_template": templateID, "aws_subnet_ids": strings.Join(allSubnets, ","),
+	}
+	sometimes := func(p float64, key string, values ...string) {
+		if d.chance(p) {
+			policy[key] = oneOf(d, values...)
+		}
+	}
+	sometimes(0.4, "node_selector_strategy", string(oneOf(d, scaleutils.Selectors()...)))
+	sometimes(0.4, "aws_capacity_types", "spot", "spot,on-demand")
+	sometimes(0.4, "aws_instance_types", "m5.large,m6i.large")
+	if !closedLoop {
+		// A target-value strategy takes all instances to be of one size.
+		sometimes(0.2, "aws_instance_types", "m5.large,c5.large,m6i.large,m7i.large")
+	}
+	sometimes(0.2, "aws_tags", "team=web")
+	sometimes(0.7, "node_drain_deadline", "1m", "3m", "5m")
+	sometimes(0.3, "node_join_timeout", "4m", "4m", "6m", "0")
+	sometimes(0.2, "min_count", "1", "3")
+	sometimes(0.2, "min_per_zone", "1", "1", "2")
+	sometimes(0.4, "node_purge", "true")
+	sometimes(0.3, "replace_drifted", "true")
+	sometimes(0.15, "node_max_age", "1h", "2h")
+	sometimes(0.3, "zone_rebalance", "true")
+	sometimes(0.3, "max_surge", "2", "50%", "0")
+	for _, key := range []string{"node_drain_ignore_system_jobs", "node_filter_ignore_init", "node_filter_ignore_drain", "node_filter_ignore_ineligible"} {
+		sometimes(0.1, key, "true")
+	}
+	sometimes(0.1, "node_protect_batch", "false")
+	return policy
+}

@@ -1,0 +1,242 @@
+package sim
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"time"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// job is a job of one group.
+type job struct {
+	id    nomad.JobID
+	kind  nomad.JobType
+	count int
+	size  nomad.Resources
+	// zone pins the job, if it is set.
+	zone                                                string
+	distinctHosts, protected, migratesDisk, disconnects bool
+	maxParallel                                         int
+	// stopTime is the longest that it takes to stop, and runTime how long batch work runs.
+	stopTime, runTime time.Duration
+
+	// allocs are those that have not finished.
+	allocs  []*alloc
+	blocked int
+	purged  bool
+	view    *nomad.Job
+}
+
+type alloc struct {
+	nomad.Alloc
+	job  *job
+	node *node
+	next *alloc
+}
+
+func (j *job) group() nomad.GroupID { return nomad.GroupID{Job: j.id, Name: "g"} }
+
+// missing is negative when the job has too many. One on a disconnected node is replaced.
+func (j *job) missing() int {
+	return j.count - count(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Status != nomad.AllocUnknown })
+}
+
+func (j *job) suits(n *node) bool { return j.zone == "" || j.zone == n.instance.Zone }
+
+func (n *node) runs(j *job) bool {
+	return slices.ContainsFunc(n.allocs, func(a *alloc) bool { return a.job == j && !a.Finished() })
+}
+
+// free is what is left of the node. An allocation holds its share until it has finished.
+func (n *node) free() nomad.Resources {
+	free := n.instance.size()
+	for _, a := range n.allocs {
+		if !a.Finished() {
+			free = free.Minus(a.Uses)
+		}
+	}
+	return free
+}
+
+// evaluate has the drainer and the scheduler run in a moment.
+func (w *world) evaluate() {
+	if w.evaluating {
+		return
+	}
+	w.evaluating = true
+	w.after(w.dice("evaluate").between(20*time.Millisecond, 400*time.Millisecond), func() {
+		w.evaluating = false
+		w.runDrainer()
+		for _, j := range w.jobs {
+			w.reconcile(j)
+		}
+	})
+}
+
+func (w *world) reconcile(j *job) {
+	if j.kind.PerNode() {
+		for _, n := range w.nodes {
+			ran := j.kind == nomad.SysBatch && slices.ContainsFunc(n.allocs, func(a *alloc) bool { return a.job == j })
+			if !j.purged && !ran && n.takesWork() && !n.runs(j) && j.size.Within(n.free()) {
+				w.allocate(j, n, nil)
+			}
+		}
+		return
+	}
+	for _, a := range slices.Backward(j.allocs) {
+		if a.Wanted() && j.missing() < 0 {
+			w.stop(a)
+		}
+	}
+	for j.blocked = max(j.missing(), 0); j.blocked > 0 && w.place(j, nil) != nil; {
+		j.blocked--
+	}
+}
+
+// place compares only the first few nodes that fit, in a random order, as Nomad does.
+func (w *world) place(j *job, previous *alloc) *alloc {
+	fitting := filter(w.nodes, func(n *node) bool {
+		return n.takesWork() && j.suits(n) && j.size.Within(n.free()) && (!j.distinctHosts || !n.runs(j))
+	})
+	d := newDice(w.seed, w.index, "place")
+	var best *node
+	bestScore := math.Inf(-1)
+	for left := max(2, bits.Len(uint(len(w.nodes)))); left > 0 && len(fitting) > 0; left-- {
+		at := d.below(len(fitting))
+		if score := w.score(j, fitting[at]); score > bestScore {
+			best, bestScore = fitting[at], score
+		}
+		fitting = slices.Delete(fitting, at, at+1)
+	}
+	if best == nil {
+		return nil
+	}
+	return w.allocate(j, best, previous)
+}
+
+func (w *world) score(j *job, n *node) float64 {
+	left, all := n.free().Minus(j.size), n.instance.size()
+	total := math.Pow(10, float64(left.CPU)/float64(all.CPU)) + math.Pow(10, float64(left.MemoryMB)/float64(all.MemoryMB))
+	score := (20 - total) / 18
+	if w.spread {
+		score = (total - 2) / 18
+	}
+	if peers := count(j.allocs, func(a *alloc) bool { return a.node == n }); peers > 0 {
+		return (score - float64(peers+1)/float64(j.count)) / 2
+	}
+	return score
+}
+
+func (w *world) allocate(j *job, n *node, previous *alloc) *alloc {
+	w.index++
+	a := &alloc{job: j, node: n, Alloc: nomad.Alloc{
+		ID: fmt.Sprintf("%05d", w.index), Name: fmt.Sprintf("%s.g[%d]", j.id.Name, w.index), Node: n.id,
+		Group: j.group(), JobType: j.kind, Status: nomad.AllocPending, Modified: w.now, Uses: j.size,
+	}}
+	j.allocs, n.allocs = append(j.allocs, a), append(n.allocs, a)
+	d := w.dice("allocate", a.ID)
+	start := d.between(time.Second, 8*time.Second)
+	if previous != nil && j.migratesDisk {
+		start += j.stopTime + d.between(0, 90*time.Second)
+	}
+	w.report(a, start, func() { w.run(a, d) })
+	return a
+}
+
+func (w *world) run(a *alloc, d *dice) {
+	a.TasksRunning = true
+	w.setAllocStatus(a, nomad.AllocRunning)
+	if a.JobType.RunsToCompletion() {
+		w.report(a, d.between(a.job.runTime/2, a.job.runTime), func() {
+			if a.Wanted() && a.JobType == nomad.Batch {
+				a.job.count, a.job.view = max(a.job.count-1, 0), nil
+			}
+			w.finish(a)
+		})
+		return
+	}
+	sick := d.chance(w.sickness)
+	w.report(a, d.between(10*time.Second, 30*time.Second), func() {
+		if a.Health, a.Modified = nomad.Healthy, w.now; sick {
+			a.Health = nomad.Unhealthy
+			w.fail(a)
+		}
+		w.evaluate()
+	})
+}
+
+// fail shows as soon as one task fails, while the others have yet to stop.
+func (w *world) fail(a *alloc) {
+	w.setAllocStatus(a, nomad.AllocFailed)
+	w.after(w.dice("fail", a.ID).between(0, a.job.stopTime), func() { a.TasksRunning, a.Modified = false, w.now })
+}
+
+func (w *world) stop(a *alloc) {
+	a.Stopping, a.Modified = true, w.now
+	w.report(a, w.dice("stop", a.ID).between(a.job.stopTime/4, a.job.stopTime), func() { w.finish(a) })
+	w.evaluate()
+}
+
+func (w *world) finish(a *alloc) {
+	a.TasksRunning = false
+	w.setAllocStatus(a, nomad.AllocComplete)
+}
+
+// lose leaves the task states as the client last reported them.
+func (w *world) lose(a *alloc) {
+	if !a.Finished() {
+		a.Stopping = true
+		w.setAllocStatus(a, nomad.AllocLost)
+	}
+}
+
+// report has the client tell of a change, as soon as it can reach a server.
+func (w *world) report(a *alloc, wait time.Duration, change func()) {
+	unlessFinished := func() {
+		if !a.Finished() {
+			change()
+		}
+	}
+	w.after(wait, func() {
+		if a.node.instance.reachable() {
+			unlessFinished()
+		} else {
+			a.node.backlog = append(a.node.backlog, unlessFinished)
+		}
+	})
+}
+
+func (w *world) setAllocStatus(a *alloc, status nomad.ClientStatus) {
+	a.Status, a.Modified = status, w.now
+	if a.Finished() {
+		a.job.allocs = filter(a.job.allocs, func(other *alloc) bool { return other != a })
+		// The drainer misses the end of sysbatch work, of purged jobs, and of what
+		// was stopping already.
+		if !a.JobType.PerNode() && !a.job.purged && (a.Migrating || !a.Stopping) {
+			a.node.drain.watched = true
+		}
+	}
+	w.evaluate()
+}
+
+// read returns the job as scaleutils/cluster would.
+func (j *job) read() *nomad.Job {
+	if j.view != nil {
+		return j.view
+	}
+	group := &nomad.Group{
+		Name: "g", Count: j.count, NetworkMode: "host", MigratesDisk: j.migratesDisk, Protected: j.protected,
+		Tasks: []nomad.Task{{Driver: "docker", CPU: j.size.CPU, MemoryMB: j.size.MemoryMB}},
+	}
+	if j.zone != "" {
+		group.Constraints = append(group.Constraints, nomad.Constraint{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: j.zone})
+	}
+	if j.distinctHosts {
+		group.Constraints = append(group.Constraints, nomad.Constraint{Operator: "distinct_hosts", Right: "true"})
+	}
+	j.view = &nomad.Job{ID: j.id, Type: j.kind, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{group}}
+	return j.view
+}

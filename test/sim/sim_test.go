@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	defaultSeeds = 500
+	// maxFailures is how many seeds fail before the rest are left out.
+	maxFailures = 1000
+	storyLines  = 40
+)
+
+func TestMain(m *testing.M) {
+	// The live heap is tiny, so by default the collector would run all the time.
+	debug.SetGCPercent(1000)
+	m.Run()
+}
+
+// simulate runs one seed to its verdict.
+func simulate(t *testing.T, seed uint64, tamper tampering) (w *world) {
+	synctest.Test(t, func(t *testing.T) {
+		w = newWorld(newScenario(seed))
+		ctx, stop := context.WithCancel(t.Context())
+		rival, stopRival := context.WithTimeout(ctx, w.rivalFor)
+		var agents sync.WaitGroup
+		agents.Go(func() { agent{w, "A", tamper}.run(ctx) })
+		agents.Go(func() { agent{w, "B", tamper}.run(rival) })
+		for over := false; !over; {
+			time.Sleep(time.Minute)
+			w.visit(func() { over = w.over() })
+		}
+		stop()
+		stopRival()
+		agents.Wait()
+	})
+	return w
+}
+
+func (w *world) verdict(story string) string {
+	return fmt.Sprintf("seed %d breaks %q: %s\nreplay: SIM_SEED=%d go test -v ./test/sim\npolicy: %v\nodds: %+v\n%s",
+		w.seed, w.breach.rule, w.breach.text, w.seed, w.policy, w.storming, story)
+}
+
+func setting(t *testing.T, name string) (value uint64, set bool) {
+	text := os.Getenv(name)
+	if text == "" {
+		return 0, false
+	}
+	value, err := strconv.ParseUint(text, 10, 64)
+	require.NoError(t, err, "%s must be a whole number", name)
+	return value, true
+}
+
+func TestThePromisesHoldUnderFaults(t *testing.T) {
+	if seed, set := setting(t, "SIM_SEED"); set {
+		w := simulate(t, seed, tampering{})
+		t.Log("\n" + w.narrate("", math.MaxInt))
+		if w.breach != nil {
+			t.Error(w.verdict(""))
+		}
+		return
+	}
+	seeds, set := setting(t, "SIM_SEEDS")
+	if !set {
+		seeds = defaultSeeds
+	}
+	seen := simulateAll(t, seeds)
+	for _, name := range slices.Sorted(maps.Keys(seen)) {
+		t.Logf("%8d  %s", seen[name], name)
+	}
+}
+
+// simulateAll runs the seeds from 1 up on every core, and adds up what they saw.
+func simulateAll(t *testing.T, seeds uint64) map[string]int {
+	var next, failures atomic.Uint64
+	var mu sync.Mutex
+	seen := map[string]int{}
+	var workers sync.WaitGroup
+	for worker := range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			t.Run(fmt.Sprint("worker ", worker), func(t *testing.T) {
+				var verdicts []string
+				for seed := next.Add(1); seed <= seeds && failures.Load() < maxFailures; seed = next.Add(1) {
+					w := simulate(t, seed, tampering{})
+					if w.breach != nil {
+						failures.Add(1)
+						verdicts = append(verdicts, w.verdict(w.narrate(w.breach.subject, storyLines)))
+					}
+					mu.Lock()
+					for name, n := range w.seen {
+						seen[name] += n
+					}
+					mu.Unlock()
+				}
+				// A test that has failed can start no further bubble.
+				for _, verdict := range verdicts {
+					t.Error(verdict)
+				}
+			})
+		})
+	}
+	workers.Wait()
+	return seen
+}

@@ -1,0 +1,123 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+func newWorld(s scenario) *world {
+	w := &world{scenario: s, began: time.Now(), now: time.Now(), asked: s.size, troubles: map[trouble]spell{}, seen: map[string]int{}}
+	w.version, w.launches, w.odds = 1, map[string]cloud.Outcome{}, s.storming
+	w.editPolicy("aws_pool_name", poolName)
+	d := w.dice("world")
+	w.populate(d)
+	if d.chance(0.6) {
+		w.submit(d, nomad.System)
+	}
+	for range d.below(4) {
+		w.submit(d, nomad.Service)
+	}
+	for at := time.Minute; at < s.storm; at += d.between(10*time.Second, 5*time.Minute) {
+		w.after(at, func() { w.changeDemand(w.dice("demand")) })
+	}
+	for at := time.Minute; at < s.storm && len(s.mishaps) > 0; at += d.between(time.Second, 4*time.Minute) {
+		w.after(at, func() { oneOf(w.dice("which"), s.mishaps...).strike(w, w.dice("mishap")) })
+	}
+	w.after(s.storm, w.calmDown)
+	return w
+}
+
+// populate makes the pool, and instances that look like members and are not.
+func (w *world) populate(d *dice) {
+	tags := cloud.Tags{{Key: cloud.TagPool, Value: poolName}}
+	ours := cloud.Source{Template: templateID, Version: 1}
+	for range w.size {
+		i := w.existing(d, cloud.Instance{Source: ours, Tags: tags})
+		w.register(i, nomad.NodeReady)
+	}
+	if w.closedLoop() {
+		return
+	}
+	for _, stranger := range []cloud.Instance{
+		{Source: ours, Tags: tags, Group: "web-asg"},
+		{Source: ours, Tags: cloud.Tags{{Key: cloud.TagPool, Value: "db"}}},
+		{},
+	} {
+		if d.chance(0.25) {
+			w.register(w.existing(d, stranger), nomad.NodeReady)
+		}
+	}
+	if d.chance(0.25) {
+		i := w.existing(d, cloud.Instance{Source: cloud.Source{Template: "lt-staging", Version: 1}, Tags: tags})
+		i.elsewhere, i.booted = true, false
+	}
+}
+
+func (w *world) existing(d *dice, from cloud.Instance) *instance {
+	from.Subnet, from.Type, from.Market = oneOf(d, allSubnets...), "m5.large", w.spec.Markets[0]
+	from.Zone, from.State = zoneOf(from.Subnet), cloud.Running
+	from.Launched = w.now.Add(-d.between(30*time.Minute, 2*time.Hour)).Truncate(time.Second)
+	i := w.create(from)
+	i.booted, i.history = true, []revision{{i.Instance, i.Launched}}
+	return i
+}
+
+func (w *world) submit(d *dice, kind nomad.JobType) {
+	j := &job{
+		id:   nomad.JobID{Namespace: oneOf(d, "default", "default", hiddenNamespace), Name: fmt.Sprint(kind, len(w.jobs))},
+		kind: kind, count: 1 + d.below(5), maxParallel: oneOf(d, 1, 1, 3),
+		size:     nomad.Resources{CPU: oneOf(d, 300, 700, 1200, 1800), MemoryMB: oneOf(d, 500, 1500, 3000)},
+		stopTime: oneOf(d, 5*time.Second, 5*time.Second, 5*time.Second, 30*time.Second, 30*time.Second, 2*time.Minute),
+		runTime:  d.between(time.Minute, 10*time.Minute),
+	}
+	if d.chance(0.02) {
+		j.stopTime = 9 * time.Minute
+	}
+	if kind.PerNode() {
+		j.size = nomad.Resources{CPU: 100, MemoryMB: 100}
+	}
+	if kind == nomad.Service {
+		j.distinctHosts, j.protected, j.migratesDisk, j.disconnects = d.chance(0.15), d.chance(0.05), d.chance(0.15), d.chance(0.15)
+		if d.chance(0.15) {
+			j.zone = oneOf(d, allZones...)
+		}
+	}
+	w.tell("job %s is submitted: %d of %v", j.id, j.count, j.size)
+	w.jobs = append(w.jobs, j)
+	w.evaluate()
+}
+
+// changeDemand changes the count asked for, or the work.
+func (w *world) changeDemand(d *dice) {
+	if !w.closedLoop() && d.chance(0.6) {
+		w.asked = oneOf(d, d.below(10), max(0, w.asked-1-d.below(2)), w.asked+1)
+		w.tell("the strategy asks for %d", w.asked)
+		return
+	}
+	services := filter(w.jobs, func(j *job) bool { return j.kind == nomad.Service && !j.purged })
+	switch j := oneOf(d, services...); {
+	case d.chance(0.25):
+		w.submit(d, oneOf(d, nomad.Batch, nomad.Batch, nomad.Batch, nomad.SysBatch))
+	case j == nil || len(services) < 3 && d.chance(0.3):
+		w.submit(d, nomad.Service)
+	default:
+		j.count, j.view = d.below(8), nil
+		j.purged = j.count == 0
+		w.tell("job %s now wants %d", j.id, j.count)
+		w.evaluate()
+	}
+}
+
+// calmDown ends every fault. What operators have done stays done.
+func (w *world) calmDown() {
+	w.tell("the storm is over")
+	w.calm, w.odds, w.lastWrite = true, odds{}, w.now
+	// Age alone would have the pool replace instances for ever.
+	w.editPolicy("node_max_age", "")
+	for _, i := range w.instances {
+		w.reconnect(i)
+	}
+}

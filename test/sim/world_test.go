@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"aws-ec2/plugin/spec"
+)
+
+// world is the truth about EC2 and Nomad. It has no goroutine: whoever enters it
+// first plays out all that has fallen due since the last visit.
+type world struct {
+	scenario
+	odds
+	spec spec.Spec
+	ec2
+	cluster
+
+	mu         sync.Mutex
+	began, now time.Time
+	agenda     []event
+	troubles   map[trouble]spell
+	calm       bool
+
+	// asked is the count that an open loop wants.
+	asked     int
+	processes []*process
+	lastWrite time.Time
+	// turns are the directions in which a closed loop has scaled in the calm.
+	turns []int
+
+	story  []line
+	breach *breach
+	// seen counts what has happened, to show that the seeds reach it all.
+	seen map[string]int
+}
+
+type event struct {
+	at time.Time
+	do func()
+}
+
+// trouble is a fault that lasts a while.
+type trouble string
+
+type spell struct{ from, until time.Time }
+
+// line is a line of the story. It is formatted only if it is read.
+type line struct {
+	at     time.Time
+	format string
+	args   []any
+}
+
+// visit runs do at the present instant, with the world to itself.
+func (w *world) visit(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	for len(w.agenda) > 0 && !w.agenda[0].at.After(now) {
+		next := w.agenda[0]
+		w.agenda, w.now = w.agenda[1:], next.at
+		next.do()
+	}
+	w.now = now
+	do()
+}
+
+func (w *world) after(wait time.Duration, do func()) {
+	at := w.now.Add(wait)
+	i, _ := slices.BinarySearchFunc(w.agenda, at.Add(1), func(e event, at time.Time) int { return e.at.Compare(at) })
+	w.agenda = slices.Insert(w.agenda, i, event{at, do})
+}
+
+func (w *world) dice(names ...string) *dice {
+	return newDice(w.seed, uint64(w.now.Sub(w.began)), names...)
+}
+
+func (w *world) since(t time.Time) time.Duration { return w.now.Sub(t) }
+
+func (w *world) afflict(t trouble, span time.Duration) {
+	if !w.suffers(t) {
+		w.troubles[t] = spell{w.now, w.now.Add(span)}
+		w.tell("%s, for %s", t, span.Round(time.Second))
+	}
+}
+
+func (w *world) suffers(t trouble) bool { return w.hasSuffered(t, 0) }
+
+// hasSuffered reports whether a trouble has lasted all through the last span.
+func (w *world) hasSuffered(t trouble, span time.Duration) bool {
+	s, ok := w.troubles[t]
+	return ok && !w.calm && w.now.Before(s.until) && w.since(s.from) >= span
+}
+
+func (w *world) tell(format string, args ...any) {
+	if w.breach == nil {
+		w.story = append(w.story, line{w.now, format, args})
+	}
+}
+
+// narrate returns the last lines of the story, less those that are only about
+// instances other than the subject.
+func (w *world) narrate(subject string, most int) string {
+	var lines []string
+	for _, l := range w.story {
+		text := fmt.Sprintf(l.format, l.args...)
+		if strings.Contains(text, subject) || !strings.Contains(text, "i-") {
+			lines = append(lines, fmt.Sprintf("%12s  %s", l.at.Sub(w.began).Round(time.Millisecond), text))
+		}
+	}
+	return strings.Join(lines[max(0, len(lines)-most):], "\n")
+}
+
+func (w *world) editPolicy(key, value string) {
+	if w.policy[key] = value; value == "" {
+		delete(w.policy, key)
+	}
+	var err error
+	if w.spec, _, err = spec.Parse(w.policy); err != nil {
+		panic(err)
+	}
+}
+
+func (w *world) lists(zone string) bool {
+	return slices.ContainsFunc(w.spec.Subnets, func(subnet string) bool { return zoneOf(subnet) == zone })
+}
