@@ -1,0 +1,216 @@
+package scalein_test
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/sourcegraph/conc"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/test/rig"
+)
+
+// pinned ties a job to the given nodes.
+func pinned(job *api.Job, nodes ...*rig.Client) *api.Job {
+	return job.Constrain(api.NewConstraint("${node.unique.name}", "set_contains_any", strings.Join(names(nodes), ",")))
+}
+
+// justBeforeTheDrain calls Scale, and makes a change after the plugin's last look
+// and before its drain arrives.
+func justBeforeTheDrain(t *testing.T, p *rig.Pool, count int, change func()) {
+	t.Helper()
+	p.Count()
+	arrived, changed := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(arrived) })
+	defer p.Proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
+		arrive()
+		select {
+		case <-changed:
+			nomad.ServeHTTP(w, r)
+		case <-t.Context().Done():
+		}
+	})()
+	scaled := make(chan error, 1)
+	go func() { scaled <- p.Plugin.ScaleTo(count, p.Target) }()
+	select {
+	case <-arrived:
+	case err := <-scaled:
+		t.Fatalf("Scale sent no drain, and returned %v", err)
+	}
+	change()
+	close(changed)
+	require.NoError(t, <-scaled)
+}
+
+func TestNodesWithBatchWorkStay(t *testing.T) {
+	p, nodes := newPool(t, 1, 1, 1)
+	nodes[0].Host(rig.Batch("report", 1, 100, 500))
+	nodes[1].Host(rig.Batch("export", 1, 100, 500))
+
+	p.Scale(1)
+	p.UntilGone(nodes[2])
+	requireDrained(t, nodes, nodes[2])
+	p.UntilLogged("keeping instance", nodes[0].InstanceID, "reason=batch-work", "report")
+	p.UntilLogged("keeping instance", nodes[1].InstanceID, "reason=batch-work", "export")
+	assert.Contains(t, p.HeldBack(1), "batch-work")
+
+	p.Finish(rig.OfJob("export"))
+	p.Until("the batch job to end", func() bool { return len(p.Allocs(rig.OfJob("export"), rig.Running)) == 0 })
+	p.Scale(1)
+	p.UntilGone(nodes[1])
+	assertWhole(t, p)
+}
+
+func TestBatchWorkThatLandsJustBeforeTheDrainCancelsIt(t *testing.T) {
+	p, nodes := newPool(t, 2)
+	busy, idle := nodes[0], nodes[1]
+	busy.Host(service("web", 500))
+
+	justBeforeTheDrain(t, p, 1, func() { p.Run(pinned(rig.Batch("report", 1, 100, 500), idle)) })
+	p.UntilLogged("returned node to service", idle.InstanceID, "reason=batch-work")
+	assert.True(t, idle.TakesWork())
+	assert.Len(t, p.Allocs(rig.OfJob("report"), rig.Running, rig.Wanted), 1)
+	assert.Equal(t, 2, p.Count())
+
+	// That node rests, and the other gets its turn.
+	p.Scale(1)
+	p.UntilGone(busy)
+	assertWhole(t, p)
+}
+
+func TestUnprotectedBatchWorkRunsUntilTheDeadline(t *testing.T) {
+	p, nodes := newPool(t, 1)
+	p.Play(rig.NodeSpec{})
+	nodes[0].Host(rig.Batch("report", 1, 100, 500))
+	p.Set("node_protect_batch", "false", "node_drain_deadline", "3s")
+
+	p.Scale(0)
+	deadline := nodes[0].Node().DrainStrategy.ForceDeadline
+	p.UntilGone(nodes[0])
+	calls := p.EC2.Calls("TerminateInstances")
+	assert.False(t, calls[len(calls)-1].At.Before(deadline))
+	assertWhole(t, p)
+}
+
+func TestMetaOnANodeAJobOrAGroupProtects(t *testing.T) {
+	p, nodes := newPool(t, 4)
+	meta := map[string]string{"scale_in_protected": "true"}
+	nodes[0].Meta = meta
+	nodes[0].Register()
+	job, group, plain := service("by-job", 100), service("by-group", 100), service("plain", 2000)
+	job.Meta, group.TaskGroups[0].Meta = meta, meta
+	plain.Meta = map[string]string{"scale_in_protected": "false"}
+	nodes[1].Host(job)
+	nodes[2].Host(group)
+	nodes[3].Host(plain)
+
+	p.Scale(0)
+	p.UntilGone(nodes[3])
+	requireDrained(t, nodes, nodes[3])
+	why := p.HeldBack(0)
+	for _, node := range nodes[:3] {
+		assert.Contains(t, why, node.InstanceID+" protected")
+	}
+}
+
+func TestProtectingADrainingNodeEndsItsRemoval(t *testing.T) {
+	p, nodes := newPool(t, 2)
+	loadEach(nodes, 500)
+	slowDrains(p)
+	p.Scale(1)
+	node := drained(nodes)[0]
+
+	node.Meta = map[string]string{"scale_in_protected": "true"}
+	node.Register()
+	p.Until("the node to take work again", node.TakesWork)
+	assert.Zero(t, terminations(p))
+}
+
+func TestTheAgentsOwnNodeStays(t *testing.T) {
+	p, nodes := newPool(t, 2)
+	own, other := nodes[0], nodes[1]
+	own.Host(service("autoscaler", 100))
+	other.Host(service("web", 2000))
+	alloc := p.Allocs(rig.OfJob("autoscaler"))[0].ID
+	p.Plugin = rig.StartPlugin(t, rig.PluginOptions{Env: append(p.EC2.Env(), "NOMAD_ALLOC_ID="+alloc), Config: p.PluginConfig()})
+
+	p.Scale(1)
+	p.UntilGone(other)
+	p.Play(rig.NodeSpec{})
+	assert.Contains(t, p.HeldBack(0), own.InstanceID+" hosts-agent")
+	assert.True(t, own.Untouched())
+}
+
+func TestRoomIsSpentOnlyOnce(t *testing.T) {
+	p, nodes := newPool(t, 4)
+	// The first can take one of the last two's work, and the second neither.
+	nodes[0].Host(pinned(service("db", 3000), nodes[0]))
+	nodes[1].Host(pinned(service("cache", 7000), nodes[1]))
+	loadEach(nodes[2:], 4500)
+
+	p.Scale(2)
+	leaving := drained(nodes)
+	require.Len(t, leaving, 1)
+	p.UntilGone(leaving...)
+	p.UntilLogged("keeping instance", "reason=no-room", "web-", "4500")
+	assert.Contains(t, p.HeldBack(2), "no-room")
+	assertWhole(t, p)
+}
+
+func TestTwoPoolsDoNotSpendTheSameRoom(t *testing.T) {
+	p, _ := newPool(t)
+	pools := []string{"east", "west"}
+	nodes := []*rig.Client{p.Add(member(pools[0])), p.Add(member(pools[1]))}
+	loadEach(nodes, 5000)
+	p.Play(rig.NodeSpec{})
+
+	var calls conc.WaitGroup
+	for _, pool := range pools {
+		p.Plugin.WaitReady(p.Policy("aws_pool_name", pool))
+	}
+	errs := make([]error, len(pools))
+	for i, pool := range pools {
+		calls.Go(func() { errs[i] = p.Plugin.ScaleTo(0, p.Policy("aws_pool_name", pool)) })
+	}
+	calls.Wait()
+
+	leaving := drained(nodes)
+	require.Len(t, leaving, 1, "Scale returned %v", errs)
+	p.UntilGone(leaving...)
+	p.UntilLogged("keeping instance", "reason=no-room")
+	assertWhole(t, p)
+}
+
+func TestAHiddenNamespaceBlocksScaleIn(t *testing.T) {
+	p, nodes := newPoolIn(t, rig.WorldOptions{Nomad: rig.NomadOptions{ACL: true}}, 2)
+	_, err := p.API.Namespaces().Register(&api.Namespace{Name: "etl"}, nil)
+	require.NoError(t, err)
+	nightly := rig.Batch("nightly", 1, 100, 100)
+	nightly.Namespace = new("etl")
+	nodes[0].Host(nightly)
+	nodes[1].Host(service("web", 2000))
+	grant := func(rules string) {
+		token := p.NewToken("autoscaler", `node { policy = "write" }`+"\n"+rules)
+		require.NoError(t, p.Plugin.SetConfig(p.PluginConfig("nomad_token", token)))
+	}
+	const readAll = `namespace "*" { capabilities = ["read-job"] }` + "\n"
+
+	grant(`namespace "default" { policy = "read" }`)
+	why := p.HeldBack(1)
+	assert.Contains(t, why, "hidden-work")
+	assert.Contains(t, why, "read-job")
+	if p.AtLeast("1.9.6") { // Older servers give no way to notice a deny.
+		grant(readAll + `namespace "etl" { policy = "deny" }`)
+		assert.Contains(t, p.HeldBack(1), "hidden-work")
+	}
+	requireDrained(t, nodes)
+
+	grant(readAll)
+	p.Scale(1)
+	p.UntilGone(nodes[1])
+	assert.True(t, nodes[0].Untouched())
+}

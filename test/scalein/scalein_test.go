@@ -1,0 +1,88 @@
+// Package scalein_test removes nodes through the plugin's binary, from a real
+// Nomad server whose clients are played.
+package scalein_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+// newPool starts a test that has a world of its own, with that many nodes in each zone.
+func newPool(t *testing.T, perZone ...int) (*rig.Pool, []*rig.Client) {
+	t.Helper()
+	return newPoolIn(t, rig.WorldOptions{}, perZone...)
+}
+
+func newPoolIn(t *testing.T, opts rig.WorldOptions, perZone ...int) (*rig.Pool, []*rig.Client) {
+	t.Helper()
+	t.Parallel()
+	w := rig.NewWorld(t, opts)
+	return w.Manage(), w.Populate(perZone...)
+}
+
+// member is an instance of the named pool, in the first zone.
+func member(pool string) fakeec2.Instance {
+	return fakeec2.Instance{Subnet: fakeec2.SubnetA, Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: pool}}
+}
+
+// service is a job of one allocation, whose size is its memory.
+func service(id string, memoryMB int) *api.Job { return rig.Service(id, 1, 100, memoryMB) }
+
+// loadEach gives every node a service of its own.
+func loadEach(nodes []*rig.Client, memoryMB int) {
+	for i, node := range nodes {
+		node.Host(service(fmt.Sprintf("web-%d", i), memoryMB))
+	}
+}
+
+// slowDrains keeps every drain of a node with work open, until release is called.
+func slowDrains(p *rig.Pool) (release func()) { return p.Misbehave(rig.SlowToStop) }
+
+// drained returns the nodes that are being drained, or ever were.
+func drained(nodes []*rig.Client) []*rig.Client {
+	return slices.DeleteFunc(slices.Clone(nodes), func(c *rig.Client) bool { return c.Node().LastDrain == nil })
+}
+
+// requireDrained checks that of all the nodes, exactly the wanted ones have had a drain.
+func requireDrained(t *testing.T, nodes []*rig.Client, want ...*rig.Client) {
+	t.Helper()
+	require.ElementsMatch(t, names(want), names(drained(nodes)), "the drained nodes")
+}
+
+func names(nodes []*rig.Client) []string {
+	all := make([]string, len(nodes))
+	for i, node := range nodes {
+		all[i] = node.Name
+	}
+	return all
+}
+
+// assertWhole checks that no work was lost with its node, and that all has a place.
+func assertWhole(t *testing.T, p *rig.Pool) {
+	t.Helper()
+	assert.Empty(t, p.Harmed(), "allocations that lost their node")
+	assert.Zero(t, p.Queued(), "allocations without a place")
+}
+
+// terminations counts the calls that asked EC2 to terminate, dry runs apart.
+func terminations(p *rig.Pool) int {
+	return len(slices.DeleteFunc(p.EC2.Calls("TerminateInstances"), func(c fakeec2.Call) bool { return c.DryRun }))
+}
+
+// waitDrainComplete waits, without calling the plugin, until Nomad has closed the node's drain.
+func waitDrainComplete(t *testing.T, node *rig.Client) {
+	t.Helper()
+	rig.Wait(t, "the drain to complete", func() bool {
+		last := node.Node().LastDrain
+		return last != nil && last.Status == api.DrainStatusComplete
+	})
+}
