@@ -101,4 +101,3 @@ func TestAnInstanceThatJoinedAnotherClusterFromItsOwnVersionOfTheTemplateIsNotDe
 
 	s.watch(joinTimeout+aWhile, func(*sdk.TargetStatus) { require.True(t, s.isLive(theirs)) })
 }
-

@@ -92,6 +92,24 @@ func TestAnInstanceThatLosesItsNodeIsReplaced(t *testing.T) {
 	}
 }
 
+func TestAnOldInstanceThatIsRestartedGetsTimeToJoinAgain(t *testing.T) {
+	s := newScene(t)
+	id := s.Populate(1, 1, 1)[0].InstanceID
+	s.settleAt(1, 1, 1)
+	s.age(pastJoinTimeout)
+	s.HoldBack(everyInstance)
+
+	s.EC2.Stop(id)
+	s.holdsAt(3, aWhile)
+	s.EC2.Restart(id)
+	s.holdsAt(3, aWhile)
+
+	s.Join(s.EC2.Instance(id))
+	s.Client(id).Up()
+	s.settleAt(1, 1, 1)
+	assert.Empty(t, s.fleets())
+}
+
 func TestAPoolThatIsAllDownLosesNothingUntilASuccessorJoins(t *testing.T) {
 	s := newScene(t, "node_join_timeout", joinTimeout.String())
 	clients := s.Populate(2, 1, 1)

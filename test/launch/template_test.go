@@ -82,6 +82,19 @@ func TestWhatCannotWorkIsRefusedWithItsCauseBeforeAnyLaunch(t *testing.T) {
 	assert.Empty(t, s.EC2.Writes())
 }
 
+func TestAPoolWhoseTemplateIsDeletedCannotGrowButCanShrink(t *testing.T) {
+	s := newScene(t)
+	s.Populate(2, 1, 1)
+	s.settleAt(2, 1, 1)
+
+	s.EC2.DeleteTemplate(fakeec2.TemplateName)
+
+	assert.Equal(t, 4, s.plugin.WaitReady(s.policy))
+	assert.ErrorContains(t, s.try(5), "aws_launch_template")
+	s.scale(3)
+	s.settleAt(1, 1, 1)
+}
+
 func TestAFlawOfOneMarketLeavesTheOther(t *testing.T) {
 	s := newScene(t, "aws_launch_template", "sleepy", "aws_capacity_types", "spot,on-demand")
 	s.EC2.AddTemplate("sleepy", fakeec2.TemplateData{Image: "ami-1", Type: "m5.large", Hibernation: true})
