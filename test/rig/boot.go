@@ -24,10 +24,11 @@ func (w *World) boot(instance fakeec2.Instance) (*Client, error) {
 		w.opts.Node(instance, &spec)
 	}
 	c := w.newClient(spec)
+	start := c.play
 	if before := w.Client(instance.ID); before != nil {
 		c.ID, c.secret = before.ID, before.secret // The disk outlives a stop.
+		start = c.replay
 	}
-	start := c.play
 	if w.opts.RealClients {
 		start = c.startProcess
 	}

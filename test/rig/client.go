@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"errors"
 	"strings"
 	"sync/atomic"
 
@@ -51,6 +52,11 @@ func inParallel[In any](inputs []In, start func(In) (*Client, error)) ([]*Client
 func (c *Client) play() error {
 	c.nomad.stage.enter(c)
 	return c.register()
+}
+
+// replay is play for a node that the server knows, whose status a registration leaves as it was.
+func (c *Client) replay() error {
+	return errors.Join(c.play(), c.setStatus(c.Status))
 }
 
 func (c *Client) register() error {

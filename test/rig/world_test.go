@@ -25,13 +25,18 @@ func TestInstancesBootAndKillTheirClients(t *testing.T) {
 			require.EqualValues(t, rig.NodeCPU, node.NodeResources.Cpu.CpuShares)
 			w.Run(rig.Service("web", 2, 100, 64))
 
+			w.EC2.Stop(first.InstanceID)
+			w.WaitRunning("web", 0)
+			w.EC2.Restart(first.InstanceID)
+			w.WaitRunning("web", 2)
+
 			w.HoldBack(func(fakeec2.Instance) bool { return true })
 			require.Nil(t, w.Populate(1)[0])
 			w.Join(w.EC2.Live()[1])
 			w.EC2.Terminate(first.InstanceID)
 			w.WaitTally(1, 0, 0)
+			rig.Wait(t, "the work to be lost", func() bool { return len(w.Allocs(rig.OnNode(first.ID), rig.Running)) == 0 })
 			w.WaitRunning("web", 2)
-			require.Empty(t, w.Allocs(rig.OnNode(first.ID), rig.Running))
 		})
 	}
 }
