@@ -1,0 +1,20 @@
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/test/rig"
+)
+
+func TestNomadAcceptsTheExampleJob(t *testing.T) {
+	n := rig.StartNomad(t, rig.NomadOptions{})
+	validate := exec.Command(rig.NomadBin(t), "job", "validate",
+		"-var", "dist_url=http://127.0.0.1/dist", "-var", "plugin_version=1.0.0", "autoscaler.nomad.hcl")
+	validate.Dir, validate.Env = filepath.Join(rig.Root(t), "examples"), rig.Env(n.Env()...)
+	out, err := validate.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
