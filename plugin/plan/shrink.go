@@ -16,7 +16,7 @@ func (d *decider) shrink(count int) {
 	if d.tally.Total() <= count {
 		return
 	}
-	if d.plan.Shortfall = d.holdOnScaleIn(); d.plan.Shortfall.Set() {
+	if d.plan.Shortfall = firstOf(d.holdOnScaleIn, func() Note { return d.diluted(count) }); d.plan.Shortfall.Set() {
 		return
 	}
 	queues, before := d.queue(d.candidates()), maps.Clone(d.tally)
@@ -54,6 +54,22 @@ func (d *decider) holdOnScaleIn() Note {
 		return OperatorDrain.note("an operator is draining the node of %s; set node_filter_ignore_drain to scale in regardless", m.id())
 	}
 	return Note{}
+}
+
+// diluted holds back a scale-in that replacements alone could account for. While a
+// pair hands over, the metric sees one node too many, or misses one node's work.
+func (d *decider) diluted(count int) Note {
+	handing := d.where(func(m *Member) bool {
+		if m.going() && m.goingFor() != Surplus && m.alloc(liveService) != nil {
+			return true
+		}
+		s := m.Successor
+		return s != nil && m.nodeIs(nomad.NodeReady) && s.State == Serving && d.within(s.Instance.Launched, settleTime)
+	})
+	if count == 0 || d.tally.Total()-count > len(handing) {
+		return Note{}
+	}
+	return WorkMoving.note("the replacement of %s makes the pool look less busy than it is", ids(handing))
 }
 
 // unit returns what goes if m does: both of a pair, or neither.
