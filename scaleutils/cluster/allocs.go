@@ -104,7 +104,7 @@ func oneOf(field string, ids []string) string {
 
 // merge returns the rows of both, sorted by ID. A row in first wins.
 func merge(first, second []allocRow) []allocRow {
-	rows := append(first, second...)
+	rows := slices.Concat(first, second)
 	slices.SortStableFunc(rows, func(a, b allocRow) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.CompactFunc(rows, func(a, b allocRow) bool { return a.ID == b.ID })
 }

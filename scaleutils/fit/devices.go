@@ -22,7 +22,7 @@ func (r *Room) requireDevices(d *demand) {
 	for _, task := range d.group.Tasks {
 		for _, asked := range task.Devices {
 			request := deviceRequest{DeviceRequest: asked}
-			needs := fmt.Sprintf("%d of device %q", asked.Count, asked.Name)
+			parts := []string{fmt.Sprintf("%d of device %q", asked.Count, asked.Name)}
 			for _, c := range asked.Constraints {
 				holds := r.catalog.operator(c.Operator, compareQuantities)
 				if holds == nil {
@@ -30,8 +30,9 @@ func (r *Room) requireDevices(d *demand) {
 					return
 				}
 				request.operators = append(request.operators, holds)
-				needs += " with " + describe(c)
+				parts = append(parts, describe(c))
 			}
+			needs := strings.Join(parts, " with ")
 			d.require(NoMatch, needs, func(h *host) bool {
 				return slices.ContainsFunc(h.Devices, func(g nomad.DeviceGroup) bool { return len(g.Healthy) >= asked.Count && request.accepts(g) })
 			})

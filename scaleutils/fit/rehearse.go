@@ -18,7 +18,7 @@ const (
 	maxCast = 96
 	// takes is how often the drains are played. More would keep nodes that could
 	// go, and fewer would start drains that have to be undone.
-	takes = 16
+	takes = 8
 	// thoroughFor is how many removals get every take. Later ones get fewer and
 	// fewer, down to minTakes, which keeps a very large scale-in cheap.
 	thoroughFor = 16

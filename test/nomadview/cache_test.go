@@ -41,7 +41,8 @@ func TestChangesToJobsAreSeen(t *testing.T) {
 	web := mainGroup("web")
 	memory := func() int { return w.work().Group(web).Tasks[0].MemoryMB }
 	w.Run(rig.Service("web", 2, 100, 100))
-	assert.Same(t, w.work().Group(web), w.work().Group(web), "a job that has not changed is not read again")
+	first := w.work().Group(web)
+	assert.Same(t, first, w.work().Group(web), "a job that has not changed is not read again")
 
 	job := rig.Service("web", 2, 100, 100)
 	job.Constrain(api.NewConstraint("${attr.kernel.name}", "=", "linux"))

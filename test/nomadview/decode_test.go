@@ -228,7 +228,7 @@ func TestNewerJobFieldsAreDecoded(t *testing.T) {
 }
 
 func TestRealClientIsDecoded(t *testing.T) {
-	w := watch(t, rig.NomadOptions{Dev: true})
+	w := watch(t, rig.NomadOptions{Dev: true, ACL: true})
 	rig.Wait(t, "the agent's own client", func() bool { return len(w.Nodes()) == 1 && w.Nodes()[0].Status == api.NodeStatusReady })
 	id := w.Nodes()[0].ID
 	n := w.node(id)
@@ -249,6 +249,9 @@ func TestRealClientIsDecoded(t *testing.T) {
 	rig.Wait(t, "the volume", func() bool { v := w.work().DynamicVolumes; return len(v) == 1 && v[0].Ready })
 	assert.Equal(t, &nomad.DynamicVolume{Namespace: "default", ID: made.Volume.ID, Ready: true, Modes: []nomad.VolumeMode{mode}}, w.work().DynamicVolumes[0])
 	assert.Equal(t, []nomad.HostVolume{{Name: "scratch", ID: made.Volume.ID}}, w.node(id).HostVolumes)
+	assert.Empty(t, w.as(t, w.NewToken("without", nodeWrite+readAll)).work().DynamicVolumes)
+	with := w.NewToken("with", nodeWrite+`namespace "*" { capabilities = ["read-job", "host-volume-read"] }`)
+	assert.Equal(t, w.work().DynamicVolumes, w.as(t, with).work().DynamicVolumes)
 
 	job := rig.Service("sticky", 1, 10, 16)
 	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{

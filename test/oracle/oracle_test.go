@@ -1,6 +1,7 @@
 // Package oracle has Nomad's own scheduler judge the fit check. Each seed builds
 // a cluster, has the plugin remove every node that it will, and looks at what
-// became of the work.
+// became of the work. Dynamic host volumes are left out, as only a real client
+// can make one.
 //
 // ORACLE_SEEDS sets the number of seeds. One alone is run with, for example,
 // ORACLE_SEEDS=200 go test -run '/seed-57$'.
