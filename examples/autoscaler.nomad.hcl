@@ -1,19 +1,19 @@
 # The autoscaler as a Nomad job. Its workload identity is its token, so there is
 # no secret to keep. That needs Nomad 1.6.10, 1.7.7 or later.
 #
-# Upload what `make dist` writes to a place that clients can reach. Then, from this folder:
+# Upload a zip from `make dist` to a place that clients can reach. Then, from this folder:
 #
 #   nomad acl policy apply -namespace default -job autoscaler autoscaler nomad-acl-policy.hcl
-#   nomad job run -var dist_url=https://files.example.com/aws-ec2 -var plugin_version=1.0.0 autoscaler.nomad.hcl
+#   nomad job run -var plugin_url=... -var plugin_sha256=... autoscaler.nomad.hcl
 
-variable "dist_url" {
+variable "plugin_url" {
   type        = string
-  description = "The URL of the folder that holds the zips and SHA256SUMS."
+  description = "The URL of aws-ec2_<version>_linux_amd64.zip."
 }
 
-variable "plugin_version" {
+variable "plugin_sha256" {
   type        = string
-  description = "The version in the zips' names."
+  description = "The zip's checksum, from SHA256SUMS."
 }
 
 job "autoscaler" {
@@ -24,6 +24,11 @@ job "autoscaler" {
       attribute = "${node.class}"
       operator  = "!="
       value     = "services"
+    }
+
+    constraint {
+      attribute = "${attr.cpu.arch}"
+      value     = "amd64"
     }
 
     task "autoscaler" {
@@ -52,11 +57,11 @@ job "autoscaler" {
       }
 
       artifact {
-        source      = "${var.dist_url}/aws-ec2_${var.plugin_version}_linux_${attr.cpu.arch}.zip"
+        source      = var.plugin_url
         destination = "local/plugins"
 
         options {
-          checksum = "file:${var.dist_url}/SHA256SUMS"
+          checksum = "sha256:${var.plugin_sha256}"
         }
       }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,7 +14,7 @@ import (
 func TestNomadAcceptsTheExampleJob(t *testing.T) {
 	n := rig.StartNomad(t, rig.NomadOptions{})
 	validate := exec.Command(rig.NomadBin(t), "job", "validate",
-		"-var", "dist_url=http://127.0.0.1/dist", "-var", "plugin_version=1.0.0", "autoscaler.nomad.hcl")
+		"-var", "plugin_url=http://127.0.0.1/aws-ec2.zip", "-var", "plugin_sha256="+strings.Repeat("0", 64), "autoscaler.nomad.hcl")
 	validate.Dir, validate.Env = filepath.Join(rig.Root(t), "examples"), rig.Env(n.Env()...)
 	out, err := validate.CombinedOutput()
 	require.NoError(t, err, "%s", out)
