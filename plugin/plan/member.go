@@ -11,6 +11,8 @@ import (
 type facts struct {
 	// since is when a member that has no ready node last had one, or started.
 	since time.Time
+	// trouble says what is wrong with it. Later steps overwrite its Note.
+	trouble string
 	// removal is the marker of a member that is leaving.
 	removal nomad.Marker
 	notice  *cloud.Notice

@@ -30,7 +30,7 @@ func (d *decider) useless(m *Member) Note {
 	old := m.Old
 	switch {
 	case m.State == Broken:
-		return SuccessorFailed.note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.id(), m.Detail)
+		return SuccessorFailed.note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.id(), m.trouble)
 	case old.Successor != m:
 		return PairUndone.note("%s has another successor, %s", old.id(), old.Successor.id())
 	case old.going(), d.snap.Fault != "":

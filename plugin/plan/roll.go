@@ -97,6 +97,7 @@ func (d *decider) unready(m *Member) (State, Note) {
 	case m.Instance.State.Halted():
 		note = NodeNotReady.note("the instance is %s", m.Instance.State)
 	}
+	m.trouble = note.Detail
 	switch {
 	case !joined && !m.Instance.State.Halted() && d.within(m.since, d.soonerThanJoin(maxBootWait)):
 		return Booting, note
