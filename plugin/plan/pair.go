@@ -19,6 +19,9 @@ func (d *decider) advancePairs() {
 		}
 		if flaw := d.useless(m); flaw.Set() {
 			d.dropSuccessor(m, flaw)
+			if old := m.Old; old.Successor == m && old.Action == Keep && old.Due.Set() {
+				old.passOver(Replacing.note("its successor %s is of no use, and has to go first", m.id()))
+			}
 		} else if m.Old.Action == Keep {
 			d.drainOld(m.Old, hold)
 		}
