@@ -74,7 +74,8 @@ func (d *decider) drainOld(old *Member, hold Note) {
 	old.passOver(objection)
 	misfit := objection.Reason == NoRoom || objection.Reason == NoMatch || objection.Reason == Unjudged
 	settling := misfit && d.within(successor.Instance.Launched, cmp.Or(d.spec.JoinTimeout, settleTime))
-	if !settling && old.Due.Reason != Interrupted {
+	// The successor of an instance that is lost either way is the one that works.
+	if !settling && old.Due.Reason != Interrupted && old.State != Broken {
 		d.dropSuccessor(successor, PairUndone.note("%s cannot be removed (%s)", old.id(), objection.Text()))
 	}
 }
