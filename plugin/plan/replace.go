@@ -73,7 +73,7 @@ func (d *decider) doubtRepairs() doubt {
 		switch {
 		case m.bornSuccessor() && m.State == Serving:
 			doubt.proof = later(doubt.proof, m.Instance.Launched)
-		case m.Old != nil && m.Old.Due.Reason == Repair && m.State != Held:
+		case m.Old != nil && m.Old.Due.Reason == Repair && m.State != Held && !d.rests.denied(m).Set():
 			doubt.trial = m.Old
 		}
 	}
