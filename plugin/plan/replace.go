@@ -114,7 +114,7 @@ func (d *decider) trySuccessor(m *Member, zones []string) (*Launch, Note) {
 		}
 	}
 	if !forced {
-		if objection := d.objection(m, m.Due.Reason); objection.Set() {
+		if objection := cmp.Or(d.locked(m), d.objection(m, m.Due.Reason)); objection.Set() {
 			return nil, objection
 		}
 	}

@@ -17,6 +17,9 @@ const (
 	strikeLife = 24 * time.Hour
 	// DenialLife is how long EC2's refusal to terminate an instance is believed.
 	DenialLife = 2 * time.Minute
+	// LockLife is how long an instance that was protected from termination gets no
+	// successor. No dry run shows that protection, so each try costs a launch.
+	LockLife = 15 * time.Minute
 )
 
 // rests are the pool's recent removals that went wrong.
@@ -82,6 +85,16 @@ func (r rests) paused(reasons ...Reason) Note {
 func (r rests) denied(m *Member) Note {
 	if cause, ok := r.denials[m.id()]; ok {
 		return denialNote(cause)
+	}
+	return Note{}
+}
+
+// locked says that m was protected from termination not long ago.
+func (d *decider) locked(m *Member) Note {
+	for _, denial := range d.snap.Denials {
+		if denial.Instance == m.id() && denial.Cause.Class == cloud.Protected && d.within(denial.At, LockLife) {
+			return denialNote(denial.Cause)
+		}
 	}
 	return Note{}
 }

@@ -33,7 +33,7 @@ func (m *memory) recall(snap *plan.Snapshot) {
 		m.refusals = slices.DeleteFunc(m.refusals, aboutConfig)
 	}
 	m.refusals = slices.DeleteFunc(m.refusals, func(r plan.Refusal) bool { return snap.Now.Sub(r.At) > plan.RefusalLife+actionTimeout })
-	m.denials = slices.DeleteFunc(m.denials, func(d plan.Denial) bool { return snap.Now.Sub(d.At) > plan.DenialLife })
+	m.denials = slices.DeleteFunc(m.denials, func(d plan.Denial) bool { return snap.Now.Sub(d.At) > plan.LockLife })
 	snap.Memory = plan.Memory{Refusals: slices.Clone(m.refusals), Denials: slices.Clone(m.denials), Met: m.met, Nodeless: m.nodeless}
 	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
 }
