@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +16,8 @@ const (
 	madeUpNamespace = "aws-ec2-probe-no-such-namespace"
 	// streamTimeout is how long a stream has for its first heartbeat.
 	streamTimeout = time.Second
-	// muteFor is how long streams are left alone once none has answered.
-	muteFor = time.Minute
+	// settledFor is how long a search for a deny holds, if no namespace changes.
+	settledFor = time.Minute
 
 	grantAll   = `; give it namespace "*" { capabilities = ["read-job"] }`
 	noWildcard = "the Nomad token has no rule that lets it read jobs in every namespace" + grantAll
@@ -32,34 +34,52 @@ func (v *View) hidden(ctx context.Context) (string, error) {
 		return noWildcard, nil
 	case err != nil:
 		return "", err
-	case v.namespaceDenied(ctx):
-		return someDenied, nil
 	}
-	return "", ctx.Err()
+	if err := v.lookForDeny(ctx); err != nil || !v.deny.found {
+		return "", err
+	}
+	return someDenied, nil
 }
 
-// streamVerdict is what the event stream last said of the token.
-type streamVerdict struct {
-	denied bool
-	// muteSince is when it last said nothing at all.
-	muteSince time.Time
+// denyProbe is the last search for a namespace that the token is denied.
+type denyProbe struct {
+	found bool
+	// settled is when it last found none, or could not tell. The namespaces that
+	// the token saw then, and their table's index, show when to look again.
+	settled    time.Time
+	namespaces []struct{ Name string }
+	index      uint64
 }
 
-// namespaceDenied finds an explicit deny. From Nomad 1.9.6, allocations can be
+// lookForDeny brings v.deny up to date. From Nomad 1.9.6, allocations can be
 // followed across namespaces only by a token that may read every one of them.
-func (v *View) namespaceDenied(ctx context.Context) bool {
-	switch {
-	case time.Since(v.stream.muteSince) < muteFor:
-	case v.streams(ctx, api.TopicAllocation):
-		v.stream.denied = false
-	case v.streams(ctx, api.TopicNode):
-		// A second try tells a refusal from a server that was busy.
-		v.stream.denied = !v.streams(ctx, api.TopicAllocation)
-	case ctx.Err() == nil:
-		// Streams are switched off, or a proxy holds them back, which proves nothing.
-		v.stream.muteSince = time.Now()
+// Nomad logs an error for each stream that is hung up on, so this asks seldom.
+func (v *View) lookForDeny(ctx context.Context) error {
+	namespaces, index, err := get[[]struct{ Name string }](ctx, v, "/v1/namespaces", api.QueryOptions{})
+	last := v.deny
+	if err != nil || time.Since(last.settled) < settledFor && index == last.index && slices.Equal(namespaces, last.namespaces) {
+		return err
 	}
-	return v.stream.denied
+	next := denyProbe{settled: time.Now(), namespaces: namespaces, index: index}
+	switch {
+	case v.aclsOff(ctx), v.streams(ctx, api.TopicAllocation):
+	case !v.streams(ctx, api.TopicNode):
+		// Streams are switched off, or a proxy holds them back, which proves nothing.
+		next.found = last.found
+	case !v.streams(ctx, api.TopicAllocation):
+		// The second try tells a refusal from a server that was busy.
+		next = denyProbe{found: true}
+	}
+	if ctx.Err() == nil {
+		v.deny = next
+	}
+	return ctx.Err()
+}
+
+// aclsOff reports whether the cluster is known to have no access control.
+func (v *View) aclsOff(ctx context.Context) bool {
+	_, _, err := get[[]struct{}](ctx, v, "/v1/acl/policies", api.QueryOptions{})
+	return hasStatus(err, http.StatusBadRequest) && strings.Contains(err.Error(), "ACL support disabled")
 }
 
 // streams reports whether a topic can be followed across all namespaces. An open

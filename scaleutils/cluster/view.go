@@ -41,7 +41,7 @@ type View struct {
 	workTurn *semaphore.Weighted
 	allocs   allocList
 	jobs     jobCache
-	stream   streamVerdict
+	deny     denyProbe
 	volumes  memo[volumeRevision, *nomad.DynamicVolume]
 }
 

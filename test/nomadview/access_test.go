@@ -2,7 +2,11 @@ package nomadview
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"net/url"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/scaleutils/cluster"
 	"aws-ec2/test/rig"
 )
 
@@ -128,4 +133,45 @@ func TestExamplePolicyIsEnough(t *testing.T) {
 	require.NoError(t, plugin.view.CancelDrain(ctx, old.ID, marker))
 	require.NoError(t, plugin.view.MarkEligible(ctx, old.ID))
 	require.NoError(t, plugin.view.Purge(ctx, old.ID))
+}
+
+func TestADenyThatComesLaterIsNoticedAtOnce(t *testing.T) {
+	w, _ := guarded(t, "")
+	if !w.AtLeast("1.9.6") {
+		t.Skip("this Nomad gives no way to tell")
+	}
+	rules := nodeWrite + readAll + `namespace "secret" { policy = "deny" }` + "\n"
+	plugin := w.as(t, w.NewToken("plugin", rules))
+	require.Empty(t, plugin.work().Hidden)
+
+	w.NewToken("plugin", rules+`namespace "payments" { policy = "deny" }`)
+	assert.NotEmpty(t, plugin.work().Hidden, "a new rule")
+	w.NewToken("plugin", rules)
+	require.Empty(t, plugin.work().Hidden)
+
+	_, err := w.API.Namespaces().Register(&api.Namespace{Name: "secret"}, nil)
+	require.NoError(t, err)
+	assert.NotEmpty(t, plugin.work().Hidden, "a new namespace")
+}
+
+func TestStreamsAreOpenedSeldom(t *testing.T) {
+	for acl, want := range map[bool]int32{false: 0, true: 1} {
+		t.Run(fmt.Sprint("ACLs ", acl), func(t *testing.T) {
+			w := watch(t, rig.NomadOptions{ACL: acl})
+			var streams atomic.Int32
+			counter := &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) {
+				if r.URL.Path == "/v1/event/stream" {
+					streams.Add(1)
+				}
+				return nil, nil
+			}}
+			view, err := cluster.New(api.Config{Address: w.Addr, SecretID: w.Token, HttpClient: &http.Client{Transport: counter}}, nil)
+			require.NoError(t, err)
+			for range 5 {
+				_, _, err := view.Work(t.Context())
+				require.NoError(t, err)
+			}
+			assert.Equal(t, want, streams.Load())
+		})
+	}
 }
