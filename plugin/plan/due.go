@@ -45,7 +45,7 @@ func (d *decider) trigger(m *Member) Note {
 		return Repair.note("%s, and it has had no ready node since %s", m.Detail, clock(m.since))
 	case retired:
 		return Retired.note("it has the tag %s", cloud.TagRetire)
-	case m.State != Serving && m.State != Leaving && m.Successor == nil:
+	case m.State != Serving && m.State != Leaving && m.Successor == nil && m.Old == nil:
 		return Note{}
 	case d.spec.ReplaceDrifted && len(m.Drift) > 0:
 		return Drifted.note("%s is %s, and the policy says %s", m.Drift[0].Key, m.Drift[0].From, m.Drift[0].To)
