@@ -45,6 +45,8 @@ func (d *decider) foreign(m *Member, joinHere map[cloud.Source]bool) Note {
 	case m.Instance.Group != "":
 		return ScalingGroup.note("it belongs to the Auto Scaling group %q", m.Instance.Group)
 	case m.Node != nil:
+	case d.nodeOf[m.Instance.Tags.Get(cloud.TagReplaces)] != nil && !d.joined(m.Instance):
+		// It is the successor of one of ours, whichever template the policy names now.
 	case from == "" || from != d.snap.Template.Template:
 		return OtherCluster.note("it has no node in this cluster, and came from %s", cmp.Or(from, "no template"))
 	case d.seenHere && d.joined(m.Instance) && !d.snap.Met[m.id()] && source != d.snap.Template.Source && !joinHere[source]:
