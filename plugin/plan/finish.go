@@ -145,8 +145,9 @@ func (d *decider) recheck(m *Member) {
 func (m *Member) deadline() time.Time {
 	ours, nomads := m.removal.Deadline, m.Node.Drain.Deadline
 	switch {
-	case !m.Node.Draining():
-		return ours
+	case !m.Node.Draining() && !ours.IsZero():
+		// Nomad forgets the deadline of a drain that has ended.
+		return later(ours, m.Node.Drain.Updated)
 	case ours.IsZero() || nomads.IsZero():
 		return time.Time{}
 	}

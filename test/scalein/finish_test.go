@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
 )
@@ -31,6 +32,25 @@ func TestTerminationWaitsForATaskThatOutlivesItsDrain(t *testing.T) {
 
 	release()
 	p.UntilGone(nodes[0])
+	assertWhole(t, p)
+}
+
+func TestTasksGetTheirStopTimeAfterADrainThatAnOperatorProlonged(t *testing.T) {
+	p, nodes := newPool(t, 2)
+	node := nodes[0]
+	node.Host(service("web", 500))
+	release := slowDrains(p)
+	// The plugin's deadline passed an hour ago, and the operator's passes now.
+	began := time.Now().Add(-75 * time.Minute)
+	marker := nomad.Marker{Pool: rig.PoolName, Instance: node.InstanceID, Reason: "surplus", Started: began, Deadline: began.Add(15 * time.Minute)}
+	_, err := p.API.Nodes().UpdateDrainOpts(node.ID, &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: time.Second}, Meta: marker.Meta()}, nil)
+	require.NoError(t, err)
+	waitDrainComplete(t, node)
+
+	p.Look()
+	require.True(t, p.Alive(node))
+	release()
+	p.UntilGone(node)
 	assertWhole(t, p)
 }
 
