@@ -36,7 +36,7 @@ func (d *decider) useless(m *Member) Note {
 		return SuccessorFailed.note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.id(), m.trouble)
 	case old.Successor != m:
 		return PairUndone.note("%s has another successor, %s", old.id(), old.Successor.id())
-	case old.going(), d.snap.Fault != "":
+	case old.going(), d.snap.Fault != "", d.snap.NoticesUnread && !old.Due.Set():
 		return Note{}
 	case !old.Due.Set():
 		return PairUndone.note("%s no longer needs replacing", old.id())

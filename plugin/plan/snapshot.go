@@ -19,6 +19,8 @@ type Snapshot struct {
 	Subnets  []cloud.Subnet
 	Fault    string
 	Notices  []cloud.Notice
+	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
+	NoticesUnread bool
 
 	// Nodes are all of the cluster's. Work is costly to read, so it may be nil:
 	// a plan that is the worse for that says so in NeedsWork.

@@ -14,14 +14,16 @@ import (
 type noticeBoard struct {
 	mu      sync.Mutex
 	notices []cloud.Notice
+	// answered is true once EC2 has listed them, or said that it will not.
+	answered bool
 	// denied is true once the lack of a permission has been logged.
 	denied bool
 }
 
-func (b *noticeBoard) all() []cloud.Notice {
+func (b *noticeBoard) all() (notices []cloud.Notice, unread bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.notices
+	return b.notices, !b.answered
 }
 
 // pollNotices reports whether EC2 has a notice that is new. Only one call runs at
@@ -60,6 +62,6 @@ func (b *noticeBoard) post(read []cloud.Notice, whole bool, now time.Time) bool 
 			read = append(read, old)
 		}
 	}
-	b.notices = read
+	b.notices, b.answered = read, b.answered || whole || b.denied
 	return news
 }

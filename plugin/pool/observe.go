@@ -74,7 +74,8 @@ func asFault(err error, format string, values ...any) (string, error) {
 // snapshot adds what the pool remembers to what it has seen.
 func (p *Pool) snapshot(seen *plan.Snapshot, began time.Time) *plan.Snapshot {
 	snap := *seen
-	snap.Now, snap.AgentAlloc, snap.Notices = time.Now(), p.shared.agentAlloc, p.notices.all()
+	snap.Now, snap.AgentAlloc = time.Now(), p.shared.agentAlloc
+	snap.Notices, snap.NoticesUnread = p.notices.all()
 	p.memory.recall(&snap)
 	snap.Began = began
 	return &snap
