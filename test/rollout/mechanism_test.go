@@ -1,0 +1,326 @@
+package rollout_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+func TestOneCanaryGoesFirstAndThenMaxSurgeAtOnce(t *testing.T) {
+	p := newPool(t, 2, 2, 2)
+	p.fill()
+	p.holdSuccessors()
+	release := p.Misbehave(rig.StaysPending)
+	p.rollOut("max_surge", "40%")
+
+	canary := p.launches(1)[0]
+	p.stopsAt(1)
+	p.assertUntouched(p.old...)
+
+	p.Join(canary)
+	p.logs("removal is waiting", "reason=health-pending")
+	p.stopsAt(1)
+	require.True(t, p.Alive(p.oldOf(canary)), "the old node stays until its work is healthy elsewhere")
+
+	release()
+	wave := p.launches(4)[1:]
+	p.stopsAt(4)
+	p.HoldBack(nil)
+	p.Join(wave...)
+	p.replaces(p.old...)
+	p.WaitTally(2, 2, 2)
+	p.WaitRunning("web", 6)
+	p.stopsAt(6)
+	p.assertNoHarm(3)
+}
+
+func TestARestartAtEachStepResumesFromTheTags(t *testing.T) {
+	p := newPool(t, 1, 1, 0)
+	p.fill()
+	p.holdSuccessors()
+	release := p.Misbehave(rig.SlowToStop)
+	p.rollOut()
+
+	canary := p.launches(1)[0]
+	p.Plugin.Restart()
+	p.stopsAt(1)
+
+	p.HoldBack(nil)
+	p.Join(canary)
+	p.logs("removal is waiting", "reason=tasks-stopping")
+	p.Plugin.Restart()
+	p.stopsAt(1)
+
+	release()
+	p.launches(2)
+	p.Plugin.Restart()
+	p.replaces(p.old...)
+	p.stopsAt(2)
+	p.assertNoHarm(1)
+}
+
+func TestAVersionThatNeverJoinsCostsNoOldNode(t *testing.T) {
+	p := newPool(t, 2, 1, 1)
+	p.fill()
+	p.HoldBack(func(i fakeec2.Instance) bool { return i.Version == 2 })
+	p.rollOut("max_surge", "1", "node_join_timeout", "2s")
+
+	p.logs("terminated instance", "reason=successor-failed", "version 2")
+	p.logs("keeping instance", "reason=backing-off", "version 2")
+	tries := p.launches(2)
+	assert.GreaterOrEqual(t, tries[1].Launched.Sub(tries[0].Launched), 3*time.Second, "the join timeout, and then a back-off")
+	p.assertUntouched(p.old...)
+
+	p.Set("node_join_timeout", "")
+	p.newVersion()
+	p.replaces(p.old...)
+	p.WaitTally(2, 1, 1)
+	p.assertNoHarm(1)
+}
+
+func TestACanaryThatHasNotJoinedGoesOnceThePolicyMovesOn(t *testing.T) {
+	t.Parallel()
+	for name, mend := range map[string]func(p *pool){
+		"to a later version": func(p *pool) {
+			p.EC2.SetDefaultVersion("next", p.EC2.AddVersion("next", fakeec2.DefaultTemplateData()))
+		},
+		"back to the old template": func(p *pool) { p.Set("aws_launch_template", fakeec2.TemplateName) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPool(t, 1)
+			p.EC2.AddTemplate("next", fakeec2.DefaultTemplateData())
+			p.holdSuccessors()
+			p.Set("replace_drifted", "true", "aws_launch_template", "next")
+			canary := p.launches(1)[0]
+
+			mend(p)
+			p.Look()
+			assert.False(t, p.EC2.Instance(canary.ID).Live())
+			p.assertUntouched(p.old...)
+		})
+	}
+}
+
+func TestMovedWorkThatFailsStopsTheRollout(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(p *pool){
+		"it is unhealthy": func(p *pool) {
+			p.Misbehave(rig.Unhealthy)
+			p.rollOut("max_surge", "3")
+		},
+		"it crashes": func(p *pool) {
+			p.Misbehave(rig.StaysPending)
+			p.rollOut("max_surge", "3")
+			p.logs("removal is waiting", "reason=health-pending")
+			p.Crash(rig.OnNode(p.Client(p.successors()[0].ID).ID))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPool(t, 1, 1, 1)
+			job := rig.Service("web", 3, 100, 5000)
+			job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{Delay: new(5 * time.Second)}
+			p.Run(job)
+			spoil(p)
+
+			p.logs("returned node to service", "reason=unhealthy")
+			p.logs("keeping instance", "the pool rests")
+			p.Plugin.Restart()
+			p.stopsAt(1)
+			for _, node := range p.old {
+				assert.True(t, p.Alive(node) && node.TakesWork(), node.Name)
+			}
+			// The successor is of no use now, and its work goes back.
+			p.replaces()
+			p.stopsAt(1)
+			p.assertNoHarm(1)
+		})
+	}
+}
+
+func TestANodeThatCouldNotBeDrainedGetsNoSuccessor(t *testing.T) {
+	p := newPool(t, 3)
+	protected, tied, free := p.old[0], p.old[1], p.old[2]
+	protected.Meta = map[string]string{"scale_in_protected": "true"}
+	protected.Register()
+	p.Run(rig.Service("db", 1, 100, 500).Constrain(api.NewConstraint("${node.unique.id}", "=", tied.ID)))
+	p.rollOut("max_surge", "3")
+
+	p.replaces(free)
+	p.logs("keeping instance", protected.InstanceID, "reason=protected")
+	p.logs("keeping instance", tied.InstanceID, "reason=no-match")
+	p.stopsAt(1)
+	p.assertUntouched(protected, tied)
+}
+
+func TestNoSuccessorIsLaunchedWhileEC2WouldNotTerminate(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	p.EC2.Deny("TerminateInstances")
+	p.rollOut()
+	p.logs("keeping instance", "reason=terminate-denied")
+	p.stopsAt(0)
+}
+
+func TestAPairThatCannotFinishIsUndone(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(p *pool, old *rig.Client){
+		"the old node is now protected": func(_ *pool, old *rig.Client) {
+			old.Meta = map[string]string{"scale_in_protected": "true"}
+			old.Register()
+		},
+		"its work no longer fits": func(p *pool, old *rig.Client) {
+			p.Run(rig.Service("db", 1, 100, 500).Constrain(api.NewConstraint("${node.unique.id}", "=", old.ID)))
+			p.EC2.Backdate(p.successors()[0].ID, 11*time.Minute) // It has had time to settle.
+		},
+		"the template's default moved back": func(p *pool, _ *rig.Client) { p.EC2.SetDefaultVersion(fakeec2.TemplateName, 1) },
+		"the key was removed":               func(p *pool, _ *rig.Client) { p.Set("replace_drifted", "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPool(t, 1)
+			p.fill()
+			p.holdSuccessors()
+			p.rollOut()
+			successor := p.launches(1)[0]
+
+			p.Plugin.Kill()
+			p.Join(successor)
+			change(p, p.old[0])
+			p.Plugin.Restart()
+			p.replaces(p.Client(successor.ID))
+			p.logs("reason=pair-undone")
+			p.stopsAt(1)
+			p.assertUntouched(p.old...)
+			p.assertNoHarm(1)
+		})
+	}
+}
+
+func TestAnOperatorsCancelEndsAReplacement(t *testing.T) {
+	p := newPool(t, 1)
+	old := p.old[0]
+	p.Run(rig.Batch("report", 1, 100, 500))
+	p.rollOut()
+	p.logs("removal is waiting")
+
+	old.CancelDrain(true)
+	p.replaces(p.Client(p.successors()[0].ID))
+	p.stopsAt(1)
+	assert.True(t, old.TakesWork())
+	p.assertNoHarm(1)
+}
+
+func TestTheOldNodeReturnsWhenItsSuccessorIsLost(t *testing.T) {
+	p := newPool(t, 1)
+	p.Run(rig.Batch("report", 1, 100, 500))
+	p.rollOut()
+	p.logs("removal is waiting")
+
+	p.EC2.Terminate(p.successors()[0].ID)
+	p.logs("returned node to service", "reason=successor-lost")
+	assert.True(t, p.old[0].TakesWork())
+	assert.Empty(t, p.Harmed())
+}
+
+func TestBatchWorkFinishesInItsOwnTime(t *testing.T) {
+	p := newPool(t, 1)
+	old := p.old[0]
+	p.fill()
+	p.Run(rig.Batch("report", 1, 100, 500))
+	p.rollOut("node_drain_deadline", "1s")
+
+	p.steadily("the service to move", func() bool { return len(p.Allocs(rig.OnNode(old.ID), rig.Running)) == 1 })
+	p.Look()
+	assert.Zero(t, old.Node().DrainStrategy.ForceDeadline)
+	require.Len(t, p.Allocs(rig.OfJob("report"), rig.Running, rig.Wanted), 1)
+
+	p.Finish(rig.OfJob("report"))
+	p.replaces(old)
+	p.assertNoHarm(1)
+}
+
+func TestADrainThatNomadForgetsToCloseIsFinished(t *testing.T) {
+	p := newPool(t, 1)
+	old := p.old[0]
+	p.Run(rig.System("logs", 100, 64))
+	// Nomad's drainer does not look again when work of this type ends.
+	patch := rig.Batch("patch", 1, 100, 64)
+	patch.Type = new(api.JobTypeSysbatch)
+	p.Run(patch)
+	p.retire(old)
+	p.logs("removal is waiting", "no deadline")
+
+	p.Finish(rig.OfJob("patch"))
+	p.replaces(old)
+	p.assertNoHarm(1)
+}
+
+func TestMaxSurgeOfZeroPausesARollout(t *testing.T) {
+	p := newPool(t, 1, 1, 0)
+	p.holdSuccessors()
+	p.rollOut()
+	canary := p.launches(1)[0]
+
+	p.Set("max_surge", "0")
+	p.Look()
+	p.HoldBack(nil)
+	p.Join(canary)
+	p.stopsAt(1)
+	p.assertUntouched(p.old...)
+
+	p.Set("max_surge", "1")
+	p.replaces(p.old...)
+	p.assertNoHarm(1)
+}
+
+func TestScaleInTakesDueNodesFirstWithinTheZoneOrder(t *testing.T) {
+	p := newPool(t, 3, 1, 0)
+	due, dueInSmallZone := p.old[1], p.old[3]
+	due.Host(rig.Service("web", 1, 100, 5000)) // The selector would take it last.
+	p.Set("max_surge", "0")
+	p.retire(due)
+	p.retire(dueInSmallZone)
+
+	p.Scale(3)
+	p.UntilGone(due)
+	p.Scale(2)
+	p.WaitTally(1, 1, 0)
+	p.assertUntouched(dueInSmallZone)
+}
+
+func TestScaleInTakesBothOfAPair(t *testing.T) {
+	p := newPool(t, 3)
+	p.holdSuccessors()
+	p.Set("aws_subnet_ids", fakeec2.SubnetA)
+	p.rollOut()
+	old := p.oldOf(p.launches(1)[0])
+
+	p.Set("max_surge", "0")
+	p.Scale(2)
+	assert.Equal(t, 2, p.Count())
+	p.UntilGone(old)
+	p.WaitTally(2, 0, 0)
+}
+
+func TestScaleOutDoesNotWaitForARollout(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	p.fill()
+	p.Misbehave(rig.SlowToStop)
+	p.rollOut()
+	p.logs("removal is waiting", "reason=tasks-stopping")
+	leaving := p.Draining()
+
+	p.Scale(6)
+	assert.Equal(t, 6, p.Count())
+	assert.Equal(t, []int{2, 2, 2}, p.ReadyTally())
+	assert.Equal(t, leaving, p.Draining(), "a replacement is not taken back")
+	added := slices.DeleteFunc(p.EC2.Live()[3:], func(i fakeec2.Instance) bool { return i.Tags[cloud.TagReplaces] != "" })
+	require.Len(t, added, 3)
+	assert.EqualValues(t, 2, added[0].Version)
+}

@@ -1,0 +1,173 @@
+package rollout_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+func TestWithNoKeySetNoHealthyNodeIsDisturbed(t *testing.T) {
+	p := newPool(t, 4, 0, 0)
+	p.add(fakeec2.Instance{Subnet: fakeec2.SubnetA})
+	p.newVersion()
+	p.EC2.Backdate(p.old[0].InstanceID, 1000*time.Hour)
+	p.EC2.SetEvents(p.old[1].InstanceID, fakeec2.Event{Code: "system-reboot", NotBefore: time.Now().Add(time.Minute)})
+	p.Set("aws_instance_types", "c7g.large", "aws_capacity_types", "spot", "aws_subnet_ids", fakeec2.SubnetB)
+
+	p.steadily("the events to be read", func() bool { return len(p.EC2.Calls("DescribeInstanceStatus")) > 1 })
+	p.stopsAt(0)
+	p.assertUntouched(p.old...)
+}
+
+func TestEachKindOfDriftIsReplacedAndAnAllowedFallbackIsNot(t *testing.T) {
+	p := newPool(t)
+	const droppedSubnet = "subnet-0dddddddddddddddd"
+	p.EC2.PutSubnet(fakeec2.Subnet{ID: droppedSubnet, Zone: p.EC2.Zones()[0]})
+	p.EC2.AddTemplate("other", fakeec2.DefaultTemplateData())
+	p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
+	like := func(change func(*fakeec2.Instance)) *rig.Client {
+		instance := fakeec2.Instance{Template: fakeec2.TemplateName, Version: 1, Type: "m5.large", Market: fakeec2.Spot, Subnet: fakeec2.SubnetA}
+		change(&instance)
+		return p.add(instance)
+	}
+	drifted := map[*rig.Client]string{
+		like(func(i *fakeec2.Instance) { i.Template = "other" }):          "aws_launch_template is lt-",
+		like(func(i *fakeec2.Instance) { i.Template, i.Version = "", 0 }): "aws_launch_template is none",
+		like(func(i *fakeec2.Instance) { i.Version = 2 }):                 "aws_launch_template_version is 2",
+		like(func(i *fakeec2.Instance) { i.Type = "t3.small" }):           "aws_instance_types is t3.small",
+		like(func(i *fakeec2.Instance) { i.Subnet = droppedSubnet }):      "aws_subnet_ids is " + droppedSubnet,
+	}
+	secondType := like(func(i *fakeec2.Instance) { i.Type = "m6i.large" })
+	secondMarket := like(func(i *fakeec2.Instance) { i.Market = fakeec2.OnDemand })
+	p.Set("replace_drifted", "true", "max_surge", "100%", "aws_instance_types", "m5.large,m6i.large", "aws_capacity_types", "spot,on-demand")
+
+	p.replaces(p.old[:len(drifted)]...)
+	for node, why := range drifted {
+		p.logs("draining node", node.InstanceID, "reason=drifted", why)
+	}
+	p.stopsAt(len(drifted))
+	p.assertUntouched(secondType, secondMarket)
+
+	p.Set("aws_capacity_types", "spot")
+	p.replaces(secondMarket)
+	p.logs("draining node", secondMarket.InstanceID, "aws_capacity_types is on-demand")
+	p.assertNoHarm(len(drifted))
+}
+
+func TestAMovedLatestCountsAndAPinnedVersionDoesNot(t *testing.T) {
+	p := newPool(t, 1)
+	p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
+	for _, version := range []string{"$Default", "1"} {
+		p.Set("replace_drifted", "true", "aws_launch_template_version", version)
+		p.stopsAt(0)
+	}
+
+	p.Set("aws_launch_template_version", "$Latest")
+	p.replaces(p.old...)
+	second := p.EC2.Live()[0]
+	require.EqualValues(t, 2, second.Version)
+	p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
+	p.replaces(p.Client(second.ID))
+	assert.EqualValues(t, 3, p.EC2.Live()[0].Version)
+	p.assertNoHarm(1)
+}
+
+func TestChangedTagsAreUpdatedInPlace(t *testing.T) {
+	p := newPool(t)
+	p.Set("replace_drifted", "true", "aws_tags", "team=search")
+	p.Scale(2)
+
+	p.Set("aws_tags", "team=ads,tier=gold")
+	p.Until("the new tags", func() bool {
+		return !slices.ContainsFunc(p.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags["team"] != "ads" || i.Tags["tier"] != "gold" })
+	})
+	for _, instance := range p.EC2.Live() {
+		assert.Equal(t, "ads", p.EC2.VolumeTags(instance.Volumes[0])["team"])
+	}
+	p.stopsAt(0)
+}
+
+func TestOnlyInstancesPastTheMaxAgeAreReplaced(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	p.fill()
+	p.EC2.Backdate(p.old[0].InstanceID, 25*time.Hour)
+	p.EC2.Backdate(p.old[1].InstanceID, 23*time.Hour)
+	p.Set("node_max_age", "24h")
+
+	p.replaces(p.old[0])
+	p.logs("draining node", "reason=max-age")
+	p.stopsAt(1)
+	p.assertUntouched(p.old[1:]...)
+	p.assertNoHarm(1)
+}
+
+func TestTheRetireTagReplacesANodeEvenOneThatAnOperatorHolds(t *testing.T) {
+	p := newPool(t, 2, 2, 1)
+	serving, cordoned, emptied, draining, bystander := p.old[0], p.old[1], p.old[2], p.old[3], p.old[4]
+	cordoned.Host(rig.Service("web", 1, 100, 500))
+	draining.Host(rig.Batch("report", 1, 100, 500))
+	cordoned.SetEligible(false)
+	emptied.Drain()
+	draining.Drain()
+	p.Set("max_surge", "4")
+	p.stopsAt(0)
+
+	for _, node := range p.old[:4] {
+		p.retire(node)
+	}
+	p.steadily("the retired nodes to go", func() bool { return !slices.ContainsFunc([]*rig.Client{serving, cordoned, emptied}, p.Alive) })
+	p.launches(4)
+	p.Look()
+	require.True(t, p.Alive(draining), "its batch work still runs")
+	p.Finish(rig.OfJob("report"))
+	p.replaces(draining)
+	p.WaitTally(2, 2, 1)
+	p.assertUntouched(bystander)
+	assert.Empty(t, p.Harmed())
+}
+
+func TestRebalancingEvensTheZonesAndThenStops(t *testing.T) {
+	p := newPool(t, 5, 1, 0)
+	p.fill()
+	p.Set("zone_rebalance", "true", "max_surge", "2")
+
+	p.steadily("even zones", func() bool { return slices.Equal(p.EC2.Tally(), []int{2, 2, 2}) })
+	p.stopsAt(3)
+	p.assertNoHarm(2)
+
+	// Zones that differ by one are as even as they can be.
+	p.Scale(7)
+	p.stopsAt(3)
+}
+
+func TestRebalancingAvoidsAZoneThatRefusesLaunches(t *testing.T) {
+	p := newPool(t, 5, 1, 0)
+	p.EC2.Refuse(fakeec2.Where{Zone: p.EC2.Zones()[2]}, "InsufficientInstanceCapacity")
+	p.Set("zone_rebalance", "true")
+
+	p.steadily("the other zones to be even", func() bool { return slices.Equal(p.EC2.Tally(), []int{3, 3, 0}) })
+	p.stopsAt(2)
+	assert.Len(t, p.Plugin.Log.Lines("EC2 refused a launch"), 1)
+	p.assertNoHarm(1)
+}
+
+func TestAZoneWhoseInstancesNeverJoinIsAvoidedAndCostsNoNode(t *testing.T) {
+	p := newPool(t, 2, 2, 0)
+	p.HoldBack(func(i fakeec2.Instance) bool { return i.Zone == p.EC2.Zones()[2] })
+	p.Set("zone_rebalance", "true", "node_join_timeout", "2s")
+
+	p.logs("terminated instance", "reason=successor-failed")
+	p.logs("reason=not-joining", p.EC2.Zones()[2])
+	p.stopsAt(1)
+	p.assertUntouched(p.old...)
+
+	p.Scale(6)
+	p.WaitTally(3, 3, 0)
+	p.stopsAt(1)
+}
