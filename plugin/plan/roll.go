@@ -139,6 +139,7 @@ func compareSuccessors(a, b *Member) int {
 	return cmp.Or(
 		trueFirst(!a.going(), !b.going()),
 		trueFirst(a.State == Serving, b.State == Serving),
+		trueFirst(a.State != Broken, b.State != Broken),
 		a.Instance.Launched.Compare(b.Instance.Launched),
 	)
 }
