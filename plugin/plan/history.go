@@ -46,7 +46,7 @@ func (d *decider) readHistory() history {
 		}
 		if d.joined(i) {
 			h.lastJoin, lastJoinIn[i.Zone] = later(h.lastJoin, i.Launched), later(lastJoinIn[i.Zone], i.Launched)
-		} else {
+		} else if !d.cutShort(i) {
 			unjoined = append(unjoined, i)
 		}
 	}
@@ -66,6 +66,12 @@ func (d *decider) readHistory() history {
 		}
 	}
 	return h
+}
+
+// cutShort reports whether we terminated an instance before it had time to join.
+func (d *decider) cutShort(i cloud.Instance) bool {
+	ended, ok := d.snap.Ended[i.ID]
+	return ok && ended.Sub(i.Launched) < d.soonerThanJoin(maxBootWait)
 }
 
 func (d *decider) stalled(i cloud.Instance) bool {

@@ -38,6 +38,8 @@ type Memory struct {
 	Began    time.Time
 	Refusals []Refusal
 	Denials  []Denial
+	// Ended is when the plugin terminated each instance that is still listed.
+	Ended map[string]time.Time
 	// Unlisted are the instances that EC2 does not list yet.
 	Unlisted map[string]bool
 	// Met are the instances that have been seen with a node in this cluster.

@@ -36,6 +36,7 @@ func (m *memory) recall(snap *plan.Snapshot) {
 	m.denials = slices.DeleteFunc(m.denials, func(d plan.Denial) bool { return snap.Now.Sub(d.At) > plan.LockLife })
 	snap.Memory = plan.Memory{Refusals: slices.Clone(m.refusals), Denials: slices.Clone(m.denials), Met: m.met, Nodeless: m.nodeless}
 	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
+	snap.Ended = m.writes.ended()
 }
 
 func aboutConfig(r plan.Refusal) bool { return r.Cause.Class == cloud.Configuration }

@@ -16,6 +16,8 @@ const (
 	// tagLag is shorter, as a tag written twice is harmless, and one that another
 	// copy of the plugin overwrote must not stay hidden.
 	tagLag = time.Minute
+	// terminatedLife is a little more than EC2 lists a terminated instance for.
+	terminatedLife = 90 * time.Minute
 	// resendWindow is how long a launch whose outcome is unknown is sent again.
 	resendWindow = 2 * time.Minute
 )
@@ -76,7 +78,7 @@ func (w *writes) started(instances []cloud.Instance, now time.Time) {
 // and the IDs that it had to add.
 func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Instance, map[string]bool) {
 	expire(w.launched, now.Add(-listingLag))
-	expire(w.terminated, now.Add(-listingLag))
+	expire(w.terminated, now.Add(-terminatedLife))
 	expire(w.tagged, now.Add(-tagLag))
 
 	all, unlisted := slices.Clone(listing), map[string]bool{}
@@ -100,6 +102,15 @@ func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Insta
 	}
 	slices.SortFunc(all, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
 	return all, unlisted
+}
+
+// ended returns when we terminated each instance.
+func (w *writes) ended() map[string]time.Time {
+	ended := make(map[string]time.Time, len(w.terminated))
+	for id, terminated := range w.terminated {
+		ended[id] = terminated.at
+	}
+	return ended
 }
 
 // catchUp adds our writes to a listed instance. It also keeps what the listing
