@@ -55,7 +55,8 @@ type outcome struct {
 
 func (p *Pool) newAction(s spec.Spec, goal plan.Goal) *action {
 	throttled := backoff.NewExponentialBackOff()
-	throttled.InitialInterval, throttled.Multiplier = time.Second, 2
+	// The AWS SDK's own retries, which come between these, bring the jitter.
+	throttled.InitialInterval, throttled.Multiplier, throttled.RandomizationFactor = time.Second, 2, 0
 	return &action{
 		Pool: p, Clients: p.shared.clients(), spec: s, goal: goal, began: time.Now(),
 		checked: map[string]error{}, resent: map[string]bool{}, throttled: throttled,
