@@ -32,8 +32,7 @@ func (a agent) run(ctx context.Context) {
 	for life := 1; ctx.Err() == nil; life++ {
 		d := newDice(a.seed, uint64(life), a.name)
 		time.Sleep(d.between(time.Millisecond, oneOf(d, 2*time.Second, 20*time.Second, 50*time.Second)))
-		p := &process{world: a.world, name: fmt.Sprint(a.name, life), died: make(chan struct{}), scaling: -1, owed: map[string]time.Time{}, failing: map[string]bool{}}
-		p.born, p.readNode, p.sentBefore = time.Now(), map[string]time.Time{}, map[string]bool{}
+		p := newProcess(a.world, fmt.Sprint(a.name, life))
 		a.visit(func() { a.processes = append(a.processes, p) })
 		a.live(ctx, p)
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -35,7 +36,7 @@ func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Ins
 
 func (e ec2API) Template(context.Context, string, string) (t cloud.Template, _ error) {
 	e.visit(func() {
-		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Type: "m5.large"}
+		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}
 	})
 	return t, nil
 }
@@ -100,6 +101,10 @@ func (e ec2API) tooNew(i *instance) bool {
 	return !listed
 }
 
+// errAllLocked marks the one call that a settled pool may repeat. It changes nothing,
+// and no dry run shows whether termination protection has been lifted.
+var errAllLocked = errors.New("every instance is protected")
+
 func (e ec2API) Terminate(ctx context.Context, ids []string) (failures []cloud.Failure) {
 	err := e.write(ctx, call{"terminate", strings.Join(ids, " "), ec2Down}, func() error {
 		for _, id := range ids {
@@ -117,8 +122,14 @@ func (e ec2API) Terminate(ctx context.Context, ids []string) (failures []cloud.F
 				e.shutDown(i)
 			}
 		}
+		if count(failures, func(f cloud.Failure) bool { return f.Cause.Class == cloud.Protected }) == len(ids) {
+			return errAllLocked
+		}
 		return nil
 	})
+	if errors.Is(err, errAllLocked) {
+		return failures
+	}
 	return allFailIf(err, ids, failures)
 }
 

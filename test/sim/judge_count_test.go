@@ -9,21 +9,38 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// hindranceLife is how long a refusal or a failure to join may steer launches.
-const hindranceLife = 30 * time.Minute
+const (
+	// hindranceLife is how long a refusal or a failure to join may steer launches.
+	hindranceLife = 30 * time.Minute
+	// launchMemory is how long a launch that EC2 does not list is still counted.
+	launchMemory = 5 * time.Minute
+)
 
 func (i *instance) leaving() bool { return i.node != nil && i.node.removing }
 
 // counted returns the members that are not being removed. A pair counts once.
 func (w *world) counted() []*instance {
 	staying := filter(w.members(), func(i *instance) bool { return !i.leaving() })
-	replaced := map[string]bool{}
+	replaced := map[*instance]bool{}
 	return filter(filter(staying, func(i *instance) bool {
-		old := i.Tags.Get(cloud.TagReplaces)
-		spare := old != "" && replaced[old]
+		old := w.oldOf(i)
+		if old == nil || w.oldOf(old) != nil {
+			return true
+		}
+		first := !replaced[old]
 		replaced[old] = true
-		return !spare
-	}), func(i *instance) bool { return !replaced[i.ID] })
+		return first
+	}), func(i *instance) bool { return !replaced[i] })
+}
+
+// oldOf returns the member that i replaces, or nil.
+func (w *world) oldOf(i *instance) *instance {
+	if id := i.Tags.Get(cloud.TagReplaces); id != "" {
+		if old := w.instance(id); old != nil && old.ours() {
+			return old
+		}
+	}
+	return nil
 }
 
 func tally(instances []*instance) map[string]int {
@@ -65,7 +82,9 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 	if old := l.Tags.Get(cloud.TagReplaces); old != "" {
 		p.seen["successor"]++
 		for _, twin := range p.members() {
-			if twin != i && twin.Tags.Get(cloud.TagReplaces) == old && !twin.leaving() && p.mustKnow(twin) {
+			// An instance that EC2 is taking cannot wait for a failed successor to go.
+			failed := p.doomed(twin) || p.doomed(p.instance(old)) && !twin.reachable() && p.since(twin.Launched) > p.spec.JoinTimeout
+			if twin != i && twin.Tags.Get(cloud.TagReplaces) == old && !twin.leaving() && !failed && p.mustKnow(twin) {
 				p.breaks(survivesCrash, old, "%s launches %s to replace %s, as %s does already", p, i.ID, old, twin.ID)
 			}
 		}
@@ -92,7 +111,7 @@ func (p *process) beforeScale() census {
 	c.undisturbed = len(c.counted) == len(p.members()) && p.since(p.lastWrite) > p.storming.lag+longestAction &&
 		!slices.ContainsFunc(p.instances, func(i *instance) bool {
 			unwell := i.node == nil || i.node.status != nomad.NodeReady || i.State != cloud.Running || i.notice != nil
-			lately := p.since(i.history[len(i.history)-1].at) <= p.storming.lag
+			lately := p.since(i.history[len(i.history)-1].at) <= p.storming.lag || p.since(i.handled) <= launchMemory
 			return i.ours() && unwell || lately || !i.joined && p.since(i.Launched) < hindranceLife+p.spec.JoinTimeout && !i.elsewhere
 		})
 	return c
@@ -136,14 +155,31 @@ func (p *process) judgeEvenness(before census) {
 
 // judgeLoop follows the counts that a closed loop takes the pool to.
 func (p *process) judgeLoop(from, to int) {
-	if len(p.counted()) >= maxCount {
+	if len(p.counted()) >= maxCount && !p.triedManyVersions() {
 		p.breaks(staysStable, "", "the pool has run to its max of %d", maxCount)
 	}
 	if !p.calm || p.since(p.began) < p.storm+recovery {
 		return
 	}
 	// The work no longer changes, so one overshoot and its correction is all it takes.
-	if p.turns = slices.Compact(append(p.turns, min(max(to-from, -1), 1))); len(p.turns) > 2 {
+	if p.turns = slices.Compact(append(p.turns, min(max(to-from, -1), 1))); len(p.turns) > 2 && !p.hunts() {
 		p.breaks(staysStable, "", "the pool oscillates under a steady load")
 	}
+}
+
+// triedManyVersions reports whether version after version of the template has failed
+// to join. Each is owed a try, at whatever count the strategy has come to by then.
+func (w *world) triedManyVersions() bool {
+	failed := map[int64]bool{}
+	for _, i := range filter(w.instances, func(i *instance) bool { return !i.joined && w.since(i.Launched) > 3*time.Minute }) {
+		failed[i.Source.Version] = true
+	}
+	return len(failed) >= 3 && w.excuse("each of three bad template versions was given a scale-out")
+}
+
+// hunts reports whether the strategy swings whatever the target does. It multiplies
+// by the count, which includes any dead member that the plugin may not replace.
+func (w *world) hunts() bool {
+	return len(w.turns) > 2 &&
+		slices.ContainsFunc(w.members(), func(i *instance) bool { return !i.reachable() && (w.spec.JoinTimeout == 0 || i.locked) })
 }

@@ -26,6 +26,8 @@ const (
 func (w *world) over() bool {
 	switch {
 	case w.breach != nil:
+	case w.hunts():
+		w.excuse("a dead member that may not be replaced made the strategy hunt")
 	case w.calm && w.since(w.lastWrite) >= quiet:
 		for _, p := range filter(w.processes, func(p *process) bool { return !p.dead }) {
 			p.judgeEnd()
@@ -81,14 +83,13 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
 	if i.node != nil && i.node.held && !i.has(cloud.TagRetire) {
 		return
 	}
-	old := p.instance(i.Tags.Get(cloud.TagReplaces))
 	var flaw string
 	switch {
 	case i.leaving():
 		flaw = "half removed"
 	case p.spec.JoinTimeout > 0 && (i.node == nil || i.node.status != nomad.NodeReady):
 		flaw = "without a ready node"
-	case old != nil && old.ours():
+	case m.Old != nil:
 		flaw = "beside the instance that it replaces"
 	case !i.reachable():
 		return
@@ -100,12 +101,26 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
 		return
 	}
 	for _, one := range []*plan.Member{m, m.Old, m.Successor} {
-		if one != nil && (one.PassedOver || one.Reason == plan.Replacing && p.cannotJoin(one.Successor)) {
-			p.seen["ends "+flaw+": "+string(one.Reason)]++
+		if why := p.whyKept(one); why != "" {
+			p.seen["ends "+flaw+": "+string(why)]++
 			return
 		}
 	}
 	p.breaks(settles, i.ID, "%s is left %s, and all that is said of it is %q", i.ID, flaw, m.Text())
+}
+
+// whyKept returns the reason that the plugin gives for not replacing a member, or "".
+// Status does not read the work, so reasons that rest on it are only in the log.
+func (p *process) whyKept(m *plan.Member) plan.Reason {
+	switch {
+	case m == nil:
+		return ""
+	case m.PassedOver && m.Reason != plan.WorkUnread, m.Reason == plan.Replacing && p.cannotJoin(m.Successor):
+		return m.Reason
+	case p.status.Plan.NeedsWork, m.Action == plan.Terminate && p.instance(m.Instance.ID).locked:
+		return p.kept[m.Instance.ID]
+	}
+	return ""
 }
 
 // cannotJoin reports whether a successor is out of service with nothing to be done
@@ -133,15 +148,15 @@ func (p *process) judgeCountLeft(last *plan.Plan) {
 		p.seen["ends over"]++
 		p.judgeSurplus(zones, why)
 	}
+	hindered := unjoined || slices.ContainsFunc(last.Members, func(m *plan.Member) bool {
+		return p.whyKept(m) != "" || m.State != plan.Serving && m.State != plan.Foreign
+	})
 	for _, zone := range filter(allZones, p.lists) {
 		if zones[zone] < p.spec.MinPerZone {
 			p.breaks(settles, "", "the zones stay at %v, below min_per_zone", zones)
 		}
 		for _, other := range filter(allZones, p.lists) {
-			stuck := slices.ContainsFunc(last.Members, func(m *plan.Member) bool {
-				return m.Instance.Zone == zone && (m.PassedOver || m.State != plan.Serving || m.Old != nil)
-			})
-			if p.spec.Rebalance && zones[zone] > zones[other]+1 && !stuck && !unjoined && !slices.ContainsFunc(last.Members, func(m *plan.Member) bool { return m.PassedOver }) {
+			if p.spec.Rebalance && zones[zone] > zones[other]+1 && !hindered {
 				p.breaks(keepsEven, "", "the zones stay at %v in spite of zone_rebalance", zones)
 			}
 		}
@@ -155,8 +170,7 @@ func (p *process) judgeSurplus(zones map[string]int, why string) {
 		return
 	}
 	for _, i := range filter(p.counted(), p.spare) {
-		old := p.instance(i.Tags.Get(cloud.TagReplaces))
-		if zones[i.Zone] > p.spec.MinPerZone && (old == nil || !old.ours()) {
+		if zones[i.Zone] > p.spec.MinPerZone && p.oldOf(i) == nil {
 			p.breaks(settles, i.ID, "the pool stays too large, though nothing keeps %s: %s", i.ID, why)
 		}
 	}

@@ -88,6 +88,8 @@ type knowledge struct {
 	readNode    map[string]time.Time
 	listedNodes time.Time
 	survey      *survey
+	// misled is true if its last fresh list of nodes was of the wrong cluster.
+	misled bool
 	// sentBefore are the launches to which it has had an answer, or an error.
 	sentBefore map[string]bool
 }
@@ -137,7 +139,7 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		p.judgeNewDrain(n)
 		n.began, n.wasHeld = p.now, n.held && marker.Cordoned
 	}
-	if timeout != 0 && timeout < least && !p.doomed(i) {
+	if timeout != 0 && timeout < least && !p.doomed(i) && !p.raced(n, p.readNode[n.id]) {
 		p.breaks(sparesWork, i.ID, "%s forces the drain of %s after %s, ahead of node_drain_deadline", p, i.ID, timeout)
 	}
 	n.held, n.removing, n.undoing = false, true, false
@@ -183,6 +185,12 @@ func (p *process) judgeTermination(i *instance) {
 		p.seen["termination without a node"]++
 		return
 	}
+	if p.misled && !i.has(cloud.TagNode) {
+		// Until one of its instances is known to have joined, a pool that is pointed at
+		// the wrong cluster looks just like one whose instances do not join.
+		p.excuse("the wrong cluster could not be told from a failure to join")
+		return
+	}
 	if r, harm := p.harmOfTerminating(n); r != "" && !p.raced(n, p.listedNodes) {
 		p.breaks(r, i.ID, "%s terminates %s, %s", p, i.ID, harm)
 	}
@@ -221,7 +229,8 @@ func (p *process) judgePurge(n *node) {
 // blindness returns why the plugin has been unable to see for the last span, or "".
 func (w *world) blindness(span time.Duration) trouble {
 	for _, t := range []trouble{ec2Down, listingFails, nomadDown} {
-		if w.hasSuffered(t, span) {
+		elsewhere := t == nomadDown && w.since(w.troubles[otherCluster].until) < span
+		if w.hasSuffered(t, span) && !elsewhere {
 			return t
 		}
 	}

@@ -31,7 +31,7 @@ func (p *process) noteAnswer(l cloud.Launch, out cloud.Outcome, err error) {
 	}
 }
 
-func (p *process) judgeLog(fields logFields) {
+func (p *process) judgeLog(message string, fields logFields) {
 	if caught := fields.get("panic"); caught != "" {
 		p.breaks(neverPanics, "", "%s", caught)
 	}
@@ -46,6 +46,9 @@ func (p *process) judgeLog(fields logFields) {
 		p.breaks(saysWhy, id, "%s logs no reason for %s", p, id)
 	}
 	p.seen["logged "+fields.get("reason")]++
+	if message == "keeping instance" || message == "replacement is queued" || fields.get("reason") == string(plan.TerminationProtected) {
+		p.kept[id] = plan.Reason(fields.get("reason"))
+	}
 	// A failed step is logged once for as long as it goes on failing.
 	if delete(p.owed, id); fields.get("error") != "" {
 		p.failing[id] = true
@@ -73,7 +76,11 @@ func (p *process) judgeStatus(s pool.Status) {
 		}
 	}
 	for _, i := range p.instances {
-		if i.ours() && p.since(i.history[0].at) > p.interval && !slices.ContainsFunc(s.Plan.Members, func(m *plan.Member) bool { return m.Instance.ID == i.ID }) && p.mustKnow(i) {
+		shown := func(m *plan.Member) bool {
+			standsIn := m.Instance.State == cloud.Requested && m.Instance.Tags.Get(cloud.TagLaunch) == i.Tags.Get(cloud.TagLaunch)
+			return m.Instance.ID == i.ID || standsIn
+		}
+		if i.ours() && p.since(i.history[0].at) > p.interval && !slices.ContainsFunc(s.Plan.Members, shown) && p.mustKnow(i) {
 			p.breaks(waitsIfBlind, i.ID, "%s reports a pool without %s", p, i.ID)
 		}
 	}

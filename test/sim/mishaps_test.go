@@ -190,7 +190,7 @@ func (w *world) operate(n *node, d *dice) {
 		n.eligible = eligible
 	case d.chance(0.3):
 		w.tell("an operator drains %s", id)
-		n.held, n.removing = true, false
+		n.held, n.removing, n.cancelled = true, false, time.Time{}
 		w.startDrain(n, d.between(time.Minute, 10*time.Minute), false, nil, nil)
 	default:
 		w.tell("an operator sets the eligibility of %s to %t", id, !n.eligible)

@@ -18,7 +18,7 @@ type nomadAPI struct{ *process }
 func (c nomadAPI) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
 	return c.listNodes(ctx, "list nodes", func() {
 		if maxAge == 0 {
-			c.listedNodes = c.now
+			c.listedNodes, c.misled = c.now, false
 		}
 	})
 }
@@ -178,8 +178,12 @@ func (c nomadAPI) Purge(ctx context.Context, id string) error {
 // emptyCluster is a Nomad cluster that knows nothing of the pool.
 type emptyCluster struct{ nomadAPI }
 
-func (emptyCluster) Nodes(context.Context, time.Duration) ([]*nomad.Node, error) { return nil, nil }
-func (emptyCluster) Node(context.Context, string) (*nomad.Node, error)           { return nil, nil }
+func (c emptyCluster) Nodes(_ context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	c.visit(func() { c.misled = c.misled || maxAge == 0 })
+	return nil, nil
+}
+
+func (emptyCluster) Node(context.Context, string) (*nomad.Node, error) { return nil, nil }
 func (emptyCluster) Work(context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	return nil, &nomad.Work{}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/pool"
 )
 
@@ -42,6 +43,16 @@ type process struct {
 	owed map[string]time.Time
 	// failing are the instances for which it has logged a failed step.
 	failing map[string]bool
+	// kept is the last reason that it logged for keeping each instance.
+	kept map[string]plan.Reason
+}
+
+func newProcess(w *world, name string) *process {
+	return &process{
+		world: w, name: name, born: time.Now(), died: make(chan struct{}), scaling: -1,
+		knowledge: knowledge{readNode: map[string]time.Time{}, sentBefore: map[string]bool{}},
+		owed:      map[string]time.Time{}, failing: map[string]bool{}, kept: map[string]plan.Reason{},
+	}
 }
 
 func (p *process) String() string { return p.name }
@@ -126,7 +137,9 @@ func (p *process) write(ctx context.Context, c call, apply func() error) (err er
 			p.tell("%s fails to %s %s: %v", p, c.op, c.subject, err)
 			return
 		}
-		err, p.lastWrite = apply(), p.now
+		if err = apply(); !errors.Is(err, errAllLocked) {
+			p.lastWrite = p.now
+		}
 		if d.chance(p.crash / 2) {
 			p.seen["crash after "+c.op]++
 			p.kill("after " + c.op)
@@ -157,7 +170,7 @@ func (j journal) note(message string, fields logFields) {
 			return
 		}
 		j.p.tell("%s logs %q %v", j.p, message, fields)
-		j.p.judgeLog(fields)
+		j.p.judgeLog(message, fields)
 	})
 }
 

@@ -116,5 +116,9 @@ func newPolicy(d *dice, closedLoop bool) map[string]string {
 		sometimes(0.1, key, "true")
 	}
 	sometimes(0.1, "node_protect_batch", "false")
+	if closedLoop {
+		// This key asks to be scaled again before the metric sees the last scale-out.
+		delete(policy, "node_filter_ignore_init")
+	}
 	return policy
 }

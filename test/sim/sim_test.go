@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -117,4 +118,23 @@ func simulateAll(t *testing.T, seeds uint64) map[string]int {
 	}
 	workers.Wait()
 	return seen
+}
+
+func TestASeedReplaysTheSameWay(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+			first, second := simulate(t, seed, tampering{}), simulate(t, seed, tampering{})
+			assert.Equal(t, first.fates(), second.fates())
+		})
+	}
+}
+
+// fates lists every change of every instance, with its time.
+func (w *world) fates() (fates []string) {
+	for _, i := range w.instances {
+		for _, r := range i.history {
+			fates = append(fates, fmt.Sprint(r.at.Sub(w.began), r.ID, r.State, len(r.Tags)))
+		}
+	}
+	return fates
 }

@@ -1,0 +1,175 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/hashicorp/go-hclog"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/pool"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// sabotageSeeds is how many seeds a broken plugin may get through.
+const sabotageSeeds = 500
+
+func TestABrokenPromiseIsCaught(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		tamper tampering
+		want   rule
+	}{
+		{"it takes a scaling group's instance for its own", seesInstances(func(i *cloud.Instance) { i.Group = "" }), ownsOnly},
+		{"it takes stopping work for stopped", seesAllocs(func(a *nomad.Alloc) {
+			if a.Stopping {
+				a.Status, a.TasksRunning = nomad.AllocComplete, false
+			}
+		}), sparesWork},
+		{"it sees room that is not there", seesNodes(func(n *nomad.Node) { n.Allocatable = n.Allocatable.Plus(n.Allocatable) }), checksFit},
+		{"it overlooks cordons", seesNodes(func(n *nomad.Node) { n.Eligible = n.Eligible || n.Drain.Status == "" }), obeysOperator},
+		{"it overlooks cancelled drains", seesNodes(func(n *nomad.Node) {
+			if n.Drain.Status == nomad.DrainCanceled {
+				n.Drain.Status = nomad.DrainComplete
+			}
+		}), obeysOperator},
+		{"it sends a launch again under a new token", withCloud(func(c pool.Cloud) pool.Cloud { return freshTokens{c} }), survivesCrash},
+		{"it never makes a node eligible again", withCluster(func(c pool.Cluster) pool.Cluster { return noRestore{c} }), survivesCrash},
+		{"it takes an outage for an empty pool", withCloud(func(c pool.Cloud) pool.Cloud { return deaf{c} }), waitsIfBlind},
+		{"it overlooks a hidden namespace", seesWork(func(w *nomad.Work) { w.Hidden = "" }), waitsIfBlind},
+		{"it launches into one zone", withCloud(func(c pool.Cloud) pool.Cloud { return oneSubnet{c} }), keepsEven},
+		{"it logs nothing", tampering{log: hclog.NewNullLogger()}, saysWhy},
+		{"it never sees its own names", seesInstances(func(i *cloud.Instance) {
+			i.Tags = slices.DeleteFunc(slices.Clone(i.Tags), func(t cloud.Tag) bool { return t.Key == cloud.TagOrdinal })
+		}), settles},
+		{"it takes every instance to have joined", seesInstances(func(i *cloud.Instance) {
+			i.Tags = i.Tags.With(cloud.Tag{Key: cloud.TagNode, Value: "node-" + i.ID})
+		}), staysStable},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			for seed := range uint64(sabotageSeeds) {
+				if c.want == staysStable && newScenario(seed).target == 0 {
+					continue
+				}
+				if w := simulate(t, seed, c.tamper); w.breach != nil && w.breach.rule == c.want {
+					t.Logf("seed %d: %s", seed, w.breach.text)
+					return
+				}
+			}
+			t.Errorf("no seed breaks %q", c.want)
+		})
+	}
+}
+
+func withCloud(wrap func(pool.Cloud) pool.Cloud) tampering {
+	return tampering{clients: func(c pool.Clients) pool.Clients { return pool.Clients{Cloud: wrap(c.Cloud), Cluster: c.Cluster} }}
+}
+
+func withCluster(wrap func(pool.Cluster) pool.Cluster) tampering {
+	return tampering{clients: func(c pool.Clients) pool.Clients { return pool.Clients{Cloud: c.Cloud, Cluster: wrap(c.Cluster)} }}
+}
+
+func seesInstances(edit func(*cloud.Instance)) tampering {
+	return withCloud(func(c pool.Cloud) pool.Cloud { return falseListing{c, edit} })
+}
+
+func seesNodes(edit func(*nomad.Node)) tampering {
+	return withCluster(func(c pool.Cluster) pool.Cluster { return falseNodes{c, edit} })
+}
+
+func seesWork(edit func(*nomad.Work)) tampering {
+	return withCluster(func(c pool.Cluster) pool.Cluster { return falseWork{c, edit} })
+}
+
+func seesAllocs(edit func(*nomad.Alloc)) tampering {
+	return seesWork(func(w *nomad.Work) {
+		for _, a := range w.Allocs {
+			edit(a)
+		}
+	})
+}
+
+type falseListing struct {
+	pool.Cloud
+	edit func(*cloud.Instance)
+}
+
+func (c falseListing) Instances(ctx context.Context, name string) ([]cloud.Instance, error) {
+	instances, err := c.Cloud.Instances(ctx, name)
+	for i := range instances {
+		c.edit(&instances[i])
+	}
+	return instances, err
+}
+
+type falseNodes struct {
+	pool.Cluster
+	edit func(*nomad.Node)
+}
+
+func (c falseNodes) edited(nodes ...*nomad.Node) []*nomad.Node {
+	for i, n := range nodes {
+		if n != nil {
+			nodes[i] = new(*n)
+			c.edit(nodes[i])
+		}
+	}
+	return nodes
+}
+
+func (c falseNodes) Node(ctx context.Context, id string) (*nomad.Node, error) {
+	n, err := c.Cluster.Node(ctx, id)
+	return c.edited(n)[0], err
+}
+
+func (c falseNodes) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	nodes, err := c.Cluster.Nodes(ctx, maxAge)
+	return c.edited(nodes...), err
+}
+
+func (c falseNodes) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
+	nodes, work, err := c.Cluster.Work(ctx)
+	return c.edited(nodes...), work, err
+}
+
+type falseWork struct {
+	pool.Cluster
+	edit func(*nomad.Work)
+}
+
+func (c falseWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
+	nodes, work, err := c.Cluster.Work(ctx)
+	if err == nil {
+		c.edit(work)
+	}
+	return nodes, work, err
+}
+
+type freshTokens struct{ pool.Cloud }
+
+func (c freshTokens) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, error) {
+	l.ID = uuid.NewString()
+	return c.Cloud.Launch(ctx, l)
+}
+
+type oneSubnet struct{ pool.Cloud }
+
+func (c oneSubnet) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, error) {
+	l.Zone, l.Subnet = "b", "subnet-0b1"
+	return c.Cloud.Launch(ctx, l)
+}
+
+type deaf struct{ pool.Cloud }
+
+func (c deaf) Instances(ctx context.Context, name string) ([]cloud.Instance, error) {
+	instances, _ := c.Cloud.Instances(ctx, name)
+	return instances, nil
+}
+
+type noRestore struct{ pool.Cluster }
+
+func (noRestore) MarkEligible(context.Context, string) error { return errors.New("left out") }
