@@ -84,8 +84,15 @@ func (d *decider) workUnseen() Note {
 
 // room returns the cluster's free room, less what the plan has spent so far.
 func (d *decider) room() *fit.Room {
-	if d.fitting == nil {
-		d.fitting = fit.New(d.snap.Nodes, d.snap.Work)
+	if d.fitting != nil {
+		return d.fitting
+	}
+	d.fitting = fit.New(d.snap.Nodes, d.snap.Work)
+	for _, i := range d.snap.Instances {
+		// Nomad calls a node ready until it has missed its heartbeats.
+		if node := d.nodeOf[i.ID]; node != nil && node.Status == nomad.NodeReady && (i.State.Gone() || i.State.Halted()) {
+			d.fitting.Evict(node.ID, fit.Terms{})
+		}
 	}
 	return d.fitting
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/sourcegraph/conc"
@@ -159,6 +160,17 @@ func TestRoomIsSpentOnlyOnce(t *testing.T) {
 	p.UntilLogged("keeping instance", "reason=no-room", "web-", "4500")
 	assert.Contains(t, p.HeldBack(2), "no-room")
 	assertWhole(t, p)
+}
+
+func TestANodeWhoseInstanceHasJustEndedIsNoRoom(t *testing.T) {
+	// Nomad calls such a node ready until it misses its heartbeats.
+	p, nodes := newPoolIn(t, rig.WorldOptions{DownAfter: time.Hour}, 4)
+	loadEach(nodes[:2], 5000)
+	p.EC2.Terminate(nodes[2].InstanceID)
+	p.EC2.Stop(nodes[3].InstanceID)
+
+	assert.Contains(t, p.HeldBack(2), "no-room")
+	requireDrained(t, nodes)
 }
 
 func TestTwoPoolsDoNotSpendTheSameRoom(t *testing.T) {
