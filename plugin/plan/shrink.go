@@ -106,7 +106,7 @@ func (d *decider) candidates() []*Member {
 		case !m.counted || m.Action != Keep:
 		case m.Old != nil && !d.removable(m.Old, seen):
 			m.passOver(Replacing.note("it replaces %s, and scale-in takes both of a pair or neither", m.Old.id()))
-		case d.removable(m, seen) || m.Old != nil && !d.joined(m.Instance):
+		case d.removable(m, seen) || m.Old != nil && m.State != Held && !d.joined(m.Instance):
 			candidates = append(candidates, m)
 		default:
 			m.passOver(m.Note)
