@@ -64,7 +64,7 @@ func (d *decider) diluted(count int) Note {
 			return true
 		}
 		s := m.Successor
-		return s != nil && m.nodeIs(nomad.NodeReady) && s.State == Serving && d.within(s.Instance.Launched, settleTime)
+		return s != nil && m.nodeIs(nomad.NodeReady) && s.nodeIs(nomad.NodeReady) && d.within(s.Instance.Launched, settleTime)
 	})
 	if count == 0 || d.tally.Total()-count > len(handing) {
 		return Note{}
