@@ -90,6 +90,10 @@ func (d *decider) takeSurplus(m *Member, unit []*Member) Note {
 		return Floor.note("%s is at min_per_zone, which is %d", zone, d.spec.MinPerZone)
 	}
 	for _, one := range unit {
+		// Half of the pair would go, and Repair would launch it again.
+		if lock := d.locked(one); lock.Set() && len(unit) > 1 {
+			return lock
+		}
 		if a := d.spec.Selector.Objection(one.allocs); a != nil {
 			return NotEmpty.note("it runs %s, and node_selector_strategy is %s", a.Name, d.spec.Selector)
 		}
