@@ -94,7 +94,8 @@ func (d *decider) rebalance(r *rollout) {
 	open := slices.DeleteFunc(slices.Clone(d.listed), func(zone string) bool {
 		return d.offers[zone].clear == nil || d.isStalled(zone, "")
 	})
-	if len(open) == 0 {
+	// The pair of a failed successor is about to count in another zone.
+	if len(open) == 0 || d.first(func(m *Member) bool { return m.Old != nil && m.State == Broken }) != nil {
 		return
 	}
 	queues := d.queue(d.where(func(m *Member) bool {
