@@ -153,6 +153,8 @@ func (a *action) record(m *plan.Member, err error) {
 	case !removal && !takeBack:
 	case err != nil:
 		a.failures = append(a.failures, fmt.Errorf("%s %s: %w", m.Action, m.Instance.ID, err))
+	case removal && m.Successor != nil && m.Successor.Reason == plan.Surplus:
+		// A pair counts once.
 	case removal:
 		a.removed++
 	default:
