@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -36,7 +37,13 @@ func newWorld(t *testing.T, perZone ...int) (*rig.World, []*rig.Client) {
 
 // startAgent runs the agent with one policy.
 func startAgent(w *rig.World, policy string) *rig.Agent {
-	return w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": policy}})
+	return w.StartAgent(rig.AgentOptions{Policies: unhurried(policy)})
+}
+
+// unhurried gives Status more time than the rig does. On a busy machine the first
+// call could run late, and the agent would then drop the policy.
+func unhurried(policy string) map[string]string {
+	return map[string]string{"pool": strings.Replace(policy, `evaluation_interval = "1s"`, `evaluation_interval = "3s"`, 1)}
 }
 
 // followMemory runs the agent with the config in examples/, and a policy that
@@ -54,7 +61,7 @@ func followMemory(t *testing.T, w *rig.World, pairs ...string) *rig.Agent {
         target = 50
       }
     }`, w.Policy(pairs...))
-	return w.StartAgent(rig.AgentOptions{Config: string(config), Policies: map[string]string{"pool": policy}})
+	return w.StartAgent(rig.AgentOptions{Config: string(config), Policies: unhurried(policy)})
 }
 
 // script returns a service of one allocation, whose task is a shell script.

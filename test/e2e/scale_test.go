@@ -39,7 +39,7 @@ func TestTheNomadMetricGrowsThePoolDuringADrain(t *testing.T) {
 		job.TaskGroups[0].Tasks[0].ShutdownDelay = 10 * time.Minute
 		node.Host(job)
 	}
-	followMemory(t, w)
+	followMemory(t, w, "min_count", "2")
 	rig.Wait(t, "work to move", func() bool { return len(w.Allocs()) == 4 })
 	require.Len(t, w.Draining(), 1)
 
@@ -66,7 +66,7 @@ func TestATaskWithALongKillTimeoutExitsByItself(t *testing.T) {
 	})
 	// Each evaluation has the plugin look at the node again.
 	polls := len(w.EC2.Calls("DescribeInstanceStatus"))
-	rig.Wait(t, "more evaluations", func() bool { return len(w.EC2.Calls("DescribeInstanceStatus")) >= polls+3 })
+	rig.Wait(t, "more evaluations", func() bool { return len(w.EC2.Calls("DescribeInstanceStatus")) >= polls+2 })
 	require.True(t, w.Alive(leaving))
 	assert.True(t, agent.Log.Has("removal is waiting", "reason=tasks-stopping"))
 

@@ -16,7 +16,7 @@ import (
 func TestAnOutageIsNotReadyInsideTheDeadlineAndNoError(t *testing.T) {
 	p, nodes := newPool(t, 1, 1, 1)
 	// The agent's own client enforces this, with an error.
-	p.Set("_nomad_autoscaler_grpc_timeout", "2s")
+	p.Set("_nomad_autoscaler_grpc_timeout", "4s")
 	unreachable := func() (lift func()) {
 		require.NoError(t, p.Plugin.SetConfig(p.PluginConfig("nomad_address", "unix://"+t.TempDir()+"/absent")))
 		return func() { require.NoError(t, p.Plugin.SetConfig(p.PluginConfig("nomad_address", p.Proxy.Addr))) }

@@ -1,7 +1,6 @@
 package scalein_test
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"testing"
@@ -17,6 +16,7 @@ import (
 func TestZonesEndEvenThoughOneIsBusiest(t *testing.T) {
 	p, nodes := newPool(t, 10, 10, 10)
 	busy := rig.Service("busy", 10, 100, 6000)
+	busy.TaskGroups[0].Migrate.MaxParallel = new(3)
 	for _, node := range nodes[10:] {
 		node.SetEligible(false)
 	}
@@ -200,10 +200,9 @@ func TestHalfOfThreeHundredNodesGoOverFewConnections(t *testing.T) {
 	p, _ := newPool(t)
 	p.Scale(300)
 	p.WaitTally(100, 100, 100)
-	p.Run(rig.Service("web", 30, 100, 5000))
-	for i := range 10 {
-		p.Run(rig.Service(fmt.Sprintf("api-%d", i), 3, 100, 5000))
-	}
+	web := rig.Service("web", 100, 100, 5000)
+	web.TaskGroups[0].Migrate.MaxParallel = new(25)
+	p.Run(web)
 	p.Set("node_purge", "true", "node_selector_strategy", "oldest_create_index")
 	p.Proxy.Reset()
 

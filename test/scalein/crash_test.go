@@ -98,8 +98,8 @@ func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
 	node := drained(nodes)[0]
 	p.UntilLogged("removal is waiting", "reason=tasks-stopping")
 
-	require.NoError(t, p.Plugin.SetConfig(p.PluginConfig(
-		"nomad_address", p.Proxy.Addr, "aws_access_key_id", "AKIAROTATED", "aws_secret_access_key", "rotated")))
+	rotated := p.PluginConfig("nomad_address", p.Proxy.Addr, "aws_access_key_id", "AKIAROTATED", "aws_secret_access_key", "rotated")
+	require.NoError(t, p.Plugin.SetConfig(rotated))
 	for _, field := range []string{"instanceState", "placement", "launchTime", "instanceId", "tagSet"} {
 		element := regexp.MustCompile(`(?s)<` + field + `>.*?</` + field + `>`)
 		lift := p.EC2.Inject(fakeec2.Fault{Action: "DescribeInstances", Rewrite: func(xml string) string { return element.ReplaceAllString(xml, "") }})
@@ -107,11 +107,11 @@ func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
 		lift()
 	}
 	for _, field := range []string{"AllocatedResources", "ClientStatus", "NodeID", "TaskStates", "NodeResources", "Attributes", "TaskGroups", "LastDrain"} {
-		// A new config drops what the plugin has cached of the work.
-		require.NoError(t, p.Plugin.SetConfig(p.PluginConfig(
-			"nomad_address", p.Proxy.Addr, "aws_access_key_id", "AKIAROTATED", "aws_secret_access_key", "rotated")))
 		key := regexp.MustCompile(`"` + field + `":`)
 		lift := p.Proxy.Rewrite("GET /v1/", func(body string) string { return key.ReplaceAllString(body, `"Unheard":`) })
+		// Between them, these make the plugin read the work and the node again.
+		require.NoError(t, p.Plugin.SetConfig(rotated))
+		node.Register()
 		prod(t, p)
 		lift()
 	}

@@ -192,6 +192,8 @@ func TestRemovalsOutlastALostNodeAndAnOutageEachOnItsOwn(t *testing.T) {
 	releaseQuick := p.Misbehave(rig.SlowToStop, rig.OnNode(quick.ID))
 	releaseSlow := p.Misbehave(rig.SlowToStop, rig.OnNode(slow.ID))
 	p.Scale(0)
+	// A node lost before Nomad's drainer has acted can make it overlook the others' jobs.
+	rig.Wait(t, "the work to move", func() bool { return len(p.Allocs()) == 6 })
 
 	lift := p.Proxy.Fail("")
 	lost.Down()

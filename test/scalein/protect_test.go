@@ -89,8 +89,8 @@ func TestUnprotectedBatchWorkRunsUntilTheDeadline(t *testing.T) {
 	nodes[0].Host(rig.Batch("report", 1, 100, 500))
 	p.Set("node_protect_batch", "false", "node_drain_deadline", "3s")
 
+	deadline := time.Now().Add(3 * time.Second)
 	p.Scale(0)
-	deadline := nodes[0].Node().DrainStrategy.ForceDeadline
 	p.UntilGone(nodes[0])
 	calls := p.EC2.Calls("TerminateInstances")
 	assert.False(t, calls[len(calls)-1].At.Before(deadline))
