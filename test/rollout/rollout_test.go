@@ -126,10 +126,9 @@ func (p *pool) oldOf(successor fakeec2.Instance) *rig.Client {
 }
 
 // newVersion makes a new version the template's default.
-func (p *pool) newVersion() int64 {
+func (p *pool) newVersion() {
 	version := p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
 	p.EC2.SetDefaultVersion(fakeec2.TemplateName, version)
-	return version
 }
 
 // rollOut has every instance drift, in a policy that replaces those.
