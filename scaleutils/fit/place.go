@@ -21,11 +21,13 @@ func (r *Room) placeAll(movers []*mover) *Obstacle {
 	return nil
 }
 
-// placeWhatFits places the movers for good, and leaves out those with no place.
+// placeWhatFits places the movers for good, and leaves those with no place waiting.
 func (r *Room) placeWhatFits(movers []*mover) {
 	slices.SortFunc(movers, largestFirst)
 	for _, m := range movers {
-		r.place(m)
+		if !r.place(m) {
+			r.waiting = append(r.waiting, m)
+		}
 		r.trial.commit()
 	}
 }

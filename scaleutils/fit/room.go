@@ -56,6 +56,8 @@ type Room struct {
 	twins   []*host
 	// open counts the targets and twins that still take work.
 	open int
+	// waiting is the work that had to move, or was queued, and found no place.
+	waiting []*mover
 	// moved is the work that removals have placed, in order.
 	moved []*mover
 	// rehearsed counts the removals that have passed a rehearsal.
@@ -94,13 +96,13 @@ func New(nodes []*nomad.Node, work *nomad.Work) *Room {
 	r.open = len(r.targets)
 	r.catalog = newCatalog(work, r.targets)
 
-	var waiting []*mover
+	var leaving []*mover
 	for _, h := range all {
 		if h.Draining() {
-			waiting = append(waiting, r.movers(h, Terms{LetBatchFinish: h.Drain.Marker.ProtectBatch})...)
+			leaving = append(leaving, r.movers(h, Terms{LetBatchFinish: h.Drain.Marker.ProtectBatch})...)
 		}
 	}
-	r.placeWhatFits(append(waiting, r.queued()...))
+	r.placeWhatFits(append(leaving, r.queued()...))
 	return r
 }
 
@@ -132,7 +134,8 @@ func (r *Room) Evict(nodeID string, t Terms) {
 	r.placeWhatFits(movers)
 }
 
-// Replace is Remove after an empty twin of the node has joined in the zone.
+// Replace is Remove after an empty twin of the node has joined in the zone,
+// and work that waits for a place has taken its share of the twin.
 func (r *Room) Replace(nodeID, zone string, t Terms) *Obstacle {
 	if h := r.hosts[nodeID]; h != nil && !h.removed {
 		r.addTwin(h, zone)

@@ -138,6 +138,12 @@ func TestReplace(t *testing.T) {
 		}, false},
 		{"static volume", "a", func(p *pair) { withHostVolume(p); p.from.HostVolumes = p.to.HostVolumes }, true},
 		{"dynamic volume", "a", func(p *pair) { withHostVolume(p); p.from.HostVolumes = []nomad.HostVolume{{Name: "data", ID: "v"}} }, false},
+		{"queued work takes the twin", "a", func(p *pair) {
+			p.work.Queued = []nomad.Queued{{Group: p.job("queued", 3500).groupID(), Count: 1}}
+		}, false},
+		{"queued work is too large for the twin", "a", func(p *pair) {
+			p.work.Queued = []nomad.Queued{{Group: p.job("queued", 5000).groupID(), Count: 1}}
+		}, true},
 		{"system jobs come too", "a", func(p *pair) {
 			p.run(p.job("agent", 3000), "from").JobType = nomad.System
 			p.db.task.MemoryMB = 2000

@@ -8,7 +8,8 @@ import (
 )
 
 // addTwin adds the node that the old one's launch template would give in a zone.
-// It runs the same system jobs, and nothing else.
+// It runs the same system jobs. Work that waits gets to it next, as Nomad wakes
+// that work when the node joins, before any drain.
 func (r *Room) addTwin(old *host, zone string) {
 	twin := &host{Node: twinOf(old.Node, zone), twin: true}
 	twin.rank, twin.open, twin.free = hash(twin.ID), true, twin.Allocatable
@@ -21,6 +22,11 @@ func (r *Room) addTwin(old *host, zone string) {
 	r.countOpen(1)
 	r.twins = append(r.twins, twin)
 	r.trial.onRollBack(func() { r.twins = r.twins[:len(r.twins)-1] })
+	for _, m := range r.waiting {
+		if m.at == nil && m.fits(twin) {
+			r.place(m)
+		}
+	}
 }
 
 func twinOf(old *nomad.Node, zone string) *nomad.Node {
