@@ -103,8 +103,11 @@ func (d *decider) dying() (note Note, paused bool) {
 		return Note{}, false
 	}
 	pause := doubled(d.soonerThanJoin(firstDeathPause), most, maxDeathPause)
-	return LaunchesDying.note("EC2 accepted %s and then terminated it (%s), so launches pause until %s",
-		last.ID, last.Death.Error(), clock(last.Launched.Add(pause))), d.within(last.Launched, pause)
+	note = LaunchesDying.note("EC2 accepted %s and then terminated it (%s)", last.ID, last.Death.Error())
+	if paused = d.within(last.Launched, pause); paused {
+		note.Detail += ", so launches pause until " + clock(last.Launched.Add(pause))
+	}
+	return note, paused
 }
 
 // backingOff says that m has to wait for another successor.

@@ -88,15 +88,19 @@ func (s *scene) set(verb string, args []string) {
 		}
 	case "queued": // queued JOB
 		s.snap.Work.Queued = append(s.snap.Work.Queued, nomad.Queued{Group: groupOf(args[0]), Count: 1})
+	case "ended": // ended ID ago=
+		s.snap.Ended = map[string]time.Time{args[0]: s.ago(w["ago"])}
+	case "notices-unread":
+		s.snap.NoticesUnread = true
 	case "hidden":
 		s.snap.Work.Hidden = "the token may not read etl"
 	case "refused": // refused CLASS zone= subnet= type= market= ago=
 		offer := cloud.Offer{Zone: w["zone"], Subnet: w["subnet"], Type: cmp.Or(w["type"], "m5.large"), Market: cloud.Market(cmp.Or(w["market"], "on-demand"))}
 		refusal := cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]})
 		s.snap.Refusals = append(s.snap.Refusals, plan.Refusal{Refusal: refusal, At: s.ago(cmp.Or(w["ago"], "0"))})
-	case "denied": // denied ID CLASS
+	case "denied": // denied ID CLASS ago=
 		failure := cloud.Failure{Instance: args[0], Cause: cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}}
-		s.snap.Denials = append(s.snap.Denials, plan.Denial{Failure: failure, At: now})
+		s.snap.Denials = append(s.snap.Denials, plan.Denial{Failure: failure, At: s.ago(cmp.Or(w["ago"], "0"))})
 	case "flaw": // flaw market=
 		s.snap.Template.Flaws = append(s.snap.Template.Flaws, cloud.Flaw{Market: cloud.Market(w["market"]), Text: "it hibernates"})
 	case "fault":
@@ -199,8 +203,12 @@ func (s *scene) addDrain(n *nomad.Node, w words) {
 	if !w.has("for") {
 		return
 	}
+	started := n.Drain.Updated
+	if w.has("started") {
+		started = s.ago(w["started"])
+	}
 	n.Drain.Marker = nomad.Marker{
-		Pool: "web", Instance: n.ID, Template: "lt-1", Reason: w["for"], Started: n.Drain.Updated, Deadline: n.Drain.Updated.Add(15 * time.Minute),
+		Pool: "web", Instance: n.ID, Template: "lt-1", Reason: w["for"], Started: started, Deadline: started.Add(15 * time.Minute),
 		ProtectBatch: true, Purge: w.has("purge"), Undone: w["undone"],
 		Attempt: s.number(cmp.Or(w["attempt"], "1")), Strikes: s.number(cmp.Or(w["strikes"], "0")),
 	}
