@@ -91,7 +91,9 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		return
 	}
 	known := filter(p.counted(), p.mustKnow)
-	if len(known) > max(p.scaling, p.spec.MinCount) && tally(known)[i.Zone] > p.spec.MinPerZone {
+	// Of several successors, the plugin chooses the one whose zone the pair counts in.
+	inZone := count(known, func(k *instance) bool { return k.Zone == i.Zone && p.oldOf(k) == nil })
+	if len(known) > max(p.scaling, p.spec.MinCount) && inZone > p.spec.MinPerZone {
 		p.breaks(survivesCrash, "", "%s launches %s, which makes %d where %d are asked for", p, i.ID, len(known), p.scaling)
 	}
 }
@@ -181,5 +183,7 @@ func (w *world) triedManyVersions() bool {
 // by the count, which includes any dead member that the plugin may not replace.
 func (w *world) hunts() bool {
 	return len(w.turns) > 2 &&
-		slices.ContainsFunc(w.members(), func(i *instance) bool { return !i.reachable() && (w.spec.JoinTimeout == 0 || i.locked) })
+		slices.ContainsFunc(w.members(), func(i *instance) bool {
+			return !i.reachable() && (w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected)
+		})
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/pool"
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -29,9 +31,7 @@ func (w *world) over() bool {
 	case w.hunts():
 		w.excuse("a dead member that may not be replaced made the strategy hunt")
 	case w.calm && w.since(w.lastWrite) >= quiet:
-		for _, p := range filter(w.processes, func(p *process) bool { return !p.dead }) {
-			p.judgeEnd()
-		}
+		w.settled = true
 	case w.since(w.began) > w.storm+maxCalm:
 		w.breaks(settles, "", "the plugin still writes %s after the storm", maxCalm)
 	default:
@@ -40,7 +40,23 @@ func (w *world) over() bool {
 	return true
 }
 
-func (p *process) judgeEnd() {
+// hearReasons asks a settled pool what an operator would: the plan command. Status
+// does not read the work, so it lacks the reasons that rest on that.
+func (w *world) hearReasons(ctx context.Context) {
+	asker := newProcess(w, "plan")
+	_, reasons, err := pool.Preview(ctx, asker.clients(), w.spec, plan.Goal{Upkeep: true})
+	w.visit(func() {
+		if err != nil {
+			w.breaks(settles, "", "the plan command fails: %v", err)
+			return
+		}
+		for _, p := range filter(w.processes, func(p *process) bool { return !p.dead }) {
+			p.judgeEnd(reasons)
+		}
+	})
+}
+
+func (p *process) judgeEnd(reasons *plan.Plan) {
 	p.judgeNodesLeft()
 	last := p.status.Plan
 	if last == nil {
@@ -58,12 +74,13 @@ func (p *process) judgeEnd() {
 	if have := len(p.counted()); have != last.Count {
 		p.breaks(survivesCrash, "", "%s counts %d where there are %d", p, last.Count, have)
 	}
-	for _, m := range last.Members {
+	for _, m := range reasons.Members {
 		if i := p.instance(m.Instance.ID); i != nil && i.ours() {
 			p.judgeMemberLeft(i, m)
 		}
 	}
-	p.judgeCountLeft(last)
+	p.judgeCountLeft(last.Count)
+	p.judgeZonesLeft(reasons)
 }
 
 func (p *process) judgeNodesLeft() {
@@ -110,15 +127,15 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
 }
 
 // whyKept returns the reason that the plugin gives for not replacing a member, or "".
-// Status does not read the work, so reasons that rest on it are only in the log.
+// The plan command cannot see termination protection, so that reason is in the log.
 func (p *process) whyKept(m *plan.Member) plan.Reason {
 	switch {
 	case m == nil:
 		return ""
-	case m.PassedOver && m.Reason != plan.WorkUnread, m.Reason == plan.Replacing && p.cannotJoin(m.Successor):
+	case m.PassedOver, m.Reason == plan.Replacing && p.cannotJoin(m.Successor):
 		return m.Reason
-	case p.status.Plan.NeedsWork, m.Action == plan.Terminate && p.instance(m.Instance.ID).locked:
-		return p.kept[m.Instance.ID]
+	case p.saidLocked[m.Instance.ID]:
+		return plan.TerminationProtected
 	}
 	return ""
 }
@@ -133,8 +150,7 @@ func (p *process) cannotJoin(successor *plan.Member) bool {
 	return i != nil && (i.node != nil && i.node.held || !i.reachable() && p.spec.JoinTimeout == 0)
 }
 
-func (p *process) judgeCountLeft(last *plan.Plan) {
-	have, zones := last.Count, tally(p.counted())
+func (p *process) judgeCountLeft(have int) {
 	want, why := max(p.strategy(have), p.spec.MinCount), fmt.Sprint(p.scaleErr)
 	unjoined := slices.ContainsFunc(p.members(), func(i *instance) bool { return !i.joined })
 	switch {
@@ -146,9 +162,13 @@ func (p *process) judgeCountLeft(last *plan.Plan) {
 		p.breaks(settles, "", "the pool stays at %d where %d are asked for: %s", have, want, why)
 	default:
 		p.seen["ends over"]++
-		p.judgeSurplus(zones, why)
+		p.judgeSurplus(why)
 	}
-	hindered := unjoined || slices.ContainsFunc(last.Members, func(m *plan.Member) bool {
+}
+
+func (p *process) judgeZonesLeft(reasons *plan.Plan) {
+	zones := tally(p.counted())
+	hindered := slices.ContainsFunc(reasons.Members, func(m *plan.Member) bool {
 		return p.whyKept(m) != "" || m.State != plan.Serving && m.State != plan.Foreign
 	})
 	for _, zone := range filter(allZones, p.lists) {
@@ -164,7 +184,8 @@ func (p *process) judgeCountLeft(last *plan.Plan) {
 }
 
 // judgeSurplus checks that the reason for staying above the count is a true one.
-func (p *process) judgeSurplus(zones map[string]int, why string) {
+func (p *process) judgeSurplus(why string) {
+	zones := tally(p.counted())
 	serving := count(p.members(), func(i *instance) bool { return i.node != nil && i.node.takesWork() })
 	if serving < 2 || strings.Contains(why, "the pool rests") && p.seen["undoing"] > 0 {
 		return

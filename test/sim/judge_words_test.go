@@ -31,7 +31,7 @@ func (p *process) noteAnswer(l cloud.Launch, out cloud.Outcome, err error) {
 	}
 }
 
-func (p *process) judgeLog(message string, fields logFields) {
+func (p *process) judgeLog(fields logFields) {
 	if caught := fields.get("panic"); caught != "" {
 		p.breaks(neverPanics, "", "%s", caught)
 	}
@@ -46,8 +46,8 @@ func (p *process) judgeLog(message string, fields logFields) {
 		p.breaks(saysWhy, id, "%s logs no reason for %s", p, id)
 	}
 	p.seen["logged "+fields.get("reason")]++
-	if message == "keeping instance" || message == "replacement is queued" || fields.get("reason") == string(plan.TerminationProtected) {
-		p.kept[id] = plan.Reason(fields.get("reason"))
+	if fields.get("reason") == string(plan.TerminationProtected) {
+		p.saidLocked[id] = true
 	}
 	// A failed step is logged once for as long as it goes on failing.
 	if delete(p.owed, id); fields.get("error") != "" {

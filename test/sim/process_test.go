@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/pool"
 )
 
@@ -43,15 +42,15 @@ type process struct {
 	owed map[string]time.Time
 	// failing are the instances for which it has logged a failed step.
 	failing map[string]bool
-	// kept is the last reason that it logged for keeping each instance.
-	kept map[string]plan.Reason
+	// saidLocked are those that it has logged as protected from termination.
+	saidLocked map[string]bool
 }
 
 func newProcess(w *world, name string) *process {
 	return &process{
 		world: w, name: name, born: time.Now(), died: make(chan struct{}), scaling: -1,
 		knowledge: knowledge{readNode: map[string]time.Time{}, sentBefore: map[string]bool{}},
-		owed:      map[string]time.Time{}, failing: map[string]bool{}, kept: map[string]plan.Reason{},
+		owed:      map[string]time.Time{}, failing: map[string]bool{}, saidLocked: map[string]bool{},
 	}
 }
 
@@ -170,7 +169,7 @@ func (j journal) note(message string, fields logFields) {
 			return
 		}
 		j.p.tell("%s logs %q %v", j.p, message, fields)
-		j.p.judgeLog(message, fields)
+		j.p.judgeLog(fields)
 	})
 }
 

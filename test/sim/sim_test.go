@@ -46,6 +46,9 @@ func simulate(t *testing.T, seed uint64, tamper tampering) (w *world) {
 			time.Sleep(time.Minute)
 			w.visit(func() { over = w.over() })
 		}
+		if w.settled {
+			w.hearReasons(ctx)
+		}
 		stop()
 		stopRival()
 		agents.Wait()

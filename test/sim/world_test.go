@@ -23,7 +23,8 @@ type world struct {
 	began, now time.Time
 	agenda     []event
 	troubles   map[trouble]spell
-	calm       bool
+	// calm is true after the storm, and settled once the plugin has fallen quiet.
+	calm, settled bool
 
 	// asked is the count that an open loop wants.
 	asked     int
