@@ -81,14 +81,11 @@ func TestStatusAnswersWhileAScaleIsStuck(t *testing.T) {
 }
 
 func TestABadReloadKeepsTheOldConfig(t *testing.T) {
-	p, nodes := newPool(t, 2)
-	loadEach(nodes, 500)
-	release := slowDrains(p)
-	p.Scale(1)
+	p, node, release := newPoolMidRemoval(t)
 
 	require.ErrorContains(t, p.Plugin.SetConfig(p.PluginConfig("aws_access_key_id", "AKIAHALF")), "aws_secret_access_key")
 	release()
-	p.UntilGone(drained(nodes)...)
+	p.UntilGone(node)
 }
 
 func TestTwoPoliciesOnOnePoolStopItsUpkeep(t *testing.T) {

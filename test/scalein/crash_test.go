@@ -56,11 +56,7 @@ func TestARestartFinishesTheRemovalAndPicksNoOther(t *testing.T) {
 }
 
 func TestARestartFinishesATakeBackThatWasCutShort(t *testing.T) {
-	p, nodes := newPool(t, 2)
-	loadEach(nodes, 500)
-	release := slowDrains(p)
-	p.Scale(1)
-	node := drained(nodes)[0]
+	p, node, release := newPoolMidRemoval(t)
 	lift := p.Proxy.Fail("/eligibility")
 	require.Error(t, p.TryScale(2))
 	p.Plugin.Kill()
@@ -91,11 +87,7 @@ func TestTwoCopiesOfThePluginRemoveTheSameNodes(t *testing.T) {
 }
 
 func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
-	p, nodes := newPool(t, 2)
-	loadEach(nodes, 500)
-	release := slowDrains(p)
-	p.Scale(1)
-	node := drained(nodes)[0]
+	p, node, release := newPoolMidRemoval(t)
 	p.UntilLogged("removal is waiting", "reason=tasks-stopping")
 
 	rotated := p.PluginConfig("nomad_address", p.Proxy.Addr, "aws_access_key_id", "AKIAROTATED", "aws_secret_access_key", "rotated")

@@ -119,11 +119,7 @@ func TestMetaOnANodeAJobOrAGroupProtects(t *testing.T) {
 }
 
 func TestProtectingADrainingNodeEndsItsRemoval(t *testing.T) {
-	p, nodes := newPool(t, 2)
-	loadEach(nodes, 500)
-	slowDrains(p)
-	p.Scale(1)
-	node := drained(nodes)[0]
+	p, node, _ := newPoolMidRemoval(t)
 
 	node.Meta = map[string]string{"scale_in_protected": "true"}
 	node.Register()

@@ -29,6 +29,16 @@ func newPoolIn(t *testing.T, opts rig.WorldOptions, perZone ...int) (*rig.Pool, 
 	return w.Manage(), w.Populate(perZone...)
 }
 
+// newPoolMidRemoval starts a test with two nodes, one of which is leaving. Its work stops at release.
+func newPoolMidRemoval(t *testing.T) (p *rig.Pool, leaving *rig.Client, release func()) {
+	t.Helper()
+	p, nodes := newPool(t, 2)
+	loadEach(nodes, 500)
+	release = slowDrains(p)
+	p.Scale(1)
+	return p, drained(nodes)[0], release
+}
+
 // member is an instance of the named pool, in the first zone.
 func member(pool string) fakeec2.Instance {
 	return fakeec2.Instance{Subnet: fakeec2.SubnetA, Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: pool}}

@@ -69,11 +69,7 @@ func TestAnOperatorsCancelEndsTheRemovalAndRestsTheNode(t *testing.T) {
 }
 
 func TestAnOldMarkerDoesNotMakeALaterCordonOurs(t *testing.T) {
-	p, nodes := newPool(t, 2)
-	loadEach(nodes, 500)
-	release := slowDrains(p)
-	p.Scale(1)
-	node := drained(nodes)[0]
+	p, node, release := newPoolMidRemoval(t)
 	p.Plugin.Kill()
 	release()
 	waitDrainComplete(t, node)
@@ -89,11 +85,7 @@ func TestAnOldMarkerDoesNotMakeALaterCordonOurs(t *testing.T) {
 }
 
 func TestACordonAfterATakeBackIsTheOperators(t *testing.T) {
-	p, nodes := newPool(t, 2)
-	loadEach(nodes, 500)
-	release := slowDrains(p)
-	p.Scale(1)
-	node := drained(nodes)[0]
+	p, node, release := newPoolMidRemoval(t)
 	p.Scale(2)
 	release()
 
@@ -104,11 +96,7 @@ func TestACordonAfterATakeBackIsTheOperators(t *testing.T) {
 }
 
 func TestRemovingThePoolsTagMidDrainReleasesTheNode(t *testing.T) {
-	p, nodes := newPool(t, 2)
-	loadEach(nodes, 500)
-	slowDrains(p)
-	p.Scale(1)
-	node := drained(nodes)[0]
+	p, node, _ := newPoolMidRemoval(t)
 
 	p.EC2.Untag(node.InstanceID, cloud.TagPool)
 	p.Until("the node to take work again", node.TakesWork)
