@@ -153,7 +153,7 @@ func (a *action) record(m *plan.Member, err error) {
 	case !removal && !takeBack:
 	case err != nil:
 		a.failures = append(a.failures, fmt.Errorf("%s %s: %w", m.Action, m.Instance.ID, err))
-	case removal && m.Successor != nil && m.Successor.Reason == plan.Surplus:
+	case removal && m.Successor != nil && m.Successor.Reason == plan.Surplus && m.Successor.State != plan.Leaving:
 		// A pair counts once.
 	case removal:
 		a.removed++
