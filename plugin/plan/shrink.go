@@ -21,6 +21,7 @@ func (d *decider) shrink(count int) {
 	}
 	queues, before := d.queue(d.candidates()), maps.Clone(d.tally)
 	serving := d.countOf(func(m *Member) bool { return m.State == Serving && !m.going() })
+	arriving := d.arriving()
 	// lowest is the size of the emptiest zone that has given up a member.
 	lowest := math.MaxInt
 	for d.tally.Total() > max(count, d.spec.MinCount) {
@@ -32,7 +33,7 @@ func (d *decider) shrink(count int) {
 		takesWork := len(slices.DeleteFunc(slices.Clone(unit), func(m *Member) bool { return m.State != Serving }))
 		if count > 0 && takesWork > 0 && takesWork == serving {
 			m.passOver(LastNode.note("it is the last node of the pool that takes work"))
-		} else if objection := d.takeSurplus(m, unit); objection.Set() {
+		} else if objection := d.takeSurplus(m, unit, arriving); objection.Set() {
 			m.passOver(objection)
 		} else {
 			serving, lowest = serving-takesWork, min(lowest, had)
@@ -72,6 +73,17 @@ func (d *decider) diluted(count int) Note {
 	return WorkMoving.note("the replacement of %s makes the pool look less busy than it is", ids(handing))
 }
 
+// arriving counts the new successors that a zone holds in place of another's instance.
+func (d *decider) arriving() zones.Tally {
+	arriving := zones.Tally{}
+	for _, m := range d.members {
+		if m.counted && m.Old != nil && !m.Old.going() && m.Old.zone() != m.zone() && d.within(m.Instance.Launched, settleTime) {
+			arriving[m.zone()]++
+		}
+	}
+	return arriving
+}
+
 // unit returns what goes if m does: both of a pair, or neither.
 func (m *Member) unit() []*Member {
 	if m.Old != nil {
@@ -80,7 +92,7 @@ func (m *Member) unit() []*Member {
 	return []*Member{m}
 }
 
-func (d *decider) takeSurplus(m *Member, unit []*Member) Note {
+func (d *decider) takeSurplus(m *Member, unit []*Member, arriving zones.Tally) Note {
 	zone := m.zone()
 	why := Surplus.note("%s goes from %d to %d", zone, d.tally[zone], d.tally[zone]-1)
 	switch {
@@ -88,6 +100,8 @@ func (d *decider) takeSurplus(m *Member, unit []*Member) Note {
 		why = Surplus.note("the policy no longer lists %s", zone)
 	case d.tally[zone] <= d.spec.MinPerZone:
 		return Floor.note("%s is at min_per_zone, which is %d", zone, d.spec.MinPerZone)
+	case m.Old == nil && d.tally[zone]-arriving[zone] <= d.spec.MinPerZone && d.spec.MinPerZone > 0:
+		return Floor.note("%s would be below min_per_zone, which is %d, if a replacement into it were undone", zone, d.spec.MinPerZone)
 	}
 	for _, one := range unit {
 		// Half of the pair would go, and Repair would launch it again.
