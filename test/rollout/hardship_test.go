@@ -62,3 +62,17 @@ func TestTwoCopiesOfThePluginThatBothLaunchedKeepOneSuccessor(t *testing.T) {
 	p.WaitRunning("web", 1)
 	p.assertNoHarm(0)
 }
+
+func TestNoSuccessorIsLaunchedForRoomThatQueuedWorkWouldTake(t *testing.T) {
+	p := newPool(t, 1, 1, 0)
+	p.fill()
+	p.Submit(rig.Service("waiting", 1, 100, 5000))
+	p.rollOut()
+	p.stopsAt(0)
+	p.logs("keeping instance", "reason=no-room")
+
+	p.Scale(3)
+	p.UntilGone(p.old...)
+	p.WaitTally(1, 1, 1)
+	assert.Empty(t, p.Harmed())
+}
