@@ -14,7 +14,8 @@ const (
 	plenty = 8
 	// smallCluster is the size up to which any mover can turn out to be scarce.
 	smallCluster = 64
-	// maxCast bounds the movers in a rehearsal. Earlier ones keep their places.
+	// maxCast is the number of movers at which rehearsals start afresh. Those
+	// movers then keep their places.
 	maxCast = 96
 	// takes is how often the drains are played. More would keep nodes that could
 	// go, and fewer would start drains that have to be undone.
@@ -23,6 +24,8 @@ const (
 	// fewer, down to minTakes, which keeps a very large scale-in cheap.
 	thoroughFor = 16
 	minTakes    = 2
+	// maxFailures bounds the search for one more node once some have gone.
+	maxFailures = 64
 )
 
 // rehearse guards against a packing that exists and that Nomad would not find.
@@ -31,21 +34,32 @@ const (
 // the only room that other work has. When room is scarce, the latest moves are
 // played again in several such orders, and each must end well.
 func (r *Room) rehearse() *Obstacle {
-	latest := r.moved[max(0, len(r.moved)-maxCast):]
-	if r.open > smallCluster && !slices.ContainsFunc(latest, func(m *mover) bool { return m.scarce }) {
-		return nil
-	}
-	s := r.newStage(latest)
-	if len(s.cast) < 2 {
-		return nil
-	}
-	for take := range max(minTakes, takes*thoroughFor/max(r.rehearsed, thoroughFor)) {
-		if loser := s.play(uint64(take)); loser != nil {
+	latest := r.moved[max(0, len(r.moved)-2*maxCast):]
+	if r.open <= smallCluster || slices.ContainsFunc(latest, func(m *mover) bool { return m.scarce }) {
+		if r.failures >= maxFailures && r.rehearsed > 0 {
+			return &Obstacle{Kind: Unjudged, Detail: "room is too scarce to judge more moves until the earlier ones have landed"}
+		}
+		if loser := r.newStage(latest).firstLoser(); loser != nil {
+			r.failures++
 			return loser.obstacle(NoRoom, fmt.Sprintf("needs %d MiB of memory and %d MHz of CPU (%s), and other moving work may get there first",
 				loser.size.MemoryMB, loser.size.CPU, counted(len(loser.options), "suitable node")))
 		}
+		r.rehearsed++
 	}
-	r.rehearsed++
+	// The cast changes all at once. If it changed bit by bit, what was left of it
+	// could fail on its own, and hold up every removal that follows.
+	if len(r.moved) >= maxCast {
+		r.moved = nil
+	}
+	return nil
+}
+
+func (s *stage) firstLoser() *actor {
+	for take := range max(minTakes, takes*thoroughFor/max(s.room.rehearsed, thoroughFor)) {
+		if loser := s.play(uint64(take)); loser != nil {
+			return loser
+		}
+	}
 	return nil
 }
 

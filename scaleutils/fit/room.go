@@ -58,10 +58,10 @@ type Room struct {
 	open int
 	// waiting is the work that had to move, or was queued, and found no place.
 	waiting []*mover
-	// moved is the work that removals have placed, in order.
+	// moved is the work that the latest removals have placed, in order.
 	moved []*mover
-	// rehearsed counts the removals that have passed a rehearsal.
-	rehearsed int
+	// rehearsed and failures count the rehearsals that went well and badly.
+	rehearsed, failures int
 
 	catalog catalog
 	demands map[demandID]*demand

@@ -204,3 +204,26 @@ func TestWorkOfOneSizePacksToTheBrim(t *testing.T) {
 	}
 	assert.Equal(t, 150, removed)
 }
+
+func TestTheSearchForOneMoreNodeEnds(t *testing.T) {
+	p := newPair()
+	p.neighbour(2500)
+	p.to.Class = "db"
+	p.db.constrain("${node.class}", "=", "db")
+	web := p.job("web", 1000)
+	web.constrain("${node.class}", "regexp", "db|spare")
+	p.node("spare").Class = "spare"
+	for i := range 70 {
+		p.run(web, p.node(fmt.Sprint("rival", i)).ID)
+	}
+	kinds := map[fit.Kind]int{}
+	room := p.room()
+	require.Nil(t, room.Remove("from", drain))
+	for i := range 70 {
+		if obstacle := room.Remove(fmt.Sprint("rival", i), drain); obstacle != nil {
+			kinds[obstacle.Kind]++
+		}
+	}
+	assert.Equal(t, 64, kinds[fit.NoRoom])
+	assert.Positive(t, kinds[fit.Unjudged])
+}
