@@ -81,20 +81,31 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 	p.judgeSight("launches", i)
 	if old := l.Tags.Get(cloud.TagReplaces); old != "" {
 		p.seen["successor"]++
-		for _, twin := range p.members() {
-			// An instance that EC2 is taking cannot wait for a failed successor to go.
-			failed := p.doomed(twin) || p.doomed(p.instance(old)) && !twin.reachable() && p.since(twin.Launched) > p.spec.JoinTimeout
-			if twin != i && twin.Tags.Get(cloud.TagReplaces) == old && !twin.leaving() && !failed && p.mustKnow(twin) {
-				p.breaks(survivesCrash, old, "%s launches %s to replace %s, as %s does already", p, i.ID, old, twin.ID)
-			}
-		}
+		p.judgeSuccessor(i, p.instance(old))
 		return
 	}
-	known := filter(p.counted(), p.mustKnow)
+	known := filter(p.counted(), func(k *instance) bool { return p.mustKnow(k) && !p.doomed(k) })
 	// Of several successors, the plugin chooses the one whose zone the pair counts in.
 	inZone := count(known, func(k *instance) bool { return k.Zone == i.Zone && p.oldOf(k) == nil })
 	if len(known) > max(p.scaling, p.spec.MinCount) && inZone > p.spec.MinPerZone {
 		p.breaks(survivesCrash, "", "%s launches %s, which makes %d where %d are asked for", p, i.ID, len(known), p.scaling)
+	}
+}
+
+func (p *process) judgeSuccessor(i, old *instance) {
+	twins := filter(p.instances, func(twin *instance) bool { return twin != i && twin.Tags.Get(cloud.TagReplaces) == old.ID })
+	if slices.ContainsFunc(twins, func(twin *instance) bool {
+		return p.doomed(twin) && (twin.ours() || p.since(twin.history[len(twin.history)-1].at) < longestAction)
+	}) {
+		// This launch makes up for that one, and repeats nothing.
+		return
+	}
+	for _, twin := range twins {
+		// An instance that EC2 is taking cannot wait for a failed successor to go.
+		failed := p.doomed(old) && !twin.reachable() && p.since(twin.Launched) > p.spec.JoinTimeout
+		if twin.ours() && !twin.leaving() && !failed && p.mustKnow(twin) {
+			p.breaks(survivesCrash, old.ID, "%s launches %s to replace %s, as %s does already", p, i.ID, old.ID, twin.ID)
+		}
 	}
 }
 
@@ -134,8 +145,9 @@ func (w *world) spare(i *instance) bool {
 // would not have left the zones more even.
 func (p *process) judgeEvenness(before census) {
 	meddled := slices.ContainsFunc(p.instances, func(i *instance) bool {
-		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || i.launcher != nil && i.has(cloud.TagReplaces) && p.since(i.Launched) < longestAction ||
-			i.node != nil && p.since(i.node.statusSince) < longestAction
+		newSuccessor := i.has(cloud.TagReplaces) && p.since(i.Launched) < longestAction
+		newStatus := i.node != nil && p.since(i.node.statusSince) < longestAction
+		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || newSuccessor || newStatus
 	})
 	if !before.undisturbed || meddled || p.rivalFor > 0 || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
 		return
@@ -179,11 +191,13 @@ func (w *world) triedManyVersions() bool {
 	return len(failed) >= 3 && w.excuse("each of three bad template versions was given a scale-out")
 }
 
-// hunts reports whether the strategy swings whatever the target does. It multiplies
-// by the count, which includes any dead member that the plugin may not replace.
+// hunts reports whether the strategy swings whatever the target does. It multiplies by
+// the count, so it needs the metric to see as many nodes as that. An operator can rule
+// that out, by keeping a dead member, or both of a pair, from being removed.
 func (w *world) hunts() bool {
-	return len(w.turns) > 2 &&
-		slices.ContainsFunc(w.members(), func(i *instance) bool {
-			return !i.reachable() && (w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected)
-		})
+	return len(w.turns) > 2 && slices.ContainsFunc(w.members(), func(i *instance) bool {
+		old := w.oldOf(i)
+		dead := !i.reachable() && (w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected)
+		return dead || old != nil && old.locked && i.locked
+	})
 }

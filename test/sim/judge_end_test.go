@@ -29,7 +29,7 @@ func (w *world) over() bool {
 	switch {
 	case w.breach != nil:
 	case w.hunts():
-		w.excuse("a dead member that may not be replaced made the strategy hunt")
+		w.excuse("a member that may not be removed made the strategy hunt")
 	case w.calm && w.since(w.lastWrite) >= quiet:
 		w.settled = true
 	case w.since(w.began) > w.storm+maxCalm:

@@ -99,7 +99,7 @@ func pack(movers []*job, bins []bin, from int) bool {
 		if len(movers) > 1 && movers[1] == j {
 			next = i
 		}
-		bins[i].left, bins[i].work = b.left.Minus(j.size), append(b.work, j)
+		bins[i].left, bins[i].work = b.left.Minus(j.size), append(bins[i].work, j)
 		packed := pack(movers[1:], bins, next)
 		if bins[i] = b; packed {
 			return true

@@ -161,7 +161,8 @@ func (p *process) judgeNewDrain(n *node) {
 		p.breaks(obeysOperator, i.ID, "%s drains %s again, %s after an operator cancelled that", p, i.ID, p.since(n.cancelled))
 	case p.hasSuffered(namespaceHides, longestAction) && n.status != nomad.NodeDown && !p.raced(n, p.readNode[n.id]):
 		p.breaks(waitsIfBlind, i.ID, "%s drains %s while a namespace is hidden", p, i.ID)
-	default:
+	case i.State == cloud.Running:
+		// The work of an instance that has stopped is lost with or without a drain.
 		p.judgeFit(n)
 	}
 }

@@ -24,7 +24,8 @@ var mishaps = []mishap{
 	spellOf(namespaceHides),
 	spellOf(throttled, throttled, overQuota),
 	spellOf(terminateDenied),
-	spellOf(soldOut("a", "m5.large"), soldOut("b", "m5.large"), soldOut("a", "spot"), soldOut("c", "spot"), subnetFull("subnet-0a1"), subnetFull("subnet-0b1")),
+	spellOf(soldOut("a", "m5.large"), soldOut("b", "m5.large"), soldOut("a", "spot"), soldOut("c", "spot"),
+		subnetFull("subnet-0a1"), subnetFull("subnet-0b1")),
 	{strike: func(w *world, d *dice) {
 		w.afflict(oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...))), d.between(3*time.Minute, 30*time.Minute))
 	}},

@@ -80,7 +80,7 @@ func newScenario(seed uint64) scenario {
 	if d.chance(share) {
 		s.rivalFor = oneOf(d, s.storm, s.storm+maxCalm)
 	}
-	s.mishaps = filter(mishaps, func(m mishap) bool { return d.chance(share) && !(m.skewsMetric && s.closedLoop()) })
+	s.mishaps = filter(mishaps, func(m mishap) bool { return d.chance(share) && (!m.skewsMetric || !s.closedLoop()) })
 	return s
 }
 
@@ -112,9 +112,10 @@ func newPolicy(d *dice, closedLoop bool) map[string]string {
 	sometimes(0.15, "node_max_age", "1h", "2h")
 	sometimes(0.3, "zone_rebalance", "true")
 	sometimes(0.3, "max_surge", "2", "50%", "0")
-	for _, key := range []string{"node_drain_ignore_system_jobs", "node_filter_ignore_init", "node_filter_ignore_drain", "node_filter_ignore_ineligible"} {
-		sometimes(0.1, key, "true")
-	}
+	sometimes(0.1, "node_drain_ignore_system_jobs", "true")
+	sometimes(0.1, "node_filter_ignore_init", "true")
+	sometimes(0.1, "node_filter_ignore_drain", "true")
+	sometimes(0.1, "node_filter_ignore_ineligible", "true")
 	sometimes(0.1, "node_protect_batch", "false")
 	if closedLoop {
 		// This key asks to be scaled again before the metric sees the last scale-out.

@@ -23,7 +23,7 @@ import (
 const (
 	defaultSeeds = 500
 	// maxFailures is how many seeds fail before the rest are left out.
-	maxFailures = 1000
+	maxFailures = 10
 	storyLines  = 40
 )
 
@@ -88,6 +88,19 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
 		t.Logf("%8d  %s", seen[name], name)
 	}
+	if seeds >= defaultSeeds && !t.Failed() {
+		assert.Subset(t, slices.Collect(maps.Keys(seen)), mustBeSeen, "the seeds no longer reach all that they should")
+	}
+}
+
+// mustBeSeen keeps the simulation from passing because nothing happens in it.
+var mustBeSeen = []string{
+	"drain for surplus", "drain for interrupted", "drain for scheduled-event", "drain for repair", "drain for retired",
+	"drain for drifted", "drain for max-age", "drain for rebalance", "drain for pair-undone",
+	"crash before launch", "crash after launch", "crash before drain", "crash after drain",
+	"crash before terminate", "crash after terminate", "crash after cancel",
+	"logged taken-back", "logged unplaced", "logged no-room", "logged hidden-work", "logged disk-migrating",
+	"purge", "evenness judged", "ends at the count", "ends over",
 }
 
 // simulateAll runs the seeds from 1 up on every core, and adds up what they saw.
