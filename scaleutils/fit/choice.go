@@ -18,6 +18,7 @@ const (
 // choice picks the best of the first few hosts that fit a mover, as Nomad does.
 type choice struct {
 	mover        *mover
+	jobBit       uint64
 	spread       bool
 	left, passes int
 	best         *host
@@ -25,7 +26,7 @@ type choice struct {
 }
 
 func (r *Room) newChoice(m *mover) choice {
-	c := choice{mover: m, spread: r.work.Spread, left: 2, passes: maxPassedOver}
+	c := choice{mover: m, jobBit: jobBit(m.job.ID), spread: r.work.Spread, left: 2, passes: maxPassedOver}
 	switch {
 	case m.group.Steered:
 		// Its own preferences outweigh the score, and could be for any node.
@@ -66,6 +67,9 @@ func (c *choice) score(h *host) float64 {
 		score = total - 2
 	}
 	score = min(max(score, 0), 18) / 18
+	if h.jobs&c.jobBit == 0 {
+		return score
+	}
 	if peers := h.count(func(a *nomad.Alloc) bool { return inScope(a, m.alloc.Group) }); peers > 0 {
 		return (score - float64(peers+1)/float64(max(m.group.Count, 1))) / 2
 	}

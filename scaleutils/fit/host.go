@@ -30,6 +30,8 @@ type occupancy struct {
 	// allocs hold the host's resources. Each guest has a stand-in among them.
 	allocs []*nomad.Alloc
 	guests []*mover
+	// jobs has the jobBit of each allocation, which spares most looks through them.
+	jobs uint64
 }
 
 // newHosts returns empty hosts in an order that is as good as random, and that
@@ -46,7 +48,10 @@ func newHosts(nodes []*nomad.Node) []*host {
 func (h *host) hold(a *nomad.Alloc) {
 	h.allocs = append(h.allocs, a)
 	h.free = h.free.Minus(a.Uses)
+	h.jobs |= jobBit(a.Group.Job)
 }
+
+func jobBit(id nomad.JobID) uint64 { return 1 << (hash(id.Name) % 64) }
 
 // count returns the number of allocations on the host that match.
 func (h *host) count(match func(*nomad.Alloc) bool) int {
