@@ -38,6 +38,8 @@ func flaws(data *types.ResponseLaunchTemplateData) []cloud.Flaw {
 	flag(orZero(data.InstanceMarketOptions).MarketType != "", "",
 		"InstanceMarketOptions competes with the policy's choice of market; remove it and set aws_capacity_types")
 	flag(aws.ToBool(data.DisableApiTermination), "", "DisableApiTermination blocks scale-in; turn it off")
+	flag(orZero(data.MetadataOptions).HttpEndpoint == types.LaunchTemplateInstanceMetadataEndpointStateDisabled, "",
+		"MetadataOptions turns off the metadata service, so no node can be matched to its instance; enable HttpEndpoint")
 	flag(aws.ToBool(orZero(data.HibernationOptions).Configured), cloud.Spot,
 		"HibernationOptions makes spot launches fail; turn hibernation off")
 
