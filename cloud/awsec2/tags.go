@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -16,32 +15,19 @@ import (
 // once and 10 a second, so these leave some for its other users.
 const tagBurst, tagRate = 80, 8
 
-// Tag sets tags on instances and volumes. It tries every batch, and returns the
-// first error.
-//
-// A batch is tagged whole or not at all, so volumes go apart from instances:
-// those of an adopted instance lack the pool's tag, and IAM may deny them.
+// Tag sets tags on instances or volumes. A batch is tagged whole or not at all.
+// It tries every batch, and returns the first error.
 func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) error {
 	if len(tags) == 0 {
 		return nil
 	}
-	var instances, volumes []string
-	for _, id := range resources {
-		if strings.HasPrefix(id, "vol-") {
-			volumes = append(volumes, id)
-		} else {
-			instances = append(instances, id)
-		}
-	}
 	var first error
-	for _, ids := range [][]string{instances, volumes} {
-		for batch := range slices.Chunk(ids, batchSize) {
-			if err := c.tagging.Wait(ctx); err != nil {
-				return cmp.Or(first, failed("CreateTags", cloud.Error{Class: cloud.Throttle, Message: err.Error()}))
-			}
-			_, err := c.api.CreateTags(ctx, &ec2.CreateTagsInput{Resources: batch, Tags: toTags(tags)})
-			first = cmp.Or(first, wrap(err))
+	for batch := range slices.Chunk(resources, batchSize) {
+		if err := c.tagging.Wait(ctx); err != nil {
+			return cmp.Or(first, failed("CreateTags", cloud.Error{Class: cloud.Throttle, Message: err.Error()}))
 		}
+		_, err := c.api.CreateTags(ctx, &ec2.CreateTagsInput{Resources: batch, Tags: toTags(tags)})
+		first = cmp.Or(first, wrap(err))
 	}
 	return first
 }

@@ -38,14 +38,13 @@ func TestNothingToDoMakesNoCall(t *testing.T) {
 	assert.Empty(t, ec2.Calls())
 }
 
-func TestADeniedVolumeDoesNotKeepItsInstanceUntagged(t *testing.T) {
+func TestAScopedRoleMayTagAnAdoptedInstanceButNotItsVolumes(t *testing.T) {
 	ec2, client := setUp(t)
 	ec2.ScopeToTag(cloud.TagPool)
 	adopted := ec2.Instance(addMember(ec2, fakeec2.Instance{}))
 
-	err := client.Tag(t.Context(), []string{adopted.Volumes[0], adopted.ID}, teamTag)
-
-	requireClass(t, cloud.Access, err)
+	requireClass(t, cloud.Access, client.Tag(t.Context(), adopted.Volumes, teamTag))
+	require.NoError(t, client.Tag(t.Context(), []string{adopted.ID}, teamTag))
 	assert.Equal(t, "data", ec2.Instance(adopted.ID).Tags["team"])
 }
 
