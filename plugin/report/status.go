@@ -22,12 +22,10 @@ const (
 
 // Status is a pool as the status command shows it.
 type Status struct {
-	Pool     string `json:"pool"`
-	Count    int    `json:"count"`
-	Ready    bool   `json:"ready"`
-	NotReady *Note  `json:"not_ready"`
-	// Shortfall says why the pool stays below a floor.
-	Shortfall *Note      `json:"shortfall"`
+	Pool      string     `json:"pool"`
+	Count     int        `json:"count"`
+	Ready     bool       `json:"ready"`
+	NotReady  *Note      `json:"not_ready"`
 	Zones     []Zone     `json:"zones"`
 	Instances []Instance `json:"instances"`
 	Warnings  []Note     `json:"warnings"`
@@ -69,7 +67,7 @@ type Drift struct {
 func NewStatus(p *plan.Plan, now time.Time) *Status {
 	s := &Status{
 		Pool: p.Pool, Count: p.Count, Ready: !p.NotReady.Set(),
-		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
+		NotReady:  optionalNote(p.NotReady),
 		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed} }),
 		Instances: each(p.Members, func(m *plan.Member) Instance { return instanceOf(m, now) }),
 		Warnings:  each(p.Warnings, noteOf),
@@ -98,7 +96,6 @@ func instanceOf(m *plan.Member, now time.Time) Instance {
 func (s *Status) write(out *page) {
 	out.line(strong, fmt.Sprintf("Pool %q has a count of %d%s", s.Pool, s.Count, s.states()))
 	writeNote(out, "Not ready", s.NotReady)
-	writeNote(out, "Falls short", s.Shortfall)
 	out.gap()
 	out.table(s.bars())
 	if len(s.Instances) > 0 {
