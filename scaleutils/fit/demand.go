@@ -47,6 +47,8 @@ type rule struct {
 	// key is equal for rules that admit the same hosts. The default is needs.
 	key    string
 	admits func(*host) bool
+	// crowding is true for a NoMatch rule that looks at the host's allocations.
+	crowding bool
 	// among, if set, lists the only targets that can pass.
 	among func() []*host
 }

@@ -41,6 +41,7 @@ func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
 		return
 	}
 	rule.key = fmt.Sprintf("distinct_hosts %q %q", scope.Job.Name, scope.Name)
+	rule.crowding = true
 	d.rules = append(d.rules, rule)
 }
 

@@ -17,6 +17,8 @@ type host struct {
 	rank uint64
 	// own are its own allocations that need a place if it goes, once asked for.
 	own []*mover
+	// suits is the last index whose fixed rules it was found to pass.
+	suits *index
 	// before is its occupancy when the running trial first touched it, or nil.
 	before *occupancy
 }

@@ -21,6 +21,8 @@ const leafSize = 16
 type index struct {
 	hosts []*host
 	root  span
+	// fixed counts the leading rules that depend on the node alone.
+	fixed int
 	// furthest is the last rule that has turned a host down, or -1.
 	furthest int
 }
@@ -43,6 +45,7 @@ func (r *Room) indexFor(rules []rule) *index {
 		return known
 	}
 	x := &index{hosts: r.targets, furthest: -1}
+	x.fixed = slices.IndexFunc(rules, func(r rule) bool { return r.kind != NoMatch || r.crowding })
 	for i, rule := range rules {
 		if rule.among == nil {
 			continue
@@ -67,7 +70,14 @@ func (d *demand) admits(h *host) bool {
 
 // turnedDownBy returns the first rule that the host fails, or -1.
 func (d *demand) turnedDownBy(h *host) int {
-	for i := range d.rules {
+	first := 0
+	if h.suits == d.index {
+		first = d.index.fixed
+	}
+	for i := first; i < len(d.rules); i++ {
+		if i == d.index.fixed {
+			h.suits = d.index
+		}
 		if !d.rules[i].admits(h) {
 			return i
 		}
