@@ -40,9 +40,11 @@ type Instance struct {
 	ID     string
 	Zone   string
 	Subnet string
-	Type   string
-	Market Market
-	State  State
+	// Address is its private IP address, if it has one.
+	Address string
+	Type    string
+	Market  Market
+	State   State
 	// Launched is when the instance last started.
 	Launched time.Time
 	// Source is the template version it came from; zero if there was none.

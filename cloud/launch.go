@@ -1,5 +1,7 @@
 package cloud
 
+import "slices"
+
 // Source identifies one version of a launch template.
 type Source struct {
 	Template string
@@ -23,6 +25,17 @@ type Template struct {
 	// Flaws are the settings that make launches fail, or pin what the plugin
 	// must choose.
 	Flaws []Flaw
+}
+
+// FlawsIn returns what is wrong with the template for any of the markets.
+func (t Template) FlawsIn(markets ...Market) []string {
+	var texts []string
+	for _, flaw := range t.Flaws {
+		if flaw.Market == "" || slices.Contains(markets, flaw.Market) {
+			texts = append(texts, flaw.Text)
+		}
+	}
+	return texts
 }
 
 // Flaw is a template setting that cannot work.

@@ -11,14 +11,11 @@ import (
 
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/spec"
 )
 
-const (
-	// maxCount is far above any pool that has been tried, and stops a runaway.
-	maxCount = 20000
-	// dryRunCount is where the agent puts the count of a dry run.
-	dryRunCount = "nomad_autoscaler.dry_run.count"
-)
+// dryRunCount is where the agent puts the count of a dry run.
+const dryRunCount = "nomad_autoscaler.dry_run.count"
 
 // askedCount returns the count of an action. Its direction is no guide, as the
 // agent sets that before it applies the policy's min and max.
@@ -32,8 +29,8 @@ func askedCount(action sdk.ScalingAction) (count int, dryRun bool, err error) {
 			asked = meta
 		}
 	}
-	if asked < 0 || asked > maxCount {
-		return 0, dryRun, fmt.Errorf("count = %d: a pool holds 0 to %d instances; check the policy's min and max", asked, maxCount)
+	if asked < 0 || asked > spec.MaxCount {
+		return 0, dryRun, fmt.Errorf("count = %d: a pool holds 0 to %d instances; check the policy's min and max", asked, spec.MaxCount)
 	}
 	return int(asked), dryRun, nil
 }

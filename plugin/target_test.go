@@ -6,6 +6,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 	"github.com/stretchr/testify/require"
+
+	"aws-ec2/plugin/spec"
 )
 
 var policy = map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-0123abcd"}
@@ -41,8 +43,8 @@ func TestTheCountOfAnAction(t *testing.T) {
 	require.True(t, dryRun)
 	require.Equal(t, 7, count)
 
-	for _, asked := range []int64{-1, -2, maxCount + 1} {
+	for _, asked := range []int64{-1, -2, spec.MaxCount + 1} {
 		_, _, err := askedCount(sdk.ScalingAction{Count: asked})
-		require.ErrorContains(t, err, "a pool holds 0 to 20000 instances")
+		require.ErrorContains(t, err, "a pool holds 0 to 10000 instances")
 	}
 }

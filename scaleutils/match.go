@@ -1,15 +1,27 @@
 package scaleutils
 
-import "aws-ec2/scaleutils/nomad"
+import (
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
 
-// NodesByInstance maps instance IDs to nodes. A node that is not on EC2 is left
-// out. An instance that has registered more than once is its newest node.
-func NodesByInstance(nodes []*nomad.Node) map[string]*nomad.Node {
+// NodesByInstance maps instance IDs to nodes. An instance that has registered more
+// than once is its newest node. A node that names no instance is left out, unless
+// an instance's tag names it: a client can restart and miss the metadata service.
+func NodesByInstance(nodes []*nomad.Node, instances []cloud.Instance) map[string]*nomad.Node {
 	byInstance := make(map[string]*nomad.Node, len(nodes))
+	nameless := map[string]*nomad.Node{}
 	for _, n := range nodes {
 		id := n.Attributes[nomad.AttrInstanceID]
-		if known := byInstance[id]; id != "" && (known == nil || known.CreateIndex < n.CreateIndex) {
+		if known := byInstance[id]; id == "" {
+			nameless[n.ID] = n
+		} else if known == nil || known.CreateIndex < n.CreateIndex {
 			byInstance[id] = n
+		}
+	}
+	for _, instance := range instances {
+		if n := nameless[instance.Tags.Get(cloud.TagNode)]; n != nil && byInstance[instance.ID] == nil {
+			byInstance[instance.ID] = n
 		}
 	}
 	return byInstance

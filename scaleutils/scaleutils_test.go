@@ -12,8 +12,8 @@ func TestAnInstanceIsItsNewestNode(t *testing.T) {
 	on := func(instance string, index uint64) *nomad.Node {
 		return &nomad.Node{CreateIndex: index, Attributes: map[string]string{nomad.AttrInstanceID: instance}}
 	}
-	newest, onPremises := on("i-1", 9), &nomad.Node{}
-	require.Equal(t, map[string]*nomad.Node{"i-1": newest}, NodesByInstance([]*nomad.Node{on("i-1", 3), newest, onPremises, on("i-1", 5)}))
+	newest, onPremises := on("i-1", 9), &nomad.Node{ID: "rack-7"}
+	require.Equal(t, map[string]*nomad.Node{"i-1": newest}, NodesByInstance([]*nomad.Node{on("i-1", 3), newest, onPremises, on("i-1", 5)}, nil))
 }
 
 func TestEachSelectorOrdersByItsOwnMeasure(t *testing.T) {

@@ -71,6 +71,7 @@ func toInstance(in *types.Instance) cloud.Instance {
 		ID:       aws.ToString(in.InstanceId),
 		Zone:     shared(aws.ToString(orZero(in.Placement).AvailabilityZone)),
 		Subnet:   shared(aws.ToString(in.SubnetId)),
+		Address:  aws.ToString(in.PrivateIpAddress),
 		Type:     shared(string(in.InstanceType)),
 		Market:   cloud.OnDemand,
 		State:    cloud.State(shared(string(orZero(in.State).Name))),

@@ -70,12 +70,7 @@ func (j *judge) ec2(e ec2Evidence) {
 
 // templateFaults returns what makes launches from a template fail.
 func templateFaults(s spec.Spec, t cloud.Template) []string {
-	var faults []string
-	for _, flaw := range t.Flaws {
-		if flaw.Market == "" || slices.Contains(s.Markets, flaw.Market) {
-			faults = append(faults, flaw.Text)
-		}
-	}
+	faults := t.FlawsIn(s.Markets...)
 	if len(typesOf(s, t)) == 0 && !t.ChoosesType {
 		faults = append(faults, "no instance type is set; set one, or list some in aws_instance_types")
 	}

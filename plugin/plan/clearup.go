@@ -9,7 +9,7 @@ import (
 )
 
 // clearUp deals with nodes that carry our marker, and whose instance is no longer
-// a member: it was terminated, or an operator took the pool's tag off it.
+// a member: it was terminated, or an operator has released it.
 func (d *decider) clearUp() {
 	for _, node := range d.snap.Nodes {
 		marker, ours := node.Removal()
@@ -20,11 +20,11 @@ func (d *decider) clearUp() {
 		instance, listed := d.instance(marker.Instance)
 		if listed {
 			m.Instance = instance
-		} else if marker.Template != d.snap.Template.Template {
+		} else if marker.Template != d.snap.Template.Template && !d.snap.Met[marker.Instance] {
 			continue // A pool of the same name in another region or account.
 		}
 		if d.clearUpAfter(m, marker, listed); m.Action != "" {
-			d.plan.Members = append(d.plan.Members, m)
+			d.plan.Members = append(slices.DeleteFunc(d.plan.Members, func(other *Member) bool { return other.id() == m.id() }), m)
 		}
 	}
 	slices.SortStableFunc(d.plan.Members, func(a, b *Member) int { return cmp.Compare(a.id(), b.id()) })
@@ -33,10 +33,10 @@ func (d *decider) clearUp() {
 func (d *decider) clearUpAfter(m *Member, marker nomad.Marker, listed bool) {
 	down := m.nodeIs(nomad.NodeDown)
 	switch {
-	case !listed && m.nodeIs(nomad.NodeReady):
+	case m.nodeIs(nomad.NodeReady) && (!listed || m.Instance.Group != "" && !m.Instance.State.Gone()):
 		m.Marker = marker
 		m.Marker.Undone, m.Marker.IgnoreSystemJobs = cmp.Or(marker.Undone, string(Released)), true
-		m.Action, m.Note = Restore, Released.note("the instance no longer has the tag %s", cloud.TagPool)
+		m.Action, m.Note = Restore, Released.note("the instance has lost the tag %s, or joined an Auto Scaling group", cloud.TagPool)
 	case !marker.Purge, listed && !m.Instance.State.Gone(), !listed && !down:
 	case m.Instance.State == cloud.ShuttingDown:
 		// A client that still runs would register again.

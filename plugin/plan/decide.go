@@ -61,8 +61,8 @@ type decider struct {
 	members []*Member
 	// nodeOf maps an instance ID to its node.
 	nodeOf map[string]*nomad.Node
-	// seenHere is true if any instance with the pool's tag has one.
-	seenHere bool
+	// joinHere are the template versions whose instances have one.
+	joinHere map[cloud.Source]bool
 	// listed are the policy's zones, sorted.
 	listed []string
 	// tally is the count by zone, with the plan so far applied.
@@ -72,6 +72,7 @@ type decider struct {
 	rests   rests
 	offers  map[string]zoneOffers
 	work    workIndex
+	stray   strayNodes
 	fitting *fit.Room
 	// promised is true once fitting holds successors that do not exist yet.
 	promised bool
@@ -85,7 +86,7 @@ func newDecider(s spec.Spec, snap *Snapshot, goal Goal) *decider {
 		d.recount(m)
 	}
 	d.listed = d.listedZones()
-	d.work = d.indexWork()
+	d.work, d.stray = d.indexWork(), d.findStrayNodes()
 	d.markDue()
 	d.history = d.readHistory()
 	d.rests = d.readRests()

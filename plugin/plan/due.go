@@ -10,9 +10,10 @@ import (
 	"aws-ec2/cloud"
 )
 
-// minEventLead is the least time before a scheduled event at which a node stops
-// waiting for its successor, and is drained as if it were being reclaimed.
-const minEventLead = 15 * time.Minute
+// One drain deadline before a scheduled event, a node stops waiting for its
+// successor, and is drained as if it were being reclaimed. That lead is bounded, as
+// such a drain heeds no protection.
+const minEventLead, maxEventLead = 15 * time.Minute, time.Hour
 
 // markDue says of each member why it should be replaced, if it should.
 func (d *decider) markDue() {
@@ -59,7 +60,7 @@ func (d *decider) trigger(m *Member) Note {
 
 // doomed reports whether EC2 will take the instance before a drain could end.
 func (d *decider) doomed(m *Member) bool {
-	lead := max(d.spec.DrainDeadline, minEventLead)
+	lead := min(max(d.spec.DrainDeadline, minEventLead), maxEventLead)
 	return m.notice != nil && (m.notice.Imminent || m.notice.At.Before(d.snap.Now.Add(lead)))
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"aws-ec2/scaleutils/nomad"
@@ -18,8 +19,8 @@ const (
 	farDeadline = 10 * 365 * 24 * time.Hour
 )
 
-// finishRemovals takes each removal that has begun one step further. Each goes
-// by its marker and not by the policy, and none waits for another.
+// finishRemovals takes each removal that has begun one step further. Each is
+// on the terms in its marker, and none waits for another.
 func (d *decider) finishRemovals() {
 	for _, m := range d.members {
 		if m.State == Leaving {
@@ -46,17 +47,19 @@ func (d *decider) finish(m *Member) {
 		d.restore(m, regret)
 		return
 	}
-	m.handedOver = m.alloc(liveService) == nil && d.stranded(m) == nil && !d.healthPending(m).Set()
+	m.handedOver = m.alloc(liveService) == nil && d.stranded(m) == nil && !slices.ContainsFunc(d.healthPending(m), d.pending)
 	batch := d.batchWork(m, m.removal.ProtectBatch && !d.doomed(m) && !m.removal.Deadline.IsZero())
-	switch wait := d.waitFor(m); {
+	switch pending, overdue := d.waitFor(m); {
 	case batch.Set() && m.Node.Draining():
 		d.send(m, Redrain, BatchWork.note("%s, which may finish first", batch.Detail), 0)
-	case wait.Set():
-		d.decide(m, Wait, wait)
+	case pending.Set():
+		d.decide(m, Wait, pending)
 	case d.drainOpen(m):
 		d.recheck(m)
 	case d.rests.denied(m).Set():
 		d.decide(m, Wait, d.rests.denied(m))
+	case overdue.Set():
+		d.decide(m, Terminate, m.goingFor().note("the wait is over, although %s", overdue.Detail))
 	default:
 		d.decide(m, Terminate, m.goingFor().note("its work has stopped"))
 	}

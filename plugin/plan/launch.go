@@ -82,11 +82,11 @@ func (d *decider) nowhere(w wish) Note {
 	slices.Sort(causes)
 	causes = slices.Compact(causes)
 	if !w.bounded && slices.ContainsFunc(w.zones, d.isClosed) {
-		const text = "instances from %s do not join, so scale-out waits until one does, or the version changes"
-		if len(causes) == 0 {
-			return NotJoining.note(text, versionOf(d.snap.Template))
-		}
-		return NotJoining.note(text+"; %s", versionOf(d.snap.Template), list(causes, "; "))
+		unjoined := d.where(func(m *Member) bool { return m.State != Booting && !d.joined(m.Instance) })
+		note := NotJoining.note("instances from %s do not join (%s), so scale-out waits until one does, the version changes, or they are terminated",
+			versionOf(d.snap.Template), ids(unjoined))
+		note.Detail = list(append([]string{note.Detail}, causes...), "; ")
+		return note
 	}
 	if len(causes) == 0 {
 		return LaunchRefused.note("EC2 is reclaiming spot capacity there")

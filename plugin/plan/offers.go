@@ -99,18 +99,7 @@ func (d *decider) types() []string {
 
 // markets returns those of the policy in which the template can work.
 func (d *decider) markets() []cloud.Market {
-	return slices.DeleteFunc(slices.Clone(d.spec.Markets), func(market cloud.Market) bool { return len(d.flaws(market)) > 0 })
-}
-
-// flaws returns what is wrong with the template for any of the markets.
-func (d *decider) flaws(markets ...cloud.Market) []string {
-	var texts []string
-	for _, flaw := range d.snap.Template.Flaws {
-		if flaw.Market == "" || slices.Contains(markets, flaw.Market) {
-			texts = append(texts, flaw.Text)
-		}
-	}
-	return texts
+	return slices.DeleteFunc(slices.Clone(d.spec.Markets), func(market cloud.Market) bool { return len(d.snap.Template.FlawsIn(market)) > 0 })
 }
 
 // cannotLaunch says why the policy can launch nothing until someone mends it.
@@ -120,7 +109,7 @@ func (d *decider) cannotLaunch() Note {
 	case d.snap.Fault != "":
 		return CannotLaunch.note("%s", d.snap.Fault)
 	case len(d.markets()) == 0:
-		return CannotLaunch.note("aws_launch_template: %s cannot work: %s", versionOf(template), list(d.flaws(d.spec.Markets...), "; "))
+		return CannotLaunch.note("aws_launch_template: %s cannot work: %s", versionOf(template), list(template.FlawsIn(d.spec.Markets...), "; "))
 	case d.types()[0] == "" && !template.ChoosesType:
 		return CannotLaunch.note("%s has no instance type; set one there, or set aws_instance_types", versionOf(template))
 	}

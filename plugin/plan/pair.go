@@ -3,11 +3,42 @@ package plan
 import (
 	"cmp"
 	"time"
+
+	"aws-ec2/cloud"
 )
 
 // settleTime is how long after its launch a successor may still lack a driver or
 // a storage plugin that the old node's work needs, if no join timeout says so.
 const settleTime = 10 * time.Minute
+
+// pairUp links successors to the members that they replace. Where two copies of
+// the plugin both launched one, the best is the successor, and the rest are spare.
+func (d *decider) pairUp() {
+	byID := make(map[string]*Member, len(d.members))
+	for _, m := range d.members {
+		byID[m.id()] = m
+	}
+	oldOf := func(m *Member) *Member { return byID[m.Instance.Tags.Get(cloud.TagReplaces)] }
+	for _, m := range d.members {
+		old := oldOf(m)
+		if old == nil || oldOf(old) != nil {
+			continue
+		}
+		m.Old = old
+		if old.Successor == nil || compareSuccessors(m, old.Successor) < 0 {
+			old.Successor = m
+		}
+	}
+}
+
+func compareSuccessors(a, b *Member) int {
+	return cmp.Or(
+		trueFirst(!a.going(), !b.going()),
+		trueFirst(a.State == Serving, b.State == Serving),
+		trueFirst(a.State != Broken, b.State != Broken),
+		a.Instance.Launched.Compare(b.Instance.Launched),
+	)
+}
 
 // advancePairs drains each old node whose successor has joined, and removes the
 // successors that are of no use.
@@ -61,6 +92,9 @@ func (d *decider) drainOld(old *Member, hold Note) {
 		old.Note = Replacing.note("its successor %s does not take work yet", successor.id())
 		return
 	case !old.Due.Set():
+		return
+	case old.State == Disconnected && old.Due.Reason != Retired:
+		old.passOver(old.Note)
 		return
 	case old.Due.Reason.voluntary() && hold.Set() && !d.resting(old).Set():
 		// The pair of a node that rests is not paused with the rest, but undone.

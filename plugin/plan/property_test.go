@@ -86,7 +86,7 @@ func TestAnyPoolGetsOnePlanWithAReasonForEverything(t *testing.T) {
 		require.Equal(r, tell(p), tell(s.decide()), "Decide gave two plans for one snapshot")
 		for _, m := range p.Members {
 			require.True(r, m.Reason != "" && m.Detail != "", "%s has no reason in\n%s", m.Instance.ID, story)
-			require.False(r, m.Instance.Group != "" && m.State != plan.Gone && m.Action != plan.Ignore, "touched an Auto Scaling group's instance")
+			require.False(r, m.Instance.Group != "" && m.Action != plan.Ignore && m.Action != plan.Restore && !m.Instance.State.Gone(), "touched an Auto Scaling group's instance")
 		}
 		require.False(r, slices.ContainsFunc(p.Zones, func(z plan.Zone) bool { return z.After < 0 }))
 	})

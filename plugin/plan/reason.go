@@ -30,6 +30,7 @@ const (
 	NotEmpty             Reason = "not-empty"
 	NodeNotReady         Reason = "not-ready"
 	NotListed            Reason = "not-listed"
+	UnmatchedNode        Reason = "unmatched-node"
 	OperatorHeld         Reason = "operator-held"
 	LastNode             Reason = "last-node"
 	HostsAgent           Reason = "hosts-agent"

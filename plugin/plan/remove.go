@@ -47,6 +47,7 @@ func (d *decider) objection(m *Member, why Reason) Note {
 		func() Note { return d.rests.denied(m) },
 		func() Note { return d.rests.paused(TerminateDenied) },
 		func() Note { return d.blind(m) },
+		func() Note { return d.unmatched(m) },
 		func() Note { return d.protection(m) },
 		func() Note { return d.batchWork(m, d.spec.ProtectBatch && why == Surplus) },
 		func() Note { return d.resting(m) },

@@ -15,8 +15,8 @@ const (
 	firstPoolRest, maxPoolRest = 5 * time.Minute, 2 * time.Hour
 	// strikeLife is how long an undone removal makes the next rest longer.
 	strikeLife = 24 * time.Hour
-	// DenialLife is how long EC2's refusal to terminate an instance is believed.
-	DenialLife = 2 * time.Minute
+	// denialLife is how long EC2's refusal to terminate an instance is believed.
+	denialLife = 2 * time.Minute
 	// LockLife is how long an instance that was protected from termination gets no
 	// successor. No dry run shows that protection, so each try costs a launch.
 	LockLife = 15 * time.Minute
@@ -45,7 +45,7 @@ func (d *decider) readRests() rests {
 	}
 	var refused []Denial
 	for _, denial := range d.snap.Denials {
-		if d.within(denial.At, DenialLife) {
+		if d.within(denial.At, denialLife) {
 			r.denials[denial.Instance] = denial.Cause
 		}
 		if denial.Cause.Class == cloud.Access && !denial.At.Before(d.snap.Began) {

@@ -90,6 +90,10 @@ func (s *scene) set(verb string, args []string) {
 		s.snap.Work.Queued = append(s.snap.Work.Queued, nomad.Queued{Group: groupOf(args[0]), Count: 1})
 	case "ended": // ended ID ago=
 		s.snap.Ended = map[string]time.Time{args[0]: s.ago(w["ago"])}
+	case "registers-again": // registers-again ID
+		again := *s.snap.Nodes[slices.IndexFunc(s.snap.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })]
+		again.ID, again.CreateIndex = args[0]+"-again", 1000
+		s.snap.Nodes = append(s.snap.Nodes, &again)
 	case "notices-unread":
 		s.snap.NoticesUnread = true
 	case "hidden":
@@ -130,7 +134,7 @@ func (s *scene) decide() *plan.Plan { return plan.Decide(s.spec(), &s.snap, s.go
 func (s *scene) addInstance(id string, w words) {
 	zone := id[:1]
 	i := cloud.Instance{
-		ID: id, Zone: zone, Subnet: "subnet-" + zone, Type: cmp.Or(w["type"], "m5.large"), Group: w["asg"],
+		ID: id, Address: "ip-" + id, Zone: zone, Subnet: "subnet-" + zone, Type: cmp.Or(w["type"], "m5.large"), Group: w["asg"],
 		Market: cloud.Market(cmp.Or(w["market"], "on-demand")), State: cloud.State(cmp.Or(w["state"], "running")),
 		Launched: s.ago(cmp.Or(w["age"], "24h")),
 		Source:   cloud.Source{Template: cmp.Or(w["template"], "lt-1"), Version: int64(s.number(cmp.Or(w["version"], "2")))},
@@ -163,7 +167,7 @@ func (s *scene) addInstance(id string, w words) {
 	s.snap.Unlisted[id], s.snap.Met[id] = w.has("unlisted"), w.has("met")
 	if w.has("purged") {
 		s.snap.Nodeless[id] = s.ago(w["purged"])
-	} else if !w.has("unjoined") {
+	} else if !w.has("unjoined") || w.has("nameless") {
 		s.addNode(id, w)
 	}
 }
@@ -183,6 +187,9 @@ func (s *scene) addNode(id string, w words) {
 		if since, ok := w[string(status)]; ok {
 			n.Status, n.StatusSince = status, s.ago(since)
 		}
+	}
+	if w.has("nameless") {
+		n.Attributes = map[string]string{nomad.AttrAddress: "ip-" + id}
 	}
 	s.addDrain(n, w)
 	s.snap.Nodes = append(s.snap.Nodes, n)

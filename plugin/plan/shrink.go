@@ -31,7 +31,7 @@ func (d *decider) shrink(count int) {
 		}
 		had, unit := d.tally[m.zone()], m.unit()
 		takesWork := len(slices.DeleteFunc(slices.Clone(unit), func(m *Member) bool { return m.State != Serving }))
-		if count > 0 && takesWork > 0 && takesWork == serving {
+		if max(count, d.spec.MinCount) > 0 && takesWork > 0 && takesWork == serving {
 			m.passOver(LastNode.note("it is the last node of the pool that takes work"))
 		} else if objection := d.takeSurplus(m, unit, arriving); objection.Set() {
 			m.passOver(objection)

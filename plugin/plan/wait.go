@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"aws-ec2/scaleutils/nomad"
@@ -16,39 +17,50 @@ const (
 	healthWait = 10 * time.Minute
 )
 
-// waitFor says what has to happen before the instance may be terminated. It goes
-// by the allocations, since Nomad closes a drain while tasks still run.
-func (d *decider) waitFor(m *Member) Note {
-	return firstOf(
-		func() Note { return d.tasksRunning(m) },
-		func() Note { return d.placePending(m) },
-		func() Note { return d.dataMoving(m) },
-		func() Note { return d.healthPending(m) },
-		func() Note { return d.successorOwed(m) },
-		func() Note { return d.unlisted(m) },
-	)
+// wait is something that should happen before an instance is terminated.
+type wait struct {
+	Note
+	// until is when it is given up on; zero means never.
+	until time.Time
 }
 
-func (d *decider) tasksRunning(m *Member) Note {
+// waitFor says what a removal still waits for, and what it has given up on. It
+// goes by the allocations, since Nomad closes a drain while tasks still run.
+func (d *decider) waitFor(m *Member) (pending, overdue Note) {
+	waits := slices.Concat(d.tasksRunning(m), d.placePending(m), d.dataMoving(m), d.healthPending(m), d.successorOwed(m))
+	if i := slices.IndexFunc(waits, d.pending); i >= 0 {
+		if pending = waits[i].Note; !waits[i].until.IsZero() {
+			pending.Detail += "; the wait ends by " + clock(waits[i].until)
+		}
+		return pending, Note{}
+	}
+	if len(waits) > 0 {
+		overdue = waits[0].Note
+	}
+	return d.unlisted(m), overdue
+}
+
+func (d *decider) pending(w wait) bool { return w.until.IsZero() || d.snap.Now.Before(w.until) }
+
+func (d *decider) tasksRunning(m *Member) []wait {
+	var waits []wait
 	deadline := m.deadline()
 	for _, a := range m.allocs {
 		if !d.holdsNode(m, a) {
 			continue
 		}
-		if a.Wanted() && deadline.IsZero() {
-			return Draining.note("%s still runs, and the drain has no deadline", a.Name)
+		w := wait{Draining.note("%s still runs", a.Name), deadline.Add(a.StopTime + stopGrace)}
+		if !a.Wanted() {
+			// A client can report a change at any time, so that extends the wait but once.
+			told := later(deadline, earlier(a.Modified, w.until))
+			w = wait{TasksStopping.note("%s is stopping", a.Name), told.Add(a.StopTime + stopGrace)}
 		}
-		if a.Wanted() && d.within(deadline, a.StopTime+stopGrace) {
-			return Draining.note("%s still runs, until %s at the latest", a.Name, clock(m.removal.Deadline))
+		if deadline.IsZero() {
+			w.Detail, w.until = w.Detail+", and the drain has no deadline", time.Time{}
 		}
-		// A client can report a change at any time, so Modified may extend the
-		// wait but once.
-		told := later(deadline, earlier(a.Modified, deadline.Add(a.StopTime+stopGrace)))
-		if !a.Wanted() && (deadline.IsZero() || d.within(told, a.StopTime+stopGrace)) {
-			return TasksStopping.note("%s is stopping", a.Name)
-		}
+		waits = append(waits, w)
 	}
-	return Note{}
+	return waits
 }
 
 // holdsNode reports whether the instance has to stay up for a's sake. System
@@ -63,49 +75,49 @@ func (d *decider) holdsNode(m *Member, a *nomad.Alloc) bool {
 }
 
 // placePending keeps the node while it may yet be needed back.
-func (d *decider) placePending(m *Member) Note {
-	if a := d.stranded(m); a != nil && m.nodeIs(nomad.NodeReady) && d.within(d.strandedSince(m, a), placeGrace) {
-		return Draining.note("%s has stopped, and waits for a place", a.Name)
+func (d *decider) placePending(m *Member) []wait {
+	if a := d.stranded(m); a != nil && m.nodeIs(nomad.NodeReady) {
+		return []wait{{Draining.note("%s has stopped, and has no new place", a.Name), d.strandedSince(m, a).Add(placeGrace)}}
 	}
-	return Note{}
+	return nil
 }
 
-func (d *decider) dataMoving(m *Member) Note {
+func (d *decider) dataMoving(m *Member) []wait {
 	if m.nodeIs(nomad.NodeDown) {
-		return Note{}
+		return nil
 	}
+	var waits []wait
 	for _, a := range m.allocs {
 		group, next := d.snap.Work.Group(a.Group), d.work.next[a.Next]
-		fetching := next != nil && next.Wanted() && next.Status == nomad.AllocPending
-		if fetching && group != nil && group.MigratesDisk && d.within(a.Modified, diskWait) {
-			return DiskMigrating.note("the replacement of %s is fetching its disk, until %s at the latest", a.Name, clock(a.Modified.Add(diskWait)))
+		if next != nil && next.Wanted() && next.Status == nomad.AllocPending && group != nil && group.MigratesDisk {
+			waits = append(waits, wait{DiskMigrating.note("the replacement of %s is fetching its disk", a.Name), a.Modified.Add(diskWait)})
 		}
-		if volume := d.work.claims[a.ID]; volume != "" && a.Finished() && d.within(a.Modified, claimWait) {
-			return VolumeClaimed.note("%s has not released volume %s, and has until %s", a.Name, volume, clock(a.Modified.Add(claimWait)))
+		if volume := d.work.claims[a.ID]; volume != "" && a.Finished() {
+			waits = append(waits, wait{VolumeClaimed.note("%s has not released volume %s", a.Name, volume), a.Modified.Add(claimWait)})
 		}
 	}
-	return Note{}
+	return waits
 }
 
 // healthPending keeps a replaced node until its services are known to be well.
-func (d *decider) healthPending(m *Member) Note {
+func (d *decider) healthPending(m *Member) []wait {
 	if !m.goingFor().voluntary() || !m.nodeIs(nomad.NodeReady) {
-		return Note{}
+		return nil
 	}
+	var waits []wait
 	for _, a := range m.allocs {
-		next := d.work.next[a.Next]
-		if d.drained(m, a) && next != nil && liveService(next) && next.Health == nomad.Unjudged && d.within(a.Modified, healthWait) {
-			return HealthPending.note("%s has moved, and has until %s to report its health", a.Name, clock(a.Modified.Add(healthWait)))
+		if next := d.work.next[a.Next]; d.drained(m, a) && next != nil && liveService(next) && next.Health == nomad.Unjudged {
+			waits = append(waits, wait{HealthPending.note("%s has moved, and has not reported its health", a.Name), a.Modified.Add(healthWait)})
 		}
 	}
-	return Note{}
+	return waits
 }
 
 // successorOwed keeps a reclaimed instance until its successor is launched. The
 // instance is the only record that the pool is owed one.
-func (d *decider) successorOwed(m *Member) Note {
-	if m.goingFor() == Interrupted && m.counted && d.within(m.removal.Deadline, stopGrace) {
-		return Replacing.note("its successor has not been launched")
+func (d *decider) successorOwed(m *Member) []wait {
+	if m.goingFor() == Interrupted && m.counted {
+		return []wait{{Replacing.note("its successor has not been launched"), m.removal.Deadline.Add(stopGrace)}}
 	}
-	return Note{}
+	return nil
 }

@@ -17,7 +17,7 @@ func (d *decider) warn() {
 	if d.snap.Work != nil {
 		notes = append(notes, d.workUnseen())
 	}
-	if flaws := d.flaws(d.spec.Markets...); len(flaws) > 0 && len(d.markets()) > 0 {
+	if flaws := d.snap.Template.FlawsIn(d.spec.Markets...); len(flaws) > 0 && len(d.markets()) > 0 {
 		notes = append(notes, CannotLaunch.note("only %s launches can work: %s", d.markets()[0], list(flaws, "; ")))
 	}
 	for _, subnet := range d.snap.Subnets {

@@ -129,7 +129,7 @@ func (a *action) recheck(ctx context.Context, members []*plan.Member) map[string
 		return errs
 	}
 	nodes, err := a.Cluster.Nodes(ctx, 0)
-	nodeOf := scaleutils.NodesByInstance(nodes)
+	nodeOf := scaleutils.NodesByInstance(nodes, a.seen.Instances)
 	for _, m := range members {
 		now := nodeOf[m.Instance.ID]
 		switch {

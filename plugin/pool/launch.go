@@ -86,15 +86,17 @@ func (a *action) send(ctx context.Context, request cloud.Launch, again bool) ans
 		cause := cloud.AsError(err)
 		if again {
 			// That a repeat failed says nothing of what the first call did.
+			if cause.Class == cloud.Unknown {
+				a.memory.noteRefusal(zoneFailing(request, cause, time.Now()))
+			}
 			return answer{unknown: &cause}
 		}
 		reply.Refusals = refuseAll(request, cause)
 	}
 	got := answer{instances: reply.Instances, unknown: unexplained(request, reply)}
 	if again && got.unknown != nil {
-		// EC2 has answered, and will say no more. Another zone may be in better health.
-		cause := cloud.Error{Class: cloud.Capacity, Code: got.unknown.Code, Message: got.unknown.Message}
-		reply.Refusals, got.unknown = append(reply.Refusals, cloud.Refusal{Scope: cloud.Offer{Zone: request.Zone}, Cause: cause}), nil
+		// EC2 has answered, and will say no more.
+		reply.Refusals, got.unknown = append(reply.Refusals, zoneFailing(request, *got.unknown, time.Now()).Refusal), nil
 	}
 	a.memory.write(func(w *writes) {
 		if w.started(reply.Instances, time.Now()); got.unknown == nil {
@@ -103,6 +105,13 @@ func (a *action) send(ctx context.Context, request cloud.Launch, again bool) ans
 	})
 	a.noteRefusals(ctx, reply.Refusals, len(reply.Instances) < request.Count)
 	return got
+}
+
+// zoneFailing blames the zone of a launch that keeps failing for no known cause.
+// Another zone may be in better health.
+func zoneFailing(request cloud.Launch, cause cloud.Error, at time.Time) plan.Refusal {
+	cause.Class = cloud.Capacity
+	return plan.Refusal{Refusal: cloud.Refusal{Scope: cloud.Offer{Zone: request.Zone}, Cause: cause}, At: at}
 }
 
 func refuseAll(request cloud.Launch, cause cloud.Error) []cloud.Refusal {

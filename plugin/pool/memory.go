@@ -34,6 +34,9 @@ func (m *memory) recall(snap *plan.Snapshot) {
 	}
 	m.refusals = slices.DeleteFunc(m.refusals, func(r plan.Refusal) bool { return snap.Now.Sub(r.At) > plan.RefusalLife+actionTimeout })
 	m.denials = slices.DeleteFunc(m.denials, func(d plan.Denial) bool { return snap.Now.Sub(d.At) > plan.LockLife })
+	for _, lost := range m.writes.giveUp(snap.Now) {
+		m.refusals = append(m.refusals, zoneFailing(lost, cloud.Error{Message: "EC2 never confirmed launch " + lost.ID}, snap.Now))
+	}
 	snap.Memory = plan.Memory{Refusals: slices.Clone(m.refusals), Denials: slices.Clone(m.denials), Met: m.met, Nodeless: m.nodeless}
 	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
 	snap.Ended = m.writes.ended()

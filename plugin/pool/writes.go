@@ -65,6 +65,18 @@ func (w *writes) settle(launchID string) {
 	w.requests = slices.DeleteFunc(w.requests, func(r request) bool { return r.ID == launchID })
 }
 
+// giveUp forgets, and returns, the launches whose instances would show by now.
+func (w *writes) giveUp(now time.Time) []cloud.Launch {
+	var lost []cloud.Launch
+	for _, r := range slices.Clone(w.requests) {
+		if now.Sub(r.last) > listingLag {
+			lost = append(lost, r.Launch)
+			w.settle(r.ID)
+		}
+	}
+	return lost
+}
+
 func (w *writes) started(instances []cloud.Instance, now time.Time) {
 	for _, instance := range instances {
 		if _, known := w.launched[instance.ID]; !known {
@@ -137,7 +149,6 @@ func (w *writes) catchUp(instance *cloud.Instance) {
 // beyond those that are known. Counting them is what prevents a second launch.
 func (w *writes) unconfirmed(known []cloud.Instance, now time.Time) []cloud.Instance {
 	var made []cloud.Instance
-	w.requests = slices.DeleteFunc(w.requests, func(r request) bool { return now.Sub(r.last) > listingLag })
 	for _, r := range slices.Clone(w.requests) {
 		missing := r.Count
 		for _, instance := range known {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
 )
 
 var (
@@ -32,7 +33,18 @@ func TestALaunchWithNoReplyIsCountedUntilItShowsOrCannot(t *testing.T) {
 	w.sending(launch, start)
 	require.Equal(t, []cloud.State{cloud.Requested, cloud.Requested}, states(&w, 0))
 	require.Equal(t, []cloud.State{cloud.Running, cloud.Requested}, states(&w, time.Minute, launched("i-1")))
-	require.Equal(t, []cloud.State{cloud.Running}, states(&w, listingLag+time.Second, launched("i-1")))
+	require.Empty(t, w.giveUp(start.Add(listingLag)))
+}
+
+func TestTheZoneOfALaunchThatNeverShowsIsTriedLast(t *testing.T) {
+	var m memory
+	m.writes.sending(launch, start)
+	snap := plan.Snapshot{Now: start.Add(listingLag + time.Second)}
+	m.recall(&snap)
+
+	require.Empty(t, snap.Instances)
+	require.Len(t, snap.Refusals, 1)
+	require.Equal(t, cloud.Offer{Zone: "a"}, snap.Refusals[0].Scope)
 }
 
 func TestAListingThatDropsANewInstanceAgainDoesNotShrinkThePool(t *testing.T) {

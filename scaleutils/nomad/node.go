@@ -17,8 +17,9 @@ const (
 	NodeDisconnected NodeStatus = "disconnected"
 )
 
-// The attributes that Nomad's AWS fingerprinter sets.
+// The attributes that Nomad's fingerprinters set.
 const (
+	AttrAddress    = "unique.network.ip-address"
 	AttrInstanceID = "unique.platform.aws.instance-id"
 	AttrZone       = "platform.aws.placement.availability-zone"
 )

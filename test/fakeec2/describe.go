@@ -78,7 +78,7 @@ func (i Instance) render() markup {
 		when(i.Reason.Code != "", element("stateReason",
 			field("code", i.Reason.Code), field("message", i.Reason.Code+": "+i.Reason.Message))),
 		// A terminated instance has lost its network and its disks.
-		when(i.State != Terminated, field("subnetId", i.Subnet)+groups),
+		when(i.State != Terminated, field("subnetId", i.Subnet)+when(i.Address != "", field("privateIpAddress", i.Address))+groups),
 		when(i.State != Terminated && i.State != Pending, set("blockDeviceMapping", i.Volumes, func(id string) markup {
 			return field("deviceName", "/dev/xvda") + element("ebs",
 				field("volumeId", id), field("status", "attached"), field("deleteOnTermination", true))

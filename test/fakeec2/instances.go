@@ -31,6 +31,8 @@ type Instance struct {
 	Template string
 	Version  int64
 	Image    string
+	// Address is the private IP address. Only an instance that a test adds has one.
+	Address string
 
 	Tags                    map[string]string
 	SecurityGroups, Volumes []string

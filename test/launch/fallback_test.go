@@ -34,6 +34,19 @@ func TestAZoneWhereEC2ItselfFailsDoesNotStopTheOthers(t *testing.T) {
 	s.settleAt(3, 3, 0)
 }
 
+func TestAZoneWhoseLaunchesGetNoAnswerIsTriedLast(t *testing.T) {
+	s := newScene(t)
+	s.Populate(2, 2, 0)
+	lift := s.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Code: "InternalError"})
+	s.scale(5)
+	lift()
+
+	s.scale(7)
+
+	// The launch in c is sent again and now works, but c gets none of the new ones.
+	assert.Equal(t, []int{3, 3, 1}, s.EC2.Tally())
+}
+
 func TestAPartialLaunchIsKeptAndTheRestGoesElsewhere(t *testing.T) {
 	s := newScene(t)
 	s.EC2.SetCapacity(fakeec2.Where{Zone: zoneC}, 1)

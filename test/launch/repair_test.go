@@ -220,3 +220,20 @@ func TestFloorsOutrankTheCountAskedFor(t *testing.T) {
 	assert.ErrorContains(t, s.try(0), "min_per_zone")
 	assert.Empty(t, s.fleets())
 }
+
+func TestAnInstanceWhoseNodeLacksItsIDIsNotTerminatedUnseen(t *testing.T) {
+	s := newScene(t)
+	s.Populate(1, 0, 0)
+	s.HoldBack(everyInstance)
+	s.Add(fakeec2.Instance{
+		Template: fakeec2.TemplateName, Address: "10.0.0.7",
+		Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "earlier"},
+	})
+	s.age(pastJoinTimeout)
+	node := s.Play(rig.NodeSpec{Attributes: map[string]string{"unique.network.ip-address": "10.0.0.7"}})
+
+	require.ErrorContains(t, s.try(1), "unmatched-node: node "+node.ID)
+
+	assert.Empty(t, s.fleets())
+	assert.Len(t, s.EC2.Live(), 2)
+}
