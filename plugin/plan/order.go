@@ -7,61 +7,79 @@ import (
 	"slices"
 
 	"aws-ec2/scaleutils"
+	"aws-ec2/zones"
 )
 
-// queues are the members of each zone, in the order in which they would go.
-type queues [][]*Member
-
-func (d *decider) queue(members []*Member) queues {
-	byZone := map[string][]*Member{}
-	for _, m := range members {
-		byZone[m.zone()] = append(byZone[m.zone()], m)
-	}
-	var all queues
-	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
-		all = append(all, slices.SortedFunc(slices.Values(byZone[zone]), d.compareForRemoval))
-	}
-	return all
+// queue gives members in the order in which they should be removed. That depends
+// on the tally, which changes as they go, so each zone has a line of its own.
+type queue struct {
+	lines    [][]rank
+	tally    zones.Tally
+	selector scaleutils.Selector
 }
 
-// pop takes the first candidate of all zones off its queue, or returns nil.
-func (q queues) pop(compare func(a, b *Member) int) *Member {
-	best := -1
-	for i, queue := range q {
-		if len(queue) > 0 && (best < 0 || compare(queue[0], q[best][0]) < 0) {
-			best = i
+// rank is what a member's place in the queue depends on.
+type rank struct {
+	*Member
+	broken, dropped, due bool
+	candidate            scaleutils.Candidate
+	// order is its place by instance ID, which breaks ties.
+	order int
+}
+
+func (d *decider) queue(members []*Member) *queue {
+	byZone := map[string][]rank{}
+	for order, m := range members {
+		r := rank{
+			Member:    m,
+			broken:    m.State == Broken || m.Old != nil && m.Old.State == Broken && m.State != Serving,
+			dropped:   !d.isListed(m.zone()),
+			due:       m.Due.Set() || m.Old != nil,
+			candidate: scaleutils.Candidate{Load: m.Load, Ordinal: math.MaxInt},
+			order:     order,
 		}
+		if m.Node != nil {
+			r.candidate.CreateIndex = m.Node.CreateIndex
+		}
+		if ordinal, ok := m.Instance.Tags.Ordinal(); ok {
+			r.candidate.Ordinal = ordinal
+		}
+		byZone[m.zone()] = append(byZone[m.zone()], r)
 	}
-	if best < 0 {
-		return nil
+	q := &queue{tally: d.tally, selector: d.spec.Selector}
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
+		slices.SortFunc(byZone[zone], func(a, b rank) int { return q.compare(a, b, 0) })
+		q.lines = append(q.lines, byZone[zone])
 	}
-	m := q[best][0]
-	q[best] = q[best][1:]
-	return m
+	return q
 }
 
-func (d *decider) compareForRemoval(a, b *Member) int {
-	broken := func(m *Member) bool {
-		return m.State == Broken || m.Old != nil && m.Old.State == Broken && m.State != Serving
-	}
-	due := func(m *Member) bool { return m.Due.Set() || m.Old != nil }
+// compare is negative when a goes first. byZone compares their zones.
+func (q *queue) compare(a, b rank, byZone int) int {
 	return cmp.Or(
-		trueFirst(broken(a), broken(b)),
-		trueFirst(!d.isListed(a.zone()), !d.isListed(b.zone())),
-		d.tally.CompareForRemoval(a.zone(), b.zone()),
-		trueFirst(due(a), due(b)),
-		d.spec.Selector.Compare(a.candidate(), b.candidate()),
-		cmp.Compare(a.id(), b.id()),
+		trueFirst(a.broken, b.broken),
+		trueFirst(a.dropped, b.dropped),
+		byZone,
+		trueFirst(a.due, b.due),
+		q.selector.Compare(a.candidate, b.candidate),
+		cmp.Compare(a.order, b.order),
 	)
 }
 
-func (m *Member) candidate() scaleutils.Candidate {
-	c := scaleutils.Candidate{Load: m.Load, Ordinal: math.MaxInt}
-	if m.Node != nil {
-		c.CreateIndex = m.Node.CreateIndex
+// pop takes the next member off the queue, or returns nil.
+func (q *queue) pop() *Member {
+	q.lines = slices.DeleteFunc(q.lines, func(line []rank) bool { return len(line) == 0 })
+	if len(q.lines) == 0 {
+		return nil
 	}
-	if ordinal, ok := m.Instance.Tags.Ordinal(); ok {
-		c.Ordinal = ordinal
+	best := 0
+	for i, line := range q.lines {
+		a, b := line[0], q.lines[best][0]
+		if q.compare(a, b, q.tally.CompareForRemoval(a.zone(), b.zone())) < 0 {
+			best = i
+		}
 	}
-	return c
+	m := q.lines[best][0].Member
+	q.lines[best] = q.lines[best][1:]
+	return m
 }

@@ -98,10 +98,10 @@ func (d *decider) rebalance(r *rollout) {
 	if len(open) == 0 || d.first(func(m *Member) bool { return m.Old != nil && m.State == Broken }) != nil {
 		return
 	}
-	queues := d.queue(d.where(func(m *Member) bool {
+	queue := d.queue(d.where(func(m *Member) bool {
 		return m.State == Serving && m.Action == Keep && m.Old == nil && m.Successor == nil && !m.Due.Set() && d.isListed(m.zone())
 	}))
-	for m := queues.pop(d.compareForRemoval); m != nil; m = queues.pop(d.compareForRemoval) {
+	for m := queue.pop(); m != nil; m = queue.pop() {
 		from, to := m.zone(), d.tally.EmptiestFirst(open)[0]
 		// Which member goes depends on the work, as it does in a scale-in.
 		if !d.tally.MoveEvens(from, to) || d.workUnseen().Set() {

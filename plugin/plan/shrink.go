@@ -19,13 +19,13 @@ func (d *decider) shrink(count int) {
 	if d.plan.Shortfall = firstOf(d.holdOnScaleIn, func() Note { return d.diluted(count) }); d.plan.Shortfall.Set() {
 		return
 	}
-	queues, before := d.queue(d.candidates()), maps.Clone(d.tally)
+	queue, before := d.queue(d.candidates()), maps.Clone(d.tally)
 	serving := d.countOf(func(m *Member) bool { return m.State == Serving && !m.going() })
 	arriving := d.arriving()
 	// lowest is the size of the emptiest zone that has given up a member.
 	lowest := math.MaxInt
 	for d.tally.Total() > max(count, d.spec.MinCount) {
-		m := queues.pop(d.compareForRemoval)
+		m := queue.pop()
 		if m == nil {
 			break
 		}
@@ -39,7 +39,7 @@ func (d *decider) shrink(count int) {
 			serving, lowest = serving-takesWork, min(lowest, had)
 		}
 	}
-	d.explainRest(queues, before, lowest, count)
+	d.explainRest(queue, before, lowest, count)
 }
 
 // holdOnScaleIn says why no member may go, whichever it is.
@@ -150,12 +150,12 @@ func (d *decider) removable(m *Member, othersSeen bool) bool {
 
 // explainRest gives a reason to the candidates that scale-in never came to, and
 // to any shortfall.
-func (d *decider) explainRest(rest queues, before zones.Tally, lowest, count int) {
-	for _, queue := range rest {
-		if len(queue) == 0 {
+func (d *decider) explainRest(rest *queue, before zones.Tally, lowest, count int) {
+	for _, line := range rest.lines {
+		if len(line) == 0 {
 			continue
 		}
-		zone := queue[0].zone()
+		zone := line[0].zone()
 		note := SelectorOrder.note("enough others went first, in the order of %s", d.spec.Selector)
 		switch {
 		case count < d.spec.MinCount:
@@ -163,7 +163,7 @@ func (d *decider) explainRest(rest queues, before zones.Tally, lowest, count int
 		case d.tally[zone] == before[zone] && before[zone] < lowest:
 			note = ZoneBalance.note("%s has %d, and fuller zones went first", zone, d.tally[zone])
 		}
-		for _, m := range queue {
+		for _, m := range line {
 			m.Note = note
 		}
 	}

@@ -37,8 +37,10 @@ func (d *decider) indexWork() workIndex {
 			}
 		}
 	}
-	for _, m := range byNode {
-		m.Load = scaleutils.LoadOf(m.Node, m.allocs)
+	for _, m := range d.members {
+		if m.Node != nil {
+			m.Load = scaleutils.LoadOf(m.Node, m.allocs)
+		}
 	}
 	for _, a := range work.Allocs {
 		if _, wanted := index.next[a.ID]; wanted {
