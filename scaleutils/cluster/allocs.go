@@ -71,22 +71,17 @@ func (v *View) allocsWhere(ctx context.Context, filter string, taskStates bool) 
 	if filter == "" {
 		return nil, nil
 	}
-	wire, _, err := get[[]wireAlloc](ctx, v, "/v1/allocations", api.QueryOptions{
+	q := api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Filter:    filter,
 		Params:    map[string]string{"resources": "true", "task_states": strconv.FormatBool(taskStates)},
-	})
-	if err != nil {
-		return nil, err
 	}
-	rows := make([]allocRow, len(wire))
-	for i, w := range wire {
+	return getRows(ctx, v, "/v1/allocations", q, func(w *wireAlloc) (allocRow, error) {
 		if w.ID == "" || w.NodeID == "" {
-			return nil, fmt.Errorf("nomad: an allocation of job %q lacks its ID or node", w.JobID)
+			return allocRow{}, fmt.Errorf("an allocation of job %q lacks its ID or node", w.JobID)
 		}
-		rows[i] = allocRow{Alloc: w.alloc(), jobVersion: w.JobVersion, createIndex: w.CreateIndex}
-	}
-	return rows, nil
+		return allocRow{Alloc: w.alloc(), jobVersion: w.JobVersion, createIndex: w.CreateIndex}, nil
+	})
 }
 
 // oneOf returns a filter for the given UUIDs, or "" for none. It matches short
