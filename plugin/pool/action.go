@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -145,7 +146,7 @@ func (a *action) look(ctx context.Context, room *roomLease, withWork bool) (err 
 }
 
 // denied asks EC2 whether it would terminate the instances that the plan begins
-// to remove or replace, and reports whether it has refused any.
+// to remove or replace, and reports whether its answers call for another plan.
 func (a *action) denied(ctx context.Context, decided *plan.Plan) (refused bool) {
 	var ids []string
 	for _, m := range decided.Members {
@@ -162,7 +163,28 @@ func (a *action) denied(ctx context.Context, decided *plan.Plan) (refused bool) 
 		a.checked[failure.Instance] = &failure.Cause
 		refused = a.noteDenial(failure) || refused
 	}
-	return refused
+	return refused || a.pardoned(ctx, decided)
+}
+
+// pardoned asks again about the members that an earlier denial keeps, now that the
+// role may terminate others. Passing them over would leave the zones uneven.
+func (a *action) pardoned(ctx context.Context, decided *plan.Plan) bool {
+	var ids []string
+	for _, m := range decided.Members {
+		if _, asked := a.checked[m.Instance.ID]; !asked && m.PassedOver && m.Reason == plan.TerminateDenied {
+			ids = append(ids, m.Instance.ID)
+			a.checked[m.Instance.ID] = nil
+		}
+	}
+	if len(ids) == 0 {
+		return false
+	}
+	for _, failure := range a.Cloud.CanTerminate(ctx, ids) {
+		a.checked[failure.Instance] = &failure.Cause
+	}
+	ids = slices.DeleteFunc(ids, func(id string) bool { return a.checked[id] != nil })
+	a.memory.forgetDenials(ids, a.began)
+	return len(ids) > 0
 }
 
 // noteDenial remembers a failure to terminate, if trying again would not help.

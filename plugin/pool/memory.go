@@ -64,6 +64,15 @@ func (m *memory) noteDenial(d plan.Denial) {
 	m.denials = append(m.denials, d)
 }
 
+// forgetDenials forgets that the role was refused the instances before the given time.
+func (m *memory) forgetDenials(ids []string, before time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.denials = slices.DeleteFunc(m.denials, func(d plan.Denial) bool {
+		return d.Cause.Class == cloud.Access && d.At.Before(before) && slices.Contains(ids, d.Instance)
+	})
+}
+
 func (m *memory) noteNodes(p *plan.Plan, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
