@@ -58,7 +58,7 @@ func (p *Pool) shrunk(done outcome, count int) error {
 	switch {
 	case len(done.failures) > 0 && done.removed < done.first.Count-count:
 		return fmt.Errorf("began to remove %d of %d instances: %w", done.removed, done.first.Count-count, spec.Combine(done.failures))
-	case done.removed == 0:
+	case done.removed == 0 && short.Set():
 		return sdk.NewTargetScalingNoOpError("scale-in from %d to %d is held back: %s", done.first.Count, count, short.Text())
 	}
 	return nil
