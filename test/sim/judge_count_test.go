@@ -149,6 +149,7 @@ func (p *process) judgeEvenness(before census) {
 		newStatus := i.node != nil && p.since(i.node.statusSince) < longestAction
 		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || newSuccessor || newStatus
 	})
+	meddled = meddled || p.since(p.troubles[otherCluster].until) < longestAction
 	if !before.undisturbed || meddled || p.rivalFor > 0 || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
 		return
 	}
@@ -172,7 +173,12 @@ func (p *process) judgeLoop(from, to int) {
 	if len(p.counted()) >= maxCount && !p.triedManyVersions() {
 		p.breaks(staysStable, "", "the pool has run to its max of %d", maxCount)
 	}
-	if !p.calm || p.since(p.began) < p.storm+recovery {
+	// Repairs that back off can outlast the recovery, and move the metric as they join.
+	mending := slices.ContainsFunc(p.members(), func(i *instance) bool {
+		return !i.reachable() && i.Launched.Before(p.began.Add(p.storm)) && !p.pinned(i)
+	})
+	if !p.calm || p.since(p.began) < p.storm+recovery || mending {
+		p.turns = nil
 		return
 	}
 	// The work no longer changes, so one overshoot and its correction is all it takes.
@@ -197,7 +203,11 @@ func (w *world) triedManyVersions() bool {
 func (w *world) hunts() bool {
 	return len(w.turns) > 2 && slices.ContainsFunc(w.members(), func(i *instance) bool {
 		old := w.oldOf(i)
-		dead := !i.reachable() && (w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected)
-		return dead || old != nil && old.locked && i.locked
+		return !i.reachable() && w.pinned(i) || old != nil && old.locked && i.locked
 	})
+}
+
+// pinned reports whether an operator has ruled out the repair of an instance.
+func (w *world) pinned(i *instance) bool {
+	return w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected
 }

@@ -117,6 +117,10 @@ func (w *world) calmDown() {
 	w.calm, w.odds, w.lastWrite = true, odds{}, w.now
 	// Age alone would have the pool replace instances for ever.
 	w.editPolicy("node_max_age", "")
+	for _, j := range w.jobs {
+		// Each new node would run it, so the load on a closed loop would not be steady.
+		j.purged = j.purged || j.kind == nomad.SysBatch && w.closedLoop()
+	}
 	for _, i := range w.instances {
 		w.reconnect(i)
 	}
