@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -13,7 +15,11 @@ import (
 	"aws-ec2/test/rig"
 )
 
-const decideAllocsPerNode = 10
+const (
+	decideAllocsPerNode = 10
+	// decideRuns are made at each size, and the one with the median time counts.
+	decideRuns = 5
+)
 
 // decideTargets runs Go benchmarks of Decide at two sizes, to see how its cost grows.
 func decideTargets(t rig.T) []target {
@@ -37,11 +43,16 @@ func benchmarkDecide(t rig.T, nodes int) testing.BenchmarkResult {
 	if decided := plan.Decide(policy, snapshot, goal); decided.After != goal.Count {
 		t.Fatalf("Decide goes from %d to %d, not %d: %v %v", decided.Count, decided.After, goal.Count, decided.NotReady, decided.Shortfall)
 	}
-	result := testing.Benchmark(func(b *testing.B) {
-		for b.Loop() {
-			plan.Decide(policy, snapshot, goal)
-		}
-	})
+	runs := make([]testing.BenchmarkResult, decideRuns)
+	for i := range runs {
+		runs[i] = testing.Benchmark(func(b *testing.B) {
+			for b.Loop() {
+				plan.Decide(policy, snapshot, goal)
+			}
+		})
+	}
+	slices.SortFunc(runs, func(a, b testing.BenchmarkResult) int { return cmp.Compare(a.NsPerOp(), b.NsPerOp()) })
+	result := runs[decideRuns/2]
 	fmt.Printf("Decide, removing %d of %d nodes with %d allocations: %s, %s allocated\n", nodes/10, nodes,
 		len(snapshot.Work.Allocs), milliseconds(time.Duration(result.NsPerOp())), size(result.AllocedBytesPerOp()))
 	return result
