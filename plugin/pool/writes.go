@@ -104,7 +104,7 @@ func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Insta
 	for id := range unlisted {
 		all = append(all, w.launched[id].value)
 	}
-	for _, instance := range w.unconfirmed(all, now) {
+	for _, instance := range w.unconfirmed(all) {
 		all, unlisted[instance.ID] = append(all, instance), true
 	}
 	for i := range all {
@@ -147,7 +147,7 @@ func (w *writes) catchUp(instance *cloud.Instance) {
 
 // unconfirmed makes up the instances that unsettled launches may have started,
 // beyond those that are known. Counting them is what prevents a second launch.
-func (w *writes) unconfirmed(known []cloud.Instance, now time.Time) []cloud.Instance {
+func (w *writes) unconfirmed(known []cloud.Instance) []cloud.Instance {
 	var made []cloud.Instance
 	for _, r := range slices.Clone(w.requests) {
 		missing := r.Count
