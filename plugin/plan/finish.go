@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,10 +14,6 @@ const (
 	placeGrace = 10 * time.Second
 	// clockSlack allows for the difference between Nomad's clock and ours.
 	clockSlack = time.Minute
-	// minRecheck is the least time between two sendings of one drain.
-	minRecheck = 2 * time.Second
-	// farDeadline stands in for none, as only a deadline makes Nomad recheck.
-	farDeadline = 10 * 365 * 24 * time.Hour
 )
 
 // finishRemovals takes each removal that has begun one step further. Each is
@@ -49,9 +46,13 @@ func (d *decider) finish(m *Member) {
 	}
 	m.handedOver = m.alloc(liveService) == nil && d.stranded(m) == nil && !slices.ContainsFunc(d.healthPending(m), d.pending)
 	batch := d.batchWork(m, m.removal.ProtectBatch && !d.doomed(m) && !m.removal.Deadline.IsZero())
+	missed := d.missed(m)
 	switch pending, overdue := d.waitFor(m); {
-	case batch.Set() && m.Node.Draining():
+	case batch.Set() && (m.Node.Draining() || missed != nil):
 		d.send(m, Redrain, BatchWork.note("%s, which may finish first", batch.Detail), 0)
+	case missed != nil && d.mayResend(m):
+		// Past its deadline, the drain is forced.
+		d.resend(m, Draining.note("Nomad closed the drain without stopping %s", missed.Name), cmp.Or(max(d.timeLeft(m), 0), -time.Second))
 	case pending.Set():
 		d.decide(m, Wait, pending)
 	case d.drainOpen(m):
@@ -117,42 +118,4 @@ func (d *decider) stranded(m *Member) *nomad.Alloc {
 
 func (d *decider) strandedSince(m *Member, a *nomad.Alloc) time.Time {
 	return later(a.Modified, m.removal.Started)
-}
-
-// drainOpen reports whether Nomad may know of work on the node that we do not.
-func (d *decider) drainOpen(m *Member) bool {
-	up := m.nodeIs(nomad.NodeReady) || m.nodeIs(nomad.NodeDisconnected)
-	deadline := m.deadline()
-	return up && m.Node.Draining() && (deadline.IsZero() || d.within(deadline, stopGrace))
-}
-
-// recheck has Nomad look again at a drain that seems done. Its drainer can miss
-// the last allocation's end, and then leaves system jobs running to the deadline.
-func (d *decider) recheck(m *Member) {
-	sent := m.Node.Drain.Updated
-	left := farDeadline
-	if deadline := m.deadline(); !deadline.IsZero() {
-		left = deadline.Sub(d.snap.Now)
-	}
-	note := Draining.note("its work has moved, and Nomad has yet to close the drain")
-	if left < minRecheck || d.within(sent, max(minRecheck, sent.Sub(m.removal.Started)/2)) {
-		d.decide(m, Wait, note)
-		return
-	}
-	m.Marker, m.Timeout = m.removal, left
-	d.decide(m, Redrain, note)
-}
-
-// deadline returns when the member's drain is forced; zero means never. An
-// operator may have sent the drain again with more time, which is honoured.
-func (m *Member) deadline() time.Time {
-	ours, nomads := m.removal.Deadline, m.Node.Drain.Deadline
-	switch {
-	case !m.Node.Draining() && !ours.IsZero():
-		// Nomad forgets the deadline of a drain that has ended.
-		return later(ours, m.Node.Drain.Updated)
-	case ours.IsZero() || nomads.IsZero():
-		return time.Time{}
-	}
-	return later(ours, nomads)
 }
