@@ -52,7 +52,7 @@ func (d *decider) foreign(m *Member) Note {
 // stranger reports whether m has joined a cluster, and nothing says that it was
 // this one: neither it, nor any instance of its template version, has a node here.
 func (d *decider) stranger(m *Member) bool {
-	return d.joined(m.Instance) && !d.snap.Met[m.id()] && !d.joinHere[m.Instance.Source]
+	return m.Node == nil && d.joined(m.Instance) && !d.snap.Met[m.id()] && !d.joinHere[m.Instance.Source]
 }
 
 // wrongCluster notices that the pool's instances have joined some other cluster.

@@ -67,6 +67,9 @@ func (d *decider) unready(m *Member) (State, Note) {
 
 // joined reports whether an instance has ever been a ready node.
 func (d *decider) joined(instance cloud.Instance) bool {
+	if instance.Tags.Get(cloud.TagNode) != "" {
+		return true
+	}
 	node := d.nodeOf[instance.ID]
-	return instance.Tags.Get(cloud.TagNode) != "" || node != nil && node.Status != nomad.NodeInitializing
+	return node != nil && node.Status != nomad.NodeInitializing
 }

@@ -18,7 +18,7 @@ const (
 // choice picks the best of the first few hosts that fit a mover, as Nomad does.
 type choice struct {
 	mover        *mover
-	jobBit       uint64
+	jobBits      uint64
 	spread       bool
 	left, passes int
 	best         *host
@@ -26,7 +26,7 @@ type choice struct {
 }
 
 func (r *Room) newChoice(m *mover) choice {
-	c := choice{mover: m, jobBit: jobBit(m.job.ID), spread: r.work.Spread, left: 2, passes: maxPassedOver}
+	c := choice{mover: m, jobBits: jobBits(m.job.ID), spread: r.work.Spread, left: 2, passes: maxPassedOver}
 	switch {
 	case m.group.Steered:
 		// Its own preferences outweigh the score, and could be for any node.
@@ -61,13 +61,13 @@ func (c *choice) score(h *host) float64 {
 	m := c.mover
 	left := m.gap(h, h.free).Minus(m.size)
 	weight := func(free, all int) float64 { return math.Exp(math.Ln10 * float64(free) / float64(max(all, 1))) }
-	total := weight(left.CPU, h.Allocatable.CPU) + weight(left.MemoryMB, h.Allocatable.MemoryMB)
+	total := weight(left.CPU, h.size.CPU) + weight(left.MemoryMB, h.size.MemoryMB)
 	score := 20 - total
 	if c.spread {
 		score = total - 2
 	}
 	score = min(max(score, 0), 18) / 18
-	if h.jobs&c.jobBit == 0 {
+	if h.jobs&c.jobBits != c.jobBits {
 		return score
 	}
 	if peers := h.count(func(a *nomad.Alloc) bool { return inScope(a, m.alloc.Group) }); peers > 0 {

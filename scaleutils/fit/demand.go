@@ -161,7 +161,7 @@ func (d *demand) requireSlots() {
 			return d.gap(h, h.free).CPU >= 0 && len(h.freeCores()) >= d.cores
 		})
 	}
-	d.require(NoRoom, "a place under node_max_allocs", func(h *host) bool { return h.MaxAllocs == 0 || len(h.allocs) < h.MaxAllocs })
+	d.require(NoRoom, "a place under node_max_allocs", func(h *host) bool { return h.maxAllocs == 0 || len(h.allocs) < h.maxAllocs })
 }
 
 func (d *demand) coreSpeed(h *host) nomad.Resources {

@@ -12,9 +12,11 @@ import (
 type host struct {
 	*nomad.Node
 	occupancy
-	twin bool
-	// rank is the host's place in the shuffled order.
-	rank uint64
+	// size and maxAllocs are copies of the node's. A search reads them for every
+	// host, and on a large cluster each look at a node misses the CPU's cache.
+	size      nomad.Resources
+	maxAllocs int
+	twin      bool
 	// own are its own allocations that need a place if it goes, once asked for.
 	own []*mover
 	// suits is the last index whose fixed rules it was found to pass.
@@ -32,28 +34,48 @@ type occupancy struct {
 	// allocs hold the host's resources. Each guest has a stand-in among them.
 	allocs []*nomad.Alloc
 	guests []*mover
-	// jobs has the jobBit of each allocation, which spares most looks through them.
+	// jobs has the jobBits of each allocation, which spares most looks through them.
 	jobs uint64
 }
 
 // newHosts returns empty hosts in an order that is as good as random, and that
-// depends on the nodes' IDs alone.
+// depends on the nodes' IDs alone. They lie in memory in that order too.
 func newHosts(nodes []*nomad.Node) []*host {
-	hosts := make([]*host, len(nodes))
-	for i, n := range nodes {
-		hosts[i] = &host{Node: n, rank: hash(n.ID), occupancy: occupancy{open: n.TakesWork(), free: n.Allocatable}}
+	type ranked struct {
+		rank uint64
+		node *nomad.Node
 	}
-	slices.SortFunc(hosts, func(a, b *host) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.ID, b.ID)) })
+	order := make([]ranked, len(nodes))
+	for i, n := range nodes {
+		order[i] = ranked{hash(n.ID), n}
+	}
+	slices.SortFunc(order, func(a, b ranked) int {
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return cmp.Compare(a.node.ID, b.node.ID)
+	})
+	all, hosts := make([]host, len(nodes)), make([]*host, len(nodes))
+	for i, r := range order {
+		all[i], hosts[i] = emptyHost(r.node), &all[i]
+	}
 	return hosts
+}
+
+func emptyHost(n *nomad.Node) host {
+	return host{Node: n, size: n.Allocatable, maxAllocs: n.MaxAllocs, occupancy: occupancy{open: n.TakesWork(), free: n.Allocatable}}
 }
 
 func (h *host) hold(a *nomad.Alloc) {
 	h.allocs = append(h.allocs, a)
 	h.free = h.free.Minus(a.Uses)
-	h.jobs |= jobBit(a.Group.Job)
+	h.jobs |= jobBits(a.Group.Job)
 }
 
-func jobBit(id nomad.JobID) uint64 { return 1 << (hash(id.Name) % 64) }
+func jobBits(id nomad.JobID) uint64 {
+	h := hash(id.Name)
+	return 1<<(h%64) | 1<<(h/64%64)
+}
 
 // count returns the number of allocations on the host that match.
 func (h *host) count(match func(*nomad.Alloc) bool) int {

@@ -110,7 +110,8 @@ func (r *Room) newStage(movers []*mover) *stage {
 
 func (s *stage) copyOf(h *host) *host {
 	if s.hosts[h] == nil {
-		s.hosts[h] = &host{Node: h.Node, rank: h.rank, occupancy: occupancy{open: true, free: h.free, allocs: slices.Clone(h.allocs), jobs: h.jobs}}
+		s.hosts[h] = new(emptyHost(h.Node))
+		s.hosts[h].occupancy = occupancy{open: true, free: h.free, allocs: slices.Clone(h.allocs), jobs: h.jobs}
 	}
 	return s.hosts[h]
 }

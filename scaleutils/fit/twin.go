@@ -11,8 +11,8 @@ import (
 // It runs the same system jobs. Work that waits gets to it next, as Nomad wakes
 // that work when the node joins, before any drain.
 func (r *Room) addTwin(old *host, zone string) {
-	twin := &host{Node: twinOf(old.Node, zone), twin: true}
-	twin.rank, twin.open, twin.free = hash(twin.ID), true, twin.Allocatable
+	twin := new(emptyHost(twinOf(old.Node, zone)))
+	twin.twin, twin.open = true, true
 	for _, a := range old.allocs {
 		if a.JobType == nomad.System && a.Wanted() {
 			twin.hold(a)
