@@ -1,0 +1,101 @@
+// Package docs holds the manual to the code.
+package docs
+
+import (
+	"go/build"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const root = "../.."
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(root, path))
+	require.NoError(t, err)
+	return string(text)
+}
+
+// all returns the first group of every match, of which there must be some.
+func all(t *testing.T, pattern, text string) []string {
+	t.Helper()
+	var found []string
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	require.NotEmpty(t, found, pattern)
+	return found
+}
+
+// section returns the first column of the tables under a heading.
+func section(t *testing.T, page, heading string) []string {
+	t.Helper()
+	_, text, _ := strings.Cut(read(t, page), "\n## "+heading+"\n")
+	text, _, _ = strings.Cut(text, "\n## ")
+	return all(t, "`([^`]+)`", strings.Join(all(t, `(?m)^\| ([^|]+)`, text), " "))
+}
+
+func TestEveryReasonIsExplained(t *testing.T) {
+	assert.ElementsMatch(t, all(t, `Reason = "(.+)"`, read(t, "plugin/plan/reason.go")), section(t, "docs/operating.md", "Reasons"))
+}
+
+func TestEveryStoredKeyIsExplained(t *testing.T) {
+	tags := []string{"Name"}
+	for _, name := range all(t, `TagPrefix \+ "(.+)"`, read(t, "cloud/tags.go")) {
+		tags = append(tags, "nomad-autoscaler:"+name)
+	}
+	assert.ElementsMatch(t, tags, section(t, "docs/operating.md", "Tags"))
+	assert.ElementsMatch(t, all(t, `meta\w+ += "(.+)"`, read(t, "scaleutils/nomad/drain.go")), section(t, "docs/operating.md", "The drain marker"))
+}
+
+func TestImportsPointDownTheTableOfPackages(t *testing.T) {
+	table := section(t, "docs/architecture.md", "Packages")
+	for _, top := range []string{"plugin", "scaleutils", "cloud", "zones"} {
+		require.NoError(t, fs.WalkDir(os.DirFS(root), top, func(dir string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.IsDir() || strings.Contains(dir, "testdata") {
+				return err
+			}
+			require.Contains(t, table, dir)
+			pkg, err := build.ImportDir(filepath.Join(root, dir), 0)
+			for _, path := range pkg.Imports {
+				if ours, ok := strings.CutPrefix(path, "aws-ec2/"); ok {
+					assert.Greater(t, slices.Index(table, ours), slices.Index(table, dir), "%s imports %s", dir, ours)
+				}
+			}
+			return err
+		}))
+	}
+}
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	pages, err := fs.Glob(os.DirFS(root), "docs/*.md")
+	require.NoError(t, err)
+	for _, page := range append(pages, "README.md") {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			_, err := os.Stat(filepath.Join(root, target))
+			if assert.NoError(t, err, page) && link[2] != "" {
+				assert.Contains(t, anchors(t, target), link[2], page)
+			}
+		}
+	}
+}
+
+func anchors(t *testing.T, page string) []string {
+	headings := all(t, `(?m)^#+ (.+)`, read(t, page))
+	for i, heading := range headings {
+		headings[i] = strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
+	}
+	return headings
+}
