@@ -23,3 +23,11 @@ func TestThePolicyOutlivesAnOutageAtStartAndAReload(t *testing.T) {
 	w.WaitTally(1, 0, 0)
 	assert.Len(t, w.EC2.Instances(), 2)
 }
+
+func TestAFixedValueOfZeroTearsThePoolDown(t *testing.T) {
+	w, _ := newWorld(t, 1, 1, 0)
+
+	startAgent(w, rig.FixedPolicy(0, w.Policy()))
+
+	w.WaitTally(0, 0, 0)
+}
