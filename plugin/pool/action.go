@@ -3,13 +3,11 @@ package pool
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/spec"
 )
@@ -94,7 +92,7 @@ func (a *action) run(ctx context.Context) error {
 func (a *action) round(ctx context.Context) (again bool, err error) {
 	room := roomLease{Shared: a.shared, needless: a.goal == plan.Goal{}}
 	defer room.release()
-	if _, err := a.decide(ctx, &room); err != nil {
+	if err := a.lookAndDecide(ctx, &room); err != nil {
 		return false, err
 	}
 	a.log.kept(a.last)
@@ -107,13 +105,19 @@ func (a *action) round(ctx context.Context) (again bool, err error) {
 	return a.launch(ctx) || denied, nil
 }
 
-// decide reads what it has to, and makes a plan that EC2's dry runs agree with.
-func (a *action) decide(ctx context.Context, room *roomLease) (*plan.Snapshot, error) {
+func (a *action) lookAndDecide(ctx context.Context, room *roomLease) error {
 	// Asking for the work up front, where it is sure to be needed, saves a read.
 	withWork := a.spec.DryRun || a.goal == plan.Goal{} || a.goal.Scale && int64(a.goal.Count) < a.lastCount.Load()
 	if err := a.look(ctx, room, withWork); err != nil {
-		return nil, err
+		return err
 	}
+	_, err := a.decide(ctx, room)
+	return err
+}
+
+// decide makes a plan that EC2's dry runs agree with. It reads the work, if the
+// plan needs that and the last look left it out.
+func (a *action) decide(ctx context.Context, room *roomLease) (*plan.Snapshot, error) {
 	for {
 		snap := a.snapshot(a.seen, a.began)
 		decided := plan.Decide(a.spec, snap, a.goal)
@@ -143,55 +147,4 @@ func (a *action) look(ctx context.Context, room *roomLease, withWork bool) (err 
 	}
 	a.seen, err = observe(ctx, a.Clients, a.spec, read)
 	return err
-}
-
-// denied asks EC2 whether it would terminate the instances that the plan begins
-// to remove or replace, and reports whether its answers call for another plan.
-func (a *action) denied(ctx context.Context, decided *plan.Plan) (refused bool) {
-	var ids []string
-	for _, m := range decided.Members {
-		_, asked := a.checked[m.Instance.ID]
-		if !asked && (m.Action == plan.Drain || m.Action == plan.Replace) && m.Reason != plan.Interrupted {
-			ids = append(ids, m.Instance.ID)
-			a.checked[m.Instance.ID] = nil
-		}
-	}
-	if len(ids) == 0 {
-		return false
-	}
-	for _, failure := range a.Cloud.CanTerminate(ctx, ids) {
-		a.checked[failure.Instance] = &failure.Cause
-		refused = a.noteDenial(failure) || refused
-	}
-	return refused || a.pardoned(ctx, decided)
-}
-
-// pardoned asks again about the members that an earlier denial keeps, now that the
-// role may terminate others. Passing them over would leave the zones uneven.
-func (a *action) pardoned(ctx context.Context, decided *plan.Plan) bool {
-	var ids []string
-	for _, m := range decided.Members {
-		if _, asked := a.checked[m.Instance.ID]; !asked && m.PassedOver && m.Reason == plan.TerminateDenied {
-			ids = append(ids, m.Instance.ID)
-			a.checked[m.Instance.ID] = nil
-		}
-	}
-	if len(ids) == 0 {
-		return false
-	}
-	for _, failure := range a.Cloud.CanTerminate(ctx, ids) {
-		a.checked[failure.Instance] = &failure.Cause
-	}
-	ids = slices.DeleteFunc(ids, func(id string) bool { return a.checked[id] != nil })
-	a.memory.forgetDenials(ids, a.began)
-	return len(ids) > 0
-}
-
-// noteDenial remembers a failure to terminate, if trying again would not help.
-func (a *action) noteDenial(failure cloud.Failure) bool {
-	if failure.Cause.Class != cloud.Access && failure.Cause.Class != cloud.Protected {
-		return false
-	}
-	a.memory.noteDenial(plan.Denial{Failure: failure, At: time.Now()})
-	return true
 }

@@ -11,7 +11,7 @@ import (
 
 // rehearse logs the plan that a real action would apply.
 func (a *action) rehearse(ctx context.Context) error {
-	if _, err := a.decide(ctx, &roomLease{needless: true}); err != nil {
+	if err := a.lookAndDecide(ctx, &roomLease{needless: true}); err != nil {
 		return err
 	}
 	a.log.dryRun(a.last)
@@ -28,7 +28,6 @@ func Preview(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal) (*plan
 		return nil, nil, err
 	}
 	p.pollNotices(ctx, p.snapshot(a.seen, a.began))
-	a.spec.DryRun = true
 	snap, err := a.decide(ctx, room)
 	return snap, a.last, err
 }
