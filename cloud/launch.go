@@ -55,6 +55,16 @@ type Subnet struct {
 	Unusable string
 }
 
+// ZonesOf returns the zones of the subnets, sorted and each once.
+func ZonesOf(subnets []Subnet) []string {
+	var zones []string
+	for _, s := range subnets {
+		zones = append(zones, s.Zone)
+	}
+	slices.Sort(zones)
+	return slices.Compact(zones)
+}
+
 // Offering says that a zone sells an instance type, not that any is free.
 type Offering struct{ Zone, Type string }
 

@@ -44,7 +44,7 @@ func inBatches(ids []string, call func(batch []string) error) []cloud.Failure {
 			return
 		}
 		why := cause(err)
-		if failsEveryCall(why) {
+		if FailsEveryCall(why) {
 			general = err
 		}
 		if len(batch) == 1 {
@@ -61,7 +61,9 @@ func inBatches(ids []string, call func(batch []string) error) []cloud.Failure {
 	return failures
 }
 
-func failsEveryCall(why cloud.Error) bool {
+// FailsEveryCall reports whether a failure says nothing about what was asked: EC2
+// did not answer, is throttling, or did not accept the credentials at all.
+func FailsEveryCall(why cloud.Error) bool {
 	return why.Class == cloud.Throttle || why.Class == cloud.Unknown || (why.Class == cloud.Access && why.Code != codeUnauthorized)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/pool"
@@ -43,7 +44,7 @@ func inspectSetup(ctx context.Context, _ options, s subject, entry *report.Entry
 	}
 	aws, cluster := probeEC2(ctx, ec2, s.spec), probeNomad(ctx, view)
 	j.metrics()
-	j.floors(len(zonesOf(aws.subnets.value)))
+	j.floors(len(cloud.ZonesOf(aws.subnets.value)))
 	j.ec2(aws)
 	j.nomad(cluster)
 	if aws.instances.ok() && cluster.work.ok() {

@@ -7,20 +7,15 @@ import (
 	"strings"
 
 	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsec2"
 	"aws-ec2/plugin/spec"
 )
-
-// codeUnauthorized is EC2's answer to good credentials that lack a permission.
-const codeUnauthorized = "UnauthorizedOperation"
 
 const allowIt = "allow it in the IAM policy, as examples/iam-policy.json does"
 
 // inconclusive reports whether a failure says nothing about the policy: EC2 did
 // not answer, or did not accept the credentials at all.
-func inconclusive(err error) bool {
-	cause := cloud.AsError(err)
-	return cause.Class == cloud.Unknown || cause.Class == cloud.Throttle || (cause.Class == cloud.Access && cause.Code != codeUnauthorized)
-}
+func inconclusive(err error) bool { return awsec2.FailsEveryCall(cloud.AsError(err)) }
 
 // cloudFailed reports whether a call failed, and records each cause. A missing
 // permission is a matter of IAM; any other refusal is topic's, and gets fix.
@@ -91,15 +86,6 @@ func (j *judge) template(t cloud.Template) {
 	j.pass(topicTemplate, "%s (%s)", name, t.Template)
 }
 
-func zonesOf(subnets []cloud.Subnet) []string {
-	var zones []string
-	for _, s := range subnets {
-		zones = append(zones, s.Zone)
-	}
-	slices.Sort(zones)
-	return slices.Compact(zones)
-}
-
 func (j *judge) subnets(subnets []cloud.Subnet) {
 	if !slices.ContainsFunc(subnets, func(s cloud.Subnet) bool { return s.Unusable == "" }) {
 		j.fault(topicSubnets, "no subnet takes launches; add one in a zone that is available to aws_subnet_ids")
@@ -113,7 +99,7 @@ func (j *judge) subnets(subnets []cloud.Subnet) {
 				first.ID, first.Network, s.ID, s.Network)
 		}
 	}
-	j.pass(topicSubnets, "in %s", strings.Join(zonesOf(subnets), ", "))
+	j.pass(topicSubnets, "in %s", strings.Join(cloud.ZonesOf(subnets), ", "))
 }
 
 // soldIn returns those of types that a zone sells.
@@ -124,7 +110,7 @@ func soldIn(zone string, types []string, offerings []cloud.Offering) []string {
 }
 
 func (j *judge) types(e ec2Evidence) {
-	types, zones, offerings := typesOf(j.spec, e.template.value), zonesOf(e.subnets.value), e.offerings.value
+	types, zones, offerings := typesOf(j.spec, e.template.value), cloud.ZonesOf(e.subnets.value), e.offerings.value
 	if !slices.ContainsFunc(types, func(t string) bool { return sold(t, offerings) }) {
 		// To name each zone as well would only repeat this.
 		zones = nil

@@ -97,15 +97,10 @@ func newDecider(s spec.Spec, snap *Snapshot, goal Goal) *decider {
 // listedZones returns the zones of the policy's subnets. While those cannot be
 // read, no zone may be taken for one that the policy dropped.
 func (d *decider) listedZones() []string {
-	var listed []string
-	for _, subnet := range d.snap.Subnets {
-		listed = append(listed, subnet.Zone)
+	if len(d.snap.Subnets) == 0 {
+		return slices.Sorted(maps.Keys(d.tally))
 	}
-	if len(listed) == 0 {
-		listed = slices.Collect(maps.Keys(d.tally))
-	}
-	slices.Sort(listed)
-	return slices.Compact(listed)
+	return cloud.ZonesOf(d.snap.Subnets)
 }
 
 func (d *decider) isListed(zone string) bool { return slices.Contains(d.listed, zone) }
