@@ -45,6 +45,19 @@ func (e *Error) Error() string {
 	return e.Code + ": " + e.Message
 }
 
+// Denies reports whether trying again would not help until someone grants a right,
+// or lifts a protection.
+func (e Error) Denies() bool { return e.Class == Access || e.Class == Protected }
+
+// CodeUnauthorized is the code for good credentials that lack the right to one call.
+const CodeUnauthorized = "UnauthorizedOperation"
+
+// FailsEveryCall reports whether the error says nothing about what was asked: the
+// provider did not answer, is throttling, or did not accept the credentials at all.
+func (e Error) FailsEveryCall() bool {
+	return e.Class == Throttle || e.Class == Unknown || e.Class == Access && e.Code != CodeUnauthorized
+}
+
 // AsError returns the Error in err's chain, or one of class Unknown.
 func AsError(err error) Error {
 	if e, ok := errors.AsType[*Error](err); ok {

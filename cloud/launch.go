@@ -1,6 +1,12 @@
 package cloud
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+)
 
 // Source identifies one version of a launch template.
 type Source struct {
@@ -27,15 +33,14 @@ type Template struct {
 	Flaws []Flaw
 }
 
+// Title names the version in a message.
+func (t Template) Title() string { return fmt.Sprintf("version %d of template %s", t.Version, t.Name) }
+
 // FlawsIn returns what is wrong with the template for any of the markets.
 func (t Template) FlawsIn(markets ...Market) []string {
-	var texts []string
-	for _, flaw := range t.Flaws {
-		if flaw.Market == "" || slices.Contains(markets, flaw.Market) {
-			texts = append(texts, flaw.Text)
-		}
-	}
-	return texts
+	return lo.FilterMap(t.Flaws, func(f Flaw, _ int) (string, bool) {
+		return f.Text, f.Market == "" || slices.Contains(markets, f.Market)
+	})
 }
 
 // Flaw is a template setting that cannot work.
@@ -57,12 +62,7 @@ type Subnet struct {
 
 // ZonesOf returns the zones of the subnets, sorted and each once.
 func ZonesOf(subnets []Subnet) []string {
-	var zones []string
-	for _, s := range subnets {
-		zones = append(zones, s.Zone)
-	}
-	slices.Sort(zones)
-	return slices.Compact(zones)
+	return slices.Sorted(slices.Values(lo.UniqMap(subnets, func(s Subnet, _ int) string { return s.Zone })))
 }
 
 // Offering says that a zone sells an instance type, not that any is free.
@@ -83,6 +83,12 @@ type Launch struct {
 	Count int
 	// Tags go on the instances and their volumes from birth.
 	Tags Tags
+}
+
+// WithID returns the launch under an ID, which its instances get as a tag.
+func (l Launch) WithID(id string) Launch {
+	l.ID, l.Tags = id, l.Tags.With(Tag{Key: TagLaunch, Value: id})
+	return l
 }
 
 // Outcome is the provider's answer to a Launch. It can hold both fewer
@@ -123,6 +129,12 @@ func Refuse(tried Offer, cause Error) Refusal {
 		// Throttling, access and configuration fail every offer alike.
 	}
 	return Refusal{Scope: scope, Cause: cause}
+}
+
+// Text says what was refused, and gives the provider's code and message.
+func (r Refusal) Text() string {
+	scope := strings.Fields(strings.Join([]string{string(r.Scope.Market), r.Scope.Type, r.Scope.Zone, r.Scope.Subnet}, " "))
+	return strings.TrimPrefix(strings.Join(scope, " ")+": ", ": ") + r.Cause.Error()
 }
 
 // Covers reports whether the refusal applies to o.

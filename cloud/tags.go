@@ -65,11 +65,5 @@ func (t Tags) With(tags ...Tag) Tags {
 
 // Missing returns those of want that t lacks or has with another value.
 func (t Tags) Missing(want Tags) Tags {
-	var missing Tags
-	for _, tag := range want {
-		if !slices.Contains(t, tag) {
-			missing = append(missing, tag)
-		}
-	}
-	return missing
+	return slices.DeleteFunc(slices.Clone(want), func(tag Tag) bool { return slices.Contains(t, tag) })
 }

@@ -3,13 +3,14 @@ package plugin
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
 
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/spec"
 )
@@ -38,10 +39,7 @@ func askedCount(action sdk.ScalingAction) (count int, dryRun bool, err error) {
 // withDryRun makes sure that an action which says dry run is one, whatever the
 // config says.
 func withDryRun(config map[string]string) map[string]string {
-	dry := map[string]string{}
-	maps.Copy(dry, config)
-	dry["dry-run"] = "true"
-	return dry
+	return lo.Assign(config, map[string]string{"dry-run": "true"})
 }
 
 // statusOf leaves out the agent's last_event meta, which would only cut its
@@ -58,11 +56,8 @@ func statusOf(status pool.Status) *sdk.TargetStatus {
 	for _, zone := range status.Plan.Zones {
 		out.Meta["zone."+zone.Name] = strconv.Itoa(zone.Before)
 	}
-	states := map[plan.State]int{}
-	for _, m := range status.Plan.Members {
-		states[m.State]++
-	}
-	for _, state := range plan.States() {
+	states := lo.CountValuesBy(status.Plan.Steps, func(s *plan.Step) roster.State { return s.State })
+	for _, state := range roster.States() {
 		out.Meta["state."+string(state)] = strconv.Itoa(states[state])
 	}
 	return out

@@ -10,35 +10,23 @@ import (
 	"aws-ec2/scaleutils/cluster"
 )
 
-// link is the clients of one config.
-type link struct {
-	ec2   *awsec2.Client
-	nomad *cluster.View
+// Link is the clients of one config.
+type Link struct {
+	EC2   *awsec2.Client
+	Nomad *cluster.View
 }
 
-func (l *link) clients() pool.Clients { return pool.Clients{Cloud: l.ec2, Cluster: l.nomad} }
+// Clients returns them as a pool takes them.
+func (l *Link) Clients() pool.Clients { return pool.Clients{Cloud: l.EC2, Cluster: l.Nomad} }
 
-// Connect returns the clients for a connection. It makes no request.
-func Connect(ctx context.Context, c spec.Connection) (*awsec2.Client, *cluster.View, error) {
-	l, err := connect(ctx, c, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	return l.ec2, l.nomad, nil
-}
-
-func connect(ctx context.Context, c spec.Connection, old *link) (*link, error) {
-	ec2, err := awsec2.New(ctx, awsec2.Config(c.AWS))
-	if err != nil {
+// Connect makes no request. What an old link has read of Nomad need not be read again.
+func Connect(ctx context.Context, c spec.Connection, old Link) (l *Link, err error) {
+	l = &Link{}
+	if l.EC2, err = awsec2.New(ctx, awsec2.Config(c.AWS)); err != nil {
 		return nil, fmt.Errorf("set up the AWS client: %w", err)
 	}
-	var previous *cluster.View
-	if old != nil {
-		previous = old.nomad
-	}
-	nomad, err := cluster.New(c.Nomad, previous)
-	if err != nil {
+	if l.Nomad, err = cluster.New(c.Nomad, old.Nomad); err != nil {
 		return nil, fmt.Errorf("set up the Nomad client from nomad_address, nomad_ca-cert, nomad_ca-path, nomad_client-cert and nomad_client-key: %w", err)
 	}
-	return &link{ec2: ec2, nomad: nomad}, nil
+	return l, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/nomad-autoscaler/plugins/base"
 	"github.com/hashicorp/nomad-autoscaler/plugins/target"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
 
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/spec"
@@ -26,7 +27,7 @@ const Name = "aws-ec2"
 type Target struct {
 	log    hclog.Logger
 	shared *pool.Shared
-	link   atomic.Pointer[link]
+	link   atomic.Pointer[Link]
 
 	mu     sync.Mutex
 	pools  map[poolKey]*pool.Pool
@@ -44,7 +45,7 @@ var _ target.Target = (*Target)(nil)
 // New returns a target that waits for SetConfig.
 func New(log hclog.Logger) *Target {
 	t := &Target{log: log, pools: map[poolKey]*pool.Pool{}, warned: map[string]bool{}}
-	t.shared = pool.NewShared(func() pool.Clients { return t.link.Load().clients() }, os.Getenv("NOMAD_ALLOC_ID"))
+	t.shared = pool.NewShared(func() pool.Clients { return t.link.Load().Clients() }, os.Getenv("NOMAD_ALLOC_ID"))
 	return t
 }
 
@@ -65,11 +66,11 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old := t.link.Load()
-	fresh, err := connect(context.Background(), connection, old)
+	fresh, err := Connect(context.Background(), connection, lo.FromPtr(old))
 	if err != nil {
 		return err
 	}
-	if old != nil && old.ec2.Region() != fresh.ec2.Region() {
+	if old != nil && old.EC2.Region() != fresh.EC2.Region() {
 		// What the pools remember is about instances in the other region.
 		t.closePools()
 	}

@@ -14,7 +14,7 @@ var policy = map[string]string{"aws_pool_name": "web", "aws_launch_template": "c
 
 func TestAPanicEndsNoCall(t *testing.T) {
 	target := New(hclog.NewNullLogger())
-	target.link.Store(&link{}) // Its clients are nil, and panic when they are called.
+	target.link.Store(&Link{}) // Its clients are nil, and panic when they are called.
 	t.Cleanup(target.closePools)
 
 	status, err := target.Status(policy)

@@ -33,17 +33,18 @@ const classless = "autoscaler-default-pool"
 // Filter is how the agent's metrics pick nodes. An empty field matches any.
 type Filter struct{ Class, Datacenter, Pool string }
 
-// Mismatch returns the first key of the policy that the node does not match,
-// with the value that the policy wants and the one that the node has. The key
-// is "" if the node matches.
-func (f Filter) Mismatch(n *nomad.Node) (key, want, have string) {
+// Mismatch is a key of the policy, the value that it wants, and the one that a node has.
+type Mismatch struct{ Key, Want, Have string }
+
+// Mismatch returns the first key that the node does not match, or the zero Mismatch.
+func (f Filter) Mismatch(n *nomad.Node) Mismatch {
 	switch {
 	case f.Class != "" && f.Class != n.Class && (f.Class != classless || n.Class != ""):
-		return "node_class", f.Class, n.Class
+		return Mismatch{"node_class", f.Class, n.Class}
 	case f.Datacenter != "" && f.Datacenter != n.Datacenter:
-		return "datacenter", f.Datacenter, n.Datacenter
+		return Mismatch{"datacenter", f.Datacenter, n.Datacenter}
 	case f.Pool != "" && f.Pool != n.Pool:
-		return "node_pool", f.Pool, n.Pool
+		return Mismatch{"node_pool", f.Pool, n.Pool}
 	}
-	return "", "", ""
+	return Mismatch{}
 }

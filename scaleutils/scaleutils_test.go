@@ -29,9 +29,9 @@ func TestOnlyTheEmptySelectorsObjectToWork(t *testing.T) {
 	system := &nomad.Alloc{JobType: nomad.System, Status: nomad.AllocRunning}
 	sysbatch := &nomad.Alloc{JobType: nomad.SysBatch, Status: nomad.AllocRunning}
 	allocs := []*nomad.Alloc{done, system, sysbatch}
-	require.Nil(t, LeastBusy.Objection(allocs))
-	require.Same(t, system, Empty.Objection(allocs))
-	require.Same(t, sysbatch, EmptyIgnoreSystem.Objection(allocs))
+	require.Nil(t, LeastBusy.Blocker(allocs))
+	require.Same(t, system, Empty.Blocker(allocs))
+	require.Same(t, sysbatch, EmptyIgnoreSystem.Blocker(allocs))
 }
 
 func TestFinishedWorkIsNoLoad(t *testing.T) {
@@ -50,7 +50,6 @@ func TestTheFilterNamesTheKeyThatANodeMisses(t *testing.T) {
 		{Datacenter: "west"}:                   "datacenter",
 		{Pool: "gpu"}:                          "node_pool",
 	} {
-		key, _, _ := filter.Mismatch(node)
-		require.Equal(t, want, key, filter)
+		require.Equal(t, want, filter.Mismatch(node).Key, filter)
 	}
 }

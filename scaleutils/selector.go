@@ -47,9 +47,9 @@ func (s Selector) Compare(a, b Candidate) int {
 	return cmp.Compare(a.Load.CPU+a.Load.Memory, b.Load.CPU+b.Load.Memory)
 }
 
-// Objection returns an allocation for whose sake the selector will not take a
+// Blocker returns an allocation for whose sake the selector will not take a
 // node at all, or nil.
-func (s Selector) Objection(allocs []*nomad.Alloc) *nomad.Alloc {
+func (s Selector) Blocker(allocs []*nomad.Alloc) *nomad.Alloc {
 	if s != Empty && s != EmptyIgnoreSystem {
 		return nil
 	}

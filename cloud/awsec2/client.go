@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/samber/lo"
 	"golang.org/x/time/rate"
 
 	"aws-ec2/cloud"
@@ -124,9 +125,6 @@ var wildcards = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
 
 // exactly returns a filter that takes its values as text, and not as patterns.
 func exactly(name string, values ...string) []types.Filter {
-	escaped := make([]string, len(values))
-	for i, value := range values {
-		escaped[i] = wildcards.Replace(value)
-	}
+	escaped := lo.Map(values, func(value string, _ int) string { return wildcards.Replace(value) })
 	return []types.Filter{{Name: &name, Values: escaped}}
 }

@@ -17,7 +17,6 @@ import (
 
 const (
 	codeDryRunPassed  = "DryRunOperation"
-	codeUnauthorized  = "UnauthorizedOperation"
 	codeUnfulfillable = "UnfulfillableCapacity"
 	codeCombination   = "InvalidParameterCombination"
 )
@@ -52,7 +51,7 @@ var classes = map[string]cloud.Class{
 	// An earlier request used the token, and may have launched.
 	"IdempotentParameterMismatch": cloud.Unknown,
 
-	codeUnauthorized:        cloud.Access,
+	cloud.CodeUnauthorized:  cloud.Access,
 	"AuthFailure":           cloud.Access,
 	"RequestExpired":        cloud.Access,
 	"ExpiredToken":          cloud.Access,

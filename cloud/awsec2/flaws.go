@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -22,7 +23,7 @@ func flaws(data *types.ResponseLaunchTemplateData) []cloud.Flaw {
 		}
 	}
 	anyInterface := func(test func(networkInterface) bool) bool { return slices.ContainsFunc(data.NetworkInterfaces, test) }
-	placement := orZero(data.Placement)
+	placement := lo.FromPtr(data.Placement)
 
 	flag(isBlank(data.ImageId), "", "ImageId is not set; name an image")
 	flag(!isBlank(placement.AvailabilityZone) || !isBlank(placement.AvailabilityZoneId), "",
@@ -35,12 +36,12 @@ func flaws(data *types.ResponseLaunchTemplateData) []cloud.Flaw {
 		"a network interface has a fixed address, which only one instance can use; remove the address")
 	flag(len(data.NetworkInterfaces) > 0 && len(data.SecurityGroupIds)+len(data.SecurityGroups) > 0, "",
 		"security groups are set beside a network interface; move them onto the interface")
-	flag(orZero(data.InstanceMarketOptions).MarketType != "", "",
+	flag(lo.FromPtr(data.InstanceMarketOptions).MarketType != "", "",
 		"InstanceMarketOptions competes with the policy's choice of market; remove it and set aws_capacity_types")
 	flag(aws.ToBool(data.DisableApiTermination), "", "DisableApiTermination blocks scale-in; turn it off")
-	flag(orZero(data.MetadataOptions).HttpEndpoint == types.LaunchTemplateInstanceMetadataEndpointStateDisabled, "",
+	flag(lo.FromPtr(data.MetadataOptions).HttpEndpoint == types.LaunchTemplateInstanceMetadataEndpointStateDisabled, "",
 		"MetadataOptions turns off the metadata service, so no node can be matched to its instance; enable HttpEndpoint")
-	flag(aws.ToBool(orZero(data.HibernationOptions).Configured), cloud.Spot,
+	flag(aws.ToBool(lo.FromPtr(data.HibernationOptions).Configured), cloud.Spot,
 		"HibernationOptions makes spot launches fail; turn hibernation off")
 
 	for _, specification := range data.TagSpecifications {

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -69,22 +70,22 @@ func (c *Client) describe(ctx context.Context, filters []types.Filter) ([]cloud.
 func toInstance(in *types.Instance) cloud.Instance {
 	out := cloud.Instance{
 		ID:       aws.ToString(in.InstanceId),
-		Zone:     shared(aws.ToString(orZero(in.Placement).AvailabilityZone)),
+		Zone:     shared(aws.ToString(lo.FromPtr(in.Placement).AvailabilityZone)),
 		Subnet:   shared(aws.ToString(in.SubnetId)),
 		Address:  aws.ToString(in.PrivateIpAddress),
 		Type:     shared(string(in.InstanceType)),
 		Market:   cloud.OnDemand,
-		State:    cloud.State(shared(string(orZero(in.State).Name))),
+		State:    cloud.State(shared(string(lo.FromPtr(in.State).Name))),
 		Launched: aws.ToTime(in.LaunchTime),
 	}
 	if in.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
 		out.Market = cloud.Spot
 	}
 	if out.State.Gone() {
-		out.Death = death(orZero(in.StateReason))
+		out.Death = death(lo.FromPtr(in.StateReason))
 	}
 	for _, device := range in.BlockDeviceMappings {
-		if disk := orZero(device.Ebs); aws.ToBool(disk.DeleteOnTermination) && disk.VolumeId != nil {
+		if disk := lo.FromPtr(device.Ebs); aws.ToBool(disk.DeleteOnTermination) && disk.VolumeId != nil {
 			out.Volumes = append(out.Volumes, *disk.VolumeId)
 		}
 	}
@@ -106,11 +107,3 @@ func toInstance(in *types.Instance) cloud.Instance {
 
 // shared keeps one copy of a text that thousands of instances repeat.
 func shared(text string) string { return unique.Make(text).Value() }
-
-// orZero reads a part of a reply that EC2 may have left out.
-func orZero[T any](part *T) (value T) {
-	if part != nil {
-		value = *part
-	}
-	return value
-}

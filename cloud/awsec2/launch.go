@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go/middleware"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -108,7 +109,7 @@ func refusals(l cloud.Launch, reported []types.CreateFleetError, launchedSome bo
 	var found []cloud.Refusal
 	for _, e := range reported {
 		offer, why := cloud.Offer{Zone: l.Zone, Subnet: l.Subnet, Market: l.Market}, fleetCause(e)
-		if echoed := string(orZero(orZero(e.LaunchTemplateAndOverrides).Overrides).InstanceType); slices.Contains(l.Types, echoed) {
+		if echoed := string(lo.FromPtr(lo.FromPtr(e.LaunchTemplateAndOverrides).Overrides).InstanceType); slices.Contains(l.Types, echoed) {
 			offer.Type = echoed
 		}
 		// The fault is in this type alone, as when the image is for another architecture.

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/ryanuber/go-glob"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -63,7 +64,7 @@ func (c *Client) reclaims(ctx context.Context, ids []string) (notices []cloud.No
 	}
 	err = eachPage(ctx, ec2.NewDescribeSpotInstanceRequestsPaginator(c.api, input), func(page *ec2.DescribeSpotInstanceRequestsOutput) {
 		for _, request := range page.SpotInstanceRequests {
-			if status := orZero(request.Status); isReclaim(aws.ToString(status.Code)) {
+			if status := lo.FromPtr(request.Status); isReclaim(aws.ToString(status.Code)) {
 				notices = append(notices, cloud.Notice{
 					Instance: aws.ToString(request.InstanceId), Imminent: true,
 					At: aws.ToTime(status.UpdateTime).Add(spotWarning), Code: aws.ToString(status.Code),

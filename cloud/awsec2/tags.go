@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -33,11 +34,7 @@ func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) e
 }
 
 func toTags(tags cloud.Tags) []types.Tag {
-	converted := make([]types.Tag, len(tags))
-	for i, tag := range tags {
-		converted[i] = types.Tag{Key: &tag.Key, Value: &tag.Value}
-	}
-	return converted
+	return lo.Map(tags, func(tag cloud.Tag, _ int) types.Tag { return types.Tag{Key: &tag.Key, Value: &tag.Value} })
 }
 
 func tagSpecifications(tags cloud.Tags, resources ...types.ResourceType) []types.TagSpecification {

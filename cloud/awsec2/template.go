@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -40,7 +41,7 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 		return cloud.Template{}, missing("DescribeLaunchTemplateVersions", "launch template %q has no version %s", idOrName, version)
 	}
 	found := out.LaunchTemplateVersions[0]
-	data := orZero(found.LaunchTemplateData)
+	data := lo.FromPtr(found.LaunchTemplateData)
 	template.Version = aws.ToInt64(found.VersionNumber)
 	template.Type = string(data.InstanceType)
 	template.ChoosesType = data.InstanceRequirements != nil

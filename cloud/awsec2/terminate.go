@@ -6,6 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -44,7 +45,7 @@ func inBatches(ids []string, call func(batch []string) error) []cloud.Failure {
 			return
 		}
 		why := cause(err)
-		if FailsEveryCall(why) {
+		if why.FailsEveryCall() {
 			general = err
 		}
 		if len(batch) == 1 {
@@ -61,23 +62,10 @@ func inBatches(ids []string, call func(batch []string) error) []cloud.Failure {
 	return failures
 }
 
-// FailsEveryCall reports whether a failure says nothing about what was asked: EC2
-// did not answer, is throttling, or did not accept the credentials at all.
-func FailsEveryCall(why cloud.Error) bool {
-	return why.Class == cloud.Throttle || why.Class == cloud.Unknown || (why.Class == cloud.Access && why.Code != codeUnauthorized)
-}
-
 // explainDenials looks up the instances that IAM denied. A policy that is scoped
 // to the pool's tag denies those that are gone or unknown, as they have no tags.
 func (c *Client) explainDenials(ctx context.Context, failures []cloud.Failure) []cloud.Failure {
-	var explained, denied []cloud.Failure
-	for _, failure := range failures {
-		if failure.Cause.Code == codeUnauthorized {
-			denied = append(denied, failure)
-		} else {
-			explained = append(explained, failure)
-		}
-	}
+	denied, explained := lo.FilterReject(failures, func(f cloud.Failure, _ int) bool { return f.Cause.Code == cloud.CodeUnauthorized })
 	for batch := range slices.Chunk(denied, maxFilterValues) {
 		explained = append(explained, c.lookUpDenied(ctx, batch)...)
 	}
@@ -85,10 +73,7 @@ func (c *Client) explainDenials(ctx context.Context, failures []cloud.Failure) [
 }
 
 func (c *Client) lookUpDenied(ctx context.Context, denied []cloud.Failure) []cloud.Failure {
-	ids := make([]string, len(denied))
-	for i, failure := range denied {
-		ids[i] = failure.Instance
-	}
+	ids := lo.Map(denied, func(f cloud.Failure, _ int) string { return f.Instance })
 	listed, err := c.describe(ctx, exactly("instance-id", ids...))
 	if err != nil {
 		return denied

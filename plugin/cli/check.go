@@ -3,87 +3,73 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsec2"
 	"aws-ec2/plugin"
+	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/report"
+	"aws-ec2/plugin/spec"
 )
 
-// The topics of findings. They appear in the JSON, so they never change.
-const (
-	topicPolicy   = "policy"
-	topicAgent    = "agent"
-	topicMetrics  = "metrics"
-	topicFloors   = "floors"
-	topicTemplate = "template"
-	topicSubnets  = "subnets"
-	topicTypes    = "types"
-	topicIAM      = "iam"
-	topicNomad    = "nomad"
-	topicPool     = "pool"
-)
-
-// inspectSetup is the check command. It gathers evidence, and leaves all
-// judgement to the methods of judge.
-func inspectSetup(ctx context.Context, _ options, s subject, entry *report.Entry) error {
-	j := &judge{subject: s}
-	defer func() { entry.Findings = j.findings }()
-
-	j.files()
-	if s.usable() != nil {
-		return nil
+// inspectSetup is the check command. It gathers evidence, and package check judges it.
+func inspectSetup(ctx context.Context, _ options, s check.Subject, entry *report.Entry) (err error) {
+	var evidence *check.Evidence
+	if s.Mistakes() == nil {
+		evidence = gather(ctx, s)
 	}
-	ec2, view, err := plugin.Connect(ctx, s.connection)
+	entry.Findings, err = check.Findings(s, evidence)
+	return err
+}
+
+// gather makes reads and dry runs, each as far as those before it allow.
+func gather(ctx context.Context, s check.Subject) *check.Evidence {
+	link, err := plugin.Connect(ctx, s.Connection, plugin.Link{})
 	if err != nil {
-		j.fault(topicAgent, "%v", err)
-		return nil
+		return &check.Evidence{Connect: err}
 	}
-	aws, cluster := probeEC2(ctx, ec2, s.spec), probeNomad(ctx, view)
-	j.metrics()
-	j.floors(len(cloud.ZonesOf(aws.subnets.value)))
-	j.ec2(aws)
-	j.nomad(cluster)
-	if aws.instances.ok() && cluster.work.ok() {
-		_, p, err := pool.Preview(ctx, pool.Clients{Cloud: ec2, Cluster: view}, s.spec, plan.Goal{Upkeep: true})
-		if !j.cloudFailed(topicPool, err, "") {
-			j.pool(p)
+	ec2, view := link.EC2, link.Nomad
+	e := &check.Evidence{Region: ec2.Region(), Instances: answered(ec2.Instances(ctx, s.Spec.Pool))}
+	if e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
+		probeEC2(ctx, ec2, s.Spec, e)
+	}
+	if e.Nodes = answered(view.Nodes(ctx, 0)); e.Nodes.OK() {
+		_, work, err := view.Work(ctx)
+		e.Work, e.CanDrain = answered(work, err), answered(view.CanDrain(ctx))
+	}
+	if e.Instances.OK() && e.Work.OK() {
+		_, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})
+		e.Upkeep = answered(upkeep, err)
+	}
+	return e
+}
+
+func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evidence) {
+	e.Template, e.Subnets = answered(ec2.Template(ctx, s.Template, s.Version)), answered(ec2.Subnets(ctx, s.Subnets))
+	if types := s.TypesFrom(e.Template.Value); len(types) > 0 {
+		e.Offerings = answered(ec2.Offerings(ctx, types))
+	}
+	for _, l := range check.TrialLaunches(s, e) {
+		e.Launch = tried(errors.Join(e.Launch.Err, ec2.CanLaunch(ctx, l.WithID(uuid.NewString()))))
+	}
+	// A policy that is scoped to the pool's tag can be tested only on a member.
+	if i := slices.IndexFunc(e.Instances.Value, func(i cloud.Instance) bool { return !i.State.Gone() && i.Group == "" }); i >= 0 {
+		id := e.Instances.Value[i].ID
+		e.Tag, e.Terminate = tried(ec2.CanTag(ctx, id)), tried(nil)
+		for _, failure := range ec2.CanTerminate(ctx, []string{id}) {
+			e.Terminate = tried(&failure.Cause)
 		}
 	}
-	return errors.Join(j.unanswered...)
+	e.Notices = tried(ec2.CanReadNotices(ctx))
 }
 
-// judge turns a policy and the evidence about it into findings. It does no I/O.
-type judge struct {
-	subject
-	findings []report.Finding
-	// unanswered are the failures that say nothing about the set-up, such as an
-	// outage, and so leave the check unfinished.
-	unanswered []error
+func answered[T any](value T, err error) check.Answer[T] {
+	return check.Answer[T]{Asked: true, Value: value, Err: err}
 }
 
-// add records a finding, unless it repeats one.
-func (j *judge) add(level report.Level, topic, message string) {
-	if !slices.ContainsFunc(j.findings, func(f report.Finding) bool { return f.Message == message }) {
-		j.findings = append(j.findings, report.Finding{Level: level, Topic: topic, Message: message})
-	}
-}
-
-func (j *judge) fault(topic, format string, args ...any) {
-	j.add(report.Fault, topic, fmt.Sprintf(format, args...))
-}
-
-func (j *judge) warn(topic, format string, args ...any) {
-	j.add(report.Warning, topic, fmt.Sprintf(format, args...))
-}
-
-// pass closes a topic: it says what was found to be well, if nothing else was
-// said of it.
-func (j *judge) pass(topic, format string, args ...any) {
-	if !slices.ContainsFunc(j.findings, func(f report.Finding) bool { return f.Topic == topic }) {
-		j.add(report.OK, topic, fmt.Sprintf(format, args...))
-	}
-}
+func tried(err error) check.Answer[struct{}] { return answered(struct{}{}, err) }

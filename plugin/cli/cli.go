@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"aws-ec2/plugin"
+	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/report"
 )
 
@@ -38,7 +39,7 @@ type Program struct {
 type command struct {
 	name, help string
 	// inspect fills in the entry for one policy.
-	inspect func(context.Context, options, subject, *report.Entry) error
+	inspect func(context.Context, options, check.Subject, *report.Entry) error
 }
 
 var commands = []command{

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 
 	"golang.org/x/term"
 
@@ -69,12 +68,9 @@ func (o *options) flags(command string) *flag.FlagSet {
 }
 
 func (o *options) setCount(value string) error {
-	n, err := strconv.Atoi(value)
-	if err != nil || n < 0 || n > spec.MaxCount {
-		return fmt.Errorf("write a whole number from 0 to %d", spec.MaxCount)
-	}
+	n, err := spec.Count(value)
 	o.count = &n
-	return nil
+	return err
 }
 
 // styleFor colours and wraps text only on a terminal.

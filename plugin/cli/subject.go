@@ -1,39 +1,21 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin"
+	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/policyfile"
 	"aws-ec2/plugin/spec"
 )
 
-// subject is a policy of this plugin's, with its two target blocks parsed.
-type subject struct {
-	policyfile.Policy
-	agent *policyfile.Agent
-	// rivals name the other enabled policies that scale the same pool.
-	rivals []string
-
-	spec       spec.Spec
-	connection spec.Connection
-	// specKeys and connectionKeys are what parsing those two had to say.
-	specKeys, connectionKeys verdict
-}
-
-// verdict is what is wrong with a block. Its parsed form is usable only if
-// there is no mistake.
-type verdict struct {
-	warnings []string
-	mistakes []error
-}
-
 // loadSubjects reads the files that opts name, and picks the policies to work on.
-func loadSubjects(opts options, stdin io.Reader) ([]subject, error) {
+func loadSubjects(opts options, stdin io.Reader) ([]check.Subject, error) {
 	agent, err := policyfile.LoadAgent(opts.configs)
 	if err != nil {
 		return nil, err
@@ -42,7 +24,7 @@ func loadSubjects(opts options, stdin io.Reader) ([]subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []subject
+	var all []check.Subject
 	for _, p := range policies {
 		if ours(p, agent) {
 			all = append(all, newSubject(p, agent))
@@ -57,45 +39,42 @@ func loadSubjects(opts options, stdin io.Reader) ([]subject, error) {
 
 // ours goes by the driver of the agent's target block. A label that the agent's
 // config lacks is judged by the policy's keys.
-func ours(p policyfile.Policy, agent *policyfile.Agent) bool {
+func ours(p spec.Policy, agent *policyfile.Agent) bool {
 	if block, declared := agent.Targets[p.Target]; declared {
 		return block.Driver == plugin.Name
 	}
 	return p.Target == plugin.Name || spec.Resembles(p.Config)
 }
 
-func newSubject(p policyfile.Policy, agent *policyfile.Agent) subject {
-	s := subject{Policy: p, agent: agent}
+func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
+	s := check.Subject{Policy: p, APMs: agent.APMs, AgentGiven: agent.Given}
 	var err error
-	s.spec, s.specKeys.warnings, err = spec.Parse(p.Config)
-	s.specKeys.mistakes = spec.Causes(err)
-	s.connection, s.connectionKeys.warnings, err = spec.ParseConnection(agent.Connection(p.Target))
-	s.connectionKeys.mistakes = spec.Causes(err)
+	s.Spec, s.SpecKeys.Warnings, err = spec.Parse(p.Config)
+	s.SpecKeys.Mistakes = spec.Causes(err)
+	s.Connection, s.ConnectionKeys.Warnings, err = spec.ParseConnection(agent.Connection(p.Target))
+	s.ConnectionKeys.Mistakes = spec.Causes(err)
 	if _, declared := agent.Targets[p.Target]; agent.Given && !declared {
-		s.connectionKeys.mistakes = append(s.connectionKeys.mistakes,
+		s.ConnectionKeys.Mistakes = append(s.ConnectionKeys.Mistakes,
 			fmt.Errorf("the agent's config has no target %[1]q; add target %[1]q { driver = %[2]q }", p.Target, plugin.Name))
 	}
 	return s
 }
 
-func findRivals(all []subject) {
-	live := func(s *subject) bool { return s.Enabled && s.spec.Pool != "" && !s.spec.DryRun }
+func findRivals(all []check.Subject) {
+	live := func(s *check.Subject) bool { return s.Enabled && s.Spec.Pool != "" && !s.Spec.DryRun }
 	for i := range all {
 		for j := range all {
-			if a, b := &all[i], &all[j]; i != j && live(a) && live(b) && a.Target == b.Target && a.spec.Pool == b.spec.Pool {
-				a.rivals = append(a.rivals, fmt.Sprintf("%q in %s", b.Name, b.File))
+			if a, b := &all[i], &all[j]; i != j && live(a) && live(b) && a.Target == b.Target && a.Spec.Pool == b.Spec.Pool {
+				a.Rivals = append(a.Rivals, fmt.Sprintf("%q in %s", b.Name, b.File))
 			}
 		}
 	}
 }
 
-func choose(all []subject, opts options) ([]subject, error) {
-	var names []string
-	for _, s := range all {
-		names = append(names, s.Name)
-	}
+func choose(all []check.Subject, opts options) ([]check.Subject, error) {
+	names := lo.Map(all, func(s check.Subject, _ int) string { return s.Name })
 	if opts.policy != "" {
-		all = slices.DeleteFunc(all, func(s subject) bool { return s.Name != opts.policy })
+		all = slices.DeleteFunc(all, func(s check.Subject) bool { return s.Name != opts.policy })
 	}
 	switch {
 	case len(all) == 0:
@@ -104,9 +83,4 @@ func choose(all []subject, opts options) ([]subject, error) {
 		return nil, fmt.Errorf("-count is for one policy; name its file, or choose among %s with -policy", strings.Join(names, ", "))
 	}
 	return all, nil
-}
-
-// usable returns the mistakes in both blocks, a line each.
-func (s subject) usable() error {
-	return errors.Join(slices.Concat(s.specKeys.mistakes, s.connectionKeys.mistakes)...)
 }

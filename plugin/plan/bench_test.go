@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/plugin/plan"
+	"aws-ec2/test/scene"
 )
 
 // BenchmarkDecide removes a tenth of a pool whose nodes run ten allocations each,
@@ -15,20 +16,20 @@ import (
 func BenchmarkDecide(b *testing.B) {
 	for _, nodes := range []int{1000, 10000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
-			s := newScene(b)
+			s := scene.New(b)
 			for n := range nodes {
 				allocs := make([]string, 10)
 				for i := range allocs {
 					job := (n + i*nodes/100) % (nodes / 10)
 					allocs[i] = fmt.Sprintf("job%d:%d", job, 200+job%7*30)
 				}
-				s.addInstance(fmt.Sprintf("%c%05d", 'a'+n%3, n), words{"allocs": strings.Join(allocs, ",")})
+				s.Add(fmt.Sprintf("node %c%05d allocs=%s", 'a'+n%3, n, strings.Join(allocs, ",")))
 			}
-			policy, goal := s.spec(), plan.Goal{Upkeep: true, Scale: true, Count: nodes * 9 / 10}
-			require.Equal(b, goal.Count, plan.Decide(policy, &s.snap, goal).After)
+			policy, goal := s.Spec(), plan.Goal{Upkeep: true, Scale: true, Count: nodes * 9 / 10}
+			require.Equal(b, goal.Count, plan.Decide(policy, &s.Snapshot, goal).After)
 			b.ReportAllocs()
 			for b.Loop() {
-				plan.Decide(policy, &s.snap, goal)
+				plan.Decide(policy, &s.Snapshot, goal)
 			}
 		})
 	}

@@ -12,7 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/scaleutils"
+	"aws-ec2/test/scene"
 )
 
 // check runs a property from a fixed seed, unless -rapid.seed gives another.
@@ -25,17 +27,17 @@ func check(t *testing.T, property func(*rapid.T)) {
 
 func TestZonesEndAsEvenAsAddingOrRemovingAloneCanMakeThem(t *testing.T) {
 	check(t, func(r *rapid.T) {
-		s := newScene(t)
-		s.policy["node_selector_strategy"] = string(rapid.SampledFrom(scaleutils.Selectors()).Draw(r, "selector"))
+		s := scene.New(t)
+		s.Policy["node_selector_strategy"] = string(rapid.SampledFrom(scaleutils.Selectors()).Draw(r, "selector"))
 		for _, zone := range []string{"a", "b", "c"} {
 			for n := range rapid.IntRange(0, 12).Draw(r, zone) {
-				s.addInstance(zone+strconv.Itoa(n), words{})
+				s.Add("node " + zone + strconv.Itoa(n))
 			}
 		}
-		s.goal = plan.Goal{Upkeep: true, Scale: true, Count: rapid.IntRange(0, 40).Draw(r, "count")}
-		p := s.decide()
+		s.Goal = plan.Goal{Upkeep: true, Scale: true, Count: rapid.IntRange(0, 40).Draw(r, "count")}
+		p := s.Decide()
 
-		require.Equal(r, s.goal.Count, p.After)
+		require.Equal(r, s.Goal.Count, p.After)
 		for _, one := range p.Zones {
 			require.GreaterOrEqual(r, (one.After-one.Before)*(p.After-p.Count), 0, "a zone moved against the pool")
 			for _, other := range p.Zones {
@@ -78,15 +80,15 @@ func randomStory(r *rapid.T) string {
 func TestAnyPoolGetsOnePlanWithAReasonForEverything(t *testing.T) {
 	check(t, func(r *rapid.T) {
 		story := randomStory(r)
-		s, untouched := stage(t, story), stage(t, story)
-		p := s.decide()
+		s, untouched := scene.Stage(t, story), scene.Stage(t, story)
+		p := s.Decide()
 
-		untouched.spec()
-		require.Equal(r, untouched.snap, s.snap, "Decide changed its snapshot")
-		require.Equal(r, tell(p), tell(s.decide()), "Decide gave two plans for one snapshot")
-		for _, m := range p.Members {
+		untouched.Spec()
+		require.Equal(r, untouched.Snapshot, s.Snapshot, "Decide changed its snapshot")
+		require.Equal(r, tell(p), tell(s.Decide()), "Decide gave two plans for one snapshot")
+		for _, m := range p.Steps {
 			require.True(r, m.Reason != "" && m.Detail != "", "%s has no reason in\n%s", m.Instance.ID, story)
-			require.False(r, m.Instance.Group != "" && m.Action != plan.Ignore && m.Action != plan.Restore && !m.Instance.State.Gone(), "touched an Auto Scaling group's instance")
+			require.False(r, m.Instance.Group != "" && m.Action != removal.Ignore && m.Action != removal.Restore && !m.Instance.State.Gone(), "touched an Auto Scaling group's instance")
 		}
 		require.False(r, slices.ContainsFunc(p.Zones, func(z plan.Zone) bool { return z.After < 0 }))
 	})
@@ -94,14 +96,14 @@ func TestAnyPoolGetsOnePlanWithAReasonForEverything(t *testing.T) {
 
 func TestNoNodeIsTouchedBeforeTheWorkIsRead(t *testing.T) {
 	check(t, func(r *rapid.T) {
-		s := stage(t, randomStory(r))
-		whole := tell(s.decide())
-		s.snap.Work = nil
-		if blind := s.decide(); !blind.NeedsWork {
+		s := scene.Stage(t, randomStory(r))
+		whole := tell(s.Decide())
+		s.Snapshot.Work = nil
+		if blind := s.Decide(); !blind.NeedsWork {
 			require.Equal(r, whole, tell(blind), "the work mattered, and the plan did not ask for it")
 		} else {
-			for _, m := range blind.Members {
-				require.False(r, m.Action == plan.Terminate && m.Node != nil, "terminated %s unseen", m.Instance.ID)
+			for _, m := range blind.Steps {
+				require.False(r, m.Action == removal.Terminate && m.Node != nil, "terminated %s unseen", m.Instance.ID)
 			}
 		}
 	})

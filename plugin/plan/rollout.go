@@ -1,121 +1,139 @@
 package plan
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
-	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/words"
 )
 
-// proofLife is how long after its launch a successful replacement lets others go
+// canaryLife is how long after its launch a successful replacement lets others go
 // ahead without a canary.
-const proofLife = time.Hour
-
-// rollOut launches successors for the members whose replacement could wait, as
-// many as max_surge allows.
-func (d *decider) rollOut() {
-	r := rollout{hold: d.holdOnRollout(), width: d.spec.MaxSurge.Of(d.tally.Total()), canary: !d.proven()}
-	r.underWay = d.countOf(func(m *Member) bool {
-		return m.Old != nil && (!m.Old.Due.Set() || m.Old.Due.Reason.voluntary())
-	})
-	due := d.awaitingSuccessor(Reason.voluntary)
-	for _, m := range due {
-		if m.Action != Keep {
-			continue
-		}
-		if obstacle := r.try(d, m, d.zonesFor(m)); obstacle.Set() {
-			m.passOver(obstacle)
-		}
-	}
-	if d.spec.Rebalance {
-		d.rebalance(&r)
-	}
-}
+const canaryLife = time.Hour
 
 // rollout is the budget for voluntary replacements.
 type rollout struct {
-	hold            Note
+	ledger          *ledger
+	placer          *placement.Placer
+	hold            reason.Note
 	width, underWay int
 	canary          bool
 }
 
-func (r *rollout) full() Note {
+// rollOut launches successors for the members whose replacement could wait, as
+// many as max_surge allows.
+func rollOut(l *ledger, placer *placement.Placer) {
+	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), width: l.pool.Spec.MaxSurge.Of(l.tally.Total()), canary: !canaryPassed(l)}
+	r.underWay = len(l.pool.Where(func(m *roster.Member) bool {
+		return !m.IsCurrent() && (!m.Slot.Current.Trigger.Set() || m.Slot.Current.Cause().Voluntary)
+	}))
+	for _, m := range awaitingSuccessor(l, true) {
+		if l.untouched(m) {
+			r.try(m, successorZones(l, m))
+		}
+	}
+	if l.pool.Spec.Rebalance {
+		r.rebalance()
+	}
+}
+
+// exhausted says why no further replacement may begin.
+func (r *rollout) exhausted() reason.Note {
 	switch {
 	case r.hold.Set():
 		return r.hold
 	case r.canary && r.underWay > 0:
-		return SurgeLimit.note("it waits until the canary's work has moved and is healthy")
+		return reason.SurgeLimit.Note("it waits until the canary's work has moved and is healthy")
 	case r.underWay >= r.width:
-		return SurgeLimit.note("max_surge allows %s at once", plural(r.width, "replacement"))
+		return reason.SurgeLimit.Note("max_surge allows %s at once", words.Plural(r.width, "replacement"))
 	}
-	return Note{}
+	return reason.Note{}
 }
 
-func (r *rollout) try(d *decider, m *Member, zones []string) Note {
-	if full := r.full(); full.Set() {
-		return full
+// try begins to replace m, or passes it over.
+func (r *rollout) try(m *roster.Member, zones []string) {
+	obstacle := r.exhausted()
+	if !obstacle.Set() {
+		obstacle = replace(r.ledger, r.placer, m, zones, r.canary)
 	}
-	launch, obstacle := d.trySuccessor(m, zones)
-	if launch != nil {
-		launch.Canary = r.canary
+	if obstacle.Set() {
+		r.ledger.passOver(m, obstacle)
+	} else {
 		r.underWay++
 	}
-	return obstacle
-}
-
-// holdOnRollout says why no voluntary replacement may launch or drain now.
-func (d *decider) holdOnRollout() Note {
-	if d.spec.MaxSurge.Amount == 0 {
-		return SurgeLimit.note("max_surge is 0")
-	}
-	return firstOf(func() Note { return d.rests.paused(Unplaced, Unhealthy) }, d.capacityMissing)
-}
-
-// proven reports whether a canary has done its job: an instance such as the policy
-// launches now has taken over from an old one, and nothing has gone wrong since.
-func (d *decider) proven() bool {
-	return len(d.history.failures) == 0 && nil != d.first(func(m *Member) bool {
-		launched := m.Instance.Launched
-		if !m.bornSuccessor() || m.State != Serving || m.Due.Set() || len(m.Drift) > 0 || launched.Before(d.rests.last) {
-			return false
-		}
-		if m.Old != nil {
-			return m.Old.goingFor().voluntary() && m.Old.handedOver
-		}
-		// No work's health is awaited when a node is lost, so that proves little.
-		old := d.nodeOf[m.Instance.Tags.Get(cloud.TagReplaces)]
-		return d.within(launched, proofLife) && (old == nil || Reason(old.Drain.Marker.Reason).voluntary())
-	})
 }
 
 // rebalance moves members from the fullest zones to the emptiest that takes
 // launches, for as long as each move makes the pool more even.
-func (d *decider) rebalance(r *rollout) {
-	open := slices.DeleteFunc(slices.Clone(d.listed), func(zone string) bool {
-		return d.offers[zone].clear == nil || d.isStalled(zone, "")
-	})
-	// The pair of a failed successor is about to count in another zone.
-	if len(open) == 0 || d.first(func(m *Member) bool { return m.Old != nil && m.State == Broken }) != nil {
+func (r *rollout) rebalance() {
+	l, healthy := r.ledger, r.placer.Healthy()
+	// The slot of a failed successor is about to count in another zone.
+	if len(healthy) == 0 || l.pool.First(func(m *roster.Member) bool { return !m.IsCurrent() && m.State == roster.Broken }) != nil {
 		return
 	}
-	queue := d.queue(d.where(func(m *Member) bool {
-		return m.State == Serving && m.Action == Keep && m.Old == nil && m.Successor == nil && !m.Due.Set() && d.isListed(m.zone())
+	queue := newQueue(l, l.pool.Where(func(m *roster.Member) bool {
+		return m.State == roster.Serving && l.untouched(m) && !m.Slot.Paired() && !m.Trigger.Set() && l.pool.Lists(m.Zone())
 	}))
 	for m := queue.pop(); m != nil; m = queue.pop() {
-		from, to := m.zone(), d.tally.EmptiestFirst(open)[0]
-		// Which member goes depends on the work, as it does in a scale-in.
-		if !d.tally.MoveEvens(from, to) || d.workUnseen().Set() {
+		from, to := m.Zone(), l.tally.EmptiestFirst(healthy)[0]
+		if !l.tally.MoveEvens(from, to) {
 			return
 		}
-		m.Due = Rebalance.note("%s has %d, and %s has %d", from, d.tally[from], to, d.tally[to])
-		obstacle := Floor.note("%s is at min_per_zone, which is %d", from, d.spec.MinPerZone)
-		if d.tally[from] > d.spec.MinPerZone {
-			obstacle = r.try(d, m, []string{to})
+		// Which member goes depends on the work, as it does in a scale-in.
+		if unseen := l.pool.WorkUnseen(); unseen.Set() {
+			l.putOff(unseen)
+			return
 		}
-		if obstacle.Set() {
-			if m.passOver(obstacle); r.full().Set() {
-				return
-			}
+		l.step(m).Due = reason.Rebalance.Note("%s has %d, and %s has %d", from, l.tally[from], to, l.tally[to])
+		if floor := l.pool.Spec.MinPerZone; l.tally[from] > floor {
+			r.try(m, []string{to})
+		} else {
+			l.passOver(m, atZoneFloor(from, floor))
+		}
+		if l.untouched(m) && r.exhausted().Set() {
+			return
 		}
 	}
+}
+
+// holdOnRollout says why no voluntary replacement may launch or drain now.
+func holdOnRollout(l *ledger) reason.Note {
+	if l.pool.Spec.MaxSurge.Amount == 0 {
+		return reason.SurgeLimit.Note("max_surge is 0")
+	}
+	var missing reason.Note
+	if m := l.pool.First(func(m *roster.Member) bool { return lacksCapacity(l, m) }); m != nil {
+		missing = reason.CapacityMissing.Note("the pool has lost capacity to an interruption (see %s), and makes up for that first", m.ID())
+	}
+	return cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, missing)
+}
+
+// lacksCapacity reports whether an interruption has left m's slot with no node that takes work.
+func lacksCapacity(l *ledger, m *roster.Member) bool {
+	if m.IsCurrent() && m.Cause().Forced && l.leavingFor(m).Reason != reason.Surplus {
+		holder := l.holder(m.Slot)
+		return holder == nil || holder == m || holder.State != roster.Serving
+	}
+	// Only after an interruption is the old instance gone before its successor has joined.
+	return m.IsCurrent() && m.Replaces() != "" && !m.Joined
+}
+
+// canaryPassed reports whether an instance such as the policy launches now has taken
+// over from an old one, and nothing has gone wrong since.
+func canaryPassed(l *ledger) bool {
+	return len(l.pool.History.Failures) == 0 && nil != l.pool.First(func(m *roster.Member) bool {
+		upToDate := m.State == roster.Serving && !m.Trigger.Set() && len(m.Drift) == 0
+		if m.Replaces() == "" || !upToDate || m.Instance.Launched.Before(l.backoffs.LastStrike) {
+			return false
+		}
+		if old := m.Slot.Current; old != m {
+			return old.State == roster.Leaving && l.leavingFor(old).AwaitsHealth && l.resume(old).HandedOver()
+		}
+		// A replacement that did not wait for the work's health proves little.
+		old := l.pool.NodeOf(m.Replaces())
+		return l.pool.Within(m.Instance.Launched, canaryLife) && (old == nil || roster.CauseIn(old.Drain.Marker).AwaitsHealth)
+	})
 }

@@ -12,12 +12,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/test/scene"
 )
 
 var update = flag.Bool("update", false, "rewrite the plans in testdata")
 
 // TestTranscripts runs the stories in testdata. A story is a comment, the lines
-// that set a scene (see scene_test.go), a rule of dashes, and the plan. A blank
+// that set a scene (see test/scene), a rule of dashes, and the plan. A blank
 // line ends it.
 func TestTranscripts(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
@@ -30,7 +33,7 @@ func TestTranscripts(t *testing.T) {
 			var retold []string
 			for story := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
 				input, want, _ := strings.Cut(story, "\n----")
-				got := tell(stage(t, input).decide())
+				got := tell(scene.Stage(t, input).Decide())
 				if !*update {
 					require.Equal(t, strings.TrimSpace(want), got, "in the story\n%s", input)
 				}
@@ -53,13 +56,13 @@ func tell(p *plan.Plan) string {
 	fmt.Fprintf(&out, "zones %s -> %s\n", strings.Join(before, "/"), strings.Join(after, "/"))
 
 	table := tabwriter.NewWriter(&out, 0, 0, 1, ' ', 0)
-	for _, m := range p.Members {
-		if m.Reason != plan.InService {
+	for _, m := range p.Steps {
+		if m.Reason != reason.InService {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s%s\n", m.Instance.ID, m.Action, m.Reason, m.Detail, terms(m))
 		}
 	}
 	_ = table.Flush()
-	for _, m := range p.Members {
+	for _, m := range p.Steps {
 		for _, tag := range m.Tags {
 			fmt.Fprintf(&out, "tag %s %s=%s\n", m.Instance.ID, tag.Key, tag.Value)
 		}
@@ -74,9 +77,9 @@ func tell(p *plan.Plan) string {
 		}
 		out.WriteString(")\n")
 	}
-	note := func(label string, notes ...plan.Note) {
+	note := func(label string, notes ...reason.Note) {
 		for _, n := range notes {
-			if n.Set() && n.Reason != plan.NodesKept {
+			if n.Set() && n.Reason != reason.NodesKept {
 				fmt.Fprintf(&out, "%s %s\n", label, n.Text())
 			}
 		}
@@ -87,15 +90,15 @@ func tell(p *plan.Plan) string {
 	return strings.TrimSpace(out.String())
 }
 
-func terms(m *plan.Member) string {
+func terms(m *plan.Step) string {
 	switch m.Action {
-	case plan.Drain, plan.Redrain:
+	case removal.Drain, removal.Redrain:
 		parts := []string{"deadline " + m.Timeout.String()}
 		for _, move := range m.Moves {
 			parts = append(parts, move.Alloc.Group.Job.Name+" to "+move.To)
 		}
 		return " [" + strings.Join(parts, ", ") + "]"
-	case plan.Restore:
+	case removal.Restore:
 		return fmt.Sprintf(" [strikes %d]", m.Marker.Strikes)
 	default:
 		return ""

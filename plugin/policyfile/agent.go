@@ -5,10 +5,13 @@ import (
 	"os"
 	"strconv"
 
+	"aws-ec2/plugin/spec"
+
 	"github.com/hashicorp/nomad-autoscaler/agent/config"
 	"github.com/hashicorp/nomad-autoscaler/plugins"
 	nomadsdk "github.com/hashicorp/nomad-autoscaler/sdk/helper/nomad"
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 )
 
 // Agent is the part of the agent's config that bears on this plugin.
@@ -16,15 +19,9 @@ type Agent struct {
 	// Given is false when no file was read, and these are the agent's defaults.
 	Given bool
 	// Targets and APMs are by label.
-	Targets, APMs map[string]Plugin
+	Targets, APMs map[string]spec.Plugin
 
 	nomad *api.Config
-}
-
-// Plugin is a target or apm block.
-type Plugin struct {
-	Driver string
-	Config map[string]string
 }
 
 // LoadAgent merges files and folders as the agent does its -config flags.
@@ -69,10 +66,8 @@ func checkSizes(path string) error {
 	return err
 }
 
-func byLabel(blocks []*config.Plugin) map[string]Plugin {
-	all := make(map[string]Plugin, len(blocks))
-	for _, b := range blocks {
-		all[b.Name] = Plugin{Driver: b.Driver, Config: b.Config}
-	}
-	return all
+func byLabel(blocks []*config.Plugin) map[string]spec.Plugin {
+	return lo.SliceToMap(blocks, func(b *config.Plugin) (string, spec.Plugin) {
+		return b.Name, spec.Plugin{Driver: b.Driver, Config: b.Config}
+	})
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"aws-ec2/plugin/spec"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclparse"
@@ -33,7 +35,7 @@ var hints = []struct{ phrase, fix string }{
 }
 
 // decode reads the policies of one file.
-func decode(name string, raw []byte) ([]Policy, error) {
+func decode(name string, raw []byte) ([]spec.Policy, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -46,12 +48,12 @@ func decode(name string, raw []byte) ([]Policy, error) {
 		return nil, err
 	}
 	flaws := fileFlaws(name, raw, text)
-	policies := make([]Policy, 0, len(blocks))
+	policies := make([]spec.Policy, 0, len(blocks))
 	for _, block := range blocks {
 		switch {
 		case block.Doc == nil:
 			return nil, fmt.Errorf("%s: scaling %q has no policy block, which crashes the agent; add one", name, block.Name)
-		case slices.ContainsFunc(policies, func(p Policy) bool { return p.Name == block.Name }):
+		case slices.ContainsFunc(policies, func(p spec.Policy) bool { return p.Name == block.Name }):
 			return nil, fmt.Errorf("%s: two scaling blocks are named %q, and the agent would drop the first; rename one", name, block.Name)
 		}
 		policies = append(policies, newPolicy(name, block, flaws))

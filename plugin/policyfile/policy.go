@@ -13,30 +13,9 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// Policy is one scaling block.
-type Policy struct {
-	File, Name string
-	Enabled    bool
-	Min, Max   int
-	// Target is the label of the target block, and Config is its content.
-	Target string
-	Config map[string]string
-	Checks []Check
-	// Flaws are why the agent would not run the policy, each with its fix.
-	Flaws []string
-}
-
-// Check is where one of a policy's checks gets its metric.
-type Check struct {
-	Name string
-	// Source is the label of an apm block.
-	Source string
-	Query  string
-}
-
-func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []string) Policy {
+func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []string) spec.Policy {
 	block.Type = cmp.Or(block.Type, sdk.ScalingPolicyTypeCluster)
-	p := Policy{
+	p := spec.Policy{
 		File: file, Name: block.Name, Enabled: block.Enabled, Min: int(block.Min), Max: int(block.Max),
 		Flaws: slices.Concat(fileFlaws, boundFlaws(block), durationFlaws(block.Doc)),
 	}
@@ -47,7 +26,7 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 		p.Target, p.Config = target.Name, target.Config
 	}
 	for _, c := range block.Doc.Checks {
-		p.Checks = append(p.Checks, Check{Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query})
+		p.Checks = append(p.Checks, spec.Check{Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query})
 		p.Flaws = append(p.Flaws, windowFlaws(c)...)
 	}
 	return p

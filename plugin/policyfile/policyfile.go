@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"aws-ec2/plugin/spec"
+
 	"github.com/hashicorp/nomad-autoscaler/sdk/helper/file"
 )
 
@@ -28,7 +30,7 @@ const (
 var extensions = []string{".hcl", ".json"}
 
 // Load reads the policies in a file, in a folder's files, or from stdin.
-func Load(path string, stdin io.Reader) ([]Policy, error) {
+func Load(path string, stdin io.Reader) ([]spec.Policy, error) {
 	if path == Stdin {
 		return read(stdinName, stdin)
 	}
@@ -36,7 +38,7 @@ func Load(path string, stdin io.Reader) ([]Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []Policy
+	var all []spec.Policy
 	var errs []error
 	for _, name := range files {
 		policies, err := readFile(name)
@@ -63,7 +65,7 @@ func filesAt(path string) ([]string, error) {
 	return files, err
 }
 
-func readFile(name string) ([]Policy, error) {
+func readFile(name string) ([]spec.Policy, error) {
 	f, err := os.Open(filepath.Clean(name))
 	if err != nil {
 		return nil, err
@@ -72,7 +74,7 @@ func readFile(name string) ([]Policy, error) {
 	return read(name, f)
 }
 
-func read(name string, r io.Reader) ([]Policy, error) {
+func read(name string, r io.Reader) ([]spec.Policy, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	switch {
 	case err != nil:

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"aws-ec2/plugin/spec"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -38,11 +40,11 @@ const inJSON = `{"scaling": {"web": {"enabled": true, "min": 1, "max": 9, "polic
 `
 
 // web is the policy that both inHCL and inJSON hold.
-func web(file string, flaws ...string) []Policy {
-	return []Policy{{
+func web(file string, flaws ...string) []spec.Policy {
+	return []spec.Policy{{
 		File: file, Name: "web", Enabled: true, Min: 1, Max: 9, Target: "aws-ec2", Flaws: flaws,
 		Config: map[string]string{"aws_pool_name": "café", "node_purge": "true", "min_count": "3"},
-		Checks: []Check{{Name: "cpu", Source: "nomad-apm", Query: "percentage-allocated_cpu"}},
+		Checks: []spec.Check{{Name: "cpu", Source: "nomad-apm", Query: "percentage-allocated_cpu"}},
 	}}
 }
 

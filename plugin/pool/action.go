@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -8,15 +9,17 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
 
 const (
 	// actionTimeout is there because the agent sets no deadline on Scale.
 	actionTimeout = 10 * time.Minute
-	// maxRounds stops an EC2 whose refusals rule nothing out. Any other runs out
-	// of things to refuse first.
+	// maxRounds ends an action whose refusals rule nothing out. Otherwise the choices
+	// run out well before that.
 	maxRounds = 200
 )
 
@@ -31,9 +34,9 @@ type action struct {
 
 	// seen holds EC2 as it was read once, so that every zone gets one template
 	// version, and Nomad as it was read for this round.
-	seen *plan.Snapshot
-	// checked holds EC2's answers to dry runs of terminating: nil if allowed.
-	checked map[string]error
+	seen *roster.Snapshot
+	// dryRuns holds EC2's answers to dry runs of terminating: nil if allowed.
+	dryRuns map[string]*cloud.Error
 	// resent are the unsettled launches that this action has sent again.
 	resent map[string]bool
 	// throttled paces launches while EC2 says that there are too many requests.
@@ -47,9 +50,21 @@ type action struct {
 // outcome is what an action did.
 type outcome struct {
 	first, last *plan.Plan
-	// added and removed count the launches, take-backs and removals for the goal.
-	added, removed int
-	failures       []error
+	// progress is how far its steps moved the count toward the goal, and failures are
+	// the errors of those that should have moved it further.
+	progress int
+	failures []error
+}
+
+// note counts a step's effect on the count, if the goal asked for that.
+func (a *action) note(effect int, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if toward := effect * cmp.Compare(a.goal.Count, a.first.Count); toward > 0 && err != nil {
+		a.failures = append(a.failures, err)
+	} else if toward > 0 {
+		a.progress += toward
+	}
 }
 
 func (p *Pool) newAction(s spec.Spec, goal plan.Goal) *action {
@@ -58,16 +73,16 @@ func (p *Pool) newAction(s spec.Spec, goal plan.Goal) *action {
 	throttled.InitialInterval, throttled.Multiplier, throttled.RandomizationFactor = time.Second, 2, 0
 	return &action{
 		Pool: p, Clients: p.shared.clients(), spec: s, goal: goal, began: time.Now(),
-		checked: map[string]error{}, resent: map[string]bool{}, throttled: throttled,
+		dryRuns: map[string]*cloud.Error{}, resent: map[string]bool{}, throttled: throttled,
 	}
 }
 
 // act runs one action, once those before it have ended.
 func (p *Pool) act(ctx context.Context, s spec.Spec, goal plan.Goal) (outcome, error) {
-	if err := p.turn.Acquire(ctx, 1); err != nil {
+	if err := p.acting.Acquire(ctx, 1); err != nil {
 		return outcome{}, err
 	}
-	defer p.turn.Release(1)
+	defer p.acting.Release(1)
 	a := p.newAction(s, goal)
 	err := a.run(ctx)
 	return a.outcome, err
@@ -75,7 +90,7 @@ func (p *Pool) act(ctx context.Context, s spec.Spec, goal plan.Goal) (outcome, e
 
 func (a *action) run(ctx context.Context) error {
 	if a.spec.DryRun {
-		return a.rehearse(ctx)
+		return a.dryRun(ctx)
 	}
 	for range maxRounds {
 		if a.goal != (plan.Goal{}) {
@@ -85,14 +100,14 @@ func (a *action) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.New("EC2 refuses and refuses, without ruling any choice out")
+	return errors.New("EC2 keeps refusing, and its answers rule out no choice")
 }
 
 // round decides and applies one plan, and reports whether EC2 refused any of it.
 func (a *action) round(ctx context.Context) (again bool, err error) {
-	room := roomLease{Shared: a.shared, needless: a.goal == plan.Goal{}}
+	room := roomLease{Shared: a.shared, unneeded: a.goal == plan.Goal{}}
 	defer room.release()
-	if err := a.lookAndDecide(ctx, &room); err != nil {
+	if err := a.observeAndDecide(ctx, &room); err != nil {
 		return false, err
 	}
 	a.log.kept(a.last)
@@ -105,10 +120,10 @@ func (a *action) round(ctx context.Context) (again bool, err error) {
 	return a.launch(ctx) || denied, nil
 }
 
-func (a *action) lookAndDecide(ctx context.Context, room *roomLease) error {
+func (a *action) observeAndDecide(ctx context.Context, room *roomLease) error {
 	// Asking for the work up front, where it is sure to be needed, saves a read.
 	withWork := a.spec.DryRun || a.goal == plan.Goal{} || a.goal.Scale && int64(a.goal.Count) < a.lastCount.Load()
-	if err := a.look(ctx, room, withWork); err != nil {
+	if err := a.observe(ctx, room, withWork); err != nil {
 		return err
 	}
 	_, err := a.decide(ctx, room)
@@ -116,16 +131,17 @@ func (a *action) lookAndDecide(ctx context.Context, room *roomLease) error {
 }
 
 // decide makes a plan that EC2's dry runs agree with. It reads the work, if the
-// plan needs that and the last look left it out.
-func (a *action) decide(ctx context.Context, room *roomLease) (*plan.Snapshot, error) {
+// plan needs that and the last reading left it out.
+func (a *action) decide(ctx context.Context, room *roomLease) (*roster.Snapshot, error) {
 	for {
 		snap := a.snapshot(a.seen, a.began)
+		snap.DryRuns = a.dryRuns
 		decided := plan.Decide(a.spec, snap, a.goal)
 		if decided.NeedsWork {
-			if err := a.look(ctx, room, true); err != nil {
+			if err := a.observe(ctx, room, true); err != nil {
 				return nil, err
 			}
-		} else if !a.denied(ctx, decided) {
+		} else if !a.confirmTerminations(ctx, decided) {
 			if a.last = decided; a.first == nil {
 				a.first = decided
 			}
@@ -134,7 +150,7 @@ func (a *action) decide(ctx context.Context, room *roomLease) (*plan.Snapshot, e
 	}
 }
 
-func (a *action) look(ctx context.Context, room *roomLease, withWork bool) (err error) {
+func (a *action) observe(ctx context.Context, room *roomLease, withWork bool) (err error) {
 	read := nodesWithin(0)
 	if withWork {
 		read = nodesAndWork

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc/iter"
 
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/scaleutils"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -19,47 +22,38 @@ const nodeWriters = 8
 
 var errChanged = errors.New("its node has changed since the plan was made")
 
-// members returns the members for which the plan has any of the given actions.
-func (a *action) members(wanted func(plan.Action) bool) []*plan.Member {
-	var members []*plan.Member
-	for _, m := range a.last.Members {
-		if wanted(m.Action) {
-			members = append(members, m)
-		}
-	}
-	return members
+// steps returns those of the plan that have any of the given actions.
+func (a *action) steps(actions ...removal.Action) []*plan.Step {
+	return slices.DeleteFunc(slices.Clone(a.last.Steps), func(s *plan.Step) bool { return !slices.Contains(actions, s.Action) })
 }
 
 // changeNodes makes the plan's writes to Nomad. No failure stops the others.
 func (a *action) changeNodes(ctx context.Context) {
-	members := a.members(func(action plan.Action) bool { return action.Changes() && action != plan.Terminate })
-	iter.Iterator[*plan.Member]{MaxGoroutines: nodeWriters}.ForEach(members, func(m **plan.Member) {
-		a.record(*m, a.changeNode(ctx, *m))
+	steps := a.steps(removal.Drain, removal.Redrain, removal.Restore, removal.Purge)
+	iter.Iterator[*plan.Step]{MaxGoroutines: nodeWriters}.ForEach(steps, func(s **plan.Step) {
+		a.record(*s, a.changeNode(ctx, *s))
 	})
 }
 
-func (a *action) changeNode(ctx context.Context, m *plan.Member) error {
-	if err := a.checked[m.Instance.ID]; err != nil && m.Action == plan.Drain {
-		return fmt.Errorf("EC2 did not confirm that it may be terminated: %w", err)
-	}
-	if err := a.unchanged(ctx, m); err != nil {
+func (a *action) changeNode(ctx context.Context, s *plan.Step) error {
+	if err := a.unchanged(ctx, s); err != nil {
 		return err
 	}
-	switch m.Action {
-	case plan.Restore:
-		return a.restore(ctx, m.Node, m.Marker)
-	case plan.Purge:
-		return a.Cluster.Purge(ctx, m.Node.ID)
+	switch s.Action {
+	case removal.Restore:
+		return a.restore(ctx, s.Node, s.Marker)
+	case removal.Purge:
+		return a.Cluster.Purge(ctx, s.Node.ID)
 	default:
-		return a.Cluster.Drain(ctx, m.Node.ID, m.Timeout, m.Marker)
+		return a.Cluster.Drain(ctx, s.Node.ID, s.Timeout, s.Marker)
 	}
 }
 
-// unchanged reads a member's node afresh. An operator, or another copy of the
+// unchanged reads the step's node afresh. An operator, or another copy of the
 // plugin, may have got to it since the snapshot.
-func (a *action) unchanged(ctx context.Context, m *plan.Member) error {
-	now, err := a.Cluster.Node(ctx, m.Node.ID)
-	if err == nil && (now == nil || !now.SameStanding(m.Node)) {
+func (a *action) unchanged(ctx context.Context, s *plan.Step) error {
+	now, err := a.Cluster.Node(ctx, s.Node.ID)
+	if err == nil && (now == nil || !now.SameStanding(s.Node)) {
 		return errChanged
 	}
 	return err
@@ -79,8 +73,8 @@ func (a *action) restore(ctx context.Context, node *nomad.Node, marker nomad.Mar
 		if err := a.Cluster.CancelDrain(ctx, node.ID, marker); err != nil {
 			return err
 		}
-		// A drain that completed just before the cancel is fair game for another
-		// copy of the plugin to terminate, and must take no work.
+		// A drain that completed just before the cancel may be terminated by
+		// another copy of the plugin, so its node must take no work.
 		now, err := a.Cluster.Node(ctx, node.ID)
 		if err != nil {
 			return err
@@ -97,67 +91,49 @@ func (a *action) restore(ctx context.Context, node *nomad.Node, marker nomad.Mar
 
 // terminate ends the plan's instances, and reports whether EC2 denied any.
 func (a *action) terminate(ctx context.Context) (denied bool) {
-	members := a.members(func(action plan.Action) bool { return action == plan.Terminate })
-	errs := a.recheck(ctx, members)
-	var ids []string
-	for _, m := range members {
-		if errs[m.Instance.ID] == nil {
-			ids = append(ids, m.Instance.ID)
-		}
-	}
+	steps := a.steps(removal.Terminate)
+	errs := a.recheck(ctx, steps)
+	ids := lo.FilterMap(steps, func(s *plan.Step, _ int) (string, bool) { return s.ID(), errs[s.ID()] == nil })
 	if len(ids) > 0 {
 		for _, failure := range a.Cloud.Terminate(ctx, ids) {
 			errs[failure.Instance] = &failure.Cause
 			denied = a.noteDenial(failure) || denied
 		}
 	}
-	for _, m := range members {
-		err := errs[m.Instance.ID]
+	for _, s := range steps {
+		err := errs[s.ID()]
 		if err == nil {
-			a.memory.write(func(w *writes) { put(&w.terminated, m.Instance.ID, struct{}{}, time.Now()) })
+			a.memory.write(func(w *writes) { put(&w.terminated, s.ID(), struct{}{}, time.Now()) })
 		}
-		a.record(m, err)
+		a.record(s, err)
 	}
 	return denied
 }
 
-// recheck says which of the members may no longer be terminated. One fresh list
+// recheck says which of the steps may no longer be terminated. One fresh list
 // of the nodes serves them all, and shows an instance that has joined after all.
-func (a *action) recheck(ctx context.Context, members []*plan.Member) map[string]error {
+func (a *action) recheck(ctx context.Context, steps []*plan.Step) map[string]error {
 	errs := map[string]error{}
-	if len(members) == 0 {
+	if len(steps) == 0 {
 		return errs
 	}
 	nodes, err := a.Cluster.Nodes(ctx, 0)
 	nodeOf := scaleutils.NodesByInstance(nodes, a.seen.Instances)
-	for _, m := range members {
-		now := nodeOf[m.Instance.ID]
+	for _, s := range steps {
+		now := nodeOf[s.ID()]
 		switch {
 		case err != nil:
-			errs[m.Instance.ID] = err
-		case (now == nil) != (m.Node == nil), now != nil && (now.ID != m.Node.ID || !now.SameStanding(m.Node)):
-			errs[m.Instance.ID] = errChanged
+			errs[s.ID()] = err
+		case (now == nil) != (s.Node == nil), now != nil && (now.ID != s.Node.ID || !now.SameStanding(s.Node)):
+			errs[s.ID()] = errChanged
 		}
 	}
 	return errs
 }
 
-// record logs a step, and counts it if the goal's count depends on it.
-func (a *action) record(m *plan.Member, err error) {
-	a.log.step(m, err)
-	removal := m.Reason == plan.Surplus && m.State != plan.Leaving && m.State != plan.Gone
-	takeBack := m.Reason == plan.TakenBack && plan.Reason(m.Marker.Reason) == plan.Surplus
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	switch {
-	case !removal && !takeBack:
-	case err != nil:
-		a.failures = append(a.failures, fmt.Errorf("%s %s: %w", m.Action, m.Instance.ID, err))
-	case removal && m.Successor != nil && m.Successor.Reason == plan.Surplus && m.Successor.State != plan.Leaving:
-		// A pair counts once.
-	case removal:
-		a.removed++
-	default:
-		a.added++
+func (a *action) record(s *plan.Step, err error) {
+	if a.log.step(s, err); err != nil {
+		err = fmt.Errorf("%s %s: %w", s.Action, s.ID(), err)
 	}
+	a.note(s.Effect, err)
 }

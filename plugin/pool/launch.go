@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 )
 
 // maxThrottleRounds is how often one action waits for EC2's rate limit in a row.
@@ -18,17 +19,11 @@ const maxThrottleRounds = 5
 // says so: what EC2 answered may rule out the others too.
 func (a *action) launch(ctx context.Context) (short bool) {
 	for _, l := range a.last.Launches {
-		if l.Replaces != nil && a.checked[l.Replaces.Instance.ID] != nil {
-			a.log.step(l.Replaces, a.checked[l.Replaces.Instance.ID])
-			continue
-		}
-		request := l.Launch
-		request.ID = uuid.NewString()
-		request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagLaunch, Value: request.ID})
+		request := l.WithID(uuid.NewString())
 		got := a.send(ctx, request, false)
 		a.log.launched(l, got)
 		if l.Replaces == nil {
-			a.added += got.counted(request)
+			a.note(got.counted(request), nil)
 		}
 		if len(got.instances) < request.Count {
 			return true
@@ -50,36 +45,32 @@ func (a *action) resend(ctx context.Context) {
 			continue
 		}
 		a.log.Info("a launch whose outcome was unknown is settled", "launch", request.ID, "asked", request.Count, "instances", got.ids())
-		if a.first != nil && request.Tags.Get(cloud.TagReplaces) == "" {
-			a.added -= request.Count - len(got.instances)
+		if a.first != nil && a.goal.Count > a.first.Count && request.Tags.Get(cloud.TagReplaces) == "" {
+			a.progress -= request.Count - len(got.instances)
 		}
 	}
 }
 
-// answer is what became of one launch.
-type answer struct {
+// launchResult is what became of one launch.
+type launchResult struct {
 	instances []cloud.Instance
 	// unknown is set while the launch may have started more than that.
 	unknown *cloud.Error
 }
 
-func (got answer) counted(request cloud.Launch) int {
+func (got launchResult) counted(request cloud.Launch) int {
 	if got.unknown != nil {
 		return request.Count
 	}
 	return len(got.instances)
 }
 
-func (got answer) ids() []string {
-	ids := make([]string, len(got.instances))
-	for i, instance := range got.instances {
-		ids[i] = instance.ID
-	}
-	return ids
+func (got launchResult) ids() []string {
+	return lo.Map(got.instances, func(i cloud.Instance, _ int) string { return i.ID })
 }
 
 // send makes one call to launch, and remembers whatever came of it.
-func (a *action) send(ctx context.Context, request cloud.Launch, again bool) answer {
+func (a *action) send(ctx context.Context, request cloud.Launch, again bool) launchResult {
 	a.memory.write(func(w *writes) { w.sending(request, time.Now()) })
 	reply, err := a.Cloud.Launch(ctx, request)
 	if err != nil {
@@ -89,11 +80,11 @@ func (a *action) send(ctx context.Context, request cloud.Launch, again bool) ans
 			if cause.Class == cloud.Unknown {
 				a.memory.noteRefusal(zoneFailing(request, cause, time.Now()))
 			}
-			return answer{unknown: &cause}
+			return launchResult{unknown: &cause}
 		}
 		reply.Refusals = refuseAll(request, cause)
 	}
-	got := answer{instances: reply.Instances, unknown: unexplained(request, reply)}
+	got := launchResult{instances: reply.Instances, unknown: unexplained(request, reply)}
 	if again && got.unknown != nil {
 		// EC2 has answered, and will say no more.
 		reply.Refusals, got.unknown = append(reply.Refusals, zoneFailing(request, *got.unknown, time.Now()).Refusal), nil
@@ -109,9 +100,9 @@ func (a *action) send(ctx context.Context, request cloud.Launch, again bool) ans
 
 // zoneFailing blames the zone of a launch that keeps failing for no known cause.
 // Another zone may be in better health.
-func zoneFailing(request cloud.Launch, cause cloud.Error, at time.Time) plan.Refusal {
+func zoneFailing(request cloud.Launch, cause cloud.Error, at time.Time) roster.Refusal {
 	cause.Class = cloud.Capacity
-	return plan.Refusal{Refusal: cloud.Refusal{Scope: cloud.Offer{Zone: request.Zone}, Cause: cause}, At: at}
+	return roster.Refusal{Refusal: cloud.Refusal{Scope: cloud.Offer{Zone: request.Zone}, Cause: cause}, At: at}
 }
 
 func refuseAll(request cloud.Launch, cause cloud.Error) []cloud.Refusal {
@@ -151,9 +142,8 @@ func (a *action) noteRefusals(ctx context.Context, refusals []cloud.Refusal, sho
 		if r.Cause.Class == cloud.Unknown || r.Cause.Class == cloud.Throttle && waited || !short && r.Scope == (cloud.Offer{}) {
 			continue
 		}
-		refusal := plan.Refusal{Refusal: r, At: time.Now()}
-		a.log.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", refusal.Text())
-		a.memory.noteRefusal(refusal)
+		a.log.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", r.Text())
+		a.memory.noteRefusal(roster.Refusal{Refusal: r, At: time.Now()})
 	}
 }
 

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/roster"
 )
 
-// noticeBoard holds EC2's warnings about the pool's instances.
-type noticeBoard struct {
+// noticeCache holds EC2's warnings about the pool's instances.
+type noticeCache struct {
 	mu      sync.Mutex
 	notices []cloud.Notice
 	// answered is true once EC2 has listed them, or said that it will not.
@@ -20,7 +21,7 @@ type noticeBoard struct {
 	denied bool
 }
 
-func (b *noticeBoard) all() (notices []cloud.Notice, unread bool) {
+func (b *noticeCache) all() (notices []cloud.Notice, unread bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.notices, !b.answered
@@ -28,7 +29,7 @@ func (b *noticeBoard) all() (notices []cloud.Notice, unread bool) {
 
 // pollNotices reports whether EC2 has a notice that is new. Only one call runs at
 // a time. The pool scales without notices, so failing to read them stops nothing.
-func (p *Pool) pollNotices(ctx context.Context, snap *plan.Snapshot) bool {
+func (p *Pool) pollNotices(ctx context.Context, snap *roster.Snapshot) bool {
 	b := &p.notices
 	live := slices.DeleteFunc(slices.Clone(snap.Instances), func(i cloud.Instance) bool { return i.State.Gone() || snap.Unlisted[i.ID] })
 	if len(live) == 0 {
@@ -45,23 +46,23 @@ func (p *Pool) pollNotices(ctx context.Context, snap *plan.Snapshot) bool {
 		p.log.Warn("may not read interruption notices, so such nodes will not be drained first; "+
 			"allow ec2:DescribeSpotInstanceRequests and ec2:DescribeInstanceStatus", "error", err)
 	}
-	return b.post(read, err == nil, snap.Now)
+	return b.store(read, err == nil, snap.Now)
 }
 
-// post puts up what was read, and reports whether any of it is new. A reclaim is
-// never called off, and stays up as a sign that its spot market is short.
-func (b *noticeBoard) post(read []cloud.Notice, whole bool, now time.Time) bool {
+// store keeps what was read, and reports whether any of it is new. A reclaim is
+// never called off, and is kept as a sign that its spot market is short.
+func (b *noticeCache) store(read []cloud.Notice, whole bool, now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	among := func(notices []cloud.Notice, n cloud.Notice) bool {
 		return slices.ContainsFunc(notices, func(o cloud.Notice) bool { return o.Instance == n.Instance && o.Imminent == n.Imminent })
 	}
-	news := slices.ContainsFunc(read, func(n cloud.Notice) bool { return !among(b.notices, n) })
+	fresh := slices.ContainsFunc(read, func(n cloud.Notice) bool { return !among(b.notices, n) })
 	for _, old := range b.notices {
-		if !among(read, old) && (old.Imminent || !whole) && now.Sub(old.At) < plan.RefusalLife {
+		if !among(read, old) && (old.Imminent || !whole) && now.Sub(old.At) < placement.RefusalLife {
 			read = append(read, old)
 		}
 	}
 	b.notices, b.answered = read, b.answered || whole || b.denied
-	return news
+	return fresh
 }

@@ -9,22 +9,22 @@ import (
 	"github.com/sourcegraph/conc/pool"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
 
 // nomadRead fills in Nomad's part of a snapshot.
-type nomadRead func(context.Context, Cluster, *plan.Snapshot) error
+type nomadRead func(context.Context, Cluster, *roster.Snapshot) error
 
 func nodesWithin(maxAge time.Duration) nomadRead {
-	return func(ctx context.Context, c Cluster, seen *plan.Snapshot) (err error) {
+	return func(ctx context.Context, c Cluster, seen *roster.Snapshot) (err error) {
 		seen.Work = nil
 		seen.Nodes, err = c.Nodes(ctx, maxAge)
 		return err
 	}
 }
 
-func nodesAndWork(ctx context.Context, c Cluster, seen *plan.Snapshot) (err error) {
+func nodesAndWork(ctx context.Context, c Cluster, seen *roster.Snapshot) (err error) {
 	seen.Nodes, seen.Work, err = c.Work(ctx)
 	return err
 }
@@ -32,8 +32,8 @@ func nodesAndWork(ctx context.Context, c Cluster, seen *plan.Snapshot) (err erro
 // observe reads EC2 and Nomad side by side. A read that fails fails it all, as
 // part of a pool must never pass for the whole. Only a template or subnet that
 // does not exist is let through, as a fault: it stops launches and nothing else.
-func observe(ctx context.Context, c Clients, s spec.Spec, readNomad nomadRead) (*plan.Snapshot, error) {
-	seen := &plan.Snapshot{}
+func observe(ctx context.Context, c Clients, s spec.Spec, readNomad nomadRead) (*roster.Snapshot, error) {
+	seen := &roster.Snapshot{}
 	var templateFault, subnetFault string
 	reads := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
 	reads.Go(func(ctx context.Context) error { return readNomad(ctx, c.Cluster, seen) })
@@ -72,7 +72,7 @@ func asFault(err error, format string, values ...any) (string, error) {
 }
 
 // snapshot adds what the pool remembers to what it has seen.
-func (p *Pool) snapshot(seen *plan.Snapshot, began time.Time) *plan.Snapshot {
+func (p *Pool) snapshot(seen *roster.Snapshot, began time.Time) *roster.Snapshot {
 	snap := *seen
 	snap.Now, snap.AgentAlloc = time.Now(), p.shared.agentAlloc
 	snap.Notices, snap.NoticesUnread = p.notices.all()

@@ -9,12 +9,12 @@ import (
 )
 
 const (
-	// briefRun is the most calls in a row that a policy gets between another's.
-	briefRun = 2
+	// maxAlternation is the most calls in a row that a policy gets between another's.
+	maxAlternation = 2
 	// flipMemory is the longest evaluation interval at which a clash is noticed.
 	flipMemory = time.Hour
-	// maxRivals is how many earlier policies are remembered.
-	maxRivals = 4
+	// maxEarlier is how many earlier policies are remembered.
+	maxEarlier = 4
 )
 
 // policyWatch tells an edited policy from two that are live on one pool, whose
@@ -46,13 +46,13 @@ func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
 	var verdict policyVerdict
 	if w.current != nil && !same(*w.current, s) {
 		verdict.changed = true
-		if w.run <= briefRun && slices.ContainsFunc(w.earlier, func(e spec.Spec) bool { return same(e, s) }) {
+		if w.run <= maxAlternation && slices.ContainsFunc(w.earlier, func(e spec.Spec) bool { return same(e, s) }) {
 			if period := now.Sub(w.lastFlip); period < flipMemory {
 				w.clash, w.clashUntil = w.current.Diff(s), now.Add(2*period+time.Second)
 			}
 			w.lastFlip = now
 		}
-		w.earlier = append(w.earlier[max(0, len(w.earlier)+1-maxRivals):], *w.current)
+		w.earlier = append(w.earlier[max(0, len(w.earlier)+1-maxEarlier):], *w.current)
 		w.run = 0
 	}
 	w.current = &s

@@ -31,16 +31,16 @@ func NewShared(clients func() Clients, agentAlloc string) *Shared {
 // Pool is one pool of instances. It is safe for concurrent use.
 type Pool struct {
 	shared   *Shared
-	log      *journal
+	log      *poolLog
 	memory   memory
-	notices  noticeBoard
+	notices  noticeCache
 	policies policyWatch
 
-	// turn is held for the length of an action, and guards finishing.
-	turn      *semaphore.Weighted
+	// acting is held for the length of an action, and guards finishing.
+	acting    *semaphore.Weighted
 	finishing bool
-	// progress wakes the finisher when an action has changed something.
-	progress  chan struct{}
+	// wake wakes the finisher when an action has changed something.
+	wake      chan struct{}
 	upkeeping atomic.Bool
 	// lastCount is the count at the last Status.
 	lastCount atomic.Int64
@@ -57,13 +57,13 @@ type Pool struct {
 func New(shared *Shared, log hclog.Logger) *Pool {
 	life, end := context.WithCancel(context.Background())
 	return &Pool{
-		shared:   shared,
-		log:      &journal{Logger: log},
-		turn:     semaphore.NewWeighted(1),
-		progress: make(chan struct{}, 1),
-		warm:     make(chan struct{}),
-		life:     life,
-		end:      end,
+		shared: shared,
+		log:    &poolLog{Logger: log},
+		acting: semaphore.NewWeighted(1),
+		wake:   make(chan struct{}, 1),
+		warm:   make(chan struct{}),
+		life:   life,
+		end:    end,
 	}
 }
 

@@ -5,12 +5,12 @@ import "context"
 // roomLease is one round's hold on the cluster's free room.
 type roomLease struct {
 	*Shared
-	// needless is true for a round that will begin no drain.
-	needless, held bool
+	// unneeded is true for a round that will begin no drain.
+	unneeded, held bool
 }
 
 func (l *roomLease) acquire(ctx context.Context) error {
-	if l.needless || l.held {
+	if l.unneeded || l.held {
 		return nil
 	}
 	err := l.room.Acquire(ctx, 1)

@@ -25,41 +25,31 @@ func (p *Pool) Scale(s spec.Spec, count int) error {
 	if err != nil {
 		done.failures = append(done.failures, err)
 	}
-	switch {
-	case count > done.first.Count:
-		return p.grown(done, count)
-	case count < done.first.Count:
-		return p.shrunk(done, count)
+	if count == done.first.Count {
+		return err
 	}
-	return err
+	return p.scaleResult(done, count)
 }
 
-func (p *Pool) grown(done outcome, count int) error {
-	short := done.last.Shortfall
-	deliberate := short.Reason == plan.NotJoining || short.Reason == plan.LaunchesDying || short.Reason == plan.WrongCluster
-	if deliberate && done.added == 0 {
-		p.log.once(p.log.Warn, short.Text(), "scale-out is held back", "count", done.first.Count, "asked", count, "reason", short.Reason, "detail", short.Detail)
-		return sdk.NewTargetScalingNoOpError("scale-out from %d to %d is held back: %s", done.first.Count, count, short.Text())
+// scaleResult tells the agent how far the count moved, and why no further.
+func (p *Pool) scaleResult(done outcome, count int) error {
+	// Later rounds of a scale-out know more refusals. Those of a scale-in see only its drains.
+	from, decided, what, verb := done.first.Count, done.last, "scale-out", "added"
+	if count < from {
+		decided, what, verb = done.first, "scale-in", "began to remove"
 	}
-	if short.Set() {
+	short, wanted := decided.Shortfall, max(count-from, from-count)
+	if short.Set() && decided.HeldBack {
+		p.log.heldBack(what, decided)
+	}
+	if short.Set() && (!decided.HeldBack || count > from && done.progress > 0) {
 		done.failures = append(done.failures, errors.New(short.Text()))
 	}
-	if len(done.failures) == 0 {
-		return nil
-	}
-	return fmt.Errorf("added %d of %d instances: %w", done.added, count-done.first.Count, spec.Combine(done.failures))
-}
-
-func (p *Pool) shrunk(done outcome, count int) error {
-	short := done.first.Shortfall
-	if short.Set() {
-		p.log.heldBack(done.first)
-	}
 	switch {
-	case len(done.failures) > 0 && done.removed < done.first.Count-count:
-		return fmt.Errorf("began to remove %d of %d instances: %w", done.removed, done.first.Count-count, spec.Combine(done.failures))
-	case done.removed == 0 && short.Set():
-		return sdk.NewTargetScalingNoOpError("scale-in from %d to %d is held back: %s", done.first.Count, count, short.Text())
+	case len(done.failures) > 0 && (done.progress < wanted || count > from):
+		return fmt.Errorf("%s %d of %d instances: %w", verb, done.progress, wanted, spec.Combine(done.failures))
+	case done.progress == 0 && short.Set():
+		return sdk.NewTargetScalingNoOpError("%s from %d to %d is held back: %s", what, from, count, short.Text())
 	}
 	return nil
 }

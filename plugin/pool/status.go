@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
 
@@ -28,15 +30,15 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	goal := plan.Goal{Upkeep: p.notePolicy(s)}
 	seen, err := observe(ctx, p.shared.clients(), s, nodesWithin(statusSharing))
 	if err != nil {
-		p.log.blind(err)
+		p.log.outageBegan(err)
 		return Status{Why: err.Error()}
 	}
-	p.log.sighted()
+	p.log.outageEnded()
 	snap := p.snapshot(seen, time.Now())
 	decided := plan.Decide(s, snap, goal)
 	p.memory.noteNodes(decided, snap.Now)
 	p.lastCount.Store(int64(decided.Count))
-	p.log.standing(decided)
+	p.log.warnings(decided)
 	p.startUpkeep(s, snap, decided)
 
 	switch {
@@ -88,20 +90,20 @@ func (p *Pool) warmedUp(ctx context.Context) bool {
 }
 
 // startUpkeep acts on a fresh reading, if the one that Status made shows a need.
-func (p *Pool) startUpkeep(s spec.Spec, snap *plan.Snapshot, glance *plan.Plan) {
-	if glance.NotReady.Reason == plan.WrongCluster || !p.upkeeping.CompareAndSwap(false, true) {
+func (p *Pool) startUpkeep(s spec.Spec, snap *roster.Snapshot, preview *plan.Plan) {
+	if preview.NotReady.Reason == reason.WrongCluster || !p.upkeeping.CompareAndSwap(false, true) {
 		return
 	}
 	p.spawn(func() {
 		defer p.upkeeping.Store(false)
 		ctx, cancel := context.WithTimeout(p.life, actionTimeout)
 		defer cancel()
-		news := p.pollNotices(ctx, snap)
-		if !news && !glance.Changes() && !glance.NeedsWork && !glance.Unfinished() && !p.memory.hasUnsettled() {
-			p.log.kept(glance)
+		fresh := p.pollNotices(ctx, snap)
+		if !fresh && !preview.Changes() && !preview.NeedsWork && !preview.Unfinished() && !p.memory.hasUnsettled() {
+			p.log.kept(preview)
 			return
 		}
-		done, err := p.act(ctx, s, glance.Goal)
+		done, err := p.act(ctx, s, preview.Goal)
 		if err != nil {
 			p.log.once(p.log.Warn, "", "upkeep failed, and is tried again", "error", err)
 		} else if !s.DryRun {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 )
@@ -19,7 +21,7 @@ const (
 )
 
 // writeTags sets the tags that a plan asks for, as far as its budget goes. It runs
-// outside the pool's turn, so that no Scale waits for it.
+// outside any action, so that no Scale waits for it.
 func (p *Pool) writeTags(ctx context.Context, decided *plan.Plan) {
 	until, failures := time.Now().Add(tagBudget), 0
 	for _, batch := range tagBatches(decided) {
@@ -35,23 +37,12 @@ func (p *Pool) writeTags(ctx context.Context, decided *plan.Plan) {
 }
 
 // tagBatches groups the members that need the same tags.
-func tagBatches(decided *plan.Plan) [][]*plan.Member {
-	var batches [][]*plan.Member
-	index := map[string]int{}
-	for _, m := range decided.Members {
-		if len(m.Tags) == 0 {
-			continue
-		}
-		key := fmt.Sprintf("%q %q", m.Tags, m.VolumeTags)
-		if _, ok := index[key]; !ok {
-			index[key], batches = len(batches), append(batches, nil)
-		}
-		batches[index[key]] = append(batches[index[key]], m)
-	}
-	return batches
+func tagBatches(decided *plan.Plan) [][]*plan.Step {
+	untagged := lo.Filter(decided.Steps, func(s *plan.Step, _ int) bool { return len(s.Tags) > 0 })
+	return lo.PartitionBy(untagged, func(s *plan.Step) string { return fmt.Sprintf("%q %q", s.Tags, s.VolumeTags) })
 }
 
-func (p *Pool) tagBatch(ctx context.Context, batch []*plan.Member) error {
+func (p *Pool) tagBatch(ctx context.Context, batch []*plan.Step) error {
 	var instances, volumes []string
 	for _, m := range batch {
 		instances, volumes = append(instances, m.Instance.ID), append(volumes, m.Instance.Volumes...)

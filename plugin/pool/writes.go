@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 )
 
@@ -66,14 +68,8 @@ func (w *writes) settle(launchID string) {
 }
 
 // giveUp forgets, and returns, the launches whose instances would show by now.
-func (w *writes) giveUp(now time.Time) []cloud.Launch {
-	var lost []cloud.Launch
-	for _, r := range slices.Clone(w.requests) {
-		if now.Sub(r.last) > listingLag {
-			lost = append(lost, r.Launch)
-			w.settle(r.ID)
-		}
-	}
+func (w *writes) giveUp(now time.Time) (lost []request) {
+	lost, w.requests = lo.FilterReject(w.requests, func(r request, _ int) bool { return now.Sub(r.last) > listingLag })
 	return lost
 }
 
@@ -116,13 +112,9 @@ func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Insta
 	return all, unlisted
 }
 
-// ended returns when we terminated each instance.
-func (w *writes) ended() map[string]time.Time {
-	ended := make(map[string]time.Time, len(w.terminated))
-	for id, terminated := range w.terminated {
-		ended[id] = terminated.at
-	}
-	return ended
+// terminations returns when we terminated each instance.
+func (w *writes) terminations() map[string]time.Time {
+	return lo.MapValues(w.terminated, func(d dated[struct{}], _ string) time.Time { return d.at })
 }
 
 // catchUp adds our writes to a listed instance. It also keeps what the listing

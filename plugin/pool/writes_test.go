@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 )
 
 var (
@@ -39,7 +39,7 @@ func TestALaunchWithNoReplyIsCountedUntilItShowsOrCannot(t *testing.T) {
 func TestTheZoneOfALaunchThatNeverShowsIsTriedLast(t *testing.T) {
 	var m memory
 	m.writes.sending(launch, start)
-	snap := plan.Snapshot{Now: start.Add(listingLag + time.Second)}
+	snap := roster.Snapshot{Now: start.Add(listingLag + time.Second)}
 	m.recall(&snap)
 
 	require.Empty(t, snap.Instances)

@@ -7,8 +7,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
 )
 
 // What a difference can force, in the words of nomad job plan.
@@ -35,12 +39,7 @@ type Difference struct {
 // diffOf gives the change in count, and then the members' differences, with
 // equal ones counted together.
 func diffOf(p *plan.Plan, totals Totals) []Difference {
-	instances := map[Difference]int{}
-	for _, m := range p.Members {
-		for _, d := range differences(m) {
-			instances[d]++
-		}
-	}
+	instances := lo.CountValues(slices.Concat(each(p.Steps, differences)...))
 	diff := []Difference{}
 	if p.After != p.Count {
 		diff = append(diff, countDifference(p, totals))
@@ -70,7 +69,7 @@ func countDifference(p *plan.Plan, totals Totals) Difference {
 	return d
 }
 
-func differences(m *plan.Member) []Difference {
+func differences(m *plan.Step) []Difference {
 	var all []Difference
 	for _, tag := range m.Tags {
 		// The tags that the plugin keeps for itself are no change of the policy.
@@ -78,8 +77,8 @@ func differences(m *plan.Member) []Difference {
 			all = append(all, Difference{Key: "aws_tags." + tag.Key, From: m.Instance.Tags.Get(tag.Key), To: tag.Value, Forces: forcesInPlace})
 		}
 	}
-	drifted := m.Due.Reason == plan.Drifted
-	if leaving := m.State == plan.Leaving || m.Action.Changes() || m.Due.Set(); leaving && !drifted {
+	drifted := m.Due.Reason == reason.Drifted
+	if leaving := m.State == roster.Leaving || m.Action.Changes() || m.Due.Set(); leaving && !drifted {
 		// It goes for some other reason, whatever its drift.
 		return all
 	}

@@ -3,7 +3,10 @@ package report
 import (
 	"fmt"
 
+	"aws-ec2/words"
+
 	"github.com/fatih/color"
+	"github.com/samber/lo"
 )
 
 // Level is how much a finding matters.
@@ -30,17 +33,11 @@ type Finding struct {
 
 // Count returns how many of findings have the given level.
 func Count(findings []Finding, level Level) int {
-	n := 0
-	for _, f := range findings {
-		if f.Level == level {
-			n++
-		}
-	}
-	return n
+	return lo.CountBy(findings, func(f Finding) bool { return f.Level == level })
 }
 
 func writeFindings(out *page, findings []Finding) {
-	inks := map[Level]color.Attribute{OK: plain, Warning: caution, Fault: removal}
+	inks := map[Level]color.Attribute{OK: plain, Warning: caution, Fault: deletion}
 	width := 0
 	for _, f := range findings {
 		width = max(width, len(f.Topic))
@@ -48,5 +45,5 @@ func writeFindings(out *page, findings []Finding) {
 	for _, f := range findings {
 		out.prose(inks[f.Level], fmt.Sprintf("  %-7s  %-*s  ", f.Level, width, f.Topic), f.Message)
 	}
-	out.heading(counted(Count(findings, Fault), "fault") + ", " + counted(Count(findings, Warning), "warning"))
+	out.heading(words.Plural(Count(findings, Fault), "fault") + ", " + words.Plural(Count(findings, Warning), "warning"))
 }

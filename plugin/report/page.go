@@ -34,7 +34,7 @@ const (
 	plain    = color.Reset
 	strong   = color.Bold
 	addition = color.FgGreen
-	removal  = color.FgRed
+	deletion = color.FgRed
 	caution  = color.FgYellow
 	update   = color.FgCyan
 )
@@ -151,14 +151,6 @@ func cell(text string) string {
 		return string(runes[:maxCell-3]) + "..."
 	}
 	return Safe(text)
-}
-
-// counted returns "1 thing" or "2 things".
-func counted(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
 }
 
 // few returns the first of items, and a count of the rest.

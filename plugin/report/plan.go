@@ -8,6 +8,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/scaleutils/fit"
 )
 
@@ -117,19 +118,19 @@ func NewPlan(p *plan.Plan) *Plan {
 	slices.SortStableFunc(view.Launches, func(a, b Launch) int { return cmp.Compare(a.Zone, b.Zone) })
 	view.Diff = diffOf(p, view.Totals)
 	names := map[string]string{}
-	for _, m := range p.Members {
+	for _, m := range p.Steps {
 		if id := identityOf(m); id.Node != "" {
 			names[id.Node] = cmp.Or(id.Name, id.Instance)
 		}
 	}
-	for _, m := range p.Members {
+	for _, m := range p.Steps {
 		view.add(m, names)
 	}
 	return view
 }
 
 // add files a member under each heading that it belongs to. Names are by node ID.
-func (p *Plan) add(m *plan.Member, names map[string]string) {
+func (p *Plan) add(m *plan.Step, names map[string]string) {
 	step := Step{
 		Identity: identityOf(m), Action: string(m.Action), Note: noteOf(m.Note),
 		Moves: each(m.Moves, func(move fit.Move) Move {
@@ -141,7 +142,7 @@ func (p *Plan) add(m *plan.Member, names map[string]string) {
 		}),
 		Tags: each(m.Tags, func(t cloud.Tag) Tag { return Tag(t) }),
 	}
-	if m.Action.Changes() || m.Action == plan.Replace {
+	if m.Action.Changes() || m.Action == removal.Replace {
 		p.Changes = append(p.Changes, step)
 		return
 	}
@@ -152,7 +153,7 @@ func (p *Plan) add(m *plan.Member, names map[string]string) {
 		step.Tags = []Tag{}
 	}
 	switch {
-	case m.Action == plan.Wait:
+	case m.Action == removal.Wait:
 		p.Waiting = append(p.Waiting, step)
 	case m.PassedOver:
 		p.PassedOver = append(p.PassedOver, step)
@@ -194,12 +195,12 @@ func totalsOf(p *plan.Plan) Totals {
 			t.Create += l.Count
 		}
 	}
-	for _, m := range p.Members {
+	for _, m := range p.Steps {
 		t.Migrate += len(m.Moves)
 		switch {
-		case m.Action == plan.Replace:
+		case m.Action == removal.Replace:
 			// Its successor's launch has counted it.
-		case m.Action == plan.Drain || m.Action == plan.Terminate:
+		case m.Action == removal.Drain || m.Action == removal.Terminate:
 			t.Destroy++
 		case m.Action.Changes() || len(m.Tags) > 0:
 			t.InPlace++

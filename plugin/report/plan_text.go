@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
 )
 
 // maxMoves bounds the task groups listed under a drain, and the nodes for each.
@@ -54,14 +57,14 @@ func (p *Plan) write(out *page) {
 
 // briefShortfall does not repeat the reasons that stand just above it.
 func (p *Plan) briefShortfall() *Note {
-	if p.Shortfall == nil || p.Shortfall.Reason != string(plan.NodesKept) || len(p.PassedOver) == 0 {
+	if p.Shortfall == nil || p.Shortfall.Reason != string(reason.NodesKept) || len(p.PassedOver) == 0 {
 		return p.Shortfall
 	}
 	return &Note{Reason: p.Shortfall.Reason, Detail: fmt.Sprintf("the pool stays at %d, since the rest were passed over", p.After)}
 }
 
 func (p *Plan) title() string {
-	title := fmt.Sprintf("Pool %q has %s", p.Pool, counted(p.Before, "instance"))
+	title := fmt.Sprintf("Pool %q has %s", p.Pool, words.Plural(p.Before, "instance"))
 	if p.Requested != nil {
 		title += fmt.Sprintf(", and is asked for %d", *p.Requested)
 	}
@@ -69,7 +72,7 @@ func (p *Plan) title() string {
 }
 
 func (d Difference) write(out *page) {
-	ink, text := update, fmt.Sprintf("%s: %q => %q on %s", d.Key, d.From, d.To, counted(d.Instances, "instance"))
+	ink, text := update, fmt.Sprintf("%s: %q => %q on %s", d.Key, d.From, d.To, words.Plural(d.Instances, "instance"))
 	if d.Key == keyCount {
 		text = fmt.Sprintf("%s: %s => %s", d.Key, d.From, d.To)
 	}
@@ -80,7 +83,7 @@ func (d Difference) write(out *page) {
 	case forcesCreate:
 		ink = addition
 	case forcesDestroy:
-		ink = removal
+		ink = deletion
 	case forcesCreateDestroy:
 		ink = caution
 	}
@@ -125,7 +128,7 @@ func (l Launch) row() row {
 	case l.Replaces != "":
 		// The row of the instance that it replaces has the detail.
 		r.notes = []string{what + ", to replace " + l.Replaces}
-	case l.Reason == string(plan.ScaleOut):
+	case l.Reason == string(reason.ScaleOut):
 		r.notes = []string{what}
 	default:
 		r.notes = present(l.Detail, what)
@@ -136,10 +139,10 @@ func (l Launch) row() row {
 // changeRow never lets a row be folded away, unless it only sets tags.
 func (s Step) changeRow(style Style) row {
 	r := row{ink: update, cells: s.cells("~"), notes: append(present(s.Detail), moveNotes(s.Moves, style)...)}
-	switch plan.Action(s.Action) {
-	case plan.Drain, plan.Terminate:
-		r.ink, r.cells = removal, s.cells("-")
-	case plan.Replace:
+	switch removal.Action(s.Action) {
+	case removal.Drain, removal.Terminate:
+		r.ink, r.cells = deletion, s.cells("-")
+	case removal.Replace:
 		r.ink = caution
 	case actionTag:
 		r.kind = "to tag"

@@ -13,8 +13,12 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/words"
 )
 
 const formatVersion = 1
@@ -89,10 +93,10 @@ func JSON(entries []Entry) (string, error) {
 	return safe.String(), err
 }
 
-func noteOf(n plan.Note) Note { return Note{Reason: string(n.Reason), Detail: n.Detail} }
+func noteOf(n reason.Note) Note { return Note{Reason: string(n.Reason), Detail: n.Detail} }
 
 // optionalNote returns nil for a note that says nothing.
-func optionalNote(n plan.Note) *Note {
+func optionalNote(n reason.Note) *Note {
 	if !n.Set() {
 		return nil
 	}
@@ -101,14 +105,10 @@ func optionalNote(n plan.Note) *Note {
 
 // each converts a list, and never returns nil: JSON shows an empty one as [].
 func each[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
-	}
-	return converted
+	return lo.Map(list, func(item From, _ int) To { return convert(item) })
 }
 
-func identityOf(m *plan.Member) Identity {
+func identityOf(m *plan.Step) Identity {
 	id := Identity{Instance: m.Instance.ID, Zone: m.Instance.Zone, Name: m.Instance.Tags.Get(cloud.TagName)}
 	if m.Node != nil {
 		id.Node, id.Name = m.Node.ID, cmp.Or(id.Name, m.Node.Name)
@@ -118,7 +118,7 @@ func identityOf(m *plan.Member) Identity {
 
 func writeWarnings(p *page, warnings []Note) {
 	if len(warnings) > 0 {
-		p.heading(counted(len(warnings), "warning"))
+		p.heading(words.Plural(len(warnings), "warning"))
 	}
 	for _, w := range warnings {
 		p.prose(caution, "  * ", w.Reason+": "+w.Detail)

@@ -17,6 +17,9 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils"
 	"aws-ec2/scaleutils/fit"
 	"aws-ec2/scaleutils/nomad"
@@ -26,16 +29,16 @@ var rewrite = flag.Bool("update", false, "rewrite the files in testdata")
 
 var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
-func member(n int, zone string) *plan.Member {
-	return &plan.Member{
+func member(n int, zone string) *plan.Step {
+	return &plan.Step{Step: removal.Step{Action: removal.Keep, Note: reason.Note{Reason: reason.InService}}, Member: &roster.Member{
 		Instance: cloud.Instance{
 			ID: fmt.Sprintf("i-%04d", n), Zone: zone, Type: "m7i.large", Market: cloud.OnDemand,
 			Launched: now.Add(-time.Duration(n*n*n*n) * time.Minute),
 			Tags:     cloud.Tags{{Key: cloud.TagName, Value: fmt.Sprintf("web-%d", n)}, {Key: "team", Value: "ops"}},
 		},
 		Node:  &nomad.Node{ID: fmt.Sprintf("node-%d", n)},
-		State: plan.Serving, Action: plan.Keep, Note: plan.Note{Reason: plan.InService}, Load: scaleutils.Load{CPU: 0.255, Memory: 0.5},
-	}
+		State: roster.Serving, Load: scaleutils.Load{CPU: 0.255, Memory: 0.5},
+	}}
 }
 
 func move(job, to string) fit.Move {
@@ -44,37 +47,37 @@ func move(job, to string) fit.Move {
 
 // busyPlan has a line of every kind.
 func busyPlan() *plan.Plan {
-	var m []*plan.Member
+	var m []*plan.Step
 	for n := range 8 {
 		m = append(m, member(n+1, "zone-"+string(rune('a'+n%2))))
 	}
-	drift := []plan.Change{{Key: "aws_launch_template_version", From: "1", To: "2"}}
-	drifted := plan.Note{Reason: plan.Drifted, Detail: "its version is 1"}
+	drift := []roster.Change{{Key: "aws_launch_template_version", From: "1", To: "2"}}
+	drifted := reason.Note{Reason: reason.Drifted, Detail: "its version is 1"}
 
-	m[0].Action, m[0].Note = plan.Drain, plan.Note{Reason: plan.Surplus, Detail: "zone-a goes from 4 to 3"}
+	m[0].Action, m[0].Note = removal.Drain, reason.Note{Reason: reason.Surplus, Detail: "zone-a goes from 4 to 3"}
 	m[0].Moves = []fit.Move{move("api", "node-2"), move("api", "node-2"), move("api", "0123456789abcdef"), move("cache", "")}
-	m[1].Action, m[1].Note, m[1].Due, m[1].Drift = plan.Replace, drifted, drifted, drift
-	m[2].PassedOver, m[2].Note = true, plan.Note{Reason: plan.NoRoom, Detail: "db needs 2560 MiB"}
+	m[1].Action, m[1].Note, m[1].Due, m[1].Drift = removal.Replace, drifted, drifted, drift
+	m[2].PassedOver, m[2].Note = true, reason.Note{Reason: reason.NoRoom, Detail: "db needs 2560 MiB"}
 	m[3].Tags = cloud.Tags{{Key: "team", Value: "data"}, {Key: cloud.TagOrdinal, Value: "4"}}
-	m[4].State, m[4].Action, m[4].Note = plan.Leaving, plan.Wait, plan.Note{Reason: plan.TasksStopping, Detail: "db[0] still runs"}
-	m[5].Drift, m[5].Instance.Market = []plan.Change{{Key: "aws_capacity_types", From: "spot", To: "on-demand"}}, cloud.Spot
-	m[6].Node, m[6].Load, m[6].State = nil, scaleutils.Load{}, plan.Broken
-	m[6].Action, m[6].Note = plan.Terminate, plan.Note{Reason: plan.Surplus, Detail: "it never joined"}
-	m[7].State, m[7].Action, m[7].Note = plan.Leaving, plan.Restore, plan.Note{Reason: plan.Unplaced, Detail: "api[1] has no place"}
+	m[4].State, m[4].Action, m[4].Note = roster.Leaving, removal.Wait, reason.Note{Reason: reason.TasksStopping, Detail: "db[0] still runs"}
+	m[5].Drift, m[5].Instance.Market = []roster.Change{{Key: "aws_capacity_types", From: "spot", To: "on-demand"}}, cloud.Spot
+	m[6].Node, m[6].Load, m[6].State = nil, scaleutils.Load{}, roster.Broken
+	m[6].Action, m[6].Note = removal.Terminate, reason.Note{Reason: reason.Surplus, Detail: "it never joined"}
+	m[7].State, m[7].Action, m[7].Note = roster.Leaving, removal.Restore, reason.Note{Reason: reason.Unplaced, Detail: "api[1] has no place"}
 
 	launch := cloud.Launch{Source: cloud.Source{Version: 2}, Zone: "zone-b", Subnet: "subnet-b", Market: cloud.OnDemand, Types: []string{""}, Count: 1}
 	floor := launch
 	floor.Zone, floor.Subnet, floor.Types = "zone-c", "subnet-c", []string{"m7i.large", "m6i.large"}
 	return &plan.Plan{
-		Pool: "web", Goal: plan.Goal{Scale: true, Count: 4}, Count: 6, After: 5, Members: m,
+		Pool: "web", Goal: plan.Goal{Scale: true, Count: 4}, Count: 6, After: 5, Steps: m,
 		Zones: []plan.Zone{{Name: "zone-a", Before: 3, After: 1}, {Name: "zone-b", Before: 3, After: 3, Listed: true}, {Name: "zone-c", After: 1, Listed: true}},
 		Launches: []*plan.Launch{
-			{Launch: floor, Note: plan.Note{Reason: plan.Floor, Detail: "min_per_zone is 1"}},
-			{Launch: launch, Note: drifted, Replaces: m[1], Canary: true},
+			{Launch: floor, Note: reason.Note{Reason: reason.Floor, Detail: "min_per_zone is 1"}},
+			{Launch: launch, Note: drifted, Replaces: m[1].Member, Canary: true},
 		},
-		NotReady:  plan.Note{Reason: plan.InstancesBooting, Detail: "waiting for 1 instance to join"},
-		Shortfall: plan.Note{Reason: plan.NodesKept, Detail: "i-0003 stays"},
-		Warnings:  []plan.Note{{Reason: plan.MetricMismatch, Detail: "node_class differs"}},
+		NotReady:  reason.Note{Reason: reason.InstancesBooting, Detail: "waiting for 1 instance to join"},
+		Shortfall: reason.Note{Reason: reason.NodesKept, Detail: "i-0003 stays"},
+		Warnings:  []reason.Note{{Reason: reason.MetricMismatch, Detail: "node_class differs"}},
 	}
 }
 
@@ -157,9 +160,9 @@ func TestProseWrapsInItsOwnColumn(t *testing.T) {
 func TestNamesStayText(t *testing.T) {
 	const hostile = "a\x1b]0;x\a\u009b2J\r\n\t\u202e\x7f\U000e0001z"
 	p := busyPlan()
-	p.Pool, p.Zones[0].Name, p.Warnings[0].Detail, p.Members[0].Detail = hostile, hostile, hostile, hostile
-	p.Members[1].Instance.Tags[0].Value, p.Members[3].Tags[0].Key = hostile, hostile
-	p.Members[0].Moves[0].Alloc.Group.Job.Name = hostile + "\xff"
+	p.Pool, p.Zones[0].Name, p.Warnings[0].Detail, p.Steps[0].Detail = hostile, hostile, hostile, hostile
+	p.Steps[1].Instance.Tags[0].Value, p.Steps[3].Tags[0].Key = hostile, hostile
+	p.Steps[0].Moves[0].Alloc.Group.Job.Name = hostile + "\xff"
 
 	text := Text(entries(p), Style{})
 	document, err := JSON(entries(p))
@@ -180,13 +183,13 @@ func TestALargePoolFoldsAllButWhatIsDestroyed(t *testing.T) {
 		m := member(n, "a")
 		switch {
 		case n < 20:
-			m.Action, m.Note = plan.Drain, plan.Note{Reason: plan.Surplus}
+			m.Action, m.Note = removal.Drain, reason.Note{Reason: reason.Surplus}
 		case n < 400:
-			m.PassedOver, m.Note = true, plan.Note{Reason: plan.NoRoom}
+			m.PassedOver, m.Note = true, reason.Note{Reason: reason.NoRoom}
 		case n == 499:
-			m.State = plan.Broken
+			m.State = roster.Broken
 		}
-		p.Members = append(p.Members, m)
+		p.Steps = append(p.Steps, m)
 	}
 	planned, status := entries(p)[:1], entries(p)[1:2]
 

@@ -9,8 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
 )
 
 const (
@@ -69,7 +73,7 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Pool: p.Pool, Count: p.Count, Ready: !p.NotReady.Set(),
 		NotReady:  optionalNote(p.NotReady),
 		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed} }),
-		Instances: each(p.Members, func(m *plan.Member) Instance { return instanceOf(m, now) }),
+		Instances: each(p.Steps, func(m *plan.Step) Instance { return instanceOf(m, now) }),
 		Warnings:  each(p.Warnings, noteOf),
 	}
 	// Shorter names first puts workers-9 before workers-10.
@@ -79,12 +83,12 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 	return s
 }
 
-func instanceOf(m *plan.Member, now time.Time) Instance {
+func instanceOf(m *plan.Step, now time.Time) Instance {
 	i := Instance{
 		Identity: identityOf(m), State: string(m.State), Type: m.Instance.Type, Market: string(m.Instance.Market),
 		Launched: m.Instance.Launched.UTC(),
 		CPU:      int(math.Round(100 * m.Load.CPU)), Memory: int(math.Round(100 * m.Load.Memory)),
-		Drift:  each(m.Drift, func(c plan.Change) Drift { return Drift(c) }),
+		Drift:  each(m.Drift, func(c roster.Change) Drift { return Drift(c) }),
 		Action: string(m.Action), Note: noteOf(m.Note),
 	}
 	if !i.Launched.IsZero() {
@@ -123,12 +127,9 @@ func (s *Status) rows() []row {
 
 // states tallies the instances, those outside the count included.
 func (s *Status) states() string {
-	tally := map[plan.State]int{}
-	for _, i := range s.Instances {
-		tally[plan.State(i.State)]++
-	}
+	tally := lo.CountValuesBy(s.Instances, func(i Instance) roster.State { return roster.State(i.State) })
 	var parts []string
-	for _, state := range plan.States() {
+	for _, state := range roster.States() {
 		if tally[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", tally[state], state))
 		}
@@ -168,14 +169,14 @@ func (i Instance) row() row {
 	if len(drift) > 0 {
 		r.kind += ", drifted"
 	}
-	if i.Reason != string(plan.InService) && i.Reason != "" {
+	if i.Reason != string(reason.InService) && i.Reason != "" {
 		r.kind += " (" + i.Reason + ")"
 		r.notes = []string{fmt.Sprintf("%s (%s): %s", i.Action, i.Reason, i.Detail)}
 	}
-	switch plan.State(i.State) {
-	case plan.Serving, plan.Foreign, plan.Gone:
-	case plan.Broken:
-		r.ink = removal
+	switch roster.State(i.State) {
+	case roster.Serving, roster.Foreign, roster.Gone:
+	case roster.Broken:
+		r.ink = deletion
 	default:
 		r.ink = caution
 	}

@@ -46,8 +46,8 @@ func (s *Spec) keys() []key {
 		{name: "node_protect_batch", field: into(&s.ProtectBatch, boolean), preset: "true"},
 
 		{name: "node_join_timeout", field: into(&s.JoinTimeout, duration), preset: "10m"},
-		{name: "min_count", field: into(&s.MinCount, count), preset: "0"},
-		{name: "min_per_zone", field: into(&s.MinPerZone, count), preset: "0"},
+		{name: "min_count", field: into(&s.MinCount, Count), preset: "0"},
+		{name: "min_per_zone", field: into(&s.MinPerZone, Count), preset: "0"},
 		{name: "replace_drifted", field: into(&s.ReplaceDrifted, boolean), preset: "false"},
 		{name: keyMaxAge, field: into(&s.MaxAge, age)},
 		{name: "zone_rebalance", field: into(&s.Rebalance, boolean), preset: "false"},

@@ -42,6 +42,20 @@ type Spec struct {
 	DryRun bool
 }
 
+// Filter returns how the agent's metrics pick the pool's nodes.
+func (s Spec) Filter() scaleutils.Filter {
+	return scaleutils.Filter{Class: s.NodeClass, Datacenter: s.Datacenter, Pool: s.NodePool}
+}
+
+// TypesFrom returns the instance types that a launch from the template can use. There
+// is none if it is left to the template's attributes.
+func (s Spec) TypesFrom(t cloud.Template) []string {
+	if len(s.Types) == 0 && t.Type != "" {
+		return []string{t.Type}
+	}
+	return s.Types
+}
+
 // Surge limits the voluntary replacements under way at once.
 type Surge struct {
 	Amount int

@@ -12,6 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils"
 )
 
@@ -63,7 +65,8 @@ func dryRun(value string) (bool, error) {
 	return false, nil
 }
 
-func count(value string) (int, error) {
+// Count reads a number of instances.
+func Count(value string) (int, error) {
 	n, err := strconv.Atoi(value)
 	if err != nil || n < 0 || n > MaxCount {
 		return 0, fmt.Errorf("write a whole number from 0 to %d", MaxCount)
@@ -73,7 +76,7 @@ func count(value string) (int, error) {
 
 func surge(value string) (Surge, error) {
 	number, percent := strings.CutSuffix(value, "%")
-	amount, err := count(strings.TrimSpace(number))
+	amount, err := Count(strings.TrimSpace(number))
 	if err != nil || (percent && amount > 100) {
 		return Surge{}, fmt.Errorf(`write a count from 0 to %d, or a share from "0%%" to "100%%"`, MaxCount)
 	}
@@ -121,9 +124,6 @@ func selector(value string) (scaleutils.Selector, error) {
 	if slices.Contains(scaleutils.Selectors(), chosen) {
 		return chosen, nil
 	}
-	var names []string
-	for _, s := range scaleutils.Selectors() {
-		names = append(names, string(s))
-	}
+	names := lo.Map(scaleutils.Selectors(), func(s scaleutils.Selector, _ int) string { return string(s) })
 	return "", fmt.Errorf("write one of %s", strings.Join(names, ", "))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 
 	"aws-ec2/scaleutils/nomad"
 )
@@ -69,11 +70,7 @@ func (c *jobCache) current(ctx context.Context, v *View, rows []allocRow, blocke
 		known[id] = cachedJob{job: wire.job(id), version: wire.Version, asOf: index}
 		return nil
 	})
-	jobs := make(map[nomad.JobID]*nomad.Job, len(known))
-	for id, cached := range known {
-		jobs[id] = cached.job
-	}
-	return jobs, err
+	return lo.MapValues(known, func(c cachedJob, _ nomad.JobID) *nomad.Job { return c.job }), err
 }
 
 // readJob reads a job whose name has a slash through an allocation, as Nomad

@@ -3,6 +3,8 @@ package fit
 import (
 	"sync"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -54,13 +56,7 @@ func newCatalog(work *nomad.Work, targets []*host) catalog {
 }
 
 func table[K comparable, V any](items []V, key func(V) K) func() map[K]V {
-	return sync.OnceValue(func() map[K]V {
-		byKey := make(map[K]V, len(items))
-		for _, item := range items {
-			byKey[key(item)] = item
-		}
-		return byKey
-	})
+	return sync.OnceValue(func() map[K]V { return lo.KeyBy(items, key) })
 }
 
 // withValue returns the targets on which a property has the value.

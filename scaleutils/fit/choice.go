@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -70,7 +72,7 @@ func (c *choice) score(h *host) float64 {
 	if h.jobs&c.jobBits != c.jobBits {
 		return score
 	}
-	if peers := h.count(func(a *nomad.Alloc) bool { return inScope(a, m.alloc.Group) }); peers > 0 {
+	if peers := lo.CountBy(h.allocs, func(a *nomad.Alloc) bool { return inScope(a, m.alloc.Group) }); peers > 0 {
 		return (score - float64(peers+1)/float64(max(m.group.Count, 1))) / 2
 	}
 	return score

@@ -67,7 +67,7 @@ func (r *Room) requireConstraints(d *demand, constraints []nomad.Constraint, sco
 func (r *Room) requireConstraint(d *demand, c nomad.Constraint) {
 	holds := r.catalog.operator(c.Operator, compareText)
 	if holds == nil {
-		d.bar(Unjudged, fmt.Sprintf("has a constraint with the unknown operator %q", c.Operator))
+		d.pin(Unjudged, fmt.Sprintf("has a constraint with the unknown operator %q", c.Operator))
 		return
 	}
 	rule := rule{

@@ -11,6 +11,7 @@ import (
 	"github.com/ryanuber/go-glob"
 
 	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
 )
 
 // demand is what the allocations of one group ask of a node.
@@ -26,11 +27,11 @@ type demand struct {
 	// only fill up. Demands with the same rules share an index.
 	rules []rule
 	index *index
-	// apart are the rules that keep the job's allocations away from each other.
-	apart  []rule
-	limits []*tally
-	// barred is set when no node at all can be counted on.
-	barred *Obstacle
+	// separation are the rules that keep the job's allocations away from each other.
+	separation []rule
+	limits     []*tally
+	// unmovable is set when no node at all can be counted on.
+	unmovable *Obstacle
 }
 
 // demandID names a demand. The index is "" unless it selects a volume.
@@ -47,8 +48,8 @@ type rule struct {
 	// key is equal for rules that admit the same hosts. The default is needs.
 	key    string
 	admits func(*host) bool
-	// crowding is true for a NoMatch rule that looks at the host's allocations.
-	crowding bool
+	// usesAllocs is true for a NoMatch rule that looks at the host's allocations.
+	usesAllocs bool
 	// among, if set, lists the only targets that can pass.
 	among func() []*host
 }
@@ -102,10 +103,10 @@ func (d *demand) require(kind Kind, needs string, admits func(*host) bool) {
 	d.rules = append(d.rules, rule{kind: kind, needs: needs, admits: admits})
 }
 
-// bar records that the work cannot be counted on to move at all.
-func (d *demand) bar(kind Kind, why string) {
-	if d.barred == nil {
-		d.barred = d.obstacle(kind, why)
+// pin records that the work cannot be counted on to move at all.
+func (d *demand) pin(kind Kind, why string) {
+	if d.unmovable == nil {
+		d.unmovable = d.obstacle(kind, why)
 	}
 }
 
@@ -157,7 +158,7 @@ func (d *demand) requireSoftware() {
 // requireSlots adds what a node hands out by the piece.
 func (d *demand) requireSlots() {
 	if d.cores > 0 {
-		d.require(NoRoom, counted(d.cores, "free core"), func(h *host) bool {
+		d.require(NoRoom, words.Plural(d.cores, "free core"), func(h *host) bool {
 			return d.gap(h, h.free).CPU >= 0 && len(h.freeCores()) >= d.cores
 		})
 	}
@@ -174,11 +175,4 @@ func (d *demand) coreSpeed(h *host) nomad.Resources {
 // gap returns what is left of free on a host once the cores are reserved.
 func (d *demand) gap(h *host, free nomad.Resources) nomad.Resources {
 	return free.Minus(d.coreSpeed(h))
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

@@ -26,7 +26,7 @@ func (r *Room) requireDevices(d *demand) {
 			for _, c := range asked.Constraints {
 				holds := r.catalog.operator(c.Operator, compareQuantities)
 				if holds == nil {
-					d.bar(Unjudged, fmt.Sprintf("has a device constraint with the unknown operator %q", c.Operator))
+					d.pin(Unjudged, fmt.Sprintf("has a device constraint with the unknown operator %q", c.Operator))
 					return
 				}
 				request.operators = append(request.operators, holds)

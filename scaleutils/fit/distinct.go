@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
 )
 
 // ownIndexFrom is the size from which a group with distinct_hosts shuts so many
@@ -33,15 +36,15 @@ func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
 		needs: "a node to itself (distinct_hosts)",
 		admits: func(h *host) bool {
 			// Before Nomad 1.7, a job of the same name in any namespace counted.
-			return h.count(func(a *nomad.Alloc) bool { return namedAs(a, scope) }) == 0
+			return lo.CountBy(h.allocs, func(a *nomad.Alloc) bool { return namedAs(a, scope) }) == 0
 		},
 	}
 	if d.group.Count < ownIndexFrom {
-		d.apart = append(d.apart, rule)
+		d.separation = append(d.separation, rule)
 		return
 	}
 	rule.key = fmt.Sprintf("distinct_hosts %q %q", scope.Job.Name, scope.Name)
-	rule.crowding = true
+	rule.usesAllocs = true
 	d.rules = append(d.rules, rule)
 }
 
@@ -68,7 +71,7 @@ func (t *tally) add(h *host, n int) {
 func (r *Room) requireDistinctProperty(d *demand, c nomad.Constraint, scope nomad.GroupID) {
 	most, err := strconv.Atoi(cmp.Or(c.Right, "1"))
 	if err != nil {
-		d.bar(Unjudged, fmt.Sprintf("has distinct_property with the limit %q, which is not a number", c.Right))
+		d.pin(Unjudged, fmt.Sprintf("has distinct_property with the limit %q, which is not a number", c.Right))
 		return
 	}
 	r.requireConstraint(d, nomad.Constraint{Left: c.Left, Operator: "is_set"})
@@ -76,9 +79,9 @@ func (r *Room) requireDistinctProperty(d *demand, c nomad.Constraint, scope noma
 	if !slices.Contains(d.limits, t) {
 		d.limits = append(d.limits, t)
 	}
-	d.apart = append(d.apart, rule{
+	d.separation = append(d.separation, rule{
 		kind:   NoMatch,
-		needs:  fmt.Sprintf("a node whose %q has under %s of it (distinct_property)", c.Left, counted(most, "allocation")),
+		needs:  fmt.Sprintf("a node whose %q has under %s of it (distinct_property)", c.Left, words.Plural(most, "allocation")),
 		admits: func(h *host) bool { return t.counts[resolve(c.Left, h.Node).text] < most },
 	})
 }
@@ -98,12 +101,12 @@ func (r *Room) tallyOf(id tallyID) *tally {
 	return r.tallies[id]
 }
 
-// keptOff returns the rule by which the job's other allocations keep one off
+// excludedBy returns the rule by which the job's other allocations keep one off
 // the host, or nil.
-func (d *demand) keptOff(h *host) *rule {
-	for i := range d.apart {
-		if !d.apart[i].admits(h) {
-			return &d.apart[i]
+func (d *demand) excludedBy(h *host) *rule {
+	for i := range d.separation {
+		if !d.separation[i].admits(h) {
+			return &d.separation[i]
 		}
 	}
 	return nil

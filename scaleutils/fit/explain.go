@@ -18,12 +18,12 @@ var dimensions = []struct {
 
 // explain says why a mover has just found no place.
 func (r *Room) explain(m *mover) *Obstacle {
-	if m.barred != nil {
-		return new(*m.barred)
+	if m.unmovable != nil {
+		return new(*m.unmovable)
 	}
 	var apart *rule
 	r.search(m.demand, 0, m.size.Within, func(h *host) bool {
-		apart = m.keptOff(h)
+		apart = m.excludedBy(h)
 		return false
 	})
 	if apart != nil {
@@ -54,9 +54,9 @@ func (r *Room) largestGap(d *demand, of func(nomad.Resources) int) (largest int,
 
 // unmatched explains a demand that admits no host at all.
 func (d *demand) unmatched() *Obstacle {
-	if d.index.furthest < 0 {
+	if d.index.lastFailed < 0 {
 		return d.obstacle(NoRoom, "needs a node, and no other takes work")
 	}
-	rule := d.rules[d.index.furthest]
+	rule := d.rules[d.index.lastFailed]
 	return d.obstacle(rule.kind, "needs "+rule.needs+", which no other suitable node has")
 }

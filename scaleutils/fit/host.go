@@ -16,7 +16,7 @@ type host struct {
 	// host, and on a large cluster each look at a node misses the CPU's cache.
 	size      nomad.Resources
 	maxAllocs int
-	twin      bool
+	successor bool
 	// own are its own allocations that need a place if it goes, once asked for.
 	own []*mover
 	// suits is the last index whose fixed rules it was found to pass.
@@ -31,9 +31,9 @@ type occupancy struct {
 	// open is true while the host takes work.
 	open, removed bool
 	free          nomad.Resources
-	// allocs hold the host's resources. Each guest has a stand-in among them.
-	allocs []*nomad.Alloc
-	guests []*mover
+	// allocs hold the host's resources. Each incoming mover has a placeholder among them.
+	allocs   []*nomad.Alloc
+	incoming []*mover
 	// jobs has the jobBits of each allocation, which spares most looks through them.
 	jobs uint64
 }
@@ -75,17 +75,6 @@ func (h *host) hold(a *nomad.Alloc) {
 func jobBits(id nomad.JobID) uint64 {
 	h := hash(id.Name)
 	return 1<<(h%64) | 1<<(h/64%64)
-}
-
-// count returns the number of allocations on the host that match.
-func (h *host) count(match func(*nomad.Alloc) bool) int {
-	n := 0
-	for _, a := range h.allocs {
-		if match(a) {
-			n++
-		}
-	}
-	return n
 }
 
 // freeCores returns the reservable cores that no allocation has claimed.

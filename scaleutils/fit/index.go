@@ -14,7 +14,7 @@ const leafSize = 16
 // index finds the hosts that pass a set of rules and have room, without a look
 // at every host: otherwise a full cluster would cost nodes × allocations.
 //
-// It is a binary tree over its hosts, followed by the twins. A search that finds
+// It is a binary tree over its hosts, followed by the successors. A search that finds
 // nothing in a span notes the largest gaps there, and later searches skip the
 // span unless one of them would do. Outside a trial hosts only fill up, so such
 // a note can be too hopeful but never hides room, and placing updates nothing.
@@ -23,8 +23,8 @@ type index struct {
 	root  span
 	// fixed counts the leading rules that depend on the node alone.
 	fixed int
-	// furthest is the last rule that has turned a host down, or -1.
-	furthest int
+	// lastFailed is the last rule that has turned a host down, or -1.
+	lastFailed int
 }
 
 // span is a run of hosts.
@@ -44,14 +44,14 @@ func (r *Room) indexFor(rules []rule) *index {
 	if known := r.indexes[key.String()]; known != nil {
 		return known
 	}
-	x := &index{hosts: r.targets, furthest: -1}
-	x.fixed = slices.IndexFunc(rules, func(r rule) bool { return r.kind != NoMatch || r.crowding })
+	x := &index{hosts: r.targets, lastFailed: -1}
+	x.fixed = slices.IndexFunc(rules, func(r rule) bool { return r.kind != NoMatch || r.usesAllocs })
 	for i, rule := range rules {
 		if rule.among == nil {
 			continue
 		}
 		if hosts := rule.among(); len(hosts) < len(x.hosts) {
-			x.hosts, x.furthest = hosts, i
+			x.hosts, x.lastFailed = hosts, i
 		}
 	}
 	r.indexes[key.String()] = x
@@ -63,13 +63,13 @@ func (d *demand) admits(h *host) bool {
 	if !h.open {
 		return false
 	}
-	failed := d.turnedDownBy(h)
-	d.index.furthest = max(d.index.furthest, failed)
+	failed := d.firstFailed(h)
+	d.index.lastFailed = max(d.index.lastFailed, failed)
 	return failed < 0
 }
 
-// turnedDownBy returns the first rule that the host fails, or -1.
-func (d *demand) turnedDownBy(h *host) int {
+// firstFailed returns the first rule that the host fails, or -1.
+func (d *demand) firstFailed(h *host) int {
 	first := 0
 	if h.suits == d.index {
 		first = d.index.fixed
@@ -89,13 +89,13 @@ func (d *demand) turnedDownBy(h *host) int {
 // visit returns false. The seed picks where it starts. If it wants a gap, it
 // must want any larger one too.
 func (r *Room) search(d *demand, seed uint64, wants func(gap nomad.Resources) bool, visit func(*host) bool) {
-	n := len(d.index.hosts) + len(r.twins)
-	if n == 0 || d.barred != nil {
+	n := len(d.index.hosts) + len(r.successors)
+	if n == 0 || d.unmovable != nil {
 		return
 	}
-	// There is a position for every twin that there could be: one for each node.
+	// There is a position for every successor that there could be: one for each node.
 	positions := len(d.index.hosts) + len(r.hosts)
-	s := search{demand: d, twins: r.twins, wants: wants, visit: visit}
+	s := search{demand: d, successors: r.successors, wants: wants, visit: visit}
 	start := int(seed % uint64(n))
 	for _, part := range [][2]int{{start, n}, {0, start}} {
 		s.from, s.to = part[0], part[1]
@@ -107,20 +107,20 @@ func (r *Room) search(d *demand, seed uint64, wants func(gap nomad.Resources) bo
 
 type search struct {
 	*demand
-	twins    []*host
-	wants    func(nomad.Resources) bool
-	visit    func(*host) bool
-	from, to int
-	visited  int
+	successors []*host
+	wants      func(nomad.Resources) bool
+	visit      func(*host) bool
+	from, to   int
+	visited    int
 }
 
-// host returns nil for a position that no twin has taken yet.
+// host returns nil for a position that no successor has taken yet.
 func (s *search) host(position int) *host {
 	if position < len(s.index.hosts) {
 		return s.index.hosts[position]
 	}
-	if position -= len(s.index.hosts); position < len(s.twins) {
-		return s.twins[position]
+	if position -= len(s.index.hosts); position < len(s.successors) {
+		return s.successors[position]
 	}
 	return nil
 }
@@ -159,8 +159,8 @@ func (s *search) walkLeaf(sp *span, lo, hi int) bool {
 			}
 		}
 	}
-	// A twin that joined in this trial may yet give its position to another.
-	if last := s.host(hi - 1); s.visited > before || last == nil || last.twin && last.before != nil {
+	// A successor that joined in this trial may yet give its position to another.
+	if last := s.host(hi - 1); s.visited > before || last == nil || last.successor && last.before != nil {
 		return true
 	}
 	sp.gaps, sp.known = sp.gaps[:0], true

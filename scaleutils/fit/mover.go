@@ -42,7 +42,7 @@ func (r *Room) movers(h *host, t Terms) []*mover {
 	}
 	if h.own == nil {
 		for _, a := range h.allocs {
-			// A stand-in has no node. One with a Next has been replaced already.
+			// A placeholder has no node. One with a Next has been replaced already.
 			if a.Node == "" || !a.Wanted() || a.JobType.PerNode() || a.Next != "" {
 				continue
 			}

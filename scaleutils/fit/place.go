@@ -51,7 +51,7 @@ func (r *Room) place(m *mover) bool {
 
 	choice, found := r.newChoice(m), 0
 	r.search(m.demand, m.seed, m.size.Within, func(h *host) bool {
-		if m.keptOff(h) == nil {
+		if m.excludedBy(h) == nil {
 			choice.consider(h)
 			found++
 		}
@@ -62,20 +62,20 @@ func (r *Room) place(m *mover) bool {
 	}
 	m.scarce = found < plenty
 	r.trial.touch(choice.best)
-	m.settle(choice.best)
+	m.occupy(choice.best)
 	return true
 }
 
-// settle takes what the mover needs from a host that has it.
-func (m *mover) settle(h *host) {
-	standIn := &nomad.Alloc{ID: m.alloc.ID, Name: m.alloc.Name, Group: m.alloc.Group, Uses: m.size.Plus(m.coreSpeed(h))}
+// occupy takes what the mover needs from a host that has it.
+func (m *mover) occupy(h *host) {
+	placeholder := &nomad.Alloc{ID: m.alloc.ID, Name: m.alloc.Name, Group: m.alloc.Group, Uses: m.size.Plus(m.coreSpeed(h))}
 	if m.cores > 0 {
-		standIn.Cores = h.freeCores()[:m.cores]
+		placeholder.Cores = h.freeCores()[:m.cores]
 	}
-	standIn.Ports, _ = h.assignPorts(m.group.Ports, m.seed)
-	standIn.Devices, _ = h.assignDevices(m.devices)
-	h.hold(standIn)
-	h.guests = append(h.guests, m)
+	placeholder.Ports, _ = h.assignPorts(m.group.Ports, m.seed)
+	placeholder.Devices, _ = h.assignDevices(m.devices)
+	h.hold(placeholder)
+	h.incoming = append(h.incoming, m)
 	m.moveTo(h)
 }
 

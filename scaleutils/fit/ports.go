@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
 )
 
 func (d *demand) requirePorts() {
@@ -31,7 +32,7 @@ func (d *demand) requirePorts() {
 		}
 	}
 	if dynamic > 0 {
-		wanted = append(wanted, counted(dynamic, "dynamic port"))
+		wanted = append(wanted, words.Plural(dynamic, "dynamic port"))
 	}
 	d.rules = append(d.rules, rule{
 		kind:  NoRoom,

@@ -1,7 +1,7 @@
 // Package fit tells whether the work on a node would find a place on the nodes
-// that stay. It plays Nomad's scheduler: the same rules, the same score, and
+// that stay. It imitates Nomad's scheduler: the same rules, the same score, and
 // like it a look at only the first few nodes that fit. Where room is scarce it
-// plays the drains in several orders. It does no I/O, and the same input always
+// replays the drains in several orders. It does no I/O, and the same input always
 // gives the same answer.
 package fit
 
@@ -52,16 +52,16 @@ type Room struct {
 	work  *nomad.Work
 	hosts map[string]*host
 	// targets are the nodes that took work at the start, shuffled once.
-	targets []*host
-	twins   []*host
-	// open counts the targets and twins that still take work.
+	targets    []*host
+	successors []*host
+	// open counts the targets and successors that still take work.
 	open int
 	// waiting is the work that had to move, or was queued, and found no place.
 	waiting []*mover
 	// moved is the work that the latest removals have placed, in order.
 	moved []*mover
-	// rehearsed and failures count the rehearsals that went well and badly.
-	rehearsed, failures int
+	// replays and failures count the replays that passed and that failed.
+	replays, failures int
 
 	catalog catalog
 	demands map[demandID]*demand
@@ -118,7 +118,7 @@ func (r *Room) Remove(nodeID string, t Terms) *Obstacle {
 func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
 	obstacle := r.placeAll(r.vacate(ids, t))
 	if obstacle == nil && len(r.trial.touched) > 0 {
-		obstacle = r.rehearse()
+		obstacle = r.replayMoves()
 	}
 	if obstacle != nil {
 		r.trial.rollBack()
@@ -134,11 +134,11 @@ func (r *Room) Evict(nodeID string, t Terms) {
 	r.placeWhatFits(movers)
 }
 
-// Replace is Remove after an empty twin of the node has joined in the zone,
-// and work that waits for a place has taken its share of the twin.
+// Replace is Remove after an empty node like it has joined in the zone,
+// and work that waits for a place has taken its share of the successor.
 func (r *Room) Replace(nodeID, zone string, t Terms) *Obstacle {
 	if h := r.hosts[nodeID]; h != nil && !h.removed {
-		r.addTwin(h, zone)
+		r.addSuccessor(h, zone)
 	}
 	return r.Remove(nodeID, t)
 }
@@ -154,7 +154,7 @@ func (r *Room) Moves(nodeID string) []Move {
 	for _, m := range h.own {
 		if m.at != h && m.at != nil {
 			move := Move{Alloc: m.alloc}
-			if !m.at.twin {
+			if !m.at.successor {
 				move.To = m.at.ID
 			}
 			moves = append(moves, move)
@@ -174,7 +174,7 @@ func (r *Room) vacate(ids []string, t Terms) []*mover {
 				r.countOpen(-1)
 			}
 			h.open, h.removed = false, true
-			movers = append(append(movers, r.movers(h, t)...), h.guests...)
+			movers = append(append(movers, r.movers(h, t)...), h.incoming...)
 		}
 	}
 	return movers

@@ -138,10 +138,10 @@ func TestReplace(t *testing.T) {
 		}, false},
 		{"static volume", "a", func(p *pair) { withHostVolume(p); p.from.HostVolumes = p.to.HostVolumes }, true},
 		{"dynamic volume", "a", func(p *pair) { withHostVolume(p); p.from.HostVolumes = []nomad.HostVolume{{Name: "data", ID: "v"}} }, false},
-		{"queued work takes the twin", "a", func(p *pair) {
+		{"queued work takes the successor", "a", func(p *pair) {
 			p.work.Queued = []nomad.Queued{{Group: p.job("queued", 3500).groupID(), Count: 1}}
 		}, false},
-		{"queued work is too large for the twin", "a", func(p *pair) {
+		{"queued work is too large for the successor", "a", func(p *pair) {
 			p.work.Queued = []nomad.Queued{{Group: p.job("queued", 5000).groupID(), Count: 1}}
 		}, true},
 		{"system jobs come too", "a", func(p *pair) {
@@ -159,7 +159,7 @@ func TestReplace(t *testing.T) {
 			if c.fits {
 				assert.Equal(t, []string{""}, destinations(room, "from"))
 			} else {
-				assert.NotNil(t, room.Remove("from", drain), "the twin has gone again")
+				assert.NotNil(t, room.Remove("from", drain), "the successor has gone again")
 			}
 		})
 	}

@@ -18,7 +18,7 @@ func (r *Room) requireVolumes(d *demand, id demandID) {
 		case request.CSI:
 			r.requireCSIVolume(d, request)
 		case request.Sticky:
-			d.bar(NoMatch, fmt.Sprintf("is bound to its node by sticky volume %q", request.Source))
+			d.pin(NoMatch, fmt.Sprintf("is bound to its node by sticky volume %q", request.Source))
 		default:
 			r.requireHostVolume(d, request)
 		}
@@ -101,12 +101,12 @@ func (r *Room) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
 	v := r.catalog.csiVolumes()[volumeID{d.job.ID.Namespace, request.Source}]
 	switch {
 	case v == nil:
-		d.bar(Unjudged, "needs "+name+", which was not found")
+		d.pin(Unjudged, "needs "+name+", which was not found")
 		return
 	case !v.Schedulable:
-		d.bar(NoMatch, "needs "+name+", which is not schedulable")
+		d.pin(NoMatch, "needs "+name+", which is not schedulable")
 	case !request.ReadOnly && !r.mayWrite(d.job.ID, v):
-		d.bar(NoMatch, fmt.Sprintf("needs to write to %s, which other work holds as %q", name, v.AccessMode))
+		d.pin(NoMatch, fmt.Sprintf("needs to write to %s, which other work holds as %q", name, v.AccessMode))
 	}
 	plugin := "a healthy CSI plugin " + strconv.Quote(v.Plugin)
 	d.require(NoMatch, plugin, func(h *host) bool { return h.plugin(v.Plugin).Healthy })

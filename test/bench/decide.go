@@ -10,6 +10,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/test/rig"
@@ -59,10 +60,10 @@ func benchmarkDecide(t rig.T, nodes int) testing.BenchmarkResult {
 }
 
 // snapshotOf is a pool whose nodes are about two thirds full.
-func snapshotOf(policy spec.Spec, nodes int) *plan.Snapshot {
+func snapshotOf(policy spec.Spec, nodes int) *roster.Snapshot {
 	now := time.Now()
 	template := cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 1}, DefaultVersion: 1, LatestVersion: 1, Type: "m5.large"}
-	s := &plan.Snapshot{Now: now, Template: template, Work: &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}}
+	s := &roster.Snapshot{Now: now, Template: template, Work: &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}}
 	for i, id := range policy.Subnets {
 		s.Subnets = append(s.Subnets, cloud.Subnet{ID: id, Zone: "zone-" + strconv.Itoa(i)})
 	}
@@ -98,7 +99,7 @@ func nodeOf(i int) *nomad.Node {
 }
 
 // addJob puts the nth job on the next run of nodes.
-func addJob(s *plan.Snapshot, n int) {
+func addJob(s *roster.Snapshot, n int) {
 	id := nomad.JobID{Namespace: "default", Name: fmt.Sprintf("service-%d", n)}
 	uses := nomad.Resources{CPU: 100 + 50*(n%7), MemoryMB: 256 + 48*(n%11), DiskMB: 300}
 	s.Work.Jobs[id] = &nomad.Job{

@@ -44,7 +44,7 @@ func section(t *testing.T, page, heading string) []string {
 }
 
 func TestEveryReasonIsExplained(t *testing.T) {
-	assert.ElementsMatch(t, all(t, `Reason = "(.+)"`, read(t, "plugin/plan/reason.go")), section(t, "docs/operating.md", "Reasons"))
+	assert.ElementsMatch(t, all(t, `Reason = "(.+)"`, read(t, "plugin/plan/reason/reason.go")), section(t, "docs/operating.md", "Reasons"))
 }
 
 func TestEveryStoredKeyIsExplained(t *testing.T) {
@@ -58,7 +58,7 @@ func TestEveryStoredKeyIsExplained(t *testing.T) {
 
 func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 	table := section(t, "docs/architecture.md", "Packages")
-	for _, top := range []string{"plugin", "scaleutils", "cloud", "zones"} {
+	for _, top := range []string{"plugin", "scaleutils", "cloud", "zones", "words"} {
 		require.NoError(t, fs.WalkDir(os.DirFS(root), top, func(dir string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.IsDir() || strings.Contains(dir, "testdata") {
 				return err

@@ -9,6 +9,8 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -65,7 +67,7 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 	}
 	if !p.status.Ready {
 		// With every node purged, the right cluster looks like the wrong one.
-		if slices.ContainsFunc(p.members(), func(i *instance) bool { return i.node != nil }) || last.NotReady.Reason != plan.WrongCluster {
+		if slices.ContainsFunc(p.members(), func(i *instance) bool { return i.node != nil }) || last.NotReady.Reason != reason.WrongCluster {
 			p.breaks(settles, "", "%s is never ready: %s", p, p.status.Why)
 		}
 		p.seen["ends not ready"]++
@@ -74,9 +76,9 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 	if have := len(p.counted()); have != last.Count {
 		p.breaks(survivesCrash, "", "%s counts %d where there are %d", p, last.Count, have)
 	}
-	for _, m := range reasons.Members {
+	for _, m := range reasons.Steps {
 		if i := p.instance(m.Instance.ID); i != nil && i.ours() {
-			p.judgeMemberLeft(i, m)
+			p.judgeMemberLeft(i, m, reasons.Steps)
 		}
 	}
 	p.judgeCountLeft(last.Count)
@@ -96,7 +98,7 @@ func (p *process) judgeNodesLeft() {
 }
 
 // judgeMemberLeft wants a reason for each member that ought to have gone.
-func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
+func (p *process) judgeMemberLeft(i *instance, m *plan.Step, steps []*plan.Step) {
 	if i.node != nil && i.node.held && !i.has(cloud.TagRetire) {
 		return
 	}
@@ -106,7 +108,7 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
 		flaw = "half removed"
 	case p.spec.JoinTimeout > 0 && (i.node == nil || i.node.status != nomad.NodeReady):
 		flaw = "without a ready node"
-	case m.Old != nil:
+	case !m.IsCurrent():
 		flaw = "beside the instance that it replaces"
 	case !i.reachable():
 		return
@@ -117,8 +119,8 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
 	default:
 		return
 	}
-	for _, one := range []*plan.Member{m, m.Old, m.Successor} {
-		if why := p.whyKept(one); why != "" {
+	for _, one := range steps {
+		if why := p.whyKept(one); why != "" && one.Slot == m.Slot {
 			p.seen["ends "+flaw+": "+string(why)]++
 			return
 		}
@@ -128,21 +130,19 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Member) {
 
 // whyKept returns the reason that the plugin gives for not replacing a member, or "".
 // The plan command cannot see termination protection, so that reason is in the log.
-func (p *process) whyKept(m *plan.Member) plan.Reason {
+func (p *process) whyKept(m *plan.Step) reason.Reason {
 	switch {
-	case m == nil:
-		return ""
-	case m.PassedOver, m.Reason == plan.Replacing && p.cannotJoin(m.Successor):
+	case m.PassedOver, m.Reason == reason.Replacing && m.IsCurrent() && p.cannotJoin(m.Slot.Successor):
 		return m.Reason
 	case p.saidLocked[m.Instance.ID]:
-		return plan.TerminationProtected
+		return reason.TerminationProtected
 	}
 	return ""
 }
 
 // cannotJoin reports whether a successor is out of service with nothing to be done
 // about it: an operator holds it, or the policy never gives up on an instance.
-func (p *process) cannotJoin(successor *plan.Member) bool {
+func (p *process) cannotJoin(successor *roster.Member) bool {
 	if successor == nil {
 		return false
 	}
@@ -156,7 +156,7 @@ func (p *process) judgeCountLeft(have int) {
 	switch {
 	case have == want:
 		p.seen["ends at the count"]++
-	case have < want && unjoined && strings.Contains(why, string(plan.NotJoining)):
+	case have < want && unjoined && strings.Contains(why, string(reason.NotJoining)):
 		p.seen["ends short"]++
 	case have < want, p.scaleErr == nil:
 		p.breaks(settles, "", "the pool stays at %d where %d are asked for: %s", have, want, why)
@@ -168,8 +168,8 @@ func (p *process) judgeCountLeft(have int) {
 
 func (p *process) judgeZonesLeft(reasons *plan.Plan) {
 	zones := tally(p.counted())
-	hindered := slices.ContainsFunc(reasons.Members, func(m *plan.Member) bool {
-		return p.whyKept(m) != "" || m.State != plan.Serving && m.State != plan.Foreign
+	hindered := slices.ContainsFunc(reasons.Steps, func(m *plan.Step) bool {
+		return p.whyKept(m) != "" || m.State != roster.Serving && m.State != roster.Foreign
 	})
 	for _, zone := range filter(allZones, p.lists) {
 		if zones[zone] < p.spec.MinPerZone {

@@ -7,6 +7,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/pool"
 )
 
@@ -46,7 +47,7 @@ func (p *process) judgeLog(fields logFields) {
 		p.breaks(saysWhy, id, "%s logs no reason for %s", p, id)
 	}
 	p.seen["logged "+fields.get("reason")]++
-	if fields.get("reason") == string(plan.TerminationProtected) {
+	if fields.get("reason") == string(reason.TerminationProtected) {
 		p.saidLocked[id] = true
 	}
 	// A failed step is logged once for as long as it goes on failing.
@@ -70,17 +71,17 @@ func (p *process) judgeStatus(s pool.Status) {
 	if s.Plan == nil {
 		return
 	}
-	for _, m := range s.Plan.Members {
+	for _, m := range s.Plan.Steps {
 		if m.Reason == "" || m.Detail == "" {
 			p.breaks(saysWhy, m.Instance.ID, "%s plans to %s %s for no reason", p, m.Action, m.Instance.ID)
 		}
 	}
 	for _, i := range p.instances {
-		shown := func(m *plan.Member) bool {
+		shown := func(m *plan.Step) bool {
 			standsIn := m.Instance.State == cloud.Requested && m.Instance.Tags.Get(cloud.TagLaunch) == i.Tags.Get(cloud.TagLaunch)
 			return m.Instance.ID == i.ID || standsIn
 		}
-		if i.ours() && p.since(i.history[0].at) > p.interval && !slices.ContainsFunc(s.Plan.Members, shown) && p.mustKnow(i) {
+		if i.ours() && p.since(i.history[0].at) > p.interval && !slices.ContainsFunc(s.Plan.Steps, shown) && p.mustKnow(i) {
 			p.breaks(waitsIfBlind, i.ID, "%s reports a pool without %s", p, i.ID)
 		}
 	}

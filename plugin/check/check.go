@@ -1,0 +1,75 @@
+// Package check turns a policy, and what EC2 and Nomad said of it, into findings. It
+// does no I/O.
+package check
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/report"
+)
+
+// The topics of findings. They appear in the JSON, so they never change.
+const (
+	topicPolicy   = "policy"
+	topicAgent    = "agent"
+	topicMetrics  = "metrics"
+	topicFloors   = "floors"
+	topicTemplate = "template"
+	topicSubnets  = "subnets"
+	topicTypes    = "types"
+	topicIAM      = "iam"
+	topicNomad    = "nomad"
+	topicPool     = "pool"
+)
+
+// Findings judges a policy, and the evidence if there is any. Its error holds the
+// failures that say nothing about the set-up, such as an outage.
+func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
+	j := &judge{Subject: s}
+	switch j.files(); {
+	case e == nil:
+	case e.Connect != nil:
+		j.fault(topicAgent, "%v", e.Connect)
+	default:
+		j.metrics()
+		j.floors(len(cloud.ZonesOf(e.Subnets.Value)))
+		j.ec2(e)
+		j.nomad(e)
+		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
+			j.pool(e.Upkeep.Value)
+		}
+	}
+	return j.findings, errors.Join(j.unanswered...)
+}
+
+type judge struct {
+	Subject
+	findings   []report.Finding
+	unanswered []error
+}
+
+// add records a finding, unless it repeats one.
+func (j *judge) add(level report.Level, topic, message string) {
+	if !slices.ContainsFunc(j.findings, func(f report.Finding) bool { return f.Message == message }) {
+		j.findings = append(j.findings, report.Finding{Level: level, Topic: topic, Message: message})
+	}
+}
+
+func (j *judge) fault(topic, format string, args ...any) {
+	j.add(report.Fault, topic, fmt.Sprintf(format, args...))
+}
+
+func (j *judge) warn(topic, format string, args ...any) {
+	j.add(report.Warning, topic, fmt.Sprintf(format, args...))
+}
+
+// pass closes a topic: it says what was found to be well, if nothing else was
+// said of it.
+func (j *judge) pass(topic, format string, args ...any) {
+	if !slices.ContainsFunc(j.findings, func(f report.Finding) bool { return f.Topic == topic }) {
+		j.add(report.OK, topic, fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,77 @@
+package check
+
+import (
+	"errors"
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Subject is a policy of this plugin's, with its two target blocks parsed.
+type Subject struct {
+	spec.Policy
+	// APMs are the agent's, by label. They are its defaults unless AgentGiven is set.
+	APMs       map[string]spec.Plugin
+	AgentGiven bool
+	// Rivals name the other enabled policies that scale the same pool.
+	Rivals []string
+
+	Spec       spec.Spec
+	Connection spec.Connection
+	// SpecKeys and ConnectionKeys are what parsing those two had to say.
+	SpecKeys, ConnectionKeys Problems
+}
+
+// Problems are what is wrong with a block. It is usable only if there is no mistake.
+type Problems struct {
+	Warnings []string
+	Mistakes []error
+}
+
+// Mistakes returns those of both blocks, a line each.
+func (s Subject) Mistakes() error {
+	return errors.Join(slices.Concat(s.SpecKeys.Mistakes, s.ConnectionKeys.Mistakes)...)
+}
+
+// Dormancy says why a sound policy scales nothing.
+func (s Subject) Dormancy() []string {
+	switch {
+	case !s.Enabled:
+		return []string{"the agent skips this policy; set enabled = true to run it"}
+	case s.Spec.DryRun:
+		return []string{`with dry-run = "true" the agent only logs plans; remove it to scale`}
+	}
+	return nil
+}
+
+// Evidence is what EC2 and Nomad said of a policy.
+type Evidence struct {
+	// Connect is why no client could be set up. If it is set, nothing else is.
+	Connect error
+
+	Region    string
+	Instances Answer[[]cloud.Instance]
+	Template  Answer[cloud.Template]
+	Subnets   Answer[[]cloud.Subnet]
+	Offerings Answer[[]cloud.Offering]
+	// These only test a permission.
+	Launch, Terminate, Tag, Notices Answer[struct{}]
+
+	Nodes    Answer[[]*nomad.Node]
+	Work     Answer[*nomad.Work]
+	CanDrain Answer[bool]
+	Upkeep   Answer[*plan.Plan]
+}
+
+// Answer is the result of one call. The zero Answer is for a call not made.
+type Answer[T any] struct {
+	Asked bool
+	Value T
+	Err   error
+}
+
+// OK reports whether the call was made, and succeeded.
+func (a Answer[T]) OK() bool { return a.Asked && a.Err == nil }

@@ -1,0 +1,83 @@
+package check
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils"
+)
+
+const (
+	grantNodes = `give it node { policy = "write" }`
+	grantJobs  = `give it namespace "*" { capabilities = ["read-job"] }`
+)
+
+// nomadFailed reports whether a call failed, and records why.
+func (j *judge) nomadFailed(err error, fix string) bool {
+	if reply, ok := errors.AsType[api.UnexpectedResponseError](err); ok && reply.StatusCode() == http.StatusForbidden {
+		j.fault(topicNomad, "the token was refused (%v); %s", err, fix)
+	} else if err != nil {
+		j.unanswered = append(j.unanswered, err)
+	}
+	return err != nil
+}
+
+func (j *judge) nomad(e *Evidence) {
+	if j.nomadFailed(e.Nodes.Err, "set nomad_token or NOMAD_TOKEN, and "+grantNodes) {
+		return
+	}
+	if !j.nomadFailed(e.CanDrain.Err, grantNodes) && !e.CanDrain.Value {
+		j.fault(topicNomad, "the token may not drain nodes; %s", grantNodes)
+	}
+	if !j.nomadFailed(e.Work.Err, grantJobs) && e.Work.Value.Hidden != "" {
+		j.fault(topicNomad, "scale-in is blocked, since %s", e.Work.Value.Hidden)
+	}
+	if e.CanDrain.OK() && e.Work.OK() {
+		j.pass(topicNomad, "may drain nodes, and read the work in all namespaces")
+	}
+}
+
+// pool judges the instances that the pool already has, by a plan of upkeep.
+func (j *judge) pool(p *plan.Plan) {
+	if p.NotReady.Reason == reason.WrongCluster {
+		j.fault(topicPool, "%s", p.NotReady.Detail)
+		return
+	}
+	mismatches := map[string]bool{}
+	nodes := 0
+	for _, m := range p.Steps {
+		if m.Node == nil || m.State == roster.Foreign || m.State == roster.Gone {
+			continue
+		}
+		nodes++
+		if differs := j.Spec.Filter().Mismatch(m.Node); differs.Key != "" && !mismatches[differs.Key] {
+			mismatches[differs.Key] = true
+			j.mismatch(m.ID(), differs)
+		}
+	}
+	for _, w := range p.Warnings {
+		if w.Reason == reason.OtherCluster || w.Reason == reason.ScalingGroup {
+			j.warn(topicPool, "%s", w.Detail)
+		}
+	}
+	if nodes == 0 {
+		j.pass(topicPool, "has no node yet to compare with the policy")
+	} else {
+		j.pass(topicPool, "its nodes match the policy (%d compared)", nodes)
+	}
+}
+
+// mismatch is a fault only for the class, since that alone selects the metrics' nodes.
+func (j *judge) mismatch(instance string, m scaleutils.Mismatch) {
+	note := j.warn
+	if m.Key == sdk.TargetConfigKeyClass {
+		note = j.fault
+	}
+	note(topicPool, "%s = %q, but the node of %s has %q; correct the key, or the client's config in the launch template", m.Key, m.Want, instance, m.Have)
+}

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// handOver drains each old node whose successor has joined, and removes the
+// successors that are of no use.
+func handOver(l *ledger) {
+	hold := holdOnRollout(l)
+	for _, m := range l.pool.Members {
+		old := m.Slot.Current
+		if m == old || !l.untouched(m) {
+			continue
+		}
+		if why := whyDiscard(l, m); why.Set() {
+			if discard(l, m, why); m == m.Slot.Successor && l.untouched(old) && old.Trigger.Set() {
+				l.passOver(old, reason.Replacing.Note("its successor %s is of no use, and has to go first", m.ID()))
+			}
+		} else if l.untouched(old) {
+			drainOld(l, m.Slot, hold)
+		}
+	}
+}
+
+// whyDiscard says why a successor or a spare should go.
+func whyDiscard(l *ledger, m *roster.Member) reason.Note {
+	old := m.Slot.Current
+	switch triggerUnknown := l.pool.Fault != "" || l.pool.NoticesUnread && !old.Trigger.Set(); {
+	case m.State == roster.Broken:
+		return reason.SuccessorFailed.Note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.ID(), m.Condition.Detail)
+	case m != m.Slot.Successor:
+		return reason.PairUndone.Note("%s has another successor, %s", old.ID(), m.Slot.Successor.ID())
+	case !l.stays(old), triggerUnknown:
+	case !old.Trigger.Set():
+		return reason.PairUndone.Note("%s no longer needs replacing", old.ID())
+	case old.Cause().Voluntary && m.Trigger.Set() && m.Trigger.Reason != reason.MaxAge:
+		return reason.PairUndone.Note("it is itself due for replacement (%s)", m.Trigger.Text())
+	}
+	return reason.Note{}
+}
+
+func discard(l *ledger, m *roster.Member, why reason.Note) {
+	if m.State == roster.Held && m.Trigger.Reason != reason.Retired || m.State == roster.Disconnected {
+		l.passOver(m, l.step(m).Note)
+	} else if blocker := l.remove(why, m); blocker.Set() {
+		l.passOver(m, blocker)
+	}
+}
+
+func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
+	switch old := slot.Current; {
+	case slot.Successor.State != roster.Serving:
+		l.step(old).Note = reason.Replacing.Note("its successor %s does not take work yet", slot.Successor.ID())
+	case !old.Trigger.Set():
+	case old.State == roster.Disconnected && old.Trigger.Reason != reason.Retired:
+		l.passOver(old, l.step(old).Note)
+	case old.Cause().Voluntary && hold.Set() && !l.backoffs.Resting(old).Set():
+		// A node that rests is not put on hold, so that its successor is discarded below.
+		l.passOver(old, hold)
+	default:
+		if blocker := l.remove(old.Trigger, old); blocker.Set() {
+			if l.passOver(old, blocker); !worthKeeping(l, slot, blocker) {
+				discard(l, slot.Successor, reason.PairUndone.Note("%s cannot be removed (%s)", old.ID(), blocker.Text()))
+			}
+		}
+	}
+}
+
+// worthKeeping reports whether a successor stays although its old node cannot go. It
+// does if the old one is dead or doomed, and while it may still be starting a driver
+// or a storage plugin that the old node's work needs.
+func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
+	starting := l.pool.Within(slot.Successor.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime))
+	return slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
+		starting && slices.Contains(slices.Collect(maps.Values(misfits)), blocker.Reason)
+}

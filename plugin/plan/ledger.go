@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/zones"
+)
+
+// maxLaunch keeps one request well inside EC2's burst of 1,000 instances.
+const maxLaunch = 500
+
+// ledger is the plan so far. Only its methods change the tally, the back-offs and the room.
+type ledger struct {
+	pool *roster.Roster
+	plan *Plan
+	// steps are by instance ID.
+	steps map[string]*Step
+	// refilled are the slots whose successor the plan launches.
+	refilled map[*roster.Slot]bool
+
+	tally    zones.Tally
+	backoffs roster.Backoffs
+	// room is nil until it is needed.
+	room *fit.Room
+	// reserved is true once the room holds successors that do not exist yet.
+	reserved bool
+}
+
+func newLedger(pool *roster.Roster, goal Goal) *ledger {
+	l := &ledger{
+		pool: pool, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), backoffs: pool.Backoffs,
+		steps: make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
+	}
+	for _, m := range pool.Foreign {
+		l.steps[m.ID()] = &Step{Member: m, Step: removal.Step{Action: removal.Ignore, Note: m.Condition}}
+	}
+	for _, m := range pool.Members {
+		step := &Step{Member: m, Step: removal.Step{Action: removal.Keep, Note: m.Condition}, Due: m.Trigger}
+		if l.steps[m.ID()] = step; m.State == roster.Leaving {
+			step.Marker = m.Node.Drain.Marker
+		}
+	}
+	return l
+}
+
+func (l *ledger) step(m *roster.Member) *Step       { return l.steps[m.ID()] }
+func (l *ledger) fate(m *roster.Member) roster.Fate { return l.step(m).Step.Fate() }
+func (l *ledger) stays(m *roster.Member) bool       { return l.fate(m) == roster.Stays }
+
+// untouched reports whether the plan has done nothing to the member so far.
+func (l *ledger) untouched(m *roster.Member) bool { return l.step(m).Action == removal.Keep }
+
+// leavingFor returns why the member is being removed, or the zero Cause.
+func (l *ledger) leavingFor(m *roster.Member) roster.Cause { return l.step(m).Step.Cause() }
+
+// holder returns the member that counts for a slot. It is nil if the slot is being
+// removed, or goes to an instance that the plan launches.
+func (l *ledger) holder(slot *roster.Slot) *roster.Member {
+	if slot == nil || l.refilled[slot] {
+		return nil
+	}
+	return slot.Holder(l.fate)
+}
+
+func (l *ledger) setting(m *roster.Member) removal.Setting {
+	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), Upkeep: l.plan.Goal.Upkeep}
+}
+
+func (l *ledger) resume(m *roster.Member) removal.Removal { return removal.Resume(l.setting(m), m) }
+
+// record settles what happens to m, and moves its slot in the tally.
+func (l *ledger) record(m *roster.Member, next removal.Step) {
+	step := l.step(m)
+	step.Effect += l.count(l.holder(m.Slot), -1)
+	step.Step, step.PassedOver = next, false
+	step.Effect += l.count(l.holder(m.Slot), 1)
+	if l.putOff(next.Note); next.Action == removal.Restore {
+		l.backoffs = l.backoffs.After(next.Marker, l.pool.Now)
+	}
+}
+
+func (l *ledger) count(holder *roster.Member, change int) int {
+	if holder == nil {
+		return 0
+	}
+	l.tally[holder.Zone()] += change
+	return change
+}
+
+// passOver records why m stays although the plan would rather it went.
+func (l *ledger) passOver(m *roster.Member, why reason.Note) {
+	l.step(m).Note, l.step(m).PassedOver = why, true
+	l.putOff(why)
+}
+
+// fallShort records why the goal's count is not reached.
+func (l *ledger) fallShort(why reason.Note, deliberate bool) {
+	l.plan.Shortfall, l.plan.HeldBack = why, deliberate
+	l.putOff(why)
+}
+
+// putOff has the plan ask for the work, if something waits for that.
+func (l *ledger) putOff(why reason.Note) {
+	l.plan.NeedsWork = l.plan.NeedsWork || why.Reason == reason.WorkUnread
+}
+
+// launch adds one instance to the plan. Those that can share a request do.
+func (l *ledger) launch(request cloud.Launch, why reason.Note) {
+	l.tally[request.Zone]++
+	for _, known := range l.plan.Launches {
+		alike := known.Subnet == request.Subnet && known.Market == request.Market && slices.Equal(known.Types, request.Types)
+		if alike && known.Replaces == nil && known.Note == why && known.Count < maxLaunch {
+			known.Count++
+			return
+		}
+	}
+	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: why})
+}
+
+// launchSuccessor adds a launch that takes m's place in the count.
+func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary bool) {
+	due := l.step(m).Due
+	request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagReplaces, Value: m.ID()})
+	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: due, Replaces: m, Canary: canary})
+	l.count(l.holder(m.Slot), -1)
+	l.tally[request.Zone]++
+	if l.refilled[m.Slot] = true; l.untouched(m) {
+		l.record(m, removal.Step{Action: removal.Replace, Note: due})
+	}
+}
+
+// close sums the plan up.
+func (l *ledger) close() *Plan {
+	p := l.plan
+	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
+	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
+	names := slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		p.Zones = append(p.Zones, Zone{Name: name, Before: l.pool.Tally[name], After: l.tally[name], Listed: l.pool.Lists(name)})
+	}
+	return p
+}

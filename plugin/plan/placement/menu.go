@@ -1,0 +1,38 @@
+package placement
+
+import (
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/spec"
+)
+
+// Menu is what a policy and its launch template allow to be launched.
+type Menu struct {
+	Spec     spec.Spec
+	Template cloud.Template
+}
+
+// Markets returns those of the policy in which the template can work.
+func (m Menu) Markets() []cloud.Market {
+	return slices.DeleteFunc(slices.Clone(m.Spec.Markets), func(market cloud.Market) bool { return len(m.Template.FlawsIn(market)) > 0 })
+}
+
+// Types returns the instance types to ask for. One empty type leaves the choice to the template.
+func (m Menu) Types() []string {
+	if types := m.Spec.TypesFrom(m.Template); len(types) > 0 {
+		return slices.Clone(types)
+	}
+	return []string{""}
+}
+
+// LacksType reports whether neither the policy nor the template says what to launch.
+func (m Menu) LacksType() bool { return m.Types()[0] == "" && !m.Template.ChoosesType }
+
+// Launch returns the request for one instance of the pool.
+func (m Menu) Launch(subnet cloud.Subnet, market cloud.Market, types []string) cloud.Launch {
+	return cloud.Launch{
+		Source: m.Template.Source, Zone: subnet.Zone, Subnet: subnet.ID, Market: market, Types: types, Count: 1,
+		Tags: m.Spec.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: m.Spec.Pool}),
+	}
+}

@@ -1,0 +1,79 @@
+package placement
+
+import (
+	"slices"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+)
+
+const (
+	// refusalPause is how long what EC2 refused is not asked for at all.
+	refusalPause = 30 * time.Second
+	// RefusalLife is how long it is tried last.
+	RefusalLife = 3 * time.Minute
+)
+
+// zoneOffers are the next things to ask for in a zone. Either may be nil.
+type zoneOffers struct {
+	// fresh is the first choice that nothing has refused lately.
+	fresh *cloud.Launch
+	// retry is the first choice that may be asked for again.
+	retry *cloud.Launch
+}
+
+// liveRefusals returns those that still count. Throttling says nothing of what was
+// asked for, so it counts only in the action that met it.
+func liveRefusals(r *roster.Roster) []roster.Refusal {
+	all := slices.Clone(r.Refusals)
+	for _, i := range r.History.Deaths {
+		if i.Death.Class == cloud.Capacity {
+			offer := cloud.Offer{Zone: i.Zone, Subnet: i.Subnet, Type: i.Type, Market: i.Market}
+			all = append(all, roster.Refusal{Refusal: cloud.Refuse(offer, *i.Death), At: i.Launched})
+		}
+	}
+	return slices.DeleteFunc(all, func(refusal roster.Refusal) bool {
+		return refusal.At.Before(r.Began) && (refusal.Cause.Class == cloud.Throttle || !r.Within(refusal.At, RefusalLife))
+	})
+}
+
+func (p *Placer) listOffers() map[string]zoneOffers {
+	r := p.roster
+	var lately, justNow []cloud.Refusal
+	for _, refusal := range p.refusals {
+		if lately = append(lately, refusal.Refusal); !refusal.At.Before(r.Began) || r.Within(refusal.At, refusalPause) {
+			justNow = append(justNow, refusal.Refusal)
+		}
+	}
+	// Where EC2 is taking spot capacity back, it has none to spare.
+	for _, notice := range r.Notices {
+		if i, ok := r.Instance(notice.Instance); ok && notice.Imminent && (!i.State.Gone() || r.Within(notice.At, RefusalLife)) {
+			lately = append(lately, cloud.Refusal{Scope: cloud.Offer{Zone: i.Zone, Type: i.Type, Market: cloud.Spot}})
+		}
+	}
+	offers := make(map[string]zoneOffers, len(r.Zones))
+	for _, zone := range r.Zones {
+		offers[zone] = zoneOffers{fresh: p.firstOffer(zone, lately), retry: p.firstOffer(zone, justNow)}
+	}
+	return offers
+}
+
+// firstOffer falls back through types, then subnets, then markets.
+func (p *Placer) firstOffer(zone string, refused []cloud.Refusal) *cloud.Launch {
+	for _, market := range p.menu.Markets() {
+		for _, subnet := range p.roster.Subnets {
+			if subnet.Zone != zone || subnet.Unusable != "" {
+				continue
+			}
+			types := slices.DeleteFunc(p.menu.Types(), func(t string) bool {
+				offer := cloud.Offer{Zone: zone, Subnet: subnet.ID, Type: t, Market: market}
+				return slices.ContainsFunc(refused, func(r cloud.Refusal) bool { return r.Covers(offer) })
+			})
+			if len(types) > 0 {
+				return new(p.menu.Launch(subnet, market, types))
+			}
+		}
+	}
+	return nil
+}

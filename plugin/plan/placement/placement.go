@@ -1,0 +1,120 @@
+// Package placement says where and what to launch, given what EC2 has refused and
+// where instances do not join.
+package placement
+
+import (
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/words"
+)
+
+// Placer answers requests for one pool. Asking changes nothing.
+type Placer struct {
+	roster   *roster.Roster
+	menu     Menu
+	refusals []roster.Refusal
+	offers   map[string]zoneOffers
+	// fault stops every launch.
+	fault Obstacle
+}
+
+// Request is where a new instance may go.
+type Request struct {
+	// Zones are in order of preference.
+	Zones []string
+	// Urgent lets it ask again for what was refused a little while ago.
+	Urgent bool
+	// Bounded lets it go where instances do not join. It is for launches whose
+	// number no metric can drive up.
+	Bounded bool
+	// Replaces is an instance whose own failure to join is not held against its zone.
+	Replaces string
+}
+
+// Obstacle is why nothing can be launched.
+type Obstacle struct {
+	reason.Note
+	// Deliberate is true if the plugin holds back, and false if EC2 or the policy is at fault.
+	Deliberate bool
+	// Warned is true if Warnings says the same.
+	Warned bool
+}
+
+// New returns the placer for a pool.
+func New(r *roster.Roster) *Placer {
+	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: r.Template}, refusals: liveRefusals(r)}
+	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Warned: true}
+	if dying, paused := r.History.Dying(); paused {
+		p.fault = Obstacle{Note: dying, Deliberate: true, Warned: true}
+	}
+	return p
+}
+
+// Place returns the launch of one instance, or says why there is none. Zones where
+// instances do not join come last.
+func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
+	if p.fault.Set() {
+		return nil, p.fault
+	}
+	for _, stalled := range []bool{false, true} {
+		zones := slices.DeleteFunc(slices.Clone(r.Zones), func(zone string) bool {
+			return p.stalled(zone, r.Replaces) != stalled || stalled && p.closed(zone, r)
+		})
+		for _, zone := range zones {
+			if launch := p.offers[zone].fresh; launch != nil {
+				return launch, Obstacle{}
+			}
+		}
+		for _, zone := range zones {
+			if launch := p.offers[zone].retry; launch != nil && r.Urgent {
+				return launch, Obstacle{}
+			}
+		}
+	}
+	return nil, p.explain(r)
+}
+
+// Healthy returns the policy's zones in which nothing speaks against a launch.
+func (p *Placer) Healthy() []string {
+	return slices.DeleteFunc(slices.Clone(p.roster.Zones), func(zone string) bool { return p.offers[zone].fresh == nil || p.stalled(zone, "") })
+}
+
+func (p *Placer) stalled(zone, except string) bool {
+	return slices.ContainsFunc(p.roster.History.Stalls[zone], func(i cloud.Instance) bool { return i.ID != except })
+}
+
+// closed reports whether a zone gets no scale-out at all. The metric cannot see
+// instances that do not join, and would go on asking for more.
+func (p *Placer) closed(zone string, r Request) bool {
+	return !r.Bounded && p.roster.History.NoneJoins(zone)
+}
+
+// explain says why none of the request's zones can take an instance.
+func (p *Placer) explain(r Request) Obstacle {
+	var causes []string
+	for _, refusal := range p.refusals {
+		if refusal.Scope.Zone == "" || slices.Contains(r.Zones, refusal.Scope.Zone) {
+			causes = append(causes, refusal.Text())
+		}
+	}
+	for _, subnet := range p.roster.Subnets {
+		if subnet.Unusable != "" && slices.Contains(r.Zones, subnet.Zone) {
+			causes = append(causes, subnet.ID+": "+subnet.Unusable)
+		}
+	}
+	causes = slices.Compact(slices.Sorted(slices.Values(causes)))
+	if slices.ContainsFunc(r.Zones, func(zone string) bool { return p.closed(zone, r) }) {
+		unjoined := p.roster.Where(func(m *roster.Member) bool { return m.State != roster.Booting && !m.Joined })
+		note := reason.NotJoining.Note("instances from %s do not join (%s), so scale-out waits until one does, the version changes, or they are terminated",
+			p.menu.Template.Title(), roster.IDs(unjoined))
+		note.Detail = words.List(append([]string{note.Detail}, causes...), "; ")
+		return Obstacle{Note: note, Deliberate: true}
+	}
+	if len(causes) == 0 {
+		causes = []string{"EC2 is reclaiming spot capacity there"}
+	}
+	return Obstacle{Note: reason.LaunchRefused.Note("%s", words.List(causes, "; "))}
+}

@@ -1,0 +1,42 @@
+package placement
+
+import (
+	"slices"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/words"
+)
+
+// Warnings says what hinders launches, whether or not any is needed now.
+func (p *Placer) Warnings() []reason.Note {
+	r := p.roster
+	dying, _ := r.History.Dying()
+	notes := []reason.Note{p.cannotLaunch(), dying}
+	if flaws, markets := r.Template.FlawsIn(r.Spec.Markets...), p.menu.Markets(); len(flaws) > 0 && len(markets) > 0 {
+		notes = append(notes, reason.CannotLaunch.Note("only %s launches can work: %s", markets[0], words.List(flaws, "; ")))
+	}
+	for _, subnet := range r.Subnets {
+		if subnet.Unusable != "" {
+			notes = append(notes, reason.CannotLaunch.Note("%s gets no launch: %s", subnet.ID, subnet.Unusable))
+		}
+	}
+	for _, zone := range r.Zones {
+		if stalls := r.History.Stalls[zone]; len(stalls) > 0 {
+			notes = append(notes, reason.NotJoining.Note("%s is tried last: %s, from %s, did not join", zone, stalls[0].ID, r.Template.Title()))
+		}
+	}
+	return slices.DeleteFunc(notes, func(n reason.Note) bool { return !n.Set() })
+}
+
+// cannotLaunch says why the policy can launch nothing until someone mends it.
+func (p *Placer) cannotLaunch() reason.Note {
+	switch r := p.roster; {
+	case r.Fault != "":
+		return reason.CannotLaunch.Note("%s", r.Fault)
+	case len(p.menu.Markets()) == 0:
+		return reason.CannotLaunch.Note("aws_launch_template: %s cannot work: %s", r.Template.Title(), words.List(r.Template.FlawsIn(r.Spec.Markets...), "; "))
+	case p.menu.LacksType():
+		return reason.CannotLaunch.Note("%s has no instance type; set one there, or set aws_instance_types", r.Template.Title())
+	}
+	return reason.Note{}
+}

@@ -1,0 +1,105 @@
+// Package reason names why a plan does what it does.
+package reason
+
+import "fmt"
+
+// Reason is a name that logs, JSON, tags and drain markers hold, so a released
+// one never changes.
+type Reason string
+
+// Why an instance is launched or removed.
+const (
+	ScaleOut        Reason = "scale-out"
+	Floor           Reason = "floor"
+	Surplus         Reason = "surplus"
+	Interrupted     Reason = "interrupted"
+	ScheduledEvent  Reason = "scheduled-event"
+	Repair          Reason = "repair"
+	Retired         Reason = "retired"
+	Drifted         Reason = "drifted"
+	MaxAge          Reason = "max-age"
+	Rebalance       Reason = "rebalance"
+	SuccessorFailed Reason = "successor-failed"
+	PairUndone      Reason = "pair-undone"
+)
+
+// Why an instance stays.
+const (
+	InService            Reason = "in-service"
+	ZoneBalance          Reason = "zone-balance"
+	SelectorOrder        Reason = "selector-order"
+	NotEmpty             Reason = "not-empty"
+	NodeNotReady         Reason = "not-ready"
+	NotListed            Reason = "not-listed"
+	UnmatchedNode        Reason = "unmatched-node"
+	OperatorHeld         Reason = "operator-held"
+	LastNode             Reason = "last-node"
+	HostsAgent           Reason = "hosts-agent"
+	Protected            Reason = "protected"
+	BatchWork            Reason = "batch-work"
+	NoRoom               Reason = "no-room"
+	NoMatch              Reason = "no-match"
+	Unjudged             Reason = "unjudged"
+	Resting              Reason = "resting"
+	TerminateDenied      Reason = "terminate-denied"
+	TerminateUnconfirmed Reason = "terminate-unconfirmed"
+	TerminationProtected Reason = "termination-protected"
+	Replacing            Reason = "replacing"
+	SurgeLimit           Reason = "surge-limit"
+	CapacityMissing      Reason = "capacity-missing"
+	OtherCluster         Reason = "other-cluster"
+	ScalingGroup         Reason = "scaling-group"
+)
+
+// What a removal waits for.
+const (
+	Draining      Reason = "draining"
+	TasksStopping Reason = "tasks-stopping"
+	DiskMigrating Reason = "disk-migrating"
+	VolumeClaimed Reason = "volume-claimed"
+	HealthPending Reason = "health-pending"
+	ShuttingDown  Reason = "shutting-down"
+)
+
+// Why a removal is given up, beside the reasons to stay.
+const (
+	TakenBack     Reason = "taken-back"
+	Unplaced      Reason = "unplaced"
+	Unhealthy     Reason = "unhealthy"
+	SuccessorLost Reason = "successor-lost"
+	Released      Reason = "released"
+)
+
+// What holds back, or is worth knowing about, a whole pool.
+const (
+	InstancesBooting Reason = "booting"
+	WrongCluster     Reason = "wrong-cluster"
+	HiddenWork       Reason = "hidden-work"
+	WorkUnread       Reason = "work-unread"
+	WorkMoving       Reason = "work-moving"
+	OperatorDrain    Reason = "operator-drain"
+	NodesKept        Reason = "nodes-kept"
+	CannotLaunch     Reason = "cannot-launch"
+	LaunchRefused    Reason = "launch-refused"
+	LaunchesDying    Reason = "launches-dying"
+	NotJoining       Reason = "not-joining"
+	BackingOff       Reason = "backing-off"
+	MetricMismatch   Reason = "metric-mismatch"
+)
+
+// Note is a reason with its evidence. The zero Note says nothing.
+type Note struct {
+	Reason Reason
+	Detail string
+}
+
+// Set reports whether the note says anything.
+func (n Note) Set() bool { return n.Reason != "" }
+
+// Text returns the note as one line.
+func (n Note) Text() string { return string(n.Reason) + ": " + n.Detail }
+
+// Note returns the reason with its evidence.
+func (r Reason) Note(format string, args ...any) Note {
+	return Note{Reason: r, Detail: fmt.Sprintf(format, args...)}
+}

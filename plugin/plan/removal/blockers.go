@@ -1,0 +1,154 @@
+package removal
+
+import (
+	"maps"
+	"slices"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// blocker is a test that keeps a node.
+type blocker struct {
+	test func(Removal) reason.Note
+	// prevents is true if no removal begins against it.
+	prevents bool
+	// undoes is true if it also ends a removal that is under way. That needs a ready
+	// node to return to service, unless evenIfDown is set.
+	undoes, evenIfDown bool
+}
+
+// blockers are asked in order, and the first that objects gives the reason. None
+// applies to an instance that EC2 is taking. Whether the work fits elsewhere is not
+// among them, since the answer depends on the plan's other removals.
+var blockers = []blocker{
+	{test: notListed, prevents: true},
+	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
+	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},
+	{test: terminateUnconfirmed, prevents: true},
+	{test: workUnseen, prevents: true},
+	{test: func(r Removal) reason.Note { return r.Stray }, prevents: true},
+	{test: workUnplaced, undoes: true},
+	{test: protected, prevents: true, undoes: true},
+	{test: batchKeepsNode, prevents: true, undoes: true},
+	{test: func(r Removal) reason.Note { return r.Backoffs.Resting(r.Member) }, prevents: true},
+	{test: workUnhealthy, undoes: true},
+	{test: successorLost, undoes: true},
+	{test: noLongerDue, undoes: true},
+}
+
+// Blocker says why the removal may not begin, wherever the work would go.
+func (r Removal) Blocker() reason.Note {
+	return firstBlocker(r, func(b blocker) bool { return b.prevents })
+}
+
+// abortReason says why a removal that is under way should be undone.
+func abortReason(r Removal) reason.Note {
+	if r.cause.Forced || r.Doomed {
+		return reason.Note{}
+	}
+	return firstBlocker(r, func(b blocker) bool { return b.undoes && (b.evenIfDown || r.NodeIs(nomad.NodeReady)) })
+}
+
+func firstBlocker(r Removal, applies func(blocker) bool) reason.Note {
+	for _, b := range blockers {
+		if applies(b) {
+			if note := b.test(r); note.Set() {
+				return note
+			}
+		}
+	}
+	return reason.Note{}
+}
+
+// notListed keeps an instance that is known only from memory, as its tag may be gone.
+func notListed(r Removal) reason.Note {
+	if r.Pool.Unlisted[r.ID()] {
+		return reason.NotListed.Note("EC2 does not list it yet")
+	}
+	return reason.Note{}
+}
+
+// terminateUnconfirmed keeps every instance that no dry run has cleared, once EC2 has
+// left one unanswered. Trying others in its place would leave the zones uneven.
+func terminateUnconfirmed(r Removal) reason.Note {
+	if err, asked := r.Pool.DryRuns[r.ID()]; asked && err == nil {
+		return reason.Note{}
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.Pool.DryRuns)) {
+		if err := r.Pool.DryRuns[id]; err != nil && !err.Denies() {
+			return reason.TerminateUnconfirmed.Note("EC2 did not confirm that %s may be terminated: %s", id, err)
+		}
+	}
+	return reason.Note{}
+}
+
+// workUnseen says why the work on the node cannot be judged. A node that is down
+// runs nothing, whatever the token can see.
+func workUnseen(r Removal) reason.Note {
+	if r.Node == nil || r.Pool.Work != nil && r.NodeIs(nomad.NodeDown) {
+		return reason.Note{}
+	}
+	return r.Pool.WorkUnseen()
+}
+
+func workUnplaced(r Removal) reason.Note {
+	if a := r.Alloc(r.stranded); a != nil && !r.Pool.Now.Before(r.placeDeadline(a)) {
+		return reason.Unplaced.Note("Nomad stopped %s, and has found no place for it", a.Name)
+	}
+	return reason.Note{}
+}
+
+func protected(r Removal) reason.Note {
+	if r.Node != nil && r.Node.Protected {
+		return reason.Protected.Note("the node's meta sets %s", nomad.ProtectedMeta)
+	}
+	for _, a := range r.Allocs {
+		switch group := r.Pool.Work.Group(a.Group); {
+		case !a.Wanted():
+		case a.ID == r.Pool.AgentAlloc:
+			return reason.HostsAgent.Note("it runs this autoscaler")
+		case group != nil && group.Protected:
+			return reason.Protected.Note("it runs job %s, whose meta sets %s", a.Group.Job, nomad.ProtectedMeta)
+		}
+	}
+	return reason.Note{}
+}
+
+func batchKeepsNode(r Removal) reason.Note {
+	if a := r.Alloc(LiveBatch); a != nil && r.batchRule() == roster.BatchKeepsNode {
+		return batchNote(a)
+	}
+	return reason.Note{}
+}
+
+func batchNote(a *nomad.Alloc) reason.Note {
+	return reason.BatchWork.Note("it runs the %s job %s", a.JobType, a.Group.Job)
+}
+
+func workUnhealthy(r Removal) reason.Note {
+	a := r.Alloc(func(a *nomad.Alloc) bool {
+		next := r.movedService(a)
+		return next != nil && (next.Health == nomad.Unhealthy || next.Status == nomad.AllocFailed)
+	})
+	if a != nil && r.cause.AwaitsHealth {
+		return reason.Unhealthy.Note("%s moved, and is not healthy in its new place", a.Name)
+	}
+	return reason.Note{}
+}
+
+func successorLost(r Removal) reason.Note {
+	successorUp := r.IsCurrent() && r.Holder != nil && r.Holder != r.Member && r.Holder.Node != nil && !r.Holder.NodeIs(nomad.NodeDown)
+	if r.cause.Voluntary && !successorUp {
+		return reason.SuccessorLost.Note("its successor is no longer up")
+	}
+	return reason.Note{}
+}
+
+func noLongerDue(r Removal) reason.Note {
+	if r.cause.Voluntary && r.Upkeep && r.Pool.Fault == "" && !r.Trigger.Set() {
+		return reason.TakenBack.Note("it no longer needs replacing")
+	}
+	return reason.Note{}
+}

@@ -1,0 +1,49 @@
+package removal
+
+import (
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// phases are what a removal goes through, in order. Each returns its next step, which
+// may be its undo, or the zero Step once it is over.
+var phases = []func(Removal) Step{drainPhase, terminatePhase, purgePhase}
+
+// Next takes a removal that has begun one step further. It returns the zero Step
+// if nothing is left to do.
+func (r Removal) Next() Step {
+	for _, phase := range phases {
+		if step := phase(r); step.Action != "" {
+			return step
+		}
+	}
+	return Step{}
+}
+
+// terminatePhase has no undo of its own: if EC2 refuses, a blocker undoes the drain.
+func terminatePhase(r Removal) Step {
+	if r.State == roster.Gone {
+		return Step{}
+	}
+	if denial := r.Backoffs.Denial(r.Member); denial.Set() {
+		return r.step(Wait, denial)
+	}
+	if overdue := waitsOf(r); len(overdue) > 0 {
+		return r.step(Terminate, r.cause.Reason.Note("the wait is over, although %s", overdue[0].Detail))
+	}
+	return r.step(Terminate, r.cause.Reason.Note("its work has stopped"))
+}
+
+// purgePhase waits for the instance to end, as a client that still runs would register again.
+func purgePhase(r Removal) Step {
+	_, listed := r.Pool.Instance(r.ID())
+	switch gone := r.Instance.State.Gone() || !listed && r.NodeIs(nomad.NodeDown); {
+	case !r.terms.Purge || !gone:
+		return Step{}
+	case r.Instance.State == cloud.ShuttingDown:
+		return r.step(Wait, reason.ShuttingDown.Note("its node is purged once the instance is terminated"))
+	}
+	return r.step(Purge, r.cause.Reason.Note("the instance is gone"))
+}

@@ -1,0 +1,59 @@
+package removal
+
+import (
+	"time"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Action is what a plan does with an instance.
+type Action string
+
+// The actions.
+const (
+	Ignore    Action = "ignore"    // It is not the plugin's to touch.
+	Keep      Action = "keep"      // Leave it as it is.
+	Replace   Action = "replace"   // Leave it as it is while its successor is launched.
+	Drain     Action = "drain"     // Begin its removal.
+	Wait      Action = "wait"      // Let its removal run on.
+	Redrain   Action = "redrain"   // Send its drain again, with new terms or to have it rechecked.
+	Restore   Action = "restore"   // Undo its removal, and return its node to service.
+	Terminate Action = "terminate" // End it.
+	Purge     Action = "purge"     // Make Nomad forget its node, now that it is gone.
+)
+
+// Changes reports whether the action writes to the node or the instance.
+func (a Action) Changes() bool {
+	return a == Drain || a == Redrain || a == Restore || a == Terminate || a == Purge
+}
+
+// Step is an action, its reason, and what it sends to Nomad.
+type Step struct {
+	Action Action
+	reason.Note
+	// Marker holds the terms of the removal, and is zero if there is none.
+	Marker nomad.Marker
+	// Timeout is when a Drain or Redrain is forced: at once if negative, never if 0.
+	Timeout time.Duration
+}
+
+// Cause returns why the instance is being removed after the step, or the zero Cause.
+func (s Step) Cause() roster.Cause {
+	if s.Marker.Undone != "" {
+		return roster.Cause{}
+	}
+	return roster.CauseIn(s.Marker)
+}
+
+// Fate returns what the step leaves of the instance's share of the count.
+func (s Step) Fate() roster.Fate {
+	switch {
+	case s.Marker.Pool == "" || s.Marker.Undone != "":
+		return roster.Stays
+	case s.Action == Terminate:
+		return roster.Leaves
+	}
+	return s.Cause().Fate()
+}

@@ -1,0 +1,125 @@
+package removal
+
+import (
+	"slices"
+	"time"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+// How long a removal waits for each thing, at most.
+const (
+	// stopGrace is on top of the drain deadline and the tasks' own stop times.
+	stopGrace = 5 * time.Minute
+	// The others run from the allocation's last change.
+	diskWait   = 30 * time.Minute
+	claimWait  = 5 * time.Minute
+	healthWait = 10 * time.Minute
+)
+
+// wait is something that should happen before an instance is terminated.
+type wait struct {
+	reason.Note
+	// until is when it is given up on; zero means never.
+	until time.Time
+}
+
+// waitsOf goes by the allocations, since Nomad closes a drain while tasks still run.
+func waitsOf(r Removal) []wait {
+	return slices.Concat(tasksRunning(r), placePending(r), dataMoving(r), healthPending(r), successorOwed(r))
+}
+
+// pendingWait returns the first wait that has not run out.
+func pendingWait(r Removal) reason.Note {
+	for _, w := range waitsOf(r) {
+		if r.stillWaits(w) {
+			if !w.until.IsZero() {
+				w.Detail += "; the wait ends by " + words.Clock(w.until)
+			}
+			return w.Note
+		}
+	}
+	return reason.Note{}
+}
+
+func (r Removal) stillWaits(w wait) bool { return w.until.IsZero() || r.Pool.Now.Before(w.until) }
+
+func tasksRunning(r Removal) (waits []wait) {
+	deadline := r.deadline()
+	for _, a := range r.Allocs {
+		if !r.holdsNode(a) {
+			continue
+		}
+		w := wait{reason.Draining.Note("%s still runs", a.Name), deadline.Add(a.StopTime + stopGrace)}
+		if !a.Wanted() {
+			// A client can report a change at any time, so that extends the wait only once.
+			told := roster.Later(deadline, slices.MinFunc([]time.Time{a.Modified, w.until}, time.Time.Compare))
+			w = wait{reason.TasksStopping.Note("%s is stopping", a.Name), told.Add(a.StopTime + stopGrace)}
+		}
+		if deadline.IsZero() {
+			w.Detail, w.until = w.Detail+", and the drain has no deadline", time.Time{}
+		}
+		waits = append(waits, w)
+	}
+	return waits
+}
+
+// holdsNode reports whether the instance has to stay up for a's sake. System
+// jobs stop when the drain closes, so until then it is the drain that is awaited.
+func (r Removal) holdsNode(a *nomad.Alloc) bool {
+	if a.Finished() {
+		return a.TasksRunning && a.Status != nomad.AllocLost && !r.NodeIs(nomad.NodeDown)
+	}
+	group := r.Pool.Work.Group(a.Group)
+	stopsLast := a.JobType == nomad.System || group != nil && group.StoragePlugin
+	return a.Stopping || !stopsLast || !r.terms.IgnoreSystemJobs && !r.drainOpen()
+}
+
+// placePending keeps the node while it may yet be needed back.
+func placePending(r Removal) []wait {
+	if a := r.Alloc(r.stranded); a != nil && r.NodeIs(nomad.NodeReady) {
+		return []wait{{reason.Draining.Note("%s has stopped, and has no new place", a.Name), r.placeDeadline(a)}}
+	}
+	return nil
+}
+
+func dataMoving(r Removal) (waits []wait) {
+	if r.NodeIs(nomad.NodeDown) {
+		return nil
+	}
+	for _, a := range r.Allocs {
+		group, next := r.Pool.Work.Group(a.Group), r.Moved.Next[a.Next]
+		if next != nil && next.Wanted() && next.Status == nomad.AllocPending && group != nil && group.MigratesDisk {
+			waits = append(waits, wait{reason.DiskMigrating.Note("the replacement of %s is fetching its disk", a.Name), a.Modified.Add(diskWait)})
+		}
+		if volume := r.Moved.Claims[a.ID]; volume != "" && a.Finished() {
+			waits = append(waits, wait{reason.VolumeClaimed.Note("%s has not released volume %s", a.Name, volume), a.Modified.Add(claimWait)})
+		}
+	}
+	return waits
+}
+
+// healthPending keeps a replaced node until its services are known to be well.
+func healthPending(r Removal) (waits []wait) {
+	if !r.cause.AwaitsHealth || !r.NodeIs(nomad.NodeReady) {
+		return nil
+	}
+	for _, a := range r.Allocs {
+		if next := r.movedService(a); next != nil && next.Wanted() && next.Health == nomad.Unjudged {
+			waits = append(waits, wait{reason.HealthPending.Note("%s has moved, and has not reported its health", a.Name), a.Modified.Add(healthWait)})
+		}
+	}
+	return waits
+}
+
+// successorOwed keeps a reclaimed instance until its successor is launched. The
+// instance is the only record that the pool is owed one.
+func successorOwed(r Removal) []wait {
+	if r.cause.Forced && r.Holder == r.Member {
+		return []wait{{reason.Replacing.Note("its successor has not been launched"), r.terms.Deadline.Add(stopGrace)}}
+	}
+	return nil
+}

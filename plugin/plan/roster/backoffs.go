@@ -1,0 +1,122 @@
+package roster
+
+import (
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+const (
+	firstNodeRest, maxNodeRest = 30 * time.Minute, 24 * time.Hour
+	firstPoolRest, maxPoolRest = 5 * time.Minute, 2 * time.Hour
+	// strikeLife is how long an undone removal makes the next rest longer.
+	strikeLife = 24 * time.Hour
+	// denialLife is how long EC2's refusal to terminate an instance is believed.
+	denialLife = 2 * time.Minute
+	// ProtectionLife is how long an instance that was protected from termination gets
+	// no successor. No dry run shows that protection, so each try costs a launch.
+	ProtectionLife = 15 * time.Minute
+)
+
+// Backoffs keep a removal that was undone from being tried again and again. They are
+// read from the nodes' last drains, so they outlast a restart. Each rest doubles with
+// every failure in a row.
+type Backoffs struct {
+	// Each of these is set while the whole pool rests after an undo for that reason.
+	Unplaced, Unhealthy, Denied reason.Note
+	// Strikes counts such undos in a row, and LastStrike is when the last one was.
+	Strikes    int
+	LastStrike time.Time
+
+	roster *Roster
+}
+
+func newBackoffs(r *Roster) Backoffs {
+	b := Backoffs{roster: r}
+	for _, m := range r.Members {
+		if m.Node != nil && m.Node.Drain.Marker.Pool == r.Spec.Pool {
+			b = b.After(m.Node.Drain.Marker, m.Node.Drain.Updated)
+		}
+	}
+	denied := lo.Filter(r.Denials, func(d Denial, _ int) bool { return d.Cause.Class == cloud.Access && !d.At.Before(r.Began) })
+	// One denial may be about one instance. Two are about the role.
+	if len(denied) > 1 {
+		b.Denied = denialNote(denied[0].Cause)
+	}
+	return b
+}
+
+// poolRest returns the rest that an undo for that reason begins, or nil if the
+// reason says nothing about the pool's other nodes.
+func (b *Backoffs) poolRest(undone reason.Reason) *reason.Note {
+	return map[reason.Reason]*reason.Note{reason.Unplaced: &b.Unplaced, reason.Unhealthy: &b.Unhealthy, reason.TerminateDenied: &b.Denied}[undone]
+}
+
+// IsStrike reports whether an undo for that reason rests the whole pool.
+func (b Backoffs) IsStrike(undone reason.Reason) bool { return b.poolRest(undone) != nil }
+
+// After returns the back-offs that follow once the marker's removal is undone.
+func (b Backoffs) After(marker nomad.Marker, at time.Time) Backoffs {
+	rest := b.poolRest(reason.Reason(marker.Undone))
+	if rest == nil || !b.roster.Within(at, strikeLife) {
+		return b
+	}
+	b.Strikes, b.LastStrike = max(b.Strikes, marker.Strikes), Later(b.LastStrike, at)
+	if span := doubled(firstPoolRest, marker.Strikes, maxPoolRest); b.roster.Within(at, span) {
+		*rest = reason.Resting.Note("the removal of %s was undone (%s), so the pool rests until %s", marker.Instance, marker.Undone, words.Clock(at.Add(span)))
+	}
+	return b
+}
+
+// Resting says that the member's last drain was given up too recently.
+func (b Backoffs) Resting(m *Member) reason.Note {
+	if m.Node == nil {
+		return reason.Note{}
+	}
+	last, what := m.Node.Drain, "an operator cancelled its last drain"
+	switch ours := last.Marker.Pool == b.roster.Spec.Pool; {
+	case ours && reason.Reason(last.Marker.Undone) == reason.TakenBack, m.Node.Draining():
+		return reason.Note{}
+	case ours && last.Marker.Undone != "":
+		what = "its last drain was undone (" + last.Marker.Undone + ")"
+	case !ours && (last.Status != nomad.DrainCanceled || m.State == Held):
+		return reason.Note{}
+	}
+	span := doubled(firstNodeRest, last.Marker.Attempt, maxNodeRest)
+	if !b.roster.Within(last.Updated, span) {
+		return reason.Note{}
+	}
+	return reason.Resting.Note("%s, so it rests until %s", what, words.Clock(last.Updated.Add(span)))
+}
+
+// Denial says that EC2 has just refused to terminate m.
+func (b Backoffs) Denial(m *Member) (note reason.Note) {
+	for _, denial := range b.roster.Denials {
+		if denial.Instance == m.ID() && b.roster.Within(denial.At, denialLife) {
+			note = denialNote(denial.Cause)
+		}
+	}
+	return note
+}
+
+// Protection says that m was protected from termination not long ago.
+func (b Backoffs) Protection(m *Member) reason.Note {
+	for _, denial := range b.roster.Denials {
+		if denial.Instance == m.ID() && denial.Cause.Class == cloud.Protected && b.roster.Within(denial.At, ProtectionLife) {
+			return denialNote(denial.Cause)
+		}
+	}
+	return reason.Note{}
+}
+
+func denialNote(cause cloud.Error) reason.Note {
+	if cause.Class == cloud.Access {
+		return reason.TerminateDenied.Note("EC2 does not allow ec2:TerminateInstances: %s", cause.Error())
+	}
+	return reason.TerminationProtected.Note("EC2 will not terminate it: %s", cause.Error())
+}

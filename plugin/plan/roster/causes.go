@@ -1,0 +1,176 @@
+package roster
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+// Cause is a reason to remove an instance, with the rules that follow from it.
+type Cause struct {
+	Reason reason.Reason
+	// NeedsSuccessor is true for a replacement.
+	NeedsSuccessor bool
+	// Voluntary is true for a replacement that could wait. It is within max_surge,
+	// and is undone if it goes badly.
+	Voluntary bool
+	// Forced is true when the instance goes whatever the plugin does. No blocker keeps it.
+	Forced bool
+	// AwaitsHealth keeps the instance until its services are healthy elsewhere.
+	AwaitsHealth bool
+	Batch        BatchRule
+
+	// due returns the evidence that a member should be replaced for this cause, or "".
+	due func(*Roster, *Member) string
+}
+
+// BatchRule is what a removal does about batch work under node_protect_batch.
+type BatchRule int
+
+// The rules.
+const (
+	// BatchFinishes drains the node with no deadline.
+	BatchFinishes BatchRule = iota
+	// BatchKeepsNode passes over the node, as there are others to choose from.
+	BatchKeepsNode
+	// BatchStops gives the work no protection.
+	BatchStops
+)
+
+// causes are in order of urgency: a member is due for the first that applies.
+var causes = []Cause{
+	{Reason: reason.Interrupted, NeedsSuccessor: true, Forced: true, Batch: BatchStops, due: interrupted},
+	{Reason: reason.ScheduledEvent, NeedsSuccessor: true, due: scheduledEvent},
+	{Reason: reason.Repair, NeedsSuccessor: true, due: broken},
+	{Reason: reason.Retired, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: retired},
+	{Reason: reason.Drifted, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: drifted},
+	{Reason: reason.MaxAge, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: tooOld},
+	{Reason: reason.Rebalance, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: rebalancing},
+	{Reason: reason.Surplus, Batch: BatchKeepsNode},
+	{Reason: reason.SuccessorFailed},
+	{Reason: reason.PairUndone},
+}
+
+// CauseOf looks a cause up. A reason that is in no row is a plain removal.
+func CauseOf(why reason.Reason) Cause {
+	return lo.FindOrElse(causes, Cause{Reason: why}, func(c Cause) bool { return c.Reason == why })
+}
+
+// CauseIn returns the cause that a drain marker records.
+func CauseIn(marker nomad.Marker) Cause { return CauseOf(reason.Reason(marker.Reason)) }
+
+// Cause returns the cause for which the member is due, or the zero Cause.
+func (m *Member) Cause() Cause { return CauseOf(m.Trigger.Reason) }
+
+// Fate returns the fate of a member that is being removed for the cause.
+func (c Cause) Fate() Fate {
+	if c.NeedsSuccessor {
+		return Yields
+	}
+	return Leaves
+}
+
+// One drain deadline before a scheduled event, a node stops waiting for its
+// successor, and is drained as if it were being reclaimed. That lead is bounded,
+// because such a drain ignores every protection.
+const minEventLead, maxEventLead = 15 * time.Minute, time.Hour
+
+// findTriggers says of each member why it should be replaced, if it should.
+func (r *Roster) findTriggers() {
+	notices := map[string]*cloud.Notice{}
+	for i, n := range r.Notices {
+		if known := notices[n.Instance]; known == nil || n.At.Before(known.At) {
+			notices[n.Instance] = &r.Notices[i]
+		}
+	}
+	horizon := r.Now.Add(min(max(r.Spec.DrainDeadline, minEventLead), maxEventLead))
+	for _, m := range r.Members {
+		m.Notice, m.Drift = notices[m.ID()], r.drift(m.Instance)
+		m.Doomed = m.Notice != nil && (m.Notice.Imminent || m.Notice.At.Before(horizon))
+		m.Trigger = r.trigger(m)
+	}
+}
+
+func (r *Roster) trigger(m *Member) reason.Note {
+	if m.Instance.State == cloud.Requested || m.State == Held && retired(r, m) == "" {
+		return reason.Note{}
+	}
+	for _, c := range causes {
+		if c.Voluntary && m.Fate() == Yields {
+			// A replacement that could not wait stays due once it has begun.
+			if marker := m.Node.Drain.Marker; !CauseIn(marker).Voluntary {
+				return CauseIn(marker).Reason.Note("its removal began at %s", words.Clock(marker.Started))
+			}
+		}
+		if c.due != nil {
+			if evidence := c.due(r, m); evidence != "" {
+				return reason.Note{Reason: c.Reason, Detail: evidence}
+			}
+		}
+	}
+	return reason.Note{}
+}
+
+func interrupted(_ *Roster, m *Member) string {
+	if !m.Doomed {
+		return ""
+	}
+	return fmt.Sprintf("EC2 takes the instance at %s (%s)", words.Clock(m.Notice.At), m.Notice.Code)
+}
+
+func scheduledEvent(_ *Roster, m *Member) string {
+	if m.Notice == nil {
+		return ""
+	}
+	return fmt.Sprintf("EC2 has scheduled %s for %s", m.Notice.Code, words.Clock(m.Notice.At))
+}
+
+func broken(_ *Roster, m *Member) string {
+	if m.State != Broken {
+		return ""
+	}
+	return fmt.Sprintf("%s, and it has had no ready node since %s", m.Condition.Detail, words.Clock(m.UnreadySince))
+}
+
+func retired(_ *Roster, m *Member) string {
+	if _, tagged := m.Instance.Tags.Lookup(cloud.TagRetire); !tagged {
+		return ""
+	}
+	return "it has the tag " + cloud.TagRetire
+}
+
+func drifted(r *Roster, m *Member) string {
+	if !r.Spec.ReplaceDrifted || len(m.Drift) == 0 || !inRollout(m) {
+		return ""
+	}
+	return fmt.Sprintf("%s is %s, and the policy says %s", m.Drift[0].Key, m.Drift[0].From, m.Drift[0].To)
+}
+
+func tooOld(r *Roster, m *Member) string {
+	if r.Spec.MaxAge == 0 || r.Within(m.Instance.Launched, r.Spec.MaxAge) || !inRollout(m) {
+		return ""
+	}
+	return fmt.Sprintf("it started at %s, and node_max_age is %s", words.Clock(m.Instance.Launched), r.Spec.MaxAge)
+}
+
+// inRollout leaves a member that takes no work to repair, unless its replacement has begun.
+func inRollout(m *Member) bool { return m.State == Serving || m.State == Leaving || m.Slot.Paired() }
+
+// rebalancing keeps a move between zones going for as long as it evens them. The
+// plan begins such moves, since they depend on the tally that its other steps leave.
+func rebalancing(r *Roster, m *Member) string {
+	if !r.Spec.Rebalance || !m.IsCurrent() || !m.Slot.Paired() {
+		return ""
+	}
+	from, to := m.Zone(), m.Slot.Successor.Zone()
+	if from == to || !r.Lists(from) || !r.Lists(to) || r.Tally[to] > r.Tally[from] {
+		return ""
+	}
+	return fmt.Sprintf("it makes way for %s in %s", m.Slot.Successor.ID(), to)
+}

@@ -1,0 +1,44 @@
+package roster
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+)
+
+// Change is one difference between an instance and a key of the policy.
+type Change struct{ Key, From, To string }
+
+// drift lists how an instance differs from what the policy would launch. Any
+// fallback that the policy allows is no difference.
+func (r *Roster) drift(instance cloud.Instance) (changes []Change) {
+	if r.Fault != "" || instance.State == cloud.Requested {
+		return nil
+	}
+	differs := func(key, have string, allowed ...string) {
+		if !slices.Contains(allowed, have) {
+			changes = append(changes, Change{Key: key, From: cmp.Or(have, "none"), To: strings.Join(allowed, ",")})
+		}
+	}
+	switch have, want := instance.Source, r.Template.Source; {
+	case have.Template == "" && instance.Tags.Get(cloud.TagLaunch) != "":
+		// We launched it from a template, and EC2 has yet to say which.
+	case have.Template != want.Template:
+		differs("aws_launch_template", have.Template, want.Template)
+	default:
+		differs("aws_launch_template_version", strconv.FormatInt(have.Version, 10), strconv.FormatInt(want.Version, 10))
+	}
+	if types := r.Spec.TypesFrom(r.Template); len(types) > 0 {
+		differs("aws_instance_types", instance.Type, types...)
+	}
+	differs("aws_capacity_types", string(instance.Market), lo.Map(r.Spec.Markets, func(m cloud.Market, _ int) string { return string(m) })...)
+	if instance.Subnet != "" {
+		differs("aws_subnet_ids", instance.Subnet, r.Spec.Subnets...)
+	}
+	return changes
+}

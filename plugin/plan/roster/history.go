@@ -1,0 +1,143 @@
+package roster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/words"
+)
+
+const (
+	firstDeathPause, maxDeathPause     = 30 * time.Second, 10 * time.Minute
+	firstFailurePause, maxFailurePause = 2 * time.Minute, 30 * time.Minute
+	// stallMemory is how long a zone is tried last after the end of an instance
+	// that never joined there.
+	stallMemory = 15 * time.Minute
+)
+
+// History is how the pool's recent launches have fared. Its back-offs keep failing
+// launches from running up a bill. It is read from the instances that EC2 lists,
+// so it outlasts a restart. Only launches from the policy's template version
+// count, so a new version is tried at once.
+type History struct {
+	// Deaths were failed by EC2 after it accepted them, and none has joined since.
+	Deaths []cloud.Instance
+	// Stalls are the instances of each zone that outlasted the boot wait, with no
+	// later one of that zone joining.
+	Stalls map[string][]cloud.Instance
+	// Failures are the successors that never joined, with none joining since.
+	Failures []cloud.Instance
+	// Discarded are the successors that are gone, by the instance they were to replace.
+	Discarded map[string][]cloud.Instance
+
+	roster *Roster
+	// lastJoin is when the newest instance that has joined was launched.
+	lastJoin time.Time
+}
+
+func newHistory(r *Roster) History {
+	h := History{roster: r, Stalls: map[string][]cloud.Instance{}, Discarded: map[string][]cloud.Instance{}}
+	lastJoinIn := map[string]time.Time{}
+	var unjoined []cloud.Instance
+	for _, i := range r.Instances {
+		if i.Source != r.Template.Source || i.Tags.Get(cloud.TagLaunch) == "" || i.State == cloud.Requested {
+			continue
+		}
+		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil {
+			h.Discarded[old] = append(h.Discarded[old], i)
+		}
+		if r.joined(i) {
+			h.lastJoin, lastJoinIn[i.Zone] = Later(h.lastJoin, i.Launched), Later(lastJoinIn[i.Zone], i.Launched)
+		} else if !h.terminatedEarly(i) {
+			unjoined = append(unjoined, i)
+		}
+	}
+	for _, i := range unjoined {
+		switch recent := !i.Launched.Before(h.lastJoin); {
+		case recent && i.Death != nil:
+			h.Deaths = append(h.Deaths, i)
+		case recent && i.State.Gone() && i.Tags.Get(cloud.TagReplaces) != "":
+			h.Failures = append(h.Failures, i)
+		}
+		if i.Death == nil && h.stalled(i) && i.Launched.After(lastJoinIn[i.Zone]) {
+			h.Stalls[i.Zone] = append(h.Stalls[i.Zone], i)
+		}
+	}
+	return h
+}
+
+// terminatedEarly reports whether we terminated an instance before it had time to join.
+func (h History) terminatedEarly(i cloud.Instance) bool {
+	at, ok := h.roster.Terminated[i.ID]
+	return ok && at.Sub(i.Launched) < h.roster.atMostJoinTimeout(maxBootWait)
+}
+
+func (h History) stalled(i cloud.Instance) bool {
+	r := h.roster
+	forgotten := i.State.Gone() && !r.Within(i.Launched, r.Spec.JoinTimeout+stallMemory)
+	return !forgotten && !r.Within(i.Launched, r.atMostJoinTimeout(maxBootWait))
+}
+
+// NoneJoins reports whether a zone has a live instance that did not join, and no
+// later one has joined in any zone.
+func (h History) NoneJoins(zone string) bool {
+	return slices.ContainsFunc(h.Stalls[zone], func(i cloud.Instance) bool { return !i.State.Gone() && i.Launched.After(h.lastJoin) })
+}
+
+// Dying says that instances die as they start, and whether that still pauses
+// launches. A death for want of capacity is a refusal, and pauses nothing.
+func (h History) Dying() (note reason.Note, paused bool) {
+	var last cloud.Instance
+	// One wave makes one launch in each zone, so the launches of a zone count the waves.
+	launches, waves := map[string][]string{}, 0
+	for _, i := range h.Deaths {
+		if i.Death.Class == cloud.Capacity {
+			continue
+		}
+		if id := i.Tags.Get(cloud.TagLaunch); !slices.Contains(launches[i.Zone], id) {
+			launches[i.Zone] = append(launches[i.Zone], id)
+		}
+		if waves = max(waves, len(launches[i.Zone])); !i.Launched.Before(last.Launched) {
+			last = i
+		}
+	}
+	if waves == 0 {
+		return reason.Note{}, false
+	}
+	pause := doubled(h.roster.atMostJoinTimeout(firstDeathPause), waves, maxDeathPause)
+	note = reason.LaunchesDying.Note("EC2 accepted %s and then terminated it (%s)", last.ID, last.Death.Error())
+	if paused = h.roster.Within(last.Launched, pause); paused {
+		note.Detail += ", so launches pause until " + words.Clock(last.Launched.Add(pause))
+	}
+	return note, paused
+}
+
+// SuccessorBackoff says that m has to wait before it gets another successor.
+func (h History) SuccessorBackoff(m *Member) reason.Note {
+	return cmp.Or(h.pauseAfter(h.Failures, "never joined"), h.pauseAfter(h.Discarded[m.ID()], "did not take its place"))
+}
+
+func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Note {
+	var last time.Time
+	for _, i := range successors {
+		last = Later(last, i.Launched)
+	}
+	r := h.roster
+	pause := r.Spec.JoinTimeout + doubled(r.atMostJoinTimeout(firstFailurePause), len(successors), maxFailurePause)
+	if !r.Within(last, pause) {
+		return reason.Note{}
+	}
+	return reason.BackingOff.Note("%s from %s %s, so the next waits until %s",
+		words.Plural(len(successors), "successor"), r.Template.Title(), fate, words.Clock(last.Add(pause)))
+}
+
+// doubled returns the pause after the nth failure in a row.
+func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
+	for ; n > 1 && first < limit; n-- {
+		first *= 2
+	}
+	return min(first, limit)
+}

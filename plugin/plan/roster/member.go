@@ -1,0 +1,75 @@
+package roster
+
+import (
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+// Member is one instance, with its node and its work.
+type Member struct {
+	Instance cloud.Instance
+	// Node is nil if the instance has none in this cluster.
+	Node *nomad.Node
+	// Slot is nil for an instance that is Foreign or Gone.
+	Slot *Slot
+
+	State State
+	// Condition explains the state.
+	Condition reason.Note
+	// Joined is true if the instance has ever been a ready node.
+	Joined bool
+	// UnreadySince is when a member without a ready node last had one, or started.
+	UnreadySince time.Time
+	// Stray says that a node other than Node may run on the instance.
+	Stray reason.Note
+
+	// Notice is EC2's earliest warning about the instance, or nil. Doomed is true
+	// if EC2 will take the instance before a drain could end.
+	Notice *cloud.Notice
+	Doomed bool
+	// Drift is how the instance differs from what the policy would launch.
+	Drift []Change
+	// Trigger says why it should be replaced, whether or not it can be now.
+	Trigger reason.Note
+
+	// Allocs and Load are zero if the snapshot has no work.
+	Allocs []*nomad.Alloc
+	Load   scaleutils.Load
+	// Moved is what became of its allocations, if it is Leaving.
+	Moved Moved
+}
+
+// ID returns the instance's ID.
+func (m *Member) ID() string { return m.Instance.ID }
+
+// Zone returns the instance's zone.
+func (m *Member) Zone() string { return m.Instance.Zone }
+
+// Replaces returns the instance that the member was launched to replace, which
+// may be long gone, or "".
+func (m *Member) Replaces() string { return m.Instance.Tags.Get(cloud.TagReplaces) }
+
+// NodeIs reports whether the member has a node of that status.
+func (m *Member) NodeIs(status nomad.NodeStatus) bool {
+	return m.Node != nil && m.Node.Status == status
+}
+
+// Alloc returns the first of the member's allocations that passes a test, or nil.
+func (m *Member) Alloc(test func(*nomad.Alloc) bool) *nomad.Alloc {
+	return lo.FindOrElse(m.Allocs, nil, test)
+}
+
+// Runs reports whether any of its allocations passes a test.
+func (m *Member) Runs(test func(*nomad.Alloc) bool) bool { return m.Alloc(test) != nil }
+
+// IDs lists members for a message.
+func IDs(members []*Member) string {
+	return words.List(lo.Map(members, func(m *Member, _ int) string { return m.ID() }), ", ")
+}

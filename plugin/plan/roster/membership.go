@@ -1,0 +1,111 @@
+package roster
+
+import (
+	"cmp"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// findMembers sorts the live instances into members and foreign ones.
+func (r *Roster) findMembers() {
+	// joinHere are the template versions whose instances have a node in this cluster.
+	joinHere := map[cloud.Source]bool{}
+	for _, i := range r.Instances {
+		if i.Group == "" && r.nodeOf[i.ID] != nil {
+			joinHere[i.Source] = true
+		}
+	}
+	for _, i := range r.Instances {
+		if i.State.Gone() {
+			continue
+		}
+		m := &Member{Instance: i, Node: r.nodeOf[i.ID], Joined: r.joined(i)}
+		joinedElsewhere := m.Joined && m.Node == nil && !r.HadNode[i.ID] && !joinHere[i.Source]
+		if m.Condition = r.whyForeign(m, joinedElsewhere && len(joinHere) > 0); m.Condition.Set() {
+			m.State, r.Foreign = Foreign, append(r.Foreign, m)
+			continue
+		}
+		r.classify(m)
+		r.Members = append(r.Members, m)
+		if !r.WrongCluster.Set() && (joinedElsewhere || m.Joined && len(joinHere) == 0) {
+			r.WrongCluster = reason.WrongCluster.Note("%s joined a cluster as node %s, but no instance from its template version has a node in this one; check nomad_address and nomad_region",
+				i.ID, i.Tags.Get(cloud.TagNode))
+		}
+	}
+}
+
+// whyForeign says why an instance with the pool's tag is not ours. sharedTag is true
+// if it has joined another cluster, while others with the tag have joined this one.
+func (r *Roster) whyForeign(m *Member, sharedTag bool) reason.Note {
+	switch source := m.Instance.Source; {
+	case m.Instance.Group != "":
+		return reason.ScalingGroup.Note("it belongs to the Auto Scaling group %q", m.Instance.Group)
+	case m.Node != nil:
+	case r.nodeOf[m.Replaces()] != nil && !m.Joined:
+		// It is the successor of one of ours, whichever template the policy names now.
+	case source.Template == "" || source.Template != r.Template.Template:
+		return reason.OtherCluster.Note("it has no node in this cluster, and came from %s", cmp.Or(source.Template, "no template"))
+	case sharedTag && source != r.Template.Source:
+		// Two clusters may each have their own version of one template.
+		return reason.OtherCluster.Note("its node is not in this cluster, and nor is any other from version %d of the template", source.Version)
+	}
+	return reason.Note{}
+}
+
+func (r *Roster) joined(i cloud.Instance) bool {
+	node := r.nodeOf[i.ID]
+	return i.Tags.Get(cloud.TagNode) != "" || node != nil && node.Status != nomad.NodeInitializing
+}
+
+// findDeparted finds the nodes that carry our marker, and whose instance was
+// terminated or has been released by an operator.
+func (r *Roster) findDeparted() {
+	for _, node := range r.Nodes {
+		marker, ours := node.Removal()
+		if !ours || marker.Pool != r.Spec.Pool {
+			continue
+		}
+		i, listed := r.Instance(marker.Instance)
+		if !listed {
+			i = cloud.Instance{ID: marker.Instance, Zone: node.Attributes[nomad.AttrZone]}
+		}
+		// A pool of the same name in another region or account has another template.
+		wasOurs := marker.Template == r.Template.Template || r.HadNode[i.ID]
+		if i.State.Gone() || i.Group != "" || !listed && wasOurs {
+			r.Departed = append(r.Departed, &Member{Instance: i, Node: node, State: Gone})
+		}
+	}
+}
+
+// findStrayNodes finds nodes that are up and may run on a member's instance,
+// although they are not its node. No drain of ours would reach their work.
+func (r *Roster) findStrayNodes() {
+	withoutID, superseded := map[string]*nomad.Node{}, map[string]*nomad.Node{}
+	for _, n := range r.Nodes {
+		switch instance, address := n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrAddress]; {
+		case n.Status == nomad.NodeDown:
+		case instance == "" && address != "":
+			withoutID[address] = n
+		case instance != "" && r.nodeOf[instance] != n:
+			superseded[n.ID] = n
+		}
+	}
+	busy := map[string]*nomad.Node{}
+	if len(superseded) > 0 && r.Work != nil {
+		for _, a := range r.Work.Allocs {
+			if n := superseded[a.Node]; n != nil && !a.Finished() && a.JobType != nomad.System {
+				busy[n.Attributes[nomad.AttrInstanceID]] = n
+			}
+		}
+	}
+	for _, m := range r.Members {
+		// An address may recur in another network, so it only ever keeps an instance.
+		if n := withoutID[m.Instance.Address]; n != nil && m.Node == nil {
+			m.Stray = reason.UnmatchedNode.Note("node %s has its address but no instance ID; let that Nomad client reach the metadata service, and restart it", n.ID)
+		} else if n := busy[m.ID()]; n != nil {
+			m.Stray = reason.UnmatchedNode.Note("it is also node %s, which runs work; drain that node, or purge it", n.ID)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+// Package roster reads a snapshot as a pool: which instances are its members, how
+// each stands and whether it is due for replacement, the slots that they fill, and
+// the back-offs that earlier failures call for. Nothing changes a built roster.
+package roster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/zones"
+)
+
+// Roster is a pool as a snapshot shows it.
+type Roster struct {
+	*Snapshot
+	Spec spec.Spec
+
+	// Members are the pool's instances that are not gone, sorted by ID.
+	Members []*Member
+	// Foreign have the pool's tag, and are not the plugin's to touch.
+	Foreign []*Member
+	// Departed are no longer members, but their nodes still carry the pool's marker.
+	Departed []*Member
+	// WrongCluster is set if the pool's instances have joined some other cluster.
+	WrongCluster reason.Note
+
+	// Zones are those that the policy lists, sorted. Tally counts the slots by zone.
+	Zones []string
+	Tally zones.Tally
+
+	History  History
+	Backoffs Backoffs
+
+	nodeOf map[string]*nomad.Node
+}
+
+// New builds the roster of a pool. It changes neither argument.
+func New(s spec.Spec, snap *Snapshot) *Roster {
+	r := &Roster{Snapshot: snap, Spec: s, Tally: zones.Tally{}, nodeOf: scaleutils.NodesByInstance(snap.Nodes, snap.Instances)}
+	r.findMembers()
+	r.findDeparted()
+	for _, slot := range slotsOf(r.Members) {
+		if holder := slot.Holder((*Member).Fate); holder != nil {
+			r.Tally[holder.Zone()]++
+		}
+	}
+	if r.Zones = cloud.ZonesOf(snap.Subnets); len(r.Zones) == 0 {
+		// While the subnets cannot be read, no zone counts as dropped from the policy.
+		r.Zones = slices.Sorted(maps.Keys(r.Tally))
+	}
+	r.findWork()
+	r.findStrayNodes()
+	r.findTriggers()
+	r.History, r.Backoffs = newHistory(r), newBackoffs(r)
+	return r
+}
+
+// Lists reports whether the policy has a subnet in the zone.
+func (r *Roster) Lists(zone string) bool { return slices.Contains(r.Zones, zone) }
+
+// NodeOf returns the node of any instance, or nil.
+func (r *Roster) NodeOf(instanceID string) *nomad.Node { return r.nodeOf[instanceID] }
+
+// Instance looks up any instance with the pool's tag, a member or not.
+func (r *Roster) Instance(id string) (cloud.Instance, bool) {
+	i, ok := slices.BinarySearchFunc(r.Instances, id, func(i cloud.Instance, id string) int { return cmp.Compare(i.ID, id) })
+	if !ok {
+		return cloud.Instance{}, false
+	}
+	return r.Instances[i], true
+}
+
+// Where returns the members that pass a test.
+func (r *Roster) Where(test func(*Member) bool) []*Member {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(m *Member) bool { return !test(m) })
+}
+
+// First returns the first member that passes a test, or nil.
+func (r *Roster) First(test func(*Member) bool) *Member { return lo.FindOrElse(r.Members, nil, test) }

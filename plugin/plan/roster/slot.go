@@ -1,0 +1,112 @@
+package roster
+
+import (
+	"cmp"
+	"time"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// SettleTime is how long after its launch a successor counts as new. Until then it
+// may lack a driver or a storage plugin, and its replacement may yet be undone.
+const SettleTime = 10 * time.Minute
+
+// Slot is one unit of the count. However many instances it has, it counts once, so
+// a replacement never moves the count.
+type Slot struct {
+	Current *Member
+	// Successor is the instance that will take over from Current, or nil. If two
+	// copies of the plugin both launched one, the better is the successor. The other
+	// is a spare: it belongs to the slot, and never holds it.
+	Successor *Member
+}
+
+// Fate is what becomes of a member's share of the count.
+type Fate int
+
+// The fates.
+const (
+	// Stays is for a member that is not being removed.
+	Stays Fate = iota
+	// Yields is for one that is being replaced. It counts until it has a successor.
+	Yields
+	// Leaves is for one that is being removed, and no longer counts.
+	Leaves
+)
+
+// Fate returns the member's fate by its drain marker. A plan may change it.
+func (m *Member) Fate() Fate {
+	if m.State != Leaving || m.Node.Drain.Marker.Undone != "" {
+		return Stays
+	}
+	return CauseIn(m.Node.Drain.Marker).Fate()
+}
+
+// Holder returns the member in whose zone the slot counts, or nil if it is being removed.
+func (s *Slot) Holder(fate func(*Member) Fate) *Member {
+	switch {
+	case s.Successor != nil && fate(s.Successor) == Stays:
+		return s.Successor
+	case fate(s.Current) != Leaves:
+		return s.Current
+	}
+	return nil
+}
+
+// Paired reports whether the slot has a successor.
+func (s *Slot) Paired() bool { return s.Successor != nil }
+
+// Overlaps reports whether the agent's metric sees two nodes for the slot, one of them new.
+func (s *Slot) Overlaps(snap *Snapshot) bool {
+	return s.hasNewSuccessor(snap) && s.Current.NodeIs(nomad.NodeReady) && s.Successor.NodeIs(nomad.NodeReady)
+}
+
+// ChangesZone reports whether a new successor is taking the slot to another zone.
+func (s *Slot) ChangesZone(snap *Snapshot) bool {
+	return s.hasNewSuccessor(snap) && s.Successor.Zone() != s.Current.Zone()
+}
+
+func (s *Slot) hasNewSuccessor(snap *Snapshot) bool {
+	return s.Paired() && snap.Within(s.Successor.Instance.Launched, SettleTime)
+}
+
+// IsCurrent reports whether the member is neither a successor nor a spare.
+func (m *Member) IsCurrent() bool { return m.Slot.Current == m }
+
+// slotsOf gives each member its slot. A successor whose old instance is gone, or is
+// itself a successor, has a slot of its own.
+func slotsOf(members []*Member) (slots []*Slot) {
+	byID := make(map[string]*Member, len(members))
+	for _, m := range members {
+		byID[m.ID()], m.Slot = m, &Slot{Current: m}
+	}
+	for _, m := range members {
+		old := byID[m.Replaces()]
+		if old == nil || byID[old.Replaces()] != nil {
+			slots = append(slots, m.Slot)
+		} else if m.Slot = old.Slot; !m.Slot.Paired() || compareSuccessors(m, m.Slot.Successor) < 0 {
+			m.Slot.Successor = m
+		}
+	}
+	return slots
+}
+
+func compareSuccessors(a, b *Member) int {
+	return cmp.Or(
+		TrueFirst(a.Fate() == Stays, b.Fate() == Stays),
+		TrueFirst(a.State == Serving, b.State == Serving),
+		TrueFirst(a.State != Broken, b.State != Broken),
+		a.Instance.Launched.Compare(b.Instance.Launched),
+	)
+}
+
+// TrueFirst compares two conditions for sorting.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,77 @@
+package roster
+
+import (
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Snapshot is everything that a decision rests on.
+type Snapshot struct {
+	Now time.Time
+
+	// Instances carry the pool's tag, and are sorted by ID. They include those
+	// that are gone, which back-offs are read from.
+	Instances []cloud.Instance
+	// Template and Subnets are zero where Fault says that EC2 has no such thing.
+	Template cloud.Template
+	Subnets  []cloud.Subnet
+	Fault    string
+	Notices  []cloud.Notice
+	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
+	NoticesUnread bool
+
+	// Nodes are all of the cluster's. Work is costly to read, so it may be nil,
+	// and a plan that needs it says so.
+	Nodes []*nomad.Node
+	Work  *nomad.Work
+	// AgentAlloc is the allocation that the plugin runs in, if it runs in one.
+	AgentAlloc string
+
+	// Began is when the action that this snapshot serves began.
+	Began time.Time
+	// DryRuns are the dry runs of terminating in that action: nil if one passed.
+	DryRuns map[string]*cloud.Error
+
+	Memory
+}
+
+// Memory is what only a running plugin knows. Losing it does no harm.
+type Memory struct {
+	Refusals []Refusal
+	Denials  []Denial
+	// Terminated is when the plugin terminated each instance that is still listed.
+	Terminated map[string]time.Time
+	// Unlisted are the instances that EC2 does not list yet.
+	Unlisted map[string]bool
+	// HadNode are the instances that have been seen with a node in this cluster.
+	HadNode map[string]bool
+	// Nodeless is when each instance was first seen without a node.
+	Nodeless map[string]time.Time
+}
+
+// Refusal is a launch that EC2 refused.
+type Refusal struct {
+	cloud.Refusal
+	At time.Time
+}
+
+// Denial is a termination that EC2 refused, or said that it would refuse.
+type Denial struct {
+	cloud.Failure
+	At time.Time
+}
+
+// Within reports whether less than span has passed since start.
+func (s *Snapshot) Within(start time.Time, span time.Duration) bool {
+	return s.Now.Before(start.Add(span))
+}
+
+// Later returns the later of two instants.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

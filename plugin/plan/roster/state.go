@@ -1,0 +1,86 @@
+package roster
+
+import (
+	"cmp"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// State is how an instance and its node stand.
+type State string
+
+// The states.
+const (
+	Serving      State = "serving"      // Its node takes work.
+	Booting      State = "booting"      // It has not joined, and is within the boot wait.
+	Held         State = "held"         // An operator cordoned or drained its node.
+	Disconnected State = "disconnected" // Nomad expects its node back.
+	Unready      State = "unready"      // It has no ready node, and is within the join timeout.
+	Broken       State = "broken"       // It has had no ready node for the join timeout.
+	Leaving      State = "leaving"      // The plugin is removing it.
+	Foreign      State = "foreign"      // It has the pool's tag, and is not the plugin's.
+	Gone         State = "gone"         // It is terminated, or no longer has the pool's tag.
+)
+
+// States lists every state.
+func States() []State {
+	return []State{Serving, Booting, Held, Disconnected, Unready, Broken, Leaving, Foreign, Gone}
+}
+
+// maxBootWait is the longest that booting instances hold the agent back.
+const maxBootWait = 3 * time.Minute
+
+// classify sets a member's state and condition.
+func (r *Roster) classify(m *Member) {
+	if m.Node == nil {
+		r.classifyUnready(m)
+		return
+	}
+	switch marker, removing := m.Node.Removal(); {
+	case removing && marker.Pool == r.Spec.Pool && marker.Instance == m.ID():
+		m.State = Leaving
+	case m.Node.Draining():
+		m.State, m.Condition = Held, reason.OperatorHeld.Note("an operator is draining its node")
+	case !m.Node.Eligible:
+		m.State, m.Condition = Held, reason.OperatorHeld.Note("an operator made its node ineligible")
+	case m.NodeIs(nomad.NodeDisconnected):
+		m.State, m.Condition = Disconnected, reason.NodeNotReady.Note("its node is disconnected, and Nomad expects it back")
+	case m.NodeIs(nomad.NodeReady) && !m.Instance.State.Halted():
+		m.State, m.Condition = Serving, reason.InService.Note("its node takes work")
+	default:
+		r.classifyUnready(m)
+	}
+}
+
+// classifyUnready tells the members without a ready node apart, by how long it has been.
+func (r *Roster) classifyUnready(m *Member) {
+	since, detail := m.Instance.Launched, "it has not joined"
+	switch {
+	case m.NodeIs(nomad.NodeReady):
+		since = r.Now // The instance has stopped, and Nomad has yet to miss it.
+	case m.Joined && m.Node != nil:
+		since, detail = Later(since, m.Node.StatusSince), "its node is "+string(m.Node.Status)
+	case m.Joined:
+		since, detail = Later(since, cmp.Or(r.Nodeless[m.ID()], r.Now)), "Nomad no longer has its node"
+	}
+	halted, unconfirmed := m.Instance.State.Halted(), m.Instance.State == cloud.Requested
+	if unconfirmed {
+		detail = "EC2 has not confirmed its launch"
+	} else if halted {
+		detail = "the instance is " + string(m.Instance.State)
+	}
+	m.State, m.Condition, m.UnreadySince = Broken, reason.NodeNotReady.Note("%s", detail), since
+	if !m.Joined && !halted && r.Within(since, r.atMostJoinTimeout(maxBootWait)) {
+		m.State = Booting
+	} else if r.Spec.JoinTimeout == 0 || r.Within(since, r.Spec.JoinTimeout) || unconfirmed {
+		m.State = Unready
+	}
+}
+
+// atMostJoinTimeout shortens a wait for a pool whose join timeout is shorter still.
+func (r *Roster) atMostJoinTimeout(wait time.Duration) time.Duration {
+	return min(wait, cmp.Or(r.Spec.JoinTimeout, wait))
+}

@@ -1,0 +1,189 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+	"aws-ec2/zones"
+)
+
+// scaleIn removes slots until the pool is at count, or no more can go.
+func scaleIn(l *ledger, count int) {
+	if l.tally.Total() <= count {
+		return
+	}
+	if hold := holdOnScaleIn(l, count); hold.Set() {
+		l.fallShort(hold, true)
+		return
+	}
+	s := newShrink(l, max(count, l.pool.Spec.MinCount))
+	queue := newQueue(l, candidates(l))
+	for l.tally.Total() > s.target {
+		m := queue.pop()
+		if m == nil {
+			break
+		}
+		if blocker := s.take(m); blocker.Set() {
+			l.passOver(m, blocker)
+		}
+	}
+	s.explain(queue, count)
+}
+
+// holdOnScaleIn says why no slot may go, whichever it is.
+func holdOnScaleIn(l *ledger, count int) reason.Note {
+	if hold := cmp.Or(l.pool.WorkUnseen(), l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
+		return hold
+	}
+	// The metric misses work that is moving, and would ratchet the pool down.
+	if m := l.pool.First(func(m *roster.Member) bool { return l.leavingFor(m).Reason == reason.Surplus && l.resume(m).Moving() }); m != nil {
+		return reason.WorkMoving.Note("the work of %s, which an earlier scale-in drains, has not landed yet", m.ID())
+	}
+	operatorDrains := func(m *roster.Member) bool {
+		return m.State == roster.Held && m.Node.Draining() && !m.NodeIs(nomad.NodeDown)
+	}
+	if m := l.pool.First(operatorDrains); m != nil && !l.pool.Spec.IgnoreDrain {
+		return reason.OperatorDrain.Note("an operator is draining the node of %s; set node_filter_ignore_drain to scale in regardless", m.ID())
+	}
+	// During a replacement the metric sees one node too many, or misses one node's work.
+	handingOver := l.pool.Where(func(m *roster.Member) bool {
+		movesWork := !l.stays(m) && l.leavingFor(m).Reason != reason.Surplus && m.Runs(removal.LiveService)
+		return movesWork || m.IsCurrent() && m.Slot.Overlaps(l.pool.Snapshot)
+	})
+	if count > 0 && l.tally.Total()-count <= len(handingOver) {
+		return reason.WorkMoving.Note("the replacement of %s makes the pool look less busy than it is", roster.IDs(handingOver))
+	}
+	return reason.Note{}
+}
+
+// candidates returns the holders of the slots that scale-in may try, and passes over the rest.
+func candidates(l *ledger) (holders []*roster.Member) {
+	anyReady := l.pool.First(func(m *roster.Member) bool { return m.NodeIs(nomad.NodeReady) }) != nil
+	removable := func(m *roster.Member) bool {
+		switch {
+		case !l.untouched(m):
+			return false
+		case m.State == roster.Held:
+			return l.pool.Spec.IgnoreIneligible && m.NodeIs(nomad.NodeReady) && !m.Node.Draining()
+		case m.State == roster.Broken:
+			// It may be fine and out of our sight, unless we can see others, or it is a
+			// launch of ours that never joined.
+			return anyReady || m.Instance.Tags.Get(cloud.TagLaunch) != "" && !m.Joined
+		}
+		return m.State == roster.Serving
+	}
+	for _, m := range l.pool.Members {
+		switch bootingSuccessor := !m.IsCurrent() && !m.Joined && m.State != roster.Held; {
+		case l.holder(m.Slot) != m || !l.untouched(m):
+		case !m.IsCurrent() && !removable(m.Slot.Current):
+			l.passOver(m, reason.Replacing.Note("it replaces %s, and scale-in takes both of a pair or neither", m.Slot.Current.ID()))
+		case removable(m) || bootingSuccessor:
+			holders = append(holders, m)
+		default:
+			l.passOver(m, l.step(m).Note)
+		}
+	}
+	return holders
+}
+
+// shrink is one scale-in, from the point at which it begins to choose.
+type shrink struct {
+	ledger *ledger
+	target int
+	before zones.Tally
+	// provisional counts the slots that a zone would lose if their replacement were undone.
+	provisional zones.Tally
+	// serving counts the members that take work, and stay.
+	serving int
+	// lowest is the size of the emptiest zone that has given up a slot.
+	lowest int
+}
+
+func newShrink(l *ledger, target int) *shrink {
+	s := &shrink{ledger: l, target: target, before: maps.Clone(l.tally), provisional: zones.Tally{}, lowest: math.MaxInt}
+	for _, m := range l.pool.Members {
+		if m.State == roster.Serving && l.stays(m) {
+			s.serving++
+		}
+		if m.Slot.ChangesZone(l.pool.Snapshot) && m == m.Slot.Successor && l.stays(m) && l.stays(m.Slot.Current) {
+			s.provisional[m.Zone()]++
+		}
+	}
+	return s
+}
+
+// take removes the slot that m holds, or says why it stays.
+func (s *shrink) take(m *roster.Member) reason.Note {
+	l, zone, members := s.ledger, m.Zone(), slices.Compact([]*roster.Member{m, m.Slot.Current})
+	had, floor, serving := l.tally[zone], l.pool.Spec.MinPerZone, 0
+	for _, one := range members {
+		if one.State == roster.Serving {
+			serving++
+		}
+	}
+	why := reason.Surplus.Note("%s goes from %d to %d", zone, had, had-1)
+	switch {
+	case s.target > 0 && serving > 0 && serving == s.serving:
+		return reason.LastNode.Note("it is the last node of the pool that takes work")
+	case !l.pool.Lists(zone):
+		why = reason.Surplus.Note("the policy no longer lists %s", zone)
+	case had <= floor:
+		return atZoneFloor(zone, floor)
+	case floor > 0 && m.IsCurrent() && had-s.provisional[zone] <= floor:
+		return reason.Floor.Note("%s would be below min_per_zone, which is %d, if a replacement into it were undone", zone, floor)
+	}
+	for _, one := range members {
+		// Only half of the pair would go, and the other half would get a successor again.
+		if protection := l.backoffs.Protection(one); protection.Set() && len(members) > 1 {
+			return protection
+		}
+		if a := l.pool.Spec.Selector.Blocker(one.Allocs); a != nil {
+			return reason.NotEmpty.Note("it runs %s, and node_selector_strategy is %s", a.Name, l.pool.Spec.Selector)
+		}
+	}
+	blocker := l.remove(why, members...)
+	if !blocker.Set() {
+		s.serving, s.lowest = s.serving-serving, min(s.lowest, had)
+	}
+	return blocker
+}
+
+func atZoneFloor(zone string, floor int) reason.Note {
+	return reason.Floor.Note("%s is at min_per_zone, which is %d", zone, floor)
+}
+
+// explain gives a reason to the candidates that were never tried, and to any shortfall.
+func (s *shrink) explain(untried *queue, count int) {
+	l := s.ledger
+	atFloor := reason.Floor.Note("the pool is at min_count, which is %d", l.pool.Spec.MinCount)
+	for _, line := range slices.DeleteFunc(untried.lines, func(line []rank) bool { return len(line) == 0 }) {
+		note := reason.SelectorOrder.Note("enough others went first, in the order of %s", l.pool.Spec.Selector)
+		if zone := line[0].Zone(); count < s.target {
+			note = atFloor
+		} else if l.tally[zone] == s.before[zone] && s.before[zone] < s.lowest {
+			note = reason.ZoneBalance.Note("%s has %d, and fuller zones went first", zone, l.tally[zone])
+		}
+		for _, m := range line {
+			l.step(m.Member).Note = note
+		}
+	}
+	if left := l.tally.Total(); left > s.target {
+		kept, deliberate := []string{}, true
+		for _, m := range l.pool.Members {
+			if step := l.step(m); step.PassedOver {
+				kept, deliberate = append(kept, m.ID()+" "+step.Text()), deliberate && step.Reason != reason.TerminateUnconfirmed
+			}
+		}
+		l.fallShort(reason.NodesKept.Note("%s", cmp.Or(words.List(kept, "; "), "the rest are being replaced")), deliberate)
+	} else if left > count {
+		l.fallShort(atFloor, true)
+	}
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// growth is one scale-out.
+type growth struct {
+	ledger *ledger
+	placer *placement.Placer
+	// draining are the members that may be taken back, by zone.
+	draining map[string][]*roster.Member
+}
+
+// scaleOut fills the zones' floors, then the count asked for, then the pool's floor.
+func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
+	g, policy := growth{ledger: l, placer: placer, draining: map[string][]*roster.Member{}}, l.pool.Spec
+	for _, m := range l.pool.Where(func(m *roster.Member) bool { return canTakeBack(l, m) }) {
+		g.draining[m.Zone()] = append(g.draining[m.Zone()], m)
+	}
+	for _, zone := range l.pool.Zones {
+		short := func() bool { return l.tally[zone] < policy.MinPerZone }
+		g.fillFloor(short, []string{zone}, reason.Floor.Note("%s is below min_per_zone, which is %d", zone, policy.MinPerZone))
+	}
+	below := func(n int) func() bool { return func() bool { return l.tally.Total() < n } }
+	var obstacle placement.Obstacle
+	if goal.Scale {
+		obstacle = g.add(below(goal.Count), placement.Request{Zones: l.pool.Zones, Urgent: true}, reason.ScaleOut.Note("the count asked for is %d", goal.Count))
+	}
+	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
+	if l.tally.Total() < goal.Count {
+		l.fallShort(obstacle.Note, obstacle.Deliberate)
+	}
+}
+
+// canTakeBack reports whether a scale-in is still draining m, and it would be of use
+// again. Of a pair, only the successor is taken back.
+func canTakeBack(l *ledger, m *roster.Member) bool {
+	step := l.step(m)
+	draining := (step.Action == removal.Wait || step.Action == removal.Redrain) && l.leavingFor(m).Reason == reason.Surplus
+	usable := m.NodeIs(nomad.NodeReady) && !m.Instance.State.Halted() && !step.Marker.Cordoned && m.Notice == nil
+	return draining && usable && (!m.Slot.Paired() || m == m.Slot.Successor && !l.stays(m.Slot.Current))
+}
+
+// add fills the emptiest of the request's zones for as long as it is short, and says
+// what stopped it. Drains are taken back before anything is launched.
+func (g growth) add(short func() bool, request placement.Request, why reason.Note) placement.Obstacle {
+	for short() {
+		if request.Zones = g.ledger.tally.EmptiestFirst(request.Zones); g.takeBack(request.Zones, why) {
+			continue
+		}
+		launch, obstacle := g.placer.Place(request)
+		if launch == nil {
+			return obstacle
+		}
+		g.ledger.launch(*launch, why)
+	}
+	return placement.Obstacle{}
+}
+
+func (g growth) takeBack(zones []string, why reason.Note) bool {
+	for _, zone := range zones {
+		if members := g.draining[zone]; len(members) > 0 {
+			g.draining[zone] = members[1:]
+			g.ledger.record(members[0], g.ledger.resume(members[0]).Undo(reason.TakenBack.Note("%s", why.Detail)))
+			return true
+		}
+	}
+	return false
+}
+
+func (g growth) fillFloor(short func() bool, zones []string, why reason.Note) {
+	if obstacle := g.add(short, placement.Request{Zones: zones, Bounded: true}, why); obstacle.Set() {
+		cause := obstacle.Text()
+		if obstacle.Warned {
+			cause = string(obstacle.Reason)
+		}
+		g.ledger.plan.Warnings = append(g.ledger.plan.Warnings, reason.Floor.Note("%s, and stays so (%s)", why.Detail, cause))
+	}
+}

@@ -1,0 +1,38 @@
+package plan
+
+import (
+	"slices"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/words"
+)
+
+// warnings lists what an operator should know of the members, whatever the plan does.
+func warnings(l *ledger) []reason.Note {
+	return slices.DeleteFunc([]reason.Note{
+		warnOfForeign(l, reason.OtherCluster, "may belong to another cluster that uses the same aws_pool_name"),
+		warnOfForeign(l, reason.ScalingGroup, "an Auto Scaling group owns"),
+		warnOfMetric(l.pool),
+		l.pool.WorkUnseen(),
+	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread })
+}
+
+func warnOfForeign(l *ledger, why reason.Reason, what string) reason.Note {
+	foreign := slices.DeleteFunc(slices.Clone(l.pool.Foreign), func(m *roster.Member) bool { return l.step(m).Reason != why })
+	if len(foreign) == 0 {
+		return reason.Note{}
+	}
+	return why.Note("neither counting nor touching %s with the pool's tag that %s: %s", words.Plural(len(foreign), "instance"), what, roster.IDs(foreign))
+}
+
+// warnOfMetric notices nodes of ours that the agent's Nomad metrics leave out.
+func warnOfMetric(pool *roster.Roster) reason.Note {
+	missed := pool.Where(func(m *roster.Member) bool { return m.Node != nil && pool.Spec.Filter().Mismatch(m.Node).Key != "" })
+	if len(missed) == 0 {
+		return reason.Note{}
+	}
+	first := pool.Spec.Filter().Mismatch(missed[0].Node)
+	return reason.MetricMismatch.Note("%s is %q, but the node of %s has %q, so the agent's Nomad metrics miss %s of the pool; make the two agree",
+		first.Key, first.Want, missed[0].ID(), first.Have, words.Plural(len(missed), "node"))
+}

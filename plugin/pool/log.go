@@ -1,0 +1,183 @@
+package pool
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/report"
+)
+
+// repeatAfter is how long a condition has to be absent to be worth logging again.
+const repeatAfter = 15 * time.Minute
+
+// poolLog logs a line for each thing done, and for each condition when it begins.
+// Text from users goes in fields, which the logger quotes, never in the message.
+type poolLog struct {
+	hclog.Logger
+
+	mu     sync.Mutex
+	logged map[string]time.Time
+	swept  time.Time
+	// outage is when a failure to read the pool was last logged; zero if it can be read.
+	outage time.Time
+	// dryRuns are the last dry-run plans, of Scale and of upkeep.
+	dryRuns map[bool][]string
+}
+
+// once logs a message unless it was due under the same key a short while ago.
+func (l *poolLog) once(log func(string, ...any), key, message string, fields ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if now.Sub(l.swept) > repeatAfter {
+		maps.DeleteFunc(l.logged, func(_ string, at time.Time) bool { return now.Sub(at) > repeatAfter })
+		l.swept = now
+	}
+	if l.logged == nil {
+		l.logged = map[string]time.Time{}
+	}
+	if key = message + key; now.Sub(l.logged[key]) > repeatAfter {
+		log(message, fields...)
+	}
+	l.logged[key] = now
+}
+
+// outageBegan logs an outage as it begins, and now and then as its cause may change.
+func (l *poolLog) outageBegan(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.outage) > time.Minute {
+		l.outage = time.Now()
+		l.Warn("cannot read the pool, so it is not ready", "error", err)
+	}
+}
+
+func (l *poolLog) outageEnded() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.outage.IsZero() {
+		l.outage = time.Time{}
+		l.Info("the pool can be read again")
+	}
+}
+
+// warnings logs what is wrong with the pool as a whole.
+func (l *poolLog) warnings(p *plan.Plan) {
+	if p.NotReady.Reason == reason.WrongCluster {
+		l.once(l.Error, "", "this is the wrong Nomad cluster, so nothing is done", "reason", p.NotReady.Reason, "detail", p.NotReady.Detail)
+	}
+	for _, warning := range p.Warnings {
+		l.once(l.Warn, warning.Text(), "the pool needs attention", "reason", warning.Reason, "detail", warning.Detail)
+	}
+}
+
+// kept logs the members that a plan holds back.
+func (l *poolLog) kept(p *plan.Plan) {
+	l.warnings(p)
+	for _, m := range p.Steps {
+		key := m.Instance.ID + string(m.Reason)
+		switch {
+		case m.Action == removal.Wait:
+			l.once(l.Info, key, "removal is waiting", describe(m)...)
+		case m.PassedOver && m.Reason == reason.SurgeLimit:
+			l.once(l.Debug, key, "replacement is queued", describe(m)...)
+		case m.PassedOver:
+			l.once(l.Info, key, "keeping instance", describe(m)...)
+		}
+	}
+}
+
+func (l *poolLog) heldBack(what string, p *plan.Plan) {
+	log, key := l.Info, []string{string(p.Shortfall.Reason)}
+	if p.Goal.Count > p.Count {
+		log = l.Warn
+	}
+	for _, m := range p.Steps {
+		if m.PassedOver {
+			key = append(key, m.Instance.ID, string(m.Reason))
+		}
+	}
+	l.once(log, strings.Join(key, " "), what+" is held back",
+		"count", p.Count, "asked", p.Goal.Count, "after", p.After, "reason", p.Shortfall.Reason, "detail", p.Shortfall.Detail)
+}
+
+func describe(m *plan.Step) []any {
+	fields := []any{"instance", m.Instance.ID, "zone", m.Instance.Zone}
+	if m.Node != nil {
+		fields = append(fields, "node", m.Node.ID)
+	}
+	return append(fields, "reason", m.Reason, "detail", m.Detail)
+}
+
+var stepMessages = map[removal.Action]string{
+	removal.Drain:     "draining node",
+	removal.Redrain:   "sent the drain again",
+	removal.Restore:   "returned node to service",
+	removal.Terminate: "terminated instance",
+	removal.Purge:     "purged node",
+}
+
+func (l *poolLog) step(m *plan.Step, err error) {
+	switch {
+	case errors.Is(err, errChanged):
+		l.Debug("left a node that has just changed", append(describe(m), "action", m.Action)...)
+	case err != nil:
+		l.once(l.Warn, m.Instance.ID+string(m.Action), "a step failed", append(describe(m), "action", m.Action, "error", err)...)
+	default:
+		l.Info(stepMessages[m.Action], describe(m)...)
+	}
+}
+
+func (l *poolLog) launched(launch *plan.Launch, got launchResult) {
+	fields := []any{
+		"zone", launch.Zone, "subnet", launch.Subnet, "market", launch.Market, "version", launch.Source.Version,
+		"asked", launch.Count, "reason", launch.Reason, "detail", launch.Detail,
+	}
+	if launch.Replaces != nil {
+		fields = append(fields, "replaces", launch.Replaces.ID(), "canary", launch.Canary)
+	}
+	if len(got.instances) > 0 {
+		l.Info("launched instances", append(fields, "instances", strings.Join(got.ids(), ","))...)
+	}
+	if got.unknown != nil {
+		l.Warn("a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", got.unknown)...)
+	}
+}
+
+// tagged leaves values out: those of aws_tags are the operator's own.
+func (l *poolLog) tagged(instances []string, tags cloud.Tags) {
+	log, keys := l.Debug, make([]string, len(tags))
+	for i, tag := range tags {
+		if keys[i] = tag.Key; tag.Key != cloud.TagNode {
+			log = l.Info
+		}
+	}
+	log("tagged instances", "instances", strings.Join(instances, ","), "keys", strings.Join(keys, ","))
+}
+
+// dryRun logs a plan if it differs from the last of its kind.
+func (l *poolLog) dryRun(p *plan.Plan) {
+	lines := report.Lines(p)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.dryRuns == nil {
+		l.dryRuns = map[bool][]string{}
+	}
+	if slices.Equal(lines, l.dryRuns[p.Goal.Scale]) {
+		return
+	}
+	l.dryRuns[p.Goal.Scale] = lines
+	for _, line := range lines {
+		l.Info("dry run", "plan", line)
+	}
+}

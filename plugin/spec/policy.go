@@ -1,0 +1,28 @@
+package spec
+
+// Policy is one scaling block.
+type Policy struct {
+	File, Name string
+	Enabled    bool
+	Min, Max   int
+	// Target is the label of the target block, and Config is its content.
+	Target string
+	Config map[string]string
+	Checks []Check
+	// Flaws are why the agent would not run the policy, each with its fix.
+	Flaws []string
+}
+
+// Check is where one of a policy's checks gets its metric.
+type Check struct {
+	Name string
+	// Source is the label of an apm block.
+	Source string
+	Query  string
+}
+
+// Plugin is a target or apm block of the agent's config.
+type Plugin struct {
+	Driver string
+	Config map[string]string
+}

@@ -1,0 +1,294 @@
+// Package scene builds the planner's input from a few lines of text, for the tests
+// of plugin/plan and the packages below it. Scene.set lists the verbs.
+package scene
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Now is the time of every scene. Durations in a scene count back from it.
+var Now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// Scene is a pool "web" in zones a, b and c, whose template is at version 2.
+type Scene struct {
+	t        testing.TB
+	Policy   map[string]string
+	Snapshot roster.Snapshot
+	Goal     plan.Goal
+}
+
+// options are the key=value pairs of one line. A bare key has an empty value.
+type options map[string]string
+
+func optionsOf(fields []string) options {
+	w := options{}
+	for _, field := range fields {
+		key, value, _ := strings.Cut(field, "=")
+		w[key] = value
+	}
+	return w
+}
+
+func (w options) has(key string) bool { _, ok := w[key]; return ok }
+
+func (s *Scene) number(text string) int {
+	n, err := strconv.Atoi(text)
+	require.NoError(s.t, err)
+	return n
+}
+
+func (s *Scene) ago(text string) time.Time {
+	span, err := time.ParseDuration(text)
+	require.NoError(s.t, err)
+	return Now.Add(-span)
+}
+
+// New returns a scene with no instance.
+func New(t testing.TB) *Scene {
+	s := &Scene{t: t, Policy: map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-a,subnet-b,subnet-c"}}
+	s.Snapshot = roster.Snapshot{
+		Now:      Now,
+		Template: cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
+		Work:     &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}},
+		Began:    Now,
+		DryRuns:  map[string]*cloud.Error{},
+		Memory:   roster.Memory{Unlisted: map[string]bool{}, HadNode: map[string]bool{}, Nodeless: map[string]time.Time{}},
+	}
+	return s
+}
+
+// Stage sets a scene from the lines of a story.
+func Stage(t testing.TB, story string) *Scene {
+	s := New(t)
+	s.Add(story)
+	return s
+}
+
+// Add reads more lines into the scene.
+func (s *Scene) Add(story string) {
+	for line := range strings.Lines(story) {
+		if fields := strings.Fields(line); len(fields) > 0 && fields[0] != "#" {
+			s.set(fields[0], fields[1:])
+		}
+	}
+}
+
+func (s *Scene) set(verb string, args []string) {
+	w := optionsOf(args)
+	switch verb {
+	case "policy":
+		maps.Copy(s.Policy, w)
+	case "node": // node a1,a2 KEY=VALUE...
+		for id := range strings.SplitSeq(args[0], ",") {
+			s.addInstance(id, w)
+		}
+	case "queued": // queued JOB
+		s.Snapshot.Work.Queued = append(s.Snapshot.Work.Queued, nomad.Queued{Group: groupOf(args[0]), Count: 1})
+	case "ended": // ended ID ago=
+		s.Snapshot.Terminated = map[string]time.Time{args[0]: s.ago(w["ago"])}
+	case "registers-again": // registers-again ID
+		again := *s.Snapshot.Nodes[slices.IndexFunc(s.Snapshot.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })]
+		again.ID, again.CreateIndex = args[0]+"-again", 1000
+		s.Snapshot.Nodes = append(s.Snapshot.Nodes, &again)
+	case "notices-unread":
+		s.Snapshot.NoticesUnread = true
+	case "hidden":
+		s.Snapshot.Work.Hidden = "the token may not read etl"
+	case "refused": // refused CLASS zone= subnet= type= market= ago=
+		offer := cloud.Offer{Zone: w["zone"], Subnet: w["subnet"], Type: cmp.Or(w["type"], "m5.large"), Market: cloud.Market(cmp.Or(w["market"], "on-demand"))}
+		refusal := cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]})
+		s.Snapshot.Refusals = append(s.Snapshot.Refusals, roster.Refusal{Refusal: refusal, At: s.ago(cmp.Or(w["ago"], "0"))})
+	case "denied": // denied ID CLASS ago=
+		failure := cloud.Failure{Instance: args[0], Cause: cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}}
+		s.Snapshot.Denials = append(s.Snapshot.Denials, roster.Denial{Failure: failure, At: s.ago(cmp.Or(w["ago"], "0"))})
+	case "dry-run": // dry-run ID [CLASS]
+		s.Snapshot.DryRuns[args[0]] = nil
+		if len(args) > 1 {
+			s.Snapshot.DryRuns[args[0]] = &cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}
+		}
+	case "flaw": // flaw market=
+		s.Snapshot.Template.Flaws = append(s.Snapshot.Template.Flaws, cloud.Flaw{Market: cloud.Market(w["market"]), Text: "it hibernates"})
+	case "fault":
+		s.Snapshot.Fault, s.Snapshot.Template = "no such template", cloud.Template{}
+	case "decide": // decide [count=N | finish]
+		s.Goal = plan.Goal{Upkeep: !w.has("finish"), Scale: w.has("count"), Count: s.number(cmp.Or(w["count"], "0"))}
+	default:
+		s.t.Fatalf("unknown verb %q", verb)
+	}
+}
+
+// Spec parses the policy, and completes the snapshot to match.
+func (s *Scene) Spec() spec.Spec {
+	parsed, _, err := spec.Parse(s.Policy)
+	require.NoError(s.t, err)
+	s.Snapshot.Subnets = nil
+	for _, id := range parsed.Subnets {
+		s.Snapshot.Subnets = append(s.Snapshot.Subnets, cloud.Subnet{ID: id, Zone: id[len("subnet-"):][:1]})
+	}
+	slices.SortFunc(s.Snapshot.Instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
+	return parsed
+}
+
+// Roster builds the roster of the scene.
+func (s *Scene) Roster() *roster.Roster { return roster.New(s.Spec(), &s.Snapshot) }
+
+// Decide makes the plan for the scene.
+func (s *Scene) Decide() *plan.Plan { return plan.Decide(s.Spec(), &s.Snapshot, s.Goal) }
+
+// addInstance adds an instance in the zone that starts its ID. Unless told
+// otherwise it is a day old, up to date, named, and has a ready node of 4,096 MiB.
+func (s *Scene) addInstance(id string, w options) {
+	zone := id[:1]
+	i := cloud.Instance{
+		ID: id, Address: "ip-" + id, Zone: zone, Subnet: "subnet-" + zone, Type: cmp.Or(w["type"], "m5.large"), Group: w["asg"],
+		Market: cloud.Market(cmp.Or(w["market"], "on-demand")), State: cloud.State(cmp.Or(w["state"], "running")),
+		Launched: s.ago(cmp.Or(w["age"], "24h")),
+		Source:   cloud.Source{Template: cmp.Or(w["template"], "lt-1"), Version: int64(s.number(cmp.Or(w["version"], "2")))},
+	}
+	tag := func(set bool, key, value string) {
+		if set {
+			i.Tags = append(i.Tags, cloud.Tag{Key: key, Value: value})
+		}
+	}
+	if w.has("adopted") {
+		i.Source = cloud.Source{}
+	}
+	tag(!w.has("adopted"), cloud.TagLaunch, "launch-"+id)
+	tag(!w.has("unjoined"), cloud.TagNode, id)
+	tag(!w.has("unnamed"), cloud.TagOrdinal, cmp.Or(w["ordinal"], strconv.Itoa(100+len(s.Snapshot.Instances))))
+	tag(w.has("name"), cloud.TagName, w["name"])
+	tag(w.has("replaces"), cloud.TagReplaces, w["replaces"])
+	tag(w.has("retire"), cloud.TagRetire, "")
+	if w.has("died") {
+		i.State, i.Death = cloud.Terminated, &cloud.Error{Class: cloud.Class(w["died"]), Code: "Code", Message: w["died"]}
+	}
+	if !w.has("untagged") {
+		s.Snapshot.Instances = append(s.Snapshot.Instances, i)
+	}
+	for _, key := range []string{"reclaim", "event"} {
+		if w.has(key) {
+			s.Snapshot.Notices = append(s.Snapshot.Notices, cloud.Notice{Instance: id, Imminent: key == "reclaim", At: s.ago("-" + w[key]), Code: key})
+		}
+	}
+	s.Snapshot.Unlisted[id], s.Snapshot.HadNode[id] = w.has("unlisted"), w.has("met")
+	if w.has("purged") {
+		s.Snapshot.Nodeless[id] = s.ago(w["purged"])
+	} else if !w.has("unjoined") || w.has("nameless") {
+		s.addNode(id, w)
+	}
+}
+
+func (s *Scene) addNode(id string, w options) {
+	n := &nomad.Node{
+		ID: id, Name: id, Datacenter: "dc1", Pool: "default", Class: w["class"], CreateIndex: uint64(len(s.Snapshot.Nodes)),
+		Status: nomad.NodeReady, Eligible: !w.has("cordoned"), Protected: w.has("protected"),
+		Attributes: map[string]string{nomad.AttrInstanceID: id, nomad.AttrZone: id[:1]},
+		Capacity: nomad.Capacity{
+			Allocatable:  nomad.Resources{CPU: 4000, MemoryMB: s.number(cmp.Or(w["mem"], "4096")), DiskMB: 1000},
+			Drivers:      []string{"exec"},
+			NetworkModes: []string{"host"},
+		},
+	}
+	for _, status := range []nomad.NodeStatus{nomad.NodeDown, nomad.NodeDisconnected} {
+		if since, ok := w[string(status)]; ok {
+			n.Status, n.StatusSince = status, s.ago(since)
+		}
+	}
+	if w.has("nameless") {
+		n.Attributes = map[string]string{nomad.AttrAddress: "ip-" + id}
+	}
+	s.addDrain(n, w)
+	s.Snapshot.Nodes = append(s.Snapshot.Nodes, n)
+	for alloc := range strings.FieldsFuncSeq(w["allocs"], func(r rune) bool { return r == ',' }) {
+		s.addAlloc(id, strings.Split(alloc, ":"))
+	}
+}
+
+// addDrain reads draining=, complete= or canceled=, each with the time since the
+// drain's last change. It is the plugin's drain if for= gives a reason.
+func (s *Scene) addDrain(n *nomad.Node, w options) {
+	for _, status := range []nomad.DrainStatus{nomad.DrainRunning, nomad.DrainComplete, nomad.DrainCanceled} {
+		if since, ok := w[string(status)]; ok {
+			n.Drain = nomad.Drain{Status: status, Updated: s.ago(since), Superseded: w.has("superseded")}
+			n.Eligible = n.Eligible && status == nomad.DrainCanceled
+		}
+	}
+	if !w.has("for") {
+		return
+	}
+	started := n.Drain.Updated
+	if w.has("started") {
+		started = s.ago(w["started"])
+	}
+	n.Drain.Marker = nomad.Marker{
+		Pool: "web", Instance: n.ID, Template: "lt-1", Reason: w["for"], Started: started, Deadline: started.Add(15 * time.Minute),
+		ProtectBatch: w["for"] != "interrupted", Purge: w.has("purge"), Undone: w["undone"],
+		Attempt: s.number(cmp.Or(w["attempt"], "1")), Strikes: s.number(cmp.Or(w["strikes"], "0")),
+	}
+	if w.has("endless") {
+		n.Drain.Marker.Deadline = time.Time{}
+	}
+	if n.Draining() {
+		n.Drain.Deadline = n.Drain.Marker.Deadline
+	}
+}
+
+func groupOf(job string) nomad.GroupID {
+	return nomad.GroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "g"}
+}
+
+// addAlloc reads JOB:MEMORY[:KEY=VALUE...].
+func (s *Scene) addAlloc(node string, parts []string) {
+	work, w, memory := s.Snapshot.Work, optionsOf(parts[2:]), s.number(parts[1])
+	a := &nomad.Alloc{
+		ID: fmt.Sprintf("alloc-%06d", len(work.Allocs)), Name: parts[0] + ".g[0]", Node: node, Group: groupOf(parts[0]),
+		JobType: nomad.JobType(cmp.Or(w["type"], "service")), Status: nomad.AllocRunning, Uses: nomad.Resources{CPU: 100, MemoryMB: memory},
+		StopTime: Now.Sub(s.ago(cmp.Or(w["kill_timeout"], "5s"))), TasksRunning: w.has("lingers"),
+	}
+	work.Allocs = append(work.Allocs, a)
+	if work.Jobs[a.Group.Job] == nil {
+		work.Jobs[a.Group.Job] = &nomad.Job{ID: a.Group.Job, Type: a.JobType, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
+			Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
+			Protected: w.has("protected"), MigratesDisk: w.has("disk"),
+		}}}
+	}
+	work.Group(a.Group).Count++
+	if w.has("zone") {
+		work.Jobs[a.Group.Job].Constraints = []nomad.Constraint{{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: w["zone"]}}
+	}
+	if since := cmp.Or(w["stopping"], w["stopped"]); since != "" {
+		a.Stopping, a.Migrating, a.Modified = true, true, s.ago(since)
+	}
+	if w.has("stopped") {
+		a.Status = nomad.AllocComplete
+	}
+	if w.has("agent") {
+		s.Snapshot.AgentAlloc = a.ID
+	}
+	if w.has("claim") {
+		work.CSIVolumes = append(work.CSIVolumes, &nomad.CSIVolume{ID: "data", Writers: []string{a.ID}})
+	}
+	if fate, ok := w["next"]; ok {
+		next := &nomad.Alloc{ID: a.ID + "-next", Node: "elsewhere", Group: a.Group, JobType: a.JobType, Status: nomad.AllocRunning}
+		next.Health = map[string]nomad.Health{"healthy": nomad.Healthy, "unhealthy": nomad.Unhealthy}[fate]
+		if fate == "pending" {
+			next.Status = nomad.AllocPending
+		}
+		a.Next, work.Allocs = next.ID, append(work.Allocs, next)
+	}
+}
