@@ -18,29 +18,29 @@ const (
 )
 
 func TestEmptyKeysLeaveTheChoiceToTheDefaultChain(t *testing.T) {
-	s := newScene(t)
+	p := newPool(t)
 	token := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(token, []byte("identity"), 0o600))
-	config := s.PluginConfig()
+	config := p.PluginConfig()
 	config["aws_access_key_id"], config["aws_secret_access_key"] = "", ""
-	s.plugin = rig.StartPlugin(t, rig.PluginOptions{Config: config, Env: append(s.EC2.Env(),
+	p.Plugin = rig.StartPlugin(t, rig.PluginOptions{Config: config, Env: append(p.EC2.Env(),
 		"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_WEB_IDENTITY_TOKEN_FILE="+token, "AWS_ROLE_ARN="+webRole)})
 
-	s.scale(1)
-	assert.Equal(t, fakeec2.RoleKey(webRole), s.fleets()[0].AccessKey)
+	p.ScaleNow(1)
+	assert.Equal(t, fakeec2.RoleKey(webRole), p.Fleets()[0].AccessKey)
 
-	require.NoError(t, s.plugin.SetConfig(s.PluginConfig("aws_role_arn", scalerRole)))
-	s.scale(2)
-	assert.Equal(t, fakeec2.RoleKey(scalerRole), s.fleets()[1].AccessKey)
+	require.NoError(t, p.Plugin.SetConfig(p.PluginConfig("aws_role_arn", scalerRole)))
+	p.ScaleNow(2)
+	assert.Equal(t, fakeec2.RoleKey(scalerRole), p.Fleets()[1].AccessKey)
 }
 
 func TestHalfAKeyPairNamesTheMissingKey(t *testing.T) {
-	s := newScene(t)
+	p := newPool(t)
 	const secret = "do-not-show-this"
 
-	assert.ErrorContains(t, s.plugin.SetConfig(s.PluginConfig("aws_access_key_id", "AKIAHALF")), "aws_secret_access_key")
-	err := s.plugin.SetConfig(s.PluginConfig("aws_secret_access_key", secret))
+	assert.ErrorContains(t, p.Plugin.SetConfig(p.PluginConfig("aws_access_key_id", "AKIAHALF")), "aws_secret_access_key")
+	err := p.Plugin.SetConfig(p.PluginConfig("aws_secret_access_key", secret))
 
 	require.ErrorContains(t, err, "aws_access_key_id")
-	assert.NotContains(t, err.Error()+s.plugin.Log.String(), secret)
+	assert.NotContains(t, err.Error()+p.Plugin.Log.String(), secret)
 }

@@ -16,9 +16,9 @@ import (
 )
 
 // ordinals returns the live instances by ordinal. Of two that share one, it has one.
-func (s *scene) ordinals() map[int]fakeec2.Instance {
+func ordinals(p *rig.Pool) map[int]fakeec2.Instance {
 	byOrdinal := map[int]fakeec2.Instance{}
-	for _, instance := range s.EC2.Live() {
+	for _, instance := range p.EC2.Live() {
 		if n, err := strconv.Atoi(instance.Tags[cloud.TagOrdinal]); err == nil {
 			byOrdinal[n] = instance
 		}
@@ -28,12 +28,12 @@ func (s *scene) ordinals() map[int]fakeec2.Instance {
 
 // numbered waits until there are count instances, each with an ordinal of its
 // own, and returns them in that order. The ordinals must be the lowest.
-func (s *scene) numbered(count int) []fakeec2.Instance {
-	s.t.Helper()
-	s.until("every instance to have its own ordinal", func() bool { return len(s.EC2.Live()) == count && len(s.ordinals()) == count })
-	instances, byOrdinal := make([]fakeec2.Instance, count), s.ordinals()
+func numbered(p *rig.Pool, count int) []fakeec2.Instance {
+	p.T.Helper()
+	p.Until("every instance to have its own ordinal", func() bool { return len(p.EC2.Live()) == count && len(ordinals(p)) == count })
+	instances, byOrdinal := make([]fakeec2.Instance, count), ordinals(p)
 	for n := range instances {
-		require.Contains(s.t, byOrdinal, n)
+		require.Contains(p.T, byOrdinal, n)
 		instances[n] = byOrdinal[n]
 	}
 	return instances
@@ -42,128 +42,128 @@ func (s *scene) numbered(count int) []fakeec2.Instance {
 func nameOf(ordinal int) string { return fmt.Sprintf("%s-%d", rig.PoolName, ordinal) }
 
 func TestScalingInByHighestOrdinalLeavesTheLowestNamesEvenly(t *testing.T) {
-	s := newScene(t, "node_selector_strategy", "highest_ordinal")
-	s.scale(12)
-	s.settleAt(4, 4, 4)
-	before := s.numbered(12)
-	s.plugin.Restart()
+	p := newPool(t, "node_selector_strategy", "highest_ordinal")
+	p.ScaleNow(12)
+	p.SettleAt(4, 4, 4)
+	before := numbered(p, 12)
+	p.Plugin.Restart()
 
-	s.scale(9)
+	p.ScaleNow(9)
 
-	s.settleAt(3, 3, 3)
-	for n, instance := range s.numbered(9) {
+	p.SettleAt(3, 3, 3)
+	for n, instance := range numbered(p, 9) {
 		assert.Equal(t, before[n].ID, instance.ID)
 		assert.Equal(t, nameOf(n), instance.Tags[cloud.TagName])
-		assert.Equal(t, s.EC2.Zones()[n%3], instance.Zone)
+		assert.Equal(t, p.EC2.Zones()[n%3], instance.Zone)
 	}
 }
 
 func TestANewInstanceTakesTheLowestFreeOrdinal(t *testing.T) {
-	s := newScene(t)
-	s.scale(4)
-	s.settleAt(2, 1, 1)
-	s.EC2.Terminate(s.numbered(4)[1].ID)
-	s.settleAt(2, 0, 1)
+	p := newPool(t)
+	p.ScaleNow(4)
+	p.SettleAt(2, 1, 1)
+	p.EC2.Terminate(numbered(p, 4)[1].ID)
+	p.SettleAt(2, 0, 1)
 
-	s.scale(4)
+	p.ScaleNow(4)
 
-	assert.Equal(t, s.newest().ID, s.numbered(4)[1].ID)
-	assert.Equal(t, nameOf(1), s.newest().Tags[cloud.TagName])
+	assert.Equal(t, p.Newest().ID, numbered(p, 4)[1].ID)
+	assert.Equal(t, nameOf(1), p.Newest().Tags[cloud.TagName])
 }
 
 func TestANameFromTheTemplateThePolicyOrAnOperatorIsKept(t *testing.T) {
-	s := newScene(t)
-	s.Add(fakeec2.Instance{Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagName: "operator"}})
-	s.numbered(1)
+	p := newPool(t)
+	p.Add(fakeec2.Instance{Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagName: "operator"}})
+	numbered(p, 1)
 
 	named := fakeec2.DefaultTemplateData()
 	named.Tags = map[string]map[string]string{"instance": {cloud.TagName: "template"}}
-	s.set("aws_launch_template_version", fmt.Sprint(s.EC2.AddVersion(fakeec2.TemplateName, named)))
-	s.scale(2)
-	instances := s.numbered(2)
+	p.Set("aws_launch_template_version", fmt.Sprint(p.EC2.AddVersion(fakeec2.TemplateName, named)))
+	p.ScaleNow(2)
+	instances := numbered(p, 2)
 	assert.Equal(t, "operator", instances[0].Tags[cloud.TagName])
 	assert.Equal(t, "template", instances[1].Tags[cloud.TagName])
 
-	s.set("aws_launch_template_version", "1", "aws_tags", "Name=policy")
-	s.scale(3)
-	assert.Equal(t, "policy", s.numbered(3)[2].Tags[cloud.TagName])
+	p.Set("aws_launch_template_version", "1", "aws_tags", "Name=policy")
+	p.ScaleNow(3)
+	assert.Equal(t, "policy", numbered(p, 3)[2].Tags[cloud.TagName])
 }
 
 func TestAnAdoptedInstanceGetsAnOrdinalAndAName(t *testing.T) {
-	s := newScene(t)
-	stray := s.Add(fakeec2.Instance{Zone: zoneB}).InstanceID
-	s.scale(1)
-	s.until("the first instance to be numbered", func() bool { return len(s.ordinals()) == 1 })
-	require.Empty(t, s.EC2.Instance(stray).Tags)
+	p := newPool(t)
+	stray := p.Add(fakeec2.Instance{Zone: zoneB}).InstanceID
+	p.ScaleNow(1)
+	p.Until("the first instance to be numbered", func() bool { return len(ordinals(p)) == 1 })
+	require.Empty(t, p.EC2.Instance(stray).Tags)
 
-	s.EC2.Tag(stray, cloud.TagPool, rig.PoolName)
+	p.EC2.Tag(stray, cloud.TagPool, rig.PoolName)
 
-	adopted := s.numbered(2)[1]
+	adopted := numbered(p, 2)[1]
 	assert.Equal(t, stray, adopted.ID)
 	assert.Equal(t, nameOf(1), adopted.Tags[cloud.TagName])
 }
 
 func TestTheOlderInstanceKeepsAnOrdinalThatTwoShare(t *testing.T) {
-	s := newScene(t)
-	clients := s.Populate(1, 1, 0)
+	p := newPool(t)
+	clients := p.Populate(1, 1, 0)
 	for _, c := range clients {
-		s.EC2.Tag(c.InstanceID, cloud.TagOrdinal, "0")
-		s.EC2.Tag(c.InstanceID, cloud.TagName, nameOf(0))
+		p.EC2.Tag(c.InstanceID, cloud.TagOrdinal, "0")
+		p.EC2.Tag(c.InstanceID, cloud.TagName, nameOf(0))
 	}
-	s.EC2.Backdate(clients[1].InstanceID, time.Hour)
+	p.EC2.Backdate(clients[1].InstanceID, time.Hour)
 
-	instances := s.numbered(2)
+	instances := numbered(p, 2)
 
 	assert.Equal(t, clients[1].InstanceID, instances[0].ID)
 	assert.Equal(t, nameOf(1), instances[1].Tags[cloud.TagName])
 }
 
 func TestTwoCopiesOfThePluginEndUpAgreeingOnOrdinals(t *testing.T) {
-	s := newScene(t)
-	s.Populate(3, 3, 3)
-	s.EC2.SetReadLag(300 * time.Millisecond)
-	twin := sceneIn(t, s.World)
+	p := newPool(t)
+	p.Populate(3, 3, 3)
+	p.EC2.SetReadLag(300 * time.Millisecond)
+	twin := newPoolIn(p.World)
 
-	s.until("both copies to settle on nine ordinals", func() bool {
-		twin.status()
-		return len(s.ordinals()) == 9
+	p.Until("both copies to settle on nine ordinals", func() bool {
+		twin.Status()
+		return len(ordinals(p)) == 9
 	})
 
-	settled := s.numbered(9)
-	twin.holdsAt(9, aWhile)
-	for n, instance := range s.numbered(9) {
+	settled := numbered(p, 9)
+	twin.HoldsAt(9, aWhile)
+	for n, instance := range numbered(p, 9) {
 		assert.Equal(t, settled[n].ID, instance.ID)
 	}
 }
 
 func TestTagsThatDoNotShowYetAreNotDealtAgain(t *testing.T) {
-	s := newScene(t)
-	s.Populate(0, 1, 1)
-	s.EC2.SetReadLag(time.Hour)
-	first := s.numbered(2)
-	s.EC2.SetReadLag(0)
+	p := newPool(t)
+	p.Populate(0, 1, 1)
+	p.EC2.SetReadLag(time.Hour)
+	first := numbered(p, 2)
+	p.EC2.SetReadLag(0)
 
 	// Zone a would come first, if the ordinals were dealt afresh.
-	s.scale(3)
+	p.ScaleNow(3)
 
-	now := s.numbered(3)
+	now := numbered(p, 3)
 	assert.Equal(t, []string{first[0].ID, first[1].ID}, []string{now[0].ID, now[1].ID})
 }
 
 func TestASuccessorTakesOverTheOrdinalOnceTheOldInstanceIsGone(t *testing.T) {
-	s := newScene(t, "node_join_timeout", joinTimeout.String())
-	s.Populate(2, 1, 1)
-	instances := s.numbered(4)
-	s.EC2.Terminate(instances[0].ID) // This frees a lower ordinal.
+	p := newPool(t, "node_join_timeout", joinTimeout.String())
+	p.Populate(2, 1, 1)
+	instances := numbered(p, 4)
+	p.EC2.Terminate(instances[0].ID) // This frees a lower ordinal.
 	old := instances[2]
 
-	s.Client(old.ID).Down()
+	p.Client(old.ID).Down()
 
-	s.until("the successor to be numbered", func() bool {
-		live := s.EC2.Live()
+	p.Until("the successor to be numbered", func() bool {
+		live := p.EC2.Live()
 		i := slices.IndexFunc(live, func(i fakeec2.Instance) bool { return i.Tags[cloud.TagReplaces] == old.ID })
 		return i >= 0 && live[i].Tags[cloud.TagOrdinal] != ""
 	})
-	assert.False(t, s.isLive(old.ID))
-	assert.Subset(t, s.newest().Tags, map[string]string{cloud.TagOrdinal: "2", cloud.TagName: nameOf(2)})
+	assert.False(t, p.IsLive(old.ID))
+	assert.Subset(t, p.Newest().Tags, map[string]string{cloud.TagOrdinal: "2", cloud.TagName: nameOf(2)})
 }

@@ -15,225 +15,225 @@ import (
 
 // awaitReplacement drives upkeep until the instance has ended, and checks that
 // the count never moved and that a successor took its place.
-func (s *scene) awaitReplacement(id string, count int) {
-	s.t.Helper()
-	s.plugin.Until(s.policy, id+" to be replaced", func(status *sdk.TargetStatus) bool {
-		require.EqualValues(s.t, count, status.Count)
-		return !s.isLive(id)
+func awaitReplacement(p *rig.Pool, id string, count int) {
+	p.T.Helper()
+	p.Plugin.Until(p.Target, id+" to be replaced", func(status *sdk.TargetStatus) bool {
+		require.EqualValues(p.T, count, status.Count)
+		return !p.IsLive(id)
 	})
-	assert.True(s.t, slices.ContainsFunc(s.EC2.Live(), func(i fakeec2.Instance) bool {
-		return i.Tags[cloud.TagReplaces] == id && s.Client(i.ID) != nil
+	assert.True(p.T, slices.ContainsFunc(p.EC2.Live(), func(i fakeec2.Instance) bool {
+		return i.Tags[cloud.TagReplaces] == id && p.Client(i.ID) != nil
 	}), "%s ended without a successor that had joined", id)
 }
 
 func TestAnInstanceThatNeverJoinsIsReplacedAfterTheTimeout(t *testing.T) {
-	s := newScene(t, "min_count", "3")
-	s.HoldBack(inZoneC)
-	s.scale(3)
-	s.HoldBack(nil)
-	live := s.EC2.Live()
+	p := newPool(t, "min_count", "3")
+	p.HoldBack(inZoneC)
+	p.ScaleNow(3)
+	p.HoldBack(nil)
+	live := p.EC2.Live()
 	stuck := live[slices.IndexFunc(live, inZoneC)].ID
 
-	s.age(pastBootWait)
-	s.holdsAt(3, aWhile)
-	require.Len(t, s.EC2.Instances(), 3, "it was replaced before the timeout")
+	p.Age(pastBootWait)
+	p.HoldsAt(3, aWhile)
+	require.Len(t, p.EC2.Instances(), 3, "it was replaced before the timeout")
 
-	s.age(pastJoinTimeout)
-	s.awaitReplacement(stuck, 3)
-	s.settleAt(1, 1, 1)
-	assert.Len(t, s.EC2.Instances(), 4)
-	s.logs(stuck, "repair")
+	p.Age(pastJoinTimeout)
+	awaitReplacement(p, stuck, 3)
+	p.SettleAt(1, 1, 1)
+	assert.Len(t, p.EC2.Instances(), 4)
+	p.UntilLogged(stuck, "repair")
 }
 
 func TestATimeoutOfZeroNeverRepairs(t *testing.T) {
-	s := newScene(t, "node_join_timeout", "0")
-	s.HoldBack(inZoneC)
-	s.scale(3)
-	s.age(pastJoinTimeout)
+	p := newPool(t, "node_join_timeout", "0")
+	p.HoldBack(inZoneC)
+	p.ScaleNow(3)
+	p.Age(pastJoinTimeout)
 
-	s.plugin.WaitReady(s.policy)
-	s.holdsAt(3, aWhile)
+	p.Plugin.WaitReady(p.Target)
+	p.HoldsAt(3, aWhile)
 
-	assert.Len(t, s.EC2.Instances(), 3)
+	assert.Len(t, p.EC2.Instances(), 3)
 }
 
 func TestNodesOfAnotherClassAreKeptWithAWarning(t *testing.T) {
 	t.Parallel()
 	otherClass := func(_ fakeec2.Instance, node *rig.NodeSpec) { node.Class = "builders" }
-	s := sceneIn(t, rig.NewWorld(t, rig.WorldOptions{Node: otherClass}))
-	s.scale(3)
-	s.settleAt(1, 1, 1)
+	p := newPoolIn(rig.NewWorld(t, rig.WorldOptions{Node: otherClass}))
+	p.ScaleNow(3)
+	p.SettleAt(1, 1, 1)
 
-	s.age(pastJoinTimeout)
-	s.holdsAt(3, aWhile)
+	p.Age(pastJoinTimeout)
+	p.HoldsAt(3, aWhile)
 
-	s.logs("node_class", "builders", rig.NodeClass)
-	assert.Len(t, s.EC2.Instances(), 3)
-	assert.Len(t, s.EC2.Live(), 3)
+	p.UntilLogged("node_class", "builders", rig.NodeClass)
+	assert.Len(t, p.EC2.Instances(), 3)
+	assert.Len(t, p.EC2.Live(), 3)
 }
 
 func TestAnInstanceThatLosesItsNodeIsReplaced(t *testing.T) {
 	t.Parallel()
-	for name, lose := range map[string]func(*scene, *rig.Client){
-		"the node goes down": func(_ *scene, c *rig.Client) { c.Down() },
-		"the instance stops": func(s *scene, c *rig.Client) { s.EC2.Stop(c.InstanceID) },
+	for name, lose := range map[string]func(*rig.Pool, *rig.Client){
+		"the node goes down": func(_ *rig.Pool, c *rig.Client) { c.Down() },
+		"the instance stops": func(p *rig.Pool, c *rig.Client) { p.EC2.Stop(c.InstanceID) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, "node_join_timeout", joinTimeout.String())
-			lost := s.Populate(2, 1, 1)[2]
-			s.settleAt(2, 1, 1)
+			p := newPool(t, "node_join_timeout", joinTimeout.String())
+			lost := p.Populate(2, 1, 1)[2]
+			p.SettleAt(2, 1, 1)
 
-			lose(s, lost)
+			lose(p, lost)
 
-			s.awaitReplacement(lost.InstanceID, 4)
-			s.settleAt(2, 1, 1)
-			assert.Len(t, s.EC2.Instances(), 5)
+			awaitReplacement(p, lost.InstanceID, 4)
+			p.SettleAt(2, 1, 1)
+			assert.Len(t, p.EC2.Instances(), 5)
 		})
 	}
 }
 
 func TestAnOldInstanceThatIsRestartedGetsTimeToJoinAgain(t *testing.T) {
-	s := newScene(t)
-	id := s.Populate(1, 1, 1)[0].InstanceID
-	s.settleAt(1, 1, 1)
-	s.age(pastJoinTimeout)
-	s.HoldBack(everyInstance)
+	p := newPool(t)
+	id := p.Populate(1, 1, 1)[0].InstanceID
+	p.SettleAt(1, 1, 1)
+	p.Age(pastJoinTimeout)
+	p.HoldBack(everyInstance)
 
-	s.EC2.Stop(id)
-	s.holdsAt(3, aWhile)
-	s.EC2.Restart(id)
-	s.holdsAt(3, aWhile)
+	p.EC2.Stop(id)
+	p.HoldsAt(3, aWhile)
+	p.EC2.Restart(id)
+	p.HoldsAt(3, aWhile)
 
-	s.Join(s.EC2.Instance(id))
-	s.Client(id).Up()
-	s.settleAt(1, 1, 1)
-	assert.Empty(t, s.fleets())
+	p.Join(p.EC2.Instance(id))
+	p.Client(id).Up()
+	p.SettleAt(1, 1, 1)
+	assert.Empty(t, p.Fleets())
 }
 
 func TestAPoolThatIsAllDownLosesNothingUntilASuccessorJoins(t *testing.T) {
-	s := newScene(t, "node_join_timeout", joinTimeout.String())
-	clients := s.Populate(2, 1, 1)
-	s.settleAt(2, 1, 1)
-	s.HoldBack(everyInstance)
-	peak := s.trackPeak()
+	p := newPool(t, "node_join_timeout", joinTimeout.String())
+	clients := p.Populate(2, 1, 1)
+	p.SettleAt(2, 1, 1)
+	p.HoldBack(everyInstance)
+	p.TrackPeak()
 	for _, c := range clients {
 		c.Down()
 	}
 
-	s.plugin.Until(s.policy, "a second successor to be tried", func(status *sdk.TargetStatus) bool {
+	p.Plugin.Until(p.Target, "a second successor to be tried", func(status *sdk.TargetStatus) bool {
 		require.EqualValues(t, 4, status.Count)
-		return len(s.EC2.Instances()) >= 6
+		return len(p.EC2.Instances()) >= 6
 	})
-	assert.Equal(t, 5, peak())
+	assert.Equal(t, 5, p.Peak())
 	for _, c := range clients {
-		require.True(t, s.isLive(c.InstanceID))
+		require.True(t, p.IsLive(c.InstanceID))
 	}
 
-	s.HoldBack(nil)
-	s.Join(s.newest())
-	s.until("all four to be replaced", func() bool {
-		return !slices.ContainsFunc(clients, func(c *rig.Client) bool { return s.isLive(c.InstanceID) })
+	p.HoldBack(nil)
+	p.Join(p.Newest())
+	p.Until("all four to be replaced", func() bool {
+		return !slices.ContainsFunc(clients, func(c *rig.Client) bool { return p.IsLive(c.InstanceID) })
 	})
-	assert.Len(t, s.EC2.Live(), 4)
+	assert.Len(t, p.EC2.Live(), 4)
 }
 
 // beginRepair makes a pool of three, and returns the one that has not joined
 // once it has a successor, which has not joined either.
-func (s *scene) beginRepair() fakeec2.Instance {
-	s.t.Helper()
-	s.Populate(1, 1, 0)
-	s.HoldBack(everyInstance)
-	s.scale(3)
-	stuck := s.newest()
-	s.age(pastJoinTimeout)
-	s.until("a successor to be launched", func() bool { return s.newest().Tags[cloud.TagReplaces] == stuck.ID })
+func beginRepair(p *rig.Pool) fakeec2.Instance {
+	p.T.Helper()
+	p.Populate(1, 1, 0)
+	p.HoldBack(everyInstance)
+	p.ScaleNow(3)
+	stuck := p.Newest()
+	p.Age(pastJoinTimeout)
+	p.Until("a successor to be launched", func() bool { return p.Newest().Tags[cloud.TagReplaces] == stuck.ID })
 	return stuck
 }
 
 func TestASuccessorIsGivenUpWhenTheOldInstanceComesBack(t *testing.T) {
-	s := newScene(t)
-	late := s.beginRepair()
+	p := newPool(t)
+	late := beginRepair(p)
 
-	s.Join(late)
+	p.Join(late)
 
-	s.settleAt(1, 1, 1)
-	assert.True(t, s.isLive(late.ID))
+	p.SettleAt(1, 1, 1)
+	assert.True(t, p.IsLive(late.ID))
 }
 
 func TestARestartMidRepairLaunchesNoSecondSuccessor(t *testing.T) {
-	s := newScene(t)
-	stuck := s.beginRepair().ID
+	p := newPool(t)
+	stuck := beginRepair(p).ID
 
-	s.plugin.Restart()
+	p.Plugin.Restart()
 
-	s.holdsAt(3, aWhile)
-	s.Join(s.newest())
-	s.awaitReplacement(stuck, 3)
-	assert.Len(t, s.EC2.Instances(), 4)
+	p.HoldsAt(3, aWhile)
+	p.Join(p.Newest())
+	awaitReplacement(p, stuck, 3)
+	assert.Len(t, p.EC2.Instances(), 4)
 }
 
 func TestScaleInTakesAnInstanceThatNeverJoinedFirst(t *testing.T) {
-	s := newScene(t)
-	s.Populate(2, 1, 0)
-	s.HoldBack(everyInstance)
-	s.scale(4)
-	s.age(pastJoinTimeout)
+	p := newPool(t)
+	p.Populate(2, 1, 0)
+	p.HoldBack(everyInstance)
+	p.ScaleNow(4)
+	p.Age(pastJoinTimeout)
 
-	s.scale(3)
+	p.ScaleNow(3)
 
-	s.settleAt(2, 1, 0)
+	p.SettleAt(2, 1, 0)
 }
 
 func TestADownNodeThatAnOperatorCordonedIsNotRepaired(t *testing.T) {
-	s := newScene(t, "node_join_timeout", joinTimeout.String())
-	clients := s.Populate(2, 1, 1)
+	p := newPool(t, "node_join_timeout", joinTimeout.String())
+	clients := p.Populate(2, 1, 1)
 	cordoned, plain := clients[0], clients[2]
-	_, err := s.API.Nodes().ToggleEligibility(cordoned.ID, false, nil)
+	_, err := p.API.Nodes().ToggleEligibility(cordoned.ID, false, nil)
 	require.NoError(t, err)
 
 	cordoned.Down()
 	plain.Down()
 
-	s.awaitReplacement(plain.InstanceID, 4)
-	assert.True(t, s.isLive(cordoned.InstanceID))
-	assert.Len(t, s.EC2.Instances(), 5)
+	awaitReplacement(p, plain.InstanceID, 4)
+	assert.True(t, p.IsLive(cordoned.InstanceID))
+	assert.Len(t, p.EC2.Instances(), 5)
 }
 
 func TestFloorsStartAnEmptyPoolAndRefillIt(t *testing.T) {
-	s := newScene(t, "min_count", "4", "min_per_zone", "1")
-	s.settleAt(2, 1, 1)
-	live := s.EC2.Live()
+	p := newPool(t, "min_count", "4", "min_per_zone", "1")
+	p.SettleAt(2, 1, 1)
+	live := p.EC2.Live()
 
-	s.EC2.Terminate(live[slices.IndexFunc(live, inZoneC)].ID)
+	p.EC2.Terminate(live[slices.IndexFunc(live, inZoneC)].ID)
 
-	s.settleAt(2, 1, 1)
-	assert.Len(t, s.EC2.Instances(), 5)
+	p.SettleAt(2, 1, 1)
+	assert.Len(t, p.EC2.Instances(), 5)
 }
 
 func TestFloorsOutrankTheCountAskedFor(t *testing.T) {
-	s := newScene(t, "min_per_zone", "1")
-	s.Populate(3, 1, 1)
+	p := newPool(t, "min_per_zone", "1")
+	p.Populate(3, 1, 1)
 
-	_ = s.try(0) // Taking fewer than were asked for may be reported.
+	_ = p.TryScaleNow(0) // Taking fewer than were asked for may be reported.
 
-	s.settleAt(1, 1, 1)
-	assert.ErrorContains(t, s.try(0), "min_per_zone")
-	assert.Empty(t, s.fleets())
+	p.SettleAt(1, 1, 1)
+	assert.ErrorContains(t, p.TryScaleNow(0), "min_per_zone")
+	assert.Empty(t, p.Fleets())
 }
 
 func TestAnInstanceWhoseNodeLacksItsIDIsNotTerminatedUnseen(t *testing.T) {
-	s := newScene(t)
-	s.Populate(1, 0, 0)
-	s.HoldBack(everyInstance)
-	s.Add(fakeec2.Instance{
+	p := newPool(t)
+	p.Populate(1, 0, 0)
+	p.HoldBack(everyInstance)
+	p.Add(fakeec2.Instance{
 		Template: fakeec2.TemplateName, Address: "10.0.0.7",
 		Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "earlier"},
 	})
-	s.age(pastJoinTimeout)
-	node := s.Play(rig.NodeSpec{Attributes: map[string]string{"unique.network.ip-address": "10.0.0.7"}})
+	p.Age(pastJoinTimeout)
+	node := p.Play(rig.NodeSpec{Attributes: map[string]string{"unique.network.ip-address": "10.0.0.7"}})
 
-	require.ErrorContains(t, s.try(1), "unmatched-node: node "+node.ID)
+	require.ErrorContains(t, p.TryScaleNow(1), "unmatched-node: node "+node.ID)
 
-	assert.Empty(t, s.fleets())
-	assert.Len(t, s.EC2.Live(), 2)
+	assert.Empty(t, p.Fleets())
+	assert.Len(t, p.EC2.Live(), 2)
 }

@@ -12,48 +12,48 @@ import (
 )
 
 func TestAnInstanceKeepsItsTemplatesGroupsAndTagsInTheChosenSubnet(t *testing.T) {
-	s := newScene(t, "aws_launch_template", "custom", "aws_tags", "team=platform,note=a <b> & c")
-	s.EC2.AddTemplate("custom", fakeec2.TemplateData{
+	p := newPool(t, "aws_launch_template", "custom", "aws_tags", "team=platform,note=a <b> & c")
+	p.EC2.AddTemplate("custom", fakeec2.TemplateData{
 		Image: "ami-1", Type: "m5.large",
 		Interfaces: []fakeec2.Interface{{SecurityGroups: []string{"sg-1", "sg-2"}}},
 		Tags:       map[string]map[string]string{"instance": {"team": "data", "cost": "42"}},
 	})
 
-	s.scale(3)
+	p.ScaleNow(3)
 
 	var subnets []string
-	for _, instance := range s.EC2.Live() {
+	for _, instance := range p.EC2.Live() {
 		subnets = append(subnets, instance.Subnet)
 		ours := map[string]string{cloud.TagPool: rig.PoolName, "team": "platform", "note": "a <b> & c"}
 		assert.Equal(t, []string{"sg-1", "sg-2"}, instance.SecurityGroups)
 		assert.Equal(t, "42", instance.Tags["cost"])
 		assert.Subset(t, instance.Tags, ours)
-		assert.Subset(t, s.EC2.VolumeTags(instance.Volumes[0]), ours)
+		assert.Subset(t, p.EC2.VolumeTags(instance.Volumes[0]), ours)
 	}
-	assert.ElementsMatch(t, s.EC2.SubnetIDs(), subnets)
+	assert.ElementsMatch(t, p.EC2.SubnetIDs(), subnets)
 }
 
 func TestOneActionLaunchesOneVersionThoughTheDefaultMoves(t *testing.T) {
-	s := newScene(t)
-	next := s.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
-	s.EC2.SetCapacity(fakeec2.Where{Zone: zoneC}, 0)
-	s.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, Before: func(fakeec2.Call) {
-		s.EC2.SetDefaultVersion(fakeec2.TemplateName, next)
+	p := newPool(t)
+	next := p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
+	p.EC2.SetCapacity(fakeec2.Where{Zone: zoneC}, 0)
+	p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, Before: func(fakeec2.Call) {
+		p.EC2.SetDefaultVersion(fakeec2.TemplateName, next)
 	}})
 
-	s.scale(6)
+	p.ScaleNow(6)
 
-	require.Len(t, s.EC2.Live(), 6)
-	for _, instance := range s.EC2.Live() {
+	require.Len(t, p.EC2.Live(), 6)
+	for _, instance := range p.EC2.Live() {
 		assert.EqualValues(t, 1, instance.Version)
 	}
-	s.settleAt(3, 3, 0)
-	s.scale(7)
-	assert.Equal(t, next, s.newest().Version)
+	p.SettleAt(3, 3, 0)
+	p.ScaleNow(7)
+	assert.Equal(t, next, p.Newest().Version)
 }
 
 func TestWhatCannotWorkIsRefusedWithItsCauseBeforeAnyLaunch(t *testing.T) {
-	s := newScene(t)
+	p := newPool(t)
 	for name, data := range map[string]fakeec2.TemplateData{
 		"pinned":    {Image: "ami-1", Type: "m5.large", Interfaces: []fakeec2.Interface{{Subnet: fakeec2.SubnetA}}},
 		"placed":    {Image: "ami-1", Type: "m5.large", Zone: zoneA},
@@ -62,7 +62,7 @@ func TestWhatCannotWorkIsRefusedWithItsCauseBeforeAnyLaunch(t *testing.T) {
 		"sleepy":    {Image: "ami-1", Type: "m5.large", Hibernation: true},
 		"typeless":  {Image: "ami-1"},
 	} {
-		s.EC2.AddTemplate(name, data)
+		p.EC2.AddTemplate(name, data)
 	}
 
 	for cause, pairs := range map[string][]string{
@@ -76,32 +76,32 @@ func TestWhatCannotWorkIsRefusedWithItsCauseBeforeAnyLaunch(t *testing.T) {
 		"version 9":             {"aws_launch_template_version", "9"},
 		secondSubnet:            {"aws_subnet_ids", fakeec2.SubnetA + "," + secondSubnet},
 	} {
-		s.policy = s.Policy(pairs...)
-		assert.ErrorContains(t, s.try(3), cause)
+		p.Target = p.Policy(pairs...)
+		assert.ErrorContains(t, p.TryScaleNow(3), cause)
 	}
-	assert.Empty(t, s.EC2.Writes())
+	assert.Empty(t, p.EC2.Writes())
 }
 
 func TestAPoolWhoseTemplateIsDeletedCannotGrowButCanShrink(t *testing.T) {
-	s := newScene(t)
-	s.Populate(2, 1, 1)
-	s.settleAt(2, 1, 1)
+	p := newPool(t)
+	p.Populate(2, 1, 1)
+	p.SettleAt(2, 1, 1)
 
-	s.EC2.DeleteTemplate(fakeec2.TemplateName)
+	p.EC2.DeleteTemplate(fakeec2.TemplateName)
 
-	assert.Equal(t, 4, s.plugin.WaitReady(s.policy))
-	assert.ErrorContains(t, s.try(5), "aws_launch_template")
-	s.scale(3)
-	s.settleAt(1, 1, 1)
+	assert.Equal(t, 4, p.Plugin.WaitReady(p.Target))
+	assert.ErrorContains(t, p.TryScaleNow(5), "aws_launch_template")
+	p.ScaleNow(3)
+	p.SettleAt(1, 1, 1)
 }
 
 func TestAFlawOfOneMarketLeavesTheOther(t *testing.T) {
-	s := newScene(t, "aws_launch_template", "sleepy", "aws_capacity_types", "spot,on-demand")
-	s.EC2.AddTemplate("sleepy", fakeec2.TemplateData{Image: "ami-1", Type: "m5.large", Hibernation: true})
+	p := newPool(t, "aws_launch_template", "sleepy", "aws_capacity_types", "spot,on-demand")
+	p.EC2.AddTemplate("sleepy", fakeec2.TemplateData{Image: "ami-1", Type: "m5.large", Hibernation: true})
 
-	s.scale(1)
+	p.ScaleNow(1)
 
-	assert.Equal(t, fakeec2.OnDemand, s.newest().Market)
-	assert.Len(t, s.fleets(), 1)
-	s.logs("Hibernation")
+	assert.Equal(t, fakeec2.OnDemand, p.Newest().Market)
+	assert.Len(t, p.Fleets(), 1)
+	p.UntilLogged("Hibernation")
 }

@@ -14,111 +14,111 @@ import (
 )
 
 func TestALostReplyLaunchesNothingTwice(t *testing.T) {
-	s := newScene(t)
-	s.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, LoseReply: true})
+	p := newPool(t)
+	p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, LoseReply: true})
 
-	s.scale(2)
-	s.settleAt(1, 1, 0)
+	p.ScaleNow(2)
+	p.SettleAt(1, 1, 0)
 
-	assert.Len(t, s.EC2.Instances(), 2)
+	assert.Len(t, p.EC2.Instances(), 2)
 }
 
 func TestALaunchThatIsNeitherAnsweredNorListedIsCountedAndNotRepeated(t *testing.T) {
-	s := newScene(t)
-	s.EC2.SetReadLag(time.Hour)
-	lift := s.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", LoseReply: true})
+	p := newPool(t)
+	p.EC2.SetReadLag(time.Hour)
+	lift := p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", LoseReply: true})
 
 	for range 2 {
-		_ = s.try(2) // The plugin cannot know whether it succeeded.
-		require.Len(t, s.EC2.Instances(), 2)
-		require.EqualValues(t, 2, s.status().Count)
+		_ = p.TryScaleNow(2) // The plugin cannot know whether it succeeded.
+		require.Len(t, p.EC2.Instances(), 2)
+		require.EqualValues(t, 2, p.Status().Count)
 	}
-	for _, instance := range s.EC2.Instances() {
+	for _, instance := range p.EC2.Instances() {
 		assert.Equal(t, rig.PoolName, instance.Tags[cloud.TagPool])
 		assert.NotEmpty(t, instance.Tags[cloud.TagLaunch])
 	}
-	s.EC2.SetReadLag(0)
-	s.EC2.CatchUp()
-	s.holdsAt(2, aWhile)
+	p.EC2.SetReadLag(0)
+	p.EC2.CatchUp()
+	p.HoldsAt(2, aWhile)
 	lift()
 
-	s.settleAt(1, 1, 0)
-	assert.Len(t, s.EC2.Instances(), 2)
+	p.SettleAt(1, 1, 0)
+	assert.Len(t, p.EC2.Instances(), 2)
 }
 
 func TestALaunchThatFailedOfAnUnknownCauseIsSentAgain(t *testing.T) {
-	s := newScene(t)
-	lift := s.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Code: "InternalError"})
-	_ = s.try(1) // The plugin cannot know whether it succeeded.
+	p := newPool(t)
+	lift := p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Code: "InternalError"})
+	_ = p.TryScaleNow(1) // The plugin cannot know whether it succeeded.
 	lift()
 
-	s.settleAt(1, 0, 0)
+	p.SettleAt(1, 0, 0)
 
 	tokens := map[string]bool{}
-	for _, call := range s.fleets() {
+	for _, call := range p.Fleets() {
 		tokens[call.Params.Get("ClientToken")] = true
 	}
 	assert.Len(t, tokens, 1)
 }
 
 func TestALaggingListingNeverReadsAsASmallerPool(t *testing.T) {
-	s := newScene(t, "min_count", "2")
-	s.EC2.SetReadLag(time.Hour)
+	p := newPool(t, "min_count", "2")
+	p.EC2.SetReadLag(time.Hour)
 
-	s.scale(2)
-	s.holdsAt(2, aWhile)
-	_ = s.try(2) // Nothing to do may be reported as a no-op.
-	require.Len(t, s.EC2.Instances(), 2)
+	p.ScaleNow(2)
+	p.HoldsAt(2, aWhile)
+	_ = p.TryScaleNow(2) // Nothing to do may be reported as a no-op.
+	require.Len(t, p.EC2.Instances(), 2)
 
-	s.EC2.SetReadLag(0)
-	s.EC2.CatchUp()
-	s.holdsAt(2, aWhile)
-	s.settleAt(1, 1, 0)
-	assert.Len(t, s.EC2.Instances(), 2)
+	p.EC2.SetReadLag(0)
+	p.EC2.CatchUp()
+	p.HoldsAt(2, aWhile)
+	p.SettleAt(1, 1, 0)
+	assert.Len(t, p.EC2.Instances(), 2)
 }
 
 func TestALaggingListingDoesNotBringBackATerminatedInstance(t *testing.T) {
-	s := newScene(t, "node_purge", "true", "node_join_timeout", joinTimeout.String())
-	s.Populate(1, 1, 1)
-	s.settleAt(1, 1, 1)
-	s.EC2.SetReadLag(time.Hour)
+	p := newPool(t, "node_purge", "true", "node_join_timeout", joinTimeout.String())
+	p.Populate(1, 1, 1)
+	p.SettleAt(1, 1, 1)
+	p.EC2.SetReadLag(time.Hour)
 
-	s.scale(2)
-	s.until("the instance to be terminated", func() bool { return len(s.EC2.Live()) == 2 })
+	p.ScaleNow(2)
+	p.Until("the instance to be terminated", func() bool { return len(p.EC2.Live()) == 2 })
 
-	s.holdsAt(2, joinTimeout+aWhile)
-	assert.Empty(t, s.fleets())
+	p.HoldsAt(2, joinTimeout+aWhile)
+	assert.Empty(t, p.Fleets())
 }
 
 func TestEmptyPagesAndAFailedPageNeverReadAsASmallerPool(t *testing.T) {
-	s := newScene(t, "min_count", "6")
-	s.Populate(2, 2, 2)
-	s.EC2.SetPaging(2, true)
-	require.Equal(t, 6, s.plugin.WaitReady(s.policy))
+	p := newPool(t, "min_count", "6")
+	p.Populate(2, 2, 2)
+	p.EC2.SetPaging(2, true)
+	require.Equal(t, 6, p.Plugin.WaitReady(p.Target))
 
-	s.EC2.Inject(fakeec2.Fault{Action: "DescribeInstances", Skip: 2, Code: "Unavailable"})
-	s.plugin.Until(s.policy, "the outage to show", func(status *sdk.TargetStatus) bool {
+	p.EC2.Inject(fakeec2.Fault{Action: "DescribeInstances", Skip: 2, Code: "Unavailable"})
+	p.Plugin.Until(p.Target, "the outage to show", func(status *sdk.TargetStatus) bool {
 		require.True(t, !status.Ready || status.Count == 6, "ready with a count of %d", status.Count)
 		return !status.Ready
 	})
 
-	assert.ErrorContains(t, s.try(7), "Unavailable")
-	assert.Empty(t, s.fleets())
+	assert.ErrorContains(t, p.TryScaleNow(7), "Unavailable")
+	assert.Empty(t, p.Fleets())
 }
 
 func TestAPluginKilledBeforeTheReplyFindsItsLaunchAgain(t *testing.T) {
-	s := newScene(t)
+	p := newPool(t)
 	killed := make(chan struct{})
-	s.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, After: func(fakeec2.Call) {
-		s.plugin.Kill()
+	p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, After: func(fakeec2.Call) {
+		p.Plugin.Kill()
 		close(killed)
 	}})
-	require.Error(t, s.try(1))
+	require.Error(t, p.TryScaleNow(1))
 	<-killed
 
-	s.plugin.Restart()
+	p.Plugin.Restart()
 
-	assert.Equal(t, 1, s.plugin.WaitReady(s.policy))
-	s.scale(2)
-	assert.Len(t, s.EC2.Instances(), 2)
+	assert.Equal(t, 1, p.Plugin.WaitReady(p.Target))
+	p.ScaleNow(2)
+	assert.Len(t, p.EC2.Instances(), 2)
 }

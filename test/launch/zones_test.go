@@ -15,106 +15,106 @@ import (
 
 const secondSubnet = "subnet-0dddddddddddddddd"
 
-func (s *scene) addSubnet(zone string) {
-	s.EC2.PutSubnet(fakeec2.Subnet{ID: secondSubnet, Zone: zone})
-	s.set("aws_subnet_ids", strings.Join(s.EC2.SubnetIDs(), ","))
+func addSubnet(p *rig.Pool, zone string) {
+	p.EC2.PutSubnet(fakeec2.Subnet{ID: secondSubnet, Zone: zone})
+	p.Set("aws_subnet_ids", strings.Join(p.EC2.SubnetIDs(), ","))
 }
 
 func TestAnEmptyPoolIsReadyAndGrowsIntoDifferentZones(t *testing.T) {
-	s := newScene(t)
-	assert.Equal(t, 0, s.plugin.WaitReady(s.policy))
-	s.HoldBack(everyInstance)
+	p := newPool(t)
+	assert.Equal(t, 0, p.Plugin.WaitReady(p.Target))
+	p.HoldBack(everyInstance)
 
-	s.scale(2)
+	p.ScaleNow(2)
 
-	assert.Equal(t, []int{1, 1, 0}, s.EC2.Tally())
-	booting := s.status()
+	assert.Equal(t, []int{1, 1, 0}, p.EC2.Tally())
+	booting := p.Status()
 	assert.EqualValues(t, 2, booting.Count)
 	assert.False(t, booting.Ready)
-	s.Join(s.EC2.Live()...)
-	s.settleAt(1, 1, 0)
+	p.Join(p.EC2.Live()...)
+	p.SettleAt(1, 1, 0)
 }
 
 func TestIgnoringInitKeepsABootingPoolReady(t *testing.T) {
-	s := newScene(t, "node_filter_ignore_init", "true")
-	s.HoldBack(everyInstance)
+	p := newPool(t, "node_filter_ignore_init", "true")
+	p.HoldBack(everyInstance)
 
-	s.scale(2)
+	p.ScaleNow(2)
 
-	assert.True(t, s.status().Ready)
+	assert.True(t, p.Status().Ready)
 }
 
 func TestNewInstancesGoToTheEmptiestZones(t *testing.T) {
-	s := newScene(t)
-	s.Populate(7, 2, 0)
+	p := newPool(t)
+	p.Populate(7, 2, 0)
 
-	s.scale(17)
+	p.ScaleNow(17)
 
-	assert.Equal(t, []int{7, 5, 5}, s.EC2.Tally())
-	assert.Len(t, s.fleets(), 2)
-	s.settleAt(7, 5, 5)
+	assert.Equal(t, []int{7, 5, 5}, p.EC2.Tally())
+	assert.Len(t, p.Fleets(), 2)
+	p.SettleAt(7, 5, 5)
 }
 
 func TestScaleOutBalancesZonesAndNotSubnets(t *testing.T) {
-	s := newScene(t)
-	s.addSubnet(zoneA)
-	s.Populate(3, 1, 0)
+	p := newPool(t)
+	addSubnet(p, zoneA)
+	p.Populate(3, 1, 0)
 
-	s.scale(7)
+	p.ScaleNow(7)
 
-	assert.Equal(t, []int{3, 2, 2}, s.EC2.Tally())
+	assert.Equal(t, []int{3, 2, 2}, p.EC2.Tally())
 }
 
 func TestScaleInBalancesZonesAndNotSubnets(t *testing.T) {
-	s := newScene(t)
-	s.addSubnet(zoneA)
-	s.Populate(2, 2, 1)
-	s.Add(fakeec2.Instance{Subnet: secondSubnet, Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName}})
+	p := newPool(t)
+	addSubnet(p, zoneA)
+	p.Populate(2, 2, 1)
+	p.Add(fakeec2.Instance{Subnet: secondSubnet, Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName}})
 
-	s.scale(3)
+	p.ScaleNow(3)
 
-	s.settleAt(1, 1, 1)
+	p.SettleAt(1, 1, 1)
 }
 
 func TestAZoneThatIsNotAvailableGetsNoLaunch(t *testing.T) {
-	s := newScene(t)
-	s.EC2.SetZoneState(zoneC, "impaired")
+	p := newPool(t)
+	p.EC2.SetZoneState(zoneC, "impaired")
 
-	s.scale(4)
+	p.ScaleNow(4)
 
-	assert.Equal(t, []int{2, 2, 0}, s.EC2.Tally())
-	assert.Empty(t, s.fleets(fakeec2.SubnetC))
-	s.logs(zoneC, "impaired")
+	assert.Equal(t, []int{2, 2, 0}, p.EC2.Tally())
+	assert.Empty(t, p.Fleets(fakeec2.SubnetC))
+	p.UntilLogged(zoneC, "impaired")
 }
 
 func TestScaleOutAvoidsAZoneWhoseInstancesDoNotJoin(t *testing.T) {
-	s := newScene(t)
-	s.Populate(2, 2, 0)
-	s.HoldBack(inZoneC)
-	s.scale(5)
-	require.Equal(t, []int{2, 2, 1}, s.EC2.Tally())
-	s.age(pastBootWait)
-	s.plugin.WaitReady(s.policy)
+	p := newPool(t)
+	p.Populate(2, 2, 0)
+	p.HoldBack(inZoneC)
+	p.ScaleNow(5)
+	require.Equal(t, []int{2, 2, 1}, p.EC2.Tally())
+	p.Age(pastBootWait)
+	p.Plugin.WaitReady(p.Target)
 
-	s.scale(7)
+	p.ScaleNow(7)
 
-	assert.Equal(t, []int{3, 3, 1}, s.EC2.Tally())
-	s.logs(zoneC, "not-joining")
+	assert.Equal(t, []int{3, 3, 1}, p.EC2.Tally())
+	p.UntilLogged(zoneC, "not-joining")
 }
 
 func TestRebalancingDrainsNothingForAZoneWhoseInstancesDoNotJoin(t *testing.T) {
-	s := newScene(t, "zone_rebalance", "true", "node_join_timeout", joinTimeout.String())
-	s.Populate(2, 2, 0)
-	s.HoldBack(inZoneC)
-	peak := s.trackPeak()
+	p := newPool(t, "zone_rebalance", "true", "node_join_timeout", joinTimeout.String())
+	p.Populate(2, 2, 0)
+	p.HoldBack(inZoneC)
+	p.TrackPeak()
 
-	s.plugin.Until(s.policy, "the successor in zone c to be given up", func(status *sdk.TargetStatus) bool {
+	p.Plugin.Until(p.Target, "the successor in zone c to be given up", func(status *sdk.TargetStatus) bool {
 		require.EqualValues(t, 4, status.Count)
-		require.Equal(t, []int{2, 2, 0}, s.ReadyTally())
-		return inZoneC(s.newest()) && !s.newest().Live()
+		require.Equal(t, []int{2, 2, 0}, p.ReadyTally())
+		return inZoneC(p.Newest()) && !p.Newest().Live()
 	})
 
-	s.holdsAt(4, aWhile)
-	assert.Equal(t, []int{2, 2, 0}, s.ReadyTally())
-	assert.Equal(t, 5, peak())
+	p.HoldsAt(4, aWhile)
+	assert.Equal(t, []int{2, 2, 0}, p.ReadyTally())
+	assert.Equal(t, 5, p.Peak())
 }

@@ -104,6 +104,8 @@ func (s *standalone) Fatalf(format string, args ...any) {
 	runtime.Goexit()
 }
 
+func (s *standalone) FailNow() { s.Fatalf("stopped after the failure above") }
+
 func (s *standalone) TempDir() string {
 	dir, err := scratchDir()
 	must(s, err, "make a folder")

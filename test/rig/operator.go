@@ -63,7 +63,7 @@ func (c *Client) Host(job *api.Job) {
 }
 
 // Alive reports whether the client's instance is neither terminated nor about to be.
-func (w *World) Alive(c *Client) bool { return w.EC2.Instance(c.InstanceID).Live() }
+func (w *World) Alive(c *Client) bool { return w.IsLive(c.InstanceID) }
 
 // Harmed names the allocations that lost their node while they ran.
 func (w *World) Harmed() []string {

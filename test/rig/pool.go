@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 )
@@ -17,13 +18,19 @@ type Pool struct {
 	Proxy  *Proxy
 	// Target is the policy's target block.
 	Target map[string]string
+	// T is the test, for helpers that take a pool.
+	T T
+	// Old are the nodes that [Pool.AddOld] gave the pool to start with.
+	Old []*Client
+
+	extremes extremes
 }
 
 // Manage loads the plugin for [World.Policy], with more keys and values in turn.
 func (w *World) Manage(pairs ...string) *Pool {
 	w.t.Helper()
 	proxy := w.StartProxy()
-	return &Pool{World: w, Proxy: proxy, Plugin: w.StartPlugin("nomad_address", proxy.Addr), Target: w.Policy(pairs...)}
+	return &Pool{World: w, T: w.t, Proxy: proxy, Plugin: w.StartPlugin("nomad_address", proxy.Addr), Target: w.Policy(pairs...)}
 }
 
 // Set edits the policy, with keys and values in turn.
@@ -39,13 +46,30 @@ func (p *Pool) Count() int {
 func (p *Pool) TryScale(count int) error {
 	p.t.Helper()
 	p.Count()
-	return p.Plugin.ScaleTo(count, p.Target)
+	return p.TryScaleNow(count)
 }
 
 // Scale is TryScale, and fails the test on an error.
 func (p *Pool) Scale(count int) {
 	p.t.Helper()
 	must(p.t, p.TryScale(count), fmt.Sprintf("scale to %d", count))
+}
+
+// TryScaleNow calls Scale whether or not the pool is ready.
+func (p *Pool) TryScaleNow(count int) error { return p.Plugin.ScaleTo(count, p.Target) }
+
+// ScaleNow is TryScaleNow, and fails the test on an error.
+func (p *Pool) ScaleNow(count int) {
+	p.t.Helper()
+	must(p.t, p.TryScaleNow(count), fmt.Sprintf("scale to %d", count))
+}
+
+// Status calls Status once.
+func (p *Pool) Status() *sdk.TargetStatus {
+	p.t.Helper()
+	status, err := p.Plugin.Status(p.Target)
+	must(p.t, err, "call Status")
+	return status
 }
 
 // HeldBack expects TryScale to give the SDK's no-op error, and returns its text.
@@ -84,4 +108,34 @@ func (p *Pool) UntilGone(clients ...*Client) {
 	p.t.Helper()
 	p.Until("instances to be terminated", func() bool { return !slices.ContainsFunc(clients, p.Alive) })
 	p.EC2.Settle()
+}
+
+// SettleAt drives upkeep until the zones hold that many instances, all of them
+// serving and counted.
+func (p *Pool) SettleAt(want ...int) {
+	p.t.Helper()
+	p.Plugin.Until(p.Target, "the pool to settle", func(status *sdk.TargetStatus) bool {
+		return status.Ready && int(status.Count) == len(p.EC2.Live()) &&
+			slices.Equal(p.EC2.Tally(), want) && slices.Equal(p.ReadyTally(), want)
+	})
+}
+
+// Watch drives upkeep for a time, and checks every status on the way.
+func (p *Pool) Watch(span time.Duration, check func(*sdk.TargetStatus)) {
+	p.t.Helper()
+	end := time.Now().Add(span)
+	p.Plugin.Until(p.Target, "time to pass", func(status *sdk.TargetStatus) bool {
+		check(status)
+		return time.Now().After(end)
+	})
+}
+
+// HoldsAt drives upkeep for a time, in which the count must not move.
+func (p *Pool) HoldsAt(count int, span time.Duration) {
+	p.t.Helper()
+	p.Watch(span, func(status *sdk.TargetStatus) {
+		if int(status.Count) != count {
+			p.t.Fatalf("the count is %d, and should stay %d", status.Count, count)
+		}
+	})
 }

@@ -18,6 +18,7 @@ type T interface {
 	Logf(format string, args ...any)
 	Errorf(format string, args ...any)
 	Fatalf(format string, args ...any)
+	FailNow()
 	Failed() bool
 	Cleanup(func())
 	TempDir() string

@@ -14,15 +14,15 @@ import (
 
 func TestWithNoKeySetNoHealthyNodeIsDisturbed(t *testing.T) {
 	p := newPool(t, 4, 0, 0)
-	p.add(fakeec2.Instance{Subnet: fakeec2.SubnetA})
-	p.newVersion()
-	p.EC2.Backdate(p.old[0].InstanceID, 1000*time.Hour)
-	p.EC2.SetEvents(p.old[1].InstanceID, fakeec2.Event{Code: "system-reboot", NotBefore: time.Now().Add(time.Minute)})
+	p.AddOld(fakeec2.Instance{Subnet: fakeec2.SubnetA})
+	p.NewVersion()
+	p.EC2.Backdate(p.Old[0].InstanceID, 1000*time.Hour)
+	p.EC2.SetEvents(p.Old[1].InstanceID, fakeec2.Event{Code: "system-reboot", NotBefore: time.Now().Add(time.Minute)})
 	p.Set("aws_instance_types", "c7g.large", "aws_capacity_types", "spot", "aws_subnet_ids", fakeec2.SubnetB)
 
-	p.steadily("the events to be read", func() bool { return len(p.EC2.Calls("DescribeInstanceStatus")) > 1 })
-	p.stopsAt(0)
-	p.assertUntouched(p.old...)
+	p.Steadily("the events to be read", func() bool { return len(p.EC2.Calls("DescribeInstanceStatus")) > 1 })
+	p.StopsAt(0)
+	p.AssertUntouched(p.Old...)
 }
 
 func TestEachKindOfDriftIsReplacedAndAnAllowedFallbackIsNot(t *testing.T) {
@@ -34,7 +34,7 @@ func TestEachKindOfDriftIsReplacedAndAnAllowedFallbackIsNot(t *testing.T) {
 	like := func(change func(*fakeec2.Instance)) *rig.Client {
 		instance := fakeec2.Instance{Template: fakeec2.TemplateName, Version: 1, Type: "m5.large", Market: fakeec2.Spot, Subnet: fakeec2.SubnetA}
 		change(&instance)
-		return p.add(instance)
+		return p.AddOld(instance)
 	}
 	drifted := map[*rig.Client]string{
 		like(func(i *fakeec2.Instance) { i.Template = "other" }):          "aws_launch_template is lt-",
@@ -47,17 +47,17 @@ func TestEachKindOfDriftIsReplacedAndAnAllowedFallbackIsNot(t *testing.T) {
 	secondMarket := like(func(i *fakeec2.Instance) { i.Market = fakeec2.OnDemand })
 	p.Set("replace_drifted", "true", "max_surge", "100%", "aws_instance_types", "m5.large,m6i.large", "aws_capacity_types", "spot,on-demand")
 
-	p.replaces(p.old[:len(drifted)]...)
+	p.Replaces(p.Old[:len(drifted)]...)
 	for node, why := range drifted {
-		p.logs("draining node", node.InstanceID, "reason=drifted", why)
+		p.SteadilyLogs("draining node", node.InstanceID, "reason=drifted", why)
 	}
-	p.stopsAt(len(drifted))
-	p.assertUntouched(secondType, secondMarket)
+	p.StopsAt(len(drifted))
+	p.AssertUntouched(secondType, secondMarket)
 
 	p.Set("aws_capacity_types", "spot")
-	p.replaces(secondMarket)
-	p.logs("draining node", secondMarket.InstanceID, "aws_capacity_types is on-demand")
-	p.assertNoHarm(len(drifted))
+	p.Replaces(secondMarket)
+	p.SteadilyLogs("draining node", secondMarket.InstanceID, "aws_capacity_types is on-demand")
+	p.AssertNoHarm(len(drifted))
 }
 
 func TestAMovedLatestCountsAndAPinnedVersionDoesNot(t *testing.T) {
@@ -65,17 +65,17 @@ func TestAMovedLatestCountsAndAPinnedVersionDoesNot(t *testing.T) {
 	p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
 	for _, version := range []string{"$Default", "1"} {
 		p.Set("replace_drifted", "true", "aws_launch_template_version", version)
-		p.stopsAt(0)
+		p.StopsAt(0)
 	}
 
 	p.Set("aws_launch_template_version", "$Latest")
-	p.replaces(p.old...)
+	p.Replaces(p.Old...)
 	second := p.EC2.Live()[0]
 	require.EqualValues(t, 2, second.Version)
 	p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
-	p.replaces(p.Client(second.ID))
+	p.Replaces(p.Client(second.ID))
 	assert.EqualValues(t, 3, p.EC2.Live()[0].Version)
-	p.assertNoHarm(1)
+	p.AssertNoHarm(1)
 }
 
 func TestChangedTagsAreUpdatedInPlace(t *testing.T) {
@@ -90,60 +90,60 @@ func TestChangedTagsAreUpdatedInPlace(t *testing.T) {
 	for _, instance := range p.EC2.Live() {
 		assert.Equal(t, "ads", p.EC2.VolumeTags(instance.Volumes[0])["team"])
 	}
-	p.stopsAt(0)
+	p.StopsAt(0)
 }
 
 func TestOnlyInstancesPastTheMaxAgeAreReplaced(t *testing.T) {
 	p := newPool(t, 1, 1, 1)
-	p.fill()
-	p.EC2.Backdate(p.old[0].InstanceID, 25*time.Hour)
-	p.EC2.Backdate(p.old[1].InstanceID, 23*time.Hour)
+	p.Fill()
+	p.EC2.Backdate(p.Old[0].InstanceID, 25*time.Hour)
+	p.EC2.Backdate(p.Old[1].InstanceID, 23*time.Hour)
 	p.Set("node_max_age", "24h")
 
-	p.replaces(p.old[0])
-	p.logs("draining node", "reason=max-age")
-	p.stopsAt(1)
-	p.assertUntouched(p.old[1:]...)
-	p.assertNoHarm(1)
+	p.Replaces(p.Old[0])
+	p.SteadilyLogs("draining node", "reason=max-age")
+	p.StopsAt(1)
+	p.AssertUntouched(p.Old[1:]...)
+	p.AssertNoHarm(1)
 }
 
 func TestTheRetireTagReplacesANodeEvenOneThatAnOperatorHolds(t *testing.T) {
 	p := newPool(t, 2, 2, 1)
-	serving, cordoned, emptied, draining, bystander := p.old[0], p.old[1], p.old[2], p.old[3], p.old[4]
+	serving, cordoned, emptied, draining, bystander := p.Old[0], p.Old[1], p.Old[2], p.Old[3], p.Old[4]
 	cordoned.Host(rig.Service("web", 1, 100, 500))
 	draining.Host(rig.Batch("report", 1, 100, 500))
 	cordoned.SetEligible(false)
 	emptied.Drain()
 	draining.Drain()
 	p.Set("max_surge", "4")
-	p.stopsAt(0)
+	p.StopsAt(0)
 
-	for _, node := range p.old[:4] {
-		p.retire(node)
+	for _, node := range p.Old[:4] {
+		p.Retire(node)
 	}
-	p.steadily("the retired nodes to go", func() bool { return !slices.ContainsFunc([]*rig.Client{serving, cordoned, emptied}, p.Alive) })
-	p.launches(4)
+	p.Steadily("the retired nodes to go", func() bool { return !slices.ContainsFunc([]*rig.Client{serving, cordoned, emptied}, p.Alive) })
+	p.Launches(4)
 	p.Look()
 	require.True(t, p.Alive(draining), "its batch work still runs")
 	p.Finish(rig.OfJob("report"))
-	p.replaces(draining)
+	p.Replaces(draining)
 	p.WaitTally(2, 2, 1)
-	p.assertUntouched(bystander)
+	p.AssertUntouched(bystander)
 	assert.Empty(t, p.Harmed())
 }
 
 func TestRebalancingEvensTheZonesAndThenStops(t *testing.T) {
 	p := newPool(t, 5, 1, 0)
-	p.fill()
+	p.Fill()
 	p.Set("zone_rebalance", "true", "max_surge", "2")
 
-	p.steadily("even zones", func() bool { return slices.Equal(p.EC2.Tally(), []int{2, 2, 2}) })
-	p.stopsAt(3)
-	p.assertNoHarm(2)
+	p.Steadily("even zones", func() bool { return slices.Equal(p.EC2.Tally(), []int{2, 2, 2}) })
+	p.StopsAt(3)
+	p.AssertNoHarm(2)
 
 	// Zones that differ by one are as even as they can be.
 	p.Scale(7)
-	p.stopsAt(3)
+	p.StopsAt(3)
 }
 
 func TestRebalancingAvoidsAZoneThatRefusesLaunches(t *testing.T) {
@@ -151,10 +151,10 @@ func TestRebalancingAvoidsAZoneThatRefusesLaunches(t *testing.T) {
 	p.EC2.Refuse(fakeec2.Where{Zone: p.EC2.Zones()[2]}, "InsufficientInstanceCapacity")
 	p.Set("zone_rebalance", "true")
 
-	p.steadily("the other zones to be even", func() bool { return slices.Equal(p.EC2.Tally(), []int{3, 3, 0}) })
-	p.stopsAt(2)
+	p.Steadily("the other zones to be even", func() bool { return slices.Equal(p.EC2.Tally(), []int{3, 3, 0}) })
+	p.StopsAt(2)
 	assert.Len(t, p.Plugin.Log.Lines("EC2 refused a launch"), 1)
-	p.assertNoHarm(1)
+	p.AssertNoHarm(1)
 }
 
 func TestAZoneWhoseInstancesNeverJoinIsAvoidedAndCostsNoNode(t *testing.T) {
@@ -162,12 +162,12 @@ func TestAZoneWhoseInstancesNeverJoinIsAvoidedAndCostsNoNode(t *testing.T) {
 	p.HoldBack(func(i fakeec2.Instance) bool { return i.Zone == p.EC2.Zones()[2] })
 	p.Set("zone_rebalance", "true", "node_join_timeout", "2s")
 
-	p.logs("terminated instance", "reason=successor-failed")
-	p.logs("reason=not-joining", p.EC2.Zones()[2])
-	p.stopsAt(1)
-	p.assertUntouched(p.old...)
+	p.SteadilyLogs("terminated instance", "reason=successor-failed")
+	p.SteadilyLogs("reason=not-joining", p.EC2.Zones()[2])
+	p.StopsAt(1)
+	p.AssertUntouched(p.Old...)
 
 	p.Scale(6)
 	p.WaitTally(3, 3, 0)
-	p.stopsAt(1)
+	p.StopsAt(1)
 }

@@ -71,7 +71,7 @@ func TestOverlappingCallsAndReloadsRemoveEachNodeOnce(t *testing.T) {
 	p.WaitTally(2, 2, 2)
 	assert.Len(t, drained(nodes), 3)
 	assert.Len(t, p.EC2.Instances(), 9)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestStatusAnswersWhileAScaleIsStuck(t *testing.T) {

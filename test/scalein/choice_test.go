@@ -29,7 +29,7 @@ func TestZonesEndEvenThoughOneIsBusiest(t *testing.T) {
 	assert.Equal(t, 15, p.Count())
 	p.WaitTally(5, 5, 5)
 	p.WaitRunning("busy", 10)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestTheFullestZoneGoesFirstAllTheWayToZero(t *testing.T) {
@@ -41,7 +41,7 @@ func TestTheFullestZoneGoesFirstAllTheWayToZero(t *testing.T) {
 	p.Scale(0)
 	p.UntilGone(nodes...)
 	assert.Zero(t, p.Count())
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestEachSelectorTakesItsOwnNode(t *testing.T) {
@@ -76,7 +76,7 @@ func TestEachSelectorTakesItsOwnNode(t *testing.T) {
 	takes("highest_ordinal", highest)
 	takes("newest_create_index", newest)
 	takes("oldest_create_index", oldest)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestFloorsStopAScaleIn(t *testing.T) {
@@ -121,7 +121,7 @@ func TestOnlyThePoolsOwnNodesAreTouched(t *testing.T) {
 	p.UntilGone(leaving...)
 	requireDrained(t, others)
 	assert.Len(t, p.EC2.Live(), 5)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestAnOperatorsNodesAndADeadOneAreLeftAlone(t *testing.T) {
@@ -211,5 +211,5 @@ func TestHalfOfThreeHundredNodesGoOverFewConnections(t *testing.T) {
 	p.WaitTally(50, 50, 50)
 	p.Until("the nodes to be purged", func() bool { return len(p.Nodes()) == 150 })
 	assert.Less(t, p.Proxy.Traffic().PeakConns, 25)
-	assertWhole(t, p)
+	p.AssertWhole()
 }

@@ -50,7 +50,7 @@ func TestARestartFinishesTheRemovalAndPicksNoOther(t *testing.T) {
 			assert.False(t, p.Alive(nodes[0]))
 			requireDrained(t, nodes[1:])
 			assert.Equal(t, 1, terminations(p))
-			assertWhole(t, p)
+			p.AssertWhole()
 		})
 	}
 }
@@ -83,7 +83,7 @@ func TestTwoCopiesOfThePluginRemoveTheSameNodes(t *testing.T) {
 	release()
 	p.WaitTally(1, 1, 1)
 	assert.Len(t, drained(nodes), 3)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
@@ -116,7 +116,7 @@ func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
 	assert.Equal(t, 1, terminations(p))
 	assert.Len(t, p.EC2.Instances(), 2)
 	assert.False(t, p.Plugin.Log.Has("panic"))
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 // prod has the plugin read the pool and act on what it read. Scale may well refuse to.

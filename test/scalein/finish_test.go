@@ -32,7 +32,7 @@ func TestTerminationWaitsForATaskThatOutlivesItsDrain(t *testing.T) {
 
 	release()
 	p.UntilGone(nodes[0])
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestTasksGetTheirStopTimeAfterADrainThatAnOperatorProlonged(t *testing.T) {
@@ -51,7 +51,7 @@ func TestTasksGetTheirStopTimeAfterADrainThatAnOperatorProlonged(t *testing.T) {
 	require.True(t, p.Alive(node))
 	release()
 	p.UntilGone(node)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestTerminationWaitsForSystemJobsUnlessTheyAreIgnored(t *testing.T) {
@@ -162,7 +162,7 @@ func TestANodeThatWasTakenBackCanGoAgainAtOnce(t *testing.T) {
 	p.Scale(1)
 	p.UntilGone(nodes[0])
 	assert.Len(t, p.EC2.Instances(), 2)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestAFurtherScaleInWaitsUntilMovingWorkHasLanded(t *testing.T) {
@@ -180,7 +180,7 @@ func TestAFurtherScaleInWaitsUntilMovingWorkHasLanded(t *testing.T) {
 	p.UntilGone(nodes[0])
 	p.Scale(1)
 	p.UntilGone(nodes[1])
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestRemovalsOutlastALostNodeAndAnOutageEachOnItsOwn(t *testing.T) {

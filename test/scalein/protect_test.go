@@ -63,7 +63,7 @@ func TestNodesWithBatchWorkStay(t *testing.T) {
 	p.Until("the batch job to end", func() bool { return len(p.Allocs(rig.OfJob("export"), rig.Running)) == 0 })
 	p.Scale(1)
 	p.UntilGone(nodes[1])
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestBatchWorkThatLandsJustBeforeTheDrainCancelsIt(t *testing.T) {
@@ -80,7 +80,7 @@ func TestBatchWorkThatLandsJustBeforeTheDrainCancelsIt(t *testing.T) {
 	// That node rests, and the other gets its turn.
 	p.Scale(1)
 	p.UntilGone(busy)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestUnprotectedBatchWorkRunsUntilTheDeadline(t *testing.T) {
@@ -94,7 +94,7 @@ func TestUnprotectedBatchWorkRunsUntilTheDeadline(t *testing.T) {
 	p.UntilGone(nodes[0])
 	calls := p.EC2.Calls("TerminateInstances")
 	assert.False(t, calls[len(calls)-1].At.Before(deadline))
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestMetaOnANodeAJobOrAGroupProtects(t *testing.T) {
@@ -155,7 +155,7 @@ func TestRoomIsSpentOnlyOnce(t *testing.T) {
 	p.UntilGone(leaving...)
 	p.UntilLogged("keeping instance", "reason=no-room", "web-", "4500")
 	assert.Contains(t, p.HeldBack(2), "no-room")
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestANodeWhoseInstanceHasJustEndedIsNoRoom(t *testing.T) {
@@ -190,7 +190,7 @@ func TestTwoPoolsDoNotSpendTheSameRoom(t *testing.T) {
 	require.Len(t, leaving, 1, "Scale returned %v", errs)
 	p.UntilGone(leaving...)
 	p.UntilLogged("keeping instance", "reason=no-room")
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestAHiddenNamespaceBlocksScaleIn(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
@@ -74,13 +73,6 @@ func names(nodes []*rig.Client) []string {
 		all[i] = node.Name
 	}
 	return all
-}
-
-// assertWhole checks that no work was lost with its node, and that all has a place.
-func assertWhole(t *testing.T, p *rig.Pool) {
-	t.Helper()
-	assert.Empty(t, p.Harmed(), "allocations that lost their node")
-	assert.Zero(t, p.Queued(), "allocations without a place")
 }
 
 // terminations counts the calls that asked EC2 to terminate, dry runs apart.

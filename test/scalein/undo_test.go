@@ -27,7 +27,7 @@ func TestUnplacedWorkUndoesTheDrainAndRestsThePool(t *testing.T) {
 	assert.Contains(t, p.HeldBack(1), "the pool rests")
 	assert.True(t, other.Untouched())
 	p.Scale(3)
-	assertWhole(t, p)
+	p.AssertWhole()
 }
 
 func TestWithoutTheFitCheckTheSchedulerStillHasTheLastWord(t *testing.T) {

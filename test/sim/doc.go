@@ -1,6 +1,8 @@
 // Package sim runs the real plugin/pool and plugin/plan against an in-memory
 // Nomad and EC2, on virtual time, and holds them to the plugin's promises.
 //
+// Other packages' tests use the same Nomad and EC2 through [World].
+//
 // A seed picks a policy, a workload and some kinds of fault. A storm of those
 // faults is followed by a calm, in which the pool has to settle. The judge goes
 // by the world's own state, and never asks the planner or the fit check.

@@ -86,10 +86,12 @@ func newScenario(seed uint64) scenario {
 
 func (s *scenario) closedLoop() bool { return s.target > 0 }
 
+func basePolicy() map[string]string {
+	return map[string]string{"aws_pool_name": poolName, "aws_launch_template": templateID, "aws_subnet_ids": strings.Join(allSubnets, ",")}
+}
+
 func newPolicy(d *dice, closedLoop bool) map[string]string {
-	policy := map[string]string{
-		"aws_pool_name": poolName, "aws_launch_template": templateID, "aws_subnet_ids": strings.Join(allSubnets, ","),
-	}
+	policy := basePolicy()
 	sometimes := func(p float64, key string, values ...string) {
 		if d.chance(p) {
 			policy[key] = oneOf(d, values...)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -8,10 +9,15 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-func newWorld(s scenario) *world {
+func emptyWorld(s scenario) *world {
 	w := &world{scenario: s, began: time.Now(), now: time.Now(), asked: s.size, troubles: map[trouble]spell{}, seen: map[string]int{}}
 	w.version, w.launches, w.odds = 1, map[string]cloud.Outcome{}, s.storming
 	w.editPolicy("aws_pool_name", poolName)
+	return w
+}
+
+func newWorld(s scenario) *world {
+	w := emptyWorld(s)
 	d := w.dice("world")
 	w.populate(d)
 	if d.chance(0.6) {
@@ -57,7 +63,7 @@ func (w *world) populate(d *dice) {
 }
 
 func (w *world) existing(d *dice, from cloud.Instance) *instance {
-	from.Subnet, from.Type, from.Market = oneOf(d, allSubnets...), "m5.large", w.spec.Markets[0]
+	from.Subnet, from.Type, from.Market = cmp.Or(from.Subnet, oneOf(d, allSubnets...)), "m5.large", w.spec.Markets[0]
 	from.Zone, from.State = zoneOf(from.Subnet), cloud.Running
 	from.Launched = w.now.Add(-d.between(30*time.Minute, 2*time.Hour)).Truncate(time.Second)
 	i := w.create(from)

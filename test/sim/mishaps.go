@@ -118,10 +118,13 @@ func (w *world) editSubnets(d *dice) {
 
 // reclaim takes a spot instance back. The notice is best effort.
 func (w *world) reclaim(i *instance, d *dice) {
-	if i.Market != cloud.Spot || i.notice != nil {
-		return
+	if i.Market == cloud.Spot && i.notice == nil {
+		w.takeBack(i, d.chance(0.9))
 	}
-	if w.hindered = w.now; d.chance(0.9) {
+}
+
+func (w *world) takeBack(i *instance, withNotice bool) {
+	if w.hindered = w.now; withNotice {
 		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(2 * time.Minute), Code: "instance-terminated-no-capacity"}
 	}
 	w.tell("EC2 reclaims %s in 2m (with notice: %t)", i.ID, i.notice != nil)
