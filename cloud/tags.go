@@ -20,6 +20,8 @@ const (
 	TagNode = TagPrefix + "node"
 	// TagReplaces is the instance that this one is the successor of.
 	TagReplaces = TagPrefix + "replaces"
+	// TagCause is why that instance was to be replaced.
+	TagCause = TagPrefix + "cause"
 	// TagRetire, with any value, is an operator's request for a replacement.
 	TagRetire = TagPrefix + "retire"
 	// TagName is the name that consoles show.

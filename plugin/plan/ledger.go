@@ -127,7 +127,7 @@ func (l *ledger) launch(request cloud.Launch, why reason.Note) {
 // launchSuccessor adds a launch that takes m's place in the count.
 func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary bool) {
 	due := l.step(m).Due
-	request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagReplaces, Value: m.ID()})
+	request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagReplaces, Value: m.ID()}, cloud.Tag{Key: cloud.TagCause, Value: string(due.Reason)})
 	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: due, Replaces: m, Canary: canary})
 	l.count(l.holder(m.Slot), -1)
 	l.tally[request.Zone]++

@@ -11,8 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils"
 	"aws-ec2/test/scene"
 )
@@ -105,6 +108,16 @@ func TestNoNodeIsTouchedBeforeTheWorkIsRead(t *testing.T) {
 			for _, m := range blind.Steps {
 				require.False(r, m.Action == removal.Terminate && m.Node != nil, "terminated %s unseen", m.Instance.ID)
 			}
+		}
+	})
+}
+
+func TestEverySuccessorIsTaggedWithItsCause(t *testing.T) {
+	check(t, func(r *rapid.T) {
+		for _, l := range scene.Stage(t, randomStory(r)).Decide().Launches {
+			cause, tagged := l.Tags.Lookup(cloud.TagCause)
+			require.Equal(r, l.Replaces != nil, tagged)
+			require.Equal(r, tagged, roster.CauseOf(reason.Reason(cause)).NeedsSuccessor)
 		}
 	})
 }

@@ -133,7 +133,7 @@ func canaryPassed(l *ledger) bool {
 			return old.State == roster.Leaving && l.leavingFor(old).AwaitsHealth && l.resume(old).HandedOver()
 		}
 		// A replacement that did not wait for the work's health proves little.
-		old := l.pool.NodeOf(m.Replaces())
-		return l.pool.Within(m.Instance.Launched, canaryLife) && (old == nil || roster.CauseIn(old.Drain.Marker).AwaitsHealth)
+		cause, known := l.pool.LaunchedFor(m)
+		return l.pool.Within(m.Instance.Launched, canaryLife) && (cause.AwaitsHealth || !known)
 	})
 }

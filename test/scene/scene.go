@@ -173,6 +173,7 @@ func (s *Scene) addInstance(id string, w options) {
 	tag(!w.has("unnamed"), cloud.TagOrdinal, cmp.Or(w["ordinal"], strconv.Itoa(100+len(s.Snapshot.Instances))))
 	tag(w.has("name"), cloud.TagName, w["name"])
 	tag(w.has("replaces"), cloud.TagReplaces, w["replaces"])
+	tag(w.has("cause"), cloud.TagCause, w["cause"])
 	tag(w.has("retire"), cloud.TagRetire, "")
 	if w.has("died") {
 		i.State, i.Death = cloud.Terminated, &cloud.Error{Class: cloud.Class(w["died"]), Code: "Code", Message: w["died"]}

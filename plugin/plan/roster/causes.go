@@ -68,6 +68,17 @@ func CauseIn(marker nomad.Marker) Cause { return CauseOf(reason.Reason(marker.Re
 // Cause returns the cause for which the member is due, or the zero Cause.
 func (m *Member) Cause() Cause { return CauseOf(m.Trigger.Reason) }
 
+// LaunchedFor returns why a successor's old instance went. Its node's marker has the last
+// word, since a cause can change. Once the node is purged only the successor's tag says,
+// and an earlier release wrote none.
+func (r *Roster) LaunchedFor(successor *Member) (cause Cause, known bool) {
+	if old := r.nodeOf[successor.Replaces()]; old != nil {
+		return CauseIn(old.Drain.Marker), true
+	}
+	tagged, known := successor.Instance.Tags.Lookup(cloud.TagCause)
+	return CauseOf(reason.Reason(tagged)), known
+}
+
 // Fate returns the fate of a member that is being removed for the cause.
 func (c Cause) Fate() Fate {
 	if c.NeedsSuccessor {
