@@ -68,7 +68,7 @@ test-system: build tools $(MOTO) ## Run the tests under test/, against real Noma
 	$(SYSTEM_TEST) ./test/...
 
 test-old-nomad: build tools .tools/nomad-$(OLD_NOMAD_VERSION)/bin/nomad ## Repeat some of those on the oldest Nomad that is supported
-	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein
+	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein ./test/livedin
 
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet ./...
@@ -84,7 +84,7 @@ bench: ## Measure the plugin beside aws-asg; BENCH_NODES=1000 picks the sizes
 soak: ## Run the simulation with many seeds
 	SIM_SEEDS=$${SIM_SEEDS:-20000} go test -count=1 -timeout 0 ./test/sim
 
-soak-fit: build tools ## Hold the fit check against the real scheduler with many seeds
+soak-fit: build tools ## Hold scale-in against the real scheduler with many seeds
 	ORACLE_SEEDS=$${ORACLE_SEEDS:-200} go test -count=1 -timeout 0 -v ./test/oracle
 
 clean: ## Remove what was built or fetched

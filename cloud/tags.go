@@ -22,6 +22,10 @@ const (
 	TagReplaces = TagPrefix + "replaces"
 	// TagCause is why that instance was to be replaced.
 	TagCause = TagPrefix + "cause"
+	// TagBacklog names the task groups that were short of a place at that launch.
+	TagBacklog = TagPrefix + "backlog"
+	// TagProtectedBy is the protected job that the instance ran when its node went down.
+	TagProtectedBy = TagPrefix + "protected-by"
 	// TagRetire, with any value, is an operator's request for a replacement.
 	TagRetire = TagPrefix + "retire"
 	// TagName is the name that consoles show.

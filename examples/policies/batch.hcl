@@ -23,9 +23,6 @@ scaling "batch" {
       node_selector_strategy = "empty_ignore_system"
       node_purge             = "true"
 
-      # Longer than the longest job, for one that starts just before a drain does.
-      node_drain_deadline = "6h"
-
       # Nomad's metric fails on an empty pool. To go down to 0, measure
       # blocked evaluations with another APM, such as Prometheus.
       min_count = "1"

@@ -39,7 +39,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 		j.ec2(e)
 		j.nomad(e)
 		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
-			j.pool(e.Upkeep.Value)
+			j.pool(e.Upkeep.Value, e.Work.Value)
 		}
 	}
 	return j.findings, errors.Join(j.unanswered...)

@@ -9,8 +9,10 @@ import (
 
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/nomad"
 )
 
 const (
@@ -44,7 +46,7 @@ func (j *judge) nomad(e *Evidence) {
 }
 
 // pool judges the instances that the pool already has, by a plan of upkeep.
-func (j *judge) pool(p *plan.Plan) {
+func (j *judge) pool(p *plan.Plan, work *nomad.Work) {
 	if p.NotReady.Reason == reason.WrongCluster {
 		j.fault(topicPool, "%s", p.NotReady.Detail)
 		return
@@ -56,6 +58,9 @@ func (j *judge) pool(p *plan.Plan) {
 			continue
 		}
 		nodes++
+		for _, risk := range removal.DataAtRisk(work, m.Member) {
+			j.warn(topicPool, "%s", risk.Detail)
+		}
 		if differs := j.Spec.Filter().Mismatch(m.Node); differs.Key != "" && !mismatches[differs.Key] {
 			mismatches[differs.Key] = true
 			j.mismatch(m.ID(), differs)
@@ -64,6 +69,8 @@ func (j *judge) pool(p *plan.Plan) {
 	for _, w := range p.Warnings {
 		if w.Reason == reason.OtherCluster || w.Reason == reason.ScalingGroup {
 			j.warn(topicPool, "%s", w.Detail)
+		} else if w.Reason == reason.SharedNodeID {
+			j.fault(topicPool, "%s", w.Detail)
 		}
 	}
 	if nodes == 0 {

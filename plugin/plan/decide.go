@@ -38,7 +38,7 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	if goal.Upkeep {
 		handOver(l)
 	}
-	l.noteMoves()
+	l.closeDrains()
 	scaleOut(l, placer, goal)
 	if goal.Upkeep {
 		replaceFailing(l, placer)

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"aws-ec2/plugin/plan/reason"
@@ -73,10 +72,12 @@ func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 }
 
 // worthKeeping reports whether a successor stays although its old node cannot go. It
-// does if the old one is dead or doomed, and while it may still be starting a driver
-// or a storage plugin that the old node's work needs.
+// does if the old one is dead or doomed, and for a while if the blocker may pass: the
+// successor may still be starting a driver, or a service may be recovering.
 func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 	starting := l.pool.Within(slot.Successor.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime))
 	return slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
-		starting && slices.Contains(slices.Collect(maps.Values(misfits)), blocker.Reason)
+		starting && slices.Contains(passingBlockers, blocker.Reason)
 }
+
+var passingBlockers = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked}

@@ -128,6 +128,7 @@ func (l *ledger) launch(request cloud.Launch, why reason.Note) {
 func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary bool) {
 	due := l.step(m).Due
 	request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagReplaces, Value: m.ID()}, cloud.Tag{Key: cloud.TagCause, Value: string(due.Reason)})
+	request.Tags = request.Tags.With(removal.Propose(l.setting(m), m, due.Reason).BacklogTags()...)
 	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: due, Replaces: m, Canary: canary})
 	l.count(l.holder(m.Slot), -1)
 	l.tally[request.Zone]++

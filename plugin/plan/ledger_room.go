@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -13,17 +15,18 @@ import (
 func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note {
 	var removals []removal.Removal
 	var nodes []string
+	var terms fit.Terms
 	for _, m := range members {
 		r := removal.Propose(l.setting(m), m, why.Reason)
 		if blocker := r.Blocker(); blocker.Set() {
 			return blocker
 		}
 		if removals = append(removals, r); m.Node != nil {
-			nodes = append(nodes, m.Node.ID)
+			nodes, terms = append(nodes, m.Node.ID), r.Terms()
 		}
 	}
 	if l.pool.Spec.FitCheck && len(nodes) > 0 {
-		if obstacle := l.freeRoom().RemoveAll(nodes, removals[0].Terms()); obstacle != nil {
+		if obstacle := l.freeRoom().RemoveAll(nodes, terms); obstacle != nil {
 			return misfit(obstacle)
 		}
 	}
@@ -33,14 +36,18 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 	return reason.Note{}
 }
 
-// evict begins a removal that nothing can stop. Its work takes what room it finds.
+// evict begins a removal that no blocker can stop. Its work takes what room it finds.
+// Only work that would never be placed again waits for room, or for the instance's end.
 func (l *ledger) evict(m *roster.Member) {
 	r, unseen := removal.Propose(l.setting(m), m, m.Trigger.Reason), l.pool.WorkUnseen()
-	if l.record(m, r.Begin(m.Trigger)); l.pool.Spec.FitCheck {
-		if l.putOff(unseen); !unseen.Set() {
-			l.freeRoom().Evict(m.Node.ID, r.Terms())
+	if l.putOff(unseen); l.pool.Spec.FitCheck && !unseen.Set() {
+		if risk := r.Unretried(); risk.Set() && l.freeRoom().Remove(m.Node.ID, r.Terms()) != nil {
+			l.passOver(m, risk)
+			return
 		}
+		l.freeRoom().Evict(m.Node.ID, r.Terms())
 	}
+	l.record(m, r.Begin(m.Trigger))
 }
 
 // reserve sets aside the room that m's work will need once a successor has joined in
@@ -65,12 +72,24 @@ func (l *ledger) reserve(m *roster.Member, zone string) reason.Note {
 	return reason.Note{}
 }
 
-// noteMoves records where the work of each new drain is expected to go. It runs
-// after the last of them, as a later removal can move that work again.
-func (l *ledger) noteMoves() {
-	for _, m := range l.pool.Members {
-		if step := l.step(m); l.room != nil && step.Action == removal.Drain {
-			step.Moves = l.room.Moves(m.Node.ID)
+// closeDrains settles what depends on all of the plan's drains together: the deadline
+// of each, and where its work is expected to go.
+func (l *ledger) closeDrains() {
+	drained := l.pool.Where(func(m *roster.Member) bool { return l.step(m).Action == removal.Drain })
+	together := map[nomad.GroupID]int{}
+	for _, m := range drained {
+		for _, a := range m.Allocs {
+			if removal.LiveService(a) && !m.Node.Draining() {
+				together[a.Group]++
+			}
+		}
+	}
+	for _, m := range drained {
+		step, setting := l.step(m), l.setting(m)
+		setting.AlsoDraining = together
+		r := removal.Propose(setting, m, step.Reason)
+		if step.Step, step.Ends = r.Begin(step.Note), r.Ends(); l.room != nil {
+			step.Moves = slices.DeleteFunc(l.room.Moves(m.Node.ID), func(move fit.Move) bool { return slices.Contains(step.Ends, move.Alloc) })
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // Goal is what a plan is for. The zero Goal only finishes removals that have
@@ -73,6 +74,8 @@ type Step struct {
 	PassedOver bool
 	// Moves are where a Drain is expected to send the node's work.
 	Moves []fit.Move
+	// Ends is the batch work that its deadline stops, unless that finishes first.
+	Ends []*nomad.Alloc
 	// Tags are to be set on the instance, and VolumeTags on its volumes, whatever
 	// the action.
 	Tags, VolumeTags cloud.Tags

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -25,17 +27,11 @@ func scaleIn(l *ledger, count int) {
 		return
 	}
 	s := newShrink(l, max(count, l.pool.Spec.MinCount))
-	queue := newQueue(l, candidates(l))
-	for l.tally.Total() > s.target {
-		m := queue.pop()
-		if m == nil {
-			break
-		}
-		if blocker := s.take(m); blocker.Set() {
-			l.passOver(m, blocker)
-		}
-	}
-	s.explain(queue, count)
+	// Under node_finish_batch, nodes with batch work go only if too few others can.
+	busy, idle := lo.FilterReject(candidates(l), func(m *roster.Member, _ int) bool {
+		return l.pool.Spec.FinishBatch && (m.Runs(removal.LiveBatch) || m.Slot.Current.Runs(removal.LiveBatch))
+	})
+	s.explain(slices.Concat(s.takeFrom(idle), s.takeFrom(busy)), count)
 }
 
 // holdOnScaleIn says why no slot may go, whichever it is.
@@ -120,6 +116,21 @@ func newShrink(l *ledger, target int) *shrink {
 	return s
 }
 
+// takeFrom removes the slots of these holders in order, and returns those that it never tried.
+func (s *shrink) takeFrom(holders []*roster.Member) [][]rank {
+	queue := newQueue(s.ledger, holders)
+	for s.ledger.tally.Total() > s.target {
+		m := queue.pop()
+		if m == nil {
+			break
+		}
+		if blocker := s.take(m); blocker.Set() {
+			s.ledger.passOver(m, blocker)
+		}
+	}
+	return queue.lines
+}
+
 // take removes the slot that m holds, or says why it stays.
 func (s *shrink) take(m *roster.Member) reason.Note {
 	l, zone, members := s.ledger, m.Zone(), slices.Compact([]*roster.Member{m, m.Slot.Current})
@@ -161,10 +172,10 @@ func atZoneFloor(zone string, floor int) reason.Note {
 }
 
 // explain gives a reason to the candidates that were never tried, and to any shortfall.
-func (s *shrink) explain(untried *queue, count int) {
+func (s *shrink) explain(untried [][]rank, count int) {
 	l := s.ledger
 	atFloor := reason.Floor.Note("the pool is at min_count, which is %d", l.pool.Spec.MinCount)
-	for _, line := range slices.DeleteFunc(untried.lines, func(line []rank) bool { return len(line) == 0 }) {
+	for _, line := range slices.DeleteFunc(untried, func(line []rank) bool { return len(line) == 0 }) {
 		note := reason.SelectorOrder.Note("enough others went first, in the order of %s", l.pool.Spec.Selector)
 		if zone := line[0].Zone(); count < s.target {
 			note = atFloor

@@ -19,6 +19,9 @@ func tag(l *ledger) {
 		if m.Node != nil && m.Joined && step.Action != removal.Terminate {
 			step.want(cloud.Tag{Key: cloud.TagNode, Value: m.Node.ID})
 		}
+		if job := removal.ProtectedBy(l.pool, m); job != m.Instance.Tags.Get(cloud.TagProtectedBy) && l.stays(m) {
+			step.want(cloud.Tag{Key: cloud.TagProtectedBy, Value: job})
+		}
 		// An adopted instance's volumes lack the pool's tag, and so are not ours.
 		if ownsVolumes := m.Instance.Tags.Get(cloud.TagLaunch) != "" && len(m.Instance.Volumes) > 0; l.stays(m) {
 			if step.want(l.pool.Spec.Tags...); ownsVolumes {

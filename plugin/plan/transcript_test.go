@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -72,6 +73,9 @@ func tell(p *plan.Plan) string {
 		if l.Replaces != nil {
 			fmt.Fprintf(&out, ", for %s", l.Replaces.Instance.ID)
 		}
+		if backlog := l.Tags.Get(cloud.TagBacklog); backlog != "" {
+			out.WriteString(", backlog " + backlog)
+		}
 		if l.Canary {
 			out.WriteString(", canary")
 		}
@@ -96,6 +100,9 @@ func terms(m *plan.Step) string {
 		parts := []string{"deadline " + m.Timeout.String()}
 		for _, move := range m.Moves {
 			parts = append(parts, move.Alloc.Group.Job.Name+" to "+move.To)
+		}
+		for _, a := range m.Ends {
+			parts = append(parts, "ends "+a.Group.Job.Name)
 		}
 		return " [" + strings.Join(parts, ", ") + "]"
 	case removal.Restore:

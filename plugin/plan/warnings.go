@@ -3,19 +3,28 @@ package plan
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/words"
 )
 
 // warnings lists what an operator should know of the members, whatever the plan does.
 func warnings(l *ledger) []reason.Note {
-	return slices.DeleteFunc([]reason.Note{
+	notes := slices.DeleteFunc([]reason.Note{
 		warnOfForeign(l, reason.OtherCluster, "may belong to another cluster that uses the same aws_pool_name"),
 		warnOfForeign(l, reason.ScalingGroup, "an Auto Scaling group owns"),
 		warnOfMetric(l.pool),
 		l.pool.WorkUnseen(),
 	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread })
+	for _, m := range l.pool.Members {
+		if action := l.step(m).Action; action == removal.Drain || action == removal.Replace {
+			notes = append(notes, removal.DataAtRisk(l.pool.Work, m)...)
+		}
+	}
+	return lo.Uniq(notes)
 }
 
 func warnOfForeign(l *ledger, why reason.Reason, what string) reason.Note {

@@ -110,6 +110,7 @@ func (a *action) round(ctx context.Context) (again bool, err error) {
 	if err := a.observeAndDecide(ctx, &room); err != nil {
 		return false, err
 	}
+	a.memory.noteNodes(a.last, time.Now())
 	a.log.kept(a.last)
 	if a.last.Unfinished() {
 		a.keepFinishing(a.spec, a.last.Changes())

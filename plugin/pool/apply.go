@@ -103,7 +103,7 @@ func (a *action) terminate(ctx context.Context) (denied bool) {
 	for _, s := range steps {
 		err := errs[s.ID()]
 		if err == nil {
-			a.memory.write(func(w *writes) { put(&w.terminated, s.ID(), struct{}{}, time.Now()) })
+			a.memory.write(func(w *writes) { put(&w.terminated, s.ID(), s.Instance, time.Now()) })
 		}
 		a.record(s, err)
 	}

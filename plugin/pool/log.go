@@ -91,6 +91,8 @@ func (l *poolLog) kept(p *plan.Plan) {
 			l.once(l.Info, key, "removal is waiting", describe(m)...)
 		case m.PassedOver && m.Reason == reason.SurgeLimit:
 			l.once(l.Debug, key, "replacement is queued", describe(m)...)
+		case m.PassedOver && m.Due.Set():
+			l.once(l.Info, key, "keeping instance, which is due for replacement", append(describe(m), "due", m.Due.Reason)...)
 		case m.PassedOver:
 			l.once(l.Info, key, "keeping instance", describe(m)...)
 		}

@@ -21,9 +21,9 @@ type memory struct {
 
 	refusals []roster.Refusal
 	denials  []roster.Denial
-	// hadNode and nodeless are replaced and never changed, so snapshots share them.
-	hadNode  map[string]bool
-	nodeless map[string]time.Time
+	// seen holds what is remembered of each instance. Its maps are replaced and never
+	// changed, so snapshots share them.
+	seen roster.Memory
 	// source is the template version that the refusals were about.
 	source cloud.Source
 }
@@ -41,7 +41,8 @@ func (m *memory) recall(snap *roster.Snapshot) {
 	for _, lost := range m.writes.giveUp(snap.Now) {
 		m.refusals = append(m.refusals, zoneFailing(lost.Launch, cloud.Error{Message: "EC2 never confirmed launch " + lost.ID}, snap.Now))
 	}
-	snap.Memory = roster.Memory{Refusals: slices.Clone(m.refusals), Denials: slices.Clone(m.denials), HadNode: m.hadNode, Nodeless: m.nodeless}
+	snap.Memory = m.seen
+	snap.Refusals, snap.Denials = slices.Clone(m.refusals), slices.Clone(m.denials)
 	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
 	snap.Terminated = m.writes.terminations()
 }
@@ -80,15 +81,19 @@ func (m *memory) forgetDenials(ids []string, before time.Time) {
 func (m *memory) noteNodes(p *plan.Plan, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	hadNode, nodeless := map[string]bool{}, map[string]time.Time{}
-	for _, member := range p.Steps {
-		id := member.Instance.ID
-		hadNode[id] = m.hadNode[id] || member.Node != nil
-		if member.Node == nil {
-			nodeless[id] = cmp.Or(m.nodeless[id], now)
+	seen := roster.Memory{HadNode: map[string]bool{}, Removing: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{}}
+	for _, s := range p.Steps {
+		id := s.ID()
+		seen.HadNode[id] = m.seen.HadNode[id] || s.Node != nil
+		seen.Removing[id] = s.Step.Fate() != roster.Stays || m.seen.Removing[id] && s.Node != nil && s.Node.Drain.ByClient
+		if s.Node == nil {
+			seen.Nodeless[id] = cmp.Or(m.seen.Nodeless[id], now)
+		}
+		if s.State == roster.Gone {
+			seen.Missing[id] = cmp.Or(m.seen.Missing[id], now)
 		}
 	}
-	m.hadNode, m.nodeless = hadNode, nodeless
+	m.seen = seen
 }
 
 // write changes the record of writes.

@@ -20,6 +20,8 @@ const (
 	tagLag = time.Minute
 	// terminatedLife is a little more than EC2 lists a terminated instance for.
 	terminatedLife = 90 * time.Minute
+	// shutdownTime is how long an instance that is no longer listed is taken to shut down.
+	shutdownTime = 2 * time.Minute
 	// resendWindow is how long a launch whose outcome is unknown is sent again.
 	resendWindow = 2 * time.Minute
 )
@@ -28,7 +30,7 @@ const (
 type writes struct {
 	requests   []request
 	launched   map[string]dated[cloud.Instance]
-	terminated map[string]dated[struct{}]
+	terminated map[string]dated[cloud.Instance]
 	tagged     map[string]dated[cloud.Tags]
 }
 
@@ -103,6 +105,16 @@ func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Insta
 	for _, instance := range w.unconfirmed(all) {
 		all, unlisted[instance.ID] = append(all, instance), true
 	}
+	// A terminated instance can lose its tags, and so drop out of the listing.
+	listed := lo.KeyBy(all, func(i cloud.Instance) string { return i.ID })
+	for id, ended := range w.terminated {
+		if _, ok := listed[id]; !ok && now.Sub(ended.at) < time.Hour {
+			if now.Sub(ended.at) > shutdownTime {
+				ended.value.State = cloud.Terminated
+			}
+			all = append(all, ended.value)
+		}
+	}
 	for i := range all {
 		if _, ours := w.terminated[all[i].ID]; ours && !all[i].State.Gone() {
 			all[i].State = cloud.ShuttingDown
@@ -114,7 +126,7 @@ func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Insta
 
 // terminations returns when we terminated each instance.
 func (w *writes) terminations() map[string]time.Time {
-	return lo.MapValues(w.terminated, func(d dated[struct{}], _ string) time.Time { return d.at })
+	return lo.MapValues(w.terminated, func(d dated[cloud.Instance], _ string) time.Time { return d.at })
 }
 
 // catchUp adds our writes to a listed instance. It also keeps what the listing

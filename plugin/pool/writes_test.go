@@ -60,7 +60,7 @@ func TestAListingThatDropsANewInstanceAgainDoesNotShrinkThePool(t *testing.T) {
 
 func TestTerminationsAndTagsShowAtOnce(t *testing.T) {
 	var w writes
-	put(&w.terminated, "i-1", struct{}{}, start)
+	put(&w.terminated, "i-1", cloud.Instance{ID: "i-1"}, start)
 	put(&w.tagged, "i-2", cloud.Tags{{Key: cloud.TagName, Value: "web-0"}}, start)
 	listing := []cloud.Instance{launched("i-2"), launched("i-1")}
 

@@ -10,6 +10,7 @@ import (
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // Plan is a plan as the plan command shows it.
@@ -63,7 +64,11 @@ type Step struct {
 	Identity
 	Action string `json:"action"`
 	Note
+	// Due is why the instance should be replaced, or nil.
+	Due   *Note  `json:"due"`
 	Moves []Move `json:"moves"`
+	// Ends is the batch work that a drain stops at its deadline, unless it finishes first.
+	Ends []Allocation `json:"ends"`
 	// Tags are those that the step sets.
 	Tags []Tag `json:"tags"`
 }
@@ -71,12 +76,21 @@ type Step struct {
 // actionTag is the action of a step that only sets tags.
 const actionTag = "tag"
 
+// Allocation says which allocation a line is about.
+type Allocation struct {
+	ID        string `json:"allocation_id"`
+	Namespace string `json:"namespace"`
+	Job       string `json:"job"`
+	Group     string `json:"group"`
+}
+
+func allocationOf(a *nomad.Alloc) Allocation {
+	return Allocation{ID: a.ID, Namespace: a.Group.Job.Namespace, Job: a.Group.Job.Name, Group: a.Group.Name}
+}
+
 // Move is where an allocation is expected to go.
 type Move struct {
-	Allocation string `json:"allocation_id"`
-	Namespace  string `json:"namespace"`
-	Job        string `json:"job"`
-	Group      string `json:"group"`
+	Allocation
 	// ToNode is "" for a node that has yet to join, and ToName is "" for one
 	// outside the pool.
 	ToNode string `json:"to_node_id"`
@@ -133,14 +147,9 @@ func NewPlan(p *plan.Plan) *Plan {
 func (p *Plan) add(m *plan.Step, names map[string]string) {
 	step := Step{
 		Identity: identityOf(m), Action: string(m.Action), Note: noteOf(m.Note),
-		Moves: each(m.Moves, func(move fit.Move) Move {
-			group := move.Alloc.Group
-			return Move{
-				Allocation: move.Alloc.ID, Namespace: group.Job.Namespace, Job: group.Job.Name, Group: group.Name,
-				ToNode: move.To, ToName: names[move.To],
-			}
-		}),
-		Tags: each(m.Tags, func(t cloud.Tag) Tag { return Tag(t) }),
+		Due: optionalNote(m.Due), Ends: each(m.Ends, allocationOf),
+		Moves: each(m.Moves, func(move fit.Move) Move { return Move{allocationOf(move.Alloc), move.To, names[move.To]} }),
+		Tags:  each(m.Tags, func(t cloud.Tag) Tag { return Tag(t) }),
 	}
 	if m.Action.Changes() || m.Action == removal.Replace {
 		p.Changes = append(p.Changes, step)

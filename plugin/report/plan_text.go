@@ -8,7 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan"
+
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/scaleutils/nomad"
@@ -39,7 +42,7 @@ func (p *Plan) write(out *page) {
 	}
 	writeSection(out, "Changes", changes)
 	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
-	writeSection(out, "Passed over", each(p.PassedOver, Step.idleRow))
+	writeSection(out, "Passed over", each(p.PassedOver, Step.passedOverRow))
 	if out.Verbose {
 		writeSection(out, "Staying", each(p.Staying, Step.idleRow))
 	}
@@ -139,6 +142,9 @@ func (l Launch) row() row {
 // changeRow never lets a row be folded away, unless it only sets tags.
 func (s Step) changeRow(style Style) row {
 	r := row{ink: update, cells: s.cells("~"), notes: append(present(s.Detail), moveNotes(s.Moves, style)...)}
+	for _, job := range style.few(lo.Uniq(each(s.Ends, Allocation.job)), maxMoves) {
+		r.notes = append(r.notes, "ends batch job "+job+" at the deadline, unless it finishes first (node_protect_batch is false)")
+	}
 	switch removal.Action(s.Action) {
 	case removal.Drain, removal.Terminate:
 		r.ink, r.cells = deletion, s.cells("-")
@@ -155,6 +161,21 @@ func (s Step) idleRow() row {
 	return row{cells: s.cells(" "), notes: present(s.Detail), kind: "for " + s.Reason}
 }
 
+func (s Step) passedOverRow() row {
+	r := s.idleRow()
+	if s.Due != nil {
+		r.notes = blockedNotes(*s.Due, s.Note)
+	}
+	return r
+}
+
+// blockedNotes say that an instance should be replaced, and what stands in the way.
+func blockedNotes(due, blocker Note) []string {
+	return []string{fmt.Sprintf("due, and blocked by %s: %s", blocker.Reason, blocker.Detail), fmt.Sprintf("due as %s: %s", due.Reason, due.Detail)}
+}
+
+func (a Allocation) job() string { return nomad.JobID{Namespace: a.Namespace, Name: a.Job}.String() }
+
 func (s Step) cells(sign string) []string {
 	return []string{sign + " " + s.Instance, s.Name, s.Zone, s.Action, s.Reason}
 }
@@ -168,7 +189,7 @@ func present(texts ...string) []string {
 func moveNotes(moves []Move, style Style) []string {
 	groups := map[string]map[string]int{}
 	for _, m := range moves {
-		group := fmt.Sprintf("%s.%s", nomad.JobID{Namespace: m.Namespace, Name: m.Job}, m.Group)
+		group := m.job() + "." + m.Group
 		if groups[group] == nil {
 			groups[group] = map[string]int{}
 		}

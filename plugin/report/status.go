@@ -58,6 +58,9 @@ type Instance struct {
 	// removal waits for.
 	Action string `json:"action"`
 	Note
+	// Due is why it should be replaced, or nil. Blocked is true if the note says why it is not.
+	Due     *Note `json:"due"`
+	Blocked bool  `json:"blocked"`
 }
 
 // Drift is one difference between an instance and the policy.
@@ -89,7 +92,7 @@ func instanceOf(m *plan.Step, now time.Time) Instance {
 		Launched: m.Instance.Launched.UTC(),
 		CPU:      int(math.Round(100 * m.Load.CPU)), Memory: int(math.Round(100 * m.Load.Memory)),
 		Drift:  each(m.Drift, func(c roster.Change) Drift { return Drift(c) }),
-		Action: string(m.Action), Note: noteOf(m.Note),
+		Action: string(m.Action), Note: noteOf(m.Note), Due: optionalNote(m.Due), Blocked: m.Due.Set() && m.PassedOver,
 	}
 	if !i.Launched.IsZero() {
 		i.AgeSeconds = int64(max(now.Sub(i.Launched), 0).Seconds())
@@ -172,6 +175,9 @@ func (i Instance) row() row {
 	if i.Reason != string(reason.InService) && i.Reason != "" {
 		r.kind += " (" + i.Reason + ")"
 		r.notes = []string{fmt.Sprintf("%s (%s): %s", i.Action, i.Reason, i.Detail)}
+	}
+	if i.Blocked {
+		r.notes = blockedNotes(*i.Due, i.Note)
 	}
 	switch roster.State(i.State) {
 	case roster.Serving, roster.Foreign, roster.Gone:

@@ -44,6 +44,7 @@ func (s *Spec) keys() []key {
 		{name: "node_filter_ignore_ineligible", field: into(&s.IgnoreIneligible, boolean), preset: "false"},
 		{name: "node_fit_check", field: into(&s.FitCheck, boolean), preset: "true"},
 		{name: "node_protect_batch", field: into(&s.ProtectBatch, boolean), preset: "true"},
+		{name: "node_finish_batch", field: into(&s.FinishBatch, boolean), preset: "false"},
 
 		{name: "node_join_timeout", field: into(&s.JoinTimeout, duration), preset: "10m"},
 		{name: "min_count", field: into(&s.MinCount, Count), preset: "0"},

@@ -66,6 +66,7 @@ var everyKey = []struct {
 	{"aws_instance_types", "m7i-flex.large,c5.metal", "Types", []string{"m7i-flex.large", "c5.metal"}},
 	{"aws_capacity_types", "spot,on-demand", "Markets", []cloud.Market{cloud.Spot, cloud.OnDemand}},
 	{"aws_tags", "b=x=y,Name=,a=1", "Tags", cloud.Tags{{Key: "Name"}, {Key: "a", Value: "1"}, {Key: "b", Value: "x=y"}}},
+	{"node_finish_batch", "true", "FinishBatch", true},
 	{"node_class", "Web", "NodeClass", "Web"},
 	{"datacenter", "dc1", "Datacenter", "dc1"},
 	{"node_pool", "gpu", "NodePool", "gpu"},

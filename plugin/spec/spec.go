@@ -29,7 +29,7 @@ type Spec struct {
 
 	IgnoreInit, IgnoreDrain, IgnoreIneligible bool
 
-	FitCheck, ProtectBatch bool
+	FitCheck, ProtectBatch, FinishBatch bool
 	// JoinTimeout is 0 when nothing is ever repaired.
 	JoinTimeout          time.Duration
 	MinCount, MinPerZone int

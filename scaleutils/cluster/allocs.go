@@ -13,7 +13,8 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-const unfinished = `ClientStatus not matches "^(complete|failed|lost)$"`
+// notEnded includes what was lost, which may run on where Nomad cannot see it.
+const notEnded = `ClientStatus not matches "^(complete|failed)$"`
 
 // allocList is the last reading of the allocations.
 type allocList struct {
@@ -26,7 +27,6 @@ type allocList struct {
 // allocRow is an allocation, and what tells whether its job must be read again.
 type allocRow struct {
 	*nomad.Alloc
-	jobVersion  uint64
 	createIndex uint64
 	onLeaving   bool
 }
@@ -50,7 +50,7 @@ func (v *View) listAllocs(ctx context.Context, nodes []*nomad.Node) error {
 	if err != nil {
 		return err
 	}
-	live, err := v.allocsWhere(ctx, unfinished, false)
+	live, err := v.allocsWhere(ctx, notEnded, false)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (v *View) allocsWhere(ctx context.Context, filter string, taskStates bool) 
 		if w.ID == "" || w.NodeID == "" {
 			return allocRow{}, fmt.Errorf("an allocation of job %q lacks its ID or node", w.JobID)
 		}
-		return allocRow{Alloc: w.alloc(), jobVersion: w.JobVersion, createIndex: w.CreateIndex}, nil
+		return allocRow{Alloc: w.alloc(), createIndex: w.CreateIndex}, nil
 	})
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"maps"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -23,12 +24,13 @@ type jobCache struct {
 	latest map[nomad.JobID]cachedJob
 	// own are the jobs that leaving allocations were started from.
 	own memo[jobVersion, map[string]*ownGroup]
+	// promoted are the versions that jobs run beside their canaries.
+	promoted memo[promotedVersion, *nomad.Job]
 }
 
 type cachedJob struct {
 	// job is nil if it was stopped or purged.
-	job     *nomad.Job
-	version uint64
+	job *nomad.Job
 	// asOf is an index that Nomad had reached before the job was read.
 	asOf uint64
 }
@@ -43,13 +45,12 @@ type jobEvidence struct {
 	since uint64
 }
 
-// current returns the jobs that have wanted or queued allocations.
-func (c *jobCache) current(ctx context.Context, v *View, rows []allocRow, blocked []blockedEval, index uint64) (map[nomad.JobID]*nomad.Job, error) {
-	evidence := gatherEvidence(rows, blocked)
+// current returns the jobs that there is evidence of.
+func (c *jobCache) current(ctx context.Context, v *View, evidence map[nomad.JobID]jobEvidence, index uint64) (map[nomad.JobID]*nomad.Job, error) {
 	known := make(map[nomad.JobID]cachedJob, len(evidence))
 	var outdated []nomad.JobID
 	for id, e := range evidence {
-		if cached := c.latest[id]; cached.job != nil && cached.version >= e.version && cached.asOf >= e.since {
+		if cached := c.latest[id]; cached.job != nil && cached.job.Version >= e.version && cached.asOf >= e.since {
 			known[id] = cached
 		} else {
 			outdated = append(outdated, id)
@@ -67,7 +68,7 @@ func (c *jobCache) current(ctx context.Context, v *View, rows []allocRow, blocke
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		known[id] = cachedJob{job: wire.job(id), version: wire.Version, asOf: index}
+		known[id] = cachedJob{job: wire.job(id), asOf: index}
 		return nil
 	})
 	return lo.MapValues(known, func(c cachedJob, _ nomad.JobID) *nomad.Job { return c.job }), err
@@ -90,7 +91,9 @@ func (v *View) jobOfAlloc(ctx context.Context, namespace, allocID string) (wireJ
 	return wire.Job, err
 }
 
-func gatherEvidence(rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobEvidence {
+// gatherEvidence finds the jobs that have wanted or queued allocations, and the
+// services that a drain of ours has left with neither.
+func gatherEvidence(nodes []*nomad.Node, rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobEvidence {
 	evidence := map[nomad.JobID]jobEvidence{}
 	for _, row := range rows {
 		if !row.Wanted() {
@@ -100,8 +103,8 @@ func gatherEvidence(rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobE
 		if !seen {
 			e.since = row.createIndex
 		}
-		if row.jobVersion >= e.version {
-			e.version, e.newest = row.jobVersion, row.ID
+		if row.JobVersion >= e.version {
+			e.version, e.newest = row.JobVersion, row.ID
 		}
 		e.since = min(e.since, row.createIndex)
 		evidence[row.Group.Job] = e
@@ -111,7 +114,18 @@ func gatherEvidence(rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobE
 		e.since = max(e.since, eval.CreateIndex)
 		evidence[eval.job()] = e
 	}
+	for _, row := range rows {
+		if _, seen := evidence[row.Group.Job]; !seen && row.onLeaving && row.Migrating && row.JobType == nomad.Service && isReady(nodes, row.Node) {
+			// Only the job tells one that was stopped from one that has no place.
+			evidence[row.Group.Job] = jobEvidence{since: math.MaxUint64}
+		}
+	}
 	return evidence
+}
+
+func isReady(nodes []*nomad.Node, id string) bool {
+	i, found := slices.BinarySearchFunc(nodes, id, func(n *nomad.Node, id string) int { return strings.Compare(n.ID, id) })
+	return found && nodes[i].Status == nomad.NodeReady
 }
 
 type jobVersion struct {
@@ -131,7 +145,7 @@ func (c *jobCache) ofLeaving(ctx context.Context, v *View, rows []allocRow) (map
 	allocs := map[jobVersion][]allocRow{}
 	for _, row := range rows {
 		if row.onLeaving {
-			key := jobVersion{row.Group.Job, row.jobVersion}
+			key := jobVersion{row.Group.Job, row.JobVersion}
 			allocs[key] = append(allocs[key], row)
 		}
 	}

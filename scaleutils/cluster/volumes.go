@@ -48,7 +48,7 @@ func csiVolumesOf(work *nomad.Work, leaving map[string]*ownGroup) []volumeID {
 	}
 	for _, a := range work.Allocs {
 		index := a.Name[max(0, strings.LastIndexByte(a.Name, '[')):]
-		if group := work.Group(a.Group); group != nil {
+		if group := work.JobAfterMove(a).Group(a.Group.Name); group != nil {
 			add(a.Group.Job, group.Volumes, index)
 		}
 		if group := leaving[a.ID]; group != nil {

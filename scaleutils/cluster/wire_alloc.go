@@ -15,14 +15,17 @@ type wireAlloc struct {
 	Namespace, JobID, TaskGroup string
 	JobType                     nomad.JobType
 	JobVersion, CreateIndex     uint64
-	ModifyTime                  int64
+	CreateTime, ModifyTime      int64
 
 	ClientStatus      nomad.ClientStatus
 	DesiredStatus     string
 	DesiredTransition struct{ Migrate bool }
-	DeploymentStatus  struct{ Healthy *bool }
-	NextAllocation    string
-	TaskStates        map[string]struct{ State string }
+	DeploymentStatus  struct {
+		Healthy *bool
+		Canary  bool
+	}
+	NextAllocation string
+	TaskStates     map[string]struct{ State string }
 
 	AllocatedResources struct {
 		Tasks          map[string]wireTaskUse
@@ -67,16 +70,19 @@ func (l wireLifecycle) phase() nomad.Phase {
 
 func (w *wireAlloc) alloc() *nomad.Alloc {
 	a := &nomad.Alloc{
-		ID:        w.ID,
-		Name:      w.Name,
-		Node:      w.NodeID,
-		Group:     nomad.GroupID{Job: nomad.JobID{Namespace: w.Namespace, Name: w.JobID}, Name: w.TaskGroup},
-		JobType:   w.JobType,
-		Status:    w.ClientStatus,
-		Stopping:  w.DesiredStatus == api.AllocDesiredStatusStop || w.DesiredStatus == api.AllocDesiredStatusEvict,
-		Migrating: w.DesiredTransition.Migrate,
-		Next:      w.NextAllocation,
-		Modified:  time.Unix(0, w.ModifyTime),
+		ID:         w.ID,
+		Name:       w.Name,
+		Node:       w.NodeID,
+		Group:      nomad.GroupID{Job: nomad.JobID{Namespace: w.Namespace, Name: w.JobID}, Name: w.TaskGroup},
+		JobType:    w.JobType,
+		JobVersion: w.JobVersion,
+		Canary:     w.DeploymentStatus.Canary,
+		Created:    time.Unix(0, w.CreateTime),
+		Status:     w.ClientStatus,
+		Stopping:   w.DesiredStatus == api.AllocDesiredStatusStop || w.DesiredStatus == api.AllocDesiredStatusEvict,
+		Migrating:  w.DesiredTransition.Migrate,
+		Next:       w.NextAllocation,
+		Modified:   time.Unix(0, w.ModifyTime),
 	}
 	if healthy := w.DeploymentStatus.Healthy; healthy != nil {
 		a.Health = nomad.Unhealthy

@@ -5,7 +5,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/nomad/api"
+
 	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	// maxEvents is how many events a node keeps: its first, and the latest others.
+	maxEvents = 10
+	// unmountTime is how long after a drain its volumes' events may still come.
+	unmountTime = 5 * time.Minute
+
+	eventDrainSet      = "Node drain strategy set"
+	eventDrainDisabled = "Node drain disabled"
+	eventCordoned      = "Node marked as ineligible for scheduling"
+	eventEligible      = "Node marked as eligible for scheduling"
 )
 
 // wireStanding is whether a node takes work, and how that came to be.
@@ -15,38 +29,66 @@ type wireStanding struct {
 	SchedulingEligibility string
 	DrainStrategy         *struct{ ForceDeadline time.Time }
 	LastDrain             struct {
-		Status    nomad.DrainStatus
-		UpdatedAt time.Time
-		Meta      map[string]string
+		Status               nomad.DrainStatus
+		StartedAt, UpdatedAt time.Time
+		Meta                 map[string]string
 	}
-	Events []struct{ Message string }
+	Events []struct {
+		Message   string
+		Timestamp time.Time
+	}
 }
 
 func (w *wireStanding) drain() nomad.Drain {
-	drain := nomad.Drain{
-		Status:  w.LastDrain.Status,
-		Updated: w.LastDrain.UpdatedAt,
-		Marker:  nomad.ParseMarker(w.LastDrain.Meta),
-	}
+	last := w.LastDrain
+	drain := nomad.Drain{Status: last.Status, Started: last.StartedAt, Updated: last.UpdatedAt, Marker: nomad.ParseMarker(last.Meta)}
 	if w.DrainStrategy != nil {
 		drain.Status, drain.Deadline = nomad.DrainRunning, w.DrainStrategy.ForceDeadline
 	} else if drain.Status != "" {
 		drain.Superseded = w.superseded()
 	}
+	if drain.ByClient = last.Meta["message"] == "shutting down"; drain.ByClient {
+		drain.Before = w.beforeDrain()
+	}
 	return drain
 }
 
-// superseded looks for a change of eligibility after the last drain. It goes by
-// the order of the events, as their times are rounded to seconds. A node keeps
-// only ten, and once the drain's own are gone, so may a later cordon's be.
-func (w *wireStanding) superseded() bool {
+// changes returns the events of drains and of eligibility, the latest first. Their
+// order is all there is to go by, as their times are rounded to seconds.
+func (w *wireStanding) changes() (messages []string) {
 	for _, event := range slices.Backward(w.Events) {
-		switch {
-		case strings.HasPrefix(event.Message, "Node drain "):
-			return false
-		case strings.HasPrefix(event.Message, "Node marked as ") && strings.HasSuffix(event.Message, "eligible for scheduling"):
-			return true
+		if m := event.Message; strings.HasPrefix(m, "Node drain ") || m == eventCordoned || m == eventEligible {
+			messages = append(messages, m)
 		}
 	}
-	return true
+	return messages
+}
+
+// superseded looks for a change of eligibility after the last drain. Other events can
+// crowd out the drain's own, and a later cordon's with them. That is ruled out only if
+// the events that are left go back to just after the drain, as those of its volumes do.
+func (w *wireStanding) superseded() bool {
+	if changes := w.changes(); len(changes) > 0 {
+		return changes[0] == eventCordoned || changes[0] == eventEligible
+	}
+	return len(w.Events) < 2 || w.Events[1].Timestamp.Sub(w.LastDrain.UpdatedAt) > unmountTime
+}
+
+// beforeDrain returns how the node stood when its last drain was sent.
+func (w *wireStanding) beforeDrain() nomad.Standing {
+	changes := slices.DeleteFunc(w.changes(), func(m string) bool { return m == "Node drain complete" })
+	switch {
+	case len(changes) > 0 && changes[0] != eventDrainSet:
+		return nomad.Drained // It changed a drain that was running.
+	case len(changes) < 2 || changes[1] == eventEligible || changes[1] == eventDrainDisabled:
+		return nomad.InService
+	case changes[1] == eventCordoned:
+		return nomad.Cordoned
+	}
+	return nomad.Drained
+}
+
+// neverEligible reports whether the node is cordoned, and its whole history shows nobody doing that.
+func (w *wireStanding) neverEligible() bool {
+	return w.SchedulingEligibility == api.NodeSchedulingIneligible && w.LastDrain.Status == "" && len(w.Events) < maxEvents && len(w.changes()) == 0
 }

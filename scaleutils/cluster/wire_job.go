@@ -51,7 +51,10 @@ type wireGroup struct {
 		SizeMB  int
 		Migrate bool
 	}
-	Migrate  struct{ MaxParallel int }
+	Migrate struct {
+		MaxParallel                     int
+		MinHealthyTime, HealthyDeadline time.Duration
+	}
 	Networks []wireNetwork
 	Volumes  map[string]struct {
 		wireVolumeMode
@@ -82,6 +85,7 @@ type wireTask struct {
 	Resources                  struct {
 		CPU, Cores, MemoryMB, SecretsMB int
 		Networks                        []wireNetwork
+		NUMA                            struct{ Affinity string }
 		Devices                         []struct {
 			Name        string
 			Count       int
@@ -94,12 +98,17 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 	job := &nomad.Job{
 		ID:          id,
 		Type:        w.Type,
+		Version:     w.Version,
 		Datacenters: w.Datacenters,
 		NodePool:    cmp.Or(w.NodePool, api.NodePoolDefault),
 		Constraints: w.Constraints.constraints(),
 	}
+	plugin := slices.ContainsFunc(w.TaskGroups, func(g wireGroup) bool {
+		return slices.ContainsFunc(g.Tasks, func(t wireTask) bool { return t.CSIPluginConfig != nil })
+	})
 	for _, wire := range w.TaskGroups {
 		group := wire.group()
+		group.StoragePlugin = plugin
 		group.Steered = group.Steered || w.steers()
 		group.Protected = group.Protected || protects(w.Meta)
 		job.Groups = append(job.Groups, group)
@@ -109,17 +118,19 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 
 func (w *wireGroup) group() *nomad.Group {
 	group := &nomad.Group{
-		Name:           w.Name,
-		Count:          w.Count,
-		Constraints:    w.Constraints.constraints(),
-		DiskMB:         w.EphemeralDisk.SizeMB,
-		NetworkMode:    "host",
-		Ports:          ports(w.Networks),
-		Volumes:        w.volumes(),
-		Steered:        w.steers(),
-		MigratesAtOnce: w.Migrate.MaxParallel,
-		MigratesDisk:   w.EphemeralDisk.Migrate,
-		Protected:      protects(w.Meta),
+		Name:            w.Name,
+		Count:           w.Count,
+		Constraints:     w.Constraints.constraints(),
+		DiskMB:          w.EphemeralDisk.SizeMB,
+		NetworkMode:     "host",
+		Ports:           ports(w.Networks),
+		Volumes:         w.volumes(),
+		Steered:         w.steers(),
+		MigratesAtOnce:  w.Migrate.MaxParallel,
+		MinHealthyTime:  w.Migrate.MinHealthyTime,
+		HealthyDeadline: w.Migrate.HealthyDeadline,
+		MigratesDisk:    w.EphemeralDisk.Migrate,
+		Protected:       protects(w.Meta),
 	}
 	if len(w.Networks) > 0 {
 		group.NetworkMode = cmp.Or(w.Networks[0].Mode, group.NetworkMode)
@@ -129,7 +140,6 @@ func (w *wireGroup) group() *nomad.Group {
 		group.Constraints = append(group.Constraints, task.Constraints.constraints()...)
 		group.Ports = append(group.Ports, ports(task.Resources.Networks)...)
 		group.Steered = group.Steered || task.steers()
-		group.StoragePlugin = group.StoragePlugin || task.CSIPluginConfig != nil
 	}
 	return group
 }
@@ -140,6 +150,7 @@ func (w *wireTask) task() nomad.Task {
 		Phase:    w.Lifecycle.phase(),
 		CPU:      w.Resources.CPU,
 		Cores:    w.Resources.Cores,
+		NUMA:     w.Resources.NUMA.Affinity == "require",
 		MemoryMB: w.Resources.MemoryMB + w.Resources.SecretsMB,
 	}
 	for _, d := range w.Resources.Devices {

@@ -79,20 +79,22 @@ type wireDevices struct {
 
 func (w *wireNode) node() *nomad.Node {
 	return &nomad.Node{
-		ID:          w.ID,
-		Name:        w.Name,
-		Datacenter:  w.Datacenter,
-		Class:       w.NodeClass,
-		Pool:        cmp.Or(w.NodePool, api.NodePoolDefault),
-		CreateIndex: w.CreateIndex,
-		Status:      w.Status,
-		StatusSince: time.Unix(w.StatusUpdatedAt, 0),
-		Eligible:    w.SchedulingEligibility == api.NodeSchedulingEligible,
-		Drain:       w.drain(),
-		Protected:   protects(w.Meta),
-		Attributes:  w.Attributes,
-		Meta:        w.Meta,
-		Capacity:    w.capacity(),
+		ID:            w.ID,
+		Name:          w.Name,
+		Datacenter:    w.Datacenter,
+		Class:         w.NodeClass,
+		Pool:          cmp.Or(w.NodePool, api.NodePoolDefault),
+		CreateIndex:   w.CreateIndex,
+		Status:        w.Status,
+		StatusSince:   time.Unix(w.StatusUpdatedAt, 0),
+		Eligible:      w.SchedulingEligibility == api.NodeSchedulingEligible,
+		Drain:         w.drain(),
+		Protected:     protects(w.Meta),
+		Unprotected:   strings.TrimSpace(w.Meta[nomad.ProtectedMeta]) != "" && !protects(w.Meta),
+		NeverEligible: w.neverEligible(),
+		Attributes:    w.Attributes,
+		Meta:          w.Meta,
+		Capacity:      w.capacity(),
 	}
 }
 
@@ -106,7 +108,7 @@ func (w *wireNode) capacity() nomad.Capacity {
 		DynamicPorts: nomad.PortRange{First: cmp.Or(has.MinDynamicPort, 20000), Last: cmp.Or(has.MaxDynamicPort, 32000)},
 	}
 	for _, core := range has.Processors.Topology.Cores {
-		c.CoreMHz = max(c.CoreMHz, cmp.Or(core.MaxSpeed, core.BaseSpeed, core.GuessSpeed))
+		c.CoreMHz = max(c.CoreMHz, cmp.Or(core.BaseSpeed, core.MaxSpeed, core.GuessSpeed))
 	}
 	for _, name := range sortedKeys(w.Drivers) {
 		if d := w.Drivers[name]; d.Detected && d.Healthy {

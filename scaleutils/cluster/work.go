@@ -65,8 +65,11 @@ func (v *View) readWork(ctx context.Context, nodes []*nomad.Node, work *nomad.Wo
 	if err != nil {
 		return err
 	}
-	work.Jobs, err = v.jobs.current(ctx, v, v.allocs.rows, blocked, max(index, v.allocs.index))
+	work.Jobs, err = v.jobs.current(ctx, v, gatherEvidence(nodes, v.allocs.rows, blocked), max(index, v.allocs.index))
 	if err != nil {
+		return err
+	}
+	if work.Deployments, err = v.deployments(ctx, work.Jobs); err != nil {
 		return err
 	}
 	leaving, err := v.jobs.ofLeaving(ctx, v, v.allocs.rows)

@@ -37,6 +37,7 @@ type demand struct {
 // demandID names a demand. The index is "" unless it selects a volume.
 type demandID struct {
 	group nomad.GroupID
+	job   *nomad.Job
 	index string
 }
 
@@ -56,11 +57,12 @@ type rule struct {
 
 // demandOf returns nil if the allocation's job or group is gone.
 func (r *Room) demandOf(a *nomad.Alloc) *demand {
-	group := r.work.Group(a.Group)
+	job := r.work.JobAfterMove(a)
+	group := job.Group(a.Group.Name)
 	if group == nil {
 		return nil
 	}
-	id := demandID{group: a.Group}
+	id := demandID{group: a.Group, job: job}
 	if slices.ContainsFunc(group.Volumes, func(v nomad.VolumeRequest) bool { return v.PerAlloc }) {
 		id.index = indexOf(a)
 	}
@@ -74,11 +76,13 @@ func (r *Room) demandOf(a *nomad.Alloc) *demand {
 func indexOf(a *nomad.Alloc) string { return a.Name[max(0, strings.LastIndexByte(a.Name, '[')):] }
 
 func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
-	d := &demand{job: r.work.Jobs[id.group.Job], group: group}
+	d := &demand{job: id.job, group: group}
 	var peak nomad.Peak
 	for _, task := range group.Tasks {
 		peak.Add(task.Phase, task.CPU, task.MemoryMB, false)
-		d.cores += task.Cores
+		if d.cores += task.Cores; task.NUMA {
+			d.pin(Unjudged, "needs cores on one NUMA node, which is not checked")
+		}
 	}
 	d.asks = peak.Total(group.DiskMB)
 

@@ -7,16 +7,23 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// placeAll places every mover, or stops at the first that has no place.
-func (r *Room) placeAll(movers []*mover) *Obstacle {
+// placeAll places every mover, or stops at the first that needs a place and has none.
+func (r *Room) placeAll(movers []*mover, t Terms) *Obstacle {
 	slices.SortFunc(movers, largestFirst)
+	backlog, placed := slices.Clone(t.Backlog), make([]*mover, 0, len(movers))
 	for _, m := range movers {
-		if !r.place(m) {
+		switch i := slices.Index(backlog, m.alloc.Group); {
+		case r.place(m):
+			placed = append(placed, m)
+		case m.home == nil && t.Replaced:
+		case i >= 0:
+			backlog = slices.Delete(backlog, i, i+1)
+		default:
 			return r.explain(m)
 		}
 	}
 	before := len(r.moved)
-	r.moved = append(r.moved, movers...)
+	r.moved = append(r.moved, placed...)
 	r.trial.onRollBack(func() { r.moved = r.moved[:before] })
 	return nil
 }

@@ -23,7 +23,7 @@ func (d *demand) requirePorts() {
 	for _, p := range ports {
 		if !slices.Contains(networks, p.HostNetwork) {
 			networks = append(networks, p.HostNetwork)
-			d.require(NoMatch, "host network "+strconv.Quote(p.HostNetwork), func(h *host) bool { return h.address(p) != nil })
+			d.require(NoMatch, "host network "+strconv.Quote(p.HostNetwork), func(h *host) bool { return len(h.addresses(p)) > 0 })
 		}
 		if p.Static == 0 {
 			dynamic++
@@ -45,59 +45,51 @@ func (d *demand) requirePorts() {
 	})
 }
 
-// address returns the first address on the port's host network, or nil. Nomad
-// tries no other for a static port.
-func (h *host) address(p nomad.Port) *nomad.Address {
-	if alias := resolve(p.HostNetwork, h.Node); alias.set {
-		for i := range h.Addresses {
-			if h.Addresses[i].Alias == alias.text {
-				return &h.Addresses[i]
-			}
-		}
-	}
-	return nil
+// addresses returns those on the port's host network.
+func (h *host) addresses(p nomad.Port) []nomad.Address {
+	alias := resolve(p.HostNetwork, h.Node)
+	return slices.DeleteFunc(slices.Clone(h.Addresses), func(a nomad.Address) bool { return !alias.set || a.Alias != alias.text })
 }
 
 // assignPorts binds the static ports and then the dynamic ones, which the seed
 // picks. It changes nothing.
 func (h *host) assignPorts(ports []nomad.Port, seed uint64) (bound []nomad.BoundPort, ok bool) {
-	for _, p := range ports {
-		address := h.address(p)
-		if address == nil || p.Static != 0 && !p.IgnoreCollision && h.portTaken(address, p.Static, bound) {
-			return nil, false
+	for _, static := range []bool{true, false} {
+		for _, p := range ports {
+			if static != (p.Static != 0) {
+				continue
+			}
+			free, found := h.freePort(p, seed, bound)
+			if !found {
+				return nil, false
+			}
+			bound = append(bound, free)
 		}
-		if p.Static != 0 {
-			bound = append(bound, nomad.BoundPort{IP: address.IP, Port: p.Static})
-		}
-	}
-	for _, p := range ports {
-		if p.Static != 0 {
-			continue
-		}
-		address := h.address(p)
-		port, found := h.dynamicPort(address, seed, bound)
-		if !found {
-			return nil, false
-		}
-		bound = append(bound, nomad.BoundPort{IP: address.IP, Port: port})
 	}
 	return bound, true
 }
 
-func (h *host) dynamicPort(address *nomad.Address, seed uint64, bound []nomad.BoundPort) (port int, found bool) {
-	size, start := h.DynamicPorts.Last-h.DynamicPorts.First+1, int(seed&0xffff)
-	for i := range size {
-		if port := h.DynamicPorts.First + (start+i)%size; !h.portTaken(address, port, bound) {
-			return port, true
+// freePort tries each address of the port's host network in turn.
+func (h *host) freePort(p nomad.Port, seed uint64, bound []nomad.BoundPort) (free nomad.BoundPort, found bool) {
+	choices := h.DynamicPorts
+	if p.Static != 0 {
+		choices = nomad.PortRange{First: p.Static, Last: p.Static}
+	}
+	size, start := choices.Last-choices.First+1, int(seed&0xffff)
+	for _, address := range h.addresses(p) {
+		for i := range size {
+			free = nomad.BoundPort{IP: address.IP, Port: choices.First + (start+i)%size}
+			if p.Static != 0 && p.IgnoreCollision || !h.portTaken(free, bound) {
+				return free, true
+			}
 		}
 	}
-	return 0, false
+	return free, false
 }
 
-func (h *host) portTaken(address *nomad.Address, port int, bound []nomad.BoundPort) bool {
-	want := nomad.BoundPort{IP: address.IP, Port: port}
+func (h *host) portTaken(want nomad.BoundPort, bound []nomad.BoundPort) bool {
 	reserves := func(a nomad.Address) bool {
-		return a.IP == want.IP && slices.ContainsFunc(a.Reserved, func(r nomad.PortRange) bool { return r.First <= port && port <= r.Last })
+		return a.IP == want.IP && slices.ContainsFunc(a.Reserved, func(r nomad.PortRange) bool { return r.First <= want.Port && want.Port <= r.Last })
 	}
 	return slices.Contains(bound, want) || slices.ContainsFunc(h.Addresses, reserves) ||
 		slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return slices.Contains(a.Ports, want) })

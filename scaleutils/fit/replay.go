@@ -25,6 +25,8 @@ const (
 	// fewer, down to minOrders, which keeps a very large scale-in cheap.
 	thoroughFor = 16
 	minOrders   = 2
+	// ordersWithoutRetry is for a move that Nomad would not try again, so that no undo could mend it.
+	ordersWithoutRetry = 4 * maxOrders
 	// maxFailures bounds the search for one more node once some have gone.
 	maxFailures = 64
 )
@@ -56,7 +58,11 @@ func (r *Room) replayMoves() *Obstacle {
 }
 
 func (s *replay) firstUnplaced() *replayed {
-	for order := range max(minOrders, maxOrders*thoroughFor/max(s.room.replays, thoroughFor)) {
+	orders := max(minOrders, maxOrders*thoroughFor/max(s.room.replays, thoroughFor))
+	if slices.ContainsFunc(s.moves, func(a *replayed) bool { return !s.room.work.Deployments[a.alloc.Group].Retries() }) {
+		orders = ordersWithoutRetry
+	}
+	for order := range orders {
 		if unplaced := s.play(uint64(order)); unplaced != nil {
 			return unplaced
 		}

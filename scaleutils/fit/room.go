@@ -37,6 +37,12 @@ type Terms struct {
 	// LetBatchFinish means that batch work stays until it ends, and so needs no
 	// new place.
 	LetBatchFinish bool
+	// Replaced means that the node has a successor. The pool keeps its size, so work
+	// that was queued may stay so.
+	Replaced bool
+	// Backlog are groups that were an allocation short until the successor took one.
+	// One allocation of each may go without a place, which leaves the group as it was.
+	Backlog []nomad.GroupID
 }
 
 // Move is where an allocation is expected to go.
@@ -116,7 +122,7 @@ func (r *Room) Remove(nodeID string, t Terms) *Obstacle {
 
 // RemoveAll is Remove for all of the nodes or none.
 func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
-	obstacle := r.placeAll(r.vacate(ids, t))
+	obstacle := r.placeAll(r.vacate(ids, t), t)
 	if obstacle == nil && len(r.trial.touched) > 0 {
 		obstacle = r.replayMoves()
 	}
@@ -138,7 +144,10 @@ func (r *Room) Evict(nodeID string, t Terms) {
 // and work that waits for a place has taken its share of the successor.
 func (r *Room) Replace(nodeID, zone string, t Terms) *Obstacle {
 	if h := r.hosts[nodeID]; h != nil && !h.removed {
-		r.addSuccessor(h, zone)
+		successor := r.addSuccessor(h, zone)
+		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.GroupID) bool {
+			return !slices.ContainsFunc(successor.incoming, func(m *mover) bool { return m.alloc.Group == id })
+		})
 	}
 	return r.Remove(nodeID, t)
 }

@@ -10,7 +10,7 @@ import (
 // addSuccessor adds the node that the old one's launch template would give in a zone.
 // It runs the same system jobs. Work that waits gets to it next, as Nomad wakes
 // that work when the node joins, before any drain.
-func (r *Room) addSuccessor(old *host, zone string) {
+func (r *Room) addSuccessor(old *host, zone string) *host {
 	successor := new(emptyHost(successorOf(old.Node, zone)))
 	successor.successor, successor.open = true, true
 	for _, a := range old.allocs {
@@ -27,6 +27,7 @@ func (r *Room) addSuccessor(old *host, zone string) {
 			r.place(m)
 		}
 	}
+	return successor
 }
 
 func successorOf(old *nomad.Node, zone string) *nomad.Node {

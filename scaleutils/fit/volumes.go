@@ -1,12 +1,11 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/hashicorp/go-version"
 
 	"aws-ec2/scaleutils/nomad"
 )
@@ -68,7 +67,7 @@ func (r *Room) requireHostVolume(d *demand, request nomad.VolumeRequest) {
 		admits: func(h *host) bool {
 			v, has := h.volume(request.Source)
 			if dynamic := r.catalog.dynamicVolumes()[v.ID]; dynamic != nil {
-				return dynamic.Ready && dynamic.Namespace == namespace && offers(dynamic, request.Mode)
+				return dynamic.Ready && dynamic.Namespace == namespace && slices.Contains(dynamic.Modes, modeOf(request))
 			}
 			return has && (request.ReadOnly || !v.ReadOnly)
 		},
@@ -89,11 +88,13 @@ func (r *Room) requireHostVolume(d *demand, request nomad.VolumeRequest) {
 	}
 }
 
-// offers treats a mode that the job leaves out as met by any.
-func offers(v *nomad.DynamicVolume, want nomad.VolumeMode) bool {
-	return slices.ContainsFunc(v.Modes, func(has nomad.VolumeMode) bool {
-		return (want.Access == "" || want.Access == has.Access) && (want.Attachment == "" || want.Attachment == has.Attachment)
-	})
+// modeOf fills in the modes that a job leaves out, as Nomad does.
+func modeOf(request nomad.VolumeRequest) nomad.VolumeMode {
+	access := "single-node-writer"
+	if request.ReadOnly {
+		access = "single-node-reader-only"
+	}
+	return nomad.VolumeMode{Access: cmp.Or(request.Mode.Access, access), Attachment: cmp.Or(request.Mode.Attachment, "file-system")}
 }
 
 func (r *Room) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
@@ -152,17 +153,9 @@ func (h *host) reaches(plugin string) func(nomad.Topology) bool {
 				return false
 			}
 		}
-		return len(want) == len(has) || !h.needsEqualTopology()
+		// Older servers ask for the very same segments.
+		return len(want) == len(has) || h.RunsAtLeast("1.9.4")
 	}
-}
-
-var containsTopologySince = version.Must(version.NewVersion("1.9.4"))
-
-// needsEqualTopology reports whether the servers may be so old that they ask for
-// the very same segments. Clients are never newer than their servers.
-func (h *host) needsEqualTopology() bool {
-	v, err := version.NewVersion(h.Attributes["nomad.version"])
-	return err != nil || v.Core().LessThan(containsTopologySince)
 }
 
 func (r *Room) canMount(h *host, plugin string) bool {

@@ -18,8 +18,9 @@ const (
 // Drain is a node's current or last drain, whoever began it.
 type Drain struct {
 	Status DrainStatus
-	// Updated is when the drain was last sent, or when it ended.
-	Updated time.Time
+	// Started is when the drain began, and Updated when it was last sent or ended.
+	// These and Deadline are by Nomad's clock.
+	Started, Updated time.Time
 	// Deadline is when a running drain is forced; zero means never.
 	Deadline time.Time
 	// Marker is zero unless this plugin began the drain.
@@ -27,6 +28,43 @@ type Drain struct {
 	// Superseded is true when someone has set the node's eligibility since the
 	// drain ended, or when the node's history is too short to rule that out.
 	Superseded bool
+	// ByClient is true for the drain of a client that shuts down, which replaces any
+	// other. Before says how the node stood until then.
+	ByClient bool
+	Before   Standing
+}
+
+// Standing is whether a node took work, and if not then why.
+type Standing int8
+
+// The standings.
+const (
+	InService Standing = iota
+	Cordoned
+	Drained
+)
+
+// agreeingClocks is the largest difference that rounding and a request's travel explain.
+const agreeingClocks = 3 * time.Second
+
+// Skew returns by how much Nomad's clock is ahead of the plugin's. The start of a
+// removal is on record by both.
+func (d Drain) Skew() time.Duration {
+	if !d.Marker.SkewUnmeasured {
+		return d.Marker.Skew
+	}
+	if skew := d.Started.Sub(d.Marker.Started).Round(time.Second); skew.Abs() > agreeingClocks {
+		return skew
+	}
+	return 0
+}
+
+// Local returns an instant of Nomad's by the plugin's clock.
+func (d Drain) Local(t time.Time) time.Time {
+	if t.IsZero() {
+		return t
+	}
+	return t.Add(-d.Skew())
 }
 
 // Marker is the plugin's record of a removal. It is stored as the drain's
@@ -40,9 +78,16 @@ type Marker struct {
 	Started  time.Time
 	// Deadline is when the drain is forced; zero means never.
 	Deadline time.Time
+	// Timeout is node_drain_deadline, from which that was worked out.
+	Timeout time.Duration
+	// Skew is as Drain.Skew gives it. It is unmeasured in a removal's first marker, and
+	// recorded in later ones, since a drain that is opened again has a later start.
+	Skew           time.Duration
+	SkewUnmeasured bool
 
 	IgnoreSystemJobs bool
 	ProtectBatch     bool
+	FinishBatch      bool
 	Purge            bool
 	// Cordoned is true when an operator had made the node ineligible before.
 	Cordoned bool
@@ -83,6 +128,9 @@ const (
 	metaReason       = "nomad-autoscaler:reason"
 	metaStarted      = "nomad-autoscaler:started"
 	metaDeadline     = "nomad-autoscaler:deadline"
+	metaTimeout      = "nomad-autoscaler:timeout"
+	metaSkew         = "nomad-autoscaler:clock-skew"
+	metaFinishBatch  = "nomad-autoscaler:finish-batch"
 	metaIgnoreSystem = "nomad-autoscaler:ignore-system-jobs"
 	metaProtectBatch = "nomad-autoscaler:protect-batch"
 	metaPurge        = "nomad-autoscaler:purge"
@@ -91,6 +139,8 @@ const (
 	metaUndone       = "nomad-autoscaler:undone"
 	metaStrikes      = "nomad-autoscaler:strikes"
 )
+
+const unmeasured = "unmeasured"
 
 // Meta returns the marker as drain meta, without the keys that hold nothing.
 func (m Marker) Meta() map[string]string {
@@ -106,6 +156,10 @@ func (m Marker) Meta() map[string]string {
 	put(metaReason, m.Reason, true)
 	put(metaStarted, m.Started.UTC().Format(time.RFC3339), true)
 	put(metaDeadline, m.Deadline.UTC().Format(time.RFC3339), !m.Deadline.IsZero())
+	put(metaTimeout, m.Timeout.String(), m.Timeout != 0)
+	put(metaSkew, m.Skew.String(), m.Skew != 0)
+	put(metaSkew, unmeasured, m.SkewUnmeasured)
+	put(metaFinishBatch, "true", m.FinishBatch)
 	put(metaIgnoreSystem, "true", m.IgnoreSystemJobs)
 	put(metaProtectBatch, "true", m.ProtectBatch)
 	put(metaPurge, "true", m.Purge)
@@ -131,6 +185,10 @@ func ParseMarker(meta map[string]string) Marker {
 		n, _ := strconv.Atoi(meta[key])
 		return n
 	}
+	span := func(key string) time.Duration {
+		d, _ := time.ParseDuration(meta[key])
+		return d
+	}
 	return Marker{
 		Pool:             meta[metaPool],
 		Instance:         meta[metaInstance],
@@ -138,6 +196,10 @@ func ParseMarker(meta map[string]string) Marker {
 		Reason:           meta[metaReason],
 		Started:          instant(metaStarted),
 		Deadline:         instant(metaDeadline),
+		Timeout:          span(metaTimeout),
+		Skew:             span(metaSkew),
+		SkewUnmeasured:   meta[metaSkew] == unmeasured,
+		FinishBatch:      meta[metaFinishBatch] == "true",
 		IgnoreSystemJobs: meta[metaIgnoreSystem] == "true",
 		ProtectBatch:     meta[metaProtectBatch] == "true",
 		Purge:            meta[metaPurge] == "true",

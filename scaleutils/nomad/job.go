@@ -1,5 +1,7 @@
 package nomad
 
+import "time"
+
 // JobID names a job across namespaces.
 type JobID struct{ Namespace, Name string }
 
@@ -37,10 +39,23 @@ func (t JobType) PerNode() bool { return t == System || t == SysBatch }
 type Job struct {
 	ID          JobID
 	Type        JobType
+	Version     uint64
 	Datacenters []string
 	NodePool    string
 	Constraints []Constraint
 	Groups      []*Group
+}
+
+// Group returns one of the job's groups, or nil. The job may be nil.
+func (j *Job) Group(name string) *Group {
+	if j != nil {
+		for _, g := range j.Groups {
+			if g.Name == name {
+				return g
+			}
+		}
+	}
+	return nil
 }
 
 // Group is a task group. What its tasks demand of a node is merged into it.
@@ -61,9 +76,12 @@ type Group struct {
 	Steered bool
 	// MigratesAtOnce is how many of its allocations drains move at a time.
 	MigratesAtOnce int
+	// MinHealthyTime and HealthyDeadline are the least and the most time that a moved
+	// allocation takes to report its health, once it has started.
+	MinHealthyTime, HealthyDeadline time.Duration
 	// MigratesDisk is true when a replacement fetches the ephemeral disk.
 	MigratesDisk bool
-	// StoragePlugin is true when a task is a CSI plugin. A drain stops it last.
+	// StoragePlugin is true when any task of the job is a CSI plugin. A drain stops it last.
 	StoragePlugin bool
 	// Protected is true when the group's meta, or the job's, sets ProtectedMeta.
 	Protected bool
@@ -76,6 +94,8 @@ type Task struct {
 	// CPU is in MHz, and is 0 when Cores is set. MemoryMB includes secrets.
 	CPU, Cores, MemoryMB int
 	Devices              []DeviceRequest
+	// NUMA is true when its cores must be on one NUMA node.
+	NUMA bool
 	// SecretProviders are the plugins that its secret blocks use.
 	SecretProviders []string
 }

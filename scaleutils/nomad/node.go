@@ -4,7 +4,11 @@
 // it is built. The package does no I/O.
 package nomad
 
-import "time"
+import (
+	"time"
+
+	"github.com/hashicorp/go-version"
+)
 
 // NodeStatus is Nomad's view of a client's liveness.
 type NodeStatus string
@@ -38,10 +42,13 @@ type Node struct {
 	// StatusSince is when a node that is not ready took its status.
 	StatusSince time.Time
 	Eligible    bool
+	// NeverEligible is true for a node whose client has it start cordoned.
+	NeverEligible bool
 	// Drain is the current drain, or else the last one.
 	Drain Drain
-	// Protected is true when the node's meta sets ProtectedMeta.
-	Protected bool
+	// Protected is true when the node's meta sets ProtectedMeta, and Unprotected when
+	// it says in so many words that the node needs no protection.
+	Protected, Unprotected bool
 
 	// Attributes and Meta are what constraints test.
 	Attributes, Meta map[string]string
@@ -53,6 +60,13 @@ func (n *Node) Draining() bool { return n.Drain.Status == DrainRunning }
 
 // TakesWork reports whether the scheduler may place allocations on the node.
 func (n *Node) TakesWork() bool { return n.Status == NodeReady && n.Eligible && !n.Draining() }
+
+// RunsAtLeast reports whether the client's Nomad is of that version or later. Its
+// servers then are too.
+func (n *Node) RunsAtLeast(least string) bool {
+	v, err := version.NewVersion(n.Attributes["nomad.version"])
+	return err == nil && v.Core().GreaterThanOrEqual(version.Must(version.NewVersion(least)))
+}
 
 // SameStanding reports whether two readings of a node agree on everything that
 // entitles the plugin to drain, restore or terminate it.

@@ -4,13 +4,15 @@ import "time"
 
 // Work is everything that runs on a cluster or waits to, in a fixed order.
 type Work struct {
-	// Allocs are the allocations that have not finished. For a node that the
-	// plugin is removing, they include the finished ones and what replaced them.
+	// Allocs are the allocations that have not finished, or were lost. For a node that
+	// the plugin is removing, they include all finished ones and what replaced them.
 	Allocs []*Alloc
 	// Jobs are the current versions of the jobs that Allocs and Queued name.
 	// One that was stopped or purged is absent.
 	Jobs   map[JobID]*Job
 	Queued []Queued
+	// Deployments are those of the jobs' current versions that have not succeeded.
+	Deployments map[GroupID]*Deployment
 	// CSIVolumes and DynamicVolumes are those that the jobs ask for.
 	CSIVolumes     []*CSIVolume
 	DynamicVolumes []*DynamicVolume
@@ -21,16 +23,7 @@ type Work struct {
 }
 
 // Group returns the current definition of a job's group, or nil.
-func (w *Work) Group(id GroupID) *Group {
-	if job := w.Jobs[id.Job]; job != nil {
-		for _, g := range job.Groups {
-			if g.Name == id.Name {
-				return g
-			}
-		}
-	}
-	return nil
-}
+func (w *Work) Group(id GroupID) *Group { return w.Jobs[id.Job].Group(id.Name) }
 
 // Queued counts the allocations of a group that the scheduler could not place.
 type Queued struct {
@@ -65,10 +58,13 @@ const (
 type Alloc struct {
 	ID string
 	// Name is as Nomad shows it: "web.app[3]".
-	Name    string
-	Node    string
-	Group   GroupID
-	JobType JobType
+	Name       string
+	Node       string
+	Group      GroupID
+	JobType    JobType
+	JobVersion uint64
+	// Canary is true until its deployment is promoted.
+	Canary bool
 
 	Status ClientStatus
 	Health Health
@@ -77,8 +73,9 @@ type Alloc struct {
 	// Migrating is true once a drain has picked it.
 	Migrating bool
 	// Next is the ID of the allocation that replaced it, if any did.
-	Next     string
-	Modified time.Time
+	Next string
+	// Created and Modified are by Nomad's clock.
+	Created, Modified time.Time
 
 	// TasksRunning and StopTime are known only on nodes that the plugin is
 	// removing. A failed allocation can still have tasks that run. StopTime is

@@ -164,7 +164,7 @@ func TestWorkIsDecoded(t *testing.T) {
 	assert.Len(t, alloc.Cores, 2)
 	assert.Equal(t, &nomad.Alloc{
 		ID: id, Name: "db.main[0]", Node: client.ID, Group: mainGroup("db"), JobType: nomad.Service,
-		Status: nomad.AllocRunning, Health: nomad.Healthy, Modified: alloc.Modified,
+		Status: nomad.AllocRunning, Health: nomad.Healthy, Created: alloc.Created, Modified: alloc.Modified,
 		Uses:  nomad.Resources{CPU: 2200, MemoryMB: 1400, DiskMB: 500},
 		Cores: alloc.Cores, Devices: []string{"g0"},
 		Ports: []nomad.BoundPort{{IP: "10.0.0.2", Port: 5432}, {IP: "10.0.0.1", Port: 25000}},
@@ -200,7 +200,7 @@ func assertDemandingGroup(t *testing.T, group *nomad.Group) {
 			{Source: "certs", ReadOnly: true},
 			{CSI: true, Source: "data", PerAlloc: true, Mode: nomad.VolumeMode{Access: "single-node-writer", Attachment: "file-system"}},
 		},
-		Steered: true, MigratesAtOnce: 1, MigratesDisk: true, Protected: true,
+		Steered: true, MigratesAtOnce: 1, MinHealthyTime: time.Second, HealthyDeadline: 5 * time.Minute, MigratesDisk: true, Protected: true,
 	}, group)
 }
 

@@ -1,5 +1,5 @@
-// Package oracle has Nomad's own scheduler judge the fit check. Each seed builds
-// a cluster, has the plugin remove every node that it will, and looks at what
+// Package oracle has Nomad's own scheduler judge scale-in. Each seed builds an untidy
+// cluster, has the plugin remove every node that it will, and looks at what
 // became of the work. Dynamic host volumes are left out, as only a real client
 // can make one.
 //
@@ -13,15 +13,22 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc/iter"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/fit"
-	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/test/rig"
 )
 
@@ -29,7 +36,7 @@ import (
 // Nomad's drainer, which acts once a second.
 const atOnce = 6
 
-func TestTheSchedulerAgreesWithTheFitCheck(t *testing.T) {
+func TestTheSchedulerAgreesWithScaleIn(t *testing.T) {
 	count, err := strconv.Atoi(cmp.Or(os.Getenv("ORACLE_SEEDS"), "6"))
 	require.NoError(t, err, "ORACLE_SEEDS")
 	outcomes := make([]outcome, count)
@@ -37,7 +44,7 @@ func TestTheSchedulerAgreesWithTheFitCheck(t *testing.T) {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			s := newScenario(t, seed)
 			o.features = s.features
-			s.scaleIn(o)
+			s.scaleIn(o, []time.Duration{0, 90 * time.Second, -90 * time.Second}[seed%3])
 			s.drainOneKeptNode(o)
 		})
 	})
@@ -45,63 +52,97 @@ func TestTheSchedulerAgreesWithTheFitCheck(t *testing.T) {
 }
 
 // scaleIn asks for one node until the plugin removes no more.
-func (s *scenario) scaleIn(o *outcome) {
-	before := len(s.Allocs(rig.Wanted, movable))
-	o.nodes, o.allocs = len(s.Nodes()), before
-	plugin, policy := s.StartPlugin(), s.Policy()
-	plugin.WaitReady(policy)
+func (s *scenario) scaleIn(o *outcome, skew time.Duration) {
+	before, healthy := lo.CountValuesBy(s.Allocs(rig.Wanted, rig.Running), jobOf), lo.CountValuesBy(s.Allocs(rig.Healthy, movable), jobOf)
+	unproven := len(s.Allocs(s.onUnprovenVersion))
+	o.nodes, o.allocs = len(s.Nodes()), len(s.Allocs(rig.Wanted, movable))
+	fewest, p := s.WatchRunning(), s.Manage()
+	p.Proxy.Skew(skew)
+	p.Count()
+	defer func() {
+		for job, floor := range s.floors {
+			assert.GreaterOrEqual(s.t, fewest(job), min(floor, before[job]), "%s fell below its migrate budget", job)
+		}
+		assert.LessOrEqual(s.t, len(s.Allocs(s.onUnprovenVersion)), unproven, "work was restarted on a version that has not succeeded")
+		assert.Empty(s.t, s.Allocs(stoppedBatch), "batch work was stopped")
+	}()
 
 	for {
-		busy := map[string]bool{}
-		for _, a := range s.Allocs(rig.Wanted, movable) {
-			busy[a.NodeID] = true
-		}
-		earlier := s.drained()
-		if err := plugin.ScaleTo(1, policy); err != nil {
+		busy := lo.KeyBy(s.Allocs(rig.Wanted, movable), func(a *api.AllocationListStub) string { return a.NodeID })
+		earlier := s.drained(p)
+		if err := p.TryScaleNow(1); err != nil {
 			require.ErrorContains(s.t, err, "is held back")
 		}
-		if len(s.drained()) == len(earlier) {
-			for _, line := range plugin.Log.Lines("has found no place") {
-				s.t.Log(line)
-			}
+		drained := lo.Without(s.drained(p), earlier...)
+		if len(drained) == 0 {
 			return
 		}
 		rig.Wait(s.t, "every drained node to be gone or back in service", func() bool {
-			return !slices.ContainsFunc(s.drained(), func(n *nomad.Node) bool { return n.Status == nomad.NodeReady && !n.TakesWork() })
+			return !slices.ContainsFunc(s.Nodes(), func(n *api.NodeListStub) bool {
+				return n.Status == api.NodeStatusReady && n.SchedulingEligibility != api.NodeSchedulingEligible
+			})
 		})
 		rig.WaitUpTo(s.t, 30*time.Second, "stranded work to run again", func() bool {
-			return len(s.Allocs(rig.Wanted, rig.Running, movable)) == before
+			now := lo.CountValuesBy(s.Allocs(rig.Healthy, movable), jobOf)
+			return !slices.ContainsFunc(lo.Keys(healthy), func(job string) bool { return now[job] < healthy[job] })
 		})
-		for _, n := range s.drained() {
-			if !slices.ContainsFunc(earlier, func(e *nomad.Node) bool { return e.ID == n.ID }) {
-				o.addDrain(n, busy[n.ID])
+		for _, id := range drained {
+			undone := p.Plugin.Log.Lines("returned node to service", id)
+			o.addDrain(busy[id] != nil, len(undone) > 0)
+			for _, line := range undone {
+				s.t.Log(line)
 			}
 		}
 	}
 }
 
-func movable(a *api.AllocationListStub) bool { return a.JobType != api.JobTypeSystem }
+func jobOf(a *api.AllocationListStub) string { return a.JobID }
 
-// drained returns the nodes that the plugin has drained so far.
-func (s *scenario) drained() []*nomad.Node {
-	nodes, err := s.view.Nodes(s.t.Context(), 0)
-	require.NoError(s.t, err)
-	return slices.DeleteFunc(slices.Clone(nodes), func(n *nomad.Node) bool { return n.Drain.Marker.Pool == "" })
+// movable leaves out system jobs, and the short batch jobs that come and go.
+func movable(a *api.AllocationListStub) bool {
+	return a.JobType != api.JobTypeSystem && !strings.HasPrefix(a.JobID, rig.ChurnJob+"/")
 }
 
-// drainOneKeptNode picks one of the pool's nodes that the check would keep even
-// if no other went, and sees whether Nomad can empty it after all.
+func stoppedBatch(a *api.AllocationListStub) bool {
+	return a.JobType == api.JobTypeBatch && (a.ClientStatus == api.AllocClientStatusLost || strings.Contains(a.DesiredDescription, "migrated"))
+}
+
+func (s *scenario) onUnprovenVersion(a *api.AllocationListStub) bool {
+	return rig.Wanted(a) && a.JobVersion == 1 && slices.Contains(s.unsettled, a.JobID)
+}
+
+// drained returns the nodes that the plugin has drained so far.
+func (s *scenario) drained(p *rig.Pool) []string {
+	return lo.Uniq(lo.FilterMap(p.Proxy.Traffic().Requests, func(request string, _ int) (string, bool) {
+		id, _, isDrain := strings.Cut(strings.TrimPrefix(request, "PUT /v1/node/"), "/drain")
+		return id, isDrain
+	}))
+}
+
+// drainOneKeptNode picks one of the pool's nodes that the plugin would keep for its
+// services' sake even if no other went, and sees whether Nomad can empty it after all.
 func (s *scenario) drainOneKeptNode(o *outcome) {
 	s.WaitIdle()
 	nodes, work, err := s.view.Work(s.t.Context())
 	require.NoError(s.t, err)
-	for _, i := range s.Perm(len(nodes)) {
-		n := nodes[i]
-		if !n.TakesWork() || n.Class != rig.NodeClass || len(s.Allocs(rig.OnNode(n.ID), rig.OfJob("batch"))) > 0 {
+	snap := &roster.Snapshot{Now: time.Now(), Nodes: nodes, Work: work}
+	for _, i := range s.EC2.Live() {
+		snap.Instances = append(snap.Instances, cloud.Instance{ID: i.ID, Zone: i.Zone, State: cloud.Running})
+	}
+	slices.SortFunc(snap.Instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
+	pool := roster.New(spec.Spec{ProtectBatch: true}, snap)
+	for _, i := range s.Perm(len(pool.Members)) {
+		m := pool.Members[i]
+		if m.State != roster.Serving || m.Runs(removal.LiveBatch) {
 			continue
 		}
-		if o.kept = fit.New(nodes, work).Remove(n.ID, fit.Terms{}); o.kept != nil {
-			if o.emptied = s.empties(n.ID); o.emptied {
+		o.kept = removal.Propose(removal.Setting{Pool: pool, Backoffs: pool.Backoffs}, m, reason.Surplus).Blocker()
+		if o.kept.Reason != reason.Deployment && o.kept.Reason != reason.MigrateBlocked {
+			obstacle := lo.FromPtr(fit.New(nodes, work).Remove(m.Node.ID, fit.Terms{}))
+			o.kept = reason.Note{Reason: reason.Reason(obstacle.Kind), Detail: obstacle.Detail}
+		}
+		if o.kept.Set() {
+			if o.emptied = s.empties(m.Node.ID); o.emptied {
 				s.t.Logf("Nomad emptied a node that was kept because %s", o.kept.Detail)
 			}
 			return
@@ -109,14 +150,27 @@ func (s *scenario) drainOneKeptNode(o *outcome) {
 	}
 }
 
-// empties drains a node until all of its work has a new place, or some has none.
+// idleDrainer is how long the drainer may move nothing before it is taken never to.
+const idleDrainer = 8 * time.Second
+
+// empties drains a node, and reports whether all of its work got a new place, with no
+// healthy allocation restarted on a version that has not succeeded.
 func (s *scenario) empties(nodeID string) bool {
-	queued := s.Queued()
+	placed, healthy := len(s.Allocs(rig.Wanted, movable)), s.Allocs(rig.OnNode(nodeID), rig.Healthy)
 	_, err := s.API.Nodes().UpdateDrain(nodeID, &api.DrainSpec{Deadline: time.Hour}, false, nil)
 	require.NoError(s.t, err)
+	left, moved := -1, time.Now()
 	rig.Wait(s.t, "the scheduler's verdict", func() bool {
-		return s.Queued() > queued || len(s.Allocs(rig.OnNode(nodeID), rig.Wanted, movable)) == 0
+		if now := len(s.Allocs(rig.OnNode(nodeID), rig.Wanted, movable)); now != left {
+			left, moved = now, time.Now()
+		}
+		return left == 0 || time.Since(moved) > idleDrainer || len(s.Allocs(rig.Wanted, movable)) < placed
 	})
 	s.WaitIdle()
-	return s.Queued() == queued
+	restarted := s.Allocs(s.onUnprovenVersion, func(next *api.AllocationListStub) bool {
+		return slices.ContainsFunc(healthy, func(a *api.AllocationListStub) bool {
+			return a.Name == next.Name && a.CreateIndex < next.CreateIndex && next.CreateTime > a.ModifyTime
+		})
+	})
+	return left == 0 && len(s.Allocs(rig.Wanted, movable)) >= placed && len(restarted) == 0
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/scaleutils/cluster"
@@ -31,17 +32,22 @@ type scenario struct {
 	freeMB, totalMB int
 	// features are those of the jobs that found a place.
 	features []string
+	// floors are the fewest allocations that each service may have running.
+	floors map[string]int
+	// unsettled are the jobs whose latest version has not succeeded.
+	unsettled []string
 }
 
 // newScenario builds a pool of 12 to 24 nodes, with up to two more that are not
 // the plugin's, and fills 30% to 65% of their memory.
 func newScenario(t *testing.T, seed int) *scenario {
 	t.Helper()
-	s := &scenario{t: t, dice: dice{rand.New(rand.NewPCG(uint64(seed), 0))}}
+	s := &scenario{t: t, floors: map[string]int{}, dice: dice{rand.New(rand.NewPCG(uint64(seed), 0))}}
 	// Work starts out spread, so that few nodes are empty.
 	s.World = rig.NewWorld(t, rig.WorldOptions{
-		Nomad: rig.NomadOptions{Algorithm: api.SchedulerAlgorithmSpread},
-		Node:  func(_ fakeec2.Instance, spec *rig.NodeSpec) { s.equip(spec) },
+		Nomad:           rig.NomadOptions{Algorithm: api.SchedulerAlgorithmSpread},
+		Node:            func(_ fakeec2.Instance, spec *rig.NodeSpec) { s.equip(spec) },
+		DrainOnShutdown: seed%4 == 1,
 	})
 	var err error
 	s.view, err = cluster.New(api.Config{Address: s.Addr}, nil)
@@ -61,6 +67,7 @@ func newScenario(t *testing.T, seed int) *scenario {
 	require.NoError(t, err)
 	s.registerVolumes()
 	s.addWork(seed)
+	s.unsettle(seed)
 
 	algorithm := oneOf(s.dice, api.SchedulerAlgorithmBinpack, api.SchedulerAlgorithmBinpack, api.SchedulerAlgorithmSpread)
 	_, _, err = s.API.Operator().SchedulerSetConfiguration(&api.SchedulerConfiguration{
@@ -111,6 +118,10 @@ func (s *scenario) addWork(seed int) {
 	if s.chance(25) {
 		s.Submit(rig.Service("too-large", 1, 100, 100_000))
 	}
+	s.waitStarted()
+}
+
+func (s *scenario) waitStarted() {
 	rig.Wait(s.t, "the work to start", func() bool { return len(s.Allocs(rig.Wanted)) == len(s.Allocs(rig.Wanted, rig.Running)) })
 }
 
@@ -131,6 +142,11 @@ func (s *scenario) keepIfPlaced(job *api.Job) bool {
 	}
 	if len(s.Allocs(rig.OfJob(*job.ID))) == count {
 		s.freeMB -= count * *job.TaskGroups[0].Tasks[0].Resources.MemoryMB
+		for _, group := range job.TaskGroups {
+			if group.Migrate != nil {
+				s.floors[*job.ID] += max(*group.Count-lo.FromPtrOr(group.Migrate.MaxParallel, 1), 0)
+			}
+		}
 		return true
 	}
 	job.Canonicalize()

@@ -44,6 +44,11 @@ func (w *World) onStop(instance fakeec2.Instance) {
 	if c == nil {
 		return
 	}
+	if w.opts.DrainOnShutdown {
+		if err := c.drainItself(); err != nil && !purged(err) && w.ended.Err() == nil {
+			w.t.Errorf("drain %s: %v", c.Name, err)
+		}
+	}
 	c.kill()
 	if w.opts.DownAfter == 0 {
 		w.missHeartbeats(c)

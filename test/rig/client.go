@@ -2,8 +2,10 @@ package rig
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/hashicorp/nomad/api"
@@ -105,6 +107,19 @@ func (c *Client) Node() *api.Node {
 	node, _, err := c.nomad.API.Nodes().Info(c.ID, nil)
 	must(c.nomad.t, err, "read node "+c.Name)
 	return node
+}
+
+// Emit adds events to a played client's node, as the unmounting of volumes does.
+func (c *Client) Emit(count int) {
+	c.nomad.t.Helper()
+	events := slices.Repeat([]Body{{"Message": "Unmount volume", "Subsystem": "Storage", "Timestamp": now()}}, count)
+	must(c.nomad.t, c.nomad.RPC("Node.EmitEvents", c.secret, Body{"NodeEvents": Body{c.ID: events}}), "emit events")
+}
+
+func (c *Client) drainItself() error {
+	options := &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: time.Minute}, Meta: map[string]string{"message": "shutting down"}}
+	_, err := c.nomad.API.Nodes().UpdateDrainOpts(c.ID, options, nil)
+	return err
 }
 
 func (c *Client) kill() {

@@ -3,9 +3,11 @@ package rig
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 )
 
 // Service returns a job with one group, "main", whose one task sleeps. Change it before [Nomad.Run] as needed.
@@ -25,6 +27,17 @@ func Batch(id string, count, cpu, memoryMB int) *api.Job {
 // System is [Service] for a system job.
 func System(id string, cpu, memoryMB int) *api.Job {
 	return sleeper(id, api.JobTypeSystem, 1, cpu, memoryMB)
+}
+
+// Pinned ties a job to the given nodes.
+func Pinned(job *api.Job, nodes ...*Client) *api.Job {
+	names := lo.Map(nodes, func(c *Client, _ int) string { return c.Name })
+	return job.Constrain(api.NewConstraint("${node.unique.name}", "set_contains_any", strings.Join(names, ",")))
+}
+
+// OnePerNode gives a job distinct_hosts.
+func OnePerNode(job *api.Job) *api.Job {
+	return job.Constrain(api.NewConstraint("", api.ConstraintDistinctHosts, "true"))
 }
 
 func sleeper(id, jobType string, count, cpu, memoryMB int) *api.Job {

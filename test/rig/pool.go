@@ -3,8 +3,10 @@ package rig
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad-autoscaler/sdk"
@@ -138,4 +140,31 @@ func (p *Pool) HoldsAt(count int, span time.Duration) {
 			p.t.Fatalf("the count is %d, and should stay %d", status.Count, count)
 		}
 	})
+}
+
+// JustBeforeTheDrain calls Scale, and makes a change after the plugin's last look and
+// before its drain arrives.
+func (p *Pool) JustBeforeTheDrain(count int, change func()) {
+	p.t.Helper()
+	p.Count()
+	arrived, changed := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(arrived) })
+	defer p.Proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
+		arrive()
+		select {
+		case <-changed:
+			nomad.ServeHTTP(w, r)
+		case <-p.ended.Done():
+		}
+	})()
+	scaled := make(chan error, 1)
+	go func() { scaled <- p.TryScaleNow(count) }()
+	select {
+	case <-arrived:
+	case err := <-scaled:
+		p.t.Fatalf("Scale sent no drain, and returned %v", err)
+	}
+	change()
+	close(changed)
+	must(p.t, <-scaled, "scale")
 }

@@ -2,13 +2,17 @@ package rig
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Interceptor serves a request in Nomad's place, and may pass it on.
@@ -87,4 +91,21 @@ func (p *Proxy) Rewrite(text string, edit func(body string) string) (lift func()
 		w.WriteHeader(reply.Code)
 		_, _ = io.WriteString(w, edit(reply.Body.String()))
 	})
+}
+
+var nomadTimes = regexp.MustCompile(`"(CreateTime|ModifyTime)":\d+|"(StartedAt|UpdatedAt|ForceDeadline|Timestamp)":"2[^"]+"`)
+
+// Skew has Nomad's clock seem ahead of the plugin's, in all that it says of nodes and allocations.
+func (p *Proxy) Skew(by time.Duration) {
+	shift := func(field string) string {
+		name, value, _ := strings.Cut(field, ":")
+		if nanoseconds, err := strconv.ParseInt(value, 10, 64); err == nil {
+			return fmt.Sprintf("%s:%d", name, nanoseconds+by.Nanoseconds())
+		}
+		at, _ := time.Parse(`"`+time.RFC3339Nano+`"`, value)
+		return fmt.Sprintf("%s:%q", name, at.Add(by).Format(time.RFC3339Nano))
+	}
+	for _, path := range []string{"GET /v1/node/", "GET /v1/allocations"} {
+		p.Rewrite(path, func(body string) string { return nomadTimes.ReplaceAllStringFunc(body, shift) })
+	}
 }

@@ -17,6 +17,8 @@ const (
 	Unhealthy
 	// SlowToStop keeps an allocation running after it was told to stop.
 	SlowToStop
+	// SlowToStart has an allocation take a second and a half to start.
+	SlowToStart
 )
 
 // Match selects allocations.

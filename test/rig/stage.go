@@ -17,6 +17,8 @@ import (
 const unanswered = `ClientStatus == "pending" or ClientStatus == "unknown" or
 	(ClientStatus == "running" and (DesiredStatus != "run" or Job.Version != 0))`
 
+const slowStart = 1500 * time.Millisecond
+
 // stage answers for all played clients of a server, from one blocking query.
 type stage struct {
 	nomad *Nomad
@@ -128,6 +130,10 @@ func (s *stage) nextStep(alloc *api.AllocationListStub) Body {
 	watched := alloc.JobType == api.JobTypeService || (alloc.JobType == api.JobTypeSystem && s.nomad.AtLeast("1.11"))
 	owesHealth := watched && (alloc.DeploymentStatus == nil || alloc.DeploymentStatus.Healthy == nil)
 	if (Running(alloc) && !owesHealth) || (!Running(alloc) && s.has(StaysPending, alloc)) {
+		return nil
+	}
+	if left := slowStart - time.Since(time.Unix(0, alloc.CreateTime)); left > 0 && s.has(SlowToStart, alloc) {
+		time.AfterFunc(left, s.prompt)
 		return nil
 	}
 	update := allocUpdate(alloc, api.AllocClientStatusRunning)

@@ -30,6 +30,8 @@ type WorldOptions struct {
 	Node func(fakeec2.Instance, *NodeSpec)
 	// DownAfter is how long a node stays ready once its instance is gone. Real heartbeats make it about 20 s.
 	DownAfter time.Duration
+	// DrainOnShutdown has a played client drain its own node as its instance stops.
+	DrainOnShutdown bool
 }
 
 // World is Nomad and EC2 wired together: an instance that starts running boots

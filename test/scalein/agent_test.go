@@ -76,7 +76,7 @@ func TestOverlappingCallsAndReloadsRemoveEachNodeOnce(t *testing.T) {
 
 func TestStatusAnswersWhileAScaleIsStuck(t *testing.T) {
 	p, nodes := newPool(t, 2)
-	justBeforeTheDrain(t, p, 1, func() { assert.Equal(t, 2, p.Count()) })
+	p.JustBeforeTheDrain(1, func() { assert.Equal(t, 2, p.Count()) })
 	p.UntilGone(drained(nodes)...)
 }
 

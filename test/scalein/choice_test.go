@@ -52,11 +52,11 @@ func TestEachSelectorTakesItsOwnNode(t *testing.T) {
 		p.EC2.Tag(node.InstanceID, cloud.TagOrdinal, strconv.Itoa(i))
 	}
 	p.EC2.Tag(highest.InstanceID, cloud.TagOrdinal, "10")
-	p.Run(pinned(rig.System("logs", 1000, 2000), systemOnly))
+	p.Run(rig.Pinned(rig.System("logs", 1000, 2000), systemOnly))
 	outside := p.Play(rig.NodeSpec{})
-	leastBusy.Host(pinned(service("small", 100), leastBusy, outside))
+	leastBusy.Host(rig.Pinned(service("small", 100), leastBusy, outside))
 	for _, node := range []*rig.Client{oldest, highest, stays, newest} {
-		node.Host(pinned(service("on-"+node.Name, 1000), node, outside))
+		node.Host(rig.Pinned(service("on-"+node.Name, 1000), node, outside))
 	}
 
 	var gone []*rig.Client

@@ -1,9 +1,6 @@
 package scalein_test
 
 import (
-	"net/http"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,38 +11,6 @@ import (
 
 	"aws-ec2/test/rig"
 )
-
-// pinned ties a job to the given nodes.
-func pinned(job *api.Job, nodes ...*rig.Client) *api.Job {
-	return job.Constrain(api.NewConstraint("${node.unique.name}", "set_contains_any", strings.Join(names(nodes), ",")))
-}
-
-// justBeforeTheDrain calls Scale, and makes a change after the plugin's last look
-// and before its drain arrives.
-func justBeforeTheDrain(t *testing.T, p *rig.Pool, count int, change func()) {
-	t.Helper()
-	p.Count()
-	arrived, changed := make(chan struct{}), make(chan struct{})
-	arrive := sync.OnceFunc(func() { close(arrived) })
-	defer p.Proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
-		arrive()
-		select {
-		case <-changed:
-			nomad.ServeHTTP(w, r)
-		case <-t.Context().Done():
-		}
-	})()
-	scaled := make(chan error, 1)
-	go func() { scaled <- p.Plugin.ScaleTo(count, p.Target) }()
-	select {
-	case <-arrived:
-	case err := <-scaled:
-		t.Fatalf("Scale sent no drain, and returned %v", err)
-	}
-	change()
-	close(changed)
-	require.NoError(t, <-scaled)
-}
 
 func TestNodesWithBatchWorkStay(t *testing.T) {
 	p, nodes := newPool(t, 1, 1, 1)
@@ -71,7 +36,7 @@ func TestBatchWorkThatLandsJustBeforeTheDrainCancelsIt(t *testing.T) {
 	busy, idle := nodes[0], nodes[1]
 	busy.Host(service("web", 500))
 
-	justBeforeTheDrain(t, p, 1, func() { p.Run(pinned(rig.Batch("report", 1, 100, 500), idle)) })
+	p.JustBeforeTheDrain(1, func() { p.Run(rig.Pinned(rig.Batch("report", 1, 100, 500), idle)) })
 	p.UntilLogged("returned node to service", idle.InstanceID, "reason=batch-work")
 	assert.True(t, idle.TakesWork())
 	assert.Len(t, p.Allocs(rig.OfJob("report"), rig.Running, rig.Wanted), 1)
@@ -145,8 +110,8 @@ func TestTheAgentsOwnNodeStays(t *testing.T) {
 func TestRoomIsSpentOnlyOnce(t *testing.T) {
 	p, nodes := newPool(t, 4)
 	// The first can take one of the last two's work, and the second neither.
-	nodes[0].Host(pinned(service("db", 3000), nodes[0]))
-	nodes[1].Host(pinned(service("cache", 7000), nodes[1]))
+	nodes[0].Host(rig.Pinned(service("db", 3000), nodes[0]))
+	nodes[1].Host(rig.Pinned(service("cache", 7000), nodes[1]))
 	loadEach(nodes[2:], 4500)
 
 	p.Scale(2)

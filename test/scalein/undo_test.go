@@ -16,7 +16,7 @@ func TestUnplacedWorkUndoesTheDrainAndRestsThePool(t *testing.T) {
 	leaving.Host(service("web", 5000))
 	p.Set("node_selector_strategy", "oldest_create_index")
 
-	justBeforeTheDrain(t, p, 1, func() { p.Run(pinned(service("rival", 5000), other)) })
+	p.JustBeforeTheDrain(1, func() { p.Run(rig.Pinned(service("rival", 5000), other)) })
 	p.UntilLogged("returned node to service", leaving.InstanceID, "reason=unplaced", "web.main[0]")
 	p.WaitRunning("web", 1)
 	assert.Equal(t, 2, p.Count())

@@ -64,10 +64,10 @@ func New(t testing.TB) *Scene {
 	s.Snapshot = roster.Snapshot{
 		Now:      Now,
 		Template: cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
-		Work:     &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}},
+		Work:     &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}},
 		Began:    Now,
 		DryRuns:  map[string]*cloud.Error{},
-		Memory:   roster.Memory{Unlisted: map[string]bool{}, HadNode: map[string]bool{}, Nodeless: map[string]time.Time{}},
+		Memory:   roster.Memory{Unlisted: map[string]bool{}, HadNode: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{}, Removing: map[string]bool{}},
 	}
 	return s
 }
@@ -99,6 +99,13 @@ func (s *Scene) set(verb string, args []string) {
 		}
 	case "queued": // queued JOB
 		s.Snapshot.Work.Queued = append(s.Snapshot.Work.Queued, nomad.Queued{Group: groupOf(args[0]), Count: 1})
+		fallthrough
+	case "short": // short JOB
+		s.Snapshot.Work.Group(groupOf(args[0])).Count++
+	case "deployment": // deployment JOB STATUS [canaries] [unhealthy]
+		s.addDeployment(groupOf(args[0]), nomad.DeploymentStatus(args[1]), w)
+	case "skew": // skew DURATION, after every node
+		s.skew(Now.Sub(s.ago(args[0])))
 	case "ended": // ended ID ago=
 		s.Snapshot.Terminated = map[string]time.Time{args[0]: s.ago(w["ago"])}
 	case "registers-again": // registers-again ID
@@ -169,11 +176,13 @@ func (s *Scene) addInstance(id string, w options) {
 		i.Source = cloud.Source{}
 	}
 	tag(!w.has("adopted"), cloud.TagLaunch, "launch-"+id)
-	tag(!w.has("unjoined"), cloud.TagNode, id)
+	tag(!w.has("unjoined") && !w.has("never-eligible"), cloud.TagNode, cmp.Or(w["joined-as"], id))
 	tag(!w.has("unnamed"), cloud.TagOrdinal, cmp.Or(w["ordinal"], strconv.Itoa(100+len(s.Snapshot.Instances))))
 	tag(w.has("name"), cloud.TagName, w["name"])
 	tag(w.has("replaces"), cloud.TagReplaces, w["replaces"])
 	tag(w.has("cause"), cloud.TagCause, w["cause"])
+	tag(w.has("backlog"), cloud.TagBacklog, w["backlog"])
+	tag(w.has("protected-by"), cloud.TagProtectedBy, w["protected-by"])
 	tag(w.has("retire"), cloud.TagRetire, "")
 	if w.has("died") {
 		i.State, i.Death = cloud.Terminated, &cloud.Error{Class: cloud.Class(w["died"]), Code: "Code", Message: w["died"]}
@@ -187,9 +196,13 @@ func (s *Scene) addInstance(id string, w options) {
 		}
 	}
 	s.Snapshot.Unlisted[id], s.Snapshot.HadNode[id] = w.has("unlisted"), w.has("met")
+	s.Snapshot.Removing[id] = w.has("removing")
+	if w.has("missing") {
+		s.Snapshot.Missing[id] = s.ago(w["missing"])
+	}
 	if w.has("purged") {
 		s.Snapshot.Nodeless[id] = s.ago(w["purged"])
-	} else if !w.has("unjoined") || w.has("nameless") {
+	} else if !w.has("unjoined") && !w.has("joined-as") || w.has("nameless") {
 		s.addNode(id, w)
 	}
 }
@@ -197,7 +210,8 @@ func (s *Scene) addInstance(id string, w options) {
 func (s *Scene) addNode(id string, w options) {
 	n := &nomad.Node{
 		ID: id, Name: id, Datacenter: "dc1", Pool: "default", Class: w["class"], CreateIndex: uint64(len(s.Snapshot.Nodes)),
-		Status: nomad.NodeReady, Eligible: !w.has("cordoned"), Protected: w.has("protected"),
+		Status: nomad.NodeReady, Eligible: !w.has("cordoned") && !w.has("never-eligible"), NeverEligible: w.has("never-eligible"),
+		Protected: w.has("protected"), Unprotected: w.has("unprotected"),
 		Attributes: map[string]string{nomad.AttrInstanceID: id, nomad.AttrZone: id[:1]},
 		Capacity: nomad.Capacity{
 			Allocatable:  nomad.Resources{CPU: 4000, MemoryMB: s.number(cmp.Or(w["mem"], "4096")), DiskMB: 1000},
@@ -212,6 +226,11 @@ func (s *Scene) addNode(id string, w options) {
 	}
 	if w.has("nameless") {
 		n.Attributes = map[string]string{nomad.AttrAddress: "ip-" + id}
+	}
+	n.Attributes["nomad.version"] = cmp.Or(w["nomad"], "1.11.3")
+	n.HostVolumes = []nomad.HostVolume{{Name: "static"}}
+	if w.has("volume") {
+		n.HostVolumes = append(n.HostVolumes, nomad.HostVolume{Name: w["volume"], ID: "dynamic-" + id})
 	}
 	s.addDrain(n, w)
 	s.Snapshot.Nodes = append(s.Snapshot.Nodes, n)
@@ -229,6 +248,9 @@ func (s *Scene) addDrain(n *nomad.Node, w options) {
 			n.Eligible = n.Eligible && status == nomad.DrainCanceled
 		}
 	}
+	if before, ok := w["by-client"]; ok {
+		n.Drain.ByClient, n.Drain.Before = true, map[string]nomad.Standing{"cordoned": nomad.Cordoned, "drained": nomad.Drained}[before]
+	}
 	if !w.has("for") {
 		return
 	}
@@ -241,6 +263,10 @@ func (s *Scene) addDrain(n *nomad.Node, w options) {
 		ProtectBatch: w["for"] != "interrupted", Purge: w.has("purge"), Undone: w["undone"],
 		Attempt: s.number(cmp.Or(w["attempt"], "1")), Strikes: s.number(cmp.Or(w["strikes"], "0")),
 	}
+	if n.Drain.Started = started; w.has("deadline") {
+		n.Drain.Marker.Deadline, n.Drain.Marker.Timeout = s.ago("-"+w["deadline"]), 15*time.Minute
+	}
+	n.Drain.Marker.FinishBatch = w.has("finish-batch")
 	if w.has("endless") {
 		n.Drain.Marker.Deadline = time.Time{}
 	}
@@ -258,7 +284,8 @@ func (s *Scene) addAlloc(node string, parts []string) {
 	work, w, memory := s.Snapshot.Work, optionsOf(parts[2:]), s.number(parts[1])
 	a := &nomad.Alloc{
 		ID: fmt.Sprintf("alloc-%06d", len(work.Allocs)), Name: parts[0] + ".g[0]", Node: node, Group: groupOf(parts[0]),
-		JobType: nomad.JobType(cmp.Or(w["type"], "service")), Status: nomad.AllocRunning, Uses: nomad.Resources{CPU: 100, MemoryMB: memory},
+		JobType: nomad.JobType(cmp.Or(w["type"], "service")), Status: nomad.AllocRunning, Health: nomad.Healthy,
+		JobVersion: uint64(s.number(cmp.Or(w["v"], "0"))), Canary: w.has("canary"), Uses: nomad.Resources{CPU: 100, MemoryMB: memory},
 		StopTime: Now.Sub(s.ago(cmp.Or(w["kill_timeout"], "5s"))), TasksRunning: w.has("lingers"),
 	}
 	work.Allocs = append(work.Allocs, a)
@@ -266,12 +293,10 @@ func (s *Scene) addAlloc(node string, parts []string) {
 		work.Jobs[a.Group.Job] = &nomad.Job{ID: a.Group.Job, Type: a.JobType, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
 			Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
 			Protected: w.has("protected"), MigratesDisk: w.has("disk"),
+			MigratesAtOnce: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
 		}}}
 	}
-	work.Group(a.Group).Count++
-	if w.has("zone") {
-		work.Jobs[a.Group.Job].Constraints = []nomad.Constraint{{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: w["zone"]}}
-	}
+	s.addQuirks(a, w)
 	if since := cmp.Or(w["stopping"], w["stopped"]); since != "" {
 		a.Stopping, a.Migrating, a.Modified = true, true, s.ago(since)
 	}
@@ -286,10 +311,64 @@ func (s *Scene) addAlloc(node string, parts []string) {
 	}
 	if fate, ok := w["next"]; ok {
 		next := &nomad.Alloc{ID: a.ID + "-next", Node: "elsewhere", Group: a.Group, JobType: a.JobType, Status: nomad.AllocRunning}
+		next.Created = a.Modified
 		next.Health = map[string]nomad.Health{"healthy": nomad.Healthy, "unhealthy": nomad.Unhealthy}[fate]
 		if fate == "pending" {
 			next.Status = nomad.AllocPending
 		}
 		a.Next, work.Allocs = next.ID, append(work.Allocs, next)
+	}
+}
+
+// addQuirks reads what sets an allocation, or its job, apart from a healthy service.
+func (s *Scene) addQuirks(a *nomad.Alloc, w options) {
+	job, group := s.Snapshot.Work.Jobs[a.Group.Job], s.Snapshot.Work.Group(a.Group)
+	// An allocation that has stopped and has no replacement is missed only if a line says so.
+	if ended := w.has("stopping") || w.has("stopped") || w.has("lost"); !a.Canary && (!ended || w.has("next")) {
+		group.Count++
+	}
+	switch {
+	case w.has("pending"):
+		a.Status, a.Health = nomad.AllocPending, nomad.Unjudged
+	case w.has("unhealthy"):
+		a.Health = nomad.Unhealthy
+	case w.has("lost"):
+		a.Status, a.Stopping = nomad.AllocLost, true
+	}
+	if w.has("zone") {
+		job.Constraints = []nomad.Constraint{{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: w["zone"]}}
+	}
+	if w.has("distinct") {
+		job.Constraints = []nomad.Constraint{{Operator: "distinct_hosts"}}
+	}
+	if w.has("writes") {
+		group.Volumes = []nomad.VolumeRequest{{Source: "static"}}
+	}
+}
+
+// addDeployment makes version 1 the job's current one.
+func (s *Scene) addDeployment(id nomad.GroupID, status nomad.DeploymentStatus, w options) {
+	job := s.Snapshot.Work.Jobs[id.Job]
+	d := &nomad.Deployment{ID: "0d3b1c9e-1", Version: 1, Status: status, Canaries: w.has("canaries")}
+	if d.Canaries {
+		d.Promoted = new(*job)
+	}
+	if w.has("unhealthy") {
+		d.Unhealthy = 1
+	}
+	if job.Version = 1; w.has("zone") {
+		job.Constraints = []nomad.Constraint{{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: w["zone"]}}
+	}
+	s.Snapshot.Work.Deployments[id] = d
+}
+
+// skew puts Nomad's clock ahead of the plugin's.
+func (s *Scene) skew(by time.Duration) {
+	for _, n := range s.Snapshot.Nodes {
+		d := &n.Drain
+		d.Started, d.Updated, d.Deadline, d.Marker.SkewUnmeasured = d.Started.Add(by), d.Updated.Add(by), d.Deadline.Add(by), true
+	}
+	for _, a := range s.Snapshot.Work.Allocs {
+		a.Created, a.Modified = a.Created.Add(by), a.Modified.Add(by)
 	}
 }

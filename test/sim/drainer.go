@@ -9,9 +9,11 @@ import (
 
 // drain is a node's drain strategy and its LastDrain.
 type drain struct {
-	status  nomad.DrainStatus
-	updated time.Time
-	meta    map[string]string
+	status           nomad.DrainStatus
+	started, updated time.Time
+	// before is how the node stood until the drain was last sent.
+	before nomad.Standing
+	meta   map[string]string
 	// deadline is zero for a drain that is never forced.
 	deadline     time.Time
 	ignoreSystem bool
@@ -21,18 +23,22 @@ type drain struct {
 
 func (n *node) draining() bool { return n.drain.status == nomad.DrainRunning }
 
+func (d drain) byClient() bool { return d.meta["message"] == "shutting down" }
+
 // startDrain begins a drain, or sends a running one again.
 func (w *world) startDrain(n *node, timeout time.Duration, ignoreSystem bool, meta map[string]string, by *process) {
 	// The drainer can overlook a node that is empty from the start.
 	watched := w.dice("watch", n.id).chance(0.6)
+	started := w.now.Truncate(time.Second)
 	if n.draining() {
-		watched = timeout > 0
+		started, watched = n.drain.started, timeout > 0
 		if len(meta) == 0 {
 			meta = n.drain.meta
 		}
 	}
+	before := n.standing()
 	n.eligible = false
-	n.drain = drain{status: nomad.DrainRunning, updated: w.now.Truncate(time.Second), meta: meta, ignoreSystem: ignoreSystem, watched: watched}
+	n.drain = drain{status: nomad.DrainRunning, started: started, before: before, updated: w.now.Truncate(time.Second), meta: meta, ignoreSystem: ignoreSystem, watched: watched}
 	if timeout != 0 {
 		n.drain.deadline = w.now.Add(max(timeout, 0))
 		w.after(max(timeout, 0), w.evaluate)
@@ -76,17 +82,32 @@ func (w *world) runDrainer() {
 	}
 }
 
+// standing is what the node's events say of why it takes no work.
+func (n *node) standing() nomad.Standing {
+	switch {
+	case n.eligible:
+		return nomad.InService
+	case n.drain.status == "" || n.superseded():
+		return nomad.Cordoned
+	}
+	return nomad.Drained
+}
+
 // canSpareOne applies migrate.max_parallel. Any verdict on health will do.
 func (j *job) canSpareOne() bool {
 	judged := count(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Health != nomad.Unjudged })
-	return judged > j.count-j.maxParallel
+	return j.purged || judged > j.count-j.maxParallel
 }
 
 // migrate stops an allocation. Only a replacement that is placed at once is its next.
 func (w *world) migrate(a *alloc) {
+	w.judgeMove(a)
 	a.Migrating = true
 	w.stop(a)
-	if !a.JobType.PerNode() && a.job.missing() > 0 {
+	if a.JobType == nomad.Batch {
+		// From Nomad 1.11, batch work that a drain stops is not run again.
+		a.job.count, a.job.view = max(a.job.count-1, 0), nil
+	} else if a.JobType == nomad.Service && (a.Canary || a.job.missing() > 0) {
 		if next := w.place(a.job, a); next != nil {
 			a.Next, a.next = next.ID, next
 		} else {

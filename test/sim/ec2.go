@@ -40,12 +40,16 @@ type instance struct {
 	history []revision
 	// launcher is nil for an instance that the plugin did not launch.
 	launcher *process
+	// queuedAtLaunch are the jobs that were short of a place then, or just before.
+	queuedAtLaunch []*job
 	// elsewhere is true for a client of another Nomad cluster.
 	elsewhere bool
 	locked    bool
 	notice    *cloud.Notice
 	// handled is when an operator last changed its tags or its state.
 	handled time.Time
+	// noticed is when it got that notice.
+	noticed time.Time
 	// warned is when it stopped with a notice up.
 	warned time.Time
 	// ended is true once the plugin has terminated it.
@@ -180,6 +184,11 @@ func (w *world) halt(i *instance) {
 }
 
 func (w *world) switchOff(i *instance) {
+	if w.drainOnShutdown && i.reachable() && i.node != nil {
+		w.tell("the client of %s drains its own node", i.ID)
+		w.startDrain(i.node, time.Minute, false, map[string]string{"message": "shutting down"}, nil)
+		i.node.removing = i.node.removing && i.State.Gone()
+	}
 	i.booted = false
 	w.missHeartbeats(i)
 }
@@ -194,6 +203,7 @@ func (w *world) fleet(l cloud.Launch, by *process) cloud.Outcome {
 		for range granted {
 			i := w.create(cloud.Instance{Zone: zoneOf(l.Subnet), Subnet: l.Subnet, Type: kind, Market: l.Market, Source: l.Source, Tags: l.Tags})
 			i.launcher = by
+			i.queuedAtLaunch = filter(w.jobs, func(j *job) bool { return w.since(j.lastBlocked) < longestAction || j.blocked > 0 })
 			w.start(i)
 			w.tell("%s launches %s %s", by, i.ID, l.Tags.Get(cloud.TagReplaces))
 			out.Instances = append(out.Instances, i.Instance)

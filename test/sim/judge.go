@@ -21,6 +21,8 @@ const (
 	waitsIfBlind  rule = "promise 6, it does nothing when it cannot see"
 	keepsEven     rule = "promise 7, zones end even"
 	saysWhy       rule = "promise 8, it says why"
+	keepsBudget   rule = "promise 9, it keeps to a service's migrate block and proven versions"
+	doesNoWorse   rule = "promise 10, work fares no worse than had the instance died"
 	settles       rule = "the pool settles"
 	staysStable   rule = "a closed loop is stable"
 	neverPanics   rule = "it never panics"
@@ -208,6 +210,9 @@ func (p *process) harmOfTerminating(n *node) (rule, string) {
 		if a.job.migratesDisk && !a.job.purged && a.next != nil && a.next.Wanted() && a.next.Status == nomad.AllocPending && n.status != nomad.NodeDown {
 			return sparesWork, "from which the disk of " + a.Name + " is being fetched"
 		}
+	}
+	if a := p.unlanded(n); a != nil {
+		return sparesWork, "before " + a.Name + " runs elsewhere"
 	}
 	switch {
 	case n.held, !n.removing && !n.cancelled.IsZero():

@@ -88,7 +88,8 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 func (p *process) judgeNodesLeft() {
 	for _, n := range p.nodes {
 		i := n.instance
-		if !n.eligible && !n.held && n.status == nomad.NodeReady {
+		// A client that drained itself is repaired like any other, or has a reason not to be.
+		if !n.eligible && !n.held && !n.drain.byClient() && n.status == nomad.NodeReady {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
 		if p.spec.Purge && i.ended && n.removing {
@@ -102,11 +103,15 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Step, steps []*plan.Step)
 	if i.node != nil && i.node.held && !i.has(cloud.TagRetire) {
 		return
 	}
+	if n := i.node; n != nil && n.drain.byClient() && n.drain.before == nomad.Drained && m.State == roster.Held && (p.born.After(n.began) || p.rivalFor > 0 || p.storming.failure > 0) {
+		p.excuse("a client's own drain replaced the marker, and the plugin did not remember it")
+		return
+	}
 	var flaw string
 	switch {
 	case i.leaving():
 		flaw = "half removed"
-	case p.spec.JoinTimeout > 0 && (i.node == nil || i.node.status != nomad.NodeReady):
+	case p.spec.JoinTimeout > 0 && (i.node == nil || i.node.status != nomad.NodeReady || i.node.drain.byClient() && !i.node.eligible):
 		flaw = "without a ready node"
 	case !m.IsCurrent():
 		flaw = "beside the instance that it replaces"

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -45,11 +46,11 @@ func (p *process) judgeFit(n *node) {
 	leaving := []*node{n}
 	if s := p.survey; s != nil && p.since(s.at) <= longestAction {
 		s.drained = append(s.drained, n)
-		if leaving = s.drained; s.fits(leaving, p.spec.ProtectBatch) {
+		if leaving = s.drained; s.fits(leaving) {
 			return
 		}
 	}
-	if !p.surveyRoom(nil).fits(leaving, p.spec.ProtectBatch) {
+	if !p.surveyRoom(nil).fits(leaving) {
 		p.breaks(checksFit, n.instance.ID, "%s drains %s, whose work has nowhere to go", p, n.instance.ID)
 	}
 }
@@ -61,15 +62,13 @@ type bin struct {
 	work []*job
 }
 
-func (s *survey) fits(leaving []*node, batchFinishes bool) bool {
+func (s *survey) fits(leaving []*node) bool {
 	var bins []bin
 	var movers []*job
 	for _, h := range s.hosts {
 		switch {
 		case slices.Contains(leaving, h.node):
-			movers = append(movers, filter(h.work, func(j *job) bool {
-				return !j.purged && (j.kind == nomad.Service || j.kind == nomad.Batch && !batchFinishes)
-			})...)
+			movers = append(movers, s.moversOf(h)...)
 		case h.open:
 			b := bin{h.node, h.instance.size(), slices.Clone(h.work)}
 			for _, j := range h.work {
@@ -82,6 +81,23 @@ func (s *survey) fits(leaving []*node, batchFinishes bool) bool {
 		return cmp.Or(cmp.Compare(b.size.CPU, a.size.CPU), cmp.Compare(a.id.Name, b.id.Name))
 	})
 	return pack(movers, bins, 0)
+}
+
+// moversOf returns the services of a node. If its successor has taken an allocation
+// that was queued, one of the same job may queue in its place.
+func (s *survey) moversOf(old host) []*job {
+	movers := filter(old.work, func(j *job) bool { return !j.purged && j.kind == nomad.Service })
+	for _, h := range s.hosts {
+		if h.instance.Tags.Get(cloud.TagReplaces) != old.instance.ID {
+			continue
+		}
+		for _, j := range h.instance.queuedAtLaunch {
+			if i := slices.Index(movers, j); i >= 0 && slices.Contains(h.work, j) {
+				movers = slices.Delete(movers, i, i+1)
+			}
+		}
+	}
+	return movers
 }
 
 // pack tries every way. Allocations of one job are alike, so they take bins in order.

@@ -125,6 +125,7 @@ func (w *world) reclaim(i *instance, d *dice) {
 
 func (w *world) takeBack(i *instance, withNotice bool) {
 	if w.hindered = w.now; withNotice {
+		i.noticed = w.now
 		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(2 * time.Minute), Code: "instance-terminated-no-capacity"}
 	}
 	w.tell("EC2 reclaims %s in 2m (with notice: %t)", i.ID, i.notice != nil)
@@ -134,6 +135,7 @@ func (w *world) takeBack(i *instance, withNotice bool) {
 func (w *world) scheduleEvent(i *instance, d *dice) {
 	if i.notice == nil && i.State == cloud.Running {
 		lead := d.between(5*time.Minute, 40*time.Minute)
+		i.noticed = w.now
 		i.notice = &cloud.Notice{Instance: i.ID, At: w.now.Add(lead), Code: "instance-stop"}
 		w.tell("EC2 will stop %s in %s", i.ID, lead.Round(time.Second))
 		w.after(lead, func() { w.halt(i) })

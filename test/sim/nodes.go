@@ -34,6 +34,7 @@ type node struct {
 	id          string
 	instance    *instance
 	createIndex uint64
+	skew        time.Duration
 	status      nomad.NodeStatus
 	statusSince time.Time
 	eligible    bool
@@ -79,7 +80,7 @@ func (w *world) setStatus(n *node, status nomad.NodeStatus) {
 
 func (w *world) register(i *instance, status nomad.NodeStatus) {
 	w.index++
-	i.node = &node{id: "node-" + i.ID, instance: i, createIndex: w.index, eligible: true}
+	i.node = &node{id: "node-" + i.ID, instance: i, createIndex: w.index, skew: w.skew, eligible: true}
 	i.joined = i.joined || status == nomad.NodeReady
 	w.nodes = append(w.nodes, i.node)
 	w.setStatus(i.node, status)
@@ -191,18 +192,33 @@ func (n *node) read() *nomad.Node {
 	n.view = &nomad.Node{
 		ID: n.id, Name: n.id, Datacenter: "dc1", Pool: "default", CreateIndex: n.createIndex,
 		Status: n.status, Eligible: n.eligible, Protected: n.protected,
-		Drain:      nomad.Drain{Status: n.drain.status, Updated: n.drain.updated, Marker: nomad.ParseMarker(n.drain.meta)},
-		Attributes: map[string]string{nomad.AttrInstanceID: n.instance.ID, nomad.AttrZone: n.instance.Zone},
+		Drain: nomad.Drain{
+			Status: n.drain.status, Started: n.clock(n.drain.started), Updated: n.clock(n.drain.updated),
+			Marker: nomad.ParseMarker(n.drain.meta), ByClient: n.drain.byClient(), Before: n.drain.before,
+		},
+		Attributes: map[string]string{nomad.AttrInstanceID: n.instance.ID, nomad.AttrZone: n.instance.Zone, "nomad.version": "1.11.3"},
 		Capacity:   nomad.Capacity{Allocatable: n.instance.size(), Drivers: []string{"docker"}, NetworkModes: []string{"host"}},
 	}
 	if n.status != nomad.NodeReady {
-		n.view.StatusSince = n.statusSince
+		n.view.StatusSince = n.clock(n.statusSince)
 	}
 	if n.draining() {
-		n.view.Drain.Deadline = n.drain.deadline
+		n.view.Drain.Deadline = n.clock(n.drain.deadline)
 	} else if n.drain.status != "" {
-		telling := filter(n.events, func(e eventKind) bool { return e != statusEvent })
-		n.view.Drain.Superseded = len(telling) == 0 || telling[len(telling)-1] == eligibilityEvent
+		n.view.Drain.Superseded = n.superseded()
 	}
 	return n.view
+}
+
+func (n *node) superseded() bool {
+	telling := filter(n.events, func(e eventKind) bool { return e != statusEvent })
+	return len(telling) == 0 || telling[len(telling)-1] == eligibilityEvent
+}
+
+// clock returns an instant as Nomad's clock shows it.
+func (n *node) clock(t time.Time) time.Time {
+	if t.IsZero() {
+		return t
+	}
+	return t.Add(n.skew)
 }

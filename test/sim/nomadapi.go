@@ -64,7 +64,7 @@ func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Wo
 }
 
 func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
-	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Spread: c.spread}
+	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}, Spread: c.spread}
 	if c.suffers(namespaceHides) {
 		work.Hidden = "the token cannot read every namespace"
 	}
@@ -72,6 +72,9 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	for _, j := range c.jobs {
 		if visible(j) && !j.purged {
 			work.Jobs[j.id] = j.read()
+			if j.deployment != nil {
+				work.Deployments[j.group()] = j.readDeployment()
+			}
 			if j.blocked > 0 {
 				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked})
 			}
@@ -85,6 +88,7 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 		} else {
 			rows[i].TasksRunning = false
 		}
+		rows[i].Created, rows[i].Modified = a.node.clock(a.Created), a.node.clock(a.Modified)
 		if visible(a.job) {
 			work.Allocs = append(work.Allocs, &rows[i])
 		}
@@ -92,7 +96,7 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	return work
 }
 
-// allocsToList returns the unfinished allocations, and on leaving nodes also the
+// allocsToList returns the unfinished and the lost allocations, and on leaving nodes also the
 // finished ones and what replaced them.
 func (c nomadAPI) allocsToList(nodes []*nomad.Node) (allocs []*alloc, leaving map[string]bool) {
 	leaving = map[string]bool{}
@@ -104,7 +108,7 @@ func (c nomadAPI) allocsToList(nodes []*nomad.Node) (allocs []*alloc, leaving ma
 	for _, n := range c.nodes {
 		all := leaving[n.id]
 		for _, a := range n.allocs {
-			if all || !a.Finished() {
+			if all || !a.Finished() || a.Status == nomad.AllocLost && c.since(a.Modified) < time.Hour {
 				allocs = append(allocs, a)
 			}
 			if all && a.next != nil && a.next.Finished() {

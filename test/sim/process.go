@@ -59,7 +59,7 @@ func (p *process) String() string { return p.name }
 func (p *process) kill(when string) {
 	if !p.dead {
 		p.tell("%s is killed %s", p, when)
-		p.dead = true
+		p.dead, p.lastFault = true, p.now
 		close(p.died)
 	}
 }
@@ -90,7 +90,11 @@ func (p *process) latency(d *dice) time.Duration {
 
 // fault returns what keeps a call from taking effect.
 func (p *process) fault(c call, d *dice) error {
-	switch fails := d.chance(p.failure); {
+	fails := d.chance(p.failure)
+	if fails {
+		p.lastFault = p.now
+	}
+	switch {
 	case p.dead:
 		return errKilled
 	case fails && c.outage == ec2Down && d.chance(0.5):

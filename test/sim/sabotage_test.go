@@ -42,6 +42,18 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 		{"it takes an outage for an empty pool", withCloud(func(c pool.Cloud) pool.Cloud { return deaf{c} }), waitsIfBlind},
 		{"it overlooks a hidden namespace", seesWork(func(w *nomad.Work) { w.Hidden = "" }), waitsIfBlind},
 		{"it launches into one zone", withCloud(func(c pool.Cloud) pool.Cloud { return oneSubnet{c} }), keepsEven},
+		{"it overlooks deployments", seesWork(func(w *nomad.Work) { w.Deployments = nil }), keepsBudget},
+		{"it lets the deadline end a drain", withCluster(func(c pool.Cluster) pool.Cluster { return fixedDeadline{c} }), keepsBudget},
+		{"it takes batch work for what cannot run again", seesAllocs(func(a *nomad.Alloc) {
+			if a.JobType == nomad.Batch {
+				a.JobType = nomad.SysBatch
+			}
+		}), doesNoWorse},
+		{"it takes pending work for running", seesAllocs(func(a *nomad.Alloc) {
+			if a.Status == nomad.AllocPending {
+				a.Status = nomad.AllocRunning
+			}
+		}), sparesWork},
 		{"it logs nothing", tampering{log: hclog.NewNullLogger()}, saysWhy},
 		{"it never sees its own names", seesInstances(func(i *cloud.Instance) {
 			i.Tags = slices.DeleteFunc(slices.Clone(i.Tags), func(t cloud.Tag) bool { return t.Key == cloud.TagOrdinal })
@@ -168,6 +180,16 @@ type deaf struct{ pool.Cloud }
 func (c deaf) Instances(ctx context.Context, name string) ([]cloud.Instance, error) {
 	instances, _ := c.Cloud.Instances(ctx, name)
 	return instances, nil
+}
+
+// fixedDeadline sends each drain once, with the policy's deadline and no more.
+type fixedDeadline struct{ pool.Cluster }
+
+func (c fixedDeadline) Drain(ctx context.Context, id string, timeout time.Duration, marker nomad.Marker) error {
+	if !marker.SkewUnmeasured && marker.Undone == "" {
+		return nil
+	}
+	return c.Cluster.Drain(ctx, id, min(timeout, marker.Timeout), marker)
 }
 
 type noRestore struct{ pool.Cluster }

@@ -37,6 +37,11 @@ type scenario struct {
 	metricIgnoresDrains bool
 
 	spread bool
+	// deploys is true if operators deploy new versions of services, and
+	// drainOnShutdown if clients drain their own nodes as they stop.
+	deploys, drainOnShutdown bool
+	// skew is by how much Nomad's clock is ahead of the plugin's.
+	skew time.Duration
 	// storming holds for the storm, and then gives way to the zero value.
 	storming odds
 	mishaps  []mishap
@@ -60,6 +65,8 @@ func newScenario(seed uint64) scenario {
 	if d.chance(0.2) {
 		s.size, s.target, s.metricIgnoresDrains = 2+d.below(5), oneOf(d, 0.5, 0.6, 0.7), d.chance(0.5)
 	}
+	s.deploys, s.drainOnShutdown = d.chance(0.4) && !s.closedLoop(), d.chance(0.2)
+	s.skew = oneOf(d, 0, 0, 0, 90*time.Second, -90*time.Second)
 	s.policy = newPolicy(d, s.closedLoop())
 	// Each seed has only some kinds of fault, or the harshest would hide the rest.
 	share := oneOf(d, 0, 0.15, 0.3, 0.3, 0.5)
@@ -119,6 +126,7 @@ func newPolicy(d *dice, closedLoop bool) map[string]string {
 	sometimes(0.1, "node_filter_ignore_drain", "true")
 	sometimes(0.1, "node_filter_ignore_ineligible", "true")
 	sometimes(0.1, "node_protect_batch", "false")
+	sometimes(0.2, "node_finish_batch", "true")
 	if closedLoop {
 		// This key asks to be scaled again before the metric sees the last scale-out.
 		delete(policy, "node_filter_ignore_init")

@@ -22,6 +22,18 @@ type job struct {
 	maxParallel                                         int
 	// stopTime is the longest that it takes to stop, and runTime how long batch work runs.
 	stopTime, runTime time.Duration
+	// healthyAfter is the least time that an allocation takes to report its health.
+	healthyAfter time.Duration
+	// endless is true for batch work of which there is always more.
+	endless bool
+
+	version    uint64
+	deployment *deployment
+	// faulty are the versions that run, and are never healthy.
+	faulty []uint64
+	// lost counts the allocations that are owed a replacement, whatever the deployment.
+	lost                 int
+	resized, lastBlocked time.Time
 
 	// allocs are those that have not finished.
 	allocs  []*alloc
@@ -41,7 +53,7 @@ func (j *job) group() nomad.GroupID { return nomad.GroupID{Job: j.id, Name: "g"}
 
 // missing is negative when the job has too many. One on a disconnected node is replaced.
 func (j *job) missing() int {
-	return j.count - count(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Status != nomad.AllocUnknown })
+	return j.count - count(j.allocs, func(a *alloc) bool { return a.Wanted() && !a.Canary && a.Status != nomad.AllocUnknown })
 }
 
 func (j *job) suits(n *node) bool { return j.zone == "" || j.zone == n.instance.Zone }
@@ -86,18 +98,37 @@ func (w *world) reconcile(j *job) {
 		}
 		return
 	}
-	for _, a := range slices.Backward(j.allocs) {
-		if a.Wanted() && j.missing() < 0 {
-			w.stop(a)
+	// Outdated allocations are the first to go.
+	for _, outdated := range []bool{true, false} {
+		for _, a := range slices.Backward(j.allocs) {
+			if a.Wanted() && (j.purged || !a.Canary && j.missing() < 0) && outdated == (a.JobVersion != j.version) {
+				w.stop(a)
+			}
 		}
+	}
+	w.advance(j)
+	for ; j.lost > 0; j.lost-- {
+		if j.missing() > 0 {
+			w.place(j, nil)
+		}
+	}
+	if j.blocked > 0 {
+		j.lastBlocked = w.now
+	}
+	if j.blocked = 0; !j.places() {
+		return
 	}
 	for j.blocked = max(j.missing(), 0); j.blocked > 0 && w.place(j, nil) != nil; {
 		j.blocked--
 	}
 }
 
-// place compares only the first few nodes that fit, in a random order, as Nomad does.
 func (w *world) place(j *job, previous *alloc) *alloc {
+	return w.placeAs(j, previous, previous != nil && previous.Canary)
+}
+
+// placeAs compares only the first few nodes that fit, in a random order, as Nomad does.
+func (w *world) placeAs(j *job, previous *alloc, canary bool) *alloc {
 	fitting := filter(w.nodes, func(n *node) bool {
 		return n.takesWork() && j.suits(n) && j.size.Within(n.free()) && (!j.distinctHosts || !n.runs(j))
 	})
@@ -114,7 +145,9 @@ func (w *world) place(j *job, previous *alloc) *alloc {
 	if best == nil {
 		return nil
 	}
-	return w.allocate(j, best, previous)
+	a := w.allocate(j, best, previous)
+	a.JobVersion, a.Canary = j.versionFor(canary), canary
+	return a
 }
 
 func (w *world) score(j *job, n *node) float64 {
@@ -134,13 +167,16 @@ func (w *world) allocate(j *job, n *node, previous *alloc) *alloc {
 	w.index++
 	a := &alloc{job: j, node: n, Alloc: nomad.Alloc{
 		ID: fmt.Sprintf("%05d", w.index), Name: fmt.Sprintf("%s.g[%d]", j.id.Name, w.index), Node: n.id,
-		Group: j.group(), JobType: j.kind, Status: nomad.AllocPending, Modified: w.now, Uses: j.size,
+		Group: j.group(), JobType: j.kind, Status: nomad.AllocPending, Created: w.now, Modified: w.now, Uses: j.size,
 	}}
 	j.allocs, n.allocs = append(j.allocs, a), append(n.allocs, a)
 	d := w.dice("allocate", a.ID)
 	start := d.between(time.Second, 8*time.Second)
 	if previous != nil && j.migratesDisk {
 		start += j.stopTime + d.between(0, 90*time.Second)
+	}
+	if d.chance(w.sickness / 3) {
+		start += d.between(time.Minute, 20*time.Minute)
 	}
 	w.report(a, start, func() { w.run(a, d) })
 	return a
@@ -151,18 +187,20 @@ func (w *world) run(a *alloc, d *dice) {
 	w.setAllocStatus(a, nomad.AllocRunning)
 	if a.JobType.RunsToCompletion() {
 		w.report(a, d.between(a.job.runTime/2, a.job.runTime), func() {
-			if a.Wanted() && a.JobType == nomad.Batch {
+			if a.Wanted() && a.JobType == nomad.Batch && (!a.job.endless || w.calm) {
 				a.job.count, a.job.view = max(a.job.count-1, 0), nil
 			}
 			w.finish(a)
 		})
 		return
 	}
-	sick := d.chance(w.sickness)
-	w.report(a, d.between(10*time.Second, 30*time.Second), func() {
-		if a.Health, a.Modified = nomad.Healthy, w.now; sick {
+	sick, fatal := d.chance(w.sickness), d.chance(0.5)
+	w.report(a, a.job.healthyAfter+d.between(0, 20*time.Second), func() {
+		if a.Health, a.Modified = nomad.Healthy, w.now; sick || slices.Contains(a.job.faulty, a.JobVersion) {
 			a.Health = nomad.Unhealthy
-			w.fail(a)
+			if w.failDeployment(a); sick && fatal {
+				w.fail(a)
+			}
 		}
 		w.evaluate()
 	})
@@ -188,6 +226,9 @@ func (w *world) finish(a *alloc) {
 // lose leaves the task states as the client last reported them.
 func (w *world) lose(a *alloc) {
 	if !a.Finished() {
+		if a.Wanted() {
+			a.job.lost++
+		}
 		a.Stopping = true
 		w.setAllocStatus(a, nomad.AllocLost)
 	}
@@ -229,6 +270,7 @@ func (j *job) read() *nomad.Job {
 	}
 	group := &nomad.Group{
 		Name: "g", Count: j.count, NetworkMode: "host", MigratesDisk: j.migratesDisk, Protected: j.protected,
+		MigratesAtOnce: j.maxParallel, MinHealthyTime: j.healthyAfter, HealthyDeadline: 5 * time.Minute,
 		Tasks: []nomad.Task{{Driver: "docker", CPU: j.size.CPU, MemoryMB: j.size.MemoryMB}},
 	}
 	if j.zone != "" {
@@ -237,6 +279,6 @@ func (j *job) read() *nomad.Job {
 	if j.distinctHosts {
 		group.Constraints = append(group.Constraints, nomad.Constraint{Operator: "distinct_hosts", Right: "true"})
 	}
-	j.view = &nomad.Job{ID: j.id, Type: j.kind, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{group}}
+	j.view = &nomad.Job{ID: j.id, Type: j.kind, Version: j.version, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{group}}
 	return j.view
 }

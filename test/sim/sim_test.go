@@ -100,6 +100,8 @@ var mustBeSeen = []string{
 	"crash before launch", "crash after launch", "crash before drain", "crash after drain",
 	"crash before terminate", "crash after terminate", "crash after cancel",
 	"logged taken-back", "logged unplaced", "logged no-room", "logged hidden-work", "logged disk-migrating",
+	"deployment failed, canary: false", "deployment failed, canary: true", "deployment paused, canary: false", "deployment running, canary: true",
+	"logged deployment", "logged migrate-blocked", "logged stalled", "logged move-pending",
 	"purge", "evenness judged", "ends at the count", "ends over",
 }
 

@@ -29,6 +29,13 @@ func newWorld(s scenario) *world {
 	for at := time.Minute; at < s.storm; at += d.between(10*time.Second, 5*time.Minute) {
 		w.after(at, func() { w.changeDemand(w.dice("demand")) })
 	}
+	for at := 30 * time.Second; at < s.storm && s.deploys; at += d.between(20*time.Second, 6*time.Minute) {
+		w.after(at, func() {
+			if j := oneOf(w.dice("service"), w.services()...); j != nil {
+				w.deploy(j, w.dice("deploy"))
+			}
+		})
+	}
 	for at := time.Minute; at < s.storm && len(s.mishaps) > 0; at += d.between(time.Second, 4*time.Minute) {
 		w.after(at, func() { oneOf(w.dice("which"), s.mishaps...).strike(w, w.dice("mishap")) })
 	}
@@ -77,7 +84,13 @@ func (w *world) submit(d *dice, kind nomad.JobType) {
 		kind: kind, count: 1 + d.below(5), maxParallel: oneOf(d, 1, 1, 3),
 		size:     nomad.Resources{CPU: oneOf(d, 300, 700, 1200, 1800), MemoryMB: oneOf(d, 500, 1500, 3000)},
 		stopTime: oneOf(d, 5*time.Second, 5*time.Second, 5*time.Second, 30*time.Second, 30*time.Second, 2*time.Minute),
-		runTime:  d.between(time.Minute, 10*time.Minute),
+		runTime:  d.between(time.Minute, 10*time.Minute), healthyAfter: oneOf(d, 10*time.Second, 10*time.Second, 10*time.Second, 2*time.Minute),
+	}
+	if kind == nomad.Batch && d.chance(0.3) {
+		j.endless, j.runTime = true, 40*time.Second
+	}
+	if d.chance(0.04) {
+		j.maxParallel = 0
 	}
 	if d.chance(0.02) {
 		j.stopTime = 9 * time.Minute
@@ -96,6 +109,10 @@ func (w *world) submit(d *dice, kind nomad.JobType) {
 	w.evaluate()
 }
 
+func (w *world) services() []*job {
+	return filter(w.jobs, func(j *job) bool { return j.kind == nomad.Service && !j.purged })
+}
+
 // changeDemand changes the count asked for, or the work.
 func (w *world) changeDemand(d *dice) {
 	if !w.closedLoop() && d.chance(0.6) {
@@ -103,14 +120,14 @@ func (w *world) changeDemand(d *dice) {
 		w.tell("the strategy asks for %d", w.asked)
 		return
 	}
-	services := filter(w.jobs, func(j *job) bool { return j.kind == nomad.Service && !j.purged })
+	services := w.services()
 	switch j := oneOf(d, services...); {
 	case d.chance(0.25):
 		w.submit(d, oneOf(d, nomad.Batch, nomad.Batch, nomad.Batch, nomad.SysBatch))
 	case j == nil || len(services) < 3 && d.chance(0.3):
 		w.submit(d, nomad.Service)
 	default:
-		j.count, j.view = d.below(8), nil
+		j.count, j.view, j.resized = oneOf(d, d.below(8), d.below(8), d.below(14)), nil, w.now
 		j.purged = j.count == 0
 		w.tell("job %s now wants %d", j.id, j.count)
 		w.evaluate()

@@ -30,6 +30,8 @@ type world struct {
 	asked     int
 	processes []*process
 	lastWrite time.Time
+	// lastFault is when a call last failed, or a process last died.
+	lastFault time.Time
 	// turns are the directions in which a closed loop has scaled in the calm.
 	turns []int
 

@@ -46,7 +46,7 @@ type Obstacle struct {
 // New returns the placer for a pool.
 func New(r *roster.Roster) *Placer {
 	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: r.Template}, refusals: liveRefusals(r)}
-	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Warned: true}
+	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Deliberate: r.TemplateSharesID, Warned: true}
 	if dying, paused := r.History.Dying(); paused {
 		p.fault = Obstacle{Note: dying, Deliberate: true, Warned: true}
 	}
@@ -110,6 +110,9 @@ func (p *Placer) explain(r Request) Obstacle {
 		unjoined := p.roster.Where(func(m *roster.Member) bool { return m.State != roster.Booting && !m.Joined })
 		note := reason.NotJoining.Note("instances from %s do not join (%s), so scale-out waits until one does, the version changes, or they are terminated",
 			p.menu.Template.Title(), roster.IDs(unjoined))
+		if slices.ContainsFunc(unjoined, func(m *roster.Member) bool { return m.Node != nil && m.Node.NeverEligible }) {
+			causes = slices.Insert(causes, 0, "their nodes start ineligible, as with default_ineligible in the client's config")
+		}
 		note.Detail = words.List(append([]string{note.Detail}, causes...), "; ")
 		return Obstacle{Note: note, Deliberate: true}
 	}

@@ -2,6 +2,7 @@ package placement_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,7 +22,7 @@ func place(t *testing.T, story string, request placement.Request) string {
 }
 
 func TestFallsBackThroughTypesSubnetsMarketsAndZones(t *testing.T) {
-	story := "policy aws_subnet_ids=subnet-a1,subnet-a2,subnet-b aws_instance_types=m5.large,m6i.large aws_capacity_types=spot,on-demand\n"
+	story := []string{"policy aws_subnet_ids=subnet-a1,subnet-a2,subnet-b aws_instance_types=m5.large,m6i.large aws_capacity_types=spot,on-demand"}
 	for _, step := range [][2]string{
 		{"", "subnet-a1 spot [m5.large m6i.large]"},
 		{"refused capacity zone=a market=spot", "subnet-a1 spot [m6i.large]"},
@@ -30,8 +31,8 @@ func TestFallsBackThroughTypesSubnetsMarketsAndZones(t *testing.T) {
 		{"refused subnet-full zone=a subnet=subnet-a2", "subnet-b spot [m5.large m6i.large]"},
 		{"refused access", "launch-refused, deliberate: false"},
 	} {
-		story += step[0] + "\n"
-		assert.Equal(t, step[1], place(t, story, placement.Request{}), story)
+		story = append(story, step[0])
+		assert.Equal(t, step[1], place(t, strings.Join(story, "\n"), placement.Request{}), story)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 func (p *Placer) Warnings() []reason.Note {
 	r := p.roster
 	dying, _ := r.History.Dying()
-	notes := []reason.Note{p.cannotLaunch(), dying}
+	notes := []reason.Note{p.cannotLaunch(), r.SharedNodeID, dying}
 	if flaws, markets := r.Template.FlawsIn(r.Spec.Markets...), p.menu.Markets(); len(flaws) > 0 && len(markets) > 0 {
 		notes = append(notes, reason.CannotLaunch.Note("only %s launches can work: %s", markets[0], words.List(flaws, "; ")))
 	}
@@ -25,12 +25,14 @@ func (p *Placer) Warnings() []reason.Note {
 			notes = append(notes, reason.NotJoining.Note("%s is tried last: %s, from %s, did not join", zone, stalls[0].ID, r.Template.Title()))
 		}
 	}
-	return slices.DeleteFunc(notes, func(n reason.Note) bool { return !n.Set() })
+	return slices.DeleteFunc(slices.Compact(notes), func(n reason.Note) bool { return !n.Set() })
 }
 
 // cannotLaunch says why the policy can launch nothing until someone mends it.
 func (p *Placer) cannotLaunch() reason.Note {
 	switch r := p.roster; {
+	case r.TemplateSharesID:
+		return r.SharedNodeID
 	case r.Fault != "":
 		return reason.CannotLaunch.Note("%s", r.Fault)
 	case len(p.menu.Markets()) == 0:

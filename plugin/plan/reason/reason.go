@@ -37,6 +37,9 @@ const (
 	HostsAgent           Reason = "hosts-agent"
 	Protected            Reason = "protected"
 	BatchWork            Reason = "batch-work"
+	HostVolume           Reason = "host-volume"
+	Deployment           Reason = "deployment"
+	MigrateBlocked       Reason = "migrate-blocked"
 	NoRoom               Reason = "no-room"
 	NoMatch              Reason = "no-match"
 	Unjudged             Reason = "unjudged"
@@ -57,6 +60,7 @@ const (
 	TasksStopping Reason = "tasks-stopping"
 	DiskMigrating Reason = "disk-migrating"
 	VolumeClaimed Reason = "volume-claimed"
+	MovePending   Reason = "move-pending"
 	HealthPending Reason = "health-pending"
 	ShuttingDown  Reason = "shutting-down"
 )
@@ -66,6 +70,7 @@ const (
 	TakenBack     Reason = "taken-back"
 	Unplaced      Reason = "unplaced"
 	Unhealthy     Reason = "unhealthy"
+	Stalled       Reason = "stalled"
 	SuccessorLost Reason = "successor-lost"
 	Released      Reason = "released"
 )
@@ -74,6 +79,7 @@ const (
 const (
 	InstancesBooting Reason = "booting"
 	WrongCluster     Reason = "wrong-cluster"
+	SharedNodeID     Reason = "shared-node-id"
 	HiddenWork       Reason = "hidden-work"
 	WorkUnread       Reason = "work-unread"
 	WorkMoving       Reason = "work-moving"
@@ -84,6 +90,7 @@ const (
 	LaunchesDying    Reason = "launches-dying"
 	NotJoining       Reason = "not-joining"
 	BackingOff       Reason = "backing-off"
+	HostData         Reason = "host-data"
 	MetricMismatch   Reason = "metric-mismatch"
 )
 

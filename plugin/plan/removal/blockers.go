@@ -31,9 +31,14 @@ var blockers = []blocker{
 	{test: func(r Removal) reason.Note { return r.Stray }, prevents: true},
 	{test: workUnplaced, undoes: true},
 	{test: protected, prevents: true, undoes: true},
+	{test: protectedWhileDown, prevents: true},
+	{test: dynamicVolume, prevents: true, undoes: true},
 	{test: batchKeepsNode, prevents: true, undoes: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Resting(r.Member) }, prevents: true},
-	{test: workUnhealthy, undoes: true},
+	{test: workUnhealthy, prevents: true, undoes: true},
+	{test: deploymentUnsettled, prevents: true, undoes: true},
+	{test: migrateBlocked, prevents: true},
+	{test: movesStalled, undoes: true},
 	{test: successorLost, undoes: true},
 	{test: noLongerDue, undoes: true},
 }
@@ -93,29 +98,6 @@ func workUnseen(r Removal) reason.Note {
 	return r.Pool.WorkUnseen()
 }
 
-func workUnplaced(r Removal) reason.Note {
-	if a := r.Alloc(r.stranded); a != nil && !r.Pool.Now.Before(r.placeDeadline(a)) {
-		return reason.Unplaced.Note("Nomad stopped %s, and has found no place for it", a.Name)
-	}
-	return reason.Note{}
-}
-
-func protected(r Removal) reason.Note {
-	if r.Node != nil && r.Node.Protected {
-		return reason.Protected.Note("the node's meta sets %s", nomad.ProtectedMeta)
-	}
-	for _, a := range r.Allocs {
-		switch group := r.Pool.Work.Group(a.Group); {
-		case !a.Wanted():
-		case a.ID == r.Pool.AgentAlloc:
-			return reason.HostsAgent.Note("it runs this autoscaler")
-		case group != nil && group.Protected:
-			return reason.Protected.Note("it runs job %s, whose meta sets %s", a.Group.Job, nomad.ProtectedMeta)
-		}
-	}
-	return reason.Note{}
-}
-
 func batchKeepsNode(r Removal) reason.Note {
 	if a := r.Alloc(LiveBatch); a != nil && r.batchRule() == roster.BatchKeepsNode {
 		return batchNote(a)
@@ -125,17 +107,6 @@ func batchKeepsNode(r Removal) reason.Note {
 
 func batchNote(a *nomad.Alloc) reason.Note {
 	return reason.BatchWork.Note("it runs the %s job %s", a.JobType, a.Group.Job)
-}
-
-func workUnhealthy(r Removal) reason.Note {
-	a := r.Alloc(func(a *nomad.Alloc) bool {
-		next := r.movedService(a)
-		return next != nil && (next.Health == nomad.Unhealthy || next.Status == nomad.AllocFailed)
-	})
-	if a != nil && r.cause.AwaitsHealth {
-		return reason.Unhealthy.Note("%s moved, and is not healthy in its new place", a.Name)
-	}
-	return reason.Note{}
 }
 
 func successorLost(r Removal) reason.Note {

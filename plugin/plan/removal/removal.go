@@ -3,6 +3,7 @@
 package removal
 
 import (
+	"slices"
 	"time"
 
 	"aws-ec2/plugin/plan/reason"
@@ -19,6 +20,8 @@ type Setting struct {
 	Holder *roster.Member
 	// Upkeep is true if the policy may call off a replacement.
 	Upkeep bool
+	// AlsoDraining counts the allocations of each service on the nodes that the plan drains.
+	AlsoDraining map[nomad.GroupID]int
 }
 
 // Removal is the removal of one member, proposed or under way.
@@ -35,10 +38,13 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 	policy, cause := s.Pool.Spec, roster.CauseOf(why)
 	terms := nomad.Marker{
 		Pool: policy.Pool, Instance: m.ID(), Template: s.Pool.Template.Template, Reason: string(why), Started: s.Pool.Now,
-		IgnoreSystemJobs: policy.IgnoreSystemJobs, ProtectBatch: policy.ProtectBatch && cause.Batch != roster.BatchStops,
+		Timeout: policy.DrainDeadline, IgnoreSystemJobs: policy.IgnoreSystemJobs,
+		ProtectBatch: (policy.ProtectBatch || policy.FinishBatch) && !cause.Forced, FinishBatch: policy.FinishBatch,
 		Purge: policy.Purge, Cordoned: m.State == roster.Held, Attempt: 1, Strikes: s.Backoffs.Strikes,
 	}
 	if m.Node != nil {
+		// A drain that is already running keeps its start, which then says nothing of the clocks.
+		terms.SkewUnmeasured = !m.Node.Draining()
 		if last := m.Node.Drain.Marker; last.Pool == policy.Pool && reason.Reason(last.Undone) != reason.TakenBack {
 			terms.Attempt = last.Attempt + 1
 		}
@@ -48,36 +54,57 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 
 // Resume returns the removal that the marker on a member's node records.
 func Resume(s Setting, m *roster.Member) Removal {
-	return Removal{m, s, m.Node.Drain.Marker, roster.CauseIn(m.Node.Drain.Marker)}
+	terms := m.Node.Drain.Marker
+	terms.Skew, terms.SkewUnmeasured = m.Node.Drain.Skew(), false
+	if terms.Timeout == 0 && !terms.Deadline.IsZero() {
+		terms.Timeout = terms.Deadline.Sub(terms.Started) // An earlier release wrote the marker.
+	}
+	if m.Node.Drain.ByClient {
+		terms = nomad.Marker{Reason: string(reason.ShuttingDown), Purge: s.Pool.Spec.Purge}
+	}
+	return Removal{m, s, terms, roster.CauseIn(terms)}
 }
 
 // Begin returns the first step. Every node is drained, even one that is down or looks
 // empty: the drainer sees work that the token cannot, and the drain's marker is what
 // lets a restarted plugin finish.
 func (r Removal) Begin(why reason.Note) Step {
-	switch {
-	case r.Node == nil:
+	if r.Node == nil {
 		return r.step(Terminate, why)
-	case r.cause.Forced && r.Doomed:
-		return r.drain(Drain, why, noticeTimeout(r))
-	case r.Terms().LetBatchFinish && r.Runs(LiveBatch):
-		return r.drain(Drain, why, 0)
 	}
-	return r.drain(Drain, why, r.Pool.Spec.DrainDeadline)
+	return r.drain(Drain, why, timeoutFor(r))
 }
 
 // batchRule is the one place that says what becomes of the node's batch work.
 func (r Removal) batchRule() roster.BatchRule {
-	if !r.terms.ProtectBatch {
+	switch {
+	case r.Doomed, r.cause.Forced, r.Notice != nil && !r.terms.ProtectBatch:
+		return roster.BatchIsLost
+	case !r.terms.ProtectBatch:
 		return roster.BatchStops
+	case r.terms.FinishBatch:
+		return roster.BatchFinishes
 	}
 	return r.cause.Batch
 }
 
 // Terms tells the fit check which of the node's work needs a new place.
 func (r Removal) Terms() fit.Terms {
-	return fit.Terms{LetBatchFinish: r.batchRule() == roster.BatchFinishes}
+	// Before Nomad 1.11, batch work that a deadline stops is started again.
+	endsForGood := r.batchRule() == roster.BatchStops && r.Node.RunsAtLeast("1.11")
+	return fit.Terms{LetBatchFinish: r.batchRule() == roster.BatchFinishes || endsForGood, Replaced: r.cause.NeedsSuccessor, Backlog: backlog(r)}
 }
+
+// Ends returns the batch work that the drain's deadline stops, unless it finishes first.
+func (r Removal) Ends() []*nomad.Alloc {
+	if r.batchRule() != roster.BatchStops || r.terms.Timeout == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.Allocs), func(a *nomad.Alloc) bool { return !LiveBatch(a) })
+}
+
+// local returns an instant of Nomad's by the plugin's clock.
+func (r Removal) local(t time.Time) time.Time { return r.Node.Drain.Local(t) }
 
 func (r Removal) step(action Action, why reason.Note) Step {
 	return Step{Action: action, Note: why, Marker: r.terms}

@@ -17,6 +17,7 @@ const (
 	// The others run from the allocation's last change.
 	diskWait   = 30 * time.Minute
 	claimWait  = 5 * time.Minute
+	startWait  = 10 * time.Minute
 	healthWait = 10 * time.Minute
 )
 
@@ -29,7 +30,7 @@ type wait struct {
 
 // waitsOf goes by the allocations, since Nomad closes a drain while tasks still run.
 func waitsOf(r Removal) []wait {
-	return slices.Concat(tasksRunning(r), placePending(r), dataMoving(r), healthPending(r), successorOwed(r))
+	return slices.Concat(tasksRunning(r), placePending(r), dataMoving(r), movePending(r), healthPending(r), successorOwed(r))
 }
 
 // pendingWait returns the first wait that has not run out.
@@ -56,7 +57,7 @@ func tasksRunning(r Removal) (waits []wait) {
 		w := wait{reason.Draining.Note("%s still runs", a.Name), deadline.Add(a.StopTime + stopGrace)}
 		if !a.Wanted() {
 			// A client can report a change at any time, so that extends the wait only once.
-			told := roster.Later(deadline, slices.MinFunc([]time.Time{a.Modified, w.until}, time.Time.Compare))
+			told := roster.Later(deadline, slices.MinFunc([]time.Time{r.local(a.Modified), w.until}, time.Time.Compare))
 			w = wait{reason.TasksStopping.Note("%s is stopping", a.Name), told.Add(a.StopTime + stopGrace)}
 		}
 		if deadline.IsZero() {
@@ -80,8 +81,8 @@ func (r Removal) holdsNode(a *nomad.Alloc) bool {
 
 // placePending keeps the node while it may yet be needed back.
 func placePending(r Removal) []wait {
-	if a := r.Alloc(r.stranded); a != nil && r.NodeIs(nomad.NodeReady) {
-		return []wait{{reason.Draining.Note("%s has stopped, and has no new place", a.Name), r.placeDeadline(a)}}
+	if a := stranded(r); a != nil && r.NodeIs(nomad.NodeReady) {
+		return []wait{{reason.Draining.Note("%s has stopped, and has no new place", a.Name), placeDeadline(r, a)}}
 	}
 	return nil
 }
@@ -91,12 +92,34 @@ func dataMoving(r Removal) (waits []wait) {
 		return nil
 	}
 	for _, a := range r.Allocs {
-		group, next := r.Pool.Work.Group(a.Group), r.Moved.Next[a.Next]
-		if next != nil && next.Wanted() && next.Status == nomad.AllocPending && group != nil && group.MigratesDisk {
-			waits = append(waits, wait{reason.DiskMigrating.Note("the replacement of %s is fetching its disk", a.Name), a.Modified.Add(diskWait)})
+		if fetchesDisk(r, a) {
+			waits = append(waits, wait{reason.DiskMigrating.Note("the replacement of %s is fetching its disk", a.Name), r.local(a.Modified).Add(diskWait)})
 		}
-		if volume := r.Moved.Claims[a.ID]; volume != "" && a.Finished() {
-			waits = append(waits, wait{reason.VolumeClaimed.Note("%s has not released volume %s", a.Name, volume), a.Modified.Add(claimWait)})
+		if volume := r.Pool.Moved.Claims[a.ID]; volume != "" && a.Finished() {
+			waits = append(waits, wait{reason.VolumeClaimed.Note("%s has not released volume %s", a.Name, volume), r.local(a.Modified).Add(claimWait)})
+		}
+	}
+	return waits
+}
+
+func fetchesDisk(r Removal, a *nomad.Alloc) bool {
+	group, next := r.Pool.Work.Group(a.Group), r.Pool.Moved.Next[a.Next]
+	return next != nil && next.Wanted() && next.Status == nomad.AllocPending && group != nil && group.MigratesDisk
+}
+
+// movePending keeps the node until each service that it gave up runs elsewhere: in its
+// replacement, or else in as many allocations as its group should have.
+func movePending(r Removal) (waits []wait) {
+	if r.Doomed || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
+		return nil
+	}
+	for _, a := range r.Allocs {
+		s, next := r.Pool.Service(a), r.Pool.Moved.Next[a.Next]
+		if s == nil || !r.drained(a) || next != nil && next.Status == nomad.AllocRunning {
+			continue
+		}
+		if owed := min(s.Count, s.Placed); s.Running < owed || a.Next != "" && s.Running < s.Count {
+			waits = append(waits, wait{reason.MovePending.Note("%s has stopped, and does not run elsewhere yet", a.Name), r.local(a.Modified).Add(startWait)})
 		}
 	}
 	return waits
@@ -108,8 +131,8 @@ func healthPending(r Removal) (waits []wait) {
 		return nil
 	}
 	for _, a := range r.Allocs {
-		if next := r.movedService(a); next != nil && next.Wanted() && next.Health == nomad.Unjudged {
-			waits = append(waits, wait{reason.HealthPending.Note("%s has moved, and has not reported its health", a.Name), a.Modified.Add(healthWait)})
+		if next := r.Pool.Moved.Next[a.Next]; r.drained(a) && a.Health != nomad.Unhealthy && next != nil && LiveService(next) && next.Health == nomad.Unjudged {
+			waits = append(waits, wait{reason.HealthPending.Note("%s has moved, and has not reported its health", a.Name), r.local(a.Modified).Add(healthWait)})
 		}
 	}
 	return waits
@@ -119,7 +142,7 @@ func healthPending(r Removal) (waits []wait) {
 // instance is the only record that the pool is owed one.
 func successorOwed(r Removal) []wait {
 	if r.cause.Forced && r.Holder == r.Member {
-		return []wait{{reason.Replacing.Note("its successor has not been launched"), r.terms.Deadline.Add(stopGrace)}}
+		return []wait{{reason.Replacing.Note("its successor has not been launched"), roster.Later(r.terms.Started, r.terms.Deadline).Add(stopGrace)}}
 	}
 	return nil
 }

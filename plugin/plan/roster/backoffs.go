@@ -40,7 +40,7 @@ func newBackoffs(r *Roster) Backoffs {
 	b := Backoffs{roster: r}
 	for _, m := range r.Members {
 		if m.Node != nil && m.Node.Drain.Marker.Pool == r.Spec.Pool {
-			b = b.After(m.Node.Drain.Marker, m.Node.Drain.Updated)
+			b = b.After(m.Node.Drain.Marker, m.Node.Drain.Local(m.Node.Drain.Updated))
 		}
 	}
 	denied := lo.Filter(r.Denials, func(d Denial, _ int) bool { return d.Cause.Class == cloud.Access && !d.At.Before(r.Began) })
@@ -88,7 +88,7 @@ func (b Backoffs) Resting(m *Member) reason.Note {
 		return reason.Note{}
 	}
 	span := doubled(firstNodeRest, last.Marker.Attempt, maxNodeRest)
-	if !b.roster.Within(last.Updated, span) {
+	if last.Updated = last.Local(last.Updated); !b.roster.Within(last.Updated, span) {
 		return reason.Note{}
 	}
 	return reason.Resting.Note("%s, so it rests until %s", what, words.Clock(last.Updated.Add(span)))

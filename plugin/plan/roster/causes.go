@@ -39,13 +39,16 @@ const (
 	BatchFinishes BatchRule = iota
 	// BatchKeepsNode passes over the node, as there are others to choose from.
 	BatchKeepsNode
-	// BatchStops gives the work no protection.
+	// BatchStops has the drain's deadline end the work.
 	BatchStops
+	// BatchIsLost drains the node with no deadline, whatever the policy says. Nomad runs
+	// work again that is lost with its node, and not work that a deadline has stopped.
+	BatchIsLost
 )
 
 // causes are in order of urgency: a member is due for the first that applies.
 var causes = []Cause{
-	{Reason: reason.Interrupted, NeedsSuccessor: true, Forced: true, Batch: BatchStops, due: interrupted},
+	{Reason: reason.Interrupted, NeedsSuccessor: true, Forced: true, Batch: BatchIsLost, due: interrupted},
 	{Reason: reason.ScheduledEvent, NeedsSuccessor: true, due: scheduledEvent},
 	{Reason: reason.Repair, NeedsSuccessor: true, due: broken},
 	{Reason: reason.Retired, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: retired},
@@ -109,7 +112,7 @@ func (r *Roster) findTriggers() {
 }
 
 func (r *Roster) trigger(m *Member) reason.Note {
-	if m.Instance.State == cloud.Requested || m.State == Held && retired(r, m) == "" {
+	if m.Instance.State == cloud.Requested || m.State == Held && !m.Retired() {
 		return reason.Note{}
 	}
 	for _, c := range causes {
@@ -150,7 +153,7 @@ func broken(_ *Roster, m *Member) string {
 }
 
 func retired(_ *Roster, m *Member) string {
-	if _, tagged := m.Instance.Tags.Lookup(cloud.TagRetire); !tagged {
+	if !m.Retired() {
 		return ""
 	}
 	return "it has the tag " + cloud.TagRetire

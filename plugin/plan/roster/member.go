@@ -27,7 +27,7 @@ type Member struct {
 	Joined bool
 	// UnreadySince is when a member without a ready node last had one, or started.
 	UnreadySince time.Time
-	// Stray says that a node other than Node may run on the instance.
+	// Stray says that the instance may run work that no drain of Node would reach.
 	Stray reason.Note
 
 	// Notice is EC2's earliest warning about the instance, or nil. Doomed is true
@@ -42,8 +42,6 @@ type Member struct {
 	// Allocs and Load are zero if the snapshot has no work.
 	Allocs []*nomad.Alloc
 	Load   scaleutils.Load
-	// Moved is what became of its allocations, if it is Leaving.
-	Moved Moved
 }
 
 // ID returns the instance's ID.
@@ -55,6 +53,12 @@ func (m *Member) Zone() string { return m.Instance.Zone }
 // Replaces returns the instance that the member was launched to replace, which
 // may be long gone, or "".
 func (m *Member) Replaces() string { return m.Instance.Tags.Get(cloud.TagReplaces) }
+
+// Retired reports whether an operator has asked for the instance to be replaced.
+func (m *Member) Retired() bool {
+	_, tagged := m.Instance.Tags.Lookup(cloud.TagRetire)
+	return tagged
+}
 
 // NodeIs reports whether the member has a node of that status.
 func (m *Member) NodeIs(status nomad.NodeStatus) bool {

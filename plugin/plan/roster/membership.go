@@ -56,14 +56,18 @@ func (r *Roster) whyForeign(m *Member, sharedTag bool) reason.Note {
 
 func (r *Roster) joined(i cloud.Instance) bool {
 	node := r.nodeOf[i.ID]
-	return i.Tags.Get(cloud.TagNode) != "" || node != nil && node.Status != nomad.NodeInitializing
+	return i.Tags.Get(cloud.TagNode) != "" || node != nil && node.Status != nomad.NodeInitializing && !node.NeverEligible
 }
 
-// findDeparted finds the nodes that carry our marker, and whose instance was
+// findDeparted finds the nodes that we were removing, and whose instance was
 // terminated or has been released by an operator.
 func (r *Roster) findDeparted() {
 	for _, node := range r.Nodes {
 		marker, ours := node.Removal()
+		if node.Drain.ByClient {
+			// The client's own drain has replaced any marker of ours.
+			marker, ours = nomad.Marker{Pool: r.Spec.Pool, Instance: node.Attributes[nomad.AttrInstanceID]}, true
+		}
 		if !ours || marker.Pool != r.Spec.Pool {
 			continue
 		}
@@ -73,39 +77,8 @@ func (r *Roster) findDeparted() {
 		}
 		// A pool of the same name in another region or account has another template.
 		wasOurs := marker.Template == r.Template.Template || r.HadNode[i.ID]
-		if i.State.Gone() || i.Group != "" || !listed && wasOurs {
+		if released := i.Group != "" || !listed && wasOurs; i.State.Gone() || released && !node.Drain.ByClient {
 			r.Departed = append(r.Departed, &Member{Instance: i, Node: node, State: Gone})
-		}
-	}
-}
-
-// findStrayNodes finds nodes that are up and may run on a member's instance,
-// although they are not its node. No drain of ours would reach their work.
-func (r *Roster) findStrayNodes() {
-	withoutID, superseded := map[string]*nomad.Node{}, map[string]*nomad.Node{}
-	for _, n := range r.Nodes {
-		switch instance, address := n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrAddress]; {
-		case n.Status == nomad.NodeDown:
-		case instance == "" && address != "":
-			withoutID[address] = n
-		case instance != "" && r.nodeOf[instance] != n:
-			superseded[n.ID] = n
-		}
-	}
-	busy := map[string]*nomad.Node{}
-	if len(superseded) > 0 && r.Work != nil {
-		for _, a := range r.Work.Allocs {
-			if n := superseded[a.Node]; n != nil && !a.Finished() && a.JobType != nomad.System {
-				busy[n.Attributes[nomad.AttrInstanceID]] = n
-			}
-		}
-	}
-	for _, m := range r.Members {
-		// An address may recur in another network, so it only ever keeps an instance.
-		if n := withoutID[m.Instance.Address]; n != nil && m.Node == nil {
-			m.Stray = reason.UnmatchedNode.Note("node %s has its address but no instance ID; let that Nomad client reach the metadata service, and restart it", n.ID)
-		} else if n := busy[m.ID()]; n != nil {
-			m.Stray = reason.UnmatchedNode.Note("it is also node %s, which runs work; drain that node, or purge it", n.ID)
 		}
 	}
 }

@@ -32,6 +32,11 @@ type Roster struct {
 	// WrongCluster is set if the pool's instances have joined some other cluster.
 	WrongCluster reason.Note
 
+	// SharedNodeID is set if several instances register as one node, and
+	// TemplateSharesID if some of those are from the policy's template version.
+	SharedNodeID     reason.Note
+	TemplateSharesID bool
+
 	// Zones are those that the policy lists, sorted. Tally counts the slots by zone.
 	Zones []string
 	Tally zones.Tally
@@ -39,7 +44,10 @@ type Roster struct {
 	History  History
 	Backoffs Backoffs
 
-	nodeOf map[string]*nomad.Node
+	Moved Moved
+
+	nodeOf   map[string]*nomad.Node
+	services map[nomad.GroupID]*Service
 }
 
 // New builds the roster of a pool. It changes neither argument.
@@ -58,6 +66,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	}
 	r.findWork()
 	r.findStrayNodes()
+	r.findSharedNodes()
 	r.findTriggers()
 	r.History, r.Backoffs = newHistory(r), newBackoffs(r)
 	return r

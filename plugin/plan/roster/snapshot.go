@@ -49,6 +49,10 @@ type Memory struct {
 	HadNode map[string]bool
 	// Nodeless is when each instance was first seen without a node.
 	Nodeless map[string]time.Time
+	// Removing are the instances whose last drain, but for their client's own, was ours.
+	Removing map[string]bool
+	// Missing is when each instance that was being removed was first not listed.
+	Missing map[string]time.Time
 }
 
 // Refusal is a launch that EC2 refused.

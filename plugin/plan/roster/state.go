@@ -2,6 +2,7 @@ package roster
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"aws-ec2/cloud"
@@ -42,6 +43,12 @@ func (r *Roster) classify(m *Member) {
 	switch marker, removing := m.Node.Removal(); {
 	case removing && marker.Pool == r.Spec.Pool && marker.Instance == m.ID():
 		m.State = Leaving
+	case r.drainedItself(m), m.Node.NeverEligible && r.Within(m.Instance.Launched, r.atMostJoinTimeout(maxBootWait)):
+		r.classifyUnready(m)
+	case m.Node.NeverEligible:
+		m.State, m.Condition = Held, reason.OperatorHeld.Note("its node started ineligible; make it eligible, or take default_ineligible out of the client's config")
+	case m.Node.Drain.ByClient && m.Node.Drain.Before == nomad.Drained && !m.Node.Eligible:
+		m.State, m.Condition = Held, reason.OperatorHeld.Note("its node was drained, and then its client shut down; tag the instance %s if it should go", cloud.TagRetire)
 	case m.Node.Draining():
 		m.State, m.Condition = Held, reason.OperatorHeld.Note("an operator is draining its node")
 	case !m.Node.Eligible:
@@ -55,10 +62,26 @@ func (r *Roster) classify(m *Member) {
 	}
 }
 
+// drainedItself reports whether only drain_on_shutdown keeps the node from taking work.
+// An earlier drain is taken to be an operator's, unless we remember it or the
+// instance has a successor.
+func (r *Roster) drainedItself(m *Member) bool {
+	drain := m.Node.Drain
+	if !drain.ByClient || drain.Superseded || m.Node.Eligible {
+		return false
+	}
+	replaces := func(i cloud.Instance) bool { return !i.State.Gone() && i.Tags.Get(cloud.TagReplaces) == m.ID() }
+	return drain.Before == nomad.InService || drain.Before == nomad.Drained && (r.Removing[m.ID()] || slices.ContainsFunc(r.Instances, replaces))
+}
+
 // classifyUnready tells the members without a ready node apart, by how long it has been.
 func (r *Roster) classifyUnready(m *Member) {
 	since, detail := m.Instance.Launched, "it has not joined"
 	switch {
+	case m.Node != nil && m.Node.NeverEligible:
+		detail = "its node is not eligible yet"
+	case m.NodeIs(nomad.NodeReady) && m.Node.Drain.ByClient && !m.Node.Eligible:
+		since, detail = Later(since, m.Node.Drain.Updated), "its client drained its node as it shut down"
 	case m.NodeIs(nomad.NodeReady):
 		since = r.Now // The instance has stopped, and Nomad has yet to miss it.
 	case m.Joined && m.Node != nil:

@@ -8,7 +8,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Moved is what became of the allocations of the nodes that are leaving.
+// Moved is what became of the allocations that drains have stopped.
 type Moved struct {
 	// Next holds their replacements, by ID.
 	Next map[string]*nomad.Alloc
@@ -23,36 +23,38 @@ func (r *Roster) findWork() {
 	if r.Work == nil {
 		return
 	}
-	moved := Moved{Next: map[string]*nomad.Alloc{}, Queued: map[nomad.GroupID]bool{}, Claims: map[string]string{}}
+	r.Moved = Moved{Next: map[string]*nomad.Alloc{}, Queued: map[nomad.GroupID]bool{}, Claims: map[string]string{}}
 	byNode := make(map[string]*Member, len(r.Members))
 	for _, m := range r.Members {
-		if m.Moved = moved; m.Node != nil {
+		if m.Node != nil {
 			byNode[m.Node.ID] = m
 		}
 	}
 	for _, a := range r.Work.Allocs {
 		if m := byNode[a.Node]; m != nil {
-			if m.Allocs = append(m.Allocs, a); m.State == Leaving && a.Next != "" {
-				moved.Next[a.Next] = nil
-			}
+			m.Allocs = append(m.Allocs, a)
+		}
+		if a.Migrating && a.Next != "" {
+			r.Moved.Next[a.Next] = nil
 		}
 	}
 	for _, m := range byNode {
 		m.Load = scaleutils.LoadOf(m.Node, m.Allocs)
 	}
 	for _, a := range r.Work.Allocs {
-		if _, wanted := moved.Next[a.ID]; wanted {
-			moved.Next[a.ID] = a
+		if _, wanted := r.Moved.Next[a.ID]; wanted {
+			r.Moved.Next[a.ID] = a
 		}
 	}
 	for _, q := range r.Work.Queued {
-		moved.Queued[q.Group] = true
+		r.Moved.Queued[q.Group] = true
 	}
 	for _, v := range r.Work.CSIVolumes {
 		for _, alloc := range slices.Concat(v.Readers, v.Writers) {
-			moved.Claims[alloc] = v.ID
+			r.Moved.Claims[alloc] = v.ID
 		}
 	}
+	r.findServices()
 }
 
 // WorkUnseen says why the snapshot does not show all of the cluster's work.

@@ -1,0 +1,49 @@
+# Services that keep data. Nodes are never replaced for drift or age, so a node leaves
+# only in a scale-in, on a notice from EC2, or when you retire it.
+#
+# What happens to the data depends on where it is:
+#   CSI volume            It follows the allocation, within the volume's zone.
+#   dynamic host volume   Its node is kept, whether or not a job uses it.
+#   static host volume    It goes with the instance, unless the job protects its node:
+#
+#     job "postgres" {
+#       meta { scale_in_protected = "true" }
+#     }
+#
+# A protected instance is also kept if its client goes down.
+scaling "stateful" {
+  enabled = true
+  min     = 3
+  max     = 9
+
+  policy {
+    cooldown = "30m"
+
+    check "memory" {
+      source = "nomad-apm"
+      query  = "percentage-allocated_memory"
+
+      strategy "target-value" {
+        target = 60
+      }
+    }
+
+    target "aws-ec2" {
+      aws_pool_name       = "stateful"
+      aws_launch_template = "nomad-client-stateful"
+      aws_subnet_ids      = "subnet-0aaaaaaaaaaaaaaaa,subnet-0bbbbbbbbbbbbbbbb,subnet-0cccccccccccccccc"
+
+      node_class = "stateful"
+
+      # A zonal volume needs a node in its zone.
+      min_per_zone = "1"
+
+      # The newest names go first, so stateful-0 to stateful-2 stay.
+      node_selector_strategy = "highest_ordinal"
+
+      # Time for a database to shut down, and for a client to come back from a reboot.
+      node_drain_deadline = "1h"
+      node_join_timeout   = "30m"
+    }
+  }
+}

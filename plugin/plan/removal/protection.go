@@ -1,0 +1,95 @@
+package removal
+
+import (
+	"slices"
+	"strings"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const retireIt = "; tag the instance " + cloud.TagRetire + " to replace it regardless"
+
+func protected(r Removal) reason.Note {
+	// The meta of a node that is down cannot be changed.
+	if r.Node != nil && r.Node.Protected && (!r.Retired() || !r.NodeIs(nomad.NodeDown)) {
+		return reason.Protected.Note("the node's meta sets %s", nomad.ProtectedMeta)
+	}
+	for _, a := range r.Allocs {
+		switch group := r.Pool.Work.Group(a.Group); {
+		case !a.Wanted():
+		case a.ID == r.Pool.AgentAlloc:
+			return reason.HostsAgent.Note("it runs this autoscaler")
+		case group != nil && group.Protected:
+			return reason.Protected.Note("it runs job %s, whose meta sets %s", a.Group.Job, nomad.ProtectedMeta)
+		}
+	}
+	return reason.Note{}
+}
+
+// protectedWhileDown keeps an instance whose client is down, as its tasks may run on.
+func protectedWhileDown(r Removal) reason.Note {
+	switch job := ProtectedBy(r.Pool, r.Member); {
+	case job == "" || r.Retired():
+		return reason.Note{}
+	case r.Pool.Work == nil:
+		return r.Pool.WorkUnseen()
+	default:
+		return reason.Protected.Note("it ran job %s, whose meta sets %s, when its node went down%s", job, nomad.ProtectedMeta, retireIt)
+	}
+}
+
+// ProtectedBy returns a protected job that has not stopped, and that the member ran when
+// its node went down, as "namespace/job". Nomad forgets lost allocations within hours,
+// so the plan records the answer in a tag.
+func ProtectedBy(pool *roster.Roster, m *roster.Member) string {
+	if m.Node != nil && !m.NodeIs(nomad.NodeDown) {
+		return ""
+	}
+	tagged := m.Instance.Tags.Get(cloud.TagProtectedBy)
+	if pool.WorkUnseen().Set() {
+		return tagged
+	}
+	namespace, name, _ := strings.Cut(tagged, "/")
+	if job := pool.Work.Jobs[nomad.JobID{Namespace: namespace, Name: name}]; job != nil && slices.ContainsFunc(job.Groups, isProtected) {
+		return tagged
+	}
+	if a := m.Alloc(func(a *nomad.Alloc) bool { return a.Status == nomad.AllocLost && isProtected(pool.Work.Group(a.Group)) }); a != nil {
+		return a.Group.Job.Namespace + "/" + a.Group.Job.Name
+	}
+	return ""
+}
+
+func isProtected(g *nomad.Group) bool { return g != nil && g.Protected }
+
+// dynamicVolume keeps the data of a volume that was made on the node, in use or not.
+func dynamicVolume(r Removal) reason.Note {
+	if r.Node == nil || r.Node.Unprotected || r.Retired() {
+		return reason.Note{}
+	}
+	if i := slices.IndexFunc(r.Node.HostVolumes, func(v nomad.HostVolume) bool { return v.ID != "" }); i >= 0 {
+		return reason.HostVolume.Note("it holds the dynamic host volume %q%s, or delete the volume", r.Node.HostVolumes[i].Name, retireIt)
+	}
+	return reason.Note{}
+}
+
+// DataAtRisk warns of each job that writes to a static host volume of the member, and
+// does not protect its node. What a system job writes there is taken to be about the node.
+func DataAtRisk(work *nomad.Work, m *roster.Member) (notes []reason.Note) {
+	for _, a := range m.Allocs {
+		group := work.Group(a.Group)
+		if group == nil || !a.Wanted() || a.JobType.PerNode() || group.Protected || m.Node.Protected || m.Node.Unprotected {
+			continue
+		}
+		for _, v := range group.Volumes {
+			dynamic := slices.ContainsFunc(m.Node.HostVolumes, func(h nomad.HostVolume) bool { return h.Name == v.Source && h.ID != "" })
+			if !v.CSI && !v.ReadOnly && !dynamic {
+				notes = append(notes, reason.HostData.Note(`job %s writes to the host volume %q, whose data goes with the instance; to keep its nodes, set the job's meta %s = "true"`,
+					a.Group.Job, v.Source, nomad.ProtectedMeta))
+			}
+		}
+	}
+	return notes
+}

@@ -1,0 +1,83 @@
+package roster
+
+import (
+	"time"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Service is a task group of a service job, with all of its allocations in the cluster.
+type Service struct {
+	*nomad.Group
+	// Deployment is nil unless the job's current version has one that has not succeeded.
+	Deployment *nomad.Deployment
+
+	// Placed counts the allocations that are meant to go on, and Running those that
+	// have started. Neither counts canaries.
+	Placed, Running int
+	// Reported counts those that have reported their health, good or bad, and Arriving
+	// those that a drain has moved and that have yet to.
+	Reported, Arriving int
+	// Draining counts those that wait for their turn on a draining node.
+	Draining int
+	// Outdated is true if some run another version than the deployment's.
+	Outdated bool
+
+	// LastMove is when a move last advanced, by Nomad's clock.
+	LastMove time.Time
+	// Moves are the allocations that drains have picked, on nodes that are still up.
+	Moves []*nomad.Alloc
+}
+
+// Service returns the group of an allocation that drains move under its migrate block.
+// It is nil for any other, and if the job has stopped.
+func (r *Roster) Service(a *nomad.Alloc) *Service { return r.services[a.Group] }
+
+// Spare returns how many allocations Nomad's drainer will move, now or as soon as the
+// moves under way are done.
+func (s *Service) Spare() int { return s.Reported + s.Arriving - (s.Count - s.MigratesAtOnce) }
+
+func (r *Roster) findServices() {
+	r.services = map[nomad.GroupID]*Service{}
+	for id, job := range r.Work.Jobs {
+		for _, g := range job.Groups {
+			if group := (nomad.GroupID{Job: id, Name: g.Name}); job.Type == nomad.Service && !g.StoragePlugin {
+				r.services[group] = &Service{Group: g, Deployment: r.Work.Deployments[group]}
+			}
+		}
+	}
+	closed := map[string]*nomad.Node{}
+	for _, n := range r.Nodes {
+		if n.Status == nomad.NodeReady && !n.TakesWork() {
+			closed[n.ID] = n
+		}
+	}
+	for _, a := range r.Work.Allocs {
+		s, n := r.services[a.Group], closed[a.Node]
+		switch {
+		case s == nil:
+		case a.Wanted():
+			s.add(a, n != nil && n.Draining())
+		case a.Migrating && n != nil:
+			s.Moves, s.LastMove = append(s.Moves, a), Later(s.LastMove, a.Modified)
+			if next := r.Moved.Next[a.Next]; next != nil && next.Wanted() && next.Health == nomad.Unjudged {
+				s.Arriving++
+			}
+		}
+	}
+}
+
+func (s *Service) add(a *nomad.Alloc, draining bool) {
+	if !a.Canary {
+		if s.Placed++; a.Status == nomad.AllocRunning {
+			s.Running++
+		}
+	}
+	if a.Health != nomad.Unjudged {
+		s.Reported, s.LastMove = s.Reported+1, Later(s.LastMove, a.Created)
+	}
+	if draining {
+		s.Draining++
+	}
+	s.Outdated = s.Outdated || s.Deployment != nil && a.JobVersion != s.Deployment.Version
+}

@@ -1,0 +1,38 @@
+package nomad
+
+// DeploymentStatus is how a deployment stands, in Nomad's word.
+type DeploymentStatus string
+
+// The statuses in which Nomad places nothing more for a deployment.
+const (
+	DeploymentPaused DeploymentStatus = "paused"
+	DeploymentFailed DeploymentStatus = "failed"
+)
+
+// Deployment is one group's part in the deployment of a job version.
+type Deployment struct {
+	ID      string
+	Version uint64
+	Status  DeploymentStatus
+	// Unhealthy counts the group's allocations that have failed the deployment.
+	Unhealthy int
+	// Canaries is true while the group's canaries are not promoted.
+	Canaries bool
+	// Promoted is the job as Nomad then restarts the other allocations. It is nil if
+	// that version is not known, or has failed a deployment itself.
+	Promoted *Job
+}
+
+// Retries reports whether Nomad tries again to place a move that found no place.
+// A nil Deployment stands for a group that has none.
+func (d *Deployment) Retries() bool {
+	return d == nil || !d.Canaries && d.Status != DeploymentPaused && d.Status != DeploymentFailed
+}
+
+// JobAfterMove returns the job as Nomad would restart the allocation from it, or nil.
+func (w *Work) JobAfterMove(a *Alloc) *Job {
+	if d := w.Deployments[a.Group]; d != nil && d.Promoted != nil && d.Promoted.Version == a.JobVersion && a.Node != "" {
+		return d.Promoted
+	}
+	return w.Jobs[a.Group.Job]
+}

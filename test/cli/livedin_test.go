@@ -1,0 +1,70 @@
+package cli_test
+
+import (
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/stretchr/testify/assert"
+
+	"aws-ec2/cloud"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+func TestPlanSaysWhichBatchJobsEndAndShowsNoDestinationForThem(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.Populate(1)[0].Host(rig.Batch("report", 1, 100, 500))
+	w.Play(rig.NodeSpec{})
+	s := newShell(t, w)
+
+	out := s.run(0, "plan", "-count", "0", s.policy(w.Policy("node_protect_batch", "false"))).stdout
+
+	assert.Contains(t, out, "ends batch job report at the deadline")
+	assert.NotContains(t, out, "moves")
+}
+
+func TestPlanAndCheckWarnOfDataOnAStaticHostVolume(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{Node: func(_ fakeec2.Instance, spec *rig.NodeSpec) {
+		spec.Edit = func(node rig.Body) { node.At("HostVolumes")["data"] = rig.Body{"Name": "data", "Path": "/srv"} }
+	}})
+	nodes, job := w.Populate(1), rig.Service("db", 1, 100, 500)
+	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"v": {Type: "host", Source: "data"}}
+	w.Run(job)
+	w.Retire(nodes[0])
+	s := newShell(t, w)
+
+	for _, command := range []string{"plan", "check"} {
+		out := s.run(0, command, s.policy(w.Policy("min_count", "1"))).stdout
+		assert.Contains(t, out, `job db writes to the host volume "data"`)
+		assert.Contains(t, out, "scale_in_protected")
+	}
+}
+
+func TestAReplacementThatCannotBeginSaysThatItIsDue(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	node := w.Populate(1)[0]
+	w.Run(rig.Service("web", 1, 100, 5000))
+	w.Submit(rig.Batch("etl", 19, 100, 4000))
+	w.Retire(node)
+	s := newShell(t, w)
+
+	for _, command := range []string{"plan", "status"} {
+		out := s.run(0, command, s.policy(w.Policy())).stdout
+		assert.Contains(t, out, "due, and blocked by no-room")
+		assert.Contains(t, out, "due as retired")
+	}
+}
+
+func TestCheckFindsInstancesThatShareANodeID(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	node := w.Populate(1)[0]
+	w.HoldSuccessors()
+	w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagNode: node.ID}})
+	s := newShell(t, w)
+
+	assert.Contains(t, s.run(2, "check", s.policy(w.Policy("min_count", "1"))).stdout, "has taken that node over")
+}
