@@ -25,11 +25,11 @@ const Name = "aws-ec2"
 
 // Target implements the agent's target interface. Its methods may overlap.
 type Target struct {
-	log    hclog.Logger
-	shared *pool.Shared
-	link   atomic.Pointer[Link]
+	log  hclog.Logger
+	link atomic.Pointer[Link]
 
 	mu     sync.Mutex
+	shared *pool.Shared
 	pools  map[poolKey]*pool.Pool
 	warned map[string]bool
 }
@@ -45,8 +45,12 @@ var _ target.Target = (*Target)(nil)
 // New returns a target that waits for SetConfig.
 func New(log hclog.Logger) *Target {
 	t := &Target{log: log, pools: map[poolKey]*pool.Pool{}, warned: map[string]bool{}}
-	t.shared = pool.NewShared(func() pool.Clients { return t.link.Load().Clients() }, os.Getenv("NOMAD_ALLOC_ID"))
+	t.shared = t.newShared()
 	return t
+}
+
+func (t *Target) newShared() *pool.Shared {
+	return pool.NewShared(func() pool.Clients { return t.link.Load().Clients() }, os.Getenv("NOMAD_ALLOC_ID"), t.log)
 }
 
 // PluginInfo names the plugin to the agent.
@@ -72,7 +76,8 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 	}
 	if old != nil && old.EC2.Region() != fresh.EC2.Region() {
 		// What the pools remember is about instances in the other region.
-		t.closePools()
+		t.shared.Close()
+		t.shared, t.pools = t.newShared(), map[poolKey]*pool.Pool{}
 	}
 	t.link.Store(fresh)
 	return nil
@@ -125,14 +130,6 @@ func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error
 		t.pools[key] = pool.New(t.shared, t.log.With("pool", s.Pool))
 	}
 	return t.pools[key], s, nil
-}
-
-// closePools is called with mu held.
-func (t *Target) closePools() {
-	for key, p := range t.pools {
-		p.Close()
-		delete(t.pools, key)
-	}
 }
 
 // warn logs each warning about a config once, and not on every tick.

@@ -15,7 +15,7 @@ var policy = map[string]string{"aws_pool_name": "web", "aws_launch_template": "c
 func TestAPanicEndsNoCall(t *testing.T) {
 	target := New(hclog.NewNullLogger())
 	target.link.Store(&Link{}) // Its clients are nil, and panic when they are called.
-	t.Cleanup(target.closePools)
+	t.Cleanup(func() { target.shared.Close() })
 
 	status, err := target.Status(policy)
 	require.NoError(t, err)

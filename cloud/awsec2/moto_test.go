@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -113,8 +112,7 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 		assert.NotZero(t, instance.Launched)
 	}
 	assert.Equal(t, map[cloud.Market]int{cloud.OnDemand: 2, cloud.Spot: 2}, markets)
-	// Moto cannot filter spot requests by instance.
-	notices, err := client.Notices(ctx, slices.DeleteFunc(listed, func(i cloud.Instance) bool { return i.Market == cloud.Spot }))
+	notices, err := client.ScheduledEvents(ctx, listed)
 	require.NoError(t, err)
 	assert.Empty(t, notices)
 

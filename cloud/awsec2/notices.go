@@ -3,7 +3,6 @@ package awsec2
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -28,33 +27,17 @@ var (
 	lossEvents = []string{string(types.EventCodeInstanceRetirement), string(types.EventCodeInstanceStop)}
 )
 
-// Notices returns the warnings for those of the instances that are not gone, by
-// instance and then time. It makes at most two listings, however many instances
-// there are. If one of them fails, it returns the other's notices with the error.
-func (c *Client) Notices(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error) {
-	live := map[string]bool{}
-	var spot []string
-	for _, instance := range instances {
-		if instance.State.Gone() {
-			continue
-		}
-		live[instance.ID] = true
-		if instance.Market == cloud.Spot {
-			spot = append(spot, instance.ID)
-		}
-	}
-	if len(live) == 0 {
-		return nil, nil
-	}
-	reclaims, spotErr := c.reclaims(ctx, spot)
-	events, eventErr := c.scheduledLosses(ctx)
-
-	notices := slices.DeleteFunc(slices.Concat(reclaims, events), func(n cloud.Notice) bool { return !live[n.Instance] })
+// about keeps the notices of those instances that are not gone, by instance and then time.
+func about(instances []cloud.Instance, notices []cloud.Notice) []cloud.Notice {
+	live := lo.SliceToMap(instances, func(i cloud.Instance) (string, bool) { return i.ID, !i.State.Gone() })
+	notices = slices.DeleteFunc(notices, func(n cloud.Notice) bool { return !live[n.Instance] })
 	slices.SortFunc(notices, func(a, b cloud.Notice) int { return cmp.Or(cmp.Compare(a.Instance, b.Instance), a.At.Compare(b.At)) })
-	return notices, errors.Join(spotErr, eventErr)
+	return notices
 }
 
-func (c *Client) reclaims(ctx context.Context, ids []string) (notices []cloud.Notice, err error) {
+// Reclaims returns the spot notices of the instances, in one listing however many they are.
+func (c *Client) Reclaims(ctx context.Context, instances []cloud.Instance) (notices []cloud.Notice, err error) {
+	ids := lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) { return i.ID, i.Market == cloud.Spot && !i.State.Gone() })
 	if len(ids) == 0 {
 		return nil, nil
 	}
@@ -72,7 +55,7 @@ func (c *Client) reclaims(ctx context.Context, ids []string) (notices []cloud.No
 			}
 		}
 	})
-	return notices, err
+	return about(instances, notices), err
 }
 
 func isReclaim(code string) bool {
@@ -80,9 +63,9 @@ func isReclaim(code string) bool {
 		slices.ContainsFunc(reclaimCodes, func(pattern string) bool { return glob.Glob(pattern, code) })
 }
 
-// scheduledLosses reads the whole region, since the call has no tag filter and
-// takes only 100 IDs.
-func (c *Client) scheduledLosses(ctx context.Context) (notices []cloud.Notice, err error) {
+// ScheduledEvents returns the retirements and stops that EC2 has planned for the instances.
+// It reads the whole region, since the call has no tag filter and takes only 100 IDs.
+func (c *Client) ScheduledEvents(ctx context.Context, instances []cloud.Instance) (notices []cloud.Notice, err error) {
 	input := &ec2.DescribeInstanceStatusInput{Filters: exactly("event.code", lossEvents...), MaxResults: aws.Int32(pageSize)}
 	err = eachPage(ctx, ec2.NewDescribeInstanceStatusPaginator(c.api, input), func(page *ec2.DescribeInstanceStatusOutput) {
 		for _, status := range page.InstanceStatuses {
@@ -95,7 +78,7 @@ func (c *Client) scheduledLosses(ctx context.Context) (notices []cloud.Notice, e
 			}
 		}
 	})
-	return notices, err
+	return about(instances, notices), err
 }
 
 func isPendingLoss(event types.InstanceStatusEvent) bool {

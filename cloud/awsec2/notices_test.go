@@ -13,7 +13,7 @@ import (
 
 var nextWeek = time.Now().AddDate(0, 0, 7).Truncate(time.Second).UTC()
 
-func TestSpotReclaimsAreFoundInTwoCallsAtAnySize(t *testing.T) {
+func TestSpotReclaimsAreFoundInOneCallAtAnySize(t *testing.T) {
 	for _, size := range []int{5, 450} {
 		ec2, client := setUp(t)
 		ids := addMembers(ec2, size, fakeec2.Instance{Market: fakeec2.Spot})
@@ -26,7 +26,7 @@ func TestSpotReclaimsAreFoundInTwoCallsAtAnySize(t *testing.T) {
 		instances := members(t, client)
 		ec2.ResetCalls()
 
-		notices, err := client.Notices(t.Context(), instances)
+		notices, err := client.Reclaims(t.Context(), instances)
 
 		require.NoError(t, err)
 		codes := map[string]string{}
@@ -36,7 +36,7 @@ func TestSpotReclaimsAreFoundInTwoCallsAtAnySize(t *testing.T) {
 			assert.WithinRange(t, notice.At.Add(-2*time.Minute), began, time.Now())
 		}
 		assert.Equal(t, map[string]string{ids[0]: "instance-terminated-no-capacity", ids[1]: "marked-for-stop"}, codes)
-		assert.Len(t, ec2.Calls(), 2)
+		assert.Len(t, ec2.Calls(), 1)
 	}
 }
 
@@ -49,29 +49,8 @@ func TestOnlyAnEventThatWillTakeAMemberAwayIsANotice(t *testing.T) {
 		fakeec2.Event{Code: "instance-stop", Description: "[Canceled] Degraded hardware"})
 	ec2.SetEvents(ec2.AddInstance(fakeec2.Instance{}).ID, retirement)
 
-	notices, err := client.Notices(t.Context(), members(t, client))
+	notices, err := client.ScheduledEvents(t.Context(), members(t, client))
 
 	require.NoError(t, err)
 	assert.Equal(t, []cloud.Notice{{Instance: id, At: nextWeek, Code: "instance-retirement"}}, notices)
-	assert.Empty(t, ec2.Calls("DescribeSpotInstanceRequests"))
-}
-
-func TestOneDeniedReadDoesNotHideTheOthersNotices(t *testing.T) {
-	ec2, client := setUp(t)
-	id := addMember(ec2, fakeec2.Instance{Market: fakeec2.Spot})
-	ec2.Reclaim(id, time.Hour)
-	ec2.SetEvents(id, fakeec2.Event{Code: "instance-stop", NotBefore: nextWeek})
-
-	for denied, left := range map[string]string{
-		"DescribeSpotInstanceRequests": "instance-stop",
-		"DescribeInstanceStatus":       "instance-terminated-no-capacity",
-	} {
-		lift := ec2.Deny(denied)
-		notices, err := client.Notices(t.Context(), members(t, client))
-		lift()
-
-		requireClass(t, cloud.Access, err)
-		require.Len(t, notices, 1)
-		assert.Equal(t, left, notices[0].Code)
-	}
 }

@@ -67,10 +67,12 @@ func (j *judge) pool(p *plan.Plan, work *nomad.Work) {
 		}
 	}
 	for _, w := range p.Warnings {
-		if w.Reason == reason.OtherCluster || w.Reason == reason.ScalingGroup {
+		switch w.Reason {
+		case reason.OtherCluster, reason.ScalingGroup, reason.Unjudged:
 			j.warn(topicPool, "%s", w.Detail)
-		} else if w.Reason == reason.SharedNodeID {
+		case reason.SharedNodeID:
 			j.fault(topicPool, "%s", w.Detail)
+		default:
 		}
 	}
 	if nodes == 0 {

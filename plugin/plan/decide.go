@@ -27,6 +27,12 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 // takeSteps goes in order of priority. Each step sees what those before it did: the
 // room that they spent, and the tally that they left.
 func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
+	if goal.NoticesOnly {
+		drainForced(l)
+		l.closeDrains()
+		replaceFailing(l, placer)
+		return
+	}
 	finishRemovals(l)
 	if !goal.Upkeep && !goal.Scale {
 		return

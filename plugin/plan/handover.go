@@ -72,11 +72,11 @@ func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 }
 
 // worthKeeping reports whether a successor stays although its old node cannot go. It
-// does if the old one is dead or doomed, and for a while if the blocker may pass: the
+// does if that is only put off, if the old one is dead or doomed, and for a while if the blocker may pass: the
 // successor may still be starting a driver, or a service may be recovering.
 func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 	starting := l.pool.Within(slot.Successor.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime))
-	return slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
+	return blocker.Reason == reason.WorkUnread || blocker.Reason == reason.BackingOff || slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
 		starting && slices.Contains(passingBlockers, blocker.Reason)
 }
 

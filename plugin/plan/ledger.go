@@ -81,7 +81,7 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 	step.Effect += l.count(l.holder(m.Slot), -1)
 	step.Step, step.PassedOver = next, false
 	step.Effect += l.count(l.holder(m.Slot), 1)
-	if l.putOff(next.Note); next.Action == removal.Restore {
+	if l.putOffOn(m, next.Note); next.Action == removal.Restore {
 		l.backoffs = l.backoffs.After(next.Marker, l.pool.Now)
 	}
 }
@@ -109,6 +109,13 @@ func (l *ledger) fallShort(why reason.Note, deliberate bool) {
 // putOff has the plan ask for the work, if something waits for that.
 func (l *ledger) putOff(why reason.Note) {
 	l.plan.NeedsWork = l.plan.NeedsWork || why.Reason == reason.WorkUnread
+}
+
+// putOffOn is putOff for what waits for the work of one node.
+func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
+	if why.Reason == reason.WorkUnread {
+		l.plan.NeedsWorkOn = append(l.plan.NeedsWorkOn, m.Node)
+	}
 }
 
 // launch adds one instance to the plan. Those that can share a request do.

@@ -37,14 +37,21 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 }
 
 // evict begins a removal that no blocker can stop. Its work takes what room it finds.
-// Only work that would never be placed again waits for room, or for the instance's end.
+// It waits for a try at reading the node's own work. Only work that would never be
+// placed again waits for room as well, or for the instance's end.
 func (l *ledger) evict(m *roster.Member) {
-	r, unseen := removal.Propose(l.setting(m), m, m.Trigger.Reason), l.pool.WorkUnseen()
-	if l.putOff(unseen); l.pool.Spec.FitCheck && !unseen.Set() {
-		if risk := r.Unretried(); risk.Set() && l.freeRoom().Remove(m.Node.ID, r.Terms()) != nil {
-			l.passOver(m, risk)
-			return
-		}
+	r, fitCheck, allSeen := removal.Propose(l.setting(m), m, m.Trigger.Reason), l.pool.Spec.FitCheck, !l.pool.WorkUnseen().Set()
+	if unseen := l.pool.WorkUnseenOn(m.Node); unseen.Reason == reason.WorkUnread && l.pool.WorkFault == "" {
+		l.step(m).Note = unseen
+		l.putOffOn(m, unseen)
+		return
+	}
+	if risk := r.Unretried(); fitCheck && risk.Set() && (!allSeen || l.freeRoom().Remove(m.Node.ID, r.Terms()) != nil) {
+		l.passOver(m, risk)
+		l.putOff(l.pool.WorkUnseen())
+		return
+	}
+	if fitCheck && allSeen {
 		l.freeRoom().Evict(m.Node.ID, r.Terms())
 	}
 	l.record(m, r.Begin(m.Trigger))

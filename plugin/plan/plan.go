@@ -25,6 +25,9 @@ type Goal struct {
 	// Scale also brings the pool to Count.
 	Scale bool
 	Count int
+	// NoticesOnly is for a plan that may rest on an old listing. It drains and replaces
+	// the instances that EC2 is taking, and does nothing else.
+	NoticesOnly bool
 }
 
 // Plan gives every instance of a pool an action and a reason. No text in it
@@ -49,8 +52,10 @@ type Plan struct {
 	HeldBack bool
 	Warnings []reason.Note
 
-	// NeedsWork is true when something was put off because the snapshot has no work.
-	NeedsWork bool
+	// NeedsWork is true when something was put off for want of the whole cluster's work,
+	// and NeedsWorkOn holds the nodes for which only their own was wanting.
+	NeedsWork   bool
+	NeedsWorkOn []*nomad.Node
 }
 
 // Zone is one zone's share of Count and of After.

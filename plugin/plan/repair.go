@@ -13,6 +13,9 @@ import (
 func replaceFailing(l *ledger, placer *placement.Placer) {
 	breaker := newRepairBreaker(l)
 	for _, m := range awaitingSuccessor(l, false) {
+		if l.plan.Goal.NoticesOnly && !m.Cause().Forced {
+			continue
+		}
 		obstacle := breaker.holds(m)
 		if !obstacle.Set() {
 			obstacle = replace(l, placer, m, successorZones(l, m), false)

@@ -23,7 +23,7 @@ func scaleIn(l *ledger, count int) {
 		return
 	}
 	if hold := holdOnScaleIn(l, count); hold.Set() {
-		l.fallShort(hold, true)
+		l.fallShort(hold, hold.Reason != reason.WorkUnread)
 		return
 	}
 	s := newShrink(l, max(count, l.pool.Spec.MinCount))
@@ -36,7 +36,7 @@ func scaleIn(l *ledger, count int) {
 
 // holdOnScaleIn says why no slot may go, whichever it is.
 func holdOnScaleIn(l *ledger, count int) reason.Note {
-	if hold := cmp.Or(l.pool.WorkUnseen(), l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
+	if hold := cmp.Or(l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
 		return hold
 	}
 	// The metric misses work that is moving, and would ratchet the pool down.
@@ -57,7 +57,8 @@ func holdOnScaleIn(l *ledger, count int) reason.Note {
 	if count > 0 && l.tally.Total()-count <= len(handingOver) {
 		return reason.WorkMoving.Note("the replacement of %s makes the pool look less busy than it is", roster.IDs(handingOver))
 	}
-	return reason.Note{}
+	// This comes last, so that a scale-in which is held anyway costs no read of the cluster.
+	return l.pool.WorkUnseen()
 }
 
 // candidates returns the holders of the slots that scale-in may try, and passes over the rest.

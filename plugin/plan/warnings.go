@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -8,6 +9,7 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/words"
 )
 
@@ -18,13 +20,30 @@ func warnings(l *ledger) []reason.Note {
 		warnOfForeign(l, reason.ScalingGroup, "an Auto Scaling group owns"),
 		warnOfMetric(l.pool),
 		l.pool.WorkUnseen(),
-	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread })
+	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread && l.pool.WorkFault == "" })
+	notes = append(notes, warnOfUnread(l.pool)...)
 	for _, m := range l.pool.Members {
 		if action := l.step(m).Action; action == removal.Drain || action == removal.Replace {
 			notes = append(notes, removal.DataAtRisk(l.pool.Work, m)...)
 		}
 	}
 	return lo.Uniq(notes)
+}
+
+// warnOfUnread names the nodes and jobs that could not be read. Until the work has
+// been asked for, nor have the nodes.
+func warnOfUnread(pool *roster.Roster) (notes []reason.Note) {
+	if pool.Work == nil {
+		return nil
+	}
+	if nodes := lo.Filter(pool.Nodes, func(n *nomad.Node, _ int) bool { return n.Unread != "" }); len(nodes) > 0 {
+		notes = append(notes, reason.Unjudged.Note("%s cannot be read, such as %s: %s", words.Plural(len(nodes), "node"), nodes[0].ID, nodes[0].Unread))
+	}
+	if jobs := lo.Keys(pool.Work.Unread); len(jobs) > 0 {
+		first := slices.MinFunc(jobs, func(a, b nomad.JobID) int { return cmp.Compare(a.String(), b.String()) })
+		notes = append(notes, reason.Unjudged.Note("%s cannot be read, such as %s: %s", words.Plural(len(jobs), "job"), first, pool.Work.Unread[first]))
+	}
+	return notes
 }
 
 func warnOfForeign(l *ledger, why reason.Reason, what string) reason.Note {

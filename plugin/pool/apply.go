@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/sourcegraph/conc/iter"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/scaleutils"
@@ -23,19 +24,19 @@ const nodeWriters = 8
 var errChanged = errors.New("its node has changed since the plan was made")
 
 // steps returns those of the plan that have any of the given actions.
-func (a *action) steps(actions ...removal.Action) []*plan.Step {
+func (a *pass) steps(actions ...removal.Action) []*plan.Step {
 	return slices.DeleteFunc(slices.Clone(a.last.Steps), func(s *plan.Step) bool { return !slices.Contains(actions, s.Action) })
 }
 
 // changeNodes makes the plan's writes to Nomad. No failure stops the others.
-func (a *action) changeNodes(ctx context.Context) {
+func (a *pass) changeNodes(ctx context.Context) {
 	steps := a.steps(removal.Drain, removal.Redrain, removal.Restore, removal.Purge)
 	iter.Iterator[*plan.Step]{MaxGoroutines: nodeWriters}.ForEach(steps, func(s **plan.Step) {
 		a.record(*s, a.changeNode(ctx, *s))
 	})
 }
 
-func (a *action) changeNode(ctx context.Context, s *plan.Step) error {
+func (a *pass) changeNode(ctx context.Context, s *plan.Step) error {
 	if err := a.unchanged(ctx, s); err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (a *action) changeNode(ctx context.Context, s *plan.Step) error {
 
 // unchanged reads the step's node afresh. An operator, or another copy of the
 // plugin, may have got to it since the snapshot.
-func (a *action) unchanged(ctx context.Context, s *plan.Step) error {
+func (a *pass) unchanged(ctx context.Context, s *plan.Step) error {
 	now, err := a.Cluster.Node(ctx, s.Node.ID)
 	if err == nil && (now == nil || !now.SameStanding(s.Node)) {
 		return errChanged
@@ -61,7 +62,7 @@ func (a *action) unchanged(ctx context.Context, s *plan.Step) error {
 
 // restore undoes a drain. Its first write records that in the marker, so that a
 // crash before the last is seen for what it is, and not as an operator's cordon.
-func (a *action) restore(ctx context.Context, node *nomad.Node, marker nomad.Marker) error {
+func (a *pass) restore(ctx context.Context, node *nomad.Node, marker nomad.Marker) error {
 	// The meta of a drain that has ended is frozen, so it takes a new drain.
 	reopen := !node.Draining() && node.Drain.Marker.Undone == ""
 	if reopen {
@@ -90,15 +91,17 @@ func (a *action) restore(ctx context.Context, node *nomad.Node, marker nomad.Mar
 }
 
 // terminate ends the plan's instances, and reports whether EC2 denied any.
-func (a *action) terminate(ctx context.Context) (denied bool) {
+func (a *pass) terminate(ctx context.Context) (denied bool) {
 	steps := a.steps(removal.Terminate)
 	errs := a.recheck(ctx, steps)
 	ids := lo.FilterMap(steps, func(s *plan.Step, _ int) (string, bool) { return s.ID(), errs[s.ID()] == nil })
 	if len(ids) > 0 {
-		for _, failure := range a.Cloud.Terminate(ctx, ids) {
+		failures := a.Cloud.Terminate(ctx, ids)
+		for _, failure := range failures {
 			errs[failure.Instance] = &failure.Cause
 			denied = a.noteDenial(failure) || denied
 		}
+		a.memory.noteTerminating(slices.ContainsFunc(failures, func(f cloud.Failure) bool { return !f.Cause.Denies() }))
 	}
 	for _, s := range steps {
 		err := errs[s.ID()]
@@ -112,7 +115,7 @@ func (a *action) terminate(ctx context.Context) (denied bool) {
 
 // recheck says which of the steps may no longer be terminated. One fresh list
 // of the nodes serves them all, and shows an instance that has joined after all.
-func (a *action) recheck(ctx context.Context, steps []*plan.Step) map[string]error {
+func (a *pass) recheck(ctx context.Context, steps []*plan.Step) map[string]error {
 	errs := map[string]error{}
 	if len(steps) == 0 {
 		return errs
@@ -124,14 +127,14 @@ func (a *action) recheck(ctx context.Context, steps []*plan.Step) map[string]err
 		switch {
 		case err != nil:
 			errs[s.ID()] = err
-		case (now == nil) != (s.Node == nil), now != nil && (now.ID != s.Node.ID || !now.SameStanding(s.Node)):
+		case (now == nil) != (s.Node == nil), now != nil && (now.ID != s.Node.ID || now.Unread != "" || !now.SameStanding(s.Node)):
 			errs[s.ID()] = errChanged
 		}
 	}
 	return errs
 }
 
-func (a *action) record(s *plan.Step, err error) {
+func (a *pass) record(s *plan.Step, err error) {
 	if a.log.step(s, err); err != nil {
 		err = fmt.Errorf("%s %s: %w", s.Action, s.ID(), err)
 	}

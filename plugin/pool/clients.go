@@ -20,8 +20,8 @@ type Cloud interface {
 	Instances(ctx context.Context, pool string) ([]cloud.Instance, error)
 	Template(ctx context.Context, idOrName, version string) (cloud.Template, error)
 	Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error)
-	// Notices returns what it could read, even with an error.
-	Notices(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
+	Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
+	ScheduledEvents(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 
 	Launch(ctx context.Context, launch cloud.Launch) (cloud.Outcome, error)
 	Tag(ctx context.Context, resources []string, tags cloud.Tags) error
@@ -35,10 +35,14 @@ type Cloud interface {
 type Cluster interface {
 	// Nodes may share a reading that began up to maxAge ago.
 	Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error)
+	// NodeList is Nodes without any read of a single node, so any may be Unread.
+	NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error)
 	// Node reads afresh, and returns nil if there is no such node.
 	Node(ctx context.Context, id string) (*nomad.Node, error)
-	// Work reads the nodes afresh, and then what runs on them.
+	// Work reads the nodes and all that runs on them, afresh.
 	Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error)
+	// WorkOn reads only what the removal of those nodes depends on.
+	WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error)
 
 	// Drain is forced after timeout: at once if negative, never if 0.
 	Drain(ctx context.Context, nodeID string, timeout time.Duration, marker nomad.Marker) error

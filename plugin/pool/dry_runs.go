@@ -14,7 +14,7 @@ import (
 
 // confirmTerminations asks EC2 whether it would terminate the instances that the plan
 // begins to remove or replace. It reports whether the answers call for another plan.
-func (a *action) confirmTerminations(ctx context.Context, decided *plan.Plan) (again bool) {
+func (a *pass) confirmTerminations(ctx context.Context, decided *plan.Plan) (again bool) {
 	passed, failed := a.dryRunTerminate(ctx, decided, func(s *plan.Step) bool {
 		return (s.Action == removal.Drain || s.Action == removal.Replace) && !roster.CauseOf(s.Reason).Forced
 	})
@@ -31,9 +31,9 @@ func (a *action) confirmTerminations(ctx context.Context, decided *plan.Plan) (a
 	return len(passed) > 0
 }
 
-// dryRunTerminate makes one dry run for the chosen instances that this action has not
+// dryRunTerminate makes one dry run for the chosen instances that this pass has not
 // asked about yet.
-func (a *action) dryRunTerminate(ctx context.Context, decided *plan.Plan, chosen func(*plan.Step) bool) (passed []string, failed []cloud.Failure) {
+func (a *pass) dryRunTerminate(ctx context.Context, decided *plan.Plan, chosen func(*plan.Step) bool) (passed []string, failed []cloud.Failure) {
 	for _, s := range decided.Steps {
 		if _, asked := a.dryRuns[s.ID()]; !asked && chosen(s) {
 			passed, a.dryRuns[s.ID()] = append(passed, s.ID()), nil
@@ -49,7 +49,7 @@ func (a *action) dryRunTerminate(ctx context.Context, decided *plan.Plan, chosen
 }
 
 // noteDenial remembers a failure to terminate, if trying again would not help.
-func (a *action) noteDenial(failure cloud.Failure) bool {
+func (a *pass) noteDenial(failure cloud.Failure) bool {
 	if failure.Cause.Denies() {
 		a.memory.noteDenial(roster.Denial{Failure: failure, At: time.Now()})
 	}

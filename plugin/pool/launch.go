@@ -12,18 +12,21 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// maxThrottleRounds is how often one action waits for EC2's rate limit in a row.
+// maxThrottleRounds is how often one pass waits for EC2's rate limit in a row.
 const maxThrottleRounds = 5
 
 // launch makes the plan's launches. It stops at the first that falls short, and
-// says so: what EC2 answered may rule out the others too.
-func (a *action) launch(ctx context.Context) (short bool) {
+// says so: what EC2 answered may rule out the others too. The calls run under writing.
+func (a *pass) launch(ctx, writing context.Context) (short bool) {
 	for _, l := range a.last.Launches {
+		if ctx.Err() != nil {
+			return true
+		}
 		request := l.WithID(uuid.NewString())
-		got := a.send(ctx, request, false)
+		got := a.send(writing, request, false)
 		a.log.launched(l, got)
-		if l.Replaces == nil {
-			a.note(got.counted(request), nil)
+		if counted := got.counted(request); counted > 0 {
+			a.note(lo.Ternary(l.Replaces == nil, counted, 0), nil)
 		}
 		if len(got.instances) < request.Count {
 			return true
@@ -34,18 +37,19 @@ func (a *action) launch(ctx context.Context) (short bool) {
 
 // resend asks again about each launch whose outcome is unknown. The same ID starts
 // nothing twice.
-func (a *action) resend(ctx context.Context) {
+func (a *pass) resend(ctx context.Context) {
 	for _, request := range a.memory.unsettled(time.Now()) {
-		if a.resent[request.ID] {
+		if a.resent[request.ID] || ctx.Err() != nil {
 			continue
 		}
 		a.resent[request.ID] = true
 		got := a.send(ctx, request, true)
 		if got.unknown != nil {
+			a.resent[request.ID] = ctx.Err() == nil
 			continue
 		}
 		a.log.Info("a launch whose outcome was unknown is settled", "launch", request.ID, "asked", request.Count, "instances", got.ids())
-		if a.first != nil && a.goal.Count > a.first.Count && request.Tags.Get(cloud.TagReplaces) == "" {
+		if a.last != nil && a.goal.Count > a.from && request.Tags.Get(cloud.TagReplaces) == "" {
 			a.progress -= request.Count - len(got.instances)
 		}
 	}
@@ -70,14 +74,14 @@ func (got launchResult) ids() []string {
 }
 
 // send makes one call to launch, and remembers whatever came of it.
-func (a *action) send(ctx context.Context, request cloud.Launch, again bool) launchResult {
+func (a *pass) send(ctx context.Context, request cloud.Launch, again bool) launchResult {
 	a.memory.write(func(w *writes) { w.sending(request, time.Now()) })
 	reply, err := a.Cloud.Launch(ctx, request)
 	if err != nil {
 		cause := cloud.AsError(err)
 		if again {
 			// That a repeat failed says nothing of what the first call did.
-			if cause.Class == cloud.Unknown {
+			if cause.Class == cloud.Unknown && ctx.Err() == nil {
 				a.memory.noteRefusal(zoneFailing(request, cause, time.Now()))
 			}
 			return launchResult{unknown: &cause}
@@ -131,7 +135,7 @@ func unexplained(request cloud.Launch, reply cloud.Outcome) *cloud.Error {
 
 // noteRefusals has later plans avoid what was refused. Throttling is waited out
 // first, and a launch that got all it asked for proves that not everything fails.
-func (a *action) noteRefusals(ctx context.Context, refusals []cloud.Refusal, short bool) {
+func (a *pass) noteRefusals(ctx context.Context, refusals []cloud.Refusal, short bool) {
 	throttled := short && slices.ContainsFunc(refusals, func(r cloud.Refusal) bool { return r.Cause.Class == cloud.Throttle })
 	waited := throttled && a.waitForRateLimit(ctx)
 	if !short {
@@ -139,7 +143,7 @@ func (a *action) noteRefusals(ctx context.Context, refusals []cloud.Refusal, sho
 		a.throttled.Reset()
 	}
 	for _, r := range refusals {
-		if r.Cause.Class == cloud.Unknown || r.Cause.Class == cloud.Throttle && waited || !short && r.Scope == (cloud.Offer{}) {
+		if r.Cause.Class == cloud.Unknown || r.Cause.Class == cloud.Throttle && (waited || ctx.Err() != nil) || !short && r.Scope == (cloud.Offer{}) {
 			continue
 		}
 		a.log.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", r.Text())
@@ -147,7 +151,7 @@ func (a *action) noteRefusals(ctx context.Context, refusals []cloud.Refusal, sho
 	}
 }
 
-func (a *action) waitForRateLimit(ctx context.Context) bool {
+func (a *pass) waitForRateLimit(ctx context.Context) bool {
 	if a.throttleRounds++; a.throttleRounds > maxThrottleRounds {
 		return false
 	}

@@ -87,6 +87,8 @@ func (l *poolLog) kept(p *plan.Plan) {
 	for _, m := range p.Steps {
 		key := m.Instance.ID + string(m.Reason)
 		switch {
+		case m.Reason == reason.WorkUnread:
+			// Either the work is read next, or a warning says why it cannot be.
 		case m.Action == removal.Wait:
 			l.once(l.Info, key, "removal is waiting", describe(m)...)
 		case m.PassedOver && m.Reason == reason.SurgeLimit:

@@ -12,12 +12,23 @@ import (
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/spec"
 )
 
-// memory holds what EC2 has said no to, and the writes that it does not show yet.
+// The pause after a termination that EC2 did not answer doubles from the first to the most.
+const firstTerminatePause, maxTerminatePause = 2 * time.Second, time.Minute
+
+// memory is what Status and the loop both know: the policy, what EC2 has said no to,
+// and the writes that it does not show yet.
 type memory struct {
-	mu     sync.Mutex
-	writes writes
+	mu       sync.Mutex
+	writes   writes
+	policies policyWatch
+	// count is that of the last plan.
+	count int
+
+	terminatePause  time.Duration
+	nextTermination time.Time
 
 	refusals []roster.Refusal
 	denials  []roster.Denial
@@ -36,12 +47,13 @@ func (m *memory) recall(snap *roster.Snapshot) {
 		m.source = snap.Template.Source
 		m.refusals = slices.DeleteFunc(m.refusals, aboutConfig)
 	}
-	m.refusals = slices.DeleteFunc(m.refusals, func(r roster.Refusal) bool { return snap.Now.Sub(r.At) > placement.RefusalLife+actionTimeout })
+	m.refusals = slices.DeleteFunc(m.refusals, func(r roster.Refusal) bool { return snap.Now.Sub(r.At) > placement.RefusalLife+passTimeout })
 	m.denials = slices.DeleteFunc(m.denials, func(d roster.Denial) bool { return snap.Now.Sub(d.At) > roster.ProtectionLife })
 	for _, lost := range m.writes.giveUp(snap.Now) {
 		m.refusals = append(m.refusals, zoneFailing(lost.Launch, cloud.Error{Message: "EC2 never confirmed launch " + lost.ID}, snap.Now))
 	}
 	snap.Memory = m.seen
+	snap.NextTermination = m.nextTermination
 	snap.Refusals, snap.Denials = slices.Clone(m.refusals), slices.Clone(m.denials)
 	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
 	snap.Terminated = m.writes.terminations()
@@ -49,10 +61,34 @@ func (m *memory) recall(snap *roster.Snapshot) {
 
 func aboutConfig(r roster.Refusal) bool { return r.Cause.Class == cloud.Configuration }
 
-func (m *memory) forgetConfigRefusals() {
+func (m *memory) notePolicy(s spec.Spec, now time.Time) policyVerdict {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refusals = slices.DeleteFunc(m.refusals, aboutConfig)
+	verdict := m.policies.note(s, now)
+	if verdict.changed {
+		m.refusals = slices.DeleteFunc(m.refusals, aboutConfig)
+	}
+	return verdict
+}
+
+// settled reports whether s is the policy that upkeep follows.
+func (m *memory) settled(s spec.Spec) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.policies.settled(s, time.Now())
+}
+
+func (m *memory) lastCount() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.count
+}
+
+func (m *memory) noteTerminating(unanswered bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.terminatePause = lo.Ternary(unanswered, min(max(2*m.terminatePause, firstTerminatePause), maxTerminatePause), 0)
+	m.nextTermination = time.Now().Add(m.terminatePause)
 }
 
 func (m *memory) noteRefusal(r roster.Refusal) {
@@ -93,7 +129,7 @@ func (m *memory) noteNodes(p *plan.Plan, now time.Time) {
 			seen.Missing[id] = cmp.Or(m.seen.Missing[id], now)
 		}
 	}
-	m.seen = seen
+	m.seen, m.count = seen, p.After
 }
 
 // write changes the record of writes.

@@ -6,77 +6,83 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sourcegraph/conc/pool"
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
 
-// nomadRead fills in Nomad's part of a snapshot.
-type nomadRead func(context.Context, Cluster, *roster.Snapshot) error
+// briefWait is how long something waits for a read that it can do without.
+const briefWait = 2 * time.Second
 
-func nodesWithin(maxAge time.Duration) nomadRead {
-	return func(ctx context.Context, c Cluster, seen *roster.Snapshot) (err error) {
-		seen.Work = nil
-		seen.Nodes, err = c.Nodes(ctx, maxAge)
-		return err
-	}
+// freshness says how new the readings of EC2 must be.
+type freshness struct {
+	// listing and settings are the earliest that the reads of the instances, and of the
+	// template and the subnets, may have begun.
+	listing, settings time.Time
+	// launching is true if the settings are worth waiting for.
+	launching bool
 }
 
-func nodesAndWork(ctx context.Context, c Cluster, seen *roster.Snapshot) (err error) {
-	seen.Nodes, seen.Work, err = c.Work(ctx)
+// observeEC2 fills in EC2's part of a snapshot. Only the listing is essential, as part of a
+// pool must never pass for the whole. Without the rest, launches stop and nothing else.
+func (p *Pool) observeEC2(ctx context.Context, s spec.Spec, f freshness, seen *roster.Snapshot) (err error) {
+	var reads conc.WaitGroup
+	reads.Go(func() { p.observeSettings(ctx, s, f, seen) })
+	defer reads.Wait()
+	seen.Instances, err = p.list(ctx, s, f.listing)
 	return err
 }
 
-// observe reads EC2 and Nomad side by side. A read that fails fails it all, as
-// part of a pool must never pass for the whole. Only a template or subnet that
-// does not exist is let through, as a fault: it stops launches and nothing else.
-func observe(ctx context.Context, c Clients, s spec.Spec, readNomad nomadRead) (*roster.Snapshot, error) {
-	seen := &roster.Snapshot{}
-	var templateFault, subnetFault string
-	reads := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
-	reads.Go(func(ctx context.Context) error { return readNomad(ctx, c.Cluster, seen) })
-	reads.Go(func(ctx context.Context) (err error) {
-		seen.Instances, err = c.Cloud.Instances(ctx, s.Pool)
-		return err
+func (p *Pool) list(ctx context.Context, s spec.Spec, notBefore time.Time) ([]cloud.Instance, error) {
+	instances, err := p.instances.get(ctx, p.shared, notBefore, func(ctx context.Context) ([]cloud.Instance, error) {
+		return p.shared.clients().Cloud.Instances(ctx, s.Pool)
 	})
-	reads.Go(func(ctx context.Context) (err error) {
-		seen.Template, err = c.Cloud.Template(ctx, s.Template, s.Version)
-		templateFault, err = asFault(err, "aws_launch_template = %q, aws_launch_template_version = %q", s.Template, s.Version)
-		return err
-	})
-	reads.Go(func(ctx context.Context) (err error) {
-		seen.Subnets, err = c.Cloud.Subnets(ctx, s.Subnets)
-		subnetFault, err = asFault(err, "aws_subnet_ids = %q", strings.Join(s.Subnets, ","))
-		return err
-	})
-	if err := reads.Wait(); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, fmt.Errorf("list the pool's instances: %w", err)
 	}
-	seen.Fault = strings.Trim(templateFault+"; "+subnetFault, "; ")
-	return seen, nil
+	return instances, nil
 }
 
-// asFault turns EC2's rejection of a key's value into text, and passes on any
-// other error.
-func asFault(err error, format string, values ...any) (string, error) {
+func (p *Pool) observeSettings(ctx context.Context, s spec.Spec, f freshness, seen *roster.Snapshot) {
+	ctx, cancel := context.WithTimeout(ctx, lo.Ternary(f.launching, passTimeout, briefWait))
+	defer cancel()
+	shared, subnets := p.shared, strings.Join(s.Subnets, ",")
+	var templateErr, subnetErr error
+	var reads conc.WaitGroup
+	reads.Go(func() {
+		seen.Template, templateErr = shared.templates.of(s.Template+" "+s.Version).get(ctx, shared, f.settings, func(ctx context.Context) (cloud.Template, error) {
+			return shared.clients().Cloud.Template(ctx, s.Template, s.Version)
+		})
+	})
+	seen.Subnets, subnetErr = shared.subnets.of(subnets).get(ctx, shared, f.settings, func(ctx context.Context) ([]cloud.Subnet, error) {
+		return shared.clients().Cloud.Subnets(ctx, s.Subnets)
+	})
+	reads.Wait()
+	seen.Fault = strings.Join(lo.Compact([]string{
+		asFault(templateErr, "aws_launch_template = %q, aws_launch_template_version = %q", s.Template, s.Version),
+		asFault(subnetErr, "aws_subnet_ids = %q", subnets),
+	}), "; ")
+}
+
+// asFault says why the value of a key is of no use, or returns "".
+func asFault(err error, format string, values ...any) string {
 	if err == nil {
-		return "", nil
+		return ""
 	}
-	cause := cloud.AsError(err)
-	if cause.Class != cloud.Configuration {
-		return "", err
+	if cause := cloud.AsError(err); cause.Class == cloud.Configuration {
+		return fmt.Sprintf(format, values...) + ": " + strings.TrimSuffix(cause.Error(), ".") + "; name one that exists in this account and region"
 	}
-	return fmt.Sprintf(format, values...) + ": " + strings.TrimSuffix(cause.Error(), ".") + "; name one that exists in this account and region", nil
+	return fmt.Sprintf(format, values...) + " cannot be read: " + err.Error()
 }
 
 // snapshot adds what the pool remembers to what it has seen.
 func (p *Pool) snapshot(seen *roster.Snapshot, began time.Time) *roster.Snapshot {
 	snap := *seen
-	snap.Now, snap.AgentAlloc = time.Now(), p.shared.agentAlloc
-	snap.Notices, snap.NoticesUnread = p.notices.all()
+	snap.Now, snap.Began, snap.AgentAlloc = time.Now(), began, p.shared.agentAlloc
+	snap.Notices, snap.NoticesUnread = p.shared.notices.of(p)
 	p.memory.recall(&snap)
-	snap.Began = began
 	return &snap
 }

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"aws-ec2/plugin/spec"
@@ -20,8 +19,9 @@ const (
 // policyWatch tells an edited policy from two that are live on one pool, whose
 // upkeep would undo each other's. The agent gives no policy ID to go by.
 type policyWatch struct {
-	mu      sync.Mutex
 	current *spec.Spec
+	// lastCall is when current was last brought.
+	lastCall time.Time
 	// run counts the calls in a row that brought current.
 	run     int
 	earlier []spec.Spec
@@ -38,12 +38,13 @@ type policyVerdict struct {
 	changed bool
 	// clash lists the keys in which alternating policies differ.
 	clash []string
+	// sinceLast is the time since the call before.
+	sinceLast time.Duration
 }
 
 func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	var verdict policyVerdict
+	verdict := policyVerdict{sinceLast: min(now.Sub(w.lastCall), flipMemory)}
+	w.lastCall = now
 	if w.current != nil && !same(*w.current, s) {
 		verdict.changed = true
 		if w.run <= maxAlternation && slices.ContainsFunc(w.earlier, func(e spec.Spec) bool { return same(e, s) }) {
@@ -65,20 +66,8 @@ func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
 
 // settled reports whether s is the policy that upkeep follows.
 func (w *policyWatch) settled(s spec.Spec, now time.Time) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	fresh := len(w.earlier) > 0 && w.run == 1
 	return w.current == nil || same(*w.current, s) && !fresh && !now.Before(w.clashUntil)
-}
-
-// latest returns the policy of the last Status, or else the one given.
-func (w *policyWatch) latest(fallback spec.Spec) spec.Spec {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.current == nil {
-		return fallback
-	}
-	return *w.current
 }
 
 func same(a, b spec.Spec) bool { return len(a.Diff(b)) == 0 }

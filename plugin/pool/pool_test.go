@@ -25,6 +25,7 @@ type fixture struct {
 	t *testing.T
 	// clients may be wrapped by a test before its first call.
 	clients pool.Clients
+	shared  *pool.Shared
 	pool    *pool.Pool
 }
 
@@ -33,22 +34,26 @@ func run(t *testing.T, test func(*testing.T, *fixture), policy ...string) {
 		f := &fixture{World: sim.NewWorld(policy...), t: t}
 		f.clients = f.Connect()
 		f.start()
-		defer func() { f.pool.Close() }()
+		defer func() { f.shared.Close() }()
 		test(t, f)
 	})
 }
 
 func (f *fixture) start() {
-	f.pool = pool.New(pool.NewShared(func() pool.Clients { return f.clients }, ""), hclog.NewNullLogger())
+	f.shared = pool.NewShared(func() pool.Clients { return f.clients }, "", hclog.NewNullLogger())
+	f.pool = pool.New(f.shared, hclog.NewNullLogger())
 }
 
 func (f *fixture) restart() {
-	f.pool.Close()
+	f.shared.Close()
 	f.start()
 }
 
-func (f *fixture) status() pool.Status {
-	ctx, cancel := context.WithTimeout(f.t.Context(), 6*time.Second)
+func (f *fixture) status() pool.Status { return f.statusEvery(10 * time.Second) }
+
+// statusEvery gives Status the time that it has at an evaluation interval.
+func (f *fixture) statusEvery(interval time.Duration) pool.Status {
+	ctx, cancel := context.WithTimeout(f.t.Context(), interval*3/5)
 	defer cancel()
 	return f.pool.Status(ctx, f.Spec())
 }

@@ -2,33 +2,40 @@ package pool
 
 import (
 	"context"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/sourcegraph/conc/iter"
 
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
 
-// dryRun logs the plan that a real action would apply.
-func (a *action) dryRun(ctx context.Context) error {
-	if err := a.observeAndDecide(ctx, &roomLease{unneeded: true}); err != nil {
-		return err
+// dryRun logs the plan that a real pass would apply.
+func (a *pass) dryRun(ctx context.Context) error {
+	_, err := a.decide(ctx)
+	if a.complete = err == nil; a.complete && !a.goal.NoticesOnly {
+		a.log.dryRun(a.last)
 	}
-	a.log.dryRun(a.last)
-	return nil
+	return err
 }
 
 // Preview returns what a plugin that had just started would see and do. It
 // changes nothing.
 func Preview(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal) (*roster.Snapshot, *plan.Plan, error) {
-	p := New(NewShared(func() Clients { return c }, ""), hclog.NewNullLogger())
-	defer p.Close()
-	a, room := p.newAction(s, goal), &roomLease{unneeded: true}
-	if err := a.observe(ctx, room, true); err != nil {
+	shared := NewShared(func() Clients { return c }, "", hclog.NewNullLogger())
+	defer shared.Close()
+	s.DryRun = true
+	a := New(shared, hclog.NewNullLogger()).newPass(s, goal)
+	a.began, a.seen = time.Now(), &roster.Snapshot{}
+	if err := a.observeEC2(ctx, s, freshness{launching: true}, a.seen); err != nil {
 		return nil, nil, err
 	}
-	p.pollNotices(ctx, p.snapshot(a.seen, a.began))
-	snap, err := a.decide(ctx, room)
+	a.fresh = true
+	iter.ForEach(shared.notices.feeds, func(f **noticeFeed) {
+		shared.notices.poll(ctx, *f, map[*Pool]*watchedPool{a.Pool: {instances: a.seen.Instances}})
+	})
+	snap, err := a.decide(ctx)
 	return snap, a.last, err
 }

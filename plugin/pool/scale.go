@@ -1,10 +1,8 @@
 package pool
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 
@@ -12,31 +10,44 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
+// scaleCall is a call of Scale that waits for the loop.
+type scaleCall struct {
+	pass *pass
+	done chan scaleReply
+}
+
+type scaleReply struct {
+	outcome
+	err error
+}
+
 // Scale brings the pool to count. It returns once the instances are launched or
 // the drains have begun. If it has good reason to change nothing, it returns the
 // SDK's no-op error, which spares the policy its cooldown.
 func (p *Pool) Scale(s spec.Spec, count int) error {
-	ctx, cancel := context.WithTimeout(p.life, actionTimeout)
-	defer cancel()
-	done, err := p.act(ctx, s, plan.Goal{Scale: true, Count: count, Upkeep: p.policies.settled(s, time.Now())})
-	if done.first == nil || s.DryRun {
-		return err
+	call := &scaleCall{p.newPass(s, plan.Goal{Scale: true, Count: count, Upkeep: p.memory.settled(s)}), make(chan scaleReply, 1)}
+	for queue := p.scales; ; queue = nil {
+		select {
+		case queue <- call:
+		case <-p.shared.life.Done():
+			return errors.New("the plugin is shutting down, or was given another region")
+		case done := <-call.done:
+			if done.last == nil || s.DryRun || count == done.from {
+				return done.err
+			}
+			return p.scaleResult(done, count)
+		}
 	}
-	if err != nil {
-		done.failures = append(done.failures, err)
-	}
-	if count == done.first.Count {
-		return err
-	}
-	return p.scaleResult(done, count)
 }
 
 // scaleResult tells the agent how far the count moved, and why no further.
-func (p *Pool) scaleResult(done outcome, count int) error {
-	// Later rounds of a scale-out know more refusals. Those of a scale-in see only its drains.
-	from, decided, what, verb := done.first.Count, done.last, "scale-out", "added"
+func (p *Pool) scaleResult(done scaleReply, count int) error {
+	from, decided, what, verb := done.from, done.verdict, "scale-out", "added"
 	if count < from {
-		decided, what, verb = done.first, "scale-in", "began to remove"
+		what, verb = "scale-in", "began to remove"
+	}
+	if done.err != nil {
+		done.failures = append(done.failures, done.err)
 	}
 	short, wanted := decided.Shortfall, max(count-from, from-count)
 	if short.Set() && decided.HeldBack {

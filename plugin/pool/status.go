@@ -1,19 +1,34 @@
 package pool
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/sourcegraph/conc"
+
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/nomad"
 )
 
-// statusSharing is how old a reading of the nodes may be for Status, which lets
-// pools that tick together share one. No action rests on such a reading.
-const statusSharing = time.Second
+const (
+	// statusSharing is how old a reading of the nodes may be for Status, which lets
+	// pools that tick together share one. No write rests on such a reading.
+	statusSharing = time.Second
+	// Status reads the template and the subnets anew after this many calls, or this long.
+	settingsCalls, settingsLife = 6, time.Minute
+	// A policy is taken to be gone when no Status has come for this many times the time
+	// that one is given, which the agent derives from its evaluation interval.
+	leaseFactor, minLease = 4, 10 * time.Second
+)
 
 // Status is how a pool stands.
 type Status struct {
@@ -24,90 +39,78 @@ type Status struct {
 	Plan *plan.Plan
 }
 
-// Status reads the pool, and starts upkeep in the background. It returns by the
-// end of ctx. An outage is not an error: the agent would stop its policies.
+// Status reads the pool, and wakes its loop for upkeep. It returns by the end of
+// ctx. An outage is not an error: the agent would stop its policies.
 func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
-	goal := plan.Goal{Upkeep: p.notePolicy(s)}
-	seen, err := observe(ctx, p.shared.clients(), s, nodesWithin(statusSharing))
+	now := time.Now()
+	verdict := p.memory.notePolicy(s, now)
+	if keys := strings.Join(verdict.clash, ","); keys != "" {
+		p.log.once(p.log.Warn, keys, "two policies alternate on this pool, so upkeep has stopped; remove one, or give it its own aws_pool_name", "differing_keys", keys)
+	}
+	deadline, _ := ctx.Deadline()
+	// The watch goes on through an outage of the listing, with the instances that it last saw.
+	defer p.shared.notices.start()
+	defer p.shared.notices.watch(p, verdict.sinceLast, now.Add(max(leaseFactor*deadline.Sub(now), minLease)))
+
+	seen, err := p.observeForStatus(ctx, s, freshness{listing: now, settings: now.Add(-min(verdict.sinceLast*settingsCalls, settingsLife))})
 	if err != nil {
 		p.log.outageBegan(err)
 		return Status{Why: err.Error()}
 	}
 	p.log.outageEnded()
-	snap := p.snapshot(seen, time.Now())
-	decided := plan.Decide(s, snap, goal)
-	p.memory.noteNodes(decided, snap.Now)
-	p.lastCount.Store(int64(decided.Count))
-	p.log.warnings(decided)
-	p.startUpkeep(s, snap, decided)
-
-	switch {
-	case decided.NotReady.Set():
-		return Status{Why: decided.NotReady.Text(), Plan: decided}
-	case !p.warmedUp(ctx):
-		return Status{Why: "reading the cluster for the first time", Plan: decided}
+	defer p.shared.warmUp()
+	snap := p.snapshot(seen, now)
+	preview := plan.Decide(s, snap, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
+	p.remember(snap, preview)
+	p.log.warnings(preview)
+	if preview.NotReady.Reason != reason.WrongCluster {
+		select {
+		case p.ticks <- tick{s, preview}:
+		case <-p.shared.life.Done():
+		}
 	}
-	return Status{Ready: true, Plan: decided}
+	if preview.NotReady.Set() {
+		return Status{Why: preview.NotReady.Text(), Plan: preview}
+	}
+	return Status{Ready: true, Plan: preview}
 }
 
-// notePolicy reports whether upkeep may follow s.
-func (p *Pool) notePolicy(s spec.Spec) bool {
-	verdict := p.policies.note(s, time.Now())
-	if verdict.changed {
-		p.memory.forgetConfigRefusals()
-	}
-	if len(verdict.clash) > 0 {
-		keys := strings.Join(verdict.clash, ",")
-		p.log.once(p.log.Warn, keys, "two policies alternate on this pool, so upkeep has stopped; remove one, or give it its own aws_pool_name", "differing_keys", keys)
-	}
-	return !verdict.changed && len(verdict.clash) == 0
-}
-
-// warmedUp has the cluster's work read once, so that the first scale-in finds it
-// cached. On a large cluster that outlasts a Status, so it runs on by itself.
-func (p *Pool) warmedUp(ctx context.Context) bool {
-	p.warmUp.Do(func() {
-		p.spawn(func() {
-			defer close(p.warm)
-			ctx, cancel := context.WithTimeout(p.life, actionTimeout)
-			defer cancel()
-			if _, _, err := p.shared.clients().Cluster.Work(ctx); err != nil {
-				p.log.Warn("cannot read the cluster's work, which scale-in needs", "error", err)
-			}
+// observeForStatus reads what a count needs. Until the cluster has been read once, that is
+// only the list of nodes, if each instance's tag names one that takes work.
+func (p *Pool) observeForStatus(ctx context.Context, s spec.Spec, f freshness) (*roster.Snapshot, error) {
+	seen, warm := &roster.Snapshot{}, p.shared.warm.Load()
+	readNodes := func(r *reading[[]*nomad.Node], read func(Cluster, context.Context, time.Duration) ([]*nomad.Node, error)) (err error) {
+		seen.Nodes, err = r.get(ctx, p.shared, f.listing, func(ctx context.Context) ([]*nomad.Node, error) {
+			return read(p.shared.clients().Cluster, ctx, statusSharing)
 		})
-	})
-	select {
-	case <-p.warm:
-		return true
-	default:
+		if err != nil {
+			return fmt.Errorf("list the nodes: %w", err)
+		}
+		return nil
 	}
-	select {
-	case <-p.warm:
-		return true
-	case <-ctx.Done():
-		return false
+	var ec2Err, nomadErr error
+	var reads conc.WaitGroup
+	reads.Go(func() { ec2Err = p.observeEC2(ctx, s, f, seen) })
+	if warm {
+		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
+	} else {
+		nomadErr = readNodes(&p.nodeList, Cluster.NodeList)
 	}
+	if reads.Wait(); ec2Err == nil && nomadErr == nil && !warm && !allServe(seen) {
+		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
+	}
+	return seen, cmp.Or(ec2Err, nomadErr)
 }
 
-// startUpkeep acts on a fresh reading, if the one that Status made shows a need.
-func (p *Pool) startUpkeep(s spec.Spec, snap *roster.Snapshot, preview *plan.Plan) {
-	if preview.NotReady.Reason == reason.WrongCluster || !p.upkeeping.CompareAndSwap(false, true) {
-		return
-	}
-	p.spawn(func() {
-		defer p.upkeeping.Store(false)
-		ctx, cancel := context.WithTimeout(p.life, actionTimeout)
-		defer cancel()
-		fresh := p.pollNotices(ctx, snap)
-		if !fresh && !preview.Changes() && !preview.NeedsWork && !preview.Unfinished() && !p.memory.hasUnsettled() {
-			p.log.kept(preview)
-			return
-		}
-		done, err := p.act(ctx, s, preview.Goal)
-		if err != nil {
-			p.log.once(p.log.Warn, "", "upkeep failed, and is tried again", "error", err)
-		} else if !s.DryRun {
-			p.writeTags(ctx, done.last)
-		}
+func allServe(seen *roster.Snapshot) bool {
+	nodeOf := scaleutils.NodesByInstance(seen.Nodes, seen.Instances)
+	return !slices.ContainsFunc(seen.Instances, func(i cloud.Instance) bool {
+		return !i.State.Gone() && (nodeOf[i.ID] == nil || !nodeOf[i.ID].TakesWork())
 	})
+}
+
+// remember keeps what later snapshots need to know of this one.
+func (p *Pool) remember(snap *roster.Snapshot, decided *plan.Plan) {
+	p.memory.noteNodes(decided, snap.Now)
+	p.shared.notices.track(p, snap.Instances)
 }

@@ -14,19 +14,21 @@ import (
 
 const (
 	// tagBudget bounds the tagging after one Status. Names take a call for each
-	// instance, and must not keep the next upkeep from its notices.
+	// instance, and must not keep removals from being finished.
 	tagBudget = 5 * time.Second
 	// maxTagFailures is where failures stop being about single instances.
 	maxTagFailures = 10
 )
 
-// writeTags sets the tags that a plan asks for, as far as its budget goes. It runs
-// outside any action, so that no Scale waits for it.
+// writeTags sets the tags that a plan asks for, as far as its budget goes. Any other
+// pass interrupts it.
 func (p *Pool) writeTags(ctx context.Context, decided *plan.Plan) {
 	until, failures := time.Now().Add(tagBudget), 0
 	for _, batch := range tagBatches(decided) {
 		err := p.tagBatch(ctx, batch)
-		if err != nil {
+		if ctx.Err() != nil {
+			return
+		} else if err != nil {
 			failures++
 			p.log.once(p.log.Warn, cloud.AsError(err).Code, "cannot tag instances", "error", err)
 		}

@@ -35,6 +35,10 @@ func (v *View) hidden(ctx context.Context) (string, error) {
 	case err != nil:
 		return "", err
 	}
+	if err := v.denyTurn.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer v.denyTurn.Release(1)
 	if err := v.lookForDeny(ctx); err != nil || !v.deny.found {
 		return "", err
 	}

@@ -3,25 +3,34 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 
 	"aws-ec2/scaleutils/nomad"
 )
 
-// notEnded includes what was lost, which may run on where Nomad cannot see it.
-const notEnded = `ClientStatus not matches "^(complete|failed)$"`
+const (
+	// notEnded includes what was lost, which may run on where Nomad cannot see it.
+	notEnded = `ClientStatus not matches "^(complete|failed)$"`
+	// maxNamed is the most jobs that a filter names. Beyond that, it would make a URL
+	// that a proxy may refuse.
+	maxNamed = 100
+)
 
-// allocList is the last reading of the allocations.
+// errNoNamespace is Nomad's answer to a token that may read no namespace at all.
+var errNoNamespace = errors.New("the token may list no allocation")
+
+// allocList is the last reading of the allocations that have not ended.
 type allocList struct {
 	index uint64
-	// leaving are the nodes whose finished allocations were read too.
-	leaving []string
-	rows    []allocRow
+	rows  []allocRow
 }
 
 // allocRow is an allocation, and what tells whether its job must be read again.
@@ -31,40 +40,45 @@ type allocRow struct {
 	onLeaving   bool
 }
 
-// listAllocs brings v.allocs up to date. It makes a fixed number of requests,
-// however many nodes are leaving.
-func (v *View) listAllocs(ctx context.Context, nodes []*nomad.Node) error {
-	var leaving []string
-	for _, n := range nodes {
-		if _, ours := n.Removal(); ours {
-			leaving = append(leaving, n.ID)
-		}
-	}
+// listAllocs brings v.allocs up to date.
+func (v *View) listAllocs(ctx context.Context) error {
 	index, err := v.tableIndex(ctx, "/v1/allocations")
-	if err != nil || index != 0 && index == v.allocs.index && slices.Equal(leaving, v.allocs.leaving) {
+	if forbidden(err) {
+		return errNoNamespace
+	} else if err != nil || index != 0 && index == v.allocs.index {
 		return err
 	}
+	v.allocs = allocList{} // The old rows need not stay in memory beside the new.
+	rows, err := v.allocsWhere(ctx, notEnded, false)
+	if err == nil {
+		v.allocs = allocList{index, merge(rows)}
+	}
+	return err
+}
 
-	// Leaving nodes come first, so that any replacement they name already exists.
-	rows, err := v.allocsWhere(ctx, oneOf("NodeID", leaving), true)
+// allocsOn returns every allocation of the nodes, what replaced those that were drained,
+// and the rest of each service that has yet to move or to land. It makes at most three
+// requests, however many nodes there are.
+func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node) ([]allocRow, error) {
+	ids := lo.Map(nodes, func(n *nomad.Node, _ int) string { return n.ID })
+	own, err := v.allocsWhere(ctx, oneOf("NodeID", ids), true)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	live, err := v.allocsWhere(ctx, notEnded, false)
+	for i := range own {
+		own[i].onLeaving = slices.Contains(ids, own[i].Node)
+	}
+	nextIDs := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) { return a.Next, a.Migrating && a.Next != "" })
+	next, err := v.allocsWhere(ctx, oneOf("ID", nextIDs), false)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	rows = merge(rows, live)
-	ended, err := v.allocsWhere(ctx, oneOf("ID", unseenReplacements(rows)), false)
-	if err != nil {
-		return err
-	}
-	rows = merge(rows, ended)
-	for i, row := range rows {
-		_, rows[i].onLeaving = slices.BinarySearch(leaving, row.Node)
-	}
-	v.allocs = allocList{index: index, leaving: leaving, rows: rows}
-	return nil
+	running := lo.SliceToMap(next, func(a allocRow) (string, bool) { return a.ID, a.Status == nomad.AllocRunning })
+	unsettled := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
+		return a.Group.Job.Name, a.JobType == nomad.Service && (a.Wanted() || a.Migrating && !running[a.Next])
+	})
+	peers, err := v.allocsWhere(ctx, ofJobs(lo.Uniq(unsettled)), false)
+	return merge(own, next, peers), err
 }
 
 func (v *View) allocsWhere(ctx context.Context, filter string, taskStates bool) ([]allocRow, error) {
@@ -76,12 +90,16 @@ func (v *View) allocsWhere(ctx context.Context, filter string, taskStates bool) 
 		Filter:    filter,
 		Params:    map[string]string{"resources": "true", "task_states": strconv.FormatBool(taskStates)},
 	}
-	return getRows(ctx, v, "/v1/allocations", q, func(w *wireAlloc) (allocRow, error) {
+	rows, err := getRows(ctx, v, "/v1/allocations", q, func(w *wireAlloc) (allocRow, error) {
 		if w.ID == "" || w.NodeID == "" {
 			return allocRow{}, fmt.Errorf("an allocation of job %q lacks its ID or node", w.JobID)
 		}
 		return allocRow{Alloc: w.alloc(), createIndex: w.CreateIndex}, nil
 	})
+	if forbidden(err) {
+		return nil, errNoNamespace
+	}
+	return rows, err
 }
 
 // oneOf returns a filter for the given UUIDs, or "" for none. It matches short
@@ -90,31 +108,28 @@ func oneOf(field string, ids []string) string {
 	if len(ids) == 0 {
 		return ""
 	}
-	prefixes := make([]string, len(ids))
-	for i, id := range ids {
-		prefixes[i], _, _ = strings.Cut(id, "-")
-	}
+	prefixes := lo.Map(ids, func(id string, _ int) string { return strings.Split(id, "-")[0] })
 	return fmt.Sprintf(`%s matches "^(%s)"`, field, strings.Join(prefixes, "|"))
 }
 
-// merge returns the rows of both, sorted by ID. A row in first wins.
-func merge(first, second []allocRow) []allocRow {
-	rows := slices.Concat(first, second)
-	slices.SortStableFunc(rows, func(a, b allocRow) int { return cmp.Compare(a.ID, b.ID) })
-	return slices.CompactFunc(rows, func(a, b allocRow) bool { return a.ID == b.ID })
+var special = regexp.MustCompile(`[^\w-]`)
+
+// ofJobs returns a filter for the jobs' allocations that have not ended, or "" for none.
+// Any character that could mean something to the filter becomes a wildcard.
+func ofJobs(names []string) string {
+	switch {
+	case len(names) == 0:
+		return ""
+	case len(names) > maxNamed:
+		return notEnded
+	}
+	patterns := lo.Map(names, func(name string, _ int) string { return special.ReplaceAllString(name, ".") })
+	return fmt.Sprintf(`JobID matches "^(%s)$" and %s`, strings.Join(patterns, "|"), notEnded)
 }
 
-// unseenReplacements lists the allocations that took over from drained ones and
-// have finished already, which is how moved work is seen to fail.
-func unseenReplacements(rows []allocRow) []string {
-	var ids []string
-	for _, row := range rows {
-		if !row.Migrating || row.Next == "" {
-			continue
-		}
-		if _, seen := slices.BinarySearchFunc(rows, row.Next, func(r allocRow, id string) int { return cmp.Compare(r.ID, id) }); !seen {
-			ids = append(ids, row.Next)
-		}
-	}
-	return ids
+// merge returns the rows of all lists, sorted by ID. A row of an earlier list wins.
+func merge(lists ...[]allocRow) []allocRow {
+	rows := slices.Concat(lists...)
+	slices.SortStableFunc(rows, func(a, b allocRow) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(rows, func(a, b allocRow) bool { return a.ID == b.ID })
 }

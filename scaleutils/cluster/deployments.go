@@ -35,16 +35,23 @@ type promotedVersion struct {
 	deployment string
 }
 
-// deployments returns those that concern the jobs' current versions. It is read after
-// the jobs, so a deployment may be of a later version than its job.
-func (v *View) deployments(ctx context.Context, jobs map[nomad.JobID]*nomad.Job) (map[nomad.GroupID]*nomad.Deployment, error) {
+// readDeployments adds those that concern the jobs' current versions. They are read
+// after the jobs, so one may be of a later version than its job.
+func (v *View) readDeployments(ctx context.Context, r *reading) {
+	services := lo.PickBy(r.work.Jobs, func(_ nomad.JobID, j *nomad.Job) bool { return j.Type == nomad.Service })
+	moving := func(a allocRow) bool { return a.onLeaving && a.Wanted() && a.JobType == nomad.Service }
+	if len(services) == 0 || !r.whole() && !slices.ContainsFunc(r.rows, moving) {
+		return
+	}
 	listed, err := v.deploymentsWhere(ctx, unsettled)
 	if err != nil {
-		return nil, err
+		for id := range services {
+			r.work.Unread[id] = err.Error()
+		}
 	}
 	found := map[nomad.GroupID]*nomad.Deployment{}
 	for _, w := range lo.UniqBy(listed, wireDeployment.job) {
-		if job := jobs[w.job()]; job == nil || job.Type != nomad.Service || w.JobVersion < job.Version {
+		if job := services[w.job()]; job == nil || w.JobVersion < job.Version {
 			continue
 		}
 		for name, state := range w.TaskGroups {
@@ -53,7 +60,8 @@ func (v *View) deployments(ctx context.Context, jobs map[nomad.JobID]*nomad.Job)
 			}
 		}
 	}
-	return found, v.findPromoted(ctx, lo.PickBy(found, func(_ nomad.GroupID, d *nomad.Deployment) bool { return d.Canaries }))
+	r.work.Deployments = found
+	v.findPromoted(ctx, r, lo.PickBy(found, func(_ nomad.GroupID, d *nomad.Deployment) bool { return d.Canaries }))
 }
 
 // deploymentsWhere lists the newest first.
@@ -65,14 +73,11 @@ func (v *View) deploymentsWhere(ctx context.Context, filter string) ([]wireDeplo
 
 // findPromoted fills in the version that each group with canaries falls back on. Nomad
 // takes that of the newest deployment that was promoted or had no canaries.
-func (v *View) findPromoted(ctx context.Context, waiting map[nomad.GroupID]*nomad.Deployment) error {
+func (v *View) findPromoted(ctx context.Context, r *reading, waiting map[nomad.GroupID]*nomad.Deployment) {
 	if len(waiting) == 0 {
-		return nil
+		return
 	}
 	history, err := v.deploymentsWhere(ctx, "")
-	if err != nil {
-		return err
-	}
 	var groups []nomad.GroupID
 	var versions []promotedVersion
 	for id := range waiting {
@@ -80,23 +85,31 @@ func (v *View) findPromoted(ctx context.Context, waiting map[nomad.GroupID]*noma
 			state, has := w.TaskGroups[id.Name]
 			return w.job() == id.Job && has && !state.awaitsPromotion()
 		})
-		if found && w.TaskGroups[id.Name].UnhealthyAllocs == 0 {
+		if err != nil {
+			r.work.Unread[id.Job] = err.Error()
+		} else if found && (w.Status == api.DeploymentStatusSuccessful || w.TaskGroups[id.Name].UnhealthyAllocs == 0) {
 			groups, versions = append(groups, id), append(versions, promotedVersion{jobVersion{id.Job, w.JobVersion}, w.ID})
 		}
 	}
-	jobs, err := v.jobs.promoted.all(ctx, versions, v.jobOfVersion)
-	for i, id := range groups {
-		waiting[id].Promoted = jobs[i]
+	if r.whole() {
+		v.promoted.keep(versions)
 	}
-	return err
+	known := func(_ promotedVersion, job *nomad.Job) bool { return job != nil }
+	for i, got := range v.promoted.get(ctx, versions, source[promotedVersion, *nomad.Job]{v.fetches, known, v.jobOfVersion(r.rows)}) {
+		if waiting[groups[i]].Promoted = got.value; got.err != nil {
+			r.work.Unread[groups[i].Job] = got.err.Error()
+		}
+	}
 }
 
-// jobOfVersion reads a version through one of its allocations, and returns nil if it has none.
-func (v *View) jobOfVersion(ctx context.Context, want promotedVersion) (*nomad.Job, error) {
-	row, found := lo.Find(v.allocs.rows, func(r allocRow) bool { return r.Wanted() && r.Group.Job == want.job && r.JobVersion == want.version })
-	if !found {
-		return nil, nil
+// jobOfVersion reads a version through one of its allocations, and gives nil if it has none.
+func (v *View) jobOfVersion(rows []allocRow) func(context.Context, promotedVersion) (*nomad.Job, error) {
+	return func(ctx context.Context, want promotedVersion) (*nomad.Job, error) {
+		row, found := lo.Find(rows, func(a allocRow) bool { return a.Wanted() && a.Group.Job == want.job && a.JobVersion == want.version })
+		if !found {
+			return nil, nil
+		}
+		wire, err := v.jobOfAlloc(ctx, want.job.Namespace, row.ID)
+		return wire.job(want.job), err
 	}
-	wire, err := v.jobOfAlloc(ctx, want.job.Namespace, row.ID)
-	return wire.job(want.job), err
 }

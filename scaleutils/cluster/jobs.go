@@ -2,12 +2,12 @@ package cluster
 
 import (
 	"context"
-	"maps"
 	"math"
 	"net/url"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -16,18 +16,9 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// jobCache holds the jobs that have been read. Listing jobs would need a right
-// that the plugin can do without, so it learns of changes from allocations and
-// blocked evaluations: a new version of a job shows in one or the other.
-type jobCache struct {
-	mu     sync.Mutex
-	latest map[nomad.JobID]cachedJob
-	// own are the jobs that leaving allocations were started from.
-	own memo[jobVersion, map[string]*ownGroup]
-	// promoted are the versions that jobs run beside their canaries.
-	promoted memo[promotedVersion, *nomad.Job]
-}
-
+// cachedJob is a job as it was last read. Listing jobs would need a right that the
+// plugin can do without, so it learns of changes from allocations and blocked
+// evaluations: a new version of a job shows in one or the other.
 type cachedJob struct {
 	// job is nil if it was stopped or purged.
 	job *nomad.Job
@@ -43,45 +34,91 @@ type jobEvidence struct {
 	// since is an index from which the job has existed as it is, but for its
 	// version. A job that is purged and run again starts at version 0.
 	since uint64
+	// exact is true if a node that is leaving runs it, so that no sibling may stand for it.
+	exact bool
 }
 
-// current returns the jobs that there is evidence of.
-func (c *jobCache) current(ctx context.Context, v *View, evidence map[nomad.JobID]jobEvidence, index uint64) (map[nomad.JobID]*nomad.Job, error) {
-	known := make(map[nomad.JobID]cachedJob, len(evidence))
-	var outdated []nomad.JobID
-	for id, e := range evidence {
-		if cached := c.latest[id]; cached.job != nil && cached.job.Version >= e.version && cached.asOf >= e.since {
-			known[id] = cached
-		} else {
-			outdated = append(outdated, id)
-		}
-	}
-	c.latest = known
+var childName = regexp.MustCompile(`^(.+)/(dispatch|periodic)-[^/]+$`)
 
-	err := each(ctx, outdated, func(ctx context.Context, id nomad.JobID) error {
-		wire, err := v.readJob(ctx, id, evidence[id])
+// parentOf returns the job that a dispatched or periodic job came from, or else the job itself.
+func parentOf(id nomad.JobID) nomad.JobID {
+	if match := childName.FindStringSubmatch(id.Name); match != nil {
+		id.Name = match[1]
+	}
+	return id
+}
+
+// readJobs reads the jobs that there is evidence of. One child of a parent stands for
+// its siblings, of which there may be thousands.
+func (v *View) readJobs(ctx context.Context, r *reading) {
+	evidence, index := gatherEvidence(r)
+	current := func(id nomad.JobID, c cachedJob) bool {
+		return c.job != nil && c.job.Version >= evidence[id].version && c.asOf >= evidence[id].since
+	}
+	standIns := v.chooseStandIns(evidence, current)
+	ids := lo.Uniq(lo.Values(standIns))
+	if r.whole() {
+		v.jobs.keep(ids)
+	}
+	read := v.jobs.get(ctx, ids, source[nomad.JobID, cachedJob]{v.fetches, current, func(ctx context.Context, id nomad.JobID) (cachedJob, error) {
+		wire, err := v.readJob(ctx, id, evidence[id].newest)
 		if notFound(err) || err == nil && wire.Stop {
-			return nil
+			return cachedJob{}, nil
 		}
-		if err != nil {
-			return err
+		return cachedJob{job: wire.job(id), asOf: index}, err
+	}})
+	byID := lo.SliceToMap(lo.Zip2(ids, read), lo.Tuple2[nomad.JobID, fetched[cachedJob]].Unpack)
+	r.work.Jobs = make(map[nomad.JobID]*nomad.Job, len(standIns))
+	for id, standIn := range standIns {
+		switch got := byID[standIn]; {
+		case got.err != nil:
+			r.work.Unread[id] = got.err.Error()
+		case got.value.job != nil && id == standIn:
+			r.work.Jobs[id] = got.value.job
+		case got.value.job != nil:
+			r.work.Jobs[id] = new(*got.value.job)
+			r.work.Jobs[id].ID = id
+		case id != standIn:
+			r.work.Unread[id] = "job " + standIn.String() + ", which stood for it, has just ended"
 		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		known[id] = cachedJob{job: wire.job(id), asOf: index}
-		return nil
-	})
-	return lo.MapValues(known, func(c cachedJob, _ nomad.JobID) *nomad.Job { return c.job }), err
+	}
 }
 
-// readJob reads a job whose name has a slash through an allocation, as Nomad
-// takes "web/summary" for the summary of "web". Most such jobs are periodic or
-// dispatched children, which have only the one version.
-func (v *View) readJob(ctx context.Context, id nomad.JobID, e jobEvidence) (wireJob, error) {
-	if strings.Contains(id.Name, "/") && e.newest != "" {
-		return v.jobOfAlloc(ctx, id.Namespace, e.newest)
+// chooseStandIns maps each job to the one that is read for it. Among siblings that is
+// one which has been read already, or else the newest, which is the last to end.
+func (v *View) chooseStandIns(evidence map[nomad.JobID]jobEvidence, current func(nomad.JobID, cachedJob) bool) map[nomad.JobID]nomad.JobID {
+	standIns, families := make(map[nomad.JobID]nomad.JobID, len(evidence)), map[nomad.JobID][]nomad.JobID{}
+	for id, e := range evidence {
+		if parent := parentOf(id); parent == id || e.exact {
+			standIns[id] = id
+		} else {
+			families[parent] = append(families[parent], id)
+		}
 	}
-	wire, _, err := get[wireJob](ctx, v, "/v1/job/"+url.PathEscape(id.Name), api.QueryOptions{Namespace: id.Namespace})
+	for _, children := range families {
+		chosen := lo.MaxBy(children, func(a, b nomad.JobID) bool { return evidence[a].since > evidence[b].since })
+		if i := slices.IndexFunc(v.jobs.peek(children, current), func(f fetched[cachedJob]) bool { return f.err == nil }); i >= 0 {
+			chosen = children[i]
+		}
+		for _, id := range children {
+			standIns[id] = chosen
+		}
+	}
+	return standIns
+}
+
+// readJob reads the current version of a job. Nomad routes by the end of the path, and
+// takes "web/summary" for the summary of "web", so such a name needs a known ending.
+func (v *View) readJob(ctx context.Context, id nomad.JobID, allocID string) (wireJob, error) {
+	q, endpoint := api.QueryOptions{Namespace: id.Namespace}, "/v1/job/"+url.PathEscape(id.Name)
+	switch {
+	case path.Clean("/"+id.Name) != "/"+id.Name && allocID != "":
+		return v.jobOfAlloc(ctx, id.Namespace, allocID) // No path leads to a name such as "a//b".
+	case strings.Contains(id.Name, "/"):
+		wire, _, err := get[struct{ Versions []wireJob }](ctx, v, endpoint+"/versions", q)
+		return lo.FirstOr(wire.Versions, wireJob{Stop: true}), err
+	}
+	wire, _, err := get[wireJob](ctx, v, endpoint, q)
 	return wire, err
 }
 
@@ -91,12 +128,12 @@ func (v *View) jobOfAlloc(ctx context.Context, namespace, allocID string) (wireJ
 	return wire.Job, err
 }
 
-// gatherEvidence finds the jobs that have wanted or queued allocations, and the
-// services that a drain of ours has left with neither.
-func gatherEvidence(nodes []*nomad.Node, rows []allocRow, blocked []blockedEval) map[nomad.JobID]jobEvidence {
-	evidence := map[nomad.JobID]jobEvidence{}
-	for _, row := range rows {
-		if !row.Wanted() {
+// gatherEvidence finds the jobs that have wanted or queued allocations, and the services
+// that a drain of ours has left with neither. It also returns an index that Nomad has reached.
+func gatherEvidence(r *reading) (evidence map[nomad.JobID]jobEvidence, index uint64) {
+	evidence = map[nomad.JobID]jobEvidence{}
+	for _, row := range r.rows {
+		if index = max(index, row.createIndex); !row.Wanted() {
 			continue
 		}
 		e, seen := evidence[row.Group.Job]
@@ -106,26 +143,21 @@ func gatherEvidence(nodes []*nomad.Node, rows []allocRow, blocked []blockedEval)
 		if row.JobVersion >= e.version {
 			e.version, e.newest = row.JobVersion, row.ID
 		}
-		e.since = min(e.since, row.createIndex)
+		e.since, e.exact = min(e.since, row.createIndex), e.exact || row.onLeaving
 		evidence[row.Group.Job] = e
 	}
-	for _, eval := range blocked {
+	for _, eval := range r.blocked {
 		e := evidence[eval.job()]
-		e.since = max(e.since, eval.CreateIndex)
+		e.since, index = max(e.since, eval.CreateIndex), max(index, eval.CreateIndex)
 		evidence[eval.job()] = e
 	}
-	for _, row := range rows {
-		if _, seen := evidence[row.Group.Job]; !seen && row.onLeaving && row.Migrating && row.JobType == nomad.Service && isReady(nodes, row.Node) {
+	for _, row := range r.rows {
+		if _, seen := evidence[row.Group.Job]; !seen && row.onLeaving && row.Migrating && row.JobType == nomad.Service {
 			// Only the job tells one that was stopped from one that has no place.
-			evidence[row.Group.Job] = jobEvidence{since: math.MaxUint64}
+			evidence[row.Group.Job] = jobEvidence{since: math.MaxUint64, exact: true}
 		}
 	}
-	return evidence
-}
-
-func isReady(nodes []*nomad.Node, id string) bool {
-	i, found := slices.BinarySearchFunc(nodes, id, func(n *nomad.Node, id string) int { return strings.Compare(n.ID, id) })
-	return found && nodes[i].Status == nomad.NodeReady
+	return evidence, index
 }
 
 type jobVersion struct {
@@ -140,30 +172,35 @@ type ownGroup struct {
 	volumes  []nomad.VolumeRequest
 }
 
-// ofLeaving returns, by allocation ID, the group of each one on a leaving node.
-func (c *jobCache) ofLeaving(ctx context.Context, v *View, rows []allocRow) (map[string]*ownGroup, error) {
-	allocs := map[jobVersion][]allocRow{}
-	for _, row := range rows {
-		if row.onLeaving {
-			key := jobVersion{row.Group.Job, row.JobVersion}
-			allocs[key] = append(allocs[key], row)
+// readOwnGroups returns, by allocation ID, the group of each one on a leaving node.
+func (v *View) readOwnGroups(ctx context.Context, r *reading) map[string]*ownGroup {
+	allocs := lo.GroupBy(lo.Filter(r.rows, func(a allocRow, _ int) bool { return a.onLeaving }), func(a allocRow) jobVersion {
+		if a.Finished() && !a.TasksRunning {
+			return jobVersion{parentOf(a.Group.Job), a.JobVersion} // Only its volumes still matter.
 		}
+		return jobVersion{a.Group.Job, a.JobVersion}
+	})
+	keys := lo.Keys(allocs)
+	if r.whole() {
+		v.own.keep(keys)
 	}
-	keys := slices.Collect(maps.Keys(allocs))
-	jobs, err := c.own.all(ctx, keys, func(ctx context.Context, key jobVersion) (map[string]*ownGroup, error) {
+	type groups = map[string]*ownGroup
+	jobs := v.own.get(ctx, keys, source[jobVersion, groups]{v.fetches, always[jobVersion, groups], func(ctx context.Context, key jobVersion) (groups, error) {
 		// An allocation that still runs cannot have been collected meanwhile.
-		sample := allocs[key][max(0, slices.IndexFunc(allocs[key], func(r allocRow) bool { return !r.Finished() }))]
+		sample := lo.FindOrElse(allocs[key], allocs[key][0], func(a allocRow) bool { return !a.Finished() })
 		wire, err := v.jobOfAlloc(ctx, key.job.Namespace, sample.ID)
 		if notFound(err) {
 			return nil, nil
 		}
 		return wire.ownGroups(), err
-	})
-	groups := map[string]*ownGroup{}
+	}})
+	own := groups{}
 	for i, key := range keys {
 		for _, row := range allocs[key] {
-			groups[row.ID] = jobs[i][row.Group.Name]
+			if own[row.ID] = jobs[i].value[row.Group.Name]; jobs[i].err != nil {
+				r.work.Unread[row.Group.Job] = jobs[i].err.Error()
+			}
 		}
 	}
-	return groups, err
+	return own
 }

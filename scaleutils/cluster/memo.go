@@ -2,10 +2,27 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"sync"
+	"time"
 
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/panics"
 	"github.com/sourcegraph/conc/pool"
+	"golang.org/x/sync/semaphore"
 )
+
+const (
+	// maxFetches is the share of maxRequests that single objects get, so that those
+	// which hang never keep a list waiting.
+	maxFetches = maxRequests - 2
+	// fetchTimeout bounds the read of one object, and patience a caller's wait for it.
+	fetchTimeout = 15 * time.Second
+	patience     = 2 * time.Second
+)
+
+var errSlow = errors.New("nomad: no answer yet")
 
 // revision names one state of an object: it changes whenever the object does.
 type revision struct {
@@ -13,54 +30,154 @@ type revision struct {
 	ModifyIndex uint64
 }
 
-// memo remembers objects that have to be fetched one by one.
+// memo remembers objects that have to be fetched one by one. Each fetch fails alone,
+// and runs on when its caller stops waiting.
 type memo[K comparable, V any] struct {
 	mu      sync.Mutex
-	entries map[K]V
+	entries map[K]*entry[V]
+	// progress is when a fetch last ended.
+	progress time.Time
 }
 
-// all returns the value of each key, fetching those that it lacks, and forgets
-// every other key. What was fetched before a failure is kept, so that a cluster
-// too large to read inside one deadline is read over several.
-func (m *memo[K, V]) all(ctx context.Context, keys []K, fetch func(context.Context, K) (V, error)) ([]V, error) {
-	values := make([]V, len(keys))
-	kept := make(map[K]V, len(keys))
-	var missing []int
+type entry[V any] struct {
+	// value is the last that was read, and asOf is when its fetch was asked for.
+	value V
+	asOf  time.Time
+	err   error
+	// done is nil unless a fetch is queued or running. began is zero while it is queued.
+	done  chan struct{}
+	began time.Time
+}
 
-	m.mu.Lock()
-	for i, key := range keys {
-		if value, ok := m.entries[key]; ok {
-			values[i], kept[key] = value, value
-		} else {
-			missing = append(missing, i)
-		}
+// fetched is an object, or why it is not known. Beside an error, the value is an
+// outdated one or none.
+type fetched[V any] struct {
+	value V
+	err   error
+}
+
+// source says how to get objects.
+type source[K comparable, V any] struct {
+	slots *semaphore.Weighted
+	// current reports whether a value that was read earlier still holds.
+	current func(K, V) bool
+	fetch   func(context.Context, K) (V, error)
+}
+
+func always[K, V any](K, V) bool { return true }
+func never[K, V any](K, V) bool  { return false }
+
+// get returns the object of each key, and fetches those that it lacks.
+func (m *memo[K, V]) get(ctx context.Context, keys []K, from source[K, V]) []fetched[V] {
+	asked := time.Now()
+	current := func(key K, e *entry[V]) bool {
+		return !e.asOf.Before(asked) || !e.asOf.IsZero() && from.current(key, e.value)
 	}
-	m.entries = kept
-	m.mu.Unlock()
+	// A fetch that was already running may bring an object from before the change.
+	for _, retry := range []bool{true, false} {
+		m.await(ctx, m.start(ctx, keys, from, func(key K, e *entry[V]) bool { return !current(key, e) && (retry || e.err == nil) }), asked)
+	}
+	return m.read(keys, current)
+}
 
-	return values, each(ctx, missing, func(ctx context.Context, i int) error {
-		value, err := fetch(ctx, keys[i])
-		if err != nil {
-			return err
+// peek is get without a fetch.
+func (m *memo[K, V]) peek(keys []K, current func(K, V) bool) []fetched[V] {
+	return m.read(keys, func(key K, e *entry[V]) bool { return !e.asOf.IsZero() && current(key, e.value) })
+}
+
+func (m *memo[K, V]) read(keys []K, current func(K, *entry[V]) bool) []fetched[V] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return lo.Map(keys, func(key K, _ int) fetched[V] {
+		e := m.entries[key]
+		switch {
+		case e == nil:
+			return fetched[V]{err: errSlow}
+		case current(key, e):
+			return fetched[V]{value: e.value}
 		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		values[i], m.entries[keys[i]] = value, value
-		return nil
+		return fetched[V]{value: e.value, err: lo.CoalesceOrEmpty(e.err, errSlow)}
 	})
 }
 
-// together returns a group of reads that ends at its first failure. A panic in
-// one of them surfaces in the caller of Wait, where it can be recovered.
-func together(ctx context.Context) *pool.ContextPool {
-	return pool.New().WithMaxGoroutines(maxRequests).WithContext(ctx).WithCancelOnError().WithFirstError()
+// start has the wanted keys fetched in the background, and returns their entries.
+func (m *memo[K, V]) start(ctx context.Context, keys []K, from source[K, V], wanted func(K, *entry[V]) bool) (pending []*entry[V]) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.entries == nil {
+		m.entries = map[K]*entry[V]{}
+	}
+	var fetches []func()
+	for _, key := range keys {
+		e := m.entries[key]
+		if e == nil {
+			e = &entry[V]{}
+			m.entries[key] = e
+		}
+		if !wanted(key, e) {
+			continue
+		}
+		if pending = append(pending, e); e.done == nil {
+			e.done, e.began = make(chan struct{}), time.Time{}
+			fetches = append(fetches, func() { m.fetch(context.WithoutCancel(ctx), key, e, from) })
+		}
+	}
+	if len(fetches) > 0 {
+		go func() {
+			workers := pool.New().WithMaxGoroutines(maxFetches)
+			for _, fetch := range fetches {
+				workers.Go(fetch)
+			}
+			workers.Wait()
+		}()
+	}
+	return pending
 }
 
-// each runs read on every item, several at a time.
-func each[T any](ctx context.Context, items []T, read func(context.Context, T) error) error {
-	reads := together(ctx)
-	for _, item := range items {
-		reads.Go(func(ctx context.Context) error { return read(ctx, item) })
+func (m *memo[K, V]) fetch(ctx context.Context, key K, e *entry[V], from source[K, V]) {
+	_ = from.slots.Acquire(ctx, 1) // This context never ends.
+	defer from.slots.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	m.mu.Lock()
+	e.began = time.Now()
+	m.mu.Unlock()
+
+	var got fetched[V]
+	if caught := panics.Try(func() { got.value, got.err = from.fetch(ctx, key) }); caught != nil {
+		got.err = caught.AsError()
 	}
-	return reads.Wait()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e.err = got.err; got.err == nil {
+		e.value, e.asOf = got.value, e.began
+	}
+	close(e.done)
+	e.done, m.progress = nil, time.Now()
+}
+
+// await waits for the fetches, but not for one that is slow, nor for a queue that stands still.
+func (m *memo[K, V]) await(ctx context.Context, pending []*entry[V], asked time.Time) {
+	for len(pending) > 0 && ctx.Err() == nil {
+		m.mu.Lock()
+		done, since := pending[0].done, lo.CoalesceOrEmpty(pending[0].began, lo.Latest(asked, m.progress))
+		m.mu.Unlock()
+		if done == nil || time.Since(since) >= patience {
+			pending = pending[1:]
+			continue
+		}
+		select {
+		case <-done:
+		case <-time.After(patience - time.Since(since)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// keep forgets every other key.
+func (m *memo[K, V]) keep(keys []K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	kept := lo.Keyify(keys)
+	maps.DeleteFunc(m.entries, func(key K, _ *entry[V]) bool { return !lo.HasKey(kept, key) })
 }

@@ -23,8 +23,8 @@ func (e blockedEval) job() nomad.JobID { return nomad.JobID{Namespace: e.Namespa
 
 // blockedEvals returns the newest blocked evaluation of each job that could run
 // on any node, sorted by job.
-func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, uint64, error) {
-	evals, index, err := get[[]blockedEval](ctx, v, "/v1/evaluations", api.QueryOptions{
+func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, error) {
+	evals, _, err := get[[]blockedEval](ctx, v, "/v1/evaluations", api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Params:    map[string]string{"status": api.EvalStatusBlocked},
 	})
@@ -32,7 +32,7 @@ func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, uint64, error) 
 	slices.SortFunc(evals, func(a, b blockedEval) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.JobID, b.JobID), cmp.Compare(b.CreateIndex, a.CreateIndex))
 	})
-	return slices.CompactFunc(evals, func(a, b blockedEval) bool { return a.job() == b.job() }), index, err
+	return slices.CompactFunc(evals, func(a, b blockedEval) bool { return a.job() == b.job() }), err
 }
 
 // queued counts the allocations that wait for a place. An evaluation keeps its

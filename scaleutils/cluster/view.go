@@ -1,8 +1,9 @@
 // Package cluster is the plugin's connection to Nomad: a cached view that all
 // pools share, and the calls that drain, restore and purge a node.
 //
-// No cache is trusted for its age. Each read first asks Nomad for the index of
-// the table concerned, which costs one row, and downloads only what changed.
+// No cache is trusted for its age. Each read asks Nomad for a list, or for its index,
+// and fetches only the objects that have changed. An object that cannot be fetched is
+// marked as unread, and fails nothing else.
 package cluster
 
 import (
@@ -34,34 +35,48 @@ type View struct {
 	// writes counts our changes, so that no reading from before one is shared.
 	writes atomic.Uint64
 
+	// fetches bounds the reads of single objects.
+	fetches *semaphore.Weighted
+	// origin tells whether another view's objects are of the same cluster.
+	origin [2]string
+	*objects
+
 	nodesTurn *semaphore.Weighted
 	nodeList  nodeList
-	details   *memo[revision, *nomad.Node]
-
-	workTurn *semaphore.Weighted
-	allocs   allocList
-	jobs     jobCache
-	deny     denyProbe
-	volumes  memo[volumeRevision, *nomad.DynamicVolume]
+	workTurn  *semaphore.Weighted
+	allocs    allocList
+	denyTurn  *semaphore.Weighted
+	deny      denyProbe
 }
 
-// New returns a view of the cluster at cfg, and makes no request. If previous
-// is not nil, the nodes that it has read need not be read again.
+// objects are what has been read one by one.
+type objects struct {
+	details memo[string, detail]
+	jobs    memo[nomad.JobID, cachedJob]
+	// own are the jobs that leaving allocations were started from, and promoted the
+	// versions that jobs run beside their canaries.
+	own      memo[jobVersion, map[string]*ownGroup]
+	promoted memo[promotedVersion, *nomad.Job]
+	csi      memo[volumeID, *nomad.CSIVolume]
+	dynamic  memo[volumeRevision, *nomad.DynamicVolume]
+}
+
+// New returns a view of the cluster at cfg, and makes no request. If previous is a
+// view of the same cluster, the objects that it has read need not be read again.
 func New(cfg api.Config, previous *View) (*View, error) {
 	client, err := api.NewClient(&cfg)
 	if err != nil {
 		return nil, err
 	}
 	v := &View{
-		client:    client,
-		slots:     semaphore.NewWeighted(maxRequests),
-		nodesTurn: semaphore.NewWeighted(1),
-		workTurn:  semaphore.NewWeighted(1),
-		details:   &memo[revision, *nomad.Node]{},
+		client: client, origin: [2]string{cfg.Address, cfg.Region}, objects: &objects{},
+		slots: semaphore.NewWeighted(maxRequests), fetches: semaphore.NewWeighted(maxFetches),
+		nodesTurn: semaphore.NewWeighted(1), workTurn: semaphore.NewWeighted(1), denyTurn: semaphore.NewWeighted(1),
 	}
 	if previous != nil {
-		v.details = previous.details
-		previous.client.Close()
+		if previous.client.Close(); previous.origin == v.origin {
+			v.objects = previous.objects
+		}
 	}
 	return v, nil
 }
@@ -98,6 +113,31 @@ func get[T any](ctx context.Context, v *View, path string, q api.QueryOptions) (
 func (v *View) tableIndex(ctx context.Context, path string) (uint64, error) {
 	_, index, err := get[[]struct{}](ctx, v, path, api.QueryOptions{Namespace: api.AllNamespacesNamespace, PerPage: 1})
 	return index, err
+}
+
+// table is how a list stood when it was last read.
+type table struct {
+	index uint64
+	// busy is true if it had changed by the time before, too. Asking for the index of
+	// such a list is a request wasted.
+	busy, changed bool
+}
+
+// unchanged reports whether the last reading of the list still holds.
+func (t *table) unchanged(ctx context.Context, v *View, path string) (bool, error) {
+	if t.index == 0 || t.busy {
+		return false, nil
+	}
+	index, err := v.tableIndex(ctx, path)
+	if err == nil && index == t.index {
+		t.changed = false
+	}
+	return err == nil && index == t.index, err
+}
+
+func (t *table) listedAt(index uint64) {
+	changed := t.index != 0 && index != t.index
+	t.index, t.busy, t.changed = index, changed && t.changed, changed
 }
 
 func hasStatus(err error, status int) bool {

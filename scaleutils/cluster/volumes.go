@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 
 	"aws-ec2/scaleutils/nomad"
 )
@@ -22,82 +24,82 @@ type volumeRevision struct {
 
 // readVolumes fills in the volumes that work uses. A cluster that uses none
 // costs no request.
-func (v *View) readVolumes(ctx context.Context, nodes []*nomad.Node, work *nomad.Work, leaving map[string]*ownGroup) (err error) {
-	work.CSIVolumes, err = v.csiVolumes(ctx, csiVolumesOf(work, leaving))
+func (v *View) readVolumes(ctx context.Context, r *reading, own map[string]*ownGroup) {
+	users := csiUsers(r, own)
+	ids := slices.SortedFunc(maps.Keys(users), func(a, b volumeID) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.ID, b.ID)) })
+	// Each is read afresh, as only that shows its claims.
+	for i, got := range v.csi.get(ctx, ids, source[volumeID, *nomad.CSIVolume]{v.fetches, never[volumeID, *nomad.CSIVolume], v.readCSIVolume}) {
+		if got.err != nil {
+			r.work.Unread[users[ids[i]]] = got.err.Error()
+		} else if got.value != nil {
+			r.work.CSIVolumes = append(r.work.CSIVolumes, got.value)
+		}
+	}
 	hasDynamic := func(n *nomad.Node) bool {
 		return slices.ContainsFunc(n.HostVolumes, func(h nomad.HostVolume) bool { return h.ID != "" })
 	}
-	if err == nil && slices.ContainsFunc(nodes, hasDynamic) {
-		work.DynamicVolumes, err = v.dynamicVolumes(ctx)
+	if r.whole() {
+		if v.csi.keep(ids); slices.ContainsFunc(r.nodes, hasDynamic) {
+			r.work.DynamicVolumes = v.dynamicVolumes(ctx)
+		}
 	}
-	return err
 }
 
-// csiVolumesOf lists the CSI volumes that allocations hold or will ask for.
-func csiVolumesOf(work *nomad.Work, leaving map[string]*ownGroup) []volumeID {
-	var ids []volumeID
+// csiUsers maps the CSI volumes that allocations hold, or will ask for, to a job that uses
+// each. A removal needs only those that its own allocations have yet to release.
+func csiUsers(r *reading, own map[string]*ownGroup) map[volumeID]nomad.JobID {
+	users := map[volumeID]nomad.JobID{}
 	add := func(job nomad.JobID, requests []nomad.VolumeRequest, index string) {
-		for _, r := range requests {
-			switch {
-			case r.CSI && r.PerAlloc:
-				ids = append(ids, volumeID{job.Namespace, r.Source + index})
-			case r.CSI:
-				ids = append(ids, volumeID{job.Namespace, r.Source})
+		for _, request := range requests {
+			if request.CSI {
+				users[volumeID{job.Namespace, request.Source + lo.Ternary(request.PerAlloc, index, "")}] = job
 			}
 		}
 	}
-	for _, a := range work.Allocs {
+	for _, a := range r.work.Allocs {
 		index := a.Name[max(0, strings.LastIndexByte(a.Name, '[')):]
-		if group := work.JobAfterMove(a).Group(a.Group.Name); group != nil {
+		if group := r.work.JobAfterMove(a).Group(a.Group.Name); group != nil && r.whole() {
 			add(a.Group.Job, group.Volumes, index)
 		}
-		if group := leaving[a.ID]; group != nil {
+		if group := own[a.ID]; group != nil && a.Finished() {
 			add(a.Group.Job, group.volumes, index)
 		}
 	}
-	for _, q := range work.Queued {
-		group := work.Group(q.Group)
+	for _, q := range lo.Ternary(r.whole(), r.work.Queued, nil) {
+		group := r.work.Group(q.Group)
 		for i := range group.Count {
 			add(q.Group.Job, group.Volumes, fmt.Sprintf("[%d]", i))
 		}
 	}
-	slices.SortFunc(ids, func(a, b volumeID) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.ID, b.ID)) })
-	return slices.Compact(ids)
+	return users
 }
 
-// csiVolumes reads each volume afresh, as only that shows its claims.
-func (v *View) csiVolumes(ctx context.Context, ids []volumeID) ([]*nomad.CSIVolume, error) {
-	volumes := make([]*nomad.CSIVolume, len(ids))
-	reads := together(ctx)
-	for i, id := range ids {
-		reads.Go(func(ctx context.Context) error {
-			wire, _, err := get[wireCSIVolume](ctx, v, "/v1/volume/csi/"+url.PathEscape(id.ID), api.QueryOptions{Namespace: id.Namespace})
-			if notFound(err) {
-				return nil
-			}
-			volumes[i] = wire.volume(id)
-			return err
-		})
+func (v *View) readCSIVolume(ctx context.Context, id volumeID) (*nomad.CSIVolume, error) {
+	wire, _, err := get[wireCSIVolume](ctx, v, "/v1/volume/csi/"+url.PathEscape(id.ID), api.QueryOptions{Namespace: id.Namespace})
+	if notFound(err) {
+		return nil, nil
 	}
-	err := reads.Wait()
-	return slices.DeleteFunc(volumes, func(vol *nomad.CSIVolume) bool { return vol == nil }), err
+	return wire.volume(id), err
 }
 
-// dynamicVolumes reads those that the token may see. Work that needs any other
-// cannot be judged, and so keeps its node.
-func (v *View) dynamicVolumes(ctx context.Context) ([]*nomad.DynamicVolume, error) {
-	revisions, _, err := get[[]volumeRevision](ctx, v, "/v1/volumes", api.QueryOptions{
+// dynamicVolumes returns those that can be read. Work that needs any other cannot be
+// judged, and so keeps its node.
+func (v *View) dynamicVolumes(ctx context.Context) []*nomad.DynamicVolume {
+	revisions, _, _ := get[[]volumeRevision](ctx, v, "/v1/volumes", api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Params:    map[string]string{"type": "host"},
 	})
-	if err != nil && !forbidden(err) {
-		return nil, err
-	}
-	return v.volumes.all(ctx, revisions, func(ctx context.Context, r volumeRevision) (*nomad.DynamicVolume, error) {
-		wire, _, err := get[wireDynamicVolume](ctx, v, "/v1/volume/host/"+url.PathEscape(r.ID), api.QueryOptions{Namespace: r.Namespace})
-		if notFound(err) {
-			err = nil
-		}
-		return wire.volume(volumeID{r.Namespace, r.ID}), err
+	v.dynamic.keep(revisions)
+	from := source[volumeRevision, *nomad.DynamicVolume]{v.fetches, always[volumeRevision, *nomad.DynamicVolume], v.readDynamicVolume}
+	return lo.FilterMap(v.dynamic.get(ctx, revisions, from), func(got fetched[*nomad.DynamicVolume], _ int) (*nomad.DynamicVolume, bool) {
+		return got.value, got.err == nil
 	})
+}
+
+func (v *View) readDynamicVolume(ctx context.Context, r volumeRevision) (*nomad.DynamicVolume, error) {
+	wire, _, err := get[wireDynamicVolume](ctx, v, "/v1/volume/host/"+url.PathEscape(r.ID), api.QueryOptions{Namespace: r.Namespace})
+	if notFound(err) {
+		err = nil
+	}
+	return wire.volume(volumeID{r.Namespace, r.ID}), err
 }

@@ -28,26 +28,31 @@ type wireStanding struct {
 	StatusUpdatedAt       int64
 	SchedulingEligibility string
 	DrainStrategy         *struct{ ForceDeadline time.Time }
-	LastDrain             struct {
-		Status               nomad.DrainStatus
-		StartedAt, UpdatedAt time.Time
-		Meta                 map[string]string
-	}
-	Events []struct {
+	LastDrain             wireLastDrain
+	Events                []struct {
 		Message   string
 		Timestamp time.Time
 	}
 }
 
+type wireLastDrain struct {
+	Status               nomad.DrainStatus
+	StartedAt, UpdatedAt time.Time
+	Meta                 map[string]string
+}
+
+func (w *wireLastDrain) drain() nomad.Drain {
+	return nomad.Drain{Status: w.Status, Started: w.StartedAt, Updated: w.UpdatedAt, Marker: nomad.ParseMarker(w.Meta)}
+}
+
 func (w *wireStanding) drain() nomad.Drain {
-	last := w.LastDrain
-	drain := nomad.Drain{Status: last.Status, Started: last.StartedAt, Updated: last.UpdatedAt, Marker: nomad.ParseMarker(last.Meta)}
+	drain := w.LastDrain.drain()
 	if w.DrainStrategy != nil {
 		drain.Status, drain.Deadline = nomad.DrainRunning, w.DrainStrategy.ForceDeadline
 	} else if drain.Status != "" {
 		drain.Superseded = w.superseded()
 	}
-	if drain.ByClient = last.Meta["message"] == "shutting down"; drain.ByClient {
+	if drain.ByClient = w.LastDrain.Meta["message"] == "shutting down"; drain.ByClient {
 		drain.Before = w.beforeDrain()
 	}
 	return drain
@@ -80,6 +85,8 @@ func (w *wireStanding) beforeDrain() nomad.Standing {
 	switch {
 	case len(changes) > 0 && changes[0] != eventDrainSet:
 		return nomad.Drained // It changed a drain that was running.
+	case len(changes) < 2 && len(w.Events) >= maxEvents:
+		return nomad.Drained // An operator's change may have been crowded out.
 	case len(changes) < 2 || changes[1] == eventEligible || changes[1] == eventDrainDisabled:
 		return nomad.InService
 	case changes[1] == eventCordoned:

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -17,7 +18,7 @@ type wireNode struct {
 	wireStanding
 	ID, Name                        string
 	Datacenter, NodeClass, NodePool string
-	CreateIndex                     uint64
+	CreateIndex, ModifyIndex        uint64
 	Attributes, Meta                map[string]string
 
 	NodeMaxAllocs int
@@ -92,11 +93,28 @@ func (w *wireNode) node() *nomad.Node {
 		Protected:     protects(w.Meta),
 		Unprotected:   strings.TrimSpace(w.Meta[nomad.ProtectedMeta]) != "" && !protects(w.Meta),
 		NeverEligible: w.neverEligible(),
-		Attributes:    w.Attributes,
-		Meta:          w.Meta,
+		Attributes:    interned(w.Attributes),
+		Meta:          interned(w.Meta),
 		Capacity:      w.capacity(),
 	}
 }
+
+// interned keeps one copy of the texts that every node of an image repeats.
+func interned(properties map[string]string) map[string]string {
+	if properties == nil {
+		return nil
+	}
+	kept := make(map[string]string, len(properties))
+	for key, value := range properties {
+		if !strings.HasPrefix(key, "unique.") {
+			value = intern(value)
+		}
+		kept[intern(key)] = value
+	}
+	return kept
+}
+
+func intern(text string) string { return unique.Make(text).Value() }
 
 func (w *wireNode) capacity() nomad.Capacity {
 	has, reserved := &w.NodeResources, &w.ReservedResources

@@ -2,99 +2,147 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/pool"
 
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Work reads the nodes and then what runs on them, both afresh. The order
-// matters: a node that was seen draining can gain no allocation that the later
-// reading misses.
+// reading is what the lists say, before any job is read.
+type reading struct {
+	nodes   []*nomad.Node
+	rows    []allocRow
+	blocked []blockedEval
+	work    nomad.Work
+}
+
+// Work reads the nodes and all that runs on them, afresh.
 func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	if err := v.workTurn.Acquire(ctx, 1); err != nil {
 		return nil, nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
 	}
 	defer v.workTurn.Release(1)
 
-	nodes, err := v.Nodes(ctx, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	work := &nomad.Work{}
-	reads := together(ctx)
-	var refused bool
-	reads.Go(func(ctx context.Context) error {
-		// A token that may read no namespace at all is refused the list.
-		err := v.listAllocs(ctx, nodes)
-		if refused = forbidden(err); refused {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		return v.readWork(ctx, nodes, work)
-	})
-	reads.Go(func(ctx context.Context) (err error) {
-		work.Hidden, err = v.hidden(ctx)
-		return err
-	})
-	reads.Go(func(ctx context.Context) (err error) {
-		work.Spread, err = v.spreads(ctx)
-		return err
-	})
-	err = reads.Wait()
-	if refused {
-		work.Hidden = noWildcard
-	}
-	if err != nil || work.Hidden != "" {
+	var r reading
+	err := v.withAccess(ctx, &r, func(ctx context.Context) error { return v.readAll(ctx, &r) })
+	if err != nil || r.work.Hidden != "" {
 		// A token can gain rights without any allocation changing.
 		v.allocs = allocList{}
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	return nodes, work, nil
+	return r.nodes, &r.work, nil
 }
 
-// readWork fills in the work from the list of allocations that was just read.
-func (v *View) readWork(ctx context.Context, nodes []*nomad.Node, work *nomad.Work) error {
+// WorkOn reads what the removal of some nodes depends on: their allocations, and the
+// rest of any service that has yet to leave them. Its cost does not grow with the cluster.
+// The nodes must have been read first: one that was seen draining can gain no allocation
+// that this reading misses.
+func (v *View) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
+	r := reading{nodes: nodes, work: nomad.Work{Only: lo.SliceToMap(nodes, func(n *nomad.Node) (string, bool) { return n.ID, true })}}
+	err := v.withAccess(ctx, &r, func(ctx context.Context) (err error) {
+		if r.rows, err = v.allocsOn(ctx, nodes); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(r.rows, func(a allocRow) bool { return a.Migrating && a.Next == "" && a.JobType == nomad.Batch }) {
+			r.blocked, err = v.blockedEvals(ctx)
+		}
+		if err == nil {
+			v.readDetails(ctx, &r)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &r.work, nil
+}
+
+// withAccess runs a read beside the probes that tell whether it showed everything.
+func (v *View) withAccess(ctx context.Context, r *reading, read func(context.Context) error) error {
+	var hidden string
+	reads := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
+	reads.Go(func(ctx context.Context) (err error) {
+		hidden, err = v.hidden(ctx)
+		return err
+	})
+	reads.Go(func(ctx context.Context) error {
+		err := read(ctx)
+		if errors.Is(err, errNoNamespace) {
+			r.work.Hidden, err = noWildcard, nil
+		}
+		return err
+	})
+	err := reads.Wait()
+	r.work.Hidden = lo.CoalesceOrEmpty(r.work.Hidden, hidden)
+	return lo.CoalesceOrEmpty(err, ctx.Err())
+}
+
+func (v *View) readAll(ctx context.Context, r *reading) error {
+	var allocsErr error
+	reads := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
+	reads.Go(func(ctx context.Context) (err error) {
+		r.nodes, err = v.Nodes(ctx, 0)
+		return err
+	})
+	reads.Go(func(ctx context.Context) error {
+		r.work.Spread = v.spreads(ctx)
+		allocsErr = v.listAllocs(ctx)
+		return nil
+	})
+	err := reads.Wait()
+	if err = lo.CoalesceOrEmpty(err, allocsErr); err != nil {
+		return err
+	}
+	// The nodes that are leaving are read again, now that they are known to be.
+	leaving, err := v.allocsOn(ctx, lo.Filter(r.nodes, func(n *nomad.Node, _ int) bool {
+		_, ours := n.Removal()
+		return ours && n.Status != nomad.NodeDown
+	}))
+	if err != nil {
+		return err
+	}
 	// Nomad records that work is blocked before it stops the allocation that has
 	// no place, so a stranded allocation above has its evaluation below.
-	blocked, index, err := v.blockedEvals(ctx)
-	if err != nil {
-		return err
+	if r.blocked, err = v.blockedEvals(ctx); err == nil {
+		r.rows = merge(leaving, v.allocs.rows)
+		v.readDetails(ctx, r)
 	}
-	work.Jobs, err = v.jobs.current(ctx, v, gatherEvidence(nodes, v.allocs.rows, blocked), max(index, v.allocs.index))
-	if err != nil {
-		return err
-	}
-	if work.Deployments, err = v.deployments(ctx, work.Jobs); err != nil {
-		return err
-	}
-	leaving, err := v.jobs.ofLeaving(ctx, v, v.allocs.rows)
-	if err != nil {
-		return err
-	}
-	work.Allocs = make([]*nomad.Alloc, len(v.allocs.rows))
-	for i, row := range v.allocs.rows {
-		work.Allocs[i] = row.Alloc
-		if group := leaving[row.ID]; group != nil {
-			alloc := *row.Alloc
-			alloc.StopTime = group.stopTime
-			work.Allocs[i] = &alloc
-		}
-	}
-	work.Queued = queued(blocked, work)
-	return v.readVolumes(ctx, nodes, work, leaving)
+	return err
 }
 
-// spreads reports whether the scheduler spreads work. A token that may not ask
-// gets Nomad's default, which is to pack.
-func (v *View) spreads(ctx context.Context) (bool, error) {
-	reply, _, err := get[api.SchedulerConfigurationResponse](ctx, v, "/v1/operator/scheduler/configuration", api.QueryOptions{})
-	if forbidden(err) {
-		return false, nil
-	}
-	return reply.SchedulerConfig != nil && reply.SchedulerConfig.SchedulerAlgorithm == api.SchedulerAlgorithmSpread, err
+// readDetails adds the jobs, deployments and volumes. What it cannot read marks the
+// jobs that depend on it as Unread.
+func (v *View) readDetails(ctx context.Context, r *reading) {
+	r.work.Unread = map[nomad.JobID]string{}
+	v.readJobs(ctx, r)
+	v.readDeployments(ctx, r)
+	own := v.readOwnGroups(ctx, r)
+	r.work.Allocs = lo.Map(r.rows, func(row allocRow, _ int) *nomad.Alloc {
+		if group := own[row.ID]; group != nil {
+			row.Alloc = new(*row.Alloc)
+			row.StopTime = group.stopTime
+		}
+		return row.Alloc
+	})
+	r.work.Queued = queued(r.blocked, &r.work)
+	v.readVolumes(ctx, r, own)
+}
+
+// whole reports whether the reading is of the whole cluster.
+func (r *reading) whole() bool { return r.work.Only == nil }
+
+// spreads reports whether the scheduler spreads work. That only steers the fit check, so
+// without an answer it gets Nomad's default, which is to pack.
+func (v *View) spreads(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	reply, _, _ := get[api.SchedulerConfigurationResponse](ctx, v, "/v1/operator/scheduler/configuration", api.QueryOptions{})
+	return reply.SchedulerConfig != nil && reply.SchedulerConfig.SchedulerAlgorithm == api.SchedulerAlgorithmSpread
 }

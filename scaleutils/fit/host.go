@@ -63,7 +63,7 @@ func newHosts(nodes []*nomad.Node) []*host {
 }
 
 func emptyHost(n *nomad.Node) host {
-	return host{Node: n, size: n.Allocatable, maxAllocs: n.MaxAllocs, occupancy: occupancy{open: n.TakesWork(), free: n.Allocatable}}
+	return host{Node: n, size: n.Allocatable, maxAllocs: n.MaxAllocs, occupancy: occupancy{open: n.TakesWork() && n.Unread == "", free: n.Allocatable}}
 }
 
 func (h *host) hold(a *nomad.Alloc) {

@@ -50,6 +50,10 @@ type Node struct {
 	// it says in so many words that the node needs no protection.
 	Protected, Unprotected bool
 
+	// Unread says why only the list of nodes has spoken of this one, or is "". Its meta,
+	// capacity and events are then unknown, and its attributes may be.
+	Unread string
+
 	// Attributes and Meta are what constraints test.
 	Attributes, Meta map[string]string
 	Capacity

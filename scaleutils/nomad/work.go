@@ -4,6 +4,12 @@ import "time"
 
 // Work is everything that runs on a cluster or waits to, in a fixed order.
 type Work struct {
+	// Only is nil for the whole cluster. Otherwise it holds the nodes whose work is here,
+	// with as much of other nodes' as their removal depends on.
+	Only map[string]bool
+	// Unread says, of each job that is not fully known, what could not be read.
+	Unread map[JobID]string
+
 	// Allocs are the allocations that have not finished, or were lost. For a node that
 	// the plugin is removing, they include all finished ones and what replaced them.
 	Allocs []*Alloc

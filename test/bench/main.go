@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,7 +37,7 @@ func main() {
 			c.print(load, loadAverage())
 			targets = append(targets, c.targets()...)
 		}
-		printTargets(t, append(targets, decideTargets(t)...))
+		printTargets(t, slices.Concat(targets, busyTargets(t), decideTargets(t)))
 	})
 }
 

@@ -40,15 +40,14 @@ type cost struct {
 
 // round is the life of one plugin process.
 type round struct {
-	// firstStatus is how long the first Status took, whatever its answer.
-	firstStatus          time.Duration
 	warmUp, quiet, scale cost
 	conns                int
 	memory               int64
 }
 
 type result struct {
-	rounds                  []round
+	// busy are rounds with batch jobs coming and going.
+	rounds, busy            []round
 	removed, skew, stranded int
 	// manyWarmUp and manyQuiet are for the same nodes as ten pools.
 	manyWarmUp, manyQuiet cost
@@ -60,6 +59,12 @@ func measure(t rig.T, who contender, nodes int) (r result) {
 		t.Logf("%s: loading %d nodes", who.name, nodes)
 		c := newCluster(t, nodes)
 		who.adopt(c)
+		stop := c.churn(slowChurn)
+		for i := range rounds {
+			t.Logf("%s: busy round %d of %d", who.name, i+1, rounds)
+			r.busy = append(r.busy, c.busyRound(who))
+		}
+		stop()
 		for i := range rounds {
 			t.Logf("%s: round %d of %d", who.name, i+1, rounds)
 			r.rounds = append(r.rounds, c.round(who, i == rounds-1))
@@ -88,12 +93,21 @@ func (c *cluster) round(who contender, forReal bool) (r round) {
 	defer p.Kill()
 	notePeak := func() { r.conns = max(r.conns, c.proxy.Traffic().PeakConns) }
 
-	r.warmUp = c.meter(func() { r.firstStatus = c.warmUp(p, policy) })
+	r.warmUp = c.meter(func() { c.warmUp(p, policy) })
 	notePeak()
 	r.quiet = c.meter(func() { c.quietStatus(p, policy) })
 	c.nudge()
 	r.scale = c.scaleIn(p, policy, forReal)
 	notePeak()
+	r.memory = p.PeakRSS()
+	return r
+}
+
+func (c *cluster) busyRound(who contender) (r round) {
+	p, policy := c.start(who), withDeadlines(who.policy(c))
+	defer p.Kill()
+	c.meter(func() { c.warmUp(p, policy) })
+	r.scale = c.scaleIn(p, policy, false)
 	r.memory = p.PeakRSS()
 	return r
 }
@@ -121,15 +135,12 @@ func (c *cluster) stopwatch() (stop func() cost) {
 	}
 }
 
-// warmUp calls Status until it reports Ready, and returns how long the first call took.
-func (c *cluster) warmUp(p *rig.Plugin, policy map[string]string) (first time.Duration) {
-	began := time.Now()
+// warmUp calls Status until it reports Ready.
+func (c *cluster) warmUp(p *rig.Plugin, policy map[string]string) {
 	rig.WaitUpTo(c.t, slowLimit, "Ready", func() bool {
 		status, err := p.Status(policy)
-		first = cmp.Or(first, time.Since(began))
 		return err == nil && status.Ready
 	})
-	return first
 }
 
 func (c *cluster) quietStatus(p *rig.Plugin, policy map[string]string) {
@@ -179,14 +190,14 @@ func (c *cluster) manyPools() (warmUp, quiet cost) {
 }
 
 // median returns the cost of a step in the round where that step took the middle time.
-func (r result) median(step func(round) cost) cost {
-	sorted := slices.SortedFunc(slices.Values(r.rounds), func(a, b round) int { return cmp.Compare(step(a).time, step(b).time) })
+func median(rounds []round, step func(round) cost) cost {
+	sorted := slices.SortedFunc(slices.Values(rounds), func(a, b round) int { return cmp.Compare(step(a).time, step(b).time) })
 	return step(sorted[len(sorted)/2])
 }
 
 // worst returns the highest figure of any round.
 func worst[N cmp.Ordered](r result, figure func(round) N) (highest N) {
-	for _, round := range r.rounds {
+	for _, round := range slices.Concat(r.rounds, r.busy) {
 		highest = max(highest, figure(round))
 	}
 	return highest

@@ -15,9 +15,6 @@ func warmUpOf(r round) cost { return r.warmUp }
 func quietOf(r round) cost  { return r.quiet }
 func scaleOf(r round) cost  { return r.scale }
 
-func (r result) firstStatus() time.Duration {
-	return worst(r, func(r round) time.Duration { return r.firstStatus })
-}
 func (r result) memory() int64 { return worst(r, func(r round) int64 { return r.memory }) }
 
 func (c comparison) print(loadBefore, loadAfter string) {
@@ -28,11 +25,11 @@ func (c comparison) print(loadBefore, loadAfter string) {
 	row := func(label string, figure func(result) any) {
 		fmt.Fprintf(table, "%s\t%v\t%v\n", label, figure(c.ours), figure(c.peer))
 	}
-	row("first Status, at worst", func(r result) any { return milliseconds(r.firstStatus()) })
-	row("start to Ready", func(r result) any { return r.median(warmUpOf) })
-	row("quiet Status", func(r result) any { return r.median(quietOf) })
-	row("Scale to first drain", func(r result) any { return r.median(scaleOf) })
-	row("  stand-in's time, left out", func(r result) any { return milliseconds(r.median(scaleOf).standIn) })
+	row("start to Ready", func(r result) any { return median(r.rounds, warmUpOf) })
+	row("quiet Status", func(r result) any { return median(r.rounds, quietOf) })
+	row("Scale to first drain", func(r result) any { return median(r.rounds, scaleOf) })
+	row("  stand-in's time, left out", func(r result) any { return milliseconds(median(r.rounds, scaleOf).standIn) })
+	row("Scale to first drain, busy", func(r result) any { return median(r.busy, scaleOf) })
 	row("peak connections", func(r result) any { return worst(r, func(r round) int { return r.conns }) })
 	row("peak memory", func(r result) any { return size(r.memory()) })
 	row("nodes removed", func(r result) any { return r.removed })
@@ -66,25 +63,31 @@ func atMost(what string, got, limit float64) target {
 	return target{got <= limit, fmt.Sprintf("%s: %.4g (at most %g)", what, got, limit)}
 }
 
+func atLeast(what string, got, limit float64) target {
+	return target{got >= limit, fmt.Sprintf("%s: %.4g (at least %g)", what, got, limit)}
+}
+
+func timesLonger(a, b []round, step func(round) cost) float64 {
+	return median(a, step).time.Seconds() / median(b, step).time.Seconds()
+}
+
 func (c comparison) targets() []target {
-	switch c.nodes {
-	case 1000:
-		speedUp := c.peer.median(scaleOf).time.Seconds() / c.ours.median(scaleOf).time.Seconds()
-		requests := func(step func(round) cost) float64 {
-			return float64(worst(c.ours, func(r round) int { return step(r).requests }))
-		}
-		return []target{
-			{speedUp >= 8, fmt.Sprintf("1000 nodes, times sooner than aws-asg to the first drain: %.1f (at least 8)", speedUp)},
-			atMost("1000 nodes, requests up to the first drain", requests(scaleOf), 40),
-			atMost("1000 nodes, requests of a quiet Status", requests(quietOf), 3),
-			atMost("1000 nodes, requests of ten pools' quiet Status", float64(c.ours.manyQuiet.requests), 3),
-			atMost("1000 nodes, requests of ten pools' start over one pool's", float64(c.ours.manyWarmUp.requests)/requests(warmUpOf), 1.5),
-			atMost("1000 nodes, peak memory in MB", float64(c.ours.memory())/megabyte, 100),
-		}
-	case 5000:
-		return []target{atMost("5000 nodes, seconds for a cold Status", c.ours.firstStatus().Seconds(), statusDeadline.Seconds())}
+	if c.nodes != 1000 {
+		return nil
 	}
-	return nil
+	requests := func(step func(round) cost) float64 {
+		return float64(worst(c.ours, func(r round) int { return step(r).requests }))
+	}
+	return []target{
+		atLeast("1000 nodes, times sooner than aws-asg to the first drain", timesLonger(c.peer.rounds, c.ours.rounds, scaleOf), 8),
+		atLeast("1000 nodes, the same when busy", timesLonger(c.peer.busy, c.ours.busy, scaleOf), 30),
+		atMost("1000 nodes, times as long as aws-asg from start to Ready", timesLonger(c.ours.rounds, c.peer.rounds, warmUpOf), 5),
+		atMost("1000 nodes, requests up to the first drain", requests(scaleOf), 40),
+		atMost("1000 nodes, requests of a quiet Status", requests(quietOf), 3),
+		atMost("1000 nodes, requests of ten pools' quiet Status", float64(c.ours.manyQuiet.requests), 3),
+		atMost("1000 nodes, requests of ten pools' start over one pool's", float64(c.ours.manyWarmUp.requests)/requests(warmUpOf), 1.5),
+		atMost("1000 nodes, peak memory in MB", float64(c.ours.memory())/megabyte, 55),
+	}
 }
 
 func printTargets(t rig.T, targets []target) {

@@ -184,7 +184,7 @@ func TestAReclaimGivesNoticeWhileTheInstanceRunsOn(t *testing.T) {
 		id, _ := a.one(cloud.Spot), a.one(cloud.Spot)
 		a.reclaim(id)
 
-		notices, err := a.Notices(t.Context(), a.list("web"))
+		notices, err := a.Reclaims(t.Context(), a.list("web"))
 		require.NoError(t, err)
 		require.Len(t, notices, 1)
 		assert.Equal(t, id, notices[0].Instance)

@@ -102,13 +102,13 @@ func (n *Nomad) WatchRunning() (fewest func(jobID string) int) {
 	}
 }
 
-// Churn keeps that many short batch jobs running until the test ends. Each gets a span to run in.
-func (n *Nomad) Churn(count int, span time.Duration) {
+// Churn keeps that many short batch jobs running until it is stopped or the test ends. Each gets a span to run in.
+func (n *Nomad) Churn(count int, span time.Duration) (stop func()) {
 	n.t.Helper()
 	job := Batch(ChurnJob, 1, 50, 64)
 	job.ParameterizedJob = &api.ParameterizedJobConfig{}
 	n.Submit(job)
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	var loop conc.WaitGroup
 	// Errors are for a node that went down meanwhile, or for the server's end.
 	loop.Go(func() {
@@ -125,10 +125,12 @@ func (n *Nomad) Churn(count int, span time.Duration) {
 			}
 		}
 	})
-	n.t.Cleanup(func() {
-		stop()
+	stop = func() {
+		cancel()
 		loop.Wait()
-	})
+	}
+	n.t.Cleanup(stop)
+	return stop
 }
 
 // ChurnJob is the parent of the jobs that [Nomad.Churn] dispatches.

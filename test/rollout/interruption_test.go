@@ -35,8 +35,9 @@ func TestASpotNoticeDrainsAndLaunchesAtOnceOutsideTheBudget(t *testing.T) {
 	// Neither protection nor the lack of room keeps a node that EC2 is taking.
 	p.Fill()
 	report := rig.Batch("report", 1, 100, 500)
+	report.Type, report.TaskGroups[0].ReschedulePolicy = new("sysbatch"), nil
 	report.Meta = map[string]string{"scale_in_protected": "true"}
-	doomed.Host(report)
+	p.Run(rig.Pinned(report, doomed))
 	p.HoldSuccessors()
 	p.Set("max_surge", "0")
 
@@ -99,14 +100,18 @@ func TestReclaimsDuringARolloutComeFirst(t *testing.T) {
 	assert.Empty(t, p.Harmed())
 }
 
-func TestANoticeShortensADrainThatIsUnderWay(t *testing.T) {
+func TestANoticeShortensADrainThatIsUnderWayOnceItsBatchWorkEnds(t *testing.T) {
 	p := newSpotPool(t, 1)
 	old := p.Old[0]
 	p.Run(rig.Batch("report", 1, 100, 500))
+	perNode := rig.Batch("scrub", 1, 100, 100)
+	perNode.Type, perNode.TaskGroups[0].ReschedulePolicy = new("sysbatch"), nil
+	p.Run(perNode)
 	p.Retire(old)
 	p.SteadilyLogs("removal is waiting", "no deadline")
 
 	p.EC2.Reclaim(old.InstanceID, spotNotice)
+	p.Finish(rig.OfJob("report"))
 	drainsBefore(p, old, time.Now().Add(spotNotice))
 	p.StopsAt(1)
 }

@@ -26,7 +26,7 @@ func TestOneCanaryGoesFirstAndThenMaxSurgeAtOnce(t *testing.T) {
 	p.AssertUntouched(p.Old...)
 
 	p.Join(canary)
-	p.SteadilyLogs("removal is waiting", "reason=health-pending")
+	p.SteadilyLogs("removal is waiting", "reason=move-pending")
 	p.StopsAt(1)
 	require.True(t, p.Alive(p.OldOf(canary)), "the old node stays until its work is healthy elsewhere")
 
@@ -119,7 +119,7 @@ func TestMovedWorkThatFailsStopsTheRollout(t *testing.T) {
 		"it crashes": func(p *rig.Pool) {
 			p.Misbehave(rig.StaysPending)
 			p.RollOut("max_surge", "3")
-			p.SteadilyLogs("removal is waiting", "reason=health-pending")
+			p.SteadilyLogs("removal is waiting", "reason=move-pending")
 			p.Crash(rig.OnNode(p.Client(p.Successors()[0].ID).ID))
 		},
 	} {

@@ -198,7 +198,7 @@ func TestRemovalsOutlastALostNodeAndAnOutageEachOnItsOwn(t *testing.T) {
 	lift := p.Proxy.Fail("")
 	lost.Down()
 	releaseQuick()
-	p.UntilLogged("cannot finish removals just now")
+	p.UntilLogged("upkeep failed, and is tried again")
 	p.UntilLogged("cannot read the pool", "504")
 	status, err := p.Plugin.Status(p.Target)
 	require.NoError(t, err)

@@ -46,9 +46,13 @@ func (a agent) live(ctx context.Context, p *process) {
 	if a.tamper.log != nil {
 		log = a.tamper.log
 	}
-	h := handler{process: p, target: pool.New(pool.NewShared(clients, ""), log)}
+	shared := pool.NewShared(clients, "", log)
+	h := handler{process: p, target: pool.New(shared, log)}
 	defer h.scales.Wait()
-	defer h.target.Close()
+	defer shared.Close()
+	if a.neighbour {
+		h.scales.Go(func() { p.runNeighbour(pool.New(shared, log)) })
+	}
 	for {
 		select {
 		case <-time.After(h.tick()):

@@ -14,6 +14,7 @@ import (
 type ec2API struct{ *process }
 
 func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Instance, err error) {
+	var delay time.Duration
 	err = e.read(ctx, call{"list", "", ec2Down}, func(d *dice) error {
 		if e.suffers(listingFails) {
 			return errNoAnswer
@@ -26,33 +27,48 @@ func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Ins
 				listing = append(listing, r.Instance)
 			}
 		}
+		if e.suffers(listingSlow) {
+			delay = slowListing
+		}
 		return nil
 	})
-	if err != nil {
+	if time.Sleep(delay); err != nil {
 		return nil, err
 	}
 	return listing, nil
 }
 
-func (e ec2API) Template(context.Context, string, string) (t cloud.Template, _ error) {
-	e.visit(func() {
+func (e ec2API) Template(ctx context.Context, _, _ string) (t cloud.Template, _ error) {
+	err := e.read(ctx, call{"read the template", "", ec2Down}, func(*dice) error {
 		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}
+		return e.failsDuring(templateUnread)
 	})
-	return t, nil
+	return t, err
 }
 
-func (e ec2API) Subnets(_ context.Context, ids []string) ([]cloud.Subnet, error) {
+func (e ec2API) Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error) {
 	subnets := make([]cloud.Subnet, len(ids))
 	for i, id := range ids {
 		subnets[i] = cloud.Subnet{ID: id, Zone: zoneOf(id)}
 	}
-	return subnets, nil
+	return subnets, e.hangDuring(ctx, subnetsHang)
 }
 
-func (e ec2API) Notices(ctx context.Context, instances []cloud.Instance) (notices []cloud.Notice, err error) {
-	err = e.read(ctx, call{"read notices", "", ec2Down}, func(*dice) error {
+func (e ec2API) Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error) {
+	return e.notices(ctx, "read reclaims", instances, true)
+}
+
+func (e ec2API) ScheduledEvents(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error) {
+	if err := e.hangDuring(ctx, eventsHang); err != nil {
+		return nil, err
+	}
+	return e.notices(ctx, "read events", instances, false)
+}
+
+func (e ec2API) notices(ctx context.Context, op string, instances []cloud.Instance, imminent bool) (notices []cloud.Notice, err error) {
+	err = e.read(ctx, call{op, "", ec2Down}, func(*dice) error {
 		for _, i := range e.instances {
-			if i.notice != nil && slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID }) {
+			if i.notice != nil && i.notice.Imminent == imminent && slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID }) {
 				notices = append(notices, *i.notice)
 			}
 		}

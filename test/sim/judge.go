@@ -23,6 +23,7 @@ const (
 	saysWhy       rule = "promise 8, it says why"
 	keepsBudget   rule = "promise 9, it keeps to a service's migrate block and proven versions"
 	doesNoWorse   rule = "promise 10, work fares no worse than had the instance died"
+	failsAlone    rule = "promise 11, a read that fails or is slow stops only what needs it"
 	settles       rule = "the pool settles"
 	staysStable   rule = "a closed loop is stable"
 	neverPanics   rule = "it never panics"
@@ -114,7 +115,7 @@ func (p *process) judgeOwnership(verb string, i *instance) {
 	switch {
 	case i.Group != "" || i.elsewhere:
 		p.breaks(ownsOnly, i.ID, "%s %s %s, which belongs to a scaling group or another cluster", p, verb, i.ID)
-	case i.tagged():
+	case i.tagged(), i.neighbours():
 	case p.newlyHandled(i):
 		// Only an IAM condition on the tag can stop a write that rests on a lagging listing.
 		p.excuse("the tag was removed too lately to be listed")
@@ -130,6 +131,10 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		n.undoing = true
 		return
 	}
+	if i.neighbours() != (marker.Pool == neighbourName) {
+		p.breaks(ownsOnly, i.ID, "pool %s of %s drains %s, which is the other's", marker.Pool, p, i.ID)
+	}
+	p.seen["drain by pool "+marker.Pool]++
 	p.judgeOwnership("drains", i)
 	p.judgeSight("drains", i)
 	p.owe(i.ID)
@@ -165,6 +170,7 @@ func (p *process) judgeNewDrain(n *node) {
 		p.breaks(waitsIfBlind, i.ID, "%s drains %s while a namespace is hidden", p, i.ID)
 	case i.State == cloud.Running:
 		// The work of an instance that has stopped is lost with or without a drain.
+		p.judgeUnread(n)
 		p.judgeFit(n)
 	}
 }
@@ -254,7 +260,7 @@ func (w *world) blindness(span time.Duration) trouble {
 }
 
 func (p *process) judgeSight(verb string, i *instance) {
-	if t := p.blindness(longestAction); t != "" {
+	if t := p.blindness(longestAction); t != "" && !(verb == "drains" && p.doomed(i)) {
 		p.breaks(waitsIfBlind, i.ID, "%s %s %s while %s", p, verb, i.ID, t)
 	}
 }

@@ -71,6 +71,9 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		return
 	}
 	i := p.instance(out.Instances[0].ID)
+	if i.neighbours() {
+		return
+	}
 	if !i.tagged() {
 		p.breaks(survivesCrash, i.ID, "%s launches %s without the pool's tag", p, i.ID)
 	}
@@ -78,7 +81,9 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		// It was wanted when it was first sent, and only sending it again settles it.
 		return
 	}
-	p.judgeSight("launches", i)
+	if old := p.instance(l.Tags.Get(cloud.TagReplaces)); old == nil || !p.doomed(old) {
+		p.judgeSight("launches", i)
+	}
 	if old := l.Tags.Get(cloud.TagReplaces); old != "" {
 		p.seen["successor"]++
 		p.judgeSuccessor(i, p.instance(old))

@@ -139,6 +139,9 @@ func (p *process) whyKept(m *plan.Step) reason.Reason {
 	switch {
 	case m.PassedOver, m.Reason == reason.Replacing && m.IsCurrent() && p.cannotJoin(m.Slot.Successor):
 		return m.Reason
+	case m.Node == nil && m.Instance.Tags.Get(cloud.TagProtectedBy) != "":
+		// Only a process that saw the node go knows that its repair is due.
+		return reason.Protected
 	case p.saidLocked[m.Instance.ID]:
 		return reason.TerminationProtected
 	}

@@ -65,6 +65,7 @@ func (p *process) judgeStatus(s pool.Status) {
 	if t := p.blindness(p.interval); t != "" && s.Ready {
 		p.breaks(waitsIfBlind, "", "%s reports Ready while %s", p, t)
 	}
+	p.judgeCounting(s)
 	if !s.Ready && s.Why == "" {
 		p.breaks(saysWhy, "", "%s is not ready, and does not say why", p)
 	}
@@ -91,6 +92,9 @@ func (p *process) judgeStatus(s pool.Status) {
 var trailsOff = regexp.MustCompile(`: *(:|$)`)
 
 func (p *process) judgeScale(before census, from, to int, err error) {
+	if to > from {
+		p.judgeGrowth(before.at)
+	}
 	if err != nil {
 		if (p.scaleErr == nil || err.Error() != p.scaleErr.Error()) && trailsOff.MatchString(err.Error()) {
 			p.breaks(saysWhy, "", "%s gives no reason in %q", p, err)

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"time"
 
 	"aws-ec2/scaleutils/nomad"
@@ -47,9 +46,7 @@ func (w *world) couldReact(changed time.Time, delay time.Duration) bool {
 	if w.since(changed) < reactionTime+delay {
 		return false
 	}
-	hindered := slices.ContainsFunc([]trouble{ec2Down, listingFails, nomadDown, allocsUnread, otherCluster, namespaceHides}, func(t trouble) bool {
-		return w.since(w.troubles[t].until) < 2*reactionTime
-	})
+	hindered := w.troubledWithin(2*reactionTime, ec2Down, listingFails, nomadDown, allocsUnread, otherCluster, namespaceHides) || w.partlyBlindWithin(2*reactionTime)
 	return !hindered && w.since(w.lastFault) > 2*reactionTime || !w.excuse("a drain ran on while the plugin could not act")
 }
 

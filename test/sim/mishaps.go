@@ -20,6 +20,14 @@ type mishap struct {
 var mishaps = []mishap{
 	spellOf(ec2Down, listingFails),
 	spellOf(nomadDown, allocsUnread),
+	spellOf(templateUnread, subnetsHang, eventsHang, listingSlow),
+	spellOf(allocsHang),
+	toNode(func(w *world, n *node, d *dice) { spellOf(nodeUnread(n)).strike(w, d) }),
+	{strike: func(w *world, d *dice) {
+		if j := oneOf(d, w.jobs...); j != nil {
+			spellOf(jobUnread(j)).strike(w, d)
+		}
+	}},
 	spellOf(otherCluster),
 	spellOf(namespaceHides),
 	spellOf(throttled, throttled, overQuota),
@@ -129,7 +137,10 @@ func (w *world) takeBack(i *instance, withNotice bool) {
 		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(2 * time.Minute), Code: "instance-terminated-no-capacity"}
 	}
 	w.tell("EC2 reclaims %s in 2m (with notice: %t)", i.ID, i.notice != nil)
-	w.after(2*time.Minute, func() { w.shutDown(i) })
+	w.after(2*time.Minute, func() {
+		w.judgeReclaim(i)
+		w.shutDown(i)
+	})
 }
 
 func (w *world) scheduleEvent(i *instance, d *dice) {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -23,12 +25,22 @@ func (c nomadAPI) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Nod
 	})
 }
 
+func (c nomadAPI) NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	nodes, err := c.Nodes(ctx, maxAge)
+	for i, n := range nodes {
+		nodes[i] = stub(n, nil)
+	}
+	return nodes, err
+}
+
 func (c nomadAPI) listNodes(ctx context.Context, op string, note func()) (nodes []*nomad.Node, err error) {
 	err = c.read(ctx, call{op, "", nomadDown}, func(*dice) error {
 		note()
 		nodes = make([]*nomad.Node, len(c.nodes))
 		for i, n := range c.nodes {
-			nodes[i] = n.read()
+			if nodes[i] = n.read(); c.suffers(nodeUnread(n)) {
+				nodes[i] = stub(nodes[i], nodes[i].Attributes)
+			}
 		}
 		return nil
 	})
@@ -40,6 +52,7 @@ func (c nomadAPI) Node(ctx context.Context, id string) (read *nomad.Node, err er
 	err = c.read(ctx, call{"read", id, nomadDown}, func(*dice) error {
 		if n := c.node(id); n != nil {
 			read, c.readNode[id] = n.read(), c.now
+			return c.failsDuring(nodeUnread(n))
 		}
 		return nil
 	})
@@ -47,6 +60,9 @@ func (c nomadAPI) Node(ctx context.Context, id string) (read *nomad.Node, err er
 }
 
 func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Work, err error) {
+	if err := c.hangDuring(ctx, allocsHang); err != nil {
+		return nil, nil, err
+	}
 	if nodes, err = c.listNodes(ctx, "list nodes for work", func() {}); err != nil {
 		return nil, nil, err
 	}
@@ -63,6 +79,27 @@ func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Wo
 	return nodes, work, nil
 }
 
+// WorkOn gives no more than it promises: the nodes' allocations, what replaced them, and
+// the rest of each service that has yet to leave them.
+func (c nomadAPI) WorkOn(ctx context.Context, nodes []*nomad.Node) (work *nomad.Work, err error) {
+	err = c.read(ctx, call{"read allocations", "", nomadDown}, func(*dice) error {
+		work = c.work(nodes)
+		work.Only = lo.SliceToMap(nodes, func(n *nomad.Node) (string, bool) { return n.ID, true })
+		next, moving := map[string]bool{}, map[nomad.JobID]bool{}
+		for _, a := range work.Allocs {
+			if work.Only[a.Node] {
+				next[a.Next], moving[a.Group.Job] = true, moving[a.Group.Job] || a.JobType == nomad.Service
+			}
+		}
+		work.Allocs = filter(work.Allocs, func(a *nomad.Alloc) bool { return work.Only[a.Node] || next[a.ID] || moving[a.Group.Job] })
+		return c.failsDuring(allocsUnread)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return work, nil
+}
+
 func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}, Spread: c.spread}
 	if c.suffers(namespaceHides) {
@@ -70,7 +107,9 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	}
 	visible := func(j *job) bool { return work.Hidden == "" || j.id.Namespace != hiddenNamespace }
 	for _, j := range c.jobs {
-		if visible(j) && !j.purged {
+		if c.suffers(jobUnread(j)) {
+			work.Unread = lo.Assign(work.Unread, map[nomad.JobID]string{j.id: errNoAnswer.Error()})
+		} else if visible(j) && !j.purged {
 			work.Jobs[j.id] = j.read()
 			if j.deployment != nil {
 				work.Deployments[j.group()] = j.readDeployment()
@@ -187,6 +226,13 @@ func (c emptyCluster) Nodes(_ context.Context, maxAge time.Duration) ([]*nomad.N
 	return nil, nil
 }
 
+func (c emptyCluster) NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	return c.Nodes(ctx, maxAge)
+}
+
+func (emptyCluster) WorkOn(context.Context, []*nomad.Node) (*nomad.Work, error) {
+	return &nomad.Work{}, nil
+}
 func (emptyCluster) Node(context.Context, string) (*nomad.Node, error) { return nil, nil }
 func (emptyCluster) Work(context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	return nil, &nomad.Work{}, nil

@@ -36,6 +36,8 @@ type process struct {
 	// status and scaleErr are the last answers to the agent.
 	status   pool.Status
 	scaleErr error
+	// lastCount is when Status last had a count.
+	lastCount time.Time
 
 	knowledge
 	// owed are the deeds and refusals for which it has yet to log a reason.

@@ -54,6 +54,10 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 				a.Status = nomad.AllocRunning
 			}
 		}), sparesWork},
+		{"it lists nodes only with their work", withCluster(func(c pool.Cluster) pool.Cluster { return oneBigRead{c} }), failsAlone},
+		{"it takes an unread job for none", seesWork(func(w *nomad.Work) {
+			w.Unread, w.Allocs = nil, filter(w.Allocs, func(a *nomad.Alloc) bool { return w.Unread[a.Group.Job] == "" })
+		}), waitsIfBlind},
 		{"it logs nothing", tampering{log: hclog.NewNullLogger()}, saysWhy},
 		{"it never sees its own names", seesInstances(func(i *cloud.Instance) {
 			i.Tags = slices.DeleteFunc(slices.Clone(i.Tags), func(t cloud.Tag) bool { return t.Key == cloud.TagOrdinal })
@@ -143,6 +147,11 @@ func (c falseNodes) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.N
 	return c.edited(nodes...), err
 }
 
+func (c falseNodes) NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	nodes, err := c.Cluster.NodeList(ctx, maxAge)
+	return c.edited(nodes...), err
+}
+
 func (c falseNodes) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	nodes, work, err := c.Cluster.Work(ctx)
 	return c.edited(nodes...), work, err
@@ -159,6 +168,23 @@ func (c falseWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error)
 		c.edit(work)
 	}
 	return nodes, work, err
+}
+
+func (c falseWork) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
+	work, err := c.Cluster.WorkOn(ctx, nodes)
+	if err == nil {
+		c.edit(work)
+	}
+	return work, err
+}
+
+type oneBigRead struct{ pool.Cluster }
+
+func (c oneBigRead) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	if _, _, err := c.Work(ctx); err != nil {
+		return nil, err
+	}
+	return c.Cluster.Nodes(ctx, maxAge)
 }
 
 type freshTokens struct{ pool.Cloud }

@@ -36,7 +36,8 @@ type scenario struct {
 	// metricIgnoresDrains is node_filter_ignore_drain and _init in the APM's config.
 	metricIgnoresDrains bool
 
-	spread bool
+	// neighbour is true if each process runs a second pool.
+	spread, neighbour bool
 	// deploys is true if operators deploy new versions of services, and
 	// drainOnShutdown if clients drain their own nodes as they stop.
 	deploys, drainOnShutdown bool
@@ -88,6 +89,7 @@ func newScenario(seed uint64) scenario {
 		s.rivalFor = oneOf(d, s.storm, s.storm+maxCalm)
 	}
 	s.mishaps = filter(mishaps, func(m mishap) bool { return d.chance(share) && (!m.skewsMetric || !s.closedLoop()) })
+	s.neighbour = d.chance(0.25) && !s.closedLoop()
 	return s
 }
 

@@ -102,7 +102,8 @@ var mustBeSeen = []string{
 	"logged taken-back", "logged unplaced", "logged no-room", "logged hidden-work", "logged disk-migrating",
 	"deployment failed, canary: false", "deployment failed, canary: true", "deployment paused, canary: false", "deployment running, canary: true",
 	"logged deployment", "logged migrate-blocked", "logged stalled", "logged move-pending",
-	"purge", "evenness judged", "ends at the count", "ends over",
+	"ready while " + string(templateUnread), "ready while " + string(subnetsHang), "ready while " + string(listingSlow), "ready while " + string(allocsHang),
+	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 
 // simulateAll runs the seeds from 1 up on every core, and adds up what they saw.

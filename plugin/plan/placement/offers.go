@@ -24,7 +24,7 @@ type zoneOffers struct {
 }
 
 // liveRefusals returns those that still count. Throttling says nothing of what was
-// asked for, so it counts only in the action that met it.
+// asked for, so it counts only in the pass that met it.
 func liveRefusals(r *roster.Roster) []roster.Refusal {
 	all := slices.Clone(r.Refusals)
 	for _, i := range r.History.Deaths {

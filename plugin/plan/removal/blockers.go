@@ -7,6 +7,7 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
 )
 
 // blocker is a test that keeps a node.
@@ -27,12 +28,13 @@ var blockers = []blocker{
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},
 	{test: terminateUnconfirmed, prevents: true},
+	{test: nodelessWaits, prevents: true},
 	{test: workUnseen, prevents: true},
 	{test: func(r Removal) reason.Note { return r.Stray }, prevents: true},
 	{test: workUnplaced, undoes: true},
 	{test: protected, prevents: true, undoes: true},
-	{test: protectedWhileDown, prevents: true},
 	{test: dynamicVolume, prevents: true, undoes: true},
+	{test: protectedWhileDown, prevents: true},
 	{test: batchKeepsNode, prevents: true, undoes: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Resting(r.Member) }, prevents: true},
 	{test: workUnhealthy, prevents: true, undoes: true},
@@ -89,13 +91,44 @@ func terminateUnconfirmed(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// workUnseen says why the work on the node cannot be judged. A node that is down
-// runs nothing, whatever the token can see.
+// workUnseen says why the work on the node cannot be judged. A new removal needs the
+// whole cluster's. A node that is down runs nothing, whatever the token can see.
 func workUnseen(r Removal) reason.Note {
-	if r.Node == nil || r.Pool.Work != nil && r.NodeIs(nomad.NodeDown) {
+	if r.Node == nil {
 		return reason.Note{}
 	}
-	return r.Pool.WorkUnseen()
+	unseen := r.Pool.WorkUnseen()
+	if r.State == roster.Leaving || r.Doomed {
+		unseen = r.Pool.WorkUnseenOn(r.Node)
+	}
+	switch {
+	case unseen.Set() && (unseen.Reason == reason.WorkUnread || !r.NodeIs(nomad.NodeDown)):
+		return unseen
+	case r.Node.Unread != "":
+		return reason.Unjudged.Note("its node cannot be read: %s", r.Node.Unread)
+	}
+	for _, a := range r.Allocs {
+		if cause := r.Pool.Work.Unread[a.Group.Job]; cause != "" {
+			return reason.Unjudged.Note("what job %s needs is not known: %s", a.Group.Job, cause)
+		}
+	}
+	return reason.Note{}
+}
+
+// terminationsFailing says that EC2 is not to be asked to terminate just now.
+func terminationsFailing(r Removal) reason.Note {
+	if next := r.Pool.NextTermination; r.Pool.Now.Before(next) {
+		return reason.BackingOff.Note("EC2 did not answer the last termination, so the next waits until %s", words.Clock(next))
+	}
+	return reason.Note{}
+}
+
+// nodelessWaits is for an instance that has no drain to go through first.
+func nodelessWaits(r Removal) reason.Note {
+	if r.Node != nil {
+		return reason.Note{}
+	}
+	return terminationsFailing(r)
 }
 
 func batchKeepsNode(r Removal) reason.Note {
@@ -110,7 +143,7 @@ func batchNote(a *nomad.Alloc) reason.Note {
 }
 
 func successorLost(r Removal) reason.Note {
-	successorUp := r.IsCurrent() && r.Holder != nil && r.Holder != r.Member && r.Holder.Node != nil && !r.Holder.NodeIs(nomad.NodeDown)
+	successorUp := r.IsCurrent() && r.Holder != nil && r.Holder != r.Member && (r.Holder.Node != nil && !r.Holder.NodeIs(nomad.NodeDown) || r.Holder.Stray.Reason == reason.Unjudged)
 	if r.cause.Voluntary && !successorUp {
 		return reason.SuccessorLost.Note("its successor is no longer up")
 	}

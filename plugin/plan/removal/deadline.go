@@ -64,19 +64,27 @@ func adjustDeadline(r Removal) Step {
 		return asInterrupted(r).drain(Redrain, reason.BatchWork.Note("%s, which Nomad runs again only if no deadline stops it", batchNote(batch).Detail), 0)
 	case batch != nil:
 		return r.drain(Redrain, reason.BatchWork.Note("%s, which may finish first", batchNote(batch).Detail), 0)
+	case r.Doomed && r.Unretried().Set():
+		// What a deadline stopped would stay down, and what is lost is replaced.
 	case r.Doomed:
 		if r.terms.Deadline.IsZero() || r.terms.Deadline.After(roster.Later(r.Pool.Now, r.Notice.At.Add(-noticeMargin/2))) {
 			return asInterrupted(r).drain(Redrain, reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner", words.Clock(r.Notice.At)), needed)
 		}
-	case r.cause.Forced || needed == 0:
+	case needed == 0 || r.cause.Forced && !reprieved(r):
 	case r.Runs(r.awaitsTurn):
-		if !deadline.IsZero() && timeLeft(r) < needed/2 {
+		if r.NodeIs(nomad.NodeReady) && !deadline.IsZero() && timeLeft(r) < needed/2 {
 			return r.drain(Redrain, reason.Draining.Note("its services are still moving, so the deadline is renewed"), needed)
 		}
 	default:
 		return takeBackTime(r)
 	}
 	return Step{}
+}
+
+// reprieved reports whether EC2 has called off the loss that a drain began for, and its
+// services are still moving.
+func reprieved(r Removal) bool {
+	return r.cause.Reason == reason.Interrupted && !r.Pool.NoticesUnread && r.Runs(r.awaitsTurn) && !movesStalled(r).Set()
 }
 
 // takeBackTime ends the allowance for moves or for batch work, once only tasks that
@@ -110,7 +118,7 @@ func asInterrupted(r Removal) Removal {
 // work is not known it has no deadline, since there may be batch work.
 func noticeTimeout(r Removal) time.Duration {
 	switch left := r.Notice.At.Sub(r.Pool.Now) - noticeMargin; {
-	case r.Pool.WorkUnseen().Set():
+	case workUnseen(r).Set():
 		return 0
 	case left > 0:
 		return left

@@ -24,7 +24,7 @@ const (
 
 // Moving reports whether work that must leave the node has no new place yet.
 func (r Removal) Moving() bool {
-	return stranded(r) != nil || r.Runs(LiveService) || r.Runs(LiveBatch) && !r.Terms().LetBatchFinish
+	return stranded(r) != nil || r.NodeIs(nomad.NodeReady) && (r.Runs(LiveService) || r.Runs(LiveBatch) && !r.Terms().LetBatchFinish)
 }
 
 // HandedOver reports whether the node's services run elsewhere, and are healthy.

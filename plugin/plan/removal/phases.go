@@ -1,6 +1,8 @@
 package removal
 
 import (
+	"cmp"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -27,7 +29,7 @@ func terminatePhase(r Removal) Step {
 	if r.State == roster.Gone {
 		return Step{}
 	}
-	if denial := r.Backoffs.Denial(r.Member); denial.Set() {
+	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r)); denial.Set() {
 		return r.step(Wait, denial)
 	}
 	if overdue := waitsOf(r); len(overdue) > 0 {

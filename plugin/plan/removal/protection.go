@@ -12,6 +12,9 @@ import (
 
 const retireIt = "; tag the instance " + cloud.TagRetire + " to replace it regardless"
 
+// These are the values of the protected-by tag that name no job.
+const byNodeMeta, byHostVolume = "node-meta", "host-volume"
+
 func protected(r Removal) reason.Note {
 	// The meta of a node that is down cannot be changed.
 	if r.Node != nil && r.Node.Protected && (!r.Retired() || !r.NodeIs(nomad.NodeDown)) {
@@ -34,26 +37,36 @@ func protectedWhileDown(r Removal) reason.Note {
 	switch job := ProtectedBy(r.Pool, r.Member); {
 	case job == "" || r.Retired():
 		return reason.Note{}
-	case r.Pool.Work == nil:
+	case job == byNodeMeta:
+		return reason.Protected.Note("its node's meta set %s when it went down%s", nomad.ProtectedMeta, retireIt)
+	case job == byHostVolume:
+		return reason.HostVolume.Note("it held a dynamic host volume when its node went down%s", retireIt)
+	case r.Pool.WorkUnseen().Reason == reason.WorkUnread:
 		return r.Pool.WorkUnseen()
 	default:
 		return reason.Protected.Note("it ran job %s, whose meta sets %s, when its node went down%s", job, nomad.ProtectedMeta, retireIt)
 	}
 }
 
-// ProtectedBy returns a protected job that has not stopped, and that the member ran when
-// its node went down, as "namespace/job". Nomad forgets lost allocations within hours,
-// so the plan records the answer in a tag.
+// ProtectedBy says what protected the member when its node went down: the node's meta, a
+// volume, or a job that has not stopped, as "namespace/job". Nomad forgets lost allocations
+// within hours and the node within a day, so the plan records the answer in a tag.
 func ProtectedBy(pool *roster.Roster, m *roster.Member) string {
 	if m.Node != nil && !m.NodeIs(nomad.NodeDown) {
 		return ""
 	}
 	tagged := m.Instance.Tags.Get(cloud.TagProtectedBy)
-	if pool.WorkUnseen().Set() {
+	switch known := m.Node != nil && m.Node.Unread == ""; {
+	case known && m.Node.Protected:
+		return byNodeMeta
+	case known && volumeOf(m.Node) != "":
+		return byHostVolume
+	case !known && (tagged == byNodeMeta || tagged == byHostVolume), pool.WorkUnseen().Set():
 		return tagged
 	}
 	namespace, name, _ := strings.Cut(tagged, "/")
-	if job := pool.Work.Jobs[nomad.JobID{Namespace: namespace, Name: name}]; job != nil && slices.ContainsFunc(job.Groups, isProtected) {
+	id := nomad.JobID{Namespace: namespace, Name: name}
+	if job := pool.Work.Jobs[id]; pool.Work.Unread[id] != "" || job != nil && slices.ContainsFunc(job.Groups, isProtected) {
 		return tagged
 	}
 	if a := m.Alloc(func(a *nomad.Alloc) bool { return a.Status == nomad.AllocLost && isProtected(pool.Work.Group(a.Group)) }); a != nil {
@@ -66,13 +79,18 @@ func isProtected(g *nomad.Group) bool { return g != nil && g.Protected }
 
 // dynamicVolume keeps the data of a volume that was made on the node, in use or not.
 func dynamicVolume(r Removal) reason.Note {
-	if r.Node == nil || r.Node.Unprotected || r.Retired() {
+	if r.Node == nil || r.Retired() || volumeOf(r.Node) == "" {
 		return reason.Note{}
 	}
-	if i := slices.IndexFunc(r.Node.HostVolumes, func(v nomad.HostVolume) bool { return v.ID != "" }); i >= 0 {
-		return reason.HostVolume.Note("it holds the dynamic host volume %q%s, or delete the volume", r.Node.HostVolumes[i].Name, retireIt)
+	return reason.HostVolume.Note("it holds the dynamic host volume %q%s, or delete the volume", volumeOf(r.Node), retireIt)
+}
+
+// volumeOf names a dynamic host volume that keeps the node, or returns "".
+func volumeOf(n *nomad.Node) string {
+	if i := slices.IndexFunc(n.HostVolumes, func(v nomad.HostVolume) bool { return v.ID != "" }); i >= 0 && !n.Unprotected {
+		return n.HostVolumes[i].Name
 	}
-	return reason.Note{}
+	return ""
 }
 
 // DataAtRisk warns of each job that writes to a static host volume of the member, and

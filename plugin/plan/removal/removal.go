@@ -78,7 +78,7 @@ func (r Removal) Begin(why reason.Note) Step {
 // batchRule is the one place that says what becomes of the node's batch work.
 func (r Removal) batchRule() roster.BatchRule {
 	switch {
-	case r.Doomed, r.cause.Forced, r.Notice != nil && !r.terms.ProtectBatch:
+	case r.Doomed, r.cause.Forced, r.Notice != nil && r.cause.NeedsSuccessor && !r.terms.ProtectBatch:
 		return roster.BatchIsLost
 	case !r.terms.ProtectBatch:
 		return roster.BatchStops

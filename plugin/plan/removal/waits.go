@@ -125,13 +125,16 @@ func movePending(r Removal) (waits []wait) {
 	return waits
 }
 
-// healthPending keeps a replaced node until its services are known to be well.
+// healthPending keeps a replaced node until its services are known to be well. Any other
+// is kept while more copies wait to move, as its allocations are the record of the last move.
 func healthPending(r Removal) (waits []wait) {
-	if !r.cause.AwaitsHealth || !r.NodeIs(nomad.NodeReady) {
+	if r.Doomed || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
 		return nil
 	}
 	for _, a := range r.Allocs {
-		if next := r.Pool.Moved.Next[a.Next]; r.drained(a) && a.Health != nomad.Unhealthy && next != nil && LiveService(next) && next.Health == nomad.Unjudged {
+		s, next := r.Pool.Service(a), r.Pool.Moved.Next[a.Next]
+		matters := r.cause.AwaitsHealth || s != nil && s.Draining > 0
+		if matters && r.drained(a) && a.Health != nomad.Unhealthy && next != nil && LiveService(next) && next.Health == nomad.Unjudged {
 			waits = append(waits, wait{reason.HealthPending.Note("%s has moved, and has not reported its health", a.Name), r.local(a.Modified).Add(healthWait)})
 		}
 	}

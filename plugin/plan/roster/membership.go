@@ -68,7 +68,7 @@ func (r *Roster) findDeparted() {
 			// The client's own drain has replaced any marker of ours.
 			marker, ours = nomad.Marker{Pool: r.Spec.Pool, Instance: node.Attributes[nomad.AttrInstanceID]}, true
 		}
-		if !ours || marker.Pool != r.Spec.Pool {
+		if !ours || marker.Pool != r.Spec.Pool || node.Unread != "" {
 			continue
 		}
 		i, listed := r.Instance(marker.Instance)

@@ -14,7 +14,8 @@ type Snapshot struct {
 	// Instances carry the pool's tag, and are sorted by ID. They include those
 	// that are gone, which back-offs are read from.
 	Instances []cloud.Instance
-	// Template and Subnets are zero where Fault says that EC2 has no such thing.
+	// Fault says why the template or the subnets are not known. Template is then
+	// the last that was, if any.
 	Template cloud.Template
 	Subnets  []cloud.Subnet
 	Fault    string
@@ -22,16 +23,18 @@ type Snapshot struct {
 	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
 	NoticesUnread bool
 
-	// Nodes are all of the cluster's. Work is costly to read, so it may be nil,
-	// and a plan that needs it says so.
-	Nodes []*nomad.Node
-	Work  *nomad.Work
+	// Nodes are all of the cluster's. Work is costly to read, so it may be nil or of
+	// some nodes only, and a plan that needs more says so. WorkFault says why no more
+	// is to be had.
+	Nodes     []*nomad.Node
+	Work      *nomad.Work
+	WorkFault string
 	// AgentAlloc is the allocation that the plugin runs in, if it runs in one.
 	AgentAlloc string
 
-	// Began is when the action that this snapshot serves began.
+	// Began is when the pass that this snapshot serves began.
 	Began time.Time
-	// DryRuns are the dry runs of terminating in that action: nil if one passed.
+	// DryRuns are the dry runs of terminating in that pass: nil if one passed.
 	DryRuns map[string]*cloud.Error
 
 	Memory
@@ -41,6 +44,8 @@ type Snapshot struct {
 type Memory struct {
 	Refusals []Refusal
 	Denials  []Denial
+	// NextTermination is when EC2 may be asked again, after it left a termination unanswered.
+	NextTermination time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.
 	Terminated map[string]time.Time
 	// Unlisted are the instances that EC2 does not list yet.

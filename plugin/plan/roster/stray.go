@@ -14,9 +14,13 @@ import (
 // although they are not its node. No drain of ours would reach their work.
 func (r *Roster) findStrayNodes() {
 	withoutID, superseded := map[string]*nomad.Node{}, map[string]*nomad.Node{}
+	claimed := lo.SliceToMap(r.Members, func(m *Member) (*nomad.Node, bool) { return m.Node, true })
+	var unread *nomad.Node
 	for _, n := range r.Nodes {
 		switch instance, address := n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrAddress]; {
 		case n.Status == nomad.NodeDown:
+		case instance == "" && n.Unread != "" && !claimed[n]:
+			unread = n
 		case instance == "" && address != "":
 			withoutID[address] = n
 		case instance != "" && r.nodeOf[instance] != n:
@@ -35,6 +39,8 @@ func (r *Roster) findStrayNodes() {
 		// An address may recur in another network, so it only ever keeps an instance.
 		if n := withoutID[m.Instance.Address]; n != nil && m.Node == nil {
 			m.Stray = reason.UnmatchedNode.Note("node %s has its address but no instance ID; let that Nomad client reach the metadata service, and restart it", n.ID)
+		} else if unread != nil && m.Node == nil {
+			m.Stray = reason.Unjudged.Note("it may be node %s, which cannot be read: %s", unread.ID, unread.Unread)
 		} else if n := busy[m.ID()]; n != nil {
 			m.Stray = reason.UnmatchedNode.Note("it is also node %s, which runs work; drain that node, or purge it", n.ID)
 		}

@@ -58,9 +58,18 @@ func (r *Roster) findWork() {
 }
 
 // WorkUnseen says why the snapshot does not show all of the cluster's work.
-func (s *Snapshot) WorkUnseen() reason.Note {
+func (s *Snapshot) WorkUnseen() reason.Note { return s.workUnseen(s.Work != nil && s.Work.Only == nil) }
+
+// WorkUnseenOn says why it does not show all that the removal of a node depends on.
+func (s *Snapshot) WorkUnseenOn(n *nomad.Node) reason.Note {
+	return s.workUnseen(s.Work != nil && (s.Work.Only == nil || s.Work.Only[n.ID]))
+}
+
+func (s *Snapshot) workUnseen(read bool) reason.Note {
 	switch {
-	case s.Work == nil:
+	case !read && s.WorkFault != "":
+		return reason.WorkUnread.Note("the allocations cannot be read: %s", s.WorkFault)
+	case !read:
 		return reason.WorkUnread.Note("the allocations have not been read")
 	case s.Work.Hidden != "":
 		return reason.HiddenWork.Note("%s", s.Work.Hidden)

@@ -1,0 +1,132 @@
+package pool_test
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/pool"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// stuckWork never answers a read of the whole cluster's work.
+type stuckWork struct{ pool.Cluster }
+
+func (stuckWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
+	<-ctx.Done()
+	return nil, nil, ctx.Err()
+}
+
+func TestANoticeIsActedOnWithinFifteenSeconds(t *testing.T) {
+	for name, meanwhile := range map[string]func(*fixture){
+		"between two rare calls of Status": func(*fixture) {},
+		"during a Scale that is stuck":     func(f *fixture) { go func() { _ = f.pool.Scale(f.Spec(), 2) }() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(t *testing.T, f *fixture) {
+				f.clients.Cluster = stuckWork{f.clients.Cluster}
+				doomed := f.Populate("a", "b", "c")[0]
+				for range 2 {
+					f.statusEvery(5 * time.Minute)
+					time.Sleep(4 * time.Minute)
+				}
+				meanwhile(f)
+				time.Sleep(time.Second)
+
+				f.Reclaim(doomed)
+				time.Sleep(15 * time.Second)
+
+				assert.False(t, f.Node(doomed).TakesWork())
+				assert.True(t, slices.ContainsFunc(f.Live(), func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagReplaces) == doomed }))
+			})
+		})
+	}
+}
+
+func TestAPoolWhosePolicyHasGoneIgnoresANotice(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		doomed := f.Populate("a", "b", "c")[0]
+		f.tick(time.Minute)
+		time.Sleep(time.Minute)
+
+		f.Reclaim(doomed)
+		time.Sleep(time.Minute)
+
+		assert.True(t, f.Node(doomed).TakesWork())
+		assert.Len(t, f.Live(), 3)
+	})
+}
+
+// throttledEnds refuses every termination while it is on.
+type throttledEnds struct {
+	pool.Cloud
+	on    atomic.Bool
+	tries atomic.Int32
+}
+
+func (c *throttledEnds) Terminate(ctx context.Context, ids []string) []cloud.Failure {
+	if c.tries.Add(1); c.on.Load() {
+		return []cloud.Failure{{Instance: ids[0], Cause: cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}}}
+	}
+	return c.Cloud.Terminate(ctx, ids)
+}
+
+func TestAThrottledTerminationBacksOff(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		ec2 := &throttledEnds{Cloud: f.clients.Cloud}
+		ec2.on.Store(true)
+		f.clients.Cloud = ec2
+		f.Populate("a", "b", "c")
+		f.tick(30 * time.Second)
+
+		require.NoError(t, f.pool.Scale(f.Spec(), 2))
+		f.tick(5 * time.Minute)
+		assert.InDelta(t, 9, ec2.tries.Load(), 5)
+
+		ec2.on.Store(false)
+		f.tick(90 * time.Second)
+		assert.Len(t, f.Live(), 2)
+	})
+}
+
+// countedWork counts the reads of the whole cluster's work, and makes the cluster look large.
+type countedWork struct {
+	pool.Cluster
+	reads atomic.Int32
+}
+
+func (c *countedWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
+	c.reads.Add(1)
+	nodes, work, err := c.Cluster.Work(ctx)
+	for i, n := range nodes {
+		nodes[i] = new(*n)
+		nodes[i].Protected = true
+	}
+	for range 6000 {
+		work.Allocs = append(work.Allocs, &nomad.Alloc{Status: nomad.AllocRunning})
+	}
+	return nodes, work, err
+}
+
+func TestAScaleInThatStaysHeldBackReadsALargeClusterLessOften(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		cluster := &countedWork{Cluster: f.clients.Cluster}
+		f.clients.Cluster = cluster
+		f.Populate("a", "b", "c")
+		f.tick(30 * time.Second)
+
+		for range 30 {
+			err := f.pool.Scale(f.Spec(), 2)
+			require.ErrorContains(t, err, "protected")
+			f.tick(10 * time.Second)
+		}
+
+		assert.InDelta(t, 8, cluster.reads.Load(), 3)
+	})
+}

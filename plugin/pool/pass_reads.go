@@ -1,0 +1,120 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc"
+
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// listingLife is how old a listing may be for a look that ends in no write. It outlasts
+// the agent's default interval, so that such looks share the listings of Status.
+const listingLife = 15 * time.Second
+
+// observation is what a pass has read, and how much it is to read.
+type observation struct {
+	seen *roster.Snapshot
+	// fresh is true once the pass has read EC2 itself. It does that once, so that every
+	// zone gets one template version.
+	fresh bool
+	// listed is when its own last listing came.
+	listed time.Time
+	// allWork has it read the whole cluster's work, and noAllWork forbids that.
+	allWork, noAllWork bool
+	// triedWorkOn is true once it has asked for the work of single nodes.
+	triedWorkOn bool
+	holdsRoom   bool
+	allocsRead  int
+}
+
+// observe reads Nomad afresh, and beside it EC2 as far as that is needed.
+func (a *pass) observe(ctx context.Context, fresh bool) error {
+	seen := new(lo.FromPtr(a.seen))
+	seen.Work, seen.WorkFault, a.triedWorkOn = nil, "", false
+	var ec2Err error
+	var reads conc.WaitGroup
+	reads.Go(func() { ec2Err = a.refreshEC2(ctx, fresh, seen) })
+	nomadErr := a.observeNomad(ctx, seen)
+	reads.Wait()
+	a.seen = seen
+	return cmp.Or(ec2Err, nomadErr)
+}
+
+func (a *pass) refreshEC2(ctx context.Context, fresh bool, seen *roster.Snapshot) error {
+	now := time.Now()
+	switch {
+	case a.fresh:
+		return nil
+	case a.goal.NoticesOnly:
+		// A notice waits for no listing. What the pool has done since the last is in its memory.
+		seen.Instances = a.instances.last()
+		a.observeSettings(ctx, a.spec, freshness{settings: now.Add(-settingsLife)}, seen)
+		return nil
+	case !fresh:
+		return a.observeEC2(ctx, a.spec, freshness{listing: now.Add(-listingLife)}, seen)
+	}
+	// Only what may launch needs the template and the subnets anew.
+	f := freshness{listing: now, settings: lo.Ternary(a.goal == plan.Goal{}, time.Time{}, now), launching: a.goal.Count > a.memory.lastCount()}
+	err := a.observeEC2(ctx, a.spec, f, seen)
+	a.fresh, a.listed = err == nil, time.Now()
+	return err
+}
+
+// relist replaces a listing that has aged while something else was slow.
+func (a *pass) relist(ctx context.Context) (err error) {
+	a.seen.Instances, err = a.list(ctx, a.spec, time.Now())
+	a.listed = time.Now()
+	return err
+}
+
+// observeNomad fails only if the nodes cannot be read.
+func (a *pass) observeNomad(ctx context.Context, seen *roster.Snapshot) (err error) {
+	if a.allWork {
+		if err = a.acquireRoom(ctx); err == nil {
+			seen.Nodes, seen.Work, err = a.Cluster.Work(ctx)
+		}
+		if err == nil {
+			a.allocsRead = len(seen.Work.Allocs)
+			return nil
+		}
+		seen.WorkFault = err.Error()
+	}
+	seen.Nodes, err = a.Cluster.Nodes(ctx, 0)
+	return err
+}
+
+// observeWorkOn reads the work of the nodes that a plan asks for. If a launch or a doomed
+// node waits behind that, it gets only a moment.
+func (a *pass) observeWorkOn(ctx context.Context, decided *plan.Plan) {
+	pressed := len(decided.Launches) > 0 || slices.ContainsFunc(decided.Steps, func(s *plan.Step) bool { return s.Doomed && s.State != roster.Leaving })
+	ctx, cancel := context.WithTimeout(ctx, lo.Ternary(pressed, briefWait, passTimeout))
+	defer cancel()
+	var err error
+	a.triedWorkOn = true
+	if a.seen.Work, err = a.Cluster.WorkOn(ctx, decided.NeedsWorkOn); err != nil {
+		a.seen.WorkFault = err.Error()
+	}
+}
+
+// acquireRoom keeps other pools from the cluster's room. A dry run spends none.
+func (a *pass) acquireRoom(ctx context.Context) error {
+	if a.holdsRoom || a.spec.DryRun {
+		return nil
+	}
+	err := a.shared.room.Acquire(ctx, 1)
+	a.holdsRoom = err == nil
+	return err
+}
+
+func (a *pass) releaseRoom() {
+	if a.holdsRoom {
+		a.holdsRoom = false
+		a.shared.room.Release(1)
+	}
+}

@@ -1,0 +1,41 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/spec"
+)
+
+// neighbourName is a second pool of the same process, whose nodes take the same work.
+// Its drains and terminations are judged as the first pool's are, and its count is not.
+const neighbourName = "spare"
+
+func (i *instance) neighbours() bool { return i.Tags.Get(cloud.TagPool) == neighbourName }
+
+// runNeighbour asks for a new count every few minutes of the storm, and only for upkeep after it.
+func (p *process) runNeighbour(target *pool.Pool) {
+	for {
+		var s spec.Spec
+		want := -1
+		p.visit(func() {
+			s = p.spec
+			s.Pool = neighbourName
+			if !p.calm {
+				want = newDice(p.seed, uint64(p.since(p.began)/(3*time.Minute)), neighbourName).below(5)
+			}
+		})
+		ctx, cancel := context.WithTimeout(context.Background(), p.interval*3/5)
+		status := target.Status(ctx, s)
+		if cancel(); status.Ready && want >= 0 && want != status.Plan.Count {
+			_ = target.Scale(s, want)
+		}
+		select {
+		case <-time.After(p.interval):
+		case <-p.died:
+			return
+		}
+	}
+}
