@@ -10,6 +10,7 @@ NOMAD_VERSION     := 1.11.3
 OLD_NOMAD_VERSION := 1.6.3
 MOTO_VERSION      := 5.1.22
 LINT_VERSION      := 2.12.2
+TOFU_PACKAGES     := opentofu=1.11.5 terraform-provider-aws=6.46.0
 
 GO_BUILD := bash "$(CURDIR)/test/tools/go-build.sh"
 STAMP    := -X main.version=$(VERSION)
@@ -28,7 +29,7 @@ SYSTEM_TEST = go test -count=1 -p 2 -parallel 3 -timeout 15m
 
 export PLUGIN_BIN ?= $(CURDIR)/aws-ec2
 
-.PHONY: build install dist tools test test-unit test-system test-old-nomad lint demo bench soak soak-fit clean help
+.PHONY: build install dist tools test test-unit test-system test-old-nomad test-terraform lint demo bench soak soak-fit clean help
 
 build: ## Build the plugin as ./aws-ec2
 	@$(GO_BUILD) "the plugin" -ldflags "$(STAMP)" -o aws-ec2 .
@@ -69,6 +70,11 @@ test-system: build tools $(MOTO) ## Run the tests under test/, against real Noma
 
 test-old-nomad: build tools .tools/nomad-$(OLD_NOMAD_VERSION)/bin/nomad ## Repeat some of those on the oldest Nomad that is supported
 	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein ./test/livedin
+
+# The provider is taken from disk, so nothing is fetched and no lock file is left.
+test-terraform: export TF_CLI_CONFIG_FILE := $(CURDIR)/.tools/opentofu/tofurc
+test-terraform: .tools/opentofu/tofurc ## Validate examples/terraform, and test it against a mock of AWS
+	for command in "fmt -check -diff -recursive" validate test; do .tools/opentofu/bin/tofu -chdir=examples/terraform $$command -no-color; done
 
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet ./...
@@ -112,3 +118,7 @@ help: ## List these targets
 
 .tools/golangci-lint/bin/golangci-lint:
 	$(CONDA) "$(CURDIR)/.tools/golangci-lint" golangci-lint=$(LINT_VERSION)
+
+.tools/opentofu/tofurc:
+	$(or $(CONDA),$(error This needs micromamba)) "$(CURDIR)/$(@D)" $(TOFU_PACKAGES)
+	printf 'provider_installation {\n  dev_overrides {\n    "hashicorp/aws" = "%s"\n  }\n}\n' "$(CURDIR)/$(@D)"/plugins/*/hashicorp/aws/*/* >$@

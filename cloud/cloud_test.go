@@ -29,7 +29,7 @@ func TestARefusalReachesAsFarAsItsCause(t *testing.T) {
 		cloud.MarketAccess:  {"market"},
 		cloud.Throttle:      nil,
 		cloud.Access:        nil,
-		cloud.Configuration: nil,
+		cloud.Configuration: {"zone", "subnet", "market"},
 	} {
 		refusal := cloud.Refuse(tried, cloud.Error{Class: class})
 		var escapes []string

@@ -28,9 +28,15 @@ type Template struct {
 	// FloatingImage is true when the image is looked up at each launch, so that
 	// a new image makes no new version.
 	FloatingImage bool
+	// MetadataTags is true if instances can read their tags, which limits the keys.
+	// It is nil if the template leaves that to the account's default.
+	MetadataTags *bool
 	// Flaws are the settings that make launches fail, or pin what the plugin
 	// must choose.
 	Flaws []Flaw
+	// Traps let an instance launch, and make it fail its pool later. Cautions work only
+	// if something is so that no call shows. Each names the setting and the fix.
+	Traps, Cautions []string
 }
 
 // Title names the version in a message.
@@ -80,7 +86,9 @@ type Launch struct {
 	// Types are in order of preference. One empty type leaves the choice to
 	// the template.
 	Types []string
-	Count int
+	// ByAttributes is true if the template chooses types, so that their order is ignored.
+	ByAttributes bool
+	Count        int
 	// Tags go on the instances and their volumes from birth.
 	Tags Tags
 }
@@ -102,6 +110,10 @@ type Outcome struct {
 type Offer struct {
 	Zone, Subnet, Type string
 	Market             Market
+}
+
+func (o Offer) String() string {
+	return strings.Join(lo.Compact([]string{string(o.Market), o.Type, o.Zone, o.Subnet}), " ")
 }
 
 // Refusal is a failed launch, and the offers that would fail the same way.
@@ -126,15 +138,17 @@ func Refuse(tried Offer, cause Error) Refusal {
 	case MarketAccess:
 		scope = Offer{Market: tried.Market}
 	default:
-		// Throttling, access and configuration fail every offer alike.
+		// Any code can be about one subnet, as when it is in another VPC or IAM leaves it out.
+		if !cause.FailsEveryCall() {
+			scope = Offer{Zone: tried.Zone, Subnet: tried.Subnet, Market: tried.Market}
+		}
 	}
 	return Refusal{Scope: scope, Cause: cause}
 }
 
 // Text says what was refused, and gives the provider's code and message.
 func (r Refusal) Text() string {
-	scope := strings.Fields(strings.Join([]string{string(r.Scope.Market), r.Scope.Type, r.Scope.Zone, r.Scope.Subnet}, " "))
-	return strings.TrimPrefix(strings.Join(scope, " ")+": ", ": ") + r.Cause.Error()
+	return strings.TrimPrefix(r.Scope.String()+": ", ": ") + r.Cause.Error()
 }
 
 // Covers reports whether the refusal applies to o.

@@ -1,8 +1,11 @@
 package cloud
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/samber/lo"
 )
 
 // The tags that hold a pool's state. Released plugins have written them, so
@@ -24,7 +27,7 @@ const (
 	TagCause = TagPrefix + "cause"
 	// TagBacklog names the task groups that were short of a place at that launch.
 	TagBacklog = TagPrefix + "backlog"
-	// TagProtectedBy is the protected job that the instance ran when its node went down.
+	// TagProtectedBy is what protected the instance when its node went down.
 	TagProtectedBy = TagPrefix + "protected-by"
 	// TagRetire, with any value, is an operator's request for a replacement.
 	TagRetire = TagPrefix + "retire"
@@ -73,3 +76,15 @@ func (t Tags) With(tags ...Tag) Tags {
 func (t Tags) Missing(want Tags) Tags {
 	return slices.DeleteFunc(slices.Clone(want), func(tag Tag) bool { return slices.Contains(t, tag) })
 }
+
+var metadataKey = regexp.MustCompile(`^[A-Za-z0-9+=.,_:@-]+$`)
+
+// UnfitForMetadata returns the keys that EC2 refuses on an instance that can read its tags.
+func (t Tags) UnfitForMetadata() []string {
+	return lo.FilterMap(t, func(tag Tag, _ int) (string, bool) {
+		return tag.Key, !metadataKey.MatchString(tag.Key)
+	})
+}
+
+// MetadataKeyRule is for messages about such keys.
+const MetadataKeyRule = "with instance metadata tags on, a key may hold only letters, digits and +-=.,_:@"

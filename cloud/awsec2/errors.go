@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -18,6 +19,7 @@ import (
 const (
 	codeDryRunPassed  = "DryRunOperation"
 	codeUnfulfillable = "UnfulfillableCapacity"
+	codeNoServiceRole = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
 	codeCombination   = "InvalidParameterCombination"
 )
 
@@ -29,11 +31,13 @@ var classes = map[string]cloud.Class{
 	"InsufficientHostCapacity":     cloud.Capacity,
 	"InsufficientVolumeCapacity":   cloud.Capacity,
 	"ReservationCapacityExceeded":  cloud.Capacity,
+	"InsufficientAddressCapacity":  cloud.Capacity,
 	"SpotMaxPriceTooLow":           cloud.Capacity,
 	codeUnfulfillable:              cloud.Capacity,
 
-	"Unsupported":               cloud.Unsupported,
-	"InvalidFleetConfiguration": cloud.Unsupported,
+	"Unsupported":                  cloud.Unsupported,
+	"VolumeTypeNotAvailableInZone": cloud.Unsupported,
+	"InvalidFleetConfiguration":    cloud.Unsupported,
 
 	"InsufficientFreeAddressesInSubnet": cloud.SubnetFull,
 
@@ -42,7 +46,8 @@ var classes = map[string]cloud.Class{
 	"InstanceLimitExceeded":        cloud.Quota,
 	"MaxFleetCountExceeded":        cloud.Quota,
 
-	"RequestLimitExceeded": cloud.Throttle,
+	// The SDK lists the other codes of this class.
+	"RequestResourceCountExceeded": cloud.Throttle,
 
 	"InternalError":      cloud.Unknown,
 	"InternalFailure":    cloud.Unknown,
@@ -61,7 +66,7 @@ var classes = map[string]cloud.Class{
 	"OptInRequired":         cloud.Access,
 	"PendingVerification":   cloud.Access,
 
-	"AuthFailure.ServiceLinkedRoleCreationNotPermitted": cloud.MarketAccess,
+	codeNoServiceRole: cloud.MarketAccess,
 
 	"OperationNotPermitted": cloud.Protected,
 
@@ -83,8 +88,10 @@ var deaths = map[string]cloud.Class{
 // classify sorts an error that EC2 reported in a reply of the given status.
 func classify(code, message string, status int) cloud.Error {
 	class, known := classes[code]
-	switch {
+	switch _, throttled := retry.DefaultThrottleErrorCodes[code]; {
 	case known:
+	case throttled:
+		class = cloud.Throttle
 	case status >= http.StatusInternalServerError:
 		class = cloud.Unknown
 	default:
@@ -92,7 +99,7 @@ func classify(code, message string, status int) cloud.Error {
 	}
 	// The encoded part runs to a thousand characters, and CloudTrail keeps it.
 	message, _, _ = strings.Cut(message, " Encoded authorization failure message:")
-	return cloud.Error{Class: class, Code: code, Message: message}
+	return cloud.Error{Class: class, Code: code, Message: withFix(code, message)}
 }
 
 // cause sorts an error from the SDK.
@@ -141,7 +148,7 @@ func death(reason types.StateReason) *cloud.Error {
 	if deaths[code] == "" {
 		return nil
 	}
-	return &cloud.Error{Class: deaths[code], Code: code, Message: message}
+	return &cloud.Error{Class: deaths[code], Code: code, Message: withFix(code, message)}
 }
 
 // classifiedCredentials marks a failure to get credentials as an access fault,

@@ -44,6 +44,7 @@ func flaws(data *types.ResponseLaunchTemplateData) []cloud.Flaw {
 	flag(aws.ToBool(lo.FromPtr(data.HibernationOptions).Configured), cloud.Spot,
 		"HibernationOptions makes spot launches fail; turn hibernation off")
 
+	readsTags := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags == types.LaunchTemplateInstanceMetadataTagsStateEnabled
 	for _, specification := range data.TagSpecifications {
 		flag(specification.ResourceType == types.ResourceTypeSpotInstancesRequest, cloud.OnDemand,
 			"tags for spot-instances-request make on-demand launches fail; remove them")
@@ -51,8 +52,37 @@ func flaws(data *types.ResponseLaunchTemplateData) []cloud.Flaw {
 			key := aws.ToString(tag.Key)
 			flag(specification.ResourceType == types.ResourceTypeInstance && isInstanceState(key), "",
 				fmt.Sprintf("the tag %q is the plugin's record of one instance, and every instance would inherit it; remove it", key))
+			flag(specification.ResourceType == types.ResourceTypeInstance && readsTags && len(cloud.Tags{{Key: key}}.UnfitForMetadata()) > 0, "",
+				fmt.Sprintf("%s; rename the tag %q, or turn InstanceMetadataTags off", cloud.MetadataKeyRule, key))
 		}
 	}
+	return found
+}
+
+func traps(data *types.ResponseLaunchTemplateData) []string {
+	if aws.ToBool(data.DisableApiStop) {
+		return []string{"DisableApiStop blocks termination, and so scale-in; turn it off"}
+	}
+	return nil
+}
+
+func cautions(data *types.ResponseLaunchTemplateData) (found []string) {
+	flag := func(applies bool, text string) {
+		if applies {
+			found = append(found, text)
+		}
+	}
+	placement := lo.FromPtr(data.Placement)
+	reservation := lo.FromPtr(lo.FromPtr(data.CapacityReservationSpecification).CapacityReservationTarget)
+
+	flag(slices.ContainsFunc(data.BlockDeviceMappings, func(m types.LaunchTemplateBlockDeviceMapping) bool { return !isBlank(lo.FromPtr(m.Ebs).KmsKeyId) }),
+		"a volume has a KMS key, whose use no dry run tests; if it is a customer key, "+kmsFix)
+	flag(!isBlank(placement.GroupName) || !isBlank(placement.GroupId),
+		"a placement group needs UseThePlacementGroup from "+optionalPolicy+", and one of the cluster strategy serves one zone only")
+	flag(reservation != types.CapacityReservationTargetResponse{},
+		"a capacity reservation needs UseTheReservation from "+optionalPolicy+", and serves one zone and type only; for several zones, target a group of reservations")
+	flag(data.InstanceRequirements != nil,
+		"InstanceRequirements makes EC2 take the cheapest type whatever their order, and keeps ec2:RunInstances from being tested; try one launch")
 	return found
 }
 

@@ -107,3 +107,15 @@ func toInstance(in *types.Instance) cloud.Instance {
 
 // shared keeps one copy of a text that thousands of instances repeat.
 func shared(text string) string { return unique.Make(text).Value() }
+
+// Lookup lists those of the instances that EC2 knows, whatever their tags.
+func (c *Client) Lookup(ctx context.Context, ids []string) (found []cloud.Instance, err error) {
+	for batch := range slices.Chunk(ids, maxFilterValues) {
+		listed, err := c.describe(ctx, exactly("instance-id", batch...))
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, listed...)
+	}
+	return found, nil
+}

@@ -106,8 +106,8 @@ func TestOnlyAFailedLaunchIsADeath(t *testing.T) {
 		{Code: "Server.InsufficientInstanceCapacity", Message: "none"}: {
 			Class: cloud.Capacity, Code: "Server.InsufficientInstanceCapacity", Message: "none",
 		},
-		{Code: "Client.InvalidKMSKey.InvalidState", Message: "bad key"}: {
-			Class: cloud.Configuration, Code: "Client.InvalidKMSKey.InvalidState", Message: "bad key",
+		{Code: "Client.InvalidSnapshot.NotFound", Message: "no snapshot"}: {
+			Class: cloud.Configuration, Code: "Client.InvalidSnapshot.NotFound", Message: "no snapshot",
 		},
 	} {
 		ec2, client := setUp(t)

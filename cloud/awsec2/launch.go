@@ -55,7 +55,7 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 	overrides := make([]types.FleetLaunchTemplateOverridesRequest, len(l.Types))
 	for i, instanceType := range l.Types {
 		overrides[i] = types.FleetLaunchTemplateOverridesRequest{InstanceType: types.InstanceType(instanceType), SubnetId: &l.Subnet}
-		if l.Market == cloud.OnDemand {
+		if l.Market == cloud.OnDemand && !l.ByAttributes {
 			overrides[i].Priority = aws.Float64(float64(i))
 		}
 	}
@@ -73,9 +73,12 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 		},
 		TagSpecifications: tagSpecifications(l.Tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeFleet),
 	}
-	if l.Market == cloud.Spot {
+	switch {
+	case l.Market == cloud.Spot:
 		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
-	} else {
+	case l.ByAttributes:
+		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyLowestPrice}
+	default:
 		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}
 	}
 	return input

@@ -29,7 +29,7 @@ func launch(t *testing.T, client *awsec2.Client, l cloud.Launch) (types, refusal
 
 func TestALaunchKeepsTheTemplatesGroupsAndMergesItsTags(t *testing.T) {
 	ec2, client := setUp(t)
-	ec2.ScopeToTag(cloud.TagPool)
+	ec2.EnforcePolicies(exampleDocument(t))
 	l := launchOf(ec2, 1, "")
 	l.Source.Version = ec2.AddVersion(fakeec2.TemplateName, fakeec2.TemplateData{
 		Image: "ami-1", Type: "t3.small", Interfaces: []fakeec2.Interface{{SecurityGroups: []string{"sg-1"}}},

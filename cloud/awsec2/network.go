@@ -63,8 +63,11 @@ func unusable(subnet *types.Subnet, zones []types.AvailabilityZone) string {
 	}
 	name := aws.ToString(subnet.AvailabilityZone)
 	for _, zone := range zones {
-		// "information" means only that AWS has posted a message about the zone.
-		open := zone.State == types.AvailabilityZoneStateAvailable || zone.State == types.AvailabilityZoneStateInformation
+		// "information" means only that AWS has posted a message about the zone, and
+		// one that is "constrained" can still serve an account that has instances there.
+		open := slices.Contains([]types.AvailabilityZoneState{
+			types.AvailabilityZoneStateAvailable, types.AvailabilityZoneStateInformation, types.AvailabilityZoneStateConstrained,
+		}, zone.State)
 		if aws.ToString(zone.ZoneName) == name && !open {
 			return fmt.Sprintf("zone %s is %s", name, cmp.Or(zone.State, "in an unknown state"))
 		}

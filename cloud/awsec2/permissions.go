@@ -13,11 +13,15 @@ import (
 )
 
 // CanLaunch is Launch as a dry run. A fleet also needs ec2:RunInstances, which
-// its own dry run does not check.
+// its own dry run does not check. RunInstances takes no template that chooses its types.
 func (c *Client) CanLaunch(ctx context.Context, l cloud.Launch) error {
 	fleet := fleetInput(l)
 	fleet.DryRun = aws.Bool(true)
-	return errors.Join(permitted(c.api.CreateFleet(ctx, fleet)), c.canRunInstances(ctx, l))
+	err := permitted(c.api.CreateFleet(ctx, fleet))
+	if l.ByAttributes {
+		return err
+	}
+	return errors.Join(err, c.canRunInstances(ctx, l))
 }
 
 func (c *Client) canRunInstances(ctx context.Context, l cloud.Launch) error {
@@ -53,7 +57,7 @@ func (c *Client) CanTag(ctx context.Context, instanceID string) error {
 	}))
 }
 
-// CanReadNotices is Notices as a dry run.
+// CanReadNotices is Reclaims and ScheduledEvents as dry runs.
 func (c *Client) CanReadNotices(ctx context.Context) error {
 	return errors.Join(
 		permitted(c.api.DescribeSpotInstanceRequests(ctx, &ec2.DescribeSpotInstanceRequestsInput{DryRun: aws.Bool(true)})),

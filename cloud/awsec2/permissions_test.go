@@ -20,7 +20,7 @@ import (
 
 func TestDryRunsChangeNothingAndNameTheDeniedAction(t *testing.T) {
 	ec2, client := setUp(t)
-	ec2.ScopeToTag(cloud.TagPool)
+	ec2.EnforcePolicies(exampleDocument(t))
 	id := addMember(ec2, fakeec2.Instance{})
 	before := ec2.Instances()
 	check := func() error {
@@ -53,11 +53,15 @@ type statement struct {
 	Condition map[string]map[string][]string
 }
 
-func examplePolicy(t *testing.T) []statement {
+func exampleDocument(t *testing.T) []byte {
 	text, err := os.ReadFile("../../examples/iam-policy.json")
 	require.NoError(t, err)
+	return text
+}
+
+func examplePolicy(t *testing.T) []statement {
 	var policy struct{ Statement []statement }
-	require.NoError(t, json.Unmarshal(text, &policy))
+	require.NoError(t, json.Unmarshal(exampleDocument(t), &policy))
 	return policy.Statement
 }
 

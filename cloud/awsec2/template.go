@@ -46,7 +46,10 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 	template.Type = string(data.InstanceType)
 	template.ChoosesType = data.InstanceRequirements != nil
 	template.FloatingImage = strings.HasPrefix(aws.ToString(data.ImageId), "resolve:ssm:")
-	template.Flaws = flaws(&data)
+	if state := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags; state != "" {
+		template.MetadataTags = new(state == types.LaunchTemplateInstanceMetadataTagsStateEnabled)
+	}
+	template.Flaws, template.Traps, template.Cautions = flaws(&data), traps(&data), cautions(&data)
 	return template, nil
 }
 

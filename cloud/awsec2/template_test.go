@@ -26,6 +26,8 @@ func TestATemplateResolvesByNameOrIDAtAnyVersion(t *testing.T) {
 		for _, idOrName := range []string{id, name} {
 			got, err := client.Template(t.Context(), idOrName, version)
 			require.NoError(t, err)
+			assert.Equal(t, want.ChoosesType, len(got.Cautions) > 0)
+			got.Cautions = nil
 			assert.Equal(t, want, got)
 		}
 	}

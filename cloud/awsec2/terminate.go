@@ -66,15 +66,12 @@ func inBatches(ids []string, call func(batch []string) error) []cloud.Failure {
 // to the pool's tag denies those that are gone or unknown, as they have no tags.
 func (c *Client) explainDenials(ctx context.Context, failures []cloud.Failure) []cloud.Failure {
 	denied, explained := lo.FilterReject(failures, func(f cloud.Failure, _ int) bool { return f.Cause.Code == cloud.CodeUnauthorized })
-	for batch := range slices.Chunk(denied, maxFilterValues) {
-		explained = append(explained, c.lookUpDenied(ctx, batch)...)
-	}
-	return explained
+	return append(explained, c.lookUpDenied(ctx, denied)...)
 }
 
 func (c *Client) lookUpDenied(ctx context.Context, denied []cloud.Failure) []cloud.Failure {
 	ids := lo.Map(denied, func(f cloud.Failure, _ int) string { return f.Instance })
-	listed, err := c.describe(ctx, exactly("instance-id", ids...))
+	listed, err := c.Lookup(ctx, ids)
 	if err != nil {
 		return denied
 	}

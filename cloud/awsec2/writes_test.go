@@ -40,7 +40,7 @@ func TestNothingToDoMakesNoCall(t *testing.T) {
 
 func TestAScopedRoleMayTagAnAdoptedInstanceButNotItsVolumes(t *testing.T) {
 	ec2, client := setUp(t)
-	ec2.ScopeToTag(cloud.TagPool)
+	ec2.EnforcePolicies(exampleDocument(t))
 	adopted := ec2.Instance(addMember(ec2, fakeec2.Instance{}))
 
 	requireClass(t, cloud.Access, client.Tag(t.Context(), adopted.Volumes, teamTag))
@@ -77,7 +77,7 @@ func TestOnlyTheProtectedInstanceFailsThoughItSparesItsZone(t *testing.T) {
 
 func TestADenialIsAnAccessFaultOnlyForAnInstanceThatLives(t *testing.T) {
 	ec2, client := setUp(t)
-	ec2.ScopeToTag(cloud.TagPool)
+	ec2.EnforcePolicies(exampleDocument(t))
 	ids := addMembers(ec2, 4, fakeec2.Instance{})
 	released, expired, gone := ids[0], ids[1], ids[2]
 	ec2.Untag(released, cloud.TagPool)

@@ -11,7 +11,7 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-const allowIt = "allow it in the IAM policy, as examples/iam-policy.json does"
+const allowIt = "allow it in the IAM policy, as examples/iam-policy.json does, or iam-policy-optional.json beside it"
 
 // cloudFailed reports whether a call failed, and records each cause. A missing
 // permission is a matter of IAM; any other refusal is topic's, and gets fix.
@@ -62,6 +62,9 @@ func (j *judge) ec2(e *Evidence) {
 // templateFaults returns what makes launches from a template fail.
 func templateFaults(menu placement.Menu) []string {
 	faults := menu.Template.FlawsIn(menu.Spec.Markets...)
+	if unfit := menu.UnfitTags(); unfit != "" {
+		faults = append(faults, unfit)
+	}
 	if menu.LacksType() {
 		faults = append(faults, "no instance type is set; set one, or list some in aws_instance_types")
 	}
@@ -89,8 +92,15 @@ func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
 
 func (j *judge) template(t cloud.Template) {
 	name := fmt.Sprintf("version %d of %s", t.Version, t.Name)
-	for _, fault := range templateFaults(placement.Menu{Spec: j.Spec, Template: t}) {
+	for _, fault := range append(templateFaults(placement.Menu{Spec: j.Spec, Template: t}), t.Traps...) {
 		j.fault(topicTemplate, "in %s, %s", name, fault)
+	}
+	for _, caution := range t.Cautions {
+		j.warn(topicTemplate, "in %s, %s", name, caution)
+	}
+	if keys := j.Spec.Tags.UnfitForMetadata(); len(keys) > 0 && t.MetadataTags == nil {
+		j.warn(topicTemplate, "%s, and %s leaves that to the account's default; rename %q in aws_tags, or turn InstanceMetadataTags off in the template",
+			cloud.MetadataKeyRule, name, keys[0])
 	}
 	if j.Spec.Version == "$Default" && t.DefaultVersion < t.LatestVersion {
 		j.warn(topicTemplate, `$Default is %s, but the latest is %d; move the default, or set aws_launch_template_version = "$Latest"`, name, t.LatestVersion)

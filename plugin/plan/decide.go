@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -17,7 +19,7 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	if pool.WrongCluster.Set() {
 		standStill(l, pool.WrongCluster)
 	} else {
-		l.plan.NotReady = booting(pool)
+		l.plan.NotReady = cmp.Or(pool.Uncounted, booting(pool))
 		takeSteps(l, placer, goal)
 	}
 	l.plan.Warnings = append(append(l.plan.Warnings, placer.Warnings()...), warnings(l)...)
@@ -38,6 +40,12 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 		return
 	}
 	drainForced(l)
+	if unknown := l.pool.Uncounted; unknown.Set() {
+		if l.closeDrains(); goal.Scale {
+			l.fallShort(unknown, false)
+		}
+		return
+	}
 	if goal.Scale {
 		scaleIn(l, goal.Count)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 )
 
@@ -76,7 +77,8 @@ func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 // successor may still be starting a driver, or a service may be recovering.
 func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 	starting := l.pool.Within(slot.Successor.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime))
-	return blocker.Reason == reason.WorkUnread || blocker.Reason == reason.BackingOff || slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
+	unread := removal.Propose(l.setting(slot.Current), slot.Current, slot.Current.Trigger.Reason).Unread()
+	return unread || blocker.Reason == reason.WorkUnread || blocker.Reason == reason.BackingOff || slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
 		starting && slices.Contains(passingBlockers, blocker.Reason)
 }
 

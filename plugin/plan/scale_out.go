@@ -18,7 +18,7 @@ type growth struct {
 
 // scaleOut fills the zones' floors, then the count asked for, then the pool's floor.
 func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
-	g, policy := growth{ledger: l, placer: placer, draining: map[string][]*roster.Member{}}, l.pool.Spec
+	g, policy := growth{ledger: l, placer: placer.ForCapacity(), draining: map[string][]*roster.Member{}}, l.pool.Spec
 	for _, m := range l.pool.Where(func(m *roster.Member) bool { return canTakeBack(l, m) }) {
 		g.draining[m.Zone()] = append(g.draining[m.Zone()], m)
 	}
@@ -53,6 +53,7 @@ func (g growth) add(short func() bool, request placement.Request, why reason.Not
 		if request.Zones = g.ledger.tally.EmptiestFirst(request.Zones); g.takeBack(request.Zones, why) {
 			continue
 		}
+		request.Tally = g.ledger.tally
 		launch, obstacle := g.placer.Place(request)
 		if launch == nil {
 			return obstacle

@@ -9,6 +9,7 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/zones"
 )
 
 // awaitingSuccessor returns the members that are due and have no successor, in
@@ -38,28 +39,36 @@ func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 // successorZones returns where m's successor may go: the emptiest zone once m has
 // left, with its own first among equals. A zone at its floor keeps its instance.
 func successorZones(l *ledger, m *roster.Member) []string {
-	own, without := m.Zone(), maps.Clone(l.tally)
+	own, without := m.Zone(), tallyWithout(l, m)
 	if l.pool.Lists(own) && l.tally[own] <= l.pool.Spec.MinPerZone && !m.Cause().Forced {
 		return []string{own}
 	}
-	without[own]--
 	return slices.SortedStableFunc(slices.Values(l.pool.Zones), func(a, b string) int {
 		return cmp.Or(cmp.Compare(without[a], without[b]), roster.TrueFirst(a == own, b == own))
 	})
+}
+
+func tallyWithout(l *ledger, m *roster.Member) zones.Tally {
+	without := maps.Clone(l.tally)
+	without[m.Zone()]--
+	return without
 }
 
 // replace launches a successor for m in one of the zones, if m could be removed once
 // that has joined. Otherwise it says why not.
 func replace(l *ledger, placer *placement.Placer, m *roster.Member, zones []string, canary bool) reason.Note {
 	cause := roster.CauseOf(l.step(m).Due.Reason)
-	if pause := l.pool.History.SuccessorBackoff(m); pause.Set() && !cause.Forced {
+	if !cause.Voluntary {
+		placer = placer.ForCapacity()
+	}
+	if pause := placer.SuccessorBackoff(m); pause.Set() && !cause.Forced {
 		return pause
 	}
 	goesAnyway := cause.Forced || !l.stays(m)
 	if blocker := cmp.Or(l.backoffs.Protection(m), removal.Propose(l.setting(m), m, cause.Reason).Blocker()); blocker.Set() && !goesAnyway {
 		return blocker
 	}
-	request := placement.Request{Zones: zones, Urgent: !cause.Voluntary, Bounded: true, Replaces: m.ID()}
+	request := placement.Request{Zones: zones, Tally: tallyWithout(l, m), Urgent: !cause.Voluntary, Bounded: true, Replaces: m.ID()}
 	launch, obstacle := placer.Place(request)
 	if launch == nil {
 		return obstacle.Note

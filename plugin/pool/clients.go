@@ -18,6 +18,8 @@ type Clients struct {
 type Cloud interface {
 	// Instances lists those with the pool's tag, in every state. It may lag.
 	Instances(ctx context.Context, pool string) ([]cloud.Instance, error)
+	// Lookup lists those of the instances that EC2 knows, whatever their tags.
+	Lookup(ctx context.Context, ids []string) ([]cloud.Instance, error)
 	Template(ctx context.Context, idOrName, version string) (cloud.Template, error)
 	Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error)
 	Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)

@@ -26,7 +26,11 @@ func (stuckWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 func TestANoticeIsActedOnWithinFifteenSeconds(t *testing.T) {
 	for name, meanwhile := range map[string]func(*fixture){
 		"between two rare calls of Status": func(*fixture) {},
-		"during a Scale that is stuck":     func(f *fixture) { go func() { _ = f.pool.Scale(f.Spec(), 2) }() },
+		"just after the policy is edited": func(f *fixture) {
+			f.Edit("aws_tags", "team=web")
+			f.statusEvery(5 * time.Minute)
+		},
+		"during a Scale that is stuck": func(f *fixture) { go func() { _ = f.pool.Scale(f.Spec(), 2) }() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(t *testing.T, f *fixture) {
@@ -43,10 +47,64 @@ func TestANoticeIsActedOnWithinFifteenSeconds(t *testing.T) {
 				time.Sleep(15 * time.Second)
 
 				assert.False(t, f.Node(doomed).TakesWork())
-				assert.True(t, slices.ContainsFunc(f.Live(), func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagReplaces) == doomed }))
+				assert.True(t, f.replaced(doomed))
 			})
 		})
 	}
+}
+
+func (f *fixture) replaced(id string) bool {
+	return slices.ContainsFunc(f.Live(), func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagReplaces) == id })
+}
+
+func TestANoticeOutlastsAnOutageOfNomad(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		doomed := f.Populate("a", "b", "c")[0]
+		f.statusEvery(5 * time.Minute)
+		time.Sleep(time.Minute)
+
+		f.Reclaim(doomed)
+		f.StopNomad(30 * time.Second)
+		time.Sleep(40 * time.Second)
+
+		assert.True(t, f.replaced(doomed))
+	})
+}
+
+func TestAnInstanceIsWatchedFromItsLaunch(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		f.statusEvery(5 * time.Minute)
+		require.NoError(t, f.pool.Scale(f.Spec(), 1))
+		time.Sleep(3 * time.Minute)
+
+		doomed := f.Live()[0].ID
+		f.Reclaim(doomed)
+		time.Sleep(15 * time.Second)
+
+		assert.True(t, f.replaced(doomed))
+	})
+}
+
+type noTemplate struct{ pool.Cloud }
+
+func (noTemplate) Template(context.Context, string, string) (cloud.Template, error) {
+	return cloud.Template{}, &cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}
+}
+
+func TestInstancesWithoutANodeAreNotCountedAsAbsentWhileTheTemplateIsUnread(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		f.Populate("a", "b", "c")
+		require.NoError(t, f.pool.Scale(f.Spec(), 6))
+		f.clients.Cloud = noTemplate{f.clients.Cloud}
+		f.restart()
+
+		assert.Contains(t, f.status().Why, "the count is not known")
+		require.ErrorContains(t, f.pool.Scale(f.Spec(), 2), "the count is not known")
+
+		f.tick(5 * time.Minute)
+		assert.Equal(t, 6, f.status().Plan.Count)
+		assert.Len(t, f.Live(), 6)
+	})
 }
 
 func TestAPoolWhosePolicyHasGoneIgnoresANotice(t *testing.T) {

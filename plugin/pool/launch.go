@@ -143,7 +143,8 @@ func (a *pass) noteRefusals(ctx context.Context, refusals []cloud.Refusal, short
 		a.throttled.Reset()
 	}
 	for _, r := range refusals {
-		if r.Cause.Class == cloud.Unknown || r.Cause.Class == cloud.Throttle && (waited || ctx.Err() != nil) || !short && r.Scope == (cloud.Offer{}) {
+		sweeping := r.Scope == cloud.Offer{} || r.Cause.Class == cloud.Configuration || r.Cause.Class == cloud.Access
+		if r.Cause.Class == cloud.Unknown || r.Cause.Class == cloud.Throttle && (waited || ctx.Err() != nil) || !short && sweeping {
 			continue
 		}
 		a.log.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", r.Text())

@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/report"
+	"aws-ec2/words"
 )
 
 // repeatAfter is how long a condition has to be absent to be worth logging again.
@@ -159,14 +161,14 @@ func (l *poolLog) launched(launch *plan.Launch, got launchResult) {
 }
 
 // tagged leaves values out: those of aws_tags are the operator's own.
-func (l *poolLog) tagged(instances []string, tags cloud.Tags) {
-	log, keys := l.Debug, make([]string, len(tags))
-	for i, tag := range tags {
-		if keys[i] = tag.Key; tag.Key != cloud.TagNode {
-			log = l.Info
-		}
+func (l *poolLog) tagged(batches []tagBatch) {
+	instances := lo.Uniq(lo.FlatMap(batches, func(b tagBatch, _ int) []string { return b.instances }))
+	keys := lo.Uniq(lo.FlatMap(batches, func(b tagBatch, _ int) []string {
+		return lo.Map(b.tags, func(t cloud.Tag, _ int) string { return t.Key })
+	}))
+	if log := lo.Ternary(slices.Equal(keys, []string{cloud.TagNode}), l.Debug, l.Info); len(instances) > 0 {
+		log("tagged instances", "count", len(instances), "instances", words.List(instances, ","), "keys", strings.Join(keys, ","))
 	}
-	log("tagged instances", "instances", strings.Join(instances, ","), "keys", strings.Join(keys, ","))
 }
 
 // dryRun logs a plan if it differs from the last of its kind.

@@ -15,6 +15,8 @@ const (
 	maxPause = 5 * time.Second
 	// idleFactor keeps the loop from spending most of its time reading.
 	idleFactor = 3
+	// noticeLife is how long EC2 lets a spot instance run on.
+	noticeLife = 2 * time.Minute
 )
 
 // tick is a call of Status, with the plan that it made from what it read.
@@ -45,6 +47,10 @@ type loop struct {
 	upkeep  plan.Goal
 	due     bool
 
+	// noticesAgain has a notice looked at once more, unless noticesEnd has passed.
+	noticesAgain <-chan time.Time
+	noticesEnd   time.Time
+
 	// finishing is true while a removal may be under way. timer then has it looked at.
 	finishing bool
 	pause     time.Duration
@@ -65,7 +71,9 @@ func (l *loop) run() {
 		case <-l.shared.life.Done():
 			return
 		case <-l.noticed:
-			l.notices = l.spec.Pool != "" && l.memory.settled(l.spec)
+			l.notices, l.noticesEnd = l.mayAnswerNotices(), time.Now().Add(noticeLife)
+		case <-l.noticesAgain:
+			l.notices = l.mayAnswerNotices()
 		case call := <-l.scales:
 			l.waiting = append(l.waiting, call)
 		case t := <-l.ticks:
@@ -78,6 +86,8 @@ func (l *loop) run() {
 		l.next()
 	}
 }
+
+func (l *loop) mayAnswerNotices() bool { return l.spec.Pool != "" && !l.memory.clashing() }
 
 // onTick asks for upkeep if the preview shows a need. While removals are being finished,
 // upkeep that is not pressing rides on the next look at them.
@@ -145,9 +155,12 @@ func (l *loop) onEnd(err error) {
 		}
 	case l.urgency == forNotices, interrupted && l.urgency == forUpkeep:
 		// Upkeep sees to what that pass left out.
-		l.due, l.upkeep.Upkeep = true, l.upkeep.Upkeep || p.goal != plan.Goal{}
+		l.due, l.upkeep.Upkeep = true, l.upkeep.Upkeep || p.goal != plan.Goal{} && l.memory.settled(l.spec)
 	case err != nil && !interrupted:
 		l.log.once(l.log.Warn, "", "upkeep failed, and is tried again", "error", err)
+	}
+	if l.urgency == forNotices && (err != nil || !p.spec.DryRun && p.last.Changes()) && time.Now().Before(l.noticesEnd) {
+		l.noticesAgain = time.After(maxPause)
 	}
 	if p.last != nil && !p.spec.DryRun {
 		l.finishing = p.last.Unfinished() || l.finishing && (err != nil || p.goal.NoticesOnly)

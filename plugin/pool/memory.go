@@ -23,6 +23,7 @@ const firstTerminatePause, maxTerminatePause = 2 * time.Second, time.Minute
 type memory struct {
 	mu       sync.Mutex
 	writes   writes
+	ended    ended
 	policies policyWatch
 	// count is that of the last plan.
 	count int
@@ -55,8 +56,21 @@ func (m *memory) recall(snap *roster.Snapshot) {
 	snap.Memory = m.seen
 	snap.NextTermination = m.nextTermination
 	snap.Refusals, snap.Denials = slices.Clone(m.refusals), slices.Clone(m.denials)
-	snap.Instances, snap.Unlisted = m.writes.overlay(snap.Instances, snap.Now)
+	snap.Instances, snap.Unlisted = m.writes.overlay(m.ended.complete(snap.Instances, snap.Now), snap.Now)
 	snap.Terminated = m.writes.terminations()
+}
+
+func (m *memory) noteListing(listing []cloud.Instance) (missing map[string]cloud.Instance) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	launched := lo.MapToSlice(m.writes.launched, func(_ string, d dated[cloud.Instance]) cloud.Instance { return d.value })
+	return m.ended.note(listing, launched, time.Now())
+}
+
+func (m *memory) noteEnd(i cloud.Instance) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ended.add(i, time.Now())
 }
 
 func aboutConfig(r roster.Refusal) bool { return r.Cause.Class == cloud.Configuration }
@@ -76,6 +90,13 @@ func (m *memory) settled(s spec.Spec) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.policies.settled(s, time.Now())
+}
+
+// clashing reports whether two policies alternate on the pool.
+func (m *memory) clashing() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Now().Before(m.policies.clashUntil)
 }
 
 func (m *memory) lastCount() int {

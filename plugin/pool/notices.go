@@ -40,6 +40,7 @@ type noticeFeed struct {
 }
 
 type watchedPool struct {
+	// instances is nil until the pool has been listed.
 	instances []cloud.Instance
 	period    time.Duration
 	// until is when the pool's policy is taken to be gone.
@@ -139,8 +140,9 @@ func (w *noticeWatch) poll(ctx context.Context, f *noticeFeed, pools map[*Pool]*
 		w.shared.log.once(w.shared.log.Warn, "", "cannot read interruption notices just now", "error", err)
 	}
 	fresh := f.store(read, err == nil)
+	f.answered = lo.PickByKeys(f.answered, lo.Keys(pools))
 	for p, watched := range pools {
-		f.answered[p] = f.answered[p] || err == nil || denied
+		f.answered[p] = f.answered[p] || watched.instances != nil && (err == nil || denied)
 		if slices.ContainsFunc(watched.instances, func(i cloud.Instance) bool { return fresh[i.ID] }) {
 			signal(p.noticed)
 		}

@@ -38,7 +38,11 @@ func (p *Pool) observeEC2(ctx context.Context, s spec.Spec, f freshness, seen *r
 
 func (p *Pool) list(ctx context.Context, s spec.Spec, notBefore time.Time) ([]cloud.Instance, error) {
 	instances, err := p.instances.get(ctx, p.shared, notBefore, func(ctx context.Context) ([]cloud.Instance, error) {
-		return p.shared.clients().Cloud.Instances(ctx, s.Pool)
+		listing, err := p.shared.clients().Cloud.Instances(ctx, s.Pool)
+		if err == nil {
+			p.traceMissing(ctx, listing)
+		}
+		return listing, err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the pool's instances: %w", err)
@@ -61,6 +65,7 @@ func (p *Pool) observeSettings(ctx context.Context, s spec.Spec, f freshness, se
 		return shared.clients().Cloud.Subnets(ctx, s.Subnets)
 	})
 	reads.Wait()
+	seen.TemplateUnread = templateErr != nil && seen.Template.Template == "" && cloud.AsError(templateErr).Class != cloud.Configuration
 	seen.Fault = strings.Join(lo.Compact([]string{
 		asFault(templateErr, "aws_launch_template = %q, aws_launch_template_version = %q", s.Template, s.Version),
 		asFault(subnetErr, "aws_subnet_ids = %q", subnets),

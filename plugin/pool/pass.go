@@ -61,7 +61,7 @@ type outcome struct {
 	// the errors of those that should have moved it further.
 	progress int
 	failures []error
-	// wrote is true if any write succeeded, and complete once nothing is left but to write tags.
+	// wrote is true if any write succeeded, and complete once it has run to its end.
 	wrote, complete bool
 }
 
@@ -77,9 +77,11 @@ func (p *Pool) newPass(s spec.Spec, goal plan.Goal) *pass {
 
 func (a *pass) run(ctx context.Context) error {
 	a.began, a.fresh = cmp.Or(a.began, time.Now()), false
-	if a.spec.DryRun {
+	if clear(a.dryRuns); a.spec.DryRun {
 		return a.dryRun(ctx)
 	}
+	// A plan that is made while tags are being written may not know of them all.
+	mayTag := !a.goal.Scale && !a.tagging.Load()
 	for range maxRounds {
 		if a.goal.Upkeep || a.goal.Scale {
 			a.resend(ctx)
@@ -89,8 +91,8 @@ func (a *pass) run(ctx context.Context) error {
 			return err
 		}
 		if a.complete = !again; a.complete {
-			if !a.goal.Scale {
-				a.writeTags(ctx, a.last)
+			if mayTag {
+				a.startTagging(a.last)
 			}
 			return nil
 		}
@@ -114,6 +116,9 @@ func (a *pass) round(ctx context.Context) (again bool, err error) {
 	a.releaseRoom()
 	denied := a.terminate(writing)
 	short, putOff := a.launch(ctx, writing), a.wantsAllWork(a.last)
+	if len(a.last.Launches) > 0 {
+		a.shared.notices.track(a.Pool, a.snapshot(a.seen, a.began).Instances)
+	}
 	a.allWork = a.allWork || putOff && !short
 	return denied || short || putOff, nil
 }

@@ -17,6 +17,9 @@ import (
 // the agent's default interval, so that such looks share the listings of Status.
 const listingLife = 15 * time.Second
 
+// pressedWait outlasts the time after which one slow job is given up on, so that the others are known.
+const pressedWait = 3 * time.Second
+
 // observation is what a pass has read, and how much it is to read.
 type observation struct {
 	seen *roster.Snapshot
@@ -93,7 +96,7 @@ func (a *pass) observeNomad(ctx context.Context, seen *roster.Snapshot) (err err
 // node waits behind that, it gets only a moment.
 func (a *pass) observeWorkOn(ctx context.Context, decided *plan.Plan) {
 	pressed := len(decided.Launches) > 0 || slices.ContainsFunc(decided.Steps, func(s *plan.Step) bool { return s.Doomed && s.State != roster.Leaving })
-	ctx, cancel := context.WithTimeout(ctx, lo.Ternary(pressed, briefWait, passTimeout))
+	ctx, cancel := context.WithTimeout(ctx, lo.Ternary(pressed, pressedWait, passTimeout))
 	defer cancel()
 	var err error
 	a.triedWorkOn = true

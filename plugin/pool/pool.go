@@ -1,9 +1,11 @@
 // Package pool runs one pool: it observes EC2 and Nomad, has package plan decide,
-// and applies the plan. All of a pool's writes come from its one loop, which Status,
+// and applies the plan. All of a pool's plans are applied by its one loop, which Status,
 // Scale and EC2's notices wake. Left alone, it only finishes removals that have begun.
 package pool
 
 import (
+	"sync/atomic"
+
 	"github.com/hashicorp/go-hclog"
 
 	"aws-ec2/cloud"
@@ -15,6 +17,8 @@ type Pool struct {
 	shared *Shared
 	log    *poolLog
 	memory memory
+	// tagging is true while the tags of a plan are being written.
+	tagging atomic.Bool
 
 	instances reading[[]cloud.Instance]
 	// nodeList and nodes are Status's readings, without and with each node's details.

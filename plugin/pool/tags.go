@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -13,59 +14,84 @@ import (
 )
 
 const (
-	// tagBudget bounds the tagging after one Status. Names take a call for each
-	// instance, and must not keep removals from being finished.
-	tagBudget = 5 * time.Second
+	// tagBudget bounds how long the tags of one plan go on being written. Names take a
+	// call for each instance, so a large pool needs several plans.
+	tagBudget = 10 * time.Second
 	// maxTagFailures is where failures stop being about single instances.
 	maxTagFailures = 10
 )
 
-// writeTags sets the tags that a plan asks for, as far as its budget goes. Any other
-// pass interrupts it.
-func (p *Pool) writeTags(ctx context.Context, decided *plan.Plan) {
+// tagBatch is one call's worth of tags, and before it one for the instances' volumes.
+type tagBatch struct {
+	instances, volumes []string
+	tags, volumeTags   cloud.Tags
+}
+
+// startTagging writes a plan's tags beside the loop, so that nothing waits for them.
+func (p *Pool) startTagging(decided *plan.Plan) {
+	own, operators := tagBatches(decided, true), tagBatches(decided, false)
+	if len(own)+len(operators) == 0 {
+		return
+	}
+	p.tagging.Store(true)
+	p.shared.spawn(func() {
+		defer p.tagging.Store(false)
+		p.log.tagged(slices.Concat(p.writeTags(own), p.writeTags(operators)))
+	})
+}
+
+// tagBatches groups the members that need the same tags. The plugin's own go apart from
+// the operator's, as one key that EC2 refuses fails a whole call.
+func tagBatches(decided *plan.Plan, own bool) []tagBatch {
+	single := lo.FilterMap(decided.Steps, func(s *plan.Step, _ int) (tagBatch, bool) {
+		tags := lo.Filter(s.Tags, func(t cloud.Tag, _ int) bool {
+			return own == (strings.HasPrefix(t.Key, cloud.TagPrefix) || t.Key == cloud.TagName && !slices.Contains(s.VolumeTags, t))
+		})
+		return tagBatch{[]string{s.ID()}, s.Instance.Volumes, tags, lo.Ternary(own, nil, s.VolumeTags)}, len(tags) > 0
+	})
+	alike := lo.PartitionBy(single, func(b tagBatch) string { return fmt.Sprintf("%q %q", b.tags, b.volumeTags) })
+	return lo.Map(alike, func(all []tagBatch, _ int) tagBatch {
+		instances := lo.FlatMap(all, func(b tagBatch, _ int) []string { return b.instances })
+		return tagBatch{instances, lo.FlatMap(all, func(b tagBatch, _ int) []string { return b.volumes }), all[0].tags, all[0].volumeTags}
+	})
+}
+
+// writeTags goes as far as its budget does, and returns what it wrote.
+func (p *Pool) writeTags(batches []tagBatch) (written []tagBatch) {
+	ctx, cancel := context.WithTimeout(p.shared.life, passTimeout)
+	defer cancel()
 	until, failures := time.Now().Add(tagBudget), 0
-	for _, batch := range tagBatches(decided) {
-		err := p.tagBatch(ctx, batch)
-		if ctx.Err() != nil {
-			return
-		} else if err != nil {
-			failures++
+	for _, batch := range batches {
+		err := p.writeBatch(ctx, batch)
+		if err == nil {
+			written = append(written, batch)
+		} else if failures++; ctx.Err() == nil {
 			p.log.once(p.log.Warn, cloud.AsError(err).Code, "cannot tag instances", "error", err)
 		}
-		if failures == maxTagFailures || time.Now().After(until) || err != nil && cloud.AsError(err).Class == cloud.Throttle {
-			return
+		if ctx.Err() != nil || failures == maxTagFailures || time.Now().After(until) || err != nil && cloud.AsError(err).Class == cloud.Throttle {
+			break
 		}
 	}
+	return written
 }
 
-// tagBatches groups the members that need the same tags.
-func tagBatches(decided *plan.Plan) [][]*plan.Step {
-	untagged := lo.Filter(decided.Steps, func(s *plan.Step, _ int) bool { return len(s.Tags) > 0 })
-	return lo.PartitionBy(untagged, func(s *plan.Step) string { return fmt.Sprintf("%q %q", s.Tags, s.VolumeTags) })
-}
-
-func (p *Pool) tagBatch(ctx context.Context, batch []*plan.Step) error {
-	var instances, volumes []string
-	for _, m := range batch {
-		instances, volumes = append(instances, m.Instance.ID), append(volumes, m.Instance.Volumes...)
-	}
-	ec2, tags := p.shared.clients().Cloud, batch[0].Tags
+func (p *Pool) writeBatch(ctx context.Context, b tagBatch) error {
+	ec2 := p.shared.clients().Cloud
 	// Volumes go first, as only an instance's own tags show that any are missing.
-	if volumeTags := batch[0].VolumeTags; len(volumeTags) > 0 {
-		if err := ec2.Tag(ctx, volumes, volumeTags); err != nil {
+	if len(b.volumeTags) > 0 {
+		if err := ec2.Tag(ctx, b.volumes, b.volumeTags); err != nil {
 			if class := cloud.AsError(err).Class; class == cloud.Throttle || class == cloud.Unknown {
 				return err
 			}
 			p.log.once(p.log.Warn, "", "cannot tag volumes", "error", err)
 		}
 	}
-	if err := ec2.Tag(ctx, instances, tags); err != nil {
+	if err := ec2.Tag(ctx, b.instances, b.tags); err != nil {
 		return err
 	}
-	p.log.tagged(instances, tags)
 	p.memory.write(func(w *writes) {
-		for _, id := range instances {
-			put(&w.tagged, id, w.tagged[id].value.With(slices.Clone(tags)...), time.Now())
+		for _, id := range b.instances {
+			put(&w.tagged, id, w.tagged[id].value.With(slices.Clone(b.tags)...), time.Now())
 		}
 	})
 	return nil

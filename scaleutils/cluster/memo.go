@@ -69,27 +69,42 @@ func never[K, V any](K, V) bool  { return false }
 
 // get returns the object of each key, and fetches those that it lacks.
 func (m *memo[K, V]) get(ctx context.Context, keys []K, from source[K, V]) []fetched[V] {
-	asked := time.Now()
+	asked, entries := time.Now(), m.lookUp(keys, true)
 	current := func(key K, e *entry[V]) bool {
 		return !e.asOf.Before(asked) || !e.asOf.IsZero() && from.current(key, e.value)
 	}
 	// A fetch that was already running may bring an object from before the change.
 	for _, retry := range []bool{true, false} {
-		m.await(ctx, m.start(ctx, keys, from, func(key K, e *entry[V]) bool { return !current(key, e) && (retry || e.err == nil) }), asked)
+		m.await(ctx, m.start(ctx, keys, entries, from, func(key K, e *entry[V]) bool { return !current(key, e) && (retry || e.err == nil) }), asked)
 	}
-	return m.read(keys, current)
+	return m.read(keys, entries, current)
 }
 
 // peek is get without a fetch.
 func (m *memo[K, V]) peek(keys []K, current func(K, V) bool) []fetched[V] {
-	return m.read(keys, func(key K, e *entry[V]) bool { return !e.asOf.IsZero() && current(key, e.value) })
+	return m.read(keys, m.lookUp(keys, false), func(key K, e *entry[V]) bool { return !e.asOf.IsZero() && current(key, e.value) })
 }
 
-func (m *memo[K, V]) read(keys []K, current func(K, *entry[V]) bool) []fetched[V] {
+// lookUp returns the keys' entries, which stay the caller's even if keep forgets them.
+func (m *memo[K, V]) lookUp(keys []K, create bool) []*entry[V] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return lo.Map(keys, func(key K, _ int) fetched[V] {
-		e := m.entries[key]
+	if m.entries == nil {
+		m.entries = map[K]*entry[V]{}
+	}
+	return lo.Map(keys, func(key K, _ int) *entry[V] {
+		if create && m.entries[key] == nil {
+			m.entries[key] = &entry[V]{}
+		}
+		return m.entries[key]
+	})
+}
+
+func (m *memo[K, V]) read(keys []K, entries []*entry[V], current func(K, *entry[V]) bool) []fetched[V] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return lo.Map(keys, func(key K, i int) fetched[V] {
+		e := entries[i]
 		switch {
 		case e == nil:
 			return fetched[V]{err: errSlow}
@@ -101,19 +116,12 @@ func (m *memo[K, V]) read(keys []K, current func(K, *entry[V]) bool) []fetched[V
 }
 
 // start has the wanted keys fetched in the background, and returns their entries.
-func (m *memo[K, V]) start(ctx context.Context, keys []K, from source[K, V], wanted func(K, *entry[V]) bool) (pending []*entry[V]) {
+func (m *memo[K, V]) start(ctx context.Context, keys []K, entries []*entry[V], from source[K, V], wanted func(K, *entry[V]) bool) (pending []*entry[V]) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.entries == nil {
-		m.entries = map[K]*entry[V]{}
-	}
 	var fetches []func()
-	for _, key := range keys {
-		e := m.entries[key]
-		if e == nil {
-			e = &entry[V]{}
-			m.entries[key] = e
-		}
+	for i, key := range keys {
+		e := entries[i]
 		if !wanted(key, e) {
 			continue
 		}

@@ -30,7 +30,9 @@ func (v *View) readVolumes(ctx context.Context, r *reading, own map[string]*ownG
 	// Each is read afresh, as only that shows its claims.
 	for i, got := range v.csi.get(ctx, ids, source[volumeID, *nomad.CSIVolume]{v.fetches, never[volumeID, *nomad.CSIVolume], v.readCSIVolume}) {
 		if got.err != nil {
-			r.work.Unread[users[ids[i]]] = got.err.Error()
+			for _, job := range users[ids[i]] {
+				r.work.Unread[job] = got.err.Error()
+			}
 		} else if got.value != nil {
 			r.work.CSIVolumes = append(r.work.CSIVolumes, got.value)
 		}
@@ -45,14 +47,15 @@ func (v *View) readVolumes(ctx context.Context, r *reading, own map[string]*ownG
 	}
 }
 
-// csiUsers maps the CSI volumes that allocations hold, or will ask for, to a job that uses
-// each. A removal needs only those that its own allocations have yet to release.
-func csiUsers(r *reading, own map[string]*ownGroup) map[volumeID]nomad.JobID {
-	users := map[volumeID]nomad.JobID{}
+// csiUsers maps the CSI volumes that allocations hold, or will ask for, to the jobs that use
+// them. A removal needs only those that its own allocations have yet to release.
+func csiUsers(r *reading, own map[string]*ownGroup) map[volumeID][]nomad.JobID {
+	users := map[volumeID][]nomad.JobID{}
 	add := func(job nomad.JobID, requests []nomad.VolumeRequest, index string) {
 		for _, request := range requests {
 			if request.CSI {
-				users[volumeID{job.Namespace, request.Source + lo.Ternary(request.PerAlloc, index, "")}] = job
+				id := volumeID{job.Namespace, request.Source + lo.Ternary(request.PerAlloc, index, "")}
+				users[id] = append(users[id], job)
 			}
 		}
 	}

@@ -30,7 +30,7 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 
 	var r reading
 	err := v.withAccess(ctx, &r, func(ctx context.Context) error { return v.readAll(ctx, &r) })
-	if err != nil || r.work.Hidden != "" {
+	if err = lo.CoalesceOrEmpty(err, ctx.Err()); err != nil || r.work.Hidden != "" {
 		// A token can gain rights without any allocation changing.
 		v.allocs = allocList{}
 	}
@@ -43,7 +43,7 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 // WorkOn reads what the removal of some nodes depends on: their allocations, and the
 // rest of any service that has yet to leave them. Its cost does not grow with the cluster.
 // The nodes must have been read first: one that was seen draining can gain no allocation
-// that this reading misses.
+// that this reading misses. Jobs that there was no time for are Unread.
 func (v *View) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
 	r := reading{nodes: nodes, work: nomad.Work{Only: lo.SliceToMap(nodes, func(n *nomad.Node) (string, bool) { return n.ID, true })}}
 	err := v.withAccess(ctx, &r, func(ctx context.Context) (err error) {
@@ -81,7 +81,7 @@ func (v *View) withAccess(ctx context.Context, r *reading, read func(context.Con
 	})
 	err := reads.Wait()
 	r.work.Hidden = lo.CoalesceOrEmpty(r.work.Hidden, hidden)
-	return lo.CoalesceOrEmpty(err, ctx.Err())
+	return err
 }
 
 func (v *View) readAll(ctx context.Context, r *reading) error {

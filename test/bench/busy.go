@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/nomad-autoscaler/plugins/shared"
 	"github.com/hashicorp/nomad/api"
 	"github.com/sourcegraph/conc/iter"
+	"github.com/sourcegraph/conc/pool"
 
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
@@ -169,10 +170,15 @@ func slowStart(c *cluster) []target {
 	parent := rig.Batch("render", 1, 1, 10)
 	parent.ParameterizedJob = &api.ParameterizedJobConfig{}
 	c.Submit(parent)
+	calls := pool.New().WithErrors().WithFirstError().WithMaxGoroutines(32)
 	for range dispatched {
-		if _, _, err := c.API.Jobs().Dispatch("render", nil, nil, "", nil); err != nil {
-			c.t.Fatalf("dispatch a job: %v", err)
-		}
+		calls.Go(func() error {
+			_, _, err := c.API.Jobs().Dispatch("render", nil, nil, "", nil)
+			return err
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		c.t.Fatalf("dispatch a job: %v", err)
 	}
 	c.settle()
 	c.proxy.Intercept("/v1/", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
@@ -189,6 +195,7 @@ func slowStart(c *cluster) []target {
 func spotPools(c *cluster) []target {
 	const pools = 20
 	var policies []map[string]string
+	c.HoldBack(func(fakeec2.Instance) bool { return false })
 	for i := range pools {
 		policies = append(policies, c.defaultPolicy("aws_pool_name", fmt.Sprintf("pool-%d", i), "aws_capacity_types", "spot"))
 		c.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Market: fakeec2.Spot})

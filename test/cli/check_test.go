@@ -72,7 +72,6 @@ func (c setup) check(t *testing.T, w *rig.World) {
 func TestCheck(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{Nomad: rig.NomadOptions{ACL: true}})
 	w.Populate(1, 1, 1)
-	w.EC2.ScopeToTag(cloud.TagPool)
 	w.EC2.AddInstance(fakeec2.Instance{Tags: map[string]string{cloud.TagPool: "grouped", "aws:autoscaling:groupName": "old"}})
 
 	template := func(name string, edit func(*fakeec2.TemplateData)) []string {
@@ -84,6 +83,13 @@ func TestCheck(t *testing.T) {
 	behind := template("behind", func(*fakeec2.TemplateData) {})
 	w.EC2.AddVersion("behind", fakeec2.DefaultTemplateData())
 	hibernating := template("hibernating", func(d *fakeec2.TemplateData) { d.Hibernation = true })
+	ssm := template("ssm", func(d *fakeec2.TemplateData) { d.Image = "resolve:ssm:/nomad/client-image" })
+	placed := template("placed", func(d *fakeec2.TemplateData) { d.PlacementGroup = "rack" })
+	readsTags := template("reads-tags", func(d *fakeec2.TemplateData) { d.MetadataTags = true })
+	optional := func() func() {
+		w.Allow("iam-policy-optional.json")
+		return func() { w.Allow() }
+	}
 	deny := func(action string) func() func() { return func() func() { return w.EC2.Deny(action) } }
 	withdraw := func(zone, name string) func() func() { return func() func() { return w.EC2.Withdraw(zone, name) } }
 	zoneC, ownType := w.EC2.Zones()[2], fakeec2.DefaultTemplateData().Type
@@ -112,10 +118,20 @@ func TestCheck(t *testing.T) {
 		"no version":         {keys: []string{"aws_launch_template_version", "7"}, want: []string{"fault template: its version", untested}},
 		"default behind":     {keys: behind, want: []string{"warning template: the latest is 2"}},
 		"latest in use":      {keys: slices.Concat(behind, []string{"aws_launch_template_version", "$Latest"})},
-		"image from SSM":     {keys: template("ssm", func(d *fakeec2.TemplateData) { d.Image = "resolve:ssm:/images/nomad" }), want: []string{"warning template: never shows as drift"}},
+		"image from SSM":     {keys: ssm, spoil: optional, want: []string{"warning template: never shows as drift"}},
+		"SSM not allowed":    {keys: ssm, want: []string{"warning template: never shows as drift", "fault template: add ResolveTheImage"}},
+		"stop protection":    {keys: template("unstoppable", func(d *fakeec2.TemplateData) { d.DisableAPIStop = true }), want: []string{"fault template: DisableApiStop"}},
+		"KMS key":            {keys: template("kms", func(d *fakeec2.TemplateData) { d.KMSKey = "KEY-ID" }), want: []string{"warning template: aws kms create-grant"}},
+		"placement group":    {keys: placed, spoil: optional, want: []string{"warning template: one zone only"}},
+		"group not allowed":  {keys: placed, want: []string{"warning template: UseThePlacementGroup", "fault iam: placement-group/rack"}},
+		"reservation":        {keys: template("reserved", func(d *fakeec2.TemplateData) { d.Reservation = "cr-1" }), spoil: optional, want: []string{"warning template: UseTheReservation"}},
+		"other node role":    {keys: template("admin", func(d *fakeec2.TemplateData) { d.Role = "admin" }), want: []string{"fault iam: iam:PassRole"}},
+		"metadata tags":      {keys: slices.Concat(readsTags, []string{"aws_tags", "team=data"})},
+		"key unfit for them": {keys: slices.Concat(readsTags, []string{"aws_tags", "cost centre=7"}), want: []string{`fault template: rename "cost centre" in aws_tags`, untested}},
+		"key maybe unfit":    {keys: []string{"aws_tags", "acme/team=data"}, want: []string{"warning template: the account's default"}},
 		"pinned zone":        {keys: template("pinned", func(d *fakeec2.TemplateData) { d.Zone = zoneC }), want: []string{"fault template: remove the zone", untested}},
 		"no type":            {keys: template("typeless", func(d *fakeec2.TemplateData) { d.Type = "" }), want: []string{"fault template: no instance type", untested}},
-		"type by attributes": {keys: template("attributes", func(d *fakeec2.TemplateData) { d.Type, d.ByAttributes = "", true })},
+		"type by attributes": {keys: template("attributes", func(d *fakeec2.TemplateData) { d.Type, d.ByAttributes = "", true }), want: []string{"warning template: the cheapest type"}},
 		"flaw of spot":       {keys: slices.Concat(hibernating, []string{"aws_capacity_types", "spot"}), want: []string{"fault template: hibernation", untested}},
 		"flaw of no matter":  {keys: hibernating},
 		"no subnet":          {keys: []string{"aws_subnet_ids", fakeec2.SubnetA + ",subnet-0123"}, want: []string{"fault subnets: no subnet subnet-0123", untested}},

@@ -31,7 +31,8 @@ type Fault struct {
 type faults struct {
 	injected rules[Fault]
 	denied   rules[string]
-	scopeTag string
+	// policy is nil while everything is allowed.
+	policy []statement
 	// buckets is nil while rate limits are off.
 	buckets map[string]*rate.Limiter
 }
@@ -73,13 +74,6 @@ func (s *Server) takeFault(action string) Fault {
 // Deny takes the permission for an action, such as "TerminateInstances", away.
 func (s *Server) Deny(action string) (lift func()) { return s.denied.add(s, action) }
 
-// ScopeToTag acts as an IAM policy that lets callers launch, tag and terminate
-// only what carries the tag key. An unknown ID is then denied, having no tags.
-func (s *Server) ScopeToTag(key string) {
-	defer s.lock()()
-	s.scopeTag = key
-}
-
 func (s *Server) authorize(action string) *apiError {
 	if slices.ContainsFunc(s.denied, func(denied *string) bool { return *denied == action }) {
 		return unauthorized(action)
@@ -87,19 +81,15 @@ func (s *Server) authorize(action string) *apiError {
 	return nil
 }
 
-func (s *Server) authorizeOn(action string, tags map[string]string) *apiError {
-	if _, tagged := tags[s.scopeTag]; s.scopeTag != "" && !tagged {
-		return unauthorized(action)
-	}
-	return s.authorize(action)
-}
-
 func unauthorized(action string) *apiError {
 	if strings.HasPrefix(action, "AssumeRole") {
 		return fail("AccessDenied", "The caller is not authorized to perform: sts:%s", action)
 	}
+	if !strings.Contains(action, ":") {
+		action = "ec2:" + action
+	}
 	return fail("UnauthorizedOperation", "You are not authorized to perform this operation. "+
-		"The caller is not authorized to perform: ec2:%s. Encoded authorization failure message: %s",
+		"The caller is not authorized to perform: %s. Encoded authorization failure message: %s",
 		action, strings.Repeat("c3RhbmQtaW4", 60))
 }
 

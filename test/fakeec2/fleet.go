@@ -51,8 +51,10 @@ func (s *Server) createFleet(f form) (markup, *apiError) {
 	if err != nil {
 		return "", err
 	}
-	if err := s.authorizeOn("CreateFleet", fl.tags["fleet"]); err != nil {
-		return "", err
+	for _, o := range fl.overrides {
+		if err := s.allowLaunch("CreateFleet", fl.source, o.Where, fl.tags); err != nil {
+			return "", err
+		}
 	}
 	if f.dryRun() {
 		return "", errDryRun
@@ -89,7 +91,11 @@ func (s *Server) parseFleet(f form) (fl fleet, err *apiError) {
 	if fl.overrides, err = s.parseOverrides(configs[0], fl.source, market); err != nil {
 		return fl, err
 	}
-	if market == OnDemand && f.get("OnDemandOptions.AllocationStrategy") == "prioritized" {
+	prioritized := market == OnDemand && f.get("OnDemandOptions.AllocationStrategy") == "prioritized"
+	if fl.source.ByAttributes && (prioritized || slices.ContainsFunc(fl.overrides, func(o override) bool { return o.sent.get("Priority") != "" })) {
+		return fl, fail("InvalidFleetConfig", "Priorities cannot be used with InstanceRequirements.")
+	}
+	if prioritized {
 		slices.SortStableFunc(fl.overrides, func(a, b override) int { return cmp.Compare(a.priority(), b.priority()) })
 	} else {
 		// EC2 chooses by price. Here the last type in the alphabet is the cheapest.
@@ -141,7 +147,7 @@ func (s *Server) fulfil(fl fleet) markup {
 		for i := range ids {
 			in := Instance{Zone: o.Zone, Subnet: o.Subnet, Type: o.Type, Market: o.Market, State: Pending, Tags: tags}
 			m := s.create(in, fl.source, fl.tags["volume"])
-			s.boot(m)
+			s.boot(m, fl.source)
 			ids[i] = m.ID
 		}
 		wanted -= granted
@@ -157,7 +163,7 @@ func (s *Server) fulfil(fl fleet) markup {
 
 func (s *Server) attempt(fl fleet, offer Where, wanted int) (granted int, refusal *apiError) {
 	_, unknownSubnet := s.subnet(offer.Subnet)
-	if err := cmp.Or(s.authorizeLaunch(fl.tags), unknownSubnet, fl.source.reject(offer)); err != nil {
+	if err := cmp.Or(s.authorizeLaunch(fl.source, offer, fl.tags), unknownSubnet, fl.source.reject(offer)); err != nil {
 		return 0, err
 	}
 	if !s.offered(offer) {
@@ -168,8 +174,8 @@ func (s *Server) attempt(fl fleet, offer Where, wanted int) (granted int, refusa
 }
 
 // authorizeLaunch checks what a fleet's own dry run leaves unchecked.
-func (s *Server) authorizeLaunch(tags map[string]map[string]string) *apiError {
-	return cmp.Or(s.authorizeOn("RunInstances", tags["instance"]), s.authorize("CreateTags"))
+func (s *Server) authorizeLaunch(v version, offer Where, tags map[string]map[string]string) *apiError {
+	return cmp.Or(s.allowLaunch("RunInstances", v, offer, tags), checkKeys(merge(v.Tags["instance"], tags["instance"]), v.MetadataTags))
 }
 
 func (o override) echo(source version) markup {
@@ -185,11 +191,18 @@ func (s *Server) runInstances(f form) (markup, *apiError) {
 	}
 	source, noTemplate := s.resolve(f, "LaunchTemplate.", cmp.Or(f.get("LaunchTemplate.Version"), "$Default"))
 	tags, badTags := parseTagSpecifications(f)
-	_, noSubnet := s.subnet(cmp.Or(f.get("SubnetId"), f.get("NetworkInterface.1.SubnetId")))
+	offer := Where{Subnet: cmp.Or(f.get("SubnetId"), f.get("NetworkInterface.1.SubnetId")), Market: f.get("InstanceMarketOptions.MarketType")}
+	_, noSubnet := s.subnet(offer.Subnet)
 	var conflict *apiError
 	if len(source.Interfaces) > 0 && f.get("SubnetId") != "" {
 		conflict = fail("InvalidParameterCombination",
 			"Network interfaces and an instance-level subnet ID may not be specified on the same request")
 	}
-	return "", cmp.Or(noTemplate, badTags, noSubnet, conflict, s.authorizeLaunch(tags), errDryRun)
+	if source.ByAttributes {
+		conflict = fail("InvalidParameterValue", "InstanceRequirements cannot be used with RunInstances.")
+	}
+	if err := cmp.Or(noTemplate, badTags, noSubnet, conflict); err != nil {
+		return "", err
+	}
+	return "", cmp.Or(s.authorizeLaunch(source, offer, tags), errDryRun)
 }

@@ -61,7 +61,7 @@ func (s *Server) fill(g *group) {
 			continue
 		}
 		m := s.create(Instance{Zone: offer.Zone, Subnet: id, State: Pending, Tags: map[string]string{groupTag: g.name}}, source, nil)
-		s.boot(m)
+		s.boot(m, source)
 		s.record(g, "Launching a new EC2 instance: "+m.ID)
 		tally[offer.Zone]++
 		size++

@@ -18,6 +18,7 @@ type machine struct {
 
 	spotStatus spotStatus
 	events     []Event
+	readsTags  bool
 }
 
 // view is an instance as it once was.
@@ -33,6 +34,13 @@ type machines struct {
 	volumeTags map[string]map[string]string
 
 	readLag, bootTime, shutdownTime time.Duration
+	dropsTags                       bool
+}
+
+// DropTagsAtTermination has later instances lose their tags as soon as they are terminated.
+func (s *Server) DropTagsAtTermination() {
+	defer s.lock()()
+	s.dropsTags = true
 }
 
 // SetReadLag makes each later change to an instance, tags included, take that
@@ -95,7 +103,7 @@ func (s *Server) create(in Instance, source version, volumeTags map[string]strin
 	in.ID, in.Market = cmp.Or(in.ID, s.newID("i")), cmp.Or(in.Market, OnDemand)
 	in.Type, in.Image = cmp.Or(in.Type, source.Type), cmp.Or(in.Image, source.Image)
 	in.Launched = cmp.Or(in.Launched, launchTime())
-	in.Protected = in.Protected || source.DisableAPITermination
+	in.Protected = in.Protected || source.DisableAPITermination || source.DisableAPIStop
 	in.Tags = merge(source.Tags["instance"], in.Tags)
 	in.SecurityGroups = source.SecurityGroups
 	if len(source.Interfaces) > 0 {
@@ -109,7 +117,7 @@ func (s *Server) create(in Instance, source version, volumeTags map[string]strin
 	in.Volumes = []string{s.newID("vol")}
 	s.volumeTags[in.Volumes[0]] = merge(source.Tags["volume"], volumeTags)
 
-	m := &machine{Instance: in, spotStatus: spotStatus{"active", "fulfilled", in.Launched}}
+	m := &machine{Instance: in, readsTags: source.MetadataTags, spotStatus: spotStatus{"active", "fulfilled", in.Launched}}
 	s.all, s.byID[in.ID] = append(s.all, m), m
 	m.State = Pending
 	s.move(m, in.State, in.Reason)
@@ -132,7 +140,9 @@ func (s *Server) move(m *machine, state string, reason Reason) {
 	case m.State == Running && state != Running:
 		hook = s.options.OnStop
 	}
-	m.State, m.Reason = state, reason
+	if m.State, m.Reason = state, reason; state == Terminated && s.dropsTags {
+		m.Tags = map[string]string{}
+	}
 	s.publish(m)
 	if hook != nil {
 		instance := m.clone()

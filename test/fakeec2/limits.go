@@ -105,7 +105,11 @@ func (s *Server) grant(offer Where, wanted int) (granted int, refusal *apiError)
 }
 
 // boot takes a pending instance to running, or to its death.
-func (s *Server) boot(m *machine) {
+func (s *Server) boot(m *machine, source version) {
+	if !s.canUseKey(source.KMSKey) {
+		s.moveLater(m, s.bootTime, Terminated, Reason{"Client.InternalError", "Client.InternalError: Client error on launch"})
+		return
+	}
 	for _, d := range s.dooms {
 		if d.covers(m.where()) {
 			s.moveLater(m, s.bootTime, Terminated, d.reason)

@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 )
@@ -219,6 +220,8 @@ func (s *Server) admit(call Call, op operation, fault Fault) *apiError {
 		return fail("AuthFailure", "The request is not signed for region %s.", s.Region())
 	case s.throttled(call):
 		return errThrottled
+	case op.service == serviceEC2 && strings.HasPrefix(call.Action, "Describe"):
+		return s.allow(access{action: "ec2:" + call.Action, resource: "*"})
 	}
 	return s.authorize(call.Action)
 }

@@ -22,8 +22,13 @@ type TemplateData struct {
 	// Zone is the placement zone.
 	Zone string
 	// Spot sets InstanceMarketOptions, and ByAttributes InstanceRequirements.
-	Spot, ByAttributes                 bool
-	Hibernation, DisableAPITermination bool
+	Spot, ByAttributes                                 bool
+	Hibernation, DisableAPITermination, DisableAPIStop bool
+	// MetadataTags lets instances read their tags. With ByDefault that comes from the
+	// account, and the template does not show it.
+	MetadataTags, ByDefault bool
+	// Role is that of the instance profile. The others are IDs.
+	Role, KMSKey, PlacementGroup, Reservation string
 }
 
 // Interface is a network interface in a launch template.
@@ -34,7 +39,7 @@ type Interface struct {
 
 // DefaultTemplateData returns version 1 of the template named TemplateName.
 func DefaultTemplateData() TemplateData {
-	return TemplateData{Image: "ami-0123456789abcdef0", Type: "m5.large"}
+	return TemplateData{Image: "ami-0123456789abcdef0", Type: "m5.large", Role: "nomad-client"}
 }
 
 type template struct {
@@ -168,7 +173,12 @@ func (v version) render() markup {
 			field("imageId", v.Image), field("instanceType", v.Type),
 			field("disableApiTermination", v.DisableAPITermination),
 			element("hibernationOptions", field("configured", v.Hibernation)),
-			element("placement", field("availabilityZone", v.Zone)),
+			element("placement", field("availabilityZone", v.Zone), field("groupName", v.PlacementGroup)),
+			field("disableApiStop", v.DisableAPIStop),
+			when(v.MetadataTags && !v.ByDefault, element("metadataOptions", field("instanceMetadataTags", "enabled"))),
+			when(v.KMSKey != "", element("blockDeviceMappingSet", element("item", element("ebs", field("kmsKeyId", v.KMSKey))))),
+			when(v.Reservation != "", element("capacityReservationSpecification",
+				element("capacityReservationTarget", field("capacityReservationId", v.Reservation)))),
 			when(v.Spot, element("instanceMarketOptions", field("marketType", Spot))),
 			when(v.ByAttributes, element("instanceRequirements",
 				element("vCpuCount", field("min", 2)), element("memoryMiB", field("min", 4096)))),

@@ -3,6 +3,7 @@ package fakeec2
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -37,6 +38,18 @@ func checkTagCount(tags map[string]string) *apiError {
 	}
 	if count > maxTags {
 		return fail("TagLimitExceeded", "The maximum number of Tags for a resource has been reached.")
+	}
+	return nil
+}
+
+var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z\-_+=,.@:]+$`)
+
+// checkKeys applies the rule for instances that can read their tags.
+func checkKeys(tags map[string]string, readsTags bool) *apiError {
+	for key := range tags {
+		if readsTags && !metadataKey.MatchString(key) {
+			return fail("InvalidParameterValue", "'%s' is not a valid tag key.", key)
+		}
 	}
 	return nil
 }
@@ -77,7 +90,7 @@ func (s *Server) createTags(f form) (markup, *apiError) {
 		return "", err
 	}
 	for _, id := range ids {
-		if err := cmp.Or(s.authorizeOn("CreateTags", s.tagsOf(id)), s.checkTaggable(id, tags)); err != nil {
+		if err := cmp.Or(s.allowOn("CreateTags", id), s.checkTaggable(id, tags)); err != nil {
 			return "", err
 		}
 	}
@@ -96,7 +109,7 @@ func (s *Server) createTags(f form) (markup, *apiError) {
 func (s *Server) checkTaggable(id string, tags map[string]string) *apiError {
 	switch existing := s.tagsOf(id); {
 	case existing != nil:
-		return checkTagCount(merge(existing, tags))
+		return cmp.Or(checkTagCount(merge(existing, tags)), checkKeys(tags, s.byID[id] != nil && s.byID[id].readsTags))
 	case strings.HasPrefix(id, "vol-"):
 		return fail("InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
 	}
@@ -109,7 +122,7 @@ func (s *Server) terminateInstances(f form) (markup, *apiError) {
 	ids := f.strings("InstanceId")
 	err := checkBatch(ids)
 	for _, id := range ids {
-		err = cmp.Or(err, s.authorizeOn("TerminateInstances", s.tagsOf(id)))
+		err = cmp.Or(err, s.allowOn("TerminateInstances", id))
 	}
 	batch, unknown := s.lookUp(ids)
 	switch {

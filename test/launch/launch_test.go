@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"aws-ec2/cloud"
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
 )
@@ -33,15 +32,9 @@ func TestMain(m *testing.M) {
 }
 
 // newPool starts an empty pool, whose policy has more keys and values in turn.
-// EC2 lets the plugin change only what carries a pool's tag.
 func newPool(t *testing.T, pairs ...string) *rig.Pool {
 	t.Parallel()
-	return newPoolIn(rig.NewWorld(t, rig.WorldOptions{}), pairs...)
-}
-
-func newPoolIn(w *rig.World, pairs ...string) *rig.Pool {
-	w.EC2.ScopeToTag(cloud.TagPool)
-	return w.Manage(pairs...)
+	return rig.NewWorld(t, rig.WorldOptions{}).Manage(pairs...)
 }
 
 func everyInstance(fakeec2.Instance) bool { return true }

@@ -60,7 +60,7 @@ func TestATimeoutOfZeroNeverRepairs(t *testing.T) {
 func TestNodesOfAnotherClassAreKeptWithAWarning(t *testing.T) {
 	t.Parallel()
 	otherClass := func(_ fakeec2.Instance, node *rig.NodeSpec) { node.Class = "builders" }
-	p := newPoolIn(rig.NewWorld(t, rig.WorldOptions{Node: otherClass}))
+	p := rig.NewWorld(t, rig.WorldOptions{Node: otherClass}).Manage()
 	p.ScaleNow(3)
 	p.SettleAt(1, 1, 1)
 

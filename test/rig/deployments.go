@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/sourcegraph/conc"
+	"github.com/sourcegraph/conc/pool"
 )
 
 // OfVersion matches the allocations of one version of their job.
@@ -115,14 +116,16 @@ func (n *Nomad) Churn(count int, span time.Duration) (stop func()) {
 		q := &api.QueryOptions{Filter: `JobID matches "^` + ChurnJob + `/" and ClientStatus matches "pending|running"`, Params: withResources()}
 		for ; ctx.Err() == nil; time.Sleep(span / 5) {
 			allocs, _, _ := n.API.Allocations().List(q)
+			calls := pool.New().WithMaxGoroutines(32)
 			for _, a := range allocs {
 				if c := n.stage.client(a.NodeID); c != nil && Running(a) && time.Since(time.Unix(0, a.CreateTime)) > span {
-					_ = c.report(allocUpdate(a, api.AllocClientStatusComplete))
+					calls.Go(func() { _ = c.report(allocUpdate(a, api.AllocClientStatusComplete)) })
 				}
 			}
 			for range count - len(allocs) {
-				_, _, _ = n.API.Jobs().Dispatch(ChurnJob, nil, nil, "", nil)
+				calls.Go(func() { _, _, _ = n.API.Jobs().Dispatch(ChurnJob, nil, nil, "", nil) })
 			}
+			calls.Wait()
 		}
 	})
 	stop = func() {

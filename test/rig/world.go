@@ -3,12 +3,15 @@ package rig
 import (
 	"context"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc"
 
 	"aws-ec2/cloud"
@@ -55,6 +58,7 @@ func NewWorld(t T, opts WorldOptions) *World {
 	ended, end := context.WithCancel(context.Background())
 	w := &World{Nomad: StartNomad(t, opts.Nomad), opts: opts, ended: ended, clients: map[string]*Client{}}
 	w.EC2 = fakeec2.Start(fakeec2.Options{OnBoot: w.onBoot, OnStop: w.onStop})
+	w.Allow()
 	t.Cleanup(func() {
 		end()
 		w.EC2.Close()
@@ -64,6 +68,15 @@ func NewWorld(t T, opts WorldOptions) *World {
 		}
 	})
 	return w
+}
+
+// Allow has EC2 enforce examples/iam-policy.json, and any other example policies.
+func (w *World) Allow(others ...string) {
+	w.EC2.EnforcePolicies(lo.Map(append(others, "iam-policy.json"), func(name string, _ int) []byte {
+		document, err := os.ReadFile(filepath.Join(Root(w.t), "examples", name))
+		must(w.t, err, "read an IAM policy")
+		return document
+	})...)
 }
 
 // PluginConfig returns the plugin's config for this world, with more keys and values in turn.

@@ -44,7 +44,7 @@ func TestASpotNoticeDrainsAndLaunchesAtOnceOutsideTheBudget(t *testing.T) {
 	p.EC2.Reclaim(doomed.InstanceID, spotNotice)
 	drainsBefore(p, doomed, time.Now().Add(spotNotice))
 	successor := p.Launches(1)[0]
-	assert.NotEqual(t, doomed.Zone, successor.Zone)
+	assert.Equal(t, doomed.Zone, successor.Zone, "a notice is no refusal, so the zones stay even")
 
 	p.Plugin.Restart()
 	p.StopsAt(1)

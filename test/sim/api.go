@@ -26,6 +26,9 @@ func NewWorld(pairs ...string) World {
 // Spec returns the pool's policy.
 func (w World) Spec() spec.Spec { return w.w.spec }
 
+// Edit changes one key of the policy.
+func (w World) Edit(key, value string) { w.w.visit(func() { w.w.editPolicy(key, value) }) }
+
 // Connect returns the clients of one more process.
 func (w World) Connect() pool.Clients { return newProcess(w.w, "test").clients() }
 

@@ -38,6 +38,19 @@ func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Ins
 	return listing, nil
 }
 
+func (e ec2API) Lookup(ctx context.Context, ids []string) (found []cloud.Instance, err error) {
+	err = e.read(ctx, call{"look up", "", ec2Down}, func(d *dice) error {
+		asOf := e.now.Add(-d.between(0, e.lag))
+		for _, i := range e.instances {
+			if r, ok := i.listedAt(asOf); ok && slices.Contains(ids, i.ID) {
+				found = append(found, r.Instance)
+			}
+		}
+		return nil
+	})
+	return found, err
+}
+
 func (e ec2API) Template(ctx context.Context, _, _ string) (t cloud.Template, _ error) {
 	err := e.read(ctx, call{"read the template", "", ec2Down}, func(*dice) error {
 		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}

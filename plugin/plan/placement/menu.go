@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"fmt"
 	"slices"
 
 	"aws-ec2/cloud"
@@ -29,10 +30,18 @@ func (m Menu) Types() []string {
 // LacksType reports whether neither the policy nor the template says what to launch.
 func (m Menu) LacksType() bool { return m.Types()[0] == "" && !m.Template.ChoosesType }
 
+// UnfitTags says why the template cannot launch with the policy's tags, or returns "".
+func (m Menu) UnfitTags() string {
+	if keys := m.Spec.Tags.UnfitForMetadata(); len(keys) > 0 && m.Template.MetadataTags != nil && *m.Template.MetadataTags {
+		return fmt.Sprintf("%s; rename %q in aws_tags, or turn InstanceMetadataTags off", cloud.MetadataKeyRule, keys[0])
+	}
+	return ""
+}
+
 // Launch returns the request for one instance of the pool.
 func (m Menu) Launch(subnet cloud.Subnet, market cloud.Market, types []string) cloud.Launch {
 	return cloud.Launch{
-		Source: m.Template.Source, Zone: subnet.Zone, Subnet: subnet.ID, Market: market, Types: types, Count: 1,
+		Source: m.Template.Source, Zone: subnet.Zone, Subnet: subnet.ID, Market: market, Types: types, ByAttributes: m.Template.ChoosesType, Count: 1,
 		Tags: m.Spec.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: m.Spec.Pool}),
 	}
 }

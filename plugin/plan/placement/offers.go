@@ -21,13 +21,15 @@ type zoneOffers struct {
 	fresh *cloud.Launch
 	// retry is the first choice that may be asked for again.
 	retry *cloud.Launch
+	// reclaiming is true if EC2 is taking back all that fresh asks for.
+	reclaiming bool
 }
 
 // liveRefusals returns those that still count. Throttling says nothing of what was
 // asked for, so it counts only in the pass that met it.
-func liveRefusals(r *roster.Roster) []roster.Refusal {
+func liveRefusals(r *roster.Roster, history roster.History) []roster.Refusal {
 	all := slices.Clone(r.Refusals)
-	for _, i := range r.History.Deaths {
+	for _, i := range history.Deaths {
 		if i.Death.Class == cloud.Capacity {
 			offer := cloud.Offer{Zone: i.Zone, Subnet: i.Subnet, Type: i.Type, Market: i.Market}
 			all = append(all, roster.Refusal{Refusal: cloud.Refuse(offer, *i.Death), At: i.Launched})
@@ -46,17 +48,32 @@ func (p *Placer) listOffers() map[string]zoneOffers {
 			justNow = append(justNow, refusal.Refusal)
 		}
 	}
-	// Where EC2 is taking spot capacity back, it has none to spare.
-	for _, notice := range r.Notices {
-		if i, ok := r.Instance(notice.Instance); ok && notice.Imminent && (!i.State.Gone() || r.Within(notice.At, RefusalLife)) {
-			lately = append(lately, cloud.Refusal{Scope: cloud.Offer{Zone: i.Zone, Type: i.Type, Market: cloud.Spot}})
-		}
-	}
 	offers := make(map[string]zoneOffers, len(r.Zones))
 	for _, zone := range r.Zones {
-		offers[zone] = zoneOffers{fresh: p.firstOffer(zone, lately), retry: p.firstOffer(zone, justNow)}
+		o := zoneOffers{fresh: p.firstOffer(zone, lately), retry: p.firstOffer(zone, justNow)}
+		o.reclaiming = p.avoidReclaims(o.fresh)
+		p.avoidReclaims(o.retry)
+		offers[zone] = o
 	}
 	return offers
+}
+
+// avoidReclaims leaves out the types that EC2 is taking back in the launch's zone. If that
+// would be all of them it leaves them in, and says so: a notice is no refusal.
+func (p *Placer) avoidReclaims(l *cloud.Launch) (unavoidable bool) {
+	if l == nil || l.Market != cloud.Spot {
+		return false
+	}
+	r, others := p.roster, slices.Clone(l.Types)
+	for _, notice := range r.Notices {
+		if i, ok := r.Instance(notice.Instance); ok && notice.Imminent && i.Zone == l.Zone && (!i.State.Gone() || r.Within(notice.At, RefusalLife)) {
+			others = slices.DeleteFunc(others, func(t string) bool { return t == i.Type || t == "" })
+		}
+	}
+	if len(others) > 0 {
+		l.Types = others
+	}
+	return len(others) == 0
 }
 
 // firstOffer falls back through types, then subnets, then markets.

@@ -3,28 +3,39 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/words"
+	"aws-ec2/zones"
 )
 
 // Placer answers requests for one pool. Asking changes nothing.
 type Placer struct {
 	roster   *roster.Roster
 	menu     Menu
+	history  roster.History
 	refusals []roster.Refusal
 	offers   map[string]zoneOffers
 	// fault stops every launch.
 	fault Obstacle
+	// fallback launches the version that serves, while the policy's is a dud.
+	fallback *Placer
 }
 
 // Request is where a new instance may go.
 type Request struct {
 	// Zones are in order of preference.
 	Zones []string
+	// Tally is what put them in that order. Among equals, one where EC2 is
+	// taking spot capacity back comes last.
+	Tally zones.Tally
 	// Urgent lets it ask again for what was refused a little while ago.
 	Urgent bool
 	// Bounded lets it go where instances do not join. It is for launches whose
@@ -45,13 +56,28 @@ type Obstacle struct {
 
 // New returns the placer for a pool.
 func New(r *roster.Roster) *Placer {
-	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: r.Template}, refusals: liveRefusals(r)}
+	p := newPlacer(r, r.Template, r.History)
+	if r.Dud != nil && r.Spec.ReplaceDrifted {
+		p.fallback = newPlacer(r, r.Dud.Serving, r.Dud.History)
+	}
+	return p
+}
+
+func newPlacer(r *roster.Roster, template cloud.Template, history roster.History) *Placer {
+	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: template}, history: history, refusals: liveRefusals(r, history)}
 	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Deliberate: r.TemplateSharesID, Warned: true}
-	if dying, paused := r.History.Dying(); paused {
+	if dying, paused := history.Dying(); paused {
 		p.fault = Obstacle{Note: dying, Deliberate: true, Warned: true}
 	}
 	return p
 }
+
+// ForCapacity returns the placer for instances that the pool needs. Those that it could
+// do without go on trying the policy's version.
+func (p *Placer) ForCapacity() *Placer { return cmp.Or(p.fallback, p) }
+
+// SuccessorBackoff says that m has to wait before it gets another successor from this placer.
+func (p *Placer) SuccessorBackoff(m *roster.Member) reason.Note { return p.history.SuccessorBackoff(m) }
 
 // Place returns the launch of one instance, or says why there is none. Zones where
 // instances do not join come last.
@@ -62,6 +88,9 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 	for _, stalled := range []bool{false, true} {
 		zones := slices.DeleteFunc(slices.Clone(r.Zones), func(zone string) bool {
 			return p.stalled(zone, r.Replaces) != stalled || stalled && p.closed(zone, r)
+		})
+		slices.SortStableFunc(zones, func(a, b string) int {
+			return cmp.Or(cmp.Compare(r.Tally[a], r.Tally[b]), roster.TrueFirst(!p.offers[a].reclaiming, !p.offers[b].reclaiming))
 		})
 		for _, zone := range zones {
 			if launch := p.offers[zone].fresh; launch != nil {
@@ -79,27 +108,33 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 
 // Healthy returns the policy's zones in which nothing speaks against a launch.
 func (p *Placer) Healthy() []string {
-	return slices.DeleteFunc(slices.Clone(p.roster.Zones), func(zone string) bool { return p.offers[zone].fresh == nil || p.stalled(zone, "") })
+	return slices.DeleteFunc(slices.Clone(p.roster.Zones), func(zone string) bool {
+		return p.offers[zone].fresh == nil || p.offers[zone].reclaiming || p.stalled(zone, "")
+	})
 }
 
 func (p *Placer) stalled(zone, except string) bool {
-	return slices.ContainsFunc(p.roster.History.Stalls[zone], func(i cloud.Instance) bool { return i.ID != except })
+	return slices.ContainsFunc(p.history.Stalls[zone], func(i cloud.Instance) bool { return i.ID != except })
 }
 
 // closed reports whether a zone gets no scale-out at all. The metric cannot see
 // instances that do not join, and would go on asking for more.
 func (p *Placer) closed(zone string, r Request) bool {
-	return !r.Bounded && p.roster.History.NoneJoins(zone)
+	return !r.Bounded && p.history.NoneJoins(zone)
 }
 
 // explain says why none of the request's zones can take an instance.
 func (p *Placer) explain(r Request) Obstacle {
-	var causes []string
+	// Choices that failed alike are named together.
+	scopes := map[string][]string{}
 	for _, refusal := range p.refusals {
 		if refusal.Scope.Zone == "" || slices.Contains(r.Zones, refusal.Scope.Zone) {
-			causes = append(causes, refusal.Text())
+			scopes[refusal.Cause.Error()] = append(scopes[refusal.Cause.Error()], refusal.Scope.String())
 		}
 	}
+	causes := lo.MapToSlice(scopes, func(cause string, scopes []string) string {
+		return strings.TrimPrefix(words.List(slices.Sorted(slices.Values(lo.Uniq(lo.Compact(scopes)))), ", ")+": ", ": ") + cause
+	})
 	for _, subnet := range p.roster.Subnets {
 		if subnet.Unusable != "" && slices.Contains(r.Zones, subnet.Zone) {
 			causes = append(causes, subnet.ID+": "+subnet.Unusable)
@@ -115,9 +150,6 @@ func (p *Placer) explain(r Request) Obstacle {
 		}
 		note.Detail = words.List(append([]string{note.Detail}, causes...), "; ")
 		return Obstacle{Note: note, Deliberate: true}
-	}
-	if len(causes) == 0 {
-		causes = []string{"EC2 is reclaiming spot capacity there"}
 	}
 	return Obstacle{Note: reason.LaunchRefused.Note("%s", words.List(causes, "; "))}
 }

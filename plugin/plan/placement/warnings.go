@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"fmt"
 	"slices"
 
 	"aws-ec2/plugin/plan/reason"
@@ -20,12 +21,26 @@ func (p *Placer) Warnings() []reason.Note {
 			notes = append(notes, reason.CannotLaunch.Note("%s gets no launch: %s", subnet.ID, subnet.Unusable))
 		}
 	}
+	notes = append(notes, p.notJoining()...)
+	return slices.DeleteFunc(slices.Compact(notes), func(n reason.Note) bool { return !n.Set() })
+}
+
+// notJoining blames the template version if it is a dud, and else the zones.
+func (p *Placer) notJoining() (notes []reason.Note) {
+	r := p.roster
+	if dud := r.Dud; dud != nil {
+		outcome := fmt.Sprintf("version %d serves", dud.Serving.Version)
+		if p.fallback != nil {
+			outcome = fmt.Sprintf("the pool grows on version %d until one does", dud.Serving.Version)
+		}
+		return []reason.Note{reason.NotJoining.Note("no instance from %s has joined (%s); %s", r.Template.Title(), words.List(dud.Tried, ", "), outcome)}
+	}
 	for _, zone := range r.Zones {
 		if stalls := r.History.Stalls[zone]; len(stalls) > 0 {
 			notes = append(notes, reason.NotJoining.Note("%s is tried last: %s, from %s, did not join", zone, stalls[0].ID, r.Template.Title()))
 		}
 	}
-	return slices.DeleteFunc(slices.Compact(notes), func(n reason.Note) bool { return !n.Set() })
+	return notes
 }
 
 // cannotLaunch says why the policy can launch nothing until someone mends it.
@@ -37,6 +52,8 @@ func (p *Placer) cannotLaunch() reason.Note {
 		return reason.CannotLaunch.Note("%s", r.Fault)
 	case len(p.menu.Markets()) == 0:
 		return reason.CannotLaunch.Note("aws_launch_template: %s cannot work: %s", r.Template.Title(), words.List(r.Template.FlawsIn(r.Spec.Markets...), "; "))
+	case p.menu.UnfitTags() != "":
+		return reason.CannotLaunch.Note("%s cannot work: %s", r.Template.Title(), p.menu.UnfitTags())
 	case p.menu.LacksType():
 		return reason.CannotLaunch.Note("%s has no instance type; set one there, or set aws_instance_types", r.Template.Title())
 	}

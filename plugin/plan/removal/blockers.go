@@ -115,6 +115,9 @@ func workUnseen(r Removal) reason.Note {
 	return reason.Note{}
 }
 
+// Unread reports whether the node or one of its jobs cannot be read just now.
+func (r Removal) Unread() bool { return workUnseen(r).Reason == reason.Unjudged }
+
 // terminationsFailing says that EC2 is not to be asked to terminate just now.
 func terminationsFailing(r Removal) reason.Note {
 	if next := r.Pool.NextTermination; r.Pool.Now.Before(next) {

@@ -20,8 +20,7 @@ const (
 
 // History is how the pool's recent launches have fared. Its back-offs keep failing
 // launches from running up a bill. It is read from the instances that EC2 lists,
-// so it outlasts a restart. Only launches from the policy's template version
-// count, so a new version is tried at once.
+// so it outlasts a restart. It is of one template version, so a new one is tried at once.
 type History struct {
 	// Deaths were failed by EC2 after it accepted them, and none has joined since.
 	Deaths []cloud.Instance
@@ -33,17 +32,18 @@ type History struct {
 	// Discarded are the successors that are gone, by the instance they were to replace.
 	Discarded map[string][]cloud.Instance
 
-	roster *Roster
+	roster   *Roster
+	template cloud.Template
 	// lastJoin is when the newest instance that has joined was launched.
 	lastJoin time.Time
 }
 
-func newHistory(r *Roster) History {
-	h := History{roster: r, Stalls: map[string][]cloud.Instance{}, Discarded: map[string][]cloud.Instance{}}
+func newHistory(r *Roster, template cloud.Template) History {
+	h := History{roster: r, template: template, Stalls: map[string][]cloud.Instance{}, Discarded: map[string][]cloud.Instance{}}
 	lastJoinIn := map[string]time.Time{}
 	var unjoined []cloud.Instance
 	for _, i := range r.Instances {
-		if i.Source != r.Template.Source || i.Tags.Get(cloud.TagLaunch) == "" || i.State == cloud.Requested {
+		if i.Source != template.Source || i.Tags.Get(cloud.TagLaunch) == "" || i.State == cloud.Requested {
 			continue
 		}
 		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil {
@@ -131,7 +131,7 @@ func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Not
 		return reason.Note{}
 	}
 	return reason.BackingOff.Note("%s from %s %s, so the next waits until %s",
-		words.Plural(len(successors), "successor"), r.Template.Title(), fate, words.Clock(last.Add(pause)))
+		words.Plural(len(successors), "successor"), h.template.Title(), fate, words.Clock(last.Add(pause)))
 }
 
 // doubled returns the pause after the nth failure in a row.

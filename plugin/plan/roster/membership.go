@@ -24,7 +24,9 @@ func (r *Roster) findMembers() {
 		m := &Member{Instance: i, Node: r.nodeOf[i.ID], Joined: r.joined(i)}
 		joinedElsewhere := m.Joined && m.Node == nil && !r.HadNode[i.ID] && !joinHere[i.Source]
 		if m.Condition = r.whyForeign(m, joinedElsewhere && len(joinHere) > 0); m.Condition.Set() {
-			m.State, r.Foreign = Foreign, append(r.Foreign, m)
+			if m.State, r.Foreign = Foreign, append(r.Foreign, m); m.Condition.Reason == reason.Unjudged {
+				r.Uncounted = reason.Unjudged.Note("the count is not known, as %s has no node, and %s", i.ID, r.Fault)
+			}
 			continue
 		}
 		r.classify(m)
@@ -45,6 +47,8 @@ func (r *Roster) whyForeign(m *Member, sharedTag bool) reason.Note {
 	case m.Node != nil:
 	case r.nodeOf[m.Replaces()] != nil && !m.Joined:
 		// It is the successor of one of ours, whichever template the policy names now.
+	case r.TemplateUnread:
+		return reason.Unjudged.Note("it has no node, and the template that would show it to be the pool's cannot be read")
 	case source.Template == "" || source.Template != r.Template.Template:
 		return reason.OtherCluster.Note("it has no node in this cluster, and came from %s", cmp.Or(source.Template, "no template"))
 	case sharedTag && source != r.Template.Source:

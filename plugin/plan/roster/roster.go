@@ -31,6 +31,8 @@ type Roster struct {
 	Departed []*Member
 	// WrongCluster is set if the pool's instances have joined some other cluster.
 	WrongCluster reason.Note
+	// Uncounted is set if an instance may or may not be the pool's.
+	Uncounted reason.Note
 
 	// SharedNodeID is set if several instances register as one node, and
 	// TemplateSharesID if some of those are from the policy's template version.
@@ -41,7 +43,9 @@ type Roster struct {
 	Zones []string
 	Tally zones.Tally
 
-	History  History
+	History History
+	// Dud is nil unless the policy's template version fails to join where another serves.
+	Dud      *Dud
 	Backoffs Backoffs
 
 	Moved Moved
@@ -68,7 +72,8 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	r.findStrayNodes()
 	r.findSharedNodes()
 	r.findTriggers()
-	r.History, r.Backoffs = newHistory(r), newBackoffs(r)
+	r.History, r.Backoffs = newHistory(r, r.Template), newBackoffs(r)
+	r.Dud = findDud(r)
 	return r
 }
 

@@ -19,7 +19,9 @@ type Snapshot struct {
 	Template cloud.Template
 	Subnets  []cloud.Subnet
 	Fault    string
-	Notices  []cloud.Notice
+	// TemplateUnread is true if EC2 has yet to say which template the policy names, or that there is none.
+	TemplateUnread bool
+	Notices        []cloud.Notice
 	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
 	NoticesUnread bool
 

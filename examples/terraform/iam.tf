@@ -1,0 +1,72 @@
+data "aws_caller_identity" "current" {}
+
+locals {
+  from_ec2 = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+  })
+
+  parameter = startswith(var.image, "resolve:ssm:") ? trimprefix(trimprefix(var.image, "resolve:ssm:"), "/") : null
+
+  # The statements that have a placeholder, and what takes its place. Those with null are left out.
+  resources = {
+    PassTheNodeRole      = aws_iam_role.node.arn
+    UseTheVolumeKey      = var.kms_key_arn
+    UseThePlacementGroup = null
+    UseTheReservation    = null
+    ResolveTheImage = local.parameter == null ? null : format("arn:aws:ssm:*:%s:parameter/%s",
+    startswith(local.parameter, "aws/") ? "" : data.aws_caller_identity.current.account_id, local.parameter)
+  }
+
+  statements = flatten([for name in ["iam-policy.json", "iam-policy-optional.json"] : jsondecode(file("${path.module}/../${name}")).Statement])
+}
+
+resource "aws_iam_role" "node" {
+  name               = "${var.pool_name}-node"
+  assume_role_policy = local.from_ec2
+}
+
+resource "aws_iam_instance_profile" "node" {
+  name = aws_iam_role.node.name
+  role = aws_iam_role.node.name
+}
+
+# The user data finds the Nomad servers by their tag.
+resource "aws_iam_role_policy" "node" {
+  role = aws_iam_role.node.name
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "ec2:DescribeInstances", Resource = "*" }]
+  })
+}
+
+resource "aws_iam_policy" "agent" {
+  name = "${var.pool_name}-autoscaler"
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      for s in local.statements : merge(s, { Resource = contains(keys(local.resources), s.Sid) ? [local.resources[s.Sid]] : s.Resource })
+      if lookup(local.resources, s.Sid, "as it is") != null
+    ]
+  })
+}
+
+resource "aws_iam_role" "agent" {
+  name               = aws_iam_policy.agent.name
+  assume_role_policy = local.from_ec2
+}
+
+resource "aws_iam_role_policy_attachment" "agent" {
+  role       = aws_iam_role.agent.name
+  policy_arn = aws_iam_policy.agent.arn
+}
+
+resource "aws_iam_instance_profile" "agent" {
+  name = aws_iam_role.agent.name
+  role = aws_iam_role.agent.name
+}
+
+resource "aws_iam_service_linked_role" "launching" {
+  for_each         = toset(var.create_service_linked_roles ? ["spot.amazonaws.com", "ec2fleet.amazonaws.com"] : [])
+  aws_service_name = each.key
+}

@@ -1,0 +1,22 @@
+# These four are the keys of the scaling policy's target block.
+
+output "aws_pool_name" {
+  value = var.pool_name
+}
+
+output "aws_launch_template" {
+  value = aws_launch_template.client.id
+}
+
+output "aws_subnet_ids" {
+  value = join(",", var.subnet_ids)
+}
+
+output "node_class" {
+  value = var.pool_name
+}
+
+output "agent_instance_profile" {
+  description = "For the instance that runs the autoscaler."
+  value       = aws_iam_instance_profile.agent.name
+}

@@ -1,0 +1,43 @@
+mock_provider "aws" {
+  mock_resource "aws_iam_role" {
+    defaults = { arn = "arn:aws:iam::111122223333:role/workers-node" }
+  }
+  mock_resource "aws_iam_policy" {
+    defaults = { arn = "arn:aws:iam::111122223333:policy/workers-autoscaler" }
+  }
+  mock_resource "aws_iam_instance_profile" {
+    defaults = { arn = "arn:aws:iam::111122223333:instance-profile/workers-node" }
+  }
+  mock_data "aws_caller_identity" {
+    defaults = { account_id = "111122223333" }
+  }
+}
+
+variables {
+  pool_name          = "workers"
+  image              = "ami-0123456789abcdef0"
+  subnet_ids         = ["subnet-0a1b2c3d", "subnet-4e5f6a7b"]
+  security_group_ids = ["sg-0a1b2c3d"]
+}
+
+run "plain" {
+  assert {
+    condition     = strcontains(aws_iam_policy.agent.policy, aws_iam_role.node.arn) && length(regexall("123456789012|kms:|ssm:", aws_iam_policy.agent.policy)) == 0
+    error_message = "The policy should pass the node's role, and hold no placeholder and no optional part."
+  }
+  assert {
+    condition     = strcontains(base64decode(aws_launch_template.client.user_data), "node_class = \"${output.node_class}\"")
+    error_message = "The nodes should have the class that the policy is given."
+  }
+}
+
+run "with_a_key_and_a_parameter" {
+  variables {
+    image       = "resolve:ssm:/images/nomad"
+    kms_key_arn = "arn:aws:kms:us-east-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+  }
+  assert {
+    condition     = strcontains(aws_iam_policy.agent.policy, var.kms_key_arn) && strcontains(aws_iam_policy.agent.policy, ":111122223333:parameter/images/nomad")
+    error_message = "The policy should name the key and the parameter."
+  }
+}

@@ -1,0 +1,43 @@
+variable "pool_name" {
+  description = "The name of the pool, which is also the class of its nodes."
+  type        = string
+}
+
+variable "image" {
+  description = "An AMI that holds Nomad, or resolve:ssm: and the name of a parameter."
+  type        = string
+}
+
+variable "subnet_ids" {
+  description = "The subnets to launch into, one or more for each zone."
+  type        = list(string)
+}
+
+variable "security_group_ids" {
+  description = "Groups of the subnets' VPC that let a node reach the Nomad servers."
+  type        = list(string)
+}
+
+variable "instance_type" {
+  description = "The type to launch, unless the policy sets aws_instance_types."
+  type        = string
+  default     = "m6i.large"
+}
+
+variable "root_device" {
+  description = "The name of the image's root device."
+  type        = string
+  default     = "/dev/xvda"
+}
+
+variable "kms_key_arn" {
+  description = "A customer key for the root volume. Set it also if such a key is the account's default."
+  type        = string
+  default     = null
+}
+
+variable "create_service_linked_roles" {
+  description = "Whether to make the roles of Spot and EC2 Fleet. An account can have each only once."
+  type        = bool
+  default     = false
+}

@@ -1,0 +1,38 @@
+package roster
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+)
+
+// Dud is a template version from which no instance has joined, although some were tried.
+type Dud struct {
+	// Tried are the instances that failed, by ID.
+	Tried []string
+	// Serving is the newest other version that has a node in service, and History is that one's.
+	Serving cloud.Template
+	History History
+}
+
+func findDud(r *Roster) *Dud {
+	died := lo.Filter(r.History.Deaths, func(i cloud.Instance, _ int) bool { return i.Death.Class != cloud.Capacity })
+	tried := slices.Concat(died, r.History.Failures, lo.Flatten(lo.Values(r.History.Stalls)))
+	if len(tried) == 0 || slices.ContainsFunc(r.Instances, func(i cloud.Instance) bool { return i.Source == r.Template.Source && r.joined(i) }) {
+		return nil
+	}
+	serving := r.Where(func(m *Member) bool { return m.State == Serving && m.Instance.Source.Template == r.Template.Template })
+	if len(serving) == 0 {
+		return nil
+	}
+	model := slices.MaxFunc(serving, func(a, b *Member) int { return cmp.Compare(a.Instance.Source.Version, b.Instance.Source.Version) }).Instance
+	// That version is not read, so its instance says which type to ask for. One type has
+	// no order, and so can be asked for in the way that suits every template.
+	template := cloud.Template{Source: model.Source, Name: r.Template.Name, Type: model.Type}
+	template.ChoosesType = r.Template.ChoosesType || len(r.Spec.TypesFrom(template)) == 1
+	ids := lo.UniqMap(tried, func(i cloud.Instance, _ int) string { return i.ID })
+	return &Dud{Tried: slices.Sorted(slices.Values(ids)), Serving: template, History: newHistory(r, template)}
+}

@@ -1,0 +1,159 @@
+package fakeec2
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Account is the account of every ARN.
+const Account = "123456789012"
+
+// statement is an IAM statement that allows something. Each value is a list.
+type statement struct {
+	Sid, Effect      string
+	Action, Resource []string
+	Condition        map[string]map[string][]string
+}
+
+// access is what one call does to one resource, with the condition keys that hold.
+type access struct {
+	action, resource string
+	keys             map[string]string
+}
+
+// EnforcePolicies has EC2 allow only what the IAM policies do, in place of any earlier ones.
+// It panics on a part of IAM's language that it cannot judge.
+func (s *Server) EnforcePolicies(documents ...[]byte) {
+	defer s.lock()()
+	s.policy = nil
+	for _, document := range documents {
+		var policy struct {
+			Version   string
+			Statement []statement
+		}
+		decoder := json.NewDecoder(bytes.NewReader(document))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&policy); err != nil {
+			panic("fakeec2: " + err.Error())
+		}
+		s.policy = append(s.policy, policy.Statement...)
+	}
+}
+
+// allow returns the refusal of the first access that Deny or the policies forbid.
+func (s *Server) allow(accesses ...access) *apiError {
+	for _, a := range accesses {
+		if err := s.authorize(strings.TrimPrefix(a.action, "ec2:")); err != nil {
+			return err
+		}
+		if s.policy != nil && !slices.ContainsFunc(s.policy, a.allowedBy) {
+			return unauthorized(a.action + " on resource: " + a.resource)
+		}
+	}
+	return nil
+}
+
+func (a access) allowedBy(st statement) bool {
+	if st.Effect != "Allow" {
+		panic("fakeec2: cannot judge the effect " + st.Effect)
+	}
+	allowed := like(st.Action, a.action) && like(st.Resource, a.resource)
+	for operator, conditions := range st.Condition {
+		for key, wanted := range conditions {
+			value, present := a.keys[key]
+			allowed = allowed && present && holds(operator, wanted, value)
+		}
+	}
+	return allowed
+}
+
+func holds(operator string, wanted []string, value string) bool {
+	switch operator {
+	case "StringLike":
+		return like(wanted, value)
+	case "StringEquals", "Bool":
+		return slices.Contains(wanted, value)
+	}
+	panic("fakeec2: cannot judge the operator " + operator)
+}
+
+func like(patterns []string, value string) bool { return wildcards(patterns).MatchString(value) }
+
+func (s *Server) arn(service, resource string) string {
+	return strings.Join([]string{"arn:aws", service, s.Region(), Account, resource}, ":")
+}
+
+func tagKeys(prefix string, tags map[string]string) map[string]string {
+	keys := map[string]string{}
+	for key, value := range tags {
+		keys[prefix+key] = value
+	}
+	return keys
+}
+
+// allowOn is for a call on an instance or volume. One that is unknown has no tags to match.
+func (s *Server) allowOn(action, id string) *apiError {
+	kind := "instance/"
+	if strings.HasPrefix(id, "vol-") {
+		kind = "volume/"
+	}
+	return s.allow(access{"ec2:" + action, s.arn("ec2", kind+id), tagKeys("aws:ResourceTag/", s.tagsOf(id))})
+}
+
+// allowLaunch is for CreateFleet or RunInstances, on all that they create and use.
+func (s *Server) allowLaunch(action string, v version, offer Where, tags map[string]map[string]string) *apiError {
+	created, used := []string{"instance", "volume", "fleet"}, []string{"launch-template/" + v.id, "subnet/" + offer.Subnet}
+	accesses := []access{{action: "ec2:" + action, resource: "arn:aws:ec2:" + s.Region() + "::image/ami-0"}}
+	if action == "RunInstances" {
+		created = []string{"instance", "volume", "network-interface"}
+		used = append(used, "security-group/sg-0", optional("placement-group/", v.PlacementGroup), optional("capacity-reservation/", v.Reservation))
+		if offer.Market == Spot {
+			created = append(created, "spot-instances-request")
+		}
+		if v.Role != "" {
+			accesses = append(accesses, access{"iam:PassRole", "arn:aws:iam::" + Account + ":role/" + v.Role, map[string]string{"iam:PassedToService": "ec2.amazonaws.com"}})
+		}
+	}
+	for _, resource := range slices.DeleteFunc(used, func(r string) bool { return r == "" }) {
+		accesses = append(accesses, access{action: "ec2:" + action, resource: s.arn("ec2", resource)})
+	}
+	for _, kind := range created {
+		all := merge(v.Tags[kind], tags[kind])
+		accesses = append(accesses, access{"ec2:" + action, s.arn("ec2", kind+"/*"), tagKeys("aws:RequestTag/", all)})
+		if len(all) > 0 && action == "RunInstances" || kind == "fleet" {
+			accesses = append(accesses, access{"ec2:CreateTags", s.arn("ec2", kind+"/*"), map[string]string{"ec2:CreateAction": action}})
+		}
+	}
+	return cmp.Or(s.allowImage(v), s.allow(accesses...))
+}
+
+func optional(kind, id string) string {
+	if id == "" {
+		return ""
+	}
+	return kind + id
+}
+
+func (s *Server) allowImage(v version) *apiError {
+	name, floats := strings.CutPrefix(v.Image, "resolve:ssm:")
+	parameter := s.arn("ssm", "parameter/"+strings.TrimPrefix(name, "/"))
+	if strings.HasPrefix(name, "/aws/") {
+		parameter = strings.Replace(parameter, Account, "", 1)
+	}
+	if floats && s.allow(access{action: "ssm:GetParameters", resource: parameter}, access{action: "ssm:GetParameter", resource: parameter}) != nil {
+		return fail("SsmAccessDenied", "Access denied to SSM.")
+	}
+	return nil
+}
+
+// canUseKey reports whether the caller may encrypt volumes. EC2 finds out only once it has accepted a launch.
+func (s *Server) canUseKey(key string) bool {
+	keys := map[string]string{"kms:ViaService": "ec2." + s.Region() + ".amazonaws.com", "kms:GrantIsForAWSResource": "true"}
+	return key == "" || !slices.ContainsFunc([]string{"CreateGrant", "Decrypt", "DescribeKey", "GenerateDataKeyWithoutPlaintext", "ReEncryptFrom", "ReEncryptTo"},
+		func(action string) bool {
+			return s.allow(access{"kms:" + action, s.arn("kms", "key/"+key), keys}) != nil
+		})
+}
