@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -20,8 +21,14 @@ var version = "dev"
 // parentPoll is how often the plugin looks whether the agent is still there.
 const parentPoll = 100 * time.Millisecond
 
+// gcPercent trades time for memory, as most of the heap is nodes and jobs that are kept.
+const gcPercent = 33
+
 func main() {
 	if os.Getenv(plugins.Handshake.MagicCookieKey) == plugins.Handshake.MagicCookieValue {
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
 		go exitWithParent(os.Getppid())
 		plugins.Serve(func(log hclog.Logger) any { return plugin.New(log) })
 		return

@@ -48,7 +48,8 @@ type Config struct {
 
 // Client is EC2 in one region. It is safe for concurrent use.
 type Client struct {
-	api     *ec2.Client
+	api     *api
+	region  string
 	tagging *rate.Limiter
 }
 
@@ -74,11 +75,11 @@ func New(ctx context.Context, c Config) (*Client, error) {
 		loaded.Credentials = aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 	}
 	loaded.Credentials = classifiedCredentials{loaded.Credentials}
-	return &Client{api: ec2.NewFromConfig(loaded, plainBodies), tagging: rate.NewLimiter(tagRate, tagBurst)}, nil
+	return &Client{api: newAPI(ec2.NewFromConfig(loaded, plainBodies)), region: loaded.Region, tagging: rate.NewLimiter(tagRate, tagBurst)}, nil
 }
 
 // Region is the region that the Client acts in.
-func (c *Client) Region() string { return c.api.Options().Region }
+func (c *Client) Region() string { return c.region }
 
 func addDeadline(stack *middleware.Stack) error {
 	bound := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (

@@ -49,7 +49,7 @@ func (v *View) listAllocs(ctx context.Context) error {
 		return err
 	}
 	v.allocs = allocList{} // The old rows need not stay in memory beside the new.
-	rows, err := v.allocsWhere(ctx, notEnded, false)
+	rows, err := v.allocsWhere(ctx, notEnded, parts{resources: true})
 	if err == nil {
 		v.allocs = allocList{index, merge(rows)}
 	}
@@ -58,10 +58,10 @@ func (v *View) listAllocs(ctx context.Context) error {
 
 // allocsOn returns every allocation of the nodes, what replaced those that were drained,
 // and the rest of each service that has yet to move or to land. It makes at most three
-// requests, however many nodes there are.
-func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node) ([]allocRow, error) {
+// requests, however many nodes there are. Only the fit check needs the resources of those elsewhere.
+func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node, resources bool) ([]allocRow, error) {
 	ids := lo.Map(nodes, func(n *nomad.Node, _ int) string { return n.ID })
-	own, err := v.allocsWhere(ctx, oneOf("NodeID", ids), true)
+	own, err := v.allocsWhere(ctx, oneOf("NodeID", ids), parts{resources: true, taskStates: true})
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node) ([]allocRow, e
 		own[i].onLeaving = slices.Contains(ids, own[i].Node)
 	}
 	nextIDs := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) { return a.Next, a.Migrating && a.Next != "" })
-	next, err := v.allocsWhere(ctx, oneOf("ID", nextIDs), false)
+	next, err := v.allocsWhere(ctx, oneOf("ID", nextIDs), parts{resources: resources})
 	if err != nil {
 		return nil, err
 	}
@@ -77,18 +77,21 @@ func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node) ([]allocRow, e
 	unsettled := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
 		return a.Group.Job.Name, a.JobType == nomad.Service && (a.Wanted() || a.Migrating && !running[a.Next])
 	})
-	peers, err := v.allocsWhere(ctx, ofJobs(lo.Uniq(unsettled)), false)
+	peers, err := v.allocsWhere(ctx, ofJobs(lo.Uniq(unsettled)), parts{resources: resources})
 	return merge(own, next, peers), err
 }
 
-func (v *View) allocsWhere(ctx context.Context, filter string, taskStates bool) ([]allocRow, error) {
+// parts are those of an allocation that Nomad lists only on request.
+type parts struct{ resources, taskStates bool }
+
+func (v *View) allocsWhere(ctx context.Context, filter string, with parts) ([]allocRow, error) {
 	if filter == "" {
 		return nil, nil
 	}
 	q := api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Filter:    filter,
-		Params:    map[string]string{"resources": "true", "task_states": strconv.FormatBool(taskStates)},
+		Params:    map[string]string{"resources": strconv.FormatBool(with.resources), "task_states": strconv.FormatBool(with.taskStates)},
 	}
 	rows, err := getRows(ctx, v, "/v1/allocations", q, func(w *wireAlloc) (allocRow, error) {
 		if w.ID == "" || w.NodeID == "" {

@@ -47,7 +47,7 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 func (v *View) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
 	r := reading{nodes: nodes, work: nomad.Work{Only: lo.SliceToMap(nodes, func(n *nomad.Node) (string, bool) { return n.ID, true })}}
 	err := v.withAccess(ctx, &r, func(ctx context.Context) (err error) {
-		if r.rows, err = v.allocsOn(ctx, nodes); err != nil {
+		if r.rows, err = v.allocsOn(ctx, nodes, false); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(r.rows, func(a allocRow) bool { return a.Migrating && a.Next == "" && a.JobType == nomad.Batch }) {
@@ -104,7 +104,7 @@ func (v *View) readAll(ctx context.Context, r *reading) error {
 	leaving, err := v.allocsOn(ctx, lo.Filter(r.nodes, func(n *nomad.Node, _ int) bool {
 		_, ours := n.Removal()
 		return ours && n.Status != nomad.NodeDown
-	}))
+	}), true)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,63 @@
+package awsec2
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+)
+
+// api holds the SDK's calls that the plugin makes. If the SDK's client were kept in a field, or
+// given to a paginator, the linker would keep all of its 700 calls, which double the binary.
+type api struct {
+	DescribeAvailabilityZones      call[ec2.DescribeAvailabilityZonesInput, ec2.DescribeAvailabilityZonesOutput]
+	DescribeLaunchTemplateVersions call[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput]
+	CreateFleet                    call[ec2.CreateFleetInput, ec2.CreateFleetOutput]
+	RunInstances                   call[ec2.RunInstancesInput, ec2.RunInstancesOutput]
+	CreateTags                     call[ec2.CreateTagsInput, ec2.CreateTagsOutput]
+	TerminateInstances             call[ec2.TerminateInstancesInput, ec2.TerminateInstancesOutput]
+
+	describeInstances             call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
+	describeSubnets               call[ec2.DescribeSubnetsInput, ec2.DescribeSubnetsOutput]
+	describeInstanceTypeOfferings call[ec2.DescribeInstanceTypeOfferingsInput, ec2.DescribeInstanceTypeOfferingsOutput]
+	describeSpotInstanceRequests  call[ec2.DescribeSpotInstanceRequestsInput, ec2.DescribeSpotInstanceRequestsOutput]
+	describeInstanceStatus        call[ec2.DescribeInstanceStatusInput, ec2.DescribeInstanceStatusOutput]
+	describeLaunchTemplates       call[ec2.DescribeLaunchTemplatesInput, ec2.DescribeLaunchTemplatesOutput]
+}
+
+type (
+	option            = func(*ec2.Options)
+	call[In, Out any] func(context.Context, *In, ...option) (*Out, error)
+)
+
+func newAPI(c *ec2.Client) *api {
+	return &api{
+		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.CreateFleet, c.RunInstances, c.CreateTags, c.TerminateInstances,
+		c.DescribeInstances, c.DescribeSubnets, c.DescribeInstanceTypeOfferings, c.DescribeSpotInstanceRequests, c.DescribeInstanceStatus, c.DescribeLaunchTemplates,
+	}
+}
+
+// The SDK's paginators need these as methods.
+
+func (a *api) DescribeInstances(ctx context.Context, in *ec2.DescribeInstancesInput, o ...option) (*ec2.DescribeInstancesOutput, error) {
+	return a.describeInstances(ctx, in, o...)
+}
+
+func (a *api) DescribeSubnets(ctx context.Context, in *ec2.DescribeSubnetsInput, o ...option) (*ec2.DescribeSubnetsOutput, error) {
+	return a.describeSubnets(ctx, in, o...)
+}
+
+func (a *api) DescribeInstanceTypeOfferings(ctx context.Context, in *ec2.DescribeInstanceTypeOfferingsInput, o ...option) (*ec2.DescribeInstanceTypeOfferingsOutput, error) {
+	return a.describeInstanceTypeOfferings(ctx, in, o...)
+}
+
+func (a *api) DescribeSpotInstanceRequests(ctx context.Context, in *ec2.DescribeSpotInstanceRequestsInput, o ...option) (*ec2.DescribeSpotInstanceRequestsOutput, error) {
+	return a.describeSpotInstanceRequests(ctx, in, o...)
+}
+
+func (a *api) DescribeInstanceStatus(ctx context.Context, in *ec2.DescribeInstanceStatusInput, o ...option) (*ec2.DescribeInstanceStatusOutput, error) {
+	return a.describeInstanceStatus(ctx, in, o...)
+}
+
+func (a *api) DescribeLaunchTemplates(ctx context.Context, in *ec2.DescribeLaunchTemplatesInput, o ...option) (*ec2.DescribeLaunchTemplatesOutput, error) {
+	return a.describeLaunchTemplates(ctx, in, o...)
+}
