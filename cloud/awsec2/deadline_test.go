@@ -16,15 +16,15 @@ func TestACallHasADeadlineThoughItsCallerSetNone(t *testing.T) {
 	client, err := New(t.Context(), Config{AccessKeyID: "key", SecretAccessKey: "secret"})
 	require.NoError(t, err)
 	var deadline time.Time
-	client.api = ec2.New(client.api.Options(), func(o *ec2.Options) {
+	intercept := func(o *ec2.Options) {
 		o.HTTPClient = smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
 			deadline, _ = r.Context().Deadline()
 			return nil, errors.New("not sent")
 		})
-	})
+	}
 	began := time.Now()
 
-	_, err = client.Instances(t.Context(), "workers")
+	_, err = client.api.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{}, intercept)
 
 	require.ErrorContains(t, err, "not sent")
 	assert.WithinRange(t, deadline, began, time.Now().Add(callTimeout))

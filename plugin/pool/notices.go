@@ -31,7 +31,7 @@ type noticeWatch struct {
 type noticeFeed struct {
 	read func(Cloud, context.Context, []cloud.Instance) ([]cloud.Notice, error)
 	// slowdown is the number of periods between two polls.
-	slowdown time.Duration
+	slowdown int
 	poke     chan struct{}
 
 	notices []cloud.Notice
@@ -110,7 +110,7 @@ func (w *noticeWatch) follow(f *noticeFeed) {
 		for _, p := range pools {
 			period = min(period, p.period)
 		}
-		soonest, next := time.After(minNoticePeriod), time.After(f.slowdown*period)
+		soonest, next := time.After(minNoticePeriod), time.After(time.Duration(f.slowdown)*period)
 		_ = w.shared.survive(func() { w.poll(life, f, pools) })
 		select {
 		case <-next:

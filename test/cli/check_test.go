@@ -147,7 +147,7 @@ func TestCheck(t *testing.T) {
 		"zone sells none":   {spoil: withdraw(zoneC, ownType), want: []string{"fault types: " + zoneC + " sells no " + ownType}},
 		"zone sells some":   {keys: []string{"aws_instance_types", ownType + ",c5.large"}, spoil: withdraw(zoneC, ownType), want: []string{"warning types: gets only c5.large"}},
 
-		"may not tag":         {spoil: deny("CreateTags"), want: []string{"fault iam: ec2:RunInstances", "fault iam: ec2:CreateTags"}},
+		"may not tag":         {spoil: deny("CreateTags"), want: []string{"fault iam: ec2:CreateFleet", "fault iam: ec2:RunInstances", "fault iam: ec2:CreateTags"}},
 		"may not list types":  {spoil: deny("DescribeInstanceTypeOfferings"), want: []string{"warning types: could not be read"}},
 		"empty pool":          {keys: []string{"aws_pool_name", "new"}, want: []string{"warning iam: once it has one"}},
 		"scaling group":       {keys: []string{"aws_pool_name", "grouped"}, want: []string{"warning iam: once it has one", "warning pool: Auto Scaling group"}},

@@ -175,7 +175,7 @@ func (s *Server) attempt(fl fleet, offer Where, wanted int) (granted int, refusa
 
 // authorizeLaunch checks what a fleet's own dry run leaves unchecked.
 func (s *Server) authorizeLaunch(v version, offer Where, tags map[string]map[string]string) *apiError {
-	return cmp.Or(s.allowLaunch("RunInstances", v, offer, tags), checkKeys(merge(v.Tags["instance"], tags["instance"]), v.MetadataTags))
+	return cmp.Or(s.allowImage(v), s.allowLaunch("RunInstances", v, offer, tags), checkKeys(merge(v.Tags["instance"], tags["instance"]), v.MetadataTags))
 }
 
 func (o override) echo(source version) markup {

@@ -2,7 +2,6 @@ package fakeec2
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -127,7 +126,7 @@ func (s *Server) allowLaunch(action string, v version, offer Where, tags map[str
 			accesses = append(accesses, access{"ec2:CreateTags", s.arn("ec2", kind+"/*"), map[string]string{"ec2:CreateAction": action}})
 		}
 	}
-	return cmp.Or(s.allowImage(v), s.allow(accesses...))
+	return s.allow(accesses...)
 }
 
 func optional(kind, id string) string {

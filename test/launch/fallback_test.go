@@ -1,6 +1,7 @@
 package launch_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -169,8 +170,9 @@ func TestAFaultThatNoFallbackCanMendStopsTheLaunch(t *testing.T) {
 
 			err := p.TryScaleNow(1)
 
-			assert.ErrorContains(t, err, code)
-			assert.Len(t, p.Fleets(), 1)
+			require.ErrorContains(t, err, code)
+			assert.Equal(t, 1, strings.Count(err.Error(), code), "the choices that failed alike are named together")
+			assert.Len(t, p.Fleets(), 6, "each subnet is tried once in each market")
 			assert.Equal(t, 0, p.Plugin.WaitReady(p.Target))
 		})
 	}

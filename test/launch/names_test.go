@@ -122,7 +122,7 @@ func TestTwoCopiesOfThePluginEndUpAgreeingOnOrdinals(t *testing.T) {
 	p := newPool(t)
 	p.Populate(3, 3, 3)
 	p.EC2.SetReadLag(300 * time.Millisecond)
-	twin := newPoolIn(p.World)
+	twin := p.Manage()
 
 	p.Until("both copies to settle on nine ordinals", func() bool {
 		twin.Status()

@@ -260,7 +260,7 @@ func (w *world) blindness(span time.Duration) trouble {
 }
 
 func (p *process) judgeSight(verb string, i *instance) {
-	if t := p.blindness(longestAction); t != "" && !(verb == "drains" && p.doomed(i)) {
+	if t := p.blindness(longestAction); t != "" && (verb != "drains" || !p.doomed(i)) {
 		p.breaks(waitsIfBlind, i.ID, "%s %s %s while %s", p, verb, i.ID, t)
 	}
 }

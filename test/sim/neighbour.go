@@ -17,6 +17,8 @@ func (i *instance) neighbours() bool { return i.Tags.Get(cloud.TagPool) == neigh
 
 // runNeighbour asks for a new count every few minutes of the storm, and only for upkeep after it.
 func (p *process) runNeighbour(target *pool.Pool) {
+	// Two things at one instant would happen in no fixed order.
+	time.Sleep(newDice(p.seed, 0, p.name, neighbourName).between(time.Millisecond, time.Second))
 	for {
 		var s spec.Spec
 		want := -1

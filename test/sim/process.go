@@ -114,6 +114,8 @@ func (p *process) read(ctx context.Context, c call, look func(*dice) error) (err
 		d := p.dice(p.name, c.op, c.subject)
 		if latency, err = p.latency(d), p.fault(c, d); err == nil {
 			err = look(d)
+		} else if p.dead {
+			latency = 0 // What a dead process was about to do must not delay its next life.
 		}
 	})
 	time.Sleep(latency)

@@ -125,15 +125,16 @@ func (p *Placer) closed(zone string, r Request) bool {
 
 // explain says why none of the request's zones can take an instance.
 func (p *Placer) explain(r Request) Obstacle {
-	// Choices that failed alike are named together.
-	scopes := map[string][]string{}
+	// Choices that failed with one code are named together, with the last of its messages.
+	scopes, messages := map[string][]string{}, map[string]string{}
 	for _, refusal := range p.refusals {
 		if refusal.Scope.Zone == "" || slices.Contains(r.Zones, refusal.Scope.Zone) {
-			scopes[refusal.Cause.Error()] = append(scopes[refusal.Cause.Error()], refusal.Scope.String())
+			code := cmp.Or(refusal.Cause.Code, refusal.Cause.Message)
+			scopes[code], messages[code] = append(scopes[code], refusal.Scope.String()), refusal.Cause.Error()
 		}
 	}
-	causes := lo.MapToSlice(scopes, func(cause string, scopes []string) string {
-		return strings.TrimPrefix(words.List(slices.Sorted(slices.Values(lo.Uniq(lo.Compact(scopes)))), ", ")+": ", ": ") + cause
+	causes := lo.MapToSlice(scopes, func(code string, scopes []string) string {
+		return strings.TrimPrefix(words.List(slices.Sorted(slices.Values(lo.Uniq(lo.Compact(scopes)))), ", ")+": ", ": ") + messages[code]
 	})
 	for _, subnet := range p.roster.Subnets {
 		if subnet.Unusable != "" && slices.Contains(r.Zones, subnet.Zone) {
