@@ -82,7 +82,7 @@ func cautions(data *types.ResponseLaunchTemplateData) (found []string) {
 	flag(reservation != types.CapacityReservationTargetResponse{},
 		"a capacity reservation needs UseTheReservation from "+optionalPolicy+", and serves one zone and type only; for several zones, target a group of reservations")
 	flag(data.InstanceRequirements != nil,
-		"InstanceRequirements makes EC2 take the cheapest type whatever their order, and keeps ec2:RunInstances from being tested; try one launch")
+		"InstanceRequirements makes EC2 take the cheapest type on demand, whatever their order, and keeps ec2:RunInstances from being tested; try one launch")
 	return found
 }
 

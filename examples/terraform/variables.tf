@@ -6,6 +6,10 @@ variable "pool_name" {
 variable "image" {
   description = "An AMI that holds Nomad, or resolve:ssm: and the name of a parameter."
   type        = string
+  validation {
+    condition     = can(regex("^(ami-|resolve:ssm:)[^:]+$", var.image))
+    error_message = "Write an AMI's ID, or resolve:ssm: and a parameter's name, with no ARN, version or label."
+  }
 }
 
 variable "subnet_ids" {

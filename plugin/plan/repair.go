@@ -11,7 +11,7 @@ import (
 // replaceFailing launches successors for the members that are lost or about to
 // be. These are outside max_surge.
 func replaceFailing(l *ledger, placer *placement.Placer) {
-	breaker := newRepairBreaker(l)
+	breaker := newRepairBreaker(l, placer.ForCapacity().History())
 	for _, m := range awaitingSuccessor(l, false) {
 		if l.plan.Goal.NoticesOnly && !m.Cause().Forced {
 			continue
@@ -42,9 +42,9 @@ type repairBreaker struct {
 	trial *roster.Member
 }
 
-func newRepairBreaker(l *ledger) repairBreaker {
+func newRepairBreaker(l *ledger, history roster.History) repairBreaker {
 	broken := l.pool.Where(func(m *roster.Member) bool { return m.State == roster.Broken && m.IsCurrent() })
-	b := repairBreaker{widespread: 2*len(broken) > l.tally.Total(), failing: len(l.pool.History.Failures) > 0}
+	b := repairBreaker{widespread: 2*len(broken) > l.tally.Total(), failing: len(history.Failures) > 0}
 	for _, m := range l.pool.Members {
 		switch repairs := !m.IsCurrent() && m.Slot.Current.Trigger.Reason == reason.Repair; {
 		case m.Replaces() != "" && m.State == roster.Serving:

@@ -61,7 +61,7 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, zones []stri
 	if !cause.Voluntary {
 		placer = placer.ForCapacity()
 	}
-	if pause := placer.SuccessorBackoff(m); pause.Set() && !cause.Forced {
+	if pause := placer.History().SuccessorBackoff(m); pause.Set() && !cause.Forced {
 		return pause
 	}
 	goesAnyway := cause.Forced || !l.stays(m)

@@ -16,23 +16,27 @@ const endedLife = time.Hour
 // ended remembers how the pool's launches ended. Back-offs are read from such instances,
 // and EC2 can drop their tags at any time, which takes them out of the listing.
 type ended struct {
-	// unjoined are the live instances of the last listing that have yet to join.
-	unjoined map[string]cloud.Instance
+	// unjoined are the instances that had yet to join when they were last listed.
+	unjoined map[string]dated[cloud.Instance]
 	gone     map[string]dated[cloud.Instance]
 }
 
 // note takes in a listing. It returns the unjoined instances, and those of launched, that it lacks.
 func (e *ended) note(listing, launched []cloud.Instance, now time.Time) map[string]cloud.Instance {
 	expire(e.gone, now.Add(-endedLife))
-	missing := lo.Assign(lo.KeyBy(launched, func(i cloud.Instance) string { return i.ID }), e.unjoined)
-	e.unjoined = map[string]cloud.Instance{}
+	expire(e.unjoined, now.Add(-listingLag))
+	missing := lo.KeyBy(launched, func(i cloud.Instance) string { return i.ID })
+	for id, known := range e.unjoined {
+		missing[id] = known.value
+	}
 	for _, i := range listing {
-		switch delete(missing, i.ID); {
+		delete(missing, i.ID)
+		switch delete(e.unjoined, i.ID); {
 		case i.Tags.Get(cloud.TagLaunch) == "":
 		case i.State.Gone():
 			e.add(i, now)
 		case i.Tags.Get(cloud.TagNode) == "":
-			e.unjoined[i.ID] = i
+			put(&e.unjoined, i.ID, i, now)
 		}
 	}
 	return lo.OmitByKeys(missing, lo.Keys(e.gone))

@@ -98,7 +98,7 @@ func (a *pass) send(ctx context.Context, request cloud.Launch, again bool) launc
 			w.settle(request.ID)
 		}
 	})
-	a.noteRefusals(ctx, reply.Refusals, len(reply.Instances) < request.Count)
+	a.noteRefusals(ctx, request.Source, reply.Refusals, len(reply.Instances) < request.Count)
 	return got
 }
 
@@ -135,7 +135,7 @@ func unexplained(request cloud.Launch, reply cloud.Outcome) *cloud.Error {
 
 // noteRefusals has later plans avoid what was refused. Throttling is waited out
 // first, and a launch that got all it asked for proves that not everything fails.
-func (a *pass) noteRefusals(ctx context.Context, refusals []cloud.Refusal, short bool) {
+func (a *pass) noteRefusals(ctx context.Context, source cloud.Source, refusals []cloud.Refusal, short bool) {
 	throttled := short && slices.ContainsFunc(refusals, func(r cloud.Refusal) bool { return r.Cause.Class == cloud.Throttle })
 	waited := throttled && a.waitForRateLimit(ctx)
 	if !short {
@@ -148,7 +148,8 @@ func (a *pass) noteRefusals(ctx context.Context, refusals []cloud.Refusal, short
 			continue
 		}
 		a.log.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", r.Text())
-		a.memory.noteRefusal(roster.Refusal{Refusal: r, At: time.Now()})
+		ofVersion := r.Cause.Class == cloud.Configuration || r.Cause.Class == cloud.Unsupported || r.Cause.Code == cloud.CodeUnauthorized
+		a.memory.noteRefusal(roster.Refusal{Refusal: r, Source: lo.Ternary(ofVersion, source, cloud.Source{}), At: time.Now()})
 	}
 }
 

@@ -116,7 +116,7 @@ func (m *memory) noteRefusal(r roster.Refusal) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.refusals = append(slices.DeleteFunc(m.refusals, func(old roster.Refusal) bool {
-		return old.Scope == r.Scope && old.Cause.Code == r.Cause.Code
+		return old.Scope == r.Scope && old.Source == r.Source && old.Cause.Code == r.Cause.Code
 	}), r)
 }
 

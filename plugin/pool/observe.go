@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,9 +32,29 @@ type freshness struct {
 func (p *Pool) observeEC2(ctx context.Context, s spec.Spec, f freshness, seen *roster.Snapshot) (err error) {
 	var reads conc.WaitGroup
 	reads.Go(func() { p.observeSettings(ctx, s, f, seen) })
-	defer reads.Wait()
 	seen.Instances, err = p.list(ctx, s, f.listing)
+	reads.Wait()
+	p.observeVersions(ctx, s, seen)
 	return err
+}
+
+// observeVersions reads those that a rollout may have to fall back on. A version never changes.
+func (p *Pool) observeVersions(ctx context.Context, s spec.Spec, seen *roster.Snapshot) {
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
+	defer cancel()
+	versions := lo.FilterMap(seen.Instances, func(i cloud.Instance, _ int) (int64, bool) {
+		return i.Source.Version, s.ReplaceDrifted && seen.Fault == "" && i.State == cloud.Running && i.Source.Template == seen.Template.Template && i.Source != seen.Template.Source
+	})
+	seen.Versions = lo.FilterMap(lo.Uniq(versions), func(version int64, _ int) (cloud.Template, bool) {
+		t, err := p.template(ctx, seen.Template.Template, strconv.FormatInt(version, 10), time.Time{})
+		return t, err == nil
+	})
+}
+
+func (p *Pool) template(ctx context.Context, idOrName, version string, notBefore time.Time) (cloud.Template, error) {
+	return p.shared.templates.of(idOrName+" "+version).get(ctx, p.shared, notBefore, func(ctx context.Context) (cloud.Template, error) {
+		return p.shared.clients().Cloud.Template(ctx, idOrName, version)
+	})
 }
 
 func (p *Pool) list(ctx context.Context, s spec.Spec, notBefore time.Time) ([]cloud.Instance, error) {
@@ -56,11 +77,7 @@ func (p *Pool) observeSettings(ctx context.Context, s spec.Spec, f freshness, se
 	shared, subnets := p.shared, strings.Join(s.Subnets, ",")
 	var templateErr, subnetErr error
 	var reads conc.WaitGroup
-	reads.Go(func() {
-		seen.Template, templateErr = shared.templates.of(s.Template+" "+s.Version).get(ctx, shared, f.settings, func(ctx context.Context) (cloud.Template, error) {
-			return shared.clients().Cloud.Template(ctx, s.Template, s.Version)
-		})
-	})
+	reads.Go(func() { seen.Template, templateErr = p.template(ctx, s.Template, s.Version, f.settings) })
 	seen.Subnets, subnetErr = shared.subnets.of(subnets).get(ctx, shared, f.settings, func(ctx context.Context) ([]cloud.Subnet, error) {
 		return shared.clients().Cloud.Subnets(ctx, s.Subnets)
 	})

@@ -58,6 +58,7 @@ func (a *pass) refreshEC2(ctx context.Context, fresh bool, seen *roster.Snapshot
 		// A notice waits for no listing. What the pool has done since the last is in its memory.
 		seen.Instances = a.instances.last()
 		a.observeSettings(ctx, a.spec, freshness{settings: now.Add(-settingsLife)}, seen)
+		a.observeVersions(ctx, a.spec, seen)
 		return nil
 	case !fresh:
 		return a.observeEC2(ctx, a.spec, freshness{listing: now.Add(-listingLife)}, seen)

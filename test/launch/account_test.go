@@ -90,6 +90,30 @@ func TestThePoolGrowsOnTheVersionThatServesWhileTheNewOneDoesNotJoin(t *testing.
 	assert.False(t, p.Plugin.Log.Has("is tried last"))
 }
 
+func TestThePoolDoesNotFallBackOnAVersionThatCannotWork(t *testing.T) {
+	for name, edit := range map[string]func(*fakeec2.TemplateData){
+		"it has a flaw":  func(d *fakeec2.TemplateData) { d.DisableAPITermination = true },
+		"it is a trap":   func(d *fakeec2.TemplateData) { d.DisableAPIStop = true },
+		"EC2 refuses it": func(d *fakeec2.TemplateData) { d.Role = "retired" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPool(t, "replace_drifted", "true")
+			use(p, edit)
+			p.AddOld(fakeec2.Instance{Template: "custom"})
+			p.HoldSuccessors()
+			p.EC2.SetDefaultVersion("custom", p.EC2.AddVersion("custom", fakeec2.DefaultTemplateData()))
+			p.Until("the canary", func() bool { return len(p.Successors()) == 1 })
+			p.Age(pastBootWait)
+			p.UntilLogged("no instance from version 2")
+
+			p.Scale(2)
+
+			require.Len(t, p.EC2.Live(), 3)
+			assert.EqualValues(t, 2, p.Newest().Version)
+		})
+	}
+}
+
 func TestTemplatesOfRealAccountsLaunch(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit func(*fakeec2.TemplateData)
@@ -151,6 +175,7 @@ func TestLaunchesPauseThoughTheInstancesThatDiedLoseTheirTags(t *testing.T) {
 	p.EC2.KillLaunches(fakeec2.Where{}, fakeec2.Reason{Code: "Client.VolumeLimitExceeded", Message: "Volume limit exceeded"})
 
 	p.UntilLogged("launches-dying", "launches pause until")
+	p.Until("the whole wave to be seen dead", func() bool { return len(p.EC2.Instances()) == 3 && p.Status().Count == 0 })
 
 	p.HoldsAt(0, aWhile)
 	assert.Len(t, p.EC2.Instances(), 3)

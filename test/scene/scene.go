@@ -64,6 +64,7 @@ func New(t testing.TB) *Scene {
 	s.Snapshot = roster.Snapshot{
 		Now:      Now,
 		Template: cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
+		Versions: []cloud.Template{{Source: cloud.Source{Template: "lt-1", Version: 1}, Name: "client", Type: "m5.large"}},
 		Work:     &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}},
 		Began:    Now,
 		DryRuns:  map[string]*cloud.Error{},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,9 +52,12 @@ func (e ec2API) Lookup(ctx context.Context, ids []string) (found []cloud.Instanc
 	return found, err
 }
 
-func (e ec2API) Template(ctx context.Context, _, _ string) (t cloud.Template, _ error) {
+func (e ec2API) Template(ctx context.Context, _, version string) (t cloud.Template, _ error) {
 	err := e.read(ctx, call{"read the template", "", ec2Down}, func(*dice) error {
 		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}
+		if number, err := strconv.ParseInt(version, 10, 64); err == nil {
+			t.Version = number
+		}
 		return e.failsDuring(templateUnread)
 	})
 	return t, err

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ type zoneOffers struct {
 
 // liveRefusals returns those that still count. Throttling says nothing of what was
 // asked for, so it counts only in the pass that met it.
-func liveRefusals(r *roster.Roster, history roster.History) []roster.Refusal {
+func liveRefusals(r *roster.Roster, source cloud.Source, history roster.History) []roster.Refusal {
 	all := slices.Clone(r.Refusals)
 	for _, i := range history.Deaths {
 		if i.Death.Class == cloud.Capacity {
@@ -36,7 +37,7 @@ func liveRefusals(r *roster.Roster, history roster.History) []roster.Refusal {
 		}
 	}
 	return slices.DeleteFunc(all, func(refusal roster.Refusal) bool {
-		return refusal.At.Before(r.Began) && (refusal.Cause.Class == cloud.Throttle || !r.Within(refusal.At, RefusalLife))
+		return cmp.Or(refusal.Source, source) != source || refusal.At.Before(r.Began) && (refusal.Cause.Class == cloud.Throttle || !r.Within(refusal.At, RefusalLife))
 	})
 }
 

@@ -57,14 +57,16 @@ type Obstacle struct {
 // New returns the placer for a pool.
 func New(r *roster.Roster) *Placer {
 	p := newPlacer(r, r.Template, r.History)
-	if r.Dud != nil && r.Spec.ReplaceDrifted {
-		p.fallback = newPlacer(r, r.Dud.Serving, r.Dud.History)
+	if r.Dud != nil && r.Dud.Read && r.Spec.ReplaceDrifted {
+		if older := newPlacer(r, r.Dud.Serving, r.Dud.History); older.sound() {
+			p.fallback = older
+		}
 	}
 	return p
 }
 
 func newPlacer(r *roster.Roster, template cloud.Template, history roster.History) *Placer {
-	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: template}, history: history, refusals: liveRefusals(r, history)}
+	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: template}, history: history, refusals: liveRefusals(r, template.Source, history)}
 	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Deliberate: r.TemplateSharesID, Warned: true}
 	if dying, paused := history.Dying(); paused {
 		p.fault = Obstacle{Note: dying, Deliberate: true, Warned: true}
@@ -72,12 +74,19 @@ func newPlacer(r *roster.Roster, template cloud.Template, history roster.History
 	return p
 }
 
+// sound reports whether the version can be launched, as far as its settings and EC2's answers tell.
+func (p *Placer) sound() bool {
+	refused := slices.ContainsFunc(p.refusals, func(r roster.Refusal) bool { return r.Source == p.menu.Template.Source })
+	offered := slices.ContainsFunc(p.roster.Zones, func(zone string) bool { return p.offers[zone].fresh != nil })
+	return !p.cannotLaunch().Set() && len(p.menu.Template.Traps) == 0 && (offered || !refused)
+}
+
 // ForCapacity returns the placer for instances that the pool needs. Those that it could
 // do without go on trying the policy's version.
 func (p *Placer) ForCapacity() *Placer { return cmp.Or(p.fallback, p) }
 
-// SuccessorBackoff says that m has to wait before it gets another successor from this placer.
-func (p *Placer) SuccessorBackoff(m *roster.Member) reason.Note { return p.history.SuccessorBackoff(m) }
+// History is that of the version which the placer launches.
+func (p *Placer) History() roster.History { return p.history }
 
 // Place returns the launch of one instance, or says why there is none. Zones where
 // instances do not join come last.

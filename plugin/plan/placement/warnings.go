@@ -31,13 +31,18 @@ func (p *Placer) notJoining() (notes []reason.Note) {
 	if dud := r.Dud; dud != nil {
 		outcome := fmt.Sprintf("version %d serves", dud.Serving.Version)
 		if p.fallback != nil {
-			outcome = fmt.Sprintf("the pool grows on version %d until one does", dud.Serving.Version)
+			dying, _ := dud.History.Dying()
+			outcome, notes = fmt.Sprintf("the pool grows on version %d until one does", dud.Serving.Version), append(p.fallback.stalls(), dying)
 		}
-		return []reason.Note{reason.NotJoining.Note("no instance from %s has joined (%s); %s", r.Template.Title(), words.List(dud.Tried, ", "), outcome)}
+		return slices.Insert(notes, 0, reason.NotJoining.Note("no instance from %s has joined (%s); %s", r.Template.Title(), words.List(dud.Tried, ", "), outcome))
 	}
-	for _, zone := range r.Zones {
-		if stalls := r.History.Stalls[zone]; len(stalls) > 0 {
-			notes = append(notes, reason.NotJoining.Note("%s is tried last: %s, from %s, did not join", zone, stalls[0].ID, r.Template.Title()))
+	return p.stalls()
+}
+
+func (p *Placer) stalls() (notes []reason.Note) {
+	for _, zone := range p.roster.Zones {
+		if stalls := p.history.Stalls[zone]; len(stalls) > 0 {
+			notes = append(notes, reason.NotJoining.Note("%s is tried last: %s, from %s, did not join", zone, stalls[0].ID, p.menu.Template.Title()))
 		}
 	}
 	return notes
@@ -51,11 +56,11 @@ func (p *Placer) cannotLaunch() reason.Note {
 	case r.Fault != "":
 		return reason.CannotLaunch.Note("%s", r.Fault)
 	case len(p.menu.Markets()) == 0:
-		return reason.CannotLaunch.Note("aws_launch_template: %s cannot work: %s", r.Template.Title(), words.List(r.Template.FlawsIn(r.Spec.Markets...), "; "))
+		return reason.CannotLaunch.Note("aws_launch_template: %s cannot work: %s", p.menu.Template.Title(), words.List(p.menu.Template.FlawsIn(r.Spec.Markets...), "; "))
 	case p.menu.UnfitTags() != "":
-		return reason.CannotLaunch.Note("%s cannot work: %s", r.Template.Title(), p.menu.UnfitTags())
+		return reason.CannotLaunch.Note("%s cannot work: %s", p.menu.Template.Title(), p.menu.UnfitTags())
 	case p.menu.LacksType():
-		return reason.CannotLaunch.Note("%s has no instance type; set one there, or set aws_instance_types", r.Template.Title())
+		return reason.CannotLaunch.Note("%s has no instance type; set one there, or set aws_instance_types", p.menu.Template.Title())
 	}
 	return reason.Note{}
 }

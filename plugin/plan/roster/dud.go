@@ -16,6 +16,8 @@ type Dud struct {
 	// Serving is the newest other version that has a node in service, and History is that one's.
 	Serving cloud.Template
 	History History
+	// Read is false if only the number of that version is known.
+	Read bool
 }
 
 func findDud(r *Roster) *Dud {
@@ -28,11 +30,9 @@ func findDud(r *Roster) *Dud {
 	if len(serving) == 0 {
 		return nil
 	}
-	model := slices.MaxFunc(serving, func(a, b *Member) int { return cmp.Compare(a.Instance.Source.Version, b.Instance.Source.Version) }).Instance
-	// That version is not read, so its instance says which type to ask for. One type has
-	// no order, and so can be asked for in the way that suits every template.
-	template := cloud.Template{Source: model.Source, Name: r.Template.Name, Type: model.Type}
-	template.ChoosesType = r.Template.ChoosesType || len(r.Spec.TypesFrom(template)) == 1
+	source := slices.MaxFunc(serving, func(a, b *Member) int { return cmp.Compare(a.Instance.Source.Version, b.Instance.Source.Version) }).Instance.Source
+	template, read := lo.Find(r.Versions, func(t cloud.Template) bool { return t.Source == source })
+	template.Source = source
 	ids := lo.UniqMap(tried, func(i cloud.Instance, _ int) string { return i.ID })
-	return &Dud{Tried: slices.Sorted(slices.Values(ids)), Serving: template, History: newHistory(r, template)}
+	return &Dud{Tried: slices.Sorted(slices.Values(ids)), Serving: template, Read: read, History: newHistory(r, template)}
 }

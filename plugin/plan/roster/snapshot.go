@@ -22,6 +22,8 @@ type Snapshot struct {
 	// TemplateUnread is true if EC2 has yet to say which template the policy names, or that there is none.
 	TemplateUnread bool
 	Notices        []cloud.Notice
+	// Versions are the template's others that instances run, as far as they were read.
+	Versions []cloud.Template
 	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
 	NoticesUnread bool
 
@@ -65,7 +67,9 @@ type Memory struct {
 // Refusal is a launch that EC2 refused.
 type Refusal struct {
 	cloud.Refusal
-	At time.Time
+	// Source is zero if the refusal holds for every template version.
+	Source cloud.Source
+	At     time.Time
 }
 
 // Denial is a termination that EC2 refused, or said that it would refuse.
