@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/spec"
 )
@@ -13,6 +15,8 @@ import (
 const (
 	minPause = 500 * time.Millisecond
 	maxPause = 5 * time.Second
+	// maxCostlyPause is for removals whose services are large.
+	maxCostlyPause = 10 * time.Second
 	// idleFactor keeps the loop from spending most of its time reading.
 	idleFactor = 3
 	// noticeLife is how long EC2 lets a spot instance run on.
@@ -165,7 +169,8 @@ func (l *loop) onEnd(err error) {
 	if p.last != nil && !p.spec.DryRun {
 		l.finishing = p.last.Unfinished() || l.finishing && (err != nil || p.goal.NoticesOnly)
 	}
-	if l.pause = min(max(l.pause*3/2, minPause), maxPause); p.wrote {
+	longest := lo.Ternary(p.allocsWatched >= largeCluster, maxCostlyPause, maxPause)
+	if l.pause = min(max(l.pause*3/2, minPause), longest); p.wrote {
 		l.pause = minPause
 	}
 	if l.finishing {

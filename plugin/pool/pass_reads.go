@@ -33,7 +33,8 @@ type observation struct {
 	// triedWorkOn is true once it has asked for the work of single nodes.
 	triedWorkOn bool
 	holdsRoom   bool
-	allocsRead  int
+	// allocsRead counts those of the whole cluster, and allocsWatched those that removals needed.
+	allocsRead, allocsWatched int
 }
 
 // observe reads Nomad afresh, and beside it EC2 as far as that is needed.
@@ -103,6 +104,8 @@ func (a *pass) observeWorkOn(ctx context.Context, decided *plan.Plan) {
 	a.triedWorkOn = true
 	if a.seen.Work, err = a.Cluster.WorkOn(ctx, decided.NeedsWorkOn); err != nil {
 		a.seen.WorkFault = err.Error()
+	} else {
+		a.allocsWatched = len(a.seen.Work.Allocs)
 	}
 }
 
