@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/nomad-autoscaler/plugins/shared"
 	"github.com/hashicorp/nomad/api"
 	"github.com/sourcegraph/conc/iter"
-	"github.com/sourcegraph/conc/pool"
 
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
@@ -170,17 +169,14 @@ func slowStart(c *cluster) []target {
 	parent := rig.Batch("render", 1, 1, 10)
 	parent.ParameterizedJob = &api.ParameterizedJobConfig{}
 	c.Submit(parent)
-	calls := pool.New().WithErrors().WithFirstError().WithMaxGoroutines(32)
-	for range dispatched {
-		calls.Go(func() error {
-			_, _, err := c.API.Jobs().Dispatch("render", nil, nil, "", nil)
-			return err
-		})
+	for i := range dispatched {
+		if _, _, err := c.API.Jobs().Dispatch("render", nil, nil, "", nil); err != nil {
+			c.t.Fatalf("dispatch a job: %v", err)
+		}
+		if (i+1)%250 == 0 {
+			c.WaitIdle() // The scheduler is slower than the dispatches.
+		}
 	}
-	if err := calls.Wait(); err != nil {
-		c.t.Fatalf("dispatch a job: %v", err)
-	}
-	c.settle()
 	c.proxy.Intercept("/v1/", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
 		time.Sleep(latency)
 		nomad.ServeHTTP(w, r)
