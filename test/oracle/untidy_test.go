@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -78,7 +79,15 @@ func (s *scenario) unsettle(seed int) {
 func (s *scenario) restartOne(job *api.Job, quirk rig.Quirk) {
 	s.WaitDeployment(job, api.DeploymentStatusSuccessful)
 	old := s.Allocs(rig.OfJob(*job.ID))[0]
-	s.Misbehave(quirk, rig.OfJob(*job.ID), func(a *api.AllocationListStub) bool { return a.Name == old.Name && a.ID != old.ID })
+	var first atomic.Value
+	s.Misbehave(quirk, rig.OfJob(*job.ID), func(a *api.AllocationListStub) bool {
+		if a.Name != old.Name || a.ID == old.ID {
+			return false
+		}
+		// A copy that never started anywhere would hold its last node for ten minutes.
+		first.CompareAndSwap(nil, a.ID)
+		return quirk != rig.StaysPending || first.Load() == a.ID
+	})
 	if _, err := s.API.Allocations().Stop(&api.Allocation{ID: old.ID}, nil); err != nil {
 		s.t.Fatalf("stop an allocation: %v", err)
 	}
