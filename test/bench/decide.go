@@ -106,7 +106,7 @@ func addJob(s *roster.Snapshot, n int) {
 		ID: id, Type: nomad.Service, Datacenters: []string{"*"}, NodePool: "default",
 		Constraints: []nomad.Constraint{{Left: "${attr.kernel.name}", Operator: "=", Right: "linux"}},
 		Groups: []*nomad.Group{{
-			Name: "main", Count: allocsPerJob, DiskMB: uses.DiskMB, NetworkMode: "host",
+			Name: "main", Count: allocsPerJob, DiskMB: uses.DiskMB, NetworkMode: "host", MigratesAtOnce: 1,
 			Tasks: []nomad.Task{{Driver: "docker", CPU: uses.CPU, MemoryMB: uses.MemoryMB}},
 		}},
 	}
