@@ -122,6 +122,7 @@ func TestExamplePolicyIsEnough(t *testing.T) {
 	require.Zero(t, w.Queued())
 	w.WaitRunning("db", 1)
 	w.Submit(rig.Service("queued", 1, 100, 2*rig.NodeMemoryMB))
+	w.WaitIdle() // Nomad may evaluate blocked work again, and meanwhile does not list it as blocked.
 
 	work := plugin.work()
 	assert.Equal(t, w.work(), work, "it sees what a management token sees")

@@ -91,4 +91,8 @@ func (s *scenario) restartOne(job *api.Job, quirk rig.Quirk) {
 	if _, err := s.API.Allocations().Stop(&api.Allocation{ID: old.ID}, nil); err != nil {
 		s.t.Fatalf("stop an allocation: %v", err)
 	}
+	if quirk == rig.StaysPending {
+		// The plugin takes a stop in the last ten seconds for its drain's own, and would wait for this copy.
+		time.Sleep(11 * time.Second)
+	}
 }
