@@ -122,7 +122,7 @@ func TestExamplePolicyIsEnough(t *testing.T) {
 	require.Zero(t, w.Queued())
 	w.WaitRunning("db", 1)
 	w.Submit(rig.Service("queued", 1, 100, 2*rig.NodeMemoryMB))
-	w.WaitIdle() // Nomad may evaluate blocked work again, and meanwhile does not list it as blocked.
+	rig.Wait(t, "Nomad to list the job as blocked", func() bool { return len(w.work().Queued) == 1 })
 
 	work := plugin.work()
 	assert.Equal(t, w.work(), work, "it sees what a management token sees")
