@@ -260,7 +260,8 @@ func (w *world) blindness(span time.Duration) trouble {
 }
 
 func (p *process) judgeSight(verb string, i *instance) {
-	if t := p.blindness(longestAction); t != "" && (verb != "drains" || !p.doomed(i)) {
+	// Only the first pool's members are followed closely enough to say that they show the wrong cluster.
+	if t := p.blindness(longestAction); t != "" && (t != otherCluster || !i.neighbours()) && (verb != "drains" || !p.doomed(i)) {
 		p.breaks(waitsIfBlind, i.ID, "%s %s %s while %s", p, verb, i.ID, t)
 	}
 }

@@ -199,7 +199,8 @@ func (w *world) triedManyVersions() bool {
 	for _, i := range filter(w.instances, func(i *instance) bool { return !i.joined && w.since(i.Launched) > 3*time.Minute }) {
 		failed[i.Source.Version] = true
 	}
-	return len(failed) >= 3 && w.excuse("each of three bad template versions was given a scale-out")
+	return len(failed) >= 3 && w.excuse("each of three bad template versions was given a scale-out") ||
+		len(failed) == 2 && w.rivalFor > 0 && w.excuse("two live copies each gave a second bad version a scale-out")
 }
 
 // hunts reports whether the strategy swings whatever the target does. It multiplies by
