@@ -200,7 +200,7 @@ func (w *world) triedManyVersions() bool {
 		failed[i.Source.Version] = true
 	}
 	return len(failed) >= 3 && w.excuse("each of three bad template versions was given a scale-out") ||
-		len(failed) == 2 && w.rivalFor > 0 && w.excuse("two live copies each gave a second bad version a scale-out")
+		len(failed) > 0 && !failed[w.version] && w.rivalFor > 0 && w.excuse("two live copies each made the scale-out that a bad version had held back")
 }
 
 // hunts reports whether the strategy swings whatever the target does. It multiplies by

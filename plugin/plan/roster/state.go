@@ -67,7 +67,7 @@ func (r *Roster) classify(m *Member) {
 // instance has a successor.
 func (r *Roster) drainedItself(m *Member) bool {
 	drain := m.Node.Drain
-	if !drain.ByClient || drain.Superseded || m.Node.Eligible {
+	if !drain.ByClient || drain.Superseded || drain.Status == nomad.DrainCanceled || m.Node.Eligible {
 		return false
 	}
 	replaces := func(i cloud.Instance) bool { return !i.State.Gone() && i.Tags.Get(cloud.TagReplaces) == m.ID() }
