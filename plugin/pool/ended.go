@@ -49,12 +49,15 @@ func (e *ended) add(i cloud.Instance, now time.Time) {
 // complete adds those that the listing has lost.
 func (e *ended) complete(listing []cloud.Instance, now time.Time) []cloud.Instance {
 	lost := lo.OmitByKeys(e.gone, lo.Map(listing, func(i cloud.Instance, _ int) string { return i.ID }))
-	return slices.Concat(listing, lo.MapToSlice(lost, func(_ string, d dated[cloud.Instance]) cloud.Instance {
-		if now.Sub(d.at) > shutdownTime {
-			d.value.State = cloud.Terminated
-		}
-		return d.value
-	}))
+	return slices.Concat(listing, lo.MapToSlice(lost, func(_ string, d dated[cloud.Instance]) cloud.Instance { return sinceEnd(d, now) }))
+}
+
+// sinceEnd returns an instance that has ended and is no longer listed, as it must be by now.
+func sinceEnd(d dated[cloud.Instance], now time.Time) cloud.Instance {
+	if now.Sub(d.at) > shutdownTime {
+		d.value.State = cloud.Terminated
+	}
+	return d.value
 }
 
 // traceMissing asks by ID after the new instances that a listing lacks. If EC2 does not

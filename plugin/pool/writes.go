@@ -108,11 +108,8 @@ func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Insta
 	// A terminated instance can lose its tags, and so drop out of the listing.
 	listed := lo.KeyBy(all, func(i cloud.Instance) string { return i.ID })
 	for id, ended := range w.terminated {
-		if _, ok := listed[id]; !ok && now.Sub(ended.at) < time.Hour {
-			if now.Sub(ended.at) > shutdownTime {
-				ended.value.State = cloud.Terminated
-			}
-			all = append(all, ended.value)
+		if _, ok := listed[id]; !ok && now.Sub(ended.at) < endedLife {
+			all = append(all, sinceEnd(ended, now))
 		}
 	}
 	for i := range all {
