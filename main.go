@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -13,6 +14,7 @@ import (
 
 	"aws-ec2/plugin"
 	"aws-ec2/plugin/cli"
+	"aws-ec2/plugin/spec"
 )
 
 // version is set at build time, with -ldflags "-X main.version=...".
@@ -26,15 +28,29 @@ const gcPercent = 33
 
 func main() {
 	if os.Getenv(plugins.Handshake.MagicCookieKey) == plugins.Handshake.MagicCookieValue {
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(gcPercent)
-		}
-		go exitWithParent(os.Getppid())
-		plugins.Serve(func(log hclog.Logger) any { return plugin.New(log) })
+		serve()
 		return
 	}
 	program := cli.Program{Version: version, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	os.Exit(program.Run(context.Background(), os.Args[1:]))
+}
+
+// serve is the binary as the agent runs it: as its metric, or else as its target.
+func serve() {
+	go exitWithParent(os.Getppid())
+	if slices.Contains(os.Args[1:], spec.MetricArg) {
+		plugins.Serve(func(hclog.Logger) any { return &plugin.Metric{} })
+		return
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	var target *plugin.Target
+	plugins.Serve(func(log hclog.Logger) any {
+		target = plugin.New(log)
+		return target
+	})
+	target.Close()
 }
 
 // exitWithParent ends the plugin once the agent is gone. An agent that is killed

@@ -157,3 +157,18 @@ func (r Refusal) Covers(o Offer) bool {
 	return matches(r.Scope.Zone, o.Zone) && matches(r.Scope.Subnet, o.Subnet) &&
 		matches(r.Scope.Type, o.Type) && matches(string(r.Scope.Market), string(o.Market))
 }
+
+// InstanceType is what the provider says that a type has. Nomad finds less.
+type InstanceType struct {
+	Name            string
+	VCPUs, MemoryMB int
+	// MHz is the clock of one vCPU, or 0 if that is not known.
+	MHz  int
+	GPUs []GPUs
+}
+
+// GPUs are an instance type's devices of one model.
+type GPUs struct {
+	Manufacturer, Name string
+	Count              int
+}

@@ -64,7 +64,7 @@ func statusOf(status pool.Status) *sdk.TargetStatus {
 }
 
 // defused spells out the two phrases that make the agent stop every policy when
-// it finds one in an error from Status. A policy's own values could hold them.
+// it finds one in an error from Status or a query. A policy's own values could hold them.
 func defused(err error) error {
 	return errors.New(strings.NewReplacer("EOF", `EO\x46`, "connection refused", `connection\x20refused`).Replace(err.Error()))
 }

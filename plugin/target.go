@@ -1,4 +1,4 @@
-// Package plugin is the target that the Nomad Autoscaler agent calls. It checks
+// Package plugin is the target and the metric that the Nomad Autoscaler agent calls. It checks
 // what the agent passes, and hands each call to the pool that it names.
 package plugin
 
@@ -20,9 +20,6 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// Name is the plugin's name, its driver's and its binary's.
-const Name = "aws-ec2"
-
 // Target implements the agent's target interface. Its methods may overlap.
 type Target struct {
 	log  hclog.Logger
@@ -32,6 +29,8 @@ type Target struct {
 	shared *pool.Shared
 	pools  map[poolKey]*pool.Pool
 	warned map[string]bool
+
+	socket socket
 }
 
 // poolKey keeps a dry run from sharing any memory with a live policy.
@@ -55,7 +54,7 @@ func (t *Target) newShared() *pool.Shared {
 
 // PluginInfo names the plugin to the agent.
 func (t *Target) PluginInfo() (*base.PluginInfo, error) {
-	return &base.PluginInfo{Name: Name, PluginType: sdk.PluginTypeTarget}, nil
+	return &base.PluginInfo{Name: spec.Driver, PluginType: sdk.PluginTypeTarget}, nil
 }
 
 // SetConfig connects to EC2 and Nomad, without calling either. Work under way
@@ -94,8 +93,14 @@ func (t *Target) Status(config map[string]string) (status *sdk.TargetStatus, err
 	if err != nil {
 		return nil, defused(err)
 	}
+	if err := t.socket.open(t); err != nil && t.firstTime("socket") {
+		t.log.Warn("cannot open the socket that the metric needs; give the agent a short, writable TMPDIR", "error", err)
+	}
 	return statusOf(p.Status(ctx, s)), nil
 }
+
+// Close removes the socket.
+func (t *Target) Close() { t.socket.close() }
 
 // Scale brings a pool to the action's count.
 func (t *Target) Scale(action sdk.ScalingAction, config map[string]string) (err error) {
@@ -134,14 +139,19 @@ func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error
 
 // warn logs each warning about a config once, and not on every tick.
 func (t *Target) warn(warnings []string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	for _, warning := range warnings {
-		if !t.warned[warning] {
-			t.warned[warning] = true
+		if t.firstTime(warning) {
 			t.log.Warn("a key has no effect", "detail", warning)
 		}
 	}
+}
+
+func (t *Target) firstTime(warning string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	first := !t.warned[warning]
+	t.warned[warning] = true
+	return first
 }
 
 // survive turns a panic into a result. The agent never restarts a dead plugin.

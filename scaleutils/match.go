@@ -1,6 +1,8 @@
 package scaleutils
 
 import (
+	"cmp"
+
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -47,4 +49,12 @@ func (f Filter) Mismatch(n *nomad.Node) Mismatch {
 		return Mismatch{"node_pool", f.Pool, n.Pool}
 	}
 	return Mismatch{}
+}
+
+// Apply changes a node to match the filter.
+func (f Filter) Apply(n *nomad.Node) {
+	n.Class, n.Datacenter, n.Pool = cmp.Or(f.Class, n.Class), cmp.Or(f.Datacenter, n.Datacenter), cmp.Or(f.Pool, n.Pool)
+	if f.Class == classless {
+		n.Class = ""
+	}
 }

@@ -19,6 +19,7 @@ type api struct {
 	describeInstances             call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
 	describeSubnets               call[ec2.DescribeSubnetsInput, ec2.DescribeSubnetsOutput]
 	describeInstanceTypeOfferings call[ec2.DescribeInstanceTypeOfferingsInput, ec2.DescribeInstanceTypeOfferingsOutput]
+	describeInstanceTypes         call[ec2.DescribeInstanceTypesInput, ec2.DescribeInstanceTypesOutput]
 	describeSpotInstanceRequests  call[ec2.DescribeSpotInstanceRequestsInput, ec2.DescribeSpotInstanceRequestsOutput]
 	describeInstanceStatus        call[ec2.DescribeInstanceStatusInput, ec2.DescribeInstanceStatusOutput]
 	describeLaunchTemplates       call[ec2.DescribeLaunchTemplatesInput, ec2.DescribeLaunchTemplatesOutput]
@@ -32,7 +33,8 @@ type (
 func newAPI(c *ec2.Client) *api {
 	return &api{
 		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.CreateFleet, c.RunInstances, c.CreateTags, c.TerminateInstances,
-		c.DescribeInstances, c.DescribeSubnets, c.DescribeInstanceTypeOfferings, c.DescribeSpotInstanceRequests, c.DescribeInstanceStatus, c.DescribeLaunchTemplates,
+		c.DescribeInstances, c.DescribeSubnets, c.DescribeInstanceTypeOfferings, c.DescribeInstanceTypes,
+		c.DescribeSpotInstanceRequests, c.DescribeInstanceStatus, c.DescribeLaunchTemplates,
 	}
 }
 
@@ -60,4 +62,8 @@ func (a *api) DescribeInstanceStatus(ctx context.Context, in *ec2.DescribeInstan
 
 func (a *api) DescribeLaunchTemplates(ctx context.Context, in *ec2.DescribeLaunchTemplatesInput, o ...option) (*ec2.DescribeLaunchTemplatesOutput, error) {
 	return a.describeLaunchTemplates(ctx, in, o...)
+}
+
+func (a *api) DescribeInstanceTypes(ctx context.Context, in *ec2.DescribeInstanceTypesInput, o ...option) (*ec2.DescribeInstanceTypesOutput, error) {
+	return a.describeInstanceTypes(ctx, in, o...)
 }

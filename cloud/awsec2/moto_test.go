@@ -86,6 +86,9 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	offerings, err := client.Offerings(ctx, []string{"m5.large"})
 	require.NoError(t, err)
 	assert.Contains(t, offerings, cloud.Offering{Zone: zoneB, Type: "m5.large"})
+	described, err := client.InstanceTypes(ctx, []string{"m5.large", "g4dn.xlarge", "m5.unknown"})
+	require.NoError(t, err)
+	assert.Equal(t, someTypes, described)
 	assert.Empty(t, members(t, client))
 
 	var ids []string

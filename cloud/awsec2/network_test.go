@@ -47,3 +47,19 @@ func TestOfferingsAreByZone(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []cloud.Offering{{Zone: zoneA, Type: "c5.large"}, {Zone: zoneA, Type: "m5.large"}, {Zone: zoneC, Type: "c5.large"}}, got)
 }
+
+// someTypes are as both the stand-in and moto describe them.
+var someTypes = []cloud.InstanceType{
+	{Name: "g4dn.xlarge", VCPUs: 4, MemoryMB: 16384, MHz: 2500, GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}},
+	{Name: "m5.large", VCPUs: 2, MemoryMB: 8192, MHz: 3100},
+}
+
+func TestAnUnknownTypeDoesNotHideTheOthers(t *testing.T) {
+	ec2, client := setUp(t)
+	ec2.SetPaging(1, true)
+
+	got, err := client.InstanceTypes(t.Context(), []string{"m5.large", "g4dn.xlarge", "m5.unknown", "c5.*"})
+
+	require.NoError(t, err)
+	assert.Equal(t, someTypes, got)
+}

@@ -34,6 +34,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 	case e.Connect != nil:
 		j.fault(topicAgent, "%v", e.Connect)
 	default:
+		j.region = e.Region
 		j.metrics()
 		j.floors(len(cloud.ZonesOf(e.Subnets.Value)))
 		j.ec2(e)
@@ -47,6 +48,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 
 type judge struct {
 	Subject
+	region     string
 	findings   []report.Finding
 	unanswered []error
 }

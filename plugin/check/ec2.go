@@ -56,6 +56,11 @@ func (j *judge) ec2(e *Evidence) {
 	case !e.Offerings.Asked && e.Template.Value.ChoosesType:
 		j.pass(topicTypes, "EC2 picks them by the template's attributes")
 	}
+	if err := e.Sizes.Err; err != nil && cloud.AsError(err).FailsEveryCall() {
+		j.unanswered = append(j.unanswered, err)
+	} else if err != nil {
+		j.warn(topicIAM, "a type's size is known only once one of its nodes has joined, since the sizes could not be read (%v); %s", err, allowIt)
+	}
 	j.permissions(e)
 }
 

@@ -47,6 +47,24 @@ func (s Subject) Dormancy() []string {
 	return nil
 }
 
+// asksUs reports whether a check's source is the plugin's own metric. Without the agent's
+// config, the query has to tell.
+func (s Subject) asksUs(c spec.Check) bool {
+	if apm, declared := s.APMs[c.Source]; declared {
+		return apm.Driver == spec.Driver
+	}
+	_, err := spec.ParseQuery(c.Query)
+	return err == nil || c.Source == spec.Driver
+}
+
+// UsesMetric reports whether the policy scales on what its pool's work needs.
+func (s Subject) UsesMetric() bool {
+	return slices.ContainsFunc(s.Checks, func(c spec.Check) bool {
+		pool, _ := spec.ParseQuery(c.Query)
+		return s.asksUs(c) && pool == s.Spec.Pool
+	})
+}
+
 // Evidence is what EC2 and Nomad said of a policy.
 type Evidence struct {
 	// Connect is why no client could be set up. If it is set, nothing else is.
@@ -56,6 +74,7 @@ type Evidence struct {
 	Instances Answer[[]cloud.Instance]
 	Template  Answer[cloud.Template]
 	Subnets   Answer[[]cloud.Subnet]
+	Sizes     Answer[[]cloud.InstanceType]
 	Offerings Answer[[]cloud.Offering]
 	// These only test a permission.
 	Launch, Terminate, Tag, Notices Answer[struct{}]

@@ -1,16 +1,5 @@
 package check
 
-import (
-	"slices"
-	"strconv"
-	"strings"
-
-	"aws-ec2/plugin/spec"
-
-	"github.com/hashicorp/nomad-autoscaler/plugins"
-	"github.com/hashicorp/nomad-autoscaler/sdk"
-)
-
 // files judges the policy and the agent's target block as they are written.
 func (j *judge) files() {
 	for _, flaw := range j.Flaws {
@@ -37,48 +26,6 @@ func (j *judge) keys(topic string, v Problems) {
 	}
 	for _, warning := range v.Warnings {
 		j.warn(topic, "%s", warning)
-	}
-}
-
-// metrics judges whether the policy's checks can measure the pool at all times.
-// One query that fails stops the whole evaluation.
-func (j *judge) metrics() {
-	for _, c := range j.Checks {
-		apm, declared := j.APMs[c.Source]
-		switch {
-		case !declared && j.AgentGiven:
-			j.fault(topicMetrics, "the check %q has source = %q, but the agent's config has no such apm block; add one", c.Name, c.Source)
-		case apm.Driver == plugins.InternalAPMNomad && (isShort(c.Query) || strings.HasPrefix(c.Query, "node_")):
-			j.nodeMetric(c, apm)
-			j.pass(topicMetrics, "%s can measure the pool, also while a node drains", c.Source)
-		}
-	}
-}
-
-// isShort reports whether the agent completes a query from the target block.
-func isShort(query string) bool { return strings.Contains(query, "_") && !strings.Contains(query, "/") }
-
-// nodeMetric judges a query that the agent's Nomad source answers from a class
-// of nodes.
-func (j *judge) nodeMetric(c spec.Check, apm spec.Plugin) {
-	class := j.Spec.NodeClass
-	if parts := strings.Split(c.Query, "/"); isShort(c.Query) && class == "" {
-		j.fault(topicMetrics, "the query %q selects nodes by class; set %s in the target block", c.Query, sdk.TargetConfigKeyClass)
-	} else if len(parts) > 1 && class != "" && parts[1] != class {
-		j.warn(topicMetrics, "the query %q measures the class %q, but %s = %q; make them agree", c.Query, parts[1], sdk.TargetConfigKeyClass, class)
-	}
-
-	const ignoreDrain = "node_filter_ignore_drain"
-	if ignores, _ := strconv.ParseBool(apm.Config[ignoreDrain]); !ignores && j.AgentGiven {
-		j.fault(topicMetrics, `%[1]s fails while a node drains, which stops all scaling; set %[2]s = "true" in the config of the agent's apm %[1]q block`,
-			c.Source, ignoreDrain)
-	} else if !ignores {
-		j.warn(topicMetrics, `%s fails while a node drains, unless the agent's apm block sets %s = "true"; pass -config to have that tested`,
-			c.Source, ignoreDrain)
-	}
-
-	if slices.Max([]int{j.Min, j.Spec.MinCount, j.Spec.MinPerZone}) <= 0 {
-		j.fault(topicMetrics, "min = 0, but %s fails on an empty pool, which then never grows again; set min and min_count to 1 or more", c.Source)
 	}
 }
 

@@ -37,6 +37,10 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	e := &check.Evidence{Region: ec2.Region(), Instances: answered(ec2.Instances(ctx, s.Spec.Pool))}
 	if e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
 		probeEC2(ctx, ec2, s.Spec, e)
+		// Sizes are of use only to the metric, and to choose among types.
+		if types := s.Spec.TypesFrom(e.Template.Value); len(types) > 1 || len(types) > 0 && s.UsesMetric() {
+			e.Sizes = answered(ec2.InstanceTypes(ctx, types))
+		}
 	}
 	if e.Nodes = answered(view.Nodes(ctx, 0)); e.Nodes.OK() {
 		_, work, err := view.Work(ctx)

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"aws-ec2/plugin"
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/report"
+	"aws-ec2/plugin/spec"
 )
 
 // The exit codes.
@@ -65,7 +65,9 @@ func (p Program) Run(ctx context.Context, args []string) int {
 		}
 		return p.print(mainHelp)
 	case "version", "-v", "-version", "--version":
-		return p.print(fmt.Sprintf("%s %s\n", plugin.Name, p.Version))
+		return p.print(fmt.Sprintf("%s %s\n", spec.Driver, p.Version))
+	case spec.MetricArg:
+		return p.fail(errors.New(`only the agent runs the metric, from an apm block with args = ["apm"]; to see what it would ask for, run plan`))
 	default:
 		if i := slices.IndexFunc(commands, func(c command) bool { return c.name == name }); i >= 0 {
 			return p.run(ctx, commands[i], args[1:])
@@ -79,7 +81,7 @@ func (p Program) run(ctx context.Context, c command, args []string) int {
 	if errors.Is(err, flag.ErrHelp) {
 		return p.print(c.help)
 	} else if err != nil {
-		return p.fail(fmt.Errorf("%w\nRun \"%s %s -help\" for usage", err, plugin.Name, c.name))
+		return p.fail(fmt.Errorf("%w\nRun \"%s %s -help\" for usage", err, spec.Driver, c.name))
 	}
 	subjects, err := loadSubjects(opts, p.Stdin)
 	if err != nil {

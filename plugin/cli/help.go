@@ -32,7 +32,8 @@ const verboseHelp = `  -verbose            Show every instance, however many the
 const planHelp = `Usage: aws-ec2 plan [FLAGS] POLICY
 
 Shows what the plugin would do now, and why, without doing it. That is upkeep
-(filling, repair and replacement) and, with -count, scaling to the count.
+(filling, repair and replacement) and scaling: to -count, or else to what the
+plugin's own metric would ask for, if the policy uses it.
 
 While the cluster stays as it is, the plugin removes exactly the instances named
 here, but for what only the running plugin knows: it spares the node that it
@@ -45,8 +46,9 @@ Exits 0 with a plan, and 1 if it could not make one.
 
 const statusHelp = `Usage: aws-ec2 status [FLAGS] POLICY
 
-Shows the pool's zones, each instance's state, age, load and drift, and what any
-removal is waiting for. Past 50 instances, it shows ten of each kind.
+Shows the pool's zones, each instance's state, age, load and drift, what any
+removal is waiting for, and the work that waits for a node. Past 50 instances, it
+shows ten of each kind.
 ` + commonHelp + verboseHelp + `
 Exits 0, or 1 if it could not read the pool.
 `

@@ -19,31 +19,42 @@ import (
 const reasonPolicy = "policy"
 
 func inspectPlan(ctx context.Context, opts options, s check.Subject, entry *report.Entry) error {
-	goal := plan.Goal{Upkeep: true}
+	goal := plan.Goal{Upkeep: true, Metric: true}
 	if opts.count != nil {
 		goal.Scale, goal.Count = true, *opts.count
 	}
-	_, p, err := preview(ctx, s, goal)
+	var ask func(answer int) int
+	if s.UsesMetric() {
+		ask = func(answer int) int { return lo.FromPtrOr(opts.count, min(max(answer, s.Min), s.Max)) }
+	}
+	_, p, err := preview(ctx, s, goal, ask)
 	if err != nil {
 		return err
 	}
 	entry.Plan = report.NewPlan(p)
-	entry.Plan.Warnings = append(entry.Plan.Warnings, policyWarnings(s, goal)...)
+	entry.Plan.Metric, entry.Plan.Warnings = metricOf(s, p), append(entry.Plan.Warnings, policyWarnings(s, goal)...)
 	return nil
 }
 
 func inspectStatus(ctx context.Context, _ options, s check.Subject, entry *report.Entry) error {
-	goal := plan.Goal{Upkeep: true}
-	snapshot, p, err := preview(ctx, s, goal)
+	goal := plan.Goal{Upkeep: true, Metric: true}
+	snapshot, p, err := preview(ctx, s, goal, nil)
 	if err != nil {
 		return err
 	}
 	entry.Status = report.NewStatus(p, snapshot.Now)
-	entry.Status.Warnings = append(entry.Status.Warnings, policyWarnings(s, goal)...)
+	entry.Status.Metric, entry.Status.Warnings = metricOf(s, p), append(entry.Status.Warnings, policyWarnings(s, goal)...)
 	return nil
 }
 
-func preview(ctx context.Context, s check.Subject, goal plan.Goal) (*roster.Snapshot, *plan.Plan, error) {
+func metricOf(s check.Subject, p *plan.Plan) *report.Metric {
+	if !s.UsesMetric() {
+		return nil
+	}
+	return report.NewMetric(p, s.Spec, s.Min, s.Max)
+}
+
+func preview(ctx context.Context, s check.Subject, goal plan.Goal, ask func(int) int) (*roster.Snapshot, *plan.Plan, error) {
 	if err := s.Mistakes(); err != nil {
 		return nil, nil, err
 	}
@@ -51,7 +62,7 @@ func preview(ctx context.Context, s check.Subject, goal plan.Goal) (*roster.Snap
 	if err != nil {
 		return nil, nil, err
 	}
-	return pool.Preview(ctx, link.Clients(), s.Spec, goal)
+	return pool.PreviewSteered(ctx, link.Clients(), s.Spec, goal, ask)
 }
 
 // policyWarnings say why the agent would not carry a plan for this policy out.

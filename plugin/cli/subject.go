@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"aws-ec2/plugin"
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/policyfile"
 	"aws-ec2/plugin/spec"
@@ -31,7 +30,7 @@ func loadSubjects(opts options, stdin io.Reader) ([]check.Subject, error) {
 		}
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("%s: no scaling block has a target of the %s plugin", opts.path, plugin.Name)
+		return nil, fmt.Errorf("%s: no scaling block has a target of the %s plugin", opts.path, spec.Driver)
 	}
 	findRivals(all)
 	return choose(all, opts)
@@ -41,9 +40,9 @@ func loadSubjects(opts options, stdin io.Reader) ([]check.Subject, error) {
 // config lacks is judged by the policy's keys.
 func ours(p spec.Policy, agent *policyfile.Agent) bool {
 	if block, declared := agent.Targets[p.Target]; declared {
-		return block.Driver == plugin.Name
+		return block.Driver == spec.Driver
 	}
-	return p.Target == plugin.Name || spec.Resembles(p.Config)
+	return p.Target == spec.Driver || spec.Resembles(p.Config)
 }
 
 func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
@@ -55,7 +54,7 @@ func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
 	s.ConnectionKeys.Mistakes = spec.Causes(err)
 	if _, declared := agent.Targets[p.Target]; agent.Given && !declared {
 		s.ConnectionKeys.Mistakes = append(s.ConnectionKeys.Mistakes,
-			fmt.Errorf("the agent's config has no target %[1]q; add target %[1]q { driver = %[2]q }", p.Target, plugin.Name))
+			fmt.Errorf("the agent's config has no target %[1]q; add target %[1]q { driver = %[2]q }", p.Target, spec.Driver))
 	}
 	return s
 }

@@ -7,6 +7,7 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/plan/shape"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/words"
 )
@@ -15,12 +16,16 @@ import (
 // none of its arguments.
 func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	pool := roster.New(s, snap)
-	l, placer := newLedger(pool, goal), placement.New(pool)
+	l, placer := newLedger(pool, shape.New(pool), goal), placement.New(pool)
+	l.plan.Arrivals = arrivals(l)
 	if pool.WrongCluster.Set() {
 		standStill(l, pool.WrongCluster)
 	} else {
 		l.plan.NotReady = cmp.Or(pool.Uncounted, booting(pool))
 		takeSteps(l, placer, goal)
+	}
+	if goal.Metric {
+		l.plan.Metric = measure(pool, l.shapes, placer)
 	}
 	l.plan.Warnings = append(append(l.plan.Warnings, placer.Warnings()...), warnings(l)...)
 	return l.close()

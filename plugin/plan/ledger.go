@@ -9,6 +9,7 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/plan/shape"
 	"aws-ec2/scaleutils/fit"
 	"aws-ec2/zones"
 )
@@ -18,8 +19,9 @@ const maxLaunch = 500
 
 // ledger is the plan so far. Only its methods change the tally, the back-offs and the room.
 type ledger struct {
-	pool *roster.Roster
-	plan *Plan
+	pool   *roster.Roster
+	shapes *shape.Shapes
+	plan   *Plan
 	// steps are by instance ID.
 	steps map[string]*Step
 	// refilled are the slots whose successor the plan launches.
@@ -31,11 +33,13 @@ type ledger struct {
 	room *fit.Room
 	// reserved is true once the room holds successors that do not exist yet.
 	reserved bool
+	// batchNeedsRoom has a removal find room for batch work too, even if that would finish where it is.
+	batchNeedsRoom bool
 }
 
-func newLedger(pool *roster.Roster, goal Goal) *ledger {
+func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	l := &ledger{
-		pool: pool, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), backoffs: pool.Backoffs,
+		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), backoffs: pool.Backoffs,
 		steps: make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
 	}
 	for _, m := range pool.Foreign {
@@ -123,7 +127,7 @@ func (l *ledger) launch(request cloud.Launch, why reason.Note) {
 	l.tally[request.Zone]++
 	for _, known := range l.plan.Launches {
 		alike := known.Subnet == request.Subnet && known.Market == request.Market && slices.Equal(known.Types, request.Types)
-		if alike && known.Replaces == nil && known.Note == why && known.Count < maxLaunch {
+		if alike && known.Replaces == nil && known.Reason == why.Reason && (known.Note == why || why.Reason == reason.WaitingWork) && known.Count < maxLaunch {
 			known.Count++
 			return
 		}
@@ -147,6 +151,7 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 // close sums the plan up.
 func (l *ledger) close() *Plan {
 	p := l.plan
+	p.Samples, p.NeedsTypes = l.shapes.Samples, l.shapes.Undescribed
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
 	names := slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally))

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"aws-ec2/plugin/plan/demand"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -25,9 +26,9 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 			nodes, terms = append(nodes, m.Node.ID), r.Terms()
 		}
 	}
-	if l.pool.Spec.FitCheck && len(nodes) > 0 {
+	if terms.LetBatchFinish = terms.LetBatchFinish && !l.batchNeedsRoom; l.pool.Spec.FitCheck && len(nodes) > 0 {
 		if obstacle := l.freeRoom().RemoveAll(nodes, terms); obstacle != nil {
-			return misfit(obstacle)
+			return demand.Misfit(obstacle)
 		}
 	}
 	for _, r := range removals {
@@ -57,26 +58,32 @@ func (l *ledger) evict(m *roster.Member) {
 	l.record(m, r.Begin(m.Trigger))
 }
 
-// reserve sets aside the room that m's work will need once a successor has joined in
-// the zone, or says why there is none. The room then holds nodes that do not exist
-// yet, so no drain may begin after this.
-func (l *ledger) reserve(m *roster.Member, zone string) reason.Note {
-	if !l.pool.Spec.FitCheck || m.Node == nil {
-		return reason.Note{}
-	}
+// reserve sets aside the room that m's work will need once a successor has joined. The
+// room then holds nodes that do not exist yet, so no drain may begin after this.
+func (l *ledger) reserve(m *roster.Member, successor *fit.Shape) {
+	l.reservedRoom().Replace(m.Node.ID, successor, l.replacementTerms(m))
+}
+
+// misfit says why a successor of that shape would leave some of m's work without a place.
+func (l *ledger) misfit(m *roster.Member, successor *fit.Shape) reason.Note {
+	return demand.Misfit(l.reservedRoom().CanReplace(m.Node.ID, successor, l.replacementTerms(m)))
+}
+
+func (l *ledger) replacementTerms(m *roster.Member) fit.Terms {
+	return removal.Propose(l.setting(m), m, l.step(m).Due.Reason).Terms()
+}
+
+// reservedRoom is freeRoom after the replacements whose successors are still booting.
+func (l *ledger) reservedRoom() *fit.Room {
 	if !l.reserved {
 		l.reserved = true
 		for _, old := range l.pool.Members {
-			if next := l.holder(old.Slot); old.IsCurrent() && l.untouched(old) && next != nil && next != old && next.State != roster.Serving {
-				l.reserve(old, next.Zone())
+			if next := l.holder(old.Slot); old.IsCurrent() && old.Node != nil && l.untouched(old) && next != nil && next != old && next.State != roster.Serving {
+				l.reserve(old, l.shapes.After(old, next.Instance.Source, next.Instance.Type, next.Zone()))
 			}
 		}
 	}
-	terms := removal.Propose(l.setting(m), m, l.step(m).Due.Reason).Terms()
-	if obstacle := l.freeRoom().Replace(m.Node.ID, zone, terms); obstacle != nil {
-		return misfit(obstacle)
-	}
-	return reason.Note{}
+	return l.freeRoom()
 }
 
 // closeDrains settles what depends on all of the plan's drains together: the deadline
@@ -104,7 +111,7 @@ func (l *ledger) closeDrains() {
 // freeRoom returns the cluster's room, less what the plan has spent so far.
 func (l *ledger) freeRoom() *fit.Room {
 	if l.room == nil {
-		l.room = fit.New(l.pool.Nodes, l.pool.Work)
+		l.room = fit.New(l.pool.Nodes, l.pool.WorkInPlay())
 		for _, i := range l.pool.Instances {
 			// Nomad calls a node ready until it has missed its heartbeats.
 			if node := l.pool.NodeOf(i.ID); node != nil && node.Status == nomad.NodeReady && (i.State.Gone() || i.State.Halted()) {
@@ -113,11 +120,4 @@ func (l *ledger) freeRoom() *fit.Room {
 		}
 	}
 	return l.room
-}
-
-// misfits are the reasons that the fit check gives.
-var misfits = map[fit.Kind]reason.Reason{fit.NoRoom: reason.NoRoom, fit.NoMatch: reason.NoMatch, fit.Unjudged: reason.Unjudged}
-
-func misfit(obstacle *fit.Obstacle) reason.Note {
-	return reason.Note{Reason: misfits[obstacle.Kind], Detail: obstacle.Detail}
 }

@@ -3,7 +3,8 @@
 //
 // This package holds the order of the steps, and the ledger that records them. The
 // rules are below it: who is in the pool and why each is due (roster), where to
-// launch (placement), and what keeps a node or comes next for it (removal).
+// launch (placement), what a new node would be (shape), what the waiting work needs (demand),
+// and what keeps a node or comes next for it (removal).
 package plan
 
 import (
@@ -28,6 +29,8 @@ type Goal struct {
 	// NoticesOnly is for a plan that may rest on an old listing. It drains and replaces
 	// the instances that EC2 is taking, and does nothing else.
 	NoticesOnly bool
+	// Metric also works out what the waiting work needs, and the count at which it fits.
+	Metric bool
 }
 
 // Plan gives every instance of a pool an action and a reason. No text in it
@@ -56,6 +59,14 @@ type Plan struct {
 	// and NeedsWorkOn holds the nodes for which only their own was wanting.
 	NeedsWork   bool
 	NeedsWorkOn []*nomad.Node
+	// NeedsTypes are the instance types whose size it would have been of use to know.
+	NeedsTypes []string
+
+	// Metric is nil unless the goal asks for it.
+	Metric *Metric
+	// Samples are what is known of the pool's shapes, and Arrivals are the room that it has coming.
+	Samples  []roster.Sample
+	Arrivals []roster.Arrival
 }
 
 // Zone is one zone's share of Count and of After.

@@ -101,7 +101,7 @@ func (r *rollout) rebalance() {
 
 // holdOnRollout says why no voluntary replacement may launch or drain now.
 func holdOnRollout(l *ledger) reason.Note {
-	if l.pool.Spec.MaxSurge.Amount == 0 {
+	if l.pool.Spec.MaxSurge.Number == 0 {
 		return reason.SurgeLimit.Note("max_surge is 0")
 	}
 	var missing reason.Note

@@ -26,12 +26,12 @@ func scaleIn(l *ledger, count int) {
 		l.fallShort(hold, hold.Reason != reason.WorkUnread)
 		return
 	}
-	s := newShrink(l, max(count, l.pool.Spec.MinCount))
-	// Under node_finish_batch, nodes with batch work go only if too few others can.
-	busy, idle := lo.FilterReject(candidates(l), func(m *roster.Member, _ int) bool {
-		return l.pool.Spec.FinishBatch && (m.Runs(removal.LiveBatch) || m.Slot.Current.Runs(removal.LiveBatch))
-	})
-	s.explain(slices.Concat(s.takeFrom(idle), s.takeFrom(busy)), count)
+	s, holders := newShrink(l, max(count, l.pool.Spec.MinCount)), candidates(l)
+	if answer := l.pool.Answer; answer != nil {
+		holders = s.followAnswer(answer, holders, count)
+	}
+	s.takeFrom(holders)
+	s.explain(count)
 }
 
 // holdOnScaleIn says why no slot may go, whichever it is.
@@ -102,6 +102,8 @@ type shrink struct {
 	serving int
 	// lowest is the size of the emptiest zone that has given up a slot.
 	lowest int
+	// untried are the candidates that were not needed, by zone.
+	untried [][]rank
 }
 
 func newShrink(l *ledger, target int) *shrink {
@@ -117,19 +119,24 @@ func newShrink(l *ledger, target int) *shrink {
 	return s
 }
 
-// takeFrom removes the slots of these holders in order, and returns those that it never tried.
-func (s *shrink) takeFrom(holders []*roster.Member) [][]rank {
-	queue := newQueue(s.ledger, holders)
-	for s.ledger.tally.Total() > s.target {
-		m := queue.pop()
-		if m == nil {
-			break
+// takeFrom removes the slots of these holders in order. Under node_finish_batch, nodes
+// with batch work go only if too few others can.
+func (s *shrink) takeFrom(holders []*roster.Member) {
+	busy, idle := lo.FilterReject(holders, func(m *roster.Member, _ int) bool {
+		return s.ledger.pool.Spec.FinishBatch && m.Slot.Runs(removal.LiveBatch)
+	})
+	for _, queue := range []*queue{newQueue(s.ledger, idle), newQueue(s.ledger, busy)} {
+		for s.ledger.tally.Total() > s.target {
+			m := queue.pop()
+			if m == nil {
+				break
+			}
+			if blocker := s.take(m); blocker.Set() {
+				s.ledger.passOver(m, blocker)
+			}
 		}
-		if blocker := s.take(m); blocker.Set() {
-			s.ledger.passOver(m, blocker)
-		}
+		s.untried = append(s.untried, queue.lines...)
 	}
-	return queue.lines
 }
 
 // take removes the slot that m holds, or says why it stays.
@@ -173,10 +180,10 @@ func atZoneFloor(zone string, floor int) reason.Note {
 }
 
 // explain gives a reason to the candidates that were never tried, and to any shortfall.
-func (s *shrink) explain(untried [][]rank, count int) {
+func (s *shrink) explain(count int) {
 	l := s.ledger
 	atFloor := reason.Floor.Note("the pool is at min_count, which is %d", l.pool.Spec.MinCount)
-	for _, line := range slices.DeleteFunc(untried, func(line []rank) bool { return len(line) == 0 }) {
+	for _, line := range slices.DeleteFunc(s.untried, func(line []rank) bool { return len(line) == 0 }) {
 		note := reason.SelectorOrder.Note("enough others went first, in the order of %s", l.pool.Spec.Selector)
 		if zone := line[0].Zone(); count < s.target {
 			note = atFloor

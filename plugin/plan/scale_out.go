@@ -1,6 +1,10 @@
 package plan
 
 import (
+	"cmp"
+
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -18,22 +22,34 @@ type growth struct {
 
 // scaleOut fills the zones' floors, then the count asked for, then the pool's floor.
 func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
-	g, policy := growth{ledger: l, placer: placer.ForCapacity(), draining: map[string][]*roster.Member{}}, l.pool.Spec
-	for _, m := range l.pool.Where(func(m *roster.Member) bool { return canTakeBack(l, m) }) {
-		g.draining[m.Zone()] = append(g.draining[m.Zone()], m)
-	}
-	for _, zone := range l.pool.Zones {
-		short := func() bool { return l.tally[zone] < policy.MinPerZone }
-		g.fillFloor(short, []string{zone}, reason.Floor.Note("%s is below min_per_zone, which is %d", zone, policy.MinPerZone))
-	}
+	g, policy := newGrowth(l, placer), l.pool.Spec
+	g.fillZones()
 	below := func(n int) func() bool { return func() bool { return l.tally.Total() < n } }
 	var obstacle placement.Obstacle
-	if goal.Scale {
-		obstacle = g.add(below(goal.Count), placement.Request{Zones: l.pool.Zones, Urgent: true}, reason.ScaleOut.Note("the count asked for is %d", goal.Count))
+	if count := goal.Count; goal.Scale && l.tally.Total() < count {
+		if answer := l.pool.Answer; answer != nil {
+			count, obstacle = g.followAnswer(answer, count)
+		}
+		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
 	}
 	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
 	if l.tally.Total() < goal.Count {
 		l.fallShort(obstacle.Note, obstacle.Deliberate)
+	}
+}
+
+func newGrowth(l *ledger, placer *placement.Placer) growth {
+	g := growth{ledger: l, placer: placer.ForCapacity(), draining: map[string][]*roster.Member{}}
+	for _, m := range l.pool.Where(func(m *roster.Member) bool { return canTakeBack(l, m) }) {
+		g.draining[m.Zone()] = append(g.draining[m.Zone()], m)
+	}
+	return g
+}
+
+func (g growth) fillZones() {
+	l, floor := g.ledger, g.ledger.pool.Spec.MinPerZone
+	for _, zone := range l.pool.Zones {
+		g.fillFloor(func() bool { return l.tally[zone] < floor }, []string{zone}, reason.Floor.Note("%s is below min_per_zone, which is %d", zone, floor))
 	}
 }
 
@@ -66,12 +82,16 @@ func (g growth) add(short func() bool, request placement.Request, why reason.Not
 func (g growth) takeBack(zones []string, why reason.Note) bool {
 	for _, zone := range zones {
 		if members := g.draining[zone]; len(members) > 0 {
-			g.draining[zone] = members[1:]
-			g.ledger.record(members[0], g.ledger.resume(members[0]).Undo(reason.TakenBack.Note("%s", why.Detail)))
+			g.restore(members[0], why)
 			return true
 		}
 	}
 	return false
+}
+
+func (g growth) restore(m *roster.Member, why reason.Note) {
+	g.draining[m.Zone()] = lo.Without(g.draining[m.Zone()], m)
+	g.ledger.record(m, g.ledger.resume(m).Undo(reason.TakenBack.Note("%s", why.Detail)))
 }
 
 func (g growth) fillFloor(short func() bool, zones []string, why reason.Note) {

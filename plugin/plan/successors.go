@@ -5,10 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/zones"
 )
 
@@ -73,18 +77,51 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, zones []stri
 	if launch == nil {
 		return obstacle.Note
 	}
-	if !goesAnyway {
-		noRoom := l.reserve(m, launch.Zone)
-		// Work that is tied to m's zone gets a successor in that zone.
-		if request.Zones = []string{m.Zone()}; noRoom.Set() && launch.Zone != m.Zone() && slices.Contains(zones, m.Zone()) {
-			if launch, _ = placer.Place(request); launch != nil {
-				noRoom = l.reserve(m, launch.Zone)
-			}
-		}
-		if noRoom.Set() {
-			return noRoom
+	switch {
+	case m.Node == nil || !l.pool.Spec.FitCheck:
+	case goesAnyway:
+		launch = cmp.Or(largeEnough(l, placer, m, request), launch)
+	default:
+		if launch, obstacle.Note = holdingWork(l, placer, m, request, *launch); launch == nil {
+			return obstacle.Note
 		}
 	}
 	l.launchSuccessor(m, *launch, canary)
 	return reason.Note{}
+}
+
+// holdingWork returns a launch of only those types with which all of m's work has a place, in
+// a zone where there is one. If there is none, it says what is wrong with the first choice.
+func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, first cloud.Launch) (*cloud.Launch, reason.Note) {
+	misfits := map[cloud.Offering]reason.Note{}
+	misfit := func(zone, instanceType string) reason.Note {
+		offer := cloud.Offering{Zone: zone, Type: instanceType}
+		if !lo.HasKey(misfits, offer) {
+			misfits[offer] = l.misfit(m, l.shapes.After(m, first.Source, instanceType, zone))
+		}
+		return misfits[offer]
+	}
+	request.Useful = func(zone, instanceType string) bool { return !misfit(zone, instanceType).Set() }
+	launch, _ := placer.Place(request)
+	if launch == nil {
+		return nil, misfit(first.Zone, first.Types[0])
+	}
+	l.reserve(m, l.shapes.After(m, launch.Source, launch.Types[0], launch.Zone))
+	return launch, reason.Note{}
+}
+
+// largeEnough returns a launch of those types that have room for as much as m runs, or nil.
+// It is for a member that cannot wait until the whole cluster has been read.
+func largeEnough(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request) *cloud.Launch {
+	var used nomad.Resources
+	for _, a := range m.Allocs {
+		if !a.Finished() || a.Migrating {
+			used = used.Plus(a.Uses)
+		}
+	}
+	request.Useful = func(zone, instanceType string) bool {
+		return instanceType == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, instanceType, zone).Node.Allocatable)
+	}
+	launch, _ := placer.Place(request)
+	return launch
 }

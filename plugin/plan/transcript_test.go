@@ -88,6 +88,15 @@ func tell(p *plan.Plan) string {
 			}
 		}
 	}
+	if m := p.Metric; m != nil {
+		for _, w := range m.Waiting {
+			fmt.Fprintf(&out, "waiting %d of %s, %s\n", w.Count, w.Group.Job, w.Text())
+		}
+		if note("doubt,", m.Doubt); !m.Doubt.Set() {
+			fmt.Fprintf(&out, "needed %d\n", m.Count)
+			note("because", m.Why)
+		}
+	}
 	note("not ready,", p.NotReady)
 	note("short,", p.Shortfall)
 	note("warning,", p.Warnings...)

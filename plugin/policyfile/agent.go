@@ -68,6 +68,6 @@ func checkSizes(path string) error {
 
 func byLabel(blocks []*config.Plugin) map[string]spec.Plugin {
 	return lo.SliceToMap(blocks, func(b *config.Plugin) (string, spec.Plugin) {
-		return b.Name, spec.Plugin{Driver: b.Driver, Config: b.Config}
+		return b.Name, spec.Plugin{Driver: b.Driver, Args: b.Args, Config: b.Config}
 	})
 }

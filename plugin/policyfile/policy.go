@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/nomad-autoscaler/plugins"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
 
 	"aws-ec2/plugin/spec"
 )
@@ -26,7 +27,7 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 		p.Target, p.Config = target.Name, target.Config
 	}
 	for _, c := range block.Doc.Checks {
-		p.Checks = append(p.Checks, spec.Check{Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query})
+		p.Checks = append(p.Checks, spec.Check{Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query, Strategy: lo.FromPtr(c.Strategy).Name})
 		p.Flaws = append(p.Flaws, windowFlaws(c)...)
 	}
 	return p

@@ -44,7 +44,7 @@ func (b *readBackoff) reply(call *scaleCall, err error) {
 
 // answers ends a call that only repeats the one that was held back, and reports whether it did.
 func (b *readBackoff) answers(call *scaleCall) bool {
-	if b.over() || b.held == nil || b.held.pass.goal != call.pass.goal || !same(b.held.pass.spec, call.pass.spec) {
+	if b.over() || b.held == nil || call.pass.answer != nil || b.held.pass.goal != call.pass.goal || !same(b.held.pass.spec, call.pass.spec) {
 		return false
 	}
 	call.done <- scaleReply{outcome: b.held.pass.outcome}

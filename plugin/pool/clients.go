@@ -22,6 +22,8 @@ type Cloud interface {
 	Lookup(ctx context.Context, ids []string) ([]cloud.Instance, error)
 	Template(ctx context.Context, idOrName, version string) (cloud.Template, error)
 	Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error)
+	// InstanceTypes leaves out those that EC2 does not know.
+	InstanceTypes(ctx context.Context, names []string) ([]cloud.InstanceType, error)
 	Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 	ScheduledEvents(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 
@@ -46,6 +48,10 @@ type Cluster interface {
 	// WorkOn reads only what the removal of those nodes depends on.
 	WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error)
 
+	// Outline is a cheap guess at Work, by which a node may seem free to go that is not.
+	Outline(ctx context.Context) (*nomad.Work, error)
+	// RanOn returns batch work that began on each node after its index, and has ended.
+	RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work, error)
 	// Drain is forced after timeout: at once if negative, never if 0.
 	Drain(ctx context.Context, nodeID string, timeout time.Duration, marker nomad.Marker) error
 	// CancelDrain leaves the node ineligible.

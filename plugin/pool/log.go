@@ -2,6 +2,7 @@ package pool
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -99,6 +100,20 @@ func (l *poolLog) kept(p *plan.Plan) {
 			l.once(l.Info, key, "keeping instance, which is due for replacement", append(describe(m), "due", m.Due.Reason)...)
 		case m.PassedOver:
 			l.once(l.Info, key, "keeping instance", describe(m)...)
+		}
+	}
+}
+
+// answered logs each new answer of the metric that would change the pool, and the work that no node is coming for.
+func (l *poolLog) answered(p *plan.Plan, last *plan.Metric) {
+	m := p.Metric
+	if m.Why.Set() && !m.Doubt.Set() && (last == nil || last.Count != m.Count) {
+		l.Info("the metric asks for another count", "count", p.Count, "needed", m.Count, "reason", m.Why.Reason, "detail", m.Why.Detail)
+	}
+	for _, w := range m.Waiting {
+		if !w.Served() {
+			l.once(l.Warn, fmt.Sprint(w.Group, w.Reason), "waiting work gets no node",
+				"job", w.Group.Job.String(), "group", w.Group.Name, "allocations", w.Count, "reason", w.Reason, "detail", w.Detail)
 		}
 	}
 }

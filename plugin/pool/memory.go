@@ -35,7 +35,10 @@ type memory struct {
 	denials  []roster.Denial
 	// seen holds what is remembered of each instance. Its maps are replaced and never
 	// changed, so snapshots share them.
-	seen roster.Memory
+	seen   roster.Memory
+	metric roster.MetricMemory
+	// answer is the metric's last.
+	answer dated[*plan.Metric]
 	// source is the template version that the refusals were about.
 	source cloud.Source
 }
@@ -54,7 +57,7 @@ func (m *memory) recall(snap *roster.Snapshot) {
 		m.refusals = append(m.refusals, zoneFailing(lost.Launch, cloud.Error{Message: "EC2 never confirmed launch " + lost.ID}, snap.Now))
 	}
 	snap.Memory = m.seen
-	snap.NextTermination = m.nextTermination
+	snap.NextTermination, snap.Metric = m.nextTermination, m.metric
 	snap.Refusals, snap.Denials = slices.Clone(m.refusals), slices.Clone(m.denials)
 	snap.Instances, snap.Unlisted = m.writes.overlay(m.ended.complete(snap.Instances, snap.Now), snap.Now)
 	snap.Terminated = m.writes.terminations()
@@ -150,7 +153,21 @@ func (m *memory) noteNodes(p *plan.Plan, now time.Time) {
 			seen.Missing[id] = cmp.Or(m.seen.Missing[id], now)
 		}
 	}
+	seen.Samples = p.Samples
 	m.seen, m.count = seen, p.After
+}
+
+func (m *memory) noteAnswer(p *plan.Plan, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.seen.Samples, m.metric, m.answer = p.Samples, p.Metric.Memory, dated[*plan.Metric]{p.Metric, now}
+}
+
+// lastAnswer returns nil if the metric has never been asked.
+func (m *memory) lastAnswer() (*plan.Metric, time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.answer.value, m.answer.at
 }
 
 // write changes the record of writes.

@@ -37,6 +37,8 @@ type pass struct {
 	spec  spec.Spec
 	goal  plan.Goal
 	began time.Time
+	// answer is nil unless the pass follows the metric.
+	answer *roster.Answer
 
 	observation
 	// dryRuns holds EC2's answers to dry runs of terminating: nil if allowed.
@@ -80,6 +82,9 @@ func (a *pass) run(ctx context.Context) error {
 	if clear(a.dryRuns); a.spec.DryRun {
 		return a.dryRun(ctx)
 	}
+	if a.answer != nil && a.goal.Count > a.memory.lastCount() {
+		defer a.shared.takeTurnToGrow(ctx)()
+	}
 	// A plan that is made while tags are being written may not know of them all.
 	mayTag := !a.goal.Scale && !a.tagging.Load()
 	for range maxRounds {
@@ -117,7 +122,9 @@ func (a *pass) round(ctx context.Context) (again bool, err error) {
 	denied := a.terminate(writing)
 	short, putOff := a.launch(ctx, writing), a.wantsAllWork(a.last)
 	if len(a.last.Launches) > 0 {
-		a.shared.notices.track(a.Pool, a.snapshot(a.seen, a.began).Instances)
+		launched := a.snapshot(a.seen, a.began)
+		a.shared.notices.track(a.Pool, launched.Instances)
+		a.shared.arrivals.post(a.Pool, plan.Decide(a.spec, launched, plan.Goal{}).Arrivals, launched.Now)
 	}
 	a.allWork = a.allWork || putOff && !short
 	return denied || short || putOff, nil
@@ -140,11 +147,14 @@ func (a *pass) decide(ctx context.Context) (*roster.Snapshot, error) {
 	err := a.observe(ctx, a.goal.Scale || a.spec.DryRun)
 	for err == nil {
 		snap := a.snapshot(a.seen, a.began)
-		snap.DryRuns = a.dryRuns
+		snap.DryRuns, snap.Answer = a.dryRuns, a.answer
 		decided := plan.Decide(a.spec, snap, a.goal)
 		switch {
 		case len(decided.NeedsWorkOn) > 0 && !a.triedWorkOn:
 			a.observeWorkOn(ctx, decided)
+		case len(decided.NeedsTypes) > 0 && !a.triedTypes && !a.goal.NoticesOnly && (snap.Work != nil || a.answer != nil):
+			a.triedTypes = true
+			a.shared.describeTypes(ctx, decided.NeedsTypes)
 		case a.wantsAllWork(decided) && !writesFirst(decided):
 			a.allWork = true
 			err = a.observe(ctx, true)
@@ -182,7 +192,7 @@ func (a *pass) adopt(snap *roster.Snapshot, decided *plan.Plan) {
 		a.verdict = decided
 	}
 	if !a.goal.NoticesOnly {
-		a.remember(snap, decided)
+		a.remember(a.spec, snap, decided)
 	}
 }
 

@@ -32,6 +32,7 @@ type observation struct {
 	allWork, noAllWork bool
 	// triedWorkOn is true once it has asked for the work of single nodes.
 	triedWorkOn bool
+	triedTypes  bool
 	holdsRoom   bool
 	// allocsRead counts those of the whole cluster, and allocsWatched those that removals needed.
 	allocsRead, allocsWatched int

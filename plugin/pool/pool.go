@@ -4,6 +4,7 @@
 package pool
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
@@ -23,6 +24,13 @@ type Pool struct {
 	instances reading[[]cloud.Instance]
 	// nodeList and nodes are Status's readings, without and with each node's details.
 	nodeList, nodes reading[[]*nomad.Node]
+
+	// ran is the metric's reading of what ran on its idle nodes.
+	ran reading[*nomad.Work]
+	// latest is the last Status, or nil.
+	latest atomic.Pointer[lastStatus]
+	// measuring is held while the metric is worked out.
+	measuring sync.Mutex
 
 	// These are the loop's inputs.
 	scales  chan *scaleCall

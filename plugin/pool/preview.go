@@ -24,9 +24,15 @@ func (a *pass) dryRun(ctx context.Context) error {
 // Preview returns what a plugin that had just started would see and do. It
 // changes nothing.
 func Preview(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal) (*roster.Snapshot, *plan.Plan, error) {
+	return PreviewSteered(ctx, c, s, goal, nil)
+}
+
+// PreviewSteered is Preview for a policy that uses the metric. It goes on to scale to the count that
+// ask makes of the metric's answer, as if the idle nodes had been so for node_idle_time.
+func PreviewSteered(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal, ask func(answer int) int) (*roster.Snapshot, *plan.Plan, error) {
 	shared := NewShared(func() Clients { return c }, "", hclog.NewNullLogger())
 	defer shared.Close()
-	s.DryRun = true
+	s.DryRun, s.IdleTime = true, 0
 	a := New(shared, hclog.NewNullLogger()).newPass(s, goal)
 	a.began, a.seen = time.Now(), &roster.Snapshot{}
 	if err := a.observeEC2(ctx, s, freshness{launching: true}, a.seen); err != nil {
@@ -37,5 +43,11 @@ func Preview(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal) (*rost
 		shared.notices.poll(ctx, *f, map[*Pool]*watchedPool{a.Pool: {instances: a.seen.Instances}})
 	})
 	snap, err := a.decide(ctx)
+	if err != nil || ask == nil || a.last.Metric.Doubt.Set() {
+		return snap, a.last, err
+	}
+	a.answer = &a.last.Metric.Answer
+	a.goal.Scale, a.goal.Count = true, ask(a.answer.Count)
+	snap, err = a.decide(ctx)
 	return snap, a.last, err
 }

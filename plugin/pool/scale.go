@@ -26,6 +26,7 @@ type scaleReply struct {
 // SDK's no-op error, which spares the policy its cooldown.
 func (p *Pool) Scale(s spec.Spec, count int) error {
 	call := &scaleCall{p.newPass(s, plan.Goal{Scale: true, Count: count, Upkeep: p.memory.settled(s)}), make(chan scaleReply, 1)}
+	call.pass.answer = p.steering()
 	for queue := p.scales; ; queue = nil {
 		select {
 		case queue <- call:

@@ -22,10 +22,17 @@ type Shared struct {
 
 	// room is held from reading the cluster's work until the drains that rest on
 	// that reading have begun, so that two pools never spend the same room.
-	room      *semaphore.Weighted
-	templates readings[cloud.Template]
-	subnets   readings[[]cloud.Subnet]
-	notices   *noticeWatch
+	room *semaphore.Weighted
+	// growth is held by a scale-out that follows the metric, so that it sees what the
+	// one before has launched for the same work.
+	growth   *semaphore.Weighted
+	arrivals arrivalBoard
+	// work and outline are the metric's readings.
+	work, outline reading[clusterWork]
+	types         typeCatalog
+	templates     readings[cloud.Template]
+	subnets       readings[[]cloud.Subnet]
+	notices       *noticeWatch
 
 	// warmUp has the cluster read once, so that the first scale-in finds its nodes and
 	// jobs cached. warm is true once that is done.
@@ -41,7 +48,7 @@ type Shared struct {
 // allocation that the process runs in, or "".
 func NewShared(clients func() Clients, agentAlloc string, log hclog.Logger) *Shared {
 	life, end := context.WithCancel(context.Background())
-	s := &Shared{clients: clients, agentAlloc: agentAlloc, log: &poolLog{Logger: log}, room: semaphore.NewWeighted(1), life: life, end: end}
+	s := &Shared{clients: clients, agentAlloc: agentAlloc, log: &poolLog{Logger: log}, room: semaphore.NewWeighted(1), growth: semaphore.NewWeighted(1), life: life, end: end}
 	s.notices = newNoticeWatch(s)
 	s.warmUp = sync.OnceFunc(func() { s.spawn(s.readCluster) })
 	return s

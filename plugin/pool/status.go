@@ -50,10 +50,11 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	deadline, _ := ctx.Deadline()
 	// The watch goes on through an outage of the listing, with the instances that it last saw.
 	defer p.shared.notices.start()
-	defer p.shared.notices.watch(p, verdict.sinceLast, now.Add(max(leaseFactor*deadline.Sub(now), minLease)))
+	lease := now.Add(max(leaseFactor*deadline.Sub(now), minLease))
+	defer p.shared.notices.watch(p, verdict.sinceLast, lease)
 
 	seen, err := p.observeForStatus(ctx, s, freshness{listing: now, settings: now.Add(-min(verdict.sinceLast*settingsCalls, settingsLife))})
-	if err != nil {
+	if p.latest.Store(&lastStatus{spec: s, seen: seen, err: err, at: now, lease: lease}); err != nil {
 		p.log.outageBegan(err)
 		return Status{Why: err.Error()}
 	}
@@ -61,7 +62,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	defer p.shared.warmUp()
 	snap := p.snapshot(seen, now)
 	preview := plan.Decide(s, snap, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
-	p.remember(snap, preview)
+	p.remember(s, snap, preview)
 	p.log.warnings(preview)
 	if preview.NotReady.Reason != reason.WrongCluster {
 		select {
@@ -110,7 +111,10 @@ func allServe(seen *roster.Snapshot) bool {
 }
 
 // remember keeps what later snapshots need to know of this one.
-func (p *Pool) remember(snap *roster.Snapshot, decided *plan.Plan) {
+func (p *Pool) remember(s spec.Spec, snap *roster.Snapshot, decided *plan.Plan) {
+	if !s.DryRun {
+		p.shared.arrivals.post(p, decided.Arrivals, snap.Now)
+	}
 	p.memory.noteNodes(decided, snap.Now)
 	p.shared.notices.track(p, snap.Instances)
 }

@@ -34,6 +34,7 @@ type Plan struct {
 	NotReady  *Note  `json:"not_ready"`
 	Shortfall *Note  `json:"shortfall"`
 	Warnings  []Note `json:"warnings"`
+	Queue
 }
 
 // ZoneChange is a zone's count before and after a plan.
@@ -125,6 +126,7 @@ func NewPlan(p *plan.Plan) *Plan {
 		Totals:   totalsOf(p),
 		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
 		Warnings: each(p.Warnings, noteOf),
+		Queue:    queueOf(p),
 	}
 	if p.Goal.Scale {
 		view.Requested = new(p.Goal.Count)

@@ -31,6 +31,7 @@ func Lines(p *plan.Plan) []string {
 
 func (p *Plan) write(out *page) {
 	out.line(strong, p.title())
+	p.writeMetric(out)
 	for _, d := range p.Diff {
 		d.write(out)
 	}
@@ -43,6 +44,7 @@ func (p *Plan) write(out *page) {
 	writeSection(out, "Changes", changes)
 	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
 	writeSection(out, "Passed over", each(p.PassedOver, Step.passedOverRow))
+	p.writeWork(out)
 	if out.Verbose {
 		writeSection(out, "Staying", each(p.Staying, Step.idleRow))
 	}

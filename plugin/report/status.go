@@ -33,6 +33,7 @@ type Status struct {
 	Zones     []Zone     `json:"zones"`
 	Instances []Instance `json:"instances"`
 	Warnings  []Note     `json:"warnings"`
+	Queue
 }
 
 // Zone is a zone's share of the count.
@@ -78,6 +79,7 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed} }),
 		Instances: each(p.Steps, func(m *plan.Step) Instance { return instanceOf(m, now) }),
 		Warnings:  each(p.Warnings, noteOf),
+		Queue:     queueOf(p),
 	}
 	// Shorter names first puts workers-9 before workers-10.
 	slices.SortStableFunc(s.Instances, func(a, b Instance) int {
@@ -103,12 +105,14 @@ func instanceOf(m *plan.Step, now time.Time) Instance {
 func (s *Status) write(out *page) {
 	out.line(strong, fmt.Sprintf("Pool %q has a count of %d%s", s.Pool, s.Count, s.states()))
 	writeNote(out, "Not ready", s.NotReady)
+	s.writeMetric(out)
 	out.gap()
 	out.table(s.bars())
 	if len(s.Instances) > 0 {
 		out.gap()
 		out.table(s.rows())
 	}
+	s.writeWork(out)
 	writeWarnings(out, s.Warnings)
 }
 

@@ -49,10 +49,12 @@ func (s *Spec) keys() []key {
 		{name: "node_join_timeout", field: into(&s.JoinTimeout, duration), preset: "10m"},
 		{name: "min_count", field: into(&s.MinCount, Count), preset: "0"},
 		{name: "min_per_zone", field: into(&s.MinPerZone, Count), preset: "0"},
+		{name: "node_idle_time", field: into(&s.IdleTime, duration), preset: "5m"},
+		{name: "spare_nodes", field: into(&s.Spare, amount), preset: "0"},
 		{name: "replace_drifted", field: into(&s.ReplaceDrifted, boolean), preset: "false"},
 		{name: keyMaxAge, field: into(&s.MaxAge, age)},
 		{name: "zone_rebalance", field: into(&s.Rebalance, boolean), preset: "false"},
-		{name: "max_surge", field: into(&s.MaxSurge, surge), preset: "10%"},
+		{name: "max_surge", field: into(&s.MaxSurge, amount), preset: "10%"},
 
 		{name: "dry-run", field: into(&s.DryRun, dryRun), preset: "false", verbatim: true},
 	}

@@ -50,7 +50,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, Spec{
 		Pool: "workers", Template: "client", Version: "$Default", Subnets: []string{"subnet-a"},
 		Markets: []cloud.Market{cloud.OnDemand}, Selector: scaleutils.LeastBusy, DrainDeadline: 15 * time.Minute,
-		FitCheck: true, ProtectBatch: true, JoinTimeout: 10 * time.Minute, MaxSurge: Surge{Amount: 10, Percent: true},
+		FitCheck: true, ProtectBatch: true, JoinTimeout: 10 * time.Minute, MaxSurge: Amount{Number: 10, Percent: true},
 	}, s)
 }
 
@@ -85,7 +85,7 @@ var everyKey = []struct {
 	{"replace_drifted", "true", "ReplaceDrifted", true},
 	{"node_max_age", "30d", "MaxAge", 720 * time.Hour},
 	{"zone_rebalance", "true", "Rebalance", true},
-	{"max_surge", "2", "MaxSurge", Surge{Amount: 2}},
+	{"max_surge", "2", "MaxSurge", Amount{Number: 2}},
 	{"dry-run", "true", "DryRun", true},
 }
 
@@ -291,8 +291,8 @@ func TestAnyInputGivesShortPrintableMessages(t *testing.T) {
 }
 
 func TestSurgeRoundsAShareUp(t *testing.T) {
-	assert.Equal(t, 1, Surge{Amount: 10, Percent: true}.Of(10))
-	assert.Equal(t, 2, Surge{Amount: 10, Percent: true}.Of(11))
-	assert.Equal(t, 0, Surge{Percent: true}.Of(11))
-	assert.Equal(t, 3, Surge{Amount: 3}.Of(100))
+	assert.Equal(t, 1, Amount{Number: 10, Percent: true}.Of(10))
+	assert.Equal(t, 2, Amount{Number: 10, Percent: true}.Of(11))
+	assert.Equal(t, 0, Amount{Percent: true}.Of(11))
+	assert.Equal(t, 3, Amount{Number: 3}.Of(100))
 }

@@ -19,10 +19,13 @@ type Check struct {
 	// Source is the label of an apm block.
 	Source string
 	Query  string
+	// Strategy is the label of its strategy block.
+	Strategy string
 }
 
 // Plugin is a target or apm block of the agent's config.
 type Plugin struct {
 	Driver string
+	Args   []string
 	Config map[string]string
 }

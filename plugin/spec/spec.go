@@ -34,10 +34,14 @@ type Spec struct {
 	JoinTimeout          time.Duration
 	MinCount, MinPerZone int
 
+	// IdleTime and Spare matter only under the plugin's own metric.
+	IdleTime time.Duration
+	Spare    Amount
+
 	ReplaceDrifted, Rebalance bool
 	// MaxAge is 0 when instances may grow as old as they like.
 	MaxAge   time.Duration
-	MaxSurge Surge
+	MaxSurge Amount
 
 	DryRun bool
 }
@@ -56,17 +60,17 @@ func (s Spec) TypesFrom(t cloud.Template) []string {
 	return s.Types
 }
 
-// Surge limits the voluntary replacements under way at once.
-type Surge struct {
-	Amount int
-	// Percent is true when Amount is a share of the pool.
+// Amount is a number of instances, or a share of them.
+type Amount struct {
+	Number int
+	// Percent is true when Number is a share of the pool.
 	Percent bool
 }
 
-// Of returns the limit for a pool of the given size. A share is rounded up.
-func (s Surge) Of(size int) int {
+// Of returns the number for a pool of the given size. A share is rounded up.
+func (s Amount) Of(size int) int {
 	if s.Percent {
-		return (s.Amount*size + 99) / 100
+		return (s.Number*size + 99) / 100
 	}
-	return s.Amount
+	return s.Number
 }

@@ -74,13 +74,13 @@ func Count(value string) (int, error) {
 	return n, nil
 }
 
-func surge(value string) (Surge, error) {
+func amount(value string) (Amount, error) {
 	number, percent := strings.CutSuffix(value, "%")
-	amount, err := Count(strings.TrimSpace(number))
-	if err != nil || (percent && amount > 100) {
-		return Surge{}, fmt.Errorf(`write a count from 0 to %d, or a share from "0%%" to "100%%"`, MaxCount)
+	n, err := Count(strings.TrimSpace(number))
+	if err != nil || (percent && n > 100) {
+		return Amount{}, fmt.Errorf(`write a count from 0 to %d, or a share from "0%%" to "100%%"`, MaxCount)
 	}
-	return Surge{Amount: amount, Percent: percent}, nil
+	return Amount{Number: n, Percent: percent}, nil
 }
 
 var (

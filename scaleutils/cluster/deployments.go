@@ -38,6 +38,11 @@ type promotedVersion struct {
 // readDeployments adds those that concern the jobs' current versions. They are read
 // after the jobs, so one may be of a later version than its job.
 func (v *View) readDeployments(ctx context.Context, r *reading) {
+	v.listDeployments(ctx, r)
+	v.findPromoted(ctx, r, lo.PickBy(r.work.Deployments, func(_ nomad.GroupID, d *nomad.Deployment) bool { return d.Canaries }))
+}
+
+func (v *View) listDeployments(ctx context.Context, r *reading) {
 	services := lo.PickBy(r.work.Jobs, func(_ nomad.JobID, j *nomad.Job) bool { return j.Type == nomad.Service })
 	moving := func(a allocRow) bool { return a.onLeaving && a.Wanted() && a.JobType == nomad.Service }
 	if len(services) == 0 || !r.whole() && !slices.ContainsFunc(r.rows, moving) {
@@ -61,7 +66,6 @@ func (v *View) readDeployments(ctx context.Context, r *reading) {
 		}
 	}
 	r.work.Deployments = found
-	v.findPromoted(ctx, r, lo.PickBy(found, func(_ nomad.GroupID, d *nomad.Deployment) bool { return d.Canaries }))
 }
 
 // deploymentsWhere lists the newest first.

@@ -5,7 +5,6 @@ import (
 	"math"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -38,35 +37,39 @@ type jobEvidence struct {
 	exact bool
 }
 
-var childName = regexp.MustCompile(`^(.+)/(dispatch|periodic)-[^/]+$`)
+type evidenceByJob map[nomad.JobID]jobEvidence
 
-// parentOf returns the job that a dispatched or periodic job came from, or else the job itself.
-func parentOf(id nomad.JobID) nomad.JobID {
-	if match := childName.FindStringSubmatch(id.Name); match != nil {
-		id.Name = match[1]
-	}
-	return id
+// current reports whether a job is still as it was read.
+func (e evidenceByJob) current(id nomad.JobID, c cachedJob) bool {
+	return c.job != nil && c.job.Version >= e[id].version && c.asOf >= e[id].since
 }
 
 // readJobs reads the jobs that there is evidence of. One child of a parent stands for
 // its siblings, of which there may be thousands.
 func (v *View) readJobs(ctx context.Context, r *reading) {
 	evidence, index := gatherEvidence(r)
-	current := func(id nomad.JobID, c cachedJob) bool {
-		return c.job != nil && c.job.Version >= evidence[id].version && c.asOf >= evidence[id].since
+	if r.whole() {
+		// A system job that has no node left will run on the next one. Only reading it shows that it still exists.
+		for _, id := range v.jobs.where(func(c cachedJob) bool { return c.job != nil && c.job.Type == nomad.System }) {
+			evidence[id] = lo.ValueOr(evidence, id, jobEvidence{since: math.MaxUint64})
+		}
 	}
-	standIns := v.chooseStandIns(evidence, current)
+	standIns := v.chooseStandIns(evidence)
 	ids := lo.Uniq(lo.Values(standIns))
 	if r.whole() {
 		v.jobs.keep(ids)
 	}
-	read := v.jobs.get(ctx, ids, source[nomad.JobID, cachedJob]{v.fetches, current, func(ctx context.Context, id nomad.JobID) (cachedJob, error) {
+	r.addJobs(standIns, ids, v.jobs.get(ctx, ids, source[nomad.JobID, cachedJob]{v.fetches, evidence.current, func(ctx context.Context, id nomad.JobID) (cachedJob, error) {
 		wire, err := v.readJob(ctx, id, evidence[id].newest)
 		if notFound(err) || err == nil && wire.Stop {
 			return cachedJob{}, nil
 		}
 		return cachedJob{job: wire.job(id), asOf: index}, err
-	}})
+	}}))
+}
+
+// addJobs gives each job what was read of its stand-in.
+func (r *reading) addJobs(standIns map[nomad.JobID]nomad.JobID, ids []nomad.JobID, read []fetched[cachedJob]) {
 	byID := lo.SliceToMap(lo.Zip2(ids, read), lo.Tuple2[nomad.JobID, fetched[cachedJob]].Unpack)
 	r.work.Jobs = make(map[nomad.JobID]*nomad.Job, len(standIns))
 	for id, standIn := range standIns {
@@ -86,10 +89,10 @@ func (v *View) readJobs(ctx context.Context, r *reading) {
 
 // chooseStandIns maps each job to the one that is read for it. Among siblings that is
 // one which has been read already, or else the newest, which is the last to end.
-func (v *View) chooseStandIns(evidence map[nomad.JobID]jobEvidence, current func(nomad.JobID, cachedJob) bool) map[nomad.JobID]nomad.JobID {
+func (v *View) chooseStandIns(evidence evidenceByJob) map[nomad.JobID]nomad.JobID {
 	standIns, families := make(map[nomad.JobID]nomad.JobID, len(evidence)), map[nomad.JobID][]nomad.JobID{}
 	for id, e := range evidence {
-		if parent := parentOf(id); parent == id || e.exact {
+		if parent := id.Parent(); parent == id || e.exact {
 			standIns[id] = id
 		} else {
 			families[parent] = append(families[parent], id)
@@ -97,7 +100,7 @@ func (v *View) chooseStandIns(evidence map[nomad.JobID]jobEvidence, current func
 	}
 	for _, children := range families {
 		chosen := lo.MaxBy(children, func(a, b nomad.JobID) bool { return evidence[a].since > evidence[b].since })
-		if i := slices.IndexFunc(v.jobs.peek(children, current), func(f fetched[cachedJob]) bool { return f.err == nil }); i >= 0 {
+		if i := slices.IndexFunc(v.jobs.peek(children, evidence.current), func(f fetched[cachedJob]) bool { return f.err == nil }); i >= 0 {
 			chosen = children[i]
 		}
 		for _, id := range children {
@@ -130,8 +133,8 @@ func (v *View) jobOfAlloc(ctx context.Context, namespace, allocID string) (wireJ
 
 // gatherEvidence finds the jobs that have wanted or queued allocations, and the services
 // that a drain of ours has left with neither. It also returns an index that Nomad has reached.
-func gatherEvidence(r *reading) (evidence map[nomad.JobID]jobEvidence, index uint64) {
-	evidence = map[nomad.JobID]jobEvidence{}
+func gatherEvidence(r *reading) (evidence evidenceByJob, index uint64) {
+	evidence = evidenceByJob{}
 	for _, row := range r.rows {
 		if index = max(index, row.createIndex); !row.Wanted() {
 			continue
@@ -176,7 +179,7 @@ type ownGroup struct {
 func (v *View) readOwnGroups(ctx context.Context, r *reading) map[string]*ownGroup {
 	allocs := lo.GroupBy(lo.Filter(r.rows, func(a allocRow, _ int) bool { return a.onLeaving }), func(a allocRow) jobVersion {
 		if a.Finished() && !a.TasksRunning {
-			return jobVersion{parentOf(a.Group.Job), a.JobVersion} // Only its volumes still matter.
+			return jobVersion{a.Group.Job.Parent(), a.JobVersion} // Only its volumes still matter.
 		}
 		return jobVersion{a.Group.Job, a.JobVersion}
 	})

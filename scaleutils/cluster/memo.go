@@ -182,6 +182,13 @@ func (m *memo[K, V]) await(ctx context.Context, pending []*entry[V], asked time.
 	}
 }
 
+// where returns the keys whose last value passes a test.
+func (m *memo[K, V]) where(test func(V) bool) []K {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return lo.Keys(lo.PickBy(m.entries, func(_ K, e *entry[V]) bool { return test(e.value) }))
+}
+
 // keep forgets every other key.
 func (m *memo[K, V]) keep(keys []K) {
 	m.mu.Lock()

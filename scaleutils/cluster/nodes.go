@@ -80,6 +80,7 @@ func (v *View) listNodes(ctx context.Context, oldest time.Time) ([]wireStub, err
 		v.details.keep(lo.Map(stubs, func(s wireStub, _ int) string { return s.ID }))
 		list.stubs = stubs
 		list.listedAt(index)
+		v.nodesIndex.Store(index)
 	}
 	list.began, list.writes = began, writes
 	return list.stubs, nil

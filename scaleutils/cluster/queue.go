@@ -4,27 +4,30 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 
 	"aws-ec2/scaleutils/nomad"
 )
 
 // blockedEval is the scheduler's note that part of a job found no place.
 type blockedEval struct {
-	Namespace, JobID string
-	Type             nomad.JobType
-	CreateIndex      uint64
-	FailedTGAllocs   map[string]struct{ CoalescedFailures int }
+	Namespace, JobID  string
+	Type              nomad.JobType
+	CreateIndex       uint64
+	QuotaLimitReached string
+	FailedTGAllocs    map[string]struct{ CoalescedFailures int }
 }
 
 func (e blockedEval) job() nomad.JobID { return nomad.JobID{Namespace: e.Namespace, Name: e.JobID} }
 
 // blockedEvals returns the newest blocked evaluation of each job that could run
-// on any node, sorted by job.
-func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, error) {
-	evals, _, err := get[[]blockedEval](ctx, v, "/v1/evaluations", api.QueryOptions{
+// on any node, sorted by job, and the index of all evaluations.
+func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, uint64, error) {
+	evals, index, err := get[[]blockedEval](ctx, v, "/v1/evaluations", api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Params:    map[string]string{"status": api.EvalStatusBlocked},
 	})
@@ -32,31 +35,74 @@ func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, error) {
 	slices.SortFunc(evals, func(a, b blockedEval) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.JobID, b.JobID), cmp.Compare(b.CreateIndex, a.CreateIndex))
 	})
-	return slices.CompactFunc(evals, func(a, b blockedEval) bool { return a.job() == b.job() }), err
+	return slices.CompactFunc(evals, func(a, b blockedEval) bool { return a.job() == b.job() }), index, err
 }
 
 // queued counts the allocations that wait for a place. An evaluation keeps its
 // first figures while it is retried, so they are capped by what is missing now.
-func queued(blocked []blockedEval, work *nomad.Work) []nomad.Queued {
+func queued(blocked []blockedEval, work *nomad.Work) (queue []nomad.Queued) {
 	if len(blocked) == 0 {
 		return nil
 	}
+	// An allocation of an older version, or on a disconnected node, is still owed a successor.
 	placed := map[nomad.GroupID]int{}
 	for _, a := range work.Allocs {
-		if a.Wanted() {
+		if job := work.Jobs[a.Group.Job]; job != nil && a.Wanted() && a.JobVersion >= job.Version && a.Status != nomad.AllocUnknown {
 			placed[a.Group]++
 		}
 	}
-	var queue []nomad.Queued
 	for _, eval := range blocked {
 		for _, name := range slices.Sorted(maps.Keys(eval.FailedTGAllocs)) {
 			id := nomad.GroupID{Job: eval.job(), Name: name}
+			count := eval.FailedTGAllocs[name].CoalescedFailures + 1
 			if group := work.Group(id); group != nil {
-				// A full group can still wait for one: a canary, or an update.
-				missing := max(group.Count-placed[id], 1)
-				queue = append(queue, nomad.Queued{Group: id, Count: min(eval.FailedTGAllocs[name].CoalescedFailures+1, missing)})
+				count = min(count, group.Count-placed[id])
+			} else if work.Unread[id.Job] == "" {
+				continue
+			}
+			if count > 0 {
+				queue = append(queue, nomad.Queued{Group: id, Count: count, Since: eval.CreateIndex, Quota: eval.QuotaLimitReached})
 			}
 		}
 	}
 	return queue
+}
+
+// summary is how many allocations of each group a job's summary gave as queued, when the
+// list of allocations was at an index.
+type summary struct {
+	Summary map[string]struct{ Queued int }
+	index   uint64
+}
+
+// readQueue fills in the queue. An allocation that has ended, or waits to be rescheduled, is
+// missing too. Only a job's summary tells it from one that is queued, so that is read for each
+// job of which it may be so. Without it, the count stands.
+func (v *View) readQueue(ctx context.Context, r *reading) {
+	queue := queued(r.blocked, &r.work)
+	if !r.whole() {
+		r.work.Queued = queue
+		return
+	}
+	evals := lo.KeyBy(r.blocked, blockedEval.job)
+	ids := lo.Uniq(lo.FilterMap(queue, func(q nomad.Queued, _ int) (nomad.JobID, bool) {
+		return q.Group.Job, q.Count > 1 || len(evals[q.Group.Job].FailedTGAllocs) > 1
+	}))
+	v.summaries.keep(ids)
+	index := r.work.Index
+	current := func(id nomad.JobID, s summary) bool { return s.index >= max(index, evals[id].CreateIndex) }
+	read := v.summaries.get(ctx, ids, source[nomad.JobID, summary]{v.fetches, current, func(ctx context.Context, id nomad.JobID) (summary, error) {
+		s, _, err := get[summary](ctx, v, "/v1/job/"+url.PathEscape(id.Name)+"/summary", api.QueryOptions{Namespace: id.Namespace})
+		s.index = max(index, evals[id].CreateIndex)
+		return s, err
+	}})
+	byID := lo.SliceToMap(lo.Zip2(ids, read), lo.Tuple2[nomad.JobID, fetched[summary]].Unpack)
+	for _, q := range queue {
+		if group, known := byID[q.Group.Job].value.Summary[q.Group.Name]; known && byID[q.Group.Job].err == nil {
+			q.Count = min(q.Count, group.Queued)
+		}
+		if q.Count > 0 {
+			r.work.Queued = append(r.work.Queued, q)
+		}
+	}
 }

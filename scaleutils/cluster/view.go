@@ -41,18 +41,25 @@ type View struct {
 	origin [2]string
 	*objects
 
-	nodesTurn *semaphore.Weighted
-	nodeList  nodeList
-	workTurn  *semaphore.Weighted
-	allocs    allocList
-	denyTurn  *semaphore.Weighted
-	deny      denyProbe
+	// nodesIndex is that of the last list of nodes.
+	nodesIndex atomic.Uint64
+	nodesTurn  *semaphore.Weighted
+	nodeList   nodeList
+	workTurn   *semaphore.Weighted
+	allocs     allocList
+	// spread and outlined belong to workTurn too.
+	spread   bool
+	outlined outlineStamp
+
+	denyTurn *semaphore.Weighted
+	deny     denyProbe
 }
 
 // objects are what has been read one by one.
 type objects struct {
-	details memo[string, detail]
-	jobs    memo[nomad.JobID, cachedJob]
+	details   memo[string, detail]
+	jobs      memo[nomad.JobID, cachedJob]
+	summaries memo[nomad.JobID, summary]
 	// own are the jobs that leaving allocations were started from, and promoted the
 	// versions that jobs run beside their canaries.
 	own      memo[jobVersion, map[string]*ownGroup]

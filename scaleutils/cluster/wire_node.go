@@ -120,10 +120,11 @@ func (w *wireNode) capacity() nomad.Capacity {
 	has, reserved := &w.NodeResources, &w.ReservedResources
 	c := nomad.Capacity{
 		Allocatable:  has.resources().Minus(reserved.resources()),
+		Reserved:     reserved.resources(),
 		Cores:        slices.DeleteFunc(has.CPU.Reservable, func(id int) bool { return slices.Contains(reserved.CPU.Reserved, id) }),
 		CoreMHz:      has.CPU.Shares / max(has.CPU.TotalCores, 1),
 		MaxAllocs:    w.NodeMaxAllocs,
-		DynamicPorts: nomad.PortRange{First: cmp.Or(has.MinDynamicPort, 20000), Last: cmp.Or(has.MaxDynamicPort, 32000)},
+		DynamicPorts: nomad.PortRange{First: cmp.Or(has.MinDynamicPort, nomad.DefaultDynamicPorts.First), Last: cmp.Or(has.MaxDynamicPort, nomad.DefaultDynamicPorts.Last)},
 	}
 	for _, core := range has.Processors.Topology.Cores {
 		c.CoreMHz = max(c.CoreMHz, cmp.Or(core.BaseSpeed, core.MaxSpeed, core.GuessSpeed))

@@ -37,6 +37,7 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	v.spread = r.work.Spread
 	return r.nodes, &r.work, nil
 }
 
@@ -51,7 +52,7 @@ func (v *View) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, er
 			return err
 		}
 		if slices.ContainsFunc(r.rows, func(a allocRow) bool { return a.Migrating && a.Next == "" && a.JobType == nomad.Batch }) {
-			r.blocked, err = v.blockedEvals(ctx)
+			r.blocked, _, err = v.blockedEvals(ctx)
 		}
 		if err == nil {
 			v.readDetails(ctx, &r)
@@ -110,8 +111,8 @@ func (v *View) readAll(ctx context.Context, r *reading) error {
 	}
 	// Nomad records that work is blocked before it stops the allocation that has
 	// no place, so a stranded allocation above has its evaluation below.
-	if r.blocked, err = v.blockedEvals(ctx); err == nil {
-		r.rows = merge(leaving, v.allocs.rows)
+	if r.blocked, _, err = v.blockedEvals(ctx); err == nil {
+		r.rows, r.work.Index = merge(leaving, v.allocs.rows), v.allocs.index
 		v.readDetails(ctx, r)
 	}
 	return err
@@ -131,7 +132,7 @@ func (v *View) readDetails(ctx context.Context, r *reading) {
 		}
 		return row.Alloc
 	})
-	r.work.Queued = queued(r.blocked, &r.work)
+	v.readQueue(ctx, r)
 	v.readVolumes(ctx, r, own)
 }
 

@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/samber/lo"
@@ -18,7 +20,9 @@ type catalog struct {
 
 	byVolume func() map[string][]*host
 	// allocsOf lists the wanted allocations.
-	allocsOf       func() map[nomad.JobID][]*nomad.Alloc
+	allocsOf func() map[nomad.JobID][]*nomad.Alloc
+	// systemJobs are sorted by ID.
+	systemJobs     func() []*nomad.Job
 	allocs         func() map[string]*nomad.Alloc
 	csiVolumes     func() map[volumeID]*nomad.CSIVolume
 	dynamicVolumes func() map[string]*nomad.DynamicVolume
@@ -49,6 +53,11 @@ func newCatalog(work *nomad.Work, targets []*host) catalog {
 			}
 			return allocs
 		}),
+		systemJobs: sync.OnceValue(func() []*nomad.Job {
+			jobs := lo.Filter(lo.Values(work.Jobs), func(j *nomad.Job, _ int) bool { return j.Type == nomad.System })
+			slices.SortFunc(jobs, func(a, b *nomad.Job) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
+			return jobs
+		}),
 		allocs:         table(work.Allocs, func(a *nomad.Alloc) string { return a.ID }),
 		csiVolumes:     table(work.CSIVolumes, func(v *nomad.CSIVolume) volumeID { return volumeID{v.Namespace, v.ID} }),
 		dynamicVolumes: table(work.DynamicVolumes, func(v *nomad.DynamicVolume) string { return v.ID }),
@@ -64,7 +73,7 @@ func (c *catalog) withValue(property, value string) []*host {
 	if c.byValue[property] == nil {
 		hosts := map[string][]*host{}
 		for _, h := range c.targets {
-			if has := resolve(property, h.Node); has.set {
+			if has := h.resolve(property); has.set {
 				hosts[has.text] = append(hosts[has.text], h)
 			}
 		}

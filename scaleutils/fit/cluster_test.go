@@ -70,6 +70,11 @@ func (c *cluster) run(j job, nodes ...string) (a *nomad.Alloc) {
 	return a
 }
 
+// like returns the shape of a new node that is like a known one.
+func like(n *nomad.Node) *fit.Shape {
+	return &fit.Shape{Node: n, Type: "m5.large", Most: n.Allocatable}
+}
+
 func (c *cluster) room() *fit.Room { return fit.New(c.nodes, &c.work) }
 
 // verdict renders an obstacle, and gives "" for none.

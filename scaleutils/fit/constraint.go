@@ -2,6 +2,7 @@ package fit
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/nomad/api"
@@ -16,6 +17,16 @@ type value struct {
 }
 
 func isLiteral(side string) bool { return !strings.HasPrefix(side, "${") }
+
+// resolve gives a node that does not exist yet values of its own for what is unique. They
+// are its shape's and a number, so that they still match a pattern.
+func (h *host) resolve(side string) value {
+	v := resolve(side, h.Node)
+	if h.serial != "" && v.set && !isLiteral(side) && strings.Contains(side, ".unique.") {
+		v.text += h.serial
+	}
+	return v
+}
 
 // resolve returns what one side of a constraint means on a node.
 func resolve(side string, n *nomad.Node) value {
@@ -70,10 +81,14 @@ func (r *Room) requireConstraint(d *demand, c nomad.Constraint) {
 		d.pin(Unjudged, fmt.Sprintf("has a constraint with the unknown operator %q", c.Operator))
 		return
 	}
+	reads := slices.DeleteFunc([]string{c.Left, c.Right}, isLiteral)
 	rule := rule{
-		kind:   NoMatch,
-		needs:  describe(c),
-		admits: func(h *host) bool { return holds(resolve(c.Left, h.Node), resolve(c.Right, h.Node)) },
+		kind:  NoMatch,
+		needs: describe(c),
+		reads: reads,
+		admits: func(h *host) bool {
+			return (!h.blank() || !slices.ContainsFunc(reads, h.unknown)) && holds(h.resolve(c.Left), h.resolve(c.Right))
+		},
 	}
 	if isEquality(c.Operator) && !isLiteral(c.Left) && isLiteral(c.Right) {
 		rule.among = func() []*host { return r.catalog.withValue(c.Left, c.Right) }

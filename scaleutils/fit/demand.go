@@ -49,6 +49,8 @@ type rule struct {
 	// key is equal for rules that admit the same hosts. The default is needs.
 	key    string
 	admits func(*host) bool
+	// reads are the properties that it tests. The default is Setup.
+	reads []string
 	// usesAllocs is true for a NoMatch rule that looks at the host's allocations.
 	usesAllocs bool
 	// among, if set, lists the only targets that can pass.
@@ -104,7 +106,11 @@ func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
 }
 
 func (d *demand) require(kind Kind, needs string, admits func(*host) bool) {
-	d.rules = append(d.rules, rule{kind: kind, needs: needs, admits: admits})
+	d.requireOf(Setup, kind, needs, admits)
+}
+
+func (d *demand) requireOf(property string, kind Kind, needs string, admits func(*host) bool) {
+	d.rules = append(d.rules, rule{kind: kind, needs: needs, admits: admits, reads: []string{property}})
 }
 
 // pin records that the work cannot be counted on to move at all.
@@ -131,11 +137,12 @@ func (r *Room) requirePlace(d *demand) {
 		d.rules = append(d.rules, rule{
 			kind:   NoMatch,
 			needs:  "node pool " + strconv.Quote(pool),
+			reads:  []string{NodePool},
 			admits: func(h *host) bool { return h.Pool == pool },
-			among:  func() []*host { return r.catalog.withValue("${node.pool}", pool) },
+			among:  func() []*host { return r.catalog.withValue(NodePool, pool) },
 		})
 	}
-	d.require(NoMatch, fmt.Sprintf("a datacenter in %q", d.job.Datacenters), func(h *host) bool {
+	d.requireOf(Datacenter, NoMatch, fmt.Sprintf("a datacenter in %q", d.job.Datacenters), func(h *host) bool {
 		return slices.ContainsFunc(d.job.Datacenters, func(pattern string) bool { return glob.Glob(pattern, h.Datacenter) })
 	})
 }
@@ -148,7 +155,7 @@ func (d *demand) requireSoftware() {
 	}
 	slices.Sort(drivers)
 	for _, driver := range slices.Compact(drivers) {
-		d.require(NoMatch, "a healthy driver "+strconv.Quote(driver), func(h *host) bool { return slices.Contains(h.Drivers, driver) })
+		d.requireOf(Drivers, NoMatch, "a healthy driver "+strconv.Quote(driver), func(h *host) bool { return h.blank() || slices.Contains(h.Drivers, driver) })
 	}
 	for _, provider := range providers {
 		attribute := "plugins.secrets." + provider + ".version"
@@ -162,7 +169,7 @@ func (d *demand) requireSoftware() {
 // requireSlots adds what a node hands out by the piece.
 func (d *demand) requireSlots() {
 	if d.cores > 0 {
-		d.require(NoRoom, words.Plural(d.cores, "free core"), func(h *host) bool {
+		d.requireOf(Cores, NoRoom, words.Plural(d.cores, "free core"), func(h *host) bool {
 			return d.gap(h, h.free).CPU >= 0 && len(h.freeCores()) >= d.cores
 		})
 	}

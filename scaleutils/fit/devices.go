@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -33,14 +35,15 @@ func (r *Room) requireDevices(d *demand) {
 				parts = append(parts, describe(c))
 			}
 			needs := strings.Join(parts, " with ")
-			d.require(NoMatch, needs, func(h *host) bool {
-				return slices.ContainsFunc(h.Devices, func(g nomad.DeviceGroup) bool { return len(g.Healthy) >= asked.Count && request.accepts(g) })
-			})
+			// An instance type says how many devices of a kind it has, and not how Nomad describes them.
+			kind := nomad.DeviceRequest{Name: strings.Join(lo.Slice(strings.Split(asked.Name, "/"), 0, 2), "/"), Count: asked.Count}
+			d.requireOf(Devices, NoMatch, needs, deviceRequest{DeviceRequest: kind}.served)
+			d.requireOf(DeviceModels, NoMatch, needs, request.served)
 			d.devices, wanted = append(d.devices, request), append(wanted, needs)
 		}
 	}
 	if len(wanted) > 0 {
-		d.require(NoRoom, strings.Join(wanted, " and ")+" free", func(h *host) bool {
+		d.requireOf(DeviceModels, NoRoom, strings.Join(wanted, " and ")+" free", func(h *host) bool {
 			_, ok := h.assignDevices(d.devices)
 			return ok
 		})
@@ -65,6 +68,10 @@ func (h *host) assignDevices(requests []deviceRequest) (ids []string, ok bool) {
 		ids = append(ids, free[:request.Count]...)
 	}
 	return ids, true
+}
+
+func (r deviceRequest) served(h *host) bool {
+	return slices.ContainsFunc(h.Devices, func(g nomad.DeviceGroup) bool { return len(g.Healthy) >= r.Count && r.accepts(g) })
 }
 
 func (r deviceRequest) accepts(g nomad.DeviceGroup) bool {

@@ -63,7 +63,7 @@ func (t *tally) add(h *host, n int) {
 	if h == nil {
 		return
 	}
-	if v := resolve(t.property, h.Node); v.set {
+	if v := h.resolve(t.property); v.set {
 		t.counts[v.text] += n
 	}
 }
@@ -82,7 +82,7 @@ func (r *Room) requireDistinctProperty(d *demand, c nomad.Constraint, scope noma
 	d.separation = append(d.separation, rule{
 		kind:   NoMatch,
 		needs:  fmt.Sprintf("a node whose %q has under %s of it (distinct_property)", c.Left, words.Plural(most, "allocation")),
-		admits: func(h *host) bool { return t.counts[resolve(c.Left, h.Node).text] < most },
+		admits: func(h *host) bool { return t.counts[h.resolve(c.Left).text] < most },
 	})
 }
 

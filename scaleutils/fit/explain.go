@@ -60,3 +60,35 @@ func (d *demand) unmatched() *Obstacle {
 	rule := d.rules[d.index.lastFailed]
 	return d.obstacle(rule.kind, "needs "+rule.needs+", which no other suitable node has")
 }
+
+// Explain says why no new node of any of the shapes would take the line. It speaks of
+// the shape that comes closest.
+func (q *Queue) Explain(line *Line, shapes []*Shape) *Obstacle {
+	m := line.first
+	if m.unmovable != nil {
+		return new(*m.unmovable)
+	}
+	var closest *host
+	passed := -1
+	for _, s := range shapes {
+		h, rules := q.room.empty(s), len(m.rules)
+		if failed := m.firstKnownFailure(h); failed >= 0 {
+			rules = failed
+		}
+		if rules > passed || rules == passed && largerFirst(h.free, closest.free) < 0 {
+			closest, passed = h, rules
+		}
+	}
+	if passed < len(m.rules) {
+		return m.obstacle(m.rules[passed].kind, "needs "+m.rules[passed].needs+", which no new node of the pool has")
+	}
+	if apart := m.excludedBy(closest); apart != nil {
+		return m.obstacle(apart.kind, "needs "+apart.needs+", and no new node of the pool is one")
+	}
+	for _, dim := range dimensions {
+		if need, has := dim.of(m.size), dim.of(m.gap(closest, closest.free)); has < need {
+			return m.obstacle(NoRoom, fmt.Sprintf("needs %d %s, and a new %s has %d free", need, dim.unit, closest.shape.Type, max(has, 0)))
+		}
+	}
+	return m.obstacle(Unjudged, "needs something that is not known of a new "+closest.shape.Type)
+}

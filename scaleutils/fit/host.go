@@ -16,7 +16,9 @@ type host struct {
 	// host, and on a large cluster each look at a node misses the CPU's cache.
 	size      nomad.Resources
 	maxAllocs int
-	successor bool
+	// shape and serial are set for a node that does not exist yet.
+	shape  *Shape
+	serial string
 	// own are its own allocations that need a place if it goes, once asked for.
 	own []*mover
 	// suits is the last index whose fixed rules it was found to pass.

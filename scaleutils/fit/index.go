@@ -160,7 +160,7 @@ func (s *search) walkLeaf(sp *span, lo, hi int) bool {
 		}
 	}
 	// A successor that joined in this trial may yet give its position to another.
-	if last := s.host(hi - 1); s.visited > before || last == nil || last.successor && last.before != nil {
+	if last := s.host(hi - 1); s.visited > before || last == nil || last.shape != nil && last.before != nil {
 		return true
 	}
 	sp.gaps, sp.known = sp.gaps[:0], true

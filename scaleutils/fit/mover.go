@@ -61,7 +61,7 @@ func (r *Room) movers(h *host, t Terms) []*mover {
 func (r *Room) queued() []*mover {
 	var movers []*mover
 	for _, q := range r.work.Queued {
-		if r.work.Group(q.Group) == nil {
+		if r.work.Group(q.Group) == nil || q.Quota != "" {
 			continue
 		}
 		used := map[string]bool{}

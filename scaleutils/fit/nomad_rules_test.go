@@ -62,5 +62,5 @@ func TestQueuedWorkThatWouldLandOnANodeKeepsItOnlyInAScaleIn(t *testing.T) {
 	c.work.Queued = []nomad.Queued{{Group: c.job("etl", 3000).groupID(), Count: 19}}
 
 	assert.Contains(t, verdict(c.room().Remove("old", fit.Terms{})), "etl")
-	assert.Empty(t, verdict(c.room().Replace("old", "a", fit.Terms{Replaced: true})))
+	assert.Empty(t, verdict(c.room().Replace("old", like(c.nodes[0]), fit.Terms{Replaced: true})))
 }

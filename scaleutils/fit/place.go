@@ -40,11 +40,11 @@ func (r *Room) placeWhatFits(movers []*mover) {
 }
 
 func largestFirst(a, b *mover) int {
-	return cmp.Or(
-		cmp.Compare(b.size.MemoryMB, a.size.MemoryMB),
-		cmp.Compare(b.size.CPU, a.size.CPU),
-		cmp.Compare(a.alloc.ID, b.alloc.ID),
-	)
+	return cmp.Or(largerFirst(a.size, b.size), cmp.Compare(a.alloc.ID, b.alloc.ID))
+}
+
+func largerFirst(a, b nomad.Resources) int {
+	return cmp.Or(cmp.Compare(b.MemoryMB, a.MemoryMB), cmp.Compare(b.CPU, a.CPU))
 }
 
 // place takes a mover from where it is, and puts it where Nomad might.
@@ -75,6 +75,13 @@ func (r *Room) place(m *mover) bool {
 
 // occupy takes what the mover needs from a host that has it.
 func (m *mover) occupy(h *host) {
+	m.reserve(h)
+	h.incoming = append(h.incoming, m)
+	m.moveTo(h)
+}
+
+// reserve returns the placeholder that holds those resources.
+func (m *mover) reserve(h *host) *nomad.Alloc {
 	placeholder := &nomad.Alloc{ID: m.alloc.ID, Name: m.alloc.Name, Group: m.alloc.Group, Uses: m.size.Plus(m.coreSpeed(h))}
 	if m.cores > 0 {
 		placeholder.Cores = h.freeCores()[:m.cores]
@@ -82,8 +89,7 @@ func (m *mover) occupy(h *host) {
 	placeholder.Ports, _ = h.assignPorts(m.group.Ports, m.seed)
 	placeholder.Devices, _ = h.assignDevices(m.devices)
 	h.hold(placeholder)
-	h.incoming = append(h.incoming, m)
-	m.moveTo(h)
+	return placeholder
 }
 
 func (m *mover) moveTo(to *host) {

@@ -47,7 +47,7 @@ func (d *demand) requirePorts() {
 
 // addresses returns those on the port's host network.
 func (h *host) addresses(p nomad.Port) []nomad.Address {
-	alias := resolve(p.HostNetwork, h.Node)
+	alias := h.resolve(p.HostNetwork)
 	return slices.DeleteFunc(slices.Clone(h.Addresses), func(a nomad.Address) bool { return !alias.set || a.Alias != alias.text })
 }
 

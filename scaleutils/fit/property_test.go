@@ -130,7 +130,7 @@ func TestNeitherRefusalsNorTheOrderOfInputLeaveATrace(t *testing.T) {
 		for _, n := range c.nodes {
 			remove := func(room *fit.Room) *fit.Obstacle { return room.Remove(n.ID, drain) }
 			if rapid.IntRange(0, 3).Draw(t, "how") == 3 {
-				remove = func(room *fit.Room) *fit.Obstacle { return room.Replace(n.ID, "b", drain) }
+				remove = func(room *fit.Room) *fit.Obstacle { return room.Replace(n.ID, like(n), drain) }
 			}
 			if remove(tried) == nil {
 				require.Nil(t, remove(spared))

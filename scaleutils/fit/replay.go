@@ -52,6 +52,8 @@ func (r *Room) replayMoves() *Obstacle {
 	// The earlier movers are dropped all at once. Dropped one by one, the remainder
 	// could fail a replay on its own, and hold up every removal that follows.
 	if len(r.moved) >= maxReplayed {
+		moved := r.moved
+		r.trial.onRollBack(func() { r.moved = moved })
 		r.moved = nil
 	}
 	return nil
@@ -118,6 +120,7 @@ func (r *Room) newReplay(movers []*mover) *replay {
 func (s *replay) copyOf(h *host) *host {
 	if s.hosts[h] == nil {
 		s.hosts[h] = new(emptyHost(h.Node))
+		s.hosts[h].shape, s.hosts[h].serial = h.shape, h.serial
 		s.hosts[h].occupancy = occupancy{open: true, free: h.free, allocs: slices.Clone(h.allocs), jobs: h.jobs}
 	}
 	return s.hosts[h]

@@ -73,6 +73,9 @@ type Room struct {
 	demands map[demandID]*demand
 	indexes map[string]*index
 	tallies map[tallyID]*tally
+	// empties are a node of each shape, and added counts the copies that were made of them.
+	empties map[*Shape]*host
+	added   int
 	trial   trial
 }
 
@@ -80,7 +83,15 @@ type Room struct {
 // off a draining node, or is queued, has taken its share already if it fits.
 // Neither nodes nor work is ever changed.
 func New(nodes []*nomad.Node, work *nomad.Work) *Room {
+	r, unplaced := newRoom(nodes, work)
+	r.placeWhatFits(unplaced)
+	return r
+}
+
+// newRoom returns the work that needs a place beside the room.
+func newRoom(nodes []*nomad.Node, work *nomad.Work) (*Room, []*mover) {
 	r := &Room{
+		empties: map[*Shape]*host{},
 		work:    work,
 		hosts:   make(map[string]*host, len(nodes)),
 		demands: map[demandID]*demand{},
@@ -108,8 +119,7 @@ func New(nodes []*nomad.Node, work *nomad.Work) *Room {
 			leaving = append(leaving, r.movers(h, Terms{LetBatchFinish: h.Drain.Marker.ProtectBatch})...)
 		}
 	}
-	r.placeWhatFits(append(leaving, r.queued()...))
-	return r
+	return r, append(leaving, r.queued()...)
 }
 
 // Remove takes a node out of the room and places its work, with any that
@@ -122,10 +132,19 @@ func (r *Room) Remove(nodeID string, t Terms) *Obstacle {
 
 // RemoveAll is Remove for all of the nodes or none.
 func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
+	return r.settle(r.tryRemoving(ids, t))
+}
+
+func (r *Room) tryRemoving(ids []string, t Terms) *Obstacle {
 	obstacle := r.placeAll(r.vacate(ids, t), t)
 	if obstacle == nil && len(r.trial.touched) > 0 {
-		obstacle = r.replayMoves()
+		return r.replayMoves()
 	}
+	return obstacle
+}
+
+// settle ends the trial, and keeps its changes if it met no obstacle.
+func (r *Room) settle(obstacle *Obstacle) *Obstacle {
 	if obstacle != nil {
 		r.trial.rollBack()
 	}
@@ -140,18 +159,6 @@ func (r *Room) Evict(nodeID string, t Terms) {
 	r.placeWhatFits(movers)
 }
 
-// Replace is Remove after an empty node like it has joined in the zone,
-// and work that waits for a place has taken its share of the successor.
-func (r *Room) Replace(nodeID, zone string, t Terms) *Obstacle {
-	if h := r.hosts[nodeID]; h != nil && !h.removed {
-		successor := r.addSuccessor(h, zone)
-		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.GroupID) bool {
-			return !slices.ContainsFunc(successor.incoming, func(m *mover) bool { return m.alloc.Group == id })
-		})
-	}
-	return r.Remove(nodeID, t)
-}
-
 // Moves returns where the allocations of a removed or draining node are
 // expected to end up, in order of ID. One that has no place is left out.
 func (r *Room) Moves(nodeID string) []Move {
@@ -163,7 +170,7 @@ func (r *Room) Moves(nodeID string) []Move {
 	for _, m := range h.own {
 		if m.at != h && m.at != nil {
 			move := Move{Alloc: m.alloc}
-			if !m.at.successor {
+			if m.at.shape == nil {
 				move.To = m.at.ID
 			}
 			moves = append(moves, move)

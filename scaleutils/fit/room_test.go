@@ -119,33 +119,28 @@ func TestScoreChoosesAmongNodesThatFit(t *testing.T) {
 }
 
 func TestReplace(t *testing.T) {
-	zonal := func(p *pair) { withCSIVolume(p); p.from.CSIPlugins = p.to.CSIPlugins }
 	for _, c := range []struct {
-		name, zone string
-		setUp      func(*pair)
-		fits       bool
+		name  string
+		setUp func(*pair)
+		fits  bool
 	}{
-		{"plain", "b", asItIs, true},
-		{"pinned to its zone", "a", func(p *pair) { p.db.constrain("${attr."+nomad.AttrZone+"}", "=", "a") }, true},
-		{"pinned to another zone", "b", func(p *pair) { p.db.constrain("${attr."+nomad.AttrZone+"}", "=", "a") }, false},
-		{"datacenter named after the zone", "b", func(p *pair) { p.from.Datacenter, p.db.Datacenters = "a", []string{"a"} }, false},
-		{"volume in the zone", "a", zonal, true},
-		{"volume in another zone", "b", zonal, false},
-		{"pinned by name", "a", func(p *pair) { p.db.constrain("${node.unique.name}", "=", "from-name") }, false},
-		{"pinned by a unique attribute", "a", func(p *pair) {
+		{"plain", asItIs, true},
+		{"pinned by name", func(p *pair) { p.db.constrain("${node.unique.name}", "=", "from-name") }, false},
+		{"any name like it", func(p *pair) { p.db.constrain("${node.unique.name}", "regexp", "^from-") }, true},
+		{"pinned by a unique attribute", func(p *pair) {
 			p.from.Attributes["unique.hostname"] = "h"
 			p.db.constrain("${attr.unique.hostname}", "=", "h")
 		}, false},
-		{"static volume", "a", func(p *pair) { withHostVolume(p); p.from.HostVolumes = p.to.HostVolumes }, true},
-		{"dynamic volume", "a", func(p *pair) { withHostVolume(p); p.from.HostVolumes = []nomad.HostVolume{{Name: "data", ID: "v"}} }, false},
-		{"queued work takes the successor", "a", func(p *pair) {
+		{"queued work takes the successor", func(p *pair) {
 			p.work.Queued = []nomad.Queued{{Group: p.job("queued", 3500).groupID(), Count: 1}}
 		}, false},
-		{"queued work is too large for the successor", "a", func(p *pair) {
+		{"queued work is too large for the successor", func(p *pair) {
 			p.work.Queued = []nomad.Queued{{Group: p.job("queued", 5000).groupID(), Count: 1}}
 		}, true},
-		{"system jobs come too", "a", func(p *pair) {
-			p.run(p.job("agent", 3000), "from").JobType = nomad.System
+		{"system jobs come too", func(p *pair) {
+			agent := p.job("agent", 3000)
+			agent.Type = nomad.System
+			p.run(agent, "from")
 			p.db.task.MemoryMB = 2000
 		}, false},
 	} {
@@ -154,7 +149,10 @@ func TestReplace(t *testing.T) {
 			p.to.Eligible = false
 			c.setUp(p)
 			room := p.room()
-			obstacle := room.Replace("from", c.zone, drain)
+			asked := room.CanReplace("from", like(p.from), drain)
+			require.Empty(t, destinations(room, "from"), "asking moves nothing")
+			obstacle := room.Replace("from", like(p.from), drain)
+			require.Equal(t, verdict(obstacle), verdict(asked))
 			require.Equal(t, c.fits, obstacle == nil, verdict(obstacle))
 			if c.fits {
 				assert.Equal(t, []string{""}, destinations(room, "from"))

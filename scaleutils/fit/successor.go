@@ -2,22 +2,39 @@ package fit
 
 import (
 	"slices"
-	"strings"
 
 	"aws-ec2/scaleutils/nomad"
 )
 
-// addSuccessor adds the node that the old one's launch template would give in a zone.
-// It runs the same system jobs. Work that waits gets to it next, as Nomad wakes
-// that work when the node joins, before any drain.
-func (r *Room) addSuccessor(old *host, zone string) *host {
-	successor := new(emptyHost(successorOf(old.Node, zone)))
-	successor.successor, successor.open = true, true
-	for _, a := range old.allocs {
-		if a.JobType == nomad.System && a.Wanted() {
-			successor.hold(a)
-		}
+// Replace is Remove after a node of the shape has joined, and work that waits for a
+// place has taken its share of that.
+func (r *Room) Replace(nodeID string, by *Shape, t Terms) *Obstacle {
+	return r.settle(r.tryReplacing(nodeID, by, t))
+}
+
+// CanReplace says what Replace would, and leaves the room as it is.
+func (r *Room) CanReplace(nodeID string, by *Shape, t Terms) *Obstacle {
+	defer func(replays, failures int) {
+		r.trial.rollBack()
+		r.replays, r.failures = replays, failures
+	}(r.replays, r.failures)
+	return r.tryReplacing(nodeID, by, t)
+}
+
+func (r *Room) tryReplacing(nodeID string, by *Shape, t Terms) *Obstacle {
+	if h := r.hosts[nodeID]; h != nil && !h.removed {
+		successor := r.addSuccessor(by)
+		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.GroupID) bool {
+			return !slices.ContainsFunc(successor.incoming, func(m *mover) bool { return m.alloc.Group == id })
+		})
 	}
+	return r.tryRemoving([]string{nodeID}, t)
+}
+
+// addSuccessor lets work that waits get to the node first, as Nomad wakes that work
+// when the node joins, before any drain.
+func (r *Room) addSuccessor(shape *Shape) *host {
+	successor := r.newHost(shape)
 	r.trial.touch(successor)
 	r.countOpen(1)
 	r.successors = append(r.successors, successor)
@@ -28,37 +45,4 @@ func (r *Room) addSuccessor(old *host, zone string) *host {
 		}
 	}
 	return successor
-}
-
-func successorOf(old *nomad.Node, zone string) *nomad.Node {
-	successor := *old
-	successor.ID = "successor of " + old.ID
-	successor.Name = successor.ID
-
-	// Whatever was named after the old zone is taken to follow the zone.
-	oldZone := old.Attributes[nomad.AttrZone]
-	rezone := func(text string) string {
-		if oldZone != "" && text == oldZone {
-			return zone
-		}
-		return text
-	}
-	renew := func(properties map[string]string) map[string]string {
-		fresh := make(map[string]string, len(properties))
-		for key, text := range properties {
-			if fresh[key] = rezone(text); strings.HasPrefix(key, "unique.") {
-				fresh[key] = successor.ID
-			}
-		}
-		return fresh
-	}
-	successor.Datacenter = rezone(old.Datacenter)
-	successor.Attributes, successor.Meta = renew(old.Attributes), renew(old.Meta)
-	successor.Attributes[nomad.AttrZone] = zone
-	successor.CSIPlugins = slices.Clone(old.CSIPlugins)
-	for i, plugin := range successor.CSIPlugins {
-		successor.CSIPlugins[i].Topology = renew(plugin.Topology)
-	}
-	successor.HostVolumes = slices.DeleteFunc(slices.Clone(old.HostVolumes), func(v nomad.HostVolume) bool { return v.ID != "" })
-	return &successor
 }

@@ -110,7 +110,7 @@ func (r *Room) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
 		d.pin(NoMatch, fmt.Sprintf("needs to write to %s, which other work holds as %q", name, v.AccessMode))
 	}
 	plugin := "a healthy CSI plugin " + strconv.Quote(v.Plugin)
-	d.require(NoMatch, plugin, func(h *host) bool { return h.plugin(v.Plugin).Healthy })
+	d.requireOf(Drivers, NoMatch, plugin, func(h *host) bool { return h.plugin(v.Plugin).Healthy })
 	if len(v.Topologies) > 0 {
 		d.rules = append(d.rules, rule{
 			kind:   NoMatch,

@@ -1,6 +1,10 @@
 package nomad
 
-import "time"
+import (
+	"regexp"
+	"strings"
+	"time"
+)
 
 // JobID names a job across namespaces.
 type JobID struct{ Namespace, Name string }
@@ -10,6 +14,19 @@ func (id JobID) String() string {
 		return id.Name
 	}
 	return id.Name + "@" + id.Namespace
+}
+
+var childName = regexp.MustCompile(`^(.+)/(dispatch|periodic)-[^/]+$`)
+
+// Parent returns the job that a dispatched or periodic job came from, or else the job itself.
+func (id JobID) Parent() JobID {
+	if !strings.Contains(id.Name, "/") {
+		return id
+	}
+	if match := childName.FindStringSubmatch(id.Name); match != nil {
+		id.Name = match[1]
+	}
+	return id
 }
 
 // GroupID names a task group.

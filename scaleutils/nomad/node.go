@@ -23,9 +23,10 @@ const (
 
 // The attributes that Nomad's fingerprinters set.
 const (
-	AttrAddress    = "unique.network.ip-address"
-	AttrInstanceID = "unique.platform.aws.instance-id"
-	AttrZone       = "platform.aws.placement.availability-zone"
+	AttrAddress      = "unique.network.ip-address"
+	AttrInstanceID   = "unique.platform.aws.instance-id"
+	AttrInstanceType = "platform.aws.instance-type"
+	AttrZone         = "platform.aws.placement.availability-zone"
 )
 
 // ProtectedMeta is the meta key that keeps a node, set on it or on its work.
@@ -83,7 +84,7 @@ func (n *Node) SameStanding(other *Node) bool {
 // Capacity is what a node offers to allocations.
 type Capacity struct {
 	// Allocatable is the node's resources less those that it reserves.
-	Allocatable Resources
+	Allocatable, Reserved Resources
 	// Cores are the IDs of the cores that tasks may reserve.
 	Cores []int
 	// CoreMHz is the speed of the fastest of them.
@@ -112,6 +113,9 @@ type Address struct {
 
 // PortRange is a run of ports, both ends included.
 type PortRange struct{ First, Last int }
+
+// DefaultDynamicPorts are those of a client whose config names none.
+var DefaultDynamicPorts = PortRange{First: 20000, Last: 32000}
 
 // DeviceGroup is a set of identical devices.
 type DeviceGroup struct {

@@ -7,6 +7,8 @@ type Work struct {
 	// Only is nil for the whole cluster. Otherwise it holds the nodes whose work is here,
 	// with as much of other nodes' as their removal depends on.
 	Only map[string]bool
+	// Index is one that Nomad had reached when the whole cluster's allocations were listed.
+	Index uint64
 	// Unread says, of each job that is not fully known, what could not be read.
 	Unread map[JobID]string
 
@@ -14,7 +16,7 @@ type Work struct {
 	// the plugin is removing, they include all finished ones and what replaced them.
 	Allocs []*Alloc
 	// Jobs are the current versions of the jobs that Allocs and Queued name.
-	// One that was stopped or purged is absent.
+	// So are system jobs that ran earlier. One that was stopped or purged is absent.
 	Jobs   map[JobID]*Job
 	Queued []Queued
 	// Deployments are those of the jobs' current versions that have not succeeded.
@@ -35,6 +37,10 @@ func (w *Work) Group(id GroupID) *Group { return w.Jobs[id.Job].Group(id.Name) }
 type Queued struct {
 	Group GroupID
 	Count int
+	// Since is the index at which they were found to have no place.
+	Since uint64
+	// Quota names the Nomad quota that holds them back, if one does.
+	Quota string
 }
 
 // ClientStatus is what a client last reported of an allocation.

@@ -15,13 +15,6 @@ const (
 
 const available = "available"
 
-// instanceTypes are sold in every zone until Withdraw says otherwise.
-var instanceTypes = []string{
-	"c5.large", "c5.xlarge", "c6i.large", "c6i.xlarge", "c7i.large", "m5.large", "m5.xlarge", "m5.2xlarge",
-	"m5a.large", "m6a.large", "m6i.large", "m6i.xlarge", "m7i.large", "m7i.xlarge", "r5.large", "r6i.large",
-	"t3.micro", "t3.small", "t3.medium", "t3.large",
-}
-
 // Subnet is a subnet. Only ID and Zone are required.
 type Subnet struct {
 	ID, Zone, VPC, State string
@@ -87,7 +80,7 @@ func (s *Server) Withdraw(zone, instanceType string) (lift func()) {
 }
 
 func (n *network) offered(offer Where) bool {
-	return slices.Contains(instanceTypes, offer.Type) &&
+	return SizeOf(offer.Type).VCPUs > 0 &&
 		!slices.ContainsFunc(n.withdrawn, func(w *Where) bool { return w.covers(offer) })
 }
 
@@ -137,7 +130,7 @@ func (s *Server) describeOfferings(f form) (markup, *apiError) {
 	}
 	var offers []Where
 	for _, location := range locations {
-		for _, instanceType := range instanceTypes {
+		for _, instanceType := range typeNames {
 			if offer := (Where{Zone: location, Type: instanceType}); s.offered(offer) {
 				offers = append(offers, offer)
 			}

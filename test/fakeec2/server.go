@@ -137,6 +137,7 @@ var operations = map[string]operation{
 	"DescribeSubnets":                {serviceEC2, (*Server).describeSubnets},
 	"DescribeAvailabilityZones":      {serviceEC2, (*Server).describeZones},
 	"DescribeInstanceTypeOfferings":  {serviceEC2, (*Server).describeOfferings},
+	"DescribeInstanceTypes":          {serviceEC2, (*Server).describeTypes},
 	"DescribeLaunchTemplates":        {serviceEC2, (*Server).describeTemplates},
 	"DescribeLaunchTemplateVersions": {serviceEC2, (*Server).describeTemplateVersions},
 

@@ -133,10 +133,10 @@ func (s *Scene) set(verb string, args []string) {
 		s.Snapshot.Template.Flaws = append(s.Snapshot.Template.Flaws, cloud.Flaw{Market: cloud.Market(w["market"]), Text: "it hibernates"})
 	case "fault":
 		s.Snapshot.Fault, s.Snapshot.Template = "no such template", cloud.Template{}
-	case "decide": // decide [count=N | finish]
-		s.Goal = plan.Goal{Upkeep: !w.has("finish"), Scale: w.has("count"), Count: s.number(cmp.Or(w["count"], "0"))}
+	case "decide": // decide [count=N | finish] [metric]
+		s.Goal = plan.Goal{Upkeep: !w.has("finish"), Metric: w.has("metric"), Scale: w.has("count"), Count: s.number(cmp.Or(w["count"], "0"))}
 	default:
-		s.t.Fatalf("unknown verb %q", verb)
+		s.setForMetric(verb, args, w)
 	}
 }
 
@@ -210,7 +210,7 @@ func (s *Scene) addInstance(id string, w options) {
 
 func (s *Scene) addNode(id string, w options) {
 	n := &nomad.Node{
-		ID: id, Name: id, Datacenter: "dc1", Pool: "default", Class: w["class"], CreateIndex: uint64(len(s.Snapshot.Nodes)),
+		ID: id, Name: id, Datacenter: "dc1", Pool: "default", Class: w["class"], CreateIndex: uint64(len(s.Snapshot.Nodes) + 1),
 		Status: nomad.NodeReady, Eligible: !w.has("cordoned") && !w.has("never-eligible"), NeverEligible: w.has("never-eligible"),
 		Protected: w.has("protected"), Unprotected: w.has("unprotected"),
 		Attributes: map[string]string{nomad.AttrInstanceID: id, nomad.AttrZone: id[:1]},
@@ -218,12 +218,16 @@ func (s *Scene) addNode(id string, w options) {
 			Allocatable:  nomad.Resources{CPU: 4000, MemoryMB: s.number(cmp.Or(w["mem"], "4096")), DiskMB: 1000},
 			Drivers:      []string{"exec"},
 			NetworkModes: []string{"host"},
+			Addresses:    []nomad.Address{{Alias: "default"}},
 		},
 	}
 	for _, status := range []nomad.NodeStatus{nomad.NodeDown, nomad.NodeDisconnected} {
 		if since, ok := w[string(status)]; ok {
 			n.Status, n.StatusSince = status, s.ago(since)
 		}
+	}
+	if w.has("driverless") {
+		n.Drivers = nil
 	}
 	if w.has("nameless") {
 		n.Attributes = map[string]string{nomad.AttrAddress: "ip-" + id}
@@ -341,6 +345,16 @@ func (s *Scene) addQuirks(a *nomad.Alloc, w options) {
 	}
 	if w.has("distinct") {
 		job.Constraints = []nomad.Constraint{{Operator: "distinct_hosts"}}
+	}
+	if w.has("needs") {
+		property, value, _ := strings.Cut(w["needs"], "=")
+		group.Constraints = []nomad.Constraint{{Left: "${" + property + "}", Operator: "=", Right: value}}
+	}
+	if w.has("port") {
+		group.Ports = []nomad.Port{{Static: s.number(w["port"]), HostNetwork: "default"}}
+	}
+	if w.has("gpu") {
+		group.Tasks[0].Devices = []nomad.DeviceRequest{{Name: cmp.Or(w["gpu"], "nvidia/gpu"), Count: 1}}
 	}
 	if w.has("writes") {
 		group.Volumes = []nomad.VolumeRequest{{Source: "static"}}

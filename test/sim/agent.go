@@ -80,6 +80,12 @@ func (h *handler) tick() (pause time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), h.interval*3/5)
 	defer cancel()
 	status := h.target.Status(ctx, s)
+	needed, doubt := 0, error(nil)
+	if h.ownMetric && status.Ready {
+		ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
+		defer cancel()
+		needed, doubt = h.target.Needed(ctx)
+	}
 	h.visit(func() {
 		if pause = h.interval; h.calm {
 			// Ticks that find nothing to do are most of the cost of a seed.
@@ -90,7 +96,10 @@ func (h *handler) tick() (pause time.Duration) {
 		}
 		h.status = status
 		h.judgeStatus(status)
-		if !status.Ready || h.scaling >= 0 || h.now.Before(h.resting) {
+		if h.ownMetric && status.Ready {
+			h.judgeAnswer(status.Plan.Count, needed, doubt)
+		}
+		if !status.Ready || doubt != nil || h.scaling >= 0 || h.now.Before(h.resting) {
 			return
 		}
 		if want := h.strategy(status.Plan.Count); want != status.Plan.Count {
@@ -121,12 +130,15 @@ func (h *handler) scale(s spec.Spec, from, to int, before census) {
 }
 
 // strategy returns the count to scale to. A closed loop follows target-value.
-func (w *world) strategy(current int) int {
-	if !w.closedLoop() {
-		return w.asked
+func (p *process) strategy(current int) int {
+	if p.ownMetric {
+		return min(p.needed, p.most)
 	}
-	allocated, ok := w.metric()
-	factor := allocated / w.target
+	if !p.closedLoop() {
+		return p.asked
+	}
+	allocated, ok := p.metric()
+	factor := allocated / p.target
 	if !ok || math.Abs(factor-1) <= 0.01 {
 		return current
 	}

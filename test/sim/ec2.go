@@ -44,8 +44,10 @@ type instance struct {
 	queuedAtLaunch []*job
 	// elsewhere is true for a client of another Nomad cluster.
 	elsewhere bool
-	locked    bool
-	notice    *cloud.Notice
+	// driverless is true if its client never finds the driver that all but system jobs use.
+	driverless bool
+	locked     bool
+	notice     *cloud.Notice
 	// handled is when an operator last changed its tags or its state.
 	handled time.Time
 	// noticed is when it got that notice.
@@ -79,9 +81,14 @@ func (i *instance) has(key string) bool {
 	return ok
 }
 
-func (i *instance) size() nomad.Resources {
-	if i.Type == "c5.large" {
+func (i *instance) size() nomad.Resources { return sizeOf(i.Type) }
+
+func sizeOf(instanceType string) nomad.Resources {
+	switch instanceType {
+	case "c5.large":
 		return nomad.Resources{CPU: 4000, MemoryMB: 4000}
+	case "m5.xlarge":
+		return nomad.Resources{CPU: 8000, MemoryMB: 16000}
 	}
 	return nomad.Resources{CPU: 4000, MemoryMB: 8000}
 }
@@ -131,6 +138,7 @@ func (w *world) start(i *instance) {
 	i.Launched = w.now.Truncate(time.Second)
 	w.setState(i, cloud.Pending)
 	dies, boot := d.chance(w.death), d.between(20*time.Second, 100*time.Second)
+	i.driverless = i.driverless || !i.joined && w.suffers(noDriver)
 	joins := !w.suffers(nothingJoins) && !w.suffers(nothingJoinsIn(i.Zone))
 	if d.chance(w.dud) {
 		joins, boot = joins && d.chance(0.4), d.between(3*time.Minute, 12*time.Minute)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 )
 
@@ -69,6 +71,20 @@ func (e ec2API) Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, erro
 		subnets[i] = cloud.Subnet{ID: id, Zone: zoneOf(id)}
 	}
 	return subnets, e.hangDuring(ctx, subnetsHang)
+}
+
+func (e ec2API) InstanceTypes(ctx context.Context, names []string) (found []cloud.InstanceType, err error) {
+	err = e.read(ctx, call{"describe types", "", ec2Down}, func(*dice) error {
+		if e.olderRole {
+			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeUnauthorized, Message: "so says EC2"}
+		}
+		// Nomad finds less than EC2 says, by a share that differs a little between types.
+		found = lo.Map(names, func(name string, _ int) cloud.InstanceType {
+			return cloud.InstanceType{Name: name, VCPUs: sizeOf(name).CPU / 2000, MHz: 2400, MemoryMB: sizeOf(name).MemoryMB + 500}
+		})
+		return nil
+	})
+	return found, err
 }
 
 func (e ec2API) Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error) {

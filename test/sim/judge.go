@@ -24,6 +24,7 @@ const (
 	keepsBudget   rule = "promise 9, it keeps to a service's migrate block and proven versions"
 	doesNoWorse   rule = "promise 10, work fares no worse than had the instance died"
 	failsAlone    rule = "promise 11, a read that fails or is slow stops only what needs it"
+	servesWork    rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
 	settles       rule = "the pool settles"
 	staysStable   rule = "a closed loop is stable"
 	neverPanics   rule = "it never panics"

@@ -89,6 +89,9 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		p.judgeSuccessor(i, p.instance(old))
 		return
 	}
+	if p.ownMetric {
+		p.judgeLaunchForWork(i, len(out.Instances))
+	}
 	known := filter(p.counted(), func(k *instance) bool { return p.mustKnow(k) && !p.doomed(k) })
 	// Of several successors, the plugin chooses the one whose zone the pair counts in.
 	inZone := count(known, func(k *instance) bool { return k.Zone == i.Zone && p.oldOf(k) == nil })
@@ -155,7 +158,7 @@ func (p *process) judgeEvenness(before census) {
 		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || newSuccessor || newStatus
 	})
 	meddled = meddled || p.since(p.troubles[otherCluster].until) < longestAction
-	if !before.undisturbed || meddled || p.rivalFor > 0 || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
+	if !before.undisturbed || meddled || p.ownMetric || p.rivalFor > 0 || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
 		return
 	}
 	p.seen["evenness judged"]++

@@ -46,7 +46,7 @@ func (w *world) over() bool {
 // does not read the work, so it lacks the reasons that rest on that.
 func (w *world) hearReasons(ctx context.Context) {
 	asker := newProcess(w, "plan")
-	_, reasons, err := pool.Preview(ctx, asker.clients(), w.spec, plan.Goal{Upkeep: true})
+	_, reasons, err := pool.Preview(ctx, asker.clients(), w.spec, plan.Goal{Upkeep: true, Metric: true})
 	w.visit(func() {
 		if err != nil {
 			w.breaks(settles, "", "the plan command fails: %v", err)
@@ -81,7 +81,11 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 			p.judgeMemberLeft(i, m, reasons.Steps)
 		}
 	}
-	p.judgeCountLeft(last.Count)
+	if p.ownMetric {
+		p.judgeWorkLeft(last.Count, reasons)
+	} else {
+		p.judgeCountLeft(last.Count)
+	}
 	p.judgeZonesLeft(reasons)
 }
 

@@ -197,7 +197,7 @@ func (n *node) read() *nomad.Node {
 			Marker: nomad.ParseMarker(n.drain.meta), ByClient: n.drain.byClient(), Before: n.drain.before,
 		},
 		Attributes: map[string]string{nomad.AttrInstanceID: n.instance.ID, nomad.AttrZone: n.instance.Zone, "nomad.version": "1.11.3"},
-		Capacity:   nomad.Capacity{Allocatable: n.instance.size(), Drivers: []string{"docker"}, NetworkModes: []string{"host"}},
+		Capacity:   nomad.Capacity{Allocatable: n.instance.size(), Drivers: n.instance.drivers(), NetworkModes: []string{"host"}},
 	}
 	if n.status != nomad.NodeReady {
 		n.view.StatusSince = n.clock(n.statusSince)

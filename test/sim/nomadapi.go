@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -100,8 +101,39 @@ func (c nomadAPI) WorkOn(ctx context.Context, nodes []*nomad.Node) (work *nomad.
 	return work, nil
 }
 
+// Outline does not notice a hidden namespace, and knows no more of a node's finished allocations than it must.
+func (c nomadAPI) Outline(ctx context.Context) (work *nomad.Work, err error) {
+	if err := c.hangDuring(ctx, allocsHang); err != nil {
+		return nil, err
+	}
+	err = c.read(ctx, call{"outline", "", nomadDown}, func(*dice) error {
+		work = c.work(nil)
+		work.Hidden, work.Index = "", 0
+		return c.failsDuring(allocsUnread)
+	})
+	return work, err
+}
+
+func (c nomadAPI) RanOn(ctx context.Context, since map[string]uint64) (work *nomad.Work, err error) {
+	err = c.read(ctx, call{"read what ran", "", nomadDown}, func(*dice) error {
+		work = &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}
+		for _, n := range filter(c.nodes, func(n *node) bool { return lo.HasKey(since, n.id) }) {
+			ran := filter(n.allocs, func(a *alloc) bool {
+				return a.JobType == nomad.Batch && a.Status == nomad.AllocComplete && a.ID > fmt.Sprintf("%05d", since[n.id])
+			})
+			if last, found := lo.Last(ran); found {
+				ghost := last.Alloc
+				ghost.Status, ghost.Stopping = nomad.AllocRunning, false
+				work.Allocs, work.Jobs[last.job.id] = append(work.Allocs, &ghost), last.job.read()
+			}
+		}
+		return c.failsDuring(allocsUnread)
+	})
+	return work, err
+}
+
 func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
-	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}, Spread: c.spread}
+	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}, Spread: c.spread, Index: c.index}
 	if c.suffers(namespaceHides) {
 		work.Hidden = "the token cannot read every namespace"
 	}
@@ -109,13 +141,16 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	for _, j := range c.jobs {
 		if c.suffers(jobUnread(j)) {
 			work.Unread = lo.Assign(work.Unread, map[nomad.JobID]string{j.id: errNoAnswer.Error()})
+			if j.blocked > 0 && visible(j) {
+				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked})
+			}
 		} else if visible(j) && !j.purged {
 			work.Jobs[j.id] = j.read()
 			if j.deployment != nil {
 				work.Deployments[j.group()] = j.readDeployment()
 			}
 			if j.blocked > 0 {
-				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked})
+				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked, Since: j.blockedSince})
 			}
 		}
 	}
@@ -233,6 +268,8 @@ func (c emptyCluster) NodeList(ctx context.Context, maxAge time.Duration) ([]*no
 func (emptyCluster) WorkOn(context.Context, []*nomad.Node) (*nomad.Work, error) {
 	return &nomad.Work{}, nil
 }
+func (emptyCluster) Outline(context.Context) (*nomad.Work, error) { return &nomad.Work{}, nil }
+
 func (emptyCluster) Node(context.Context, string) (*nomad.Node, error) { return nil, nil }
 func (emptyCluster) Work(context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	return nil, &nomad.Work{}, nil

@@ -36,6 +36,9 @@ type process struct {
 	// status and scaleErr are the last answers to the agent.
 	status   pool.Status
 	scaleErr error
+	// needed is the metric's last answer, and doubt is its last error, or nil.
+	needed int
+	doubt  error
 	// lastCount is when Status last had a count.
 	lastCount time.Time
 

@@ -36,6 +36,10 @@ type scenario struct {
 	// metricIgnoresDrains is node_filter_ignore_drain and _init in the APM's config.
 	metricIgnoresDrains bool
 
+	// ownMetric is true for a loop that the plugin's metric closes. olderRole lacks the right to describe types.
+	ownMetric, olderRole bool
+	// most is the policy's max under that metric.
+	most int
 	// neighbour is true if each process runs a second pool.
 	spread, neighbour bool
 	// deploys is true if operators deploy new versions of services, and
@@ -90,6 +94,9 @@ func newScenario(seed uint64) scenario {
 	}
 	s.mishaps = filter(mishaps, func(m mishap) bool { return d.chance(share) && (!m.skewsMetric || !s.closedLoop()) })
 	s.neighbour = d.chance(0.25) && !s.closedLoop()
+	if s.olderRole = d.chance(0.2); !s.closedLoop() && d.chance(0.3) {
+		s.followWaitingWork(d)
+	}
 	return s
 }
 

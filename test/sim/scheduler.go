@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -19,7 +21,9 @@ type job struct {
 	// zone pins the job, if it is set.
 	zone                                                string
 	distinctHosts, protected, migratesDisk, disconnects bool
-	maxParallel                                         int
+	// cursed is true if Nomad never places it, for a reason that the plugin cannot see.
+	cursed      bool
+	maxParallel int
 	// stopTime is the longest that it takes to stop, and runTime how long batch work runs.
 	stopTime, runTime time.Duration
 	// healthyAfter is the least time that an allocation takes to report its health.
@@ -38,8 +42,10 @@ type job struct {
 	// allocs are those that have not finished.
 	allocs  []*alloc
 	blocked int
-	purged  bool
-	view    *nomad.Job
+	// blockedSince is the index at which it last began to wait.
+	blockedSince uint64
+	purged       bool
+	view         *nomad.Job
 }
 
 type alloc struct {
@@ -56,7 +62,9 @@ func (j *job) missing() int {
 	return j.count - count(j.allocs, func(a *alloc) bool { return a.Wanted() && !a.Canary && a.Status != nomad.AllocUnknown })
 }
 
-func (j *job) suits(n *node) bool { return j.zone == "" || j.zone == n.instance.Zone }
+func (j *job) suits(n *node) bool {
+	return (j.zone == "" || j.zone == n.instance.Zone) && !j.cursed && (!n.instance.driverless || j.kind.PerNode())
+}
 
 func (n *node) runs(j *job) bool {
 	return slices.ContainsFunc(n.allocs, func(a *alloc) bool { return a.job == j && !a.Finished() })
@@ -114,6 +122,8 @@ func (w *world) reconcile(j *job) {
 	}
 	if j.blocked > 0 {
 		j.lastBlocked = w.now
+	} else {
+		j.blockedSince = w.index
 	}
 	if j.blocked = 0; !j.places() {
 		return
@@ -271,7 +281,7 @@ func (j *job) read() *nomad.Job {
 	group := &nomad.Group{
 		Name: "g", Count: j.count, NetworkMode: "host", MigratesDisk: j.migratesDisk, Protected: j.protected,
 		MigratesAtOnce: j.maxParallel, MinHealthyTime: j.healthyAfter, HealthyDeadline: 5 * time.Minute,
-		Tasks: []nomad.Task{{Driver: "docker", CPU: j.size.CPU, MemoryMB: j.size.MemoryMB}},
+		Tasks: []nomad.Task{{Driver: lo.Ternary(j.kind.PerNode(), "exec", "docker"), CPU: j.size.CPU, MemoryMB: j.size.MemoryMB}},
 	}
 	if j.zone != "" {
 		group.Constraints = append(group.Constraints, nomad.Constraint{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: j.zone})

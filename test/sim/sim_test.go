@@ -103,6 +103,8 @@ var mustBeSeen = []string{
 	"deployment failed, canary: false", "deployment failed, canary: true", "deployment paused, canary: false", "deployment running, canary: true",
 	"logged deployment", "logged migrate-blocked", "logged stalled", "logged move-pending",
 	"ready while " + string(templateUnread), "ready while " + string(subnetsHang), "ready while " + string(listingSlow), "ready while " + string(allocsHang),
+	"launch for waiting work", "launch for work that cannot run", "ends with all feasible work placed", "ends with work that no node could run",
+	"ends at zero", "metric in doubt", "logged backing-off", "metric gives up idle nodes at max",
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 

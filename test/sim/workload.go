@@ -78,7 +78,7 @@ func (w *world) existing(d *dice, from cloud.Instance) *instance {
 	return i
 }
 
-func (w *world) submit(d *dice, kind nomad.JobType) {
+func (w *world) submit(d *dice, kind nomad.JobType) *job {
 	j := &job{
 		id:   nomad.JobID{Namespace: oneOf(d, "default", "default", hiddenNamespace), Name: fmt.Sprint(kind, len(w.jobs))},
 		kind: kind, count: 1 + d.below(5), maxParallel: oneOf(d, 1, 1, 3),
@@ -107,6 +107,7 @@ func (w *world) submit(d *dice, kind nomad.JobType) {
 	w.tell("job %s is submitted: %d of %v", j.id, j.count, j.size)
 	w.jobs = append(w.jobs, j)
 	w.evaluate()
+	return j
 }
 
 func (w *world) services() []*job {
@@ -115,7 +116,11 @@ func (w *world) services() []*job {
 
 // changeDemand changes the count asked for, or the work.
 func (w *world) changeDemand(d *dice) {
-	if !w.closedLoop() && d.chance(0.6) {
+	if w.ownMetric && d.chance(0.5) {
+		w.submitBurst(d)
+		return
+	}
+	if !w.closedLoop() && !w.ownMetric && d.chance(0.6) {
 		w.asked = oneOf(d, d.below(10), max(0, w.asked-1-d.below(2)), w.asked+1)
 		w.tell("the strategy asks for %d", w.asked)
 		return

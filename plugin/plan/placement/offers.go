@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
 )
@@ -43,20 +45,22 @@ func liveRefusals(r *roster.Roster, source cloud.Source, history roster.History)
 
 func (p *Placer) listOffers() map[string]zoneOffers {
 	r := p.roster
-	var lately, justNow []cloud.Refusal
 	for _, refusal := range p.refusals {
-		if lately = append(lately, refusal.Refusal); !refusal.At.Before(r.Began) || r.Within(refusal.At, refusalPause) {
-			justNow = append(justNow, refusal.Refusal)
+		if p.lately = append(p.lately, refusal.Refusal); !refusal.At.Before(r.Began) || r.Within(refusal.At, refusalPause) {
+			p.justNow = append(p.justNow, refusal.Refusal)
 		}
 	}
-	offers := make(map[string]zoneOffers, len(r.Zones))
-	for _, zone := range r.Zones {
-		o := zoneOffers{fresh: p.firstOffer(zone, lately), retry: p.firstOffer(zone, justNow)}
-		o.reclaiming = p.avoidReclaims(o.fresh)
-		p.avoidReclaims(o.retry)
-		offers[zone] = o
-	}
-	return offers
+	return lo.SliceToMap(r.Zones, func(zone string) (string, zoneOffers) {
+		return zone, p.offersIn(zone, func(_, _ string) bool { return true })
+	})
+}
+
+func (p *Placer) offersIn(zone string, useful func(zone, instanceType string) bool) zoneOffers {
+	types := slices.DeleteFunc(p.menu.Types(), func(t string) bool { return !useful(zone, t) })
+	o := zoneOffers{fresh: p.firstOffer(zone, types, p.lately), retry: p.firstOffer(zone, types, p.justNow)}
+	o.reclaiming = p.avoidReclaims(o.fresh)
+	p.avoidReclaims(o.retry)
+	return o
 }
 
 // avoidReclaims leaves out the types that EC2 is taking back in the launch's zone. If that
@@ -78,13 +82,13 @@ func (p *Placer) avoidReclaims(l *cloud.Launch) (unavoidable bool) {
 }
 
 // firstOffer falls back through types, then subnets, then markets.
-func (p *Placer) firstOffer(zone string, refused []cloud.Refusal) *cloud.Launch {
+func (p *Placer) firstOffer(zone string, useful []string, refused []cloud.Refusal) *cloud.Launch {
 	for _, market := range p.menu.Markets() {
 		for _, subnet := range p.roster.Subnets {
 			if subnet.Zone != zone || subnet.Unusable != "" {
 				continue
 			}
-			types := slices.DeleteFunc(p.menu.Types(), func(t string) bool {
+			types := slices.DeleteFunc(slices.Clone(useful), func(t string) bool {
 				offer := cloud.Offer{Zone: zone, Subnet: subnet.ID, Type: t, Market: market}
 				return slices.ContainsFunc(refused, func(r cloud.Refusal) bool { return r.Covers(offer) })
 			})

@@ -22,7 +22,9 @@ type Placer struct {
 	menu     Menu
 	history  roster.History
 	refusals []roster.Refusal
-	offers   map[string]zoneOffers
+	// lately are those that are tried last, and justNow those that are not tried at all.
+	lately, justNow []cloud.Refusal
+	offers          map[string]zoneOffers
 	// fault stops every launch.
 	fault Obstacle
 	// fallback launches the version that serves, while the policy's is a dud.
@@ -43,6 +45,8 @@ type Request struct {
 	Bounded bool
 	// Replaces is an instance whose own failure to join is not held against its zone.
 	Replaces string
+	// Useful limits the launch to some types in some zones. Nil allows all.
+	Useful func(zone, instanceType string) bool
 }
 
 // Obstacle is why nothing can be launched.
@@ -85,6 +89,9 @@ func (p *Placer) sound() bool {
 // do without go on trying the policy's version.
 func (p *Placer) ForCapacity() *Placer { return cmp.Or(p.fallback, p) }
 
+// Menu is what the placer may launch.
+func (p *Placer) Menu() Menu { return p.menu }
+
 // History is that of the version which the placer launches.
 func (p *Placer) History() roster.History { return p.history }
 
@@ -94,6 +101,12 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 	if p.fault.Set() {
 		return nil, p.fault
 	}
+	offersIn := func(zone string) zoneOffers {
+		if r.Useful == nil {
+			return p.offers[zone]
+		}
+		return p.offersIn(zone, r.Useful)
+	}
 	for _, stalled := range []bool{false, true} {
 		zones := slices.DeleteFunc(slices.Clone(r.Zones), func(zone string) bool {
 			return p.stalled(zone, r.Replaces) != stalled || stalled && p.closed(zone, r)
@@ -102,12 +115,12 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 			return cmp.Or(cmp.Compare(r.Tally[a], r.Tally[b]), roster.TrueFirst(!p.offers[a].reclaiming, !p.offers[b].reclaiming))
 		})
 		for _, zone := range zones {
-			if launch := p.offers[zone].fresh; launch != nil {
+			if launch := offersIn(zone).fresh; launch != nil {
 				return launch, Obstacle{}
 			}
 		}
 		for _, zone := range zones {
-			if launch := p.offers[zone].retry; launch != nil && r.Urgent {
+			if launch := offersIn(zone).retry; launch != nil && r.Urgent {
 				return launch, Obstacle{}
 			}
 		}

@@ -11,6 +11,9 @@ type Reason string
 const (
 	ScaleOut        Reason = "scale-out"
 	Floor           Reason = "floor"
+	WaitingWork     Reason = "waiting-work"
+	Probe           Reason = "probe"
+	SpareRoom       Reason = "spare-room"
 	Surplus         Reason = "surplus"
 	Interrupted     Reason = "interrupted"
 	ScheduledEvent  Reason = "scheduled-event"
@@ -28,6 +31,7 @@ const (
 	InService            Reason = "in-service"
 	ZoneBalance          Reason = "zone-balance"
 	SelectorOrder        Reason = "selector-order"
+	NotIdle              Reason = "not-idle"
 	NotEmpty             Reason = "not-empty"
 	NodeNotReady         Reason = "not-ready"
 	NotListed            Reason = "not-listed"
@@ -52,6 +56,12 @@ const (
 	CapacityMissing      Reason = "capacity-missing"
 	OtherCluster         Reason = "other-cluster"
 	ScalingGroup         Reason = "scaling-group"
+)
+
+// Why waiting work gets no new node, beside the reasons of the fit check.
+const (
+	HasRoom    Reason = "has-room"
+	NomadQuota Reason = "nomad-quota"
 )
 
 // What a removal waits for.

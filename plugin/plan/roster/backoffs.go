@@ -67,7 +67,7 @@ func (b Backoffs) After(marker nomad.Marker, at time.Time) Backoffs {
 		return b
 	}
 	b.Strikes, b.LastStrike = max(b.Strikes, marker.Strikes), Later(b.LastStrike, at)
-	if span := doubled(firstPoolRest, marker.Strikes, maxPoolRest); b.roster.Within(at, span) {
+	if span := Doubled(firstPoolRest, marker.Strikes, maxPoolRest); b.roster.Within(at, span) {
 		*rest = reason.Resting.Note("the removal of %s was undone (%s), so the pool rests until %s", marker.Instance, marker.Undone, words.Clock(at.Add(span)))
 	}
 	return b
@@ -87,7 +87,7 @@ func (b Backoffs) Resting(m *Member) reason.Note {
 	case !ours && (last.Status != nomad.DrainCanceled || m.State == Held):
 		return reason.Note{}
 	}
-	span := doubled(firstNodeRest, last.Marker.Attempt, maxNodeRest)
+	span := Doubled(firstNodeRest, last.Marker.Attempt, maxNodeRest)
 	if last.Updated = last.Local(last.Updated); !b.roster.Within(last.Updated, span) {
 		return reason.Note{}
 	}

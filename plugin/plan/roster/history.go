@@ -107,7 +107,7 @@ func (h History) Dying() (note reason.Note, paused bool) {
 	if waves == 0 {
 		return reason.Note{}, false
 	}
-	pause := doubled(h.roster.atMostJoinTimeout(firstDeathPause), waves, maxDeathPause)
+	pause := Doubled(h.roster.atMostJoinTimeout(firstDeathPause), waves, maxDeathPause)
 	note = reason.LaunchesDying.Note("EC2 accepted %s and then terminated it (%s)", last.ID, last.Death.Error())
 	if paused = h.roster.Within(last.Launched, pause); paused {
 		note.Detail += ", so launches pause until " + words.Clock(last.Launched.Add(pause))
@@ -126,7 +126,7 @@ func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Not
 		last = Later(last, i.Launched)
 	}
 	r := h.roster
-	pause := r.Spec.JoinTimeout + doubled(r.atMostJoinTimeout(firstFailurePause), len(successors), maxFailurePause)
+	pause := r.Spec.JoinTimeout + Doubled(r.atMostJoinTimeout(firstFailurePause), len(successors), maxFailurePause)
 	if !r.Within(last, pause) {
 		return reason.Note{}
 	}
@@ -134,8 +134,8 @@ func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Not
 		words.Plural(len(successors), "successor"), h.template.Title(), fate, words.Clock(last.Add(pause)))
 }
 
-// doubled returns the pause after the nth failure in a row.
-func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
+// Doubled returns the pause after the nth failure in a row.
+func Doubled(first time.Duration, n int, limit time.Duration) time.Duration {
 	for ; n > 1 && first < limit; n-- {
 		first *= 2
 	}

@@ -110,3 +110,8 @@ func TrueFirst(a, b bool) int {
 	}
 	return 1
 }
+
+// Runs reports whether any allocation of the slot's current member, or of its successor, passes a test.
+func (s *Slot) Runs(test func(*nomad.Alloc) bool) bool {
+	return s.Current.Runs(test) || s.Paired() && s.Successor.Runs(test)
+}

@@ -33,6 +33,17 @@ type Snapshot struct {
 	Nodes     []*nomad.Node
 	Work      *nomad.Work
 	WorkFault string
+	// InstanceTypes are those that EC2 has described, by name.
+	InstanceTypes map[string]cloud.InstanceType
+	// Neighbours are the instances that other pools of the process have launched.
+	Neighbours []Arrival
+	// Ran holds batch work that came and went since the metric last looked, or is nil.
+	// RanFault says why that is not known.
+	Ran      *nomad.Work
+	RanFault string
+	// Answer is nil unless the agent has just asked the pool's metric.
+	Answer *Answer
+
 	// AgentAlloc is the allocation that the plugin runs in, if it runs in one.
 	AgentAlloc string
 
@@ -48,6 +59,9 @@ type Snapshot struct {
 type Memory struct {
 	Refusals []Refusal
 	Denials  []Denial
+	// Samples are the nodes that shapes were learned from.
+	Samples []Sample
+	Metric  MetricMemory
 	// NextTermination is when EC2 may be asked again, after it left a termination unanswered.
 	NextTermination time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.

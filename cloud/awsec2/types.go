@@ -1,0 +1,45 @@
+package awsec2
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+)
+
+// InstanceTypes describes those of the types that the region has, sorted by name. It
+// filters, since asking by name would fail on any that is unknown.
+func (c *Client) InstanceTypes(ctx context.Context, names []string) (found []cloud.InstanceType, err error) {
+	for batch := range slices.Chunk(names, maxFilterValues) {
+		pages := ec2.NewDescribeInstanceTypesPaginator(c.api, &ec2.DescribeInstanceTypesInput{Filters: exactly("instance-type", batch...)})
+		err := eachPage(ctx, pages, func(page *ec2.DescribeInstanceTypesOutput) {
+			found = append(found, lo.Map(page.InstanceTypes, toInstanceType)...)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(found, func(a, b cloud.InstanceType) int { return cmp.Compare(a.Name, b.Name) })
+	return found, nil
+}
+
+func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
+	out := cloud.InstanceType{
+		Name:     string(in.InstanceType),
+		VCPUs:    int(aws.ToInt32(lo.FromPtr(in.VCpuInfo).DefaultVCpus)),
+		MemoryMB: int(aws.ToInt64(lo.FromPtr(in.MemoryInfo).SizeInMiB)),
+		MHz:      int(math.Round(1000 * aws.ToFloat64(lo.FromPtr(in.ProcessorInfo).SustainedClockSpeedInGhz))),
+	}
+	for _, gpu := range lo.FromPtr(in.GpuInfo).Gpus {
+		// A fraction of a GPU has a count of 0, and shows as one device.
+		out.GPUs = append(out.GPUs, cloud.GPUs{Manufacturer: aws.ToString(gpu.Manufacturer), Name: aws.ToString(gpu.Name), Count: max(int(aws.ToInt32(gpu.Count)), 1)})
+	}
+	return out
+}

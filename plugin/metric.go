@@ -1,0 +1,127 @@
+package plugin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/rpc"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/nomad-autoscaler/plugins/apm"
+	"github.com/hashicorp/nomad-autoscaler/plugins/base"
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
+
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/words"
+)
+
+// listTimeout is how long a target has to name its pools, and queryTimeout bounds a whole query.
+const listTimeout, queryTimeout = time.Second, 4800 * time.Millisecond
+
+// Metric implements the agent's APM interface. It reads neither Nomad nor EC2, and asks the
+// target that the same agent started, which has the policy and knows what it has launched.
+type Metric struct{ region atomic.Pointer[string] }
+
+var _ apm.APM = (*Metric)(nil)
+
+// PluginInfo names the plugin to the agent.
+func (*Metric) PluginInfo() (*base.PluginInfo, error) {
+	return &base.PluginInfo{Name: spec.Driver, PluginType: sdk.PluginTypeAPM}, nil
+}
+
+// SetConfig takes the keys of a target block, of which only aws_region matters.
+func (m *Metric) SetConfig(config map[string]string) error {
+	connection, _, err := spec.ParseConnection(config)
+	if err == nil {
+		m.region.Store(&connection.AWS.Region)
+	}
+	return err
+}
+
+// Query answers needed_nodes/<pool> with the count of now, whatever the range.
+func (m *Metric) Query(query string, _ sdk.TimeRange) (sdk.TimestampedMetrics, error) {
+	count, err := m.needed(query, time.Now().Add(queryTimeout))
+	if err != nil {
+		return nil, defused(err)
+	}
+	return sdk.TimestampedMetrics{{Timestamp: time.Now(), Value: float64(count)}}, nil
+}
+
+// QueryMultiple is Query, as one series.
+func (m *Metric) QueryMultiple(query string, span sdk.TimeRange) ([]sdk.TimestampedMetrics, error) {
+	series, err := m.Query(query, span)
+	if err != nil {
+		return nil, err
+	}
+	return []sdk.TimestampedMetrics{series}, nil
+}
+
+// source is a pool, and the socket of the target that serves it.
+type source struct {
+	Served
+	socket string
+}
+
+func (m *Metric) needed(query string, deadline time.Time) (count int, err error) {
+	paths := sockets(folderPrefix() + "*")
+	all := slices.Concat(iter.Mapper[string, []source]{MaxGoroutines: len(paths)}.Map(paths, func(path *string) []source {
+		var served []Served
+		if call(*path, time.Now().Add(listTimeout), "Pools", struct{}{}, &served) != nil {
+			return nil // A copy that has died or hangs serves no pool.
+		}
+		return lo.Map(served, func(s Served, _ int) source { return source{s, *path} })
+	})...)
+	chosen, err := choose(all, query, lo.FromPtr(m.region.Load()))
+	if err != nil {
+		return 0, err
+	}
+	if err := call(chosen.socket, deadline, "Needed", chosen.Served, &count); err != nil {
+		return 0, fmt.Errorf("the count that pool %q needs is not known: %w", chosen.Pool, err)
+	}
+	return count, nil
+}
+
+// choose prefers a policy that scales to a dry run, and among copies of a target the one that the agent called last.
+func choose(all []source, query, region string) (source, error) {
+	all = lo.Filter(all, func(s source, _ int) bool { return s.Region == cmp.Or(region, s.Region) })
+	name, err := spec.ParseQuery(query)
+	if err != nil {
+		return source{}, fmt.Errorf("%w; %s", err, queriesOf(all, region))
+	}
+	serving := lo.Filter(all, func(s source, _ int) bool { return s.Pool == name })
+	if len(serving) == 0 {
+		return source{}, fmt.Errorf("no policy of this agent has aws_pool_name = %q; %s", name, queriesOf(all, region))
+	}
+	if regions := slices.Sorted(slices.Values(lo.UniqMap(serving, func(s source, _ int) string { return s.Region }))); len(regions) > 1 {
+		return source{}, fmt.Errorf("there is a pool %q in %s; write an apm block for each, with aws_region in its config", name, strings.Join(regions, " and in "))
+	}
+	return slices.MinFunc(serving, func(a, b source) int {
+		return cmp.Or(roster.TrueFirst(!a.DryRun, !b.DryRun), b.LastStatus.Compare(a.LastStatus))
+	}), nil
+}
+
+func queriesOf(all []source, region string) string {
+	where := lo.Ternary(region == "", "", " in "+region)
+	if len(all) == 0 {
+		return fmt.Sprintf("no %s target of this agent has a pool%s, so there is nothing to query", spec.Driver, where)
+	}
+	queries := lo.UniqMap(all, func(s source, _ int) string { return fmt.Sprintf("%q", spec.Query(s.Pool)) })
+	return fmt.Sprintf("the queries%s are %s", where, words.List(slices.Sorted(slices.Values(queries)), ", "))
+}
+
+func call(socket string, deadline time.Time, method string, args, reply any) error {
+	conn, err := (&net.Dialer{Deadline: deadline}).Dial("unix", socket)
+	if err != nil {
+		return err
+	}
+	client := rpc.NewClient(conn)
+	defer client.Close()
+	return errors.Join(conn.SetDeadline(deadline), client.Call(service+"."+method, args, reply))
+}

@@ -1,0 +1,139 @@
+package demand
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+const (
+	// A fresh node has node_idle_time to take the work, within these bounds. It may still be
+	// starting a driver or a storage plugin.
+	minGrace, maxGrace       = 15 * time.Second, 2 * time.Minute
+	firstBackoff, maxBackoff = 10 * time.Minute, 6 * time.Hour
+)
+
+// family is a job that waits, or all the waiting children of one.
+type family struct {
+	id    nomad.JobID
+	lines []*fit.Line
+	// since is the index at which the first began to wait, and newest is the last to.
+	since  uint64
+	newest nomad.Queued
+	// taker is the index of the pool's newest node that runs any of it.
+	taker uint64
+}
+
+// retrying reports whether the line's last try failed, so that it gets one instance at a time.
+func (p *planner) retrying(line *fit.Line) bool {
+	return p.Attempts[line.Group.Job.Parent()].Failures > 0
+}
+
+// judgeAttempts sets aside the work that fresh nodes have not taken. It returns the nodes
+// that still have time to.
+func (p *planner) judgeAttempts() (suspects []*roster.Member) {
+	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.JobID, a roster.Attempt) bool {
+		return a.Source == p.source && p.Pool.Now.Before(roster.Later(a.Until, a.NextProbe))
+	})
+	serving := p.Pool.Where(func(m *roster.Member) bool { return m.State == roster.Serving && m.Node.Unread == "" })
+	slices.SortStableFunc(serving, func(a, b *roster.Member) int { return cmp.Compare(b.Node.CreateIndex, a.Node.CreateIndex) })
+	for _, f := range p.families(serving) {
+		a, waiting := p.judge(f, serving)
+		if p.Attempts[f.id], suspects = a, append(suspects, waiting...); p.Pool.Now.Before(a.Until) {
+			for _, line := range f.lines {
+				p.report.drop(line, reason.BackingOff.Note("a new node did not take it, so it gets no other until %s, or until the job or the template changes", words.Clock(a.Until)))
+			}
+		}
+	}
+	return lo.Uniq(suspects)
+}
+
+func (p *planner) families(serving []*roster.Member) (all []*family) {
+	byID := map[nomad.JobID]*family{}
+	for _, line := range p.lines {
+		id := line.Group.Job.Parent()
+		if byID[id] == nil {
+			byID[id] = &family{id: id}
+			all = append(all, byID[id])
+		}
+		byID[id].lines = append(byID[id].lines, line)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	for _, q := range p.work.Queued {
+		if f := byID[q.Group.Job.Parent()]; f != nil && p.work.Group(q.Group) != nil {
+			if f.since = min(cmp.Or(f.since, q.Since), q.Since); q.Since >= f.newest.Since {
+				f.newest = q
+			}
+		}
+	}
+	joined := lo.SliceToMap(serving, func(m *roster.Member) (string, uint64) { return m.Node.ID, m.Node.CreateIndex })
+	for _, a := range p.work.Allocs {
+		if f := byID[a.Group.Job.Parent()]; f != nil {
+			f.taker = max(f.taker, joined[a.Node])
+		}
+	}
+	return all
+}
+
+// judge takes a job's attempt one step further. The nodes are the newest first.
+func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []*roster.Member) {
+	now := p.Pool.Now
+	a, known := p.Pool.Metric.Attempts[f.id]
+	if !known || a.Source != p.source {
+		// What failed on another template version says nothing of this one.
+		a = roster.Attempt{Source: p.source, Fresh: f.since}
+	}
+	taken := f.taker > a.Fresh
+	if taken {
+		a.Failures, a.Until = 0, time.Time{}
+	} else if now.Before(a.Until) && a.Job != describe(p.work.Jobs[f.newest.Group.Job]) {
+		a.Until = time.Time{}
+	}
+	if slices.ContainsFunc(a.Probed, func(t string) bool { return p.shapeOf(t, lo.FirstOrEmpty(p.Pool.Zones)).Unknown == nil }) {
+		a.Probed, a.NextProbe = nil, now.Add(firstBackoff)
+	}
+	suspects := lo.Filter(serving, func(m *roster.Member, _ int) bool {
+		return m.Node.CreateIndex > a.Fresh && m.Instance.Source == p.source && p.shouldTake(m, f)
+	})
+	switch grace := min(max(p.Pool.Spec.IdleTime, minGrace), maxGrace); {
+	case len(suspects) == 0:
+		a.Suspect = 0
+	case suspects[0].Node.CreateIndex != a.Suspect:
+		a.Suspect, a.SuspectSince = suspects[0].Node.CreateIndex, now
+	case !p.Pool.Within(a.SuspectSince, grace):
+		// One bad node among good ones is no fault of the job's.
+		if a.Fresh, a.Suspect, suspects = serving[0].Node.CreateIndex, 0, nil; !taken {
+			a.Failures++
+			a.Until, a.Job = now.Add(roster.Doubled(firstBackoff, a.Failures, maxBackoff)), describe(p.work.Jobs[f.newest.Group.Job])
+		}
+	}
+	return a, suspects
+}
+
+// shouldTake reports whether a node has room for some of the family, and is of a shape that
+// would suit it if it had the drivers.
+func (p *planner) shouldTake(m *roster.Member, f *family) bool {
+	return slices.ContainsFunc(f.lines, func(line *fit.Line) bool {
+		if !p.queue.HasRoom(line, m.Node.ID) {
+			return false
+		}
+		s := p.Shapes.OfInstance(m.Instance)
+		return p.queue.MightSuit(line, s, true) && p.queue.MightHold(line, s)
+	})
+}
+
+// describe changes when the job does. The children of a job all have version 0.
+func describe(job *nomad.Job) string {
+	return fmt.Sprint(job.Version, job.Datacenters, job.NodePool, job.Constraints, lo.FromSlicePtr(job.Groups))
+}

@@ -1,0 +1,159 @@
+// Package demand says how many nodes, of which kind, the waiting work needs. It gives the
+// work the free room, then the nodes that are booting, then those that a scale-in is
+// draining, and only then new ones.
+package demand
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/plan/shape"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/zones"
+)
+
+// Supply is what the pool has, and could get, with the plan so far.
+type Supply struct {
+	Pool   *roster.Roster
+	Shapes *shape.Shapes
+	Placer *placement.Placer
+	Tally  zones.Tally
+	// Arrivals are the pool's own instances that will soon take work.
+	Arrivals []roster.Arrival
+	// Draining are the members that could be taken back.
+	Draining []*roster.Member
+}
+
+// Need is one more unit of the count. It has one of TakeBack, Launch and Obstacle.
+type Need struct {
+	reason.Note
+	TakeBack *roster.Member
+	Launch   *cloud.Launch
+	Obstacle placement.Obstacle
+}
+
+// Demand is what the work asks of the pool.
+type Demand struct {
+	Needs []Need
+	// Waiting is the work that concerns the pool, and NewNodes are those that it needs in all.
+	Waiting  []Waiting
+	NewNodes []Nodes
+	// Slack is how many nodes could go before spare_nodes is no longer kept.
+	Slack int
+	// Doubt is set if more may be needed than can be told.
+	Doubt    reason.Note
+	Attempts map[nomad.JobID]roster.Attempt
+}
+
+// planner is one run through the queue.
+type planner struct {
+	Supply
+	Demand
+	work   *nomad.Work
+	queue  *fit.Queue
+	source cloud.Source
+	types  []string
+	// lines are those that concern the pool.
+	lines []*fit.Line
+	// coming are the shapes of the nodes that the work has yet to be tried on.
+	coming []*fit.Shape
+	// loads are those of the pool's nodes that take no work yet.
+	loads  []fit.Load
+	report report
+}
+
+// Of returns the demand that the work makes. It changes none of its arguments.
+func Of(work *nomad.Work, s Supply) Demand {
+	menu := s.Placer.Menu()
+	s.Tally, s.Draining = maps.Clone(s.Tally), slices.Clone(s.Draining)
+	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types()}
+	p.findLines()
+	suspects := p.judgeAttempts()
+	p.report.add(p.queue.UseFreeRoom(), reason.HasRoom.Note("a node has room, and Nomad has yet to use it"))
+	p.useArrivals(suspects)
+	p.queue.DropMoving()
+	p.takeBack()
+	p.addNodes()
+	p.keepSpare()
+	// With a max in the way, what can be had should not wait behind what cannot.
+	slices.SortStableFunc(p.Needs, func(a, b Need) int { return roster.TrueFirst(!a.Obstacle.Set(), !b.Obstacle.Set()) })
+	p.Waiting, p.NewNodes = p.report.close()
+	return p.Demand
+}
+
+func (p *planner) shapeOf(instanceType, zone string) *fit.Shape {
+	return p.Shapes.Of(p.source, instanceType, zone)
+}
+
+// findLines leaves out the work that is for another class, datacenter or node pool.
+func (p *planner) findLines() {
+	zones := lo.Ternary(len(p.Pool.Zones) > 0, p.Pool.Zones, []string{""})
+	p.lines = lo.Filter(p.queue.Lines, func(line *fit.Line, _ int) bool {
+		return slices.ContainsFunc(zones, func(zone string) bool {
+			return slices.ContainsFunc(p.types, func(t string) bool { return p.queue.Concerns(line, p.shapeOf(t, zone)) })
+		})
+	})
+	p.report.concerns = lo.Keyify(p.lines)
+	for _, q := range p.work.Queued {
+		if cause := p.work.Unread[q.Group.Job]; p.work.Group(q.Group) == nil {
+			p.Doubt = reason.Unjudged.Note("job %s waits, and what it needs is not known: %s", q.Group.Job, cause)
+			p.report.count(q.Group, q.Count, reason.Unjudged.Note("what the job needs is not known: %s", cause))
+		} else if q.Quota != "" {
+			p.report.count(q.Group, q.Count, reason.NomadQuota.Note("the quota %q holds it back, so a node would not help", q.Quota))
+		}
+	}
+}
+
+// useArrivals counts on the nodes that are booting, and on fresh ones that may still be starting a driver.
+func (p *planner) useArrivals(suspects []*roster.Member) {
+	for _, m := range suspects {
+		s := p.Shapes.OfInstance(m.Instance)
+		p.coming = append(p.coming, s)
+		p.report.add(p.queue.FillNode(m.Node.ID, s), reason.InstancesBooting.Note("a node has just joined, and has yet to take it"))
+	}
+	booting := reason.InstancesBooting.Note("an instance that is booting has room for it")
+	for _, a := range p.Arrivals {
+		p.coming, p.loads = append(p.coming, a.Shape), append(p.loads, p.queue.FillNew(a.Shape, nil))
+		p.report.add(p.loads[len(p.loads)-1], booting)
+	}
+	for _, a := range p.Pool.Neighbours {
+		_, own := p.Pool.Instance(a.Instance)
+		if n := p.Pool.NodeOf(a.Instance); !own && (n == nil || n.Status == nomad.NodeInitializing) {
+			p.coming = append(p.coming, a.Shape)
+			p.report.add(p.queue.FillNew(a.Shape, nil), reason.InstancesBooting.Note("another pool has launched an instance with room for it"))
+		}
+	}
+}
+
+// takeBack tries the draining nodes, from the emptiest zone on.
+func (p *planner) takeBack() {
+	why := reason.TakenBack.Note("a node that a scale-in is draining has room for it")
+	for untried := slices.Clone(p.Draining); len(untried) > 0; untried = untried[1:] {
+		slices.SortStableFunc(untried, func(a, b *roster.Member) int { return cmp.Compare(p.Tally[a.Zone()], p.Tally[b.Zone()]) })
+		m := untried[0]
+		if load := p.queue.FillNode(m.Node.ID, nil); len(load.Lines) > 0 {
+			p.report.add(load, why)
+			p.need(m.Zone(), load, Need{Note: waitingFor(load.Lines[0]), TakeBack: m})
+		}
+	}
+}
+
+func (p *planner) need(zone string, load fit.Load, n Need) {
+	p.Tally[zone]++
+	p.Needs, p.loads = append(p.Needs, n), append(p.loads, load)
+	if n.TakeBack != nil {
+		p.Draining = lo.Without(p.Draining, n.TakeBack)
+	}
+}
+
+func waitingFor(line *fit.Line) reason.Note {
+	return reason.WaitingWork.Note("job %s waits for a place", line.Group.Job.Parent())
+}

@@ -1,0 +1,104 @@
+package demand
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/fit"
+)
+
+// useful tells whether a node of a type in a zone would be of use.
+type useful = func(zone, instanceType string) bool
+
+// addNodes begins with the work that has the fewest zones and types to go to, since the rest can
+// fill what that leaves of its nodes.
+func (p *planner) addNodes() {
+	left := lo.Filter(p.lines, func(line *fit.Line, _ int) bool { return line.Len() > 0 })
+	if len(left) > 0 && p.Pool.Fault != "" {
+		p.Doubt = reason.CannotLaunch.Note("work waits, and what a new node would be is not known: %s", p.Pool.Fault)
+		for _, line := range left {
+			p.report.drop(line, reason.CannotLaunch.Note("%s", p.Pool.Fault))
+		}
+		return
+	}
+	offers := p.offers()
+	choices := lo.SliceToMap(left, func(line *fit.Line) (*fit.Line, int) {
+		return line, lo.CountBy(offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) })
+	})
+	slices.SortStableFunc(left, func(a, b *fit.Line) int { return cmp.Compare(choices[a], choices[b]) })
+	for _, line := range left {
+		for more := !p.retrying(line); more && line.Len() > 0; {
+			more = p.addNodeFor(line)
+		}
+	}
+	for _, line := range left {
+		if line.Len() > 0 {
+			p.report.drop(line, p.probeOrExplain(line))
+		}
+	}
+}
+
+// offers returns the shape of each listed type in each zone.
+func (p *planner) offers() []*fit.Shape {
+	return lo.FlatMap(p.Pool.Zones, func(zone string, _ int) []*fit.Shape {
+		return lo.Map(p.types, func(t string, _ int) *fit.Shape { return p.shapeOf(t, zone) })
+	})
+}
+
+func (p *planner) fitting(line *fit.Line) useful {
+	return func(zone, instanceType string) bool { return p.queue.Fits(line, p.shapeOf(instanceType, zone)) }
+}
+
+func (p *planner) firstType(zone string, test useful) int {
+	return slices.IndexFunc(p.types, func(t string) bool { return test(zone, t) })
+}
+
+// choice is a new node: the one that can be launched, or else the one that would be.
+type choice struct {
+	Need
+	zone  string
+	shape *fit.Shape
+}
+
+// choose takes the emptiest zone where a node is of use, and the first listed type that is.
+func (p *planner) choose(test useful) (c choice, found bool) {
+	zones := lo.Filter(p.Tally.EmptiestFirst(p.Pool.Zones), func(zone string, _ int) bool { return p.firstType(zone, test) >= 0 })
+	if len(zones) == 0 {
+		return c, false
+	}
+	c.zone, c.shape = zones[0], p.shapeOf(p.types[p.firstType(zones[0], test)], zones[0])
+	if c.Launch, c.Obstacle = p.Placer.Place(placement.Request{Zones: zones, Tally: p.Tally, Urgent: true, Useful: test}); c.Launch != nil {
+		c.zone, c.shape = c.Launch.Zone, p.shapeOf(c.Launch.Types[0], c.Launch.Zone)
+	}
+	return c, true
+}
+
+// add fills the node. EC2 may then pick any of the launch's types that holds the same work.
+func (p *planner) add(c choice, lead *fit.Line, why reason.Note) {
+	load := p.queue.FillNew(c.shape, lead)
+	if c.Note = why; c.Launch != nil {
+		c.Launch.Types = lo.Filter(c.Launch.Types, func(t string, i int) bool { return i == 0 || p.queue.Holds(p.shapeOf(t, c.zone), load) })
+		p.coming = append(p.coming, c.shape)
+	}
+	p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
+	p.need(c.zone, load, c.Need)
+}
+
+func (p *planner) addNodeFor(line *fit.Line) bool {
+	c, found := p.choose(p.fitting(line))
+	if !found {
+		return false
+	}
+	// While EC2 refuses all that is known to do, a type of unknown size is worth a probe.
+	if c.Launch == nil {
+		if probe, _ := p.choose(p.promising(line)); probe.Launch != nil {
+			return false
+		}
+	}
+	p.add(c, line, waitingFor(line))
+	return true
+}

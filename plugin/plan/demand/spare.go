@@ -1,0 +1,37 @@
+package demand
+
+import (
+	"cmp"
+	"slices"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/words"
+)
+
+// keepSpare adds nodes until spare_nodes of them would be empty if the work were packed.
+func (p *planner) keepSpare() {
+	if p.Slack = p.Tally.Total(); p.Pool.Spec.Spare.Number == 0 {
+		return
+	}
+	var serving []string
+	for _, m := range p.Pool.Members {
+		// Of a pair, the node that has the work stands for both.
+		if m.State == roster.Serving && (m.IsCurrent() || m.Slot.Current.State != roster.Serving) {
+			serving = append(serving, m.Node.ID)
+		}
+	}
+	filled := p.queue.Fewest(serving, p.loads)
+	spare := p.Pool.Spec.Spare.Of(filled)
+	why := reason.SpareRoom.Note("the work fills %s, and spare_nodes adds %d", words.Plural(filled, "node"), spare)
+	for p.Slack = len(serving) + len(p.loads) - filled - spare; p.Slack < 0; p.Slack++ {
+		if len(p.Draining) > 0 {
+			m := slices.MinFunc(p.Draining, func(a, b *roster.Member) int { return cmp.Compare(p.Tally[a.Zone()], p.Tally[b.Zone()]) })
+			p.need(m.Zone(), fit.Load{}, Need{Note: why, TakeBack: m})
+		} else if c, found := p.choose(func(_, _ string) bool { return true }); found {
+			c.Note = why
+			p.need(c.zone, fit.Load{}, c.Need)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package roster
+
+import (
+	"slices"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Sample is a node that stands for others of its template version, type and zone.
+type Sample struct {
+	Source     cloud.Source
+	Type, Zone string
+	Node       *nomad.Node
+}
+
+// Arrival is an instance that will soon take work.
+type Arrival struct {
+	Instance string
+	Shape    *fit.Shape
+}
+
+// Answer is what the metric told the agent. The Scale that follows is steered by it.
+type Answer struct {
+	Count int
+	// Work is the reading that it came from. It steers launches, and is too old for any removal.
+	Work *nomad.Work
+	// Unneeded are the instances that it gave up.
+	Unneeded map[string]bool
+}
+
+// MetricMemory is what one answer of the metric leaves for the next. Its maps are never changed.
+type MetricMemory struct {
+	// Idle holds the instances that a scale-in could remove.
+	Idle map[string]Idle
+	// Attempts are by job. Dispatched and periodic jobs go by their parent.
+	Attempts map[nomad.JobID]Attempt
+	// UpSince is when the metric began to ask for more than Count, and DownSince when it
+	// gave up idle nodes because that brought nothing.
+	UpSince, DownSince time.Time
+	Count              int
+}
+
+// Idle is since when an instance has been unneeded, and Nomad's index at the last look.
+type Idle struct {
+	Since time.Time
+	Index uint64
+}
+
+// Attempt is how a waiting job has fared with the nodes of one template version.
+type Attempt struct {
+	Source cloud.Source
+	// Fresh is the index after which a node is fresh: it came while the job waited, and has
+	// not been judged yet.
+	Fresh uint64
+	// Suspect is the index of the newest fresh node that has room and has not taken the
+	// job, and SuspectSince is when that was first seen.
+	Suspect      uint64
+	SuspectSince time.Time
+	// Failures counts the tries in a row that no node took. The last backs off until Until,
+	// or until the job is no longer as Job describes it.
+	Failures int
+	Until    time.Time
+	Job      string
+	// Probed are the types that a probe was asked for. After one that was of no use, the
+	// next waits until NextProbe.
+	Probed    []string
+	NextProbe time.Time
+}
+
+// WorkInPlay returns the work less what is queued and backs off, which keeps no node.
+func (s *Snapshot) WorkInPlay() *nomad.Work {
+	if len(s.Metric.Attempts) == 0 {
+		return s.Work
+	}
+	work := *s.Work
+	work.Queued = slices.DeleteFunc(slices.Clone(work.Queued), func(q nomad.Queued) bool {
+		return s.Now.Before(s.Metric.Attempts[q.Group.Job.Parent()].Until)
+	})
+	return &work
+}

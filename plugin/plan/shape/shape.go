@@ -1,0 +1,108 @@
+// Package shape says what a node of some template version, type and zone would offer. It
+// learns that from the pool's nodes, and estimates the rest from what EC2 says of the types.
+package shape
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// unlimited is the most that a node of unknown size could offer.
+var unlimited = nomad.Resources{CPU: math.MaxInt32, MemoryMB: math.MaxInt32, DiskMB: math.MaxInt32}
+
+// Shapes answers for one pool. The same question always gets the same Shape.
+type Shapes struct {
+	pool *roster.Roster
+	// Samples are all that there is to learn from.
+	Samples []roster.Sample
+	// Undescribed are the types that a shape was wanted of, and that EC2 has not described.
+	Undescribed []string
+	made        map[key]*fit.Shape
+}
+
+// New returns the shapes of a pool.
+func New(pool *roster.Roster) *Shapes {
+	return &Shapes{pool: pool, Samples: learn(pool), made: map[key]*fit.Shape{}}
+}
+
+// Seen reports whether any node of the template version is known.
+func (s *Shapes) Seen(source cloud.Source) bool {
+	return slices.ContainsFunc(s.Samples, func(sample roster.Sample) bool { return sample.Source == source })
+}
+
+// Of returns the shape of a new node. One of unknown size is expected to hold nothing.
+func (s *Shapes) Of(source cloud.Source, instanceType, zone string) *fit.Shape {
+	want := key{source, instanceType, zone}
+	switch {
+	case s.made[want] != nil:
+	case len(s.Samples) == 0:
+		s.made[want] = s.fromPolicy(want)
+	default:
+		shape, sized := s.fromSample(closest(s.Samples, want), want)
+		if s.made[want] = shape; !sized {
+			shape.Node.Allocatable = nomad.Resources{}
+		}
+		if !s.Seen(source) {
+			s.takePolicyAsGiven(shape)
+		}
+	}
+	return s.made[want]
+}
+
+// OfInstance returns the shape that an instance is expected to have.
+func (s *Shapes) OfInstance(i cloud.Instance) *fit.Shape { return s.Of(i.Source, i.Type, i.Zone) }
+
+// After returns the shape of a member's successor. What is not known of it is taken to be
+// as on the member, so that it gets a try.
+func (s *Shapes) After(m *roster.Member, source cloud.Source, instanceType, zone string) *fit.Shape {
+	want, sample := key{source, instanceType, zone}, roster.Sample{Source: source, Type: m.Instance.Type, Zone: m.Zone(), Node: m.Node}
+	if s.Seen(source) {
+		sample = closest(s.Samples, want)
+	}
+	shape, sized := s.fromSample(sample, want)
+	if shape.Unknown = nil; !sized {
+		shape.Node.Allocatable = m.Node.Allocatable
+	}
+	return shape
+}
+
+func (s *Shapes) fromSample(sample roster.Sample, want key) (shape *fit.Shape, sized bool) {
+	want.kind = cmp.Or(want.kind, sample.Type)
+	shape = &fit.Shape{Node: moved(sample, want), Type: want.kind, Most: sample.Node.Allocatable}
+	if sample.Type == want.kind {
+		return shape, true
+	}
+	from, fromKnown := s.describe(sample.Type)
+	to, toKnown := s.describe(want.kind)
+	shape.Unknown = func(property string) bool {
+		return followsType(property) || property == fit.Devices && !toKnown
+	}
+	if shape.Most = unlimited; toKnown {
+		shape.Node.Devices = devicesOf(to)
+	}
+	if fromKnown && toKnown {
+		shape.Most = resize(shape.Node, from, to)
+	}
+	return shape, fromKnown && toKnown
+}
+
+// followsType reports whether a property differs between types in a way that EC2 does not tell.
+func followsType(property string) bool {
+	hardware := strings.HasPrefix(property, "${attr.cpu.") && property != "${attr.cpu.arch}" || strings.HasPrefix(property, "${attr.memory.")
+	return hardware || property == fit.DeviceModels
+}
+
+func (s *Shapes) describe(name string) (cloud.InstanceType, bool) {
+	t, known := s.pool.InstanceTypes[name]
+	if !known && name != "" && !slices.Contains(s.Undescribed, name) {
+		s.Undescribed = append(s.Undescribed, name)
+	}
+	return t, known
+}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin/plan/demand"
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// demand returns what the work needs beyond the plan so far.
+func (g growth) demand(work *nomad.Work) demand.Demand {
+	l := g.ledger
+	supply := demand.Supply{
+		Pool: l.pool, Shapes: l.shapes, Placer: g.placer, Tally: l.tally, Arrivals: arrivals(l),
+		Draining: l.pool.Where(func(m *roster.Member) bool { return slices.Contains(g.draining[m.Zone()], m) }),
+	}
+	for _, launch := range l.plan.Launches {
+		arrival := roster.Arrival{Shape: l.shapes.Of(launch.Source, launch.Types[0], launch.Zone)}
+		supply.Arrivals = append(supply.Arrivals, slices.Repeat([]roster.Arrival{arrival}, launch.Count)...)
+	}
+	// An instance that EC2 is taking is about to get a successor like it.
+	for _, m := range l.pool.Members {
+		if m.Cause().Forced && m.State != roster.Serving && l.holder(m.Slot) == m {
+			supply.Arrivals = append(supply.Arrivals, roster.Arrival{Shape: l.shapes.OfInstance(m.Instance)})
+		}
+	}
+	return demand.Of(work, supply)
+}
+
+// arrivals returns the members that are yet to join, and whose room is not for the work of a node that still serves.
+func arrivals(l *ledger) []roster.Arrival {
+	return lo.FilterMap(l.pool.Members, func(m *roster.Member, _ int) (roster.Arrival, bool) {
+		starting := (m.State == roster.Booting || m.State == roster.Unready) && (!m.Joined || m.Node == nil) && !m.Instance.State.Halted()
+		promised := !m.IsCurrent() && m.Slot.Current.State == roster.Serving
+		if !starting || promised || l.holder(m.Slot) != m || !l.pool.Within(m.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime)) {
+			return roster.Arrival{}, false
+		}
+		return roster.Arrival{Instance: m.ID(), Shape: l.shapes.OfInstance(m.Instance)}, true
+	})
+}
+
+// followAnswer gets the nodes that the waiting work needs, up to count. It returns the count that
+// any node will do for, which is none unless something else than the metric asks for more.
+func (g growth) followAnswer(answer *roster.Answer, count int) (rest int, obstacle placement.Obstacle) {
+	rest = count
+	for _, need := range g.demand(answer.Work).Needs {
+		switch {
+		case g.ledger.tally.Total() >= rest:
+		case need.TakeBack != nil:
+			g.restore(need.TakeBack, need.Note)
+		case need.Launch != nil:
+			g.ledger.launch(*need.Launch, need.Note)
+		default:
+			rest, obstacle = rest-1, cmp.Or(obstacle, need.Obstacle)
+		}
+	}
+	served := placement.Obstacle{Note: reason.HasRoom.Note("the work that waited has room on the nodes that are up or booting"), Deliberate: true}
+	return lo.Ternary(count > answer.Count, rest, 0), cmp.Or(obstacle, served)
+}
+
+// followAnswer removes the very nodes that the metric gave up. It returns the other
+// holders, if something else than the metric asks for fewer still.
+func (s *shrink) followAnswer(answer *roster.Answer, holders []*roster.Member, count int) (rest []*roster.Member) {
+	l := s.ledger
+	unneeded, rest := lo.FilterReject(holders, func(m *roster.Member, _ int) bool {
+		return answer.Unneeded[m.Slot.Current.ID()] && (l.pool.Spec.FinishBatch || !m.Slot.Runs(removal.LiveBatch))
+	})
+	if s.takeFrom(unneeded); count < answer.Count {
+		return rest
+	}
+	for _, m := range rest {
+		l.step(m).Note = reason.NotIdle.Note("the metric has not found it unneeded for node_idle_time")
+		l.step(m).PassedOver = answer.Unneeded[m.Slot.Current.ID()]
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// outlineStamp tells whether any allocation can have changed: the servers change them
+// in an evaluation, and a client's update moves the index of the nodes.
+type outlineStamp struct{ nodes, evals uint64 }
+
+// Outline is Work in at most three requests, however busy the cluster. It reads no single
+// object, and takes a job that it does not know to ask for nothing but the room that it has.
+// So it can show that no node could go, and never that one can.
+func (v *View) Outline(ctx context.Context) (*nomad.Work, error) {
+	if err := v.workTurn.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
+	}
+	defer v.workTurn.Release(1)
+	stamp, r := outlineStamp{nodes: v.nodesIndex.Load()}, reading{work: nomad.Work{Unread: map[nomad.JobID]string{}, Spread: v.spread}}
+	var err error
+	if r.blocked, stamp.evals, err = v.blockedEvals(ctx); err != nil {
+		return nil, err
+	}
+	if stamp != v.outlined || v.allocs.rows == nil {
+		v.allocs = allocList{}
+		if v.allocs.rows, err = v.allocsWhere(ctx, notEnded, parts{resources: true}); err != nil {
+			return nil, err
+		}
+		v.allocs.rows, v.outlined = merge(v.allocs.rows), stamp
+	}
+	r.rows = v.allocs.rows
+	r.work.Allocs = lo.Map(r.rows, func(row allocRow, _ int) *nomad.Alloc { return row.Alloc })
+	evidence, _ := gatherEvidence(&r)
+	standIns := v.chooseStandIns(evidence)
+	ids := lo.Uniq(lo.Values(standIns))
+	r.addJobs(standIns, ids, v.jobs.peek(ids, evidence.current))
+	r.work.CSIVolumes = v.knownVolumes()
+	r.work.Queued = queued(r.blocked, &r.work)
+	guessJobs(&r.work)
+	v.listDeployments(ctx, &r)
+	return &r.work, ctx.Err()
+}
+
+// knownVolumes returns the CSI volumes as they were last read, but as if each could be claimed.
+func (v *View) knownVolumes() []*nomad.CSIVolume {
+	ids := v.csi.where(func(volume *nomad.CSIVolume) bool { return volume != nil })
+	return lo.FilterMap(v.csi.peek(ids, always[volumeID, *nomad.CSIVolume]), func(got fetched[*nomad.CSIVolume], _ int) (*nomad.CSIVolume, bool) {
+		volume := lo.FromPtr(got.value)
+		volume.Schedulable, volume.AccessMode, volume.Readers, volume.Writers = true, "", nil, nil
+		return &volume, got.value != nil
+	})
+}
+
+// guessJobs makes up the jobs that run and have not been read. One that waits stays unread.
+func guessJobs(work *nomad.Work) {
+	waits := lo.SliceToMap(work.Queued, func(q nomad.Queued) (nomad.JobID, bool) { return q.Group.Job, true })
+	for _, a := range work.Allocs {
+		id := a.Group.Job
+		if work.Unread[id] == "" || waits[id] || !a.Wanted() {
+			continue
+		}
+		job := cmp.Or(work.Jobs[id], &nomad.Job{ID: id, Type: a.JobType, Datacenters: []string{"*"}, NodePool: api.NodePoolAll})
+		if work.Jobs[id] = job; job.Group(a.Group.Name) == nil {
+			job.Groups = append(job.Groups, &nomad.Group{Name: a.Group.Name, NetworkMode: "none", MigratesAtOnce: 1})
+		}
+	}
+	work.Unread = lo.PickByKeys(work.Unread, lo.Keys(waits))
+}
+
+// RanOn returns, for each of the nodes, the last batch allocation that began after the node's
+// index and has ended, as it was while it ran. A short job can come and go between two readings.
+func (v *View) RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work, error) {
+	r := reading{work: nomad.Work{Only: map[string]bool{}, Unread: map[nomad.JobID]string{}}}
+	if len(since) == 0 {
+		return &r.work, nil
+	}
+	// Beyond that many, the IDs would make a URL that a proxy may refuse.
+	filter := `ClientStatus matches "^(complete|failed)$" and Job.Type == "batch"`
+	if len(since) <= 4*maxNamed {
+		filter = oneOf("NodeID", slices.Sorted(slices.Values(lo.Keys(since)))) + " and " + filter
+	}
+	rows, err := v.allocsWhere(ctx, filter, parts{resources: true})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(rows, func(a, b allocRow) int {
+		return cmp.Or(cmp.Compare(b.createIndex, a.createIndex), cmp.Compare(a.ID, b.ID))
+	})
+	for _, row := range lo.UniqBy(rows, func(row allocRow) string { return row.Node }) {
+		if index, asked := since[row.Node]; asked && row.createIndex > index {
+			row.Status, row.Stopping, row.Next = nomad.AllocRunning, false, ""
+			r.rows, r.work.Allocs = append(r.rows, row), append(r.work.Allocs, row.Alloc)
+		}
+	}
+	v.readJobs(ctx, &r)
+	return &r.work, nil
+}

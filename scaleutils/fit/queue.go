@@ -1,0 +1,202 @@
+package fit
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Queue is the work that has no place, and the room that is found for it. New nodes are
+// filled one at a time with the largest work first, which is first-fit-decreasing.
+type Queue struct {
+	room *Room
+	// Lines are the work that Nomad has queued, with the largest first.
+	Lines []*Line
+	// open holds those and the work of draining nodes, less some that are empty.
+	open []opening
+}
+
+// opening keeps a line's size at hand, as each new node is offered to every line.
+type opening struct {
+	size nomad.Resources
+	*Line
+}
+
+// Line is the allocations of one group that ask for the same, and have no place yet.
+type Line struct {
+	Group nomad.GroupID
+	// first stands for all, and outlasts them.
+	first  *mover
+	movers []*mover
+}
+
+// Len returns how many are left.
+func (l *Line) Len() int { return len(l.movers) }
+
+// Drop takes the allocations out of the queue.
+func (l *Line) Drop() { l.movers = nil }
+
+// NewQueue returns the queue before any of it has a place.
+func NewQueue(nodes []*nomad.Node, work *nomad.Work) *Queue {
+	room, movers := newRoom(nodes, work)
+	slices.SortFunc(movers, largestFirst)
+	q, lines := &Queue{room: room}, map[*demand]*Line{}
+	var moving []opening
+	for _, m := range movers {
+		switch line := lines[m.demand]; {
+		case m.home != nil:
+			moving = append(moving, opening{m.size, &Line{Group: m.alloc.Group, first: m, movers: []*mover{m}}})
+		case line != nil:
+			line.movers = append(line.movers, m)
+		default:
+			lines[m.demand] = &Line{Group: m.alloc.Group, first: m, movers: []*mover{m}}
+			q.Lines, q.open = append(q.Lines, lines[m.demand]), append(q.open, opening{m.size, lines[m.demand]})
+		}
+	}
+	q.open = append(moving, q.open...)
+	return q
+}
+
+// Load is the work that one node was given, by the line of each allocation. It leaves
+// out the work of draining nodes.
+type Load struct {
+	Lines []*Line
+	host  *host
+}
+
+// UseFreeRoom places what fits on the nodes that take work.
+func (q *Queue) UseFreeRoom() (placed Load) {
+	for _, line := range q.open {
+		for line.Len() > 0 && q.room.place(line.movers[0]) {
+			placed.take(line.Line)
+			q.room.trial.commit()
+		}
+		q.room.trial.commit()
+	}
+	return placed
+}
+
+func (l *Load) take(line *Line) {
+	if line.movers = line.movers[1:]; line.first.home == nil {
+		l.Lines = append(l.Lines, line)
+	}
+}
+
+// DropMoving takes out the work of draining nodes, which is queued only if Nomad finds it no place.
+func (q *Queue) DropMoving() {
+	q.open = slices.DeleteFunc(q.open, func(line opening) bool { return line.first.home != nil })
+}
+
+// FillNew fills a new node, beginning with the lead if there is one.
+func (q *Queue) FillNew(s *Shape, lead *Line) Load { return q.fill(q.room.newHost(s), lead) }
+
+// FillNode fills a node that takes no work now, or does not have all that it will have. It
+// gets the shape's properties if there is one, and keeps its own room.
+func (q *Queue) FillNode(nodeID string, as *Shape) Load {
+	h := q.room.hosts[nodeID]
+	if as != nil {
+		h.Node, h.suits = as.Node, nil
+	}
+	return q.fill(h, nil)
+}
+
+func (q *Queue) fill(h *host, lead *Line) Load {
+	load, emptied := Load{host: h}, 0
+	offer := func(line *Line) {
+		for line.Len() > 0 && line.movers[0].takes(h) {
+			line.movers[0].occupy(h)
+			load.take(line)
+		}
+	}
+	if lead != nil {
+		offer(lead)
+	}
+	for _, line := range q.open {
+		if line.size.Within(h.free) {
+			if offer(line.Line); line.Len() == 0 {
+				emptied++
+			}
+		}
+	}
+	if emptied > leafSize {
+		q.open = slices.DeleteFunc(q.open, func(line opening) bool { return line.Len() == 0 })
+	}
+	return load
+}
+
+// Fits reports whether a new node of the shape would take the line's next allocation.
+func (q *Queue) Fits(line *Line, s *Shape) bool { return line.first.takes(q.room.empty(s)) }
+
+// Holds reports whether a new node of the shape would do as well as the one that has the load.
+func (q *Queue) Holds(s *Shape, load Load) bool {
+	h, size := q.room.empty(s), nomad.Resources{}
+	for _, m := range load.host.incoming {
+		if size = size.Plus(m.size).Plus(m.coreSpeed(h)); m.firstFailed(h) >= 0 {
+			return false
+		}
+	}
+	return size.Within(h.free)
+}
+
+// MightSuit reports whether a new node of the shape could turn out to suit the line, its
+// size apart. With anyDrivers, the drivers that the shape lacks do not count against it.
+func (q *Queue) MightSuit(line *Line, s *Shape, anyDrivers bool) bool {
+	m, h := line.first, q.room.empty(s)
+	return m.unmovable == nil && m.firstKnownFailure(h, lo.Ternary(anyDrivers, []string{Drivers}, nil)...) < 0 && m.excludedBy(h) == nil
+}
+
+// MightHold reports whether it could turn out to be large enough.
+func (q *Queue) MightHold(line *Line, s *Shape) bool {
+	h := q.room.empty(s)
+	return line.first.size.Within(line.first.gap(h, s.Most.Minus(h.size.Minus(h.free))))
+}
+
+// HasRoom reports whether only what the node is, and not how full it is, keeps the line off it.
+func (q *Queue) HasRoom(line *Line, nodeID string) bool {
+	m, h := line.first, q.room.hosts[nodeID]
+	full := func(r rule) bool { return (r.kind == NoRoom || r.usesAllocs) && !r.admits(h) }
+	busy := slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return !a.JobType.PerNode() })
+	return !busy || m.size.Within(m.gap(h, h.free)) && !slices.ContainsFunc(m.rules, full) && m.excludedBy(h) == nil
+}
+
+// Concerns reports whether the line could be for the shape's class, datacenter and node pool.
+func (q *Queue) Concerns(line *Line, s *Shape) bool {
+	h := q.room.empty(s)
+	return !slices.ContainsFunc(line.first.rules, func(r rule) bool {
+		chooses := slices.ContainsFunc(r.reads, func(p string) bool { return p == NodeClass || p == Datacenter || p == NodePool })
+		return chooses && !slices.ContainsFunc(r.reads, h.unknown) && !r.admits(h)
+	})
+}
+
+// Fewest returns how many of the nodes, and of those that were given the loads, their
+// work would fill if only its size counted.
+func (q *Queue) Fewest(nodeIDs []string, loads []Load) int {
+	hosts := lo.Map(nodeIDs, func(id string, _ int) *host { return q.room.hosts[id] })
+	hosts = lo.Uniq(append(hosts, lo.Map(loads, func(l Load, _ int) *host { return l.host })...))
+	var sizes, gaps []nomad.Resources
+	for _, h := range hosts {
+		gap := h.size
+		for _, a := range h.allocs {
+			if a.JobType.PerNode() {
+				gap = gap.Minus(a.Uses)
+			} else if a.Wanted() {
+				sizes = append(sizes, a.Uses)
+			}
+		}
+		gaps = append(gaps, gap)
+	}
+	slices.SortFunc(sizes, largerFirst)
+	slices.SortFunc(gaps, largerFirst)
+	used := map[int]bool{}
+	for _, size := range sizes {
+		if i := slices.IndexFunc(gaps, size.Within); i >= 0 {
+			gaps[i], used[i] = gaps[i].Minus(size), true
+		}
+	}
+	// The work has a packing already, which may be the better one.
+	return min(len(used), lo.CountBy(hosts, func(h *host) bool {
+		return slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return !a.JobType.PerNode() && a.Wanted() })
+	}))
+}

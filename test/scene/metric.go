@@ -1,0 +1,70 @@
+package scene
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// types are as EC2 describes them. A node of the first has 4,000 MHz and 4,096 MiB.
+var types = []cloud.InstanceType{
+	{Name: "m5.large", VCPUs: 2, MHz: 2500, MemoryMB: 4400},
+	{Name: "m6i.large", VCPUs: 2, MHz: 2500, MemoryMB: 4400},
+	{Name: "c5.large", VCPUs: 2, MHz: 2500, MemoryMB: 2200},
+	{Name: "m5.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800},
+	{Name: "g4dn.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800, GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}},
+}
+
+// setForMetric has the verbs about waiting work, and about what the metric remembers.
+func (s *Scene) setForMetric(verb string, args []string, w options) {
+	snap, work := &s.Snapshot, s.Snapshot.Work
+	switch verb {
+	case "types":
+		snap.InstanceTypes = lo.KeyBy(types, func(t cloud.InstanceType) string { return t.Name })
+	case "waits": // waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [unread], after the nodes that are not fresh
+		id, count := s.takeAlloc("", args[0]).Group, s.number(cmp.Or(w["count"], "1"))
+		work.Group(id).Count += count - 1
+		work.Queued = append(work.Queued, nomad.Queued{Group: id, Count: count, Since: uint64(len(snap.Nodes)), Quota: w["quota"]})
+		if w.has("unread") {
+			delete(work.Jobs, id.Job)
+			work.Unread = map[nomad.JobID]string{id.Job: "no answer"}
+		}
+	case "updated": // updated JOB
+		work.Jobs[groupOf(args[0]).Job].Version++
+	case "ran": // ran NODE JOB:MEMORY
+		snap.Ran = &nomad.Work{Allocs: []*nomad.Alloc{s.takeAlloc(args[0], args[1]+":type=batch")}}
+	case "gone": // gone ID, with its node and work
+		snap.Instances = slices.DeleteFunc(snap.Instances, func(i cloud.Instance) bool { return i.ID == args[0] })
+		work.Allocs = slices.DeleteFunc(work.Allocs, func(a *nomad.Alloc) bool { return a.Node == args[0] })
+		n, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })
+		n.Status, n.Attributes = nomad.NodeDown, lo.OmitByKeys(n.Attributes, []string{nomad.AttrInstanceID})
+	case "neighbour": // neighbour: another pool has launched an instance like ours
+		other := Stage(s.t, "node a0\nnode a9 unjoined age=1s")
+		snap.Neighbours = other.Decide().Arrivals
+	case "asked": // asked [later=DURATION]: the agent asks the metric, and time passes
+		p := plan.Decide(s.Spec(), snap, plan.Goal{Metric: true})
+		snap.Samples, snap.Metric, snap.Ran = p.Samples, p.Metric.Memory, nil
+		snap.Now = snap.Now.Add(Now.Sub(s.ago(cmp.Or(w["later"], "0"))))
+		if snap.Answer = nil; !w.has("later") {
+			snap.Answer = &roster.Answer{Count: p.Metric.Count, Work: new(*work), Unneeded: p.Metric.Unneeded}
+		}
+	default:
+		s.t.Fatalf("unknown verb %q", verb)
+	}
+}
+
+// takeAlloc adds a job, and returns an allocation of it that is not in the scene.
+func (s *Scene) takeAlloc(node, text string) *nomad.Alloc {
+	work := s.Snapshot.Work
+	s.addAlloc(node, strings.Split(text, ":"))
+	a := work.Allocs[len(work.Allocs)-1]
+	work.Allocs, a.ID = work.Allocs[:len(work.Allocs)-1], a.ID+"-taken"
+	return a
+}
