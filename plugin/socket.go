@@ -2,23 +2,23 @@ package plugin
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
 	"net"
 	"net/rpc"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
-
-	"aws-ec2/plugin/spec"
 
 	"github.com/samber/lo"
 )
 
 const (
-	socketName = "sock"
+	// A socket's path has some 100 bytes at most. These names take no more than that of the plugin's own socket.
+	socketName, folderStem = "s", "ec2-"
 	// service is the name under which a target answers on its socket.
 	service = "Target"
 	// answerTimeout is how long a target has for a query. The agent sets no limit of its own.
@@ -26,7 +26,7 @@ const (
 )
 
 // folderPrefix names the folders of the targets that this process's agent has started.
-func folderPrefix() string { return fmt.Sprintf("%s-%d-", spec.Driver, os.Getppid()) }
+func folderPrefix() string { return folderStem + strconv.FormatInt(int64(os.Getppid()), 36) + "-" }
 
 // sockets returns those in folders that match a pattern, and that only this user can open.
 func sockets(pattern string) []string {
@@ -66,8 +66,8 @@ func (s *socket) open(t *Target) error {
 	if err := server.RegisterName(service, Answerer{t}); err != nil {
 		return err
 	}
-	folder, err := os.MkdirTemp("", folderPrefix())
-	if err != nil {
+	folder := filepath.Join(os.TempDir(), folderPrefix()+rand.Text()[:4])
+	if err := os.Mkdir(folder, 0o700); err != nil {
 		return err
 	}
 	listener, err := net.Listen("unix", filepath.Join(folder, socketName))
@@ -104,7 +104,7 @@ func (s *socket) closeLocked() {
 
 // removeDeadSockets tidies up after targets that were killed. A new socket refuses too, for an instant.
 func removeDeadSockets() {
-	for _, path := range sockets(spec.Driver + "-[0-9]*-[0-9]*") {
+	for _, path := range sockets(folderStem + "*-????") {
 		if info, err := os.Stat(path); err != nil || time.Since(info.ModTime()) < time.Minute {
 			continue
 		}

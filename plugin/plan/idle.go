@@ -17,7 +17,8 @@ type idleTrial struct {
 	pool   *roster.Roster
 	shapes *shape.Shapes
 	// floor is the least that the count may fall to.
-	floor int
+	floor   int
+	onTrial []string
 }
 
 // newIdleTrial is stricter than the policy may be: all work must fit on the nodes that stay,
@@ -31,7 +32,7 @@ func newIdleTrial(pool *roster.Roster, shapes *shape.Shapes, d demand.Demand) id
 		work.Jobs, work.Unread = lo.Assign(ran.Jobs, work.Jobs), lo.Assign(ran.Unread, work.Unread)
 		snap.Work = &work
 	}
-	return idleTrial{roster.New(policy, &snap), shapes, max(policy.MinCount, pool.Tally.Total()-d.Slack)}
+	return idleTrial{roster.New(policy, &snap), shapes, max(policy.MinCount, pool.Tally.Total()-d.Slack), d.OnTrial}
 }
 
 func (t idleTrial) newLedger() *ledger {
@@ -40,7 +41,7 @@ func (t idleTrial) newLedger() *ledger {
 	l.batchNeedsRoom = true
 	// A successor's room is for the work of its old node, so a rollout frees none.
 	for _, m := range t.pool.Members {
-		if m.IsCurrent() && m.State == roster.Serving && m.Slot.Paired() && m.Slot.Successor.State == roster.Serving {
+		if m.IsCurrent() && m.Trigger.Set() && m.State == roster.Serving && m.Slot.Paired() && m.Slot.Successor.State == roster.Serving {
 			l.freeRoom().Evict(m.Node.ID, fit.Terms{LetBatchFinish: true})
 		}
 	}
@@ -55,7 +56,8 @@ func (t idleTrial) idle() map[string]roster.Idle {
 		return idle
 	}
 	l := t.newLedger()
-	s, holders := newShrink(l, t.floor), candidates(l)
+	s := newShrink(l, t.floor)
+	holders := slices.DeleteFunc(candidates(l), func(m *roster.Member) bool { return slices.Contains(t.onTrial, m.ID()) })
 	tiers := lo.GroupBy(holders, func(m *roster.Member) int {
 		before, known := was[m.Slot.Current.ID()]
 		return lo.If(!known, 2).ElseIf(t.ripe(before), 0).Else(1)

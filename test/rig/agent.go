@@ -16,7 +16,7 @@ import (
 type AgentOptions struct {
 	// Policies are the HCL files of the policy folder, by name without the extension.
 	Policies map[string]string
-	// Config is the agent's HCL. If empty, it has the Nomad APM and the plugin with PluginConfig.
+	// Config is the agent's HCL. If empty, it has the Nomad APM, the plugin's metric and the plugin with PluginConfig.
 	// The rig always sets the folders and the HTTP port.
 	Config string
 	// PluginConfig is the plugin's config block. The agent adds its own Nomad settings.
@@ -123,6 +123,11 @@ apm "nomad-apm" {
   }
 }
 
+apm "aws-ec2" {
+  driver = "aws-ec2"
+  args   = ["apm"]
+}
+
 target "aws-ec2" {
   driver = "aws-ec2"
   config = {
@@ -139,6 +144,16 @@ func FixedPolicy(count int, target map[string]string) string {
         value = %d
       }
     }`, count), target)
+}
+
+// DemandCheck returns a check that follows the plugin's metric for a pool.
+func DemandCheck(pool string) string {
+	return fmt.Sprintf(`
+    check "demand" {
+      source = "aws-ec2"
+      query  = "needed_nodes/%s"
+      strategy "pass-through" {}
+    }`, pool)
 }
 
 // PolicyFile returns a policy file with the given check blocks, evaluated every second.

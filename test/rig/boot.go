@@ -71,3 +71,15 @@ func (w *World) missHeartbeats(c *Client) {
 		w.t.Errorf("take down %s: %v", c.Name, err)
 	}
 }
+
+// SizeByType gives a node of m5.large the default size, and others more or less by their
+// type, with its GPUs. It is for [WorldOptions.Node].
+func SizeByType(instance fakeec2.Instance, node *NodeSpec) {
+	size, base := fakeec2.SizeOf(instance.Type), fakeec2.SizeOf("m5.large")
+	node.CPU, node.Cores, node.MemoryMB = NodeCPU*size.VCPUs/base.VCPUs, size.VCPUs, NodeMemoryMB*size.MemoryMB/base.MemoryMB
+	if size.GPUs > 0 {
+		node.Edit = func(body Body) {
+			body.At("NodeResources")["Devices"] = []Body{{"Vendor": "nvidia", "Type": "gpu", "Name": "Tesla T4", "Instances": []Body{{"ID": "gpu0", "Healthy": true}}}}
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/nomad-autoscaler/plugins"
+	"github.com/hashicorp/nomad-autoscaler/plugins/apm"
 	"github.com/hashicorp/nomad-autoscaler/plugins/target"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 )
@@ -32,6 +33,7 @@ type Plugin struct {
 
 	t    T
 	opts PluginOptions
+	dir  string
 	pid  int
 	kill func()
 }
@@ -64,12 +66,37 @@ func (p *Plugin) Restart() {
 	p.Kill()
 	dir, err := scratchDir()
 	must(t, err, "start the plugin")
-	cmd := exec.Command(p.opts.Bin)
-	cmd.Env = append(Env("HOME="+dir, "TMPDIR="+dir), p.opts.Env...)
+	var dispensed any
+	p.dir = dir
+	dispensed, p.pid, p.kill = p.load(sdk.PluginTypeTarget, dir)
+	p.Target = dispensed.(target.Target) //nolint:forcetypeassert // PluginTarget gives nothing else.
+	if p.opts.Config != nil {
+		must(t, p.SetConfig(p.opts.Config), "configure the plugin")
+	}
+}
+
+// StartMetric loads the same binary as the metric of this process, with config keys and values in turn.
+func (p *Plugin) StartMetric(pairs ...string) apm.APM {
+	p.t.Helper()
+	dir, err := scratchDir()
+	must(p.t, err, "start the metric")
+	dispensed, _, kill := p.load(sdk.PluginTypeAPM, dir, "apm")
+	p.t.Cleanup(kill)
+	metric := dispensed.(apm.APM) //nolint:forcetypeassert // PluginAPM gives nothing else.
+	must(p.t, metric.SetConfig(With(map[string]string{}, pairs...)), "configure the metric")
+	return metric
+}
+
+// load starts a process, whose end removes dir.
+func (p *Plugin) load(kind, dir string, args ...string) (dispensed any, pid int, kill func()) {
+	t := p.t
+	t.Helper()
+	cmd := exec.Command(p.opts.Bin, args...)
+	cmd.Env = append(Env("HOME="+dir, "TMPDIR="+p.dir), p.opts.Env...)
 	cmd.SysProcAttr = ownGroup()
 	client := goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig:  plugins.Handshake,
-		Plugins:          goplugin.PluginSet{sdk.PluginTypeTarget: &target.PluginTarget{}},
+		Plugins:          goplugin.PluginSet{sdk.PluginTypeTarget: &target.PluginTarget{}, sdk.PluginTypeAPM: &apm.PluginAPM{}},
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		Cmd:              cmd,
 		SkipHostEnv:      true,
@@ -82,16 +109,11 @@ func (p *Plugin) Restart() {
 	}
 	killTree, err := watch(cmd.Process, dir)
 	must(t, err, "watch the plugin")
-	p.pid = cmd.Process.Pid
-	p.kill = func() {
+	dispensed, err = conn.Dispense(kind)
+	must(t, err, "connect to the plugin")
+	return dispensed, cmd.Process.Pid, func() {
 		killTree()
 		client.Kill()
-	}
-	dispensed, err := conn.Dispense(sdk.PluginTypeTarget)
-	must(t, err, "connect to the plugin")
-	p.Target = dispensed.(target.Target) //nolint:forcetypeassert // PluginTarget gives nothing else.
-	if p.opts.Config != nil {
-		must(t, p.SetConfig(p.opts.Config), "configure the plugin")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/nomad-autoscaler/plugins/apm"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 )
 
@@ -26,6 +27,9 @@ type Pool struct {
 	Old []*Client
 
 	extremes extremes
+	// metric is that of the plugin's process metricOf.
+	metric   apm.APM
+	metricOf int
 }
 
 // Manage loads the plugin for [World.Policy], with more keys and values in turn.
@@ -167,4 +171,27 @@ func (p *Pool) JustBeforeTheDrain(count int, change func()) {
 	change()
 	close(changed)
 	must(p.t, <-scaled, "scale")
+}
+
+// Needed asks the metric as the agent does, once the pool is ready.
+func (p *Pool) Needed() (int, error) {
+	p.t.Helper()
+	if p.metric == nil || p.metricOf != p.Plugin.pid {
+		p.metric, p.metricOf = p.Plugin.StartMetric(), p.Plugin.pid
+	}
+	p.Count()
+	series, err := p.metric.Query("needed_nodes/"+p.Target["aws_pool_name"], sdk.TimeRange{From: time.Now(), To: time.Now()})
+	if err != nil {
+		return 0, err
+	}
+	return int(series[0].Value), nil
+}
+
+// Evaluate is one evaluation of a policy that passes the metric through. It returns the count that was asked for.
+func (p *Pool) Evaluate() int {
+	p.t.Helper()
+	needed, err := p.Needed()
+	must(p.t, err, "query the metric")
+	p.ScaleNow(needed)
+	return needed
 }

@@ -71,13 +71,15 @@ type handler struct {
 	target  *pool.Pool
 	scales  sync.WaitGroup
 	resting time.Time
+	// pause came before this tick. The agent gives Status time in proportion.
+	pause time.Duration
 }
 
 // tick evaluates the policy, and returns the time until the next tick.
 func (h *handler) tick() (pause time.Duration) {
 	var s spec.Spec
 	h.visit(func() { s = h.spec })
-	ctx, cancel := context.WithTimeout(context.Background(), h.interval*3/5)
+	ctx, cancel := context.WithTimeout(context.Background(), max(h.interval, h.pause)*3/5)
 	defer cancel()
 	status := h.target.Status(ctx, s)
 	needed, doubt := 0, error(nil)
@@ -91,7 +93,7 @@ func (h *handler) tick() (pause time.Duration) {
 			// Ticks that find nothing to do are most of the cost of a seed.
 			pause = min(max(pause, h.since(h.lastWrite)/3), maxTick)
 		}
-		if h.dead {
+		if h.pause = pause; h.dead {
 			return
 		}
 		h.status = status

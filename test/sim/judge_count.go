@@ -219,6 +219,6 @@ func (w *world) hunts() bool {
 // pinned reports whether an operator has ruled out the repair of an instance. A failed
 // successor has to go before the next is launched, so protecting that does it too.
 func (w *world) pinned(i *instance) bool {
-	return w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected ||
+	return w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected || i.Tags.Get(cloud.TagProtectedBy) != "" ||
 		slices.ContainsFunc(w.members(), func(s *instance) bool { return s.locked && !s.reachable() && w.oldOf(s) == i })
 }

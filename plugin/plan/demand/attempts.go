@@ -19,7 +19,7 @@ const (
 	// A fresh node has node_idle_time to take the work, within these bounds. It may still be
 	// starting a driver or a storage plugin.
 	minGrace, maxGrace       = 15 * time.Second, 2 * time.Minute
-	firstBackoff, maxBackoff = 10 * time.Minute, 6 * time.Hour
+	firstBackoff, maxBackoff = 10 * time.Minute, 24 * time.Hour
 )
 
 // family is a job that waits, or all the waiting children of one.
@@ -32,6 +32,8 @@ type family struct {
 	// taker is the index of the pool's newest node that runs any of it.
 	taker uint64
 }
+
+func (p *planner) grace() time.Duration { return min(max(p.Pool.Spec.IdleTime, minGrace), maxGrace) }
 
 // retrying reports whether the line's last try failed, so that it gets one instance at a time.
 func (p *planner) retrying(line *fit.Line) bool {
@@ -46,11 +48,14 @@ func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 	})
 	serving := p.Pool.Where(func(m *roster.Member) bool { return m.State == roster.Serving && m.Node.Unread == "" })
 	slices.SortStableFunc(serving, func(a, b *roster.Member) int { return cmp.Compare(b.Node.CreateIndex, a.Node.CreateIndex) })
+	if len(serving) > 0 {
+		p.newest = serving[0].Node.CreateIndex
+	}
 	for _, f := range p.families(serving) {
 		a, waiting := p.judge(f, serving)
 		if p.Attempts[f.id], suspects = a, append(suspects, waiting...); p.Pool.Now.Before(a.Until) {
 			for _, line := range f.lines {
-				p.report.drop(line, reason.BackingOff.Note("a new node did not take it, so it gets no other until %s, or until the job or the template changes", words.Clock(a.Until)))
+				p.report.drop(line, p.backingOff(line, a))
 			}
 		}
 	}
@@ -106,19 +111,45 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 	suspects := lo.Filter(serving, func(m *roster.Member, _ int) bool {
 		return m.Node.CreateIndex > a.Fresh && m.Instance.Source == p.source && p.shouldTake(m, f)
 	})
-	switch grace := min(max(p.Pool.Spec.IdleTime, minGrace), maxGrace); {
+	switch {
 	case len(suspects) == 0:
-		a.Suspect = 0
+		if a.Suspect = 0; a.Failures == 0 && p.lacksOnlyDrivers(f) {
+			a = p.failed(a, f)
+		}
 	case suspects[0].Node.CreateIndex != a.Suspect:
 		a.Suspect, a.SuspectSince = suspects[0].Node.CreateIndex, now
-	case !p.Pool.Within(a.SuspectSince, grace):
+	case !p.Pool.Within(a.SuspectSince, p.grace()):
 		// One bad node among good ones is no fault of the job's.
-		if a.Fresh, a.Suspect, suspects = serving[0].Node.CreateIndex, 0, nil; !taken {
-			a.Failures++
-			a.Until, a.Job = now.Add(roster.Doubled(firstBackoff, a.Failures, maxBackoff)), describe(p.work.Jobs[f.newest.Group.Job])
+		if a.Fresh, a.Suspect, suspects = p.newest, 0, nil; !taken {
+			a = p.failed(a, f)
 		}
 	}
 	return a, suspects
+}
+
+func (p *planner) failed(a roster.Attempt, f *family) roster.Attempt {
+	a.Failures, a.Fresh = a.Failures+1, max(a.Fresh, p.newest)
+	a.Until, a.Job = p.Pool.Now.Add(roster.Doubled(firstBackoff, a.Failures, maxBackoff)), describe(p.work.Jobs[f.newest.Group.Job])
+	return a
+}
+
+func (p *planner) backingOff(line *fit.Line, a roster.Attempt) reason.Note {
+	cause := "a new node did not take it"
+	if !slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) }) {
+		cause = p.queue.Explain(line, p.offers).Detail
+	}
+	return reason.BackingOff.Note("%s; one instance tries again at %s, or once the job or the template changes", cause, words.Clock(a.Until))
+}
+
+// lacksOnlyDrivers is for a job that no shape suits for want of a driver or a storage plugin. The
+// nodes that showed this may have had a bad start, so it counts as a try that failed, and not as final.
+func (p *planner) lacksOnlyDrivers(f *family) bool {
+	suits := func(anyDrivers bool) bool {
+		return slices.ContainsFunc(f.lines, func(line *fit.Line) bool {
+			return slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.MightSuit(line, s, anyDrivers) && p.queue.MightHold(line, s) })
+		})
+	}
+	return !suits(false) && suits(true)
 }
 
 // shouldTake reports whether a node has room for some of the family, and is of a shape that

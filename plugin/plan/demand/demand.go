@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -46,6 +47,9 @@ type Demand struct {
 	// Waiting is the work that concerns the pool, and NewNodes are those that it needs in all.
 	Waiting  []Waiting
 	NewNodes []Nodes
+	// OnTrial are the fresh instances that still have time to take the work. Were they given up
+	// before that, it would only get others like them.
+	OnTrial []string
 	// Slack is how many nodes could go before spare_nodes is no longer kept.
 	Slack int
 	// Doubt is set if more may be needed than can be told.
@@ -61,6 +65,8 @@ type planner struct {
 	queue  *fit.Queue
 	source cloud.Source
 	types  []string
+	// offers are the shapes of each listed type in each zone.
+	offers []*fit.Shape
 	// lines are those that concern the pool.
 	lines []*fit.Line
 	// coming are the shapes of the nodes that the work has yet to be tried on.
@@ -68,6 +74,8 @@ type planner struct {
 	// loads are those of the pool's nodes that take no work yet.
 	loads  []fit.Load
 	report report
+	// newest is the index of the pool's newest node that serves.
+	newest uint64
 }
 
 // Of returns the demand that the work makes. It changes none of its arguments.
@@ -77,7 +85,7 @@ func Of(work *nomad.Work, s Supply) Demand {
 	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types()}
 	p.findLines()
 	suspects := p.judgeAttempts()
-	p.report.add(p.queue.UseFreeRoom(), reason.HasRoom.Note("a node has room, and Nomad has yet to use it"))
+	p.useFreeRoom()
 	p.useArrivals(suspects)
 	p.queue.DropMoving()
 	p.takeBack()
@@ -95,11 +103,15 @@ func (p *planner) shapeOf(instanceType, zone string) *fit.Shape {
 
 // findLines leaves out the work that is for another class, datacenter or node pool.
 func (p *planner) findLines() {
-	zones := lo.Ternary(len(p.Pool.Zones) > 0, p.Pool.Zones, []string{""})
+	if len(p.work.Queued) == 0 {
+		return
+	}
+	// While the subnets cannot be read, an empty pool has no zone.
+	for _, zone := range lo.Ternary(len(p.Pool.Zones) > 0, p.Pool.Zones, []string{""}) {
+		p.offers = append(p.offers, lo.Map(p.types, func(t string, _ int) *fit.Shape { return p.shapeOf(t, zone) })...)
+	}
 	p.lines = lo.Filter(p.queue.Lines, func(line *fit.Line, _ int) bool {
-		return slices.ContainsFunc(zones, func(zone string) bool {
-			return slices.ContainsFunc(p.types, func(t string) bool { return p.queue.Concerns(line, p.shapeOf(t, zone)) })
-		})
+		return slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Concerns(line, s) })
 	})
 	p.report.concerns = lo.Keyify(p.lines)
 	for _, q := range p.work.Queued {
@@ -112,11 +124,22 @@ func (p *planner) findLines() {
 	}
 }
 
+func (p *planner) useFreeRoom() {
+	placed := p.queue.UseFreeRoom()
+	p.report.add(placed, reason.HasRoom.Note("a node has room, and Nomad has yet to use it"))
+	hasRoom := lo.SliceToMap(placed.Lines, func(line *fit.Line) (nomad.JobID, bool) { return line.Group.Job.Parent(), true })
+	for job, a := range p.Attempts {
+		a.RoomSince = lo.Ternary(hasRoom[job], cmp.Or(a.RoomSince, p.Pool.Now), time.Time{})
+		a.Unused = hasRoom[job] && !p.Pool.Within(a.RoomSince, p.grace())
+		p.Attempts[job] = a
+	}
+}
+
 // useArrivals counts on the nodes that are booting, and on fresh ones that may still be starting a driver.
 func (p *planner) useArrivals(suspects []*roster.Member) {
 	for _, m := range suspects {
 		s := p.Shapes.OfInstance(m.Instance)
-		p.coming = append(p.coming, s)
+		p.coming, p.OnTrial = append(p.coming, s), append(p.OnTrial, m.ID())
 		p.report.add(p.queue.FillNode(m.Node.ID, s), reason.InstancesBooting.Note("a node has just joined, and has yet to take it"))
 	}
 	booting := reason.InstancesBooting.Note("an instance that is booting has room for it")

@@ -25,9 +25,8 @@ func (p *planner) addNodes() {
 		}
 		return
 	}
-	offers := p.offers()
 	choices := lo.SliceToMap(left, func(line *fit.Line) (*fit.Line, int) {
-		return line, lo.CountBy(offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) })
+		return line, lo.CountBy(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) })
 	})
 	slices.SortStableFunc(left, func(a, b *fit.Line) int { return cmp.Compare(choices[a], choices[b]) })
 	for _, line := range left {
@@ -40,13 +39,6 @@ func (p *planner) addNodes() {
 			p.report.drop(line, p.probeOrExplain(line))
 		}
 	}
-}
-
-// offers returns the shape of each listed type in each zone.
-func (p *planner) offers() []*fit.Shape {
-	return lo.FlatMap(p.Pool.Zones, func(zone string, _ int) []*fit.Shape {
-		return lo.Map(p.types, func(t string, _ int) *fit.Shape { return p.shapeOf(t, zone) })
-	})
 }
 
 func (p *planner) fitting(line *fit.Line) useful {

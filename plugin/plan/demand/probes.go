@@ -35,7 +35,7 @@ func (p *planner) probeOrExplain(line *fit.Line) reason.Note {
 		c, found = p.choose(func(zone, instanceType string) bool { return p.promises(line, p.shapeOf(instanceType, zone)) })
 	}
 	if !found {
-		return Misfit(p.queue.Explain(line, p.offers()))
+		return Misfit(p.queue.Explain(line, p.offers))
 	}
 	job := line.Group.Job.Parent()
 	attempt := p.Attempts[job]

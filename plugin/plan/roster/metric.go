@@ -59,6 +59,10 @@ type Attempt struct {
 	// job, and SuspectSince is when that was first seen.
 	Suspect      uint64
 	SuspectSince time.Time
+	// RoomSince is since when some node has seemed to have room for it. Unused is true once
+	// that has lasted so long that Nomad must know better.
+	RoomSince time.Time
+	Unused    bool
 	// Failures counts the tries in a row that no node took. The last backs off until Until,
 	// or until the job is no longer as Job describes it.
 	Failures int
@@ -70,14 +74,15 @@ type Attempt struct {
 	NextProbe time.Time
 }
 
-// WorkInPlay returns the work less what is queued and backs off, which keeps no node.
+// WorkInPlay returns the work less what is queued and that Nomad does not place, which keeps no node.
 func (s *Snapshot) WorkInPlay() *nomad.Work {
 	if len(s.Metric.Attempts) == 0 {
 		return s.Work
 	}
 	work := *s.Work
 	work.Queued = slices.DeleteFunc(slices.Clone(work.Queued), func(q nomad.Queued) bool {
-		return s.Now.Before(s.Metric.Attempts[q.Group.Job.Parent()].Until)
+		a := s.Metric.Attempts[q.Group.Job.Parent()]
+		return a.Unused || s.Now.Before(a.Until)
 	})
 	return &work
 }
