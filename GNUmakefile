@@ -85,7 +85,7 @@ demo bench: build tools
 	@exec .tools/bin/$@
 
 demo: ## Watch the real autoscaler grow and shrink a real Nomad cluster
-bench: ## Measure the plugin beside aws-asg; BENCH_NODES=1000 picks the sizes
+bench: ## Measure the plugin beside aws-asg; BENCH_NODES=1000 picks the sizes, and BENCH_ONLY=burst a part
 
 soak: ## Run the simulation with many seeds
 	SIM_SEEDS=$${SIM_SEEDS:-20000} go test -count=1 -timeout 0 ./test/sim

@@ -25,6 +25,12 @@ apm "nomad-apm" {
   }
 }
 
+# The plugin's own metric, needed_nodes/<pool>. It is the same binary.
+apm "aws-ec2" {
+  driver = "aws-ec2"
+  args   = ["apm"]
+}
+
 target "aws-ec2" {
   driver = "aws-ec2"
 

@@ -1,31 +1,35 @@
-# Batch work, which cannot move: a node goes only once its jobs have finished.
+# Batch work. The pool sits at zero, gets the nodes that waiting jobs need, and gives
+# them up once they are idle. `make demo` runs this file, with shorter times.
 scaling "batch" {
   enabled = true
-  min     = 1
+  min     = 0
   max     = 50
 
   policy {
-    check "cpu" {
-      source = "nomad-apm"
-      query  = "percentage-allocated_cpu"
+    # The metric counts instances that are booting, so nothing has to wait for them.
+    cooldown_on_scale_up = "1s"
 
-      strategy "target-value" {
-        target = 80
-      }
+    check "demand" {
+      source = "aws-ec2"
+      query  = "needed_nodes/batch"
+
+      strategy "pass-through" {}
     }
 
     target "aws-ec2" {
       aws_pool_name       = "batch"
-      aws_launch_template = "nomad-client-batch"
+      aws_launch_template = "nomad-client"
       aws_subnet_ids      = "subnet-0aaaaaaaaaaaaaaaa,subnet-0bbbbbbbbbbbbbbbb,subnet-0cccccccccccccccc"
 
-      node_class             = "batch"
-      node_selector_strategy = "empty_ignore_system"
-      node_purge             = "true"
+      # Each new node is of the first of these that its work fits on.
+      aws_instance_types = "m5.large,m5.xlarge"
 
-      # Nomad's metric fails on an empty pool. To go down to 0, measure
-      # blocked evaluations with another APM, such as Prometheus.
-      min_count = "1"
+      # The template's user data must give clients this class.
+      node_class = "batch"
+
+      node_idle_time          = "5m"
+      node_filter_ignore_init = "true"
+      node_purge              = "true"
     }
   }
 }

@@ -34,3 +34,18 @@ func BenchmarkDecide(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkMetric(b *testing.B) {
+	s := scene.New(b)
+	for i := range 1000 {
+		s.Add(fmt.Sprintf("node %c%04d allocs=web%d:1000,web%d:1000,api%d:1000", 'a'+i%3, i, i%50, i%49, i%20))
+	}
+	for i := range 500 {
+		s.Add(fmt.Sprintf("waits etl%d:%d:type=batch count=20", i, 1200+5*i))
+	}
+	s.Add("decide finish metric")
+	policy := s.Spec()
+	for b.Loop() {
+		plan.Decide(policy, &s.Snapshot, s.Goal)
+	}
+}

@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"math"
 	"net/url"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +38,8 @@ type jobEvidence struct {
 	since uint64
 	// exact is true if a node that is leaving runs it, so that no sibling may stand for it.
 	exact bool
+	// waits is true if it has a blocked evaluation.
+	waits bool
 }
 
 type evidenceByJob map[nomad.JobID]jobEvidence
@@ -91,12 +96,19 @@ func (r *reading) addJobs(standIns map[nomad.JobID]nomad.JobID, ids []nomad.JobI
 // one which has been read already, or else the newest, which is the last to end.
 func (v *View) chooseStandIns(evidence evidenceByJob) map[nomad.JobID]nomad.JobID {
 	standIns, families := make(map[nomad.JobID]nomad.JobID, len(evidence)), map[nomad.JobID][]nomad.JobID{}
+	queues := map[nomad.JobID][]nomad.JobID{}
 	for id, e := range evidence {
-		if parent := id.Parent(); parent == id || e.exact {
+		switch parent := id.Parent(); {
+		case parent == id || e.exact:
 			standIns[id] = id
-		} else {
+		case e.waits:
+			queues[parent] = append(queues[parent], id)
+		default:
 			families[parent] = append(families[parent], id)
 		}
+	}
+	for _, children := range queues {
+		maps.Copy(standIns, v.standInsOfQueue(children, evidence))
 	}
 	for _, children := range families {
 		chosen := lo.MaxBy(children, func(a, b nomad.JobID) bool { return evidence[a].since > evidence[b].since })
@@ -108,6 +120,36 @@ func (v *View) chooseStandIns(evidence evidenceByJob) map[nomad.JobID]nomad.JobI
 		}
 	}
 	return standIns
+}
+
+// standInsOfQueue is for siblings that wait, whose parent may have changed meanwhile. The oldest
+// and the newest are read, and one halfway between any two that differ, so that each reading
+// comes closer to the change. The others are taken to be like the next that is read.
+func (v *View) standInsOfQueue(children []nomad.JobID, evidence evidenceByJob) map[nomad.JobID]nomad.JobID {
+	slices.SortFunc(children, func(a, b nomad.JobID) int {
+		return cmp.Or(cmp.Compare(evidence[a].since, evidence[b].since), cmp.Compare(a.Name, b.Name))
+	})
+	known, read, last := v.jobs.peek(children, evidence.current), map[int]bool{0: true, len(children) - 1: true}, -1
+	for i, got := range known {
+		if got.err != nil {
+			continue
+		}
+		if last >= 0 && !alike(*got.value.job, *known[last].value.job) {
+			read[(last+i)/2] = true
+		}
+		read[i], last = true, i
+	}
+	standIns, next := map[nomad.JobID]nomad.JobID{}, nomad.JobID{}
+	for i, id := range slices.Backward(children) {
+		next = lo.Ternary(read[i], id, next)
+		standIns[id] = next
+	}
+	return standIns
+}
+
+func alike(a, b nomad.Job) bool {
+	a.ID = b.ID
+	return reflect.DeepEqual(a, b)
 }
 
 // readJob reads the current version of a job. Nomad routes by the end of the path, and
@@ -152,6 +194,7 @@ func gatherEvidence(r *reading) (evidence evidenceByJob, index uint64) {
 	for _, eval := range r.blocked {
 		e := evidence[eval.job()]
 		e.since, index = max(e.since, eval.CreateIndex), max(index, eval.CreateIndex)
+		e.waits = true
 		evidence[eval.job()] = e
 	}
 	for _, row := range r.rows {

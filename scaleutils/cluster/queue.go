@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
@@ -68,11 +69,15 @@ func queued(blocked []blockedEval, work *nomad.Work) (queue []nomad.Queued) {
 	return queue
 }
 
-// summary is how many allocations of each group a job's summary gave as queued, when the
-// list of allocations was at an index.
+// summaryLife bounds the error from allocations that came and went between two readings.
+const summaryLife = 5 * time.Minute
+
+// summary is how many allocations of each group a job's summary gave as queued.
 type summary struct {
 	Summary map[string]struct{ Queued int }
-	index   uint64
+	// index is that of the job's blocked evaluation or of its newest allocation, when it was read.
+	index uint64
+	read  time.Time
 }
 
 // readQueue fills in the queue. An allocation that has ended, or waits to be rescheduled, is
@@ -89,11 +94,16 @@ func (v *View) readQueue(ctx context.Context, r *reading) {
 		return q.Group.Job, q.Count > 1 || len(evals[q.Group.Job].FailedTGAllocs) > 1
 	}))
 	v.summaries.keep(ids)
-	index := r.work.Index
-	current := func(id nomad.JobID, s summary) bool { return s.index >= max(index, evals[id].CreateIndex) }
+	newest := lo.SliceToMap(ids, func(id nomad.JobID) (nomad.JobID, uint64) { return id, evals[id].CreateIndex })
+	for _, row := range r.rows {
+		if index, waits := newest[row.Group.Job]; waits {
+			newest[row.Group.Job] = max(index, row.createIndex)
+		}
+	}
+	current := func(id nomad.JobID, s summary) bool { return s.index == newest[id] && time.Since(s.read) < summaryLife }
 	read := v.summaries.get(ctx, ids, source[nomad.JobID, summary]{v.fetches, current, func(ctx context.Context, id nomad.JobID) (summary, error) {
 		s, _, err := get[summary](ctx, v, "/v1/job/"+url.PathEscape(id.Name)+"/summary", api.QueryOptions{Namespace: id.Namespace})
-		s.index = max(index, evals[id].CreateIndex)
+		s.index, s.read = newest[id], time.Now()
 		return s, err
 	}})
 	byID := lo.SliceToMap(lo.Zip2(ids, read), lo.Tuple2[nomad.JobID, fetched[summary]].Unpack)

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -57,6 +58,13 @@ func NewQueue(nodes []*nomad.Node, work *nomad.Work) *Queue {
 	}
 	q.open = append(moving, q.open...)
 	return q
+}
+
+// Order puts the lines of a lower rank first. The work of draining nodes stays ahead of all.
+func (q *Queue) Order(rank func(*Line) int) {
+	ranks := lo.SliceToMap(q.Lines, func(line *Line) (*Line, int) { return line, 1 + rank(line) })
+	slices.SortStableFunc(q.Lines, func(a, b *Line) int { return cmp.Compare(ranks[a], ranks[b]) })
+	slices.SortStableFunc(q.open, func(a, b opening) int { return cmp.Compare(ranks[a.Line], ranks[b.Line]) })
 }
 
 // Load is the work that one node was given, by the line of each allocation. It leaves
@@ -175,6 +183,10 @@ func (q *Queue) Concerns(line *Line, s *Shape) bool {
 func (q *Queue) Fewest(nodeIDs []string, loads []Load) int {
 	hosts := lo.Map(nodeIDs, func(id string, _ int) *host { return q.room.hosts[id] })
 	hosts = lo.Uniq(append(hosts, lo.Map(loads, func(l Load, _ int) *host { return l.host })...))
+	// An empty node is left out. Were it to take all for being larger, it would count as needed.
+	hosts = lo.Filter(hosts, func(h *host, _ int) bool {
+		return slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return !a.JobType.PerNode() && a.Wanted() })
+	})
 	var sizes, gaps []nomad.Resources
 	for _, h := range hosts {
 		gap := h.size
@@ -191,12 +203,11 @@ func (q *Queue) Fewest(nodeIDs []string, loads []Load) int {
 	slices.SortFunc(gaps, largerFirst)
 	used := map[int]bool{}
 	for _, size := range sizes {
-		if i := slices.IndexFunc(gaps, size.Within); i >= 0 {
-			gaps[i], used[i] = gaps[i].Minus(size), true
+		i := slices.IndexFunc(gaps, size.Within)
+		if i < 0 {
+			return len(hosts) // The packing that the work has is the better one.
 		}
+		gaps[i], used[i] = gaps[i].Minus(size), true
 	}
-	// The work has a packing already, which may be the better one.
-	return min(len(used), lo.CountBy(hosts, func(h *host) bool {
-		return slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return !a.JobType.PerNode() && a.Wanted() })
-	}))
+	return len(used)
 }

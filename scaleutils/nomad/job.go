@@ -35,6 +35,9 @@ type GroupID struct {
 	Name string
 }
 
+// Parent returns the same group of the job's parent.
+func (id GroupID) Parent() GroupID { return GroupID{Job: id.Job.Parent(), Name: id.Name} }
+
 // JobType is the scheduler that a job uses.
 type JobType string
 

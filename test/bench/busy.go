@@ -21,16 +21,18 @@ const (
 	interval, ticks = 10 * time.Second, 6
 )
 
-// busyCases are measured for this plugin alone, each on a cluster of its own.
-var busyCases = []struct {
+// clusterCase is measured for this plugin alone, on a cluster of its own.
+type clusterCase struct {
 	nodes   int
 	measure func(*cluster) []target
-}{
-	{300, fiveDrains}, {minNodes, oneDrain}, {minNodes, slowStart}, {60, spotPools},
 }
 
-func busyTargets(t rig.T) (targets []target) {
-	for _, busy := range busyCases {
+func busyTargets(t rig.T) []target {
+	return onClusters(t, []clusterCase{{300, fiveDrains}, {minNodes, oneDrain}, {minNodes, slowStart}, {60, spotPools}})
+}
+
+func onClusters(t rig.T, cases []clusterCase) (targets []target) {
+	for _, busy := range cases {
 		rig.Scope(t, func(t rig.T) {
 			c := newCluster(t, busy.nodes)
 			awsEC2.adopt(c)

@@ -26,19 +26,40 @@ type comparison struct {
 	ours, peer result
 }
 
+// parts are the benchmarks, each of which can be run alone.
+var parts = []struct {
+	name string
+	run  func(rig.T) []target
+}{
+	{"peer", peerTargets}, {"busy", busyTargets}, {"decide", decideTargets}, {"burst", burstTargets}, {"query", queryTargets},
+}
+
 func main() {
 	rig.Main(func(t rig.T) {
-		sizes := sizes(t)
 		fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+		var names []string
 		var targets []target
-		for _, nodes := range sizes {
-			load := loadAverage()
-			c := comparison{nodes, measure(t, awsEC2, nodes), measure(t, awsASG, nodes)}
-			c.print(load, loadAverage())
-			targets = append(targets, c.targets()...)
+		only := os.Getenv("BENCH_ONLY")
+		for _, part := range parts {
+			if names = append(names, part.name); only == "" || slices.Contains(strings.Split(only, ","), part.name) {
+				targets = append(targets, part.run(t)...)
+			}
 		}
-		printTargets(t, slices.Concat(targets, busyTargets(t), decideTargets(t)))
+		if len(targets) == 0 && only != "peer" {
+			t.Fatalf("BENCH_ONLY=%q: write some of %s", only, strings.Join(names, ","))
+		}
+		printTargets(t, targets)
 	})
+}
+
+func peerTargets(t rig.T) (targets []target) {
+	for _, nodes := range sizes(t) {
+		load := loadAverage()
+		c := comparison{nodes, measure(t, awsEC2, nodes), measure(t, awsASG, nodes)}
+		c.print(load, loadAverage())
+		targets = append(targets, c.targets()...)
+	}
+	return targets
 }
 
 func sizes(t rig.T) []int {

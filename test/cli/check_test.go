@@ -93,6 +93,7 @@ func TestCheck(t *testing.T) {
 	deny := func(action string) func() func() { return func() func() { return w.EC2.Deny(action) } }
 	withdraw := func(zone, name string) func() func() { return func() func() { return w.EC2.Withdraw(zone, name) } }
 	zoneC, ownType := w.EC2.Zones()[2], fakeec2.DefaultTemplateData().Type
+	onDemand := func(edits ...string) []string { return append(edits, cpuCheck, rig.DemandCheck(rig.PoolName)) }
 	const untested = "warning iam: launching could not be tested"
 
 	cases := map[string]setup{
@@ -110,6 +111,16 @@ func TestCheck(t *testing.T) {
 		"query other class":  {edit: []string{"percentage-allocated_cpu", "node_percentage-allocated_cpu/web/class"}, want: []string{`warning metrics: the class "web"`}},
 		"min of zero":        {edit: []string{"min     = 1", "min = 0"}, keys: []string{"min_count", ""}, want: []string{"fault metrics: fails on an empty pool"}},
 		"min of zero held":   {edit: []string{"min     = 1", "min = 0"}},
+		"boots unseen":       {keys: []string{"node_filter_ignore_init", "true"}, want: []string{"warning metrics: runs the pool to max"}},
+		"own metric":         {edit: onDemand("min     = 1", "min = 0"), keys: []string{"min_count", "", "node_filter_ignore_init", "true"}},
+		"no apm block":       {edit: onDemand(`apm "aws-ec2"`, `apm "other"`), want: []string{`fault metrics: add one, with driver = "aws-ec2" and args = ["apm"]`}},
+		"no apm argument":    {edit: onDemand(`args   = ["apm"]`, ""), want: []string{`fault metrics: add args = ["apm"]`}},
+		"apm elsewhere":      {edit: onDemand(`args   = ["apm"]`, "args = [\"apm\"]\nconfig = { aws_region = \"eu-west-1\" }"), want: []string{"fault metrics: the pool is in us-east-1"}},
+		"needs of another":   {edit: []string{cpuCheck, rig.DemandCheck("batch")}, want: []string{`fault metrics: write query = "needed_nodes/workers"`}},
+		"needs of nomad-apm": {edit: []string{"percentage-allocated_cpu", "needed_nodes/workers"}, want: []string{"fault metrics: set its source"}},
+		"needs multiplied":   {edit: []string{"query = \"percentage-allocated_cpu\"", "source = \"aws-ec2\"\nquery = \"needed_nodes/workers\""}, want: []string{"fault metrics: pass-through"}},
+		"sizes unknown":      {edit: onDemand(), spoil: deny("DescribeInstanceTypes"), want: []string{"warning iam: ec2:DescribeInstanceTypes"}},
+		"sizes not needed":   {spoil: deny("DescribeInstanceTypes")},
 		"floor above max":    {keys: []string{"min_count", "10"}, want: []string{"fault floors: min_count = 10 is above max = 9"}},
 		"zones above max":    {keys: []string{"min_per_zone", "4"}, want: []string{"fault floors: needs 12 instances"}},
 		"min without floor":  {keys: []string{"min_count", ""}, want: []string{"warning floors: set min_count = 1"}},

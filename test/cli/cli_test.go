@@ -25,6 +25,10 @@ apm "nomad-apm" {
   driver = "nomad-apm"
   config = { node_filter_ignore_drain = "true" }
 }
+apm "aws-ec2" {
+  driver = "aws-ec2"
+  args   = ["apm"]
+}
 target "aws-ec2" { driver = "aws-ec2" }
 `
 

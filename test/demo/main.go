@@ -29,17 +29,22 @@ const (
 	perNode       = 3
 )
 
+// hurry has the agent take seconds where it would take minutes.
+var hurry = []string{"-policy-default-evaluation-interval", "2s", "-policy-default-cooldown", "2s"}
+
 type demo struct {
 	*rig.World
 	t     rig.T
 	agent *rig.Agent
 	began time.Time
-	// wanted is the job's count.
+	// wanted is how many allocations should run of the work that has that name.
+	name   string
 	wanted int
 }
 
 func main() {
 	rig.Main(func(t rig.T) {
+		rig.Scope(t, batchFromZero)
 		d := start(t)
 		d.fill()
 		d.grow()
@@ -50,7 +55,7 @@ func main() {
 }
 
 func start(t rig.T) *demo {
-	d := &demo{t: t, began: time.Now()}
+	d := &demo{t: t, began: time.Now(), name: jobID}
 	d.World = rig.NewWorld(t, rig.WorldOptions{
 		Nomad:       rig.NomadOptions{Dev: true},
 		RealClients: true,
@@ -60,11 +65,10 @@ func start(t rig.T) *demo {
 	d.agent = d.StartAgent(rig.AgentOptions{
 		Config:   d.read(agentFile),
 		Policies: map[string]string{"services": d.read(policyFile)},
-		Flags:    []string{"-policy-default-evaluation-interval", "2s", "-policy-default-cooldown", "2s"},
+		Flags:    hurry,
 		LogLevel: "info",
 	})
-	fmt.Printf("\nNomad %s and nomad-autoscaler are real. EC2 is a stand-in, whose instances\n", d.Version)
-	fmt.Printf("boot real Nomad clients. The policy is %s.\n\n%s\n", policyFile, legend)
+	heading("SERVICES, with " + policyFile)
 	return d
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/test/fakeec2"
@@ -21,8 +22,9 @@ const (
 	booting phase = "·"
 	ready   phase = "■"
 	leaving phase = "□"
+	large   phase = "█"
 
-	legend = "  " + booting + " booting   " + ready + " ready   " + leaving + " draining"
+	legend = "  " + booting + " booting   " + ready + " ready   " + large + " ready, large   " + leaving + " draining"
 )
 
 // stepLimit bounds each wait, for a machine that is slow or busy.
@@ -70,7 +72,7 @@ func (v view) zone(name string) string {
 	var symbols strings.Builder
 	for _, i := range v.instances {
 		if i.Zone == name {
-			symbols.WriteString(string(i.phase))
+			symbols.WriteString(string(lo.Ternary(i.phase == ready && i.Type == largeType, large, i.phase)))
 		}
 	}
 	return symbols.String()
@@ -100,7 +102,7 @@ func (d *demo) watch(goal func(view) bool) {
 	rig.WaitUpTo(d.t, stepLimit, "the pool to settle", func() bool {
 		v := d.look()
 		reached := goal(v)
-		now := fmt.Sprintf("%s %s %d/%d", v.pool(), jobID, v.running, v.wanted)
+		now := fmt.Sprintf("%s %s %d/%d", v.pool(), d.name, v.running, v.wanted)
 		if v.pool() != pool || (reached && now != line) {
 			pool, line = v.pool(), now
 			fmt.Printf("%5.0f s   %s\n", time.Since(d.began).Seconds(), line)

@@ -224,3 +224,24 @@ func TestAQuietTickCostsThreeRequestsOnABusyCluster(t *testing.T) {
 		assert.Len(t, p.Proxy.Traffic().Requests, 3)
 	}
 }
+
+func TestAChildThatCannotRunDoesNotStandForThoseOfAMendedParent(t *testing.T) {
+	p := newWorld(t).Manage()
+	p.Populate(1)
+	p.Run(rig.Service("web", 1, 100, most))
+	dispatch := func(count, memoryMB int) {
+		parent := rig.Batch("etl", 1, 100, memoryMB)
+		parent.ParameterizedJob = &api.ParameterizedJobConfig{}
+		p.Submit(parent)
+		for range count {
+			_, _, err := p.API.Jobs().Dispatch("etl", nil, nil, "", nil)
+			require.NoError(t, err)
+		}
+		p.WaitIdle()
+	}
+	dispatch(5, 500_000)
+	require.Equal(t, 1, needed(t, p))
+
+	dispatch(3, most)
+	rig.Wait(t, "a node for each new child, and none for the old", func() bool { return needed(t, p) == 1+3 })
+}

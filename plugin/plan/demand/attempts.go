@@ -18,32 +18,36 @@ import (
 const (
 	// A fresh node has node_idle_time to take the work, within these bounds. It may still be
 	// starting a driver or a storage plugin.
-	minGrace, maxGrace       = 15 * time.Second, 2 * time.Minute
+	minGrace, maxGrace = 15 * time.Second, 2 * time.Minute
+	// maxLosses is how many nodes may go down under one allocation before it is taken to be the cause.
+	maxLosses                = 3
 	firstBackoff, maxBackoff = 10 * time.Minute, 24 * time.Hour
 )
 
-// family is a job that waits, or all the waiting children of one.
+// family is a task group that waits, in one job or in all the children of one.
 type family struct {
-	id    nomad.JobID
+	id    nomad.GroupID
 	lines []*fit.Line
 	// since is the index at which the first began to wait, and newest is the last to.
 	since  uint64
 	newest nomad.Queued
 	// taker is the index of the pool's newest node that runs any of it.
 	taker uint64
+	// lost counts, by name, its allocations on members whose node has gone down.
+	lost map[string]int
 }
 
 func (p *planner) grace() time.Duration { return min(max(p.Pool.Spec.IdleTime, minGrace), maxGrace) }
 
 // retrying reports whether the line's last try failed, so that it gets one instance at a time.
 func (p *planner) retrying(line *fit.Line) bool {
-	return p.Attempts[line.Group.Job.Parent()].Failures > 0
+	return p.Attempts[line.Group.Parent()].Failures > 0
 }
 
 // judgeAttempts sets aside the work that fresh nodes have not taken. It returns the nodes
 // that still have time to.
 func (p *planner) judgeAttempts() (suspects []*roster.Member) {
-	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.JobID, a roster.Attempt) bool {
+	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.GroupID, a roster.Attempt) bool {
 		return a.Source == p.source && p.Pool.Now.Before(roster.Later(a.Until, a.NextProbe))
 	})
 	serving := p.Pool.Where(func(m *roster.Member) bool { return m.State == roster.Serving && m.Node.Unread == "" })
@@ -63,11 +67,11 @@ func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 }
 
 func (p *planner) families(serving []*roster.Member) (all []*family) {
-	byID := map[nomad.JobID]*family{}
+	byID := map[nomad.GroupID]*family{}
 	for _, line := range p.lines {
-		id := line.Group.Job.Parent()
+		id := line.Group.Parent()
 		if byID[id] == nil {
-			byID[id] = &family{id: id}
+			byID[id] = &family{id: id, lost: map[string]int{}}
 			all = append(all, byID[id])
 		}
 		byID[id].lines = append(byID[id].lines, line)
@@ -76,16 +80,19 @@ func (p *planner) families(serving []*roster.Member) (all []*family) {
 		return nil
 	}
 	for _, q := range p.work.Queued {
-		if f := byID[q.Group.Job.Parent()]; f != nil && p.work.Group(q.Group) != nil {
+		if f := byID[q.Group.Parent()]; f != nil && p.work.Group(q.Group) != nil {
 			if f.since = min(cmp.Or(f.since, q.Since), q.Since); q.Since >= f.newest.Since {
 				f.newest = q
 			}
 		}
 	}
 	joined := lo.SliceToMap(serving, func(m *roster.Member) (string, uint64) { return m.Node.ID, m.Node.CreateIndex })
+	down := lo.SliceToMap(p.Pool.Members, func(m *roster.Member) (string, bool) { return lo.FromPtr(m.Node).ID, m.NodeIs(nomad.NodeDown) })
 	for _, a := range p.work.Allocs {
-		if f := byID[a.Group.Job.Parent()]; f != nil {
-			f.taker = max(f.taker, joined[a.Node])
+		if f := byID[a.Group.Parent()]; f != nil {
+			if f.taker = max(f.taker, joined[a.Node]); a.Status == nomad.AllocLost && down[a.Node] {
+				f.lost[a.Name]++
+			}
 		}
 	}
 	return all
@@ -100,7 +107,11 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 		a = roster.Attempt{Source: p.source, Fresh: f.since}
 	}
 	taken := f.taker > a.Fresh
-	if taken {
+	if losses := lo.Max(lo.Values(f.lost)); losses >= maxLosses && losses > a.Losses {
+		a.Losses = losses
+		return p.failed(a, f), nil
+	}
+	if taken || a.Failures > 0 && f.taker > a.Tried {
 		a.Failures, a.Until = 0, time.Time{}
 	} else if now.Before(a.Until) && a.Job != describe(p.work.Jobs[f.newest.Group.Job]) {
 		a.Until = time.Time{}
@@ -128,6 +139,9 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 }
 
 func (p *planner) failed(a roster.Attempt, f *family) roster.Attempt {
+	if a.Failures == 0 {
+		a.Tried = max(a.Fresh, f.taker)
+	}
 	a.Failures, a.Fresh = a.Failures+1, max(a.Fresh, p.newest)
 	a.Until, a.Job = p.Pool.Now.Add(roster.Doubled(firstBackoff, a.Failures, maxBackoff)), describe(p.work.Jobs[f.newest.Group.Job])
 	return a
@@ -135,7 +149,9 @@ func (p *planner) failed(a roster.Attempt, f *family) roster.Attempt {
 
 func (p *planner) backingOff(line *fit.Line, a roster.Attempt) reason.Note {
 	cause := "a new node did not take it"
-	if !slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) }) {
+	if a.Losses > 0 {
+		cause = fmt.Sprintf("%d nodes have gone down under it", a.Losses)
+	} else if !slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) }) {
 		cause = p.queue.Explain(line, p.offers).Detail
 	}
 	return reason.BackingOff.Note("%s; one instance tries again at %s, or once the job or the template changes", cause, words.Clock(a.Until))

@@ -54,7 +54,7 @@ type Demand struct {
 	Slack int
 	// Doubt is set if more may be needed than can be told.
 	Doubt    reason.Note
-	Attempts map[nomad.JobID]roster.Attempt
+	Attempts map[nomad.GroupID]roster.Attempt
 }
 
 // planner is one run through the queue.
@@ -110,6 +110,10 @@ func (p *planner) findLines() {
 	for _, zone := range lo.Ternary(len(p.Pool.Zones) > 0, p.Pool.Zones, []string{""}) {
 		p.offers = append(p.offers, lo.Map(p.types, func(t string, _ int) *fit.Shape { return p.shapeOf(t, zone) })...)
 	}
+	// Work with the fewest zones and types to go to comes first. The rest can fill what it leaves.
+	p.queue.Order(func(line *fit.Line) int {
+		return lo.CountBy(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) })
+	})
 	p.lines = lo.Filter(p.queue.Lines, func(line *fit.Line, _ int) bool {
 		return slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Concerns(line, s) })
 	})
@@ -127,11 +131,11 @@ func (p *planner) findLines() {
 func (p *planner) useFreeRoom() {
 	placed := p.queue.UseFreeRoom()
 	p.report.add(placed, reason.HasRoom.Note("a node has room, and Nomad has yet to use it"))
-	hasRoom := lo.SliceToMap(placed.Lines, func(line *fit.Line) (nomad.JobID, bool) { return line.Group.Job.Parent(), true })
-	for job, a := range p.Attempts {
-		a.RoomSince = lo.Ternary(hasRoom[job], cmp.Or(a.RoomSince, p.Pool.Now), time.Time{})
-		a.Unused = hasRoom[job] && !p.Pool.Within(a.RoomSince, p.grace())
-		p.Attempts[job] = a
+	hasRoom := lo.SliceToMap(placed.Lines, func(line *fit.Line) (nomad.GroupID, bool) { return line.Group.Parent(), true })
+	for group, a := range p.Attempts {
+		a.RoomSince = lo.Ternary(hasRoom[group], cmp.Or(a.RoomSince, p.Pool.Now), time.Time{})
+		a.Unused = hasRoom[group] && !p.Pool.Within(a.RoomSince, p.grace())
+		p.Attempts[group] = a
 	}
 }
 

@@ -1,7 +1,6 @@
 package demand
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -14,8 +13,7 @@ import (
 // useful tells whether a node of a type in a zone would be of use.
 type useful = func(zone, instanceType string) bool
 
-// addNodes begins with the work that has the fewest zones and types to go to, since the rest can
-// fill what that leaves of its nodes.
+// addNodes gives new nodes to the work that is expected to fit one, and then sees to the rest.
 func (p *planner) addNodes() {
 	left := lo.Filter(p.lines, func(line *fit.Line, _ int) bool { return line.Len() > 0 })
 	if len(left) > 0 && p.Pool.Fault != "" {
@@ -25,10 +23,6 @@ func (p *planner) addNodes() {
 		}
 		return
 	}
-	choices := lo.SliceToMap(left, func(line *fit.Line) (*fit.Line, int) {
-		return line, lo.CountBy(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) })
-	})
-	slices.SortStableFunc(left, func(a, b *fit.Line) int { return cmp.Compare(choices[a], choices[b]) })
 	for _, line := range left {
 		for more := !p.retrying(line); more && line.Len() > 0; {
 			more = p.addNodeFor(line)

@@ -38,13 +38,13 @@ func (p *planner) probeOrExplain(line *fit.Line) reason.Note {
 		return Misfit(p.queue.Explain(line, p.offers))
 	}
 	job := line.Group.Job.Parent()
-	attempt := p.Attempts[job]
+	attempt := p.Attempts[line.Group.Parent()]
 	if p.Pool.Now.Before(attempt.NextProbe) {
 		return reason.BackingOff.Note("the last probe could not run it, so the next waits until %s", words.Clock(attempt.NextProbe))
 	}
 	if c.Launch != nil && !p.retrying(line) {
 		attempt.Probed = c.Launch.Types
-		p.Attempts[job] = attempt
+		p.Attempts[line.Group.Parent()] = attempt
 	}
 	p.add(c, nil, reason.Probe.Note("job %s waits, and only a new node can show whether the pool can run it", job))
 	if c.Launch == nil {

@@ -52,7 +52,7 @@ type rowID struct {
 }
 
 func (r *report) count(group nomad.GroupID, n int, why reason.Note) *Waiting {
-	group.Job = group.Job.Parent()
+	group = group.Parent()
 	id := rowID{group, why.Reason}
 	if r.rows == nil {
 		r.rows = map[rowID]*Waiting{}

@@ -25,7 +25,12 @@ func (p *planner) keepSpare() {
 	filled := p.queue.Fewest(serving, p.loads)
 	spare := p.Pool.Spec.Spare.Of(filled)
 	why := reason.SpareRoom.Note("the work fills %s, and spare_nodes adds %d", words.Plural(filled, "node"), spare)
-	for p.Slack = len(serving) + len(p.loads) - filled - spare; p.Slack < 0; p.Slack++ {
+	slack := len(serving) + len(p.loads) - filled - spare
+	// At the policy's max, a spare node must not keep out one that work waits for.
+	if len(p.Needs) == 0 {
+		p.Slack = max(slack, 0)
+	}
+	for ; slack < 0; slack++ {
 		if len(p.Draining) > 0 {
 			m := slices.MinFunc(p.Draining, func(a, b *roster.Member) int { return cmp.Compare(p.Tally[a.Zone()], p.Tally[b.Zone()]) })
 			p.need(m.Zone(), fit.Load{}, Need{Note: why, TakeBack: m})

@@ -35,8 +35,8 @@ type Answer struct {
 type MetricMemory struct {
 	// Idle holds the instances that a scale-in could remove.
 	Idle map[string]Idle
-	// Attempts are by job. Dispatched and periodic jobs go by their parent.
-	Attempts map[nomad.JobID]Attempt
+	// Attempts are by task group. Dispatched and periodic jobs go by their parent.
+	Attempts map[nomad.GroupID]Attempt
 	// UpSince is when the metric began to ask for more than Count, and DownSince when it
 	// gave up idle nodes because that brought nothing.
 	UpSince, DownSince time.Time
@@ -49,12 +49,16 @@ type Idle struct {
 	Index uint64
 }
 
-// Attempt is how a waiting job has fared with the nodes of one template version.
+// Attempt is how a waiting group has fared with the nodes of one template version.
 type Attempt struct {
 	Source cloud.Source
 	// Fresh is the index after which a node is fresh: it came while the job waited, and has
 	// not been judged yet.
 	Fresh uint64
+	// Tried is the index after which the nodes of the tries that failed came. One may yet take it.
+	Tried uint64
+	// Losses is the most nodes that one of its allocations had been lost with, at the last failure.
+	Losses int
 	// Suspect is the index of the newest fresh node that has room and has not taken the
 	// job, and SuspectSince is when that was first seen.
 	Suspect      uint64
@@ -81,7 +85,7 @@ func (s *Snapshot) WorkInPlay() *nomad.Work {
 	}
 	work := *s.Work
 	work.Queued = slices.DeleteFunc(slices.Clone(work.Queued), func(q nomad.Queued) bool {
-		a := s.Metric.Attempts[q.Group.Job.Parent()]
+		a := s.Metric.Attempts[q.Group.Parent()]
 		return a.Unused || s.Now.Before(a.Until)
 	})
 	return &work

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+const (
+	burstTasks = 200
+	// The agent evaluates this often. An instance takes longer to boot, and a node is given up after idleTime.
+	burstInterval, bootTime, idleTime = 3 * time.Second, 4 * time.Second, 10 * time.Second
+	// patience is how many evaluations may bring no new instance before the rest are taken never to run.
+	patience = 6
+)
+
+const percentChecks = `
+    check "cpu" {
+      source = "nomad-apm"
+      query  = "percentage-allocated_cpu"
+      strategy "target-value" { target = 70 }
+    }
+    check "memory" {
+      source = "nomad-apm"
+      query  = "percentage-allocated_memory"
+      strategy "target-value" { target = 70 }
+    }`
+
+// burst is what became of one replay.
+type burst struct {
+	// running is how many tasks ran after each scale-out.
+	running                    []int
+	evaluations, peak, waiting int
+	nodeMinutes                float64
+}
+
+// tasks are from a sixteenth of a node to two thirds, with more small ones than large, and
+// lean towards CPU or memory.
+func tasks() []nomad.Resources {
+	random := rand.New(rand.NewPCG(1, 1))
+	return lo.Times(burstTasks, func(int) nomad.Resources {
+		share := []float64{1. / 16, 1. / 16, 1. / 8, 1. / 8, 1. / 8, 1. / 4, 1. / 4, 3. / 8, 1. / 2, 0.65}[random.IntN(10)]
+		shares := []float64{share, share * (0.4 + 0.6*random.Float64())}
+		first := random.IntN(2)
+		return nomad.Resources{CPU: int(shares[first] * rig.NodeCPU), MemoryMB: int(shares[1-first] * rig.NodeMemoryMB)}
+	})
+}
+
+// firstFitDecreasing returns the nodes that it needs, by the larger of each task's two shares.
+func firstFitDecreasing(tasks []nomad.Resources) int {
+	share := func(r nomad.Resources) float64 {
+		return max(float64(r.CPU)/rig.NodeCPU, float64(r.MemoryMB)/rig.NodeMemoryMB)
+	}
+	var free []nomad.Resources
+	for _, task := range slices.SortedStableFunc(slices.Values(tasks), func(a, b nomad.Resources) int { return cmp.Compare(share(b), share(a)) }) {
+		if !slices.ContainsFunc(free, task.Within) {
+			free = append(free, nomad.Resources{CPU: rig.NodeCPU, MemoryMB: rig.NodeMemoryMB})
+		}
+		i := slices.IndexFunc(free, task.Within)
+		free[i] = free[i].Minus(task)
+	}
+	return len(free)
+}
+
+func burstTargets(t rig.T) []target {
+	ours, theirs, least := replay(t, rig.DemandCheck(rig.PoolName)), replay(t, percentChecks), firstFitDecreasing(tasks())
+	fmt.Printf("\nA burst of %d tasks, for which first-fit-decreasing needs %d nodes\n", burstTasks, least)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintf(table, "\tneeded_nodes\t70%% allocated\n")
+	fmt.Fprintf(table, "running after each scale-out\t%v\t%v\n", ours.running, theirs.running)
+	fmt.Fprintf(table, "evaluations until the last ran\t%d\t%d\n", ours.evaluations, theirs.evaluations)
+	fmt.Fprintf(table, "peak nodes\t%d\t%d\n", ours.peak, theirs.peak)
+	fmt.Fprintf(table, "node-minutes\t%.1f\t%.1f\n", ours.nodeMinutes, theirs.nodeMinutes)
+	fmt.Fprintf(table, "never ran\t%d\t%d\n\n", ours.waiting, theirs.waiting)
+	_ = table.Flush()
+	return []target{
+		atLeast("burst, per cent running after the first scale-out", 100*float64(ours.running[0])/burstTasks, 90),
+		atLeast("burst, per cent running after the third", 100*float64(ours.running[min(2, len(ours.running)-1)])/burstTasks, 100),
+		atMost("burst, times the nodes of first-fit-decreasing", float64(ours.peak)/float64(least), 1.1),
+	}
+}
+
+// replay queues the tasks on a pool of one node. They run until no more get a place, and then all
+// end. It is over when the pool is back at one node.
+func replay(t rig.T, checks string) (b burst) {
+	rig.Scope(t, func(t rig.T) {
+		w := rig.NewWorld(t, rig.WorldOptions{})
+		w.Populate(1)
+		w.EC2.SetTransitionTimes(bootTime, 0)
+		for i, task := range tasks() {
+			w.Submit(rig.Batch(fmt.Sprint("task-", i), 1, task.CPU, task.MemoryMB))
+		}
+		var mu sync.Mutex
+		var lastLaunch time.Time
+		w.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Before: func(fakeec2.Call) {
+			mu.Lock()
+			defer mu.Unlock()
+			if !lastLaunch.IsZero() && time.Since(lastLaunch) > burstInterval {
+				b.running = append(b.running, len(w.Allocs(rig.Running)))
+			}
+			lastLaunch = time.Now()
+		}})
+		policy := rig.PolicyFile(1, 500, checks, w.Policy("node_idle_time", idleTime.String(), "min_count", "1"))
+		agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": strings.ReplaceAll(policy, `"1s"`, fmt.Sprintf("%q", burstInterval))}})
+		began, sampled, ran, progress := time.Now(), time.Now(), 0, time.Now()
+		sample := func() int {
+			live := len(w.EC2.Live())
+			b.peak, b.nodeMinutes, sampled = max(b.peak, live), b.nodeMinutes+float64(live)*time.Since(sampled).Minutes(), time.Now()
+			return live
+		}
+		rig.WaitUpTo(t, slowLimit, "the burst to run", func() bool {
+			if now := len(w.Allocs(rig.Running)); now > ran {
+				ran, progress, b.evaluations = now, time.Now(), int(time.Since(began)/burstInterval)
+			}
+			return sample() > 0 && (ran == burstTasks || time.Since(progress) > patience*burstInterval)
+		})
+		mu.Lock()
+		b.running, b.waiting = append(b.running, ran), burstTasks-ran
+		mu.Unlock()
+		rig.WaitUpTo(t, slowLimit, "the pool to shrink", func() bool {
+			w.Finish()
+			return sample() == 1 && agent.Running()
+		})
+	})
+	return b
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad-autoscaler/plugins/apm"
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/test/rig"
+)
+
+// The long queue has this many jobs of this many allocations.
+const queuedJobs, allocsPerQueuedJob = 500, 20
+
+func queryTargets(t rig.T) []target {
+	return onClusters(t, []clusterCase{{1000, longQueue}, {minNodes, quietTick}})
+}
+
+// query calls Status and then the metric, as the agent does, and returns what the second cost.
+func (c *cluster) query(p *rig.Plugin, metric apm.APM) (needed int, took cost) {
+	c.warmUp(p, c.defaultPolicy())
+	stop := c.stopwatch()
+	series, err := metric.Query("needed_nodes/"+rig.PoolName, sdk.TimeRange{From: time.Now(), To: time.Now()})
+	if took = stop(); err != nil {
+		c.t.Fatalf("query the metric: %v", err)
+	}
+	return int(series[0].Value), took
+}
+
+func longQueue(c *cluster) []target {
+	for i := range queuedJobs {
+		// None of these fits beside the services.
+		c.Submit(rig.Batch(fmt.Sprint("queued-", i), allocsPerQueuedJob, 500+i, 4200+8*i).Constrain(api.NewConstraint("${attr.kernel.name}", "=", "linux")))
+	}
+	c.settle()
+	p := c.start(awsEC2)
+	defer p.Kill()
+	metric := p.StartMetric()
+	c.meter(func() { c.warmUp(p, c.defaultPolicy()) })
+	_, first := c.query(p, metric)
+	fmt.Printf("The first query, which reads each waiting job's summary: %v\n", first)
+	var costs []cost
+	for range rounds {
+		c.nudge()
+		needed, took := c.query(p, metric)
+		fmt.Printf("A query on %d nodes with %d allocations waiting answers %d: %v\n", c.size, c.Queued(), needed, took)
+		costs = append(costs, took)
+	}
+	slices.SortFunc(costs, func(a, b cost) int { return int(a.time - b.time) })
+	return []target{atMost("a query on 1000 nodes with 10,000 waiting, seconds", costs[rounds/2].time.Seconds(), 1)}
+}
+
+func quietTick(c *cluster) []target {
+	c.Run(rig.OnePerNode(rig.Service("everywhere", c.size, 10, 10)))
+	c.settle()
+	defer c.churn(slowChurn)()
+	p := c.start(awsEC2)
+	defer p.Kill()
+	metric, most := p.StartMetric(), 0
+	c.meter(func() { c.query(p, metric) })
+	for range ticks {
+		time.Sleep(restPeriod)
+		_, took := c.query(p, metric)
+		most = max(most, took.requests)
+	}
+	return []target{atMost("requests of a query while nothing waits and nothing can go, on a busy cluster", float64(most), 3)}
+}

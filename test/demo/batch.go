@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+const (
+	batchFile = "examples/policies/batch.hcl"
+	largeType = "m5.xlarge"
+)
+
+// batchFromZero queues three jobs that each need a small node, and one that needs a large one.
+func batchFromZero(t rig.T) {
+	d := &demo{t: t, began: time.Now(), name: "jobs"}
+	d.World = rig.NewWorld(t, rig.WorldOptions{RealClients: true, Node: func(i fakeec2.Instance, node *rig.NodeSpec) {
+		rig.SizeByType(i, node)
+		node.Class = "batch"
+	}})
+	d.EC2.SetTransitionTimes(2*time.Second, time.Second)
+	fmt.Printf("\nNomad %s and nomad-autoscaler are real. EC2 is a stand-in, whose instances\n", d.Version)
+	fmt.Printf("boot real Nomad clients.\n\n%s\n", legend)
+
+	heading("BATCH WORK, with " + batchFile)
+	heading("1. Jobs queue on an empty pool. What would the metric ask for?")
+	for _, job := range []*api.Job{rig.Batch("report", 3, 100, 6000), rig.Batch("train", 1, 100, 15_000)} {
+		// Nomad is free to give the large node to a small job, which a priority makes rare.
+		job.Priority = new(*job.TaskGroups[0].Tasks[0].Resources.MemoryMB / 200)
+		job.TaskGroups[0].Tasks[0].Config["args"] = []string{"8"}
+		d.Submit(job.Constrain(api.NewConstraint("${node.class}", "=", "batch")))
+		d.wanted += *job.TaskGroups[0].Count
+	}
+	d.command("plan", batchFile)
+
+	heading("2. The agent starts. Each job gets a node of the type that it needs.")
+	policy := strings.Replace(d.read(batchFile), `"5m"`, `"4s"`, 1)
+	d.StartAgent(rig.AgentOptions{Config: d.read(agentFile), Policies: map[string]string{"batch": policy}, Flags: hurry, LogLevel: "info"})
+	d.watch(func(view) bool { return len(d.Allocs()) == d.wanted && len(d.Allocs(pending)) == 0 })
+
+	heading("3. The jobs finish, and the nodes go again.")
+	d.watch(func(v view) bool { return len(v.instances) == 0 })
+
+	var types []string
+	for _, i := range d.EC2.Instances() {
+		types = append(types, i.Type)
+	}
+	done := d.Allocs(func(a *api.AllocationListStub) bool {
+		return a.ClientStatus == api.AllocClientStatusComplete && rig.Wanted(a)
+	})
+	outcome := fmt.Sprintf("%d of %d allocations ran to their end, on %s", len(done), d.wanted, strings.Join(slices.Sorted(slices.Values(types)), ", "))
+	if len(done) != d.wanted || !slices.Contains(types, largeType) {
+		t.Fatalf("%s", outcome)
+	}
+	heading(outcome + ".")
+}
+
+func pending(a *api.AllocationListStub) bool { return a.ClientStatus == api.AllocClientStatusPending }
