@@ -47,10 +47,10 @@ linters:
             - pkg: github.com/hashicorp/nomad/
               desc: the rest of Nomad is under the Business Source License
         aws-sdk-in-one-package:
-          files: ["!**/cloud/awsec2/**", "!**/test/**", "!$test"]
+          files: ["!**/cloud/aws*/**", "!**/test/**", "!$test"]
           deny:
             - pkg: github.com/aws/
-              desc: only cloud/awsec2 speaks to AWS
+              desc: only the packages under cloud/ speak to AWS
     exhaustive:
       default-signifies-exhaustive: true
     gocognit:

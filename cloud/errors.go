@@ -49,13 +49,13 @@ func (e *Error) Error() string {
 // or lifts a protection.
 func (e Error) Denies() bool { return e.Class == Access || e.Class == Protected }
 
-// CodeUnauthorized is the code for good credentials that lack the right to one call.
-const CodeUnauthorized = "UnauthorizedOperation"
+// The codes for good credentials that lack the right to one call: EC2's, and that of other services.
+const CodeUnauthorized, CodeAccessDenied = "UnauthorizedOperation", "AccessDenied"
 
 // FailsEveryCall reports whether the error says nothing about what was asked: the
 // provider did not answer, is throttling, or did not accept the credentials at all.
 func (e Error) FailsEveryCall() bool {
-	return e.Class == Throttle || e.Class == Unknown || e.Class == Access && e.Code != CodeUnauthorized
+	return e.Class == Throttle || e.Class == Unknown || e.Class == Access && e.Code != CodeUnauthorized && e.Code != CodeAccessDenied
 }
 
 // AsError returns the Error in err's chain, or one of class Unknown.

@@ -29,6 +29,8 @@ const (
 	TagBacklog = TagPrefix + "backlog"
 	// TagProtectedBy is what protected the instance when its node went down.
 	TagProtectedBy = TagPrefix + "protected-by"
+	// TagRemoval records the part of a removal that comes before the drain.
+	TagRemoval = TagPrefix + "removal"
 	// TagRetire, with any value, is an operator's request for a replacement.
 	TagRetire = TagPrefix + "retire"
 	// TagName is the name that consoles show.

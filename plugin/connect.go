@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"aws-ec2/cloud/awsapi"
 	"aws-ec2/cloud/awsec2"
+	"aws-ec2/cloud/awselb"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/cluster"
@@ -12,19 +14,23 @@ import (
 
 // Link is the clients of one config.
 type Link struct {
-	EC2   *awsec2.Client
-	Nomad *cluster.View
+	EC2       *awsec2.Client
+	Balancers *awselb.Client
+	Nomad     *cluster.View
 }
 
 // Clients returns them as a pool takes them.
-func (l *Link) Clients() pool.Clients { return pool.Clients{Cloud: l.EC2, Cluster: l.Nomad} }
+func (l *Link) Clients() pool.Clients {
+	return pool.Clients{Cloud: l.EC2, Balancers: l.Balancers, Cluster: l.Nomad}
+}
 
 // Connect makes no request. What an old link has read of Nomad need not be read again.
 func Connect(ctx context.Context, c spec.Connection, old Link) (l *Link, err error) {
-	l = &Link{}
-	if l.EC2, err = awsec2.New(ctx, awsec2.Config(c.AWS)); err != nil {
+	session, err := awsapi.Open(ctx, awsapi.Config(c.AWS))
+	if err != nil {
 		return nil, fmt.Errorf("set up the AWS client: %w", err)
 	}
+	l = &Link{EC2: awsec2.New(session), Balancers: awselb.New(session)}
 	if l.Nomad, err = cluster.New(c.Nomad, old.Nomad); err != nil {
 		return nil, fmt.Errorf("set up the Nomad client from nomad_address, nomad_ca-cert, nomad_ca-path, nomad_client-cert and nomad_client-key: %w", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
-	"aws-ec2/cloud/awsec2"
+	"aws-ec2/cloud/awsapi"
 	"aws-ec2/test/fakeec2"
 )
 
@@ -50,7 +50,7 @@ func giveWebIdentity(t *testing.T) {
 
 func TestCredentialsComeFromTheConfigThenTheDefaultChain(t *testing.T) {
 	ec2 := standIn(t, "")
-	signer := func(config awsec2.Config) string {
+	signer := func(config awsapi.Config) string {
 		ec2.ResetCalls()
 		client := connect(t, config)
 		require.Empty(t, ec2.Calls(), "New used the network")
@@ -59,14 +59,14 @@ func TestCredentialsComeFromTheConfigThenTheDefaultChain(t *testing.T) {
 	}
 
 	giveInstanceRole(t)
-	assert.Equal(t, hostKey, signer(awsec2.Config{}))
+	assert.Equal(t, hostKey, signer(awsapi.Config{}))
 
 	giveWebIdentity(t)
-	assert.Equal(t, fakeec2.RoleKey(webRole), signer(awsec2.Config{}))
+	assert.Equal(t, fakeec2.RoleKey(webRole), signer(awsapi.Config{}))
 
 	t.Setenv("AWS_ACCESS_KEY_ID", "AKIAENV")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "env-secret")
-	assert.Equal(t, "AKIAENV", signer(awsec2.Config{}))
+	assert.Equal(t, "AKIAENV", signer(awsapi.Config{}))
 
 	assert.Equal(t, someKeys.AccessKeyID, signer(someKeys))
 }
@@ -74,7 +74,7 @@ func TestCredentialsComeFromTheConfigThenTheDefaultChain(t *testing.T) {
 func TestARoleIsAssumedOnceWithTheOtherCredentials(t *testing.T) {
 	ec2 := standIn(t, "")
 	giveWebIdentity(t)
-	client := connect(t, awsec2.Config{RoleARN: scalerRole})
+	client := connect(t, awsapi.Config{RoleARN: scalerRole})
 
 	members(t, client)
 	members(t, client)
@@ -94,7 +94,7 @@ func TestALaunchWithoutCredentialsIsKnownToHaveFailed(t *testing.T) {
 	deniedRole := someKeys
 	deniedRole.RoleARN = scalerRole
 
-	for _, config := range []awsec2.Config{{}, {SecretAccessKey: someKeys.SecretAccessKey}, deniedRole} {
+	for _, config := range []awsapi.Config{{}, {SecretAccessKey: someKeys.SecretAccessKey}, deniedRole} {
 		_, err := connect(t, config).Launch(t.Context(), launchOf(ec2, 1, ""))
 
 		requireClass(t, cloud.Access, err)

@@ -1,19 +1,14 @@
 package awsec2
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/smithy-go"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsapi"
 )
 
 const (
@@ -23,8 +18,7 @@ const (
 	codeCombination   = "InvalidParameterCombination"
 )
 
-// classes sorts EC2's error codes. Any other code blames the request, unless it
-// came with a status of 500 or more.
+// classes sorts EC2's own error codes.
 var classes = map[string]cloud.Class{
 	"InsufficientInstanceCapacity": cloud.Capacity,
 	"InsufficientCapacity":         cloud.Capacity,
@@ -49,22 +43,11 @@ var classes = map[string]cloud.Class{
 	// The SDK lists the other codes of this class.
 	"RequestResourceCountExceeded": cloud.Throttle,
 
-	"InternalError":      cloud.Unknown,
-	"InternalFailure":    cloud.Unknown,
-	"ServiceUnavailable": cloud.Unknown,
-	"Unavailable":        cloud.Unknown,
 	// An earlier request used the token, and may have launched.
 	"IdempotentParameterMismatch": cloud.Unknown,
 
-	cloud.CodeUnauthorized:  cloud.Access,
-	"AuthFailure":           cloud.Access,
-	"RequestExpired":        cloud.Access,
-	"ExpiredToken":          cloud.Access,
-	"InvalidClientTokenId":  cloud.Access,
-	"SignatureDoesNotMatch": cloud.Access,
-	"Blocked":               cloud.Access,
-	"OptInRequired":         cloud.Access,
-	"PendingVerification":   cloud.Access,
+	"Blocked":             cloud.Access,
+	"PendingVerification": cloud.Access,
 
 	codeNoServiceRole: cloud.MarketAccess,
 
@@ -85,57 +68,14 @@ var deaths = map[string]cloud.Class{
 	"Client.VolumeLimitExceeded":          cloud.Configuration,
 }
 
-// classify sorts an error that EC2 reported in a reply of the given status.
-func classify(code, message string, status int) cloud.Error {
-	class, known := classes[code]
-	switch _, throttled := retry.DefaultThrottleErrorCodes[code]; {
-	case known:
-	case throttled:
-		class = cloud.Throttle
-	case status >= http.StatusInternalServerError:
-		class = cloud.Unknown
-	default:
-		class = cloud.Configuration
-	}
-	// The encoded part runs to a thousand characters, and CloudTrail keeps it.
-	message, _, _ = strings.Cut(message, " Encoded authorization failure message:")
-	return cloud.Error{Class: class, Code: code, Message: withFix(code, message)}
-}
-
-// cause sorts an error from the SDK.
-func cause(err error) cloud.Error {
-	if known, ok := errors.AsType[*cloud.Error](err); ok {
-		return *known
-	}
-	reported, answered := errors.AsType[smithy.APIError](err)
-	response, received := errors.AsType[*smithyhttp.ResponseError](err)
-	if answered && received {
-		return classify(reported.ErrorCode(), reported.ErrorMessage(), response.HTTPStatusCode())
-	}
-	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
-		err = operation.Err
-	}
-	return cloud.Error{Class: cloud.Unknown, Message: err.Error()}
-}
-
-// wrap gives an error from the SDK its class and its IAM action. It passes nil.
-func wrap(err error) error {
-	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
-		return failed(operation.Operation(), cause(err))
-	}
-	return err
-}
-
-func failed(action string, cause cloud.Error) error {
-	return fmt.Errorf("ec2:%s: %w", action, &cause)
-}
+var service = awsapi.Service{Prefix: "ec2", Classes: classes, Fixes: fixes}
 
 // permitted reads the result of a dry run, which is an error even when it passes.
 func permitted[Output any](_ Output, err error) error {
-	if err == nil || cause(err).Code == codeDryRunPassed {
+	if err == nil || service.Cause(err).Code == codeDryRunPassed {
 		return nil
 	}
-	return wrap(err)
+	return service.Wrap(err)
 }
 
 // death returns the launch failure that a state reason tells of, or nil.
@@ -148,17 +88,7 @@ func death(reason types.StateReason) *cloud.Error {
 	if deaths[code] == "" {
 		return nil
 	}
-	return &cloud.Error{Class: deaths[code], Code: code, Message: withFix(code, message)}
-}
-
-// classifiedCredentials marks a failure to get credentials as an access fault,
-// which would otherwise read as a request that may have reached EC2.
-type classifiedCredentials struct{ source aws.CredentialsProvider }
-
-func (c classifiedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	found, err := c.source.Retrieve(ctx)
-	if err != nil {
-		return found, &cloud.Error{Class: cloud.Access, Message: "no AWS credentials: " + err.Error()}
-	}
-	return found, nil
+	why := service.Classify(code, message, http.StatusOK)
+	why.Class = deaths[code]
+	return &why
 }

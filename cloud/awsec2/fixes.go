@@ -1,7 +1,5 @@
 package awsec2
 
-import "strings"
-
 const (
 	optionalPolicy = "examples/iam-policy-optional.json"
 	kmsFix         = "add UseTheVolumeKey from " + optionalPolicy + " to the IAM policy, and for spot run: aws kms create-grant --key-id KEY " +
@@ -16,11 +14,4 @@ var fixes = map[string]string{
 	"SsmAccessDenied":                   "add ResolveTheImage from " + optionalPolicy + " to the IAM policy",
 	"Client.InvalidKMSKey.InvalidState": "see that the volumes' KMS key is enabled, " + kmsFix,
 	"Client.InternalError":              "if a customer KMS key encrypts the volumes, as an account's default can, " + kmsFix,
-}
-
-func withFix(code, message string) string {
-	if fixes[code] == "" {
-		return message
-	}
-	return strings.TrimRight(message, ". ") + "; " + fixes[code]
 }

@@ -40,7 +40,7 @@ func (c *Client) Instances(ctx context.Context, pool string) ([]cloud.Instance, 
 
 // errIncomplete is for a reply that would otherwise read as a smaller pool.
 func errIncomplete(missing string) error {
-	return failed("DescribeInstances", cloud.Error{Class: cloud.Unknown, Message: "the reply lacks " + missing})
+	return service.Failed("DescribeInstances", cloud.Error{Class: cloud.Unknown, Message: "the reply lacks " + missing})
 }
 
 func (c *Client) describe(ctx context.Context, filters []types.Filter) ([]cloud.Instance, error) {

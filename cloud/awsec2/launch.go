@@ -23,15 +23,15 @@ func (c *Client) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, err
 	input.ClientToken = &l.ID
 	out, err := c.api.CreateFleet(ctx, input, ec2.WithAPIOptions(attempts.attach))
 	if err != nil {
-		last := cause(err)
+		last := service.Cause(err)
 		if attempts.inDoubt {
 			last.Class = cloud.Unknown
 		}
-		return cloud.Outcome{}, failed("CreateFleet", last)
+		return cloud.Outcome{}, service.Failed("CreateFleet", last)
 	}
 	instances := launched(l, out.Instances)
 	if len(instances) == 0 && len(out.Errors) == 0 {
-		return cloud.Outcome{}, failed("CreateFleet", cloud.Error{Class: cloud.Unknown, Message: "the reply holds neither instances nor errors"})
+		return cloud.Outcome{}, service.Failed("CreateFleet", cloud.Error{Class: cloud.Unknown, Message: "the reply holds neither instances nor errors"})
 	}
 	return cloud.Outcome{Instances: instances, Refusals: refusals(l, out.Errors, len(instances) > 0)}, nil
 }
@@ -45,7 +45,7 @@ func (w *attemptWatcher) attach(stack *middleware.Stack) error {
 		middleware.DeserializeOutput, middleware.Metadata, error,
 	) {
 		out, metadata, err := next.HandleDeserialize(ctx, in)
-		w.inDoubt = w.inDoubt || (err != nil && cause(err).Class == cloud.Unknown)
+		w.inDoubt = w.inDoubt || (err != nil && service.Cause(err).Class == cloud.Unknown)
 		return out, metadata, err
 	}
 	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("WatchAttempts", watch), middleware.Before)
@@ -128,5 +128,5 @@ func refusals(l cloud.Launch, reported []types.CreateFleetError, launchedSome bo
 }
 
 func fleetCause(e types.CreateFleetError) cloud.Error {
-	return classify(aws.ToString(e.ErrorCode), aws.ToString(e.ErrorMessage), http.StatusOK)
+	return service.Classify(aws.ToString(e.ErrorCode), aws.ToString(e.ErrorMessage), http.StatusOK)
 }

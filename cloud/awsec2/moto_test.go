@@ -12,10 +12,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsapi"
+	"aws-ec2/cloud/awsec2"
+	"aws-ec2/cloud/awselb"
 )
 
 var motoAddress = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
@@ -105,6 +109,8 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	require.NoError(t, client.CanTag(ctx, ids[0]))
 	assert.Empty(t, client.CanTerminate(ctx, ids))
 
+	targetsComeAndGo(t, url, subnetID, ids)
+
 	listed := members(t, client)
 	assert.ElementsMatch(t, ids, idsOf(listed))
 	markets := map[cloud.Market]int{}
@@ -125,4 +131,32 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 		assert.True(t, instance.State.Gone())
 		assert.Nil(t, instance.Death)
 	}
+}
+
+// The load balancers' client is checked here too, so that one moto serves both.
+func targetsComeAndGo(t *testing.T, url, subnetID string, ids []string) {
+	ctx := t.Context()
+	session, err := awsapi.Open(ctx, someKeys)
+	require.NoError(t, err)
+	subnets, err := awsec2.New(session).Subnets(ctx, []string{subnetID})
+	require.NoError(t, err)
+	admin := elb.NewFromConfig(session.Config, func(o *elb.Options) { o.BaseEndpoint = &url })
+	made, err := admin.CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
+		Name: aws.String("Web"), Protocol: "HTTP", Port: aws.Int32(8080), VpcId: &subnets[0].Network, TargetType: "instance",
+	})
+	require.NoError(t, err)
+	arn, client := *made.TargetGroups[0].TargetGroupArn, awselb.New(session)
+
+	group, err := client.TargetGroup(ctx, arn)
+	require.NoError(t, err)
+	assert.Empty(t, group.Balancers)
+	assert.Equal(t, cloud.TargetGroup{ARN: arn, Port: 8080, Network: subnets[0].Network, Balancers: group.Balancers, Delay: cloud.DefaultDelay}, group)
+	_, err = client.TargetGroup(ctx, arn+"0")
+	requireClass(t, cloud.Configuration, err)
+
+	assert.Empty(t, client.Register(ctx, arn, []cloud.Target{{Instance: ids[0]}, {Instance: ids[1], Port: 81}}))
+	assert.Empty(t, client.Deregister(ctx, arn, []cloud.Target{{Instance: ids[2]}, {Instance: ids[1], Port: 81}}))
+	targets, err := client.Targets(ctx, arn)
+	require.NoError(t, err)
+	assert.Equal(t, []cloud.Target{{Instance: ids[0], Port: 8080, State: cloud.TargetHealthy}}, targets)
 }

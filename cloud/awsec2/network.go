@@ -26,7 +26,7 @@ func (c *Client) Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, err
 	}
 	zones, err := c.api.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})
 	if err != nil {
-		return nil, wrap(err)
+		return nil, service.Wrap(err)
 	}
 	subnets := make([]cloud.Subnet, len(ids))
 	for i, id := range ids {

@@ -44,7 +44,7 @@ func (c *Client) canRunInstances(ctx context.Context, l cloud.Launch) error {
 	onInterface.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{{DeviceIndex: aws.Int32(0), SubnetId: &l.Subnet}}
 
 	err := permitted(c.api.RunInstances(ctx, &input))
-	if err != nil && cause(err).Code == codeCombination {
+	if err != nil && service.Cause(err).Code == codeCombination {
 		return permitted(c.api.RunInstances(ctx, &onInterface))
 	}
 	return err

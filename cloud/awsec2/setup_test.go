@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsapi"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/test/fakeec2"
 )
@@ -51,13 +52,13 @@ func standIn(t testing.TB, region string) *fakeec2.Server {
 	return ec2
 }
 
-func connect(t testing.TB, config awsec2.Config) *awsec2.Client {
-	client, err := awsec2.New(t.Context(), config)
+func connect(t testing.TB, config awsapi.Config) *awsec2.Client {
+	session, err := awsapi.Open(t.Context(), config)
 	require.NoError(t, err)
-	return client
+	return awsec2.New(session)
 }
 
-var someKeys = awsec2.Config{AccessKeyID: "AKIACONFIG", SecretAccessKey: "config-secret"}
+var someKeys = awsapi.Config{AccessKeyID: "AKIACONFIG", SecretAccessKey: "config-secret"}
 
 func setUp(t testing.TB) (*fakeec2.Server, *awsec2.Client) {
 	ec2 := standIn(t, "")

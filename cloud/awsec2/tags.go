@@ -25,10 +25,10 @@ func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) e
 	var first error
 	for batch := range slices.Chunk(resources, batchSize) {
 		if err := c.tagging.Wait(ctx); err != nil {
-			return cmp.Or(first, failed("CreateTags", cloud.Error{Class: cloud.Throttle, Message: err.Error()}))
+			return cmp.Or(first, service.Failed("CreateTags", cloud.Error{Class: cloud.Throttle, Message: err.Error()}))
 		}
 		_, err := c.api.CreateTags(ctx, &ec2.CreateTagsInput{Resources: batch, Tags: toTags(tags)})
-		first = cmp.Or(first, wrap(err))
+		first = cmp.Or(first, service.Wrap(err))
 	}
 	return first
 }

@@ -35,7 +35,7 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 		LaunchTemplateId: &template.Template, Versions: []string{version},
 	})
 	if err != nil {
-		return cloud.Template{}, wrap(err)
+		return cloud.Template{}, service.Wrap(err)
 	}
 	if len(out.LaunchTemplateVersions) == 0 {
 		return cloud.Template{}, missing("DescribeLaunchTemplateVersions", "launch template %q has no version %s", idOrName, version)
@@ -78,5 +78,5 @@ func (c *Client) findTemplate(ctx context.Context, idOrName string) (cloud.Templ
 
 // missing reports that something which the policy names does not exist.
 func missing(action, format string, args ...any) error {
-	return failed(action, cloud.Error{Class: cloud.Configuration, Message: fmt.Sprintf(format, args...)})
+	return service.Failed(action, cloud.Error{Class: cloud.Configuration, Message: fmt.Sprintf(format, args...)})
 }

@@ -44,7 +44,7 @@ func inBatches(ids []string, call func(batch []string) error) []cloud.Failure {
 		if err == nil {
 			return
 		}
-		why := cause(err)
+		why := service.Cause(err)
 		if why.FailsEveryCall() {
 			general = err
 		}

@@ -8,14 +8,16 @@ locals {
 
   parameter = startswith(var.image, "resolve:ssm:") ? trimprefix(trimprefix(var.image, "resolve:ssm:"), "/") : null
 
-  # The statements that have a placeholder, and what takes its place. Those with null are left out.
+  # The statements that have a placeholder, and what takes its place. Those with none are left out.
   resources = {
-    PassTheNodeRole      = aws_iam_role.node.arn
-    UseTheVolumeKey      = var.kms_key_arn
-    UseThePlacementGroup = null
-    UseTheReservation    = null
-    ResolveTheImage = local.parameter == null ? null : format("arn:aws:ssm:*:%s:parameter/%s",
-    startswith(local.parameter, "aws/") ? "" : data.aws_caller_identity.current.account_id, local.parameter)
+    PassTheNodeRole       = [aws_iam_role.node.arn]
+    UseTheVolumeKey       = compact([var.kms_key_arn])
+    UseThePlacementGroup  = []
+    UseTheReservation     = []
+    ReadTargetGroups      = length(var.target_group_arns) > 0 ? ["*"] : []
+    ChangeTheTargetGroups = var.target_group_arns
+    ResolveTheImage = local.parameter == null ? [] : [format("arn:aws:ssm:*:%s:parameter/%s",
+    startswith(local.parameter, "aws/") ? "" : data.aws_caller_identity.current.account_id, local.parameter)]
   }
 
   statements = flatten([for name in ["iam-policy.json", "iam-policy-optional.json"] : jsondecode(file("${path.module}/../${name}")).Statement])
@@ -45,8 +47,8 @@ resource "aws_iam_policy" "agent" {
   policy = jsonencode({
     Version = "2012-10-17"
     Statement = [
-      for s in local.statements : merge(s, { Resource = contains(keys(local.resources), s.Sid) ? [local.resources[s.Sid]] : s.Resource })
-      if lookup(local.resources, s.Sid, "as it is") != null
+      for s in local.statements : merge(s, { Resource = try(local.resources[s.Sid], s.Resource) })
+      if length(try(local.resources[s.Sid], s.Resource)) > 0
     ]
   })
 }

@@ -1,4 +1,4 @@
-# These four are the keys of the scaling policy's target block.
+# These five are the keys of the scaling policy's target block.
 
 output "aws_pool_name" {
   value = var.pool_name
@@ -10,6 +10,10 @@ output "aws_launch_template" {
 
 output "aws_subnet_ids" {
   value = join(",", var.subnet_ids)
+}
+
+output "aws_target_group_arns" {
+  value = join(",", var.target_group_arns)
 }
 
 output "node_class" {

@@ -22,6 +22,12 @@ variable "security_group_ids" {
   type        = list(string)
 }
 
+variable "target_group_arns" {
+  description = "Load balancer target groups of the type instance, to keep the pool in."
+  type        = list(string)
+  default     = []
+}
+
 variable "instance_type" {
   description = "The type to launch, unless the policy sets aws_instance_types."
   type        = string

@@ -20,6 +20,7 @@ const (
 	topicTemplate = "template"
 	topicSubnets  = "subnets"
 	topicTypes    = "types"
+	topicTargets  = "targets"
 	topicIAM      = "iam"
 	topicNomad    = "nomad"
 	topicPool     = "pool"
@@ -37,6 +38,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 		j.region = e.Region
 		j.metrics()
 		j.floors(len(cloud.ZonesOf(e.Subnets.Value)))
+		j.targetGroups(e)
 		j.ec2(e)
 		j.nomad(e)
 		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {

@@ -70,12 +70,13 @@ type Evidence struct {
 	// Connect is why no client could be set up. If it is set, nothing else is.
 	Connect error
 
-	Region    string
-	Instances Answer[[]cloud.Instance]
-	Template  Answer[cloud.Template]
-	Subnets   Answer[[]cloud.Subnet]
-	Sizes     Answer[[]cloud.InstanceType]
-	Offerings Answer[[]cloud.Offering]
+	Region       string
+	Instances    Answer[[]cloud.Instance]
+	Template     Answer[cloud.Template]
+	Subnets      Answer[[]cloud.Subnet]
+	Sizes        Answer[[]cloud.InstanceType]
+	Offerings    Answer[[]cloud.Offering]
+	TargetGroups []TargetGroup
 	// These only test a permission.
 	Launch, Terminate, Tag, Notices Answer[struct{}]
 
@@ -83,6 +84,15 @@ type Evidence struct {
 	Work     Answer[*nomad.Work]
 	CanDrain Answer[bool]
 	Upkeep   Answer[*plan.Plan]
+}
+
+// TargetGroup is what the load balancers said of one.
+type TargetGroup struct {
+	ARN      string
+	Settings Answer[cloud.TargetGroup]
+	Zones    Answer[[]string]
+	// Rights tests those to read its targets and to change them.
+	Rights Answer[struct{}]
 }
 
 // Answer is the result of one call. The zero Answer is for a call not made.

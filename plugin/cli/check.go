@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/cloud/awsec2"
+	"aws-ec2/cloud/awselb"
 	"aws-ec2/plugin"
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/plan"
@@ -37,6 +39,7 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	e := &check.Evidence{Region: ec2.Region(), Instances: answered(ec2.Instances(ctx, s.Spec.Pool))}
 	if e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
 		probeEC2(ctx, ec2, s.Spec, e)
+		e.TargetGroups = lo.Map(s.Spec.TargetGroups, func(arn string, _ int) check.TargetGroup { return probeTargetGroup(ctx, link.Balancers, arn) })
 		// Sizes are of use only to the metric, and to choose among types.
 		if types := s.Spec.TypesFrom(e.Template.Value); len(types) > 1 || len(types) > 0 && s.UsesMetric() {
 			e.Sizes = answered(ec2.InstanceTypes(ctx, types))
@@ -70,6 +73,18 @@ func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evi
 		}
 	}
 	e.Notices = tried(ec2.CanReadNotices(ctx))
+}
+
+func probeTargetGroup(ctx context.Context, balancers *awselb.Client, arn string) check.TargetGroup {
+	g := check.TargetGroup{ARN: arn, Settings: answered(balancers.TargetGroup(ctx, arn))}
+	if !g.Settings.OK() || g.Settings.Value.Unusable != "" {
+		return g
+	}
+	_, err := balancers.Targets(ctx, arn)
+	if g.Rights = tried(errors.Join(err, balancers.CanChange(ctx, arn))); len(g.Settings.Value.Balancers) > 0 {
+		g.Zones = answered(balancers.Zones(ctx, g.Settings.Value))
+	}
+	return g
 }
 
 func answered[T any](value T, err error) check.Answer[T] {

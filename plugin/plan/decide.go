@@ -23,6 +23,7 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	} else {
 		l.plan.NotReady = cmp.Or(pool.Uncounted, booting(pool))
 		takeSteps(l, placer, goal)
+		followTargetGroups(l)
 	}
 	if goal.Metric {
 		l.plan.Metric = measure(pool, l.shapes, placer)
@@ -35,6 +36,9 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 // room that they spent, and the tally that they left.
 func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	if goal.NoticesOnly {
+		for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Deregistering && m.Doomed }) {
+			goOnToDrain(l, m, l.resume(m).Next())
+		}
 		drainForced(l)
 		l.closeDrains()
 		replaceFailing(l, placer)
@@ -42,6 +46,7 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	}
 	finishRemovals(l)
 	if !goal.Upkeep && !goal.Scale {
+		l.closeDrains()
 		return
 	}
 	drainForced(l)
@@ -69,8 +74,13 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 // finishRemovals takes each removal that has begun one step further. None waits for another.
 func finishRemovals(l *ledger) {
 	for _, m := range l.pool.Members {
-		if m.State == roster.Leaving {
-			l.record(m, l.resume(m).Next())
+		if m.State != roster.Leaving {
+			continue
+		}
+		if step := l.resume(m).Next(); step.Action == removal.Drain {
+			goOnToDrain(l, m, step)
+		} else {
+			l.record(m, step)
 		}
 	}
 	for _, m := range l.pool.Departed {
@@ -90,7 +100,7 @@ func drainForced(l *ledger) {
 		if rest := l.backoffs.Resting(m); rest.Set() && removal.CancelledForced(m.Node) {
 			l.passOver(m, rest)
 		} else {
-			l.evict(m)
+			l.evict(m, m.Trigger)
 		}
 	}
 }

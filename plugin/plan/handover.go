@@ -82,4 +82,4 @@ func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 		starting && slices.Contains(passingBlockers, blocker.Reason)
 }
 
-var passingBlockers = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked}
+var passingBlockers = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked, reason.TargetUnhealthy}

@@ -31,6 +31,9 @@ type ledger struct {
 	backoffs roster.Backoffs
 	// room is nil until it is needed.
 	room *fit.Room
+	// misfits say, of each member that is deregistering, why its work no longer has a place.
+	misfits      map[*roster.Member]reason.Note
+	outOfTraffic map[roster.TargetID]bool
 	// reserved is true once the room holds successors that do not exist yet.
 	reserved bool
 	// batchNeedsRoom has a removal find room for batch work too, even if that would finish where it is.
@@ -41,6 +44,7 @@ func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	l := &ledger{
 		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), backoffs: pool.Backoffs,
 		steps: make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
+		misfits: map[*roster.Member]reason.Note{}, outOfTraffic: map[roster.TargetID]bool{},
 	}
 	for _, m := range pool.Foreign {
 		l.steps[m.ID()] = &Step{Member: m, Step: removal.Step{Action: removal.Ignore, Note: m.Condition}}
@@ -48,7 +52,7 @@ func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	for _, m := range pool.Members {
 		step := &Step{Member: m, Step: removal.Step{Action: removal.Keep, Note: m.Condition}, Due: m.Trigger}
 		if l.steps[m.ID()] = step; m.State == roster.Leaving {
-			step.Marker = m.Node.Drain.Marker
+			step.Marker = m.Leaves
 		}
 	}
 	return l
@@ -74,7 +78,7 @@ func (l *ledger) holder(slot *roster.Slot) *roster.Member {
 }
 
 func (l *ledger) setting(m *roster.Member) removal.Setting {
-	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), Upkeep: l.plan.Goal.Upkeep}
+	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), Upkeep: l.plan.Goal.Upkeep, OutOfTraffic: l.outOfTraffic}
 }
 
 func (l *ledger) resume(m *roster.Member) removal.Removal { return removal.Resume(l.setting(m), m) }
@@ -83,10 +87,18 @@ func (l *ledger) resume(m *roster.Member) removal.Removal { return removal.Resum
 func (l *ledger) record(m *roster.Member, next removal.Step) {
 	step := l.step(m)
 	step.Effect += l.count(l.holder(m.Slot), -1)
+	l.noteLeaving(m, step.Leave, false)
+	l.noteLeaving(m, next.Leave, true)
 	step.Step, step.PassedOver = next, false
 	step.Effect += l.count(l.holder(m.Slot), 1)
 	if l.putOffOn(m, next.Note); next.Action == removal.Restore {
 		l.backoffs = l.backoffs.After(next.Marker, l.pool.Now)
+	}
+}
+
+func (l *ledger) noteLeaving(m *roster.Member, targets []roster.Target, out bool) {
+	for _, t := range targets {
+		l.outOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] = out
 	}
 }
 

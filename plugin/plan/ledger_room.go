@@ -40,8 +40,8 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 // evict begins a removal that no blocker can stop. Its work takes what room it finds.
 // It waits for a try at reading the node's own work. Only work that would never be
 // placed again waits for room as well, or for the instance's end.
-func (l *ledger) evict(m *roster.Member) {
-	r, fitCheck, allSeen := removal.Propose(l.setting(m), m, m.Trigger.Reason), l.pool.Spec.FitCheck, !l.pool.WorkUnseen().Set()
+func (l *ledger) evict(m *roster.Member, why reason.Note) {
+	r, fitCheck, allSeen := removal.Propose(l.setting(m), m, why.Reason), l.pool.Spec.FitCheck, !l.pool.WorkUnseen().Set()
 	if unseen := l.pool.WorkUnseenOn(m.Node); unseen.Reason == reason.WorkUnread && l.pool.WorkFault == "" {
 		l.step(m).Note = unseen
 		l.putOffOn(m, unseen)
@@ -55,7 +55,7 @@ func (l *ledger) evict(m *roster.Member) {
 	if fitCheck && allSeen {
 		l.freeRoom().Evict(m.Node.ID, r.Terms())
 	}
-	l.record(m, r.Begin(m.Trigger))
+	l.record(m, r.BeginDrain(why))
 }
 
 // reserve sets aside the room that m's work will need once a successor has joined. The
@@ -98,11 +98,14 @@ func (l *ledger) closeDrains() {
 			}
 		}
 	}
-	for _, m := range drained {
+	for _, m := range append(drained, l.pool.Where(func(m *roster.Member) bool { return l.step(m).Action == removal.Deregister })...) {
 		step, setting := l.step(m), l.setting(m)
 		setting.AlsoDraining = together
 		r := removal.Propose(setting, m, step.Reason)
-		if step.Step, step.Ends = r.Begin(step.Note), r.Ends(); l.room != nil {
+		if step.Action == removal.Drain {
+			step.Step = r.BeginDrain(step.Note)
+		}
+		if step.Ends = r.Ends(); l.room != nil {
 			step.Moves = slices.DeleteFunc(l.room.Moves(m.Node.ID), func(move fit.Move) bool { return slices.Contains(step.Ends, move.Alloc) })
 		}
 	}
@@ -117,6 +120,12 @@ func (l *ledger) freeRoom() *fit.Room {
 			if node := l.pool.NodeOf(i.ID); node != nil && node.Status == nomad.NodeReady && (i.State.Gone() || i.State.Halted()) {
 				l.room.Evict(node.ID, fit.Terms{})
 			}
+		}
+		// The work of a node that is leaving its target groups is about to move.
+		for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Deregistering && !l.stays(m) }) {
+			terms := l.resume(m).Terms()
+			l.misfits[m] = demand.Misfit(l.room.Remove(m.Node.ID, terms))
+			l.room.Evict(m.Node.ID, terms)
 		}
 	}
 	return l.room

@@ -92,9 +92,18 @@ type Step struct {
 	Moves []fit.Move
 	// Ends is the batch work that its deadline stops, unless that finishes first.
 	Ends []*nomad.Alloc
+	// NewRecord is the removal tag to write, or is zero. Join are the targets to register,
+	// as Leave are those to deregister. These too are whatever the action.
+	NewRecord cloud.Removal
+	Join      []roster.Target
 	// Tags are to be set on the instance, and VolumeTags on its volumes, whatever
 	// the action.
 	Tags, VolumeTags cloud.Tags
+}
+
+// Writes reports whether the step changes the instance's node, its life or its traffic.
+func (s *Step) Writes() bool {
+	return s.Action.Changes() || s.NewRecord.Reason != "" || len(s.Join)+len(s.Leave) > 0
 }
 
 // Launch is one request for instances. Its ID is left for the sender to fill in.
@@ -109,7 +118,7 @@ type Launch struct {
 
 // Changes reports whether applying the plan would write anything.
 func (p *Plan) Changes() bool {
-	return len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action.Changes() || len(s.Tags) > 0 })
+	return len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Writes() || len(s.Tags) > 0 })
 }
 
 // Unfinished reports whether a removal may be under way after the plan.

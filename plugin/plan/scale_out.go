@@ -57,7 +57,7 @@ func (g growth) fillZones() {
 // again. Of a pair, only the successor is taken back.
 func canTakeBack(l *ledger, m *roster.Member) bool {
 	step := l.step(m)
-	draining := (step.Action == removal.Wait || step.Action == removal.Redrain) && l.leavingFor(m).Reason == reason.Surplus
+	draining := (step.Action == removal.Wait || step.Action == removal.Redrain || m.Deregistering) && l.leavingFor(m).Reason == reason.Surplus
 	usable := m.NodeIs(nomad.NodeReady) && !m.Instance.State.Halted() && !step.Marker.Cordoned && m.Notice == nil
 	return draining && usable && (!m.Slot.Paired() || m == m.Slot.Successor && !l.stays(m.Slot.Current))
 }

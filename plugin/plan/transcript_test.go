@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"text/tabwriter"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
@@ -64,6 +66,12 @@ func tell(p *plan.Plan) string {
 	}
 	_ = table.Flush()
 	for _, m := range p.Steps {
+		if len(m.Join)+len(m.Leave) > 0 {
+			fmt.Fprintf(&out, "%s %s\n", lo.Ternary(len(m.Join) > 0, "register", "deregister"), m.ID())
+		}
+		if m.NewRecord.Reason != "" {
+			fmt.Fprintf(&out, "record %s %s\n", m.ID(), cmp.Or(m.NewRecord.Undone, "open"))
+		}
 		for _, tag := range m.Tags {
 			fmt.Fprintf(&out, "tag %s %s=%s\n", m.Instance.ID, tag.Key, tag.Value)
 		}

@@ -30,10 +30,16 @@ func (a *pass) steps(actions ...removal.Action) []*plan.Step {
 
 // changeNodes makes the plan's writes to Nomad. No failure stops the others.
 func (a *pass) changeNodes(ctx context.Context) {
-	steps := a.steps(removal.Drain, removal.Redrain, removal.Restore, removal.Purge)
+	steps := a.steps(removal.Deregister, removal.Drain, removal.Redrain, removal.Restore, removal.Purge)
+	clear(a.unwritten)
 	iter.Iterator[*plan.Step]{MaxGoroutines: nodeWriters}.ForEach(steps, func(s **plan.Step) {
 		a.record(*s, a.changeNode(ctx, *s))
 	})
+	for _, s := range a.steps(removal.Keep, removal.Replace) {
+		if err := a.writeRecord(ctx, s); err != nil {
+			a.log.once(a.log.Warn, cloud.AsError(err).Code, "cannot tag instances", "error", err)
+		}
+	}
 }
 
 func (a *pass) changeNode(ctx context.Context, s *plan.Step) error {
@@ -41,13 +47,37 @@ func (a *pass) changeNode(ctx context.Context, s *plan.Step) error {
 		return err
 	}
 	switch s.Action {
+	case removal.Deregister:
+		return a.cordon(ctx, s)
 	case removal.Restore:
-		return a.restore(ctx, s.Node, s.Marker)
+		var err error
+		if !s.Deregistering {
+			err = a.restore(ctx, s.Node, s.Marker)
+		} else if !s.Marker.Cordoned {
+			err = a.Cluster.MarkEligible(ctx, s.Node.ID)
+		}
+		// The tag comes last, as it owns the cordon.
+		if err != nil {
+			return err
+		}
+		return a.writeRecord(ctx, s)
 	case removal.Purge:
 		return a.Cluster.Purge(ctx, s.Node.ID)
 	default:
 		return a.Cluster.Drain(ctx, s.Node.ID, s.Timeout, s.Marker)
 	}
+}
+
+// cordon begins a removal that has no drain yet to carry its marker. The tag comes first, so
+// that a crash leaves no cordon without an owner.
+func (a *pass) cordon(ctx context.Context, s *plan.Step) error {
+	if err := a.writeRecord(ctx, s); err != nil || s.Marker.Cordoned {
+		return err
+	}
+	if err := a.unchanged(ctx, s); err != nil {
+		return err
+	}
+	return a.Cluster.Cordon(ctx, s.Node.ID)
 }
 
 // unchanged reads the step's node afresh. An operator, or another copy of the
@@ -139,4 +169,7 @@ func (a *pass) record(s *plan.Step, err error) {
 		err = fmt.Errorf("%s %s: %w", s.Action, s.ID(), err)
 	}
 	a.note(s.Effect, err)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unwritten[s] = err != nil
 }

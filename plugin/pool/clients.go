@@ -10,8 +10,9 @@ import (
 
 // Clients are a pool's way to the world.
 type Clients struct {
-	Cloud   Cloud
-	Cluster Cluster
+	Cloud     Cloud
+	Balancers Balancers
+	Cluster   Cluster
 }
 
 // Cloud is what a pool asks of EC2. Its errors hold a *cloud.Error.
@@ -35,6 +36,15 @@ type Cloud interface {
 	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
 }
 
+// Balancers is what a pool asks of the load balancers. Its errors hold a *cloud.Error.
+type Balancers interface {
+	TargetGroup(ctx context.Context, arn string) (cloud.TargetGroup, error)
+	// Targets lists those that are registered or draining. It may lag.
+	Targets(ctx context.Context, arn string) ([]cloud.Target, error)
+	Register(ctx context.Context, arn string, targets []cloud.Target) []cloud.Failure
+	Deregister(ctx context.Context, arn string, targets []cloud.Target) []cloud.Failure
+}
+
 // Cluster is what a pool asks of Nomad.
 type Cluster interface {
 	// Nodes may share a reading that began up to maxAge ago.
@@ -56,6 +66,7 @@ type Cluster interface {
 	Drain(ctx context.Context, nodeID string, timeout time.Duration, marker nomad.Marker) error
 	// CancelDrain leaves the node ineligible.
 	CancelDrain(ctx context.Context, nodeID string, marker nomad.Marker) error
+	Cordon(ctx context.Context, nodeID string) error
 	MarkEligible(ctx context.Context, nodeID string) error
 	// Purge succeeds for a node that is already gone.
 	Purge(ctx context.Context, nodeID string) error

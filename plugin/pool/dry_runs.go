@@ -16,7 +16,7 @@ import (
 // begins to remove or replace. It reports whether the answers call for another plan.
 func (a *pass) confirmTerminations(ctx context.Context, decided *plan.Plan) (again bool) {
 	passed, failed := a.dryRunTerminate(ctx, decided, func(s *plan.Step) bool {
-		return (s.Action == removal.Drain || s.Action == removal.Replace) && !roster.CauseOf(s.Reason).Forced
+		return (s.Action == removal.Deregister || s.Action == removal.Drain || s.Action == removal.Replace) && !roster.CauseOf(s.Reason).Forced && (!s.Deregistering || !s.Doomed)
 	})
 	for _, failure := range failed {
 		a.noteDenial(failure)

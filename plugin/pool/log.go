@@ -141,11 +141,12 @@ func describe(m *plan.Step) []any {
 }
 
 var stepMessages = map[removal.Action]string{
-	removal.Drain:     "draining node",
-	removal.Redrain:   "sent the drain again",
-	removal.Restore:   "returned node to service",
-	removal.Terminate: "terminated instance",
-	removal.Purge:     "purged node",
+	removal.Deregister: "cordoned node, to take it out of its target groups",
+	removal.Drain:      "draining node",
+	removal.Redrain:    "sent the drain again",
+	removal.Restore:    "returned node to service",
+	removal.Terminate:  "terminated instance",
+	removal.Purge:      "purged node",
 }
 
 func (l *poolLog) step(m *plan.Step, err error) {
@@ -173,6 +174,10 @@ func (l *poolLog) launched(launch *plan.Launch, got launchResult) {
 	if got.unknown != nil {
 		l.Warn("a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", got.unknown)...)
 	}
+}
+
+func (l *poolLog) targetsChanged(arn string, instances []string, register bool) {
+	l.Info(lo.Ternary(register, "registered instances", "deregistered instances"), "target_group", cloud.TargetGroupName(arn), "instances", strings.Join(instances, ","))
 }
 
 // tagged leaves values out: those of aws_tags are the operator's own.

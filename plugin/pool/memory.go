@@ -35,8 +35,9 @@ type memory struct {
 	denials  []roster.Denial
 	// seen holds what is remembered of each instance. Its maps are replaced and never
 	// changed, so snapshots share them.
-	seen   roster.Memory
-	metric roster.MetricMemory
+	seen         roster.Memory
+	targetWrites map[roster.TargetID]roster.TargetWrite
+	metric       roster.MetricMemory
 	// answer is the metric's last.
 	answer dated[*plan.Metric]
 	// source is the template version that the refusals were about.
@@ -57,7 +58,7 @@ func (m *memory) recall(snap *roster.Snapshot) {
 		m.refusals = append(m.refusals, zoneFailing(lost.Launch, cloud.Error{Message: "EC2 never confirmed launch " + lost.ID}, snap.Now))
 	}
 	snap.Memory = m.seen
-	snap.NextTermination, snap.Metric = m.nextTermination, m.metric
+	snap.NextTermination, snap.Metric, snap.TargetWrites = m.nextTermination, m.metric, m.targetWrites
 	snap.Refusals, snap.Denials = slices.Clone(m.refusals), slices.Clone(m.denials)
 	snap.Instances, snap.Unlisted = m.writes.overlay(m.ended.complete(snap.Instances, snap.Now), snap.Now)
 	snap.Terminated = m.writes.terminations()

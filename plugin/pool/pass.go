@@ -50,6 +50,8 @@ type pass struct {
 	throttleRounds int
 
 	mu sync.Mutex
+	// unwritten are the steps of this round whose write failed. Their targets stay as they are.
+	unwritten map[*plan.Step]bool
 	outcome
 }
 
@@ -73,7 +75,7 @@ func (p *Pool) newPass(s spec.Spec, goal plan.Goal) *pass {
 	throttled.InitialInterval, throttled.Multiplier, throttled.RandomizationFactor = time.Second, 2, 0
 	return &pass{
 		Pool: p, Clients: p.shared.clients(), spec: s, goal: goal, observation: observation{allWork: s.DryRun},
-		dryRuns: map[string]*cloud.Error{}, resent: map[string]bool{}, throttled: throttled,
+		dryRuns: map[string]*cloud.Error{}, resent: map[string]bool{}, unwritten: map[*plan.Step]bool{}, throttled: throttled,
 	}
 }
 
@@ -119,6 +121,7 @@ func (a *pass) round(ctx context.Context) (again bool, err error) {
 	defer cancel()
 	a.changeNodes(writing)
 	a.releaseRoom()
+	a.changeTargets(writing)
 	denied := a.terminate(writing)
 	short, putOff := a.launch(ctx, writing), a.wantsAllWork(a.last)
 	if len(a.last.Launches) > 0 {
@@ -173,7 +176,7 @@ func (a *pass) decide(ctx context.Context) (*roster.Snapshot, error) {
 
 // writesFirst reports whether a plan has steps that should not wait for the cluster's work.
 func writesFirst(p *plan.Plan) bool {
-	return len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, func(s *plan.Step) bool { return s.Action.Changes() })
+	return len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, (*plan.Step).Writes)
 }
 
 // wantsAllWork reports whether this pass is to read the whole cluster's work for the plan.

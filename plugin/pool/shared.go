@@ -32,6 +32,8 @@ type Shared struct {
 	types         typeCatalog
 	templates     readings[cloud.Template]
 	subnets       readings[[]cloud.Subnet]
+	targetGroups  readings[cloud.TargetGroup]
+	targets       readings[dated[[]cloud.Target]]
 	notices       *noticeWatch
 
 	// warmUp has the cluster read once, so that the first scale-in finds its nodes and

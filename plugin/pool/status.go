@@ -92,6 +92,7 @@ func (p *Pool) observeForStatus(ctx context.Context, s spec.Spec, f freshness) (
 	var ec2Err, nomadErr error
 	var reads conc.WaitGroup
 	reads.Go(func() { ec2Err = p.observeEC2(ctx, s, f, seen) })
+	reads.Go(func() { seen.TargetGroups = p.observeTargetGroups(ctx, s.TargetGroups, f.listing.Add(-statusSharing)) })
 	if warm {
 		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
 	} else {

@@ -32,6 +32,7 @@ type writes struct {
 	launched   map[string]dated[cloud.Instance]
 	terminated map[string]dated[cloud.Instance]
 	tagged     map[string]dated[cloud.Tags]
+	recorded   map[string]dated[cloud.Removal]
 }
 
 // request is a launch that was sent, and may have started instances.
@@ -89,6 +90,7 @@ func (w *writes) started(instances []cloud.Instance, now time.Time) {
 func (w *writes) overlay(listing []cloud.Instance, now time.Time) ([]cloud.Instance, map[string]bool) {
 	expire(w.launched, now.Add(-listingLag))
 	expire(w.terminated, now.Add(-terminatedLife))
+	expire(w.recorded, now.Add(-listingLag))
 	expire(w.tagged, now.Add(-tagLag))
 
 	all, unlisted := slices.Clone(listing), map[string]bool{}
@@ -131,6 +133,9 @@ func (w *writes) terminations() map[string]time.Time {
 func (w *writes) catchUp(instance *cloud.Instance) {
 	if written, ok := w.tagged[instance.ID]; ok {
 		instance.Tags = instance.Tags.With(written.value...)
+	}
+	if written, ok := w.recorded[instance.ID]; ok && written.value.Supersedes(instance.Tags.Removal()) {
+		instance.Tags = instance.Tags.With(written.value.Tag())
 	}
 	recent, ok := w.launched[instance.ID]
 	if !ok {

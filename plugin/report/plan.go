@@ -9,6 +9,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -72,10 +73,24 @@ type Step struct {
 	Ends []Allocation `json:"ends"`
 	// Tags are those that the step sets.
 	Tags []Tag `json:"tags"`
+	// Register and Deregister are the target groups that it joins and leaves.
+	Register   []TargetGroup `json:"register"`
+	Deregister []TargetGroup `json:"deregister"`
 }
 
-// actionTag is the action of a step that only sets tags.
-const actionTag = "tag"
+// TargetGroup is one that a step changes.
+type TargetGroup struct {
+	ARN string `json:"arn"`
+	// DelaySeconds is how long an instance takes to leave it.
+	DelaySeconds int `json:"delay_seconds"`
+}
+
+func targetGroupOf(t roster.Target) TargetGroup {
+	return TargetGroup{ARN: t.Group.ARN, DelaySeconds: int(t.Group.Delay.Seconds())}
+}
+
+// The actions of steps that only set tags, and that only register.
+const actionTag, actionRegister = "tag", "register"
 
 // Allocation says which allocation a line is about.
 type Allocation struct {
@@ -153,13 +168,27 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 		Moves: each(m.Moves, func(move fit.Move) Move { return Move{allocationOf(move.Alloc), move.To, names[move.To]} }),
 		Tags:  each(m.Tags, func(t cloud.Tag) Tag { return Tag(t) }),
 	}
-	if m.Action.Changes() || m.Action == removal.Replace {
-		p.Changes = append(p.Changes, step)
+	if m.NewRecord.Reason != "" {
+		step.Tags = append(step.Tags, Tag(m.NewRecord.Tag()))
+	}
+	step.Register, step.Deregister = each(m.Join, targetGroupOf), each(m.Leave, targetGroupOf)
+	switch {
+	case m.Action.Changes() || m.Action == removal.Replace:
+	case len(m.Leave) > 0:
+		step.Action = string(removal.Deregister)
+	case len(m.Join) > 0:
+		step.Action = actionRegister
+	default:
+		p.addUnchanged(m, step)
 		return
 	}
-	if len(m.Tags) > 0 {
+	p.Changes = append(p.Changes, step)
+}
+
+func (p *Plan) addUnchanged(m *plan.Step, step Step) {
+	if len(step.Tags) > 0 {
 		tagging := step
-		tagging.Action, tagging.Note = actionTag, taggingNote(m.Tags)
+		tagging.Action, tagging.Note = actionTag, taggingNote(step.Tags)
 		p.Changes = append(p.Changes, tagging)
 		step.Tags = []Tag{}
 	}
@@ -173,8 +202,8 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 	}
 }
 
-func taggingNote(tags cloud.Tags) Note {
-	pairs := each(tags, func(t cloud.Tag) string { return fmt.Sprintf("%s=%s", t.Key, t.Value) })
+func taggingNote(tags []Tag) Note {
+	pairs := each(tags, func(t Tag) string { return fmt.Sprintf("%s=%s", t.Key, t.Value) })
 	return Note{Reason: "tags-differ", Detail: "sets " + strings.Join(pairs, ", ")}
 }
 
@@ -211,9 +240,9 @@ func totalsOf(p *plan.Plan) Totals {
 		switch {
 		case m.Action == removal.Replace:
 			// Its successor's launch has counted it.
-		case m.Action == removal.Drain || m.Action == removal.Terminate:
+		case m.Action == removal.Deregister || m.Action == removal.Drain || m.Action == removal.Terminate:
 			t.Destroy++
-		case m.Action.Changes() || len(m.Tags) > 0:
+		case m.Writes() || len(m.Tags) > 0:
 			t.InPlace++
 		default:
 			t.Ignore++

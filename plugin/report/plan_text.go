@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 
 	"aws-ec2/plugin/plan/reason"
@@ -147,13 +149,23 @@ func (s Step) changeRow(style Style) row {
 	for _, job := range style.few(lo.Uniq(each(s.Ends, Allocation.job)), maxMoves) {
 		r.notes = append(r.notes, "ends batch job "+job+" at the deadline, unless it finishes first (node_protect_batch is false)")
 	}
+	for _, g := range s.Deregister {
+		note := "leaves target group " + cloud.TargetGroupName(g.ARN)
+		if s.Action == string(removal.Deregister) && s.Node != "" {
+			note += fmt.Sprintf(", and is drained after its delay of %s", time.Duration(g.DelaySeconds)*time.Second)
+		}
+		r.notes = append(r.notes, note)
+	}
+	for _, g := range s.Register {
+		r.notes = append(r.notes, "joins target group "+cloud.TargetGroupName(g.ARN))
+	}
 	switch removal.Action(s.Action) {
-	case removal.Drain, removal.Terminate:
+	case removal.Deregister, removal.Drain, removal.Terminate:
 		r.ink, r.cells = deletion, s.cells("-")
 	case removal.Replace:
 		r.ink = caution
-	case actionTag:
-		r.kind = "to tag"
+	case actionTag, actionRegister:
+		r.kind = "to " + s.Action
 	default:
 	}
 	return r

@@ -52,9 +52,10 @@ type Instance struct {
 	Launched   time.Time `json:"launched_at"`
 	AgeSeconds int64     `json:"age_seconds"`
 	// CPU and Memory are how much of the node is allocated.
-	CPU    int     `json:"cpu_percent"`
-	Memory int     `json:"memory_percent"`
-	Drift  []Drift `json:"drift"`
+	CPU     int      `json:"cpu_percent"`
+	Memory  int      `json:"memory_percent"`
+	Drift   []Drift  `json:"drift"`
+	Targets []Target `json:"targets"`
 	// Action is what upkeep does with it next. The note says why, or what a
 	// removal waits for.
 	Action string `json:"action"`
@@ -62,6 +63,14 @@ type Instance struct {
 	// Due is why it should be replaced, or nil. Blocked is true if the note says why it is not.
 	Due     *Note `json:"due"`
 	Blocked bool  `json:"blocked"`
+}
+
+// Target is how an instance stands in one target group.
+type Target struct {
+	ARN   string `json:"arn"`
+	State string `json:"state"`
+	// Reason is the load balancer's code for the state, or "".
+	Reason string `json:"reason"`
 }
 
 // Drift is one difference between an instance and the policy.
@@ -96,6 +105,7 @@ func instanceOf(m *plan.Step, now time.Time) Instance {
 		Drift:  each(m.Drift, func(c roster.Change) Drift { return Drift(c) }),
 		Action: string(m.Action), Note: noteOf(m.Note), Due: optionalNote(m.Due), Blocked: m.Due.Set() && m.PassedOver,
 	}
+	i.Targets = each(m.Targets, func(t roster.Target) Target { return Target{t.Group.ARN, string(t.State), t.Reason} })
 	if !i.Launched.IsZero() {
 		i.AgeSeconds = int64(max(now.Sub(i.Launched), 0).Seconds())
 	}
@@ -117,17 +127,25 @@ func (s *Status) write(out *page) {
 }
 
 func (s *Status) rows() []row {
-	header := []string{"Instance", "Name", "Zone", "Type", "State", "Age", "CPU", "Mem", ""}
+	header := []string{"Instance", "Name", "Zone", "Type", "State", "Age", "CPU", "Mem", "", ""}
 	rows := []row{{ink: strong, cells: header}}
 	for _, i := range s.Instances {
 		if len(i.Drift) > 0 {
 			header[len(header)-1] = "Drift"
+		}
+		if len(i.Targets) > 0 {
+			header[len(header)-2] = "Targets"
 		}
 		r := i.row()
 		if len(s.Instances) <= maxUnfolded {
 			r.kind = ""
 		}
 		rows = append(rows, r)
+	}
+	if column := len(header) - 2; header[column] == "" {
+		for i := range rows {
+			rows[i].cells = slices.Delete(rows[i].cells, column, column+1)
+		}
 	}
 	return rows
 }
@@ -169,12 +187,16 @@ func (i Instance) row() row {
 	}
 	// "aws_launch_template_version" is too wide for a column.
 	drift := each(i.Drift, func(d Drift) string { return strings.NewReplacer("aws_", "", "launch_", "").Replace(d.Key) })
+	targets := each(i.Targets, func(t Target) string { return cloud.TargetGroupName(t.ARN) + ":" + t.State })
 	r := row{
-		cells: []string{i.Instance, i.Name, i.Zone, kind, i.State, age(i.AgeSeconds), cpu, memory, strings.Join(drift, ",")},
+		cells: []string{i.Instance, i.Name, i.Zone, kind, i.State, age(i.AgeSeconds), cpu, memory, strings.Join(targets, " "), strings.Join(drift, ",")},
 		kind:  i.State,
 	}
 	if len(drift) > 0 {
 		r.kind += ", drifted"
+	}
+	if slices.ContainsFunc(i.Targets, func(t Target) bool { return t.State != string(cloud.TargetHealthy) }) {
+		r.kind += ", not healthy"
 	}
 	if i.Reason != string(reason.InService) && i.Reason != "" {
 		r.kind += " (" + i.Reason + ")"

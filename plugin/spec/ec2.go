@@ -19,6 +19,8 @@ const (
 	maxPoolName = 200
 	maxSubnets  = 50
 	maxTypes    = 50
+	// maxTargetGroups is as many as an Auto Scaling group may have.
+	maxTargetGroups = 50
 	// maxTags leaves room for the plugin's own among the 50 that EC2 allows.
 	maxTags     = 40
 	maxTagKey   = 128
@@ -64,11 +66,18 @@ func version(value string) (string, error) {
 }
 
 func subnets(value string) ([]string, error) {
-	return list(value, maxSubnets, subnetPattern, `"subnet-0a1b2c3d,subnet-4e5f6a7b"`)
+	return list(strings.ToLower(value), maxSubnets, subnetPattern, `"subnet-0a1b2c3d,subnet-4e5f6a7b"`)
+}
+
+var targetGroupPattern = regexp.MustCompile(`^arn:[a-z-]+:elasticloadbalancing:[a-z0-9-]+:\d{12}:targetgroup/[A-Za-z0-9-]{1,32}/[0-9a-f]{16}$`)
+
+// targetGroups keeps the case of each group's name, which is part of its ARN.
+func targetGroups(value string) ([]string, error) {
+	return list(value, maxTargetGroups, targetGroupPattern, `"arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123456789abcdef"`)
 }
 
 func instanceTypes(value string) ([]string, error) {
-	return list(value, maxTypes, typePattern, `"m7i.large,m6i.large"`)
+	return list(strings.ToLower(value), maxTypes, typePattern, `"m7i.large,m6i.large"`)
 }
 
 var (
@@ -78,7 +87,7 @@ var (
 
 func markets(value string) ([]cloud.Market, error) {
 	value = onDemandSpelling.ReplaceAllString(value, string(cloud.OnDemand))
-	names, err := list(value, 2, marketPattern, `"on-demand", "spot" or "spot,on-demand"`)
+	names, err := list(strings.ToLower(value), 2, marketPattern, `"on-demand", "spot" or "spot,on-demand"`)
 	var all []cloud.Market
 	for _, name := range names {
 		all = append(all, cloud.Market(name))
@@ -86,12 +95,12 @@ func markets(value string) ([]cloud.Market, error) {
 	return all, err
 }
 
-// list reads lower-case names in their order, without repeats. It takes
+// list reads names in their order, without repeats. It takes
 // brackets too, since a list in a Nomad job reaches the plugin as "[a b]".
 func list(value string, limit int, pattern *regexp.Regexp, example string) ([]string, error) {
 	separator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 	var items []string
-	for item := range strings.FieldsFuncSeq(strings.Trim(strings.ToLower(value), "[]"), separator) {
+	for item := range strings.FieldsFuncSeq(strings.Trim(value, "[]"), separator) {
 		switch item = tidy(item); {
 		case !pattern.MatchString(item):
 			return nil, fmt.Errorf("%s is not valid here; write it like %s", quote(item), example)

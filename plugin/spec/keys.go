@@ -29,6 +29,7 @@ func (s *Spec) keys() []key {
 		{name: "aws_subnet_ids", field: into(&s.Subnets, subnets), required: "subnet-0a1b2c3d,subnet-4e5f6a7b"},
 		{name: "aws_instance_types", field: into(&s.Types, instanceTypes)},
 		{name: "aws_capacity_types", field: into(&s.Markets, markets), preset: string(cloud.OnDemand)},
+		{name: "aws_target_group_arns", field: into(&s.TargetGroups, targetGroups)},
 		{name: "aws_tags", field: into(&s.Tags, tags)},
 
 		{name: sdk.TargetConfigKeyClass, field: into(&s.NodeClass, text)},

@@ -19,6 +19,8 @@ type Spec struct {
 	Types   []string
 	Markets []cloud.Market
 	Tags    cloud.Tags
+	// TargetGroups are ARNs.
+	TargetGroups []string
 
 	// NodeClass, Datacenter and NodePool are what the agent's metrics measure.
 	NodeClass, Datacenter, NodePool string

@@ -38,6 +38,14 @@ func (v *View) MarkEligible(ctx context.Context, nodeID string) error {
 	})
 }
 
+// Cordon keeps new work off a node. It can carry no marker.
+func (v *View) Cordon(ctx context.Context, nodeID string) error {
+	return v.write(ctx, "cordon node "+nodeID, func(ctx context.Context) error {
+		_, err := v.client.Nodes().ToggleEligibility(nodeID, false, new(api.WriteOptions).WithContext(ctx))
+		return err
+	})
+}
+
 // Purge makes Nomad forget a node. It succeeds if Nomad already has.
 func (v *View) Purge(ctx context.Context, nodeID string) error {
 	return v.write(ctx, "purge node "+nodeID, func(ctx context.Context) error {

@@ -30,8 +30,9 @@ type wireStanding struct {
 	DrainStrategy         *struct{ ForceDeadline time.Time }
 	LastDrain             wireLastDrain
 	Events                []struct {
-		Message   string
-		Timestamp time.Time
+		Message     string
+		Timestamp   time.Time
+		CreateIndex uint64
 	}
 }
 
@@ -67,6 +68,15 @@ func (w *wireStanding) changes() (messages []string) {
 		}
 	}
 	return messages
+}
+
+func (w *wireStanding) history() (changes []nomad.Change) {
+	for _, event := range w.Events {
+		if m, drain := event.Message, strings.HasPrefix(event.Message, "Node drain "); drain || m == eventCordoned || m == eventEligible {
+			changes = append(changes, nomad.Change{Index: event.CreateIndex, At: event.Timestamp, Cordon: m == eventCordoned, Drain: drain})
+		}
+	}
+	return changes
 }
 
 // superseded looks for a change of eligibility after the last drain. Other events can

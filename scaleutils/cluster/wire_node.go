@@ -86,6 +86,8 @@ func (w *wireNode) node() *nomad.Node {
 		Class:         w.NodeClass,
 		Pool:          cmp.Or(w.NodePool, api.NodePoolDefault),
 		CreateIndex:   w.CreateIndex,
+		ModifyIndex:   w.ModifyIndex,
+		Changes:       w.history(),
 		Status:        w.Status,
 		StatusSince:   time.Unix(w.StatusUpdatedAt, 0),
 		Eligible:      w.SchedulingEligibility == api.NodeSchedulingEligible,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-version"
+	"github.com/samber/lo"
 )
 
 // NodeStatus is Nomad's view of a client's liveness.
@@ -38,6 +39,7 @@ type Node struct {
 	Datacenter, Class, Pool string
 	// CreateIndex orders registrations.
 	CreateIndex uint64
+	ModifyIndex uint64
 
 	Status NodeStatus
 	// StatusSince is when a node that is not ready took its status.
@@ -47,6 +49,8 @@ type Node struct {
 	NeverEligible bool
 	// Drain is the current drain, or else the last one.
 	Drain Drain
+	// Changes are the latest events of its eligibility and its drains, the oldest first.
+	Changes []Change
 	// Protected is true when the node's meta sets ProtectedMeta, and Unprotected when
 	// it says in so many words that the node needs no protection.
 	Protected, Unprotected bool
@@ -58,6 +62,14 @@ type Node struct {
 	// Attributes and Meta are what constraints test.
 	Attributes, Meta map[string]string
 	Capacity
+}
+
+// Change is a change of a node's eligibility, or of its drain.
+type Change struct {
+	Index uint64
+	// At is by Nomad's clock.
+	At            time.Time
+	Cordon, Drain bool
 }
 
 // Draining reports whether a drain is under way.
@@ -78,7 +90,8 @@ func (n *Node) RunsAtLeast(least string) bool {
 func (n *Node) SameStanding(other *Node) bool {
 	return n.Status == other.Status && n.Eligible == other.Eligible && n.Protected == other.Protected &&
 		n.Drain.Status == other.Drain.Status && n.Drain.Updated.Equal(other.Drain.Updated) &&
-		n.Drain.Superseded == other.Drain.Superseded && n.Drain.Marker == other.Drain.Marker
+		n.Drain.Superseded == other.Drain.Superseded && n.Drain.Marker == other.Drain.Marker &&
+		(n.Unread != "" || other.Unread != "" || lo.LastOrEmpty(n.Changes).Index == lo.LastOrEmpty(other.Changes).Index)
 }
 
 // Capacity is what a node offers to allocations.

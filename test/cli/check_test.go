@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -58,7 +59,7 @@ func (c setup) check(t *testing.T, w *rig.World) {
 	}
 	findings := sh.entries(code, "check", "-config", "agent.hcl", "workers.hcl")[0].Findings
 	if c.want == nil {
-		assert.Len(t, findings, 10, "one for each topic")
+		assert.Len(t, findings, 10+lo.Count(c.keys, "aws_target_group_arns"), "one for each topic")
 	}
 	findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Level == report.OK })
 	require.Len(t, findings, len(c.want))
@@ -94,6 +95,10 @@ func TestCheck(t *testing.T) {
 	withdraw := func(zone, name string) func() func() { return func() func() { return w.EC2.Withdraw(zone, name) } }
 	zoneC, ownType := w.EC2.Zones()[2], fakeec2.DefaultTemplateData().Type
 	onDemand := func(edits ...string) []string { return append(edits, cpuCheck, rig.DemandCheck(rig.PoolName)) }
+	behindBalancer := func(g fakeec2.TargetGroup, want ...string) setup {
+		g.Name = cmp.Or(g.Name, "web")
+		return setup{keys: []string{"aws_target_group_arns", w.EC2.AddTargetGroup(g)}, spoil: optional, want: want}
+	}
 	const untested = "warning iam: launching could not be tested"
 
 	cases := map[string]setup{
@@ -124,6 +129,20 @@ func TestCheck(t *testing.T) {
 		"floor above max":    {keys: []string{"min_count", "10"}, want: []string{"fault floors: min_count = 10 is above max = 9"}},
 		"zones above max":    {keys: []string{"min_per_zone", "4"}, want: []string{"fault floors: needs 12 instances"}},
 		"min without floor":  {keys: []string{"min_count", ""}, want: []string{"warning floors: set min_count = 1"}},
+
+		"target group":            behindBalancer(fakeec2.TargetGroup{}),
+		"targets by address":      behindBalancer(fakeec2.TargetGroup{Type: "ip"}, `fault targets: its target type is "ip"`),
+		"targets of QUIC":         behindBalancer(fakeec2.TargetGroup{Protocol: "QUIC"}, "fault targets: server ID"),
+		"targets elsewhere":       behindBalancer(fakeec2.TargetGroup{VPC: "vpc-2"}, "fault targets: is in vpc-2"),
+		"targets in two zones":    behindBalancer(fakeec2.TargetGroup{Zones: w.EC2.Zones()[:2]}, "fault targets: sends nothing to "+zoneC),
+		"targets unused":          behindBalancer(fakeec2.TargetGroup{Idle: true}, "warning targets: no load balancer uses"),
+		"targets of TCP":          behindBalancer(fakeec2.TargetGroup{Protocol: "TCP"}, "warning targets: 120 seconds or more"),
+		"targets of another name": behindBalancer(fakeec2.TargetGroup{Name: "api"}, "fault iam: elasticloadbalancing:RegisterTargets", "fault iam: elasticloadbalancing:DeregisterTargets"),
+		"targets unreadable":      {keys: behindBalancer(fakeec2.TargetGroup{}).keys, want: []string{"fault iam: elasticloadbalancing:DescribeTargetGroups"}},
+		"no target group": {
+			keys:  []string{"aws_target_group_arns", "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123456789abcdef"},
+			spoil: optional, want: []string{"fault targets: correct aws_target_group_arns"},
+		},
 
 		"no template":        {keys: []string{"aws_launch_template", "missing"}, want: []string{"fault template: correct aws_launch_template", untested}},
 		"no version":         {keys: []string{"aws_launch_template_version", "7"}, want: []string{"fault template: its version", untested}},

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsapi"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/test/fakeec2"
@@ -39,8 +40,9 @@ var fakes = map[string]func(*testing.T) account{
 			name, value, _ := strings.Cut(variable, "=")
 			t.Setenv(name, value)
 		}
-		client, err := awsec2.New(t.Context(), awsec2.Config{Region: ec2.Region(), AccessKeyID: "AKIATEST", SecretAccessKey: "secret"})
+		session, err := awsapi.Open(t.Context(), awsapi.Config{Region: ec2.Region(), AccessKeyID: "AKIATEST", SecretAccessKey: "secret"})
 		require.NoError(t, err)
+		client := awsec2.New(session)
 		return account{
 			Cloud: client, t: t,
 			like:    cloud.Launch{Source: cloud.Source{Template: ec2.TemplateID(fakeec2.TemplateName), Version: 1}, Zone: ec2.Zones()[0], Subnet: fakeec2.SubnetA},

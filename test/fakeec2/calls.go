@@ -31,7 +31,7 @@ func (s *Server) Calls(actions ...string) []Call {
 // Writes returns the calls that asked to launch, tag or terminate for real.
 func (s *Server) Writes() []Call {
 	calls := s.Calls("CreateFleet", "RunInstances", "CreateTags", "TerminateInstances",
-		"UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup")
+		"RegisterTargets", "DeregisterTargets", "UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup")
 	return slices.DeleteFunc(calls, func(c Call) bool { return c.DryRun })
 }
 

@@ -55,6 +55,14 @@ func (s *Server) allow(accesses ...access) *apiError {
 	return nil
 }
 
+// allowElsewhere is allow for a service other than EC2, which has another code for a refusal.
+func (s *Server) allowElsewhere(service, action, resource string) *apiError {
+	if s.authorize(action) != nil || s.allow(access{action: service + ":" + action, resource: resource}) != nil {
+		return fail("AccessDenied", "The caller is not authorized to perform: %s:%s", service, action)
+	}
+	return nil
+}
+
 func (a access) allowedBy(st statement) bool {
 	if st.Effect != "Allow" {
 		panic("fakeec2: cannot judge the effect " + st.Effect)

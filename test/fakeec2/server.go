@@ -1,5 +1,5 @@
 // Package fakeec2 is a stand-in for EC2 that the real AWS SDK talks to over
-// loopback. It serves the EC2 and STS calls that the plugin makes, and the Auto
+// loopback. It serves the EC2, load balancer and STS calls that the plugin makes, and the Auto
 // Scaling calls of the stock aws-asg target.
 //
 // It starts with three zones, one subnet in each, and one launch template. Its
@@ -19,6 +19,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Options configures a Server.
@@ -49,21 +51,23 @@ type Server struct {
 	launches
 	faults
 	paging
-	groups map[string]*group
+	groups       map[string]*group
+	targetGroups map[string]*targetGroup
 }
 
 // Start serves a new region on a free loopback port.
 func Start(options Options) *Server {
 	options.Region = cmp.Or(options.Region, "us-east-1")
 	s := &Server{
-		options:  options,
-		hooks:    newQueue(),
-		random:   rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(options.Region))))),
-		network:  newNetwork(options.Region),
-		machines: machines{byID: map[string]*machine{}, volumeTags: map[string]map[string]string{}},
-		launches: launches{byToken: map[string]fleetRecord{}},
-		paging:   paging{cursors: map[string]cursor{}},
-		groups:   map[string]*group{},
+		options:      options,
+		hooks:        newQueue(),
+		random:       rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(options.Region))))),
+		network:      newNetwork(options.Region),
+		machines:     machines{byID: map[string]*machine{}, volumeTags: map[string]map[string]string{}},
+		launches:     launches{byToken: map[string]fleetRecord{}},
+		paging:       paging{cursors: map[string]cursor{}},
+		groups:       map[string]*group{},
+		targetGroups: map[string]*targetGroup{},
 	}
 	s.AddTemplate(TemplateName, DefaultTemplateData())
 	s.http = httptest.NewServer(http.HandlerFunc(s.serve))
@@ -117,6 +121,7 @@ func (s *Server) newID(prefix string) string {
 const (
 	serviceEC2         = "ec2"
 	serviceSTS         = "sts"
+	serviceELB         = "elasticloadbalancing"
 	serviceAutoScaling = "autoscaling"
 )
 
@@ -143,6 +148,13 @@ var operations = map[string]operation{
 
 	"AssumeRole":                {serviceSTS, (*Server).assumeRole},
 	"AssumeRoleWithWebIdentity": {serviceSTS, (*Server).assumeRole},
+
+	"DescribeTargetGroups":          {serviceELB, (*Server).describeTargetGroups},
+	"DescribeTargetGroupAttributes": {serviceELB, (*Server).describeTargetGroupAttributes},
+	"DescribeTargetHealth":          {serviceELB, (*Server).describeTargetHealth},
+	"DescribeLoadBalancers":         {serviceELB, (*Server).describeLoadBalancers},
+	"RegisterTargets":               {serviceELB, (*Server).registerTargets},
+	"DeregisterTargets":             {serviceELB, (*Server).deregisterTargets},
 
 	"DescribeAutoScalingGroups":           {serviceAutoScaling, (*Server).describeGroups},
 	"DescribeInstanceRefreshes":           {serviceAutoScaling, (*Server).describeRefreshes},
@@ -223,6 +235,9 @@ func (s *Server) admit(call Call, op operation, fault Fault) *apiError {
 		return errThrottled
 	case op.service == serviceEC2 && strings.HasPrefix(call.Action, "Describe"):
 		return s.allow(access{action: "ec2:" + call.Action, resource: "*"})
+	case op.service == serviceELB:
+		resource := lo.Ternary(strings.HasPrefix(call.Action, "Describe"), "*", call.Params.Get("TargetGroupArn"))
+		return s.allowElsewhere(op.service, call.Action, resource)
 	}
 	return s.authorize(call.Action)
 }

@@ -127,7 +127,7 @@ func (e *apiError) status() int {
 		return http.StatusForbidden
 	case errDryRun.code:
 		return http.StatusPreconditionFailed
-	case "InternalError", "InternalFailure", "InsufficientInstanceCapacity":
+	case "InternalError", "InternalFailure", "HealthUnavailable", "InsufficientInstanceCapacity":
 		return http.StatusInternalServerError
 	case errThrottled.code, "ServiceUnavailable", "Unavailable":
 		return http.StatusServiceUnavailable
@@ -137,7 +137,7 @@ func (e *apiError) status() int {
 
 func (e *apiError) render(service string) markup {
 	body := element("Error", field("Code", e.code), field("Message", e.message))
-	if service == serviceSTS || service == serviceAutoScaling {
+	if service != serviceEC2 && service != "" {
 		return element("ErrorResponse", body)
 	}
 	return element("Response", element("Errors", body), field("RequestID", "stand-in"))

@@ -56,7 +56,7 @@ func (s *Scene) setForMetric(verb string, args []string, w options) {
 			snap.Answer = &roster.Answer{Count: p.Metric.Count, Work: new(*work), Unneeded: p.Metric.Unneeded}
 		}
 	default:
-		s.t.Fatalf("unknown verb %q", verb)
+		s.setForTraffic(verb, args, w)
 	}
 }
 

@@ -352,6 +352,7 @@ func (s *Scene) addQuirks(a *nomad.Alloc, w options) {
 	}
 	if w.has("port") {
 		group.Ports = []nomad.Port{{Static: s.number(w["port"]), HostNetwork: "default"}}
+		a.Ports = []nomad.BoundPort{{Port: s.number(w["port"])}}
 	}
 	if w.has("gpu") {
 		group.Tasks[0].Devices = []nomad.DeviceRequest{{Name: cmp.Or(w["gpu"], "nvidia/gpu"), Count: 1}}

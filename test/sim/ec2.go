@@ -44,6 +44,7 @@ type instance struct {
 	queuedAtLaunch []*job
 	// elsewhere is true for a client of another Nomad cluster.
 	elsewhere bool
+	target
 	// driverless is true if its client never finds the driver that all but system jobs use.
 	driverless bool
 	locked     bool

@@ -25,6 +25,7 @@ const (
 	doesNoWorse   rule = "promise 10, work fares no worse than had the instance died"
 	failsAlone    rule = "promise 11, a read that fails or is slow stops only what needs it"
 	servesWork    rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
+	keepsTraffic  rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
 	settles       rule = "the pool settles"
 	staysStable   rule = "a closed loop is stable"
 	neverPanics   rule = "it never panics"
@@ -66,6 +67,8 @@ type record struct {
 	held bool
 	// removing is true from a drain by the plugin until anyone gives that up.
 	removing bool
+	// cordoned is true from a cordon by the plugin until the drain that follows, or until anyone gives that up.
+	cordoned bool
 	// undoing is true while the drain is one that only records an undoing.
 	undoing bool
 	// wasHeld is true if the node was held when the removal began.
@@ -145,12 +148,13 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		least -= p.since(n.began) + longestAction
 	} else {
 		p.judgeNewDrain(n)
+		p.judgeTraffic(i)
 		n.began, n.wasHeld = p.now, n.held && marker.Cordoned
 	}
 	if timeout != 0 && timeout < least && !p.doomed(i) && !p.raced(n, p.readNode[n.id]) {
 		p.breaks(sparesWork, i.ID, "%s forces the drain of %s after %s, ahead of node_drain_deadline", p, i.ID, timeout)
 	}
-	n.held, n.removing, n.undoing = false, true, false
+	n.held, n.removing, n.undoing, n.cordoned = false, true, false, false
 }
 
 // doomed reports whether EC2 has said that it takes the instance, or just has.
@@ -183,7 +187,7 @@ func (p *process) judgeUndoing(n *node, staysCordoned bool) {
 		p.breaks(obeysOperator, i.ID, "%s returns %s to service, which an operator holds", p, i.ID)
 	}
 	p.seen["undoing"]++
-	n.held, n.removing = staysCordoned, false
+	n.held, n.removing, n.cordoned = staysCordoned, false, false
 }
 
 func (p *process) judgeTermination(i *instance) {

@@ -16,7 +16,7 @@ const (
 	launchMemory = 5 * time.Minute
 )
 
-func (i *instance) leaving() bool { return i.node != nil && i.node.removing }
+func (i *instance) leaving() bool { return i.node != nil && (i.node.removing || i.deregistering()) }
 
 // counted returns the members that are not being removed. A pair counts once.
 func (w *world) counted() []*instance {
@@ -56,7 +56,7 @@ func tally(instances []*instance) map[string]int {
 // someone else changed it after the action under way may have begun.
 func (p *process) mustKnow(i *instance) bool {
 	changed := i.node != nil && slices.ContainsFunc(i.node.changes, func(c change) bool {
-		return i.node.drain.status != "" && p.since(c.at) <= longestAction
+		return (i.node.drain.status != "" || i.has(cloud.TagRemoval)) && p.since(c.at) <= longestAction
 	})
 	if changed || p.newlyHandled(i) || i.Source.Template != templateID {
 		return false
@@ -141,7 +141,7 @@ func (p *process) beforeScale() census {
 // spare reports whether a member is idle and in service, and always has been.
 func (w *world) spare(i *instance) bool {
 	n := i.node
-	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.locked || i.State != cloud.Running {
+	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.has(cloud.TagRemoval) || i.locked || i.State != cloud.Running {
 		return false
 	}
 	return !slices.ContainsFunc(n.allocs, func(a *alloc) bool {

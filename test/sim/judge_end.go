@@ -93,9 +93,13 @@ func (p *process) judgeNodesLeft() {
 	for _, n := range p.nodes {
 		i := n.instance
 		// A client that drained itself is repaired like any other, or has a reason not to be.
+		if n.cordoned && !i.tagged() && p.excuse("the tag that owned a cordon went with an instance that was released") {
+			continue
+		}
 		if !n.eligible && !n.held && !n.drain.byClient() && n.status == nomad.NodeReady {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
+		p.judgeTargetLeft(i)
 		if p.spec.Purge && i.ended && n.removing {
 			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
 		}

@@ -197,6 +197,7 @@ func (w *world) interfere(n *node, d *dice, within time.Duration) {
 // operate has an operator do one of the things that the node's standing allows.
 func (w *world) operate(n *node, d *dice) {
 	id := n.instance.ID
+	defer func(was int) { n.cordoned = n.cordoned && len(n.history) == was }(len(n.history))
 	switch {
 	case w.calm || n.instance.node != n:
 	case n.draining():

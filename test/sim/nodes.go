@@ -40,6 +40,8 @@ type node struct {
 	eligible    bool
 	protected   bool
 	events      []eventKind
+	modifyIndex uint64
+	history     []nomad.Change
 	drain       drain
 	allocs      []*alloc
 	// backlog is what the client has to report once it is back.
@@ -65,6 +67,11 @@ func (n *node) takesWork() bool { return n.status == nomad.NodeReady && n.eligib
 func (w *world) changed(n *node, by *process, events ...eventKind) {
 	n.events = append(n.events, events...)
 	n.events = n.events[max(0, len(n.events)-maxEvents):]
+	w.index++
+	n.modifyIndex = w.index
+	if len(events) > 0 && events[0] != statusEvent {
+		n.history = append(n.history, nomad.Change{Index: w.index, At: n.clock(w.now), Cordon: events[0] == eligibilityEvent && !n.eligible, Drain: events[0] == drainEvent})
+	}
 	n.view = nil
 	n.changes = append(n.changes, change{w.now, by})
 	w.evaluate()
@@ -190,7 +197,7 @@ func (n *node) read() *nomad.Node {
 		return n.view
 	}
 	n.view = &nomad.Node{
-		ID: n.id, Name: n.id, Datacenter: "dc1", Pool: "default", CreateIndex: n.createIndex,
+		ID: n.id, Name: n.id, Datacenter: "dc1", Pool: "default", CreateIndex: n.createIndex, ModifyIndex: n.modifyIndex, Changes: slices.Clone(n.history),
 		Status: n.status, Eligible: n.eligible, Protected: n.protected,
 		Drain: nomad.Drain{
 			Status: n.drain.status, Started: n.clock(n.drain.started), Updated: n.clock(n.drain.updated),

@@ -70,7 +70,7 @@ func (p *process) kill(when string) {
 }
 
 func (p *process) clients() pool.Clients {
-	c := pool.Clients{Cloud: ec2API{p}, Cluster: nomadAPI{p}}
+	c := pool.Clients{Cloud: ec2API{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
 	p.visit(func() {
 		if p.suffers(otherCluster) {
 			c.Cluster = emptyCluster{nomadAPI{p}}

@@ -40,6 +40,9 @@ type scenario struct {
 	ownMetric, olderRole bool
 	// most is the policy's max under that metric.
 	most int
+	// balanced is true for a pool in a target group, which has that delay.
+	balanced bool
+	delay    time.Duration
 	// neighbour is true if each process runs a second pool.
 	spread, neighbour bool
 	// deploys is true if operators deploy new versions of services, and
@@ -96,6 +99,9 @@ func newScenario(seed uint64) scenario {
 	s.neighbour = d.chance(0.25) && !s.closedLoop()
 	if s.olderRole = d.chance(0.2); !s.closedLoop() && d.chance(0.3) {
 		s.followWaitingWork(d)
+	}
+	if !s.closedLoop() && !s.neighbour && d.chance(0.3) {
+		s.goBehindBalancer(d)
 	}
 	return s
 }

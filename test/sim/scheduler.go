@@ -179,6 +179,9 @@ func (w *world) allocate(j *job, n *node, previous *alloc) *alloc {
 		ID: fmt.Sprintf("%05d", w.index), Name: fmt.Sprintf("%s.g[%d]", j.id.Name, w.index), Node: n.id,
 		Group: j.group(), JobType: j.kind, Status: nomad.AllocPending, Created: w.now, Modified: w.now, Uses: j.size,
 	}}
+	if w.balanced && j == w.jobs[0] {
+		a.Ports = []nomad.BoundPort{{Port: targetPort}}
+	}
 	j.allocs, n.allocs = append(j.allocs, a), append(n.allocs, a)
 	d := w.dice("allocate", a.ID)
 	start := d.between(time.Second, 8*time.Second)

@@ -105,6 +105,8 @@ var mustBeSeen = []string{
 	"ready while " + string(templateUnread), "ready while " + string(subnetsHang), "ready while " + string(listingSlow), "ready while " + string(allocsHang),
 	"launch for waiting work", "launch for work that cannot run", "ends with all feasible work placed", "ends with work that no node could run",
 	"ends at zero", "metric in doubt", "logged backing-off", "metric gives up idle nodes at max",
+	"crash before cordon", "crash after cordon", "crash before deregister", "crash after deregister", "crash before register", "crash after register",
+	"logged deregistering", "logged traffic-turn", "drain of a target judged",
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 

@@ -22,7 +22,7 @@ variables {
 
 run "plain" {
   assert {
-    condition     = strcontains(aws_iam_policy.agent.policy, aws_iam_role.node.arn) && length(regexall("123456789012|kms:|ssm:", aws_iam_policy.agent.policy)) == 0
+    condition     = strcontains(aws_iam_policy.agent.policy, aws_iam_role.node.arn) && length(regexall("123456789012|kms:|ssm:|elasticloadbalancing:", aws_iam_policy.agent.policy)) == 0
     error_message = "The policy should pass the node's role, and hold no placeholder and no optional part."
   }
   assert {
@@ -39,5 +39,15 @@ run "with_a_key_and_a_parameter" {
   assert {
     condition     = strcontains(aws_iam_policy.agent.policy, var.kms_key_arn) && strcontains(aws_iam_policy.agent.policy, ":111122223333:parameter/images/nomad")
     error_message = "The policy should name the key and the parameter."
+  }
+}
+
+run "behind_a_load_balancer" {
+  variables {
+    target_group_arns = ["arn:aws:elasticloadbalancing:us-east-1:111122223333:targetgroup/api/0123456789abcdef"]
+  }
+  assert {
+    condition     = strcontains(aws_iam_policy.agent.policy, output.aws_target_group_arns) && strcontains(aws_iam_policy.agent.policy, "DescribeTargetHealth") && !strcontains(aws_iam_policy.agent.policy, "targetgroup/web")
+    error_message = "The policy should allow reading target groups, and changing only that one."
   }
 }

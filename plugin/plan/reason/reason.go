@@ -51,6 +51,7 @@ const (
 	TerminateDenied      Reason = "terminate-denied"
 	TerminateUnconfirmed Reason = "terminate-unconfirmed"
 	TerminationProtected Reason = "termination-protected"
+	TargetUnhealthy      Reason = "target-unhealthy"
 	Replacing            Reason = "replacing"
 	SurgeLimit           Reason = "surge-limit"
 	CapacityMissing      Reason = "capacity-missing"
@@ -66,6 +67,8 @@ const (
 
 // What a removal waits for.
 const (
+	Deregistering Reason = "deregistering"
+	TrafficTurn   Reason = "traffic-turn"
 	Draining      Reason = "draining"
 	TasksStopping Reason = "tasks-stopping"
 	DiskMigrating Reason = "disk-migrating"
@@ -100,6 +103,7 @@ const (
 	LaunchesDying    Reason = "launches-dying"
 	NotJoining       Reason = "not-joining"
 	BackingOff       Reason = "backing-off"
+	TargetGroup      Reason = "target-group"
 	HostData         Reason = "host-data"
 	MetricMismatch   Reason = "metric-mismatch"
 )

@@ -40,6 +40,8 @@ var blockers = []blocker{
 	{test: workUnhealthy, prevents: true, undoes: true},
 	{test: deploymentUnsettled, prevents: true, undoes: true},
 	{test: migrateBlocked, prevents: true},
+	{test: tooFewInTraffic, prevents: true},
+	{test: successorNotInTraffic, prevents: true},
 	{test: movesStalled, undoes: true},
 	{test: successorLost, undoes: true},
 	{test: noLongerDue, undoes: true},

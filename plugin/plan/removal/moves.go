@@ -24,13 +24,13 @@ const (
 
 // Moving reports whether work that must leave the node has no new place yet.
 func (r Removal) Moving() bool {
-	return stranded(r) != nil || r.NodeIs(nomad.NodeReady) && (r.Runs(LiveService) || r.Runs(LiveBatch) && !r.Terms().LetBatchFinish)
+	return r.Deregistering || stranded(r) != nil || r.NodeIs(nomad.NodeReady) && (r.Runs(LiveService) || r.Runs(LiveBatch) && !r.Terms().LetBatchFinish)
 }
 
 // HandedOver reports whether the node's services run elsewhere, and are healthy.
 func (r Removal) HandedOver() bool {
 	waits := slices.Concat(movePending(r), healthPending(r))
-	return !workUnseen(r).Set() && !r.Runs(LiveService) && stranded(r) == nil && !slices.ContainsFunc(waits, r.stillWaits)
+	return !r.Deregistering && !workUnseen(r).Set() && !r.Runs(LiveService) && stranded(r) == nil && !slices.ContainsFunc(waits, r.stillWaits)
 }
 
 // awaitsTurn reports whether a is a service that the drainer has yet to stop.

@@ -11,7 +11,7 @@ import (
 
 // phases are what a removal goes through, in order. Each returns its next step, which
 // may be its undo, or the zero Step once it is over.
-var phases = []func(Removal) Step{drainPhase, terminatePhase, purgePhase}
+var phases = []func(Removal) Step{deregisterPhase, drainPhase, terminatePhase, purgePhase}
 
 // Next takes a removal that has begun one step further. It returns the zero Step
 // if nothing is left to do.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
@@ -22,6 +24,8 @@ type Setting struct {
 	Upkeep bool
 	// AlsoDraining counts the allocations of each service on the nodes that the plan drains.
 	AlsoDraining map[nomad.GroupID]int
+	// OutOfTraffic are the targets that the plan has deregistered so far.
+	OutOfTraffic map[roster.TargetID]bool
 }
 
 // Removal is the removal of one member, proposed or under way.
@@ -40,7 +44,7 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 		Pool: policy.Pool, Instance: m.ID(), Template: s.Pool.Template.Template, Reason: string(why), Started: s.Pool.Now,
 		Timeout: policy.DrainDeadline, IgnoreSystemJobs: policy.IgnoreSystemJobs,
 		ProtectBatch: (policy.ProtectBatch || policy.FinishBatch) && !cause.Forced, FinishBatch: policy.FinishBatch,
-		Purge: policy.Purge, Cordoned: m.State == roster.Held, Attempt: 1, Strikes: s.Backoffs.Strikes,
+		Purge: policy.Purge, Cordoned: m.State == roster.Held || m.Deregistering && m.Leaves.Cordoned, Attempt: 1, Strikes: s.Backoffs.Strikes,
 	}
 	if m.Node != nil {
 		// A drain that is already running keeps its start, which then says nothing of the clocks.
@@ -48,12 +52,20 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 		if last := m.Node.Drain.Marker; last.Pool == policy.Pool && reason.Reason(last.Undone) != reason.TakenBack {
 			terms.Attempt = last.Attempt + 1
 		}
+		if last := m.Record; reason.Reason(last.Undone) != reason.TakenBack {
+			terms.Attempt = max(terms.Attempt, last.Attempt+lo.Ternary(last.Open(), 0, 1))
+		}
 	}
 	return Removal{m, s, terms, cause}
 }
 
-// Resume returns the removal that the marker on a member's node records.
+// Resume returns the removal that the marker on a member's node records, or else its tag.
 func Resume(s Setting, m *roster.Member) Removal {
+	if m.Deregistering {
+		r := Propose(s, m, reason.Reason(m.Leaves.Reason))
+		r.terms.Started = m.Leaves.Started
+		return r
+	}
 	terms := m.Node.Drain.Marker
 	terms.Skew, terms.SkewUnmeasured = m.Node.Drain.Skew(), false
 	if terms.Timeout == 0 && !terms.Deadline.IsZero() {
@@ -72,8 +84,16 @@ func (r Removal) Begin(why reason.Note) Step {
 	if r.Node == nil {
 		return r.step(Terminate, why)
 	}
-	return r.drain(Drain, why, timeoutFor(r))
+	if leave, turn := r.leaveTargets(); r.inTraffic() && (len(leave) > 0 || turn.Set()) {
+		step := r.step(Deregister, why)
+		step.Leave = leave
+		return step
+	}
+	return r.BeginDrain(why)
 }
+
+// BeginDrain is Begin for a removal that is past its target groups, or cannot wait for them.
+func (r Removal) BeginDrain(why reason.Note) Step { return r.drain(Drain, why, timeoutFor(r)) }
 
 // batchRule is the one place that says what becomes of the node's batch work.
 func (r Removal) batchRule() roster.BatchRule {

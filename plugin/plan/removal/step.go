@@ -13,20 +13,21 @@ type Action string
 
 // The actions.
 const (
-	Ignore    Action = "ignore"    // It is not the plugin's to touch.
-	Keep      Action = "keep"      // Leave it as it is.
-	Replace   Action = "replace"   // Leave it as it is while its successor is launched.
-	Drain     Action = "drain"     // Begin its removal.
-	Wait      Action = "wait"      // Let its removal run on.
-	Redrain   Action = "redrain"   // Send its drain again, with new terms or to have it rechecked.
-	Restore   Action = "restore"   // Undo its removal, and return its node to service.
-	Terminate Action = "terminate" // End it.
-	Purge     Action = "purge"     // Make Nomad forget its node, now that it is gone.
+	Ignore     Action = "ignore"     // It is not the plugin's to touch.
+	Keep       Action = "keep"       // Leave it as it is.
+	Replace    Action = "replace"    // Leave it as it is while its successor is launched.
+	Deregister Action = "deregister" // Begin its removal by cordoning its node, and taking it out of its target groups.
+	Drain      Action = "drain"      // Begin its removal, or go on to drain its node.
+	Wait       Action = "wait"       // Let its removal run on.
+	Redrain    Action = "redrain"    // Send its drain again, with new terms or to have it rechecked.
+	Restore    Action = "restore"    // Undo its removal, and return its node to service.
+	Terminate  Action = "terminate"  // End it.
+	Purge      Action = "purge"      // Make Nomad forget its node, now that it is gone.
 )
 
 // Changes reports whether the action writes to the node or the instance.
 func (a Action) Changes() bool {
-	return a == Drain || a == Redrain || a == Restore || a == Terminate || a == Purge
+	return a == Deregister || a == Drain || a == Redrain || a == Restore || a == Terminate || a == Purge
 }
 
 // Step is an action, its reason, and what it sends to Nomad.
@@ -37,6 +38,8 @@ type Step struct {
 	Marker nomad.Marker
 	// Timeout is when a Drain or Redrain is forced: at once if negative, never if 0.
 	Timeout time.Duration
+	// Leave are the targets whose turn has come to be deregistered.
+	Leave []roster.Target
 }
 
 // Cause returns why the instance is being removed after the step, or the zero Cause.

@@ -78,6 +78,11 @@ func (b Backoffs) Resting(m *Member) reason.Note {
 	if m.Node == nil {
 		return reason.Note{}
 	}
+	if r := m.Record; r.Undone != "" && reason.Reason(r.Undone) != reason.TakenBack && !m.Node.Draining() {
+		if span := Doubled(firstNodeRest, r.Attempt, maxNodeRest); b.roster.Within(r.Ended, span) {
+			return reason.Resting.Note("its last removal was undone (%s), so it rests until %s", r.Undone, words.Clock(r.Ended.Add(span)))
+		}
+	}
 	last, what := m.Node.Drain, "an operator cancelled its last drain"
 	switch ours := last.Marker.Pool == b.roster.Spec.Pool; {
 	case ours && reason.Reason(last.Marker.Undone) == reason.TakenBack, m.Node.Draining():

@@ -23,6 +23,14 @@ type Member struct {
 	State State
 	// Condition explains the state.
 	Condition reason.Note
+	// Leaves holds the terms of the removal of a member that is Leaving. Deregistering is true while that
+	// has yet to be drained, so that they come from its tag.
+	Leaves        nomad.Marker
+	Deregistering bool
+	// Record is what its removal tag should say, which may not be what it does.
+	Record cloud.Removal
+	// Targets say how it stands in each of the policy's usable target groups.
+	Targets []Target
 	// Joined is true if the instance has ever been a ready node.
 	Joined bool
 	// UnreadySince is when a member without a ready node last had one, or started.

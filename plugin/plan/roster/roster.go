@@ -50,8 +50,12 @@ type Roster struct {
 
 	Moved Moved
 
-	nodeOf   map[string]*nomad.Node
-	services map[nomad.GroupID]*Service
+	// Groups are the policy's usable target groups.
+	Groups []*Group
+
+	nodeOf     map[string]*nomad.Node
+	instanceOf map[string]string
+	services   map[nomad.GroupID]*Service
 }
 
 // New builds the roster of a pool. It changes neither argument.
@@ -69,6 +73,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 		r.Zones = slices.Sorted(maps.Keys(r.Tally))
 	}
 	r.findWork()
+	r.findTargets()
 	r.findStrayNodes()
 	r.findSharedNodes()
 	r.findTriggers()

@@ -18,6 +18,8 @@ type Service struct {
 	// Reported counts those that have reported their health, good or bad, and Arriving
 	// those that a drain has moved and that have yet to.
 	Reported, Arriving int
+	// Up are the allocations that Reported counts.
+	Up []*nomad.Alloc
 	// Draining counts those that wait for their turn on a draining node.
 	Draining int
 	// Outdated is true if some run another version than the deployment's.
@@ -74,6 +76,7 @@ func (s *Service) add(a *nomad.Alloc, draining bool) {
 		}
 	}
 	if a.Health != nomad.Unjudged {
+		s.Up = append(s.Up, a)
 		s.Reported, s.LastMove = s.Reported+1, Later(s.LastMove, a.Created)
 	}
 	if draining {

@@ -34,12 +34,12 @@ const (
 	Leaves
 )
 
-// Fate returns the member's fate by its drain marker. A plan may change it.
+// Fate returns the member's fate by its marker. A plan may change it.
 func (m *Member) Fate() Fate {
-	if m.State != Leaving || m.Node.Drain.Marker.Undone != "" {
+	if m.State != Leaving || m.Leaves.Undone != "" {
 		return Stays
 	}
-	return CauseIn(m.Node.Drain.Marker).Fate()
+	return CauseIn(m.Leaves).Fate()
 }
 
 // Holder returns the member in whose zone the slot counts, or nil if it is being removed.

@@ -33,6 +33,8 @@ type Snapshot struct {
 	Nodes     []*nomad.Node
 	Work      *nomad.Work
 	WorkFault string
+	// TargetGroups are the policy's.
+	TargetGroups []TargetGroup
 	// InstanceTypes are those that EC2 has described, by name.
 	InstanceTypes map[string]cloud.InstanceType
 	// Neighbours are the instances that other pools of the process have launched.
@@ -62,6 +64,8 @@ type Memory struct {
 	// Samples are the nodes that shapes were learned from.
 	Samples []Sample
 	Metric  MetricMemory
+	// TargetWrites are the last registration or deregistration of each target.
+	TargetWrites map[TargetID]TargetWrite
 	// NextTermination is when EC2 may be asked again, after it left a termination unanswered.
 	NextTermination time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.

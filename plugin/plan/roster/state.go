@@ -36,12 +36,15 @@ const maxBootWait = 3 * time.Minute
 
 // classify sets a member's state and condition.
 func (r *Roster) classify(m *Member) {
+	r.readRecord(m)
 	if m.Node == nil {
 		r.classifyUnready(m)
 		return
 	}
 	switch marker, removing := m.Node.Removal(); {
 	case removing && marker.Pool == r.Spec.Pool && marker.Instance == m.ID():
+		m.State, m.Leaves = Leaving, marker
+	case m.Deregistering:
 		m.State = Leaving
 	case r.drainedItself(m), m.Node.NeverEligible && r.Within(m.Instance.Launched, r.atMostJoinTimeout(maxBootWait)):
 		r.classifyUnready(m)

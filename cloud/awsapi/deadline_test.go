@@ -1,4 +1,4 @@
-package awsec2
+package awsapi
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 )
 
 func TestACallHasADeadlineThoughItsCallerSetNone(t *testing.T) {
-	client, err := New(t.Context(), Config{AccessKeyID: "key", SecretAccessKey: "secret"})
+	session, err := Open(t.Context(), Config{AccessKeyID: "key", SecretAccessKey: "secret"})
 	require.NoError(t, err)
 	var deadline time.Time
 	intercept := func(o *ec2.Options) {
@@ -24,7 +24,7 @@ func TestACallHasADeadlineThoughItsCallerSetNone(t *testing.T) {
 	}
 	began := time.Now()
 
-	_, err = client.api.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{}, intercept)
+	_, err = ec2.NewFromConfig(session.Config).DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{}, intercept)
 
 	require.ErrorContains(t, err, "not sent")
 	assert.WithinRange(t, deadline, began, time.Now().Add(callTimeout))

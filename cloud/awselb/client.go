@@ -1,0 +1,161 @@
+// Package awselb reads and changes target groups through the AWS SDK, in the terms of
+// package cloud. Every error from a call wraps a *cloud.Error.
+package awselb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsapi"
+)
+
+const (
+	codeInvalidTarget = "InvalidTarget"
+	// batchSize is what AWS's own controller sends at once. The API states no limit.
+	batchSize = 200
+	// noInstance is well formed, and no instance has it.
+	noInstance = "i-00000000000000000"
+)
+
+var service = awsapi.Service{Prefix: "elasticloadbalancing", Classes: map[string]cloud.Class{
+	codeInvalidTarget: cloud.NotFound, "TooManyTargets": cloud.Quota, "TooManyRegistrationsForTargetId": cloud.Quota,
+}}
+
+type call[In, Out any] func(context.Context, *In, ...func(*elb.Options)) (*Out, error)
+
+// Client is the load balancers of one region. It is safe for concurrent use. It holds only the
+// SDK's calls that it makes, so that the linker drops the others.
+type Client struct {
+	describeGroups     call[elb.DescribeTargetGroupsInput, elb.DescribeTargetGroupsOutput]
+	describeAttributes call[elb.DescribeTargetGroupAttributesInput, elb.DescribeTargetGroupAttributesOutput]
+	describeHealth     call[elb.DescribeTargetHealthInput, elb.DescribeTargetHealthOutput]
+	describeBalancers  call[elb.DescribeLoadBalancersInput, elb.DescribeLoadBalancersOutput]
+	register           call[elb.RegisterTargetsInput, elb.RegisterTargetsOutput]
+	deregister         call[elb.DeregisterTargetsInput, elb.DeregisterTargetsOutput]
+}
+
+// New makes a Client without using the network.
+func New(s awsapi.Session) *Client {
+	c := elb.NewFromConfig(s.Config, func(o *elb.Options) { o.HTTPClient = awsapi.PlainBodies(o.HTTPClient) })
+	return &Client{c.DescribeTargetGroups, c.DescribeTargetGroupAttributes, c.DescribeTargetHealth, c.DescribeLoadBalancers, c.RegisterTargets, c.DeregisterTargets}
+}
+
+// TargetGroup describes one group, as an unknown one would fail a call for several. One that
+// does not exist is an error of class Configuration.
+func (c *Client) TargetGroup(ctx context.Context, arn string) (cloud.TargetGroup, error) {
+	described, err := c.describeGroups(ctx, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{arn}})
+	if err != nil {
+		return cloud.TargetGroup{}, service.Wrap(err)
+	}
+	if len(described.TargetGroups) == 0 {
+		return cloud.TargetGroup{}, service.Failed("DescribeTargetGroups", cloud.Error{Class: cloud.Unknown, Message: "the reply lacks the group"})
+	}
+	found := described.TargetGroups[0]
+	group := cloud.TargetGroup{
+		ARN: arn, Port: int(aws.ToInt32(found.Port)), Network: aws.ToString(found.VpcId), Balancers: found.LoadBalancerArns,
+		Connections: found.Protocol != types.ProtocolEnumHttp && found.Protocol != types.ProtocolEnumHttps,
+	}
+	switch protocol := string(found.Protocol); {
+	case found.TargetType != types.TargetTypeEnumInstance:
+		group.Unusable = fmt.Sprintf(`its target type is %q; make a group of type "instance"`, found.TargetType)
+	case protocol == "QUIC" || protocol == "TCP_QUIC":
+		group.Unusable = fmt.Sprintf("its protocol %s needs a server ID for each target; use another protocol", protocol)
+	}
+	attributes, err := c.describeAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: &arn})
+	if err != nil {
+		return cloud.TargetGroup{}, service.Wrap(err)
+	}
+	group.Delay = cloud.DefaultDelay
+	for _, attribute := range attributes.Attributes {
+		if seconds, err := strconv.Atoi(aws.ToString(attribute.Value)); err == nil && aws.ToString(attribute.Key) == "deregistration_delay.timeout_seconds" {
+			group.Delay = time.Duration(seconds) * time.Second
+		}
+	}
+	return group, nil
+}
+
+// Targets lists those that are registered or draining, whoever owns them.
+func (c *Client) Targets(ctx context.Context, arn string) ([]cloud.Target, error) {
+	out, err := c.describeHealth(ctx, &elb.DescribeTargetHealthInput{TargetGroupArn: &arn})
+	if err != nil {
+		return nil, service.Wrap(err)
+	}
+	return lo.FilterMap(out.TargetHealthDescriptions, func(d types.TargetHealthDescription, _ int) (cloud.Target, bool) {
+		target, health := lo.FromPtr(d.Target), lo.FromPtr(d.TargetHealth)
+		return cloud.Target{
+			Instance: aws.ToString(target.Id), Port: int(aws.ToInt32(target.Port)), State: cloud.TargetState(health.State), Reason: string(health.Reason),
+		}, health.Reason != types.TargetHealthReasonEnumNotRegistered
+	}), nil
+}
+
+// Zones returns those in which any of a group's load balancers is enabled.
+func (c *Client) Zones(ctx context.Context, group cloud.TargetGroup) (zones []string, err error) {
+	out, err := c.describeBalancers(ctx, &elb.DescribeLoadBalancersInput{LoadBalancerArns: group.Balancers})
+	if err != nil {
+		return nil, service.Wrap(err)
+	}
+	for _, balancer := range out.LoadBalancers {
+		for _, zone := range balancer.AvailabilityZones {
+			zones = append(zones, aws.ToString(zone.ZoneName))
+		}
+	}
+	return zones, nil
+}
+
+// Register adds the targets to a group, and returns those that it could not add.
+func (c *Client) Register(ctx context.Context, arn string, targets []cloud.Target) []cloud.Failure {
+	return inBatches(targets, func(batch []types.TargetDescription) error {
+		_, err := c.register(ctx, &elb.RegisterTargetsInput{TargetGroupArn: &arn, Targets: batch})
+		return err
+	})
+}
+
+// Deregister begins the targets' delay. An instance that AWS no longer knows is no failure.
+func (c *Client) Deregister(ctx context.Context, arn string, targets []cloud.Target) []cloud.Failure {
+	return slices.DeleteFunc(inBatches(targets, func(batch []types.TargetDescription) error {
+		_, err := c.deregister(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &arn, Targets: batch})
+		return err
+	}), func(f cloud.Failure) bool { return f.Cause.Code == codeInvalidTarget })
+}
+
+// CanChange tests the rights to register and deregister. Neither call has a dry run, so it names
+// an instance that does not exist.
+func (c *Client) CanChange(ctx context.Context, arn string) error {
+	none := []cloud.Target{{Instance: noInstance}}
+	refused := func(action string, failures []cloud.Failure) error {
+		if len(failures) == 0 || failures[0].Cause.Code == codeInvalidTarget {
+			return nil
+		}
+		return service.Failed(action, failures[0].Cause)
+	}
+	return errors.Join(refused("RegisterTargets", c.Register(ctx, arn, none)), refused("DeregisterTargets", c.Deregister(ctx, arn, none)))
+}
+
+// inBatches sends each target alone once one of them has spoilt its batch.
+func inBatches(targets []cloud.Target, send func([]types.TargetDescription) error) (failures []cloud.Failure) {
+	for batch := range slices.Chunk(targets, batchSize) {
+		err := send(lo.Map(batch, func(t cloud.Target, _ int) types.TargetDescription {
+			return types.TargetDescription{Id: &t.Instance, Port: lo.EmptyableToPtr(int32(t.Port))}
+		}))
+		for i, target := range batch {
+			switch {
+			case err == nil:
+			case len(batch) > 1 && service.Cause(err).Code == codeInvalidTarget:
+				failures = append(failures, inBatches(batch[i:i+1], send)...)
+			default:
+				failures = append(failures, cloud.Failure{Instance: target.Instance, Cause: service.Cause(err)})
+			}
+		}
+	}
+	return failures
+}

@@ -1,0 +1,191 @@
+package removal
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+const (
+	// delayMargin is on top of a group's delay, for a load balancer that fails or is late.
+	delayMargin = time.Minute
+	// maxTurns is how long ago a removal may have begun, whose turn came before a restart.
+	maxTurns = time.Hour
+)
+
+// deregisterPhase lasts until the load balancers have let go of the instance. It ends with
+// a Drain, which the plan checks as it would a new removal.
+func deregisterPhase(r Removal) Step {
+	if !r.Deregistering {
+		return Step{}
+	}
+	over := r.step(Drain, r.cause.Reason.Note("it is out of its target groups"))
+	if r.Doomed {
+		return over
+	}
+	if unseen := workUnseen(r); unseen.Set() {
+		return r.step(Wait, unseen)
+	}
+	if why := abortReason(r); why.Set() {
+		return r.Undo(why)
+	}
+	leave, turn := r.leaveTargets()
+	if turn.Reason == reason.Stalled && r.NodeIs(nomad.NodeReady) {
+		return r.Undo(turn)
+	}
+	pending, overdue := delays(r, leave)
+	step := r.step(Wait, cmp.Or(turn, pending))
+	if step.Leave = leave; step.Set() {
+		return step
+	}
+	if overdue != "" {
+		over.Detail = "the wait is over, although " + overdue
+	}
+	return over
+}
+
+// delays returns the first target group that is still waited for, and one that no longer is.
+func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue string) {
+	for _, t := range r.Targets {
+		g, last := t.Group, t.Last
+		what, since := "it is draining in "+g.Name(), last.At
+		switch leaves := slices.ContainsFunc(leaving, func(l roster.Target) bool { return l.Group == g }); {
+		case leaves && last.Failures > 0 && !last.Register:
+			what, since = "it cannot be deregistered from "+g.Name()+" ("+last.Cause+")", r.terms.Started
+		case leaves:
+			return reason.Deregistering.Note("it is leaving %s, whose delay is %s", g.Name(), g.Delay), ""
+		case t.State != cloud.TargetDraining:
+			continue
+		case since.IsZero() || last.Register:
+			since = r.terms.Started.Add(maxTurns)
+		}
+		if until := since.Add(g.Delay + delayMargin); r.Pool.Now.Before(until) {
+			return reason.Deregistering.Note("%s, whose delay is %s; the wait ends by %s", what, g.Delay, words.Clock(until)), ""
+		}
+		overdue = what
+	}
+	return reason.Note{}, overdue
+}
+
+// inTraffic reports whether the instance may be answering requests.
+func (r Removal) inTraffic() bool {
+	healthy := slices.ContainsFunc(r.Targets, func(t roster.Target) bool { return t.State == cloud.TargetHealthy })
+	return r.Instance.State == cloud.Running && (healthy || r.NodeIs(nomad.NodeReady))
+}
+
+// leaveTargets returns the targets to deregister before the drain, or says that they must wait for
+// their turn. A group's last healthy target is not among them: its work has to come up elsewhere first.
+func (r Removal) leaveTargets() (leave []roster.Target, turn reason.Note) {
+	for _, t := range r.Targets {
+		if !t.Registered() {
+			continue
+		}
+		if turn = r.awaitTurn(t); turn.Set() {
+			return nil, turn
+		}
+		if !r.lastHealthy(t) {
+			leave = append(leave, t)
+		}
+	}
+	return leave, reason.Note{}
+}
+
+// LeftBehind returns the targets that a removal which is past its first phase has yet to deregister.
+func (r Removal) LeftBehind(terminating bool) []roster.Target {
+	return lo.Filter(r.Targets, func(t roster.Target, _ int) bool { return t.Registered() && (terminating || !r.lastHealthy(t)) })
+}
+
+func (r Removal) getsTraffic(g *roster.Group, instanceID string) bool {
+	return slices.Contains(g.Healthy, instanceID) && !r.OutOfTraffic[roster.TargetID{Group: g.ARN, Instance: instanceID}]
+}
+
+func (r Removal) lastHealthy(t roster.Target) bool {
+	return t.State == cloud.TargetHealthy && !slices.ContainsFunc(t.Group.Healthy, func(id string) bool { return id != r.ID() && r.getsTraffic(t.Group, id) })
+}
+
+// onPort returns the allocation of a service that answers on the target's port, or nil.
+func (r Removal) onPort(t roster.Target) *nomad.Alloc {
+	return r.Alloc(func(a *nomad.Alloc) bool {
+		return r.awaitsTurn(a) && slices.ContainsFunc(a.Ports, func(p nomad.BoundPort) bool { return slices.Contains(t.Ports, p.Port) })
+	})
+}
+
+// overBudget says that the service on a healthy target's port cannot spare it. An allocation
+// that gets no traffic counts as down, unless it runs where none is sent anyway.
+func (r Removal) overBudget(t roster.Target) (a *nomad.Alloc, up int) {
+	if a = r.onPort(t); a == nil || t.State != cloud.TargetHealthy {
+		return nil, 0
+	}
+	s := r.Pool.Service(a)
+	up = lo.CountBy(s.Up, func(peer *nomad.Alloc) bool {
+		id := r.Pool.InstanceOfNode(peer.Node)
+		_, ours := r.Pool.Instance(id)
+		return r.getsTraffic(t.Group, id) || !ours && r.Pool.TargetOf(t.Group, id).State == cloud.TargetAbsent
+	})
+	return lo.Ternary(up > s.Count-s.MigratesAtOnce, nil, a), up
+}
+
+// moveUnderWay reports whether another member has left the group, and still has the service to hand over.
+func (r Removal) moveUnderWay(t roster.Target, a *nomad.Alloc) bool {
+	return nil != r.Pool.First(func(m *roster.Member) bool {
+		left := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] || m.State == roster.Leaving && !r.getsTraffic(t.Group, m.ID())
+		return m != r.Member && left && m.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && !other.Finished() })
+	})
+}
+
+func (r Removal) awaitTurn(t roster.Target) reason.Note {
+	a, up := r.overBudget(t)
+	if a == nil {
+		// Those that have left already may yet bring the service up elsewhere.
+		if a = r.onPort(t); a != nil && r.lastHealthy(t) && r.moveUnderWay(t, a) {
+			return reason.TrafficTurn.Note("it is the last healthy target of %s, and waits for the others' work to move", t.Group.Name())
+		}
+		return reason.Note{}
+	}
+	s := r.Pool.Service(a)
+	note := reason.TrafficTurn.Note("job %s has %d of %d allocations healthy in %s, and migrate.max_parallel = %d lets no other leave it",
+		a.Group.Job, up, s.Count, t.Group.Name(), s.MigratesAtOnce)
+	if !r.moveUnderWay(t, a) && !r.Pool.Within(s.LastMove, healthWait) && (!r.Deregistering || !r.Pool.Within(r.terms.Started, healthWait)) {
+		note.Reason = reason.Stalled
+	}
+	return note
+}
+
+// tooFewInTraffic keeps a node whose turn would not come.
+func tooFewInTraffic(r Removal) reason.Note {
+	if _, turn := r.leaveTargets(); turn.Reason == reason.Stalled && !r.Deregistering {
+		return reason.MigrateBlocked.Note("%s", turn.Detail)
+	}
+	return reason.Note{}
+}
+
+// successorNotInTraffic keeps a node until its successor is healthy wherever it is itself. A successor
+// that will get the service on the port only from the drain has just to be registered. What the
+// load balancer does not tell is waited for only while the successor is new.
+func successorNotInTraffic(r Removal) reason.Note {
+	if !r.cause.Voluntary || !r.IsCurrent() || !r.Slot.Paired() || r.Deregistering {
+		return reason.Note{}
+	}
+	next := r.Slot.Successor
+	isNew := r.Pool.Within(next.Instance.Launched, cmp.Or(r.Pool.Spec.JoinTimeout, roster.SettleTime))
+	for i, t := range r.Targets {
+		theirs, a := next.Targets[i], r.onPort(t)
+		awaitsWork := a != nil && !next.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
+		untold := theirs.State == cloud.TargetUnknown || theirs.State == cloud.TargetUnavailable || !theirs.Registered()
+		switch {
+		case t.State != cloud.TargetHealthy && t.State != cloud.TargetUnknown, theirs.State == cloud.TargetHealthy:
+		case untold && !isNew, !untold && awaitsWork && theirs.State != cloud.TargetUnused:
+		default:
+			return reason.TargetUnhealthy.Note("its successor %s is %s in %s", next.ID(), theirs.State, t.Group.Name())
+		}
+	}
+	return reason.Note{}
+}

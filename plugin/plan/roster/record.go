@@ -1,0 +1,49 @@
+package roster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	// cordonWait is how long after a removal's tag its cordon may still come, from another copy of the plugin.
+	cordonWait = time.Minute
+	// ownCordonWithin allows for Nomad's clock as well.
+	ownCordonWithin = 5 * time.Minute
+)
+
+// readRecord says whether a member's removal tag holds. It does from the cordon that follows it
+// until anyone changes the node again. A tag that no longer holds is to be closed.
+func (r *Roster) readRecord(m *Member) {
+	if m.Record = m.Instance.Tags.Removal(); !m.Record.Open() {
+		return
+	}
+	record, n := m.Record, m.Node
+	end := func(why reason.Reason) { m.Record.Undone, m.Record.Ended = string(why), r.Now.Truncate(time.Second) }
+	if n == nil {
+		end(reason.NodeNotReady)
+		return
+	}
+	// A client that shuts down drains its own node, which takes no removal away from the plugin.
+	changes := slices.DeleteFunc(slices.Clone(n.Changes), func(c nomad.Change) bool { return c.Index <= record.Index || c.Drain && n.Drain.ByClient })
+	ownCordon := len(changes) == 1 && changes[0].Cordon && !record.Cordoned && changes[0].At.Before(record.Started.Add(ownCordonWithin))
+	marker, removing := n.Removal()
+	drainedSince := n.Drain.Marker.Pool == r.Spec.Pool && !n.Drain.Marker.Started.Before(record.Started)
+	switch {
+	case removing && marker.Pool == r.Spec.Pool:
+		// The drain's marker has taken over.
+	case drainedSince:
+		end(cmp.Or(reason.Reason(n.Drain.Marker.Undone), reason.OperatorHeld))
+	case !n.Eligible && (ownCordon || len(changes) == 0):
+		m.Deregistering = true
+		m.Leaves = nomad.Marker{Pool: r.Spec.Pool, Instance: m.ID(), Reason: record.Reason, Started: record.Started, Cordoned: record.Cordoned, Attempt: record.Attempt}
+	case len(changes) > 0:
+		end(reason.OperatorHeld)
+	case n.Unread == "" && !r.Within(record.Started, cordonWait):
+		end(reason.TakenBack) // The cordon never came.
+	}
+}

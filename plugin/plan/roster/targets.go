@@ -1,0 +1,128 @@
+package roster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	// targetLag is how long a load balancer may take to show a write.
+	targetLag = 10 * time.Second
+	// A write that failed is sent again after a pause that doubles.
+	firstTargetPause, maxTargetPause = 5 * time.Second, 5 * time.Minute
+)
+
+// TargetGroup is a target group as it was read.
+type TargetGroup struct {
+	// Only the ARN and the default delay are set until it has been described.
+	cloud.TargetGroup
+	Targets []cloud.Target
+	// ReadAt is when the read of the targets began. Fault says why they are not known.
+	ReadAt time.Time
+	Fault  string
+}
+
+// Name returns the group's name.
+func (g TargetGroup) Name() string { return cloud.TargetGroupName(g.ARN) }
+
+// TargetID is an instance in a target group.
+type TargetID struct{ Group, Instance string }
+
+// TargetWrite is a registration or a deregistration.
+type TargetWrite struct {
+	Register bool
+	At       time.Time
+	// Failures counts those in a row, and Cause is that of the last.
+	Failures int
+	Cause    string
+}
+
+// Group is a usable target group, with its targets by instance.
+type Group struct {
+	TargetGroup
+	byInstance map[string][]cloud.Target
+	// Healthy are the instances that get its traffic, whoever owns them.
+	Healthy []string
+}
+
+// Target is how an instance stands in one group, once our own writes show.
+type Target struct {
+	Group  *Group
+	State  cloud.TargetState
+	Reason string
+	// Ports are those on which it is registered. An unknown target has the group's.
+	Ports []int
+	// Last is our last write for it, and Paused is true if it is too soon for another.
+	Last   TargetWrite
+	Paused bool
+}
+
+// Registered reports whether the group may send the target new traffic.
+func (t Target) Registered() bool {
+	return t.State != cloud.TargetAbsent && t.State != cloud.TargetDraining
+}
+
+func (r *Roster) findTargets() {
+	for _, g := range r.TargetGroups {
+		if g.Unusable != "" {
+			continue
+		}
+		group := &Group{TargetGroup: g, byInstance: lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance })}
+		for _, id := range lo.UniqMap(g.Targets, func(t cloud.Target, _ int) string { return t.Instance }) {
+			if r.TargetOf(group, id).State == cloud.TargetHealthy {
+				group.Healthy = append(group.Healthy, id)
+			}
+		}
+		r.Groups = append(r.Groups, group)
+	}
+	if len(r.Groups) > 0 {
+		r.instanceOf = lo.MapEntries(r.nodeOf, func(id string, n *nomad.Node) (string, string) { return n.ID, id })
+	}
+	for _, m := range r.Members {
+		m.Targets = r.TargetsOf(m.ID())
+	}
+}
+
+// InstanceOfNode returns the ID of a node's instance, or "". It knows none unless there are target groups.
+func (r *Roster) InstanceOfNode(nodeID string) string { return r.instanceOf[nodeID] }
+
+// TargetsOf returns how any instance stands in each group.
+func (r *Roster) TargetsOf(instanceID string) []Target {
+	if len(r.Groups) == 0 {
+		return nil
+	}
+	return lo.Map(r.Groups, func(g *Group, _ int) Target { return r.TargetOf(g, instanceID) })
+}
+
+// TargetOf returns how any instance stands in one group. Of several ports, a healthy one speaks for all.
+func (r *Roster) TargetOf(g *Group, instanceID string) Target {
+	t := Target{Group: g, State: cloud.TargetAbsent, Last: r.TargetWrites[TargetID{g.ARN, instanceID}]}
+	for _, listed := range g.byInstance[instanceID] {
+		if listed.State != cloud.TargetDraining {
+			t.Ports = append(t.Ports, listed.Port)
+		}
+		if !t.Registered() || listed.State == cloud.TargetHealthy {
+			t.State, t.Reason = listed.State, listed.Reason
+		}
+	}
+	slices.Sort(t.Ports)
+	if g.Fault != "" {
+		t.State, t.Reason, t.Ports = cloud.TargetUnknown, "", []int{g.Port}
+	}
+	switch last := t.Last; {
+	case last.At.IsZero():
+	case last.Failures > 0:
+		t.Paused = r.Within(last.At, Doubled(firstTargetPause, last.Failures, maxTargetPause))
+	case g.Fault != "" && !last.Register:
+		t.State = lo.Ternary(r.Within(last.At, g.Delay), cloud.TargetDraining, cloud.TargetAbsent)
+	case g.Fault != "":
+	case t.Registered() != last.Register && g.ReadAt.Before(last.At.Add(targetLag)):
+		t.State, t.Reason, t.Ports = lo.Ternary(last.Register, cloud.TargetInitial, cloud.TargetDraining), "", []int{g.Port}
+	}
+	return t
+}

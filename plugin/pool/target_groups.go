@@ -1,0 +1,110 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// targetWriteLife is how long a write is remembered. It outlasts the longest delay.
+const targetWriteLife = 2 * time.Hour
+
+// observeTargetGroups reads each group apart, and waits only a moment for any.
+func (p *Pool) observeTargetGroups(ctx context.Context, arns []string, notBefore time.Time) []roster.TargetGroup {
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
+	defer cancel()
+	shared := p.shared
+	return iter.Mapper[string, roster.TargetGroup]{MaxGoroutines: len(arns)}.Map(arns, func(arn *string) roster.TargetGroup {
+		settings, err := shared.targetGroups.of(*arn).get(ctx, shared, time.Now().Add(-settingsLife), func(ctx context.Context) (cloud.TargetGroup, error) {
+			return shared.clients().Balancers.TargetGroup(ctx, *arn)
+		})
+		g := roster.TargetGroup{TargetGroup: settings}
+		if settings.ARN == "" {
+			g.ARN, g.Delay = *arn, cloud.DefaultDelay
+		} else if settings.Unusable == "" && (err == nil || cloud.AsError(err).Class != cloud.Configuration) {
+			var read dated[[]cloud.Target]
+			read, err = shared.targets.of(*arn).get(ctx, shared, notBefore, func(ctx context.Context) (dated[[]cloud.Target], error) {
+				began := time.Now()
+				targets, err := shared.clients().Balancers.Targets(ctx, *arn)
+				return dated[[]cloud.Target]{targets, began}, err
+			})
+			g.Targets, g.ReadAt = read.value, read.at
+		}
+		switch {
+		case err == nil:
+		case cloud.AsError(err).Class == cloud.Configuration:
+			g.Unusable = "it was not found (" + err.Error() + "); name one that exists in this account and region"
+		default:
+			g.Targets, g.Fault = nil, err.Error()
+		}
+		return g
+	})
+}
+
+// changeTargets makes one call for each group and direction. A load balancer that hangs holds the
+// pass up for a moment, and then its writes pause.
+func (a *pass) changeTargets(ctx context.Context) {
+	type batch struct {
+		arn      string
+		register bool
+	}
+	batches := map[batch][]cloud.Target{}
+	for _, s := range a.last.Steps {
+		if a.unwritten[s] {
+			continue
+		}
+		for _, t := range s.Join {
+			batches[batch{t.Group.ARN, true}] = append(batches[batch{t.Group.ARN, true}], cloud.Target{Instance: s.ID()})
+		}
+		for _, t := range s.Leave {
+			for _, port := range t.Ports {
+				batches[batch{t.Group.ARN, false}] = append(batches[batch{t.Group.ARN, false}], cloud.Target{Instance: s.ID(), Port: port})
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*briefWait)
+	defer cancel()
+	iter.Iterator[batch]{MaxGoroutines: len(batches)}.ForEach(lo.Keys(batches), func(b *batch) {
+		failures := lo.Ternary(b.register, Balancers.Register, Balancers.Deregister)(a.Balancers, ctx, b.arn, batches[*b])
+		causes := lo.SliceToMap(failures, func(f cloud.Failure) (string, string) { return f.Instance, f.Cause.Error() })
+		ids := lo.UniqMap(batches[*b], func(t cloud.Target, _ int) string { return t.Instance })
+		a.memory.noteTargetWrites(b.arn, ids, b.register, causes)
+		if done := lo.Without(ids, lo.Keys(causes)...); len(done) > 0 {
+			a.note(0, nil)
+			a.log.targetsChanged(b.arn, done, b.register)
+		}
+	})
+}
+
+func (m *memory) noteTargetWrites(arn string, ids []string, register bool, causes map[string]string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// The map is replaced and never changed, so snapshots share it.
+	writes := lo.PickBy(m.targetWrites, func(_ roster.TargetID, w roster.TargetWrite) bool { return time.Since(w.At) < targetWriteLife })
+	for _, id := range ids {
+		key, write := roster.TargetID{Group: arn, Instance: id}, roster.TargetWrite{Register: register, At: time.Now(), Cause: causes[id]}
+		if last := writes[key]; write.Cause != "" {
+			write.Failures = 1 + lo.Ternary(last.Register == register, last.Failures, 0)
+		}
+		writes[key] = write
+	}
+	m.targetWrites = writes
+}
+
+// writeRecord sets an instance's removal tag, and has snapshots show it until EC2 does.
+func (a *pass) writeRecord(ctx context.Context, s *plan.Step) error {
+	if s.NewRecord.Reason == "" {
+		return nil
+	}
+	err := a.Cloud.Tag(ctx, []string{s.ID()}, cloud.Tags{s.NewRecord.Tag()})
+	if err == nil {
+		a.memory.write(func(w *writes) { put(&w.recorded, s.ID(), s.NewRecord, time.Now()) })
+	}
+	return err
+}

@@ -1,0 +1,48 @@
+package scene
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const groupARN = "arn:targetgroup/lb/1"
+
+// setForTraffic has the verbs about one target group, whose port is 80 and whose delay is 5 minutes.
+func (s *Scene) setForTraffic(verb string, args []string, w options) {
+	snap := &s.Snapshot
+	switch verb {
+	case "targets": // targets [STATE=ID,ID...]... [unread]
+		g := roster.TargetGroup{TargetGroup: cloud.TargetGroup{ARN: groupARN, Port: 80, Delay: 5 * time.Minute}, ReadAt: Now}
+		for _, arg := range args {
+			state, ids, _ := strings.Cut(arg, "=")
+			for id := range strings.FieldsFuncSeq(ids, func(r rune) bool { return r == ',' }) {
+				g.Targets = append(g.Targets, cloud.Target{Instance: id, Port: 80, State: cloud.TargetState(state)})
+			}
+		}
+		g.Fault = lo.Ternary(w.has("unread"), "no answer", "")
+		snap.TargetGroups = []roster.TargetGroup{g}
+	case "deregistered": // deregistered ID ago= [failed]
+		write := roster.TargetWrite{At: s.ago(w["ago"])}
+		if w.has("failed") {
+			write.Failures, write.Cause = 1, "AccessDenied"
+		}
+		snap.TargetWrites = lo.Assign(snap.TargetWrites, map[roster.TargetID]roster.TargetWrite{{Group: groupARN, Instance: args[0]}: write})
+	case "removal": // removal ID ago= [for=REASON] [uncordoned] [cordoned=AGO]
+		record := cloud.Removal{Reason: cmp.Or(w["for"], "surplus"), Started: s.ago(w["ago"]), Index: 10, Attempt: 1}
+		i := &snap.Instances[slices.IndexFunc(snap.Instances, func(i cloud.Instance) bool { return i.ID == args[0] })]
+		n, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })
+		if i.Tags = i.Tags.With(record.Tag()); !w.has("uncordoned") {
+			n.Eligible, n.Changes = false, []nomad.Change{{Index: 11, At: s.ago(cmp.Or(w["cordoned"], w["ago"])), Cordon: true}}
+		}
+	default:
+		s.t.Fatalf("unknown verb %q", verb)
+	}
+}
