@@ -54,3 +54,6 @@ type Target struct {
 	// Reason is the load balancer's code for a state other than healthy.
 	Reason string
 }
+
+// CodeTargetGroupNotFound is the error for a target group that does not exist.
+const CodeTargetGroupNotFound = "TargetGroupNotFound"

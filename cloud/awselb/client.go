@@ -50,8 +50,7 @@ func New(s awsapi.Session) *Client {
 	return &Client{c.DescribeTargetGroups, c.DescribeTargetGroupAttributes, c.DescribeTargetHealth, c.DescribeLoadBalancers, c.RegisterTargets, c.DeregisterTargets}
 }
 
-// TargetGroup describes one group, as an unknown one would fail a call for several. One that
-// does not exist is an error of class Configuration.
+// TargetGroup describes one group, as an unknown one would fail a call for several.
 func (c *Client) TargetGroup(ctx context.Context, arn string) (cloud.TargetGroup, error) {
 	described, err := c.describeGroups(ctx, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{arn}})
 	if err != nil {

@@ -79,7 +79,7 @@ func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 	starting := l.pool.Within(slot.Successor.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime))
 	unread := removal.Propose(l.setting(slot.Current), slot.Current, slot.Current.Trigger.Reason).Unread()
 	return unread || blocker.Reason == reason.WorkUnread || blocker.Reason == reason.BackingOff || slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
-		starting && slices.Contains(passingBlockers, blocker.Reason)
+		starting && slices.Contains(passingBlockers, blocker.Reason) || blocker.Reason == reason.TargetUnhealthy && l.pool.NewToTraffic(slot.Successor)
 }
 
-var passingBlockers = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked, reason.TargetUnhealthy}
+var passingBlockers = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked}

@@ -50,14 +50,14 @@ func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
 func followTargetGroups(l *ledger) {
 	for _, m := range l.pool.Members {
 		step := l.step(m)
-		if l.plan.Goal.NoticesOnly && step.Action != removal.Drain {
+		if l.plan.Goal.NoticesOnly && step.Action != removal.Drain && !m.Doomed {
 			continue
 		}
 		step.NewRecord = recordFor(l, step)
 		switch terminating := step.Action == removal.Terminate; {
-		case l.stays(m):
+		case l.stays(m) && !m.Doomed:
 			step.Join = unregistered(l, step)
-		case terminating || step.Action != removal.Deregister && (!m.Deregistering || step.Action == removal.Drain):
+		case terminating || m.Doomed || step.Action != removal.Deregister && (!m.Deregistering || step.Action == removal.Drain):
 			step.Leave = removal.Propose(l.setting(m), m, step.Reason).LeftBehind(terminating)
 			l.noteLeaving(m, step.Leave, true)
 		}
@@ -87,12 +87,14 @@ func recordFor(l *ledger, step *Step) cloud.Removal {
 func unregistered(l *ledger, step *Step) []roster.Target {
 	m, last := step.Member, step.Record
 	takenOut := last.Cordoned && last.Undone != "" && reason.Reason(last.Undone) != reason.OperatorHeld && l.pool.Within(last.Ended, roster.SettleTime)
-	serves := m.State == roster.Serving || m.State == roster.Held && takenOut || step.Action == removal.Restore
-	if !serves || m.Instance.State != cloud.Running || m.Doomed || l.pool.Unlisted[m.ID()] {
+	restored := step.Action == removal.Restore
+	serves := m.State == roster.Serving || m.State == roster.Held && takenOut || restored && (!step.Marker.Cordoned || last.Open())
+	if m.Instance.State != cloud.Running || l.pool.Unlisted[m.ID()] {
 		return nil
 	}
 	return lo.Filter(m.Targets, func(t roster.Target, _ int) bool {
-		return !t.Registered() && t.Group.Fault == "" && (!t.Paused || !t.Last.Register)
+		wanted := serves || restored && !t.Last.At.IsZero() && !t.Last.Register
+		return wanted && !t.Registered() && t.Group.Fault == "" && (!t.Paused || !t.Last.Register)
 	})
 }
 

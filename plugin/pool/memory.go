@@ -37,6 +37,8 @@ type memory struct {
 	// changed, so snapshots share them.
 	seen         roster.Memory
 	targetWrites map[roster.TargetID]roster.TargetWrite
+	// targetFaults holds since when each target group could not be read.
+	targetFaults map[string]time.Time
 	metric       roster.MetricMemory
 	// answer is the metric's last.
 	answer dated[*plan.Metric]

@@ -45,7 +45,7 @@ func (a *pass) observe(ctx context.Context, fresh bool) error {
 	var ec2Err error
 	var reads conc.WaitGroup
 	reads.Go(func() { ec2Err = a.refreshEC2(ctx, fresh, seen) })
-	// A notice waits for no load balancer.
+	// A notice makes do with any earlier read of a load balancer.
 	reads.Go(func() {
 		seen.TargetGroups = a.observeTargetGroups(ctx, a.spec.TargetGroups, lo.Ternary(a.goal.NoticesOnly, time.Time{}, time.Now().Add(-statusSharing)))
 	})

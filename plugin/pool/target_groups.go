@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,7 +28,7 @@ func (p *Pool) observeTargetGroups(ctx context.Context, arns []string, notBefore
 		g := roster.TargetGroup{TargetGroup: settings}
 		if settings.ARN == "" {
 			g.ARN, g.Delay = *arn, cloud.DefaultDelay
-		} else if settings.Unusable == "" && (err == nil || cloud.AsError(err).Class != cloud.Configuration) {
+		} else if settings.Unusable == "" && !gone(err) {
 			var read dated[[]cloud.Target]
 			read, err = shared.targets.of(*arn).get(ctx, shared, notBefore, func(ctx context.Context) (dated[[]cloud.Target], error) {
 				began := time.Now()
@@ -38,13 +39,27 @@ func (p *Pool) observeTargetGroups(ctx context.Context, arns []string, notBefore
 		}
 		switch {
 		case err == nil:
-		case cloud.AsError(err).Class == cloud.Configuration:
+		case gone(err):
 			g.Unusable = "it was not found (" + err.Error() + "); name one that exists in this account and region"
 		default:
 			g.Targets, g.Fault = nil, err.Error()
 		}
+		g.FaultSince = p.memory.targetFaultSince(*arn, g.Fault != "")
 		return g
 	})
+}
+
+func gone(err error) bool {
+	return err != nil && cloud.AsError(err).Code == cloud.CodeTargetGroupNotFound
+}
+
+// targetFaultSince notes how a read of a group went, and returns since when all have failed.
+func (m *memory) targetFaultSince(arn string, failed bool) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	since := lo.Ternary(failed, cmp.Or(m.targetFaults[arn], time.Now()), time.Time{})
+	m.targetFaults = lo.Assign(m.targetFaults, map[string]time.Time{arn: since})
+	return since
 }
 
 // changeTargets makes one call for each group and direction. A load balancer that hangs holds the
@@ -89,8 +104,9 @@ func (m *memory) noteTargetWrites(arn string, ids []string, register bool, cause
 	writes := lo.PickBy(m.targetWrites, func(_ roster.TargetID, w roster.TargetWrite) bool { return time.Since(w.At) < targetWriteLife })
 	for _, id := range ids {
 		key, write := roster.TargetID{Group: arn, Instance: id}, roster.TargetWrite{Register: register, At: time.Now(), Cause: causes[id]}
-		if last := writes[key]; write.Cause != "" {
-			write.Failures = 1 + lo.Ternary(last.Register == register, last.Failures, 0)
+		last := lo.Ternary(writes[key].Register == register, writes[key], roster.TargetWrite{})
+		if write.First = cmp.Or(last.First, write.At); write.Cause != "" {
+			write.Failures = 1 + last.Failures
 		}
 		writes[key] = write
 	}

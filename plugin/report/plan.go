@@ -8,6 +8,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
@@ -177,7 +178,7 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 	case len(m.Leave) > 0:
 		step.Action = string(removal.Deregister)
 	case len(m.Join) > 0:
-		step.Action = actionRegister
+		step.Action, step.Note = actionRegister, noteOf(reason.InService.Note("its node takes work"))
 	default:
 		p.addUnchanged(m, step)
 		return

@@ -51,8 +51,11 @@ func TestDefaults(t *testing.T) {
 		Pool: "workers", Template: "client", Version: "$Default", Subnets: []string{"subnet-a"},
 		Markets: []cloud.Market{cloud.OnDemand}, Selector: scaleutils.LeastBusy, DrainDeadline: 15 * time.Minute,
 		FitCheck: true, ProtectBatch: true, JoinTimeout: 10 * time.Minute, MaxSurge: Amount{Number: 10, Percent: true},
+		IdleTime: 5 * time.Minute,
 	}, s)
 }
+
+const webGroup = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/Web/73e2d6bc24d8a067"
 
 // Each row changes one key from its default, and names the one field that follows.
 var everyKey = []struct {
@@ -66,6 +69,9 @@ var everyKey = []struct {
 	{"aws_instance_types", "m7i-flex.large,c5.metal", "Types", []string{"m7i-flex.large", "c5.metal"}},
 	{"aws_capacity_types", "spot,on-demand", "Markets", []cloud.Market{cloud.Spot, cloud.OnDemand}},
 	{"aws_tags", "b=x=y,Name=,a=1", "Tags", cloud.Tags{{Key: "Name"}, {Key: "a", Value: "1"}, {Key: "b", Value: "x=y"}}},
+	{"aws_target_group_arns", webGroup, "TargetGroups", []string{webGroup}},
+	{"node_idle_time", "90s", "IdleTime", 90 * time.Second},
+	{"spare_nodes", "20%", "Spare", Amount{Number: 20, Percent: true}},
 	{"node_finish_batch", "true", "FinishBatch", true},
 	{"node_class", "Web", "NodeClass", "Web"},
 	{"datacenter", "dc1", "Datacenter", "dc1"},
@@ -131,6 +137,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 			"subnet-a, subnet-b", "subnet-a,subnet-b,", "subnet-a,subnet-b,subnet-a", "subnet-a subnet-b",
 			"subnet-a,\r\nsubnet-b\r\n", "SUBNET-A,,subnet-b", "[subnet-a subnet-b]", `["subnet-a", "subnet-b"]`, `"subnet-a","subnet-b"`,
 		}},
+		{"aws_target_group_arns", webGroup, []string{webGroup + ",\r\n" + webGroup, `["` + webGroup + `"]`}},
 		{"aws_capacity_types", "spot,on-demand", []string{"Spot, On-Demand", "spot,on_demand", "spot,ondemand", "spot, on demand"}},
 		{"aws_tags", "a=1,b=two words", []string{"b = two words, a = 1,", "a=1\r\nb=two words\r\n", `a="1",b='two words',a=1`}},
 		{"node_selector_strategy", "empty_ignore_system", []string{"Empty_Ignore_System", "empty-ignore-system"}},
@@ -154,6 +161,8 @@ func TestAMistakeNamesKeyValueAndFix(t *testing.T) {
 		{"aws_launch_template_version", `"$Latest"`, []string{"0", "-1", "v3", "3.5", "newest"}},
 		{"aws_subnet_ids", "subnet-0a1b2c3d,", []string{",", "[]", "sg-123", "subnet-a;subnet-b", "subnet-*"}},
 		{"aws_subnet_ids", "at most 50", []string{numbered("subnet-%d", 51)}},
+		{"aws_target_group_arns", ":targetgroup/web/", []string{"web", "arn:aws:elasticloadbalancing:eu-west-1:123456789012:loadbalancer/app/web/73e2d6bc24d8a067"}},
+		{"aws_target_group_arns", "at most 50", []string{numbered(webGroup[:len(webGroup)-2]+"%02d", 51)}},
 		{"aws_instance_types", "m7i.large", []string{"large", "m5.*", "m5.large/m6.large"}},
 		{"aws_instance_types", "at most 50", []string{numbered("m%d.large", 51)}},
 		{"aws_capacity_types", `"spot,on-demand"`, []string{"reserved", "spot,cheap"}},

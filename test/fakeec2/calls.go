@@ -1,6 +1,7 @@
 package fakeec2
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"time"
@@ -28,11 +29,16 @@ func (s *Server) Calls(actions ...string) []Call {
 	})
 }
 
-// Writes returns the calls that asked to launch, tag or terminate for real.
+// noInstance is what a call names in place of a dry run, where the service has none.
+const noInstance = "i-00000000000000000"
+
+// Writes returns the calls that asked to change something for real.
 func (s *Server) Writes() []Call {
 	calls := s.Calls("CreateFleet", "RunInstances", "CreateTags", "TerminateInstances",
-		"RegisterTargets", "DeregisterTargets", "UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup")
-	return slices.DeleteFunc(calls, func(c Call) bool { return c.DryRun })
+		"RegisterTargets", "DeregisterTargets", "UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup", "CreateOrUpdateTags", "CompleteLifecycleAction")
+	return slices.DeleteFunc(calls, func(c Call) bool {
+		return c.DryRun || cmp.Or(c.Params.Get("Targets.member.1.Id"), c.Params.Get("InstanceId")) == noInstance
+	})
 }
 
 // Busy returns the time spent on answering calls, for benchmarks to subtract.

@@ -68,15 +68,24 @@ func TestChangesToJobsAreSeen(t *testing.T) {
 	assert.Empty(t, w.work().Jobs)
 }
 
+// assertQueued checks that only the job waits, and that its wait is dated.
+func assertQueued(t *testing.T, work *nomad.Work, job string, count int) {
+	t.Helper()
+	require.Len(t, work.Queued, 1)
+	since := work.Queued[0].Since
+	assert.NotZero(t, since)
+	assert.Equal(t, nomad.Queued{Group: mainGroup(job), Count: count, Since: since}, work.Queued[0])
+}
+
 func TestQueuedWorkIsCounted(t *testing.T) {
 	w := watch(t, rig.NomadOptions{})
 	w.Play(rig.NodeSpec{})
 	w.Submit(rig.Service("big", 4, 100, rig.NodeMemoryMB))
-	assert.Equal(t, []nomad.Queued{{Group: mainGroup("big"), Count: 3}}, w.work().Queued)
+	assertQueued(t, w.work(), "big", 3)
 
 	w.Play(rig.NodeSpec{})
 	w.WaitRunning("big", 2)
-	assert.Equal(t, []nomad.Queued{{Group: mainGroup("big"), Count: 2}}, w.work().Queued)
+	assertQueued(t, w.work(), "big", 2)
 
 	w.PlayAll(make([]rig.NodeSpec, 2))
 	w.WaitRunning("big", 4)

@@ -65,6 +65,7 @@ func TestNodeIsDecoded(t *testing.T) {
 	reserved := []nomad.PortRange{{First: 22, Last: 22}, {First: 8000, Last: 8080}}
 	want := nomad.Capacity{
 		Allocatable: nomad.Resources{CPU: 3000, MemoryMB: 8000, DiskMB: 99_000},
+		Reserved:    nomad.Resources{CPU: 1000, MemoryMB: 192, DiskMB: 1000},
 		Cores:       []int{0, 1, 2}, CoreMHz: 1000,
 		Drivers: []string{"raw_exec"}, NetworkModes: []string{"host", "bridge"},
 		Addresses: []nomad.Address{

@@ -190,7 +190,7 @@ func TestStrandedWorkIsQueued(t *testing.T) {
 	rig.Wait(t, "the allocation to be stopped", func() bool { work = w.work(); return work.Allocs[0].Stopping })
 	assert.True(t, work.Allocs[0].Migrating)
 	assert.Empty(t, work.Allocs[0].Next)
-	assert.Equal(t, []nomad.Queued{{Group: mainGroup("web"), Count: 1}}, work.Queued)
+	assertQueued(t, work, "web", 1)
 
 	require.NoError(t, w.view.CancelDrain(t.Context(), only.ID, marker))
 	require.NoError(t, w.view.MarkEligible(t.Context(), only.ID))

@@ -19,7 +19,7 @@ const groupARN = "arn:targetgroup/lb/1"
 func (s *Scene) setForTraffic(verb string, args []string, w options) {
 	snap := &s.Snapshot
 	switch verb {
-	case "targets": // targets [STATE=ID,ID...]... [unread]
+	case "targets": // targets [STATE=ID,ID...]... [unread[=SINCE]]
 		g := roster.TargetGroup{TargetGroup: cloud.TargetGroup{ARN: groupARN, Port: 80, Delay: 5 * time.Minute}, ReadAt: Now}
 		for _, arg := range args {
 			state, ids, _ := strings.Cut(arg, "=")
@@ -27,10 +27,12 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 				g.Targets = append(g.Targets, cloud.Target{Instance: id, Port: 80, State: cloud.TargetState(state)})
 			}
 		}
-		g.Fault = lo.Ternary(w.has("unread"), "no answer", "")
+		if w.has("unread") {
+			g.Targets, g.Fault, g.FaultSince = nil, "no answer", s.ago(cmp.Or(w["unread"], "0s"))
+		}
 		snap.TargetGroups = []roster.TargetGroup{g}
-	case "deregistered": // deregistered ID ago= [failed]
-		write := roster.TargetWrite{At: s.ago(w["ago"])}
+	case "registered", "deregistered": // deregistered ID ago= [first=AGO] [failed]
+		write := roster.TargetWrite{Register: verb == "registered", At: s.ago(w["ago"]), First: s.ago(cmp.Or(w["first"], w["ago"]))}
 		if w.has("failed") {
 			write.Failures, write.Cause = 1, "AccessDenied"
 		}

@@ -34,6 +34,15 @@ func (i *instance) deregistering() bool {
 	return i.node.cordoned || record.Open() && record.Cordoned && i.node.held && !slices.ContainsFunc(i.node.history, func(c nomad.Change) bool { return c.Index > record.Index })
 }
 
+// cordonedInTheGap reports whether an operator's cordon is the first change after a removal's tag.
+// Nomad does not record who cordoned a node, so that is taken for the removal's own.
+func (w *world) cordonedInTheGap(i *instance) bool {
+	record := i.Tags.Removal()
+	since := filter(i.node.history, func(c nomad.Change) bool { return c.Index > record.Index })
+	return record.Open() && len(since) == 1 && since[0].Cordon && since[0].At.Sub(i.node.clock(record.Started)) < time.Minute &&
+		w.excuse("an operator cordoned the node between the removal's tag and its cordon")
+}
+
 // targetState is as of a moment ago, if a listing lags.
 func (w *world) targetState(i *instance, at time.Time) cloud.TargetState {
 	answers := i.booted && i.node != nil && slices.ContainsFunc(i.node.allocs, func(a *alloc) bool {
@@ -131,8 +140,15 @@ func (p *process) judgeTraffic(i *instance) {
 	steady := func(i *instance, state cloud.TargetState) bool {
 		return p.targetState(i, p.now) == state && p.targetState(i, p.now.Add(-20*time.Second)) == state
 	}
-	others := slices.ContainsFunc(p.instances, func(other *instance) bool { return other != i && steady(other, cloud.TargetHealthy) })
-	if steady(i, cloud.TargetHealthy) && others || p.targetState(i, p.now) == cloud.TargetDraining && i.node.status == nomad.NodeReady && i.leaving() && p.since(i.deregistered) > raceWindow {
+	if others := filter(p.instances, func(other *instance) bool { return other != i && steady(other, cloud.TargetHealthy) }); steady(i, cloud.TargetHealthy) {
+		// It is the last healthy target if the same plan removes the others, whose writes may come later.
+		p.after(raceWindow, func() {
+			if slices.ContainsFunc(others, func(other *instance) bool { return !other.has(cloud.TagRemoval) }) && p.since(p.lastFault) > raceWindow {
+				p.breaks(keepsTraffic, i.ID, "%s drained %s, which was healthy", p, i.ID)
+			}
+		})
+	}
+	if p.targetState(i, p.now) == cloud.TargetDraining && i.node.status == nomad.NodeReady && i.leaving() && p.since(i.deregistered) > raceWindow {
 		p.breaks(keepsTraffic, i.ID, "%s drains %s, which is %s", p, i.ID, p.targetState(i, p.now))
 	}
 }

@@ -166,7 +166,7 @@ func (p *process) judgeNewDrain(n *node) {
 	i := n.instance
 	permitted := i.has(cloud.TagRetire) || p.spec.IgnoreIneligible && !n.draining()
 	switch {
-	case n.held && !permitted && !p.raced(n, p.readNode[n.id]):
+	case n.held && !permitted && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i):
 		p.breaks(obeysOperator, i.ID, "%s drains %s, which an operator holds", p, i.ID)
 	case p.doomed(i):
 	case p.since(n.cancelled) < leastRest && !p.raced(n, p.readNode[n.id]):
@@ -183,7 +183,7 @@ func (p *process) judgeNewDrain(n *node) {
 // judgeUndoing is for each write that returns a node to service, or to the
 // operator who had it before.
 func (p *process) judgeUndoing(n *node, staysCordoned bool) {
-	if i := n.instance; (n.held || n.wasHeld && n.removing) && !staysCordoned && !p.raced(n, p.readNode[n.id]) {
+	if i := n.instance; (n.held || n.wasHeld && n.removing) && !staysCordoned && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i) {
 		p.breaks(obeysOperator, i.ID, "%s returns %s to service, which an operator holds", p, i.ID)
 	}
 	p.seen["undoing"]++

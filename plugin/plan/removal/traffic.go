@@ -58,10 +58,13 @@ func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue st
 		g, last := t.Group, t.Last
 		what, since := "it is draining in "+g.Name(), last.At
 		switch leaves := slices.ContainsFunc(leaving, func(l roster.Target) bool { return l.Group == g }); {
-		case leaves && last.Failures > 0 && !last.Register:
-			what, since = "it cannot be deregistered from "+g.Name()+" ("+last.Cause+")", r.terms.Started
-		case leaves:
+		case leaves && (last.Register || last.At.Before(r.terms.Started)):
 			return reason.Deregistering.Note("it is leaving %s, whose delay is %s", g.Name(), g.Delay), ""
+		case leaves && last.Failures > 0:
+			what, since = "it cannot be deregistered from "+g.Name()+" ("+last.Cause+")", lo.Latest(last.First, r.terms.Started)
+		case leaves:
+			// Something else registers it again.
+			what, since = "it stays registered in "+g.Name(), lo.Latest(last.First, r.terms.Started)
 		case t.State != cloud.TargetDraining:
 			continue
 		case since.IsZero() || last.Register:
@@ -100,7 +103,14 @@ func (r Removal) leaveTargets() (leave []roster.Target, turn reason.Note) {
 
 // LeftBehind returns the targets that a removal which is past its first phase has yet to deregister.
 func (r Removal) LeftBehind(terminating bool) []roster.Target {
-	return lo.Filter(r.Targets, func(t roster.Target, _ int) bool { return t.Registered() && (terminating || !r.lastHealthy(t)) })
+	return lo.Filter(r.Targets, func(t roster.Target, _ int) bool {
+		return t.Registered() && (terminating || !r.lastHealthy(t) && (r.Doomed || !r.healthAwaited(t)))
+	})
+}
+
+// healthAwaited reports whether the group cannot be read, and is still given time to answer.
+func (r Removal) healthAwaited(t roster.Target) bool {
+	return t.State == cloud.TargetUnknown && r.Pool.Within(t.Group.FaultSince, t.Group.Delay+delayMargin)
 }
 
 func (r Removal) getsTraffic(g *roster.Group, instanceID string) bool {
@@ -136,12 +146,17 @@ func (r Removal) overBudget(t roster.Target) (a *nomad.Alloc, up int) {
 // moveUnderWay reports whether another member has left the group, and still has the service to hand over.
 func (r Removal) moveUnderWay(t roster.Target, a *nomad.Alloc) bool {
 	return nil != r.Pool.First(func(m *roster.Member) bool {
-		left := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] || m.State == roster.Leaving && !r.getsTraffic(t.Group, m.ID())
+		awaitsTurn := m.Deregistering && r.Pool.TargetOf(t.Group, m.ID()).Registered()
+		left := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] || m.State == roster.Leaving && !awaitsTurn && !r.getsTraffic(t.Group, m.ID())
 		return m != r.Member && left && m.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && !other.Finished() })
 	})
 }
 
 func (r Removal) awaitTurn(t roster.Target) reason.Note {
+	if a := r.onPort(t); a != nil && r.healthAwaited(t) {
+		return reason.TrafficTurn.Note("%s cannot be read, so job %s may not be able to spare it; the wait ends by %s",
+			t.Group.Name(), a.Group.Job, words.Clock(t.Group.FaultSince.Add(t.Group.Delay+delayMargin)))
+	}
 	a, up := r.overBudget(t)
 	if a == nil {
 		// Those that have left already may yet bring the service up elsewhere.
@@ -175,7 +190,7 @@ func successorNotInTraffic(r Removal) reason.Note {
 		return reason.Note{}
 	}
 	next := r.Slot.Successor
-	isNew := r.Pool.Within(next.Instance.Launched, cmp.Or(r.Pool.Spec.JoinTimeout, roster.SettleTime))
+	isNew := r.Pool.NewToTraffic(next)
 	for i, t := range r.Targets {
 		theirs, a := next.Targets[i], r.onPort(t)
 		awaitsWork := a != nil && !next.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })

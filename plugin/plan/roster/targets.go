@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type TargetGroup struct {
 	// ReadAt is when the read of the targets began. Fault says why they are not known.
 	ReadAt time.Time
 	Fault  string
+	// FaultSince is when the first of the reads that have failed in a row did.
+	FaultSince time.Time
 }
 
 // Name returns the group's name.
@@ -36,7 +39,8 @@ type TargetID struct{ Group, Instance string }
 // TargetWrite is a registration or a deregistration.
 type TargetWrite struct {
 	Register bool
-	At       time.Time
+	// First is when the first of the same kind in a row was sent.
+	At, First time.Time
 	// Failures counts those in a row, and Cause is that of the last.
 	Failures int
 	Cause    string
@@ -86,6 +90,15 @@ func (r *Roster) findTargets() {
 	for _, m := range r.Members {
 		m.Targets = r.TargetsOf(m.ID())
 	}
+}
+
+// NewToTraffic reports whether m is still given time to turn healthy in its target groups. That time
+// runs from its launch, or from a registration that came later.
+func (r *Roster) NewToTraffic(m *Member) bool {
+	patience := cmp.Or(r.Spec.JoinTimeout, SettleTime)
+	return r.Within(m.Instance.Launched, patience) || m.State == Serving && slices.ContainsFunc(m.Targets, func(t Target) bool {
+		return t.Last.At.IsZero() && !t.Registered() || t.Last.Register && t.Last.Failures == 0 && r.Within(t.Last.First, patience)
+	})
 }
 
 // InstanceOfNode returns the ID of a node's instance, or "". It knows none unless there are target groups.
