@@ -67,6 +67,7 @@ test-unit test-system: export MOTO_SERVER ?= $(abspath $(MOTO))
 
 test-system: build tools $(MOTO) ## Run the tests under test/, against real Nomad and the real agent
 	$(SYSTEM_TEST) ./test/...
+	GROUP_MODE=1 $(SYSTEM_TEST) -parallel 6 ./test/scalein
 
 test-old-nomad: build tools .tools/nomad-$(OLD_NOMAD_VERSION)/bin/nomad ## Repeat some of those on the oldest Nomad that is supported
 	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein ./test/livedin

@@ -50,7 +50,10 @@ func (e *Error) Error() string {
 func (e Error) Denies() bool { return e.Class == Access || e.Class == Protected }
 
 // The codes for good credentials that lack the right to one call: EC2's, and that of other services.
-const CodeUnauthorized, CodeAccessDenied = "UnauthorizedOperation", "AccessDenied"
+const (
+	CodeUnauthorized = "UnauthorizedOperation"
+	CodeAccessDenied = "AccessDenied"
+)
 
 // FailsEveryCall reports whether the error says nothing about what was asked: the
 // provider did not answer, is throttling, or did not accept the credentials at all.

@@ -35,7 +35,7 @@ const (
 	Spot     Market = "spot"
 )
 
-// Instance is one machine that carries a pool's tag.
+// Instance is one machine that carries a pool's tag, or is a member of its group.
 type Instance struct {
 	ID     string
 	Zone   string
@@ -51,6 +51,8 @@ type Instance struct {
 	Source Source
 	// Group names the scaling group that owns the instance, if one does.
 	Group string
+	// Standing is zero unless that group was asked.
+	Standing Standing
 	// Death is set when the provider accepted the launch and then failed it.
 	// Its class is Capacity or Configuration.
 	Death *Error
@@ -62,7 +64,7 @@ type Instance struct {
 // Notice is the provider's warning that it will take an instance away.
 type Notice struct {
 	Instance string
-	// Imminent is true for a spot reclaim, and false for scheduled maintenance.
+	// Imminent is true for a spot reclaim or a lifecycle hook, and false for scheduled maintenance.
 	Imminent bool
 	// At is the earliest time at which the instance may be lost.
 	At time.Time

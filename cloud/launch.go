@@ -18,6 +18,8 @@ type Source struct {
 type Template struct {
 	Source
 	Name string
+	// OfGroup is true if it stands for whatever the group of that name launches.
+	OfGroup bool
 	// DefaultVersion and LatestVersion are where the template's aliases point.
 	DefaultVersion, LatestVersion int64
 	// Type is the template's own instance type, if it has one.
@@ -40,7 +42,12 @@ type Template struct {
 }
 
 // Title names the version in a message.
-func (t Template) Title() string { return fmt.Sprintf("version %d of template %s", t.Version, t.Name) }
+func (t Template) Title() string {
+	if t.OfGroup {
+		return "the group " + t.Name
+	}
+	return fmt.Sprintf("version %d of template %s", t.Version, t.Name)
+}
 
 // FlawsIn returns what is wrong with the template for any of the markets.
 func (t Template) FlawsIn(markets ...Market) []string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"aws-ec2/cloud/awsapi"
+	"aws-ec2/cloud/awsasg"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/cloud/awselb"
 	"aws-ec2/plugin/pool"
@@ -15,22 +16,28 @@ import (
 // Link is the clients of one config.
 type Link struct {
 	EC2       *awsec2.Client
+	Groups    *awsasg.Client
 	Balancers *awselb.Client
 	Nomad     *cluster.View
 }
 
 // Clients returns them as a pool takes them.
 func (l *Link) Clients() pool.Clients {
-	return pool.Clients{Cloud: l.EC2, Balancers: l.Balancers, Cluster: l.Nomad}
+	return pool.Clients{Cloud: l.EC2, Groups: l.Groups, Balancers: l.Balancers, Cluster: l.Nomad}
 }
 
 // Connect makes no request. What an old link has read of Nomad need not be read again.
 func Connect(ctx context.Context, c spec.Connection, old Link) (l *Link, err error) {
-	session, err := awsapi.Open(ctx, awsapi.Config(c.AWS))
+	config := awsapi.Config{Region: c.AWS.Region, AccessKeyID: c.AWS.AccessKeyID, SecretAccessKey: c.AWS.SecretAccessKey, SessionToken: c.AWS.SessionToken, RoleARN: c.AWS.RoleARN}
+	session, err := awsapi.Open(ctx, config)
+	forGroups := session
+	if config.InstanceRole = c.InstanceRole; err == nil && c.InstanceRole {
+		forGroups, err = awsapi.Open(ctx, config)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("set up the AWS client: %w", err)
 	}
-	l = &Link{EC2: awsec2.New(session), Balancers: awselb.New(session)}
+	l = &Link{EC2: awsec2.New(session), Groups: awsasg.New(forGroups), Balancers: awselb.New(session)}
 	if l.Nomad, err = cluster.New(c.Nomad, old.Nomad); err != nil {
 		return nil, fmt.Errorf("set up the Nomad client from nomad_address, nomad_ca-cert, nomad_ca-path, nomad_client-cert and nomad_client-key: %w", err)
 	}

@@ -97,10 +97,13 @@ func choose(all []source, query, region string) (source, error) {
 	}
 	serving := lo.Filter(all, func(s source, _ int) bool { return s.Pool == name })
 	if len(serving) == 0 {
-		return source{}, fmt.Errorf("no policy of this agent has aws_pool_name = %q; %s", name, queriesOf(all, region))
+		return source{}, fmt.Errorf("no policy of this agent has aws_pool_name = %q, or such a group; %s", name, queriesOf(all, region))
 	}
 	if regions := slices.Sorted(slices.Values(lo.UniqMap(serving, func(s source, _ int) string { return s.Region }))); len(regions) > 1 {
 		return source{}, fmt.Errorf("there is a pool %q in %s; write an apm block for each, with aws_region in its config", name, strings.Join(regions, " and in "))
+	}
+	if live := lo.Reject(serving, func(s source, _ int) bool { return s.DryRun }); len(lo.UniqBy(live, func(s source) bool { return s.Group })) > 1 {
+		return source{}, fmt.Errorf("both a pool and a group are named %q; give the pool another aws_pool_name", name)
 	}
 	return slices.MinFunc(serving, func(a, b source) int {
 		return cmp.Or(roster.TrueFirst(!a.DryRun, !b.DryRun), b.LastStatus.Compare(a.LastStatus))

@@ -121,9 +121,9 @@ type Answerer struct{ target *Target }
 
 // Served is a pool that a target has a policy for.
 type Served struct {
-	Pool, Region string
-	LastStatus   time.Time
-	DryRun       bool
+	Pool, Region  string
+	LastStatus    time.Time
+	Group, DryRun bool
 }
 
 // Pools lists those whose policy is still there.
@@ -134,7 +134,7 @@ func (a Answerer) Pools(_ struct{}, served *[]Served) (err error) {
 	defer t.mu.Unlock()
 	for key, p := range t.pools {
 		if at, live := p.LastStatus(); live {
-			*served = append(*served, Served{Pool: key.name, Region: t.link.Load().EC2.Region(), LastStatus: at, DryRun: key.dryRun})
+			*served = append(*served, Served{Pool: key.name, Region: t.link.Load().EC2.Region(), LastStatus: at, Group: key.group, DryRun: key.dryRun})
 		}
 	}
 	return nil
@@ -145,7 +145,7 @@ func (a Answerer) Needed(of Served, count *int) (err error) {
 	t := a.target
 	defer t.survive(func(cause error) { err = cause })
 	t.mu.Lock()
-	p := t.pools[poolKey{name: of.Pool, dryRun: of.DryRun}]
+	p := t.pools[poolKey{name: of.Pool, group: of.Group, dryRun: of.DryRun}]
 	t.mu.Unlock()
 	if p == nil {
 		return errors.New("the target has just been given another region")

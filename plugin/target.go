@@ -29,14 +29,28 @@ type Target struct {
 	shared *pool.Shared
 	pools  map[poolKey]*pool.Pool
 	warned map[string]bool
+	// blocks hold the agent's config as a group takes it, and as a pool of the plugin's own does.
+	blocks map[bool]block
 
 	socket socket
 }
 
 // poolKey keeps a dry run from sharing any memory with a live policy.
 type poolKey struct {
-	name   string
-	dryRun bool
+	name          string
+	group, dryRun bool
+}
+
+// block is the agent's target block. Which keys it may have depends on the policy, as aws-asg ignores any that it does not know.
+type block struct {
+	spec.Connection
+	warnings []string
+	err      error
+}
+
+func parseBlock(config map[string]string, group bool) (b block) {
+	b.Connection, b.warnings, b.err = spec.ParseConnectionFor(config, group)
+	return b
 }
 
 var _ target.Target = (*Target)(nil)
@@ -61,13 +75,19 @@ func (t *Target) PluginInfo() (*base.PluginInfo, error) {
 // carries on with the new clients, and after an error with the old ones.
 func (t *Target) SetConfig(config map[string]string) (err error) {
 	defer t.survive(func(cause error) { err = cause })
-	connection, warnings, err := spec.ParseConnection(config)
-	t.warn(warnings)
-	if err != nil {
-		return err
+	forPools, forGroups := parseBlock(config, false), parseBlock(config, true)
+	if forPools.err != nil && forGroups.err != nil {
+		return forPools.err
 	}
+	blocks := map[bool]block{false: forPools, true: forGroups}
+	connection := lo.Ternary(forGroups.err == nil, forGroups, forPools).Connection
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	for key := range t.pools {
+		if err := blocks[key.group].err; err != nil {
+			return err
+		}
+	}
 	old := t.link.Load()
 	fresh, err := Connect(context.Background(), connection, lo.FromPtr(old))
 	if err != nil {
@@ -79,6 +99,7 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 		t.shared, t.pools = t.newShared(), map[poolKey]*pool.Pool{}
 	}
 	t.link.Store(fresh)
+	t.blocks = blocks
 	return nil
 }
 
@@ -128,13 +149,19 @@ func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error
 	if t.link.Load() == nil {
 		return nil, s, errors.New("the plugin has no valid config; mend the agent's target block")
 	}
+	key := poolKey{name: s.Pool, group: s.Group != "", dryRun: s.DryRun}
+	t.mu.Lock()
+	b := t.blocks[key.group]
+	t.mu.Unlock()
+	if t.warn(b.warnings); b.err != nil {
+		return nil, s, fmt.Errorf("in the agent's target block: %w", b.err)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	key := poolKey{name: s.Pool, dryRun: s.DryRun}
 	if t.pools[key] == nil {
 		t.pools[key] = pool.New(t.shared, t.log.With("pool", s.Pool))
 	}
-	return t.pools[key], s, nil
+	return t.pools[key], s.Under(b.Connection), nil
 }
 
 // warn logs each warning about a config once, and not on every tick.

@@ -10,6 +10,9 @@ import (
 // Tally is the number of instances in each zone. An absent zone has none.
 type Tally map[string]int
 
+// Undecided stands in a tally for the part of the count that no zone holds, as when a group has yet to launch it.
+const Undecided = ""
+
 // Total returns the number of instances in all zones.
 func (t Tally) Total() int {
 	total := 0

@@ -12,7 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -26,6 +28,9 @@ const (
 	callTimeout = 30 * time.Second
 )
 
+// NoInstance is well formed, and no instance has it. It tests the right to a call that has no dry run.
+const NoInstance = "i-00000000000000000"
+
 // Config says where to connect and as whom. Every field is optional.
 type Config struct {
 	Region string
@@ -33,6 +38,8 @@ type Config struct {
 	AccessKeyID, SecretAccessKey, SessionToken string
 	// RoleARN is a role to assume with those credentials.
 	RoleARN string
+	// InstanceRole takes the credentials of the instance that the plugin runs on, unless keys are given.
+	InstanceRole bool
 }
 
 // Session is one region and one identity, from which each service's client is made.
@@ -52,6 +59,9 @@ func Open(ctx context.Context, c Config) (Session, error) {
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
 		return Session{}, fmt.Errorf("loading the AWS SDK's settings: %w", &cloud.Error{Class: cloud.Configuration, Message: err.Error()})
+	}
+	if c.InstanceRole && c.AccessKeyID == "" {
+		loaded.Credentials = aws.NewCredentialsCache(ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = imds.NewFromConfig(loaded) }))
 	}
 	if c.RoleARN != "" {
 		role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), c.RoleARN, func(o *stscreds.AssumeRoleOptions) {

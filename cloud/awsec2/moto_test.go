@@ -7,9 +7,12 @@ import (
 	"os/exec"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -18,6 +21,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/cloud/awsapi"
+	"aws-ec2/cloud/awsasg"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/cloud/awselb"
 )
@@ -159,4 +163,33 @@ func targetsComeAndGo(t *testing.T, url, subnetID string, ids []string) {
 	targets, err := client.Targets(ctx, arn)
 	require.NoError(t, err)
 	assert.Equal(t, []cloud.Target{{Instance: ids[0], Port: 8080, State: cloud.TargetHealthy}}, targets)
+}
+
+func TestAGroupGrowsAndShrinksOnMoto(t *testing.T) {
+	url, ctx := startMoto(t), t.Context()
+	session := awsapi.Session{Config: aws.Config{Region: "us-east-1", BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("key", "secret", "")}}
+	admin, groups, name := autoscaling.NewFromConfig(session.Config), awsasg.New(session), aws.String("workers")
+	_, err := admin.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
+		AutoScalingGroupName: name, MinSize: aws.Int32(1), MaxSize: aws.Int32(5), VPCZoneIdentifier: aws.String(furnish(t, url)),
+		LaunchTemplate: &asgtypes.LaunchTemplateSpecification{LaunchTemplateName: aws.String("client"), Version: aws.String("1")},
+	})
+	require.NoError(t, err)
+	_, err = admin.PutLifecycleHook(ctx, &autoscaling.PutLifecycleHookInput{
+		AutoScalingGroupName: name, LifecycleHookName: aws.String("drain"), LifecycleTransition: aws.String("autoscaling:EC2_INSTANCE_TERMINATING"), HeartbeatTimeout: aws.Int32(900),
+	})
+	require.NoError(t, err)
+
+	require.NoError(t, groups.SetDesired(ctx, "workers", 3))
+	g, err := groups.Group(ctx, "workers")
+	require.NoError(t, err)
+	require.Len(t, g.Members, 3)
+	require.Equal(t, []any{3, 1, 5, zoneB, cloud.InService}, []any{g.Desired, g.Min, g.Max, g.Members[0].Zone, g.Members[0].Standing.Lifecycle})
+
+	require.NoError(t, groups.Terminate(ctx, g.Members[0].ID))
+	g, err = groups.Group(ctx, "workers")
+	require.NoError(t, err)
+	require.Equal(t, 2, g.Desired)
+	hooks, err := groups.Hooks(ctx, "workers")
+	require.NoError(t, err)
+	require.Equal(t, []cloud.Hook{{Name: "drain", Timeout: 15 * time.Minute}}, hooks)
 }

@@ -23,8 +23,6 @@ const (
 	codeInvalidTarget = "InvalidTarget"
 	// batchSize is what AWS's own controller sends at once. The API states no limit.
 	batchSize = 200
-	// noInstance is well formed, and no instance has it.
-	noInstance = "i-00000000000000000"
 )
 
 var service = awsapi.Service{Prefix: "elasticloadbalancing", Classes: map[string]cloud.Class{
@@ -130,7 +128,7 @@ func (c *Client) Deregister(ctx context.Context, arn string, targets []cloud.Tar
 // CanChange tests the rights to register and deregister. Neither call has a dry run, so it names
 // an instance that does not exist.
 func (c *Client) CanChange(ctx context.Context, arn string) error {
-	none := []cloud.Target{{Instance: noInstance}}
+	none := []cloud.Target{{Instance: awsapi.NoInstance}}
 	refused := func(action string, failures []cloud.Failure) error {
 		if len(failures) == 0 || failures[0].Cause.Code == codeInvalidTarget {
 			return nil

@@ -21,6 +21,7 @@ const (
 	topicSubnets  = "subnets"
 	topicTypes    = "types"
 	topicTargets  = "targets"
+	topicGroup    = "group"
 	topicIAM      = "iam"
 	topicNomad    = "nomad"
 	topicPool     = "pool"
@@ -39,7 +40,11 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 		j.metrics()
 		j.floors(len(cloud.ZonesOf(e.Subnets.Value)))
 		j.targetGroups(e)
-		j.ec2(e)
+		if e.Group.Settings.Asked {
+			j.group(e.Group)
+		} else {
+			j.ec2(e)
+		}
 		j.nomad(e)
 		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
 			j.pool(e.Upkeep.Value, e.Work.Value)

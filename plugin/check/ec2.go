@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/spec"
@@ -31,9 +33,9 @@ func (j *judge) cloudFailed(topic string, err error, fix string) bool {
 	case cloud.AsError(err).FailsEveryCall():
 		j.unanswered = append(j.unanswered, err)
 	case cloud.AsError(err).Class == cloud.Access:
-		j.fault(topicIAM, "%s; %s", strings.TrimRight(err.Error(), ". "), allowIt)
+		j.fault(topicIAM, "%s; %s", strings.TrimRight(err.Error(), ". "), lo.Ternary(j.Spec.Group == "", allowIt, allowItInGroup))
 	default:
-		j.fault(topic, "%s; %s", strings.TrimRight(err.Error(), ". "), fix)
+		j.fault(topic, "%s", strings.TrimSuffix(strings.TrimRight(err.Error(), ". ")+"; "+fix, "; "))
 	}
 	return true
 }

@@ -77,6 +77,7 @@ type Evidence struct {
 	Sizes        Answer[[]cloud.InstanceType]
 	Offerings    Answer[[]cloud.Offering]
 	TargetGroups []TargetGroup
+	Group        Group
 	// These only test a permission.
 	Launch, Terminate, Tag, Notices Answer[struct{}]
 
@@ -84,6 +85,14 @@ type Evidence struct {
 	Work     Answer[*nomad.Work]
 	CanDrain Answer[bool]
 	Upkeep   Answer[*plan.Plan]
+}
+
+// Group is what Auto Scaling said of the policy's group.
+type Group struct {
+	Settings Answer[cloud.Group]
+	Hooks    Answer[[]cloud.Hook]
+	// These only test permissions.
+	Reads, Complete Answer[struct{}]
 }
 
 // TargetGroup is what the load balancers said of one.

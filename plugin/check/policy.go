@@ -44,8 +44,8 @@ func (j *judge) floors(zones int) {
 	if zones == 0 && j.Spec.MinPerZone > 0 {
 		return
 	}
-	if j.Min > floor {
+	if j.Min > floor && j.Spec.Group == "" {
 		j.warn(topicFloors, "the agent does not always restore min = %[1]d after instances are lost; set min_count = %[1]d in the target block", j.Min)
 	}
-	j.pass(topicFloors, "the pool stays between %d and %d instances", floor, j.Max)
+	j.pass(topicFloors, "the pool stays between %d and %d instances", max(floor, j.Min), j.Max)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsasg"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/cloud/awselb"
 	"aws-ec2/plugin"
@@ -35,21 +36,22 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	if err != nil {
 		return &check.Evidence{Connect: err}
 	}
-	ec2, view := link.EC2, link.Nomad
-	e := &check.Evidence{Region: ec2.Region(), Instances: answered(ec2.Instances(ctx, s.Spec.Pool))}
-	if e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
-		probeEC2(ctx, ec2, s.Spec, e)
+	view, e := link.Nomad, &check.Evidence{Region: link.EC2.Region()}
+	if s.Spec.Group != "" {
+		e.Group = probeGroup(ctx, link.Groups, s.Spec)
+	} else if e.Instances = answered(link.EC2.Instances(ctx, s.Spec.Pool)); e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
+		probeEC2(ctx, link.EC2, s.Spec, e)
 		e.TargetGroups = lo.Map(s.Spec.TargetGroups, func(arn string, _ int) check.TargetGroup { return probeTargetGroup(ctx, link.Balancers, arn) })
 		// Sizes are of use only to the metric, and to choose among types.
 		if types := s.Spec.TypesFrom(e.Template.Value); len(types) > 1 || len(types) > 0 && s.UsesMetric() {
-			e.Sizes = answered(ec2.InstanceTypes(ctx, types))
+			e.Sizes = answered(link.EC2.InstanceTypes(ctx, types))
 		}
 	}
 	if e.Nodes = answered(view.Nodes(ctx, 0)); e.Nodes.OK() {
 		_, work, err := view.Work(ctx)
 		e.Work, e.CanDrain = answered(work, err), answered(view.CanDrain(ctx))
 	}
-	if e.Instances.OK() && e.Work.OK() {
+	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() {
 		_, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})
 		e.Upkeep = answered(upkeep, err)
 	}
@@ -73,6 +75,19 @@ func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evi
 		}
 	}
 	e.Notices = tried(ec2.CanReadNotices(ctx))
+}
+
+func probeGroup(ctx context.Context, groups *awsasg.Client, s spec.Spec) (g check.Group) {
+	if g.Settings = answered(groups.Group(ctx, s.Group)); !g.Settings.OK() {
+		return g
+	}
+	_, activitiesErr := groups.Activities(ctx, s.Group)
+	_, refreshErr := groups.Refresh(ctx, s.Group)
+	g.Reads, g.Hooks = tried(errors.Join(activitiesErr, refreshErr)), answered(groups.Hooks(ctx, s.Group))
+	if s.Hook != "" {
+		g.Complete = tried(groups.CanComplete(ctx, s.Group, s.Hook))
+	}
+	return g
 }
 
 func probeTargetGroup(ctx context.Context, balancers *awselb.Client, arn string) check.TargetGroup {

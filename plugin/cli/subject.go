@@ -23,12 +23,12 @@ func loadSubjects(opts options, stdin io.Reader) ([]check.Subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []check.Subject
-	for _, p := range policies {
-		if ours(p, agent) {
-			all = append(all, newSubject(p, agent))
-		}
+	chosen := lo.Filter(policies, func(p spec.Policy, _ int) bool { return ours(p, agent) })
+	if len(chosen) == 0 && !agent.Given {
+		// Policies of aws-asg may be about to move over. Beside others they are taken to stay.
+		chosen = lo.Filter(policies, func(p spec.Policy, _ int) bool { return spec.NamesGroup(p.Config) })
 	}
+	all := lo.Map(chosen, func(p spec.Policy, _ int) check.Subject { return newSubject(p, agent) })
 	if len(all) == 0 {
 		return nil, fmt.Errorf("%s: no scaling block has a target of the %s plugin", opts.path, spec.Driver)
 	}
@@ -50,8 +50,8 @@ func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
 	var err error
 	s.Spec, s.SpecKeys.Warnings, err = spec.Parse(p.Config)
 	s.SpecKeys.Mistakes = spec.Causes(err)
-	s.Connection, s.ConnectionKeys.Warnings, err = spec.ParseConnection(agent.Connection(p.Target))
-	s.ConnectionKeys.Mistakes = spec.Causes(err)
+	s.Connection, s.ConnectionKeys.Warnings, err = spec.ParseConnectionFor(agent.Connection(p.Target), spec.NamesGroup(p.Config))
+	s.Spec, s.ConnectionKeys.Mistakes = s.Spec.Under(s.Connection), spec.Causes(err)
 	if _, declared := agent.Targets[p.Target]; agent.Given && !declared {
 		s.ConnectionKeys.Mistakes = append(s.ConnectionKeys.Mistakes,
 			fmt.Errorf("the agent's config has no target %[1]q; add target %[1]q { driver = %[2]q }", p.Target, spec.Driver))
@@ -63,7 +63,7 @@ func findRivals(all []check.Subject) {
 	live := func(s *check.Subject) bool { return s.Enabled && s.Spec.Pool != "" && !s.Spec.DryRun }
 	for i := range all {
 		for j := range all {
-			if a, b := &all[i], &all[j]; i != j && live(a) && live(b) && a.Target == b.Target && a.Spec.Pool == b.Spec.Pool {
+			if a, b := &all[i], &all[j]; i != j && live(a) && live(b) && a.Target == b.Target && a.Spec.Owner() == b.Spec.Owner() {
 				a.Rivals = append(a.Rivals, fmt.Sprintf("%q in %s", b.Name, b.File))
 			}
 		}

@@ -21,7 +21,7 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	if pool.WrongCluster.Set() {
 		standStill(l, pool.WrongCluster)
 	} else {
-		l.plan.NotReady = cmp.Or(pool.Uncounted, booting(pool))
+		l.plan.NotReady = cmp.Or(pool.Uncounted, booting(pool), pool.Backend.Busy)
 		takeSteps(l, placer, goal)
 		followTargetGroups(l)
 	}
@@ -107,7 +107,9 @@ func drainForced(l *ledger) {
 
 // booting holds the agent back while the metric cannot see a scale-out yet.
 func booting(pool *roster.Roster) reason.Note {
-	n := len(pool.Where(func(m *roster.Member) bool { return m.State == roster.Booting && m.Replaces() == "" }))
+	n := len(pool.Where(func(m *roster.Member) bool {
+		return m.State == roster.Booting && m.Replaces() == "" && (m.Node != nil || !pool.Spec.IgnoreActivities)
+	}))
 	if n == 0 || pool.Spec.IgnoreInit {
 		return reason.Note{}
 	}

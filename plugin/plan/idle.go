@@ -32,7 +32,8 @@ func newIdleTrial(pool *roster.Roster, shapes *shape.Shapes, d demand.Demand) id
 		work.Jobs, work.Unread = lo.Assign(ran.Jobs, work.Jobs), lo.Assign(ran.Unread, work.Unread)
 		snap.Work = &work
 	}
-	return idleTrial{roster.New(policy, &snap), shapes, max(policy.MinCount, pool.Tally.Total()-d.Slack), d.OnTrial}
+	floor, _ := pool.Floor()
+	return idleTrial{roster.New(policy, &snap), shapes, max(floor, pool.Tally.Total()-d.Slack), d.OnTrial}
 }
 
 func (t idleTrial) newLedger() *ledger {

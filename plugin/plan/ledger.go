@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -166,7 +168,10 @@ func (l *ledger) close() *Plan {
 	p.Samples, p.NeedsTypes = l.shapes.Samples, l.shapes.Undescribed
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
-	names := slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally))
+	if c := l.pool.Backend.Capacity; c != nil && len(p.Launches) > 0 {
+		p.Resize = &Resize{From: c.Desired, To: c.Desired + p.launched()}
+	}
+	names := lo.Without(slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally)), zones.Undecided)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		p.Zones = append(p.Zones, Zone{Name: name, Before: l.pool.Tally[name], After: l.tally[name], Listed: l.pool.Lists(name)})
 	}

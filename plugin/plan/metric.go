@@ -52,7 +52,8 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 		d.Doubt = cmp.Or(d.Doubt, reason.WorkUnread.Note("what ran on the idle nodes cannot be read: %s", pool.RanFault))
 	}
 	m.Quiet = m.Count == count && len(m.Waiting) == 0 && len(m.Memory.Idle) == 0 && !unseen.Set()
-	stuck := m.watchGrowth(pool)
+	// A backend that chooses what to launch may only bring the same idle nodes again.
+	stuck := m.watchGrowth(pool) && !pool.Backend.Heals
 	if m.Count > count {
 		m.Why = lo.FirstOr(d.Needs, demand.Need{Note: reason.Floor.Note("the pool is below a floor")}).Note
 	} else if m.Doubt = cmp.Or(d.Doubt, unseen); m.Doubt.Set() {

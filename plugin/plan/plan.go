@@ -10,6 +10,8 @@ package plan
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -45,6 +47,8 @@ type Plan struct {
 	// something is left to do for its node.
 	Steps    []*Step
 	Launches []*Launch
+	// Resize is how a backend with a capacity of its own gets those launches, or nil. It then chooses their zones and types.
+	Resize *Resize
 
 	// NotReady says why the agent should not act on Count.
 	NotReady reason.Note
@@ -115,6 +119,11 @@ type Launch struct {
 	// Canary is true for the successor that a rollout tries before any other.
 	Canary bool
 }
+
+// Resize is a rise in a backend's desired capacity.
+type Resize struct{ From, To int }
+
+func (p *Plan) launched() int { return lo.SumBy(p.Launches, func(l *Launch) int { return l.Count }) }
 
 // Changes reports whether applying the plan would write anything.
 func (p *Plan) Changes() bool {

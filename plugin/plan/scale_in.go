@@ -26,7 +26,8 @@ func scaleIn(l *ledger, count int) {
 		l.fallShort(hold, hold.Reason != reason.WorkUnread)
 		return
 	}
-	s, holders := newShrink(l, max(count, l.pool.Spec.MinCount)), candidates(l)
+	floor, _ := floorFor(l.pool, count)
+	s, holders := newShrink(l, floor), candidates(l)
 	if answer := l.pool.Answer; answer != nil {
 		holders = s.followAnswer(answer, holders, count)
 	}
@@ -34,9 +35,20 @@ func scaleIn(l *ledger, count int) {
 	s.explain(count)
 }
 
+// floorFor returns where a scale-in to count stops, and why if that is sooner. Capacity that has yet
+// to be launched counts and runs nothing, so it must not stand in for live members.
+func floorFor(pool *roster.Roster, count int) (int, reason.Note) {
+	floor, why := pool.Floor()
+	live, unlaunched := max(count, pool.Spec.MinCount), pool.Unlaunched()
+	if unlaunched > 0 && live+unlaunched > floor {
+		return live + unlaunched, reason.Unlaunched.Note("the group has yet to launch %s of its desired capacity, and no more can go if %d are to stay live", words.Plural(unlaunched, "instance"), live)
+	}
+	return max(count, floor), why
+}
+
 // holdOnScaleIn says why no slot may go, whichever it is.
 func holdOnScaleIn(l *ledger, count int) reason.Note {
-	if hold := cmp.Or(l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
+	if hold := cmp.Or(l.pool.Backend.Hold, l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
 		return hold
 	}
 	// The metric misses work that is moving, and would ratchet the pool down.
@@ -182,7 +194,7 @@ func atZoneFloor(zone string, floor int) reason.Note {
 // explain gives a reason to the candidates that were never tried, and to any shortfall.
 func (s *shrink) explain(count int) {
 	l := s.ledger
-	atFloor := reason.Floor.Note("the pool is at min_count, which is %d", l.pool.Spec.MinCount)
+	_, atFloor := floorFor(l.pool, count)
 	for _, line := range slices.DeleteFunc(s.untried, func(line []rank) bool { return len(line) == 0 }) {
 		note := reason.SelectorOrder.Note("enough others went first, in the order of %s", l.pool.Spec.Selector)
 		if zone := line[0].Zone(); count < s.target {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -30,7 +31,7 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		if answer := l.pool.Answer; answer != nil {
 			count, obstacle = g.followAnswer(answer, count)
 		}
-		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
+		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: l.pool.Backend.Heals}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
 	}
 	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
 	if l.tally.Total() < goal.Count {
@@ -58,7 +59,7 @@ func (g growth) fillZones() {
 func canTakeBack(l *ledger, m *roster.Member) bool {
 	step := l.step(m)
 	draining := (step.Action == removal.Wait || step.Action == removal.Redrain || m.Deregistering) && l.leavingFor(m).Reason == reason.Surplus
-	usable := m.NodeIs(nomad.NodeReady) && !m.Instance.State.Halted() && !step.Marker.Cordoned && m.Notice == nil
+	usable := m.NodeIs(nomad.NodeReady) && !m.Instance.State.Halted() && !step.Marker.Cordoned && m.Notice == nil && !l.pool.MayBeEnding(m).Set()
 	return draining && usable && (!m.Slot.Paired() || m == m.Slot.Successor && !l.stays(m.Slot.Current))
 }
 
@@ -74,8 +75,19 @@ func (g growth) add(short func() bool, request placement.Request, why reason.Not
 		if launch == nil {
 			return obstacle
 		}
-		g.ledger.launch(*launch, why)
+		if obstacle = g.launch(*launch, why); obstacle.Set() {
+			return obstacle
+		}
 	}
+	return placement.Obstacle{}
+}
+
+// launch adds an instance, unless the backend has no capacity left for one. Members that are leaving still take theirs.
+func (g growth) launch(request cloud.Launch, why reason.Note) placement.Obstacle {
+	if c := g.ledger.pool.Backend.Capacity; c != nil && c.Desired+g.ledger.plan.launched() >= c.Max {
+		return placement.Obstacle{Note: reason.GroupMaximum.Note("the group is at its maximum size, which is %d; raise that", c.Max), Deliberate: true}
+	}
+	g.ledger.launch(request, why)
 	return placement.Obstacle{}
 }
 

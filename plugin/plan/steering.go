@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -24,6 +25,12 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 	for _, launch := range l.plan.Launches {
 		arrival := roster.Arrival{Shape: l.shapes.Of(launch.Source, launch.Types[0], launch.Zone)}
 		supply.Arrivals = append(supply.Arrivals, slices.Repeat([]roster.Arrival{arrival}, launch.Count)...)
+	}
+	// What a backend has yet to launch goes to its emptiest zones.
+	for tally, menu, n := maps.Clone(l.tally), g.placer.Menu(), l.pool.Unlaunched(); n > 0 && len(l.pool.Zones) > 0; n-- {
+		zone := tally.EmptiestFirst(l.pool.Zones)[0]
+		tally[zone]++
+		supply.Arrivals = append(supply.Arrivals, roster.Arrival{Shape: l.shapes.Of(menu.Template.Source, menu.Types()[0], zone)})
 	}
 	// An instance that EC2 is taking is about to get a successor like it.
 	for _, m := range l.pool.Members {
@@ -56,7 +63,7 @@ func (g growth) followAnswer(answer *roster.Answer, count int) (rest int, obstac
 		case need.TakeBack != nil:
 			g.restore(need.TakeBack, need.Note)
 		case need.Launch != nil:
-			g.ledger.launch(*need.Launch, need.Note)
+			obstacle = cmp.Or(obstacle, g.launch(*need.Launch, need.Note))
 		default:
 			rest, obstacle = rest-1, cmp.Or(obstacle, need.Obstacle)
 		}

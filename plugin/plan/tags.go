@@ -13,6 +13,9 @@ import (
 
 // tag lists the tags that each member lacks.
 func tag(l *ledger) {
+	if l.pool.Backend.Untagged {
+		return
+	}
 	listed := l.pool.Where(func(m *roster.Member) bool { return !l.pool.Unlisted[m.ID()] })
 	for _, m := range listed {
 		step := l.step(m)

@@ -76,19 +76,7 @@ func tell(p *plan.Plan) string {
 			fmt.Fprintf(&out, "tag %s %s=%s\n", m.Instance.ID, tag.Key, tag.Value)
 		}
 	}
-	for _, l := range p.Launches {
-		fmt.Fprintf(&out, "launch %d %s %s in %s (%s", l.Count, l.Market, strings.Join(l.Types, ","), l.Subnet, l.Reason)
-		if l.Replaces != nil {
-			fmt.Fprintf(&out, ", for %s", l.Replaces.Instance.ID)
-		}
-		if backlog := l.Tags.Get(cloud.TagBacklog); backlog != "" {
-			out.WriteString(", backlog " + backlog)
-		}
-		if l.Canary {
-			out.WriteString(", canary")
-		}
-		out.WriteString(")\n")
-	}
+	out.WriteString(launches(p))
 	note := func(label string, notes ...reason.Note) {
 		for _, n := range notes {
 			if n.Set() && n.Reason != reason.NodesKept {
@@ -127,4 +115,25 @@ func terms(m *plan.Step) string {
 	default:
 		return ""
 	}
+}
+
+func launches(p *plan.Plan) string {
+	if p.Resize != nil {
+		return fmt.Sprintf("desired %d -> %d (%s)\n", p.Resize.From, p.Resize.To, p.Launches[0].Reason)
+	}
+	var out strings.Builder
+	for _, l := range p.Launches {
+		fmt.Fprintf(&out, "launch %d %s %s in %s (%s", l.Count, l.Market, strings.Join(l.Types, ","), l.Subnet, l.Reason)
+		if l.Replaces != nil {
+			fmt.Fprintf(&out, ", for %s", l.Replaces.Instance.ID)
+		}
+		if backlog := l.Tags.Get(cloud.TagBacklog); backlog != "" {
+			out.WriteString(", backlog " + backlog)
+		}
+		if l.Canary {
+			out.WriteString(", canary")
+		}
+		out.WriteString(")\n")
+	}
+	return out.String()
 }

@@ -21,7 +21,7 @@ func warnings(l *ledger) []reason.Note {
 		warnOfMetric(l.pool),
 		l.pool.WorkUnseen(),
 	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread && l.pool.WorkFault == "" })
-	notes = slices.Concat(notes, warnOfUnread(l.pool), warnOfTargetGroups(l.pool))
+	notes = slices.Concat(notes, l.pool.Backend.Warnings, warnOfUnread(l.pool), warnOfTargetGroups(l.pool))
 	for _, m := range l.pool.Members {
 		if action := l.step(m).Action; action == removal.Deregister || action == removal.Drain || action == removal.Replace {
 			notes = append(notes, removal.DataAtRisk(l.pool.Work, m)...)

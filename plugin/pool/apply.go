@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	"github.com/sourcegraph/conc/iter"
@@ -124,9 +123,8 @@ func (a *pass) restore(ctx context.Context, node *nomad.Node, marker nomad.Marke
 func (a *pass) terminate(ctx context.Context) (denied bool) {
 	steps := a.steps(removal.Terminate)
 	errs := a.recheck(ctx, steps)
-	ids := lo.FilterMap(steps, func(s *plan.Step, _ int) (string, bool) { return s.ID(), errs[s.ID()] == nil })
-	if len(ids) > 0 {
-		failures := a.Cloud.Terminate(ctx, ids)
+	if cleared := lo.Filter(steps, func(s *plan.Step, _ int) bool { return errs[s.ID()] == nil }); len(cleared) > 0 {
+		failures := a.backend(a.spec).terminate(ctx, cleared)
 		for _, failure := range failures {
 			errs[failure.Instance] = &failure.Cause
 			denied = a.noteDenial(failure) || denied
@@ -134,11 +132,7 @@ func (a *pass) terminate(ctx context.Context) (denied bool) {
 		a.memory.noteTerminating(slices.ContainsFunc(failures, func(f cloud.Failure) bool { return !f.Cause.Denies() }))
 	}
 	for _, s := range steps {
-		err := errs[s.ID()]
-		if err == nil {
-			a.memory.write(func(w *writes) { put(&w.terminated, s.ID(), s.Instance, time.Now()) })
-		}
-		a.record(s, err)
+		a.record(s, errs[s.ID()])
 	}
 	return denied
 }

@@ -11,6 +11,7 @@ import (
 // Clients are a pool's way to the world.
 type Clients struct {
 	Cloud     Cloud
+	Groups    Groups
 	Balancers Balancers
 	Cluster   Cluster
 }
@@ -34,6 +35,21 @@ type Cloud interface {
 	Terminate(ctx context.Context, ids []string) []cloud.Failure
 	// CanTerminate is a dry run of Terminate.
 	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
+}
+
+// Groups is what a pool asks of Auto Scaling. Its errors hold a *cloud.Error.
+type Groups interface {
+	// Group may lag.
+	Group(ctx context.Context, name string) (cloud.Group, error)
+	Activities(ctx context.Context, group string) ([]cloud.Activity, error)
+	// Refresh returns the status of an instance refresh that is under way, or "".
+	Refresh(ctx context.Context, group string) (string, error)
+	Hooks(ctx context.Context, group string) ([]cloud.Hook, error)
+	SetDesired(ctx context.Context, group string, desired int) error
+	// Terminate takes one off the desired capacity each time that it is called.
+	Terminate(ctx context.Context, id string) error
+	// Complete succeeds for a member that is past the hook.
+	Complete(ctx context.Context, group, hook, id string) error
 }
 
 // Balancers is what a pool asks of the load balancers. Its errors hold a *cloud.Error.

@@ -40,7 +40,7 @@ func (a *pass) dryRunTerminate(ctx context.Context, decided *plan.Plan, chosen f
 		}
 	}
 	if len(passed) > 0 {
-		failed = a.Cloud.CanTerminate(ctx, passed)
+		failed = a.backend(a.spec).canTerminate(ctx, passed)
 	}
 	for _, failure := range failed {
 		a.dryRuns[failure.Instance] = &failure.Cause

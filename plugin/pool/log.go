@@ -176,6 +176,15 @@ func (l *poolLog) launched(launch *plan.Launch, got launchResult) {
 	}
 }
 
+func (l *poolLog) resized(r *plan.Resize, why reason.Note, err error) {
+	fields := []any{"from", r.From, "to", r.To, "reason", why.Reason, "detail", why.Detail}
+	if err != nil {
+		l.once(l.Warn, cloud.AsError(err).Code, "cannot raise the desired capacity", append(fields, "error", err)...)
+	} else {
+		l.Info("raised the desired capacity", fields...)
+	}
+}
+
 func (l *poolLog) targetsChanged(arn string, instances []string, register bool) {
 	l.Info(lo.Ternary(register, "registered instances", "deregistered instances"), "target_group", cloud.TargetGroupName(arn), "instances", strings.Join(instances, ","))
 }

@@ -23,6 +23,7 @@ const firstTerminatePause, maxTerminatePause = 2 * time.Second, time.Minute
 type memory struct {
 	mu       sync.Mutex
 	writes   writes
+	group    groupWrites
 	ended    ended
 	policies policyWatch
 	// count is that of the last plan.
@@ -61,6 +62,9 @@ func (m *memory) recall(snap *roster.Snapshot) {
 	}
 	snap.Memory = m.seen
 	snap.NextTermination, snap.Metric, snap.TargetWrites = m.nextTermination, m.metric, m.targetWrites
+	if snap.Group != nil {
+		m.group.complete(snap)
+	}
 	snap.Refusals, snap.Denials = slices.Clone(m.refusals), slices.Clone(m.denials)
 	snap.Instances, snap.Unlisted = m.writes.overlay(m.ended.complete(snap.Instances, snap.Now), snap.Now)
 	snap.Terminated = m.writes.terminations()

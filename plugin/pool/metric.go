@@ -109,7 +109,7 @@ func (p *Pool) measure(ctx context.Context, s spec.Spec, seen *roster.Snapshot, 
 	decide := func() *plan.Plan { return plan.Decide(s, p.snapshot(seen, time.Now()), plan.Goal{Metric: true}) }
 	decided, known := decide(), len(p.shared.types.known())
 	if len(decided.NeedsTypes) > 0 {
-		if p.shared.describeTypes(ctx, decided.NeedsTypes); len(p.shared.types.known()) > known {
+		if p.backend(s).describeTypes(ctx, decided.NeedsTypes); len(p.shared.types.known()) > known {
 			decided = decide()
 		}
 	}

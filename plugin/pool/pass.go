@@ -123,10 +123,10 @@ func (a *pass) round(ctx context.Context) (again bool, err error) {
 	a.releaseRoom()
 	a.changeTargets(writing)
 	denied := a.terminate(writing)
-	short, putOff := a.launch(ctx, writing), a.wantsAllWork(a.last)
+	short, putOff := a.backend(a.spec).launch(ctx, writing, a), a.wantsAllWork(a.last)
 	if len(a.last.Launches) > 0 {
 		launched := a.snapshot(a.seen, a.began)
-		a.shared.notices.track(a.Pool, launched.Instances)
+		a.shared.notices.track(a.Pool, a.backend(a.spec).watched(launched.Instances))
 		a.shared.arrivals.post(a.Pool, plan.Decide(a.spec, launched, plan.Goal{}).Arrivals, launched.Now)
 	}
 	a.allWork = a.allWork || putOff && !short
@@ -157,7 +157,7 @@ func (a *pass) decide(ctx context.Context) (*roster.Snapshot, error) {
 			a.observeWorkOn(ctx, decided)
 		case len(decided.NeedsTypes) > 0 && !a.triedTypes && !a.goal.NoticesOnly && (snap.Work != nil || a.answer != nil):
 			a.triedTypes = true
-			a.shared.describeTypes(ctx, decided.NeedsTypes)
+			a.backend(a.spec).describeTypes(ctx, decided.NeedsTypes)
 		case a.wantsAllWork(decided) && !writesFirst(decided):
 			a.allWork = true
 			err = a.observe(ctx, true)

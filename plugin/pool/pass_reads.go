@@ -51,7 +51,9 @@ func (a *pass) observe(ctx context.Context, fresh bool) error {
 	})
 	nomadErr := a.observeNomad(ctx, seen)
 	reads.Wait()
-	a.seen = seen
+	if a.seen = seen; ec2Err == nil && nomadErr == nil && !a.spec.DryRun {
+		a.memory.changeGroup(func(w *groupWrites) { w.inherit(seen.Nodes, time.Now()) })
+	}
 	return cmp.Or(ec2Err, nomadErr)
 }
 
@@ -67,18 +69,18 @@ func (a *pass) refreshEC2(ctx context.Context, fresh bool, seen *roster.Snapshot
 		a.observeVersions(ctx, a.spec, seen)
 		return nil
 	case !fresh:
-		return a.observeEC2(ctx, a.spec, freshness{listing: now.Add(-listingLife)}, seen)
+		return a.backend(a.spec).observe(ctx, freshness{listing: now.Add(-listingLife)}, seen)
 	}
 	// Only what may launch needs the template and the subnets anew.
 	f := freshness{listing: now, settings: lo.Ternary(a.goal == plan.Goal{}, time.Time{}, now), launching: a.goal.Count > a.memory.lastCount()}
-	err := a.observeEC2(ctx, a.spec, f, seen)
+	err := a.backend(a.spec).observe(ctx, f, seen)
 	a.fresh, a.listed = err == nil, time.Now()
 	return err
 }
 
 // relist replaces a listing that has aged while something else was slow.
-func (a *pass) relist(ctx context.Context) (err error) {
-	a.seen.Instances, err = a.list(ctx, a.spec, time.Now())
+func (a *pass) relist(ctx context.Context) error {
+	err := a.backend(a.spec).relist(ctx, a.seen)
 	a.listed = time.Now()
 	return err
 }

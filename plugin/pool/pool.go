@@ -22,6 +22,7 @@ type Pool struct {
 	tagging atomic.Bool
 
 	instances reading[[]cloud.Instance]
+	group     groupReadings
 	// nodeList and nodes are Status's readings, without and with each node's details.
 	nodeList, nodes reading[[]*nomad.Node]
 

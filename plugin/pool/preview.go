@@ -35,12 +35,12 @@ func PreviewSteered(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal,
 	s.DryRun, s.IdleTime = true, 0
 	a := New(shared, hclog.NewNullLogger()).newPass(s, goal)
 	a.began, a.seen = time.Now(), &roster.Snapshot{}
-	if err := a.observeEC2(ctx, s, freshness{launching: true}, a.seen); err != nil {
+	if err := a.backend(s).observe(ctx, freshness{launching: true}, a.seen); err != nil {
 		return nil, nil, err
 	}
 	a.fresh = true
 	iter.ForEach(shared.notices.feeds, func(f **noticeFeed) {
-		shared.notices.poll(ctx, *f, map[*Pool]*watchedPool{a.Pool: {instances: a.seen.Instances}})
+		shared.notices.poll(ctx, *f, map[*Pool]*watchedPool{a.Pool: {instances: a.backend(s).watched(a.seen.Instances)}})
 	})
 	snap, err := a.decide(ctx)
 	if err != nil || ask == nil || a.last.Metric.Doubt.Set() {

@@ -91,7 +91,7 @@ func (p *Pool) observeForStatus(ctx context.Context, s spec.Spec, f freshness) (
 	}
 	var ec2Err, nomadErr error
 	var reads conc.WaitGroup
-	reads.Go(func() { ec2Err = p.observeEC2(ctx, s, f, seen) })
+	reads.Go(func() { ec2Err = p.backend(s).observe(ctx, f, seen) })
 	reads.Go(func() { seen.TargetGroups = p.observeTargetGroups(ctx, s.TargetGroups, f.listing.Add(-statusSharing)) })
 	if warm {
 		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
@@ -117,5 +117,5 @@ func (p *Pool) remember(s spec.Spec, snap *roster.Snapshot, decided *plan.Plan) 
 		p.shared.arrivals.post(p, decided.Arrivals, snap.Now)
 	}
 	p.memory.noteNodes(decided, snap.Now)
-	p.shared.notices.track(p, snap.Instances)
+	p.shared.notices.track(p, p.backend(s).watched(snap.Instances))
 }

@@ -26,7 +26,9 @@ type Plan struct {
 	Diff      []Difference `json:"diff"`
 	Zones     []ZoneChange `json:"zones"`
 	Launches  []Launch     `json:"launches"`
-	Changes   []Step       `json:"changes"`
+	// Resize is how a group gets those launches, or nil. It chooses their zones and types itself.
+	Resize  *Resize `json:"desired_capacity"`
+	Changes []Step  `json:"changes"`
 	// Waiting are removals that run on, and PassedOver those that do not begin.
 	Waiting    []Step `json:"waiting"`
 	PassedOver []Step `json:"passed_over"`
@@ -37,6 +39,12 @@ type Plan struct {
 	Shortfall *Note  `json:"shortfall"`
 	Warnings  []Note `json:"warnings"`
 	Queue
+}
+
+// Resize is a rise in a group's desired capacity.
+type Resize struct {
+	From int `json:"from"`
+	To   int `json:"to"`
 }
 
 // ZoneChange is a zone's count before and after a plan.
@@ -137,8 +145,8 @@ func NewPlan(p *plan.Plan) *Plan {
 	view := &Plan{
 		Pool: p.Pool, HasChanges: p.Changes(), Before: p.Count, After: p.After,
 		Zones:    each(p.Zones, func(z plan.Zone) ZoneChange { return ZoneChange(z) }),
-		Launches: each(p.Launches, launchOf),
-		Changes:  []Step{}, Waiting: []Step{}, PassedOver: []Step{}, Staying: []Step{},
+		Launches: each(p.Launches, launchOf), Resize: (*Resize)(p.Resize),
+		Changes: []Step{}, Waiting: []Step{}, PassedOver: []Step{}, Staying: []Step{},
 		Totals:   totalsOf(p),
 		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
 		Warnings: each(p.Warnings, noteOf),
@@ -212,6 +220,9 @@ func launchOf(l *plan.Launch) Launch {
 	launch := Launch{
 		Count: l.Count, Zone: l.Zone, Subnet: l.Subnet, Types: []string{}, Market: string(l.Market),
 		TemplateVersion: l.Source.Version, Canary: l.Canary, Note: noteOf(l.Note),
+	}
+	if l.Subnet == "" {
+		launch.TemplateVersion = 0
 	}
 	for _, name := range l.Types {
 		if name != "" {

@@ -40,6 +40,12 @@ func (p *Plan) write(out *page) {
 	p.writeZones(out)
 
 	changes := each(p.Launches, Launch.row)
+	if r := p.Resize; r != nil {
+		changes = []row{{
+			ink: addition, cells: []string{fmt.Sprintf("+ %d new", r.To-r.From), "", "", "launch", p.Launches[0].Reason},
+			notes: []string{p.Launches[0].Detail, fmt.Sprintf("the desired capacity goes from %d to %d, and the group chooses the zones and the types", r.From, r.To)},
+		}}
+	}
 	for _, s := range p.Changes {
 		changes = append(changes, s.changeRow(out.Style))
 	}

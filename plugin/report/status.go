@@ -189,7 +189,7 @@ func (i Instance) row() row {
 	drift := each(i.Drift, func(d Drift) string { return strings.NewReplacer("aws_", "", "launch_", "").Replace(d.Key) })
 	targets := each(i.Targets, func(t Target) string { return cloud.TargetGroupName(t.ARN) + ":" + t.State })
 	r := row{
-		cells: []string{i.Instance, i.Name, i.Zone, kind, i.State, age(i.AgeSeconds), cpu, memory, strings.Join(targets, " "), strings.Join(drift, ",")},
+		cells: []string{i.Instance, i.Name, i.Zone, kind, i.State, lo.Ternary(i.Launched.IsZero(), "-", age(i.AgeSeconds)), cpu, memory, strings.Join(targets, " "), strings.Join(drift, ",")},
 		kind:  i.State,
 	}
 	if len(drift) > 0 {

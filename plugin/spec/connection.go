@@ -16,6 +16,8 @@ import (
 type Connection struct {
 	Nomad api.Config
 	AWS   AWS
+	// InstanceRole and Protection are for groups, as aws-asg has them.
+	InstanceRole, Protection bool
 }
 
 // AWS is how to reach EC2. The AWS SDK's defaults apply to an empty field.
@@ -32,11 +34,16 @@ var companions = []struct{ key, needs string }{
 	{keyClientKey, keyClientCert},
 }
 
-// ParseConnection reads the agent's target block. The error holds every mistake
-// in the block; see Causes.
+// ParseConnection reads the agent's target block for a pool of the plugin's own. The error
+// holds every mistake in the block; see Causes.
 func ParseConnection(config map[string]string) (c Connection, warnings []string, err error) {
+	return ParseConnectionFor(config, false)
+}
+
+// ParseConnectionFor is ParseConnection for either a group or a pool.
+func ParseConnectionFor(config map[string]string, group bool) (c Connection, warnings []string, err error) {
 	c.Nomad.TLSConfig = &api.TLSConfig{}
-	warnings, mistakes := read(config, c.keys(), nil)
+	warnings, mistakes := read(config, c.keys(), nil, group)
 	for _, pair := range companions {
 		if tidy(config[pair.key]) != "" && tidy(config[pair.needs]) == "" {
 			mistakes = append(mistakes, fmt.Errorf("%s is missing or empty, but %s is set; set both or neither", pair.needs, pair.key))
@@ -70,6 +77,13 @@ func roleARN(value string) (string, error) {
 		return "", errors.New(`not the ARN of a role; write it like "arn:aws:iam::123456789012:role/autoscaler"`)
 	}
 	return value, nil
+}
+
+func credentialProvider(value string) (bool, error) {
+	if !strings.EqualFold(value, "ec2_role") {
+		return false, errors.New(`write "ec2_role", or remove the key`)
+	}
+	return true, nil
 }
 
 func address(value string) (string, error) {

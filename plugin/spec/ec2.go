@@ -16,9 +16,10 @@ import (
 
 const (
 	// maxPoolName leaves room for an ordinal within EC2's limit on a tag.
-	maxPoolName = 200
-	maxSubnets  = 50
-	maxTypes    = 50
+	maxPoolName  = 200
+	maxGroupName = 255
+	maxSubnets   = 50
+	maxTypes     = 50
 	// maxTargetGroups is as many as an Auto Scaling group may have.
 	maxTargetGroups = 50
 	// maxTags leaves room for the plugin's own among the 50 that EC2 allows.
@@ -39,6 +40,16 @@ func poolName(value string) (string, error) {
 		return "", fmt.Errorf("too long; use at most %d characters", maxPoolName)
 	case strings.ContainsAny(value, `*?\`):
 		return "", errors.New(`EC2 reads *, ? and \ as wildcards, which would match other pools; leave them out`)
+	}
+	return text(value)
+}
+
+func groupName(value string) (string, error) {
+	switch {
+	case utf8.RuneCountInString(value) > maxGroupName:
+		return "", fmt.Errorf("too long; a name has at most %d characters", maxGroupName)
+	case strings.HasPrefix(value, "arn:"):
+		return "", errors.New("that is an ARN; write the name, which follows its last slash")
 	}
 	return text(value)
 }

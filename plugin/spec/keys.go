@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"strconv"
+
 	"github.com/hashicorp/nomad-autoscaler/plugins"
 	"github.com/hashicorp/nomad-autoscaler/plugins/shared"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
@@ -11,6 +13,10 @@ import (
 
 // The keys that are also named outside the table.
 const (
+	keyPool         = "aws_pool_name"
+	keyGroup        = "aws_asg_name"
+	keyDryRun       = "dry-run"
+	keyProtection   = "scale_in_protection"
 	keyMaxAge       = "node_max_age"
 	keyAccessKeyID  = "aws_access_key_id"
 	keySecretKey    = "aws_secret_access_key"
@@ -20,17 +26,20 @@ const (
 	keyClientKey    = "nomad_client-key"
 )
 
+// What to do in a group, in place of several keys.
+const setOnGroup, useMixedPolicy = "set that on the group", "give the group a mixed instances policy"
+
 // keys is the table of a policy's target block, bound to the fields of s.
 func (s *Spec) keys() []key {
 	return []key{
-		{name: "aws_pool_name", field: into(&s.Pool, poolName), required: "workers"},
-		{name: "aws_launch_template", field: into(&s.Template, template), required: "nomad-client"},
-		{name: "aws_launch_template_version", field: into(&s.Version, version), preset: "$Default"},
-		{name: "aws_subnet_ids", field: into(&s.Subnets, subnets), required: "subnet-0a1b2c3d,subnet-4e5f6a7b"},
-		{name: "aws_instance_types", field: into(&s.Types, instanceTypes)},
-		{name: "aws_capacity_types", field: into(&s.Markets, markets), preset: string(cloud.OnDemand)},
-		{name: "aws_target_group_arns", field: into(&s.TargetGroups, targetGroups)},
-		{name: "aws_tags", field: into(&s.Tags, tags)},
+		{name: keyPool, field: into(&s.Pool, poolName), required: "workers", inGroup: "leave it out"},
+		{name: "aws_launch_template", field: into(&s.Template, template), required: "nomad-client", inGroup: setOnGroup},
+		{name: "aws_launch_template_version", field: into(&s.Version, version), preset: "$Default", inGroup: setOnGroup},
+		{name: "aws_subnet_ids", field: into(&s.Subnets, subnets), required: "subnet-0a1b2c3d,subnet-4e5f6a7b", inGroup: setOnGroup},
+		{name: "aws_instance_types", field: into(&s.Types, instanceTypes), inGroup: useMixedPolicy},
+		{name: "aws_capacity_types", field: into(&s.Markets, markets), preset: string(cloud.OnDemand), inGroup: useMixedPolicy},
+		{name: "aws_target_group_arns", field: into(&s.TargetGroups, targetGroups), inGroup: "attach the target groups to the group"},
+		{name: "aws_tags", field: into(&s.Tags, tags), inGroup: "have the group propagate the tags"},
 
 		{name: sdk.TargetConfigKeyClass, field: into(&s.NodeClass, text)},
 		{name: sdk.TargetConfigKeyDatacenter, field: into(&s.Datacenter, text)},
@@ -49,15 +58,20 @@ func (s *Spec) keys() []key {
 
 		{name: "node_join_timeout", field: into(&s.JoinTimeout, duration), preset: "10m"},
 		{name: "min_count", field: into(&s.MinCount, Count), preset: "0"},
-		{name: "min_per_zone", field: into(&s.MinPerZone, Count), preset: "0"},
+		{name: "min_per_zone", field: into(&s.MinPerZone, Count), preset: "0", inGroup: "set the group's minimum size, which it spreads over its zones"},
 		{name: "node_idle_time", field: into(&s.IdleTime, duration), preset: "5m"},
 		{name: "spare_nodes", field: into(&s.Spare, amount), preset: "0"},
-		{name: "replace_drifted", field: into(&s.ReplaceDrifted, boolean), preset: "false"},
-		{name: keyMaxAge, field: into(&s.MaxAge, age)},
-		{name: "zone_rebalance", field: into(&s.Rebalance, boolean), preset: "false"},
-		{name: "max_surge", field: into(&s.MaxSurge, amount), preset: "10%"},
+		{name: "replace_drifted", field: into(&s.ReplaceDrifted, boolean), preset: "false", inGroup: "start an instance refresh"},
+		{name: keyMaxAge, field: into(&s.MaxAge, age), inGroup: "set the group's maximum instance lifetime"},
+		{name: "zone_rebalance", field: into(&s.Rebalance, boolean), preset: "false", inGroup: "leave the group's AZRebalance on, with aws_lifecycle_hook"},
+		{name: "max_surge", field: into(&s.MaxSurge, amount), preset: "10%", inGroup: "set the group's instance maintenance policy"},
 
-		{name: "dry-run", field: into(&s.DryRun, dryRun), preset: "false", verbatim: true},
+		{name: keyDryRun, field: into(&s.DryRun, dryRun), preset: "false", verbatim: true},
+
+		{name: keyGroup, field: into(&s.Group, groupName), required: "workers", groupOnly: true},
+		{name: "aws_lifecycle_hook", field: into(&s.Hook, groupName), groupOnly: true},
+		{name: "ignore_asg_events", field: into(&s.IgnoreActivities, boolean), preset: "false", groupOnly: true},
+		{name: keyProtection, field: into(&s.Protection, optional(boolean)), groupOnly: true},
 	}
 }
 
@@ -70,6 +84,11 @@ func (c *Connection) keys() []key {
 		{name: keySecretKey, field: into(&c.AWS.SecretAccessKey, text), secret: true},
 		{name: keySessionToken, field: into(&c.AWS.SessionToken, text), secret: true},
 		{name: "aws_role_arn", field: into(&c.AWS.RoleARN, roleARN)},
+
+		{name: "aws_credential_provider", field: into(&c.InstanceRole, credentialProvider), groupOnly: true},
+		{name: keyProtection, field: into(&c.Protection, boolean), preset: "false", groupOnly: true},
+		// aws-asg polls that often for a change to show. Here nothing waits for one.
+		{name: "retry_attempts", field: into(new(int), strconv.Atoi), groupOnly: true},
 
 		// The agent has acted on this one by the time that the plugin sees it.
 		{name: plugins.ConfigKeyNomadConfigInherit, field: into(new(bool), strictBoolean), preset: "true", verbatim: true},
@@ -95,10 +114,10 @@ var agentKeys = []string{
 	sdk.TargetConfigKeyNamespace, sdk.TargetConfigKeyJob, sdk.TargetConfigKeyTaskGroup, "Task",
 }
 
-// leftovers are the keys of the aws-asg target that mean nothing here, each
-// with what to use instead.
+// leftovers are the keys of the aws-asg target that mean nothing to a pool of the plugin's
+// own, each with what to use instead.
 var leftovers = map[string]string{
-	"aws_asg_name":            "there is no Auto Scaling group; use aws_pool_name, aws_launch_template and aws_subnet_ids",
+	"aws_asg_name":            "aws_pool_name makes this a pool of the plugin's own; remove one of the two",
 	"aws_credential_provider": "remove it, and the AWS SDK's default chain finds the instance's role",
 	"retry_attempts":          "remove it; the plugin follows each launch and removal to its end",
 	"scale_in_protection":     `set the meta scale_in_protected = "true" on a node, job or group instead`,

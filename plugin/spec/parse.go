@@ -11,8 +11,12 @@ import (
 	"time"
 	"unicode"
 
+	"aws-ec2/scaleutils"
+
+	"github.com/agext/levenshtein"
 	"github.com/hashicorp/nomad-autoscaler/plugins/shared"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
 )
 
 // defaultStatusTimeout is what the agent allows at its default evaluation
@@ -22,7 +26,11 @@ const defaultStatusTimeout = 7500 * time.Millisecond
 // Parse reads a policy's target block. The error holds every mistake in the
 // block; see Causes.
 func Parse(config map[string]string) (s Spec, warnings []string, err error) {
-	warnings, mistakes := read(config, s.keys(), agentKeys)
+	warnings, mistakes := read(config, s.keys(), agentKeys, NamesGroup(config))
+	if s.Group != "" && s.Selector == scaleutils.HighestOrdinal {
+		mistakes = append(mistakes, fmt.Errorf(`%s = %q: a group's members have no ordinals; write "newest_create_index"`, sdk.TargetConfigNodeSelectorStrategy, s.Selector))
+	}
+	s.Pool = cmp.Or(s.Group, s.Pool)
 	if len(mistakes) > 0 {
 		return Spec{}, warnings, Combine(mistakes)
 	}
@@ -37,9 +45,15 @@ func Parse(config map[string]string) (s Spec, warnings []string, err error) {
 	return s, warnings, nil
 }
 
+// NamesGroup reports whether a policy's target block is for an Auto Scaling group. One whose
+// pool name is empty is not, as a template may have failed to fill that in.
+func NamesGroup(config map[string]string) bool {
+	return lo.HasKey(config, keyGroup) && !lo.HasKey(config, keyPool)
+}
+
 // Resembles reports whether a target block has a key that this plugin requires.
 func Resembles(config map[string]string) bool {
-	return slices.ContainsFunc(new(Spec).keys(), func(k key) bool { return k.required != "" && config[k.name] != "" })
+	return slices.ContainsFunc(new(Spec).keys(), func(k key) bool { return k.required != "" && !k.groupOnly && config[k.name] != "" })
 }
 
 // StatusTimeout returns how long the agent waits for the Status call that it
@@ -77,6 +91,9 @@ type key struct {
 	// verbatim spares the value the usual tidying, because something else reads
 	// it exactly as it was written.
 	verbatim bool
+	// groupOnly is for a key of group mode. inGroup is for one that is refused there, and says what to do instead.
+	groupOnly bool
+	inGroup   string
 }
 
 // field is where a key's value goes.
@@ -94,21 +111,44 @@ func into[T any](address *T, reader func(string) (T, error)) field {
 	}}
 }
 
-// read fills the fields of a table from config. Keys in ignored are let through.
-func read(config map[string]string, table []key, ignored []string) (warnings []string, mistakes []error) {
+// read fills the fields of a table from config. Keys in ignored are let through. For a group, so is
+// any that aws-asg would pass over, unless it may be meant to prevent scaling.
+func read(config map[string]string, table []key, ignored []string, group bool) (warnings []string, mistakes []error) {
 	for _, name := range slices.Sorted(maps.Keys(config)) {
-		if instead, ok := leftovers[name]; ok {
+		switch instead, leftover := leftovers[name]; {
+		case leftover && !group:
 			warnings = append(warnings, fmt.Sprintf("%s belongs to aws-asg and is ignored: %s", name, instead))
-		} else if !has(table, name) && !slices.Contains(ignored, name) {
+		case has(table, name) || slices.Contains(ignored, name):
+		case group && !resemblesDryRun(name):
+			warnings = append(warnings, unknownKey(name, table).Error())
+		default:
 			mistakes = append(mistakes, unknownKey(name, table))
 		}
 	}
 	for _, k := range table {
-		if err := k.read(config); err != nil {
+		var err error
+		switch value := tidy(config[k.name]); {
+		case k.groupOnly && !group:
+			if value != "" && leftovers[k.name] == "" {
+				err = fmt.Errorf("%s: that is for an Auto Scaling group; remove it, or write %s in place of %s", k.show(value), keyGroup, keyPool)
+			}
+		case k.inGroup != "" && group:
+			if value != "" && !strings.EqualFold(value, k.preset) {
+				err = fmt.Errorf("%s: the group launches its own instances; %s, or set %s for a pool of the plugin's own", k.show(value), k.inGroup, keyPool)
+			}
+		default:
+			err = k.read(config)
+		}
+		if err != nil {
 			mistakes = append(mistakes, err)
 		}
 	}
 	return warnings, mistakes
+}
+
+func resemblesDryRun(name string) bool {
+	letters := strings.Map(func(r rune) rune { return lo.Ternary(unicode.IsLetter(r), unicode.ToLower(r), -1) }, shorten(name))
+	return strings.Contains(letters, "dry") || levenshtein.Distance(letters, "dryrun", nil) <= 2
 }
 
 func has(table []key, name string) bool {

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -96,7 +97,7 @@ var everyKey = []struct {
 }
 
 func TestEachKeySetsItsOwnFieldAndShowsInDiff(t *testing.T) {
-	require.Len(t, everyKey, reflect.TypeFor[Spec]().NumField())
+	require.Len(t, everyKey, reflect.TypeFor[Spec]().NumField()-lo.CountBy(new(Spec).keys(), func(k key) bool { return k.groupOnly }))
 	base := mustParse(t, policy())
 	assert.Empty(t, base.Diff(mustParse(t, policy())))
 	for _, row := range everyKey {
@@ -242,7 +243,7 @@ func TestResemblesGoesByTheRequiredKeys(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for _, row := range []struct{ key, value, advice string }{
-		{"aws_asg_name", "workers", "use aws_pool_name"},
+		{"aws_asg_name", "workers", "remove one of the two"},
 		{"retry_attempts", "15", "remove it"},
 		{"scale_in_protection", "true", "scale_in_protected"},
 		{"ignore_asg_events", "true", "node_filter_ignore_init"},
@@ -255,12 +256,6 @@ func TestWarnings(t *testing.T) {
 		assert.Contains(t, warnings[0], row.key)
 		assert.Contains(t, warnings[0], row.advice)
 	}
-}
-
-func TestABlockWrittenForAnAutoScalingGroupSaysWhatToAdd(t *testing.T) {
-	_, warnings, err := Parse(map[string]string{"aws_asg_name": "workers", "node_class": "workers"})
-	assert.Len(t, warnings, 1)
-	assert.Len(t, Causes(err), 3)
 }
 
 func TestCombineListsTenCausesOnOneLine(t *testing.T) {

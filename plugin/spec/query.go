@@ -20,7 +20,7 @@ func Query(pool string) string { return metricName + "/" + pool }
 func ParseQuery(query string) (pool string, err error) {
 	metric, pool, _ := strings.Cut(tidy(query), "/")
 	if pool = tidy(pool); !strings.EqualFold(strings.ReplaceAll(tidy(metric), "-", "_"), metricName) || pool == "" {
-		return "", fmt.Errorf("query = %s: not a query of this metric; write %q, with the policy's aws_pool_name", quote(query), Query("<pool>"))
+		return "", fmt.Errorf("query = %s: not a query of this metric; write %q, with the policy's aws_pool_name or aws_asg_name", quote(query), Query("<pool>"))
 	}
 	return pool, nil
 }

@@ -3,7 +3,10 @@
 package spec
 
 import (
+	"cmp"
 	"time"
+
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils"
@@ -11,7 +14,14 @@ import (
 
 // Spec is a policy's target block, with its defaults filled in.
 type Spec struct {
+	// Pool is the pool's name, which for a group is the group's.
 	Pool string
+	// Group is the Auto Scaling group that holds the instances, or "". Hook is its lifecycle hook that the plugin serves.
+	Group, Hook      string
+	IgnoreActivities bool
+	// Protection is true if members with scale-in protection stay. It is nil if the agent's config decides.
+	Protection *bool
+
 	// Template is an ID or a name. Version is a number, "$Default" or "$Latest".
 	Template, Version string
 	Subnets           []string
@@ -47,6 +57,15 @@ type Spec struct {
 
 	DryRun bool
 }
+
+// Under returns the policy with the defaults that the agent's config sets.
+func (s Spec) Under(c Connection) Spec {
+	s.Protection = cmp.Or(s.Protection, &c.Protection)
+	return s
+}
+
+// Owner names the pool in the markers of its drains. A group and a pool may share a name, but no pool's has an asterisk.
+func (s Spec) Owner() string { return lo.Ternary(s.Group == "", s.Pool, "asg*"+s.Group) }
 
 // Filter returns how the agent's metrics pick the pool's nodes.
 func (s Spec) Filter() scaleutils.Filter {

@@ -127,3 +127,11 @@ func selector(value string) (scaleutils.Selector, error) {
 	names := lo.Map(scaleutils.Selectors(), func(s scaleutils.Selector, _ int) string { return string(s) })
 	return "", fmt.Errorf("write one of %s", strings.Join(names, ", "))
 }
+
+// optional tells a value from the lack of one.
+func optional[T any](reader func(string) (T, error)) func(string) (*T, error) {
+	return func(value string) (*T, error) {
+		read, err := reader(value)
+		return &read, err
+	}
+}

@@ -48,6 +48,7 @@ var awsASG = contender{
 			c.EC2.Tag(instance.ID, "aws:autoscaling:groupName", rig.PoolName)
 		}
 		c.EC2.AddGroup(rig.PoolName, c.size)
+		c.AllowAsStock()
 	},
 	policy: func(*cluster) map[string]string {
 		return map[string]string{"aws_asg_name": rig.PoolName, "node_class": rig.NodeClass}

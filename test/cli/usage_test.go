@@ -37,7 +37,7 @@ func TestBadInputExitsOneAndSaysWhy(t *testing.T) {
 	sh.write("two/b.hcl", rig.FixedPolicy(1, target("aws_pool_name", "batch")))
 	sh.write("syntax.hcl", "\n\nscaling \"x\" {\n  max = = 1\n}\n")
 	sh.write("keys.hcl", rig.FixedPolicy(1, target("dry_run", "true", "node_drain_deadline", "15")))
-	sh.write("asg.hcl", strings.ReplaceAll(rig.FixedPolicy(1, map[string]string{"aws_asg_name": "x"}), "aws-ec2", "aws-asg"))
+	sh.write("asg.hcl", strings.ReplaceAll(rig.FixedPolicy(1, map[string]string{"mig_name": "x"}), "aws-ec2", "gce-mig"))
 	sh.write("large.hcl", strings.Repeat("#\n", 1<<20))
 	sh.write("empty.hcl", "")
 	sh.write("agent.hcl", agentConfig)

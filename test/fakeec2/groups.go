@@ -1,6 +1,8 @@
 package fakeec2
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
@@ -8,30 +10,117 @@ import (
 const (
 	groupTag     = "aws:autoscaling:groupName"
 	maxGroupSize = 100000
-	// activitiesListed is the size of a page of scaling activities.
-	activitiesListed = 100
+
+	inService  = "InService"
+	awaitsHook = "Terminating:Wait"
 )
 
-// group is an Auto Scaling group over every subnet. It launches into its
-// emptiest zone, and has zone rebalancing suspended.
+// Group is the settings of an Auto Scaling group over every subnet.
+type Group struct {
+	Desired, Min, Max int
+	Suspended         []string
+	// Refresh is the status of its newest instance refresh, or "".
+	Refresh string
+	// Hooks hold the timeout of each termination hook, by name.
+	Hooks map[string]time.Duration
+	// CapacityType is its DesiredCapacityType, and Weight that of each member.
+	CapacityType, Weight string
+}
+
+// Member is what a group knows of an instance.
+type Member struct {
+	// Lifecycle overrides the state that follows from the instance's, as "Standby" does.
+	Lifecycle            string
+	Unhealthy, Protected bool
+}
+
+// group launches into its emptiest zone, and terminates in its fullest. It acts when it is
+// changed or read, and never rebalances by itself.
 type group struct {
+	Group
 	name    string
-	desired int
-	// activities are newest first, and all complete.
+	members map[string]*Member
+	// waits are the hooks that each terminating member has yet to pass.
+	waits map[string][]string
+	// activities are newest first.
 	activities []activity
+	// victims are the members that it chose itself, as its capacity had fallen.
+	victims []string
+	// frozen is what reads show while they lag, or "".
+	frozen markup
 }
 
 type activity struct {
-	id, description string
-	at              time.Time
+	id, description, failure string
+	at                       time.Time
+	running                  func() bool
 }
 
 // AddGroup makes an Auto Scaling group that launches from the first template.
 // Its members are the instances tagged aws:autoscaling:groupName=name.
 func (s *Server) AddGroup(name string, desired int) {
 	defer s.lock()()
-	s.groups[name] = &group{name: name, desired: desired}
+	s.groups[name] = &group{name: name, Group: Group{Desired: desired, Max: maxGroupSize}, members: map[string]*Member{}, waits: map[string][]string{}}
 	s.fill(s.groups[name])
+}
+
+// EditGroup changes a group as an operator would, and returns it.
+func (s *Server) EditGroup(name string, edit func(*Group)) Group {
+	defer s.lock()()
+	g := must(s.group(name))
+	edit(&g.Group)
+	s.fill(g)
+	return g.Group
+}
+
+// Desired returns a group's desired capacity.
+func (s *Server) Desired(name string) int { return s.EditGroup(name, func(*Group) {}).Desired }
+
+// Victims returns the members that a group has terminated, undrained, because its desired capacity fell.
+func (s *Server) Victims(name string) []string {
+	defer s.lock()()
+	return slices.Clone(must(s.group(name)).victims)
+}
+
+// Attach puts an instance in a group, and adds one to its desired capacity.
+func (s *Server) Attach(name, id string) {
+	s.edit(id, func(m *machine) {
+		m.Tags[groupTag] = name
+		must(s.group(name)).Desired++
+	})
+}
+
+// EditMember changes what its group knows of an instance.
+func (s *Server) EditMember(id string, edit func(*Member)) {
+	s.edit(id, func(m *machine) { edit(s.groups[m.Tags[groupTag]].member(id)) })
+}
+
+// Standby sets a member aside, and takes one off the desired capacity.
+func (s *Server) Standby(id string) {
+	s.edit(id, func(m *machine) {
+		g := s.groups[m.Tags[groupTag]]
+		g.member(id).Lifecycle, g.Desired = "Standby", g.Desired-1
+	})
+}
+
+// Expel has its group replace an instance, as a rebalance or a refresh does.
+func (s *Server) Expel(id string) {
+	s.edit(id, func(m *machine) {
+		g := s.groups[m.Tags[groupTag]]
+		s.expel(g, m)
+		s.fill(g)
+	})
+}
+
+// FreezeGroup has reads show a group as it is now, until thaw is called.
+func (s *Server) FreezeGroup(name string) (thaw func()) {
+	defer s.lock()()
+	g := must(s.group(name))
+	g.frozen = s.renderGroup(g)
+	return func() {
+		defer s.lock()()
+		g.frozen = ""
+	}
 }
 
 func (s *Server) group(name string) (*group, *apiError) {
@@ -42,113 +131,76 @@ func (s *Server) group(name string) (*group, *apiError) {
 	return g, nil
 }
 
-func (s *Server) members(g *group) []*machine {
-	return slices.DeleteFunc(slices.Clone(s.all), func(m *machine) bool { return !m.Live() || m.Tags[groupTag] != g.name })
+func (g *group) member(id string) *Member {
+	g.members[id] = cmp.Or(g.members[id], &Member{})
+	return g.members[id]
 }
 
-// fill launches until the group has its desired size, or every zone refuses.
+func (g *group) lifecycle(m *machine) string {
+	switch {
+	case m.State == ShuttingDown:
+		return "Terminating"
+	case len(g.waits[m.ID]) > 0:
+		return awaitsHook
+	case m.State == Pending:
+		return "Pending"
+	}
+	return cmp.Or(g.member(m.ID).Lifecycle, inService)
+}
+
+// members leave the list as soon as they are terminated.
+func (s *Server) members(g *group) []*machine {
+	return slices.DeleteFunc(slices.Clone(s.all), func(m *machine) bool { return m.State == Terminated || m.Tags[groupTag] != g.name })
+}
+
+// fill launches or terminates until the group has its desired size, or every zone refuses.
 func (s *Server) fill(g *group) {
-	members, tally := s.members(g), map[string]int{}
+	members := slices.DeleteFunc(s.members(g), func(m *machine) bool { return g.lifecycle(m) != inService && m.State != Pending })
+	tally := map[string]int{}
 	for _, m := range members {
 		tally[m.Zone]++
 	}
+	for len(members) > g.Desired {
+		victim := slices.MaxFunc(members, func(a, b *machine) int { return tally[a.Zone] - tally[b.Zone] })
+		members, g.victims = slices.DeleteFunc(members, func(m *machine) bool { return m == victim }), append(g.victims, victim.ID)
+		tally[victim.Zone]--
+		s.expel(g, victim)
+	}
 	source, subnets := must(s.templates[0].at("$Default")), s.subnetIDs()
-	for size := len(members); size < g.desired && len(subnets) > 0; {
+	for size := len(members); size < g.Desired && len(subnets) > 0 && !slices.Contains(g.Suspended, "Launch"); {
 		id := slices.MinFunc(subnets, func(a, b string) int { return tally[s.subnets[a].Zone] - tally[s.subnets[b].Zone] })
 		offer := Where{s.subnets[id].Zone, id, source.Type, OnDemand}
-		if granted, _ := s.grant(offer, 1); granted == 0 {
+		if granted, refusal := s.grant(offer, 1); granted == 0 {
+			s.record(g, activity{description: "Launching a new EC2 instance.  Status Reason: " + refusal.message, failure: refusal.message + " Launching EC2 instance failed."})
 			subnets = slices.DeleteFunc(subnets, func(other string) bool { return other == id })
 			continue
 		}
 		m := s.create(Instance{Zone: offer.Zone, Subnet: id, State: Pending, Tags: map[string]string{groupTag: g.name}}, source, nil)
-		s.boot(m, source)
-		s.record(g, "Launching a new EC2 instance: "+m.ID)
+		s.moveLater(m, s.bootTime, Running, Reason{})
+		s.record(g, activity{description: "Launching a new EC2 instance: " + m.ID, running: func() bool { return m.State == Pending }})
 		tally[offer.Zone]++
 		size++
 	}
 }
 
-func (s *Server) record(g *group, description string) {
-	g.activities = slices.Insert(g.activities, 0, activity{s.newID("activity"), description, time.Now()})
+// expel terminates a member once it has passed every hook.
+func (s *Server) expel(g *group, m *machine) {
+	s.record(g, activity{description: "Terminating EC2 instance: " + m.ID, running: func() bool { return m.State != Terminated }})
+	if g.waits[m.ID] = slices.Collect(maps.Keys(g.Hooks)); len(g.Hooks) == 0 {
+		s.terminate(m, byUser)
+	}
+	for hook, timeout := range g.Hooks {
+		s.after(timeout, func() { s.passHook(g, m, hook) })
+	}
 }
 
-func (a activity) render() markup {
-	return join(field("ActivityId", a.id), field("Description", a.description), field("StatusCode", "Successful"),
-		field("Progress", 100), timestamp("StartTime", a.at), timestamp("EndTime", a.at))
+func (s *Server) passHook(g *group, m *machine, hook string) {
+	if g.waits[m.ID] = slices.DeleteFunc(g.waits[m.ID], func(name string) bool { return name == hook }); len(g.waits[m.ID]) == 0 {
+		s.terminate(m, byUser)
+	}
 }
 
-func (s *Server) describeGroups(f form) (markup, *apiError) {
-	var found []*group
-	for _, name := range f.strings("AutoScalingGroupNames.member") {
-		if g, ok := s.groups[name]; ok {
-			s.fill(g)
-			found = append(found, g)
-		}
-	}
-	return list("AutoScalingGroups", "member", found, func(g *group) markup {
-		return join(field("AutoScalingGroupName", g.name), field("DesiredCapacity", g.desired),
-			field("MinSize", 0), field("MaxSize", maxGroupSize), list("AvailabilityZones", "member", s.zones(), plain),
-			list("Instances", "member", s.members(g), func(m *machine) markup {
-				return join(field("InstanceId", m.ID), field("AvailabilityZone", m.Zone), field("HealthStatus", "Healthy"),
-					field("LifecycleState", "InService"), field("ProtectedFromScaleIn", false))
-			}))
-	}), nil
-}
-
-func (s *Server) describeRefreshes(f form) (markup, *apiError) {
-	_, err := s.group(f.get("AutoScalingGroupName"))
-	return element("InstanceRefreshes"), err
-}
-
-func (s *Server) describeActivities(f form) (markup, *apiError) {
-	g, err := s.group(f.get("AutoScalingGroupName"))
-	if err != nil {
-		return "", err
-	}
-	activities := g.activities[:min(len(g.activities), activitiesListed)]
-	if ids := f.strings("ActivityIds.member"); len(ids) > 0 {
-		activities = slices.DeleteFunc(slices.Clone(g.activities), func(a activity) bool { return !slices.Contains(ids, a.id) })
-	}
-	return list("Activities", "member", activities, activity.render), nil
-}
-
-func (s *Server) updateGroup(f form) (markup, *apiError) {
-	g, err := s.group(f.get("AutoScalingGroupName"))
-	if err != nil {
-		return "", err
-	}
-	if f.number("DesiredCapacity") < g.desired {
-		return "", fail("ValidationError", "The stand-in shrinks a group only through TerminateInstanceInAutoScalingGroup.")
-	}
-	g.desired = f.number("DesiredCapacity")
-	s.fill(g)
-	return "", nil
-}
-
-func (s *Server) terminateInGroup(f form) (markup, *apiError) {
-	m := s.byID[f.get("InstanceId")]
-	if m == nil || !m.Live() || s.groups[m.Tags[groupTag]] == nil {
-		return "", fail("ValidationError", "Instance Id not found - No managed instance found for instance ID: %s", f.get("InstanceId"))
-	}
-	g := s.groups[m.Tags[groupTag]]
-	s.terminate(m, byUser)
-	s.record(g, "Terminating EC2 instance: "+m.ID)
-	reply := element("Activity", g.activities[0].render())
-	if f.get("ShouldDecrementDesiredCapacity") == "true" {
-		g.desired--
-	} else {
-		s.fill(g)
-	}
-	return reply, nil
-}
-
-// tagGroup checks the tags with which aws-asg records its progress. No call
-// that is served here reads them back.
-func (s *Server) tagGroup(f form) (markup, *apiError) {
-	for _, tag := range f.structs("Tags.member") {
-		if _, err := s.group(tag.get("ResourceId")); err != nil {
-			return "", err
-		}
-	}
-	return "", nil
+func (s *Server) record(g *group, a activity) {
+	a.id, a.at = s.newID("activity"), time.Now()
+	g.activities = slices.Insert(g.activities, 0, a)
 }

@@ -12,6 +12,7 @@ import (
 func TestTheStockTargetGrowsAndShrinksAGroup(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{})
 	w.EC2.AddGroup(rig.PoolName, 2)
+	w.AllowAsStock()
 	stock := rig.StartPlugin(t, rig.PluginOptions{Bin: rig.ASGBin(t), Env: w.EC2.Env(), Config: w.PluginConfig()})
 	policy := map[string]string{"aws_asg_name": rig.PoolName, "node_class": rig.NodeClass}
 	w.WaitTally(1, 1, 0)

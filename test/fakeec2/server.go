@@ -1,6 +1,6 @@
 // Package fakeec2 is a stand-in for EC2 that the real AWS SDK talks to over
-// loopback. It serves the EC2, load balancer and STS calls that the plugin makes, and the Auto
-// Scaling calls of the stock aws-asg target.
+// loopback. It serves the EC2, Auto Scaling, load balancer and STS calls that the plugin
+// makes, and those of the stock aws-asg target.
 //
 // It starts with three zones, one subnet in each, and one launch template. Its
 // methods arrange the world, make it misbehave as EC2 does, and inspect it.
@@ -157,9 +157,11 @@ var operations = map[string]operation{
 	"DeregisterTargets":             {serviceELB, (*Server).deregisterTargets},
 
 	"DescribeAutoScalingGroups":           {serviceAutoScaling, (*Server).describeGroups},
-	"DescribeInstanceRefreshes":           {serviceAutoScaling, (*Server).describeRefreshes},
-	"DescribeScalingActivities":           {serviceAutoScaling, (*Server).describeActivities},
-	"UpdateAutoScalingGroup":              {serviceAutoScaling, (*Server).updateGroup},
+	"DescribeInstanceRefreshes":           onGroup(describeRefreshes),
+	"DescribeLifecycleHooks":              onGroup(describeHooks),
+	"CompleteLifecycleAction":             onGroup((*Server).completeAction),
+	"DescribeScalingActivities":           onGroup(describeActivities),
+	"UpdateAutoScalingGroup":              onGroup((*Server).updateGroup),
 	"TerminateInstanceInAutoScalingGroup": {serviceAutoScaling, (*Server).terminateInGroup},
 	"CreateOrUpdateTags":                  {serviceAutoScaling, (*Server).tagGroup},
 }
@@ -235,6 +237,8 @@ func (s *Server) admit(call Call, op operation, fault Fault) *apiError {
 		return errThrottled
 	case op.service == serviceEC2 && strings.HasPrefix(call.Action, "Describe"):
 		return s.allow(access{action: "ec2:" + call.Action, resource: "*"})
+	case op.service == serviceAutoScaling:
+		return s.allowElsewhere(op.service, call.Action, "*")
 	case op.service == serviceELB:
 		resource := lo.Ternary(strings.HasPrefix(call.Action, "Describe"), "*", call.Params.Get("TargetGroupArn"))
 		return s.allowElsewhere(op.service, call.Action, resource)

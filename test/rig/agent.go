@@ -100,7 +100,7 @@ func (a *Agent) Restart() {
 	t := a.t
 	t.Helper()
 	a.Kill()
-	loaded := func() int { return len(a.Log.Lines("successfully launched and dispensed plugin", "aws-ec2")) }
+	loaded := func() int { return len(a.Log.Lines("successfully launched and dispensed plugin", "plugin_name=aws-")) }
 	before := loaded()
 	dir, err := scratchDir()
 	must(t, err, "start the agent")
@@ -173,7 +173,7 @@ scaling %q {
 %s    }
   }
 }
-`, target["aws_pool_name"], minCount, maxCount, checks, attributes(target))
+`, cmp.Or(target["aws_pool_name"], target["aws_asg_name"]), minCount, maxCount, checks, attributes(target))
 }
 
 func attributes(config map[string]string) string {

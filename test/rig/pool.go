@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -180,7 +181,7 @@ func (p *Pool) Needed() (int, error) {
 		p.metric, p.metricOf = p.Plugin.StartMetric(), p.Plugin.pid
 	}
 	p.Count()
-	series, err := p.metric.Query("needed_nodes/"+p.Target["aws_pool_name"], sdk.TimeRange{From: time.Now(), To: time.Now()})
+	series, err := p.metric.Query("needed_nodes/"+cmp.Or(p.Target["aws_pool_name"], p.Target["aws_asg_name"]), sdk.TimeRange{From: time.Now(), To: time.Now()})
 	if err != nil {
 		return 0, err
 	}

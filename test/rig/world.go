@@ -27,6 +27,8 @@ const (
 // WorldOptions vary a [World]. The zero value gives played clients on a plain server.
 type WorldOptions struct {
 	Nomad NomadOptions
+	// Group makes the pool an Auto Scaling group of the same name, under the role of aws-asg.
+	Group bool
 	// RealClients has each instance boot a Nomad process.
 	RealClients bool
 	// Node edits the node that an instance is about to register.
@@ -58,7 +60,9 @@ func NewWorld(t T, opts WorldOptions) *World {
 	ended, end := context.WithCancel(context.Background())
 	w := &World{Nomad: StartNomad(t, opts.Nomad), opts: opts, ended: ended, clients: map[string]*Client{}}
 	w.EC2 = fakeec2.Start(fakeec2.Options{OnBoot: w.onBoot, OnStop: w.onStop})
-	w.Allow()
+	if w.Allow(); opts.Group {
+		w.startGroup()
+	}
 	t.Cleanup(func() {
 		end()
 		w.EC2.Close()
@@ -87,6 +91,9 @@ func (w *World) PluginConfig(pairs ...string) map[string]string {
 
 // Policy returns a policy's target block for a pool across every subnet, with more keys and values in turn.
 func (w *World) Policy(pairs ...string) map[string]string {
+	if w.opts.Group {
+		return With(map[string]string{"aws_asg_name": PoolName, "node_class": NodeClass}, pairs...)
+	}
 	return With(map[string]string{
 		"aws_pool_name":       PoolName,
 		"aws_launch_template": fakeec2.TemplateName,
@@ -126,7 +133,14 @@ func (w *World) Populate(perZone ...int) []*Client {
 // Add starts any instance, and returns its client once its node is ready, or nil if it boots none.
 func (w *World) Add(instance fakeec2.Instance) *Client {
 	w.t.Helper()
+	inGroup := w.opts.Group && maps.Equal(instance.Tags, map[string]string{cloud.TagPool: PoolName})
+	if inGroup {
+		instance.Tags = nil
+	}
 	id := w.EC2.AddInstance(instance).ID
+	if inGroup {
+		w.EC2.Attach(PoolName, id)
+	}
 	w.EC2.Settle()
 	c := w.Client(id)
 	if c != nil && w.opts.RealClients {

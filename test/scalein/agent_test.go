@@ -89,6 +89,7 @@ func TestABadReloadKeepsTheOldConfig(t *testing.T) {
 }
 
 func TestTwoPoliciesOnOnePoolStopItsUpkeep(t *testing.T) {
+	notInGroups(t, "aws_subnet_ids")
 	p, _ := newPool(t, 1, 1, 0)
 	rivals := []map[string]string{
 		p.Policy("aws_subnet_ids", fakeec2.SubnetA, "replace_drifted", "true"),

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -73,7 +74,13 @@ func TestEachSelectorTakesItsOwnNode(t *testing.T) {
 	takes("least_busy", leastBusy)
 	takes("empty_ignore_system", systemOnly)
 	assert.Contains(t, p.HeldBack(3), "not-empty")
-	takes("highest_ordinal", highest)
+	if rig.InGroups() {
+		highest.SetEligible(false)
+		nodes = lo.Without(nodes, highest)
+		p.EC2.Standby(highest.InstanceID)
+	} else {
+		takes("highest_ordinal", highest)
+	}
 	takes("newest_create_index", newest)
 	takes("oldest_create_index", oldest)
 	p.AssertWhole()
@@ -86,6 +93,9 @@ func TestFloorsStopAScaleIn(t *testing.T) {
 	assert.Equal(t, 5, p.Count())
 	assert.Contains(t, p.HeldBack(0), "min_count")
 
+	if rig.InGroups() {
+		return
+	}
 	p.Set("min_count", "", "min_per_zone", "1")
 	p.Until("the removals to end", func() bool { return len(p.EC2.Live()) == 5 })
 	p.Scale(0)
@@ -94,6 +104,7 @@ func TestFloorsStopAScaleIn(t *testing.T) {
 }
 
 func TestAZoneThatThePolicyDroppedEmptiesFirst(t *testing.T) {
+	notInGroups(t, "aws_subnet_ids")
 	p, _ := newPool(t, 3, 3, 1)
 	p.Set("aws_subnet_ids", fakeec2.SubnetA+","+fakeec2.SubnetB, "min_per_zone", "1")
 	p.Scale(6)
@@ -131,7 +142,9 @@ func TestAnOperatorsNodesAndADeadOneAreLeftAlone(t *testing.T) {
 	cordoned.SetEligible(false)
 	emptied.Drain()
 	waitDrainComplete(t, emptied)
-	p.EC2.Terminate(dead.InstanceID)
+	if p.EC2.Terminate(dead.InstanceID); rig.InGroups() {
+		p.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.Desired-- })
+	}
 	p.EC2.Settle()
 	p.Set("node_purge", "true")
 

@@ -72,6 +72,7 @@ func TestARestartFinishesATakeBackThatWasCutShort(t *testing.T) {
 }
 
 func TestTwoCopiesOfThePluginRemoveTheSameNodes(t *testing.T) {
+	notInGroups(t, "guard against two copies that terminate in the same instant")
 	p, nodes := newPool(t, 2, 2, 2)
 	loadEach(nodes, 500)
 	release := slowDrains(p)
@@ -94,7 +95,7 @@ func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
 	require.NoError(t, p.Plugin.SetConfig(rotated))
 	for _, field := range []string{"instanceState", "placement", "launchTime", "instanceId", "tagSet"} {
 		element := regexp.MustCompile(`(?s)<` + field + `>.*?</` + field + `>`)
-		lift := p.EC2.Inject(fakeec2.Fault{Action: "DescribeInstances", Rewrite: func(xml string) string { return element.ReplaceAllString(xml, "") }})
+		lift := p.EC2.Inject(fakeec2.Fault{Action: listAction(), Rewrite: func(xml string) string { return element.ReplaceAllString(xml, "") }})
 		prod(t, p)
 		lift()
 	}
@@ -111,7 +112,7 @@ func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
 
 	release()
 	p.UntilGone(node)
-	calls := p.EC2.Calls("TerminateInstances")
+	calls := p.EC2.Calls(terminateAction())
 	assert.Equal(t, "AKIAROTATED", calls[len(calls)-1].AccessKey)
 	assert.Equal(t, 1, terminations(p))
 	assert.Len(t, p.EC2.Instances(), 2)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -42,7 +43,7 @@ func TestTasksGetTheirStopTimeAfterADrainThatAnOperatorProlonged(t *testing.T) {
 	release := slowDrains(p)
 	// The plugin's deadline passed an hour ago, and the operator's passes now.
 	began := time.Now().Add(-75 * time.Minute)
-	marker := nomad.Marker{Pool: rig.PoolName, Instance: node.InstanceID, Reason: "surplus", Started: began, Deadline: began.Add(15 * time.Minute)}
+	marker := nomad.Marker{Pool: lo.Ternary(rig.InGroups(), "asg*", "") + rig.PoolName, Instance: node.InstanceID, Reason: "surplus", Started: began, Deadline: began.Add(15 * time.Minute)}
 	_, err := p.API.Nodes().UpdateDrainOpts(node.ID, &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: time.Second}, Meta: marker.Meta()}, nil)
 	require.NoError(t, err)
 	waitDrainComplete(t, node)

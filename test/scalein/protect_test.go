@@ -57,7 +57,7 @@ func TestUnprotectedBatchWorkRunsUntilTheDeadline(t *testing.T) {
 	deadline := time.Now().Add(3 * time.Second)
 	p.Scale(0)
 	p.UntilGone(nodes[0])
-	calls := p.EC2.Calls("TerminateInstances")
+	calls := p.EC2.Calls(terminateAction())
 	assert.False(t, calls[len(calls)-1].At.Before(deadline))
 	p.AssertWhole()
 }
@@ -124,6 +124,7 @@ func TestRoomIsSpentOnlyOnce(t *testing.T) {
 }
 
 func TestANodeWhoseInstanceHasJustEndedIsNoRoom(t *testing.T) {
+	notInGroups(t, "view of instances that have stopped")
 	// Nomad calls such a node ready until it misses its heartbeats.
 	p, nodes := newPoolIn(t, rig.WorldOptions{DownAfter: time.Hour}, 4)
 	loadEach(nodes[:2], 5000)
@@ -135,6 +136,7 @@ func TestANodeWhoseInstanceHasJustEndedIsNoRoom(t *testing.T) {
 }
 
 func TestTwoPoolsDoNotSpendTheSameRoom(t *testing.T) {
+	notInGroups(t, "pool tag to tell two pools by")
 	p, _ := newPool(t)
 	pools := []string{"east", "west"}
 	nodes := []*rig.Client{p.Add(member(pools[0])), p.Add(member(pools[1]))}

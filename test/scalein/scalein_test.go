@@ -1,5 +1,5 @@
 // Package scalein_test removes nodes through the plugin's binary, from a real
-// Nomad server whose clients are played.
+// Nomad server whose clients are played. With GROUP_MODE set, the pool is an Auto Scaling group.
 package scalein_test
 
 import (
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
@@ -24,6 +25,7 @@ func newPool(t *testing.T, perZone ...int) (*rig.Pool, []*rig.Client) {
 func newPoolIn(t *testing.T, opts rig.WorldOptions, perZone ...int) (*rig.Pool, []*rig.Client) {
 	t.Helper()
 	t.Parallel()
+	opts.Group = rig.InGroups()
 	w := rig.NewWorld(t, opts)
 	return w.Manage(), w.Populate(perZone...)
 }
@@ -36,6 +38,22 @@ func newPoolMidRemoval(t *testing.T) (p *rig.Pool, leaving *rig.Client, release 
 	release = slowDrains(p)
 	p.Scale(1)
 	return p, drained(nodes)[0], release
+}
+
+// notInGroups leaves a test out of the run in group mode, which has no such thing.
+func notInGroups(t *testing.T, lacks string) {
+	t.Helper()
+	if rig.InGroups() {
+		t.Skip("a group has no " + lacks)
+	}
+}
+
+func terminateAction() string {
+	return lo.Ternary(rig.InGroups(), "TerminateInstanceInAutoScalingGroup", "TerminateInstances")
+}
+
+func listAction() string {
+	return lo.Ternary(rig.InGroups(), "DescribeAutoScalingGroups", "DescribeInstances")
 }
 
 // member is an instance of the named pool, in the first zone.
@@ -77,7 +95,7 @@ func names(nodes []*rig.Client) []string {
 
 // terminations counts the calls that asked EC2 to terminate, dry runs apart.
 func terminations(p *rig.Pool) int {
-	return len(slices.DeleteFunc(p.EC2.Calls("TerminateInstances"), func(c fakeec2.Call) bool { return c.DryRun }))
+	return len(slices.DeleteFunc(p.EC2.Calls(terminateAction()), func(c fakeec2.Call) bool { return c.DryRun }))
 }
 
 // waitDrainComplete waits, without calling the plugin, until Nomad has closed the node's drain.

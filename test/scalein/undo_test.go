@@ -95,18 +95,23 @@ func TestACordonAfterATakeBackIsTheOperators(t *testing.T) {
 	assert.False(t, node.TakesWork())
 }
 
-func TestRemovingThePoolsTagMidDrainReleasesTheNode(t *testing.T) {
+func TestAnInstanceThatLeavesThePoolMidDrainIsReleased(t *testing.T) {
 	p, node, _ := newPoolMidRemoval(t)
 
-	p.EC2.Untag(node.InstanceID, cloud.TagPool)
+	if rig.InGroups() {
+		p.EC2.Standby(node.InstanceID)
+	} else {
+		p.EC2.Untag(node.InstanceID, cloud.TagPool)
+	}
 	p.Until("the node to take work again", node.TakesWork)
 	assert.Equal(t, 1, p.Count())
 	assert.Zero(t, terminations(p))
 }
 
 func TestNothingIsDrainedThatEC2WouldNotTerminate(t *testing.T) {
+	notInGroups(t, "dry run of a termination")
 	p, nodes := newPool(t, 2, 2, 2)
-	p.EC2.Deny("TerminateInstances")
+	p.EC2.Deny(terminateAction())
 
 	why := p.HeldBack(3)
 	assert.Contains(t, why, "terminate-denied")
@@ -121,7 +126,7 @@ func TestATerminationDeniedAfterTheDrainUndoesItAndStopsOthers(t *testing.T) {
 	p.Scale(2)
 	node := drained(nodes)[0]
 
-	p.EC2.Deny("TerminateInstances")
+	p.EC2.Deny(terminateAction())
 	release()
 	p.UntilLogged("returned node to service", node.InstanceID, "reason=terminate-denied")
 	assert.True(t, node.TakesWork())
@@ -130,6 +135,7 @@ func TestATerminationDeniedAfterTheDrainUndoesItAndStopsOthers(t *testing.T) {
 }
 
 func TestAnInstanceWithTerminationProtectionRestsAndAnotherGoes(t *testing.T) {
+	notInGroups(t, "regard for termination protection")
 	p, nodes := newPool(t, 3)
 	p.EC2.Protect(nodes[0].InstanceID, true)
 	p.Set("node_selector_strategy", "oldest_create_index")

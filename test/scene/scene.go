@@ -148,6 +148,9 @@ func (s *Scene) Spec() spec.Spec {
 	for _, id := range parsed.Subnets {
 		s.Snapshot.Subnets = append(s.Snapshot.Subnets, cloud.Subnet{ID: id, Zone: id[len("subnet-"):][:1]})
 	}
+	if parsed.Group != "" {
+		s.Snapshot.Subnets = []cloud.Subnet{{Zone: "a"}, {Zone: "b"}, {Zone: "c"}}
+	}
 	slices.SortFunc(s.Snapshot.Instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
 	return parsed
 }

@@ -45,6 +45,6 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 			n.Eligible, n.Changes = false, []nomad.Change{{Index: 11, At: s.ago(cmp.Or(w["cordoned"], w["ago"])), Cordon: true}}
 		}
 	default:
-		s.t.Fatalf("unknown verb %q", verb)
+		s.setForGroup(verb, args, w)
 	}
 }

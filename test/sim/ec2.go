@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -55,6 +57,8 @@ type instance struct {
 	noticed time.Time
 	// warned is when it stopped with a notice up.
 	warned time.Time
+	// expelled is when its group began to wait for the hook.
+	expelled time.Time
 	// ended is true once the plugin has terminated it.
 	ended bool
 
@@ -113,7 +117,10 @@ func (w *world) instance(id string) *instance {
 
 func (w *world) members() []*instance { return filter(w.instances, (*instance).ours) }
 
-func (w *world) publish(i *instance) { i.history = append(i.history, revision{i.Instance, w.now}) }
+func (w *world) publish(i *instance) {
+	i.history = append(i.history, revision{i.Instance, w.now})
+	w.groupChanged()
+}
 
 func (w *world) setState(i *instance, state cloud.State) {
 	i.State = state
@@ -214,7 +221,7 @@ func (w *world) fleet(l cloud.Launch, by *process) cloud.Outcome {
 			i.launcher = by
 			i.queuedAtLaunch = filter(w.jobs, func(j *job) bool { return w.since(j.lastBlocked) < longestAction || j.blocked > 0 })
 			w.start(i)
-			w.tell("%s launches %s %s", by, i.ID, l.Tags.Get(cloud.TagReplaces))
+			w.tell("%v launches %s %s", lo.Ternary[any](by == nil, "the group", by), i.ID, l.Tags.Get(cloud.TagReplaces))
 			out.Instances = append(out.Instances, i.Instance)
 		}
 		if granted == wanted {

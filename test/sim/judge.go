@@ -140,6 +140,7 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 	}
 	p.seen["drain by pool "+marker.Pool]++
 	p.judgeOwnership("drains", i)
+	p.judgeLiveMembers(n, marker)
 	p.judgeSight("drains", i)
 	p.owe(i.ID)
 	p.seen["drain for "+marker.Reason]++
@@ -164,7 +165,7 @@ func (w *world) doomed(i *instance) bool {
 
 func (p *process) judgeNewDrain(n *node) {
 	i := n.instance
-	permitted := i.has(cloud.TagRetire) || p.spec.IgnoreIneligible && !n.draining()
+	permitted := i.has(cloud.TagRetire) || (p.spec.IgnoreIneligible || !i.expelled.IsZero()) && !n.draining()
 	switch {
 	case n.held && !permitted && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i):
 		p.breaks(obeysOperator, i.ID, "%s drains %s, which an operator holds", p, i.ID)

@@ -20,7 +20,7 @@ func (i *instance) leaving() bool { return i.node != nil && (i.node.removing || 
 
 // counted returns the members that are not being removed. A pair counts once.
 func (w *world) counted() []*instance {
-	staying := filter(w.members(), func(i *instance) bool { return !i.leaving() })
+	staying := filter(w.members(), func(i *instance) bool { return !i.leaving() && i.expelled.IsZero() })
 	replaced := map[*instance]bool{}
 	return filter(filter(staying, func(i *instance) bool {
 		old := w.oldOf(i)
@@ -166,7 +166,7 @@ func (p *process) judgeEvenness(before census) {
 	spare := tally(filter(before.spare, func(i *instance) bool { return i.ours() && p.spare(i) }))
 	for _, zone := range allZones {
 		for _, other := range filter(allZones, p.lists) {
-			if is[zone] > was[zone] && is[zone] > is[other]+1 {
+			if !p.grouped && is[zone] > was[zone] && is[zone] > is[other]+1 {
 				p.breaks(keepsEven, "", "%s grows the zones from %v to %v", p, was, is)
 			}
 			if is[zone] < was[zone] && p.lists(zone) && is[other] > is[zone]+1 && spare[other] > 0 {

@@ -100,7 +100,7 @@ func (p *process) judgeNodesLeft() {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
 		p.judgeTargetLeft(i)
-		if p.spec.Purge && i.ended && n.removing {
+		if p.spec.Purge && i.ended && n.removing && (!p.grouped || !n.drain.byClient() || !p.excuse("a client's own drain replaced the only record of a group's removal")) {
 			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
 		}
 	}
@@ -119,7 +119,7 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Step, steps []*plan.Step)
 	switch {
 	case i.leaving():
 		flaw = "half removed"
-	case p.spec.JoinTimeout > 0 && (i.node == nil || i.node.status != nomad.NodeReady || i.node.drain.byClient() && !i.node.eligible):
+	case p.spec.JoinTimeout > 0 && !p.grouped && (i.node == nil || i.node.status != nomad.NodeReady || i.node.drain.byClient() && !i.node.eligible):
 		flaw = "without a ready node"
 	case !m.IsCurrent():
 		flaw = "beside the instance that it replaces"

@@ -82,7 +82,7 @@ func (p *process) judgeStatus(s pool.Status) {
 			standsIn := m.Instance.State == cloud.Requested && m.Instance.Tags.Get(cloud.TagLaunch) == i.Tags.Get(cloud.TagLaunch)
 			return m.Instance.ID == i.ID || standsIn
 		}
-		if i.ours() && p.since(i.history[0].at) > p.interval && !slices.ContainsFunc(s.Plan.Steps, shown) && p.mustKnow(i) {
+		if i.ours() && i.expelled.IsZero() && p.since(i.history[0].at) > p.interval && !slices.ContainsFunc(s.Plan.Steps, shown) && p.mustKnow(i) {
 			p.breaks(waitsIfBlind, i.ID, "%s reports a pool without %s", p, i.ID)
 		}
 	}

@@ -146,7 +146,7 @@ func (p *process) judgeWorkLeft(have int, reasons *plan.Plan) {
 		}
 	}
 	p.seen[lo.Ternary(have == 0, "ends at zero", "ends with all feasible work placed")]++
-	if have > p.spec.MinCount && p.spec.Spare.Number == 0 {
+	if have > p.spec.MinCount && p.spec.Spare.Number == 0 && (!p.grouped || have < p.most) {
 		p.judgeSurplus(lo.Ternary(p.seen["undoing"] > 0 && reasons.Metric.Count >= have, "the pool rests", "the metric keeps it"))
 	}
 }

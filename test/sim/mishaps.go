@@ -15,6 +15,8 @@ type mishap struct {
 	// skewsMetric is true if it leaves members that the agent's metric cannot see
 	// for good. A target-value strategy then hunts, whatever the target does.
 	skewsMetric bool
+	// ownPoolOnly is true if it takes a tag, a key or a call that a group lacks, or leaves members that a group never mends.
+	ownPoolOnly bool
 }
 
 var mishaps = []mishap{
@@ -28,46 +30,46 @@ var mishaps = []mishap{
 			spellOf(jobUnread(j)).strike(w, d)
 		}
 	}},
-	spellOf(otherCluster),
+	ownPool(spellOf(otherCluster)),
 	spellOf(namespaceHides),
 	spellOf(throttled, throttled, overQuota),
 	spellOf(terminateDenied),
 	spellOf(soldOut("a", "m5.large"), soldOut("b", "m5.large"), soldOut("a", "spot"), soldOut("c", "spot"),
 		subnetFull("subnet-0a1"), subnetFull("subnet-0b1")),
-	{strike: func(w *world, d *dice) {
+	{ownPoolOnly: true, strike: func(w *world, d *dice) {
 		w.afflict(oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...))), d.between(3*time.Minute, 30*time.Minute))
 	}},
 	{strike: (*world).loseZone},
 	{strike: (*world).crashOne},
-	{strike: (*world).editSubnets},
-	{strike: func(w *world, _ *dice) {
+	{ownPoolOnly: true, strike: (*world).editSubnets},
+	{ownPoolOnly: true, strike: func(w *world, _ *dice) {
 		w.version++
 		w.tell("the template's default version is now %d", w.version)
 	}},
 	toMember((*world).reclaim),
-	toMember((*world).scheduleEvent),
-	toMember((*world).stopForAWhile),
+	ownPool(toMember((*world).scheduleEvent)),
+	ownPool(toMember((*world).stopForAWhile)),
 	toMember(func(w *world, i *instance, d *dice) { w.cutOff(i, d.between(10*time.Second, 15*time.Minute)) }),
-	toMember(func(w *world, i *instance, _ *dice) {
+	ownPool(toMember(func(w *world, i *instance, _ *dice) {
 		w.handle(i, "retires")
 		w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagRetire}))
-	}),
+	})),
 	toMember(func(w *world, i *instance, _ *dice) {
 		w.handle(i, "terminates")
 		w.shutDown(i)
 	}),
-	toMember(func(w *world, i *instance, _ *dice) {
+	ownPool(toMember(func(w *world, i *instance, _ *dice) {
 		w.tell("an operator protects %s from termination", i.ID)
 		i.locked = true
-	}),
+	})),
 	toNode(func(w *world, n *node, _ *dice) {
 		n.protected = !n.protected
 		w.tell("an operator sets the protection of %s to %t", n.instance.ID, n.protected)
 		w.changed(n, nil)
 	}),
 	{strike: (*world).collectGarbage},
-	skewing(toMember((*world).release)),
-	skewing(mishap{strike: (*world).adopt}),
+	ownPool(skewing(toMember((*world).release))),
+	ownPool(skewing(mishap{strike: (*world).adopt})),
 	skewing(toNode((*world).operate)),
 	skewing(toNode((*world).operate)),
 }
@@ -90,6 +92,11 @@ func toNode(strike func(*world, *node, *dice)) mishap {
 			strike(w, i.node, d)
 		}
 	})
+}
+
+func ownPool(m mishap) mishap {
+	m.ownPoolOnly = true
+	return m
 }
 
 func skewing(m mishap) mishap {

@@ -58,6 +58,10 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 		{"it takes an unread job for none", seesWork(func(w *nomad.Work) {
 			w.Unread, w.Allocs = nil, filter(w.Allocs, func(a *nomad.Alloc) bool { return w.Unread[a.Group.Job] == "" })
 		}), waitsIfBlind},
+		{"it repeats a termination in a group", tampering{clients: func(c pool.Clients) pool.Clients {
+			c.Groups = retrying{c.Groups}
+			return c
+		}}, survivesCrash},
 		{"it logs nothing", tampering{log: hclog.NewNullLogger()}, saysWhy},
 		{"it never sees its own names", seesInstances(func(i *cloud.Instance) {
 			i.Tags = slices.DeleteFunc(slices.Clone(i.Tags), func(t cloud.Tag) bool { return t.Key == cloud.TagOrdinal })
@@ -82,11 +86,27 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 }
 
 func withCloud(wrap func(pool.Cloud) pool.Cloud) tampering {
-	return tampering{clients: func(c pool.Clients) pool.Clients { return pool.Clients{Cloud: wrap(c.Cloud), Cluster: c.Cluster} }}
+	return tampering{clients: func(c pool.Clients) pool.Clients {
+		c.Cloud = wrap(c.Cloud)
+		return c
+	}}
 }
 
 func withCluster(wrap func(pool.Cluster) pool.Cluster) tampering {
-	return tampering{clients: func(c pool.Clients) pool.Clients { return pool.Clients{Cloud: c.Cloud, Cluster: wrap(c.Cluster)} }}
+	return tampering{clients: func(c pool.Clients) pool.Clients {
+		c.Cluster = wrap(c.Cluster)
+		return c
+	}}
+}
+
+// retrying sends a termination again when it gets no reply, as the SDK would.
+type retrying struct{ pool.Groups }
+
+func (g retrying) Terminate(ctx context.Context, id string) error {
+	if err := g.Groups.Terminate(ctx, id); !errors.Is(err, errLostReply) {
+		return err
+	}
+	return g.Groups.Terminate(ctx, id)
 }
 
 func seesInstances(edit func(*cloud.Instance)) tampering {

@@ -43,6 +43,8 @@ type scenario struct {
 	// balanced is true for a pool in a target group, which has that delay.
 	balanced bool
 	delay    time.Duration
+	// grouped is true in group mode, and hooked if the plugin serves a termination hook there.
+	grouped, hooked bool
 	// neighbour is true if each process runs a second pool.
 	spread, neighbour bool
 	// deploys is true if operators deploy new versions of services, and
@@ -102,6 +104,9 @@ func newScenario(seed uint64) scenario {
 	}
 	if !s.closedLoop() && !s.neighbour && d.chance(0.3) {
 		s.goBehindBalancer(d)
+	}
+	if seed%4 == 3 {
+		s.becomeGroup(d)
 	}
 	return s
 }

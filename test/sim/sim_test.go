@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	defaultSeeds = 500
+	defaultSeeds = 640
 	// maxFailures is how many seeds fail before the rest are left out.
 	maxFailures = 10
 	storyLines  = 40
@@ -107,6 +107,8 @@ var mustBeSeen = []string{
 	"ends at zero", "metric in doubt", "logged backing-off", "metric gives up idle nodes at max",
 	"crash before cordon", "crash after cordon", "crash before deregister", "crash after deregister", "crash before register", "crash after register",
 	"logged deregistering", "logged traffic-turn", "drain of a target judged",
+	"drain in a group", "drain for group-terminating", "hook completed",
+	"crash after resize", "crash before terminate in the group", "crash after terminate in the group",
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -12,7 +14,7 @@ import (
 func emptyWorld(s scenario) *world {
 	w := &world{scenario: s, began: time.Now(), now: time.Now(), asked: s.size, troubles: map[trouble]spell{}, seen: map[string]int{}}
 	w.version, w.launches, w.odds = 1, map[string]cloud.Outcome{}, s.storming
-	w.editPolicy("aws_pool_name", poolName)
+	w.editPolicy("dry-run", "")
 	return w
 }
 
@@ -51,7 +53,8 @@ func (w *world) populate(d *dice) {
 		i := w.existing(d, cloud.Instance{Source: ours, Tags: tags})
 		w.register(i, nomad.NodeReady)
 	}
-	if w.closedLoop() {
+	w.desired = w.size
+	if w.groupChanged(); w.closedLoop() || w.grouped {
 		return
 	}
 	for _, stranger := range []cloud.Instance{
@@ -70,7 +73,7 @@ func (w *world) populate(d *dice) {
 }
 
 func (w *world) existing(d *dice, from cloud.Instance) *instance {
-	from.Subnet, from.Type, from.Market = cmp.Or(from.Subnet, oneOf(d, allSubnets...)), "m5.large", w.spec.Markets[0]
+	from.Subnet, from.Type, from.Market = cmp.Or(from.Subnet, oneOf(d, allSubnets...)), "m5.large", cmp.Or(lo.FirstOrEmpty(w.spec.Markets), cloud.OnDemand)
 	from.Zone, from.State = zoneOf(from.Subnet), cloud.Running
 	from.Launched = w.now.Add(-d.between(30*time.Minute, 2*time.Hour)).Truncate(time.Second)
 	i := w.create(from)

@@ -17,6 +17,7 @@ type world struct {
 	odds
 	spec spec.Spec
 	ec2
+	group
 	cluster
 
 	mu         sync.Mutex
@@ -129,5 +130,5 @@ func (w *world) editPolicy(key, value string) {
 }
 
 func (w *world) lists(zone string) bool {
-	return slices.ContainsFunc(w.spec.Subnets, func(subnet string) bool { return zoneOf(subnet) == zone })
+	return w.grouped || slices.ContainsFunc(w.spec.Subnets, func(subnet string) bool { return zoneOf(subnet) == zone })
 }

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -149,7 +150,13 @@ func TestANoticeDeregistersAndDrainsTogether(t *testing.T) {
 	p.EC2.Reclaim(p.Old[1].InstanceID, 2*time.Minute)
 	p.UntilGone(next, p.Old[1])
 
-	assert.Equal(t, fakeec2.Draining, p.state(p.Old[1]))
+	var writes []string
+	for _, call := range p.EC2.Writes() {
+		if strings.Contains(call.Params.Encode(), p.Old[1].InstanceID) && call.Action != "CreateFleet" {
+			writes = append(writes, call.Action)
+		}
+	}
+	assert.Equal(t, []string{"DeregisterTargets", "TerminateInstances"}, writes[len(writes)-2:])
 }
 
 func TestALoadBalancerThatFailsStopsNoScaleOut(t *testing.T) {

@@ -16,6 +16,9 @@ type Menu struct {
 
 // Markets returns those of the policy in which the template can work.
 func (m Menu) Markets() []cloud.Market {
+	if m.Template.OfGroup {
+		return []cloud.Market{""} // The group chooses.
+	}
 	return slices.DeleteFunc(slices.Clone(m.Spec.Markets), func(market cloud.Market) bool { return len(m.Template.FlawsIn(market)) > 0 })
 }
 

@@ -9,21 +9,22 @@ type Reason string
 
 // Why an instance is launched or removed.
 const (
-	ScaleOut        Reason = "scale-out"
-	Floor           Reason = "floor"
-	WaitingWork     Reason = "waiting-work"
-	Probe           Reason = "probe"
-	SpareRoom       Reason = "spare-room"
-	Surplus         Reason = "surplus"
-	Interrupted     Reason = "interrupted"
-	ScheduledEvent  Reason = "scheduled-event"
-	Repair          Reason = "repair"
-	Retired         Reason = "retired"
-	Drifted         Reason = "drifted"
-	MaxAge          Reason = "max-age"
-	Rebalance       Reason = "rebalance"
-	SuccessorFailed Reason = "successor-failed"
-	PairUndone      Reason = "pair-undone"
+	ScaleOut         Reason = "scale-out"
+	Floor            Reason = "floor"
+	WaitingWork      Reason = "waiting-work"
+	Probe            Reason = "probe"
+	SpareRoom        Reason = "spare-room"
+	Surplus          Reason = "surplus"
+	Interrupted      Reason = "interrupted"
+	ScheduledEvent   Reason = "scheduled-event"
+	Repair           Reason = "repair"
+	Retired          Reason = "retired"
+	Drifted          Reason = "drifted"
+	MaxAge           Reason = "max-age"
+	Rebalance        Reason = "rebalance"
+	SuccessorFailed  Reason = "successor-failed"
+	GroupTerminating Reason = "group-terminating"
+	PairUndone       Reason = "pair-undone"
 )
 
 // Why an instance stays.
@@ -55,6 +56,7 @@ const (
 	Replacing            Reason = "replacing"
 	SurgeLimit           Reason = "surge-limit"
 	CapacityMissing      Reason = "capacity-missing"
+	GroupMember          Reason = "group-member"
 	OtherCluster         Reason = "other-cluster"
 	ScalingGroup         Reason = "scaling-group"
 )
@@ -104,6 +106,12 @@ const (
 	NotJoining       Reason = "not-joining"
 	BackingOff       Reason = "backing-off"
 	TargetGroup      Reason = "target-group"
+	GroupActivity    Reason = "group-activity"
+	GroupSuspended   Reason = "group-suspended"
+	GroupMaximum     Reason = "group-maximum"
+	InstanceRefresh  Reason = "instance-refresh"
+	LifecycleHook    Reason = "lifecycle-hook"
+	Unlaunched       Reason = "unlaunched"
 	HostData         Reason = "host-data"
 	MetricMismatch   Reason = "metric-mismatch"
 )

@@ -25,6 +25,9 @@ type blocker struct {
 // among them, since the answer depends on the plan's other removals.
 var blockers = []blocker{
 	{test: notListed, prevents: true},
+	{test: leftToBackend, prevents: true},
+	{test: scaleInProtection, prevents: true, undoes: true},
+	{test: belowMinimum, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},
 	{test: terminateUnconfirmed, prevents: true},

@@ -51,6 +51,9 @@ func release(r Removal) Step {
 			return r.step(Wait, reason.NotListed.Note("EC2 no longer lists it in the pool; if its node stays ready, it is returned to service"))
 		}
 	}
+	if r.Pool.Backend.Untagged {
+		return r.Undo(reason.Released.Note("the instance has left its group, or is on standby"))
+	}
 	return r.Undo(reason.Released.Note("the instance has lost the tag %s, or joined an Auto Scaling group", cloud.TagPool))
 }
 

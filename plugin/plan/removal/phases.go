@@ -29,7 +29,7 @@ func terminatePhase(r Removal) Step {
 	if r.State == roster.Gone {
 		return Step{}
 	}
-	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r)); denial.Set() {
+	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r), r.Pool.MayBeEnding(r.Member)); denial.Set() {
 		return r.step(Wait, denial)
 	}
 	if overdue := waitsOf(r); len(overdue) > 0 {

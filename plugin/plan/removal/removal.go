@@ -41,7 +41,7 @@ type Removal struct {
 func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 	policy, cause := s.Pool.Spec, roster.CauseOf(why)
 	terms := nomad.Marker{
-		Pool: policy.Pool, Instance: m.ID(), Template: s.Pool.Template.Template, Reason: string(why), Started: s.Pool.Now,
+		Pool: policy.Owner(), Instance: m.ID(), Template: s.Pool.Template.Template, Reason: string(why), Started: s.Pool.Now,
 		Timeout: policy.DrainDeadline, IgnoreSystemJobs: policy.IgnoreSystemJobs,
 		ProtectBatch: (policy.ProtectBatch || policy.FinishBatch) && !cause.Forced, FinishBatch: policy.FinishBatch,
 		Purge: policy.Purge, Cordoned: m.State == roster.Held || m.Deregistering && m.Leaves.Cordoned, Attempt: 1, Strikes: s.Backoffs.Strikes,
@@ -49,7 +49,7 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 	if m.Node != nil {
 		// A drain that is already running keeps its start, which then says nothing of the clocks.
 		terms.SkewUnmeasured = !m.Node.Draining()
-		if last := m.Node.Drain.Marker; last.Pool == policy.Pool && reason.Reason(last.Undone) != reason.TakenBack {
+		if last := m.Node.Drain.Marker; last.Pool == policy.Owner() && reason.Reason(last.Undone) != reason.TakenBack {
 			terms.Attempt = last.Attempt + 1
 		}
 		if last := m.Record; reason.Reason(last.Undone) != reason.TakenBack {

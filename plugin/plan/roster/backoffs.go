@@ -39,7 +39,7 @@ type Backoffs struct {
 func newBackoffs(r *Roster) Backoffs {
 	b := Backoffs{roster: r}
 	for _, m := range r.Members {
-		if m.Node != nil && m.Node.Drain.Marker.Pool == r.Spec.Pool {
+		if m.Node != nil && m.Node.Drain.Marker.Pool == r.Spec.Owner() {
 			b = b.After(m.Node.Drain.Marker, m.Node.Drain.Local(m.Node.Drain.Updated))
 		}
 	}
@@ -84,7 +84,7 @@ func (b Backoffs) Resting(m *Member) reason.Note {
 		}
 	}
 	last, what := m.Node.Drain, "an operator cancelled its last drain"
-	switch ours := last.Marker.Pool == b.roster.Spec.Pool; {
+	switch ours := last.Marker.Pool == b.roster.Spec.Owner(); {
 	case ours && reason.Reason(last.Marker.Undone) == reason.TakenBack, m.Node.Draining():
 		return reason.Note{}
 	case ours && last.Marker.Undone != "":
@@ -121,7 +121,7 @@ func (b Backoffs) Protection(m *Member) reason.Note {
 
 func denialNote(cause cloud.Error) reason.Note {
 	if cause.Class == cloud.Access {
-		return reason.TerminateDenied.Note("EC2 does not allow ec2:TerminateInstances: %s", cause.Error())
+		return reason.TerminateDenied.Note("AWS does not allow its termination: %s", cause.Error())
 	}
 	return reason.TerminationProtected.Note("EC2 will not terminate it: %s", cause.Error())
 }

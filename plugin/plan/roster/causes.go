@@ -48,6 +48,7 @@ const (
 
 // causes are in order of urgency: a member is due for the first that applies.
 var causes = []Cause{
+	{Reason: reason.GroupTerminating, Forced: true, Batch: BatchIsLost, due: expelled},
 	{Reason: reason.Interrupted, NeedsSuccessor: true, Forced: true, Batch: BatchIsLost, due: interrupted},
 	{Reason: reason.ScheduledEvent, NeedsSuccessor: true, due: scheduledEvent},
 	{Reason: reason.Repair, NeedsSuccessor: true, due: broken},
@@ -112,7 +113,7 @@ func (r *Roster) findTriggers() {
 }
 
 func (r *Roster) trigger(m *Member) reason.Note {
-	if m.Instance.State == cloud.Requested || m.State == Held && !m.Retired() {
+	if m.Instance.State == cloud.Requested || m.State == Held && !m.Retired() && (!m.Expelled() || m.Node.Draining()) {
 		return reason.Note{}
 	}
 	for _, c := range causes {
@@ -122,13 +123,20 @@ func (r *Roster) trigger(m *Member) reason.Note {
 				return CauseIn(marker).Reason.Note("its removal began at %s", words.Clock(marker.Started))
 			}
 		}
-		if c.due != nil {
+		if c.due != nil && (!c.NeedsSuccessor || !r.Backend.Heals) {
 			if evidence := c.due(r, m); evidence != "" {
 				return reason.Note{Reason: c.Reason, Detail: evidence}
 			}
 		}
 	}
 	return reason.Note{}
+}
+
+func expelled(_ *Roster, m *Member) string {
+	if !m.Expelled() {
+		return ""
+	}
+	return fmt.Sprintf("its group is terminating it, and the hook %s waits until %s", m.Notice.Code, words.Clock(m.Notice.At))
 }
 
 func interrupted(_ *Roster, m *Member) string {

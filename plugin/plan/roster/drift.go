@@ -17,7 +17,7 @@ type Change struct{ Key, From, To string }
 // drift lists how an instance differs from what the policy would launch. Any
 // fallback that the policy allows is no difference.
 func (r *Roster) drift(instance cloud.Instance) (changes []Change) {
-	if r.Fault != "" || instance.State == cloud.Requested {
+	if r.Fault != "" || r.Backend.Heals || instance.State == cloud.Requested {
 		return nil
 	}
 	differs := func(key, have string, allowed ...string) {

@@ -13,7 +13,7 @@ func (r *Roster) findMembers() {
 	// joinHere are the template versions whose instances have a node in this cluster.
 	joinHere := map[cloud.Source]bool{}
 	for _, i := range r.Instances {
-		if i.Group == "" && r.nodeOf[i.ID] != nil {
+		if i.Group == r.Backend.Owner && r.nodeOf[i.ID] != nil {
 			joinHere[i.Source] = true
 		}
 	}
@@ -42,7 +42,7 @@ func (r *Roster) findMembers() {
 // if it has joined another cluster, while others with the tag have joined this one.
 func (r *Roster) whyForeign(m *Member, sharedTag bool) reason.Note {
 	switch source := m.Instance.Source; {
-	case m.Instance.Group != "":
+	case m.Instance.Group != r.Backend.Owner:
 		return reason.ScalingGroup.Note("it belongs to the Auto Scaling group %q", m.Instance.Group)
 	case m.Node != nil:
 	case r.nodeOf[m.Replaces()] != nil && !m.Joined:
@@ -70,9 +70,9 @@ func (r *Roster) findDeparted() {
 		marker, ours := node.Removal()
 		if node.Drain.ByClient {
 			// The client's own drain has replaced any marker of ours.
-			marker, ours = nomad.Marker{Pool: r.Spec.Pool, Instance: node.Attributes[nomad.AttrInstanceID]}, true
+			marker, ours = nomad.Marker{Pool: r.Spec.Owner(), Instance: node.Attributes[nomad.AttrInstanceID]}, true
 		}
-		if !ours || marker.Pool != r.Spec.Pool || node.Unread != "" {
+		if !ours || marker.Pool != r.Spec.Owner() || node.Unread != "" {
 			continue
 		}
 		i, listed := r.Instance(marker.Instance)
@@ -81,7 +81,7 @@ func (r *Roster) findDeparted() {
 		}
 		// A pool of the same name in another region or account has another template.
 		wasOurs := marker.Template == r.Template.Template || r.HadNode[i.ID]
-		if released := i.Group != "" || !listed && wasOurs; i.State.Gone() || released && !node.Drain.ByClient {
+		if released := listed && i.Group != r.Backend.Owner || !listed && wasOurs; i.State.Gone() || released && !node.Drain.ByClient {
 			r.Departed = append(r.Departed, &Member{Instance: i, Node: node, State: Gone})
 		}
 	}

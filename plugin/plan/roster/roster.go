@@ -21,7 +21,8 @@ import (
 // Roster is a pool as a snapshot shows it.
 type Roster struct {
 	*Snapshot
-	Spec spec.Spec
+	Spec    spec.Spec
+	Backend Backend
 
 	// Members are the pool's instances that are not gone, sorted by ID.
 	Members []*Member
@@ -61,6 +62,7 @@ type Roster struct {
 // New builds the roster of a pool. It changes neither argument.
 func New(s spec.Spec, snap *Snapshot) *Roster {
 	r := &Roster{Snapshot: snap, Spec: s, Tally: zones.Tally{}, nodeOf: scaleutils.NodesByInstance(snap.Nodes, snap.Instances)}
+	r.Backend = r.backendOf(snap.Group)
 	r.findMembers()
 	r.findDeparted()
 	for _, slot := range slotsOf(r.Members) {
@@ -71,6 +73,9 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	if r.Zones = cloud.ZonesOf(snap.Subnets); len(r.Zones) == 0 {
 		// While the subnets cannot be read, no zone counts as dropped from the policy.
 		r.Zones = slices.Sorted(maps.Keys(r.Tally))
+	}
+	if n := r.Unlaunched(); n != 0 {
+		r.Tally[zones.Undecided] = n
 	}
 	r.findWork()
 	r.findTargets()

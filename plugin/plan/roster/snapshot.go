@@ -33,6 +33,9 @@ type Snapshot struct {
 	Nodes     []*nomad.Node
 	Work      *nomad.Work
 	WorkFault string
+	// Group is nil unless the policy names one. Instances, Template and Subnets then stand for its members, settings and zones.
+	Group *GroupReading
+
 	// TargetGroups are the policy's.
 	TargetGroups []TargetGroup
 	// InstanceTypes are those that EC2 has described, by name.
@@ -68,6 +71,8 @@ type Memory struct {
 	TargetWrites map[TargetID]TargetWrite
 	// NextTermination is when EC2 may be asked again, after it left a termination unanswered.
 	NextTermination time.Time
+	// Unanswered is when each instance may last have been sent a termination that must not be repeated.
+	Unanswered map[string]time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.
 	Terminated map[string]time.Time
 	// Unlisted are the instances that EC2 does not list yet.

@@ -42,7 +42,7 @@ func (r *Roster) classify(m *Member) {
 		return
 	}
 	switch marker, removing := m.Node.Removal(); {
-	case removing && marker.Pool == r.Spec.Pool && marker.Instance == m.ID():
+	case removing && marker.Pool == r.Spec.Owner() && marker.Instance == m.ID():
 		m.State, m.Leaves = Leaving, marker
 	case m.Deregistering:
 		m.State = Leaving

@@ -18,7 +18,7 @@ func learn(pool *roster.Roster) []roster.Sample {
 	inUse := map[cloud.Source]bool{pool.Template.Source: true}
 	for _, i := range pool.Instances {
 		n := pool.NodeOf(i.ID)
-		if inUse[i.Source] = true; n == nil || n.Unread != "" || n.Status == nomad.NodeInitializing || i.Group != "" {
+		if inUse[i.Source] = true; n == nil || n.Unread != "" || n.Status == nomad.NodeInitializing || i.Group != pool.Backend.Owner {
 			continue
 		}
 		sample := roster.Sample{Source: i.Source, Type: i.Type, Zone: i.Zone, Node: n}

@@ -1,0 +1,137 @@
+package awsasg
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	asg "github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+)
+
+// Group describes a group and its members. It refuses one whose capacity is not a count of instances.
+func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
+	out, err := c.describeGroups(ctx, &asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	if err != nil {
+		return cloud.Group{}, service.Wrap(err)
+	}
+	fail := func(class cloud.Class, format string) (cloud.Group, error) {
+		return cloud.Group{}, service.Failed("DescribeAutoScalingGroups", cloud.Error{Class: class, Message: fmt.Sprintf(format, name)})
+	}
+	found, exists := lo.First(out.AutoScalingGroups)
+	switch {
+	case !exists:
+		return fail(cloud.Configuration, "there is no Auto Scaling group %q; correct aws_asg_name or aws_region")
+	case found.DesiredCapacity == nil || found.MaxSize == nil:
+		return fail(cloud.Unknown, "the reply lacks the capacity of %q")
+	case weighted(found):
+		return fail(cloud.Configuration, "the group %q is weighted, so its capacity is no count of instances; remove its weights and its desired capacity type")
+	}
+	g := cloud.Group{
+		Name: name, Desired: int(*found.DesiredCapacity), Min: int(aws.ToInt32(found.MinSize)), Max: int(*found.MaxSize),
+		Zones: slices.Sorted(slices.Values(found.AvailabilityZones)), Source: sourceOf(found), Deleting: aws.ToString(found.Status) != "",
+		Suspended: lo.Map(found.SuspendedProcesses, func(p types.SuspendedProcess, _ int) cloud.Process { return cloud.Process(aws.ToString(p.ProcessName)) }),
+	}
+	g.Members = lo.FilterMap(found.Instances, func(i types.Instance, _ int) (cloud.Instance, bool) {
+		state := stateOf(string(i.LifecycleState))
+		return cloud.Instance{
+			ID: aws.ToString(i.InstanceId), Zone: aws.ToString(i.AvailabilityZone), Type: aws.ToString(i.InstanceType), State: state, Source: g.Source, Group: name,
+			Standing: cloud.Standing{
+				Lifecycle: string(i.LifecycleState), Unhealthy: strings.EqualFold(aws.ToString(i.HealthStatus), "Unhealthy"), Protected: aws.ToBool(i.ProtectedFromScaleIn),
+			},
+		}, state != ""
+	})
+	return g, nil
+}
+
+// stateOf returns "" for a member that is set aside, or whose state is of a kind that AWS has added since.
+func stateOf(lifecycle string) cloud.State {
+	switch phase, _, _ := strings.Cut(lifecycle, ":"); {
+	case phase == "Pending":
+		return cloud.Pending
+	case phase == cloud.InService || strings.HasPrefix(phase, "ReplacingRootVolume"):
+		return cloud.Running
+	case phase == "Terminating" && lifecycle != "Terminating:Retained":
+		return cloud.ShuttingDown
+	case phase == "Terminated":
+		return cloud.Terminated
+	}
+	return ""
+}
+
+func mixedOf(g types.AutoScalingGroup) types.LaunchTemplate {
+	return lo.FromPtr(lo.FromPtr(g.MixedInstancesPolicy).LaunchTemplate)
+}
+
+func weighted(g types.AutoScalingGroup) bool {
+	heavy := func(weight *string) bool { return lo.FromPtrOr(weight, "1") != "1" }
+	return lo.FromPtrOr(g.DesiredCapacityType, "units") != "units" ||
+		slices.ContainsFunc(g.Instances, func(i types.Instance) bool { return heavy(i.WeightedCapacity) }) ||
+		slices.ContainsFunc(mixedOf(g).Overrides, func(o types.LaunchTemplateOverrides) bool { return heavy(o.WeightedCapacity) })
+}
+
+// sourceOf cannot see "$Latest" move, as the role may not read the template.
+func sourceOf(g types.AutoScalingGroup) cloud.Source {
+	template := lo.FromPtr(lo.CoalesceOrEmpty(g.LaunchTemplate, mixedOf(g).LaunchTemplateSpecification))
+	settings := fmt.Sprint(aws.ToString(g.LaunchConfigurationName), aws.ToString(template.LaunchTemplateId), aws.ToString(template.Version),
+		lo.Map(mixedOf(g).Overrides, func(o types.LaunchTemplateOverrides, _ int) string { return aws.ToString(o.InstanceType) }))
+	return cloud.Source{Template: aws.ToString(g.AutoScalingGroupARN), Version: int64(crc32.ChecksumIEEE([]byte(settings)))}
+}
+
+// instanceID finds what an activity is about, which only its description tells.
+var instanceID = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
+
+// Activities returns the group's latest: those that run, and then the newest first. Those of its warm pool are left out.
+func (c *Client) Activities(ctx context.Context, group string) ([]cloud.Activity, error) {
+	out, err := c.describeActivities(ctx, &asg.DescribeScalingActivitiesInput{AutoScalingGroupName: &group})
+	if err != nil {
+		return nil, service.Wrap(err)
+	}
+	return lo.FilterMap(out.Activities, func(a types.Activity, _ int) (cloud.Activity, bool) {
+		text := aws.ToString(a.Description)
+		activity := cloud.Activity{
+			Description: text, Instance: instanceID.FindString(text), Launch: strings.HasPrefix(text, "Launching"),
+			Began: aws.ToTime(a.StartTime), Running: aws.ToInt32(a.Progress) != 100,
+		}
+		if a.StatusCode == types.ScalingActivityStatusCodeFailed || a.StatusCode == types.ScalingActivityStatusCodeCancelled {
+			activity.Failure = lo.FromPtrOr(a.StatusMessage, text)
+		}
+		return activity, !strings.Contains(strings.ToLower(text), "into warm pool") && (activity.Launch || !strings.Contains(strings.ToLower(text), "warm pool"))
+	}), nil
+}
+
+// endedRefreshes are the statuses of an instance refresh that is over.
+var endedRefreshes = []types.InstanceRefreshStatus{
+	types.InstanceRefreshStatusSuccessful, types.InstanceRefreshStatusFailed, types.InstanceRefreshStatusCancelled,
+	types.InstanceRefreshStatusRollbackFailed, types.InstanceRefreshStatusRollbackSuccessful,
+}
+
+// Refresh returns the status of an instance refresh that is under way, or "".
+func (c *Client) Refresh(ctx context.Context, group string) (string, error) {
+	out, err := c.describeRefreshes(ctx, &asg.DescribeInstanceRefreshesInput{AutoScalingGroupName: &group, MaxRecords: aws.Int32(1)})
+	if err != nil {
+		return "", service.Wrap(err)
+	}
+	status := lo.FirstOrEmpty(out.InstanceRefreshes).Status
+	return lo.Ternary(slices.Contains(endedRefreshes, status), "", string(status)), nil
+}
+
+// Hooks returns the group's termination hooks.
+func (c *Client) Hooks(ctx context.Context, group string) ([]cloud.Hook, error) {
+	out, err := c.describeHooks(ctx, &asg.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})
+	if err != nil {
+		return nil, service.Wrap(err)
+	}
+	return lo.FilterMap(out.LifecycleHooks, func(h types.LifecycleHook, _ int) (cloud.Hook, bool) {
+		return cloud.Hook{Name: aws.ToString(h.LifecycleHookName), Timeout: time.Duration(aws.ToInt32(h.HeartbeatTimeout)) * time.Second},
+			aws.ToString(h.LifecycleTransition) == "autoscaling:EC2_INSTANCE_TERMINATING"
+	}), nil
+}

@@ -1,0 +1,65 @@
+package cloud
+
+import (
+	"slices"
+	"time"
+)
+
+// Group is an Auto Scaling group, which launches and replaces its own members.
+type Group struct {
+	Name              string
+	Desired, Min, Max int
+	Zones             []string
+	// Source stands for what the group launches now: its ARN, and a number that changes with its settings.
+	Source Source
+	// Members leave out those that the group has set aside, as on standby. They have no tags and no market.
+	Members   []Instance
+	Suspended []Process
+	// Deleting is true while the group is being deleted.
+	Deleting bool
+}
+
+// Process is something that a group does, unless it is suspended.
+type Process string
+
+// The processes that bear on the plugin.
+const (
+	ProcessLaunch    Process = "Launch"
+	ProcessTerminate Process = "Terminate"
+	ProcessRebalance Process = "AZRebalance"
+)
+
+// Suspends reports whether the group has stopped doing something.
+func (g Group) Suspends(p Process) bool { return slices.Contains(g.Suspended, p) }
+
+// Standing is what a group says of a member.
+type Standing struct {
+	// Lifecycle is the group's word for its state.
+	Lifecycle            string
+	Unhealthy, Protected bool
+}
+
+// The lifecycle states that have a rule of their own.
+const (
+	InService = "InService"
+	// AwaitsHook is for a member that the group terminates once its lifecycle hooks are done.
+	AwaitsHook = "Terminating:Wait"
+)
+
+// Activity is something that a group does, or did.
+type Activity struct {
+	Description string
+	// Instance is "" if it concerns none, as when a launch failed.
+	Instance string
+	Launch   bool
+	Began    time.Time
+	Running  bool
+	// Failure is the provider's account of why it failed, or "".
+	Failure string
+}
+
+// Hook is a lifecycle hook that holds back a termination, for at most Timeout.
+type Hook struct {
+	Name    string
+	Timeout time.Duration
+}

@@ -1,0 +1,34 @@
+package cli_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+func TestTheCommandsExplainAGroup(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
+	nodes, sh := w.Populate(2, 1), newShell(t, w)
+	policy := sh.policy(w.Policy())
+
+	assert.Regexp(t, nodes[2].InstanceID+".* serving", sh.run(0, "status", policy).stdout)
+	assert.Contains(t, sh.run(0, "plan", "-count", "5", policy).stdout, "the desired capacity goes from 3 to 5")
+	assert.Regexp(t, `us-east-1a +drain +surplus`, sh.run(0, "plan", "-count", "2", policy).stdout)
+	assert.Contains(t, sh.run(0, "check", policy).stdout, "AZRebalance can terminate nodes without a drain")
+	assert.Contains(t, sh.run(2, "check", sh.policy(w.Policy("replace_drifted", "true"))).stdout, "start an instance refresh")
+
+	policy = sh.policy(w.Policy("aws_lifecycle_hook", "drain"))
+	assert.Contains(t, sh.run(2, "check", policy).stdout, "autoscaling:DescribeLifecycleHooks")
+	w.Allow("iam-policy-group.json")
+	assert.Contains(t, sh.run(2, "check", policy).stdout, "has no termination hook of that name")
+	w.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.Hooks = map[string]time.Duration{"drain": time.Hour} })
+	assert.Contains(t, sh.run(0, "check", policy).stdout, "0 faults, 0 warnings")
+	w.EC2.Deny("CompleteLifecycleAction")
+	assert.Contains(t, sh.run(2, "check", policy).stdout, "autoscaling:CompleteLifecycleAction")
+	assert.Empty(t, w.EC2.Writes())
+}

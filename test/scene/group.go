@@ -1,0 +1,46 @@
+package scene
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// setForGroup has the verbs of group mode. They come after every node.
+func (s *Scene) setForGroup(verb string, args []string, w options) {
+	snap := &s.Snapshot
+	switch verb {
+	case "group": // group desired= [min=] [max=] [refresh=STATUS] [suspended=PROCESS] [STANDING=ID,ID]...
+		s.Policy = lo.Assign(lo.OmitByKeys(s.Policy, []string{"aws_pool_name", "aws_launch_template", "aws_subnet_ids"}), options{"aws_asg_name": "web"})
+		snap.Group = &roster.GroupReading{Refresh: w["refresh"], Group: cloud.Group{
+			Name: "web", Desired: s.number(w["desired"]), Min: s.number(cmp.Or(w["min"], "0")), Max: s.number(cmp.Or(w["max"], "100")),
+			Suspended: []cloud.Process{cloud.Process(w["suspended"])},
+		}}
+		snap.Template = cloud.Template{Source: snap.Template.Source, Name: "web", OfGroup: true, ChoosesType: true}
+		for n := range snap.Instances {
+			i := &snap.Instances[n]
+			is := func(standing string) bool { return lo.Contains(strings.Split(w[standing], ","), i.ID) }
+			i.Group, i.Tags, i.Standing = "web", nil, cloud.Standing{Lifecycle: cloud.InService, Unhealthy: is("unhealthy"), Protected: is("protected")}
+			if is("hooked") {
+				i.Standing.Lifecycle = cloud.AwaitsHook
+				snap.Notices = append(snap.Notices, cloud.Notice{Instance: i.ID, Imminent: true, At: s.ago("-10m"), Code: "drain"})
+			}
+		}
+		for _, n := range snap.Nodes {
+			n.Drain.Marker.Pool = lo.Ternary(n.Drain.Marker.Pool == "", "", s.Spec().Owner())
+		}
+	case "activity": // activity ago= [failed] [of=ID]
+		snap.Group.Activities = append(snap.Group.Activities, cloud.Activity{
+			Description: "Launching", Instance: w["of"], Launch: true, Began: s.ago(w["ago"]), Running: !w.has("failed"), Failure: lo.Ternary(w.has("failed"), "No capacity.", ""),
+		})
+	case "unanswered": // unanswered ID ago=
+		snap.Unanswered = map[string]time.Time{args[0]: s.ago(w["ago"])}
+	default:
+		s.t.Fatalf("unknown verb %q", verb)
+	}
+}
