@@ -95,7 +95,9 @@ type Launch struct {
 	Types []string
 	// ByAttributes is true if the template chooses types, so that their order is ignored.
 	ByAttributes bool
-	Count        int
+	// LowestPrice has the provider take the cheapest of the types on demand, whatever their order.
+	LowestPrice bool
+	Count       int
 	// Tags go on the instances and their volumes from birth.
 	Tags Tags
 }

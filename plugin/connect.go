@@ -8,6 +8,7 @@ import (
 	"aws-ec2/cloud/awsasg"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/cloud/awselb"
+	"aws-ec2/cloud/awspricing"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/cluster"
@@ -18,12 +19,13 @@ type Link struct {
 	EC2       *awsec2.Client
 	Groups    *awsasg.Client
 	Balancers *awselb.Client
+	Pricing   *awspricing.Client
 	Nomad     *cluster.View
 }
 
 // Clients returns them as a pool takes them.
 func (l *Link) Clients() pool.Clients {
-	return pool.Clients{Cloud: l.EC2, Groups: l.Groups, Balancers: l.Balancers, Cluster: l.Nomad}
+	return pool.Clients{Cloud: l.EC2, Groups: l.Groups, Balancers: l.Balancers, Pricing: l.Pricing, Cluster: l.Nomad}
 }
 
 // Connect makes no request. What an old link has read of Nomad need not be read again.
@@ -37,7 +39,7 @@ func Connect(ctx context.Context, c spec.Connection, old Link) (l *Link, err err
 	if err != nil {
 		return nil, fmt.Errorf("set up the AWS client: %w", err)
 	}
-	l = &Link{EC2: awsec2.New(session), Groups: awsasg.New(forGroups), Balancers: awselb.New(session)}
+	l = &Link{EC2: awsec2.New(session), Groups: awsasg.New(forGroups), Balancers: awselb.New(session), Pricing: awspricing.New(session)}
 	if l.Nomad, err = cluster.New(c.Nomad, old.Nomad); err != nil {
 		return nil, fmt.Errorf("set up the Nomad client from nomad_address, nomad_ca-cert, nomad_ca-path, nomad_client-cert and nomad_client-key: %w", err)
 	}

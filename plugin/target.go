@@ -79,6 +79,9 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 	if forPools.err != nil && forGroups.err != nil {
 		return forPools.err
 	}
+	if forPools.err != nil {
+		t.warn(forGroups.warnings)
+	}
 	blocks := map[bool]block{false: forPools, true: forGroups}
 	connection := lo.Ternary(forGroups.err == nil, forGroups, forPools).Connection
 	t.mu.Lock()

@@ -4,6 +4,7 @@ package zones
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -37,3 +38,27 @@ func (t Tally) CompareForRemoval(a, b string) int { return cmp.Compare(t[b], t[a
 // MoveEvens reports whether moving one instance would make two zones more even.
 // The move back then would not, so such moves never go in circles.
 func (t Tally) MoveEvens(from, to string) bool { return t[from]-t[to] > 1 }
+
+// With returns a copy in which a zone has n more.
+func (t Tally) With(zone string, n int) Tally {
+	changed := make(Tally, len(t)+1)
+	maps.Copy(changed, t)
+	changed[zone] += n
+	return changed
+}
+
+// Shortfall returns what each zone lacks, if n of the instances are to be of the kind that have
+// counts, as evenly as the zones' sizes allow. One that is left over goes where there is one already.
+func (t Tally) Shortfall(n int, have Tally) Tally {
+	share, lacks := Tally{}, Tally{}
+	for range min(n, t.Total()) {
+		open := slices.DeleteFunc(slices.Collect(maps.Keys(t)), func(zone string) bool { return share[zone] >= t[zone] })
+		zone := slices.MinFunc(open, func(a, b string) int {
+			return cmp.Or(cmp.Compare(share[a], share[b]), cmp.Compare(have[b], have[a]), cmp.Compare(a, b))
+		})
+		if share[zone]++; share[zone] > have[zone] {
+			lacks[zone]++
+		}
+	}
+	return lacks
+}

@@ -57,7 +57,7 @@ func stateOf(lifecycle string) cloud.State {
 	switch phase, _, _ := strings.Cut(lifecycle, ":"); {
 	case phase == "Pending":
 		return cloud.Pending
-	case phase == cloud.InService || strings.HasPrefix(phase, "ReplacingRootVolume"):
+	case phase == cloud.InService || strings.Contains(phase, "RootVolume"):
 		return cloud.Running
 	case phase == "Terminating" && lifecycle != "Terminating:Retained":
 		return cloud.ShuttingDown

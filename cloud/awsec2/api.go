@@ -23,6 +23,7 @@ type api struct {
 	describeSpotInstanceRequests  call[ec2.DescribeSpotInstanceRequestsInput, ec2.DescribeSpotInstanceRequestsOutput]
 	describeInstanceStatus        call[ec2.DescribeInstanceStatusInput, ec2.DescribeInstanceStatusOutput]
 	describeLaunchTemplates       call[ec2.DescribeLaunchTemplatesInput, ec2.DescribeLaunchTemplatesOutput]
+	describeSpotPriceHistory      call[ec2.DescribeSpotPriceHistoryInput, ec2.DescribeSpotPriceHistoryOutput]
 }
 
 type (
@@ -34,7 +35,7 @@ func newAPI(c *ec2.Client) *api {
 	return &api{
 		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.CreateFleet, c.RunInstances, c.CreateTags, c.TerminateInstances,
 		c.DescribeInstances, c.DescribeSubnets, c.DescribeInstanceTypeOfferings, c.DescribeInstanceTypes,
-		c.DescribeSpotInstanceRequests, c.DescribeInstanceStatus, c.DescribeLaunchTemplates,
+		c.DescribeSpotInstanceRequests, c.DescribeInstanceStatus, c.DescribeLaunchTemplates, c.DescribeSpotPriceHistory,
 	}
 }
 
@@ -66,4 +67,8 @@ func (a *api) DescribeLaunchTemplates(ctx context.Context, in *ec2.DescribeLaunc
 
 func (a *api) DescribeInstanceTypes(ctx context.Context, in *ec2.DescribeInstanceTypesInput, o ...option) (*ec2.DescribeInstanceTypesOutput, error) {
 	return a.describeInstanceTypes(ctx, in, o...)
+}
+
+func (a *api) DescribeSpotPriceHistory(ctx context.Context, in *ec2.DescribeSpotPriceHistoryInput, o ...option) (*ec2.DescribeSpotPriceHistoryOutput, error) {
+	return a.describeSpotPriceHistory(ctx, in, o...)
 }

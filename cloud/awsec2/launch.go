@@ -55,7 +55,7 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 	overrides := make([]types.FleetLaunchTemplateOverridesRequest, len(l.Types))
 	for i, instanceType := range l.Types {
 		overrides[i] = types.FleetLaunchTemplateOverridesRequest{InstanceType: types.InstanceType(instanceType), SubnetId: &l.Subnet}
-		if l.Market == cloud.OnDemand && !l.ByAttributes {
+		if l.Market == cloud.OnDemand && !l.ByAttributes && !l.LowestPrice {
 			overrides[i].Priority = aws.Float64(float64(i))
 		}
 	}
@@ -76,7 +76,7 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 	switch {
 	case l.Market == cloud.Spot:
 		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
-	case l.ByAttributes:
+	case l.ByAttributes || l.LowestPrice:
 		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyLowestPrice}
 	default:
 		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}

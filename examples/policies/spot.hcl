@@ -24,6 +24,10 @@ scaling "spot" {
       aws_instance_types = "m7i.xlarge,m6i.xlarge,m6a.xlarge,m5.xlarge"
       aws_tags           = "team=platform,environment=production"
 
+      # Two instances stay on-demand. Any other goes back to spot once there is some.
+      aws_on_demand_base = "2"
+      consolidate        = "true"
+
       node_class = "spot"
       node_purge = "true"
       min_count  = "2"

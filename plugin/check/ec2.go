@@ -85,13 +85,17 @@ func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
 	if !e.Template.OK() || !e.Subnets.OK() || len(templateFaults(menu)) > 0 {
 		return nil
 	}
-	for i := range max(len(subnets), len(s.Markets)) {
+	markets := s.Markets
+	if s.OnDemandBase > 0 {
+		markets = lo.Union(markets, []cloud.Market{cloud.OnDemand})
+	}
+	for i := range max(len(subnets), len(markets)) {
 		subnet, types := subnets[i%len(subnets)], menu.Types()
 		if e.Offerings.OK() {
 			types = soldIn(subnet.Zone, types, e.Offerings.Value)
 		}
 		if len(types) > 0 && subnet.Unusable == "" {
-			launches = append(launches, menu.Launch(subnet, s.Markets[i%len(s.Markets)], types))
+			launches = append(launches, menu.Launch(subnet, markets[i%len(markets)], types))
 		}
 	}
 	return launches

@@ -41,6 +41,9 @@ func (j *judge) floors(zones int) {
 		j.fault(topicFloors, "min_per_zone = %d needs %d instances, which is above max = %d; lower min_per_zone or raise max",
 			j.Spec.MinPerZone, perZone, j.Max)
 	}
+	if base := j.Spec.OnDemandBase; base > j.Max {
+		j.warn(topicFloors, "aws_on_demand_base = %d is above max = %d, so the pool never uses spot; lower it", base, j.Max)
+	}
 	if zones == 0 && j.Spec.MinPerZone > 0 {
 		return
 	}

@@ -110,7 +110,7 @@ func booting(pool *roster.Roster) reason.Note {
 	n := len(pool.Where(func(m *roster.Member) bool {
 		return m.State == roster.Booting && m.Replaces() == "" && (m.Node != nil || !pool.Spec.IgnoreActivities)
 	}))
-	if n == 0 || pool.Spec.IgnoreInit {
+	if n == 0 || pool.Spec.IgnoreInit || pool.Backend.Refreshing {
 		return reason.Note{}
 	}
 	return reason.InstancesBooting.Note("waiting for %s to join", words.Plural(n, "instance"))

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -29,8 +30,9 @@ type ledger struct {
 	// refilled are the slots whose successor the plan launches.
 	refilled map[*roster.Slot]bool
 
-	tally    zones.Tally
-	backoffs roster.Backoffs
+	// onDemand is the part of the tally that on-demand instances hold.
+	tally, onDemand zones.Tally
+	backoffs        roster.Backoffs
 	// room is nil until it is needed.
 	room *fit.Room
 	// misfits say, of each member that is deregistering, why its work no longer has a place.
@@ -44,7 +46,7 @@ type ledger struct {
 
 func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	l := &ledger{
-		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), backoffs: pool.Backoffs,
+		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), onDemand: maps.Clone(pool.OnDemand), backoffs: pool.Backoffs,
 		steps: make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
 		misfits: map[*roster.Member]reason.Note{}, outOfTraffic: map[roster.TargetID]bool{},
 	}
@@ -80,7 +82,7 @@ func (l *ledger) holder(slot *roster.Slot) *roster.Member {
 }
 
 func (l *ledger) setting(m *roster.Member) removal.Setting {
-	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), Upkeep: l.plan.Goal.Upkeep, OutOfTraffic: l.outOfTraffic}
+	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), Count: l.tally.Total(), Upkeep: l.plan.Goal.Upkeep, OutOfTraffic: l.outOfTraffic}
 }
 
 func (l *ledger) resume(m *roster.Member) removal.Removal { return removal.Resume(l.setting(m), m) }
@@ -108,8 +110,19 @@ func (l *ledger) count(holder *roster.Member, change int) int {
 	if holder == nil {
 		return 0
 	}
-	l.tally[holder.Zone()] += change
+	l.add(holder.Zone(), holder.Instance.Market, change)
 	return change
+}
+
+func (l *ledger) add(zone string, market cloud.Market, change int) {
+	if l.tally[zone] += change; market == cloud.OnDemand {
+		l.onDemand[zone] += change
+	}
+}
+
+// without returns a request for an instance as if m had gone.
+func (l *ledger) without(m *roster.Member) placement.Request {
+	return placement.Request{Tally: l.tally.With(m.Zone(), -1), OnDemand: l.onDemand.With(m.Zone(), lo.Ternary(m.Instance.Market == cloud.OnDemand, -1, 0))}
 }
 
 // passOver records why m stays although the plan would rather it went.
@@ -138,7 +151,7 @@ func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
 
 // launch adds one instance to the plan. Those that can share a request do.
 func (l *ledger) launch(request cloud.Launch, why reason.Note) {
-	l.tally[request.Zone]++
+	l.add(request.Zone, request.Market, 1)
 	for _, known := range l.plan.Launches {
 		alike := known.Subnet == request.Subnet && known.Market == request.Market && slices.Equal(known.Types, request.Types)
 		if alike && known.Replaces == nil && known.Reason == why.Reason && (known.Note == why || why.Reason == reason.WaitingWork) && known.Count < maxLaunch {
@@ -156,7 +169,7 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 	request.Tags = request.Tags.With(removal.Propose(l.setting(m), m, due.Reason).BacklogTags()...)
 	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: due, Replaces: m, Canary: canary})
 	l.count(l.holder(m.Slot), -1)
-	l.tally[request.Zone]++
+	l.add(request.Zone, request.Market, 1)
 	if l.refilled[m.Slot] = true; l.untouched(m) {
 		l.record(m, removal.Step{Action: removal.Replace, Note: due})
 	}
@@ -165,7 +178,7 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 // close sums the plan up.
 func (l *ledger) close() *Plan {
 	p := l.plan
-	p.Samples, p.NeedsTypes = l.shapes.Samples, l.shapes.Undescribed
+	p.Samples, p.NeedsTypes, p.Prices = l.shapes.Samples, l.shapes.Undescribed, l.pool.Prices
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
 	if c := l.pool.Backend.Capacity; c != nil && len(p.Launches) > 0 {

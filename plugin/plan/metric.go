@@ -51,7 +51,12 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 	} else {
 		d.Doubt = cmp.Or(d.Doubt, reason.WorkUnread.Note("what ran on the idle nodes cannot be read: %s", pool.RanFault))
 	}
-	m.Quiet = m.Count == count && len(m.Waiting) == 0 && len(m.Memory.Idle) == 0 && !unseen.Set()
+	// A smaller node could take away the room that waiting work, or an idle node's, is to have.
+	content := m.Count == count && !slices.ContainsFunc(m.Waiting, demand.Waiting.Served) && len(m.Memory.Idle) == 0 && !unseen.Set()
+	if m.Memory.Oversized, m.Memory.Asked = nil, pool.Now; content && pool.Spec.Consolidate {
+		m.Memory.Oversized = oversized(l, placer)
+	}
+	m.Quiet = content && len(m.Waiting) == 0 && len(m.Memory.Oversized) == 0
 	// A backend that chooses what to launch may only bring the same idle nodes again.
 	stuck := m.watchGrowth(pool) && !pool.Backend.Heals
 	if m.Count > count {

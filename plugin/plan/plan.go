@@ -9,6 +9,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -71,6 +72,9 @@ type Plan struct {
 	// Samples are what is known of the pool's shapes, and Arrivals are the room that it has coming.
 	Samples  []roster.Sample
 	Arrivals []roster.Arrival
+	// Dear is as in the snapshot, for the next one. It is nil if the plan did not look.
+	Dear   map[string]time.Time
+	Prices cloud.Prices
 }
 
 // Zone is one zone's share of Count and of After.

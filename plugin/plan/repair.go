@@ -18,7 +18,7 @@ func replaceFailing(l *ledger, placer *placement.Placer) {
 		}
 		obstacle := breaker.holds(m)
 		if !obstacle.Set() {
-			obstacle = replace(l, placer, m, successorZones(l, m), false)
+			obstacle = replace(l, placer, m, successorIn(l, m, successorZones(l, m)...), false)
 		}
 		switch {
 		case obstacle.Set() && l.untouched(m):

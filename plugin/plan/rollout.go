@@ -32,11 +32,15 @@ func rollOut(l *ledger, placer *placement.Placer) {
 	}))
 	for _, m := range awaitingSuccessor(l, true) {
 		if l.untouched(m) {
-			r.try(m, successorZones(l, m))
+			r.try(m, successorIn(l, m, successorZones(l, m)...))
 		}
 	}
 	if l.pool.Spec.Rebalance {
 		r.rebalance()
+	}
+	r.restoreBase()
+	if l.pool.Spec.Consolidate {
+		r.consolidate()
 	}
 }
 
@@ -54,10 +58,10 @@ func (r *rollout) exhausted() reason.Note {
 }
 
 // try begins to replace m, or passes it over.
-func (r *rollout) try(m *roster.Member, zones []string) {
+func (r *rollout) try(m *roster.Member, request placement.Request) {
 	obstacle := r.exhausted()
 	if !obstacle.Set() {
-		obstacle = replace(r.ledger, r.placer, m, zones, r.canary)
+		obstacle = replace(r.ledger, r.placer, m, request, r.canary)
 	}
 	if obstacle.Set() {
 		r.ledger.passOver(m, obstacle)
@@ -74,9 +78,7 @@ func (r *rollout) rebalance() {
 	if len(healthy) == 0 || l.pool.First(func(m *roster.Member) bool { return !m.IsCurrent() && m.State == roster.Broken }) != nil {
 		return
 	}
-	queue := newQueue(l, l.pool.Where(func(m *roster.Member) bool {
-		return m.State == roster.Serving && l.untouched(m) && !m.Slot.Paired() && !m.Trigger.Set() && l.pool.Lists(m.Zone())
-	}))
+	queue := newQueue(l, settled(l))
 	for m := queue.pop(); m != nil; m = queue.pop() {
 		from, to := m.Zone(), l.tally.EmptiestFirst(healthy)[0]
 		if !l.tally.MoveEvens(from, to) {
@@ -89,7 +91,7 @@ func (r *rollout) rebalance() {
 		}
 		l.step(m).Due = reason.Rebalance.Note("%s has %d, and %s has %d", from, l.tally[from], to, l.tally[to])
 		if floor := l.pool.Spec.MinPerZone; l.tally[from] > floor {
-			r.try(m, []string{to})
+			r.try(m, successorIn(l, m, to))
 		} else {
 			l.passOver(m, atZoneFloor(from, floor))
 		}
@@ -97,6 +99,13 @@ func (r *rollout) rebalance() {
 			return
 		}
 	}
+}
+
+// settled returns the members that serve, and that nothing else is about to move.
+func settled(l *ledger) []*roster.Member {
+	return l.pool.Where(func(m *roster.Member) bool {
+		return m.State == roster.Serving && l.untouched(m) && !m.Slot.Paired() && !m.Trigger.Set() && l.pool.Lists(m.Zone())
+	})
 }
 
 // holdOnRollout says why no voluntary replacement may launch or drain now.

@@ -20,8 +20,8 @@ type queue struct {
 // rank is what a member's place in the queue depends on.
 type rank struct {
 	*roster.Member
-	broken, dropped, due bool
-	candidate            scaleutils.Candidate
+	broken, dropped, base, due bool
+	candidate                  scaleutils.Candidate
 	// order is its place by instance ID, which breaks ties.
 	order int
 }
@@ -33,6 +33,7 @@ func newQueue(l *ledger, members []*roster.Member) *queue {
 			Member:    m,
 			broken:    m.State == roster.Broken || m.Slot.Current.State == roster.Broken && m.State != roster.Serving,
 			dropped:   !l.pool.Lists(m.Zone()),
+			base:      l.holdsBase(m),
 			due:       m.Trigger.Set() || !m.IsCurrent(),
 			candidate: scaleutils.Candidate{Load: m.Load, Ordinal: math.MaxInt},
 			order:     order,
@@ -59,6 +60,7 @@ func (q *queue) compare(a, b rank, byZone int) int {
 		roster.TrueFirst(a.broken, b.broken),
 		roster.TrueFirst(a.dropped, b.dropped),
 		byZone,
+		roster.TrueFirst(!a.base, !b.base),
 		roster.TrueFirst(a.due, b.due),
 		q.ledger.pool.Spec.Selector.Compare(a.candidate, b.candidate),
 		cmp.Compare(a.order, b.order),

@@ -70,7 +70,7 @@ func (g growth) add(short func() bool, request placement.Request, why reason.Not
 		if request.Zones = g.ledger.tally.EmptiestFirst(request.Zones); g.takeBack(request.Zones, why) {
 			continue
 		}
-		request.Tally = g.ledger.tally
+		request.Tally, request.OnDemand = g.ledger.tally, g.ledger.onDemand
 		launch, obstacle := g.placer.Place(request)
 		if launch == nil {
 			return obstacle

@@ -19,7 +19,7 @@ import (
 func (g growth) demand(work *nomad.Work) demand.Demand {
 	l := g.ledger
 	supply := demand.Supply{
-		Pool: l.pool, Shapes: l.shapes, Placer: g.placer, Tally: l.tally, Arrivals: arrivals(l),
+		Pool: l.pool, Shapes: l.shapes, Placer: g.placer, Tally: l.tally, OnDemand: l.onDemand, Arrivals: arrivals(l),
 		Draining: l.pool.Where(func(m *roster.Member) bool { return slices.Contains(g.draining[m.Zone()], m) }),
 	}
 	for _, launch := range l.plan.Launches {

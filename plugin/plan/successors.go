@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -13,7 +12,6 @@ import (
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/zones"
 )
 
 // awaitingSuccessor returns the members that are due and have no successor, in
@@ -43,7 +41,7 @@ func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 // successorZones returns where m's successor may go: the emptiest zone once m has
 // left, with its own first among equals. A zone at its floor keeps its instance.
 func successorZones(l *ledger, m *roster.Member) []string {
-	own, without := m.Zone(), tallyWithout(l, m)
+	own, without := m.Zone(), l.without(m).Tally
 	if l.pool.Lists(own) && l.tally[own] <= l.pool.Spec.MinPerZone && !m.Cause().Forced {
 		return []string{own}
 	}
@@ -52,15 +50,16 @@ func successorZones(l *ledger, m *roster.Member) []string {
 	})
 }
 
-func tallyWithout(l *ledger, m *roster.Member) zones.Tally {
-	without := maps.Clone(l.tally)
-	without[m.Zone()]--
-	return without
+// successorIn returns the request for m's successor in any of the zones.
+func successorIn(l *ledger, m *roster.Member, zones ...string) placement.Request {
+	request := l.without(m)
+	request.Zones, request.Bounded, request.Replaces = zones, true, m.ID()
+	return request
 }
 
-// replace launches a successor for m in one of the zones, if m could be removed once
+// replace launches the successor that the request is for, if m could be removed once
 // that has joined. Otherwise it says why not.
-func replace(l *ledger, placer *placement.Placer, m *roster.Member, zones []string, canary bool) reason.Note {
+func replace(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, canary bool) reason.Note {
 	cause := roster.CauseOf(l.step(m).Due.Reason)
 	if !cause.Voluntary {
 		placer = placer.ForCapacity()
@@ -72,22 +71,31 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, zones []stri
 	if blocker := cmp.Or(l.backoffs.Protection(m), removal.Propose(l.setting(m), m, cause.Reason).Blocker()); blocker.Set() && !goesAnyway {
 		return blocker
 	}
-	request := placement.Request{Zones: zones, Tally: tallyWithout(l, m), Urgent: !cause.Voluntary, Bounded: true, Replaces: m.ID()}
-	launch, obstacle := placer.Place(request)
-	if launch == nil {
-		return obstacle.Note
+	request.Urgent = !cause.Voluntary
+	var launch *cloud.Launch
+	var obstacle reason.Note
+	if l.pool.Spec.Consolidate && cause.Reason != reason.Consolidate && m.Node != nil {
+		// A larger successor would only be consolidated again.
+		launch, _ = chooseSuccessor(l, placer, m, request.Only(noLarger(l, placer, m)), goesAnyway)
 	}
-	switch {
-	case m.Node == nil || !l.pool.Spec.FitCheck:
-	case goesAnyway:
-		launch = cmp.Or(largeEnough(l, placer, m, request), launch)
-	default:
-		if launch, obstacle.Note = holdingWork(l, placer, m, request, *launch); launch == nil {
-			return obstacle.Note
+	if launch == nil {
+		if launch, obstacle = chooseSuccessor(l, placer, m, request, goesAnyway); launch == nil {
+			return obstacle
 		}
 	}
 	l.launchSuccessor(m, *launch, canary)
 	return reason.Note{}
+}
+
+func chooseSuccessor(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool) (*cloud.Launch, reason.Note) {
+	switch launch, obstacle := placer.Place(request); {
+	case launch == nil || m.Node == nil || !l.pool.Spec.FitCheck:
+		return launch, obstacle.Note
+	case goesAnyway:
+		return cmp.Or(largeEnough(l, placer, m, request), launch), reason.Note{}
+	default:
+		return holdingWork(l, placer, m, request, *launch)
+	}
 }
 
 // holdingWork returns a launch of only those types with which all of m's work has a place, in
@@ -101,8 +109,7 @@ func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request 
 		}
 		return misfits[offer]
 	}
-	request.Useful = func(zone, instanceType string) bool { return !misfit(zone, instanceType).Set() }
-	launch, _ := placer.Place(request)
+	launch, _ := placer.Place(request.Only(func(zone, instanceType string) bool { return !misfit(zone, instanceType).Set() }))
 	if launch == nil {
 		return nil, misfit(first.Zone, first.Types[0])
 	}
@@ -113,15 +120,19 @@ func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request 
 // largeEnough returns a launch of those types that have room for as much as m runs, or nil.
 // It is for a member that cannot wait until the whole cluster has been read.
 func largeEnough(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request) *cloud.Launch {
-	var used nomad.Resources
+	used := usedBy(m)
+	launch, _ := placer.Place(request.Only(func(zone, instanceType string) bool {
+		return instanceType == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, instanceType, zone).Node.Allocatable)
+	}))
+	return launch
+}
+
+// usedBy returns the size of m's work, with what a drain has moved off it.
+func usedBy(m *roster.Member) (used nomad.Resources) {
 	for _, a := range m.Allocs {
-		if !a.Finished() || a.Migrating {
+		if !a.Finished() || a.Migrating && m.State == roster.Leaving {
 			used = used.Plus(a.Uses)
 		}
 	}
-	request.Useful = func(zone, instanceType string) bool {
-		return instanceType == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, instanceType, zone).Node.Allocatable)
-	}
-	launch, _ := placer.Place(request)
-	return launch
+	return used
 }

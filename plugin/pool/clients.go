@@ -13,6 +13,7 @@ type Clients struct {
 	Cloud     Cloud
 	Groups    Groups
 	Balancers Balancers
+	Pricing   Pricing
 	Cluster   Cluster
 }
 
@@ -26,6 +27,7 @@ type Cloud interface {
 	Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error)
 	// InstanceTypes leaves out those that EC2 does not know.
 	InstanceTypes(ctx context.Context, names []string) ([]cloud.InstanceType, error)
+	SpotPrices(ctx context.Context, instanceTypes []string) (map[cloud.Offer]float64, error)
 	Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 	ScheduledEvents(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 
@@ -35,6 +37,13 @@ type Cloud interface {
 	Terminate(ctx context.Context, ids []string) []cloud.Failure
 	// CanTerminate is a dry run of Terminate.
 	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
+}
+
+// Pricing is what a pool asks of the price list. Its errors hold a *cloud.Error.
+type Pricing interface {
+	Currency() string
+	// OnDemand returns 0 for a type that has no price.
+	OnDemand(ctx context.Context, instanceType string) (float64, error)
 }
 
 // Groups is what a pool asks of Auto Scaling. Its errors hold a *cloud.Error.

@@ -66,12 +66,15 @@ func (w *groupWrites) complete(snap *roster.Snapshot) {
 	w.follow(g, snap.Now)
 	for n := range members {
 		i := &members[n]
-		i.Launched = w.launches[i.ID]
+		if i.Launched = w.launches[i.ID]; i.Launched.After(lo.Latest(w.terminated[i.ID].at, w.completed[i.ID].at)) {
+			delete(w.terminated, i.ID) // It is back from a warm pool.
+			delete(w.completed, i.ID)
+		}
 		switch lifecycle := i.Standing.Lifecycle; {
 		case lifecycle == cloud.AwaitsHook && g.Hook.Name != "" && !lo.HasKey(w.completed, i.ID):
 			i.State = cloud.Running
 			snap.Notices = append(snap.Notices, cloud.Notice{Instance: i.ID, Imminent: true, At: w.states[i.ID].at.Add(g.Hook.Timeout), Code: g.Hook.Name})
-		case lifecycle == cloud.InService && lo.HasKey(w.terminated, i.ID):
+		case lifecycle == cloud.InService && snap.Within(w.terminated[i.ID].at, listingLag):
 			i.State, g.Desired = cloud.ShuttingDown, g.Desired-1
 		}
 	}

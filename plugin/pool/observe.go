@@ -106,6 +106,7 @@ func (p *Pool) snapshot(seen *roster.Snapshot, began time.Time) *roster.Snapshot
 	snap.Now, snap.Began, snap.AgentAlloc = time.Now(), began, p.shared.agentAlloc
 	snap.Notices, snap.NoticesUnread = p.shared.notices.of(p)
 	snap.InstanceTypes, snap.Neighbours = p.shared.types.known(), p.shared.arrivals.ofOthers(p, snap.Now)
+	snap.Prices = p.shared.prices.known()
 	p.memory.recall(&snap)
 	return &snap
 }

@@ -39,6 +39,7 @@ func PreviewSteered(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal,
 		return nil, nil, err
 	}
 	a.fresh = true
+	shared.awaitPrices(ctx, s, a.seen)
 	iter.ForEach(shared.notices.feeds, func(f **noticeFeed) {
 		shared.notices.poll(ctx, *f, map[*Pool]*watchedPool{a.Pool: {instances: a.backend(s).watched(a.seen.Instances)}})
 	})
@@ -47,6 +48,7 @@ func PreviewSteered(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal,
 		return snap, a.last, err
 	}
 	a.answer = &a.last.Metric.Answer
+	a.memory.noteAnswer(a.last, time.Now())
 	a.goal.Scale, a.goal.Count = true, ask(a.answer.Count)
 	snap, err = a.decide(ctx)
 	return snap, a.last, err

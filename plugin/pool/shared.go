@@ -30,6 +30,7 @@ type Shared struct {
 	// work and outline are the metric's readings.
 	work, outline reading[clusterWork]
 	types         typeCatalog
+	prices        priceBook
 	templates     readings[cloud.Template]
 	subnets       readings[[]cloud.Subnet]
 	targetGroups  readings[cloud.TargetGroup]

@@ -60,6 +60,9 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	}
 	p.log.outageEnded()
 	defer p.shared.warmUp()
+	if s.LowestPrice || s.Consolidate {
+		p.shared.followPrices(s, seen)
+	}
 	snap := p.snapshot(seen, now)
 	preview := plan.Decide(s, snap, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
 	p.remember(s, snap, preview)

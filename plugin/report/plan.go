@@ -38,6 +38,7 @@ type Plan struct {
 	NotReady  *Note  `json:"not_ready"`
 	Shortfall *Note  `json:"shortfall"`
 	Warnings  []Note `json:"warnings"`
+	Cost      *Cost  `json:"cost"`
 	Queue
 }
 
@@ -150,7 +151,7 @@ func NewPlan(p *plan.Plan) *Plan {
 		Totals:   totalsOf(p),
 		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
 		Warnings: each(p.Warnings, noteOf),
-		Queue:    queueOf(p),
+		Queue:    queueOf(p), Cost: costOf(p),
 	}
 	if p.Goal.Scale {
 		view.Requested = new(p.Goal.Count)

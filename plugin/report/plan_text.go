@@ -60,6 +60,7 @@ func (p *Plan) write(out *page) {
 	out.gap()
 	writeNote(out, "Not ready", p.NotReady)
 	writeNote(out, "Falls short", p.briefShortfall())
+	p.Cost.writeChange(out)
 	if p.HasChanges {
 		out.line(strong, "Plan: "+p.Totals.text())
 	} else {

@@ -33,6 +33,7 @@ type Status struct {
 	Zones     []Zone     `json:"zones"`
 	Instances []Instance `json:"instances"`
 	Warnings  []Note     `json:"warnings"`
+	Cost      *Cost      `json:"cost"`
 	Queue
 }
 
@@ -88,7 +89,7 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed} }),
 		Instances: each(p.Steps, func(m *plan.Step) Instance { return instanceOf(m, now) }),
 		Warnings:  each(p.Warnings, noteOf),
-		Queue:     queueOf(p),
+		Queue:     queueOf(p), Cost: costOf(p),
 	}
 	// Shorter names first puts workers-9 before workers-10.
 	slices.SortStableFunc(s.Instances, func(a, b Instance) int {
@@ -122,6 +123,7 @@ func (s *Status) write(out *page) {
 		out.gap()
 		out.table(s.rows())
 	}
+	s.Cost.writeNow(out)
 	s.writeWork(out)
 	writeWarnings(out, s.Warnings)
 }

@@ -106,6 +106,17 @@ func markets(value string) ([]cloud.Market, error) {
 	return all, err
 }
 
+// allocation reports whether the strategy is lowest-price.
+func allocation(value string) (bool, error) {
+	switch strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(value)) {
+	case "prioritized", "prioritised":
+		return false, nil
+	case "lowestprice":
+		return true, nil
+	}
+	return false, errors.New(`write "prioritized" or "lowest-price"; spot always goes by price and capacity`)
+}
+
 // list reads names in their order, without repeats. It takes
 // brackets too, since a list in a Nomad job reaches the plugin as "[a b]".
 func list(value string, limit int, pattern *regexp.Regexp, example string) ([]string, error) {

@@ -38,6 +38,8 @@ func (s *Spec) keys() []key {
 		{name: "aws_subnet_ids", field: into(&s.Subnets, subnets), required: "subnet-0a1b2c3d,subnet-4e5f6a7b", inGroup: setOnGroup},
 		{name: "aws_instance_types", field: into(&s.Types, instanceTypes), inGroup: useMixedPolicy},
 		{name: "aws_capacity_types", field: into(&s.Markets, markets), preset: string(cloud.OnDemand), inGroup: useMixedPolicy},
+		{name: "aws_allocation_strategy", field: into(&s.LowestPrice, allocation), preset: "prioritized", inGroup: useMixedPolicy},
+		{name: "aws_on_demand_base", field: into(&s.OnDemandBase, Count), preset: "0", inGroup: useMixedPolicy},
 		{name: "aws_target_group_arns", field: into(&s.TargetGroups, targetGroups), inGroup: "attach the target groups to the group"},
 		{name: "aws_tags", field: into(&s.Tags, tags), inGroup: "have the group propagate the tags"},
 
@@ -64,6 +66,7 @@ func (s *Spec) keys() []key {
 		{name: "replace_drifted", field: into(&s.ReplaceDrifted, boolean), preset: "false", inGroup: "start an instance refresh"},
 		{name: keyMaxAge, field: into(&s.MaxAge, age), inGroup: "set the group's maximum instance lifetime"},
 		{name: "zone_rebalance", field: into(&s.Rebalance, boolean), preset: "false", inGroup: "leave the group's AZRebalance on, with aws_lifecycle_hook"},
+		{name: "consolidate", field: into(&s.Consolidate, boolean), preset: "false", inGroup: useMixedPolicy},
 		{name: "max_surge", field: into(&s.MaxSurge, amount), preset: "10%", inGroup: "set the group's instance maintenance policy"},
 
 		{name: keyDryRun, field: into(&s.DryRun, dryRun), preset: "false", verbatim: true},

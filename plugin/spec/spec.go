@@ -29,6 +29,10 @@ type Spec struct {
 	Types   []string
 	Markets []cloud.Market
 	Tags    cloud.Tags
+	// LowestPrice puts the price before the order of the types.
+	LowestPrice bool
+	// OnDemandBase is how many instances are on-demand, whatever the markets.
+	OnDemandBase int
 	// TargetGroups are ARNs.
 	TargetGroups []string
 
@@ -50,7 +54,7 @@ type Spec struct {
 	IdleTime time.Duration
 	Spare    Amount
 
-	ReplaceDrifted, Rebalance bool
+	ReplaceDrifted, Rebalance, Consolidate bool
 	// MaxAge is 0 when instances may grow as old as they like.
 	MaxAge   time.Duration
 	MaxSurge Amount

@@ -134,6 +134,24 @@ func (q *Queue) fill(h *host, lead *Line) Load {
 	return load
 }
 
+// WouldTake returns the size of the work that FillNew would give a node. It goes by sizes, and changes nothing.
+func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
+	h := q.room.empty(s)
+	offer := func(line *Line) {
+		size, most := line.first.size, lo.Ternary(slices.ContainsFunc(line.first.rules, func(r rule) bool { return r.usesAllocs }), 1, line.Len())
+		for n := 0; n < min(most, line.Len()) && taken.Plus(size).Within(h.free) && (n > 0 || line.first.takes(h)); n++ {
+			taken = taken.Plus(size)
+		}
+	}
+	offer(lead)
+	for _, line := range q.open {
+		if line.Line != lead && taken.Plus(line.size).Within(h.free) {
+			offer(line.Line)
+		}
+	}
+	return taken
+}
+
 // Fits reports whether a new node of the shape would take the line's next allocation.
 func (q *Queue) Fits(line *Line, s *Shape) bool { return line.first.takes(q.room.empty(s)) }
 

@@ -31,7 +31,7 @@ var parts = []struct {
 	name string
 	run  func(rig.T) []target
 }{
-	{"peer", peerTargets}, {"busy", busyTargets}, {"decide", decideTargets}, {"burst", burstTargets}, {"query", queryTargets},
+	{"peer", peerTargets}, {"busy", busyTargets}, {"decide", decideTargets}, {"burst", burstTargets}, {"query", queryTargets}, {"day", dayTargets},
 }
 
 func main() {

@@ -98,8 +98,10 @@ func (s *Server) parseFleet(f form) (fl fleet, err *apiError) {
 	if prioritized {
 		slices.SortStableFunc(fl.overrides, func(a, b override) int { return cmp.Compare(a.priority(), b.priority()) })
 	} else {
-		// EC2 chooses by price. Here the last type in the alphabet is the cheapest.
-		slices.SortStableFunc(fl.overrides, func(a, b override) int { return cmp.Compare(b.Type, a.Type) })
+		// EC2 chooses by price. Among equals, here that is the last type in the alphabet.
+		slices.SortStableFunc(fl.overrides, func(a, b override) int {
+			return cmp.Or(cmp.Compare(PriceOf(a.Type), PriceOf(b.Type)), cmp.Compare(b.Type, a.Type))
+		})
 	}
 	return fl, nil
 }

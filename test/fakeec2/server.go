@@ -139,6 +139,7 @@ var operations = map[string]operation{
 	"DescribeInstances":              {serviceEC2, (*Server).describeInstances},
 	"DescribeInstanceStatus":         {serviceEC2, (*Server).describeInstanceStatus},
 	"DescribeSpotInstanceRequests":   {serviceEC2, (*Server).describeSpotRequests},
+	"DescribeSpotPriceHistory":       {serviceEC2, (*Server).describeSpotPrices},
 	"DescribeSubnets":                {serviceEC2, (*Server).describeSubnets},
 	"DescribeAvailabilityZones":      {serviceEC2, (*Server).describeZones},
 	"DescribeInstanceTypeOfferings":  {serviceEC2, (*Server).describeOfferings},
@@ -176,6 +177,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	call := Call{Action: r.Form.Get("Action"), Params: r.Form, At: time.Now(), DryRun: form(r.Form).dryRun()}
 	if m := signature.FindStringSubmatch(r.Header.Get("Authorization")); m != nil {
 		call.AccessKey, call.region = m[1], m[2]
+	}
+	if r.Header.Get("X-Amz-Target") == "AWSPriceListService.GetProducts" {
+		s.servePricing(w, r, call)
+		return
 	}
 	fault := s.takeFault(call.Action)
 	if fault.Before != nil {

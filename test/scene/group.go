@@ -41,6 +41,6 @@ func (s *Scene) setForGroup(verb string, args []string, w options) {
 	case "unanswered": // unanswered ID ago=
 		snap.Unanswered = map[string]time.Time{args[0]: s.ago(w["ago"])}
 	default:
-		s.t.Fatalf("unknown verb %q", verb)
+		s.setForCost(verb, args, w)
 	}
 }

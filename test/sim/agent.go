@@ -150,14 +150,17 @@ func (p *process) strategy(current int) int {
 // metric is the Nomad APM's percentage-allocated_cpu, as a share. It sees only
 // nodes that take work, and by default fails while any drains or initializes.
 func (w *world) metric() (share float64, ok bool) {
-	var free, all int
+	var free, all nomad.Resources
 	for _, n := range w.nodes {
 		if !w.metricIgnoresDrains && (n.draining() || n.status == nomad.NodeInitializing) {
 			return 0, false
 		}
 		if n.takesWork() {
-			free, all = free+n.free().CPU, all+n.instance.size().CPU
+			free, all = free.Plus(n.free()), all.Plus(n.instance.size())
 		}
 	}
-	return 1 - float64(free)/float64(max(all, 1)), all > 0 && !w.suffers(nomadDown)
+	if share = 1 - float64(free.CPU)/float64(max(all.CPU, 1)); w.watchesMemory {
+		share = max(share, 1-float64(free.MemoryMB)/float64(max(all.MemoryMB, 1)))
+	}
+	return share, all.CPU > 0 && !w.suffers(nomadDown)
 }

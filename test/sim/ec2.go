@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -212,6 +213,10 @@ func (w *world) switchOff(i *instance) {
 // fleet launches what it can of a request. It tries three types at most.
 func (w *world) fleet(l cloud.Launch, by *process) cloud.Outcome {
 	var out cloud.Outcome
+	if l.LowestPrice || l.Market == cloud.Spot {
+		price := func(t string) float64 { return w.priceOf(cloud.Offer{Zone: l.Zone, Type: t, Market: l.Market}) }
+		l.Types = slices.SortedStableFunc(slices.Values(l.Types), func(a, b string) int { return cmp.Compare(price(a), price(b)) })
+	}
 	for _, kind := range l.Types[:min(3, len(l.Types))] {
 		offer := cloud.Offer{Zone: l.Zone, Subnet: l.Subnet, Type: kind, Market: l.Market}
 		wanted := l.Count - len(out.Instances)

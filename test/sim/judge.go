@@ -26,6 +26,7 @@ const (
 	failsAlone    rule = "promise 11, a read that fails or is slow stops only what needs it"
 	servesWork    rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
 	keepsTraffic  rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
+	savesMoney    rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
 	settles       rule = "the pool settles"
 	staysStable   rule = "a closed loop is stable"
 	neverPanics   rule = "it never panics"

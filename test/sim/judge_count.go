@@ -86,6 +86,9 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 	}
 	if old := l.Tags.Get(cloud.TagReplaces); old != "" {
 		p.seen["successor"]++
+		if l.Tags.Get(cloud.TagCause) == "consolidate" {
+			p.judgeSwap(l, p.instance(old))
+		}
 		p.judgeSuccessor(i, p.instance(old))
 		return
 	}
@@ -163,7 +166,9 @@ func (p *process) judgeEvenness(before census) {
 	}
 	p.seen["evenness judged"]++
 	was, is := tally(before.counted), tally(p.counted())
-	spare := tally(filter(before.spare, func(i *instance) bool { return i.ours() && p.spare(i) }))
+	spare := tally(filter(before.spare, func(i *instance) bool {
+		return i.ours() && p.spare(i) && (p.spec.OnDemandBase == 0 || i.Market == cloud.Spot)
+	}))
 	for _, zone := range allZones {
 		for _, other := range filter(allZones, p.lists) {
 			if !p.grouped && is[zone] > was[zone] && is[zone] > is[other]+1 {

@@ -187,6 +187,9 @@ func (p *process) judgeZonesLeft(reasons *plan.Plan) {
 	hindered := slices.ContainsFunc(reasons.Steps, func(m *plan.Step) bool {
 		return p.whyKept(m) != "" || m.State != roster.Serving && m.State != roster.Foreign
 	})
+	if !hindered {
+		p.judgeCostLeft()
+	}
 	for _, zone := range filter(allZones, p.lists) {
 		if zones[zone] < p.spec.MinPerZone {
 			p.breaks(settles, "", "the zones stay at %v, below min_per_zone", zones)
@@ -207,7 +210,7 @@ func (p *process) judgeSurplus(why string) {
 		return
 	}
 	for _, i := range filter(p.counted(), p.spare) {
-		if zones[i.Zone] > p.spec.MinPerZone && p.oldOf(i) == nil {
+		if zones[i.Zone] > p.spec.MinPerZone && p.oldOf(i) == nil && (p.spec.OnDemandBase == 0 || i.Market == cloud.Spot) {
 			p.breaks(settles, i.ID, "the pool stays too large, though nothing keeps %s: %s", i.ID, why)
 		}
 	}

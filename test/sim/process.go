@@ -70,7 +70,7 @@ func (p *process) kill(when string) {
 }
 
 func (p *process) clients() pool.Clients {
-	c := pool.Clients{Cloud: ec2API{p}, Groups: groupAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
+	c := pool.Clients{Cloud: ec2API{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
 	p.visit(func() {
 		if p.grouped {
 			c.Cloud = nil // The role allows nothing of EC2.

@@ -35,6 +35,8 @@ type scenario struct {
 	target float64
 	// metricIgnoresDrains is node_filter_ignore_drain and _init in the APM's config.
 	metricIgnoresDrains bool
+	// watchesMemory gives that loop a second check, for memory.
+	watchesMemory bool
 
 	// ownMetric is true for a loop that the plugin's metric closes. olderRole lacks the right to describe types.
 	ownMetric, olderRole bool
@@ -107,6 +109,8 @@ func newScenario(seed uint64) scenario {
 	}
 	if seed%4 == 3 {
 		s.becomeGroup(d)
+	} else if d.chance(0.3) {
+		s.mindCost(d)
 	}
 	return s
 }

@@ -107,6 +107,7 @@ var mustBeSeen = []string{
 	"ends at zero", "metric in doubt", "logged backing-off", "metric gives up idle nodes at max",
 	"crash before cordon", "crash after cordon", "crash before deregister", "crash after deregister", "crash before register", "crash after register",
 	"logged deregistering", "logged traffic-turn", "drain of a target judged",
+	"consolidation from on-demand to spot", "consolidation from spot to spot", "drain for on-demand-base", "ends on spot but for the base",
 	"drain in a group", "drain for group-terminating", "hook completed",
 	"crash after resize", "crash before terminate in the group", "crash after terminate in the group",
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",

@@ -26,7 +26,8 @@ type Supply struct {
 	Pool   *roster.Roster
 	Shapes *shape.Shapes
 	Placer *placement.Placer
-	Tally  zones.Tally
+	// OnDemand is the part of Tally that on-demand instances hold.
+	Tally, OnDemand zones.Tally
 	// Arrivals are the pool's own instances that will soon take work.
 	Arrivals []roster.Arrival
 	// Draining are the members that could be taken back.
@@ -81,7 +82,7 @@ type planner struct {
 // Of returns the demand that the work makes. It changes none of its arguments.
 func Of(work *nomad.Work, s Supply) Demand {
 	menu := s.Placer.Menu()
-	s.Tally, s.Draining = maps.Clone(s.Tally), slices.Clone(s.Draining)
+	s.Tally, s.OnDemand, s.Draining = maps.Clone(s.Tally), maps.Clone(s.OnDemand), slices.Clone(s.Draining)
 	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types()}
 	p.findLines()
 	suspects := p.judgeAttempts()
@@ -175,6 +176,9 @@ func (p *planner) takeBack() {
 
 func (p *planner) need(zone string, load fit.Load, n Need) {
 	p.Tally[zone]++
+	if n.Launch != nil && n.Launch.Market == cloud.OnDemand || n.TakeBack != nil && n.TakeBack.Instance.Market == cloud.OnDemand {
+		p.OnDemand[zone]++
+	}
 	p.Needs, p.loads = append(p.Needs, n), append(p.loads, load)
 	if n.TakeBack != nil {
 		p.Draining = lo.Without(p.Draining, n.TakeBack)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/fit"
@@ -57,7 +58,7 @@ func (p *planner) choose(test useful) (c choice, found bool) {
 		return c, false
 	}
 	c.zone, c.shape = zones[0], p.shapeOf(p.types[p.firstType(zones[0], test)], zones[0])
-	if c.Launch, c.Obstacle = p.Placer.Place(placement.Request{Zones: zones, Tally: p.Tally, Urgent: true, Useful: test}); c.Launch != nil {
+	if c.Launch, c.Obstacle = p.Placer.Place(placement.Request{Zones: zones, Tally: p.Tally, OnDemand: p.OnDemand, Urgent: true, Useful: test}); c.Launch != nil {
 		c.zone, c.shape = c.Launch.Zone, p.shapeOf(c.Launch.Types[0], c.Launch.Zone)
 	}
 	return c, true
@@ -85,6 +86,33 @@ func (p *planner) addNodeFor(line *fit.Line) bool {
 			return false
 		}
 	}
+	if c.Launch != nil && p.Pool.Spec.LowestPrice {
+		c = p.cheapest(c, line)
+	}
 	p.add(c, line, waitingFor(line))
 	return true
+}
+
+// cheapest puts first the type that costs least for the work that it would take. Of two whose
+// prices cannot be compared, the one listed first stays ahead.
+func (p *planner) cheapest(c choice, lead *fit.Line) choice {
+	unit := c.shape.Node.Allocatable
+	worth := func(instanceType string) float64 {
+		taken := p.queue.WouldTake(p.shapeOf(instanceType, c.zone), lead)
+		return float64(taken.CPU)/float64(max(unit.CPU, 1)) + float64(taken.MemoryMB)/float64(max(unit.MemoryMB, 1))
+	}
+	offer := func(instanceType string) cloud.Offer {
+		return cloud.Offer{Zone: c.zone, Type: instanceType, Market: c.Launch.Market}
+	}
+	best := c.Launch.Types[0]
+	bestWorth := worth(best)
+	for _, t := range c.Launch.Types[1:] {
+		if ratio, known := p.Pool.Prices.Ratio(offer(t), offer(best)); known {
+			if w := worth(t); ratio*bestWorth < w*(1-1e-9) {
+				best, bestWorth = t, w
+			}
+		}
+	}
+	c.Launch.Types, c.shape = lo.Uniq(append([]string{best}, c.Launch.Types...)), p.shapeOf(best, c.zone)
+	return c
 }

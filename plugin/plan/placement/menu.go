@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/spec"
 )
@@ -19,7 +21,11 @@ func (m Menu) Markets() []cloud.Market {
 	if m.Template.OfGroup {
 		return []cloud.Market{""} // The group chooses.
 	}
-	return slices.DeleteFunc(slices.Clone(m.Spec.Markets), func(market cloud.Market) bool { return len(m.Template.FlawsIn(market)) > 0 })
+	return m.workable(m.Spec.Markets...)
+}
+
+func (m Menu) workable(markets ...cloud.Market) []cloud.Market {
+	return slices.DeleteFunc(lo.Uniq(markets), func(market cloud.Market) bool { return len(m.Template.FlawsIn(market)) > 0 })
 }
 
 // Types returns the instance types to ask for. One empty type leaves the choice to the template.
@@ -45,6 +51,6 @@ func (m Menu) UnfitTags() string {
 func (m Menu) Launch(subnet cloud.Subnet, market cloud.Market, types []string) cloud.Launch {
 	return cloud.Launch{
 		Source: m.Template.Source, Zone: subnet.Zone, Subnet: subnet.ID, Market: market, Types: types, ByAttributes: m.Template.ChoosesType, Count: 1,
-		Tags: m.Spec.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: m.Spec.Pool}),
+		LowestPrice: m.Spec.LowestPrice && market == cloud.OnDemand, Tags: m.Spec.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: m.Spec.Pool}),
 	}
 }

@@ -51,13 +51,13 @@ func (p *Placer) listOffers() map[string]zoneOffers {
 		}
 	}
 	return lo.SliceToMap(r.Zones, func(zone string) (string, zoneOffers) {
-		return zone, p.offersIn(zone, func(_, _ string) bool { return true })
+		return zone, p.offersIn(zone, p.menu.Markets(), Request{}.Allows)
 	})
 }
 
-func (p *Placer) offersIn(zone string, useful func(zone, instanceType string) bool) zoneOffers {
+func (p *Placer) offersIn(zone string, markets []cloud.Market, useful func(zone, instanceType string) bool) zoneOffers {
 	types := slices.DeleteFunc(p.menu.Types(), func(t string) bool { return !useful(zone, t) })
-	o := zoneOffers{fresh: p.firstOffer(zone, types, p.lately), retry: p.firstOffer(zone, types, p.justNow)}
+	o := zoneOffers{fresh: p.firstOffer(zone, markets, types, p.lately), retry: p.firstOffer(zone, markets, types, p.justNow)}
 	o.reclaiming = p.avoidReclaims(o.fresh)
 	p.avoidReclaims(o.retry)
 	return o
@@ -82,8 +82,8 @@ func (p *Placer) avoidReclaims(l *cloud.Launch) (unavoidable bool) {
 }
 
 // firstOffer falls back through types, then subnets, then markets.
-func (p *Placer) firstOffer(zone string, useful []string, refused []cloud.Refusal) *cloud.Launch {
-	for _, market := range p.menu.Markets() {
+func (p *Placer) firstOffer(zone string, markets []cloud.Market, useful []string, refused []cloud.Refusal) *cloud.Launch {
+	for _, market := range markets {
 		for _, subnet := range p.roster.Subnets {
 			if subnet.Zone != zone || subnet.Unusable != "" {
 				continue

@@ -38,6 +38,10 @@ type Request struct {
 	// Tally is what put them in that order. Among equals, one where EC2 is
 	// taking spot capacity back comes last.
 	Tally zones.Tally
+	// OnDemand is its on-demand part. A zone that lacks some of aws_on_demand_base gets that market first.
+	OnDemand zones.Tally
+	// Market, if it is set, is the only one that will do.
+	Market cloud.Market
 	// Urgent lets it ask again for what was refused a little while ago.
 	Urgent bool
 	// Bounded lets it go where instances do not join. It is for launches whose
@@ -47,6 +51,20 @@ type Request struct {
 	Replaces string
 	// Useful limits the launch to some types in some zones. Nil allows all.
 	Useful func(zone, instanceType string) bool
+}
+
+// Allows reports whether the request would take a type in a zone.
+func (r Request) Allows(zone, instanceType string) bool {
+	return r.Useful == nil || r.Useful(zone, instanceType)
+}
+
+// Only returns the request with one more test of what is useful.
+func (r Request) Only(test func(zone, instanceType string) bool) Request {
+	wider := r
+	r.Useful = func(zone, instanceType string) bool {
+		return wider.Allows(zone, instanceType) && test(zone, instanceType)
+	}
+	return r
 }
 
 // Obstacle is why nothing can be launched.
@@ -102,10 +120,11 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 		return nil, p.fault
 	}
 	offersIn := func(zone string) zoneOffers {
-		if r.Useful == nil {
+		markets := p.marketsFor(r, zone)
+		if r.Useful == nil && slices.Equal(markets, p.menu.Markets()) {
 			return p.offers[zone]
 		}
-		return p.offersIn(zone, r.Useful)
+		return p.offersIn(zone, markets, r.Allows)
 	}
 	for _, stalled := range []bool{false, true} {
 		zones := slices.DeleteFunc(slices.Clone(r.Zones), func(zone string) bool {
@@ -126,6 +145,26 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 		}
 	}
 	return nil, p.explain(r)
+}
+
+// FillsBase reports whether aws_on_demand_base calls for the request's instance in a zone.
+func (p *Placer) FillsBase(r Request, zone string) bool {
+	base := p.roster.Spec.OnDemandBase
+	if base == 0 {
+		return false
+	}
+	after := r.Tally.With(zone, 1)
+	return after.Shortfall(base, r.OnDemand.With(zone, 1)).Total() < after.Shortfall(base, r.OnDemand).Total()
+}
+
+func (p *Placer) marketsFor(r Request, zone string) []cloud.Market {
+	switch {
+	case r.Market != "":
+		return p.menu.workable(r.Market)
+	case p.FillsBase(r, zone):
+		return p.menu.workable(append([]cloud.Market{cloud.OnDemand}, p.menu.Markets()...)...)
+	}
+	return p.menu.Markets()
 }
 
 // Healthy returns the policy's zones in which nothing speaks against a launch.

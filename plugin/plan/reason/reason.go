@@ -22,6 +22,8 @@ const (
 	Drifted          Reason = "drifted"
 	MaxAge           Reason = "max-age"
 	Rebalance        Reason = "rebalance"
+	OnDemandBase     Reason = "on-demand-base"
+	Consolidate      Reason = "consolidate"
 	SuccessorFailed  Reason = "successor-failed"
 	GroupTerminating Reason = "group-terminating"
 	PairUndone       Reason = "pair-undone"

@@ -34,8 +34,16 @@ func scaleInProtection(r Removal) reason.Note {
 
 // belowMinimum ends the removals that a backend would refuse, now that its bounds or its capacity have changed.
 func belowMinimum(r Removal) reason.Note {
-	if c := r.Pool.Backend.Capacity; c != nil && r.Pool.Tally.Total() < c.Min && !r.Pool.MayBeEnding(r.Member).Set() {
+	if c := r.Pool.Backend.Capacity; c != nil && r.Count < c.Min && !r.Pool.MayBeEnding(r.Member).Set() {
 		return reason.TakenBack.Note("the group would fall below its minimum size, which is %d", c.Min)
+	}
+	return reason.Note{}
+}
+
+// relaunched ends the removal of a member that has come back since, as from a warm pool.
+func relaunched(r Removal) reason.Note {
+	if r.Pool.Backend.Heals && r.Instance.Launched.After(r.terms.Started.Add(startSlack)) {
+		return reason.TakenBack.Note("its group has launched it again")
 	}
 	return reason.Note{}
 }

@@ -27,6 +27,7 @@ var blockers = []blocker{
 	{test: notListed, prevents: true},
 	{test: leftToBackend, prevents: true},
 	{test: scaleInProtection, prevents: true, undoes: true},
+	{test: relaunched, undoes: true, evenIfDown: true},
 	{test: belowMinimum, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},

@@ -20,6 +20,8 @@ type Setting struct {
 	Backoffs roster.Backoffs
 	// Holder is the member that holds the slot in question, or nil.
 	Holder *roster.Member
+	// Count is the pool's, with the plan so far.
+	Count int
 	// Upkeep is true if the policy may call off a replacement.
 	Upkeep bool
 	// AlsoDraining counts the allocations of each service on the nodes that the plan drains.

@@ -23,6 +23,8 @@ type Backend struct {
 	Untagged bool
 	// Capacity is nil if the count is simply that of the instances.
 	Capacity *Capacity
+	// Refreshing is true while it replaces member after member, whose boots are then not waited for.
+	Refreshing bool
 	// Busy keeps the agent from acting, and Hold keeps any scale-in from beginning.
 	Busy, Hold reason.Note
 	Warnings   []reason.Note
@@ -48,7 +50,7 @@ func (r *Roster) backendOf(g *GroupReading) Backend {
 	if g == nil {
 		return Backend{}
 	}
-	b := Backend{Owner: g.Name, Heals: true, Untagged: true, Capacity: &Capacity{g.Desired, g.Min, g.Max}, Busy: r.groupBusy(g)}
+	b := Backend{Owner: g.Name, Heals: true, Untagged: true, Capacity: &Capacity{g.Desired, g.Min, g.Max}, Refreshing: g.Refresh != "", Busy: r.groupBusy(g)}
 	switch {
 	case g.Suspends(cloud.ProcessTerminate):
 		b.Hold = reason.GroupSuspended.Note("the group's process Terminate is suspended; resume it to scale in")
@@ -84,7 +86,7 @@ func (r *Roster) groupBusy(g *GroupReading) reason.Note {
 		ours := r.nodeOf[a.Instance] != nil && r.nodeOf[a.Instance].Drain.Marker.Pool == r.Spec.Owner()
 		return a.Running && !ours && r.Within(a.Began, maxBootWait)
 	})
-	if i < 0 || r.Spec.IgnoreActivities {
+	if i < 0 || r.Spec.IgnoreActivities || g.Refresh != "" {
 		return reason.Note{}
 	}
 	return reason.GroupActivity.Note("the group is busy (%s); the wait ends by %s", g.Activities[i].Description, words.Clock(g.Activities[i].Began.Add(maxBootWait)))

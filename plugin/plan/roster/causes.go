@@ -56,6 +56,8 @@ var causes = []Cause{
 	{Reason: reason.Drifted, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: drifted},
 	{Reason: reason.MaxAge, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: tooOld},
 	{Reason: reason.Rebalance, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: rebalancing},
+	{Reason: reason.OnDemandBase, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: restoringBase},
+	{Reason: reason.Consolidate, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, Batch: BatchKeepsNode, due: consolidating},
 	{Reason: reason.Surplus, Batch: BatchKeepsNode},
 	{Reason: reason.SuccessorFailed},
 	{Reason: reason.PairUndone},
@@ -195,4 +197,21 @@ func rebalancing(r *Roster, m *Member) string {
 		return ""
 	}
 	return fmt.Sprintf("it makes way for %s in %s", m.Slot.Successor.ID(), to)
+}
+
+func restoringBase(r *Roster, m *Member) string {
+	return lo.Ternary(r.Spec.OnDemandBase > 0, makesWay(m, reason.OnDemandBase), "")
+}
+
+func consolidating(r *Roster, m *Member) string {
+	return lo.Ternary(r.Spec.Consolidate, makesWay(m, reason.Consolidate), "")
+}
+
+// makesWay keeps a replacement going that the plan began for its own reasons, whatever the prices do meanwhile.
+func makesWay(m *Member, why reason.Reason) string {
+	if !m.IsCurrent() || !m.Slot.Paired() || m.Slot.Successor.Instance.Tags.Get(cloud.TagCause) != string(why) {
+		return ""
+	}
+	next := m.Slot.Successor.Instance
+	return fmt.Sprintf("it makes way for %s, which is %s %s", next.ID, next.Market, next.Type)
 }

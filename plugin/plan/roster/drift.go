@@ -36,7 +36,9 @@ func (r *Roster) drift(instance cloud.Instance) (changes []Change) {
 	if types := r.Spec.TypesFrom(r.Template); len(types) > 0 {
 		differs("aws_instance_types", instance.Type, types...)
 	}
-	differs("aws_capacity_types", string(instance.Market), lo.Map(r.Spec.Markets, func(m cloud.Market, _ int) string { return string(m) })...)
+	if instance.Market != cloud.OnDemand || r.Spec.OnDemandBase == 0 {
+		differs("aws_capacity_types", string(instance.Market), lo.Map(r.Spec.Markets, func(m cloud.Market, _ int) string { return string(m) })...)
+	}
 	if instance.Subnet != "" {
 		differs("aws_subnet_ids", instance.Subnet, r.Spec.Subnets...)
 	}

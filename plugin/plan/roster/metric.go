@@ -35,6 +35,9 @@ type Answer struct {
 type MetricMemory struct {
 	// Idle holds the instances that a scale-in could remove.
 	Idle map[string]Idle
+	// Oversized is since when a smaller and cheaper instance could have stood in for each, and Asked is when that was last so.
+	Oversized map[string]time.Time
+	Asked     time.Time
 	// Attempts are by task group. Dispatched and periodic jobs go by their parent.
 	Attempts map[nomad.GroupID]Attempt
 	// UpSince is when the metric began to ask for more than Count, and DownSince when it

@@ -43,6 +43,8 @@ type Roster struct {
 	// Zones are those that the policy lists, sorted. Tally counts the slots by zone.
 	Zones []string
 	Tally zones.Tally
+	// OnDemand counts those of them that an on-demand instance holds.
+	OnDemand zones.Tally
 
 	History History
 	// Dud is nil unless the policy's template version fails to join where another serves.
@@ -61,13 +63,14 @@ type Roster struct {
 
 // New builds the roster of a pool. It changes neither argument.
 func New(s spec.Spec, snap *Snapshot) *Roster {
-	r := &Roster{Snapshot: snap, Spec: s, Tally: zones.Tally{}, nodeOf: scaleutils.NodesByInstance(snap.Nodes, snap.Instances)}
+	r := &Roster{Snapshot: snap, Spec: s, Tally: zones.Tally{}, OnDemand: zones.Tally{}, nodeOf: scaleutils.NodesByInstance(snap.Nodes, snap.Instances)}
 	r.Backend = r.backendOf(snap.Group)
 	r.findMembers()
 	r.findDeparted()
 	for _, slot := range slotsOf(r.Members) {
 		if holder := slot.Holder((*Member).Fate); holder != nil {
 			r.Tally[holder.Zone()]++
+			r.OnDemand[holder.Zone()] += lo.Ternary(holder.Instance.Market == cloud.OnDemand, 1, 0)
 		}
 	}
 	if r.Zones = cloud.ZonesOf(snap.Subnets); len(r.Zones) == 0 {

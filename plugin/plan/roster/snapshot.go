@@ -40,6 +40,7 @@ type Snapshot struct {
 	TargetGroups []TargetGroup
 	// InstanceTypes are those that EC2 has described, by name.
 	InstanceTypes map[string]cloud.InstanceType
+	Prices        cloud.Prices
 	// Neighbours are the instances that other pools of the process have launched.
 	Neighbours []Arrival
 	// Ran holds batch work that came and went since the metric last looked, or is nil.
@@ -75,6 +76,8 @@ type Memory struct {
 	Unanswered map[string]time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.
 	Terminated map[string]time.Time
+	// Dear is since when each instance has had a cheaper offer of its own size.
+	Dear map[string]time.Time
 	// Unlisted are the instances that EC2 does not list yet.
 	Unlisted map[string]bool
 	// HadNode are the instances that have been seen with a node in this cluster.

@@ -1,0 +1,101 @@
+// Package awspricing reads on-demand list prices through the AWS SDK. Every error from a call wraps a *cloud.Error.
+package awspricing
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/cloud/awsapi"
+)
+
+var service = awsapi.Service{Prefix: "pricing", Classes: map[string]cloud.Class{"AccessDeniedException": cloud.Access}}
+
+// endpoints are the regions that serve the API, by the first word of the region that is asked about.
+var endpoints = map[string]string{"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
+
+// Client is the prices of one region. It is safe for concurrent use.
+type Client struct {
+	products getProducts
+	region   string
+}
+
+// getProducts is the one call that is made. Keeping no more lets the linker drop the others.
+type getProducts func(context.Context, *pricing.GetProductsInput, ...func(*pricing.Options)) (*pricing.GetProductsOutput, error)
+
+func (get getProducts) GetProducts(ctx context.Context, in *pricing.GetProductsInput, o ...func(*pricing.Options)) (*pricing.GetProductsOutput, error) {
+	return get(ctx, in, o...)
+}
+
+// New makes a Client without using the network.
+func New(s awsapi.Session) *Client {
+	area, _, _ := strings.Cut(s.Region, "-")
+	c := pricing.NewFromConfig(s.Config, func(o *pricing.Options) {
+		o.Region, o.HTTPClient = cmp.Or(endpoints[area], "us-east-1"), awsapi.PlainBodies(o.HTTPClient)
+	})
+	return &Client{c.GetProducts, s.Region}
+}
+
+// Currency is that of all the region's prices.
+func (c *Client) Currency() string {
+	return lo.Ternary(strings.HasPrefix(c.region, "cn-"), "CNY", "USD")
+}
+
+// product is the part of an entry of the price list that holds its prices.
+type product struct {
+	Terms struct {
+		OnDemand map[string]struct {
+			PriceDimensions map[string]struct{ PricePerUnit map[string]string }
+		}
+	}
+}
+
+// OnDemand returns a type's hourly price for Linux, or 0 if it has none.
+func (c *Client) OnDemand(ctx context.Context, instanceType string) (price float64, err error) {
+	if strings.HasPrefix(c.region, "us-gov-") {
+		return 0, nil // GovCloud has no such API.
+	}
+	terms := map[string]string{
+		"regionCode": c.region, "instanceType": instanceType, "operatingSystem": "Linux", "preInstalledSw": "NA",
+		"capacitystatus": "Used", "marketoption": "OnDemand", "tenancy": "Shared", "productFamily": "Compute Instance",
+	}
+	if strings.Contains(instanceType, ".metal") {
+		terms["tenancy"], terms["productFamily"] = "Dedicated", "Compute Instance (bare metal)"
+	}
+	filters := lo.MapToSlice(terms, func(field, value string) types.Filter {
+		return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value}
+	})
+	for pages := pricing.NewGetProductsPaginator(c.products, &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), Filters: filters}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return 0, service.Wrap(err)
+		}
+		for _, text := range page.PriceList {
+			var p product
+			if err := json.Unmarshal([]byte(text), &p); err != nil {
+				return 0, service.Failed("GetProducts", cloud.Error{Class: cloud.Unknown, Message: err.Error()})
+			}
+			price = max(price, p.hourly(c.Currency()))
+		}
+	}
+	return price, nil
+}
+
+// hourly passes over the zeros that some entries have beside the price.
+func (p product) hourly(currency string) (price float64) {
+	for _, term := range p.Terms.OnDemand {
+		for _, dimension := range term.PriceDimensions {
+			listed, _ := strconv.ParseFloat(dimension.PricePerUnit[currency], 64)
+			price = max(price, listed)
+		}
+	}
+	return price
+}

@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/zones"
+)
+
+// baseLacks returns what each zone lacks of aws_on_demand_base. The base is no floor: a smaller pool is all on-demand.
+func (l *ledger) baseLacks() zones.Tally {
+	return l.tally.Shortfall(l.pool.Spec.OnDemandBase, l.onDemand)
+}
+
+// holdsBase reports whether more of the base would be lacking without m.
+func (l *ledger) holdsBase(m *roster.Member) bool {
+	if l.pool.Spec.OnDemandBase == 0 || m.Instance.Market != cloud.OnDemand {
+		return false
+	}
+	after := l.without(m)
+	return after.Tally.Shortfall(l.pool.Spec.OnDemandBase, after.OnDemand).Total() > l.baseLacks().Total()
+}
+
+// restoreBase replaces spot instances in the zones that lack some of the base, as when that has been raised.
+func (r *rollout) restoreBase() {
+	l := r.ledger
+	if l.baseLacks().Total() == 0 {
+		return
+	}
+	queue, blocked := newQueue(l, settled(l)), map[string]bool{}
+	for m := queue.pop(); m != nil; m = queue.pop() {
+		if m.Instance.Market != cloud.Spot || blocked[m.Zone()] || l.baseLacks()[m.Zone()] == 0 {
+			continue
+		}
+		l.step(m).Due = reason.OnDemandBase.Note("%s lacks its share of aws_on_demand_base, which is %d", m.Zone(), l.pool.Spec.OnDemandBase)
+		request := successorIn(l, m, m.Zone())
+		request.Market = cloud.OnDemand
+		r.try(m, request)
+		blocked[m.Zone()] = r.exhausted().Set()
+	}
+}

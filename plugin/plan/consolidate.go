@@ -1,0 +1,161 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	// leastSaving is the share of its price that a replacement has to save.
+	leastSaving = 0.1
+	// sameSize is how far types of one size differ, mostly by their clocks.
+	sameSize = 0.75
+	// metricLife is how long after its last query a pool counts as scaled by the metric.
+	metricLife = 10 * time.Minute
+)
+
+// bargain is a cheaper instance for one member.
+type bargain struct {
+	*roster.Member
+	request placement.Request
+	// ratio is the most that it costs of the member's price.
+	ratio float64
+	first cloud.Launch
+}
+
+func smaller(a, b nomad.Resources) bool {
+	return float64(a.CPU) < sameSize*float64(b.CPU) || float64(a.MemoryMB) < sameSize*float64(b.MemoryMB)
+}
+
+// sizeAfter returns what m's successor of a type would offer, which is nothing if that is not known.
+func sizeAfter(l *ledger, placer *placement.Placer, m *roster.Member, zone, instanceType string) nomad.Resources {
+	if instanceType == m.Instance.Type {
+		return m.Node.Allocatable
+	}
+	return l.shapes.Of(placer.Menu().Template.Source, instanceType, zone).Node.Allocatable
+}
+
+func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(zone, instanceType string) bool {
+	return func(zone, instanceType string) bool {
+		size := sizeAfter(l, placer, m, zone, instanceType)
+		return size.MemoryMB > 0 && !smaller(m.Node.Allocatable, size)
+	}
+}
+
+// findBargain looks in m's own zone, in the markets that the policy prefers to m's and then in that. Every type
+// that it offers has room for all of m's work. Spot is given up only for a smaller size: the cheapest pool
+// of one size is the one that EC2 takes back first.
+func findBargain(l *ledger, placer *placement.Placer, m *roster.Member, mayShrink func(nomad.Resources) bool) (bargain, bool) {
+	request, used, markets := successorIn(l, m, m.Zone()), usedBy(m), placer.Menu().Markets()
+	if own := slices.Index(markets, m.Instance.Market); placer.FillsBase(request, m.Zone()) {
+		markets = []cloud.Market{cloud.OnDemand}
+	} else if own >= 0 {
+		markets = markets[:own+1]
+	}
+	for _, request.Market = range markets {
+		ratio := func(instanceType string) float64 {
+			ratio, known := l.pool.Prices.Ratio(cloud.Offer{Zone: m.Zone(), Type: instanceType, Market: request.Market}, m.Instance.Offer())
+			return lo.Ternary(known, ratio, 1)
+		}
+		types := lo.Filter(placer.Menu().Types(), func(t string, _ int) bool {
+			if ratio(t) > 1-leastSaving {
+				return false
+			}
+			size := sizeAfter(l, placer, m, m.Zone(), t)
+			if smaller(size, m.Node.Allocatable) {
+				return size.MemoryMB > 0 && used.Within(size) && mayShrink(size) && (m.Instance.Market != cloud.Spot || !smaller(m.Node.Allocatable, size))
+			}
+			return used.Within(size) && m.Instance.Market != cloud.Spot
+		})
+		request := request.Only(func(_, t string) bool { return slices.Contains(types, t) })
+		if launch, _ := placer.Place(request); launch != nil && (launch.Market != cloud.Spot || slices.Contains(placer.Healthy(), m.Zone())) {
+			return bargain{m, request, lo.Max(lo.Map(launch.Types, func(t string, _ int) float64 { return ratio(t) })), *launch}, true
+		}
+	}
+	return bargain{}, false
+}
+
+func never(nomad.Resources) bool { return false }
+
+// consolidate replaces the members that have had a bargain for node_idle_time, the best first.
+func (r *rollout) consolidate() {
+	l, pool := r.ledger, r.ledger.pool
+	l.plan.Dear = map[string]time.Time{}
+	ripe := func(since time.Time) bool { return !since.IsZero() && !pool.Within(since, pool.Spec.IdleTime) }
+	shrinking := func(m *roster.Member) func(nomad.Resources) bool {
+		// With spare_nodes, each swap is judged on the pool that the last has left.
+		if !ripe(pool.Metric.Oversized[m.ID()]) || !pool.Within(pool.Metric.Asked, metricLife) || pool.Spec.Spare.Number > 0 && r.underWay > 0 {
+			return never
+		}
+		return keepsAnswer(l, r.placer, m)
+	}
+	var due []bargain
+	for _, m := range settled(l) {
+		if _, found := findBargain(l, r.placer, m, never); found {
+			l.plan.Dear[m.ID()] = cmp.Or(pool.Dear[m.ID()], pool.Now)
+		}
+		if ripe(l.plan.Dear[m.ID()]) || ripe(pool.Metric.Oversized[m.ID()]) {
+			if b, found := findBargain(l, r.placer, m, shrinking(m)); found {
+				due = append(due, b)
+			}
+		}
+	}
+	slices.SortStableFunc(due, func(a, b bargain) int { return cmp.Compare(a.ratio, b.ratio) })
+	for _, b := range due {
+		// An earlier swap may have left this member to hold the base.
+		if b, found := findBargain(l, r.placer, b.Member, shrinking(b.Member)); found {
+			l.step(b.Member).Due = reason.Consolidate.Note("it is %s %s, and %s", b.Instance.Market, b.Instance.Type, b.text(pool.Prices))
+			r.try(b.Member, b.request)
+		}
+	}
+}
+
+func (b bargain) text(prices cloud.Prices) string {
+	if _, priced := prices.Of(b.Instance.Offer()); !priced {
+		return fmt.Sprintf("a cheaper %s instance would hold its work", b.first.Market)
+	}
+	return fmt.Sprintf("a %s instance would hold its work for at least %.0f%% less", b.first.Market, 100*(1-b.ratio))
+}
+
+// keepsAnswer reports whether the metric would ask for no more nodes if m were of that size.
+func keepsAnswer(l *ledger, placer *placement.Placer, m *roster.Member) func(nomad.Resources) bool {
+	return func(size nomad.Resources) bool {
+		switch {
+		case l.pool.Spec.Spare.Number == 0 || l.pool.WorkUnseen().Set():
+			return true
+		case !m.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && !a.JobType.PerNode() }):
+			return false // It is the spare room.
+		}
+		node, snap := *m.Node, *l.pool.Snapshot
+		node.Allocatable, snap.Nodes = size, lo.Replace(snap.Nodes, m.Node, &node, 1)
+		trial := newLedger(roster.New(l.pool.Spec, &snap), l.shapes, Goal{})
+		return len(newGrowth(trial, placer).demand(snap.Work).Needs) == 0
+	}
+}
+
+// oversized returns the members for which a smaller instance would do. It is for a pool whose count the metric is content with.
+func oversized(l *ledger, placer *placement.Placer) map[string]time.Time {
+	found := map[string]time.Time{}
+	for _, m := range settled(l) {
+		shrinks, keeps := false, keepsAnswer(l, placer, m)
+		_, cheaper := findBargain(l, placer, m, func(size nomad.Resources) bool {
+			fits := keeps(size)
+			shrinks = shrinks || fits
+			return fits
+		})
+		if cheaper && shrinks {
+			found[m.ID()] = cmp.Or(l.pool.Metric.Oversized[m.ID()], l.pool.Now)
+		}
+	}
+	return found
+}

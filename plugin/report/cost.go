@@ -1,0 +1,125 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// Cost is what a pool's running instances cost by the hour, at list prices.
+type Cost struct {
+	// Currency is "" if no price is known.
+	Currency string     `json:"currency"`
+	Now      []CostLine `json:"now"`
+	// After is once the plan's removals and replacements have ended.
+	After []CostLine `json:"after"`
+}
+
+// CostLine is the instances of one zone and market.
+type CostLine struct {
+	Zone      string `json:"zone"`
+	Market    string `json:"capacity_type"`
+	Instances int    `json:"instances"`
+	// Hourly is nil unless all of their prices are known.
+	Hourly *float64 `json:"hourly"`
+}
+
+// costOf returns nil where there is nothing to price, as in a group, whose markets are not known.
+func costOf(p *plan.Plan) *Cost {
+	var now, after []cloud.Offer
+	for _, m := range p.Steps {
+		if m.State == roster.Foreign || m.State == roster.Gone || m.Instance.State.Halted() || m.Instance.Market == "" {
+			continue
+		}
+		replaced := m.Action == removal.Replace || m.Slot != nil && m.IsCurrent() && m.Slot.Paired() && m.Due.Set()
+		if now = append(now, m.Instance.Offer()); m.Step.Fate() == roster.Stays && !replaced {
+			after = append(after, m.Instance.Offer())
+		}
+	}
+	for _, l := range p.Launches {
+		if l.Market != "" {
+			after = append(after, slices.Repeat([]cloud.Offer{likeliest(p.Prices, l.Launch)}, l.Count)...)
+		}
+	}
+	if len(now)+len(after) == 0 {
+		return nil
+	}
+	return &Cost{Currency: p.Prices.Currency, Now: costLines(p.Prices, now), After: costLines(p.Prices, after)}
+}
+
+// likeliest is the first of a launch's types, or the cheapest where EC2 goes by price.
+func likeliest(prices cloud.Prices, l cloud.Launch) cloud.Offer {
+	offers := each(l.Types, func(t string) cloud.Offer { return cloud.Offer{Zone: l.Zone, Type: t, Market: l.Market} })
+	return lo.MinBy(offers, func(a, b cloud.Offer) bool {
+		ratio, known := prices.Ratio(a, b)
+		return known && ratio < 1 && (l.LowestPrice || l.Market == cloud.Spot)
+	})
+}
+
+func costLines(prices cloud.Prices, offers []cloud.Offer) []CostLine {
+	alike := lo.GroupBy(offers, func(o cloud.Offer) cloud.Offer { return cloud.Offer{Zone: o.Zone, Market: o.Market} })
+	order := func(a, b cloud.Offer) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Market, b.Market))
+	}
+	return each(slices.SortedFunc(maps.Keys(alike), order), func(key cloud.Offer) CostLine {
+		line := CostLine{Zone: key.Zone, Market: string(key.Market), Instances: len(alike[key])}
+		if known := lo.FilterMap(alike[key], func(o cloud.Offer, _ int) (float64, bool) { return prices.Of(o) }); len(known) == line.Instances {
+			line.Hourly = new(math.Round(1e6*lo.Sum(known)) / 1e6)
+		}
+		return line
+	})
+}
+
+func allPriced(lines []CostLine) bool {
+	return lo.EveryBy(lines, func(l CostLine) bool { return l.Hourly != nil })
+}
+
+func total(lines []CostLine) float64 {
+	return lo.SumBy(lines, func(l CostLine) float64 { return lo.FromPtr(l.Hourly) })
+}
+
+// byMarket counts instances as "2 on-demand, 3 spot".
+func byMarket(lines []CostLine) string {
+	counts := map[string]int{}
+	for _, l := range lines {
+		counts[l.Market] += l.Instances
+	}
+	return cmp.Or(strings.Join(each(slices.Sorted(maps.Keys(counts)), func(m string) string { return fmt.Sprintf("%d %s", counts[m], m) }), ", "), "none")
+}
+
+func (c *Cost) writeNow(out *page) {
+	if c == nil || len(c.Now) == 0 {
+		return
+	}
+	if !allPriced(c.Now) {
+		out.gap()
+		out.prose(plain, "", "Markets: "+byMarket(c.Now)+" (prices are not known)")
+		return
+	}
+	writeSection(out, fmt.Sprintf("Cost: %.3f %s an hour, at list prices", total(c.Now), c.Currency), each(c.Now, func(l CostLine) row {
+		return row{cells: []string{"  " + l.Zone, l.Market, strconv.Itoa(l.Instances), fmt.Sprintf("%.3f", *l.Hourly)}}
+	}))
+}
+
+func (c *Cost) writeChange(out *page) {
+	switch {
+	case c == nil:
+	case allPriced(c.Now) && allPriced(c.After):
+		out.prose(plain, "", fmt.Sprintf("Cost: %s %s an hour, at list prices", change(fmt.Sprintf("%.3f", total(c.Now)), fmt.Sprintf("%.3f", total(c.After))), c.Currency))
+	default:
+		out.prose(plain, "", "Markets: "+change(byMarket(c.Now), byMarket(c.After)))
+	}
+}
+
+func change(from, to string) string { return strings.Join(lo.Uniq([]string{from, to}), " -> ") }

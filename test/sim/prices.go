@@ -1,0 +1,99 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"aws-ec2/cloud"
+)
+
+// listPrices are by the hour, on demand.
+var listPrices = map[string]float64{"c5.large": 0.085, "m5.large": 0.096, "m6i.large": 0.096, "m7i.large": 0.1008, "m5.xlarge": 0.192}
+
+// mindCost gives a policy the keys about cost.
+func (s *scenario) mindCost(d *dice) {
+	if s.policy["consolidate"] = strconv.FormatBool(d.chance(0.8)); d.chance(0.6) {
+		s.policy["aws_capacity_types"] = "spot,on-demand"
+		s.mishaps = append(s.mishaps, spellOf(soldOut("a", "spot"), soldOut("b", "spot"), soldOut("c", "spot")))
+	}
+	if d.chance(0.4) {
+		s.policy["aws_on_demand_base"] = oneOf(d, "1", "2", "4")
+	}
+	if d.chance(0.5) {
+		s.policy["aws_allocation_strategy"] = "lowest-price"
+	}
+	if s.ownMetric {
+		s.policy["aws_instance_types"] = "m5.xlarge,m5.large,c5.large"
+	}
+}
+
+// priceOf is what an offer costs now. Spot moves every twenty minutes, in the calm too, between 30 and 50 per cent.
+func (w *world) priceOf(o cloud.Offer) float64 {
+	if o.Market == cloud.OnDemand {
+		return listPrices[o.Type]
+	}
+	return listPrices[o.Type] * float64(30+newDice(w.seed, uint64(w.since(w.began)/(20*time.Minute)), o.Zone, o.Type).below(21)) / 100
+}
+
+// readPrices is denied to an older role.
+func (p *process) readPrices(ctx context.Context, op string, look func()) error {
+	return p.read(ctx, call{op, "", ec2Down}, func(*dice) error {
+		if p.olderRole {
+			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
+		}
+		look()
+		return nil
+	})
+}
+
+func (e ec2API) SpotPrices(ctx context.Context, types []string) (map[cloud.Offer]float64, error) {
+	prices := map[cloud.Offer]float64{}
+	return prices, e.readPrices(ctx, "read spot prices", func() {
+		for _, t := range types {
+			for _, zone := range allZones {
+				offer := cloud.Offer{Zone: zone, Type: t, Market: cloud.Spot}
+				prices[offer] = e.priceOf(offer)
+			}
+		}
+	})
+}
+
+// pricingAPI is the price list as cloud/awspricing shows it to one process.
+type pricingAPI struct{ *process }
+
+func (pricingAPI) Currency() string { return "USD" }
+
+func (p pricingAPI) OnDemand(ctx context.Context, instanceType string) (float64, error) {
+	return listPrices[instanceType], p.readPrices(ctx, "read a price", func() {})
+}
+
+// judgeSwap is for the successor that a consolidation launches.
+func (p *process) judgeSwap(l cloud.Launch, old *instance) {
+	p.seen["consolidation from "+string(old.Market)+" to "+string(l.Market)]++
+	for _, t := range l.Types {
+		shrinks := !old.size().Within(sizeOf(t))
+		switch {
+		case shrinks && !p.ownMetric, !shrinks && old.Market == cloud.Spot:
+			p.breaks(savesMoney, old.ID, "%s offers %s %s for %s, which is %s %s", p, l.Market, t, old.ID, old.Market, old.Type)
+		case l.Market == cloud.OnDemand && listPrices[t] > 0.9*listPrices[old.Type]:
+			p.breaks(savesMoney, old.ID, "%s offers %s for %s, which saves less than a tenth", p, t, old.ID)
+		}
+	}
+}
+
+// judgeCostLeft is for a pool that has settled, with nothing in the way of a replacement.
+func (p *process) judgeCostLeft() {
+	counted := p.counted()
+	onDemand, base := count(counted, func(i *instance) bool { return i.Market == cloud.OnDemand }), min(p.spec.OnDemandBase, len(counted))
+	if onDemand < base {
+		p.breaks(savesMoney, "", "%d of %d instances stay on-demand, below aws_on_demand_base", onDemand, len(counted))
+	}
+	listed := !slices.ContainsFunc(counted, func(i *instance) bool { return !p.lists(i.Zone) || i.Source.Template != templateID })
+	if p.spec.Consolidate && p.spec.Markets[0] == cloud.Spot && listed {
+		if p.seen["ends on spot but for the base"]++; onDemand > base {
+			p.breaks(savesMoney, "", "%d instances stay on-demand, where %d need to", onDemand, base)
+		}
+	}
+}
