@@ -10,6 +10,7 @@ NOMAD_VERSION     := 1.11.3
 OLD_NOMAD_VERSION := 1.6.3
 MOTO_VERSION      := 5.1.22
 LINT_VERSION      := 2.12.2
+PROMETHEUS_VERSION := 2.34.0
 TOFU_PACKAGES     := opentofu=1.11.5 terraform-provider-aws=6.46.0
 
 GO_BUILD := bash "$(CURDIR)/test/tools/go-build.sh"
@@ -29,7 +30,7 @@ SYSTEM_TEST = go test -count=1 -p 2 -parallel 3 -timeout 15m
 
 export PLUGIN_BIN ?= $(CURDIR)/aws-ec2
 
-.PHONY: build install dist tools test test-unit test-system test-old-nomad test-terraform lint demo bench soak soak-fit clean help
+.PHONY: build install dist tools test test-unit test-system test-old-nomad test-terraform test-alerts lint demo bench soak soak-fit clean help
 
 build: ## Build the plugin as ./aws-ec2
 	@$(GO_BUILD) "the plugin" -ldflags "$(STAMP)" -o aws-ec2 .
@@ -77,6 +78,9 @@ test-terraform: export TF_CLI_CONFIG_FILE := $(CURDIR)/.tools/opentofu/tofurc
 test-terraform: .tools/opentofu/tofurc ## Validate examples/terraform, and test it against a mock of AWS
 	for command in "fmt -check -diff -recursive" validate test; do .tools/opentofu/bin/tofu -chdir=examples/terraform $$command -no-color; done
 
+test-alerts: .tools/prometheus/bin/promtool ## Test examples/alerts.yml
+	cd examples && "$(abspath $<)" test rules alerts_test.yml
+
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet ./...
 	$(or $(LINT),golangci-lint) run ./...
@@ -119,6 +123,9 @@ help: ## List these targets
 
 .tools/golangci-lint/bin/golangci-lint:
 	$(CONDA) "$(CURDIR)/.tools/golangci-lint" golangci-lint=$(LINT_VERSION)
+
+.tools/prometheus/bin/promtool:
+	$(or $(CONDA),$(error This needs micromamba)) "$(CURDIR)/.tools/prometheus" prometheus=$(PROMETHEUS_VERSION)
 
 .tools/opentofu/tofurc:
 	$(or $(CONDA),$(error This needs micromamba)) "$(CURDIR)/$(@D)" $(TOFU_PACKAGES)

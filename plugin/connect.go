@@ -21,6 +21,8 @@ type Link struct {
 	Balancers *awselb.Client
 	Pricing   *awspricing.Client
 	Nomad     *cluster.View
+
+	metricsAddress string
 }
 
 // Clients returns them as a pool takes them.
@@ -39,7 +41,7 @@ func Connect(ctx context.Context, c spec.Connection, old Link) (l *Link, err err
 	if err != nil {
 		return nil, fmt.Errorf("set up the AWS client: %w", err)
 	}
-	l = &Link{EC2: awsec2.New(session), Groups: awsasg.New(forGroups), Balancers: awselb.New(session), Pricing: awspricing.New(session)}
+	l = &Link{EC2: awsec2.New(session), Groups: awsasg.New(forGroups), Balancers: awselb.New(session), Pricing: awspricing.New(session), metricsAddress: c.MetricsAddress}
 	if l.Nomad, err = cluster.New(c.Nomad, old.Nomad); err != nil {
 		return nil, fmt.Errorf("set up the Nomad client from nomad_address, nomad_ca-cert, nomad_ca-path, nomad_client-cert and nomad_client-key: %w", err)
 	}

@@ -33,6 +33,7 @@ type Target struct {
 	blocks map[bool]block
 
 	socket socket
+	gauges gaugeServer
 }
 
 // poolKey keeps a dry run from sharing any memory with a live policy.
@@ -57,7 +58,7 @@ var _ target.Target = (*Target)(nil)
 
 // New returns a target that waits for SetConfig.
 func New(log hclog.Logger) *Target {
-	t := &Target{log: log, pools: map[poolKey]*pool.Pool{}, warned: map[string]bool{}}
+	t := &Target{log: orderedLog{Logger: log}, pools: map[poolKey]*pool.Pool{}, warned: map[string]bool{}}
 	t.shared = t.newShared()
 	return t
 }
@@ -84,6 +85,7 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 	}
 	blocks := map[bool]block{false: forPools, true: forGroups}
 	connection := lo.Ternary(forGroups.err == nil, forGroups, forPools).Connection
+	defer t.serveGauges()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key := range t.pools {
@@ -120,7 +122,11 @@ func (t *Target) Status(config map[string]string) (status *sdk.TargetStatus, err
 	if err := t.socket.open(t); err != nil && t.firstTime("socket") {
 		t.log.Warn("cannot open the socket that the metric needs; give the agent a short, writable TMPDIR", "error", err)
 	}
-	return statusOf(p.Status(ctx, s)), nil
+	status = statusOf(p.Status(ctx, s))
+	if t.serveGauges() && !s.DryRun {
+		p.Survey()
+	}
+	return status, nil
 }
 
 // Close removes the socket.

@@ -51,13 +51,14 @@ func (t Tally) With(zone string, n int) Tally {
 // counts, as evenly as the zones' sizes allow. One that is left over goes where there is one already.
 func (t Tally) Shortfall(n int, have Tally) Tally {
 	share, lacks := Tally{}, Tally{}
-	for range min(n, t.Total()) {
-		open := slices.DeleteFunc(slices.Collect(maps.Keys(t)), func(zone string) bool { return share[zone] >= t[zone] })
-		zone := slices.MinFunc(open, func(a, b string) int {
-			return cmp.Or(cmp.Compare(share[a], share[b]), cmp.Compare(have[b], have[a]), cmp.Compare(a, b))
-		})
-		if share[zone]++; share[zone] > have[zone] {
-			lacks[zone]++
+	open := slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(cmp.Compare(have[b], have[a]), cmp.Compare(a, b)) })
+	for n = min(n, t.Total()); n > 0; {
+		open = slices.DeleteFunc(open, func(zone string) bool { return share[zone] >= t[zone] })
+		each := max(n/len(open), 1)
+		for _, zone := range open {
+			more := min(each, n, t[zone]-share[zone])
+			share[zone], n = share[zone]+more, n-more
+			lacks[zone] = max(share[zone]-have[zone], 0)
 		}
 	}
 	return lacks

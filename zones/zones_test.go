@@ -24,3 +24,9 @@ func TestZonesThatDifferByOneAreEven(t *testing.T) {
 	require.True(t, tally.MoveEvens("a", "c"))
 	require.False(t, tally.MoveEvens("c", "a"))
 }
+
+func TestAShareIsAsEvenAsTheZonesAllow(t *testing.T) {
+	require.Equal(t, Tally{"a": 1, "b": 3, "c": 0}, Tally{"a": 1, "b": 9, "c": 9}.Shortfall(8, Tally{"c": 5}))
+	require.Equal(t, 2, Tally{"a": 2}.Shortfall(5, nil).Total())
+	require.Empty(t, Tally{"a": 2}.Shortfall(0, nil))
+}

@@ -38,6 +38,12 @@ func (c *Client) Instances(ctx context.Context, pool string) ([]cloud.Instance, 
 	return slices.DeleteFunc(instances, func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagPool) != pool }), nil
 }
 
+// AllPools returns the instances of every pool in the region.
+func (c *Client) AllPools(ctx context.Context) ([]cloud.Instance, error) {
+	instances, err := c.describe(ctx, exactly("tag-key", cloud.TagPool))
+	return slices.DeleteFunc(instances, func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagPool) == "" }), err
+}
+
 // errIncomplete is for a reply that would otherwise read as a smaller pool.
 func errIncomplete(missing string) error {
 	return service.Failed("DescribeInstances", cloud.Error{Class: cloud.Unknown, Message: "the reply lacks " + missing})

@@ -69,8 +69,8 @@ func examplePolicy(t *testing.T) []statement {
 var sdkCall = regexp.MustCompile(`\.api\.(\w+)\(ctx|ec2\.New(\w+)Paginator\(`)
 
 func TestTheExamplePolicyAllowsExactlyTheCallsThatAreMade(t *testing.T) {
-	// EC2 checks PassRole itself, when a template names an instance profile.
-	needed := map[string]bool{"iam:PassRole": true}
+	// EC2 checks PassRole itself, when a template names an instance profile. Prices have a client of their own.
+	needed := map[string]bool{"iam:PassRole": true, "pricing:GetProducts": true}
 	files, err := filepath.Glob("*.go")
 	require.NoError(t, err)
 	for _, file := range slices.DeleteFunc(files, func(f string) bool { return strings.HasSuffix(f, "_test.go") }) {

@@ -36,7 +36,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 	case e.Connect != nil:
 		j.fault(topicAgent, "%v", e.Connect)
 	default:
-		j.region = e.Region
+		j.region, j.groupMin = e.Region, e.Group.Settings.Value.Min
 		j.metrics()
 		j.floors(len(cloud.ZonesOf(e.Subnets.Value)))
 		j.targetGroups(e)
@@ -46,6 +46,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 			j.ec2(e)
 		}
 		j.nomad(e)
+		j.namesakes(e.OfClass)
 		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
 			j.pool(e.Upkeep.Value, e.Work.Value)
 		}
@@ -55,7 +56,9 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 
 type judge struct {
 	Subject
-	region     string
+	region string
+	// groupMin is the minimum size of the policy's group, if it has one.
+	groupMin   int
 	findings   []report.Finding
 	unanswered []error
 }

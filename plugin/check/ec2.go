@@ -42,7 +42,7 @@ func (j *judge) cloudFailed(topic string, err error, fix string) bool {
 
 func (j *judge) ec2(e *Evidence) {
 	if e.Template.Asked && !j.cloudFailed(topicTemplate, e.Template.Err, "correct aws_launch_template, its version, or aws_region") {
-		j.template(e.Template.Value)
+		j.template(e.Template.Value, e.Instances.Value)
 	}
 	if e.Subnets.Asked && !j.cloudFailed(topicSubnets, e.Subnets.Err, "correct aws_subnet_ids or aws_region") {
 		j.subnets(e.Subnets.Value)
@@ -101,7 +101,7 @@ func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
 	return launches
 }
 
-func (j *judge) template(t cloud.Template) {
+func (j *judge) template(t cloud.Template, instances []cloud.Instance) {
 	name := fmt.Sprintf("version %d of %s", t.Version, t.Name)
 	for _, fault := range append(templateFaults(placement.Menu{Spec: j.Spec, Template: t}), t.Traps...) {
 		j.fault(topicTemplate, "in %s, %s", name, fault)
@@ -113,8 +113,12 @@ func (j *judge) template(t cloud.Template) {
 		j.warn(topicTemplate, "%s, and %s leaves that to the account's default; rename %q in aws_tags, or turn InstanceMetadataTags off in the template",
 			cloud.MetadataKeyRule, name, keys[0])
 	}
-	if j.Spec.Version == "$Default" && t.DefaultVersion < t.LatestVersion {
-		j.warn(topicTemplate, `$Default is %s, but the latest is %d; move the default, or set aws_launch_template_version = "$Latest"`, name, t.LatestVersion)
+	// A default that is behind a version which the pool has tried was rolled back.
+	tried := slices.ContainsFunc(instances, func(i cloud.Instance) bool {
+		return i.Source == cloud.Source{Template: t.Template, Version: t.LatestVersion}
+	})
+	if j.Spec.Version == "$Default" && t.DefaultVersion < t.LatestVersion && !tried {
+		j.warn(topicTemplate, `$Default is %s, but the latest is %d; if that was not rolled back, it is launched once it is the default`, name, t.LatestVersion)
 	}
 	if t.FloatingImage {
 		j.warn(topicTemplate, "%s resolves its image through SSM, so a new image never shows as drift; name an image, or set node_max_age", name)

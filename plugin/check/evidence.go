@@ -13,10 +13,10 @@ import (
 // Subject is a policy of this plugin's, with its two target blocks parsed.
 type Subject struct {
 	spec.Policy
-	// APMs are the agent's, by label. They are its defaults unless AgentGiven is set.
-	APMs       map[string]spec.Plugin
-	AgentGiven bool
-	// Rivals name the other enabled policies that scale the same pool.
+	// APMs and Strategies are the agent's, by label. They are its defaults unless AgentGiven is set.
+	APMs, Strategies map[string]spec.Plugin
+	AgentGiven       bool
+	// Rivals name the other enabled policies that scale the same pool, with other keys.
 	Rivals []string
 
 	Spec       spec.Spec
@@ -39,6 +39,7 @@ func (s Subject) Mistakes() error {
 // Dormancy says why a sound policy scales nothing.
 func (s Subject) Dormancy() []string {
 	switch {
+	case len(s.Flaws) > 0:
 	case !s.Enabled:
 		return []string{"the agent skips this policy; set enabled = true to run it"}
 	case s.Spec.DryRun:
@@ -70,12 +71,14 @@ type Evidence struct {
 	// Connect is why no client could be set up. If it is set, nothing else is.
 	Connect error
 
-	Region       string
-	Instances    Answer[[]cloud.Instance]
-	Template     Answer[cloud.Template]
-	Subnets      Answer[[]cloud.Subnet]
-	Sizes        Answer[[]cloud.InstanceType]
-	Offerings    Answer[[]cloud.Offering]
+	Region    string
+	Instances Answer[[]cloud.Instance]
+	Template  Answer[cloud.Template]
+	Subnets   Answer[[]cloud.Subnet]
+	Sizes     Answer[[]cloud.InstanceType]
+	Offerings Answer[[]cloud.Offering]
+	// OfClass are the instances of the nodes that the policy selects. They are looked up only for an empty pool.
+	OfClass      []cloud.Instance
 	TargetGroups []TargetGroup
 	Group        Group
 	// These only test a permission.

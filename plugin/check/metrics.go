@@ -1,12 +1,15 @@
 package check
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/nomad-autoscaler/plugins"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
 
 	"aws-ec2/plugin/spec"
 )
@@ -23,15 +26,38 @@ func (j *judge) metrics() {
 			j.fault(topicMetrics, `the check %q sends %q to %s; set its source to the label of an apm block with driver = "aws-ec2"`, c.Name, c.Query, c.Source)
 		case !declared && j.AgentGiven:
 			j.fault(topicMetrics, "the check %q has source = %q, but the agent's config has no such apm block; add one", c.Name, c.Source)
-		case apm.Driver == plugins.InternalAPMNomad && (isShort(c.Query) || strings.HasPrefix(c.Query, "node_")):
-			j.nodeMetric(c, apm)
-			j.pass(topicMetrics, "%s can measure the pool, also while a node drains", c.Source)
+		case apm.Driver == plugins.InternalAPMNomad && c.Query != "":
+			j.nomadMetric(c, apm)
 		}
 	}
 }
 
 // isShort reports whether the agent completes a query from the target block.
 func isShort(query string) bool { return strings.Contains(query, "_") && !strings.Contains(query, "/") }
+
+// These are the whole queries that the agent's Nomad source answers.
+var (
+	nodeQuery  = regexp.MustCompile(`^node_percentage-allocated_(cpu|memory)/[^/]*/`)
+	groupQuery = regexp.MustCompile(`^taskgroup_(avg|max|min|sum)_(cpu|memory)(-allocated)?/[^/]+/.+`)
+)
+
+// nomadMetric completes a short query as the agent does. In a Nomad job that makes it one about the task group.
+func (j *judge) nomadMetric(c spec.Check, apm spec.Plugin) {
+	query, target := c.Query, sdk.ScalingPolicyTarget{Config: j.Config}
+	if isShort(query) {
+		query = lo.Ternary(target.IsJobTaskGroupTarget(), "taskgroup_"+query+"/group/job", "node_"+query+"/class/class")
+	}
+	switch {
+	case c.Instant:
+		j.fault(topicMetrics, `the check %q has query_window = "instant", which %s refuses; remove it`, c.Name, c.Source)
+	case nodeQuery.MatchString(query):
+		j.nodeMetric(c, apm)
+		j.pass(topicMetrics, "%s can measure the pool, also while a node drains", c.Source)
+	case !groupQuery.MatchString(query):
+		j.fault(topicMetrics, `%s rejects the query %q at every evaluation; write "node_percentage-allocated_cpu/%s/class", or the same with memory`,
+			c.Source, c.Query, cmp.Or(j.Spec.NodeClass, "CLASS"))
+	}
+}
 
 // nodeMetric judges a query that the agent's Nomad source answers from a class
 // of nodes.
@@ -44,7 +70,9 @@ func (j *judge) nodeMetric(c spec.Check, apm spec.Plugin) {
 	}
 
 	const ignoreDrain = "node_filter_ignore_drain"
-	if ignores, _ := strconv.ParseBool(apm.Config[ignoreDrain]); !ignores && j.AgentGiven {
+	if ignores, _ := strconv.ParseBool(apm.Config[ignoreDrain]); !ignores && j.AgentGiven && j.Spec.Group != "" {
+		j.warn(topicMetrics, `%s fails while a node drains, so the group cannot grow meanwhile; set %s = "true" in the config of the agent's apm %[1]q block`, c.Source, ignoreDrain)
+	} else if !ignores && j.AgentGiven {
 		j.fault(topicMetrics, `%[1]s fails while a node drains, which stops all scaling; set %[2]s = "true" in the config of the agent's apm %[1]q block`,
 			c.Source, ignoreDrain)
 	} else if !ignores {
@@ -55,7 +83,7 @@ func (j *judge) nodeMetric(c spec.Check, apm spec.Plugin) {
 	if j.Spec.IgnoreInit {
 		j.warn(topicMetrics, "%s cannot see instances that boot, so with node_filter_ignore_init a cooldown shorter than a boot runs the pool to max; remove the key, or use %s", c.Source, spec.Query(j.Spec.Pool))
 	}
-	if slices.Max([]int{j.Min, j.Spec.MinCount, j.Spec.MinPerZone}) <= 0 {
+	if slices.Max([]int{j.Min, j.Spec.MinCount, j.Spec.MinPerZone, j.groupMin}) <= 0 {
 		j.fault(topicMetrics, "min = 0, but %s fails on an empty pool, which then never grows again; set min and min_count to 1 or more", c.Source)
 	}
 }

@@ -3,10 +3,13 @@ package check
 import (
 	"errors"
 	"net/http"
+	"strings"
 
+	"github.com/agext/levenshtein"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 	"github.com/hashicorp/nomad/api"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -89,4 +92,14 @@ func (j *judge) mismatch(instance string, m scaleutils.Mismatch) {
 		note = j.fault
 	}
 	note(topicPool, "%s = %q, but the node of %s has %q; correct the key, or the client's config in the launch template", m.Key, m.Want, instance, m.Have)
+}
+
+// namesakes warns of a pool with nearly the policy's name that has the nodes which the policy selects.
+func (j *judge) namesakes(instances []cloud.Instance) {
+	for _, i := range instances {
+		name := i.Tags.Get(cloud.TagPool)
+		if name != "" && name != j.Spec.Pool && levenshtein.Distance(strings.ToLower(name), strings.ToLower(j.Spec.Pool), nil) <= 2 {
+			j.warn(topicPool, "the pool %q is empty, and the nodes that the policy selects are in the pool %q; correct aws_pool_name if that is the one", j.Spec.Pool, name)
+		}
+	}
 }

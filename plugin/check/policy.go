@@ -1,15 +1,20 @@
 package check
 
+import "slices"
+
 // files judges the policy and the agent's target block as they are written.
 func (j *judge) files() {
 	for _, flaw := range j.Flaws {
 		j.fault(topicPolicy, "%s", flaw)
 	}
 	for _, rival := range j.Rivals {
-		j.fault(topicPolicy, "the policy %s scales the same pool; give each policy its own aws_pool_name", rival)
+		j.fault(topicPolicy, "the policy %s scales the same pool with other keys, which stops its upkeep; make the two target blocks the same, or give each its own pool", rival)
 	}
 	j.keys(topicPolicy, j.SpecKeys)
-	for _, why := range j.Dormancy() {
+	for _, c := range j.Checks {
+		j.strategy(c)
+	}
+	for _, why := range slices.Concat(j.Cautions, j.Dormancy()) {
 		j.warn(topicPolicy, "%s", why)
 	}
 	j.pass(topicPolicy, "the keys of the pool %q are sound", j.Spec.Pool)

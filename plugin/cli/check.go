@@ -18,6 +18,7 @@ import (
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/report"
 	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // inspectSetup is the check command. It gathers evidence, and package check judges it.
@@ -50,6 +51,12 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	if e.Nodes = answered(view.Nodes(ctx, 0)); e.Nodes.OK() {
 		_, work, err := view.Work(ctx)
 		e.Work, e.CanDrain = answered(work, err), answered(view.CanDrain(ctx))
+	}
+	if e.Instances.OK() && !slices.ContainsFunc(e.Instances.Value, func(i cloud.Instance) bool { return !i.State.Gone() }) {
+		// It only makes a warning possible, so its failure is none.
+		e.OfClass, _ = link.EC2.Lookup(ctx, lo.FilterMap(e.Nodes.Value, func(n *nomad.Node, _ int) (string, bool) {
+			return n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrInstanceID] != "" && n.Status != nomad.NodeDown && s.Spec.Filter().Mismatch(n).Key == ""
+		}))
 	}
 	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() {
 		_, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})

@@ -1,5 +1,5 @@
 // Package cli is the plugin's binary as an operator runs it: the commands plan,
-// status and check. None of them changes anything.
+// status, check and pools. None of them changes anything.
 package cli
 
 import (
@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/report"
 	"aws-ec2/plugin/spec"
@@ -21,7 +23,7 @@ import (
 const (
 	exitOK     = 0
 	exitFailed = 1
-	// exitFound is for a fault that check found, or changes that plan did.
+	// exitFound is for a fault that check found, changes that plan did, or trouble that status did.
 	exitFound = 2
 )
 
@@ -35,10 +37,10 @@ type Program struct {
 	Stdout, Stderr io.Writer
 }
 
-// command is one of the commands that read policies.
+// command is one of the commands that read pools.
 type command struct {
 	name, help string
-	// inspect fills in the entry for one policy.
+	// inspect fills in the entry for one policy. It is nil for the command that reads none.
 	inspect func(context.Context, options, check.Subject, *report.Entry) error
 }
 
@@ -46,11 +48,13 @@ var commands = []command{
 	{name: commandPlan, help: planHelp, inspect: inspectPlan},
 	{name: "status", help: statusHelp, inspect: inspectStatus},
 	{name: commandCheck, help: checkHelp, inspect: inspectSetup},
+	{name: commandPools, help: poolsHelp},
 }
 
 const (
 	commandPlan  = "plan"
 	commandCheck = "check"
+	commandPools = "pools"
 )
 
 // Run runs the command that args name, and returns its exit code.
@@ -72,7 +76,7 @@ func (p Program) Run(ctx context.Context, args []string) int {
 		if i := slices.IndexFunc(commands, func(c command) bool { return c.name == name }); i >= 0 {
 			return p.run(ctx, commands[i], args[1:])
 		}
-		return p.fail(fmt.Errorf("unknown command %q; the commands are plan, status, check and version", name))
+		return p.fail(fmt.Errorf("unknown command %q; the commands are plan, status, check, pools and version", name))
 	}
 }
 
@@ -83,7 +87,10 @@ func (p Program) run(ctx context.Context, c command, args []string) int {
 	} else if err != nil {
 		return p.fail(fmt.Errorf("%w\nRun \"%s %s -help\" for usage", err, spec.Driver, c.name))
 	}
-	subjects, err := loadSubjects(opts, p.Stdin)
+	if c.inspect == nil {
+		return p.listPools(ctx, opts)
+	}
+	subjects, err := p.loadSubjects(ctx, opts)
 	if err != nil {
 		return p.fail(err)
 	}
@@ -110,7 +117,7 @@ func (p Program) run(ctx context.Context, c command, args []string) int {
 }
 
 func found(e report.Entry, opts options) bool {
-	return report.Count(e.Findings, report.Fault) > 0 || (opts.detailedExitCode && e.Plan.HasChanges)
+	return report.Count(e.Findings, report.Fault) > 0 || opts.detailedExitCode && (lo.FromPtr(e.Plan).HasChanges || len(lo.FromPtr(e.Status).Attention) > 0)
 }
 
 func (p Program) show(entries []report.Entry, opts options) (err error) {

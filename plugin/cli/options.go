@@ -38,10 +38,14 @@ func parseOptions(command string, args []string) (options, error) {
 		}
 		paths, args = append(paths, flags.Arg(0)), flags.Args()[1:]
 	}
-	switch len(paths) {
-	case 0:
-		return o, errors.New("name a policy file, a folder of them, or - for standard input")
-	case 1:
+	switch {
+	case command == commandPools && len(paths) > 0:
+		return o, errors.New("pools takes no policy; it finds the pools by their tags")
+	case len(paths) == 0 && (len(o.configs) > 0 || command == commandPools):
+		return o, nil
+	case len(paths) == 0:
+		return o, errors.New("name a policy file, a folder of them, or - for standard input, or pass the agent's config with -config")
+	case len(paths) == 1:
 		o.path = paths[0]
 		return o, nil
 	}
@@ -55,13 +59,16 @@ func (o *options) flags(command string) *flag.FlagSet {
 		o.configs = append(o.configs, path)
 		return nil
 	})
-	flags.StringVar(&o.policy, "policy", "", "")
 	flags.BoolVar(&o.json, "json", false, "")
+	if command == commandPools {
+		return flags
+	}
+	flags.StringVar(&o.policy, "policy", "", "")
 	if command != commandCheck {
+		flags.BoolVar(&o.detailedExitCode, "detailed-exitcode", false, "")
 		flags.BoolVar(&o.verbose, "verbose", false, "")
 	}
 	if command == commandPlan {
-		flags.BoolVar(&o.detailedExitCode, "detailed-exitcode", false, "")
 		flags.Func("count", "", o.setCount)
 	}
 	return flags

@@ -43,6 +43,7 @@ func inspectStatus(ctx context.Context, _ options, s check.Subject, entry *repor
 		return err
 	}
 	entry.Status = report.NewStatus(p, snapshot.Now)
+	entry.Status.Attention = append(entry.Status.Attention, aboutPolicy(s.Flaws)...)
 	entry.Status.Metric, entry.Status.Warnings = metricOf(s, p), append(entry.Status.Warnings, policyWarnings(s, goal)...)
 	return nil
 }
@@ -62,14 +63,22 @@ func preview(ctx context.Context, s check.Subject, goal plan.Goal, ask func(int)
 	if err != nil {
 		return nil, nil, err
 	}
-	return pool.PreviewSteered(ctx, link.Clients(), s.Spec, goal, ask)
+	snap, decided, err := pool.PreviewSteered(ctx, link.Clients(), s.Spec, goal, ask)
+	if forbidden(err) {
+		err = fmt.Errorf("%w; set NOMAD_TOKEN, or pass the agent's config with -config", err)
+	}
+	return snap, decided, err
 }
 
 // policyWarnings say why the agent would not carry a plan for this policy out.
 func policyWarnings(s check.Subject, goal plan.Goal) []report.Note {
-	details := slices.Concat(s.Flaws, s.Dormancy(), s.SpecKeys.Warnings, s.ConnectionKeys.Warnings)
+	details := slices.Concat(s.Flaws, s.Cautions, s.Dormancy(), s.SpecKeys.Warnings, s.ConnectionKeys.Warnings)
 	if goal.Scale && (goal.Count < s.Min || goal.Count > s.Max) {
 		details = append(details, fmt.Sprintf("the agent never asks for %d, since min = %d and max = %d", goal.Count, s.Min, s.Max))
 	}
+	return aboutPolicy(details)
+}
+
+func aboutPolicy(details []string) []report.Note {
 	return lo.Map(details, func(detail string, _ int) report.Note { return report.Note{Reason: reasonPolicy, Detail: detail} })
 }

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"io"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
 
 	"aws-ec2/plugin/check"
@@ -14,12 +18,12 @@ import (
 )
 
 // loadSubjects reads the files that opts name, and picks the policies to work on.
-func loadSubjects(opts options, stdin io.Reader) ([]check.Subject, error) {
+func (p Program) loadSubjects(ctx context.Context, opts options) ([]check.Subject, error) {
 	agent, err := policyfile.LoadAgent(opts.configs)
 	if err != nil {
 		return nil, err
 	}
-	policies, err := policyfile.Load(opts.path, stdin)
+	policies, err := p.loadPolicies(ctx, opts.path, agent)
 	if err != nil {
 		return nil, err
 	}
@@ -30,10 +34,42 @@ func loadSubjects(opts options, stdin io.Reader) ([]check.Subject, error) {
 	}
 	all := lo.Map(chosen, func(p spec.Policy, _ int) check.Subject { return newSubject(p, agent) })
 	if len(all) == 0 {
-		return nil, fmt.Errorf("%s: no scaling block has a target of the %s plugin", opts.path, spec.Driver)
+		return nil, fmt.Errorf("%s: no scaling block has a target of the %s plugin", cmp.Or(opts.path, "the agent's policies"), spec.Driver)
 	}
 	findRivals(all)
 	return choose(all, opts)
+}
+
+// loadPolicies reads those at a path, or without one wherever the agent finds its own.
+func (p Program) loadPolicies(ctx context.Context, path string, agent *policyfile.Agent) (policies []spec.Policy, err error) {
+	if path != "" {
+		return policyfile.Load(path, p.Stdin)
+	}
+	if agent.Folder != "" {
+		if policies, err = policyfile.Load(agent.Folder, nil); err != nil && !errors.Is(err, policyfile.ErrNoFiles) {
+			return nil, err
+		}
+	}
+	if agent.ReadsJobs {
+		ctx, cancel := context.WithTimeout(ctx, policyTimeout)
+		defer cancel()
+		stored, err := agent.LoadJobs(ctx)
+		if policies = append(policies, stored...); forbidden(err) {
+			// The agent cannot read them either, and goes on with its files.
+			fmt.Fprintln(p.Stderr, "Warning: policies in Nomad jobs are left out, as the token lacks list-scaling-policies or read-scaling-policy")
+		} else if err != nil {
+			return nil, fmt.Errorf("read the policies in Nomad jobs: %w", err)
+		}
+	}
+	if len(policies) == 0 {
+		return nil, errors.New("the agent's config leads to no policy; if the agent is given -policy-dir, name that folder")
+	}
+	return policies, nil
+}
+
+func forbidden(err error) bool {
+	reply, ok := errors.AsType[api.UnexpectedResponseError](err)
+	return ok && reply.StatusCode() == http.StatusForbidden
 }
 
 // ours goes by the driver of the agent's target block. A label that the agent's
@@ -46,7 +82,7 @@ func ours(p spec.Policy, agent *policyfile.Agent) bool {
 }
 
 func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
-	s := check.Subject{Policy: p, APMs: agent.APMs, AgentGiven: agent.Given}
+	s := check.Subject{Policy: p, APMs: agent.APMs, Strategies: agent.Strategies, AgentGiven: agent.Given}
 	var err error
 	s.Spec, s.SpecKeys.Warnings, err = spec.Parse(p.Config)
 	s.SpecKeys.Mistakes = spec.Causes(err)
@@ -63,7 +99,7 @@ func findRivals(all []check.Subject) {
 	live := func(s *check.Subject) bool { return s.Enabled && s.Spec.Pool != "" && !s.Spec.DryRun }
 	for i := range all {
 		for j := range all {
-			if a, b := &all[i], &all[j]; i != j && live(a) && live(b) && a.Target == b.Target && a.Spec.Owner() == b.Spec.Owner() {
+			if a, b := &all[i], &all[j]; i != j && live(a) && live(b) && a.Target == b.Target && a.Spec.Owner() == b.Spec.Owner() && len(a.Spec.Diff(b.Spec)) > 0 {
 				a.Rivals = append(a.Rivals, fmt.Sprintf("%q in %s", b.Name, b.File))
 			}
 		}

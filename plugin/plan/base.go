@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -12,13 +14,14 @@ func (l *ledger) baseLacks() zones.Tally {
 	return l.tally.Shortfall(l.pool.Spec.OnDemandBase, l.onDemand)
 }
 
-// holdsBase reports whether more of the base would be lacking without m.
+// holdsBase reports whether the base would be short without m, or less even.
 func (l *ledger) holdsBase(m *roster.Member) bool {
 	if l.pool.Spec.OnDemandBase == 0 || m.Instance.Market != cloud.OnDemand {
 		return false
 	}
 	after := l.without(m)
-	return after.Tally.Shortfall(l.pool.Spec.OnDemandBase, after.OnDemand).Total() > l.baseLacks().Total()
+	base := l.pool.Spec.OnDemandBase
+	return after.OnDemand.Total() < min(base, after.Tally.Total()) || after.Tally.Shortfall(base, after.OnDemand).Total() > l.baseLacks().Total()
 }
 
 // restoreBase replaces spot instances in the zones that lack some of the base, as when that has been raised.
@@ -36,6 +39,6 @@ func (r *rollout) restoreBase() {
 		request := successorIn(l, m, m.Zone())
 		request.Market = cloud.OnDemand
 		r.try(m, request)
-		blocked[m.Zone()] = r.exhausted().Set()
+		blocked[m.Zone()] = cmp.Or(r.closed, r.exhausted()).Set()
 	}
 }

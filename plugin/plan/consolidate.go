@@ -11,6 +11,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -20,6 +21,8 @@ const (
 	leastSaving = 0.1
 	// sameSize is how far types of one size differ, mostly by their clocks.
 	sameSize = 0.75
+	// maxSpareTrials bounds how often one plan works the metric out again for a smaller node.
+	maxSpareTrials = 8
 	// metricLife is how long after its last query a pool counts as scaled by the metric.
 	metricLife = 10 * time.Minute
 )
@@ -121,10 +124,16 @@ func (r *rollout) consolidate() {
 }
 
 func (b bargain) text(prices cloud.Prices) string {
-	if _, priced := prices.Of(b.Instance.Offer()); !priced {
-		return fmt.Sprintf("a cheaper %s instance would hold its work", b.first.Market)
+	offers := append(lo.Map(b.first.Types, func(t string, _ int) cloud.Offer { return cloud.Offer{Zone: b.Zone(), Type: t, Market: b.first.Market} }), b.Instance.Offer())
+	if !lo.EveryBy(offers, func(o cloud.Offer) bool { return lo.T2(prices.Of(o)).B }) {
+		return fmt.Sprintf("a cheaper instance (%s) would hold its work", b.first.Market)
 	}
-	return fmt.Sprintf("a %s instance would hold its work for at least %.0f%% less", b.first.Market, 100*(1-b.ratio))
+	return fmt.Sprintf("another instance (%s) would hold its work for at least %.0f%% less", b.first.Market, 100*(1-b.ratio))
+}
+
+type sizeTrial struct {
+	member *roster.Member
+	size   nomad.Resources
 }
 
 // keepsAnswer reports whether the metric would ask for no more nodes if m were of that size.
@@ -136,17 +145,29 @@ func keepsAnswer(l *ledger, placer *placement.Placer, m *roster.Member) func(nom
 		case !m.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && !a.JobType.PerNode() }):
 			return false // It is the spare room.
 		}
+		trial := sizeTrial{m, size}
+		if kept, tried := l.spareTrials[trial]; tried || len(l.spareTrials) >= maxSpareTrials {
+			return kept
+		}
 		node, snap := *m.Node, *l.pool.Snapshot
 		node.Allocatable, snap.Nodes = size, lo.Replace(snap.Nodes, m.Node, &node, 1)
-		trial := newLedger(roster.New(l.pool.Spec, &snap), l.shapes, Goal{})
-		return len(newGrowth(trial, placer).demand(snap.Work).Needs) == 0
+		after := newLedger(roster.New(l.pool.Spec, &snap), l.shapes, Goal{})
+		l.spareTrials[trial] = len(newGrowth(after, placer).demand(snap.Work).Needs) == 0
+		return l.spareTrials[trial]
 	}
 }
 
 // oversized returns the members for which a smaller instance would do. It is for a pool whose count the metric is content with.
 func oversized(l *ledger, placer *placement.Placer) map[string]time.Time {
 	found := map[string]time.Time{}
-	for _, m := range settled(l) {
+	members := lo.Filter(settled(l), func(m *roster.Member, _ int) bool {
+		return l.pool.Spec.MaxSurge.Number > 0 && !removal.Propose(l.setting(m), m, reason.Consolidate).Blocker().Set()
+	})
+	// The trials for spare_nodes go to the likeliest.
+	slices.SortStableFunc(members, func(a, b *roster.Member) int {
+		return cmp.Or(roster.TrueFirst(lo.HasKey(l.pool.Metric.Oversized, a.ID()), lo.HasKey(l.pool.Metric.Oversized, b.ID())), cmp.Compare(a.Load.CPU+a.Load.Memory, b.Load.CPU+b.Load.Memory))
+	})
+	for _, m := range members {
 		shrinks, keeps := false, keepsAnswer(l, placer, m)
 		_, cheaper := findBargain(l, placer, m, func(size nomad.Resources) bool {
 			fits := keeps(size)

@@ -18,6 +18,9 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	pool := roster.New(s, snap)
 	l, placer := newLedger(pool, shape.New(pool), goal), placement.New(pool)
 	l.plan.Arrivals = arrivals(l)
+	if opens := s.WindowAt(snap.Now); !opens.IsZero() {
+		l.plan.Window = Window{opens, opens.Add(s.WindowLength)}
+	}
 	if pool.WrongCluster.Set() {
 		standStill(l, pool.WrongCluster)
 	} else {

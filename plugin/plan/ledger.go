@@ -38,6 +38,8 @@ type ledger struct {
 	// misfits say, of each member that is deregistering, why its work no longer has a place.
 	misfits      map[*roster.Member]reason.Note
 	outOfTraffic map[roster.TargetID]bool
+	// spareTrials say whether spare_nodes would be kept if a member were smaller.
+	spareTrials map[sizeTrial]bool
 	// reserved is true once the room holds successors that do not exist yet.
 	reserved bool
 	// batchNeedsRoom has a removal find room for batch work too, even if that would finish where it is.
@@ -48,7 +50,7 @@ func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	l := &ledger{
 		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), onDemand: maps.Clone(pool.OnDemand), backoffs: pool.Backoffs,
 		steps: make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
-		misfits: map[*roster.Member]reason.Note{}, outOfTraffic: map[roster.TargetID]bool{},
+		misfits: map[*roster.Member]reason.Note{}, outOfTraffic: map[roster.TargetID]bool{}, spareTrials: map[sizeTrial]bool{},
 	}
 	for _, m := range pool.Foreign {
 		l.steps[m.ID()] = &Step{Member: m, Step: removal.Step{Action: removal.Ignore, Note: m.Condition}}

@@ -59,6 +59,8 @@ type Plan struct {
 	// HeldBack is true if that shortfall is the plugin's choice, and not a failure.
 	HeldBack bool
 	Warnings []reason.Note
+	// Window is the one for replacements that is open, or else the next. It is zero if the policy has none.
+	Window Window
 
 	// NeedsWork is true when something was put off for want of the whole cluster's work,
 	// and NeedsWorkOn holds the nodes for which only their own was wanting.
@@ -123,6 +125,9 @@ type Launch struct {
 	// Canary is true for the successor that a rollout tries before any other.
 	Canary bool
 }
+
+// Window is a time in which voluntary replacements may begin.
+type Window struct{ Opens, Closes time.Time }
 
 // Resize is a rise in a backend's desired capacity.
 type Resize struct{ From, To int }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -16,9 +18,10 @@ const canaryLife = time.Hour
 
 // rollout is the budget for voluntary replacements.
 type rollout struct {
-	ledger          *ledger
-	placer          *placement.Placer
-	hold            reason.Note
+	ledger *ledger
+	placer *placement.Placer
+	// closed is set outside replace_window.
+	hold, closed    reason.Note
 	width, underWay int
 	canary          bool
 }
@@ -27,6 +30,9 @@ type rollout struct {
 // many as max_surge allows.
 func rollOut(l *ledger, placer *placement.Placer) {
 	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), width: l.pool.Spec.MaxSurge.Of(l.tally.Total()), canary: !canaryPassed(l)}
+	if opens := l.plan.Window.Opens; opens.After(l.pool.Now) {
+		r.closed = reason.OutsideWindow.Note("replace_window next opens at %s", words.Clock(opens))
+	}
 	r.underWay = len(l.pool.Where(func(m *roster.Member) bool {
 		return !m.IsCurrent() && (!m.Slot.Current.Trigger.Set() || m.Slot.Current.Cause().Voluntary)
 	}))
@@ -59,7 +65,7 @@ func (r *rollout) exhausted() reason.Note {
 
 // try begins to replace m, or passes it over.
 func (r *rollout) try(m *roster.Member, request placement.Request) {
-	obstacle := r.exhausted()
+	obstacle := cmp.Or(lo.Ternary(roster.CauseOf(r.ledger.step(m).Due.Reason).Windowed, r.closed, reason.Note{}), r.exhausted())
 	if !obstacle.Set() {
 		obstacle = replace(r.ledger, r.placer, m, request, r.canary)
 	}
@@ -85,7 +91,7 @@ func (r *rollout) rebalance() {
 			return
 		}
 		// Which member goes depends on the work, as it does in a scale-in.
-		if unseen := l.pool.WorkUnseen(); unseen.Set() {
+		if unseen := l.pool.WorkUnseen(); unseen.Set() && !r.closed.Set() {
 			l.putOff(unseen)
 			return
 		}
@@ -95,7 +101,7 @@ func (r *rollout) rebalance() {
 		} else {
 			l.passOver(m, atZoneFloor(from, floor))
 		}
-		if l.untouched(m) && r.exhausted().Set() {
+		if l.untouched(m) && cmp.Or(r.closed, r.exhausted()).Set() {
 			return
 		}
 	}

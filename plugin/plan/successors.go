@@ -74,7 +74,7 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 	request.Urgent = !cause.Voluntary
 	var launch *cloud.Launch
 	var obstacle reason.Note
-	if l.pool.Spec.Consolidate && cause.Reason != reason.Consolidate && m.Node != nil {
+	if l.pool.Spec.Consolidate && cause.Reason != reason.Consolidate && m.Node != nil && !goesAnyway {
 		// A larger successor would only be consolidated again.
 		launch, _ = chooseSuccessor(l, placer, m, request.Only(noLarger(l, placer, m)), goesAnyway)
 	}
@@ -89,7 +89,7 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 
 func chooseSuccessor(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool) (*cloud.Launch, reason.Note) {
 	switch launch, obstacle := placer.Place(request); {
-	case launch == nil || m.Node == nil || !l.pool.Spec.FitCheck:
+	case launch == nil || m.Node == nil || !l.pool.Spec.FitCheck && l.step(m).Due.Reason != reason.Consolidate:
 		return launch, obstacle.Note
 	case goesAnyway:
 		return cmp.Or(largeEnough(l, placer, m, request), launch), reason.Note{}
@@ -130,7 +130,7 @@ func largeEnough(l *ledger, placer *placement.Placer, m *roster.Member, request 
 // usedBy returns the size of m's work, with what a drain has moved off it.
 func usedBy(m *roster.Member) (used nomad.Resources) {
 	for _, a := range m.Allocs {
-		if !a.Finished() || a.Migrating && m.State == roster.Leaving {
+		if !a.Finished() || a.Migrating && m.State != roster.Serving {
 			used = used.Plus(a.Uses)
 		}
 	}

@@ -3,6 +3,7 @@ package policyfile
 import (
 	"maps"
 	"os"
+	"slices"
 	"strconv"
 
 	"aws-ec2/plugin/spec"
@@ -19,7 +20,12 @@ type Agent struct {
 	// Given is false when no file was read, and these are the agent's defaults.
 	Given bool
 	// Targets and APMs are by label.
-	Targets, APMs map[string]spec.Plugin
+	Targets, APMs, Strategies map[string]spec.Plugin
+	// Folder is where it reads policies from files, or "". ReadsJobs is true if it reads those in Nomad jobs.
+	Folder    string
+	ReadsJobs bool
+
+	namespaces []string
 
 	nomad *api.Config
 }
@@ -35,11 +41,16 @@ func LoadAgent(paths []string) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	reads := func(source string) bool {
+		return slices.ContainsFunc(loaded.Policy.Sources, func(s *config.PolicySource) bool { return s.Name == source && lo.FromPtr(s.Enabled) })
+	}
 	return &Agent{
-		Given:   len(paths) > 0,
-		Targets: byLabel(loaded.Targets),
-		APMs:    byLabel(loaded.APMs),
-		nomad:   nomadsdk.MergeDefaultWithAgentConfig(loaded.Nomad),
+		Folder: lo.Ternary(reads("file"), loaded.Policy.Dir, ""), ReadsJobs: reads("nomad"), namespaces: loaded.Nomad.Namespaces,
+		Strategies: byLabel(loaded.Strategies),
+		Given:      len(paths) > 0,
+		Targets:    byLabel(loaded.Targets),
+		APMs:       byLabel(loaded.APMs),
+		nomad:      nomadsdk.MergeDefaultWithAgentConfig(loaded.Nomad),
 	}, nil
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclparse"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -43,11 +45,12 @@ func decode(name string, raw []byte) ([]spec.Policy, error) {
 	if depth(text) > maxDepth {
 		return nil, fmt.Errorf("%s: brackets nest more than %d deep; is this a policy file?", name, maxDepth)
 	}
-	blocks, err := scalingBlocks(name, text)
+	blocks, unset, err := scalingBlocks(name, text, functions)
 	if err != nil {
 		return nil, err
 	}
 	flaws := fileFlaws(name, raw, text)
+	_, _, callsFunctions := scalingBlocks(name, text, nil)
 	policies := make([]spec.Policy, 0, len(blocks))
 	for _, block := range blocks {
 		switch {
@@ -56,7 +59,14 @@ func decode(name string, raw []byte) ([]spec.Policy, error) {
 		case slices.ContainsFunc(policies, func(p spec.Policy) bool { return p.Name == block.Name }):
 			return nil, fmt.Errorf("%s: two scaling blocks are named %q, and the agent would drop the first; rename one", name, block.Name)
 		}
-		policies = append(policies, newPolicy(name, block, flaws))
+		p := newPolicy(name, block, flaws)
+		if slices.Contains(unset, p.Name) {
+			p.Flaws = append(p.Flaws, "the agent skips a policy that does not say that it is enabled; add enabled = true")
+		}
+		if callsFunctions != nil {
+			p.Cautions = append(p.Cautions, `Nomad Autoscaler 0.5.0 cannot read a file that calls jsonencode; unless yours is later, write a list as one string, such as "a,b"`)
+		}
+		policies = append(policies, p)
 	}
 	return policies, nil
 }
@@ -83,27 +93,44 @@ func fileFlaws(name string, raw, text []byte) []string {
 		flaws = append(flaws, "the agent skips a file of this name; give it the ending .hcl or .json")
 	}
 	if !bytes.Equal(raw, text) {
-		if _, err := scalingBlocks(name, raw); err != nil {
+		if _, _, err := scalingBlocks(name, raw, functions); err != nil {
 			flaws = append(flaws, "the agent cannot read this file's encoding; save it as UTF-8 without a byte order mark")
 		}
 	}
 	return flaws
 }
 
-func scalingBlocks(name string, text []byte) ([]*sdk.FileDecodeScalingPolicy, error) {
+// functions are those that the agent's later releases offer.
+var functions = &hcl.EvalContext{Functions: map[string]function.Function{"jsonencode": stdlib.JSONEncodeFunc}}
+
+// scalingBlocks also names those that leave enabled unset.
+func scalingBlocks(name string, text []byte, scope *hcl.EvalContext) (blocks []*sdk.FileDecodeScalingPolicy, unset []string, err error) {
 	parse := hclparse.NewParser().ParseHCL
 	if isJSON(name, text) {
-		parse = hclparse.NewParser().ParseJSON
+		parse, scope = hclparse.NewParser().ParseJSON, nil // With a scope, its strings would be templates.
 	}
 	var content sdk.FileDecodeScalingPolicies
 	f, diagnostics := parse(text, name)
 	if !diagnostics.HasErrors() {
-		diagnostics = gohcl.DecodeBody(f.Body, nil, &content)
+		diagnostics = gohcl.DecodeBody(f.Body, scope, &content)
 	}
 	if diagnostics.HasErrors() {
-		return nil, explain(diagnostics)
+		return nil, nil, explain(diagnostics)
 	}
-	return content.ScalingPolicies, nil
+	var switches struct {
+		Blocks []struct {
+			Name    string   `hcl:"name,label"`
+			Enabled *bool    `hcl:"enabled"`
+			Rest    hcl.Body `hcl:",remain"`
+		} `hcl:"scaling,block"`
+	}
+	_ = gohcl.DecodeBody(f.Body, scope, &switches) // It has just passed a stricter reading.
+	for _, block := range switches.Blocks {
+		if block.Enabled == nil {
+			unset = append(unset, block.Name)
+		}
+	}
+	return content.ScalingPolicies, unset, nil
 }
 
 // isJSON goes by the file's ending, as the agent does. Standard input has none,

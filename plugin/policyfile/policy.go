@@ -23,11 +23,17 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 	for _, err := range spec.Causes(block.Translate().Validate()) {
 		p.Flaws = append(p.Flaws, "the agent rejects the policy: "+err.Error())
 	}
+	if block.Doc.Schedule != nil {
+		p.Cautions = append(p.Cautions, "outside the policy's schedule the agent calls nothing, so repairs, rollouts and the answer to spot notices stop too; move the schedule block into the checks")
+	}
 	if target := block.Doc.Target; target != nil {
 		p.Target, p.Config = target.Name, target.Config
 	}
 	for _, c := range block.Doc.Checks {
-		p.Checks = append(p.Checks, spec.Check{Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query, Strategy: lo.FromPtr(c.Strategy).Name})
+		p.Checks = append(p.Checks, spec.Check{
+			Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query, Strategy: lo.FromPtr(c.Strategy).Name,
+			Settings: lo.FromPtr(c.Strategy).Config, Instant: c.QueryWindowHCL == "instant",
+		})
 		p.Flaws = append(p.Flaws, windowFlaws(c)...)
 	}
 	return p

@@ -29,6 +29,9 @@ const (
 // extensions are those of the files that the agent reads in a folder.
 var extensions = []string{".hcl", ".json"}
 
+// ErrNoFiles is for a folder without a file that the agent would read.
+var ErrNoFiles = errors.New("the folder has no .hcl or .json file; like the agent, this does not look in the folders below")
+
 // Load reads the policies in a file, in a folder's files, or from stdin.
 func Load(path string, stdin io.Reader) ([]spec.Policy, error) {
 	if path == Stdin {
@@ -59,7 +62,7 @@ func filesAt(path string) ([]string, error) {
 	}
 	files, err := file.GetFileListFromDir(path, extensions...)
 	if err == nil && len(files) == 0 {
-		return nil, fmt.Errorf("%s: the folder has no .hcl or .json file; like the agent, this does not look in the folders below", path)
+		return nil, fmt.Errorf("%s: %w", path, ErrNoFiles)
 	}
 	slices.Sort(files)
 	return files, err

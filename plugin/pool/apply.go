@@ -159,6 +159,9 @@ func (a *pass) recheck(ctx context.Context, steps []*plan.Step) map[string]error
 }
 
 func (a *pass) record(s *plan.Step, err error) {
+	if !errors.Is(err, errChanged) {
+		a.vitals.count(string(s.Action), s.Reason, 1, err != nil)
+	}
 	if a.log.step(s, err); err != nil {
 		err = fmt.Errorf("%s %s: %w", s.Action, s.ID(), err)
 	}

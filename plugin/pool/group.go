@@ -152,6 +152,7 @@ func (b groupBackend) launch(_, writing context.Context, a *pass) (again bool) {
 		}
 	}
 	a.log.resized(resize, a.last.Launches[0].Note, err)
+	a.vitals.count(actionLaunch, a.last.Launches[0].Reason, resize.To-resize.From, err != nil)
 	a.note(resize.To-resize.From, err)
 	return false
 }

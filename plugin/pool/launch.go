@@ -15,6 +15,8 @@ import (
 // maxThrottleRounds is how often one pass waits for EC2's rate limit in a row.
 const maxThrottleRounds = 5
 
+const actionLaunch = "launch"
+
 // launch makes the plan's launches. It stops at the first that falls short, and
 // says so: what EC2 answered may rule out the others too. The calls run under writing.
 func (a *pass) launch(ctx, writing context.Context) (short bool) {
@@ -25,6 +27,8 @@ func (a *pass) launch(ctx, writing context.Context) (short bool) {
 		request := l.WithID(uuid.NewString())
 		got := a.send(writing, request, false)
 		a.log.launched(l, got)
+		a.vitals.count(actionLaunch, l.Reason, got.counted(request), false)
+		a.vitals.count(actionLaunch, l.Reason, request.Count-got.counted(request), true)
 		if counted := got.counted(request); counted > 0 {
 			a.note(lo.Ternary(l.Replaces == nil, counted, 0), nil)
 		}

@@ -133,7 +133,7 @@ func (l *poolLog) heldBack(what string, p *plan.Plan) {
 }
 
 func describe(m *plan.Step) []any {
-	fields := []any{"instance", m.Instance.ID, "zone", m.Instance.Zone}
+	fields := []any{"name", m.Name(), "instance", m.Instance.ID, "zone", m.Instance.Zone}
 	if m.Node != nil {
 		fields = append(fields, "node", m.Node.ID)
 	}
@@ -166,7 +166,7 @@ func (l *poolLog) launched(launch *plan.Launch, got launchResult) {
 		"asked", launch.Count, "reason", launch.Reason, "detail", launch.Detail,
 	}
 	if launch.Replaces != nil {
-		fields = append(fields, "replaces", launch.Replaces.ID(), "canary", launch.Canary)
+		fields = append(fields, "replaces", launch.Replaces.ID(), "name", launch.Replaces.Name(), "canary", launch.Canary)
 	}
 	if len(got.instances) > 0 {
 		l.Info("launched instances", append(fields, "instances", strings.Join(got.ids(), ","))...)
@@ -185,8 +185,8 @@ func (l *poolLog) resized(r *plan.Resize, why reason.Note, err error) {
 	}
 }
 
-func (l *poolLog) targetsChanged(arn string, instances []string, register bool) {
-	l.Info(lo.Ternary(register, "registered instances", "deregistered instances"), "target_group", cloud.TargetGroupName(arn), "instances", strings.Join(instances, ","))
+func (l *poolLog) targetsChanged(arn string, names, instances []string, register bool) {
+	l.Info(lo.Ternary(register, "registered instances", "deregistered instances"), "target_group", cloud.TargetGroupName(arn), "names", strings.Join(names, ","), "instances", strings.Join(instances, ","))
 }
 
 // tagged leaves values out: those of aws_tags are the operator's own.

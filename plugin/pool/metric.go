@@ -75,10 +75,7 @@ func (p *Pool) Needed(ctx context.Context) (int, error) {
 }
 
 func (p *Pool) observeForMetric(ctx context.Context, status *lastStatus, last *plan.Metric) (*roster.Snapshot, error) {
-	all, err := p.shared.work.get(ctx, p.shared, status.at, func(ctx context.Context) (c clusterWork, err error) {
-		c.nodes, c.work, err = p.shared.clients().Cluster.Work(ctx)
-		return c, err
-	})
+	all, err := p.shared.readWork(ctx, status.at)
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster's work: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -33,6 +34,7 @@ type noticeFeed struct {
 	// slowdown is the number of periods between two polls.
 	slowdown int
 	poke     chan struct{}
+	failing  atomic.Bool
 
 	notices []cloud.Notice
 	// answered holds the pools for which EC2 has listed them, or said that it will not.
@@ -131,6 +133,7 @@ func (w *noticeWatch) poll(ctx context.Context, f *noticeFeed, pools map[*Pool]*
 	read, err := f.read(w.shared.clients().Cloud, ctx, instances)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	f.failing.Store(err != nil)
 	denied := err != nil && cloud.AsError(err).Class == cloud.Access
 	if denied && !w.denied {
 		w.denied = true

@@ -30,6 +30,7 @@ type Pool struct {
 	ran reading[*nomad.Work]
 	// latest is the last Status, or nil.
 	latest atomic.Pointer[lastStatus]
+	vitals vitals
 	// measuring is held while the metric is worked out.
 	measuring sync.Mutex
 

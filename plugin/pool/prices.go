@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -23,6 +24,8 @@ const (
 
 // priceBook holds the prices that all pools have asked for. An old one stands until a new one comes.
 type priceBook struct {
+	spotFailing, onDemandFailing atomic.Bool
+
 	mu sync.Mutex
 	// prices is replaced and never changed, so snapshots share it.
 	prices cloud.Prices
@@ -97,6 +100,7 @@ func (s *Shared) readSpotPrices(types []string) {
 	}
 	c := s.clients()
 	read, err := c.Cloud.SpotPrices(s.life, types)
+	s.prices.spotFailing.Store(err != nil)
 	if s.warnOfPrices(err); err == nil {
 		s.prices.store(c.Pricing.Currency(), read)
 	}
@@ -106,6 +110,7 @@ func (s *Shared) readOnDemandPrices(types []string) {
 	pricing := s.clients().Pricing
 	for _, t := range types {
 		price, err := pricing.OnDemand(s.life, t)
+		s.prices.onDemandFailing.Store(err != nil)
 		if s.warnOfPrices(err); err != nil {
 			return
 		}

@@ -56,6 +56,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	seen, err := p.observeForStatus(ctx, s, freshness{listing: now, settings: now.Add(-min(verdict.sinceLast*settingsCalls, settingsLife))})
 	if p.latest.Store(&lastStatus{spec: s, seen: seen, err: err, at: now, lease: lease}); err != nil {
 		p.log.outageBegan(err)
+		p.vitals.preview.Store(nil)
 		return Status{Why: err.Error()}
 	}
 	p.log.outageEnded()
@@ -66,6 +67,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	snap := p.snapshot(seen, now)
 	preview := plan.Decide(s, snap, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
 	p.remember(s, snap, preview)
+	p.vitals.preview.Store(preview)
 	p.log.warnings(preview)
 	if preview.NotReady.Reason != reason.WrongCluster {
 		select {

@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -92,7 +93,8 @@ func (a *pass) changeTargets(ctx context.Context) {
 		a.memory.noteTargetWrites(b.arn, ids, b.register, causes)
 		if done := lo.Without(ids, lo.Keys(causes)...); len(done) > 0 {
 			a.note(0, nil)
-			a.log.targetsChanged(b.arn, done, b.register)
+			names := lo.FilterMap(a.last.Steps, func(s *plan.Step, _ int) (string, bool) { return s.Name(), slices.Contains(done, s.ID()) })
+			a.log.targetsChanged(b.arn, names, done, b.register)
 		}
 	})
 }

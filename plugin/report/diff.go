@@ -5,11 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/samber/lo"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -73,7 +71,7 @@ func differences(m *plan.Step) []Difference {
 	var all []Difference
 	for _, tag := range m.Tags {
 		// The tags that the plugin keeps for itself are no change of the policy.
-		if tag.Key != cloud.TagName && !strings.HasPrefix(tag.Key, cloud.TagPrefix) {
+		if !Tag(tag).own() {
 			all = append(all, Difference{Key: "aws_tags." + tag.Key, From: m.Instance.Tags.Get(tag.Key), To: tag.Value, Forces: forcesInPlace})
 		}
 	}

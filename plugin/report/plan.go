@@ -39,6 +39,8 @@ type Plan struct {
 	Shortfall *Note  `json:"shortfall"`
 	Warnings  []Note `json:"warnings"`
 	Cost      *Cost  `json:"cost"`
+	// Attention is what will not mend without a person.
+	Attention []Note `json:"attention"`
 	Queue
 }
 
@@ -151,7 +153,7 @@ func NewPlan(p *plan.Plan) *Plan {
 		Totals:   totalsOf(p),
 		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
 		Warnings: each(p.Warnings, noteOf),
-		Queue:    queueOf(p), Cost: costOf(p),
+		Queue:    queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
 	}
 	if p.Goal.Scale {
 		view.Requested = new(p.Goal.Count)
@@ -214,7 +216,7 @@ func (p *Plan) addUnchanged(m *plan.Step, step Step) {
 
 func taggingNote(tags []Tag) Note {
 	pairs := each(tags, func(t Tag) string { return fmt.Sprintf("%s=%s", t.Key, t.Value) })
-	return Note{Reason: "tags-differ", Detail: "sets " + strings.Join(pairs, ", ")}
+	return Note{Reason: string(reason.TagsDiffer), Detail: "sets " + strings.Join(pairs, ", ")}
 }
 
 func launchOf(l *plan.Launch) Launch {

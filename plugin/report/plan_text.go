@@ -46,10 +46,13 @@ func (p *Plan) write(out *page) {
 			notes: []string{p.Launches[0].Detail, fmt.Sprintf("the desired capacity goes from %d to %d, and the group chooses the zones and the types", r.From, r.To)},
 		}}
 	}
-	for _, s := range p.Changes {
-		changes = append(changes, s.changeRow(out.Style))
+	routine, others := lo.FilterReject(p.Changes, func(s Step, _ int) bool { return s.Action == actionTag && lo.EveryBy(s.Tags, Tag.own) })
+	destroys, updates := lo.FilterReject(each(others, func(s Step) row { return s.changeRow(out.Style) }), func(r row, _ int) bool { return r.ink == deletion })
+	writeSection(out, "Changes", slices.Concat(destroys, changes, updates))
+	if len(routine) > 0 {
+		out.gap()
+		out.prose(update, "~ ", "The plugin's own tags are set on "+words.Plural(len(routine), "instance")+".")
 	}
-	writeSection(out, "Changes", changes)
 	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
 	writeSection(out, "Passed over", each(p.PassedOver, Step.passedOverRow))
 	p.writeWork(out)
@@ -61,13 +64,19 @@ func (p *Plan) write(out *page) {
 	writeNote(out, "Not ready", p.NotReady)
 	writeNote(out, "Falls short", p.briefShortfall())
 	p.Cost.writeChange(out)
-	if p.HasChanges {
+	switch {
+	case p.HasChanges:
 		out.line(strong, "Plan: "+p.Totals.text())
-	} else {
+	case len(p.Attention) > 0:
+		out.line(caution, "Nothing to do, but the pool needs attention.")
+	default:
 		out.line(strong, "No changes.")
 	}
-	writeWarnings(out, p.Warnings)
+	writeTrouble(out, p.Attention, p.Warnings)
 }
+
+// own reports whether the plugin sets the tag for its own sake.
+func (t Tag) own() bool { return t.Key == cloud.TagName || strings.HasPrefix(t.Key, cloud.TagPrefix) }
 
 // briefShortfall does not repeat the reasons that stand just above it.
 func (p *Plan) briefShortfall() *Note {
@@ -86,22 +95,22 @@ func (p *Plan) title() string {
 }
 
 func (d Difference) write(out *page) {
-	ink, text := update, fmt.Sprintf("%s: %q => %q on %s", d.Key, d.From, d.To, words.Plural(d.Instances, "instance"))
+	text, some := fmt.Sprintf("%s: %q -> %q", d.Key, d.From, d.To), words.Plural(d.Instances, "instance")
 	if d.Key == keyCount {
-		text = fmt.Sprintf("%s: %s => %s", d.Key, d.From, d.To)
+		text, some = fmt.Sprintf("%s: %s -> %s", d.Key, d.From, d.To), strconv.Itoa(d.Instances)
 	}
+	ink, effect := update, lo.Ternary(d.Key == keyCount, "takes back ", "updates ")+some
 	switch d.Forces {
 	case "":
-		out.prose(plain, "    ", text+" (forces nothing without replace_drifted)")
-		return
+		ink, effect = plain, "on "+some+", which only replace_drifted would replace"
 	case forcesCreate:
-		ink = addition
+		ink, effect = addition, "adds "+some
 	case forcesDestroy:
-		ink = deletion
+		ink, effect = deletion, "removes "+some
 	case forcesCreateDestroy:
-		ink = caution
+		ink, effect = caution, "replaces "+some
 	}
-	out.prose(ink, "+/- ", fmt.Sprintf("%s (forces %s)", text, d.Forces))
+	out.prose(ink, "  ", fmt.Sprintf("%s (%s)", text, effect))
 }
 
 func (p *Plan) writeZones(out *page) {

@@ -6,16 +6,15 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/fatih/color"
 	"github.com/samber/lo"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/words"
@@ -70,14 +69,18 @@ func Text(entries []Entry, style Style) string {
 
 // JSON returns entries as one document.
 func JSON(entries []Entry) (string, error) {
+	return encode(struct {
+		FormatVersion int     `json:"format_version"`
+		Policies      []Entry `json:"policies"`
+	}{formatVersion, entries})
+}
+
+func encode[Document any](document Document) (string, error) {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(struct {
-		FormatVersion int     `json:"format_version"`
-		Policies      []Entry `json:"policies"`
-	}{formatVersion, entries})
+	err := encoder.Encode(document)
 
 	// JSON lets through some characters that a terminal obeys.
 	var safe strings.Builder
@@ -109,20 +112,22 @@ func each[From, To any](list []From, convert func(From) To) []To {
 }
 
 func identityOf(m *plan.Step) Identity {
-	id := Identity{Instance: m.Instance.ID, Zone: m.Instance.Zone, Name: m.Instance.Tags.Get(cloud.TagName)}
-	if m.Node != nil {
-		id.Node, id.Name = m.Node.ID, cmp.Or(id.Name, m.Node.Name)
-	}
-	return id
+	return Identity{Instance: m.ID(), Name: m.Name(), Node: lo.FromPtr(m.Node).ID, Zone: m.Zone()}
 }
 
-func writeWarnings(p *page, warnings []Note) {
-	if len(warnings) > 0 {
-		p.heading(words.Plural(len(warnings), "warning"))
+// writeTrouble writes what needs a person, and then the warnings that do not.
+func writeTrouble(p *page, attention, warnings []Note) {
+	write := func(ink color.Attribute, title string, notes []Note) {
+		if len(notes) > 0 {
+			p.heading(title)
+		}
+		for _, n := range notes {
+			p.prose(ink, "  * ", n.Reason+": "+n.Detail)
+		}
 	}
-	for _, w := range warnings {
-		p.prose(caution, "  * ", w.Reason+": "+w.Detail)
-	}
+	warnings = lo.Without(warnings, attention...)
+	write(deletion, "Needs attention", attention)
+	write(caution, words.Plural(len(warnings), "warning"), warnings)
 }
 
 // writeNote writes a note, if there is one, under a label.

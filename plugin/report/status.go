@@ -15,6 +15,7 @@ import (
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/words"
 )
 
 const (
@@ -34,7 +35,18 @@ type Status struct {
 	Instances []Instance `json:"instances"`
 	Warnings  []Note     `json:"warnings"`
 	Cost      *Cost      `json:"cost"`
+	// Attention is what will not mend without a person.
+	Attention []Note `json:"attention"`
+	// Window is nil unless the policy has windows for replacements.
+	Window *Window `json:"next_window"`
 	Queue
+}
+
+// Window is the one for replacements that is open, or else the next.
+type Window struct {
+	Open   bool      `json:"open"`
+	Opens  time.Time `json:"opens_at"`
+	Closes time.Time `json:"closes_at"`
 }
 
 // Zone is a zone's share of the count.
@@ -47,7 +59,9 @@ type Zone struct {
 // Instance is how one instance stands.
 type Instance struct {
 	Identity
-	State      string    `json:"state"`
+	State string `json:"state"`
+	// Counted is false for one that is leaving, has a successor, or is not the pool's.
+	Counted    bool      `json:"counted"`
 	Type       string    `json:"instance_type"`
 	Market     string    `json:"capacity_type"`
 	Launched   time.Time `json:"launched_at"`
@@ -89,7 +103,10 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed} }),
 		Instances: each(p.Steps, func(m *plan.Step) Instance { return instanceOf(m, now) }),
 		Warnings:  each(p.Warnings, noteOf),
-		Queue:     queueOf(p), Cost: costOf(p),
+		Queue:     queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
+	}
+	if w := p.Window; !w.Opens.IsZero() {
+		s.Window = &Window{Open: !now.Before(w.Opens), Opens: w.Opens, Closes: w.Closes}
 	}
 	// Shorter names first puts workers-9 before workers-10.
 	slices.SortStableFunc(s.Instances, func(a, b Instance) int {
@@ -101,8 +118,8 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 func instanceOf(m *plan.Step, now time.Time) Instance {
 	i := Instance{
 		Identity: identityOf(m), State: string(m.State), Type: m.Instance.Type, Market: string(m.Instance.Market),
-		Launched: m.Instance.Launched.UTC(),
-		CPU:      int(math.Round(100 * m.Load.CPU)), Memory: int(math.Round(100 * m.Load.Memory)),
+		Launched: m.Instance.Launched.UTC(), Counted: m.Slot != nil && m.Slot.Holder((*roster.Member).Fate) == m.Member,
+		CPU: int(math.Round(100 * m.Load.CPU)), Memory: int(math.Round(100 * m.Load.Memory)),
 		Drift:  each(m.Drift, func(c roster.Change) Drift { return Drift(c) }),
 		Action: string(m.Action), Note: noteOf(m.Note), Due: optionalNote(m.Due), Blocked: m.Due.Set() && m.PassedOver,
 	}
@@ -114,9 +131,14 @@ func instanceOf(m *plan.Step, now time.Time) Instance {
 }
 
 func (s *Status) write(out *page) {
-	out.line(strong, fmt.Sprintf("Pool %q has a count of %d%s", s.Pool, s.Count, s.states()))
+	out.line(strong, s.title())
 	writeNote(out, "Not ready", s.NotReady)
 	s.writeMetric(out)
+	if w := s.Window; w != nil && w.Open {
+		out.prose(plain, "", "The window for replacements is open until "+words.Clock(w.Closes))
+	} else if w != nil {
+		out.prose(plain, "", "The next window for replacements opens at "+words.Clock(w.Opens))
+	}
 	out.gap()
 	out.table(s.bars())
 	if len(s.Instances) > 0 {
@@ -125,7 +147,7 @@ func (s *Status) write(out *page) {
 	}
 	s.Cost.writeNow(out)
 	s.writeWork(out)
-	writeWarnings(out, s.Warnings)
+	writeTrouble(out, s.Attention, s.Warnings)
 }
 
 func (s *Status) rows() []row {
@@ -152,19 +174,29 @@ func (s *Status) rows() []row {
 	return rows
 }
 
-// states tallies the instances, those outside the count included.
-func (s *Status) states() string {
-	tally := lo.CountValuesBy(s.Instances, func(i Instance) roster.State { return roster.State(i.State) })
-	var parts []string
-	for _, state := range roster.States() {
-		if tally[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", tally[state], state))
+// title says how the count comes about: "has 4 instances (1 booting), plus 1 being replaced".
+func (s *Status) title() string {
+	counted, others := lo.FilterReject(s.Instances, func(i Instance, _ int) bool { return i.Counted })
+	tally := func(instances []Instance, name func(roster.State) string) (parts []string) {
+		names := lo.Compact(each(instances, func(i Instance) string { return name(roster.State(i.State)) }))
+		for _, one := range slices.Sorted(slices.Values(lo.Uniq(names))) {
+			parts = append(parts, fmt.Sprintf("%d %s", lo.Count(names, one), one))
 		}
+		return parts
 	}
-	if len(parts) == 0 {
-		return ""
+	title := fmt.Sprintf("Pool %q has %s", s.Pool, words.Plural(s.Count, "instance"))
+	unwell := tally(counted, func(state roster.State) string { return lo.Ternary(state == roster.Serving, "", string(state)) })
+	if unlaunched := s.Count - len(counted); unlaunched > 0 {
+		unwell = append(unwell, fmt.Sprintf("%d yet to launch", unlaunched))
 	}
-	return " (" + strings.Join(parts, ", ") + ")"
+	if len(unwell) > 0 {
+		title += " (" + strings.Join(unwell, ", ") + ")"
+	}
+	outside := map[roster.State]string{roster.Leaving: "leaving", roster.Foreign: "foreign", roster.Gone: "gone"}
+	if extra := tally(others, func(state roster.State) string { return cmp.Or(outside[state], "being replaced") }); len(extra) > 0 {
+		title += ", plus " + strings.Join(extra, " and ")
+	}
+	return title
 }
 
 func (s *Status) bars() []row {

@@ -3,9 +3,11 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	nomadsdk "github.com/hashicorp/nomad-autoscaler/sdk/helper/nomad"
@@ -18,6 +20,8 @@ type Connection struct {
 	AWS   AWS
 	// InstanceRole and Protection are for groups, as aws-asg has them.
 	InstanceRole, Protection bool
+	// MetricsAddress is where to serve the gauges, or "".
+	MetricsAddress string
 }
 
 // AWS is how to reach EC2. The AWS SDK's defaults apply to an empty field.
@@ -25,8 +29,19 @@ type AWS struct {
 	Region, AccessKeyID, SecretAccessKey, SessionToken, RoleARN string
 }
 
-// companions are the keys that work only beside another.
-var companions = []struct{ key, needs string }{
+// companion is a key that works only beside another.
+type companion struct{ key, needs string }
+
+func lacking(config map[string]string, pairs ...companion) (mistakes []error) {
+	for _, pair := range pairs {
+		if tidy(config[pair.key]) != "" && tidy(config[pair.needs]) == "" {
+			mistakes = append(mistakes, fmt.Errorf("%s is missing or empty, but %s is set; set both or neither", pair.needs, pair.key))
+		}
+	}
+	return mistakes
+}
+
+var companions = []companion{
 	{keyAccessKeyID, keySecretKey},
 	{keySecretKey, keyAccessKeyID},
 	{keySessionToken, keyAccessKeyID},
@@ -44,11 +59,7 @@ func ParseConnection(config map[string]string) (c Connection, warnings []string,
 func ParseConnectionFor(config map[string]string, group bool) (c Connection, warnings []string, err error) {
 	c.Nomad.TLSConfig = &api.TLSConfig{}
 	warnings, mistakes := read(config, c.keys(), nil, group)
-	for _, pair := range companions {
-		if tidy(config[pair.key]) != "" && tidy(config[pair.needs]) == "" {
-			mistakes = append(mistakes, fmt.Errorf("%s is missing or empty, but %s is set; set both or neither", pair.needs, pair.key))
-		}
-	}
+	mistakes = append(mistakes, lacking(config, companions...)...)
 	if len(mistakes) > 0 {
 		return Connection{}, warnings, Combine(mistakes)
 	}
@@ -84,6 +95,14 @@ func credentialProvider(value string) (bool, error) {
 		return false, errors.New(`write "ec2_role", or remove the key`)
 	}
 	return true, nil
+}
+
+func listenAddress(value string) (string, error) {
+	_, port, err := net.SplitHostPort(value)
+	if n, _ := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || strconv.FormatUint(n, 10) != port || strings.ContainsAny(value, "/ ") {
+		return "", errors.New(`not an address and a port; write it like "127.0.0.1:9464", or ":9464" for every address`)
+	}
+	return text(value)
 }
 
 func address(value string) (string, error) {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -142,7 +145,12 @@ func list(value string, limit int, pattern *regexp.Regexp, example string) ([]st
 // tags reads key=value pairs, and sorts them by key.
 func tags(value string) (cloud.Tags, error) {
 	var all cloud.Tags
-	for pair := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == '\n' }) {
+	pairs := strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == '\n' })
+	// jsonencode makes an object of a map.
+	if object := map[string]string{}; strings.HasPrefix(value, "{") && json.Unmarshal([]byte(value), &object) == nil {
+		pairs = slices.Sorted(slices.Values(lo.MapToSlice(object, func(key, value string) string { return key + "=" + value })))
+	}
+	for _, pair := range pairs {
 		if pair = tidy(pair); pair == "" {
 			continue
 		}

@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,6 +58,8 @@ func oneLine(errs []error) string {
 // the key may be a misspelt secret.
 func unknownKey(name string, table []key) error {
 	switch {
+	case slices.Contains([]string{"max", "max_count", "max_size", "max_nodes"}, strings.ToLower(name)):
+		return fmt.Errorf("unknown key %s; the upper bound is the agent's, so set max in the scaling block", quote(name))
 	case has(new(Spec).keys(), name):
 		return fmt.Errorf("%s does not belong in the agent's config; move it to the policy's target block", name)
 	case has((&Connection{Nomad: api.Config{TLSConfig: &api.TLSConfig{}}}).keys(), name):

@@ -14,6 +14,8 @@ import (
 // The keys that are also named outside the table.
 const (
 	keyPool         = "aws_pool_name"
+	keyWindow       = "replace_window"
+	keyWindowLength = "replace_window_duration"
 	keyGroup        = "aws_asg_name"
 	keyDryRun       = "dry-run"
 	keyProtection   = "scale_in_protection"
@@ -67,6 +69,8 @@ func (s *Spec) keys() []key {
 		{name: keyMaxAge, field: into(&s.MaxAge, age), inGroup: "set the group's maximum instance lifetime"},
 		{name: "zone_rebalance", field: into(&s.Rebalance, boolean), preset: "false", inGroup: "leave the group's AZRebalance on, with aws_lifecycle_hook"},
 		{name: "consolidate", field: into(&s.Consolidate, boolean), preset: "false", inGroup: useMixedPolicy},
+		{name: keyWindow, field: into(&s.Window, cron), inGroup: "start instance refreshes on a schedule"},
+		{name: keyWindowLength, field: into(&s.WindowLength, windowLength), inGroup: "start instance refreshes on a schedule"},
 		{name: "max_surge", field: into(&s.MaxSurge, amount), preset: "10%", inGroup: "set the group's instance maintenance policy"},
 
 		{name: keyDryRun, field: into(&s.DryRun, dryRun), preset: "false", verbatim: true},
@@ -87,6 +91,7 @@ func (c *Connection) keys() []key {
 		{name: keySecretKey, field: into(&c.AWS.SecretAccessKey, text), secret: true},
 		{name: keySessionToken, field: into(&c.AWS.SessionToken, text), secret: true},
 		{name: "aws_role_arn", field: into(&c.AWS.RoleARN, roleARN)},
+		{name: "metrics_address", field: into(&c.MetricsAddress, listenAddress)},
 
 		{name: "aws_credential_provider", field: into(&c.InstanceRole, credentialProvider), groupOnly: true},
 		{name: keyProtection, field: into(&c.Protection, boolean), preset: "false", groupOnly: true},

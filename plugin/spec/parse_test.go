@@ -100,7 +100,7 @@ var everyKey = []struct {
 }
 
 func TestEachKeySetsItsOwnFieldAndShowsInDiff(t *testing.T) {
-	require.Len(t, everyKey, reflect.TypeFor[Spec]().NumField()-lo.CountBy(new(Spec).keys(), func(k key) bool { return k.groupOnly }))
+	require.Len(t, everyKey, reflect.TypeFor[Spec]().NumField()-lo.CountBy(new(Spec).keys(), func(k key) bool { return k.groupOnly || strings.HasPrefix(k.name, keyWindow) }))
 	base := mustParse(t, policy())
 	assert.Empty(t, base.Diff(mustParse(t, policy())))
 	for _, row := range everyKey {

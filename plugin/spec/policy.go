@@ -11,6 +11,8 @@ type Policy struct {
 	Checks []Check
 	// Flaws are why the agent would not run the policy, each with its fix.
 	Flaws []string
+	// Cautions are what may not be as it was meant.
+	Cautions []string
 }
 
 // Check is where one of a policy's checks gets its metric.
@@ -21,6 +23,10 @@ type Check struct {
 	Query  string
 	// Strategy is the label of its strategy block.
 	Strategy string
+	// Settings are that block's content.
+	Settings map[string]string
+	// Instant is true if it asks for one point in time.
+	Instant bool
 }
 
 // Plugin is a target or apm block of the agent's config.

@@ -58,6 +58,9 @@ type Spec struct {
 	// MaxAge is 0 when instances may grow as old as they like.
 	MaxAge   time.Duration
 	MaxSurge Amount
+	// Window is a cron expression for when the windows for replacements open, or "" if there is always one.
+	Window       string
+	WindowLength time.Duration
 
 	DryRun bool
 }

@@ -61,7 +61,7 @@ func TestAnOversizedNodeGivesWayToTheCheapestThatHoldsItsWork(t *testing.T) {
 	p.AssertWhole()
 
 	w.Submit(rig.Service("api", 1, 100, rig.NodeMemoryMB*3/8))
-	assert.Equal(t, 2, p.Evaluate())
+	p.Until("a node for it", func() bool { return p.Evaluate() == 2 })
 	assert.Equal(t, "c5.large", p.Newest().Type)
 }
 

@@ -94,6 +94,8 @@ func (s *Scene) set(verb string, args []string) {
 	switch verb {
 	case "policy":
 		maps.Copy(s.Policy, w)
+	case "window": // window CRON
+		s.Policy["replace_window"] = strings.Join(args, " ")
 	case "node": // node a1,a2 KEY=VALUE...
 		for id := range strings.SplitSeq(args[0], ",") {
 			s.addInstance(id, w)

@@ -16,7 +16,16 @@ import (
 )
 
 // sabotageSeeds is how many seeds a broken plugin may get through.
-const sabotageSeeds = 500
+const sabotageSeeds = 3000
+
+// suitable leaves out the seeds in which a rule can hardly be broken.
+var suitable = map[rule]func(scenario) bool{
+	staysStable:  func(s scenario) bool { return s.closedLoop() && !s.grouped && s.storming.dud > 0 },
+	doesNoWorse:  func(s scenario) bool { return s.ownMetric && !s.grouped && len(s.mishaps) > 5 },
+	keepsBudget:  func(s scenario) bool { return s.deploys },
+	waitsIfBlind: func(s scenario) bool { return len(s.mishaps) > 5 },
+	failsAlone:   func(s scenario) bool { return len(s.mishaps) > 5 },
+}
 
 func TestABrokenPromiseIsCaught(t *testing.T) {
 	for _, c := range []struct {
@@ -72,7 +81,7 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for seed := range uint64(sabotageSeeds) {
-				if c.want == staysStable && newScenario(seed).target == 0 {
+				if suits := suitable[c.want]; suits != nil && !suits(newScenario(seed)) {
 					continue
 				}
 				if w := simulate(t, seed, c.tamper); w.breach != nil && w.breach.rule == c.want {

@@ -154,7 +154,8 @@ func (p *Placer) FillsBase(r Request, zone string) bool {
 		return false
 	}
 	after := r.Tally.With(zone, 1)
-	return after.Shortfall(base, r.OnDemand.With(zone, 1)).Total() < after.Shortfall(base, r.OnDemand).Total()
+	// A successor keeps what its old instance held, even where the base is not yet even.
+	return r.Replaces != "" && r.OnDemand.Total() < min(base, after.Total()) || after.Shortfall(base, r.OnDemand.With(zone, 1)).Total() < after.Shortfall(base, r.OnDemand).Total()
 }
 
 func (p *Placer) marketsFor(r Request, zone string) []cloud.Market {

@@ -57,6 +57,7 @@ const (
 	TargetUnhealthy      Reason = "target-unhealthy"
 	Replacing            Reason = "replacing"
 	SurgeLimit           Reason = "surge-limit"
+	OutsideWindow        Reason = "outside-window"
 	CapacityMissing      Reason = "capacity-missing"
 	GroupMember          Reason = "group-member"
 	OtherCluster         Reason = "other-cluster"
@@ -117,6 +118,9 @@ const (
 	HostData         Reason = "host-data"
 	MetricMismatch   Reason = "metric-mismatch"
 )
+
+// TagsDiffer is why an instance is tagged.
+const TagsDiffer Reason = "tags-differ"
 
 // Note is a reason with its evidence. The zero Note says nothing.
 type Note struct {

@@ -37,7 +37,9 @@ func waitsOf(r Removal) []wait {
 func pendingWait(r Removal) reason.Note {
 	for _, w := range waitsOf(r) {
 		if r.stillWaits(w) {
-			if !w.until.IsZero() {
+			if r.Doomed && (w.until.IsZero() || r.Notice.At.Before(w.until)) {
+				w.Detail += "; the wait ends with the instance, at " + words.Clock(r.Notice.At)
+			} else if !w.until.IsZero() {
 				w.Detail += "; the wait ends by " + words.Clock(w.until)
 			}
 			return w.Note

@@ -20,6 +20,8 @@ type Cause struct {
 	// Voluntary is true for a replacement that could wait. It is within max_surge,
 	// and is undone if it goes badly.
 	Voluntary bool
+	// Windowed is true for one that begins only within replace_window.
+	Windowed bool
 	// Forced is true when the instance goes whatever the plugin does. No blocker keeps it.
 	Forced bool
 	// AwaitsHealth keeps the instance until its services are healthy elsewhere.
@@ -53,11 +55,11 @@ var causes = []Cause{
 	{Reason: reason.ScheduledEvent, NeedsSuccessor: true, due: scheduledEvent},
 	{Reason: reason.Repair, NeedsSuccessor: true, due: broken},
 	{Reason: reason.Retired, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: retired},
-	{Reason: reason.Drifted, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: drifted},
-	{Reason: reason.MaxAge, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: tooOld},
-	{Reason: reason.Rebalance, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: rebalancing},
-	{Reason: reason.OnDemandBase, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: restoringBase},
-	{Reason: reason.Consolidate, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, Batch: BatchKeepsNode, due: consolidating},
+	{Reason: reason.Drifted, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: drifted},
+	{Reason: reason.MaxAge, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: tooOld},
+	{Reason: reason.Rebalance, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: rebalancing},
+	{Reason: reason.OnDemandBase, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: restoringBase},
+	{Reason: reason.Consolidate, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, Batch: BatchKeepsNode, due: consolidating},
 	{Reason: reason.Surplus, Batch: BatchKeepsNode},
 	{Reason: reason.SuccessorFailed},
 	{Reason: reason.PairUndone},
@@ -173,7 +175,11 @@ func drifted(r *Roster, m *Member) string {
 	if !r.Spec.ReplaceDrifted || len(m.Drift) == 0 || !inRollout(m) {
 		return ""
 	}
-	return fmt.Sprintf("%s is %s, and the policy says %s", m.Drift[0].Key, m.Drift[0].From, m.Drift[0].To)
+	change := m.Drift[0]
+	if change.Key == keyVersion {
+		return fmt.Sprintf("it runs template version %s, and %s %s", change.From, lo.Ternary(r.Spec.Version == change.To, "the policy says", r.Spec.Version+" is now"), change.To)
+	}
+	return fmt.Sprintf("it has %s, and %s is %s", change.From, change.Key, change.To)
 }
 
 func tooOld(r *Roster, m *Member) string {

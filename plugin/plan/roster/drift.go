@@ -11,6 +11,8 @@ import (
 	"aws-ec2/cloud"
 )
 
+const keyVersion = "aws_launch_template_version"
+
 // Change is one difference between an instance and a key of the policy.
 type Change struct{ Key, From, To string }
 
@@ -31,7 +33,7 @@ func (r *Roster) drift(instance cloud.Instance) (changes []Change) {
 	case have.Template != want.Template:
 		differs("aws_launch_template", have.Template, want.Template)
 	default:
-		differs("aws_launch_template_version", strconv.FormatInt(have.Version, 10), strconv.FormatInt(want.Version, 10))
+		differs(keyVersion, strconv.FormatInt(have.Version, 10), strconv.FormatInt(want.Version, 10))
 	}
 	if types := r.Spec.TypesFrom(r.Template); len(types) > 0 {
 		differs("aws_instance_types", instance.Type, types...)

@@ -55,6 +55,14 @@ type Member struct {
 // ID returns the instance's ID.
 func (m *Member) ID() string { return m.Instance.ID }
 
+// Name returns the instance's, or else its node's, or "".
+func (m *Member) Name() string {
+	if name := m.Instance.Tags.Get(cloud.TagName); name != "" || m.Node == nil {
+		return name
+	}
+	return m.Node.Name
+}
+
 // Zone returns the instance's zone.
 func (m *Member) Zone() string { return m.Instance.Zone }
 

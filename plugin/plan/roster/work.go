@@ -25,7 +25,7 @@ func (r *Roster) findWork() {
 	}
 	r.Moved = Moved{Next: map[string]*nomad.Alloc{}, Queued: map[nomad.GroupID]bool{}, Claims: map[string]string{}}
 	byNode := make(map[string]*Member, len(r.Members))
-	for _, m := range r.Members {
+	for _, m := range slices.Concat(r.Members, r.Foreign) {
 		if m.Node != nil {
 			byNode[m.Node.ID] = m
 		}

@@ -1,0 +1,33 @@
+# Prometheus alert rules for the gauges that metrics_address serves.
+groups:
+  - name: aws-ec2
+    rules:
+      - alert: PoolNotReady
+        expr: aws_ec2_ready == 0
+        for: 15m
+        annotations:
+          summary: The agent has not scaled {{ $labels.pool }} for 15 minutes. Run aws-ec2 status.
+
+      - alert: PoolNeedsAttention
+        expr: sum by (pool) (aws_ec2_attention) > 0
+        for: 30m
+        annotations:
+          summary: Something in {{ $labels.pool }} will not mend by itself. Run aws-ec2 status.
+
+      - alert: PoolRemovalStuck
+        expr: aws_ec2_oldest_removal_seconds > 2 * 3600
+        annotations:
+          summary: A node of {{ $labels.pool }} has been leaving for over two hours.
+
+      - alert: PoolReadFailing
+        expr: aws_ec2_read_failing{read!="prices"} == 1
+        for: 15m
+        annotations:
+          summary: The {{ $labels.read }} read of {{ $labels.pool }} keeps failing. See the agent's log.
+
+      # This also fires for a day after you remove a policy.
+      - alert: PoolNotEvaluated
+        expr: max by (pool) (max_over_time(aws_ec2_ready[1d])) unless on (pool) aws_ec2_ready
+        for: 10m
+        annotations:
+          summary: The agent is down, or has dropped the policy of {{ $labels.pool }}.

@@ -1,0 +1,60 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_ready{pool="web"}', values: 0+0x20}
+      - {series: 'aws_ec2_ready{pool="db"}', values: 1+0x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: PoolNotReady}
+      - eval_time: 16m
+        alertname: PoolNotReady
+        exp_alerts:
+          - exp_labels: {pool: web}
+            exp_annotations: {summary: "The agent has not scaled web for 15 minutes. Run aws-ec2 status."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_attention{pool="web", reason="not-joining"}', values: 1+0x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: PoolNeedsAttention}
+      - eval_time: 31m
+        alertname: PoolNeedsAttention
+        exp_alerts:
+          - exp_labels: {pool: web}
+            exp_annotations: {summary: "Something in web will not mend by itself. Run aws-ec2 status."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_oldest_removal_seconds{pool="web"}', values: 0+60x130}
+    alert_rule_test:
+      - {eval_time: 100m, alertname: PoolRemovalStuck}
+      - eval_time: 125m
+        alertname: PoolRemovalStuck
+        exp_alerts:
+          - exp_labels: {pool: web}
+            exp_annotations: {summary: "A node of web has been leaving for over two hours."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_read_failing{pool="web", read="work"}', values: 1+0x20}
+      - {series: 'aws_ec2_read_failing{pool="web", read="prices"}', values: 1+0x20}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: PoolReadFailing}
+      - eval_time: 16m
+        alertname: PoolReadFailing
+        exp_alerts:
+          - exp_labels: {pool: web, read: work}
+            exp_annotations: {summary: "The work read of web keeps failing. See the agent's log."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_ready{pool="web"}', values: 1+0x10}
+      - {series: 'aws_ec2_ready{pool="db"}', values: 1+0x40}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: PoolNotEvaluated}
+      - eval_time: 30m
+        alertname: PoolNotEvaluated
+        exp_alerts:
+          - exp_labels: {pool: web}
+            exp_annotations: {summary: "The agent is down, or has dropped the policy of web."}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin"
+	"aws-ec2/plugin/policyfile"
+	"aws-ec2/plugin/report"
+	"aws-ec2/plugin/spec"
+)
+
+// listPools is the pools command. It reads the region of each of the agent's target blocks, and not Nomad.
+func (p Program) listPools(ctx context.Context, opts options) int {
+	agent, err := policyfile.LoadAgent(opts.configs)
+	if err != nil {
+		return p.fail(err)
+	}
+	labels := slices.Sorted(maps.Keys(lo.PickBy(agent.Targets, func(_ string, t spec.Plugin) bool { return t.Driver == spec.Driver })))
+	if len(labels) == 0 && agent.Given {
+		return p.fail(fmt.Errorf("the agent's config has no target block with driver = %q", spec.Driver))
+	}
+	var pools []report.Pool
+	var regions []string
+	var failures []error
+	seen := map[spec.AWS]bool{}
+	for _, label := range lo.Ternary(agent.Given, labels, []string{spec.Driver}) {
+		connection, _, err := spec.ParseConnectionFor(agent.Connection(label), true)
+		if err == nil && !seen[connection.AWS] {
+			seen[connection.AWS] = true
+			var region string
+			var found []report.Pool
+			region, found, err = poolsAt(ctx, connection.AWS)
+			pools, regions = append(pools, found...), append(regions, region)
+		}
+		failures = append(failures, err)
+	}
+	text, failure := report.PoolsText(pools, lo.Uniq(regions), styleFor(p.Stdout, opts)), errors.Join(failures...)
+	if opts.json {
+		text, err = report.PoolsJSON(pools)
+	}
+	if failure = cmp.Or(failure, err); failure == nil {
+		return p.print(text)
+	} else if len(pools) > 0 {
+		p.print(text)
+	}
+	return p.fail(failure)
+}
+
+func poolsAt(ctx context.Context, aws spec.AWS) (region string, pools []report.Pool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, policyTimeout)
+	defer cancel()
+	link, err := plugin.Connect(ctx, spec.Connection{AWS: aws}, plugin.Link{})
+	if err != nil {
+		return "", nil, err
+	}
+	instances, err := link.EC2.AllPools(ctx)
+	return link.EC2.Region(), report.NewPools(link.EC2.Region(), instances, time.Now()), err
+}

@@ -1,0 +1,99 @@
+package plugin
+
+import (
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/report"
+)
+
+// scrapeTimeout keeps a client that stalls from holding a connection.
+const scrapeTimeout = 30 * time.Second
+
+// gaugeServer serves the gauges of a target's pools, and nothing else.
+type gaugeServer struct {
+	mu sync.Mutex
+	// server is nil unless it listens.
+	server *http.Server
+}
+
+// listen serves at an address, or stops if that is "". It does nothing if it already does.
+func (s *gaugeServer) listen(address string, vitals func() map[string]report.Vitals) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.server != nil && s.server.Addr != address {
+		_ = s.server.Close()
+		s.server = nil
+	}
+	if s.server != nil || address == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	registry, routes := prometheus.NewRegistry(), http.NewServeMux()
+	registry.MustRegister(collector(vitals))
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	server := &http.Server{Addr: address, Handler: routes, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout}
+	s.server = server
+	go func() { _ = server.Serve(listener) }()
+	return nil
+}
+
+// collector gives each pool's vitals, by its name.
+type collector func() map[string]report.Vitals
+
+// Describe names nothing, as the series come and go with the pools.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	for pool, vitals := range c() {
+		for _, g := range report.Gauges {
+			desc := prometheus.NewDesc(g.Name, g.Help, g.Labels, prometheus.Labels{"pool": pool})
+			for labels, value := range g.Read(vitals) {
+				if metric, err := prometheus.NewConstMetric(desc, lo.Ternary(g.Counter, prometheus.CounterValue, prometheus.GaugeValue), value, labels[:len(g.Labels)]...); err == nil {
+					out <- metric
+				}
+			}
+		}
+	}
+}
+
+// serveGauges reports whether they are served. It is called again and again, so a port that was taken is got once it is free.
+func (t *Target) serveGauges() bool {
+	address := lo.FromPtr(t.link.Load()).metricsAddress
+	err := t.gauges.listen(address, t.vitals)
+	if err != nil && t.firstTime(address) {
+		t.log.Warn("cannot serve the gauges, and scales without them; free the port, or change metrics_address", "error", err)
+	}
+	return address != "" && err == nil
+}
+
+// vitals leaves out dry runs, and the pools whose policy is gone.
+func (t *Target) vitals() map[string]report.Vitals {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := map[string]report.Vitals{}
+	for key, p := range t.pools {
+		if _, live := p.LastStatus(); live && !key.dryRun {
+			all[key.label(t.pools)] = p.Vitals()
+		}
+	}
+	return all
+}
+
+// label tells a group from a pool of the same name.
+func (k poolKey) label(all map[poolKey]*pool.Pool) string {
+	if k.group && all[poolKey{name: k.name}] != nil {
+		return k.name + " (group)"
+	}
+	return k.name
+}

@@ -1,0 +1,45 @@
+package plugin
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// orderedLog writes a line's fields into its message, as the agent would shuffle them. Only
+// the reason stays a field, for those who select on it in the agent's JSON log.
+type orderedLog struct {
+	hclog.Logger
+	fields []any
+}
+
+func (l orderedLog) With(fields ...any) hclog.Logger {
+	return orderedLog{l.Logger, slices.Concat(l.fields, fields)}
+}
+
+func (l orderedLog) Debug(message string, fields ...any) { l.Log(hclog.Debug, message, fields...) }
+func (l orderedLog) Info(message string, fields ...any)  { l.Log(hclog.Info, message, fields...) }
+func (l orderedLog) Warn(message string, fields ...any)  { l.Log(hclog.Warn, message, fields...) }
+func (l orderedLog) Error(message string, fields ...any) { l.Log(hclog.Error, message, fields...) }
+
+func (l orderedLog) Log(level hclog.Level, message string, fields ...any) {
+	var pairs []string
+	var kept []any
+	for pair := range slices.Chunk(slices.Concat(l.fields, fields), 2) {
+		switch value := fmt.Sprint(pair[1]); {
+		case pair[0] == "reason":
+			kept = pair
+		case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"=\`, r) }):
+			pairs = append(pairs, fmt.Sprintf("%s=%s", pair[0], strconv.Quote(value)))
+		case value != "":
+			pairs = append(pairs, fmt.Sprintf("%s=%s", pair[0], value))
+		}
+	}
+	if len(pairs) > 0 {
+		message += ": " + strings.Join(pairs, " ")
+	}
+	l.Logger.Log(level, message, kept...)
+}

@@ -1,0 +1,46 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/words"
+)
+
+var (
+	// passing are the reasons that end by themselves, or that an operator has chosen.
+	passing = []reason.Reason{
+		reason.InstancesBooting, reason.GroupActivity, reason.InstanceRefresh, reason.HostData, reason.ScalingGroup, reason.OtherCluster,
+		reason.SurgeLimit, reason.OutsideWindow, reason.Replacing, reason.CapacityMissing, reason.TargetUnhealthy, reason.BatchWork,
+		reason.NotListed, reason.OperatorHeld,
+	}
+	// optional are the causes whose replacement only improves the pool, so that nothing is amiss if it is blocked.
+	optional = []reason.Reason{reason.Rebalance, reason.Consolidate}
+)
+
+// Attention returns what will not mend without a person. Instances that are held up alike share a note.
+func (p *Plan) Attention() []reason.Note {
+	notes := slices.DeleteFunc(append([]reason.Note{p.NotReady}, p.Warnings...), func(n reason.Note) bool { return !n.Set() || slices.Contains(passing, n.Reason) })
+	stuck := lo.Filter(p.Steps, func(s *Step, _ int) bool {
+		blocked := s.Due.Set() && s.PassedOver && !slices.Contains(optional, s.Due.Reason)
+		unmended := s.State == roster.Broken && !s.Due.Set() && !s.Action.Changes()
+		return (blocked || unmended) && !slices.Contains(passing, s.Reason) && s.Reason != reason.WorkUnread
+	})
+	for _, alike := range lo.PartitionBy(stuck, func(s *Step) [2]reason.Reason { return [2]reason.Reason{s.Due.Reason, s.Reason} }) {
+		first, ids := alike[0], words.List(lo.Map(alike, func(s *Step, _ int) string { return s.ID() }), ", ")
+		if first.Due.Set() {
+			notes = append(notes, first.Reason.Note("%s should be replaced (%s), and cannot be: %s", ids, first.Due.Reason, first.Detail))
+		} else {
+			notes = append(notes, first.Reason.Note("nothing replaces %s: %s", ids, first.Detail))
+		}
+	}
+	for _, w := range lo.FromPtr(p.Metric).Waiting {
+		if !w.Served() {
+			notes = append(notes, w.Reason.Note("job %s waits, and gets no node: %s", w.Group.Job, w.Detail))
+		}
+	}
+	return lo.Uniq(notes)
+}

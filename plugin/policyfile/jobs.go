@@ -1,0 +1,96 @@
+package policyfile
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin/spec"
+)
+
+// LoadJobs reads the enabled policies in Nomad jobs, in the namespaces that the agent watches.
+func (a *Agent) LoadJobs(ctx context.Context) (policies []spec.Policy, err error) {
+	client, err := api.NewClient(a.nomad)
+	if err != nil {
+		return nil, err
+	}
+	stubs, _, err := client.Scaling().ListPolicies((&api.QueryOptions{}).WithContext(ctx))
+	if err != nil {
+		return nil, err
+	}
+	for _, stub := range stubs {
+		namespace := stub.Target[sdk.TargetConfigKeyNamespace]
+		if !stub.Enabled || len(a.namespaces) > 1 && !slices.Contains(a.namespaces, namespace) {
+			continue
+		}
+		stored, _, err := client.Scaling().GetPolicy(stub.ID, (&api.QueryOptions{Namespace: namespace}).WithContext(ctx))
+		if err != nil {
+			return nil, err
+		}
+		policies = append(policies, newPolicy("the Nomad job "+namespace+"/"+stored.Target[sdk.TargetConfigKeyJob], fromJob(stored), nil))
+	}
+	return policies, nil
+}
+
+// body is a block's content as Nomad stores it, in which each block is a list of maps.
+type body map[string]any
+
+func (b body) text(key string) string { return b.texts()[key] }
+
+func (b body) texts() map[string]string {
+	return lo.MapValues(b, func(value any, _ string) string { return fmt.Sprint(value) })
+}
+
+func (b body) blocks(key string) []body {
+	list, _ := b[key].([]any)
+	return lo.FilterMap(list, func(item any, _ int) (body, bool) {
+		content, ok := item.(map[string]any)
+		return content, ok
+	})
+}
+
+// labelled visits the blocks of a kind that have a label.
+func (b body) labelled(key string, visit func(label string, content body)) {
+	for _, outer := range b.blocks(key) {
+		for _, label := range slices.Sorted(maps.Keys(outer)) {
+			visit(label, lo.FirstOrEmpty(outer.blocks(label)))
+		}
+	}
+}
+
+func (b body) schedule() *sdk.ScalingPolicySchedule {
+	if s, found := lo.First(b.blocks("schedule")); found {
+		return &sdk.ScalingPolicySchedule{Start: s.text("start"), End: s.text("end"), Duration: s.text("duration")}
+	}
+	return nil
+}
+
+// fromJob returns a stored policy as if it had been in a file.
+func fromJob(stored *api.ScalingPolicy) *sdk.FileDecodeScalingPolicy {
+	content := body(stored.Policy)
+	doc := &sdk.FileDecodePolicyDoc{
+		CooldownHCL: content.text("cooldown"), CooldownOnScaleUpHCL: content.text("cooldown_on_scale_up"),
+		EvaluationIntervalHCL: content.text("evaluation_interval"), OnCheckError: content.text("on_check_error"), Schedule: content.schedule(),
+	}
+	content.labelled("target", func(label string, target body) {
+		doc.Target = &sdk.ScalingPolicyTarget{Name: label, Config: lo.Assign(stored.Target, target.texts())}
+	})
+	content.labelled("check", func(label string, c body) {
+		check := &sdk.FileDecodePolicyCheckDoc{
+			Name: label, Source: c.text("source"), Query: c.text("query"), OnError: c.text("on_error"), Schedule: c.schedule(),
+			QueryWindowHCL: c.text("query_window"), QueryWindowOffsetHCL: c.text("query_window_offset"),
+		}
+		c.labelled("strategy", func(label string, strategy body) {
+			check.Strategy = &sdk.ScalingPolicyStrategy{Name: label, Config: strategy.texts()}
+		})
+		doc.Checks = append(doc.Checks, check)
+	})
+	return &sdk.FileDecodeScalingPolicy{
+		Name: stored.Target[sdk.TargetConfigKeyTaskGroup], Enabled: true, Type: stored.Type, Min: lo.FromPtr(stored.Min), Max: lo.FromPtr(stored.Max), Doc: doc,
+	}
+}

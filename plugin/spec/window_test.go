@@ -1,0 +1,35 @@
+package spec
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAWindowIsOpenFromItsStartForItsDuration(t *testing.T) {
+	s, opens := mustParse(t, policy(keyWindow, " 0  23 * * sat ", keyWindowLength, "2h")), time.Date(2030, 1, 5, 23, 0, 0, 0, time.UTC)
+	for after, want := range map[time.Duration]time.Time{-time.Second: opens, 0: opens, 119 * time.Minute: opens, 2 * time.Hour: opens.AddDate(0, 0, 7)} {
+		assert.Equal(t, want, s.WindowAt(opens.Add(after).In(time.FixedZone("", 9*3600))), after)
+	}
+}
+
+func TestABadWindowNamesItsFix(t *testing.T) {
+	for want, values := range map[string][2]string{
+		"not five fields": {"@daily", "1h"}, "not a cron expression": {"0 25 * * *", "1h"}, "never comes": {"0 0 30 2 *", "1h"},
+		"replace_window_duration is missing": {"0 2 * * *", ""}, "replace_window is missing": {"", "1h"}, "too short": {"0 2 * * *", "0"},
+	} {
+		_, _, err := Parse(policy(keyWindow, values[0], keyWindowLength, values[1]))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestWhatJSONEncodeWritesIsRead(t *testing.T) {
+	assert.Equal(t, mustParse(t, policy("aws_subnet_ids", "subnet-a,subnet-b", "aws_tags", "a=1,b=2")),
+		mustParse(t, policy("aws_subnet_ids", `["subnet-a","subnet-b"]`, "aws_tags", `{"b":"2","a":"1"}`)))
+}
+
+func TestMaxCountPointsToMax(t *testing.T) {
+	_, _, err := Parse(policy("max_count", "5"))
+	assert.ErrorContains(t, err, "set max in the scaling block")
+}
