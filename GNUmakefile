@@ -10,7 +10,6 @@ NOMAD_VERSION     := 1.11.3
 OLD_NOMAD_VERSION := 1.6.3
 MOTO_VERSION      := 5.1.22
 LINT_VERSION      := 2.12.2
-PROMETHEUS_VERSION := 2.34.0
 TOFU_PACKAGES     := opentofu=1.11.5 terraform-provider-aws=6.46.0
 
 GO_BUILD := bash "$(CURDIR)/test/tools/go-build.sh"
@@ -22,6 +21,8 @@ CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
 MOTO  := .tools/moto/bin/moto_server
 LINT  := .tools/golangci-lint/bin/golangci-lint
 endif
+
+PROMTOOL := $(if $(shell command -v promtool),,.tools/prometheus/usr/bin/promtool)
 
 # The tests under test/ run real programs, which Go's test cache knows nothing of.
 # They mostly wait, so two cores bear two packages of three tests each.
@@ -78,8 +79,8 @@ test-terraform: export TF_CLI_CONFIG_FILE := $(CURDIR)/.tools/opentofu/tofurc
 test-terraform: .tools/opentofu/tofurc ## Validate examples/terraform, and test it against a mock of AWS
 	for command in "fmt -check -diff -recursive" validate test; do .tools/opentofu/bin/tofu -chdir=examples/terraform $$command -no-color; done
 
-test-alerts: .tools/prometheus/bin/promtool ## Test examples/alerts.yml
-	cd examples && "$(abspath $<)" test rules alerts_test.yml
+test-alerts: $(PROMTOOL) ## Test examples/alerts.yml
+	cd examples && "$(or $(abspath $<),promtool)" test rules alerts_test.yml
 
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet ./...
@@ -124,8 +125,10 @@ help: ## List these targets
 .tools/golangci-lint/bin/golangci-lint:
 	$(CONDA) "$(CURDIR)/.tools/golangci-lint" golangci-lint=$(LINT_VERSION)
 
-.tools/prometheus/bin/promtool:
-	$(or $(CONDA),$(error This needs micromamba)) "$(CURDIR)/.tools/prometheus" prometheus=$(PROMETHEUS_VERSION)
+# Debian's package is unpacked and not installed, as that would start a server.
+.tools/prometheus/usr/bin/promtool:
+	mkdir -p .tools/prometheus
+	cd .tools/prometheus && apt-get download prometheus && dpkg-deb --extract prometheus_*.deb . && touch usr/bin/promtool
 
 .tools/opentofu/tofurc:
 	$(or $(CONDA),$(error This needs micromamba)) "$(CURDIR)/$(@D)" $(TOFU_PACKAGES)

@@ -44,7 +44,7 @@ func web(file string, flaws ...string) []spec.Policy {
 	return []spec.Policy{{
 		File: file, Name: "web", Enabled: true, Min: 1, Max: 9, Target: "aws-ec2", Flaws: flaws,
 		Config: map[string]string{"aws_pool_name": "café", "node_purge": "true", "min_count": "3"},
-		Checks: []spec.Check{{Name: "cpu", Source: "nomad-apm", Query: "percentage-allocated_cpu", Strategy: "target-value"}},
+		Checks: []spec.Check{{Name: "cpu", Source: "nomad-apm", Query: "percentage-allocated_cpu", Strategy: "target-value", Settings: map[string]string{"target": "70"}}},
 	}}
 }
 

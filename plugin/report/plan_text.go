@@ -24,10 +24,12 @@ import (
 const maxMoves = 4
 
 // Lines returns a plan as the plan command prints it, for a log: without colour
-// or blank lines. It changes only when the plan does.
+// or blank lines, and without the cost, so that it changes only when the plan does.
 func Lines(p *plan.Plan) []string {
 	var out page
-	NewPlan(p).write(&out)
+	unpriced := NewPlan(p)
+	unpriced.Cost = nil
+	unpriced.write(&out)
 	return slices.DeleteFunc(out.lines, func(line string) bool { return line == "" })
 }
 
@@ -201,7 +203,7 @@ func (s Step) passedOverRow() row {
 
 // blockedNotes say that an instance should be replaced, and what stands in the way.
 func blockedNotes(due, blocker Note) []string {
-	return []string{fmt.Sprintf("due, and blocked by %s: %s", blocker.Reason, blocker.Detail), fmt.Sprintf("due as %s: %s", due.Reason, due.Detail)}
+	return []string{fmt.Sprintf("due (%s): %s", due.Reason, due.Detail), fmt.Sprintf("blocked by %s: %s", blocker.Reason, blocker.Detail)}
 }
 
 func (a Allocation) job() string { return nomad.JobID{Namespace: a.Namespace, Name: a.Job}.String() }

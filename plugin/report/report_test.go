@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -50,6 +51,9 @@ func busyPlan() *plan.Plan {
 	var m []*plan.Step
 	for n := range 8 {
 		m = append(m, member(n+1, "zone-"+string(rune('a'+n%2))))
+	}
+	for _, counted := range []int{0, 1, 2, 3, 5, 6} {
+		m[counted].Slot = &roster.Slot{Current: m[counted].Member}
 	}
 	drift := []roster.Change{{Key: "aws_launch_template_version", From: "1", To: "2"}}
 	drifted := reason.Note{Reason: reason.Drifted, Detail: "its version is 1"}
@@ -128,19 +132,19 @@ func TestAnEmptyListIsNeverNull(t *testing.T) {
 	}
 }
 
-func TestLinesAreThePlanWithoutBlankLines(t *testing.T) {
+func TestLinesAreThePlanWithoutBlankLinesOrCost(t *testing.T) {
 	text := Text([]Entry{{Plan: NewPlan(busyPlan())}}, Style{})
 	printed := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
-	assert.Equal(t, printed[1:], Lines(busyPlan()))
+	assert.Equal(t, lo.Without(printed[1:], "Markets: 7 on-demand, 1 spot -> 8 on-demand, 1 spot"), Lines(busyPlan()))
 }
 
-func TestWhatAChangeInCountForces(t *testing.T) {
+func TestAChangeInCountSaysHowItComesAbout(t *testing.T) {
 	launches := []*plan.Launch{{Launch: cloud.Launch{Count: 2}}}
 	for want, p := range map[string]*plan.Plan{
-		"+/- count: 1 => 3 (forces create)":          {Count: 1, After: 3, Launches: launches},
-		"+/- count: 3 => 1 (forces destroy)":         {Count: 3, After: 1},
-		"+/- count: 1 => 2 (forces in-place update)": {Count: 1, After: 2},
-		"No changes.": {Count: 1, After: 1},
+		"  count: 1 -> 3 (adds 2)":   {Count: 1, After: 3, Launches: launches},
+		"  count: 3 -> 1 (removes 2)":    {Count: 3, After: 1},
+		"  count: 1 -> 2 (takes back 1)": {Count: 1, After: 2},
+		"No changes.":                    {Count: 1, After: 1},
 	} {
 		assert.Equal(t, want, Lines(p)[1])
 	}
@@ -196,7 +200,7 @@ func TestALargePoolFoldsAllButWhatIsDestroyed(t *testing.T) {
 	text := Text(planned, Style{})
 	assert.Equal(t, 20, strings.Count(text, "\n- i-"))
 	assert.Contains(t, text, "... and 370 more for no-room")
-	assert.Equal(t, 500, strings.Count(Text(planned, Style{Verbose: true}), " i-"))
+	assert.Equal(t, 500, len(lo.Uniq(regexp.MustCompile(`i-\d+`).FindAllString(Text(planned, Style{Verbose: true}), -1))))
 
 	text = Text(status, Style{})
 	assert.Less(t, strings.Count(text, "\n"), 70)

@@ -46,6 +46,8 @@ type rule struct {
 	kind Kind
 	// needs completes the sentence "the job needs ...".
 	needs string
+	// crowded, for a rule of separation, says why the job can go to none of some nodes.
+	crowded func(nodes string) string
 	// key is equal for rules that admit the same hosts. The default is needs.
 	key    string
 	admits func(*host) bool

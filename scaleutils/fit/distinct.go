@@ -32,8 +32,9 @@ func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
 		return
 	}
 	rule := rule{
-		kind:  NoMatch,
-		needs: "a node to itself (distinct_hosts)",
+		kind:    NoMatch,
+		needs:   "a node to itself (distinct_hosts)",
+		crowded: func(nodes string) string { return "has distinct_hosts, and " + nodes + " already runs it" },
 		admits: func(h *host) bool {
 			// Before Nomad 1.7, a job of the same name in any namespace counted.
 			return lo.CountBy(h.allocs, func(a *nomad.Alloc) bool { return namedAs(a, scope) }) == 0
@@ -80,8 +81,10 @@ func (r *Room) requireDistinctProperty(d *demand, c nomad.Constraint, scope noma
 		d.limits = append(d.limits, t)
 	}
 	d.separation = append(d.separation, rule{
-		kind:   NoMatch,
-		needs:  fmt.Sprintf("a node whose %q has under %s of it (distinct_property)", c.Left, words.Plural(most, "allocation")),
+		kind: NoMatch,
+		crowded: func(nodes string) string {
+			return fmt.Sprintf("has distinct_property, and %s shares its %q with %s of it", nodes, c.Left, words.Plural(most, "allocation"))
+		},
 		admits: func(h *host) bool { return t.counts[h.resolve(c.Left).text] < most },
 	})
 }

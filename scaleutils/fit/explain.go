@@ -27,7 +27,7 @@ func (r *Room) explain(m *mover) *Obstacle {
 		return false
 	})
 	if apart != nil {
-		return m.obstacle(apart.kind, "needs "+apart.needs+", and no node with room for it is one")
+		return m.obstacle(apart.kind, apart.crowded("every other node with room"))
 	}
 	for _, dim := range dimensions {
 		gap, found := r.largestGap(m.demand, dim.of)
@@ -83,7 +83,7 @@ func (q *Queue) Explain(line *Line, shapes []*Shape) *Obstacle {
 		return m.obstacle(m.rules[passed].kind, "needs "+m.rules[passed].needs+", which no new node of the pool has")
 	}
 	if apart := m.excludedBy(closest); apart != nil {
-		return m.obstacle(apart.kind, "needs "+apart.needs+", and no new node of the pool is one")
+		return m.obstacle(apart.kind, apart.crowded("every new node of the pool"))
 	}
 	for _, dim := range dimensions {
 		if need, has := dim.of(m.size), dim.of(m.gap(closest, closest.free)); has < need {

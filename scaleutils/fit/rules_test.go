@@ -150,8 +150,8 @@ func TestPorts(t *testing.T) {
 
 func TestDistinct(t *testing.T) {
 	const (
-		hosts    = "no-match: db needs a node to itself (distinct_hosts), and no node with room for it is one"
-		property = `no-match: db needs a node whose "${meta.rack}" has under 1 allocation of it (distinct_property), and no node with room for it is one`
+		hosts    = "no-match: db has distinct_hosts, and every other node with room already runs it"
+		property = `no-match: db has distinct_property, and every other node with room shares its "${meta.rack}" with 1 allocation of it`
 	)
 	sibling := func(p *pair) { p.run(p.db, "to").Group.Name = "sibling" }
 	racks := func(p *pair, limit string) *nomad.Alloc {

@@ -104,7 +104,12 @@ func TestCheck(t *testing.T) {
 	cases := map[string]setup{
 		"sound":              {},
 		"sound with spot":    {keys: []string{"aws_capacity_types", "spot,on-demand", "aws_tags", "team=data"}},
-		"not enabled":        {edit: []string{"enabled = true", ""}, want: []string{"warning policy: enabled = true"}},
+		"not enabled":        {edit: []string{"enabled = true", ""}, want: []string{"fault policy: enabled = true"}},
+		"disabled":           {edit: []string{"enabled = true", "enabled = false"}, want: []string{"warning policy: enabled = true"}},
+		"scheduled":          {edit: []string{"evaluation_interval", "schedule {\nstart = \"0 8 * * *\"\nduration = \"8h\"\n}\nevaluation_interval"}, want: []string{"warning policy: move the schedule block"}},
+		"jsonencode":         {edit: []string{`"team=data"`, `jsonencode({ team = "data" })`}, keys: []string{"aws_tags", "team=data"}, want: []string{"warning policy: calls jsonencode"}},
+		"max_count":          {keys: []string{"max_count", "5"}, want: []string{"fault policy: set max"}},
+		"misspelt pool":      {keys: []string{"aws_pool_name", "wrokers"}, want: []string{"warning iam: once it has one", `warning pool: in the pool "workers"`}},
 		"dry run":            {keys: []string{"dry-run", "true"}, want: []string{"warning policy: only logs plans"}},
 		"leftover key":       {keys: []string{"aws_asg_name", "old"}, want: []string{"warning policy: aws_asg_name"}},
 		"bad cooldown":       {edit: []string{`cooldown            = "1s"`, `cooldown = "1d"`}, want: []string{`fault policy: cooldown = "1d"`}},
@@ -214,6 +219,9 @@ func TestCheckWithoutTheAgentsConfig(t *testing.T) {
 	assert.Contains(t, out, "0 faults, 1 warning")
 
 	sh.write("policies/b.hcl", policy)
+	sh.run(0, "check", "policies")
+
+	sh.write("policies/b.hcl", strings.Replace(policy, `min_count = "1"`, `min_count = "2"`, 1))
 	assert.Contains(t, sh.run(2, "check", "policies").stdout, "policies/b.hcl scales the same pool")
 }
 

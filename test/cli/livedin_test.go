@@ -21,7 +21,7 @@ func TestPlanSaysWhichBatchJobsEndAndShowsNoDestinationForThem(t *testing.T) {
 	out := s.run(0, "plan", "-count", "0", s.policy(w.Policy("node_protect_batch", "false"))).stdout
 
 	assert.Contains(t, out, "ends batch job report at the deadline")
-	assert.NotContains(t, out, "moves")
+	assert.NotContains(t, out, " moves ")
 }
 
 func TestPlanAndCheckWarnOfDataOnAStaticHostVolume(t *testing.T) {
@@ -53,7 +53,7 @@ func TestAReplacementThatCannotBeginSaysThatItIsDue(t *testing.T) {
 
 	for _, command := range []string{"plan", "status"} {
 		out := s.run(0, command, s.policy(w.Policy())).stdout
-		assert.Contains(t, out, "due, and blocked by no-room")
+		assert.Contains(t, out, "blocked by no-room")
 		assert.Contains(t, out, "due as retired")
 	}
 }

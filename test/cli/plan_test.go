@@ -90,22 +90,22 @@ func TestPlan(t *testing.T) {
 		"nothing to do":  {want: []string{"No changes."}},
 		"the same count": {flags: []string{"-count", "2"}, want: []string{"No changes."}},
 		"a higher count": {flags: []string{"-count=4"}, code: 2, want: []string{
-			`count: 2 => 4 \(forces create\)`, `us-east-1c +0 +1\n`, `\+ 1 new +us-east-1c +launch +scale-out`, "Plan: 2 create, 2 ignore",
+			`count: 2 -> 4 \(adds 2\)`, `us-east-1c +0 +1\n`, `\+ 1 new +us-east-1c +launch +scale-out`, "Plan: 2 create, 2 ignore",
 		}},
 		"no room": {flags: []string{"-count", "1"}, want: []string{
 			`Passed over\n +i-\w+ +workers-\d +us-east-1[ab] +keep +no-room\n.*db`, "Falls short", "No changes.",
 		}},
 		"no room, unchecked": {keys: []string{"node_fit_check", "false"}, flags: []string{"-count", "1"}, code: 2, want: []string{
-			`count: 2 => 1 \(forces destroy\)`, `- i-\w+ +workers-\d +us-east-1[ab] +drain +surplus`,
+			`count: 2 -> 1 \(removes 1\)`, `- i-\w+ +workers-\d +us-east-1[ab] +drain +surplus`,
 		}},
 		"above max": {flags: []string{"-count", "101"}, code: 2, want: []string{"1 warning\n.*never asks for 101"}},
 		"a floor":   {keys: []string{"min_per_zone", "1"}, code: 2, want: []string{`us-east-1c +launch +floor`}},
 		"a new tag": {keys: []string{"aws_tags", "team=data"}, code: 2, want: []string{
-			`aws_tags.team: "" => "data" on 2 instances \(forces in-place update\)`, "Plan: 2 in-place update",
+			`aws_tags.team: "" -> "data" \(updates 2 instances\)`, "Plan: 2 in-place update",
 		}},
-		"tolerated drift": {keys: []string{"aws_launch_template_version", "2"}, want: []string{"forces nothing without replace_drifted", "No changes."}},
+		"tolerated drift": {keys: []string{"aws_launch_template_version", "2"}, want: []string{"only replace_drifted would replace", "No changes."}},
 		"a new version": {keys: []string{"aws_launch_template_version", "2", "replace_drifted", "true"}, code: 2, want: []string{
-			`aws_launch_template_version: "1" => "2" on 2 instances \(forces create/destroy update\)`, "Plan: 1 canary, 1 ignore",
+			`aws_launch_template_version: "1" -> "2" \(replaces 2 instances\)`, "Plan: 1 canary, 1 ignore",
 		}},
 		"every instance": {flags: []string{"-verbose"}, want: []string{`Staying\n +i-\w+ .* keep +in-service`}},
 	} {
@@ -187,8 +187,8 @@ func TestADryRunLogsEachPlanOnceAndChangesNothing(t *testing.T) {
 	asLogged := func(flags ...string) []string {
 		printed := sh.run(0, append([]string{"plan", sh.policy(policy)}, flags...)...).stdout
 		lines := strings.FieldsFunc(printed, func(r rune) bool { return r == '\n' })
-		// The command adds a heading, and a warning that the policy is a dry run.
-		return lines[1:slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "Plan: ") })]
+		// The command adds a heading, the cost, and a warning that the policy is a dry run.
+		return lines[1:slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "Cost: ") })]
 	}
 	plans := func() int { return len(plugin.Log.Lines("dry run", "Plan: ")) }
 	// tick calls the plugin as the agent does, until it has logged that many

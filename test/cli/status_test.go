@@ -27,7 +27,7 @@ func TestStatusShowsStateAgeLoadDriftAndWaits(t *testing.T) {
 	policy := w.Policy("node_selector_strategy", "oldest_create_index")
 
 	out := sh.run(0, "status", sh.policy(policy)).stdout
-	assert.Contains(t, out, `Pool "workers" has a count of 3 (2 serving, 1 held)`)
+	assert.Contains(t, out, `Pool "workers" has 3 instances (1 held)`)
 	assert.Contains(t, out, "us-east-1a  1  ■\n")
 	assert.Regexp(t, busy.InstanceID+` .* serving +3d +25% +50% +template_version\n`, out)
 	assert.Regexp(t, others[1].InstanceID+` .* held .*\n.*operator-held`, out)
@@ -36,7 +36,7 @@ func TestStatusShowsStateAgeLoadDriftAndWaits(t *testing.T) {
 	require.NoError(t, w.StartPlugin().ScaleTo(2, policy))
 	rig.Wait(t, "the drain to stop the work", func() bool { return len(w.Allocs(rig.OnNode(busy.ID), rig.Wanted)) == 0 })
 	out = sh.run(0, "status", "workers.hcl").stdout
-	assert.Contains(t, out, "has a count of 2")
+	assert.Contains(t, out, "has 2 instances (1 held), plus 1 leaving")
 	assert.Regexp(t, busy.InstanceID+` .* leaving .*\n +wait .*db`, out)
 }
 
@@ -80,7 +80,7 @@ func TestFiveHundredNodesFitOnAScreenOrTwo(t *testing.T) {
 
 	status := sh.run(0, "status", file).stdout
 	assert.Less(t, strings.Count(status, "\n"), 30)
-	assert.Contains(t, status, "(499 serving, 1 held)")
+	assert.Contains(t, status, "500 instances (1 held)")
 	assert.Contains(t, status, odd)
 	assert.Equal(t, 500, strings.Count(sh.run(0, "status", "-verbose", file).stdout, "\ni-"))
 	assert.Len(t, sh.entries(0, "status", file)[0].Status.Instances, 500)

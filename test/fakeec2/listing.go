@@ -2,6 +2,7 @@ package fakeec2
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -108,6 +109,9 @@ func (l listing[T]) parseFilters(f form) ([]func(T) bool, *apiError) {
 }
 
 func (l listing[T]) attribute(name string) func(T) []string {
+	if name == "tag-key" && l.tags != nil {
+		return func(item T) []string { return slices.Collect(maps.Keys(l.tags(item))) }
+	}
 	key, isTag := strings.CutPrefix(name, "tag:")
 	if !isTag || l.tags == nil {
 		return l.filters[name]

@@ -1,0 +1,121 @@
+package cli_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/report"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+// growingCheck finds any pool of the class too busy.
+const growingCheck = `
+    check "cpu" {
+      query = "percentage-allocated_cpu"
+      strategy "target-value" { target = 1 }
+    }`
+
+// TestCheckFaultsJustThePoliciesThatTheAgentNeverScales gives each policy a pool of one that should grow to two.
+func TestCheckFaultsJustThePoliciesThatTheAgentNeverScales(t *testing.T) {
+	const query, strategy = `"percentage-allocated_cpu"`, `strategy "target-value" { target = 1 }`
+	// The values are old and new text of the file.
+	scaled := map[string][]string{
+		"short-query": nil,
+		"whole-query": {query, `"node_percentage-allocated_cpu/workers/class"`},
+		"memory":      {query, `"percentage-allocated_memory"`},
+		"fixed":       {"query = " + query, "", strategy, `strategy "fixed-value" { value = 2 }`},
+		"threshold":   {strategy, "strategy \"threshold\" {\nlower_bound = 1\ndelta = 1\nwithin_bounds_trigger = 1\n}"},
+		"crlf":        {"\n", "\r\n"},
+		"up-and-down": nil,
+	}
+	stuck := map[string][]string{
+		"half-a-query":     {query, `"node_percentage-allocated_cpu"`},
+		"unknown-resource": {query, `"percentage-allocated_disk"`},
+		"instant":          {"query =", "query_window = \"instant\"\nquery ="},
+		"no-query":         {"query = " + query, ""},
+		"unknown-source":   {"query =", "source = \"prometheus\"\nquery ="},
+		"unknown-strategy": {`"target-value"`, `"target_value"`},
+		"no-target-value":  {"target = 1", ""},
+		"wordy-target":     {"target = 1", `target = "70%"`},
+		"no-bounds":        {strategy, `strategy "threshold" { delta = 1 }`},
+		"not-enabled":      {"enabled = true", ""},
+		"min-above-max":    {"min     = 1", "min = 3"},
+		"bad-cooldown":     {`cooldown            = "1s"`, `cooldown = "1d"`},
+		"bad-on-error":     {"query =", "on_error = \"retry\"\nquery ="},
+		"unknown-target":   {`target "aws-ec2"`, `target "aws_ec2"`},
+		"no-class":         {`node_class = "workers"`, ""},
+		"misspelt-key":     {"aws_subnet_ids", "aws_subnets"},
+	}
+
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	sh, files := newShell(t, w), map[string]string{}
+	for name, edit := range lo.Assign(scaled, stuck) {
+		w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: name}})
+		files[name] = strings.NewReplacer(edit...).Replace(rig.PolicyFile(1, 2, growingCheck, w.Policy("aws_pool_name", name)))
+	}
+	files["up-and-down"] += strings.Replace(files["up-and-down"], `scaling "up-and-down"`, `scaling "down"`, 1)
+	w.Run(rig.System("load", 1000, 2000))
+	w.HoldBack(func(fakeec2.Instance) bool { return true })
+	sh.write("agent.hcl", agentConfig)
+	for name, text := range files {
+		faulted := sh.command("check", "-config", "agent.hcl", sh.write(name+".hcl", text)).Run() != nil
+		assert.Equal(t, lo.HasKey(stuck, name), faulted, "whether check faults %s", name)
+	}
+
+	// The witness fails at every evaluation, and so counts them.
+	files["witness"] = strings.Replace(rig.PolicyFile(1, 2, growingCheck, w.Policy("aws_pool_name", "witness")), query, `"witness"`, 1)
+	agent := w.StartAgent(rig.AgentOptions{Config: agentConfig, Policies: files})
+	grown := func() []string {
+		sizes := lo.CountValuesBy(w.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagPool] })
+		return lo.Keys(lo.PickByValues(sizes, []int{2}))
+	}
+	rig.Wait(t, "the sound policies to scale", func() bool { return lo.Every(grown(), lo.Keys(scaled)) })
+	evaluations := func() int { return len(agent.Log.Lines("witness", "query")) }
+	before := evaluations()
+	rig.Wait(t, "more evaluations", func() bool { return evaluations() >= before+6 })
+	assert.ElementsMatch(t, lo.Keys(scaled), grown())
+}
+
+func TestTheCommandsFindThePoliciesWhereTheAgentDoes(t *testing.T) {
+	w := rig.NewWorld(t, rig.WorldOptions{Nomad: rig.NomadOptions{ACL: true}})
+	w.Populate(1)
+	block := func(label string, content map[string]any) []map[string]any {
+		return []map[string]any{{label: []map[string]any{content}}}
+	}
+	job := rig.Service("holder", 1, 100, 100)
+	job.TaskGroups[0].Scaling = &api.ScalingPolicy{Enabled: new(true), Min: new(int64(1)), Max: new(int64(2)), Policy: map[string]any{
+		"evaluation_interval": "1s",
+		"target":              block("aws-ec2", lo.MapValues(w.Policy("aws_pool_name", "stored"), func(v, _ string) any { return v })),
+		"check":               block("fixed", map[string]any{"strategy": block("fixed-value", map[string]any{"value": 1})}),
+	}}
+	w.Run(job)
+	sh := newShell(t, w)
+	sh.write("policies/workers.hcl", rig.FixedPolicy(1, w.Policy()))
+	pools := func(config string) []string {
+		sh.write("agent.hcl", agentConfig+config)
+		return lo.Map(sh.entries(0, "status", "-config", "agent.hcl"), func(e report.Entry, _ int) string { return e.Status.Pool })
+	}
+	const folder = "policy {\ndir = \"policies\"\n%s\n}"
+
+	assert.Equal(t, []string{"workers", "stored"}, pools(fmt.Sprintf(folder, "")))
+	assert.Equal(t, []string{"workers"}, pools(fmt.Sprintf(folder, `source "nomad" { enabled = false }`)))
+	assert.Equal(t, []string{"stored"}, pools(""))
+
+	w.StartAgent(rig.AgentOptions{})
+	rig.Wait(t, "the agent to run the job's policy", func() bool {
+		return slices.ContainsFunc(w.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagPool] == "stored" })
+	})
+
+	sh.env = append(sh.env, "NOMAD_TOKEN="+w.NewToken("files-only", mayDrain+mayReadJobs))
+	assert.Equal(t, []string{"workers"}, pools(fmt.Sprintf(folder, "")))
+	sh.env = append(sh.env, "NOMAD_TOKEN=")
+	assert.Contains(t, sh.run(1, "status", "policies").stderr, "set NOMAD_TOKEN")
+}
