@@ -54,7 +54,7 @@ func TestAReplacementThatCannotBeginSaysThatItIsDue(t *testing.T) {
 	for _, command := range []string{"plan", "status"} {
 		out := s.run(0, command, s.policy(w.Policy())).stdout
 		assert.Contains(t, out, "blocked by no-room")
-		assert.Contains(t, out, "due as retired")
+		assert.Contains(t, out, "due (retired)")
 	}
 }
 
