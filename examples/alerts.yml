@@ -14,6 +14,12 @@ groups:
         annotations:
           summary: Something in {{ $labels.pool }} will not mend by itself. Run aws-ec2 status.
 
+      - alert: PoolNotGrowing
+        expr: aws_ec2_waiting_allocations{reason="waiting-work"} > 0
+        for: 30m
+        annotations:
+          summary: Work has waited 30 minutes for new nodes of {{ $labels.pool }}. Is the pool at max?
+
       - alert: PoolRemovalStuck
         expr: aws_ec2_oldest_removal_seconds > 2 * 3600
         annotations:

@@ -58,3 +58,15 @@ tests:
         exp_alerts:
           - exp_labels: {pool: web}
             exp_annotations: {summary: "The agent is down, or has dropped the policy of web."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_waiting_allocations{pool="web", reason="waiting-work"}', values: 3+0x40}
+      - {series: 'aws_ec2_waiting_allocations{pool="db", reason="has-room"}', values: 3+0x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: PoolNotGrowing}
+      - eval_time: 31m
+        alertname: PoolNotGrowing
+        exp_alerts:
+          - exp_labels: {pool: web, reason: waiting-work}
+            exp_annotations: {summary: "Work has waited 30 minutes for new nodes of web. Is the pool at max?"}

@@ -44,7 +44,7 @@ func (s Selector) Compare(a, b Candidate) int {
 		return cmp.Compare(b.Ordinal, a.Ordinal)
 	case LeastBusy, Empty, EmptyIgnoreSystem:
 	}
-	return cmp.Compare(a.Load.CPU+a.Load.Memory, b.Load.CPU+b.Load.Memory)
+	return a.Load.Compare(b.Load)
 }
 
 // Blocker returns an allocation for whose sake the selector will not take a
@@ -63,6 +63,9 @@ func (s Selector) Blocker(allocs []*nomad.Alloc) *nomad.Alloc {
 
 // Load is the share of a node that is allocated, from 0 to 1.
 type Load struct{ CPU, Memory float64 }
+
+// Compare puts the less busy first.
+func (l Load) Compare(other Load) int { return cmp.Compare(l.CPU+l.Memory, other.CPU+other.Memory) }
 
 // LoadOf returns the load that a node's allocations put on it.
 func LoadOf(node *nomad.Node, allocs []*nomad.Alloc) Load {

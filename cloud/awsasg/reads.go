@@ -19,9 +19,13 @@ import (
 
 // Group describes a group and its members. It refuses one whose capacity is not a count of instances.
 func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
-	out, err := c.describeGroups(ctx, &asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
-	if err != nil {
-		return cloud.Group{}, service.Wrap(err)
+	pages := asg.NewDescribeAutoScalingGroupsPaginator(pager{c}, &asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	out := &asg.DescribeAutoScalingGroupsOutput{}
+	for len(out.AutoScalingGroups) == 0 && pages.HasMorePages() {
+		var err error
+		if out, err = pages.NextPage(ctx); err != nil {
+			return cloud.Group{}, service.Wrap(err)
+		}
 	}
 	fail := func(class cloud.Class, format string) (cloud.Group, error) {
 		return cloud.Group{}, service.Failed("DescribeAutoScalingGroups", cloud.Error{Class: class, Message: fmt.Sprintf(format, name)})
@@ -86,24 +90,45 @@ func sourceOf(g types.AutoScalingGroup) cloud.Source {
 	return cloud.Source{Template: aws.ToString(g.AutoScalingGroupARN), Version: int64(crc32.ChecksumIEEE([]byte(settings)))}
 }
 
+// activitiesKept is one full page.
+const activitiesKept = 100
+
+// pager gives the SDK's paginators the calls that they make.
+type pager struct{ *Client }
+
+func (p pager) DescribeAutoScalingGroups(ctx context.Context, in *asg.DescribeAutoScalingGroupsInput, o ...func(*asg.Options)) (*asg.DescribeAutoScalingGroupsOutput, error) {
+	return p.describeGroups(ctx, in, o...)
+}
+
+func (p pager) DescribeScalingActivities(ctx context.Context, in *asg.DescribeScalingActivitiesInput, o ...func(*asg.Options)) (*asg.DescribeScalingActivitiesOutput, error) {
+	return p.describeActivities(ctx, in, o...)
+}
+
 // instanceID finds what an activity is about, which only its description tells.
 var instanceID = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
 
 // Activities returns the group's latest: those that run, and then the newest first. Those of its warm pool are left out.
 func (c *Client) Activities(ctx context.Context, group string) ([]cloud.Activity, error) {
-	out, err := c.describeActivities(ctx, &asg.DescribeScalingActivitiesInput{AutoScalingGroupName: &group})
-	if err != nil {
-		return nil, service.Wrap(err)
+	pages := asg.NewDescribeScalingActivitiesPaginator(pager{c}, &asg.DescribeScalingActivitiesInput{AutoScalingGroupName: &group})
+	var latest []types.Activity
+	for len(latest) < activitiesKept && pages.HasMorePages() {
+		out, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, service.Wrap(err)
+		}
+		latest = append(latest, out.Activities...)
 	}
-	return lo.FilterMap(out.Activities, func(a types.Activity, _ int) (cloud.Activity, bool) {
+	return lo.FilterMap(latest, func(a types.Activity, _ int) (cloud.Activity, bool) {
 		text := aws.ToString(a.Description)
 		activity := cloud.Activity{
 			Description: text, Instance: instanceID.FindString(text), Launch: strings.HasPrefix(text, "Launching"),
-			Began: aws.ToTime(a.StartTime), Running: aws.ToInt32(a.Progress) != 100,
+			Began: aws.ToTime(a.StartTime),
 		}
 		if a.StatusCode == types.ScalingActivityStatusCodeFailed || a.StatusCode == types.ScalingActivityStatusCodeCancelled {
 			activity.Failure = lo.FromPtrOr(a.StatusMessage, text)
 		}
+		// Progress is optional.
+		activity.Running = aws.ToInt32(a.Progress) != 100 && activity.Failure == "" && a.StatusCode != types.ScalingActivityStatusCodeSuccessful
 		return activity, !strings.Contains(strings.ToLower(text), "into warm pool") && (activity.Launch || !strings.Contains(strings.ToLower(text), "warm pool"))
 	}), nil
 }

@@ -38,8 +38,8 @@ func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
 		MHz:      int(math.Round(1000 * aws.ToFloat64(lo.FromPtr(in.ProcessorInfo).SustainedClockSpeedInGhz))),
 	}
 	for _, gpu := range lo.FromPtr(in.GpuInfo).Gpus {
-		// A fraction of a GPU has a count of 0, and shows as one device.
-		out.GPUs = append(out.GPUs, cloud.GPUs{Manufacturer: aws.ToString(gpu.Manufacturer), Name: aws.ToString(gpu.Name), Count: max(int(aws.ToInt32(gpu.Count)), 1)})
+		// A fraction of a GPU has a count of 0, and still shows as a device.
+		out.GPUs = append(out.GPUs, cloud.GPUs{Manufacturer: aws.ToString(gpu.Manufacturer), Name: aws.ToString(gpu.Name), Count: int(cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount), 1))})
 	}
 	return out
 }

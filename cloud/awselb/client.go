@@ -21,12 +21,13 @@ import (
 
 const (
 	codeInvalidTarget = "InvalidTarget"
+	codeTooManyGroups = "TooManyRegistrationsForTargetId"
 	// batchSize is what AWS's own controller sends at once. The API states no limit.
 	batchSize = 200
 )
 
 var service = awsapi.Service{Prefix: "elasticloadbalancing", Classes: map[string]cloud.Class{
-	codeInvalidTarget: cloud.NotFound, "TooManyTargets": cloud.Quota, "TooManyRegistrationsForTargetId": cloud.Quota,
+	codeInvalidTarget: cloud.NotFound, "TooManyTargets": cloud.Quota, codeTooManyGroups: cloud.Quota,
 }}
 
 type call[In, Out any] func(context.Context, *In, ...func(*elb.Options)) (*Out, error)
@@ -138,20 +139,19 @@ func (c *Client) CanChange(ctx context.Context, arn string) error {
 	return errors.Join(refused("RegisterTargets", c.Register(ctx, arn, none)), refused("DeregisterTargets", c.Deregister(ctx, arn, none)))
 }
 
-// inBatches sends each target alone once one of them has spoilt its batch.
+// inBatches halves a batch that one of its targets has spoilt.
 func inBatches(targets []cloud.Target, send func([]types.TargetDescription) error) (failures []cloud.Failure) {
 	for batch := range slices.Chunk(targets, batchSize) {
 		err := send(lo.Map(batch, func(t cloud.Target, _ int) types.TargetDescription {
 			return types.TargetDescription{Id: &t.Instance, Port: lo.EmptyableToPtr(int32(t.Port))}
 		}))
-		for i, target := range batch {
-			switch {
-			case err == nil:
-			case len(batch) > 1 && service.Cause(err).Code == codeInvalidTarget:
-				failures = append(failures, inBatches(batch[i:i+1], send)...)
-			default:
-				failures = append(failures, cloud.Failure{Instance: target.Instance, Cause: service.Cause(err)})
-			}
+		if err == nil {
+			continue
+		}
+		if cause, half := service.Cause(err), len(batch)/2; half > 0 && (cause.Code == codeInvalidTarget || cause.Code == codeTooManyGroups) {
+			failures = slices.Concat(failures, inBatches(batch[:half], send), inBatches(batch[half:], send))
+		} else {
+			failures = append(failures, lo.Map(batch, func(t cloud.Target, _ int) cloud.Failure { return cloud.Failure{Instance: t.Instance, Cause: cause} })...)
 		}
 	}
 	return failures

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,9 @@ var service = awsapi.Service{Prefix: "pricing", Classes: map[string]cloud.Class{
 
 // endpoints are the regions that serve the API, by the first word of the region that is asked about.
 var endpoints = map[string]string{"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
+
+// unpriced begin the regions of the partitions that those endpoints do not serve.
+var unpriced = []string{"us-gov-", "us-iso", "eu-isoe-", "eusc-"}
 
 // Client is the prices of one region. It is safe for concurrent use.
 type Client struct {
@@ -60,8 +64,8 @@ type product struct {
 
 // OnDemand returns a type's hourly price for Linux, or 0 if it has none.
 func (c *Client) OnDemand(ctx context.Context, instanceType string) (price float64, err error) {
-	if strings.HasPrefix(c.region, "us-gov-") {
-		return 0, nil // GovCloud has no such API.
+	if slices.ContainsFunc(unpriced, func(prefix string) bool { return strings.HasPrefix(c.region, prefix) }) {
+		return 0, nil
 	}
 	terms := map[string]string{
 		"regionCode": c.region, "instanceType": instanceType, "operatingSystem": "Linux", "preInstalledSw": "NA",

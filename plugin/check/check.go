@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/report"
 )
@@ -52,6 +54,15 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 		}
 	}
 	return j.findings, errors.Join(j.unanswered...)
+}
+
+// PolicyFaults returns what the files alone show to keep the agent from scaling the pool, or its upkeep from running.
+// groupMin is the minimum size of the policy's group, if it has one.
+func PolicyFaults(s Subject, groupMin int) []string {
+	j := &judge{Subject: s, groupMin: groupMin}
+	j.files()
+	j.metrics()
+	return lo.FilterMap(j.findings, func(f report.Finding, _ int) (string, bool) { return f.Message, f.Level == report.Fault })
 }
 
 type judge struct {

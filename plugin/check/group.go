@@ -1,8 +1,6 @@
 package check
 
 import (
-	"slices"
-
 	"aws-ec2/cloud"
 )
 
@@ -38,12 +36,12 @@ func (j *judge) hook(e Group) bool {
 	if j.Spec.Hook == "" || j.cloudFailed(topicGroup, e.Hooks.Err, "") {
 		return false
 	}
-	i := slices.IndexFunc(e.Hooks.Value, func(h cloud.Hook) bool { return h.Name == j.Spec.Hook })
-	if i < 0 {
-		j.fault(topicGroup, "aws_lifecycle_hook = %q, but the group has no termination hook of that name; add one, or correct the key", j.Spec.Hook)
+	hook, err := j.Spec.HookIn(e.Hooks.Value)
+	if err != nil {
+		j.fault(topicGroup, "%v", err)
 		return false
 	}
-	if timeout := e.Hooks.Value[i].Timeout; timeout < j.Spec.DrainDeadline {
+	if timeout := hook.Timeout; timeout < j.Spec.DrainDeadline {
 		j.warn(topicGroup, "the hook %s waits for %s, and cuts a longer drain short; raise its heartbeat timeout to node_drain_deadline, which is %s", j.Spec.Hook, timeout, j.Spec.DrainDeadline)
 	}
 	return !j.cloudFailed(topicGroup, e.Complete.Err, "")

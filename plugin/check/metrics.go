@@ -117,7 +117,7 @@ func (j *judge) metricConfig(label string, apm spec.Plugin) {
 	for _, mistake := range spec.Causes(err) {
 		j.fault(topicMetrics, "in the agent's apm %q block, %v", label, mistake)
 	}
-	if asked, has := connection.AWS.Region, j.region; asked != "" && asked != has {
+	if asked, has := connection.AWS.Region, j.region; asked != "" && has != "" && asked != has {
 		j.fault(topicMetrics, "the agent's apm %q block has aws_region = %q, but the pool is in %s; make them agree", label, asked, has)
 	}
 }

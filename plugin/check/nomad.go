@@ -1,13 +1,10 @@
 package check
 
 import (
-	"errors"
-	"net/http"
 	"strings"
 
 	"github.com/agext/levenshtein"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
-	"github.com/hashicorp/nomad/api"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
@@ -25,7 +22,7 @@ const (
 
 // nomadFailed reports whether a call failed, and records why.
 func (j *judge) nomadFailed(err error, fix string) bool {
-	if reply, ok := errors.AsType[api.UnexpectedResponseError](err); ok && reply.StatusCode() == http.StatusForbidden {
+	if nomad.Forbidden(err) {
 		j.fault(topicNomad, "the token was refused (%v); %s", err, fix)
 	} else if err != nil {
 		j.unanswered = append(j.unanswered, err)

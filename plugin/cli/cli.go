@@ -91,13 +91,13 @@ func (p Program) run(ctx context.Context, c command, args []string) int {
 		return p.listPools(ctx, opts)
 	}
 	subjects, err := p.loadSubjects(ctx, opts)
-	if err != nil {
+	if len(subjects) == 0 {
 		return p.fail(err)
 	}
 
 	// One policy that cannot be read does not hide the others.
 	entries := make([]report.Entry, len(subjects))
-	var failures []error
+	failures := []error{err}
 	for i, s := range subjects {
 		entries[i] = report.Entry{File: s.File, Policy: s.Name}
 		ctx, cancel := context.WithTimeout(ctx, policyTimeout)

@@ -10,13 +10,12 @@ import (
 	"aws-ec2/plugin"
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/report"
+	"aws-ec2/scaleutils/nomad"
 )
-
-// reasonPolicy marks a warning about the policy's file, and not about the pool.
-const reasonPolicy = "policy"
 
 func inspectPlan(ctx context.Context, opts options, s check.Subject, entry *report.Entry) error {
 	goal := plan.Goal{Upkeep: true, Metric: true}
@@ -43,7 +42,10 @@ func inspectStatus(ctx context.Context, _ options, s check.Subject, entry *repor
 		return err
 	}
 	entry.Status = report.NewStatus(p, snapshot.Now)
-	entry.Status.Attention = append(entry.Status.Attention, aboutPolicy(s.Flaws)...)
+	entry.Status.Attention = append(entry.Status.Attention, aboutPolicy(check.PolicyFaults(s, lo.FromPtr(snapshot.Group).Min))...)
+	if m := p.Metric; s.UsesMetric() && !m.Unknown.Set() && p.Count >= s.Max && m.Count > p.Count && len(m.NewNodes) > 0 {
+		entry.Status.Attention = append(entry.Status.Attention, aboutPolicy([]string{fmt.Sprintf("work waits for %d instances, and max = %d; raise it", m.Count, s.Max)})...)
+	}
 	entry.Status.Metric, entry.Status.Warnings = metricOf(s, p), append(entry.Status.Warnings, policyWarnings(s, goal)...)
 	return nil
 }
@@ -64,7 +66,7 @@ func preview(ctx context.Context, s check.Subject, goal plan.Goal, ask func(int)
 		return nil, nil, err
 	}
 	snap, decided, err := pool.PreviewSteered(ctx, link.Clients(), s.Spec, goal, ask)
-	if forbidden(err) {
+	if nomad.Forbidden(err) {
 		err = fmt.Errorf("%w; set NOMAD_TOKEN, or pass the agent's config with -config", err)
 	}
 	return snap, decided, err
@@ -80,5 +82,7 @@ func policyWarnings(s check.Subject, goal plan.Goal) []report.Note {
 }
 
 func aboutPolicy(details []string) []report.Note {
-	return lo.Map(details, func(detail string, _ int) report.Note { return report.Note{Reason: reasonPolicy, Detail: detail} })
+	return lo.Map(details, func(detail string, _ int) report.Note {
+		return report.Note{Reason: string(reason.Policy), Detail: detail}
+	})
 }

@@ -5,28 +5,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
 
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/policyfile"
 	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // loadSubjects reads the files that opts name, and picks the policies to work on.
+// A file that cannot be read gives an error beside the policies of the others.
 func (p Program) loadSubjects(ctx context.Context, opts options) ([]check.Subject, error) {
 	agent, err := policyfile.LoadAgent(opts.configs)
 	if err != nil {
 		return nil, err
 	}
-	policies, err := p.loadPolicies(ctx, opts.path, agent)
-	if err != nil {
-		return nil, err
-	}
+	policies, unread := p.loadPolicies(ctx, opts.path, agent)
 	chosen := lo.Filter(policies, func(p spec.Policy, _ int) bool { return ours(p, agent) })
 	if len(chosen) == 0 && !agent.Given {
 		// Policies of aws-asg may be about to move over. Beside others they are taken to stay.
@@ -34,10 +31,11 @@ func (p Program) loadSubjects(ctx context.Context, opts options) ([]check.Subjec
 	}
 	all := lo.Map(chosen, func(p spec.Policy, _ int) check.Subject { return newSubject(p, agent) })
 	if len(all) == 0 {
-		return nil, fmt.Errorf("%s: no scaling block has a target of the %s plugin", cmp.Or(opts.path, "the agent's policies"), spec.Driver)
+		return nil, cmp.Or(unread, fmt.Errorf("%s: no scaling block has a target of the %s plugin", cmp.Or(opts.path, "the agent's policies"), spec.Driver))
 	}
 	findRivals(all)
-	return choose(all, opts)
+	all, err = choose(all, opts)
+	return all, errors.Join(unread, err)
 }
 
 // loadPolicies reads those at a path, or without one wherever the agent finds its own.
@@ -46,30 +44,25 @@ func (p Program) loadPolicies(ctx context.Context, path string, agent *policyfil
 		return policyfile.Load(path, p.Stdin)
 	}
 	if agent.Folder != "" {
-		if policies, err = policyfile.Load(agent.Folder, nil); err != nil && !errors.Is(err, policyfile.ErrNoFiles) {
-			return nil, err
+		if policies, err = policyfile.Load(agent.Folder, nil); errors.Is(err, policyfile.ErrNoFiles) {
+			err = nil
 		}
 	}
 	if agent.ReadsJobs {
 		ctx, cancel := context.WithTimeout(ctx, policyTimeout)
 		defer cancel()
-		stored, err := agent.LoadJobs(ctx)
-		if policies = append(policies, stored...); forbidden(err) {
+		stored, unread := agent.LoadJobs(ctx)
+		if policies = append(policies, stored...); nomad.Forbidden(unread) {
 			// The agent cannot read them either, and goes on with its files.
-			fmt.Fprintln(p.Stderr, "Warning: policies in Nomad jobs are left out, as the token lacks list-scaling-policies or read-scaling-policy")
-		} else if err != nil {
-			return nil, fmt.Errorf("read the policies in Nomad jobs: %w", err)
+			fmt.Fprintln(p.Stderr, "Warning: policies in Nomad jobs are left out where the token lacks list-scaling-policies or read-scaling-policy")
+		} else if unread != nil {
+			err = errors.Join(err, fmt.Errorf("read the policies in Nomad jobs: %w", unread))
 		}
 	}
-	if len(policies) == 0 {
+	if len(policies) == 0 && err == nil {
 		return nil, errors.New("the agent's config leads to no policy; if the agent is given -policy-dir, name that folder")
 	}
-	return policies, nil
-}
-
-func forbidden(err error) bool {
-	reply, ok := errors.AsType[api.UnexpectedResponseError](err)
-	return ok && reply.StatusCode() == http.StatusForbidden
+	return policies, err
 }
 
 // ours goes by the driver of the agent's target block. A label that the agent's

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	// passing are the reasons that end by themselves, or that an operator has chosen.
-	passing = []reason.Reason{
+	// needNoAttention are the reasons that end by themselves, or that an operator has chosen.
+	needNoAttention = []reason.Reason{
 		reason.InstancesBooting, reason.GroupActivity, reason.InstanceRefresh, reason.HostData, reason.ScalingGroup, reason.OtherCluster,
 		reason.SurgeLimit, reason.OutsideWindow, reason.Replacing, reason.CapacityMissing, reason.TargetUnhealthy, reason.BatchWork,
 		reason.NotListed, reason.OperatorHeld,
@@ -23,11 +23,11 @@ var (
 
 // Attention returns what will not mend without a person. Instances that are held up alike share a note.
 func (p *Plan) Attention() []reason.Note {
-	notes := slices.DeleteFunc(append([]reason.Note{p.NotReady}, p.Warnings...), func(n reason.Note) bool { return !n.Set() || slices.Contains(passing, n.Reason) })
+	notes := slices.DeleteFunc(append([]reason.Note{p.NotReady}, p.Warnings...), func(n reason.Note) bool { return !n.Set() || slices.Contains(needNoAttention, n.Reason) })
 	stuck := lo.Filter(p.Steps, func(s *Step, _ int) bool {
-		blocked := s.Due.Set() && s.PassedOver && !slices.Contains(optional, s.Due.Reason)
+		blocked := s.Blocked() && !slices.Contains(optional, s.Due.Reason)
 		unmended := s.State == roster.Broken && !s.Due.Set() && !s.Action.Changes()
-		return (blocked || unmended) && !slices.Contains(passing, s.Reason) && s.Reason != reason.WorkUnread
+		return (blocked || unmended) && !slices.Contains(needNoAttention, s.Reason) && s.Reason != reason.WorkUnread
 	})
 	for _, alike := range lo.PartitionBy(stuck, func(s *Step) [2]reason.Reason { return [2]reason.Reason{s.Due.Reason, s.Reason} }) {
 		first, ids := alike[0], words.List(lo.Map(alike, func(s *Step, _ int) string { return s.ID() }), ", ")

@@ -27,8 +27,8 @@ const (
 	metricLife = 10 * time.Minute
 )
 
-// bargain is a cheaper instance for one member.
-type bargain struct {
+// cheaperOffer is a cheaper instance for one member.
+type cheaperOffer struct {
 	*roster.Member
 	request placement.Request
 	// ratio is the most that it costs of the member's price.
@@ -55,10 +55,10 @@ func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(zone, 
 	}
 }
 
-// findBargain looks in m's own zone, in the markets that the policy prefers to m's and then in that. Every type
+// findCheaper looks in m's own zone, in the markets that the policy prefers to m's and then in that. Every type
 // that it offers has room for all of m's work. Spot is given up only for a smaller size: the cheapest pool
 // of one size is the one that EC2 takes back first.
-func findBargain(l *ledger, placer *placement.Placer, m *roster.Member, mayShrink func(nomad.Resources) bool) (bargain, bool) {
+func findCheaper(l *ledger, placer *placement.Placer, m *roster.Member, mayShrink func(nomad.Resources) bool) (cheaperOffer, bool) {
 	request, used, markets := successorIn(l, m, m.Zone()), usedBy(m), placer.Menu().Markets()
 	if own := slices.Index(markets, m.Instance.Market); placer.FillsBase(request, m.Zone()) {
 		markets = []cloud.Market{cloud.OnDemand}
@@ -82,18 +82,18 @@ func findBargain(l *ledger, placer *placement.Placer, m *roster.Member, mayShrin
 		})
 		request := request.Only(func(_, t string) bool { return slices.Contains(types, t) })
 		if launch, _ := placer.Place(request); launch != nil && (launch.Market != cloud.Spot || slices.Contains(placer.Healthy(), m.Zone())) {
-			return bargain{m, request, lo.Max(lo.Map(launch.Types, func(t string, _ int) float64 { return ratio(t) })), *launch}, true
+			return cheaperOffer{m, request, lo.Max(lo.Map(launch.Types, func(t string, _ int) float64 { return ratio(t) })), *launch}, true
 		}
 	}
-	return bargain{}, false
+	return cheaperOffer{}, false
 }
 
 func never(nomad.Resources) bool { return false }
 
-// consolidate replaces the members that have had a bargain for node_idle_time, the best first.
+// consolidate replaces the members that have had a cheaper offer for node_idle_time, the best first.
 func (r *rollout) consolidate() {
 	l, pool := r.ledger, r.ledger.pool
-	l.plan.Dear = map[string]time.Time{}
+	l.plan.Overpriced = map[string]time.Time{}
 	ripe := func(since time.Time) bool { return !since.IsZero() && !pool.Within(since, pool.Spec.IdleTime) }
 	shrinking := func(m *roster.Member) func(nomad.Resources) bool {
 		// With spare_nodes, each swap is judged on the pool that the last has left.
@@ -102,28 +102,28 @@ func (r *rollout) consolidate() {
 		}
 		return keepsAnswer(l, r.placer, m)
 	}
-	var due []bargain
+	var due []cheaperOffer
 	for _, m := range settled(l) {
-		if _, found := findBargain(l, r.placer, m, never); found {
-			l.plan.Dear[m.ID()] = cmp.Or(pool.Dear[m.ID()], pool.Now)
+		if _, found := findCheaper(l, r.placer, m, never); found {
+			l.plan.Overpriced[m.ID()] = cmp.Or(pool.Overpriced[m.ID()], pool.Now)
 		}
-		if ripe(l.plan.Dear[m.ID()]) || ripe(pool.Metric.Oversized[m.ID()]) {
-			if b, found := findBargain(l, r.placer, m, shrinking(m)); found {
+		if ripe(l.plan.Overpriced[m.ID()]) || ripe(pool.Metric.Oversized[m.ID()]) {
+			if b, found := findCheaper(l, r.placer, m, shrinking(m)); found {
 				due = append(due, b)
 			}
 		}
 	}
-	slices.SortStableFunc(due, func(a, b bargain) int { return cmp.Compare(a.ratio, b.ratio) })
+	slices.SortStableFunc(due, func(a, b cheaperOffer) int { return cmp.Compare(a.ratio, b.ratio) })
 	for _, b := range due {
 		// An earlier swap may have left this member to hold the base.
-		if b, found := findBargain(l, r.placer, b.Member, shrinking(b.Member)); found {
+		if b, found := findCheaper(l, r.placer, b.Member, shrinking(b.Member)); found {
 			l.step(b.Member).Due = reason.Consolidate.Note("it is %s %s, and %s", b.Instance.Market, b.Instance.Type, b.text(pool.Prices))
 			r.try(b.Member, b.request)
 		}
 	}
 }
 
-func (b bargain) text(prices cloud.Prices) string {
+func (b cheaperOffer) text(prices cloud.Prices) string {
 	offers := append(lo.Map(b.first.Types, func(t string, _ int) cloud.Offer { return cloud.Offer{Zone: b.Zone(), Type: t, Market: b.first.Market} }), b.Instance.Offer())
 	if !lo.EveryBy(offers, func(o cloud.Offer) bool { return lo.T2(prices.Of(o)).B }) {
 		return fmt.Sprintf("a cheaper instance (%s) would hold its work", b.first.Market)
@@ -165,11 +165,11 @@ func oversized(l *ledger, placer *placement.Placer) map[string]time.Time {
 	})
 	// The trials for spare_nodes go to the likeliest.
 	slices.SortStableFunc(members, func(a, b *roster.Member) int {
-		return cmp.Or(roster.TrueFirst(lo.HasKey(l.pool.Metric.Oversized, a.ID()), lo.HasKey(l.pool.Metric.Oversized, b.ID())), cmp.Compare(a.Load.CPU+a.Load.Memory, b.Load.CPU+b.Load.Memory))
+		return cmp.Or(roster.TrueFirst(lo.HasKey(l.pool.Metric.Oversized, a.ID()), lo.HasKey(l.pool.Metric.Oversized, b.ID())), a.Load.Compare(b.Load))
 	})
 	for _, m := range members {
 		shrinks, keeps := false, keepsAnswer(l, placer, m)
-		_, cheaper := findBargain(l, placer, m, func(size nomad.Resources) bool {
+		_, cheaper := findCheaper(l, placer, m, func(size nomad.Resources) bool {
 			fits := keeps(size)
 			shrinks = shrinks || fits
 			return fits

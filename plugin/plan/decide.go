@@ -2,6 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
@@ -18,9 +21,7 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	pool := roster.New(s, snap)
 	l, placer := newLedger(pool, shape.New(pool), goal), placement.New(pool)
 	l.plan.Arrivals = arrivals(l)
-	if opens := s.WindowAt(snap.Now); !opens.IsZero() {
-		l.plan.Window = Window{opens, opens.Add(s.WindowLength)}
-	}
+	l.plan.Window.Opens, l.plan.Window.Closes = s.WindowAt(snap.Now)
 	if pool.WrongCluster.Set() {
 		standStill(l, pool.WrongCluster)
 	} else {
@@ -126,5 +127,38 @@ func standStill(l *ledger, why reason.Note) {
 	}
 	if l.plan.NotReady = why; l.plan.Goal.Scale {
 		l.fallShort(why, true)
+	}
+}
+
+// postponeDrain put a drain off, and are no reason to give its removal up.
+var postponeDrain = []reason.Reason{reason.WorkUnread, reason.HiddenWork, reason.NotListed, reason.TerminateUnconfirmed}
+
+// goOnToDrain checks again that a member may go, now that it is out of its target groups. That
+// takes the whole cluster's work, as any new drain does.
+func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
+	r := l.resume(m)
+	wait := func(why reason.Note) {
+		l.record(m, removal.Step{Action: removal.Wait, Note: why, Marker: drain.Marker})
+	}
+	if m.Doomed {
+		wait(m.Trigger)
+		l.evict(m, lo.Ternary(drain.Cause().NeedsSuccessor, m.Trigger, reason.Note{Reason: drain.Reason, Detail: m.Trigger.Detail}))
+		return
+	}
+	blocker := l.pool.WorkUnseen()
+	if !blocker.Set() {
+		if blocker = r.Blocker(); !blocker.Set() && l.pool.Spec.FitCheck {
+			l.freeRoom()
+			blocker = l.misfits[m]
+		}
+	}
+	switch {
+	case slices.Contains(postponeDrain, blocker.Reason):
+		wait(blocker)
+		l.putOff(blocker)
+	case blocker.Set():
+		l.record(m, r.Undo(blocker))
+	default:
+		l.record(m, drain)
 	}
 }

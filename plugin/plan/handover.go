@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"aws-ec2/plugin/plan/reason"
@@ -76,10 +75,10 @@ func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 // does if that is only put off, if the old one is dead or doomed, and for a while if the blocker may pass: the
 // successor may still be starting a driver, or a service may be recovering.
 func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
-	starting := l.pool.Within(slot.Successor.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime))
+	starting := l.pool.Within(slot.Successor.Instance.Launched, l.pool.JoinWait())
 	unread := removal.Propose(l.setting(slot.Current), slot.Current, slot.Current.Trigger.Reason).Unread()
 	return unread || blocker.Reason == reason.WorkUnread || blocker.Reason == reason.BackingOff || slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
-		starting && slices.Contains(passingBlockers, blocker.Reason) || blocker.Reason == reason.TargetUnhealthy && l.pool.NewToTraffic(slot.Successor)
+		starting && slices.Contains(keepSuccessorFor, blocker.Reason) || blocker.Reason == reason.TargetUnhealthy && l.pool.NewToTraffic(slot.Successor)
 }
 
-var passingBlockers = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked}
+var keepSuccessorFor = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked}

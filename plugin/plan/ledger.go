@@ -58,7 +58,7 @@ func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	for _, m := range pool.Members {
 		step := &Step{Member: m, Step: removal.Step{Action: removal.Keep, Note: m.Condition}, Due: m.Trigger}
 		if l.steps[m.ID()] = step; m.State == roster.Leaving {
-			step.Marker = m.Leaves
+			step.Marker = m.Terms
 		}
 	}
 	return l

@@ -17,9 +17,9 @@ import (
 
 // Metric is the answer to needed_nodes: the count at which the work fits.
 type Metric struct {
-	// Answer is of no use if Doubt is set.
+	// Answer is of no use if Unknown is set.
 	roster.Answer
-	Doubt reason.Note
+	Unknown reason.Note
 	// Why explains a count that is not the pool's.
 	Why reason.Note
 	// Waiting is the work that concerns the pool, and NewNodes are those that it needs in all.
@@ -34,7 +34,7 @@ type Metric struct {
 func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer) *Metric {
 	m, count := &Metric{Memory: pool.Metric}, pool.Tally.Total()
 	unseen := pool.WorkUnseen()
-	if m.Doubt = cmp.Or(pool.WrongCluster, pool.Uncounted, lo.Ternary(unseen.Reason == reason.WorkUnread, unseen, reason.Note{})); m.Doubt.Set() {
+	if m.Unknown = cmp.Or(pool.WrongCluster, pool.Uncounted, lo.Ternary(unseen.Reason == reason.WorkUnread, unseen, reason.Note{})); m.Unknown.Set() {
 		return m
 	}
 	l := newLedger(pool, shapes, Goal{})
@@ -49,7 +49,7 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 	if pool.RanFault == "" {
 		m.Memory.Idle = trial.idle()
 	} else {
-		d.Doubt = cmp.Or(d.Doubt, reason.WorkUnread.Note("what ran on the idle nodes cannot be read: %s", pool.RanFault))
+		d.Unknown = cmp.Or(d.Unknown, reason.WorkUnread.Note("what ran on the idle nodes cannot be read: %s", pool.RanFault))
 	}
 	// A smaller node could take away the room that waiting work, or an idle node's, is to have.
 	content := m.Count == count && !slices.ContainsFunc(m.Waiting, demand.Waiting.Served) && len(m.Memory.Idle) == 0 && !unseen.Set()
@@ -61,10 +61,10 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 	stuck := m.watchGrowth(pool) && !pool.Backend.Heals
 	if m.Count > count {
 		m.Why = lo.FirstOr(d.Needs, demand.Need{Note: reason.Floor.Note("the pool is below a floor")}).Note
-	} else if m.Doubt = cmp.Or(d.Doubt, unseen); m.Doubt.Set() {
+	} else if m.Unknown = cmp.Or(d.Unknown, unseen); m.Unknown.Set() {
 		return m
 	}
-	if m.Count <= count || stuck && !d.Doubt.Set() {
+	if m.Count <= count || stuck && !d.Unknown.Set() {
 		m.giveUp(pool, trial.unneeded(m.Memory.Idle), stuck)
 	}
 	return m

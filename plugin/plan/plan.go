@@ -74,9 +74,9 @@ type Plan struct {
 	// Samples are what is known of the pool's shapes, and Arrivals are the room that it has coming.
 	Samples  []roster.Sample
 	Arrivals []roster.Arrival
-	// Dear is as in the snapshot, for the next one. It is nil if the plan did not look.
-	Dear   map[string]time.Time
-	Prices cloud.Prices
+	// Overpriced is as in the snapshot, for the next one. It is nil if the plan did not look.
+	Overpriced map[string]time.Time
+	Prices     cloud.Prices
 }
 
 // Zone is one zone's share of Count and of After.
@@ -142,4 +142,19 @@ func (p *Plan) Changes() bool {
 // Unfinished reports whether a removal may be under way after the plan.
 func (p *Plan) Unfinished() bool {
 	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action.Changes() || s.Action == removal.Wait })
+}
+
+// Blocked reports whether the member should be replaced, and something keeps it.
+func (s *Step) Blocked() bool { return s.Due.Set() && s.PassedOver }
+
+// NeedsDryRun reports whether EC2 must first agree that it would terminate the instance.
+func (s *Step) NeedsDryRun() bool {
+	begins := s.Action == removal.Deregister || s.Action == removal.Drain || s.Action == removal.Replace
+	return begins && !roster.CauseOf(s.Reason).Forced && (!s.Deregistering || !s.Doomed)
+}
+
+// Remains reports whether the member is still there once the plan, and its own replacement, have run their course.
+func (s *Step) Remains() bool {
+	replaced := s.Action == removal.Replace || s.Slot != nil && s.IsCurrent() && s.Slot.Paired() && s.Due.Set()
+	return s.Step.Fate() == roster.Stays && !replaced
 }

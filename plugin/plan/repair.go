@@ -3,6 +3,8 @@ package plan
 import (
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -48,7 +50,7 @@ func newRepairBreaker(l *ledger, history roster.History) repairBreaker {
 	for _, m := range l.pool.Members {
 		switch repairs := !m.IsCurrent() && m.Slot.Current.Trigger.Reason == reason.Repair; {
 		case m.Replaces() != "" && m.State == roster.Serving:
-			b.lastSuccess = roster.Later(b.lastSuccess, m.Instance.Launched)
+			b.lastSuccess = lo.Latest(b.lastSuccess, m.Instance.Launched)
 		case repairs && m.State != roster.Held && !l.backoffs.Denial(m).Set():
 			b.trial = m.Slot.Current
 		}

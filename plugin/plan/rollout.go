@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/samber/lo"
-
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -65,7 +63,11 @@ func (r *rollout) exhausted() reason.Note {
 
 // try begins to replace m, or passes it over.
 func (r *rollout) try(m *roster.Member, request placement.Request) {
-	obstacle := cmp.Or(lo.Ternary(roster.CauseOf(r.ledger.step(m).Due.Reason).Windowed, r.closed, reason.Note{}), r.exhausted())
+	obstacle := r.exhausted()
+	if l := r.ledger; r.closed.Set() && roster.CauseOf(l.step(m).Due.Reason).Windowed {
+		// A closed window must not hide that the last try failed.
+		obstacle = cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, r.placer.History().SuccessorBackoff(m), l.backoffs.Protection(m), r.closed)
+	}
 	if !obstacle.Set() {
 		obstacle = replace(r.ledger, r.placer, m, request, r.canary)
 	}

@@ -46,7 +46,7 @@ func arrivals(l *ledger) []roster.Arrival {
 	return lo.FilterMap(l.pool.Members, func(m *roster.Member, _ int) (roster.Arrival, bool) {
 		starting := (m.State == roster.Booting || m.State == roster.Unready) && (!m.Joined || m.Node == nil) && !m.Instance.State.Halted()
 		promised := !m.IsCurrent() && m.Slot.Current.State == roster.Serving
-		if !starting || promised || l.holder(m.Slot) != m || !l.pool.Within(m.Instance.Launched, cmp.Or(l.pool.Spec.JoinTimeout, roster.SettleTime)) {
+		if !starting || promised || l.holder(m.Slot) != m || !l.pool.Within(m.Instance.Launched, l.pool.JoinWait()) {
 			return roster.Arrival{}, false
 		}
 		return roster.Arrival{Instance: m.ID(), Shape: l.shapes.OfInstance(m.Instance)}, true

@@ -13,39 +13,6 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// passingDoubts put a drain off, and are no reason to give its removal up.
-var passingDoubts = []reason.Reason{reason.WorkUnread, reason.HiddenWork, reason.NotListed, reason.TerminateUnconfirmed}
-
-// goOnToDrain checks again that a member may go, now that it is out of its target groups. That
-// takes the whole cluster's work, as any new drain does.
-func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
-	r := l.resume(m)
-	wait := func(why reason.Note) {
-		l.record(m, removal.Step{Action: removal.Wait, Note: why, Marker: drain.Marker})
-	}
-	if m.Doomed {
-		wait(m.Trigger)
-		l.evict(m, lo.Ternary(drain.Cause().NeedsSuccessor, m.Trigger, reason.Note{Reason: drain.Reason, Detail: m.Trigger.Detail}))
-		return
-	}
-	blocker := l.pool.WorkUnseen()
-	if !blocker.Set() {
-		if blocker = r.Blocker(); !blocker.Set() && l.pool.Spec.FitCheck {
-			l.freeRoom()
-			blocker = l.misfits[m]
-		}
-	}
-	switch {
-	case slices.Contains(passingDoubts, blocker.Reason):
-		wait(blocker)
-		l.putOff(blocker)
-	case blocker.Set():
-		l.record(m, r.Undo(blocker))
-	default:
-		l.record(m, drain)
-	}
-}
-
 // followTargetGroups gives each step the writes to target groups, and to the removal tag, that go with it.
 func followTargetGroups(l *ledger) {
 	for _, m := range l.pool.Members {
@@ -112,24 +79,4 @@ func deregisterGone(l *ledger) {
 			l.steps[i.ID].Leave = left
 		}
 	}
-}
-
-// warnOfTargetGroups names those that cannot be used or read, and the writes that fail.
-func warnOfTargetGroups(pool *roster.Roster) (notes []reason.Note) {
-	for _, g := range pool.TargetGroups {
-		if g.Unusable != "" {
-			notes = append(notes, reason.TargetGroup.Note("aws_target_group_arns: %s is left out, since %s", g.Name(), g.Unusable))
-		} else if g.Fault != "" {
-			notes = append(notes, reason.TargetGroup.Note("%s cannot be read, so nothing is registered in it: %s", g.Name(), g.Fault))
-		}
-	}
-	for i, g := range pool.Groups {
-		failing := pool.Where(func(m *roster.Member) bool {
-			return m.Targets[i].Last.Failures > 0 && m.Targets[i].Last.Register != m.Targets[i].Registered()
-		})
-		if len(failing) > 0 {
-			notes = append(notes, reason.TargetGroup.Note("%s refuses changes for %s: %s", g.Name(), roster.IDs(failing), failing[0].Targets[i].Last.Cause))
-		}
-	}
-	return notes
 }

@@ -88,7 +88,7 @@ func tell(p *plan.Plan) string {
 		for _, w := range m.Waiting {
 			fmt.Fprintf(&out, "waiting %d of %s, %s\n", w.Count, w.Group.Job, w.Text())
 		}
-		if note("doubt,", m.Doubt); !m.Doubt.Set() {
+		if note("doubt,", m.Unknown); !m.Unknown.Set() {
 			fmt.Fprintf(&out, "needed %d\n", m.Count)
 			note("because", m.Why)
 		}

@@ -64,3 +64,23 @@ func warnOfMetric(pool *roster.Roster) reason.Note {
 	return reason.MetricMismatch.Note("%s is %q, but the node of %s has %q, so the agent's Nomad metrics miss %s of the pool; make the two agree",
 		first.Key, first.Want, missed[0].ID(), first.Have, words.Plural(len(missed), "node"))
 }
+
+// warnOfTargetGroups names those that cannot be used or read, and the writes that fail.
+func warnOfTargetGroups(pool *roster.Roster) (notes []reason.Note) {
+	for _, g := range pool.TargetGroups {
+		if g.Unusable != "" {
+			notes = append(notes, reason.TargetGroup.Note("aws_target_group_arns: %s is left out, since %s", g.Name(), g.Unusable))
+		} else if g.Fault != "" {
+			notes = append(notes, reason.TargetGroup.Note("%s cannot be read, so nothing is registered in it: %s", g.Name(), g.Fault))
+		}
+	}
+	for i, g := range pool.UsableGroups {
+		failing := pool.Where(func(m *roster.Member) bool {
+			return m.Targets[i].Last.Failures > 0 && m.Targets[i].Last.Register != m.Targets[i].Registered()
+		})
+		if len(failing) > 0 {
+			notes = append(notes, reason.TargetGroup.Note("%s refuses changes for %s: %s", g.Name(), roster.IDs(failing), failing[0].Targets[i].Last.Cause))
+		}
+	}
+	return notes
+}

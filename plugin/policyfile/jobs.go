@@ -2,6 +2,7 @@ package policyfile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,9 +12,11 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // LoadJobs reads the enabled policies in Nomad jobs, in the namespaces that the agent watches.
+// Like the agent, it goes on past one that it cannot read.
 func (a *Agent) LoadJobs(ctx context.Context) (policies []spec.Policy, err error) {
 	client, err := api.NewClient(a.nomad)
 	if err != nil {
@@ -28,13 +31,14 @@ func (a *Agent) LoadJobs(ctx context.Context) (policies []spec.Policy, err error
 		if !stub.Enabled || len(a.namespaces) > 1 && !slices.Contains(a.namespaces, namespace) {
 			continue
 		}
-		stored, _, err := client.Scaling().GetPolicy(stub.ID, (&api.QueryOptions{Namespace: namespace}).WithContext(ctx))
-		if err != nil {
-			return nil, err
+		job := "the Nomad job " + namespace + "/" + stub.Target[sdk.TargetConfigKeyJob]
+		if stored, _, failure := client.Scaling().GetPolicy(stub.ID, (&api.QueryOptions{Namespace: namespace}).WithContext(ctx)); failure == nil {
+			policies = append(policies, newPolicy(job, fromJob(stored), nil))
+		} else if !nomad.NotFound(failure) {
+			err = errors.Join(err, fmt.Errorf("%s: %w", job, failure))
 		}
-		policies = append(policies, newPolicy("the Nomad job "+namespace+"/"+stored.Target[sdk.TargetConfigKeyJob], fromJob(stored), nil))
 	}
-	return policies, nil
+	return policies, err
 }
 
 // body is a block's content as Nomad stores it, in which each block is a list of maps.

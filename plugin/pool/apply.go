@@ -53,7 +53,7 @@ func (a *pass) changeNode(ctx context.Context, s *plan.Step) error {
 		if !s.Deregistering {
 			err = a.restore(ctx, s.Node, s.Marker)
 		} else if !s.Marker.Cordoned {
-			err = a.Cluster.MarkEligible(ctx, s.Node.ID)
+			err = a.shared.clients().Cluster.MarkEligible(ctx, s.Node.ID)
 		}
 		// The tag comes last, as it owns the cordon.
 		if err != nil {
@@ -61,9 +61,9 @@ func (a *pass) changeNode(ctx context.Context, s *plan.Step) error {
 		}
 		return a.writeRecord(ctx, s)
 	case removal.Purge:
-		return a.Cluster.Purge(ctx, s.Node.ID)
+		return a.shared.clients().Cluster.Purge(ctx, s.Node.ID)
 	default:
-		return a.Cluster.Drain(ctx, s.Node.ID, s.Timeout, s.Marker)
+		return a.shared.clients().Cluster.Drain(ctx, s.Node.ID, s.Timeout, s.Marker)
 	}
 }
 
@@ -76,13 +76,13 @@ func (a *pass) cordon(ctx context.Context, s *plan.Step) error {
 	if err := a.unchanged(ctx, s); err != nil {
 		return err
 	}
-	return a.Cluster.Cordon(ctx, s.Node.ID)
+	return a.shared.clients().Cluster.Cordon(ctx, s.Node.ID)
 }
 
 // unchanged reads the step's node afresh. An operator, or another copy of the
 // plugin, may have got to it since the snapshot.
 func (a *pass) unchanged(ctx context.Context, s *plan.Step) error {
-	now, err := a.Cluster.Node(ctx, s.Node.ID)
+	now, err := a.shared.clients().Cluster.Node(ctx, s.Node.ID)
 	if err == nil && (now == nil || !now.SameStanding(s.Node)) {
 		return errChanged
 	}
@@ -95,17 +95,17 @@ func (a *pass) restore(ctx context.Context, node *nomad.Node, marker nomad.Marke
 	// The meta of a drain that has ended is frozen, so it takes a new drain.
 	reopen := !node.Draining() && node.Drain.Marker.Undone == ""
 	if reopen {
-		if err := a.Cluster.Drain(ctx, node.ID, 0, marker); err != nil {
+		if err := a.shared.clients().Cluster.Drain(ctx, node.ID, 0, marker); err != nil {
 			return err
 		}
 	}
 	if reopen || node.Draining() {
-		if err := a.Cluster.CancelDrain(ctx, node.ID, marker); err != nil {
+		if err := a.shared.clients().Cluster.CancelDrain(ctx, node.ID, marker); err != nil {
 			return err
 		}
 		// A drain that completed just before the cancel may be terminated by
 		// another copy of the plugin, so its node must take no work.
-		now, err := a.Cluster.Node(ctx, node.ID)
+		now, err := a.shared.clients().Cluster.Node(ctx, node.ID)
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (a *pass) restore(ctx context.Context, node *nomad.Node, marker nomad.Marke
 	if marker.Cordoned {
 		return nil
 	}
-	return a.Cluster.MarkEligible(ctx, node.ID)
+	return a.shared.clients().Cluster.MarkEligible(ctx, node.ID)
 }
 
 // terminate ends the plan's instances, and reports whether EC2 denied any.
@@ -144,7 +144,7 @@ func (a *pass) recheck(ctx context.Context, steps []*plan.Step) map[string]error
 	if len(steps) == 0 {
 		return errs
 	}
-	nodes, err := a.Cluster.Nodes(ctx, 0)
+	nodes, err := a.shared.clients().Cluster.Nodes(ctx, 0)
 	nodeOf := scaleutils.NodesByInstance(nodes, a.seen.Instances)
 	for _, s := range steps {
 		now := nodeOf[s.ID()]

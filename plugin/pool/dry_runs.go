@@ -8,16 +8,13 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 )
 
 // confirmTerminations asks EC2 whether it would terminate the instances that the plan
 // begins to remove or replace. It reports whether the answers call for another plan.
 func (a *pass) confirmTerminations(ctx context.Context, decided *plan.Plan) (again bool) {
-	passed, failed := a.dryRunTerminate(ctx, decided, func(s *plan.Step) bool {
-		return (s.Action == removal.Deregister || s.Action == removal.Drain || s.Action == removal.Replace) && !roster.CauseOf(s.Reason).Forced && (!s.Deregistering || !s.Doomed)
-	})
+	passed, failed := a.dryRunTerminate(ctx, decided, (*plan.Step).NeedsDryRun)
 	for _, failure := range failed {
 		a.noteDenial(failure)
 	}

@@ -1,9 +1,9 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/samber/lo"
@@ -67,14 +67,11 @@ func (b groupBackend) hook(ctx context.Context, notBefore time.Time) (hook cloud
 		return hook, ""
 	}
 	hooks, err := readOfGroup(ctx, b, &b.group.hooks, notBefore, Groups.Hooks)
-	hook, found := lo.Find(hooks, func(h cloud.Hook) bool { return h.Name == b.spec.Hook })
-	switch {
-	case found:
-		return hook, ""
-	case err != nil:
-		return hook, err.Error()
+	hook, missing := b.spec.HookIn(hooks)
+	if missing != nil {
+		return hook, cmp.Or(err, missing).Error()
 	}
-	return hook, fmt.Sprintf("aws_lifecycle_hook = %q: the group has no termination hook of that name; add one, or correct the key", b.spec.Hook)
+	return hook, ""
 }
 
 func (b groupBackend) relist(ctx context.Context, seen *roster.Snapshot) (err error) {
@@ -113,6 +110,7 @@ func (b groupBackend) terminate(ctx context.Context, steps []*plan.Step) (failur
 		case s.Expelled():
 			err = groups.Complete(ctx, b.spec.Group, s.Notice.Code, s.ID())
 		case lifecycle != cloud.InService:
+			// Another copy of the plugin may just have terminated it, so this is treated as a call with no answer.
 			err = errors.New("its group no longer has it in service")
 		default:
 			err = groups.Terminate(ctx, s.ID())
@@ -145,7 +143,7 @@ func (b groupBackend) launch(_, writing context.Context, a *pass) (again bool) {
 	case a.seen.Group.Desired >= resize.To:
 		err = errors.New("the group has yet to show the last termination")
 	default:
-		err = a.Groups.SetDesired(writing, b.spec.Group, resize.To)
+		err = a.shared.clients().Groups.SetDesired(writing, b.spec.Group, resize.To)
 		// One that may have gone through counts too, so that no lower number follows it.
 		if err == nil || cloud.AsError(err).Class == cloud.Unknown {
 			b.memory.changeGroup(func(w *groupWrites) { w.raised = dated[int]{resize.To, time.Now()} })

@@ -80,7 +80,7 @@ func (got launchResult) ids() []string {
 // send makes one call to launch, and remembers whatever came of it.
 func (a *pass) send(ctx context.Context, request cloud.Launch, again bool) launchResult {
 	a.memory.write(func(w *writes) { w.sending(request, time.Now()) })
-	reply, err := a.Cloud.Launch(ctx, request)
+	reply, err := a.shared.clients().Cloud.Launch(ctx, request)
 	if err != nil {
 		cause := cloud.AsError(err)
 		if again {

@@ -96,7 +96,7 @@ func (l *poolLog) kept(p *plan.Plan) {
 			l.once(l.Info, key, "removal is waiting", describe(m)...)
 		case m.PassedOver && m.Reason == reason.SurgeLimit:
 			l.once(l.Debug, key, "replacement is queued", describe(m)...)
-		case m.PassedOver && m.Due.Set():
+		case m.Blocked():
 			l.once(l.Info, key, "keeping instance, which is due for replacement", append(describe(m), "due", m.Due.Reason)...)
 		case m.PassedOver:
 			l.once(l.Info, key, "keeping instance", describe(m)...)
@@ -107,7 +107,7 @@ func (l *poolLog) kept(p *plan.Plan) {
 // answered logs each new answer of the metric that would change the pool, and the work that no node is coming for.
 func (l *poolLog) answered(p *plan.Plan, last *plan.Metric) {
 	m := p.Metric
-	if m.Why.Set() && !m.Doubt.Set() && (last == nil || last.Count != m.Count) {
+	if m.Why.Set() && !m.Unknown.Set() && (last == nil || last.Count != m.Count) {
 		l.Info("the metric asks for another count", "count", p.Count, "needed", m.Count, "reason", m.Why.Reason, "detail", m.Why.Detail)
 	}
 	for _, w := range m.Waiting {

@@ -160,7 +160,7 @@ func (m *memory) noteNodes(p *plan.Plan, now time.Time) {
 			seen.Missing[id] = cmp.Or(m.seen.Missing[id], now)
 		}
 	}
-	seen.Samples, seen.Dear = p.Samples, lo.Ternary(p.Dear == nil && !p.Goal.Upkeep, m.seen.Dear, p.Dear)
+	seen.Samples, seen.Overpriced = p.Samples, lo.Ternary(p.Overpriced == nil && !p.Goal.Upkeep, m.seen.Overpriced, p.Overpriced)
 	m.seen, m.count = seen, p.After
 }
 

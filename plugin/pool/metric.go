@@ -68,8 +68,8 @@ func (p *Pool) Needed(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	decided := p.measure(ctx, status.spec, seen, func(*plan.Metric) bool { return true })
-	if p.log.answered(decided, last); decided.Metric.Doubt.Set() {
-		return 0, errors.New(decided.Metric.Doubt.Text())
+	if p.log.answered(decided, last); decided.Metric.Unknown.Set() {
+		return 0, errors.New(decided.Metric.Unknown.Text())
 	}
 	return decided.Metric.Count, nil
 }
@@ -119,7 +119,7 @@ func (p *Pool) measure(ctx context.Context, s spec.Spec, seen *roster.Snapshot, 
 // steering returns the answer that a Scale is to follow, or nil.
 func (p *Pool) steering() *roster.Answer {
 	last, at := p.memory.lastAnswer()
-	if last == nil || last.Doubt.Set() || time.Since(at) > answerLife {
+	if last == nil || last.Unknown.Set() || time.Since(at) > answerLife {
 		return nil
 	}
 	return &last.Answer

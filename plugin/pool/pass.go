@@ -33,7 +33,6 @@ var errInterrupted = errors.New("interrupted for something more urgent")
 // interrupted can run again.
 type pass struct {
 	*Pool
-	Clients
 	spec  spec.Spec
 	goal  plan.Goal
 	began time.Time
@@ -74,7 +73,7 @@ func (p *Pool) newPass(s spec.Spec, goal plan.Goal) *pass {
 	// The AWS SDK's own retries, which come between these, bring the jitter.
 	throttled.InitialInterval, throttled.Multiplier, throttled.RandomizationFactor = time.Second, 2, 0
 	return &pass{
-		Pool: p, Clients: p.shared.clients(), spec: s, goal: goal, observation: observation{allWork: s.DryRun},
+		Pool: p, spec: s, goal: goal, observation: observation{allWork: s.DryRun},
 		dryRuns: map[string]*cloud.Error{}, resent: map[string]bool{}, unwritten: map[*plan.Step]bool{}, throttled: throttled,
 	}
 }

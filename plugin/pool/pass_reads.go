@@ -42,22 +42,22 @@ type observation struct {
 func (a *pass) observe(ctx context.Context, fresh bool) error {
 	seen := new(lo.FromPtr(a.seen))
 	seen.Work, seen.WorkFault, a.triedWorkOn = nil, "", false
-	var ec2Err error
+	var backendErr error
 	var reads conc.WaitGroup
-	reads.Go(func() { ec2Err = a.refreshEC2(ctx, fresh, seen) })
+	reads.Go(func() { backendErr = a.observeBackend(ctx, fresh, seen) })
 	// A notice makes do with any earlier read of a load balancer.
 	reads.Go(func() {
 		seen.TargetGroups = a.observeTargetGroups(ctx, a.spec.TargetGroups, lo.Ternary(a.goal.NoticesOnly, time.Time{}, time.Now().Add(-statusSharing)))
 	})
 	nomadErr := a.observeNomad(ctx, seen)
 	reads.Wait()
-	if a.seen = seen; ec2Err == nil && nomadErr == nil && !a.spec.DryRun {
+	if a.seen = seen; backendErr == nil && nomadErr == nil && !a.spec.DryRun {
 		a.memory.changeGroup(func(w *groupWrites) { w.inherit(seen.Nodes, time.Now()) })
 	}
-	return cmp.Or(ec2Err, nomadErr)
+	return cmp.Or(backendErr, nomadErr)
 }
 
-func (a *pass) refreshEC2(ctx context.Context, fresh bool, seen *roster.Snapshot) error {
+func (a *pass) observeBackend(ctx context.Context, fresh bool, seen *roster.Snapshot) error {
 	now := time.Now()
 	switch {
 	case a.fresh:
@@ -89,7 +89,7 @@ func (a *pass) relist(ctx context.Context) error {
 func (a *pass) observeNomad(ctx context.Context, seen *roster.Snapshot) (err error) {
 	if a.allWork {
 		if err = a.acquireRoom(ctx); err == nil {
-			seen.Nodes, seen.Work, err = a.Cluster.Work(ctx)
+			seen.Nodes, seen.Work, err = a.shared.clients().Cluster.Work(ctx)
 		}
 		if err == nil {
 			a.allocsRead = len(seen.Work.Allocs)
@@ -97,7 +97,7 @@ func (a *pass) observeNomad(ctx context.Context, seen *roster.Snapshot) (err err
 		}
 		seen.WorkFault = err.Error()
 	}
-	seen.Nodes, err = a.Cluster.Nodes(ctx, 0)
+	seen.Nodes, err = a.shared.clients().Cluster.Nodes(ctx, 0)
 	return err
 }
 
@@ -109,7 +109,7 @@ func (a *pass) observeWorkOn(ctx context.Context, decided *plan.Plan) {
 	defer cancel()
 	var err error
 	a.triedWorkOn = true
-	if a.seen.Work, err = a.Cluster.WorkOn(ctx, decided.NeedsWorkOn); err != nil {
+	if a.seen.Work, err = a.shared.clients().Cluster.WorkOn(ctx, decided.NeedsWorkOn); err != nil {
 		a.seen.WorkFault = err.Error()
 	} else {
 		a.allocsWatched = len(a.seen.Work.Allocs)

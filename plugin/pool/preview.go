@@ -44,7 +44,7 @@ func PreviewSteered(ctx context.Context, c Clients, s spec.Spec, goal plan.Goal,
 		shared.notices.poll(ctx, *f, map[*Pool]*watchedPool{a.Pool: {instances: a.backend(s).watched(a.seen.Instances)}})
 	})
 	snap, err := a.decide(ctx)
-	if err != nil || ask == nil || a.last.Metric.Doubt.Set() {
+	if err != nil || ask == nil || a.last.Metric.Unknown.Set() {
 		return snap, a.last, err
 	}
 	a.answer = &a.last.Metric.Answer

@@ -94,19 +94,19 @@ func (p *Pool) observeForStatus(ctx context.Context, s spec.Spec, f freshness) (
 		}
 		return nil
 	}
-	var ec2Err, nomadErr error
+	var backendErr, nomadErr error
 	var reads conc.WaitGroup
-	reads.Go(func() { ec2Err = p.backend(s).observe(ctx, f, seen) })
+	reads.Go(func() { backendErr = p.backend(s).observe(ctx, f, seen) })
 	reads.Go(func() { seen.TargetGroups = p.observeTargetGroups(ctx, s.TargetGroups, f.listing.Add(-statusSharing)) })
 	if warm {
 		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
 	} else {
 		nomadErr = readNodes(&p.nodeList, Cluster.NodeList)
 	}
-	if reads.Wait(); ec2Err == nil && nomadErr == nil && !warm && !allServe(seen) {
+	if reads.Wait(); backendErr == nil && nomadErr == nil && !warm && !allServe(seen) {
 		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
 	}
-	return seen, cmp.Or(ec2Err, nomadErr)
+	return seen, cmp.Or(backendErr, nomadErr)
 }
 
 func allServe(seen *roster.Snapshot) bool {

@@ -87,7 +87,7 @@ func (a *pass) changeTargets(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*briefWait)
 	defer cancel()
 	iter.Iterator[batch]{MaxGoroutines: len(batches)}.ForEach(lo.Keys(batches), func(b *batch) {
-		failures := lo.Ternary(b.register, Balancers.Register, Balancers.Deregister)(a.Balancers, ctx, b.arn, batches[*b])
+		failures := lo.Ternary(b.register, Balancers.Register, Balancers.Deregister)(a.shared.clients().Balancers, ctx, b.arn, batches[*b])
 		causes := lo.SliceToMap(failures, func(f cloud.Failure) (string, string) { return f.Instance, f.Cause.Error() })
 		ids := lo.UniqMap(batches[*b], func(t cloud.Target, _ int) string { return t.Instance })
 		a.memory.noteTargetWrites(b.arn, ids, b.register, causes)
@@ -120,7 +120,7 @@ func (a *pass) writeRecord(ctx context.Context, s *plan.Step) error {
 	if s.NewRecord.Reason == "" {
 		return nil
 	}
-	err := a.Cloud.Tag(ctx, []string{s.ID()}, cloud.Tags{s.NewRecord.Tag()})
+	err := a.shared.clients().Cloud.Tag(ctx, []string{s.ID()}, cloud.Tags{s.NewRecord.Tag()})
 	if err == nil {
 		a.memory.write(func(w *writes) { put(&w.recorded, s.ID(), s.NewRecord, time.Now()) })
 	}

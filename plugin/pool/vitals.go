@@ -60,16 +60,20 @@ func (p *Pool) Survey() {
 	since := v.began
 	v.began, v.calls, v.running = time.Now(), 0, true
 	p.shared.spawn(func() {
+		var survey *plan.Plan
+		var err error
+		defer func() {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.survey, v.err, v.running = survey, err, false
+		}()
 		// A reading since this pool's last will do, so that pools share them.
 		all, err := p.shared.readWork(p.shared.life, lo.Latest(since.Add(time.Since(since)/2), status.at.Add(-surveyLife)))
 		seen := *status.seen
 		if seen.WorkFault = faultOf(err); err == nil {
 			seen.Nodes, seen.Work = all.nodes, all.work
 		}
-		survey := plan.Decide(status.spec, p.snapshot(&seen, time.Now()), plan.Goal{Upkeep: true, Metric: true})
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.survey, v.err, v.running = survey, err, false
+		survey = plan.Decide(status.spec, p.snapshot(&seen, time.Now()), plan.Goal{Upkeep: true, Metric: true})
 	})
 }
 
@@ -84,10 +88,10 @@ func (s *Shared) readWork(ctx context.Context, notBefore time.Time) (clusterWork
 func (p *Pool) Vitals() report.Vitals {
 	status, v := lo.FromPtr(p.latest.Load()), &p.vitals
 	seen := lo.FromPtr(status.seen)
-	group := lo.FromPtr(seen.Group)
+	group, clashing := lo.FromPtr(seen.Group), p.memory.clashing()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return report.Vitals{Now: time.Now(), Latest: v.preview.Load(), Survey: v.survey, Actions: maps.Clone(v.actions), Failing: map[string]bool{
+	return report.Vitals{Now: time.Now(), Latest: v.preview.Load(), Survey: v.survey, Clashing: clashing, Actions: maps.Clone(v.actions), Failing: map[string]bool{
 		"pool":          status.err != nil,
 		"settings":      seen.Fault+group.ActivitiesFault+group.RefreshFault+group.HookFault != "",
 		"work":          v.err != nil,

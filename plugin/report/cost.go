@@ -13,7 +13,6 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 )
 
@@ -42,8 +41,7 @@ func costOf(p *plan.Plan) *Cost {
 		if m.State == roster.Foreign || m.State == roster.Gone || m.Instance.State.Halted() || m.Instance.Market == "" {
 			continue
 		}
-		replaced := m.Action == removal.Replace || m.Slot != nil && m.IsCurrent() && m.Slot.Paired() && m.Due.Set()
-		if now = append(now, m.Instance.Offer()); m.Step.Fate() == roster.Stays && !replaced {
+		if now = append(now, m.Instance.Offer()); m.Remains() {
 			after = append(after, m.Instance.Offer())
 		}
 	}

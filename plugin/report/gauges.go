@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/samber/lo"
@@ -17,6 +18,8 @@ type Vitals struct {
 	Latest *plan.Plan
 	// Survey is a recent plan that rests on the whole cluster's work, or nil.
 	Survey *plan.Plan
+	// Clashing is true while two policies alternate on the pool.
+	Clashing bool
 	// Failing says of each kind of read whether it fails.
 	Failing map[string]bool
 	Actions map[Action]int
@@ -86,15 +89,18 @@ var Gauges = []Gauge{
 		}
 	})},
 	{Name: "aws_ec2_instances_blocked", Help: "Instances that are due, by what keeps them.", Labels: []string{"reason"}, read: surveyed(func(p *plan.Plan, add adder) {
-		for _, s := range lo.Filter(p.Steps, func(s *plan.Step, _ int) bool { return s.Due.Set() && s.PassedOver }) {
+		for _, s := range lo.Filter(p.Steps, func(s *plan.Step, _ int) bool { return s.Blocked() }) {
 			add(1, string(s.Reason))
 		}
 	})},
-	{Name: "aws_ec2_attention", Help: "Things that need a person.", Labels: []string{"reason"}, read: surveyed(func(p *plan.Plan, add adder) {
-		for _, note := range p.Attention() {
+	{Name: "aws_ec2_attention", Help: "Things that need a person.", Labels: []string{"reason"}, read: func(v Vitals, add adder) {
+		if v.Clashing {
+			add(1, string(reason.Policy))
+		}
+		for _, note := range cmp.Or(v.Survey, &plan.Plan{}).Attention() {
 			add(1, string(note.Reason))
 		}
-	})},
+	}},
 	{Name: "aws_ec2_waiting_allocations", Help: "Queued allocations that concern the pool.", Labels: []string{"reason"}, read: surveyed(func(p *plan.Plan, add adder) {
 		for _, w := range p.Metric.Waiting {
 			add(float64(w.Count), string(w.Reason))
@@ -103,7 +109,7 @@ var Gauges = []Gauge{
 	{Name: "aws_ec2_oldest_removal_seconds", Help: "The age of the oldest removal under way, or 0.", read: func(v Vitals, add adder) {
 		if v.Latest != nil {
 			add(lo.Max(each(v.Latest.Steps, func(s *plan.Step) float64 {
-				return oneIf(s.State == roster.Leaving) * v.Now.Sub(s.Leaves.Started).Seconds()
+				return oneIf(s.State == roster.Leaving) * v.Now.Sub(s.Terms.Started).Seconds()
 			})))
 		}
 	}},

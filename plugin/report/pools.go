@@ -21,10 +21,10 @@ type Pool struct {
 	Name   string `json:"pool"`
 	Region string `json:"region"`
 	// Size counts the live instances. Zones and Markets divide that.
-	Size    int            `json:"size"`
-	Zones   map[string]int `json:"zones"`
-	Markets map[string]int `json:"capacity_types"`
-	Amiss   []string       `json:"amiss"`
+	Size     int            `json:"size"`
+	Zones    map[string]int `json:"zones"`
+	Markets  map[string]int `json:"capacity_types"`
+	Warnings []string       `json:"warnings"`
 }
 
 // signs are what an instance's tags and state can tell of trouble.
@@ -56,19 +56,19 @@ func NewPools(region string, instances []cloud.Instance, now time.Time) []Pool {
 	return each(slices.Sorted(maps.Keys(byPool)), func(name string) Pool {
 		live := lo.Filter(byPool[name], func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
 		p := Pool{
-			Name: name, Region: region, Size: len(live), Amiss: []string{},
+			Name: name, Region: region, Size: len(live), Warnings: []string{},
 			Zones: lo.CountValuesBy(live, func(i cloud.Instance) string { return i.Zone }), Markets: lo.CountValuesBy(live, func(i cloud.Instance) string { return string(i.Market) }),
 		}
 		for _, sign := range signs {
 			if ids := lo.FilterMap(byPool[name], func(i cloud.Instance, _ int) (string, bool) { return i.ID, sign.shows(i, now) }); len(ids) > 0 {
-				p.Amiss = append(p.Amiss, sign.text+": "+words.List(ids, ", "))
+				p.Warnings = append(p.Warnings, sign.text+": "+words.List(ids, ", "))
 			}
 		}
 		if order := zones.Tally(p.Zones).EmptiestFirst(lo.Keys(p.Zones)); len(order) > 0 && zones.Tally(p.Zones).MoveEvens(order[len(order)-1], order[0]) {
-			p.Amiss = append(p.Amiss, "its zones are uneven")
+			p.Warnings = append(p.Warnings, "its zones are uneven")
 		}
 		if sources := lo.UniqMap(live, func(i cloud.Instance, _ int) cloud.Source { return i.Source }); len(sources) > 1 {
-			p.Amiss = append(p.Amiss, fmt.Sprintf("its instances are from %d templates or versions", len(sources)))
+			p.Warnings = append(p.Warnings, fmt.Sprintf("its instances are from %d templates or versions", len(sources)))
 		}
 		return p
 	})
@@ -86,8 +86,8 @@ func PoolsText(pools []Pool, regions []string, style Style) string {
 	}
 	out.table(append([]row{{ink: strong, cells: []string{"Pool", "Region", "Size", "Zones", "Markets"}}}, each(pools, func(p Pool) row {
 		return row{
-			ink:   lo.Ternary(len(p.Amiss) > 0, caution, plain),
-			cells: []string{p.Name, p.Region, strconv.Itoa(p.Size), counts(p.Zones, p.Region), counts(p.Markets, "")}, notes: p.Amiss,
+			ink:   lo.Ternary(len(p.Warnings) > 0, caution, plain),
+			cells: []string{p.Name, p.Region, strconv.Itoa(p.Size), counts(p.Zones, p.Region), counts(p.Markets, "")}, notes: p.Warnings,
 		}
 	})...))
 	return out.text()

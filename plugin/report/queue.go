@@ -50,8 +50,8 @@ type Metric struct {
 // NewMetric describes the answer in a plan, for a policy with those bounds.
 func NewMetric(p *plan.Plan, s spec.Spec, least, most int) *Metric {
 	m := p.Metric
-	if m.Doubt.Set() {
-		return &Metric{Query: spec.Query(s.Pool), Note: noteOf(m.Doubt)}
+	if m.Unknown.Set() {
+		return &Metric{Query: spec.Query(s.Pool), Note: noteOf(m.Unknown)}
 	}
 	why := noteOf(m.Why)
 	if len(m.Unneeded) > 0 && s.IdleTime > 0 {

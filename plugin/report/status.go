@@ -121,7 +121,7 @@ func instanceOf(m *plan.Step, now time.Time) Instance {
 		Launched: m.Instance.Launched.UTC(), Counted: m.Slot != nil && m.Slot.Holder((*roster.Member).Fate) == m.Member,
 		CPU: int(math.Round(100 * m.Load.CPU)), Memory: int(math.Round(100 * m.Load.Memory)),
 		Drift:  each(m.Drift, func(c roster.Change) Drift { return Drift(c) }),
-		Action: string(m.Action), Note: noteOf(m.Note), Due: optionalNote(m.Due), Blocked: m.Due.Set() && m.PassedOver,
+		Action: string(m.Action), Note: noteOf(m.Note), Due: optionalNote(m.Due), Blocked: m.Blocked(),
 	}
 	i.Targets = each(m.Targets, func(t roster.Target) Target { return Target{t.Group.ARN, string(t.State), t.Reason} })
 	if !i.Launched.IsZero() {

@@ -4,6 +4,7 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/samber/lo"
@@ -101,4 +102,12 @@ func (s Amount) Of(size int) int {
 		return (s.Number*size + 99) / 100
 	}
 	return s.Number
+}
+
+// HookIn returns the hook that the policy names, among those of its group.
+func (s Spec) HookIn(hooks []cloud.Hook) (cloud.Hook, error) {
+	if hook, found := lo.Find(hooks, func(h cloud.Hook) bool { return h.Name == s.Hook }); found {
+		return hook, nil
+	}
+	return cloud.Hook{}, fmt.Errorf("aws_lifecycle_hook = %q: the group has no termination hook of that name; add one, or correct the key", s.Hook)
 }

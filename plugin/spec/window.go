@@ -3,10 +3,14 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/cronexpr"
+	"github.com/samber/lo"
 )
 
 // cron reads five fields, as the agent's schedule does.
@@ -15,6 +19,9 @@ func cron(value string) (string, error) {
 	fields := strings.Fields(value)
 	if len(fields) != 5 {
 		return "", fmt.Errorf("not five fields; %s", example)
+	}
+	if r := misread(fields); r != "" {
+		return "", fmt.Errorf(`the range %s wraps around, or ends on Sunday; write it as a list, such as "22,23,0,1" or "SAT,SUN"`, r)
 	}
 	value = strings.Join(fields, " ")
 	expr, err := cronexpr.Parse(value)
@@ -35,12 +42,48 @@ func windowLength(value string) (time.Duration, error) {
 	return length, err
 }
 
-// WindowAt returns when the window that is open at an instant opened, or else when the next does.
-// It is zero for a policy without windows.
-func (s Spec) WindowAt(now time.Time) time.Time {
+// maxJoined bounds how many windows that overlap are read as one.
+const maxJoined = 200
+
+// WindowAt returns the window that is open at an instant, or else the next. It is zero for a policy without windows.
+func (s Spec) WindowAt(now time.Time) (opens, closes time.Time) {
 	if s.Window == "" {
-		return time.Time{}
+		return opens, closes
 	}
 	// An Expression changes as it is used, so none is kept.
-	return cronexpr.MustParse(s.Window).Next(now.UTC().Add(-s.WindowLength))
+	starts := cronexpr.MustParse(s.Window)
+	opens = starts.Next(now.UTC().Add(-s.WindowLength))
+	last := opens
+	for range maxJoined {
+		next := starts.Next(last)
+		if next.IsZero() || next.After(last.Add(s.WindowLength)) {
+			break
+		}
+		last = next
+	}
+	return opens, last.Add(s.WindowLength)
+}
+
+var (
+	cronRange = regexp.MustCompile(`(\w+)-(\w+)`)
+	cronNames = strings.Fields("jan feb mar apr may jun jul aug sep oct nov dec sun mon tue wed thu fri sat")
+)
+
+// misread returns a range that cronexpr would drop, cut short or panic on: one that wraps, or one of weekdays that ends on Sunday.
+func misread(fields []string) string {
+	number := func(text string) int {
+		if i := slices.IndexFunc(cronNames, func(name string) bool { return strings.HasPrefix(strings.ToLower(text), name) }); i >= 0 {
+			return lo.Ternary(i < 12, i+1, i-12)
+		}
+		n, _ := strconv.Atoi(text)
+		return n
+	}
+	for i, field := range fields {
+		for _, r := range cronRange.FindAllStringSubmatch(field, -1) {
+			if from, to := number(r[1]), number(r[2]); to < from || i == 4 && to%7 == 0 {
+				return r[0]
+			}
+		}
+	}
+	return ""
 }

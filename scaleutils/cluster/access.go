@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"aws-ec2/scaleutils/nomad"
+
 	"github.com/hashicorp/nomad/api"
 )
 
@@ -30,7 +32,7 @@ const (
 func (v *View) hidden(ctx context.Context) (string, error) {
 	_, _, err := get[[]struct{}](ctx, v, "/v1/allocations", api.QueryOptions{Namespace: madeUpNamespace, PerPage: 1})
 	switch {
-	case forbidden(err):
+	case nomad.Forbidden(err):
 		return noWildcard, nil
 	case err != nil:
 		return "", err
@@ -83,7 +85,7 @@ func (v *View) lookForDeny(ctx context.Context) error {
 // aclsOff reports whether the cluster is known to have no access control.
 func (v *View) aclsOff(ctx context.Context) bool {
 	_, _, err := get[[]struct{}](ctx, v, "/v1/acl/policies", api.QueryOptions{})
-	return hasStatus(err, http.StatusBadRequest) && strings.Contains(err.Error(), "ACL support disabled")
+	return nomad.HasStatus(err, http.StatusBadRequest) && strings.Contains(err.Error(), "ACL support disabled")
 }
 
 // streams reports whether a topic can be followed across all namespaces. An open
@@ -120,7 +122,7 @@ func (v *View) CanDrain(ctx context.Context) (bool, error) {
 
 // denied also knows a refusal that Nomad relays with status 500.
 func denied(err error) bool {
-	return forbidden(err) || err != nil && strings.Contains(err.Error(), api.PermissionDeniedErrorContent)
+	return nomad.Forbidden(err) || err != nil && strings.Contains(err.Error(), api.PermissionDeniedErrorContent)
 }
 
 // ignoreMissingNode drops the error that a write to an unknown node gives. Nomad

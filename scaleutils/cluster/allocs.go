@@ -43,7 +43,7 @@ type allocRow struct {
 // listAllocs brings v.allocs up to date.
 func (v *View) listAllocs(ctx context.Context) error {
 	index, err := v.tableIndex(ctx, "/v1/allocations")
-	if forbidden(err) {
+	if nomad.Forbidden(err) {
 		return errNoNamespace
 	} else if err != nil || index != 0 && index == v.allocs.index {
 		return err
@@ -99,7 +99,7 @@ func (v *View) allocsWhere(ctx context.Context, filter string, with parts) ([]al
 		}
 		return allocRow{Alloc: w.alloc(), createIndex: w.CreateIndex}, nil
 	})
-	if forbidden(err) {
+	if nomad.Forbidden(err) {
 		return nil, errNoNamespace
 	}
 	return rows, err

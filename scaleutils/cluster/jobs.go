@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
@@ -66,7 +65,7 @@ func (v *View) readJobs(ctx context.Context, r *reading) {
 	}
 	r.addJobs(standIns, ids, v.jobs.get(ctx, ids, source[nomad.JobID, cachedJob]{v.fetches, evidence.current, func(ctx context.Context, id nomad.JobID) (cachedJob, error) {
 		wire, err := v.readJob(ctx, id, evidence[id].newest)
-		if notFound(err) || err == nil && wire.Stop {
+		if nomad.NotFound(err) || err == nil && wire.Stop {
 			return cachedJob{}, nil
 		}
 		return cachedJob{job: wire.job(id), asOf: index}, err
@@ -204,49 +203,4 @@ func gatherEvidence(r *reading) (evidence evidenceByJob, index uint64) {
 		}
 	}
 	return evidence, index
-}
-
-type jobVersion struct {
-	job     nomad.JobID
-	version uint64
-}
-
-// ownGroup is a group as an allocation was started from it. It outlives an
-// update or a purge of the job.
-type ownGroup struct {
-	stopTime time.Duration
-	volumes  []nomad.VolumeRequest
-}
-
-// readOwnGroups returns, by allocation ID, the group of each one on a leaving node.
-func (v *View) readOwnGroups(ctx context.Context, r *reading) map[string]*ownGroup {
-	allocs := lo.GroupBy(lo.Filter(r.rows, func(a allocRow, _ int) bool { return a.onLeaving }), func(a allocRow) jobVersion {
-		if a.Finished() && !a.TasksRunning {
-			return jobVersion{a.Group.Job.Parent(), a.JobVersion} // Only its volumes still matter.
-		}
-		return jobVersion{a.Group.Job, a.JobVersion}
-	})
-	keys := lo.Keys(allocs)
-	if r.whole() {
-		v.own.keep(keys)
-	}
-	type groups = map[string]*ownGroup
-	jobs := v.own.get(ctx, keys, source[jobVersion, groups]{v.fetches, always[jobVersion, groups], func(ctx context.Context, key jobVersion) (groups, error) {
-		// An allocation that still runs cannot have been collected meanwhile.
-		sample := lo.FindOrElse(allocs[key], allocs[key][0], func(a allocRow) bool { return !a.Finished() })
-		wire, err := v.jobOfAlloc(ctx, key.job.Namespace, sample.ID)
-		if notFound(err) {
-			return nil, nil
-		}
-		return wire.ownGroups(), err
-	}})
-	own := groups{}
-	for i, key := range keys {
-		for _, row := range allocs[key] {
-			if own[row.ID] = jobs[i].value[row.Group.Name]; jobs[i].err != nil {
-				r.work.Unread[row.Group.Job] = jobs[i].err.Error()
-			}
-		}
-	}
-	return own
 }

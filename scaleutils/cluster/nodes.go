@@ -97,7 +97,7 @@ func (v *View) Node(ctx context.Context, id string) (*nomad.Node, error) {
 func (v *View) readNode(ctx context.Context, id string) (detail, error) {
 	wire, _, err := get[wireNode](ctx, v, "/v1/node/"+url.PathEscape(id), api.QueryOptions{})
 	switch {
-	case notFound(err):
+	case nomad.NotFound(err):
 		return detail{}, nil
 	case err != nil:
 		return detail{}, err

@@ -8,9 +8,7 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -146,11 +144,3 @@ func (t *table) listedAt(index uint64) {
 	changed := t.index != 0 && index != t.index
 	t.index, t.busy, t.changed = index, changed && t.changed, changed
 }
-
-func hasStatus(err error, status int) bool {
-	reply, ok := errors.AsType[api.UnexpectedResponseError](err)
-	return ok && reply.StatusCode() == status
-}
-
-func notFound(err error) bool  { return hasStatus(err, http.StatusNotFound) }
-func forbidden(err error) bool { return hasStatus(err, http.StatusForbidden) }

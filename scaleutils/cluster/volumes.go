@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
@@ -38,7 +37,7 @@ func (v *View) readVolumes(ctx context.Context, r *reading, own map[string]*ownG
 		}
 	}
 	hasDynamic := func(n *nomad.Node) bool {
-		return slices.ContainsFunc(n.HostVolumes, func(h nomad.HostVolume) bool { return h.ID != "" })
+		return slices.ContainsFunc(n.HostVolumes, nomad.HostVolume.Dynamic)
 	}
 	if r.whole() {
 		if v.csi.keep(ids); slices.ContainsFunc(r.nodes, hasDynamic) {
@@ -54,22 +53,21 @@ func csiUsers(r *reading, own map[string]*ownGroup) map[volumeID][]nomad.JobID {
 	add := func(job nomad.JobID, requests []nomad.VolumeRequest, index string) {
 		for _, request := range requests {
 			if request.CSI {
-				id := volumeID{job.Namespace, request.Source + lo.Ternary(request.PerAlloc, index, "")}
+				id := volumeID{job.Namespace, request.SourceFor(index)}
 				users[id] = append(users[id], job)
 			}
 		}
 	}
 	for _, a := range r.work.Allocs {
-		index := a.Name[max(0, strings.LastIndexByte(a.Name, '[')):]
 		if group := r.work.JobAfterMove(a).Group(a.Group.Name); group != nil && r.whole() {
-			add(a.Group.Job, group.Volumes, index)
+			add(a.Group.Job, group.Volumes, a.Index())
 		}
 		if group := own[a.ID]; group != nil && a.Finished() {
-			add(a.Group.Job, group.volumes, index)
+			add(a.Group.Job, group.volumes, a.Index())
 		}
 	}
 	for _, q := range lo.Ternary(r.whole(), r.work.Queued, nil) {
-		group := r.work.Group(q.Group)
+		group := lo.FromPtr(r.work.Group(q.Group)) // Its job may be unread.
 		for i := range group.Count {
 			add(q.Group.Job, group.Volumes, fmt.Sprintf("[%d]", i))
 		}
@@ -79,7 +77,7 @@ func csiUsers(r *reading, own map[string]*ownGroup) map[volumeID][]nomad.JobID {
 
 func (v *View) readCSIVolume(ctx context.Context, id volumeID) (*nomad.CSIVolume, error) {
 	wire, _, err := get[wireCSIVolume](ctx, v, "/v1/volume/csi/"+url.PathEscape(id.ID), api.QueryOptions{Namespace: id.Namespace})
-	if notFound(err) {
+	if nomad.NotFound(err) {
 		return nil, nil
 	}
 	return wire.volume(id), err
@@ -101,7 +99,7 @@ func (v *View) dynamicVolumes(ctx context.Context) []*nomad.DynamicVolume {
 
 func (v *View) readDynamicVolume(ctx context.Context, r volumeRevision) (*nomad.DynamicVolume, error) {
 	wire, _, err := get[wireDynamicVolume](ctx, v, "/v1/volume/host/"+url.PathEscape(r.ID), api.QueryOptions{Namespace: r.Namespace})
-	if notFound(err) {
+	if nomad.NotFound(err) {
 		err = nil
 	}
 	return wire.volume(volumeID{r.Namespace, r.ID}), err

@@ -59,21 +59,28 @@ func (w *wireStanding) drain() nomad.Drain {
 	return drain
 }
 
-// changes returns the events of drains and of eligibility, the latest first. Their
-// order is all there is to go by, as their times are rounded to seconds.
-func (w *wireStanding) changes() (messages []string) {
+// changeMessages returns those of the changes, the latest first. Their order is all there is
+// to go by, as their times are rounded to seconds.
+func (w *wireStanding) changeMessages() (messages []string) {
 	for _, event := range slices.Backward(w.Events) {
-		if m := event.Message; strings.HasPrefix(m, "Node drain ") || m == eventCordoned || m == eventEligible {
-			messages = append(messages, m)
+		if isChange(event.Message) {
+			messages = append(messages, event.Message)
 		}
 	}
 	return messages
 }
 
-func (w *wireStanding) history() (changes []nomad.Change) {
+func isDrainEvent(message string) bool { return strings.HasPrefix(message, "Node drain ") }
+
+// isChange reports whether an event is of a drain or of eligibility.
+func isChange(message string) bool {
+	return isDrainEvent(message) || message == eventCordoned || message == eventEligible
+}
+
+func (w *wireStanding) changes() (changes []nomad.Change) {
 	for _, event := range w.Events {
-		if m, drain := event.Message, strings.HasPrefix(event.Message, "Node drain "); drain || m == eventCordoned || m == eventEligible {
-			changes = append(changes, nomad.Change{Index: event.CreateIndex, At: event.Timestamp, Cordon: m == eventCordoned, Drain: drain})
+		if m := event.Message; isChange(m) {
+			changes = append(changes, nomad.Change{Index: event.CreateIndex, At: event.Timestamp, Cordon: m == eventCordoned, Drain: isDrainEvent(m)})
 		}
 	}
 	return changes
@@ -83,7 +90,7 @@ func (w *wireStanding) history() (changes []nomad.Change) {
 // crowd out the drain's own, and a later cordon's with them. That is ruled out only if
 // the events that are left go back to just after the drain, as those of its volumes do.
 func (w *wireStanding) superseded() bool {
-	if changes := w.changes(); len(changes) > 0 {
+	if changes := w.changeMessages(); len(changes) > 0 {
 		return changes[0] == eventCordoned || changes[0] == eventEligible
 	}
 	return len(w.Events) < 2 || w.Events[1].Timestamp.Sub(w.LastDrain.UpdatedAt) > unmountTime
@@ -91,7 +98,7 @@ func (w *wireStanding) superseded() bool {
 
 // beforeDrain returns how the node stood when its last drain was sent.
 func (w *wireStanding) beforeDrain() nomad.Standing {
-	changes := slices.DeleteFunc(w.changes(), func(m string) bool { return m == "Node drain complete" })
+	changes := slices.DeleteFunc(w.changeMessages(), func(m string) bool { return m == "Node drain complete" })
 	switch {
 	case len(changes) > 0 && changes[0] != eventDrainSet:
 		return nomad.Drained // It changed a drain that was running.
@@ -107,5 +114,5 @@ func (w *wireStanding) beforeDrain() nomad.Standing {
 
 // neverEligible reports whether the node is cordoned, and its whole history shows nobody doing that.
 func (w *wireStanding) neverEligible() bool {
-	return w.SchedulingEligibility == api.NodeSchedulingIneligible && w.LastDrain.Status == "" && len(w.Events) < maxEvents && len(w.changes()) == 0
+	return w.SchedulingEligibility == api.NodeSchedulingIneligible && w.LastDrain.Status == "" && len(w.Events) < maxEvents && len(w.changeMessages()) == 0
 }

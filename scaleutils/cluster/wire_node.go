@@ -87,7 +87,7 @@ func (w *wireNode) node() *nomad.Node {
 		Pool:          cmp.Or(w.NodePool, api.NodePoolDefault),
 		CreateIndex:   w.CreateIndex,
 		ModifyIndex:   w.ModifyIndex,
-		Changes:       w.history(),
+		Changes:       w.changes(),
 		Status:        w.Status,
 		StatusSince:   time.Unix(w.StatusUpdatedAt, 0),
 		Eligible:      w.SchedulingEligibility == api.NodeSchedulingEligible,

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,4 +147,33 @@ func (v *View) spreads(ctx context.Context) bool {
 	defer cancel()
 	reply, _, _ := get[api.SchedulerConfigurationResponse](ctx, v, "/v1/operator/scheduler/configuration", api.QueryOptions{})
 	return reply.SchedulerConfig != nil && reply.SchedulerConfig.SchedulerAlgorithm == api.SchedulerAlgorithmSpread
+}
+
+// RanOn returns, for each of the nodes, the last batch allocation that began after the node's
+// index and has ended, as it was while it ran. A short job can come and go between two readings.
+func (v *View) RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work, error) {
+	r := reading{work: nomad.Work{Only: map[string]bool{}, Unread: map[nomad.JobID]string{}}}
+	if len(since) == 0 {
+		return &r.work, nil
+	}
+	// Beyond that many, the IDs would make a URL that a proxy may refuse.
+	filter := `ClientStatus matches "^(complete|failed)$" and Job.Type == "batch"`
+	if len(since) <= 4*maxNamed {
+		filter = oneOf("NodeID", slices.Sorted(slices.Values(lo.Keys(since)))) + " and " + filter
+	}
+	rows, err := v.allocsWhere(ctx, filter, parts{resources: true})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(rows, func(a, b allocRow) int {
+		return cmp.Or(cmp.Compare(b.createIndex, a.createIndex), cmp.Compare(a.ID, b.ID))
+	})
+	for _, row := range lo.UniqBy(rows, func(row allocRow) string { return row.Node }) {
+		if index, asked := since[row.Node]; asked && row.createIndex > index {
+			row.Status, row.Stopping, row.Next = nomad.AllocRunning, false, ""
+			r.rows, r.work.Allocs = append(r.rows, row), append(r.work.Allocs, row.Alloc)
+		}
+	}
+	v.readJobs(ctx, &r)
+	return &r.work, nil
 }

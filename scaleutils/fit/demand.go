@@ -68,16 +68,13 @@ func (r *Room) demandOf(a *nomad.Alloc) *demand {
 	}
 	id := demandID{group: a.Group, job: job}
 	if slices.ContainsFunc(group.Volumes, func(v nomad.VolumeRequest) bool { return v.PerAlloc }) {
-		id.index = indexOf(a)
+		id.index = a.Index()
 	}
 	if r.demands[id] == nil {
 		r.demands[id] = r.newDemand(id, group)
 	}
 	return r.demands[id]
 }
-
-// indexOf returns the end of an allocation's name: "[3]".
-func indexOf(a *nomad.Alloc) string { return a.Name[max(0, strings.LastIndexByte(a.Name, '[')):] }
 
 func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
 	d := &demand{job: id.job, group: group}

@@ -66,7 +66,7 @@ func (r *Room) queued() []*mover {
 		}
 		used := map[string]bool{}
 		for _, a := range r.catalog.allocsOf()[q.Group.Job] {
-			used[indexOf(a)] = used[indexOf(a)] || a.Group == q.Group
+			used[a.Index()] = used[a.Index()] || a.Group == q.Group
 		}
 		for i, left := 0, q.Count; left > 0; i++ {
 			if index := fmt.Sprintf("[%d]", i); !used[index] {

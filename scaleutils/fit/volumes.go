@@ -12,7 +12,7 @@ import (
 
 func (r *Room) requireVolumes(d *demand, id demandID) {
 	for _, request := range d.group.Volumes {
-		request.Source = source(request, id.index)
+		request.Source = request.SourceFor(id.index)
 		switch {
 		case request.CSI:
 			r.requireCSIVolume(d, request)
@@ -24,20 +24,13 @@ func (r *Room) requireVolumes(d *demand, id demandID) {
 	}
 }
 
-func source(request nomad.VolumeRequest, index string) string {
-	if request.PerAlloc {
-		return request.Source + index
-	}
-	return request.Source
-}
-
 // mounts returns the volumes that the allocations on a host have asked for.
 func (r *Room) mounts(h *host, csi bool) (mounts []mount) {
 	for _, a := range h.allocs {
 		if group := r.work.Group(a.Group); group != nil {
 			for _, request := range group.Volumes {
 				if request.CSI == csi {
-					mounts = append(mounts, mount{volumeID{a.Group.Job.Namespace, source(request, indexOf(a))}, request.ReadOnly})
+					mounts = append(mounts, mount{volumeID{a.Group.Job.Namespace, request.SourceFor(a.Index())}, request.ReadOnly})
 				}
 			}
 		}
@@ -78,12 +71,12 @@ func (r *Room) requireHostVolume(d *demand, request nomad.VolumeRequest) {
 	d.rules = append(d.rules, suits)
 	d.require(Unjudged, "a dynamic "+name+" that the token can read (host-volume-read)", func(h *host) bool {
 		v, _ := h.volume(request.Source)
-		return v.ID == "" || r.catalog.dynamicVolumes()[v.ID] != nil
+		return !v.Dynamic() || r.catalog.dynamicVolumes()[v.ID] != nil
 	})
 	if request.Mode.Access == "single-node-single-writer" {
 		d.require(NoRoom, name+" free of other writers", func(h *host) bool {
 			v, _ := h.volume(request.Source)
-			return v.ID == "" || !slices.Contains(r.mounts(h, false), mount{volumeID{namespace, request.Source}, false})
+			return !v.Dynamic() || !slices.Contains(r.mounts(h, false), mount{volumeID{namespace, request.Source}, false})
 		})
 	}
 }

@@ -150,3 +150,11 @@ type VolumeRequest struct {
 	Sticky bool
 	Mode   VolumeMode
 }
+
+// SourceFor returns the volume that the allocation of that index gets.
+func (r VolumeRequest) SourceFor(index string) string {
+	if r.PerAlloc {
+		return r.Source + index
+	}
+	return r.Source
+}

@@ -147,6 +147,9 @@ type HostVolume struct {
 	ID string
 }
 
+// Dynamic reports whether Nomad made the volume, and not the client's config.
+func (v HostVolume) Dynamic() bool { return v.ID != "" }
+
 // CSIPlugin is the node side of a storage plugin.
 type CSIPlugin struct {
 	ID      string

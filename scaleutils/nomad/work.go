@@ -1,6 +1,9 @@
 package nomad
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Work is everything that runs on a cluster or waits to, in a fixed order.
 type Work struct {
@@ -61,7 +64,7 @@ type Health int8
 
 // The verdicts.
 const (
-	Unjudged Health = iota
+	HealthUnset Health = iota
 	Healthy
 	Unhealthy
 )
@@ -139,3 +142,6 @@ type DynamicVolume struct {
 
 // VolumeMode is a way to use a volume.
 type VolumeMode struct{ Access, Attachment string }
+
+// Index returns the end of the allocation's name: "[3]".
+func (a *Alloc) Index() string { return a.Name[max(0, strings.LastIndexByte(a.Name, '[')):] }

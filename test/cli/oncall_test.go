@@ -98,7 +98,7 @@ func TestPoolsNeedsNeitherAPolicyNorNomad(t *testing.T) {
 	var document struct{ Pools []report.Pool }
 	require.NoError(t, json.Unmarshal([]byte(sh.run(0, "pools", "-json").stdout), &document))
 	assert.Equal(t, report.Pool{
-		Name: "batch", Region: "us-east-1", Size: 1, Zones: map[string]int{"us-east-1a": 1}, Markets: map[string]int{"spot": 1}, Amiss: []string{},
+		Name: "batch", Region: "us-east-1", Size: 1, Zones: map[string]int{"us-east-1a": 1}, Markets: map[string]int{"spot": 1}, Warnings: []string{},
 	}, document.Pools[0])
 	assert.Empty(t, w.EC2.Writes())
 }
@@ -136,4 +136,29 @@ func TestStatusShowsAStrangersLoadAndWhenANoticeEndsAWait(t *testing.T) {
 	ends, err := time.Parse(time.RFC3339, regexp.MustCompile(`20\S+Z`).FindString(out[strings.Index(out, doomed.InstanceID):]))
 	require.NoError(t, err)
 	assert.WithinRange(t, ends, time.Now(), time.Now().Add(2*time.Minute))
+}
+
+func TestStatusCallsForAPersonWhenThePolicyIsInTheWay(t *testing.T) {
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.Populate(1)
+	w.Submit(rig.Service("web", 3, 100, 5000))
+	sh := newShell(t, w)
+	sh.write("agent.hcl", agentConfig)
+	status := func(code int, policies string) result {
+		sh.write("policies/a.hcl", policies)
+		return sh.run(code, "status", "-detailed-exitcode", "-config", "agent.hcl", "policies")
+	}
+	sound := rig.PolicyFile(1, 9, rig.DemandCheck(rig.PoolName), w.Policy())
+
+	status(0, sound)
+	assert.Contains(t, status(2, strings.Replace(sound, "= 9", "= 1", 1)).stdout, "work waits for 3 instances, and max = 1")
+	assert.Contains(t, status(2, rig.PolicyFile(1, 9, strings.Replace(cpuCheck, "percentage", "node_percentage", 1), w.Policy())).stdout, "rejects the query")
+
+	sh.write("policies/b.hcl", rig.FixedPolicy(1, w.Policy("min_count", "1")))
+	assert.Contains(t, status(2, sound).stdout, "stops its upkeep")
+
+	sh.write("policies/b.hcl", "scaling {")
+	out := status(1, sound)
+	assert.Contains(t, out.stdout, `Pool "workers" has 1 instance`)
+	assert.Contains(t, out.stderr, "policies/b.hcl")
 }

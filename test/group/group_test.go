@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,15 @@ func newGroup(t *testing.T, perZone ...int) group {
 
 func (g group) edit(change func(*fakeec2.Group)) { g.EC2.EditGroup(rig.PoolName, change) }
 func (g group) desired() int                     { return g.EC2.Desired(rig.PoolName) }
+
+func TestAnEmptyPageIsNoMissingGroup(t *testing.T) {
+	g := newGroup(t, 1)
+	g.EC2.Inject(fakeec2.Fault{Action: "DescribeAutoScalingGroups", Times: 1, Rewrite: func(xml string) string {
+		return regexp.MustCompile(`(?s)<AutoScalingGroups>.*</AutoScalingGroups>`).ReplaceAllString(xml, "<AutoScalingGroups/><NextToken>more</NextToken>")
+	}})
+	assert.True(t, g.Status().Ready)
+	assert.Len(t, g.EC2.Calls("DescribeAutoScalingGroups"), 2)
+}
 
 func TestAGroupGrowsAndShrinksWithNoCallToEC2(t *testing.T) {
 	g := newGroup(t, 1)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/scaleutils/cluster"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/test/rig"
 )
@@ -90,6 +91,23 @@ func TestQueuedWorkIsCounted(t *testing.T) {
 	w.PlayAll(make([]rig.NodeSpec, 2))
 	w.WaitRunning("big", 4)
 	rig.Wait(t, "the queue to empty", func() bool { return len(w.work().Queued) == 0 })
+}
+
+func TestAWaitingJobThatCannotBeReadSpoilsNothingElse(t *testing.T) {
+	w := watch(t, rig.NomadOptions{})
+	w.Play(rig.NodeSpec{})
+	w.Run(rig.Service("web", 1, 100, 100))
+	w.Submit(rig.Service("big", 2, 100, 2*rig.NodeMemoryMB))
+	proxy := w.StartProxy()
+	proxy.Fail("/v1/job/big")
+	view, err := cluster.New(api.Config{Address: proxy.Addr}, nil)
+	require.NoError(t, err)
+
+	_, work, err := view.Work(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, work.Unread, mainGroup("big").Job)
+	assert.NotEmpty(t, work.Queued)
+	assert.NotNil(t, work.Group(mainGroup("web")))
 }
 
 func TestJobNamesStayText(t *testing.T) {

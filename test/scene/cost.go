@@ -30,7 +30,7 @@ func (s *Scene) setForCost(verb string, args []string, w options) {
 			}
 		}
 	case "looked": // looked later=DURATION: upkeep looks at the pool, and time passes
-		snap.Dear = plan.Decide(s.Spec(), snap, plan.Goal{Upkeep: true}).Dear
+		snap.Overpriced = plan.Decide(s.Spec(), snap, plan.Goal{Upkeep: true}).Overpriced
 		snap.Now = snap.Now.Add(Now.Sub(s.ago(w["later"])))
 	default:
 		s.t.Fatalf("unknown verb %q in %v", verb, args)

@@ -339,7 +339,7 @@ func (s *Scene) addQuirks(a *nomad.Alloc, w options) {
 	}
 	switch {
 	case w.has("pending"):
-		a.Status, a.Health = nomad.AllocPending, nomad.Unjudged
+		a.Status, a.Health = nomad.AllocPending, nomad.HealthUnset
 	case w.has("unhealthy"):
 		a.Health = nomad.Unhealthy
 	case w.has("lost"):

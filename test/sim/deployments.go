@@ -72,7 +72,7 @@ func (w *world) advance(j *job) {
 		return
 	}
 	old := filter(j.allocs, func(a *alloc) bool { return a.Wanted() && a.JobVersion != j.version })
-	starting := slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Wanted() && a.JobVersion == j.version && a.Health == nomad.Unjudged })
+	starting := slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Wanted() && a.JobVersion == j.version && a.Health == nomad.HealthUnset })
 	switch {
 	case d.canary:
 		if !slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Canary }) {

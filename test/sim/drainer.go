@@ -95,7 +95,7 @@ func (n *node) standing() nomad.Standing {
 
 // canSpareOne applies migrate.max_parallel. Any verdict on health will do.
 func (j *job) canSpareOne() bool {
-	judged := count(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Health != nomad.Unjudged })
+	judged := count(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Health != nomad.HealthUnset })
 	return j.purged || judged > j.count-j.maxParallel
 }
 

@@ -48,7 +48,7 @@ func (p *planner) retrying(line *fit.Line) bool {
 // that still have time to.
 func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.GroupID, a roster.Attempt) bool {
-		return a.Source == p.source && p.Pool.Now.Before(roster.Later(a.Until, a.NextProbe))
+		return a.Source == p.source && p.Pool.Now.Before(lo.Latest(a.Until, a.NextProbe))
 	})
 	serving := p.Pool.Where(func(m *roster.Member) bool { return m.State == roster.Serving && m.Node.Unread == "" })
 	slices.SortStableFunc(serving, func(a, b *roster.Member) int { return cmp.Compare(b.Node.CreateIndex, a.Node.CreateIndex) })

@@ -53,8 +53,8 @@ type Demand struct {
 	OnTrial []string
 	// Slack is how many nodes could go before spare_nodes is no longer kept.
 	Slack int
-	// Doubt is set if more may be needed than can be told.
-	Doubt    reason.Note
+	// Unknown is set if more may be needed than can be told.
+	Unknown  reason.Note
 	Attempts map[nomad.GroupID]roster.Attempt
 }
 
@@ -121,7 +121,7 @@ func (p *planner) findLines() {
 	p.report.concerns = lo.Keyify(p.lines)
 	for _, q := range p.work.Queued {
 		if cause := p.work.Unread[q.Group.Job]; p.work.Group(q.Group) == nil {
-			p.Doubt = reason.Unjudged.Note("job %s waits, and what it needs is not known: %s", q.Group.Job, cause)
+			p.Unknown = reason.Unjudged.Note("job %s waits, and what it needs is not known: %s", q.Group.Job, cause)
 			p.report.count(q.Group, q.Count, reason.Unjudged.Note("what the job needs is not known: %s", cause))
 		} else if q.Quota != "" {
 			p.report.count(q.Group, q.Count, reason.NomadQuota.Note("the quota %q holds it back, so a node would not help", q.Quota))

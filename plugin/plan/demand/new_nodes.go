@@ -18,7 +18,7 @@ type useful = func(zone, instanceType string) bool
 func (p *planner) addNodes() {
 	left := lo.Filter(p.lines, func(line *fit.Line, _ int) bool { return line.Len() > 0 })
 	if len(left) > 0 && p.Pool.Fault != "" {
-		p.Doubt = reason.CannotLaunch.Note("work waits, and what a new node would be is not known: %s", p.Pool.Fault)
+		p.Unknown = reason.CannotLaunch.Note("work waits, and what a new node would be is not known: %s", p.Pool.Fault)
 		for _, line := range left {
 			p.report.drop(line, reason.CannotLaunch.Note("%s", p.Pool.Fault))
 		}

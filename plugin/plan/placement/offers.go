@@ -51,7 +51,7 @@ func (p *Placer) listOffers() map[string]zoneOffers {
 		}
 	}
 	return lo.SliceToMap(r.Zones, func(zone string) (string, zoneOffers) {
-		return zone, p.offersIn(zone, p.menu.Markets(), Request{}.Allows)
+		return zone, p.offersIn(zone, p.menu.Markets(), Request{}.allows)
 	})
 }
 

@@ -27,7 +27,7 @@ type Placer struct {
 	offers          map[string]zoneOffers
 	// fault stops every launch.
 	fault Obstacle
-	// fallback launches the version that serves, while the policy's is a dud.
+	// fallback launches the version that serves, while the policy's fails to join.
 	fallback *Placer
 }
 
@@ -53,8 +53,8 @@ type Request struct {
 	Useful func(zone, instanceType string) bool
 }
 
-// Allows reports whether the request would take a type in a zone.
-func (r Request) Allows(zone, instanceType string) bool {
+// allows reports whether the request would take a type in a zone.
+func (r Request) allows(zone, instanceType string) bool {
 	return r.Useful == nil || r.Useful(zone, instanceType)
 }
 
@@ -62,7 +62,7 @@ func (r Request) Allows(zone, instanceType string) bool {
 func (r Request) Only(test func(zone, instanceType string) bool) Request {
 	wider := r
 	r.Useful = func(zone, instanceType string) bool {
-		return wider.Allows(zone, instanceType) && test(zone, instanceType)
+		return wider.allows(zone, instanceType) && test(zone, instanceType)
 	}
 	return r
 }
@@ -79,8 +79,8 @@ type Obstacle struct {
 // New returns the placer for a pool.
 func New(r *roster.Roster) *Placer {
 	p := newPlacer(r, r.Template, r.History)
-	if r.Dud != nil && r.Dud.Read && r.Spec.ReplaceDrifted {
-		if older := newPlacer(r, r.Dud.Serving, r.Dud.History); older.sound() {
+	if r.FailingVersion != nil && r.FailingVersion.Read && r.Spec.ReplaceDrifted {
+		if older := newPlacer(r, r.FailingVersion.Serving, r.FailingVersion.History); older.sound() {
 			p.fallback = older
 		}
 	}
@@ -124,7 +124,7 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 		if r.Useful == nil && slices.Equal(markets, p.menu.Markets()) {
 			return p.offers[zone]
 		}
-		return p.offersIn(zone, markets, r.Allows)
+		return p.offersIn(zone, markets, r.allows)
 	}
 	for _, stalled := range []bool{false, true} {
 		zones := slices.DeleteFunc(slices.Clone(r.Zones), func(zone string) bool {

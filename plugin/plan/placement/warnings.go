@@ -27,16 +27,16 @@ func (p *Placer) Warnings() []reason.Note {
 	return slices.DeleteFunc(slices.Compact(notes), func(n reason.Note) bool { return !n.Set() })
 }
 
-// notJoining blames the template version if it is a dud, and else the zones.
+// notJoining blames the template version if it fails to join, and else the zones.
 func (p *Placer) notJoining() (notes []reason.Note) {
 	r := p.roster
-	if dud := r.Dud; dud != nil {
-		outcome := fmt.Sprintf("version %d serves", dud.Serving.Version)
+	if failing := r.FailingVersion; failing != nil {
+		outcome := fmt.Sprintf("version %d serves", failing.Serving.Version)
 		if p.fallback != nil {
-			dying, _ := dud.History.Dying()
-			outcome, notes = fmt.Sprintf("the pool grows on version %d until one does", dud.Serving.Version), append(p.fallback.stalls(), dying)
+			dying, _ := failing.History.Dying()
+			outcome, notes = fmt.Sprintf("the pool grows on version %d until one does", failing.Serving.Version), append(p.fallback.stalls(), dying)
 		}
-		return slices.Insert(notes, 0, reason.NotJoining.Note("no instance from %s has joined (%s); %s", r.Template.Title(), words.List(dud.Tried, ", "), outcome))
+		return slices.Insert(notes, 0, reason.NotJoining.Note("no instance from %s has joined (%s); %s", r.Template.Title(), words.List(failing.Tried, ", "), outcome))
 	}
 	return p.stalls()
 }

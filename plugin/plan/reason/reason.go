@@ -113,6 +113,8 @@ const (
 	GroupSuspended   Reason = "group-suspended"
 	GroupMaximum     Reason = "group-maximum"
 	InstanceRefresh  Reason = "instance-refresh"
+	GroupUnread      Reason = "group-unread"
+	Policy           Reason = "policy"
 	LifecycleHook    Reason = "lifecycle-hook"
 	Unlaunched       Reason = "unlaunched"
 	HostData         Reason = "host-data"

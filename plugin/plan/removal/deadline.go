@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
@@ -63,11 +65,11 @@ func adjustDeadline(r Removal) Step {
 	case batch != nil && (r.Doomed || r.cause.Forced):
 		return asInterrupted(r).drain(Redrain, reason.BatchWork.Note("%s, which Nomad runs again only if no deadline stops it", batchNote(batch).Detail), 0)
 	case batch != nil:
-		return r.drain(Redrain, reason.BatchWork.Note("%s, which may finish first", batchNote(batch).Detail), 0)
+		return r.letFinish(batch)
 	case r.Doomed && r.Unretried().Set():
 		// What a deadline stopped would stay down, and what is lost is replaced.
 	case r.Doomed:
-		if r.terms.Deadline.IsZero() || r.terms.Deadline.After(roster.Later(r.Pool.Now, r.Notice.At.Add(-noticeMargin/2))) {
+		if r.terms.Deadline.IsZero() || r.terms.Deadline.After(lo.Latest(r.Pool.Now, r.Notice.At.Add(-noticeMargin/2))) {
 			return asInterrupted(r).drain(Redrain, reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner", words.Clock(r.Notice.At)), needed)
 		}
 	case needed == 0 || r.cause.Forced && !reprieved(r):
@@ -93,7 +95,7 @@ func takeBackTime(r Removal) Step {
 	last := r.terms.Started
 	for _, a := range r.Allocs {
 		if r.drained(a) || a.Finished() && a.JobType.RunsToCompletion() {
-			last = roster.Later(last, r.local(a.Modified))
+			last = lo.Latest(last, r.local(a.Modified))
 		}
 	}
 	ours, due := r.terms.Deadline, last.Add(r.terms.Timeout)
@@ -139,10 +141,15 @@ func (r Removal) deadline() time.Time {
 	switch ours, nomads := r.terms.Deadline, r.local(r.Node.Drain.Deadline); {
 	case !r.Node.Draining() && !ours.IsZero():
 		// Nomad forgets the deadline of a drain that has ended.
-		return roster.Later(ours, r.local(r.Node.Drain.Updated))
+		return lo.Latest(ours, r.local(r.Node.Drain.Updated))
 	case ours.IsZero() || nomads.IsZero():
 		return time.Time{}
 	default:
-		return roster.Later(ours, nomads)
+		return lo.Latest(ours, nomads)
 	}
+}
+
+// letFinish takes the deadline off a drain, for the sake of batch work.
+func (r Removal) letFinish(batch *nomad.Alloc) Step {
+	return r.drain(Redrain, reason.BatchWork.Note("%s, which may finish first", batchNote(batch).Detail), 0)
 }

@@ -75,7 +75,7 @@ func watchDrain(r Removal) Step {
 	closing := reason.Draining.Note("its work has moved, and Nomad has yet to close the drain")
 	switch missed, pending := missedAlloc(r), cmp.Or(pendingWait(r), notListed(r)); {
 	case missed != nil && sparedBatch(r) != nil:
-		return r.drain(Redrain, reason.BatchWork.Note("%s, which may finish first", batchNote(sparedBatch(r)).Detail), 0)
+		return r.letFinish(sparedBatch(r))
 	case missed != nil && mayResend(r) && r.awaitsTurn(missed):
 		return r.drain(Redrain, reason.Draining.Note("Nomad closed the drain without stopping %s", missed.Name), timeoutFor(r))
 	case missed != nil && mayResend(r):

@@ -69,7 +69,7 @@ func stranded(r Removal) *nomad.Alloc {
 }
 
 func placeDeadline(r Removal, a *nomad.Alloc) time.Time {
-	return roster.Later(r.local(a.Modified), r.terms.Started).Add(placeGrace)
+	return lo.Latest(r.local(a.Modified), r.terms.Started).Add(placeGrace)
 }
 
 func workUnplaced(r Removal) reason.Note {
@@ -121,7 +121,7 @@ func movesStalled(r Removal) reason.Note {
 			continue
 		}
 		s := r.Pool.Service(a)
-		last := roster.Later(r.terms.Started, r.local(s.LastMove))
+		last := lo.Latest(r.terms.Started, r.local(s.LastMove))
 		slowButSure := func(moved *nomad.Alloc) bool {
 			stopping := !moved.Finished() && r.Pool.Within(r.local(moved.Modified), moved.StopTime+stopGrace)
 			return stopping || fetchesDisk(r, moved) && r.Pool.Within(r.local(moved.Modified), diskWait)

@@ -87,7 +87,7 @@ func dynamicVolume(r Removal) reason.Note {
 
 // volumeOf names a dynamic host volume that keeps the node, or returns "".
 func volumeOf(n *nomad.Node) string {
-	if i := slices.IndexFunc(n.HostVolumes, func(v nomad.HostVolume) bool { return v.ID != "" }); i >= 0 && !n.Unprotected {
+	if i := slices.IndexFunc(n.HostVolumes, nomad.HostVolume.Dynamic); i >= 0 && !n.Unprotected {
 		return n.HostVolumes[i].Name
 	}
 	return ""
@@ -102,7 +102,7 @@ func DataAtRisk(work *nomad.Work, m *roster.Member) (notes []reason.Note) {
 			continue
 		}
 		for _, v := range group.Volumes {
-			dynamic := slices.ContainsFunc(m.Node.HostVolumes, func(h nomad.HostVolume) bool { return h.Name == v.Source && h.ID != "" })
+			dynamic := slices.ContainsFunc(m.Node.HostVolumes, func(h nomad.HostVolume) bool { return h.Name == v.Source && h.Dynamic() })
 			if !v.CSI && !v.ReadOnly && !dynamic {
 				notes = append(notes, reason.HostData.Note(`job %s writes to the host volume %q, whose data goes with the instance; to keep its nodes, set the job's meta %s = "true"`,
 					a.Group.Job, v.Source, nomad.ProtectedMeta))

@@ -46,12 +46,12 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 		Pool: policy.Owner(), Instance: m.ID(), Template: s.Pool.Template.Template, Reason: string(why), Started: s.Pool.Now,
 		Timeout: policy.DrainDeadline, IgnoreSystemJobs: policy.IgnoreSystemJobs,
 		ProtectBatch: (policy.ProtectBatch || policy.FinishBatch) && !cause.Forced, FinishBatch: policy.FinishBatch,
-		Purge: policy.Purge, Cordoned: m.State == roster.Held || m.Deregistering && m.Leaves.Cordoned, Attempt: 1, Strikes: s.Backoffs.Strikes,
+		Purge: policy.Purge, Cordoned: m.State == roster.Held || m.Deregistering && m.Terms.Cordoned, Attempt: 1, Strikes: s.Backoffs.Strikes,
 	}
 	if m.Node != nil {
 		// A drain that is already running keeps its start, which then says nothing of the clocks.
 		terms.SkewUnmeasured = !m.Node.Draining()
-		if last := m.Node.Drain.Marker; last.Pool == policy.Owner() && reason.Reason(last.Undone) != reason.TakenBack {
+		if last := m.Node.Drain.Marker; s.Pool.OwnsDrain(m.Node) && reason.Reason(last.Undone) != reason.TakenBack {
 			terms.Attempt = last.Attempt + 1
 		}
 		if last := m.Record; reason.Reason(last.Undone) != reason.TakenBack {
@@ -64,8 +64,8 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 // Resume returns the removal that the marker on a member's node records, or else its tag.
 func Resume(s Setting, m *roster.Member) Removal {
 	if m.Deregistering {
-		r := Propose(s, m, reason.Reason(m.Leaves.Reason))
-		r.terms.Started = m.Leaves.Started
+		r := Propose(s, m, reason.Reason(m.Terms.Reason))
+		r.terms.Started = m.Terms.Started
 		return r
 	}
 	terms := m.Node.Drain.Marker

@@ -113,7 +113,7 @@ func (r Removal) healthAwaited(t roster.Target) bool {
 	return t.State == cloud.TargetUnknown && r.Pool.Within(t.Group.FaultSince, t.Group.Delay+delayMargin)
 }
 
-func (r Removal) getsTraffic(g *roster.Group, instanceID string) bool {
+func (r Removal) getsTraffic(g *roster.UsableGroup, instanceID string) bool {
 	return slices.Contains(g.Healthy, instanceID) && !r.OutOfTraffic[roster.TargetID{Group: g.ARN, Instance: instanceID}]
 }
 

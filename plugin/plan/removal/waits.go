@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/words"
 )
@@ -59,7 +60,7 @@ func tasksRunning(r Removal) (waits []wait) {
 		w := wait{reason.Draining.Note("%s still runs", a.Name), deadline.Add(a.StopTime + stopGrace)}
 		if !a.Wanted() {
 			// A client can report a change at any time, so that extends the wait only once.
-			told := roster.Later(deadline, slices.MinFunc([]time.Time{r.local(a.Modified), w.until}, time.Time.Compare))
+			told := lo.Latest(deadline, lo.Earliest(r.local(a.Modified), w.until))
 			w = wait{reason.TasksStopping.Note("%s is stopping", a.Name), told.Add(a.StopTime + stopGrace)}
 		}
 		if deadline.IsZero() {
@@ -136,7 +137,7 @@ func healthPending(r Removal) (waits []wait) {
 	for _, a := range r.Allocs {
 		s, next := r.Pool.Service(a), r.Pool.Moved.Next[a.Next]
 		matters := r.cause.AwaitsHealth || s != nil && s.Draining > 0
-		if matters && r.drained(a) && a.Health != nomad.Unhealthy && next != nil && LiveService(next) && next.Health == nomad.Unjudged {
+		if matters && r.drained(a) && a.Health != nomad.Unhealthy && next != nil && LiveService(next) && next.Health == nomad.HealthUnset {
 			waits = append(waits, wait{reason.HealthPending.Note("%s has moved, and has not reported its health", a.Name), r.local(a.Modified).Add(healthWait)})
 		}
 	}
@@ -147,7 +148,7 @@ func healthPending(r Removal) (waits []wait) {
 // instance is the only record that the pool is owed one.
 func successorOwed(r Removal) []wait {
 	if r.cause.Forced && r.Holder == r.Member {
-		return []wait{{reason.Replacing.Note("its successor has not been launched"), roster.Later(r.terms.Started, r.terms.Deadline).Add(stopGrace)}}
+		return []wait{{reason.Replacing.Note("its successor has not been launched"), lo.Latest(r.terms.Started, r.terms.Deadline).Add(stopGrace)}}
 	}
 	return nil
 }

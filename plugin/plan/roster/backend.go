@@ -57,7 +57,7 @@ func (r *Roster) backendOf(g *GroupReading) Backend {
 	case g.Refresh != "":
 		b.Hold = reason.InstanceRefresh.Note("an instance refresh of the group is under way (%s), and scale-in waits for its end", g.Refresh)
 	case g.RefreshFault != "":
-		b.Hold = reason.InstanceRefresh.Note("whether an instance refresh is under way cannot be read: %s", g.RefreshFault)
+		b.Hold = reason.GroupUnread.Note("whether an instance refresh is under way cannot be read: %s", g.RefreshFault)
 	}
 	if b.Hold.Set() {
 		b.Warnings = append(b.Warnings, b.Hold)
@@ -66,7 +66,7 @@ func (r *Roster) backendOf(g *GroupReading) Backend {
 		b.Warnings = append(b.Warnings, reason.LifecycleHook.Note("what the group terminates gets no drain: %s", g.HookFault))
 	}
 	if g.ActivitiesFault != "" {
-		b.Warnings = append(b.Warnings, reason.GroupActivity.Note("the group's activities cannot be read: %s", g.ActivitiesFault))
+		b.Warnings = append(b.Warnings, reason.GroupUnread.Note("the group's activities cannot be read: %s", g.ActivitiesFault))
 	}
 	short := lo.CountBy(r.Instances, counted) < g.Desired
 	if last, _ := lo.Find(g.Activities, func(a cloud.Activity) bool { return a.Launch && !a.Running }); short && g.Suspends(cloud.ProcessLaunch) {
@@ -83,8 +83,7 @@ func (r *Roster) groupBusy(g *GroupReading) reason.Note {
 		return reason.GroupActivity.Note("the group is being deleted")
 	}
 	i := slices.IndexFunc(g.Activities, func(a cloud.Activity) bool {
-		ours := r.nodeOf[a.Instance] != nil && r.nodeOf[a.Instance].Drain.Marker.Pool == r.Spec.Owner()
-		return a.Running && !ours && r.Within(a.Began, maxBootWait)
+		return a.Running && !r.OwnsDrain(r.nodeOf[a.Instance]) && r.Within(a.Began, maxBootWait)
 	})
 	if i < 0 || r.Spec.IgnoreActivities || g.Refresh != "" {
 		return reason.Note{}

@@ -39,7 +39,7 @@ type Backoffs struct {
 func newBackoffs(r *Roster) Backoffs {
 	b := Backoffs{roster: r}
 	for _, m := range r.Members {
-		if m.Node != nil && m.Node.Drain.Marker.Pool == r.Spec.Owner() {
+		if r.OwnsDrain(m.Node) {
 			b = b.After(m.Node.Drain.Marker, m.Node.Drain.Local(m.Node.Drain.Updated))
 		}
 	}
@@ -66,7 +66,7 @@ func (b Backoffs) After(marker nomad.Marker, at time.Time) Backoffs {
 	if rest == nil || !b.roster.Within(at, strikeLife) {
 		return b
 	}
-	b.Strikes, b.LastStrike = max(b.Strikes, marker.Strikes), Later(b.LastStrike, at)
+	b.Strikes, b.LastStrike = max(b.Strikes, marker.Strikes), lo.Latest(b.LastStrike, at)
 	if span := Doubled(firstPoolRest, marker.Strikes, maxPoolRest); b.roster.Within(at, span) {
 		*rest = reason.Resting.Note("the removal of %s was undone (%s), so the pool rests until %s", marker.Instance, marker.Undone, words.Clock(at.Add(span)))
 	}
@@ -84,7 +84,7 @@ func (b Backoffs) Resting(m *Member) reason.Note {
 		}
 	}
 	last, what := m.Node.Drain, "an operator cancelled its last drain"
-	switch ours := last.Marker.Pool == b.roster.Spec.Owner(); {
+	switch ours := b.roster.OwnsDrain(m.Node); {
 	case ours && reason.Reason(last.Marker.Undone) == reason.TakenBack, m.Node.Draining():
 		return reason.Note{}
 	case ours && last.Marker.Undone != "":

@@ -123,7 +123,7 @@ func (r *Roster) trigger(m *Member) reason.Note {
 	for _, c := range causes {
 		if c.Voluntary && m.Fate() == Yields {
 			// A replacement that could not wait stays due once it has begun.
-			if marker := m.Leaves; !CauseIn(marker).Voluntary {
+			if marker := m.Terms; !CauseIn(marker).Voluntary {
 				return CauseIn(marker).Reason.Note("its removal began at %s", words.Clock(marker.Started))
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/words"
@@ -50,7 +52,7 @@ func newHistory(r *Roster, template cloud.Template) History {
 			h.Discarded[old] = append(h.Discarded[old], i)
 		}
 		if r.joined(i) {
-			h.lastJoin, lastJoinIn[i.Zone] = Later(h.lastJoin, i.Launched), Later(lastJoinIn[i.Zone], i.Launched)
+			h.lastJoin, lastJoinIn[i.Zone] = lo.Latest(h.lastJoin, i.Launched), lo.Latest(lastJoinIn[i.Zone], i.Launched)
 		} else if !h.terminatedEarly(i) {
 			unjoined = append(unjoined, i)
 		}
@@ -123,7 +125,7 @@ func (h History) SuccessorBackoff(m *Member) reason.Note {
 func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Note {
 	var last time.Time
 	for _, i := range successors {
-		last = Later(last, i.Launched)
+		last = lo.Latest(last, i.Launched)
 	}
 	r := h.roster
 	pause := r.Spec.JoinTimeout + Doubled(r.atMostJoinTimeout(firstFailurePause), len(successors), maxFailurePause)

@@ -23,9 +23,9 @@ type Member struct {
 	State State
 	// Condition explains the state.
 	Condition reason.Note
-	// Leaves holds the terms of the removal of a member that is Leaving. Deregistering is true while that
+	// Terms are those of the removal of a member that is Leaving. Deregistering is true while that
 	// has yet to be drained, so that they come from its tag.
-	Leaves        nomad.Marker
+	Terms         nomad.Marker
 	Deregistering bool
 	// Record is what its removal tag should say, which may not be what it does.
 	Record cloud.Removal

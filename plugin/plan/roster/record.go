@@ -32,7 +32,7 @@ func (r *Roster) readRecord(m *Member) {
 	changes := slices.DeleteFunc(slices.Clone(n.Changes), func(c nomad.Change) bool { return c.Index <= record.Index || c.Drain && n.Drain.ByClient })
 	ownCordon := len(changes) == 1 && changes[0].Cordon && !record.Cordoned && changes[0].At.Before(record.Started.Add(ownCordonWithin))
 	marker, removing := n.Removal()
-	drainedSince := n.Drain.Marker.Pool == r.Spec.Owner() && !n.Drain.Marker.Started.Before(record.Started)
+	drainedSince := r.OwnsDrain(n) && !n.Drain.Marker.Started.Before(record.Started)
 	switch {
 	case removing && marker.Pool == r.Spec.Owner():
 		// The drain's marker has taken over.
@@ -40,7 +40,7 @@ func (r *Roster) readRecord(m *Member) {
 		end(cmp.Or(reason.Reason(n.Drain.Marker.Undone), reason.OperatorHeld))
 	case !n.Eligible && (ownCordon || len(changes) == 0):
 		m.Deregistering = true
-		m.Leaves = nomad.Marker{Pool: r.Spec.Owner(), Instance: m.ID(), Reason: record.Reason, Started: record.Started, Cordoned: record.Cordoned, Attempt: record.Attempt}
+		m.Terms = nomad.Marker{Pool: r.Spec.Owner(), Instance: m.ID(), Reason: record.Reason, Started: record.Started, Cordoned: record.Cordoned, Attempt: record.Attempt}
 	case len(changes) > 0:
 		end(reason.OperatorHeld)
 	case n.Unread == "" && !r.Within(record.Started, cordonWait):

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -47,14 +48,14 @@ type Roster struct {
 	OnDemand zones.Tally
 
 	History History
-	// Dud is nil unless the policy's template version fails to join where another serves.
-	Dud      *Dud
-	Backoffs Backoffs
+	// FailingVersion is nil unless the policy's template version fails to join where another serves.
+	FailingVersion *FailingVersion
+	Backoffs       Backoffs
 
 	Moved Moved
 
-	// Groups are the policy's usable target groups.
-	Groups []*Group
+	// UsableGroups are the policy's usable target groups.
+	UsableGroups []*UsableGroup
 
 	nodeOf     map[string]*nomad.Node
 	instanceOf map[string]string
@@ -86,7 +87,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	r.findSharedNodes()
 	r.findTriggers()
 	r.History, r.Backoffs = newHistory(r, r.Template), newBackoffs(r)
-	r.Dud = findDud(r)
+	r.FailingVersion = findFailingVersion(r)
 	return r
 }
 
@@ -112,3 +113,11 @@ func (r *Roster) Where(test func(*Member) bool) []*Member {
 
 // First returns the first member that passes a test, or nil.
 func (r *Roster) First(test func(*Member) bool) *Member { return lo.FindOrElse(r.Members, nil, test) }
+
+// JoinWait is how long a new instance is taken to be starting.
+func (r *Roster) JoinWait() time.Duration { return cmp.Or(r.Spec.JoinTimeout, SettleTime) }
+
+// OwnsDrain reports whether a node's current or last drain is this pool's.
+func (r *Roster) OwnsDrain(n *nomad.Node) bool {
+	return n != nil && n.Drain.Marker.Pool == r.Spec.Owner()
+}

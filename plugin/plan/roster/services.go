@@ -3,6 +3,8 @@ package roster
 import (
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -15,9 +17,9 @@ type Service struct {
 	// Placed counts the allocations that are meant to go on, and Running those that
 	// have started. Neither counts canaries.
 	Placed, Running int
-	// Reported counts those that have reported their health, good or bad, and Arriving
+	// Reported counts those that have reported their health, good or bad, and arriving
 	// those that a drain has moved and that have yet to.
-	Reported, Arriving int
+	Reported, arriving int
 	// Up are the allocations that Reported counts.
 	Up []*nomad.Alloc
 	// Draining counts those that wait for their turn on a draining node.
@@ -37,7 +39,7 @@ func (r *Roster) Service(a *nomad.Alloc) *Service { return r.services[a.Group] }
 
 // Spare returns how many allocations Nomad's drainer will move, now or as soon as the
 // moves under way are done.
-func (s *Service) Spare() int { return s.Reported + s.Arriving - (s.Count - s.MigratesAtOnce) }
+func (s *Service) Spare() int { return s.Reported + s.arriving - (s.Count - s.MigratesAtOnce) }
 
 func (r *Roster) findServices() {
 	r.services = map[nomad.GroupID]*Service{}
@@ -61,9 +63,9 @@ func (r *Roster) findServices() {
 		case a.Wanted():
 			s.add(a, n != nil && n.Draining())
 		case a.Migrating && n != nil:
-			s.Moves, s.LastMove = append(s.Moves, a), Later(s.LastMove, a.Modified)
-			if next := r.Moved.Next[a.Next]; next != nil && next.Wanted() && next.Health == nomad.Unjudged {
-				s.Arriving++
+			s.Moves, s.LastMove = append(s.Moves, a), lo.Latest(s.LastMove, a.Modified)
+			if next := r.Moved.Next[a.Next]; next != nil && next.Wanted() && next.Health == nomad.HealthUnset {
+				s.arriving++
 			}
 		}
 	}
@@ -75,9 +77,9 @@ func (s *Service) add(a *nomad.Alloc, draining bool) {
 			s.Running++
 		}
 	}
-	if a.Health != nomad.Unjudged {
+	if a.Health != nomad.HealthUnset {
 		s.Up = append(s.Up, a)
-		s.Reported, s.LastMove = s.Reported+1, Later(s.LastMove, a.Created)
+		s.Reported, s.LastMove = s.Reported+1, lo.Latest(s.LastMove, a.Created)
 	}
 	if draining {
 		s.Draining++

@@ -36,10 +36,10 @@ const (
 
 // Fate returns the member's fate by its marker. A plan may change it.
 func (m *Member) Fate() Fate {
-	if m.State != Leaving || m.Leaves.Undone != "" {
+	if m.State != Leaving || m.Terms.Undone != "" {
 		return Stays
 	}
-	return CauseIn(m.Leaves).Fate()
+	return CauseIn(m.Terms).Fate()
 }
 
 // Holder returns the member in whose zone the slot counts, or nil if it is being removed.

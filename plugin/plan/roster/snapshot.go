@@ -76,8 +76,8 @@ type Memory struct {
 	Unanswered map[string]time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.
 	Terminated map[string]time.Time
-	// Dear is since when each instance has had a cheaper offer of its own size.
-	Dear map[string]time.Time
+	// Overpriced is since when each instance has had a cheaper offer of its own size.
+	Overpriced map[string]time.Time
 	// Unlisted are the instances that EC2 does not list yet.
 	Unlisted map[string]bool
 	// HadNode are the instances that have been seen with a node in this cluster.
@@ -107,12 +107,4 @@ type Denial struct {
 // Within reports whether less than span has passed since start.
 func (s *Snapshot) Within(start time.Time, span time.Duration) bool {
 	return s.Now.Before(start.Add(span))
-}
-
-// Later returns the later of two instants.
-func Later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/nomad"
@@ -43,7 +45,7 @@ func (r *Roster) classify(m *Member) {
 	}
 	switch marker, removing := m.Node.Removal(); {
 	case removing && marker.Pool == r.Spec.Owner() && marker.Instance == m.ID():
-		m.State, m.Leaves = Leaving, marker
+		m.State, m.Terms = Leaving, marker
 	case m.Deregistering:
 		m.State = Leaving
 	case r.drainedItself(m), m.Node.NeverEligible && r.Within(m.Instance.Launched, r.atMostJoinTimeout(maxBootWait)):
@@ -84,13 +86,13 @@ func (r *Roster) classifyUnready(m *Member) {
 	case m.Node != nil && m.Node.NeverEligible:
 		detail = "its node is not eligible yet"
 	case m.NodeIs(nomad.NodeReady) && m.Node.Drain.ByClient && !m.Node.Eligible:
-		since, detail = Later(since, m.Node.Drain.Updated), "its client drained its node as it shut down"
+		since, detail = lo.Latest(since, m.Node.Drain.Updated), "its client drained its node as it shut down"
 	case m.NodeIs(nomad.NodeReady):
 		since = r.Now // The instance has stopped, and Nomad has yet to miss it.
 	case m.Joined && m.Node != nil:
-		since, detail = Later(since, m.Node.StatusSince), "its node is "+string(m.Node.Status)
+		since, detail = lo.Latest(since, m.Node.StatusSince), "its node is "+string(m.Node.Status)
 	case m.Joined:
-		since, detail = Later(since, cmp.Or(r.Nodeless[m.ID()], r.Now)), "Nomad no longer has its node"
+		since, detail = lo.Latest(since, cmp.Or(r.Nodeless[m.ID()], r.Now)), "Nomad no longer has its node"
 	}
 	halted, unconfirmed := m.Instance.State.Halted(), m.Instance.State == cloud.Requested
 	if unconfirmed {

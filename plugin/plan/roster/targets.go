@@ -1,7 +1,6 @@
 package roster
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -46,8 +45,8 @@ type TargetWrite struct {
 	Cause    string
 }
 
-// Group is a usable target group, with its targets by instance.
-type Group struct {
+// UsableGroup is a usable target group, with its targets by instance.
+type UsableGroup struct {
 	TargetGroup
 	byInstance map[string][]cloud.Target
 	// Healthy are the instances that get its traffic, whoever owns them.
@@ -56,7 +55,7 @@ type Group struct {
 
 // Target is how an instance stands in one group, once our own writes show.
 type Target struct {
-	Group  *Group
+	Group  *UsableGroup
 	State  cloud.TargetState
 	Reason string
 	// Ports are those on which it is registered. An unknown target has the group's.
@@ -76,15 +75,15 @@ func (r *Roster) findTargets() {
 		if g.Unusable != "" {
 			continue
 		}
-		group := &Group{TargetGroup: g, byInstance: lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance })}
+		group := &UsableGroup{TargetGroup: g, byInstance: lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance })}
 		for _, id := range lo.UniqMap(g.Targets, func(t cloud.Target, _ int) string { return t.Instance }) {
 			if r.TargetOf(group, id).State == cloud.TargetHealthy {
 				group.Healthy = append(group.Healthy, id)
 			}
 		}
-		r.Groups = append(r.Groups, group)
+		r.UsableGroups = append(r.UsableGroups, group)
 	}
-	if len(r.Groups) > 0 {
+	if len(r.UsableGroups) > 0 {
 		r.instanceOf = lo.MapEntries(r.nodeOf, func(id string, n *nomad.Node) (string, string) { return n.ID, id })
 	}
 	for _, m := range r.Members {
@@ -95,7 +94,7 @@ func (r *Roster) findTargets() {
 // NewToTraffic reports whether m is still given time to turn healthy in its target groups. That time
 // runs from its launch, or from a registration that came later.
 func (r *Roster) NewToTraffic(m *Member) bool {
-	patience := cmp.Or(r.Spec.JoinTimeout, SettleTime)
+	patience := r.JoinWait()
 	return r.Within(m.Instance.Launched, patience) || m.State == Serving && slices.ContainsFunc(m.Targets, func(t Target) bool {
 		return t.Last.At.IsZero() && !t.Registered() || t.Last.Register && t.Last.Failures == 0 && r.Within(t.Last.First, patience)
 	})
@@ -106,14 +105,14 @@ func (r *Roster) InstanceOfNode(nodeID string) string { return r.instanceOf[node
 
 // TargetsOf returns how any instance stands in each group.
 func (r *Roster) TargetsOf(instanceID string) []Target {
-	if len(r.Groups) == 0 {
+	if len(r.UsableGroups) == 0 {
 		return nil
 	}
-	return lo.Map(r.Groups, func(g *Group, _ int) Target { return r.TargetOf(g, instanceID) })
+	return lo.Map(r.UsableGroups, func(g *UsableGroup, _ int) Target { return r.TargetOf(g, instanceID) })
 }
 
 // TargetOf returns how any instance stands in one group. Of several ports, a healthy one speaks for all.
-func (r *Roster) TargetOf(g *Group, instanceID string) Target {
+func (r *Roster) TargetOf(g *UsableGroup, instanceID string) Target {
 	t := Target{Group: g, State: cloud.TargetAbsent, Last: r.TargetWrites[TargetID{g.ARN, instanceID}]}
 	for _, listed := range g.byInstance[instanceID] {
 		if listed.State != cloud.TargetDraining {

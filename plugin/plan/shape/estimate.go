@@ -38,7 +38,7 @@ func moved(sample roster.Sample, to key) *nomad.Node {
 		p.Topology = renamed(p.Topology)
 		return p
 	})
-	n.HostVolumes = slices.DeleteFunc(slices.Clone(old.HostVolumes), func(v nomad.HostVolume) bool { return v.ID != "" })
+	n.HostVolumes = slices.DeleteFunc(slices.Clone(old.HostVolumes), nomad.HostVolume.Dynamic)
 	return n
 }
 

@@ -9,8 +9,8 @@ import (
 	"aws-ec2/cloud"
 )
 
-// Dud is a template version from which no instance has joined, although some were tried.
-type Dud struct {
+// FailingVersion is a template version from which no instance has joined, although some were tried.
+type FailingVersion struct {
 	// Tried are the instances that failed, by ID.
 	Tried []string
 	// Serving is the newest other version that has a node in service, and History is that one's.
@@ -20,7 +20,7 @@ type Dud struct {
 	Read bool
 }
 
-func findDud(r *Roster) *Dud {
+func findFailingVersion(r *Roster) *FailingVersion {
 	died := lo.Filter(r.History.Deaths, func(i cloud.Instance, _ int) bool { return i.Death.Class != cloud.Capacity })
 	tried := slices.Concat(died, r.History.Failures, lo.Flatten(lo.Values(r.History.Stalls)))
 	if len(tried) == 0 || slices.ContainsFunc(r.Instances, func(i cloud.Instance) bool { return i.Source == r.Template.Source && r.joined(i) }) {
@@ -34,5 +34,5 @@ func findDud(r *Roster) *Dud {
 	template, read := lo.Find(r.Versions, func(t cloud.Template) bool { return t.Source == source })
 	template.Source = source
 	ids := lo.UniqMap(tried, func(i cloud.Instance, _ int) string { return i.ID })
-	return &Dud{Tried: slices.Sorted(slices.Values(ids)), Serving: template, Read: read, History: newHistory(r, template)}
+	return &FailingVersion{Tried: slices.Sorted(slices.Values(ids)), Serving: template, Read: read, History: newHistory(r, template)}
 }

@@ -1,0 +1,219 @@
+package upgrade_test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+// upgrade is a pool of three, one in each zone, of which first is the one to go.
+type upgrade struct {
+	*rig.Pool
+	t     *testing.T
+	first *rig.Client
+	// release lets the work on it stop.
+	release func()
+}
+
+// phase is a moment at which a release is killed, and today's binary takes over.
+type phase struct {
+	keys []string
+	// stage sets up what is not the plugin's doing, for both.
+	stage func(*upgrade)
+	// reach drives the release there.
+	reach func(*upgrade)
+	// finish drives today's binary on from there.
+	finish func(*upgrade)
+}
+
+func (u *upgrade) slowWork() {
+	u.first.Host(rig.Service("db", 1, 100, 100))
+	u.release = u.Misbehave(rig.SlowToStop, rig.OnNode(u.first.ID))
+}
+
+func (u *upgrade) untilStopping() {
+	u.Until("the work to move", func() bool {
+		return len(u.Allocs(rig.OnNode(u.first.ID), rig.Wanted)) == 0 && len(u.Allocs(rig.Wanted, rig.Running)) == 1
+	})
+}
+
+// endsAt waits until the first instance is gone and its node purged, as the marker says and the policy no longer does.
+func (u *upgrade) endsAt(count int) {
+	u.Set("node_purge", "")
+	u.Until("the purge", func() bool { return len(u.Nodes()) == count && !u.Alive(u.first) })
+	assert.Equal(u.t, count, u.Count())
+	assert.Len(u.t, u.EC2.Live(), count)
+	assert.Empty(u.t, u.Fleets())
+	assert.Empty(u.t, u.Harmed())
+}
+
+func (u *upgrade) waitsForTheWork(count int) {
+	u.Set("node_purge", "")
+	u.HoldsAt(count, time.Second)
+	require.True(u.t, u.Alive(u.first))
+	u.release()
+	u.endsAt(count)
+}
+
+func (u *upgrade) rests() {
+	u.Until("the node to take work", u.first.TakesWork)
+	u.EC2.Protect(u.first.InstanceID, false)
+	u.Scale(2)
+	u.Until("another to go", func() bool { return len(u.EC2.Live()) == 2 })
+	assert.True(u.t, u.Alive(u.first) && u.first.TakesWork())
+}
+
+func (u *upgrade) protect() { u.EC2.Protect(u.first.InstanceID, true) }
+
+var phases = map[string]phase{
+	"serving": {finish: func(u *upgrade) {
+		u.HoldsAt(3, time.Second)
+		assert.Empty(u.t, u.EC2.Writes())
+		u.Scale(6)
+		u.SettleAt(2, 2, 2)
+		u.Scale(3)
+		u.SettleAt(1, 1, 1)
+	}},
+	"draining": {
+		stage:  (*upgrade).slowWork,
+		reach:  func(u *upgrade) { u.Scale(2); u.untilStopping() },
+		finish: func(u *upgrade) { u.waitsForTheWork(2) },
+	},
+	"draining-and-wanted-again": {
+		stage: (*upgrade).slowWork,
+		reach: func(u *upgrade) { u.Scale(2); u.untilStopping() },
+		finish: func(u *upgrade) {
+			u.Scale(3)
+			assert.True(u.t, u.first.TakesWork())
+			assert.Empty(u.t, u.Fleets())
+		},
+	},
+	"drained": {
+		reach: func(u *upgrade) {
+			u.EC2.Inject(fakeec2.Fault{Action: "TerminateInstances", Skip: 1, Code: "InternalError"})
+			u.Scale(2)
+			u.Until("a termination", func() bool { return len(u.EC2.Calls("TerminateInstances")) > 1 })
+		},
+		finish: func(u *upgrade) { u.endsAt(2) },
+	},
+	"terminated": {
+		reach:  func(u *upgrade) { u.Proxy.Fail("/purge"); u.Scale(2); u.UntilGone(u.first) },
+		finish: func(u *upgrade) { u.endsAt(2) },
+	},
+	"undone": {
+		stage:  (*upgrade).protect,
+		reach:  func(u *upgrade) { u.Scale(2); u.UntilLogged("returned node to service") },
+		finish: (*upgrade).rests,
+	},
+	"undo-cut-short": {
+		stage: (*upgrade).protect,
+		reach: func(u *upgrade) {
+			u.Proxy.Fail(u.first.ID + "/eligibility")
+			u.Scale(2)
+			u.UntilLogged("a step failed", "restore")
+		},
+		finish: (*upgrade).rests,
+	},
+	"successor-booting": {
+		keys: []string{"replace_drifted", "true", "aws_launch_template_version", "2"},
+		reach: func(u *upgrade) {
+			u.HoldSuccessors()
+			u.Until("a successor", func() bool { return len(u.Successors()) > 0 })
+		},
+		finish: func(u *upgrade) {
+			u.HoldsAt(3, time.Second)
+			assert.Empty(u.t, u.Fleets())
+			successor := u.Successors()[0]
+			u.Join(successor)
+			u.UntilGone(u.OldOf(successor))
+			assert.True(u.t, u.IsLive(successor.ID))
+		},
+	},
+	"retired-while-cordoned": {
+		stage:  func(u *upgrade) { u.slowWork(); u.first.SetEligible(false) },
+		reach:  func(u *upgrade) { u.Retire(u.first); u.untilStopping() },
+		finish: func(u *upgrade) { u.waitsForTheWork(3) },
+	},
+	"scheduled-event": {
+		stage: (*upgrade).slowWork,
+		reach: func(u *upgrade) {
+			u.EC2.SetEvents(u.first.InstanceID, fakeec2.Event{Code: "instance-retirement", NotBefore: time.Now().Add(10 * time.Minute)})
+			u.untilStopping()
+			u.Until("a successor", func() bool { return len(u.Nodes()) == 4 })
+		},
+		finish: func(u *upgrade) { u.waitsForTheWork(3) },
+	},
+}
+
+var commands = []string{"status", "plan", "plan -count 4"}
+
+func TestEachPhaseThatItLeftIsFinished(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		for name, ph := range phases {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				w, token := r.world(t, rig.WorldOptions{})
+				w.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
+				proxy := w.StartProxy()
+				u := &upgrade{t: t, Pool: &rig.Pool{
+					World: w, T: t, Proxy: proxy, Plugin: w.StartPlugin("nomad_address", proxy.Addr, "nomad_token", token),
+					Target: w.Policy("node_purge", "true", "node_selector_strategy", "oldest_create_index", "aws_tags", "team=data"),
+				}}
+				printed := func(command string) []byte {
+					return run(t, envOf(w, token), rig.FixedPolicy(3, u.Target), append(strings.Fields(command), "-json", "-")...)
+				}
+				if *recordAs != "" {
+					ph.record(u, r.path(name+".json"), printed)
+					return
+				}
+
+				s := restore(t, w, r.read(t, name+".json"), func(first *rig.Client) { ph.begin(u, first) })
+				for command, then := range s.Printed {
+					assertHolds(t, command, printed(command), then)
+				}
+				w.EC2.ResetCalls()
+				ph.finish(u)
+			})
+		}
+	})
+}
+
+func (ph phase) begin(u *upgrade, first *rig.Client) {
+	u.first = first
+	if u.Set(ph.keys...); ph.stage != nil {
+		ph.stage(u)
+	}
+}
+
+func (ph phase) record(u *upgrade, file string, printed func(string) []byte) {
+	for count := range 3 {
+		u.Scale(count + 1)
+		u.EC2.Settle()
+	}
+	u.Until("the tags", func() bool {
+		return lo.EveryBy(u.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagNode] != "" && i.Tags[cloud.TagName] != "" })
+	})
+	if ph.begin(u, u.Client(u.EC2.Live()[0].ID)); ph.reach != nil {
+		ph.reach(u)
+	}
+	u.Plugin.Kill()
+	u.EC2.Settle()
+	s := capture(u.World)
+	s.Printed = lo.SliceToMap(commands, func(command string) (string, json.RawMessage) { return command, printed(command) })
+	if ph.reach == nil {
+		s.Printed["check"] = printed("check")
+	}
+	text, err := json.MarshalIndent(s, "", " ")
+	require.NoError(u.t, err)
+	require.NoError(u.t, os.WriteFile(file, append(text, '\n'), 0o600))
+}

@@ -1,0 +1,106 @@
+package upgrade_test
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+// stored is all that a release left behind when it was killed, and what its commands then printed.
+type stored struct {
+	At        time.Time                  `json:"at"`
+	Instances []storedInstance           `json:"instances"`
+	Printed   map[string]json.RawMessage `json:"printed"`
+}
+
+type storedInstance struct {
+	ID      string            `json:"id"`
+	Zone    string            `json:"zone"`
+	Version int64             `json:"version"`
+	Live    bool              `json:"live"`
+	Tags    map[string]string `json:"tags"`
+	// Node is "" if it has not joined.
+	Node     string            `json:"node"`
+	Eligible bool              `json:"eligible"`
+	Draining bool              `json:"draining"`
+	Marker   map[string]string `json:"marker"`
+}
+
+func capture(w *rig.World) stored {
+	s := stored{At: time.Now().UTC().Truncate(time.Second)}
+	for _, i := range w.EC2.Instances() {
+		one := storedInstance{ID: i.ID, Zone: i.Zone, Version: i.Version, Live: i.Live(), Tags: i.Tags}
+		if client := w.Client(i.ID); client != nil {
+			node := client.Node()
+			one.Node, one.Eligible, one.Draining = node.ID, node.SchedulingEligibility == api.NodeSchedulingEligible, node.DrainStrategy != nil
+			if node.LastDrain != nil {
+				one.Marker = node.LastDrain.Meta
+			}
+		}
+		s.Instances = append(s.Instances, one)
+	}
+	return s
+}
+
+var instant = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}Z`)
+
+// restore puts a recording into a world. It returns the recording as of now, with that world's IDs.
+// Before any drain it calls staged, with the first node.
+func restore(t *testing.T, w *rig.World, recording []byte, staged func(*rig.Client)) stored {
+	t.Helper()
+	var old, s stored
+	require.NoError(t, json.Unmarshal(recording, &old))
+	var renames []string
+	w.HoldBack(func(fakeec2.Instance) bool { return true })
+	for _, i := range old.Instances {
+		instance := w.EC2.AddInstance(fakeec2.Instance{Zone: i.Zone, Template: fakeec2.TemplateName, Version: i.Version})
+		w.EC2.Settle()
+		if renames = append(renames, i.ID, instance.ID); i.Node != "" {
+			w.Join(instance)
+			renames = append(renames, i.Node, w.Client(instance.ID).ID)
+		}
+	}
+	w.HoldBack(nil)
+	since := time.Since(old.At)
+	text := instant.ReplaceAllStringFunc(strings.NewReplacer(renames...).Replace(string(recording)), func(text string) string {
+		then, err := time.Parse(time.RFC3339, text)
+		require.NoError(t, err)
+		return then.Add(since).Format(time.RFC3339)
+	})
+	require.NoError(t, json.Unmarshal([]byte(text), &s))
+
+	staged(w.Client(s.Instances[0].ID))
+	for _, i := range s.Instances {
+		i.restore(t, w)
+	}
+	return s
+}
+
+func (i storedInstance) restore(t *testing.T, w *rig.World) {
+	t.Helper()
+	for key, value := range i.Tags {
+		w.EC2.Tag(i.ID, key, value)
+	}
+	if client := w.Client(i.ID); i.Marker != nil {
+		_, err := w.API.Nodes().UpdateDrainOpts(i.Node, &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: 15 * time.Minute}, Meta: i.Marker}, nil)
+		require.NoError(t, err)
+		rig.Wait(t, "the drain to get as far", func() bool {
+			return (client.Node().DrainStrategy != nil) == i.Draining && len(w.Allocs(rig.OnNode(i.Node), rig.Wanted)) == 0
+		})
+		if i.Eligible {
+			client.SetEligible(true)
+		}
+	}
+	if !i.Live {
+		w.EC2.Terminate(i.ID)
+		w.EC2.Settle()
+	}
+}

@@ -1,0 +1,140 @@
+// Package upgrade_test holds today's binary to what each release stored and offered.
+//
+// A release has a folder in testdata, named for its commit. That holds its examples, and a
+// file for each phase with the tags, the drain markers and the JSON that its binary wrote.
+// To add one, copy its examples there and run
+//
+//	PLUGIN_BIN=THAT_BINARY go test ./test/upgrade -run Phase -record COMMIT
+package upgrade_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/cloud"
+	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/rig"
+)
+
+var recordAs = flag.String("record", "", "record the phases of PLUGIN_BIN as those of this commit")
+
+// release is the folder of one.
+type release string
+
+func eachRelease(t *testing.T, test func(*testing.T, release)) {
+	t.Helper()
+	folders, err := filepath.Glob(filepath.Join("testdata", lo.CoalesceOrEmpty(*recordAs, "*")))
+	require.NoError(t, err)
+	require.NotEmpty(t, folders)
+	for _, folder := range folders {
+		t.Run(filepath.Base(folder), func(t *testing.T) { test(t, release(folder)) })
+	}
+}
+
+func (r release) path(name string) string { return filepath.Join(string(r), name) }
+
+func (r release) read(t *testing.T, name string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(r.path(name))
+	require.NoError(t, err)
+	return content
+}
+
+// world grants the release's IAM policy, and returns a token with its ACL policy.
+func (r release) world(t *testing.T, opts rig.WorldOptions) (w *rig.World, token string) {
+	t.Helper()
+	opts.Nomad.ACL = true
+	w = rig.NewWorld(t, opts)
+	w.EC2.EnforcePolicies(r.read(t, "examples/iam-policy.json"))
+	return w, w.NewToken("autoscaler", string(r.read(t, "examples/nomad-acl-policy.hcl")))
+}
+
+func envOf(w *rig.World, token string) []string {
+	return slices.Concat(w.EC2.Env(), w.Env(), []string{"NOMAD_TOKEN=" + token})
+}
+
+// run requires a command to succeed, and returns what it printed.
+func run(t *testing.T, env []string, stdin string, args ...string) []byte {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), rig.PluginBin(t), args...)
+	cmd.Env, cmd.Stdin, cmd.Stderr = rig.Env(env...), strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, "aws-ec2 %s\n%s%s", args, out, &stderr)
+	return out
+}
+
+func TestItsExamplesStillPassCheckAndScale(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		w, token := r.world(t, rig.WorldOptions{Node: func(i fakeec2.Instance, n *rig.NodeSpec) { n.Class = i.Tags[cloud.TagPool] }})
+		policies := map[string]string{}
+		for _, name := range []string{"batch", "services", "spot"} {
+			w.EC2.AddTemplate("nomad-client-"+name, fakeec2.DefaultTemplateData())
+			policies[name] = strings.Replace(string(r.read(t, "examples/policies/"+name+".hcl")), "policy {", "policy {\nevaluation_interval = \"1s\"\ncooldown = \"1s\"", 1)
+		}
+		sizes := func() map[string]int {
+			return lo.CountValuesBy(w.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagPool] })
+		}
+		reach := func(services int) {
+			t.Helper()
+			rig.Wait(t, "the pools' sizes", func() bool {
+				return assert.ObjectsAreEqual(map[string]int{"batch": 1, "services": services, "spot": 2}, sizes()) && len(w.Nodes()) == 3+services
+			})
+		}
+
+		w.StartAgent(rig.AgentOptions{Config: string(r.read(t, "examples/agent.hcl")), Policies: policies, Env: envOf(w, token)})
+		reach(3)
+		run(t, envOf(w, token), "", "check", "-config", r.path("examples/agent.hcl"), r.path("examples/policies"))
+
+		// Three of these fill the pool to 85%, and a fourth node brings that under the target.
+		job := rig.Service("web", 3, 100, 7000)
+		job.Constrain(api.NewConstraint("${node.class}", "=", "services"))
+		w.Run(job)
+		reach(4)
+		_, _, err := w.API.Jobs().Deregister("web", true, nil)
+		require.NoError(t, err)
+		reach(3)
+	})
+}
+
+// forPeople are the fields whose text may change, and those that differ from run to run.
+var forPeople = []string{"detail", "message", "launched_at", "age_seconds", "allocation_id"}
+
+// holds reports whether a JSON value has all that an older one had. It may have more fields, and lists may be longer.
+func holds(now, then any) bool {
+	switch then := then.(type) {
+	case map[string]any:
+		fields, _ := now.(map[string]any)
+		return lo.EveryBy(lo.Keys(then), func(key string) bool {
+			return lo.HasKey(fields, key) && (slices.Contains(forPeople, key) || holds(fields[key], then[key]))
+		})
+	case []any:
+		items, isList := now.([]any)
+		return isList && lo.EveryBy(then, func(old any) bool {
+			return slices.ContainsFunc(items, func(item any) bool { return holds(item, old) })
+		})
+	}
+	return now == then
+}
+
+func assertHolds(t *testing.T, command string, now, then []byte) {
+	t.Helper()
+	var today, old any
+	require.NoError(t, json.Unmarshal(now, &today))
+	require.NoError(t, json.Unmarshal(then, &old))
+	if !holds(today, old) {
+		assert.JSONEq(t, string(then), string(now), "%s has lost or changed a field", command)
+	}
+}
