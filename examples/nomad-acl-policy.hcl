@@ -10,6 +10,7 @@ node {
 
 # To see all the work on a node. While a namespace is hidden, no node is removed.
 # If jobs use dynamic host volumes (Nomad 1.10 and later), add "host-volume-read".
+# For policies in Nomad jobs, add "list-scaling-policies" and "read-scaling-policy".
 namespace "*" {
   capabilities = ["read-job"]
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
-	"github.com/aws/smithy-go"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 
@@ -20,7 +19,7 @@ func TestOneBadTargetFailsAloneAndCostsFewCalls(t *testing.T) {
 		failures := inBatches(targets, func(batch []types.TargetDescription) error {
 			calls++
 			if slices.ContainsFunc(batch, func(d types.TargetDescription) bool { return *d.Id == "i-77" }) {
-				return &smithy.GenericAPIError{Code: code}
+				return &cloud.Error{Code: code}
 			}
 			return nil
 		})

@@ -54,9 +54,8 @@ func main() {
 
 func peerTargets(t rig.T) (targets []target) {
 	for _, nodes := range sizes(t) {
-		load := loadAverage()
 		c := comparison{nodes, measure(t, awsEC2, nodes), measure(t, awsASG, nodes)}
-		c.print(load, loadAverage())
+		c.print()
 		targets = append(targets, c.targets()...)
 	}
 	return targets
@@ -73,11 +72,4 @@ func sizes(t rig.T) []int {
 		sizes = append(sizes, nodes)
 	}
 	return sizes
-}
-
-// loadAverage tells a reader whether the machine had other work.
-func loadAverage() string {
-	text, _ := os.ReadFile("/proc/loadavg")
-	lastMinute, _, _ := strings.Cut(string(text), " ")
-	return cmp.Or(lastMinute, "unknown")
 }

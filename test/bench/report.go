@@ -17,9 +17,9 @@ func scaleOf(r round) cost  { return r.scale }
 
 func (r result) memory() int64 { return worst(r, func(r round) int64 { return r.memory }) }
 
-func (c comparison) print(loadBefore, loadAfter string) {
-	fmt.Printf("\n%d nodes, %d allocations, removing %d (load average %s before, %s after)\n",
-		c.nodes, c.nodes*allocsPerNode, removed, loadBefore, loadAfter)
+func (c comparison) print() {
+	fmt.Printf("\n%d nodes, %d allocations, removing %d\n",
+		c.nodes, c.nodes*allocsPerNode, removed)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(table, "\t%s\t%s\n", awsEC2.name, awsASG.name)
 	row := func(label string, figure func(result) any) {

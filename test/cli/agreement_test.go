@@ -119,3 +119,21 @@ func TestTheCommandsFindThePoliciesWhereTheAgentDoes(t *testing.T) {
 	sh.env = append(sh.env, "NOMAD_TOKEN=")
 	assert.Contains(t, sh.run(1, "status", "policies").stderr, "set NOMAD_TOKEN")
 }
+
+func TestAPausedPoolFinishesItsRemovalAndDoesNothingElse(t *testing.T) {
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	nodes := w.Populate(1, 1)
+	nodes[0].Host(rig.Service("db", 1, 100, 100))
+	release := w.Misbehave(rig.SlowToStop, rig.OnNode(nodes[0].ID))
+	policy := rig.FixedPolicy(1, w.Policy("node_selector_strategy", "oldest_create_index", "min_count", "1"))
+	agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"workers": policy}})
+	rig.Wait(t, "the drain", func() bool { return agent.Log.Has("external_plugin.aws-ec2: draining node: pool=workers name=") })
+
+	agent.WritePolicy("workers", strings.Replace(policy, "enabled = true", "enabled = false", 1))
+	agent.Reload()
+	rig.Wait(t, "the agent to drop the policy", func() bool { return agent.Log.Has("stopping", "policy") })
+	w.Retire(nodes[1])
+	release()
+	rig.Wait(t, "the removal to finish", func() bool { return !w.Alive(nodes[0]) })
+	assert.Empty(t, w.Fleets())
+}

@@ -40,11 +40,23 @@ func section(t *testing.T, page, heading string) []string {
 	t.Helper()
 	_, text, _ := strings.Cut(read(t, page), "\n## "+heading+"\n")
 	text, _, _ = strings.Cut(text, "\n## ")
+	return firstColumn(t, text)
+}
+
+func firstColumn(t *testing.T, text string) []string {
+	t.Helper()
 	return all(t, "`([^`]+)`", strings.Join(all(t, `(?m)^\| ([^|]+)`, text), " "))
 }
 
 func TestEveryReasonIsExplained(t *testing.T) {
-	assert.ElementsMatch(t, all(t, `Reason = "(.+)"`, read(t, "plugin/plan/reason/reason.go")), section(t, "docs/operating.md", "Reasons"))
+	assert.ElementsMatch(t, all(t, `Reason = "(.+)"`, read(t, "plugin/plan/reason/reason.go")), firstColumn(t, read(t, "docs/reasons.md")))
+}
+
+func TestEveryGaugeAndAlertIsExplained(t *testing.T) {
+	assert.Equal(t, all(t, `Name: "(\w+)"`, read(t, "plugin/report/gauges.go")), section(t, "docs/monitoring.md", "Gauges"))
+	rules := read(t, "examples/alerts.yml")
+	assert.Equal(t, all(t, `alert: (\w+)`, rules), section(t, "docs/monitoring.md", "What to alert on"))
+	assert.Subset(t, section(t, "docs/monitoring.md", "Gauges"), all(t, `(aws_ec2_\w+)`, rules))
 }
 
 func TestEveryStoredKeyIsExplained(t *testing.T) {
@@ -52,8 +64,8 @@ func TestEveryStoredKeyIsExplained(t *testing.T) {
 	for _, name := range all(t, `TagPrefix \+ "(.+)"`, read(t, "cloud/tags.go")) {
 		tags = append(tags, "nomad-autoscaler:"+name)
 	}
-	assert.ElementsMatch(t, tags, section(t, "docs/operating.md", "Tags"))
-	assert.ElementsMatch(t, all(t, `meta\w+ += "(.+)"`, read(t, "scaleutils/nomad/drain.go")), section(t, "docs/operating.md", "The drain marker"))
+	assert.ElementsMatch(t, tags, section(t, "docs/state.md", "Tags"))
+	assert.ElementsMatch(t, all(t, `meta\w+ += "(.+)"`, read(t, "scaleutils/nomad/drain.go")), section(t, "docs/state.md", "The drain marker"))
 }
 
 func TestImportsPointDownTheTableOfPackages(t *testing.T) {

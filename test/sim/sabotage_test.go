@@ -27,6 +27,12 @@ var suitable = map[rule]func(scenario) bool{
 	failsAlone:   func(s scenario) bool { return len(s.mishaps) > 5 },
 }
 
+// firstSeed is where the search begins for the flaws that few seeds show. It only saves time.
+var firstSeed = map[string]uint64{
+	"it overlooks cancelled drains": 112, "it launches into one zone": 30, "it lets the deadline end a drain": 256,
+	"it takes batch work for what cannot run again": 1064,
+}
+
 func TestABrokenPromiseIsCaught(t *testing.T) {
 	for _, c := range []struct {
 		name   string
@@ -80,7 +86,7 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 		}), staysStable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			for seed := range uint64(sabotageSeeds) {
+			for seed := firstSeed[c.name]; seed < sabotageSeeds; seed++ {
 				if suits := suitable[c.want]; suits != nil && !suits(newScenario(seed)) {
 					continue
 				}
