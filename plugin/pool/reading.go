@@ -26,7 +26,7 @@ type reading[T any] struct {
 }
 
 // get returns the result of a read that began no earlier than notBefore. If ctx ends
-// first, it settles for the last answer that came too late for someone else.
+// first, it settles for an answer that has come since someone else stopped waiting.
 func (r *reading[T]) get(ctx context.Context, s *Shared, notBefore time.Time, read func(context.Context) (T, error)) (T, error) {
 	asked := time.Now()
 	r.mu.Lock()
@@ -40,7 +40,8 @@ func (r *reading[T]) get(ctx context.Context, s *Shared, notBefore time.Time, re
 			if first {
 				r.start(s, read) // It is for the next caller.
 			}
-			late := r.ended.After(asked) || !r.gaveUp.Before(r.began) && r.gaveUp.Before(r.ended) && time.Since(r.ended) < lateLife
+			awaited := !r.gaveUp.Before(r.began) || time.Since(r.gaveUp) < lateLife
+			late := r.ended.After(asked) || awaited && r.gaveUp.Before(r.ended) && time.Since(r.ended) < lateLife
 			if r.gaveUp = time.Now(); late {
 				return r.value, r.err
 			}

@@ -141,7 +141,7 @@ func TestLinesAreThePlanWithoutBlankLinesOrCost(t *testing.T) {
 func TestAChangeInCountSaysHowItComesAbout(t *testing.T) {
 	launches := []*plan.Launch{{Launch: cloud.Launch{Count: 2}}}
 	for want, p := range map[string]*plan.Plan{
-		"  count: 1 -> 3 (adds 2)":   {Count: 1, After: 3, Launches: launches},
+		"  count: 1 -> 3 (adds 2)":       {Count: 1, After: 3, Launches: launches},
 		"  count: 3 -> 1 (removes 2)":    {Count: 3, After: 1},
 		"  count: 1 -> 2 (takes back 1)": {Count: 1, After: 2},
 		"No changes.":                    {Count: 1, After: 1},
@@ -200,7 +200,7 @@ func TestALargePoolFoldsAllButWhatIsDestroyed(t *testing.T) {
 	text := Text(planned, Style{})
 	assert.Equal(t, 20, strings.Count(text, "\n- i-"))
 	assert.Contains(t, text, "... and 370 more for no-room")
-	assert.Equal(t, 500, len(lo.Uniq(regexp.MustCompile(`i-\d+`).FindAllString(Text(planned, Style{Verbose: true}), -1))))
+	assert.Len(t, lo.Uniq(regexp.MustCompile(`i-\d+`).FindAllString(Text(planned, Style{Verbose: true}), -1)), 500)
 
 	text = Text(status, Style{})
 	assert.Less(t, strings.Count(text, "\n"), 70)

@@ -133,7 +133,8 @@ func TestStatusShowsAStrangersLoadAndWhenANoticeEndsAWait(t *testing.T) {
 
 	out := sh.run(0, "status", sh.policy(p.Target)).stdout
 	assert.Regexp(t, stranger.InstanceID+` .* foreign .* 25% +50%`, out)
-	ends, err := time.Parse(time.RFC3339, regexp.MustCompile(`20\S+Z`).FindString(out[strings.Index(out, doomed.InstanceID):]))
+	_, ofDoomed, _ := strings.Cut(out, doomed.InstanceID)
+	ends, err := time.Parse(time.RFC3339, regexp.MustCompile(`20\S+Z`).FindString(ofDoomed))
 	require.NoError(t, err)
 	assert.WithinRange(t, ends, time.Now(), time.Now().Add(2*time.Minute))
 }

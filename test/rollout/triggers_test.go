@@ -37,11 +37,11 @@ func TestEachKindOfDriftIsReplacedAndAnAllowedFallbackIsNot(t *testing.T) {
 		return p.AddOld(instance)
 	}
 	drifted := map[*rig.Client]string{
-		like(func(i *fakeec2.Instance) { i.Template = "other" }):          "aws_launch_template is lt-",
-		like(func(i *fakeec2.Instance) { i.Template, i.Version = "", 0 }): "aws_launch_template is none",
-		like(func(i *fakeec2.Instance) { i.Version = 2 }):                 "aws_launch_template_version is 2",
-		like(func(i *fakeec2.Instance) { i.Type = "t3.small" }):           "aws_instance_types is t3.small",
-		like(func(i *fakeec2.Instance) { i.Subnet = droppedSubnet }):      "aws_subnet_ids is " + droppedSubnet,
+		like(func(i *fakeec2.Instance) { i.Template = "other" }):          "it has lt-",
+		like(func(i *fakeec2.Instance) { i.Template, i.Version = "", 0 }): "it has none",
+		like(func(i *fakeec2.Instance) { i.Version = 2 }):                 "it runs template version 2, and $Default is now 1",
+		like(func(i *fakeec2.Instance) { i.Type = "t3.small" }):           "it has t3.small, and aws_instance_types is m5.large",
+		like(func(i *fakeec2.Instance) { i.Subnet = droppedSubnet }):      "it has " + droppedSubnet,
 	}
 	secondType := like(func(i *fakeec2.Instance) { i.Type = "m6i.large" })
 	secondMarket := like(func(i *fakeec2.Instance) { i.Market = fakeec2.OnDemand })
@@ -56,7 +56,7 @@ func TestEachKindOfDriftIsReplacedAndAnAllowedFallbackIsNot(t *testing.T) {
 
 	p.Set("aws_capacity_types", "spot")
 	p.Replaces(secondMarket)
-	p.SteadilyLogs("draining node", secondMarket.InstanceID, "aws_capacity_types is on-demand")
+	p.SteadilyLogs("draining node", secondMarket.InstanceID, "it has on-demand, and aws_capacity_types is spot")
 	p.AssertNoHarm(len(drifted))
 }
 

@@ -93,6 +93,15 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	}
 }
 
+// In these seeds EC2 is slow to list the pool while a pass reads it too.
+func TestAListThatAPassWaitedForServesALateStatus(t *testing.T) {
+	for _, seed := range []uint64{3028, 3977} {
+		w := simulate(t, seed, tampering{})
+		require.Nil(t, w.breach)
+		assert.Positive(t, w.seen["ready while "+string(listingSlow)], "seed %d no longer has a slow list", seed)
+	}
+}
+
 // mustBeSeen keeps the simulation from passing because nothing happens in it.
 var mustBeSeen = []string{
 	"drain for surplus", "drain for interrupted", "drain for scheduled-event", "drain for repair", "drain for retired",

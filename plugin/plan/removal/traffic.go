@@ -67,7 +67,8 @@ func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue st
 			what, since = "it stays registered in "+g.Name(), lo.Latest(last.First, r.terms.Started)
 		case t.State != cloud.TargetDraining:
 			continue
-		case since.IsZero() || last.Register:
+		case since.Before(r.terms.Started) || last.Register:
+			// Another process deregistered it, and when is not known.
 			since = r.terms.Started.Add(maxTurns)
 		}
 		if until := since.Add(g.Delay + delayMargin); r.Pool.Now.Before(until) {
