@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -109,8 +110,9 @@ func TestItsExamplesStillPassCheckAndScale(t *testing.T) {
 	})
 }
 
-// forPeople are the fields whose text may change, and those that differ from run to run.
-var forPeople = []string{"detail", "message", "launched_at", "age_seconds", "allocation_id"}
+// varying are the fields of which only the type must stay: texts for people, times, and what
+// depends on where Nomad places work, which is random.
+var varying = []string{"detail", "message", "launched_at", "age_seconds", "allocation_id", "cpu_percent", "memory_percent"}
 
 // holds reports whether a JSON value has all that an older one had. It may have more fields, and lists may be longer.
 func holds(now, then any) bool {
@@ -118,7 +120,7 @@ func holds(now, then any) bool {
 	case map[string]any:
 		fields, _ := now.(map[string]any)
 		return lo.EveryBy(lo.Keys(then), func(key string) bool {
-			return lo.HasKey(fields, key) && (slices.Contains(forPeople, key) || holds(fields[key], then[key]))
+			return lo.HasKey(fields, key) && (slices.Contains(varying, key) && reflect.TypeOf(fields[key]) == reflect.TypeOf(then[key]) || holds(fields[key], then[key]))
 		})
 	case []any:
 		items, isList := now.([]any)
