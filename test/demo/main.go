@@ -95,6 +95,7 @@ func (d *demo) shrink() {
 	release.TaskGroups[0].Update.MaxParallel = release.TaskGroups[0].Count
 	d.submit(release)
 	d.watchUntil(3)
+	d.WaitDeployment(release, api.DeploymentStatusSuccessful) // Until then, no drain may move it.
 	d.command("plan", "-count", "3", policyFile)
 
 	heading("4. The agent is back. Nodes drain, and go once their work has moved.")
