@@ -36,7 +36,7 @@ func Count(findings []Finding, level Level) int {
 	return lo.CountBy(findings, func(f Finding) bool { return f.Level == level })
 }
 
-func writeFindings(out *page, findings []Finding) {
+func writeFindings(out *page, findings []Finding, finished bool) {
 	inks := map[Level]color.Attribute{OK: plain, Warning: caution, Fault: deletion}
 	width := 0
 	for _, f := range findings {
@@ -45,5 +45,9 @@ func writeFindings(out *page, findings []Finding) {
 	for _, f := range findings {
 		out.prose(inks[f.Level], fmt.Sprintf("  %-7s  %-*s  ", f.Level, width, f.Topic), f.Message)
 	}
-	out.heading(words.Plural(Count(findings, Fault), "fault") + ", " + words.Plural(Count(findings, Warning), "warning"))
+	total := words.Plural(Count(findings, Fault), "fault") + ", " + words.Plural(Count(findings, Warning), "warning")
+	if !finished {
+		total = "The check could not finish. So far: " + total
+	}
+	out.heading(total)
 }

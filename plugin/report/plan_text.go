@@ -53,7 +53,7 @@ func (p *Plan) write(out *page) {
 	writeSection(out, "Changes", slices.Concat(destroys, changes, updates))
 	if len(routine) > 0 {
 		out.gap()
-		out.prose(update, "~ ", "The plugin's own tags are set on "+words.Plural(len(routine), "instance")+".")
+		out.prose(update, "~ ", "The plugin updates its own tags on "+words.Plural(len(routine), "instance")+".")
 	}
 	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
 	writeSection(out, "Passed over", each(p.PassedOver, Step.passedOverRow))

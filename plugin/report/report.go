@@ -61,7 +61,7 @@ func Text(entries []Entry, style Style) string {
 		case e.Status != nil:
 			e.Status.write(&p)
 		default:
-			writeFindings(&p, e.Findings)
+			writeFindings(&p, e.Findings, e.Error == "")
 		}
 	}
 	return p.text()

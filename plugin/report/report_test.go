@@ -150,6 +150,21 @@ func TestAChangeInCountSaysHowItComesAbout(t *testing.T) {
 	}
 }
 
+func TestThePluginsOwnTagsFoldIntoOneLine(t *testing.T) {
+	p := &plan.Plan{Steps: []*plan.Step{member(1, "a"), member(2, "a")}}
+	for _, s := range p.Steps {
+		s.Tags = cloud.Tags{{Key: cloud.TagOrdinal, Value: "4"}}
+	}
+	text := Text(entries(p)[:1], Style{})
+	assert.Contains(t, text, "~ The plugin updates its own tags on 2 instances.")
+	assert.NotContains(t, text, cloud.TagOrdinal)
+}
+
+func TestACheckThatCouldNotFinishGivesNoAllClear(t *testing.T) {
+	text := Text([]Entry{{Findings: []Finding{{OK, "policy", "sound"}}, Error: "no answer"}}, Style{})
+	assert.Contains(t, text, "The check could not finish. So far: 0 faults")
+}
+
 func TestColourAddsNothingButColour(t *testing.T) {
 	coloured := Text(entries(busyPlan()), Style{Color: true})
 	assert.Contains(t, coloured, "\x1b[31m- i-0001")
