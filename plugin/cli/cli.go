@@ -107,7 +107,7 @@ func (p Program) run(ctx context.Context, c command, args []string) int {
 		}
 		cancel()
 	}
-	if err := errors.Join(append(failures, p.show(entries, opts))...); err != nil {
+	if err := errors.Join(append(failures, show(p.Stdout, opts, entries, report.JSON, report.Text))...); err != nil {
 		return p.fail(err)
 	}
 	if slices.ContainsFunc(entries, func(e report.Entry) bool { return found(e, opts) }) {
@@ -120,15 +120,16 @@ func found(e report.Entry, opts options) bool {
 	return report.Count(e.Findings, report.Fault) > 0 || opts.detailedExitCode && (lo.FromPtr(e.Plan).HasChanges || len(lo.FromPtr(e.Status).Attention) > 0)
 }
 
-func (p Program) show(entries []report.Entry, opts options) (err error) {
+// show prints a result in the form that opts ask for.
+func show[T any](out io.Writer, opts options, result T, asJSON func(T) (string, error), asText func(T, report.Style) string) (err error) {
 	var text string
 	if opts.json {
-		text, err = report.JSON(entries)
+		text, err = asJSON(result)
 	} else {
-		text = report.Text(entries, styleFor(p.Stdout, opts))
+		text = asText(result, styleFor(out, opts))
 	}
 	if err == nil {
-		_, err = io.WriteString(p.Stdout, text)
+		_, err = io.WriteString(out, text)
 	}
 	return err
 }

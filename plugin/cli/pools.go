@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,16 +41,17 @@ func (p Program) listPools(ctx context.Context, opts options) int {
 		}
 		failures = append(failures, err)
 	}
-	text, failure := report.PoolsText(pools, lo.Uniq(regions), styleFor(p.Stdout, opts)), errors.Join(failures...)
-	if opts.json {
-		text, err = report.PoolsJSON(pools)
+	// One region that cannot be read does not hide the others.
+	if errors.Join(failures...) == nil || len(pools) > 0 {
+		asText := func(pools []report.Pool, style report.Style) string {
+			return report.PoolsText(pools, lo.Uniq(regions), style)
+		}
+		failures = append(failures, show(p.Stdout, opts, pools, report.PoolsJSON, asText))
 	}
-	if failure = cmp.Or(failure, err); failure == nil {
-		return p.print(text)
-	} else if len(pools) > 0 {
-		p.print(text)
+	if err := errors.Join(failures...); err != nil {
+		return p.fail(err)
 	}
-	return p.fail(failure)
+	return exitOK
 }
 
 func poolsAt(ctx context.Context, aws spec.AWS) (region string, pools []report.Pool, err error) {

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -39,6 +37,6 @@ func (r *rollout) restoreBase() {
 		request := successorIn(l, m, m.Zone())
 		request.Market = cloud.OnDemand
 		r.try(m, request)
-		blocked[m.Zone()] = cmp.Or(r.closed, r.exhausted()).Set()
+		blocked[m.Zone()] = r.stopped()
 	}
 }

@@ -61,6 +61,9 @@ func (r *rollout) exhausted() reason.Note {
 	return reason.Note{}
 }
 
+// stopped reports whether no further replacement that needs a window may begin.
+func (r *rollout) stopped() bool { return r.closed.Set() || r.exhausted().Set() }
+
 // try begins to replace m, or passes it over.
 func (r *rollout) try(m *roster.Member, request placement.Request) {
 	obstacle := r.exhausted()
@@ -103,7 +106,7 @@ func (r *rollout) rebalance() {
 		} else {
 			l.passOver(m, atZoneFloor(from, floor))
 		}
-		if l.untouched(m) && cmp.Or(r.closed, r.exhausted()).Set() {
+		if l.untouched(m) && r.stopped() {
 			return
 		}
 	}

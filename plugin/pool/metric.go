@@ -124,3 +124,11 @@ func (p *Pool) steering() *roster.Answer {
 	}
 	return &last.Answer
 }
+
+// readWork serves the metric and the gauges of all pools with one reading.
+func (s *Shared) readWork(ctx context.Context, notBefore time.Time) (clusterWork, error) {
+	return s.work.get(ctx, s, notBefore, func(ctx context.Context) (c clusterWork, err error) {
+		c.nodes, c.work, err = s.clients().Cluster.Work(ctx)
+		return c, err
+	})
+}

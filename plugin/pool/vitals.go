@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -74,13 +73,6 @@ func (p *Pool) Survey() {
 			seen.Nodes, seen.Work = all.nodes, all.work
 		}
 		survey = plan.Decide(status.spec, p.snapshot(&seen, time.Now()), plan.Goal{Upkeep: true, Metric: true})
-	})
-}
-
-func (s *Shared) readWork(ctx context.Context, notBefore time.Time) (clusterWork, error) {
-	return s.work.get(ctx, s, notBefore, func(ctx context.Context) (c clusterWork, err error) {
-		c.nodes, c.work, err = s.clients().Cluster.Work(ctx)
-		return c, err
 	})
 }
 

@@ -69,7 +69,11 @@ func latest(read func(*plan.Plan, adder)) func(Vitals, adder) {
 }
 
 func surveyed(read func(*plan.Plan, adder)) func(Vitals, adder) {
-	return func(v Vitals, add adder) { latest(read)(Vitals{Latest: v.Survey}, add) }
+	return func(v Vitals, add adder) {
+		if v.Survey != nil {
+			read(v.Survey, add)
+		}
+	}
 }
 
 // Gauges are all that are served. Their names and labels never change.
