@@ -14,6 +14,7 @@ import (
 
 	"aws-ec2/plugin"
 	"aws-ec2/plugin/cli"
+	"aws-ec2/plugin/policyfile"
 	"aws-ec2/plugin/spec"
 )
 
@@ -47,6 +48,9 @@ func serve() {
 	}
 	var target *plugin.Target
 	plugins.Serve(func(log hclog.Logger) any {
+		if policyfile.LogsText(os.Getppid()) {
+			log = plugin.OrderedLog(log)
+		}
 		target = plugin.New(log)
 		return target
 	})

@@ -17,6 +17,8 @@ type Group struct {
 	Suspended []Process
 	// Deleting is true while the group is being deleted.
 	Deleting bool
+	// TrustsBalancers is true if it replaces a member that fails a load balancer's health check.
+	TrustsBalancers bool
 }
 
 // Process is something that a group does, unless it is suspended.

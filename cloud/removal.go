@@ -18,6 +18,8 @@ type Removal struct {
 	Index uint64
 	// Cordoned is true when an operator had made the node ineligible before.
 	Cordoned bool
+	// Healthy is true if the instance was healthy in all of its target groups.
+	Healthy bool
 	// Attempt counts the removals of this node that were begun in a row.
 	Attempt int
 	// Undone is why it was given up, or "", and Ended is when.
@@ -41,6 +43,9 @@ func (r Removal) Tag() Tag {
 	}
 	if r.Cordoned {
 		values.Set("cordoned", "true")
+	}
+	if r.Healthy {
+		values.Set("healthy", "true")
 	}
 	if r.Undone != "" {
 		values.Set("undone", r.Undone)
@@ -68,6 +73,6 @@ func (t Tags) Removal() Removal {
 	}
 	return Removal{
 		Reason: values.Get("reason"), Started: instant("started"), Index: uint64(number("index")), Cordoned: values.Has("cordoned"),
-		Attempt: int(number("attempt")), Undone: values.Get("undone"), Ended: instant("ended"),
+		Healthy: values.Has("healthy"), Attempt: int(number("attempt")), Undone: values.Get("undone"), Ended: instant("ended"),
 	}
 }

@@ -38,6 +38,7 @@ type TargetState string
 const (
 	TargetInitial     TargetState = "initial"
 	TargetHealthy     TargetState = "healthy"
+	TargetUnhealthy   TargetState = "unhealthy"
 	TargetDraining    TargetState = "draining"
 	TargetUnused      TargetState = "unused"
 	TargetUnavailable TargetState = "unavailable"

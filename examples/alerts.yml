@@ -8,8 +8,9 @@ groups:
         annotations:
           summary: The agent has not scaled {{ $labels.pool }} for 15 minutes. Run aws-ec2 status.
 
+      # A launch that EC2 refuses leaves the gauge for a moment, each time that it is tried again.
       - alert: PoolNeedsAttention
-        expr: sum by (pool) (aws_ec2_attention) > 0
+        expr: sum by (pool) (max_over_time(aws_ec2_attention[3m])) > 0
         for: 30m
         annotations:
           summary: Something in {{ $labels.pool }} will not mend by itself. Run aws-ec2 status.

@@ -15,7 +15,7 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'aws_ec2_attention{pool="web", reason="not-joining"}', values: 1+0x40}
+      - {series: 'aws_ec2_attention{pool="web", reason="launch-refused"}', values: 1+0x15 stale 1+0x25}
     alert_rule_test:
       - {eval_time: 20m, alertname: PoolNeedsAttention}
       - eval_time: 31m

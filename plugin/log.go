@@ -9,8 +9,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// orderedLog writes a line's fields into its message, as the agent would shuffle them. Only
-// the reason stays a field, for those who select on it in the agent's JSON log.
+// OrderedLog writes a line's fields into its message, as the agent would shuffle them. It is for a
+// log that people read. The reason stays a field, and so comes last.
+func OrderedLog(log hclog.Logger) hclog.Logger { return orderedLog{Logger: log} }
+
 type orderedLog struct {
 	hclog.Logger
 	fields []any

@@ -58,7 +58,7 @@ var _ target.Target = (*Target)(nil)
 
 // New returns a target that waits for SetConfig.
 func New(log hclog.Logger) *Target {
-	t := &Target{log: orderedLog{Logger: log}, pools: map[poolKey]*pool.Pool{}, warned: map[string]bool{}}
+	t := &Target{log: log, pools: map[poolKey]*pool.Pool{}, warned: map[string]bool{}}
 	t.shared = t.newShared()
 	return t
 }

@@ -42,7 +42,8 @@ func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
 	g := cloud.Group{
 		Name: name, Desired: int(*found.DesiredCapacity), Min: int(aws.ToInt32(found.MinSize)), Max: int(*found.MaxSize),
 		Zones: slices.Sorted(slices.Values(found.AvailabilityZones)), Source: sourceOf(found), Deleting: aws.ToString(found.Status) != "",
-		Suspended: lo.Map(found.SuspendedProcesses, func(p types.SuspendedProcess, _ int) cloud.Process { return cloud.Process(aws.ToString(p.ProcessName)) }),
+		TrustsBalancers: strings.Contains(aws.ToString(found.HealthCheckType), "ELB"),
+		Suspended:       lo.Map(found.SuspendedProcesses, func(p types.SuspendedProcess, _ int) cloud.Process { return cloud.Process(aws.ToString(p.ProcessName)) }),
 	}
 	g.Members = lo.FilterMap(found.Instances, func(i types.Instance, _ int) (cloud.Instance, bool) {
 		state := stateOf(string(i.LifecycleState))

@@ -10,7 +10,9 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/report"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // The topics of findings. They appear in the JSON, so they never change.
@@ -39,6 +41,9 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 		j.fault(topicAgent, "%v", e.Connect)
 	default:
 		j.region, j.groupMin = e.Region, e.Group.Settings.Value.Min
+		if slices.ContainsFunc(lo.FromPtr(e.Upkeep.Value).Steps, func(s *plan.Step) bool { return s.Node != nil }) {
+			j.nodes = e.Nodes.Value
+		}
 		j.metrics()
 		j.floors(len(cloud.ZonesOf(e.Subnets.Value)))
 		j.targetGroups(e)
@@ -69,7 +74,9 @@ type judge struct {
 	Subject
 	region string
 	// groupMin is the minimum size of the policy's group, if it has one.
-	groupMin   int
+	groupMin int
+	// nodes are all of the cluster's, or nil while the pool has none to show its class.
+	nodes      []*nomad.Node
 	findings   []report.Finding
 	unanswered []error
 }

@@ -22,7 +22,11 @@ func (j *judge) group(e Group) {
 			j.fault(topicGroup, "the group's process %s is suspended, so it cannot scale both ways; resume it", process)
 		}
 	}
-	if drained := j.hook(e); !drained && len(g.Zones) > 1 && !g.Suspends(cloud.ProcessRebalance) {
+	drained := j.hook(e)
+	if !drained && g.TrustsBalancers {
+		j.warn(topicGroup, "the group has the health check type ELB, which a draining node fails, so the group may terminate it before the drain ends; give the group a termination hook and name that in aws_lifecycle_hook")
+	}
+	if !drained && len(g.Zones) > 1 && !g.Suspends(cloud.ProcessRebalance) {
 		j.warn(topicGroup, "AZRebalance can terminate nodes without a drain; suspend it, or give the group a termination hook and name that in aws_lifecycle_hook")
 	}
 	j.pass(topicGroup, "%s desires %d, between %d and %d", g.Name, g.Desired, g.Min, g.Max)

@@ -12,6 +12,8 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // metrics judges whether the policy's checks can measure the pool at all times.
@@ -65,6 +67,10 @@ func (j *judge) nodeMetric(c spec.Check, apm spec.Plugin) {
 	class := j.Spec.NodeClass
 	if parts := strings.Split(c.Query, "/"); isShort(c.Query) && class == "" {
 		j.fault(topicMetrics, "the query %q selects nodes by class; set %s in the target block", c.Query, sdk.TargetConfigKeyClass)
+	} else if written := j.Config[sdk.TargetConfigKeyClass]; isShort(c.Query) && written != class {
+		j.fault(topicMetrics, "%s = %q: the agent measures a class of just that name, and finds no node; write %q", sdk.TargetConfigKeyClass, written, class)
+	} else if len(parts) > 1 && j.noNodeHas(parts[1]) {
+		j.fault(topicMetrics, "the query %q fails at every evaluation, as no node has the class %q; name that of the pool's nodes", c.Query, parts[1])
 	} else if len(parts) > 1 && class != "" && parts[1] != class {
 		j.warn(topicMetrics, "the query %q measures the class %q, but %s = %q; make them agree", c.Query, parts[1], sdk.TargetConfigKeyClass, class)
 	}
@@ -120,4 +126,8 @@ func (j *judge) metricConfig(label string, apm spec.Plugin) {
 	if asked, has := connection.AWS.Region, j.region; asked != "" && has != "" && asked != has {
 		j.fault(topicMetrics, "the agent's apm %q block has aws_region = %q, but the pool is in %s; make them agree", label, asked, has)
 	}
+}
+
+func (j *judge) noNodeHas(class string) bool {
+	return j.nodes != nil && class != "" && !slices.ContainsFunc(j.nodes, func(n *nomad.Node) bool { return scaleutils.Filter{Class: class}.Mismatch(n).Key == "" })
 }

@@ -19,8 +19,8 @@ import (
 const (
 	// leastSaving is the share of its price that a replacement has to save.
 	leastSaving = 0.1
-	// sameSize is how far types of one size differ, mostly by their clocks.
-	sameSize = 0.75
+	// Types of one size differ this far, mostly by their clocks.
+	sameCPU, sameMemory = 0.75, 0.9
 	// maxSpareTrials bounds how often one plan works the metric out again for a smaller node.
 	maxSpareTrials = 8
 	// metricLife is how long after its last query a pool counts as scaled by the metric.
@@ -37,7 +37,7 @@ type cheaperOffer struct {
 }
 
 func smaller(a, b nomad.Resources) bool {
-	return float64(a.CPU) < sameSize*float64(b.CPU) || float64(a.MemoryMB) < sameSize*float64(b.MemoryMB)
+	return float64(a.CPU) < sameCPU*float64(b.CPU) || float64(a.MemoryMB) < sameMemory*float64(b.MemoryMB)
 }
 
 // sizeAfter returns what m's successor of a type would offer, which is nothing if that is not known.
@@ -46,6 +46,14 @@ func sizeAfter(l *ledger, placer *placement.Placer, m *roster.Member, zone, inst
 		return m.Node.Allocatable
 	}
 	return l.shapes.Of(placer.Menu().Template.Source, instanceType, zone).Node.Allocatable
+}
+
+// fewerDevices reports whether m has GPUs or other devices that a successor of the type would lack.
+func fewerDevices(l *ledger, placer *placement.Placer, m *roster.Member, instanceType string) bool {
+	count := func(n *nomad.Node) int {
+		return lo.SumBy(n.Devices, func(d nomad.DeviceGroup) int { return len(d.Healthy) })
+	}
+	return instanceType != m.Instance.Type && count(m.Node) > 0 && count(l.shapes.Of(placer.Menu().Template.Source, instanceType, m.Zone()).Node) < count(m.Node)
 }
 
 func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(zone, instanceType string) bool {
@@ -71,7 +79,7 @@ func findCheaper(l *ledger, placer *placement.Placer, m *roster.Member, mayShrin
 			return lo.Ternary(known, ratio, 1)
 		}
 		types := lo.Filter(placer.Menu().Types(), func(t string, _ int) bool {
-			if ratio(t) > 1-leastSaving {
+			if ratio(t) > 1-leastSaving || fewerDevices(l, placer, m, t) {
 				return false
 			}
 			size := sizeAfter(l, placer, m, m.Zone(), t)

@@ -66,6 +66,12 @@ func (l *ledger) reserve(m *roster.Member, successor *fit.Shape) {
 
 // misfit says why a successor of that shape would leave some of m's work without a place.
 func (l *ledger) misfit(m *roster.Member, successor *fit.Shape) reason.Note {
+	if l.step(m).Due.Reason == reason.Consolidate {
+		// A swap saves nothing if the work has to crowd onto other nodes.
+		if obstacle := l.reservedRoom().Unsuited(m.Node.ID, successor); obstacle != nil {
+			return demand.Misfit(obstacle)
+		}
+	}
 	return demand.Misfit(l.reservedRoom().CanReplace(m.Node.ID, successor, l.replacementTerms(m)))
 }
 

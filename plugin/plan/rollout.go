@@ -69,7 +69,7 @@ func (r *rollout) try(m *roster.Member, request placement.Request) {
 	obstacle := r.exhausted()
 	if l := r.ledger; r.closed.Set() && roster.CauseOf(l.step(m).Due.Reason).Windowed {
 		// A closed window must not hide that the last try failed.
-		obstacle = cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, r.placer.History().SuccessorBackoff(m), l.backoffs.Protection(m), r.closed)
+		obstacle = cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, r.placer.History().SuccessorBackoff(m), l.backoffs.Protection(m), l.backoffs.Resting(m), l.backoffs.ReplacementUndone(m), r.closed)
 	}
 	if !obstacle.Set() {
 		obstacle = replace(r.ledger, r.placer, m, request, r.canary)

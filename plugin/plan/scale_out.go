@@ -33,6 +33,9 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		}
 		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: l.pool.Backend.Heals}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
 	}
+	// Capacity that has yet to be launched is in the count, and does not stand in for a member that drains.
+	for goal.Scale && l.tally.Total()-l.pool.Unlaunched() < goal.Count && g.takeBack(l.tally.EmptiestFirst(l.pool.Zones), reason.ScaleOut.Note("%d are to stay live", goal.Count)) {
+	}
 	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
 	if l.tally.Total() < goal.Count {
 		l.fallShort(obstacle.Note, obstacle.Deliberate)

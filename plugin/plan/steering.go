@@ -30,7 +30,7 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 	for tally, menu, n := maps.Clone(l.tally), g.placer.Menu(), l.pool.Unlaunched(); n > 0 && len(l.pool.Zones) > 0; n-- {
 		zone := tally.EmptiestFirst(l.pool.Zones)[0]
 		tally[zone]++
-		supply.Arrivals = append(supply.Arrivals, roster.Arrival{Shape: l.shapes.Of(menu.Template.Source, menu.Types()[0], zone)})
+		supply.Unlaunched = append(supply.Unlaunched, l.shapes.Of(menu.Template.Source, menu.Types()[0], zone))
 	}
 	// An instance that EC2 is taking is about to get a successor like it.
 	for _, m := range l.pool.Members {

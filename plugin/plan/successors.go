@@ -71,7 +71,9 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 	if blocker := cmp.Or(l.backoffs.Protection(m), removal.Propose(l.setting(m), m, cause.Reason).Blocker()); blocker.Set() && !goesAnyway {
 		return blocker
 	}
-	request.Urgent = !cause.Voluntary
+	if request.Urgent = !cause.Voluntary; cause.Voluntary && l.holdsBase(m) {
+		request.Market = cloud.OnDemand // It can wait, so it does not fall back on spot.
+	}
 	var launch *cloud.Launch
 	var obstacle reason.Note
 	if l.pool.Spec.Consolidate && cause.Reason != reason.Consolidate && m.Node != nil && !goesAnyway {

@@ -13,6 +13,9 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
+// readPatience is how long a target group may fail to answer before members are registered in it unseen.
+const readPatience = time.Minute
+
 // followTargetGroups gives each step the writes to target groups, and to the removal tag, that go with it.
 func followTargetGroups(l *ledger) {
 	for _, m := range l.pool.Members {
@@ -39,7 +42,10 @@ func recordFor(l *ledger, step *Step) cloud.Removal {
 	record, now := step.Record, l.pool.Now.Truncate(time.Second)
 	switch marker := step.Marker; {
 	case step.Action == removal.Deregister:
-		return cloud.Removal{Reason: marker.Reason, Started: now, Index: step.Node.ModifyIndex, Cordoned: marker.Cordoned, Attempt: marker.Attempt}
+		return cloud.Removal{
+			Reason: marker.Reason, Started: now, Index: step.Node.ModifyIndex, Cordoned: marker.Cordoned, Attempt: marker.Attempt,
+			Healthy: lo.EveryBy(step.Targets, roster.Target.Serves),
+		}
 	case step.Action == removal.Restore && record.Open():
 		record.Undone, record.Ended = marker.Undone, now
 		return record
@@ -61,8 +67,17 @@ func unregistered(l *ledger, step *Step) []roster.Target {
 	}
 	return lo.Filter(m.Targets, func(t roster.Target, _ int) bool {
 		wanted := serves || restored && !t.Last.At.IsZero() && !t.Last.Register
-		return wanted && !t.Registered() && t.Group.Fault == "" && (!t.Paused || !t.Last.Register)
+		return wanted && mayBeMissing(l.pool, t) && (!t.Paused || !t.Last.Register)
 	})
+}
+
+// mayBeMissing reports whether a target is worth registering. In a group that stays unread each
+// is registered once, which does no harm to one that is in it already.
+func mayBeMissing(pool *roster.Roster, t roster.Target) bool {
+	if t.State != cloud.TargetUnknown {
+		return !t.Registered()
+	}
+	return t.Last.Failures > 0 || !t.Last.Register && !pool.Within(t.Group.FaultSince, readPatience)
 }
 
 // deregisterGone tidies up after the pool's instances that ended in some other way.

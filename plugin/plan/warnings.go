@@ -71,7 +71,7 @@ func warnOfTargetGroups(pool *roster.Roster) (notes []reason.Note) {
 		if g.Unusable != "" {
 			notes = append(notes, reason.TargetGroup.Note("aws_target_group_arns: %s is left out, since %s", g.Name(), g.Unusable))
 		} else if g.Fault != "" {
-			notes = append(notes, reason.TargetGroup.Note("%s cannot be read, so nothing is registered in it: %s", g.Name(), g.Fault))
+			notes = append(notes, reason.TargetGroup.Note("%s cannot be read, so the health of its targets is not known: %s", g.Name(), g.Fault))
 		}
 	}
 	for i, g := range pool.UsableGroups {

@@ -1,10 +1,12 @@
 package policyfile
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"aws-ec2/plugin/spec"
 
@@ -81,4 +83,24 @@ func byLabel(blocks []*config.Plugin) map[string]spec.Plugin {
 	return lo.SliceToMap(blocks, func(b *config.Plugin) (string, spec.Plugin) {
 		return b.Name, spec.Plugin{Driver: b.Driver, Args: b.Args, Config: b.Config}
 	})
+}
+
+// LogsText reports whether the agent with that process ID is known to write its log as text, and not as JSON.
+// It does not tell its plugins, so that is read from its command line.
+func LogsText(pid int) bool {
+	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	args := strings.Split(string(line), "\x00")
+	var paths []string
+	for i, arg := range args[:len(args)-1] {
+		switch name, value, joined := strings.Cut(arg, "="); name {
+		case "-log-json", "--log-json":
+			if on, _ := strconv.ParseBool(value); on || !joined {
+				return false
+			}
+		case "-config", "--config":
+			paths = append(paths, lo.Ternary(joined, value, args[i+1]))
+		}
+	}
+	loaded, failure := config.LoadPaths(paths)
+	return err == nil && failure == nil && !loaded.LogJson
 }

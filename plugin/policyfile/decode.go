@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclparse"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"golang.org/x/text/encoding/unicode"
@@ -50,13 +51,16 @@ func decode(name string, raw []byte) ([]spec.Policy, error) {
 		return nil, err
 	}
 	flaws := fileFlaws(name, raw, text)
+	for _, block := range blocks {
+		if block.Doc == nil {
+			return nil, fmt.Errorf("%s: scaling %q has no policy block, which crashes the agent; add one", name, block.Name)
+		}
+		flaws = lo.Union(flaws, durationFlaws(block.Doc))
+	}
 	_, _, callsFunctions := scalingBlocks(name, text, nil)
 	policies := make([]spec.Policy, 0, len(blocks))
 	for _, block := range blocks {
-		switch {
-		case block.Doc == nil:
-			return nil, fmt.Errorf("%s: scaling %q has no policy block, which crashes the agent; add one", name, block.Name)
-		case slices.ContainsFunc(policies, func(p spec.Policy) bool { return p.Name == block.Name }):
+		if slices.ContainsFunc(policies, func(p spec.Policy) bool { return p.Name == block.Name }) {
 			return nil, fmt.Errorf("%s: two scaling blocks are named %q, and the agent would drop the first; rename one", name, block.Name)
 		}
 		p := newPolicy(name, block, flaws)

@@ -33,7 +33,8 @@ func (a *Agent) LoadJobs(ctx context.Context) (policies []spec.Policy, err error
 		}
 		job := "the Nomad job " + namespace + "/" + stub.Target[sdk.TargetConfigKeyJob]
 		if stored, _, failure := client.Scaling().GetPolicy(stub.ID, (&api.QueryOptions{Namespace: namespace}).WithContext(ctx)); failure == nil {
-			policies = append(policies, newPolicy(job, fromJob(stored), nil))
+			block := fromJob(stored)
+			policies = append(policies, newPolicy(job, block, durationFlaws(block.Doc)))
 		} else if !nomad.NotFound(failure) {
 			err = errors.Join(err, fmt.Errorf("%s: %w", job, failure))
 		}

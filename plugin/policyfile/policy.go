@@ -18,7 +18,7 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 	block.Type = cmp.Or(block.Type, sdk.ScalingPolicyTypeCluster)
 	p := spec.Policy{
 		File: file, Name: block.Name, Enabled: block.Enabled, Min: int(block.Min), Max: int(block.Max),
-		Flaws: slices.Concat(fileFlaws, boundFlaws(block), durationFlaws(block.Doc)),
+		Flaws: slices.Concat(fileFlaws, boundFlaws(block), typeFlaws(block.Type)),
 	}
 	for _, err := range spec.Causes(block.Translate().Validate()) {
 		p.Flaws = append(p.Flaws, "the agent rejects the policy: "+err.Error())
@@ -34,7 +34,7 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 			Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query, Strategy: lo.FromPtr(c.Strategy).Name,
 			Settings: lo.FromPtr(c.Strategy).Config, Instant: c.QueryWindowHCL == "instant",
 		})
-		p.Flaws = append(p.Flaws, windowFlaws(c)...)
+		p.Flaws = append(p.Flaws, instantFlaws(c)...)
 	}
 	return p
 }
@@ -49,20 +49,31 @@ func boundFlaws(block *sdk.FileDecodeScalingPolicy) []string {
 	return nil
 }
 
+func typeFlaws(kind string) []string {
+	if kind != sdk.ScalingPolicyTypeCluster && kind != sdk.ScalingPolicyTypeHorizontal {
+		return []string{fmt.Sprintf(`type = %q: the agent never acts on a policy of that type; write "cluster"`, kind)}
+	}
+	return nil
+}
+
+// durationFlaws are held against every policy of the file.
 func durationFlaws(doc *sdk.FileDecodePolicyDoc) []string {
-	return slices.Concat(
+	flaws := slices.Concat(
 		durationFlaw("cooldown", doc.CooldownHCL),
 		durationFlaw("cooldown_on_scale_up", doc.CooldownOnScaleUpHCL),
 		durationFlaw("evaluation_interval", doc.EvaluationIntervalHCL),
 	)
+	for _, c := range doc.Checks {
+		flaws = append(flaws, durationFlaw("query_window_offset", c.QueryWindowOffsetHCL)...)
+		if c.QueryWindowHCL != "instant" {
+			flaws = append(flaws, durationFlaw("query_window", c.QueryWindowHCL)...)
+		}
+	}
+	return flaws
 }
 
-func windowFlaws(c *sdk.FileDecodePolicyCheckDoc) []string {
-	flaws := durationFlaw("query_window_offset", c.QueryWindowOffsetHCL)
-	if c.QueryWindowHCL != "instant" {
-		return append(flaws, durationFlaw("query_window", c.QueryWindowHCL)...)
-	}
-	if c.Strategy != nil && c.Strategy.Name == plugins.InternalStrategyThreshold {
+func instantFlaws(c *sdk.FileDecodePolicyCheckDoc) (flaws []string) {
+	if c.QueryWindowHCL == "instant" && c.Strategy != nil && c.Strategy.Name == plugins.InternalStrategyThreshold {
 		if n, err := strconv.Atoi(c.Strategy.Config["within_bounds_trigger"]); err != nil || n != 1 {
 			flaws = append(flaws, fmt.Sprintf(`check %q: the agent rejects an "instant" threshold; set within_bounds_trigger = 1`, c.Name))
 		}

@@ -23,6 +23,8 @@ type groupWrites struct {
 	// states holds each member's last lifecycle state, and launches its start. Both are nil before the first reading.
 	states   map[string]dated[string]
 	launches map[string]time.Time
+	// followed is when they were last brought up to date.
+	followed time.Time
 }
 
 func (m *memory) changeGroup(change func(*groupWrites)) {
@@ -104,9 +106,10 @@ func (w *groupWrites) follow(g roster.GroupReading, now time.Time) {
 			launches[i.ID] = cmp.Or(began(i.ID, true), lo.Ternary(first && i.State != cloud.Pending, time.Time{}, now))
 			state = dated[string]{i.Standing.Lifecycle, cmp.Or(began(i.ID, false), now)}
 		} else if state.value != i.Standing.Lifecycle {
-			state = dated[string]{i.Standing.Lifecycle, now}
+			// A hook's timeout may have been running since the reading before.
+			state = dated[string]{i.Standing.Lifecycle, lo.Latest(began(i.ID, false), w.followed.Add(-listingLife))}
 		}
 		states[i.ID] = state
 	}
-	w.states, w.launches = states, launches
+	w.states, w.launches, w.followed = states, launches, now
 }

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -185,18 +186,24 @@ func (l *poolLog) resized(r *plan.Resize, why reason.Note, err error) {
 	}
 }
 
-func (l *poolLog) targetsChanged(arn string, names, instances []string, register bool) {
-	l.Info(lo.Ternary(register, "registered instances", "deregistered instances"), "target_group", cloud.TargetGroupName(arn), "names", strings.Join(names, ","), "instances", strings.Join(instances, ","))
+// namesOf returns the names of instances, in their order.
+func namesOf(p *plan.Plan, instances []string) []string {
+	names := lo.SliceToMap(p.Steps, func(s *plan.Step) (string, string) { return s.ID(), cmp.Or(s.Tags.Get(cloud.TagName), s.Name()) })
+	return lo.Map(instances, func(id string, _ int) string { return names[id] })
+}
+
+func (l *poolLog) targetsChanged(p *plan.Plan, arn string, instances []string, register bool) {
+	l.Info(lo.Ternary(register, "registered instances", "deregistered instances"), "target_group", cloud.TargetGroupName(arn), "names", strings.Join(namesOf(p, instances), ","), "instances", strings.Join(instances, ","))
 }
 
 // tagged leaves values out: those of aws_tags are the operator's own.
-func (l *poolLog) tagged(batches []tagBatch) {
+func (l *poolLog) tagged(p *plan.Plan, batches []tagBatch) {
 	instances := lo.Uniq(lo.FlatMap(batches, func(b tagBatch, _ int) []string { return b.instances }))
 	keys := lo.Uniq(lo.FlatMap(batches, func(b tagBatch, _ int) []string {
 		return lo.Map(b.tags, func(t cloud.Tag, _ int) string { return t.Key })
 	}))
 	if log := lo.Ternary(slices.Equal(keys, []string{cloud.TagNode}), l.Debug, l.Info); len(instances) > 0 {
-		log("tagged instances", "count", len(instances), "instances", words.List(instances, ","), "keys", strings.Join(keys, ","))
+		log("tagged instances", "count", len(instances), "names", words.List(namesOf(p, instances), ","), "instances", words.List(instances, ","), "keys", strings.Join(keys, ","))
 	}
 }
 

@@ -55,6 +55,9 @@ type loop struct {
 	noticesAgain <-chan time.Time
 	noticesEnd   time.Time
 
+	// hookLook has a group read for members that wait on its hook, when Status is slow to come.
+	hookLook <-chan time.Time
+
 	// finishing is true while a removal may be under way. timer then has it looked at.
 	finishing bool
 	pause     time.Duration
@@ -78,6 +81,11 @@ func (l *loop) run() {
 			l.notices, l.noticesEnd = l.mayAnswerNotices(), time.Now().Add(noticeLife)
 		case <-l.noticesAgain:
 			l.notices = l.mayAnswerNotices()
+		case <-l.hookLook:
+			if _, live := l.LastStatus(); live && l.memory.settled(l.spec) {
+				l.due, l.upkeep.Upkeep = true, true
+				l.watchHook()
+			}
 		case call := <-l.scales:
 			l.waiting = append(l.waiting, call)
 		case t := <-l.ticks:
@@ -93,10 +101,17 @@ func (l *loop) run() {
 
 func (l *loop) mayAnswerNotices() bool { return l.spec.Pool != "" && !l.memory.clashing() }
 
+func (l *loop) watchHook() {
+	if l.hookLook = nil; l.spec.Hook != "" {
+		l.hookLook = time.After(listingLife)
+	}
+}
+
 // onTick asks for upkeep if the preview shows a need. While removals are being finished,
 // upkeep that is not pressing rides on the next look at them.
 func (l *loop) onTick(t tick) {
 	l.spec, l.upkeep = t.spec, t.preview.Goal
+	l.watchHook()
 	needsLook := t.preview.Unfinished() || len(t.preview.NeedsWorkOn) > 0
 	switch pressing := t.preview.Changes() || t.preview.NeedsWork && l.reads.over() || l.memory.hasUnsettled(); {
 	case pressing || needsLook && !l.finishing:

@@ -38,6 +38,8 @@ type pass struct {
 	began time.Time
 	// answer is nil unless the pass follows the metric.
 	answer *roster.Answer
+	// asksForMore is true if the goal is above the count that the agent was last told.
+	asksForMore bool
 
 	observation
 	// dryRuns holds EC2's answers to dry runs of terminating: nil if allowed.
@@ -179,9 +181,10 @@ func writesFirst(p *plan.Plan) bool {
 }
 
 // wantsAllWork reports whether this pass is to read the whole cluster's work for the plan.
-// A scale-out and a notice leave that to upkeep.
+// A notice leaves that to upkeep. So does a scale-out, also one that upkeep has just made needless.
 func (a *pass) wantsAllWork(p *plan.Plan) bool {
-	growing := a.goal.Scale && a.goal.Count > lo.Ternary(a.last == nil, p.Count, a.from)
+	from := lo.Ternary(a.last == nil, p.Count, a.from)
+	growing := a.goal.Scale && (a.goal.Count > from || a.goal.Count == from && a.asksForMore)
 	return p.NeedsWork && !a.allWork && !a.noAllWork && !growing && !a.goal.NoticesOnly
 }
 

@@ -26,7 +26,8 @@ type scaleReply struct {
 // SDK's no-op error, which spares the policy its cooldown.
 func (p *Pool) Scale(s spec.Spec, count int) error {
 	call := &scaleCall{p.newPass(s, plan.Goal{Scale: true, Count: count, Upkeep: p.memory.settled(s)}), make(chan scaleReply, 1)}
-	call.pass.answer = p.steering()
+	told := p.vitals.preview.Load()
+	call.pass.answer, call.pass.asksForMore = p.steering(), told != nil && count > told.Count
 	for queue := p.scales; ; queue = nil {
 		select {
 		case queue <- call:

@@ -36,7 +36,7 @@ func (p *Pool) startTagging(decided *plan.Plan) {
 	p.tagging.Store(true)
 	p.shared.spawn(func() {
 		defer p.tagging.Store(false)
-		p.log.tagged(slices.Concat(p.writeTags(own), p.writeTags(operators)))
+		p.log.tagged(decided, slices.Concat(p.writeTags(own), p.writeTags(operators)))
 	})
 }
 

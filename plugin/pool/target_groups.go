@@ -3,7 +3,6 @@ package pool
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -75,13 +74,14 @@ func (a *pass) changeTargets(ctx context.Context) {
 		if a.unwritten[s] {
 			continue
 		}
+		add := func(b batch, ports []int) {
+			batches[b] = append(batches[b], lo.Map(ports, func(port, _ int) cloud.Target { return cloud.Target{Instance: s.ID(), Port: port} })...)
+		}
 		for _, t := range s.Join {
-			batches[batch{t.Group.ARN, true}] = append(batches[batch{t.Group.ARN, true}], cloud.Target{Instance: s.ID()})
+			add(batch{t.Group.ARN, true}, lo.CoalesceSliceOrEmpty(t.Former, []int{t.Group.Port}))
 		}
 		for _, t := range s.Leave {
-			for _, port := range t.Ports {
-				batches[batch{t.Group.ARN, false}] = append(batches[batch{t.Group.ARN, false}], cloud.Target{Instance: s.ID(), Port: port})
-			}
+			add(batch{t.Group.ARN, false}, t.Ports)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*briefWait)
@@ -90,22 +90,21 @@ func (a *pass) changeTargets(ctx context.Context) {
 		failures := lo.Ternary(b.register, Balancers.Register, Balancers.Deregister)(a.shared.clients().Balancers, ctx, b.arn, batches[*b])
 		causes := lo.SliceToMap(failures, func(f cloud.Failure) (string, string) { return f.Instance, f.Cause.Error() })
 		ids := lo.UniqMap(batches[*b], func(t cloud.Target, _ int) string { return t.Instance })
-		a.memory.noteTargetWrites(b.arn, ids, b.register, causes)
+		a.memory.noteTargetWrites(b.arn, batches[*b], b.register, causes)
 		if done := lo.Without(ids, lo.Keys(causes)...); len(done) > 0 {
 			a.note(0, nil)
-			names := lo.FilterMap(a.last.Steps, func(s *plan.Step, _ int) (string, bool) { return s.Name(), slices.Contains(done, s.ID()) })
-			a.log.targetsChanged(b.arn, names, done, b.register)
+			a.log.targetsChanged(a.last, b.arn, done, b.register)
 		}
 	})
 }
 
-func (m *memory) noteTargetWrites(arn string, ids []string, register bool, causes map[string]string) {
+func (m *memory) noteTargetWrites(arn string, targets []cloud.Target, register bool, causes map[string]string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// The map is replaced and never changed, so snapshots share it.
 	writes := lo.PickBy(m.targetWrites, func(_ roster.TargetID, w roster.TargetWrite) bool { return time.Since(w.At) < targetWriteLife })
-	for _, id := range ids {
-		key, write := roster.TargetID{Group: arn, Instance: id}, roster.TargetWrite{Register: register, At: time.Now(), Cause: causes[id]}
+	for id, ports := range lo.GroupByMap(targets, func(t cloud.Target) (string, int) { return t.Instance, t.Port }) {
+		key, write := roster.TargetID{Group: arn, Instance: id}, roster.TargetWrite{Register: register, At: time.Now(), Ports: ports, Cause: causes[id]}
 		last := lo.Ternary(writes[key].Register == register, writes[key], roster.TargetWrite{})
 		if write.First = cmp.Or(last.First, write.At); write.Cause != "" {
 			write.Failures = 1 + last.Failures

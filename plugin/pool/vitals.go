@@ -64,7 +64,9 @@ func (p *Pool) Survey() {
 		defer func() {
 			v.mu.Lock()
 			defer v.mu.Unlock()
-			v.survey, v.err, v.running = survey, err, false
+			if v.err, v.running = err, false; err == nil || v.survey == nil {
+				v.survey = survey
+			}
 		}()
 		// A reading since this pool's last will do, so that pools share them.
 		all, err := p.shared.readWork(p.shared.life, lo.Latest(since.Add(time.Since(since)/2), status.at.Add(-surveyLife)))

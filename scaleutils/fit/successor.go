@@ -46,3 +46,13 @@ func (r *Room) addSuccessor(shape *Shape) *host {
 	}
 	return successor
 }
+
+// Unsuited says which of a node's work could not run on a node of the shape, however much room that had.
+func (r *Room) Unsuited(nodeID string, by *Shape) *Obstacle {
+	for _, m := range r.movers(r.hosts[nodeID], Terms{}) {
+		if failed := m.firstKnownFailure(r.empty(by)); failed >= 0 {
+			return m.obstacle(m.rules[failed].kind, "needs "+m.rules[failed].needs+", which a new "+by.Type+" does not have")
+		}
+	}
+	return nil
+}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"text/tabwriter"
 	"time"
@@ -113,7 +113,7 @@ func replay(t rig.T, checks string) (b burst) {
 			lastLaunch = time.Now()
 		}})
 		policy := rig.PolicyFile(1, 500, checks, w.Policy("node_idle_time", idleTime.String(), "min_count", "1"))
-		agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": strings.ReplaceAll(policy, `"1s"`, fmt.Sprintf("%q", burstInterval))}})
+		agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": regexp.MustCompile(`"\ds"`).ReplaceAllString(policy, fmt.Sprintf("%q", burstInterval))}})
 		began, sampled, ran, progress := time.Now(), time.Now(), 0, time.Now()
 		sample := func() int {
 			live := len(w.EC2.Live())

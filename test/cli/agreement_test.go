@@ -52,6 +52,11 @@ func TestCheckFaultsJustThePoliciesThatTheAgentNeverScales(t *testing.T) {
 		"bad-on-error":     {"query =", "on_error = \"retry\"\nquery ="},
 		"unknown-target":   {`target "aws-ec2"`, `target "aws_ec2"`},
 		"no-class":         {`node_class = "workers"`, ""},
+		"five-points":      {strategy, "strategy \"threshold\" {\nlower_bound = 1\ndelta = 1\n}"},
+		"spaced-class":     {`node_class = "workers"`, `node_class = "workers "`},
+		"unknown-class":    {query, `"node_percentage-allocated_cpu/worker/class"`},
+		"unknown-type":     {"enabled = true", "enabled = true\ntype = \"Cluster\""},
+		"bad-neighbour":    {"scaling ", "scaling \"other\" {\nmax = 1\npolicy {\ncooldown = \"1d\"\ntarget \"nomad-target\" {}\n}\n}\nscaling "},
 		"misspelt-key":     {"aws_subnet_ids", "aws_subnets"},
 	}
 
@@ -72,6 +77,8 @@ func TestCheckFaultsJustThePoliciesThatTheAgentNeverScales(t *testing.T) {
 
 	// The witness fails at every evaluation, and so counts them.
 	files["witness"] = strings.Replace(rig.PolicyFile(1, 2, growingCheck, w.Policy("aws_pool_name", "witness")), query, `"witness"`, 1)
+	// So many first calls of Status need more time.
+	files = lo.MapValues(files, func(text, _ string) string { return strings.ReplaceAll(text, `interval = "2s"`, `interval = "5s"`) })
 	agent := w.StartAgent(rig.AgentOptions{Config: agentConfig, Policies: files})
 	grown := func() []string {
 		sizes := lo.CountValuesBy(w.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagPool] })
@@ -80,7 +87,7 @@ func TestCheckFaultsJustThePoliciesThatTheAgentNeverScales(t *testing.T) {
 	rig.Wait(t, "the sound policies to scale", func() bool { return lo.Every(grown(), lo.Keys(scaled)) })
 	evaluations := func() int { return len(agent.Log.Lines("witness", "query")) }
 	before := evaluations()
-	rig.Wait(t, "more evaluations", func() bool { return evaluations() >= before+6 })
+	rig.Wait(t, "more evaluations", func() bool { return evaluations() >= before+3 })
 	assert.ElementsMatch(t, lo.Keys(scaled), grown())
 }
 
@@ -92,7 +99,7 @@ func TestTheCommandsFindThePoliciesWhereTheAgentDoes(t *testing.T) {
 	}
 	job := rig.Service("holder", 1, 100, 100)
 	job.TaskGroups[0].Scaling = &api.ScalingPolicy{Enabled: new(true), Min: new(int64(1)), Max: new(int64(2)), Policy: map[string]any{
-		"evaluation_interval": "1s",
+		"evaluation_interval": "3s",
 		"target":              block("aws-ec2", lo.MapValues(w.Policy("aws_pool_name", "stored"), func(v, _ string) any { return v })),
 		"check":               block("fixed", map[string]any{"strategy": block("fixed-value", map[string]any{"value": 1})}),
 	}}
@@ -126,12 +133,16 @@ func TestAPausedPoolFinishesItsRemovalAndDoesNothingElse(t *testing.T) {
 	nodes[0].Host(rig.Service("db", 1, 100, 100))
 	release := w.Misbehave(rig.SlowToStop, rig.OnNode(nodes[0].ID))
 	policy := rig.FixedPolicy(1, w.Policy("node_selector_strategy", "oldest_create_index", "min_count", "1"))
-	agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"workers": policy}})
+	proxy := w.StartProxy()
+	agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"workers": policy}, PluginConfig: map[string]string{"nomad_address": proxy.Addr}})
 	rig.Wait(t, "the drain", func() bool { return agent.Log.Has("external_plugin.aws-ec2: draining node: pool=workers name=") })
 
 	agent.WritePolicy("workers", strings.Replace(policy, "enabled = true", "enabled = false", 1))
 	agent.Reload()
 	rig.Wait(t, "the agent to drop the policy", func() bool { return agent.Log.Has("stopping", "policy") })
+	// The upkeep that the last evaluation asked for rides on the next look at the removal.
+	proxy.Reset()
+	rig.Wait(t, "further looks", func() bool { return proxy.Traffic().Count("/v1/nodes") >= 3 })
 	w.Retire(nodes[1])
 	release()
 	rig.Wait(t, "the removal to finish", func() bool { return !w.Alive(nodes[0]) })

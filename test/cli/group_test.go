@@ -20,6 +20,9 @@ func TestTheCommandsExplainAGroup(t *testing.T) {
 	assert.Contains(t, sh.run(0, "plan", "-count", "5", policy).stdout, "the desired capacity goes from 3 to 5")
 	assert.Regexp(t, `us-east-1a +drain +surplus`, sh.run(0, "plan", "-count", "2", policy).stdout)
 	assert.Contains(t, sh.run(0, "check", policy).stdout, "AZRebalance can terminate nodes without a drain")
+	assert.NotContains(t, sh.run(0, "check", policy).stdout, "health check")
+	w.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.HealthChecks = "EBS,ELB" })
+	assert.Contains(t, sh.run(0, "check", policy).stdout, "the health check type ELB")
 	assert.Contains(t, sh.run(2, "check", sh.policy(w.Policy("replace_drifted", "true"))).stdout, "start an instance refresh")
 
 	policy = sh.policy(w.Policy("aws_lifecycle_hook", "drain"))

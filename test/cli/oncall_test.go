@@ -37,10 +37,10 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{})
 	w.Populate(1, 1)
 	sh := newShell(t, w)
-	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	address := rig.FreeAddress(t)
+	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
 	require.NoError(t, err)
-	address := taken.Addr().String()
-	p := &rig.Pool{World: w, T: t, Plugin: w.StartPlugin("metrics_address", address), Target: w.Policy("replace_drifted", "true", "node_join_timeout", "2s")}
+	p := &rig.Pool{World: w, T: t, Plugin: w.StartPlugin("metrics_address", address), Target: w.Policy("replace_drifted", "true")}
 	file := sh.policy(p.Target)
 	served := func(series ...string) (body string) {
 		t.Helper()
@@ -63,6 +63,8 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 	assert.Equal(t, http.StatusNotFound, status)
 	sh.run(0, "status", "-detailed-exitcode", file)
 
+	p.Set("node_join_timeout", "2s")
+	file = sh.policy(p.Target)
 	w.HoldSuccessors()
 	w.EC2.SetDefaultVersion(fakeec2.TemplateName, w.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData()))
 	w.Submit(rig.Service("huge", 2, 100, 1<<20))
@@ -73,7 +75,7 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 
 	sh.run(0, "status", file)
 	assert.Regexp(t, `(?s)Needs attention.*version 2.*job huge waits`, sh.run(2, "status", "-detailed-exitcode", file).stdout)
-	assert.NotContains(t, sh.run(0, "plan", file).stdout, "No changes")
+	assert.Contains(t, sh.run(0, "plan", file).stdout, "no instance from version 2")
 	assert.Contains(t, sh.run(0, "pools").stdout, "terminated as a successor that never joined: i-")
 
 	// The operator rolls the default back.
@@ -82,6 +84,23 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 
 	w.EC2.Deny("DescribeInstances")
 	served(`read_failing{pool="workers",read="pool"} 1`, `ready{pool="workers"} 0`)
+}
+
+func TestTheAgentsJSONLogHasEachFieldOfALine(t *testing.T) {
+	for name, opts := range map[string]rig.AgentOptions{"flag": {Flags: []string{"-log-json"}}, "config": {Config: "log_json = true\n" + agentConfig}} {
+		t.Run(name, func(t *testing.T) {
+			w := rig.NewWorld(t, rig.WorldOptions{})
+			node := w.Populate(1)[0]
+			opts.Policies = map[string]string{"workers": rig.FixedPolicy(0, w.Policy())}
+			agent := w.StartAgent(opts)
+			rig.Wait(t, "the drain", func() bool { return agent.Log.Has(`"@message":"draining node"`) })
+
+			type fields struct{ Pool, Instance, Node, Reason string }
+			var line fields
+			require.NoError(t, json.Unmarshal([]byte(agent.Log.Lines(`"@message":"draining node"`)[0]), &line))
+			assert.Equal(t, fields{rig.PoolName, node.InstanceID, node.ID, "surplus"}, line)
+		})
+	}
 }
 
 func TestPoolsNeedsNeitherAPolicyNorNomad(t *testing.T) {

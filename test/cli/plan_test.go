@@ -188,7 +188,9 @@ func TestADryRunLogsEachPlanOnceAndChangesNothing(t *testing.T) {
 		printed := sh.run(0, append([]string{"plan", sh.policy(policy)}, flags...)...).stdout
 		lines := strings.FieldsFunc(printed, func(r rune) bool { return r == '\n' })
 		// The command adds a heading, the cost, and a warning that the policy is a dry run.
-		return lines[1:slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "Cost: ") })]
+		return lines[1:slices.IndexFunc(lines, func(line string) bool {
+			return strings.HasPrefix(line, "Cost: ") || strings.HasPrefix(line, "Markets: ")
+		})]
 	}
 	plans := func() int { return len(plugin.Log.Lines("dry run", "Plan: ")) }
 	// tick calls the plugin as the agent does, until it has logged that many

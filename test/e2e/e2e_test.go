@@ -43,7 +43,7 @@ func startAgent(w *rig.World, policy string) *rig.Agent {
 // unhurried gives Status more time than the rig does. On a busy machine the first
 // call could run late, and the agent would then drop the policy.
 func unhurried(policy string) map[string]string {
-	return map[string]string{"pool": strings.Replace(policy, `evaluation_interval = "1s"`, `evaluation_interval = "3s"`, 1)}
+	return map[string]string{"pool": strings.Replace(policy, `evaluation_interval = "2s"`, `evaluation_interval = "3s"`, 1)}
 }
 
 // followMemory runs the agent with the config in examples/, and a policy that

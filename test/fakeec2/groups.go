@@ -25,6 +25,8 @@ type Group struct {
 	Hooks map[string]time.Duration
 	// CapacityType is its DesiredCapacityType, and Weight that of each member.
 	CapacityType, Weight string
+	// HealthChecks is its HealthCheckType, if that is not "EC2".
+	HealthChecks string
 }
 
 // Member is what a group knows of an instance.

@@ -65,6 +65,18 @@ func (s *Server) AddTargetGroup(g TargetGroup) string {
 	return arn
 }
 
+// SetDelay changes a group's deregistration delay, for the targets that are draining too.
+func (s *Server) SetDelay(arn string, delay time.Duration) {
+	defer s.lock()()
+	must(s.targetGroup(arn)).Delay = delay
+}
+
+// Ports returns those on which an instance is registered, and not draining.
+func (s *Server) Ports(arn, instanceID string) []int {
+	defer s.lock()()
+	return lo.FilterMap(must(s.targetGroup(arn)).targets, func(t *target, _ int) (int, bool) { return t.port, t.id == instanceID && t.deregistered.IsZero() })
+}
+
 // DeleteTargetGroup makes a group unknown.
 func (s *Server) DeleteTargetGroup(arn string) {
 	defer s.lock()()

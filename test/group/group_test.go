@@ -106,7 +106,8 @@ func TestNoLowerNumberIsWritten(t *testing.T) {
 		g.EC2.Inject(fakeec2.Fault{Action: "DescribeAutoScalingGroups", Times: 1, After: func(fakeec2.Call) {
 			g.edit(func(group *fakeec2.Group) { group.Desired = 6 })
 		}})
-		_ = g.TryScaleNow(3)
+		_ = g.TryScaleNow(3) // It may be held back, or begin a scale-in from 6.
+		assert.Equal(t, 6, g.desired())
 		assert.Empty(t, g.EC2.Calls(update))
 	})
 }
@@ -179,6 +180,17 @@ func TestWhatTheGroupTerminatesIsDrainedUnderOurHookAlone(t *testing.T) {
 	assert.Len(t, g.EC2.Calls("CompleteLifecycleAction", terminate), 4)
 }
 
+func TestAHookIsAnsweredBetweenTwoEvaluations(t *testing.T) {
+	g := newGroup(t, 1, 1)
+	g.Allow("iam-policy-group.json")
+	g.edit(func(group *fakeec2.Group) { group.Hooks = map[string]time.Duration{"drain": time.Hour} })
+	g.Set("aws_lifecycle_hook", "drain", "_nomad_autoscaler_grpc_timeout", "5m")
+	g.Look()
+
+	g.EC2.Expel(g.nodes[0].InstanceID)
+	rig.Wait(t, "the drain", func() bool { return !g.nodes[0].Untouched() })
+}
+
 func TestScaleInProtectionComesFromTheAgentUnlessThePolicySays(t *testing.T) {
 	g := newGroup(t, 3)
 	require.NoError(t, g.Plugin.SetConfig(g.PluginConfig("scale_in_protection", "true", "retry_attempts", "0")))
@@ -196,7 +208,7 @@ func TestAKeyThatTheStockTargetIgnoresStopsOnlyAPool(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
 	plugin := w.StartPlugin("aws_regoin", "eu-west-1")
 	plugin.WaitReady(w.Policy("owner", "ops"))
-	assert.Len(t, plugin.Log.Lines("[WARN]", "unknown key"), 2)
+	rig.Wait(t, "both warnings", func() bool { return len(plugin.Log.Lines("[WARN]", "unknown key")) == 2 })
 
 	_, err := plugin.Status(w.Policy("aws_asg_name", "", "aws_pool_name", "web", "aws_launch_template", "client", "aws_subnet_ids", fakeec2.SubnetA))
 	require.ErrorContains(t, err, `did you mean "aws_region"`)
@@ -220,12 +232,12 @@ func TestTheCredentialProviderTakesTheInstancesRole(t *testing.T) {
 
 func TestTheMetricTakesAGroupFromZeroAndBack(t *testing.T) {
 	g := newGroup(t)
-	g.Set("node_idle_time", "0")
 	g.Submit(rig.Batch("etl", 3, 100, rig.NodeMemoryMB*2/3))
 	g.Until("the work to run", func() bool { return g.Evaluate() == 3 && len(g.Allocs(rig.Running)) == 3 })
 	assert.Len(t, g.EC2.Instances(), 3)
 
 	g.Finish(rig.OfJob("etl"))
+	g.Set("node_idle_time", "0")
 	g.Until("the group to be empty", func() bool { return g.Evaluate() == 0 && g.desired() == 0 })
 }
 
@@ -246,7 +258,7 @@ func TestOnePolicyAndOneRoleServeBothDrivers(t *testing.T) {
 			w.Run(job)
 			agent := w.StartAgent(rig.AgentOptions{
 				Config:   fmt.Sprintf("target \"aws-asg\" {\n  driver = %q\n  config = { retry_attempts = \"3\" }\n}", driver),
-				Policies: map[string]string{"pool": strings.NewReplacer("aws-ec2", "aws-asg", `interval = "1s"`, `interval = "3s"`).Replace(policy)},
+				Policies: map[string]string{"pool": strings.NewReplacer("aws-ec2", "aws-asg", `interval = "2s"`, `interval = "3s"`).Replace(policy)},
 			})
 			w.WaitTally(1, 1, 0)
 

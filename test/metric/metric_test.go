@@ -5,7 +5,6 @@ package metric_test
 import (
 	"flag"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -36,8 +35,7 @@ func newWorld(t *testing.T) *rig.World {
 // at a shorter interval, and the agent would then drop the policy.
 func policy(w *rig.World, maxCount int, pairs ...string) string {
 	target := rig.With(w.Policy("node_idle_time", "2s"), pairs...)
-	file := rig.PolicyFile(0, maxCount, rig.DemandCheck(target["aws_pool_name"]), target)
-	return strings.Replace(file, `evaluation_interval = "1s"`, `evaluation_interval = "2s"`, 1)
+	return rig.PolicyFile(0, maxCount, rig.DemandCheck(target["aws_pool_name"]), target)
 }
 
 func follow(w *rig.World, maxCount int, pairs ...string) *rig.Agent {

@@ -9,9 +9,11 @@ import (
 	"github.com/hashicorp/nomad-autoscaler/plugins/apm"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/cloud"
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
 )
@@ -209,6 +211,9 @@ func TestAQuietTickCostsThreeRequestsOnABusyCluster(t *testing.T) {
 	p.Churn(6, 200*time.Millisecond)
 	rig.Wait(t, "churn", func() bool { return len(p.Allocs()) > 9 })
 	metric := p.Plugin.StartMetric()
+	p.Until("the tags", func() bool {
+		return lo.EveryBy(p.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagNode] != "" && i.Tags[cloud.TagName] != "" })
+	})
 	p.Look()
 	_, err := query(metric, "needed_nodes/workers")
 	require.NoError(t, err)

@@ -100,7 +100,9 @@ func (a *Agent) Restart() {
 	t := a.t
 	t.Helper()
 	a.Kill()
-	loaded := func() int { return len(a.Log.Lines("successfully launched and dispensed plugin", "plugin_name=aws-")) }
+	loaded := func() int {
+		return len(a.Log.Lines("successfully launched and dispensed plugin", "plugin_name", "aws-"))
+	}
 	before := loaded()
 	dir, err := scratchDir()
 	must(t, err, "start the agent")
@@ -136,7 +138,7 @@ target "aws-ec2" {
 `, attributes(pluginConfig))
 }
 
-// FixedPolicy returns a policy file that asks for count instances every second.
+// FixedPolicy returns a policy file that asks for count instances.
 func FixedPolicy(count int, target map[string]string) string {
 	return PolicyFile(0, max(count, 100), fmt.Sprintf(`
     check "fixed" {
@@ -156,7 +158,8 @@ func DemandCheck(pool string) string {
     }`, pool)
 }
 
-// PolicyFile returns a policy file with the given check blocks, evaluated every second.
+// PolicyFile returns a policy file with the given check blocks, evaluated every two seconds. Less would
+// leave a busy machine too little time for the first Status, and the agent would then drop the policy.
 func PolicyFile(minCount, maxCount int, checks string, target map[string]string) string {
 	return fmt.Sprintf(`
 scaling %q {
@@ -165,7 +168,7 @@ scaling %q {
   max     = %d
 
   policy {
-    evaluation_interval = "1s"
+    evaluation_interval = "2s"
     cooldown            = "1s"
 %s
 

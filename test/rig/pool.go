@@ -193,6 +193,10 @@ func (p *Pool) Evaluate() int {
 	p.t.Helper()
 	needed, err := p.Needed()
 	must(p.t, err, "query the metric")
-	p.ScaleNow(needed)
+	// The work may have changed since the query, which the agent does not hold against the target.
+	err = p.TryScaleNow(needed)
+	if _, noOp := errors.AsType[*sdk.TargetScalingNoOpError](err); !noOp {
+		must(p.t, err, "scale")
+	}
 	return needed
 }

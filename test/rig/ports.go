@@ -44,3 +44,12 @@ func free(port int) bool {
 }
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+
+// FreeAddress returns one on loopback that nothing else takes during the test.
+func FreeAddress(t T) string {
+	t.Helper()
+	ports, err := claimPorts()
+	must(t, err, "claim a port")
+	t.Cleanup(func() { _ = ports.claim.Close() })
+	return loopback(ports.HTTP)
+}

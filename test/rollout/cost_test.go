@@ -39,6 +39,7 @@ func TestFallbacksGoBackToSpotButForTheBase(t *testing.T) {
 
 			p.Submit(rig.Service("web", 1, 100, 500))
 			p.WaitRunning("web", 1)
+			rig.Wait(t, "the update to be healthy", func() bool { return len(p.Allocs(rig.OfVersion(1), rig.Healthy)) == 1 })
 			p.Scale(1)
 			p.Until("one to be left", func() bool { return len(p.EC2.Live()) == 1 })
 			assert.Equal(t, map[string]int{fakeec2.OnDemand: 1}, markets(p))

@@ -231,6 +231,9 @@ func (s *Scene) addNode(id string, w options) {
 			n.Status, n.StatusSince = status, s.ago(since)
 		}
 	}
+	if w.has("gpu") {
+		n.Devices = []nomad.DeviceGroup{{Vendor: "nvidia", Type: "gpu", Name: "T4", Healthy: []string{id}}}
+	}
 	if w.has("driverless") {
 		n.Drivers = nil
 	}

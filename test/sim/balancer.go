@@ -38,11 +38,11 @@ func (i *instance) deregistering() bool {
 }
 
 // cordonedInTheGap reports whether an operator's cordon is the first change after a removal's tag.
-// Nomad does not record who cordoned a node, so that is taken for the removal's own.
+// Nomad does not record who cordoned a node, so that is taken for the removal's own, for as long as the manual says.
 func (w *world) cordonedInTheGap(i *instance) bool {
 	record := i.Tags.Removal()
 	since := filter(i.node.history, func(c nomad.Change) bool { return c.Index > record.Index })
-	return record.Open() && len(since) == 1 && since[0].Cordon && since[0].At.Sub(i.node.clock(record.Started)) < time.Minute &&
+	return record.Open() && len(since) == 1 && since[0].Cordon && since[0].At.Sub(record.Started) < 5*time.Minute &&
 		w.excuse("an operator cordoned the node between the removal's tag and its cordon")
 }
 
@@ -63,7 +63,7 @@ func (w *world) targetState(i *instance, at time.Time) cloud.TargetState {
 	case answers:
 		return cloud.TargetHealthy
 	}
-	return "unhealthy"
+	return cloud.TargetUnhealthy
 }
 
 // balancerAPI is the load balancers as cloud/awselb shows them to one process.

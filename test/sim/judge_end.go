@@ -142,7 +142,7 @@ func (p *process) judgeMemberLeft(i *instance, m *plan.Step, steps []*plan.Step)
 }
 
 // whyKept returns the reason that the plugin gives for not replacing a member, or "".
-// The plan command cannot see termination protection, so that reason is in the log.
+// The plan command cannot see termination protection, so that reason is in the log, or in the marker of the last try.
 func (p *process) whyKept(m *plan.Step) reason.Reason {
 	switch {
 	case m.PassedOver, m.Reason == reason.Replacing && m.IsCurrent() && p.cannotJoin(m.Slot.Successor):
@@ -150,7 +150,7 @@ func (p *process) whyKept(m *plan.Step) reason.Reason {
 	case m.Node == nil && m.Instance.Tags.Get(cloud.TagProtectedBy) != "":
 		// Only a process that saw the node go knows that its repair is due.
 		return reason.Protected
-	case p.saidLocked[m.Instance.ID]:
+	case p.saidLocked[m.Instance.ID], m.Node != nil && reason.Reason(m.Node.Drain.Marker.Undone) == reason.TerminationProtected:
 		return reason.TerminationProtected
 	}
 	return ""

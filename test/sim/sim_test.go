@@ -102,6 +102,13 @@ func TestAListThatAPassWaitedForServesALateStatus(t *testing.T) {
 	}
 }
 
+// In this seed upkeep launches what a scale-out is about to ask for, while the list of allocations hangs.
+func TestAScaleOutThatUpkeepHasMadeNeedlessWaitsForNoWork(t *testing.T) {
+	w := simulate(t, 4472, tampering{})
+	require.Nil(t, w.breach)
+	assert.Positive(t, w.seen["ready while "+string(allocsHang)], "the seed no longer has a list that hangs")
+}
+
 // mustBeSeen keeps the simulation from passing because nothing happens in it.
 var mustBeSeen = []string{
 	"drain for surplus", "drain for interrupted", "drain for scheduled-event", "drain for repair", "drain for retired",

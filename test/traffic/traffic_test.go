@@ -6,7 +6,6 @@ import (
 	"flag"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -79,7 +78,7 @@ func TestANodeIsRegisteredOnceItIsReadyAndNoStrangerIsTouched(t *testing.T) {
 }
 
 func TestARemovalWaitsOutTheDelayOnEveryPortAndSurvivesARestart(t *testing.T) {
-	p, next := newPool(t, 4*time.Second)
+	p, next := newPool(t, time.Hour)
 	p.EC2.Register(p.arn, next.InstanceID, 8443)
 	time.Sleep(1500 * time.Millisecond)
 	var atDrain []string
@@ -93,7 +92,9 @@ func TestARemovalWaitsOutTheDelayOnEveryPortAndSurvivesARestart(t *testing.T) {
 	assert.False(t, next.TakesWork())
 	assert.Contains(t, p.HeldBack(1), "work-moving")
 	p.Plugin.Restart()
-	assert.Equal(t, 2, p.Count())
+	p.HoldsAt(2, time.Second)
+	assert.Empty(t, p.Draining())
+	p.EC2.SetDelay(p.arn, 0)
 	p.UntilGone(next)
 
 	assert.Equal(t, []string{""}, slices.Compact(atDrain))
@@ -107,15 +108,19 @@ func TestARemovalThatIsGivenUpPutsTheInstanceBack(t *testing.T) {
 		"no-room":       func(p balanced, _ *rig.Client) { p.Run(rig.Service("late", 2, 100, 5000)) },
 	} {
 		t.Run(undone, func(t *testing.T) {
-			p, next := newPool(t, 5*time.Second)
+			p, next := newPool(t, time.Hour)
+			p.EC2.Register(p.arn, next.InstanceID, 8443)
+			time.Sleep(1500 * time.Millisecond)
 			next.Host(rig.Service("db", 1, 100, 5000))
 			p.Scale(2)
 			p.untilAll(fakeec2.Draining, next)
 
 			change(p, next)
+			p.EC2.SetDelay(p.arn, 0)
 			p.Until("the undo", func() bool { return p.state(next) == fakeec2.Healthy && p.record(next).Undone != "" })
 
 			assert.Equal(t, undone, p.record(next).Undone)
+			assert.ElementsMatch(t, []int{80, 8443}, p.EC2.Ports(p.arn, next.InstanceID))
 			assert.Equal(t, 3, p.Count())
 			p.AssertUntouched(next)
 			assert.Empty(t, p.Fleets())
@@ -145,18 +150,15 @@ func TestANoticeDeregistersAndDrainsTogether(t *testing.T) {
 	p, next := newPool(t, time.Hour)
 	p.Scale(2)
 	p.untilAll(fakeec2.Draining, next)
+	p.Old[1].Host(rig.Service("db", 1, 100, 100))
+	release := p.Misbehave(rig.SlowToStop, rig.OnNode(p.Old[1].ID))
 
 	p.EC2.Reclaim(next.InstanceID, 2*time.Minute)
 	p.EC2.Reclaim(p.Old[1].InstanceID, 2*time.Minute)
+	p.Until("the drain and the deregistration", func() bool { return p.Old[1].Node().LastDrain != nil && p.state(p.Old[1]) == fakeec2.Draining })
+	assert.True(t, p.Alive(p.Old[1]))
+	release()
 	p.UntilGone(next, p.Old[1])
-
-	var writes []string
-	for _, call := range p.EC2.Writes() {
-		if strings.Contains(call.Params.Encode(), p.Old[1].InstanceID) && call.Action != "CreateFleet" {
-			writes = append(writes, call.Action)
-		}
-	}
-	assert.Equal(t, []string{"DeregisterTargets", "TerminateInstances"}, writes[len(writes)-2:])
 }
 
 func TestALoadBalancerThatFailsStopsNoScaleOut(t *testing.T) {

@@ -83,7 +83,7 @@ func TestItsExamplesStillPassCheckAndScale(t *testing.T) {
 		policies := map[string]string{}
 		for _, name := range []string{"batch", "services", "spot"} {
 			w.EC2.AddTemplate("nomad-client-"+name, fakeec2.DefaultTemplateData())
-			policies[name] = strings.Replace(string(r.read(t, "examples/policies/"+name+".hcl")), "policy {", "policy {\nevaluation_interval = \"1s\"\ncooldown = \"1s\"", 1)
+			policies[name] = strings.Replace(string(r.read(t, "examples/policies/"+name+".hcl")), "policy {", "policy {\nevaluation_interval = \"3s\"\ncooldown = \"1s\"", 1)
 		}
 		sizes := func() map[string]int {
 			return lo.CountValuesBy(w.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagPool] })

@@ -32,6 +32,8 @@ type Supply struct {
 	Arrivals []roster.Arrival
 	// Draining are the members that could be taken back.
 	Draining []*roster.Member
+	// Unlaunched is the capacity that a backend has yet to launch, and may fail to.
+	Unlaunched []*fit.Shape
 }
 
 // Need is one more unit of the count. It has one of TakeBack, Launch and Obstacle.
@@ -90,6 +92,9 @@ func Of(work *nomad.Work, s Supply) Demand {
 	p.useArrivals(suspects)
 	p.queue.DropMoving()
 	p.takeBack()
+	for _, s := range p.Unlaunched {
+		p.expect(s, reason.InstancesBooting.Note("an instance that the group has yet to launch has room for it"))
+	}
 	p.addNodes()
 	p.keepSpare()
 	// With a max in the way, what can be had should not wait behind what cannot.
@@ -147,10 +152,8 @@ func (p *planner) useArrivals(suspects []*roster.Member) {
 		p.coming, p.OnTrial = append(p.coming, s), append(p.OnTrial, m.ID())
 		p.report.add(p.queue.FillNode(m.Node.ID, s), reason.InstancesBooting.Note("a node has just joined, and has yet to take it"))
 	}
-	booting := reason.InstancesBooting.Note("an instance that is booting has room for it")
 	for _, a := range p.Arrivals {
-		p.coming, p.loads = append(p.coming, a.Shape), append(p.loads, p.queue.FillNew(a.Shape, nil))
-		p.report.add(p.loads[len(p.loads)-1], booting)
+		p.expect(a.Shape, reason.InstancesBooting.Note("an instance that is booting has room for it"))
 	}
 	for _, a := range p.Pool.Neighbours {
 		_, own := p.Pool.Instance(a.Instance)
@@ -159,6 +162,13 @@ func (p *planner) useArrivals(suspects []*roster.Member) {
 			p.report.add(p.queue.FillNew(a.Shape, nil), reason.InstancesBooting.Note("another pool has launched an instance with room for it"))
 		}
 	}
+}
+
+// expect fills a node that is in the count, and takes no work yet.
+func (p *planner) expect(s *fit.Shape, why reason.Note) {
+	load := p.queue.FillNew(s, nil)
+	p.coming, p.loads = append(p.coming, s), append(p.loads, load)
+	p.report.add(load, why)
 }
 
 // takeBack tries the draining nodes, from the emptiest zone on.

@@ -81,7 +81,7 @@ func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue st
 
 // inTraffic reports whether the instance may be answering requests.
 func (r Removal) inTraffic() bool {
-	healthy := slices.ContainsFunc(r.Targets, func(t roster.Target) bool { return t.State == cloud.TargetHealthy })
+	healthy := slices.ContainsFunc(r.Targets, roster.Target.Serves)
 	return r.Instance.State == cloud.Running && (healthy || r.NodeIs(nomad.NodeReady))
 }
 
@@ -119,7 +119,7 @@ func (r Removal) getsTraffic(g *roster.UsableGroup, instanceID string) bool {
 }
 
 func (r Removal) lastHealthy(t roster.Target) bool {
-	return t.State == cloud.TargetHealthy && !slices.ContainsFunc(t.Group.Healthy, func(id string) bool { return id != r.ID() && r.getsTraffic(t.Group, id) })
+	return t.Serves() && !slices.ContainsFunc(t.Group.Healthy, func(id string) bool { return id != r.ID() && r.getsTraffic(t.Group, id) })
 }
 
 // onPort returns the allocation of a service that answers on the target's port, or nil.
@@ -132,7 +132,7 @@ func (r Removal) onPort(t roster.Target) *nomad.Alloc {
 // overBudget says that the service on a healthy target's port cannot spare it. An allocation
 // that gets no traffic counts as down, unless it runs where none is sent anyway.
 func (r Removal) overBudget(t roster.Target) (a *nomad.Alloc, up int) {
-	if a = r.onPort(t); a == nil || t.State != cloud.TargetHealthy {
+	if a = r.onPort(t); a == nil || !t.Serves() {
 		return nil, 0
 	}
 	s := r.Pool.Service(a)
@@ -173,35 +173,4 @@ func (r Removal) awaitTurn(t roster.Target) reason.Note {
 		note.Reason = reason.Stalled
 	}
 	return note
-}
-
-// tooFewInTraffic keeps a node whose turn would not come.
-func tooFewInTraffic(r Removal) reason.Note {
-	if _, turn := r.leaveTargets(); turn.Reason == reason.Stalled && !r.Deregistering {
-		return reason.MigrateBlocked.Note("%s", turn.Detail)
-	}
-	return reason.Note{}
-}
-
-// successorNotInTraffic keeps a node until its successor is healthy wherever it is itself. A successor
-// that will get the service on the port only from the drain has just to be registered. What the
-// load balancer does not tell is waited for only while the successor is new.
-func successorNotInTraffic(r Removal) reason.Note {
-	if !r.cause.Voluntary || !r.IsCurrent() || !r.Slot.Paired() || r.Deregistering {
-		return reason.Note{}
-	}
-	next := r.Slot.Successor
-	isNew := r.Pool.NewToTraffic(next)
-	for i, t := range r.Targets {
-		theirs, a := next.Targets[i], r.onPort(t)
-		awaitsWork := a != nil && !next.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
-		untold := theirs.State == cloud.TargetUnknown || theirs.State == cloud.TargetUnavailable || !theirs.Registered()
-		switch {
-		case t.State != cloud.TargetHealthy && t.State != cloud.TargetUnknown, theirs.State == cloud.TargetHealthy:
-		case untold && !isNew, !untold && awaitsWork && theirs.State != cloud.TargetUnused:
-		default:
-			return reason.TargetUnhealthy.Note("its successor %s is %s in %s", next.ID(), theirs.State, t.Group.Name())
-		}
-	}
-	return reason.Note{}
 }

@@ -107,6 +107,13 @@ func (r *Roster) Unlaunched() int {
 	return r.Backend.Capacity.Desired - lo.CountBy(r.Instances, counted)
 }
 
+// Condemned counts the members that their backend finds unhealthy, and that are not leaving yet.
+func (r *Roster) Condemned() int {
+	return len(r.Where(func(m *Member) bool {
+		return m.Instance.Standing.Unhealthy && m.State != Leaving && counted(m.Instance)
+	}))
+}
+
 // Floor returns the least count that the policy and the backend allow, and says which of them it is.
 func (r *Roster) Floor() (int, reason.Note) {
 	if least := lo.FromPtr(r.Backend.Capacity).Min; least > r.Spec.MinCount {

@@ -99,6 +99,17 @@ func (b Backoffs) Resting(m *Member) reason.Note {
 	return reason.Resting.Note("%s, so it rests until %s", what, words.Clock(last.Updated.Add(span)))
 }
 
+// ReplacementUndone says that the member's last drain was for the trigger that it still has, and failed.
+func (b Backoffs) ReplacementUndone(m *Member) reason.Note {
+	if !b.roster.OwnsDrain(m.Node) {
+		return reason.Note{}
+	}
+	if last := m.Node.Drain.Marker; reason.Reason(last.Reason) == m.Trigger.Reason && b.IsStrike(reason.Reason(last.Undone)) {
+		return reason.Resting.Note("its last drain was undone (%s), and it is tried again in the next replace_window", last.Undone)
+	}
+	return reason.Note{}
+}
+
 // Denial says that EC2 has just refused to terminate m.
 func (b Backoffs) Denial(m *Member) (note reason.Note) {
 	for _, denial := range b.roster.Denials {

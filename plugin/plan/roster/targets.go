@@ -40,6 +40,8 @@ type TargetWrite struct {
 	Register bool
 	// First is when the first of the same kind in a row was sent.
 	At, First time.Time
+	// Ports are those that it named.
+	Ports []int
 	// Failures counts those in a row, and Cause is that of the last.
 	Failures int
 	Cause    string
@@ -60,6 +62,8 @@ type Target struct {
 	Reason string
 	// Ports are those on which it is registered. An unknown target has the group's.
 	Ports []int
+	// Former are those on which it is draining, or that our last write named. It goes back on them.
+	Former []int
 	// Last is our last write for it, and Paused is true if it is too soon for another.
 	Last   TargetWrite
 	Paused bool
@@ -70,6 +74,11 @@ func (t Target) Registered() bool {
 	return t.State != cloud.TargetAbsent && t.State != cloud.TargetDraining
 }
 
+// Serves reports whether the target gets traffic. One whose health the group cannot tell is taken to.
+func (t Target) Serves() bool {
+	return t.State == cloud.TargetHealthy || t.State == cloud.TargetUnavailable
+}
+
 func (r *Roster) findTargets() {
 	for _, g := range r.TargetGroups {
 		if g.Unusable != "" {
@@ -77,7 +86,7 @@ func (r *Roster) findTargets() {
 		}
 		group := &UsableGroup{TargetGroup: g, byInstance: lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance })}
 		for _, id := range lo.UniqMap(g.Targets, func(t cloud.Target, _ int) string { return t.Instance }) {
-			if r.TargetOf(group, id).State == cloud.TargetHealthy {
+			if r.TargetOf(group, id).Serves() {
 				group.Healthy = append(group.Healthy, id)
 			}
 		}
@@ -117,12 +126,15 @@ func (r *Roster) TargetOf(g *UsableGroup, instanceID string) Target {
 	for _, listed := range g.byInstance[instanceID] {
 		if listed.State != cloud.TargetDraining {
 			t.Ports = append(t.Ports, listed.Port)
+		} else {
+			t.Former = append(t.Former, listed.Port)
 		}
 		if !t.Registered() || listed.State == cloud.TargetHealthy {
 			t.State, t.Reason = listed.State, listed.Reason
 		}
 	}
 	slices.Sort(t.Ports)
+	t.Former = lo.Union(t.Former, t.Last.Ports)
 	if g.Fault != "" {
 		t.State, t.Reason, t.Ports = cloud.TargetUnknown, "", []int{g.Port}
 	}

@@ -1,0 +1,87 @@
+package removal
+
+import (
+	"cmp"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// tooFewInTraffic keeps a node whose turn would not come.
+func tooFewInTraffic(r Removal) reason.Note {
+	if _, turn := r.leaveTargets(); turn.Reason == reason.Stalled && !r.Deregistering {
+		return reason.MigrateBlocked.Note("%s", turn.Detail)
+	}
+	return reason.Note{}
+}
+
+// successorNotInTraffic keeps a node until its successor is healthy wherever it is itself. A successor
+// that will get the service on the port only from the drain has just to be registered. What the
+// load balancer does not tell is waited for only while the successor is new.
+func successorNotInTraffic(r Removal) reason.Note {
+	if r.Deregistering {
+		return reason.Note{}
+	}
+	return r.successorFails(func(own, theirs roster.Target) bool {
+		switch {
+		case !own.Serves() && own.State != cloud.TargetUnknown, theirs.State == cloud.TargetHealthy:
+			return false
+		case theirs.State == cloud.TargetUnknown, theirs.State == cloud.TargetUnavailable:
+			return r.Pool.NewToTraffic(r.Slot.Successor)
+		}
+		return !theirs.Registered() || theirs.State == cloud.TargetUnused || !r.successorAwaitsWork(own)
+	})
+}
+
+// successorFellIll returns a node to its target groups while it still has its work.
+func successorFellIll(r Removal) reason.Note {
+	if !r.Deregistering || !r.Record.Healthy {
+		return reason.Note{}
+	}
+	return r.successorFails(func(own, theirs roster.Target) bool {
+		own.Ports = lo.Union(own.Ports, own.Former, []int{own.Group.Port})
+		return theirs.State == cloud.TargetUnhealthy && !r.successorAwaitsWork(own)
+	})
+}
+
+// successorFails names the first group in which a voluntary replacement fails a test.
+func (r Removal) successorFails(fails func(own, theirs roster.Target) bool) reason.Note {
+	if !r.cause.Voluntary || !r.IsCurrent() || !r.Slot.Paired() {
+		return reason.Note{}
+	}
+	for i, own := range r.Targets {
+		if next := r.Slot.Successor; fails(own, next.Targets[i]) {
+			return reason.TargetUnhealthy.Note("its successor %s is %s in %s", next.ID(), next.Targets[i].State, own.Group.Name())
+		}
+	}
+	return reason.Note{}
+}
+
+func (r Removal) successorAwaitsWork(own roster.Target) bool {
+	a := r.onPort(own)
+	return a != nil && !r.Slot.Successor.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
+}
+
+// becameLastNode ends a scale-in whose other nodes have failed during the delay.
+func becameLastNode(r Removal) reason.Note {
+	if r.Deregistering && r.cause.Reason == reason.Surplus && r.Count > 0 && r.Pool.First(func(m *roster.Member) bool { return m.NodeIs(nomad.NodeReady) && m.State != roster.Leaving }) == nil {
+		return reason.LastNode.Note("it is the last node of the pool that is up")
+	}
+	return reason.Note{}
+}
+
+// poolBeganToRest keeps a drain from beginning after another has been undone.
+func poolBeganToRest(r Removal) reason.Note {
+	switch {
+	case !r.Deregistering:
+	case r.cause.Voluntary:
+		return cmp.Or(r.Backoffs.Unplaced, r.Backoffs.Unhealthy)
+	case r.cause.Reason == reason.Surplus:
+		return r.Backoffs.Unplaced
+	}
+	return reason.Note{}
+}
