@@ -71,7 +71,7 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 	if blocker := cmp.Or(l.backoffs.Protection(m), removal.Propose(l.setting(m), m, cause.Reason).Blocker()); blocker.Set() && !goesAnyway {
 		return blocker
 	}
-	if request.Urgent = !cause.Voluntary; cause.Voluntary && l.holdsBase(m) {
+	if request.Urgent = !cause.Voluntary; cause.Voluntary && m.Instance.Market == cloud.OnDemand && placer.FillsBase(request, m.Zone()) {
 		request.Market = cloud.OnDemand // It can wait, so it does not fall back on spot.
 	}
 	var launch *cloud.Launch
