@@ -33,8 +33,8 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		}
 		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: l.pool.Backend.Heals}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
 	}
-	// Capacity that has yet to be launched is in the count, and does not stand in for a member that drains.
-	for goal.Scale && l.tally.Total()-l.pool.Unlaunched() < goal.Count && g.takeBack(l.tally.EmptiestFirst(l.pool.Zones), reason.ScaleOut.Note("%d are to stay live", goal.Count)) {
+	if goal.Scale {
+		g.keepLive(goal.Count)
 	}
 	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
 	if l.tally.Total() < goal.Count {
@@ -54,6 +54,17 @@ func (g growth) fillZones() {
 	l, floor := g.ledger, g.ledger.pool.Spec.MinPerZone
 	for _, zone := range l.pool.Zones {
 		g.fillFloor(func() bool { return l.tally[zone] < floor }, []string{zone}, reason.Floor.Note("%s is below min_per_zone, which is %d", zone, floor))
+	}
+}
+
+// keepLive takes drains back until n members are live. Capacity that has yet to be
+// launched is in the count, and does not stand in for a member that drains.
+func (g growth) keepLive(n int) {
+	l := g.ledger
+	for l.tally.Total()-l.pool.Unlaunched() < n {
+		if !g.takeBack(l.tally.EmptiestFirst(l.pool.Zones), reason.ScaleOut.Note("%d are to stay live", n)) {
+			return
+		}
 	}
 }
 
