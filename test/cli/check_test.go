@@ -73,6 +73,7 @@ func (c setup) check(t *testing.T, w *rig.World) {
 func TestCheck(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{Nomad: rig.NomadOptions{ACL: true}})
 	w.Populate(1, 1, 1)
+	w.Play(rig.NodeSpec{Class: "edge"})
 	w.EC2.AddInstance(fakeec2.Instance{Tags: map[string]string{cloud.TagPool: "grouped", "aws:autoscaling:groupName": "old"}})
 
 	template := func(name string, edit func(*fakeec2.TemplateData)) []string {
@@ -118,7 +119,8 @@ func TestCheck(t *testing.T) {
 		"unknown source":     {edit: []string{"query =", "source = \"prometheus\"\nquery ="}, want: []string{"fault metrics: no such apm block"}},
 		"apm fails in drain": {edit: []string{`node_filter_ignore_drain = "true"`, ""}, keys: []string{"node_filter_ignore_drain", "false"}, want: []string{"fault metrics: node_filter_ignore_drain"}},
 		"query needs class":  {keys: []string{"node_class", ""}, want: []string{"fault metrics: set node_class"}},
-		"query other class":  {edit: []string{"percentage-allocated_cpu", "node_percentage-allocated_cpu/web/class"}, want: []string{`warning metrics: the class "web"`}},
+		"query other class":  {edit: []string{"percentage-allocated_cpu", "node_percentage-allocated_cpu/edge/class"}, want: []string{`warning metrics: the class "edge"`}},
+		"query no class":     {edit: []string{"percentage-allocated_cpu", "node_percentage-allocated_cpu/web/class"}, want: []string{`fault metrics: no node has the class "web"`}},
 		"min of zero":        {edit: []string{"min     = 1", "min = 0"}, keys: []string{"min_count", ""}, want: []string{"fault metrics: fails on an empty pool"}},
 		"min of zero held":   {edit: []string{"min     = 1", "min = 0"}},
 		"boots unseen":       {keys: []string{"node_filter_ignore_init", "true"}, want: []string{"warning metrics: runs the pool to max"}},
