@@ -49,11 +49,16 @@ func sizeAfter(l *ledger, placer *placement.Placer, m *roster.Member, zone, inst
 }
 
 // fewerDevices reports whether m has GPUs or other devices that a successor of the type would lack.
+// Nomad knows only of those that have a plugin, so EC2 is asked too.
 func fewerDevices(l *ledger, placer *placement.Placer, m *roster.Member, instanceType string) bool {
 	count := func(n *nomad.Node) int {
 		return lo.SumBy(n.Devices, func(d nomad.DeviceGroup) int { return len(d.Healthy) })
 	}
-	return instanceType != m.Instance.Type && count(m.Node) > 0 && count(l.shapes.Of(placer.Menu().Template.Source, instanceType, m.Zone()).Node) < count(m.Node)
+	if instanceType == m.Instance.Type {
+		return false
+	}
+	return l.shapes.GPUs(instanceType) < l.shapes.GPUs(m.Instance.Type) ||
+		count(m.Node) > 0 && count(l.shapes.Of(placer.Menu().Template.Source, instanceType, m.Zone()).Node) < count(m.Node)
 }
 
 func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(zone, instanceType string) bool {

@@ -35,14 +35,13 @@ func scaleIn(l *ledger, count int) {
 	s.explain(count)
 }
 
-// floorFor returns where a scale-in to count stops, and why if that is sooner. Capacity that has yet
-// to be launched counts and runs nothing, so it must not stand in for live members. Nor must a member
-// that its backend is about to replace.
+// floorFor returns where a scale-in to count stops, and why if that is sooner. Absent capacity
+// must not stand in for live members.
 func floorFor(pool *roster.Roster, count int) (int, reason.Note) {
 	floor, why := pool.Floor()
-	live, unlaunched := max(count, pool.Spec.MinCount), pool.Unlaunched()+pool.Condemned()
-	if unlaunched > 0 && live+unlaunched > floor {
-		return live + unlaunched, reason.Unlaunched.Note("the group has yet to launch or replace %s of its desired capacity, and no more can go if %d are to stay live", words.Plural(unlaunched, "instance"), live)
+	live, absent := max(count, pool.Spec.MinCount), pool.Absent()
+	if absent > 0 && live+absent > floor {
+		return live + absent, reason.Unlaunched.Note("the group has yet to launch or replace %s of its desired capacity, and no more can go if %d are to stay live", words.Plural(absent, "instance"), live)
 	}
 	return max(count, floor), why
 }

@@ -33,9 +33,11 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		}
 		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: l.pool.Backend.Heals}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
 	}
-	if goal.Scale {
+	// The metric's count holds the unlaunched capacity, and its work has taken back what it needs.
+	if answer := l.pool.Answer; goal.Scale && (answer == nil || goal.Count > answer.Count) {
 		g.keepLive(goal.Count)
 	}
+	g.keepLive(policy.MinCount)
 	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
 	if l.tally.Total() < goal.Count {
 		l.fallShort(obstacle.Note, obstacle.Deliberate)
@@ -57,11 +59,10 @@ func (g growth) fillZones() {
 	}
 }
 
-// keepLive takes drains back until n members are live. Capacity that has yet to be
-// launched is in the count, and does not stand in for a member that drains.
+// keepLive takes drains back for as long as absent capacity stands in for some of n live members.
 func (g growth) keepLive(n int) {
-	l := g.ledger
-	for l.tally.Total()-l.pool.Unlaunched() < n {
+	l, absent := g.ledger, g.ledger.pool.Absent()
+	for absent > 0 && l.tally.Total()-absent < n {
 		if !g.takeBack(l.tally.EmptiestFirst(l.pool.Zones), reason.ScaleOut.Note("%d are to stay live", n)) {
 			return
 		}

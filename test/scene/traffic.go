@@ -37,8 +37,11 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 			write.Failures, write.Cause = 1, "AccessDenied"
 		}
 		snap.TargetWrites = lo.Assign(snap.TargetWrites, map[roster.TargetID]roster.TargetWrite{{Group: groupARN, Instance: args[0]}: write})
-	case "removal": // removal ID ago= [for=REASON] [healthy] [uncordoned] [cordoned=AGO]
+	case "removal": // removal ID ago= [for=REASON] [healthy] [uncordoned] [cordoned=AGO] [undone=REASON ended=AGO]
 		record := cloud.Removal{Reason: cmp.Or(w["for"], "surplus"), Started: s.ago(w["ago"]), Index: 10, Attempt: 1, Healthy: w.has("healthy")}
+		if w.has("undone") {
+			record.Undone, record.Ended = w["undone"], s.ago(w["ended"])
+		}
 		i := &snap.Instances[slices.IndexFunc(snap.Instances, func(i cloud.Instance) bool { return i.ID == args[0] })]
 		n, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })
 		if i.Tags = i.Tags.With(record.Tag()); !w.has("uncordoned") {

@@ -118,8 +118,11 @@ func (r Removal) getsTraffic(g *roster.UsableGroup, instanceID string) bool {
 	return slices.Contains(g.Healthy, instanceID) && !r.OutOfTraffic[roster.TargetID{Group: g.ARN, Instance: instanceID}]
 }
 
+// lastHealthy reports whether no other target is known to be as well as t.
 func (r Removal) lastHealthy(t roster.Target) bool {
-	return t.Serves() && !slices.ContainsFunc(t.Group.Healthy, func(id string) bool { return id != r.ID() && r.getsTraffic(t.Group, id) })
+	return t.Serves() && !slices.ContainsFunc(t.Group.Healthy, func(id string) bool {
+		return id != r.ID() && r.getsTraffic(t.Group, id) && (t.State != cloud.TargetHealthy || r.Pool.TargetOf(t.Group, id).State == cloud.TargetHealthy)
+	})
 }
 
 // onPort returns the allocation of a service that answers on the target's port, or nil.

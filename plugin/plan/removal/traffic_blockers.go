@@ -30,6 +30,8 @@ func successorNotInTraffic(r Removal) reason.Note {
 		switch {
 		case !own.Serves() && own.State != cloud.TargetUnknown, theirs.State == cloud.TargetHealthy:
 			return false
+		case theirs.State == cloud.TargetUnknown && theirs.Refused():
+			return true
 		case theirs.State == cloud.TargetUnknown, theirs.State == cloud.TargetUnavailable:
 			return r.Pool.NewToTraffic(r.Slot.Successor)
 		}
@@ -54,8 +56,12 @@ func (r Removal) successorFails(fails func(own, theirs roster.Target) bool) reas
 		return reason.Note{}
 	}
 	for i, own := range r.Targets {
-		if next := r.Slot.Successor; fails(own, next.Targets[i]) {
-			return reason.TargetUnhealthy.Note("its successor %s is %s in %s", next.ID(), next.Targets[i].State, own.Group.Name())
+		switch next, theirs := r.Slot.Successor, r.Slot.Successor.Targets[i]; {
+		case !fails(own, theirs):
+		case theirs.Refused():
+			return reason.TargetUnhealthy.Note("its successor %s cannot be registered in %s (%s)", next.ID(), own.Group.Name(), theirs.Last.Cause)
+		default:
+			return reason.TargetUnhealthy.Note("its successor %s is %s in %s", next.ID(), theirs.State, own.Group.Name())
 		}
 	}
 	return reason.Note{}
@@ -68,20 +74,34 @@ func (r Removal) successorAwaitsWork(own roster.Target) bool {
 
 // becameLastNode ends a scale-in whose other nodes have failed during the delay.
 func becameLastNode(r Removal) reason.Note {
-	if r.Deregistering && r.cause.Reason == reason.Surplus && r.Count > 0 && r.Pool.First(func(m *roster.Member) bool { return m.NodeIs(nomad.NodeReady) && m.State != roster.Leaving }) == nil {
+	if !r.Deregistering || r.cause.Reason != reason.Surplus {
+		return reason.Note{}
+	}
+	others := r.Pool.Where(func(m *roster.Member) bool { return m.Node != nil && m.State != roster.Leaving })
+	up := func(m *roster.Member) bool { return m.NodeIs(nomad.NodeReady) && !m.Node.Draining() }
+	// One that was lost before the scale-in began was reckoned with.
+	lostSince := func(m *roster.Member) bool {
+		return lo.Ternary(m.NodeIs(nomad.NodeReady), m.Node.Drain.Updated, m.Node.StatusSince).After(r.terms.Started)
+	}
+	if !lo.SomeBy(others, up) && lo.SomeBy(others, lostSince) {
 		return reason.LastNode.Note("it is the last node of the pool that is up")
 	}
 	return reason.Note{}
 }
 
-// poolBeganToRest keeps a drain from beginning after another has been undone.
+// poolBeganToRest keeps a drain from beginning after another has been undone. This node
+// did nothing wrong, so it is taken back, and gets no rest of its own.
 func poolBeganToRest(r Removal) reason.Note {
+	var rest reason.Note
 	switch {
 	case !r.Deregistering:
 	case r.cause.Voluntary:
-		return cmp.Or(r.Backoffs.Unplaced, r.Backoffs.Unhealthy)
+		rest = cmp.Or(r.Backoffs.Unplaced, r.Backoffs.Unhealthy)
 	case r.cause.Reason == reason.Surplus:
-		return r.Backoffs.Unplaced
+		rest = r.Backoffs.Unplaced
+	}
+	if rest.Set() {
+		return reason.TakenBack.Note("%s", rest.Detail)
 	}
 	return reason.Note{}
 }

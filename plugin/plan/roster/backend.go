@@ -107,9 +107,10 @@ func (r *Roster) Unlaunched() int {
 	return r.Backend.Capacity.Desired - lo.CountBy(r.Instances, counted)
 }
 
-// Condemned counts the members that their backend finds unhealthy, and that are not leaving yet.
-func (r *Roster) Condemned() int {
-	return len(r.Where(func(m *Member) bool {
+// Absent returns the part of the count that is not live: what the backend has yet to launch,
+// and the members that it finds unhealthy and is about to replace.
+func (r *Roster) Absent() int {
+	return r.Unlaunched() + len(r.Where(func(m *Member) bool {
 		return m.Instance.Standing.Unhealthy && m.State != Leaving && counted(m.Instance)
 	}))
 }

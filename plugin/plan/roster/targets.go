@@ -74,6 +74,9 @@ func (t Target) Registered() bool {
 	return t.State != cloud.TargetAbsent && t.State != cloud.TargetDraining
 }
 
+// Refused reports whether our last write was a registration, and failed.
+func (t Target) Refused() bool { return t.Last.Register && t.Last.Failures > 0 }
+
 // Serves reports whether the target gets traffic. One whose health the group cannot tell is taken to.
 func (t Target) Serves() bool {
 	return t.State == cloud.TargetHealthy || t.State == cloud.TargetUnavailable

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
@@ -54,6 +56,12 @@ func (s *Shapes) Of(source cloud.Source, instanceType, zone string) *fit.Shape {
 		}
 	}
 	return s.made[want]
+}
+
+// GPUs returns how many a type has, or 0 if EC2 has not described it.
+func (s *Shapes) GPUs(instanceType string) int {
+	t, _ := s.describe(instanceType)
+	return lo.SumBy(t.GPUs, func(g cloud.GPUs) int { return g.Count })
 }
 
 // OfInstance returns the shape that an instance is expected to have.
