@@ -6,6 +6,7 @@ import (
 	"flag"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ func TestMain(m *testing.M) {
 type balanced struct {
 	*rig.Pool
 	arn string
+	// failing has the instances that fail their health checks.
+	failing *sync.Map
 }
 
 // newPool has two healthy nodes in zone a, of which the first is the next to go, and one in b.
@@ -34,7 +37,12 @@ func newPool(t *testing.T, delay time.Duration) (p balanced, next *rig.Client) {
 	t.Helper()
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{})
-	p.arn = w.AddTargetGroup(fakeec2.TargetGroup{Delay: delay, Lag: 300 * time.Millisecond}, func(string) bool { return true })
+	failing := new(sync.Map)
+	p.failing = failing
+	p.arn = w.AddTargetGroup(fakeec2.TargetGroup{Delay: delay, Lag: 300 * time.Millisecond}, func(id string) bool {
+		_, fails := failing.Load(id)
+		return !fails
+	})
 	p.Pool = w.Manage("aws_target_group_arns", p.arn, "node_selector_strategy", "oldest_create_index")
 	for _, zone := range []int{0, 0, 1} {
 		p.AddOld(fakeec2.Instance{Zone: w.EC2.Zones()[zone], Template: fakeec2.TemplateName, Market: fakeec2.Spot})
@@ -106,6 +114,12 @@ func TestARemovalThatIsGivenUpPutsTheInstanceBack(t *testing.T) {
 		"taken-back":    func(p balanced, _ *rig.Client) { p.Scale(3) },
 		"operator-held": func(_ balanced, next *rig.Client) { next.SetEligible(true) },
 		"no-room":       func(p balanced, _ *rig.Client) { p.Run(rig.Service("late", 2, 100, 5000)) },
+		"target-unhealthy": func(p balanced, next *rig.Client) {
+			for _, other := range p.Old[1:] {
+				p.failing.Store(other.InstanceID, true)
+			}
+			p.Until("the node to be eligible again", next.TakesWork)
+		},
 	} {
 		t.Run(undone, func(t *testing.T) {
 			p, next := newPool(t, time.Hour)

@@ -48,6 +48,7 @@ var blockers = []blocker{
 	{test: successorNotInTraffic, prevents: true},
 	{test: successorFellIll, undoes: true},
 	{test: becameLastNode, undoes: true},
+	{test: groupFellIll, undoes: true},
 	{test: poolBeganToRest, undoes: true},
 	{test: movesStalled, undoes: true},
 	{test: successorLost, undoes: true},

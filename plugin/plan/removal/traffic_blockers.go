@@ -2,6 +2,7 @@ package removal
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -48,6 +49,23 @@ func successorFellIll(r Removal) reason.Note {
 		own.Ports = lo.Union(own.Ports, own.Former, []int{own.Group.Port})
 		return theirs.State == cloud.TargetUnhealthy && !r.successorAwaitsWork(own)
 	})
+}
+
+// groupFellIll returns a node that was healthy to a group in which no target is any longer.
+// A group whose members are all leaving is emptied on purpose.
+func groupFellIll(r Removal) reason.Note {
+	if !r.Deregistering || !r.Record.Healthy {
+		return reason.Note{}
+	}
+	for _, own := range r.Targets {
+		staysUnhealthy := func(m *roster.Member) bool {
+			return m.State == roster.Serving && r.Pool.TargetOf(own.Group, m.ID()).State == cloud.TargetUnhealthy
+		}
+		if !own.Registered() && len(own.Group.Healthy) == 0 && slices.ContainsFunc(r.Pool.Members, staysUnhealthy) {
+			return reason.TargetUnhealthy.Note("%s has no healthy target without it", own.Group.Name())
+		}
+	}
+	return reason.Note{}
 }
 
 // successorFails names the first group in which a voluntary replacement fails a test.
