@@ -51,15 +51,15 @@ func successorFellIll(r Removal) reason.Note {
 	})
 }
 
-// groupFellIll returns a node that was healthy to a group in which no target is any longer.
+// groupFellIll returns a node that was healthy to a group that has no healthy target left.
 // A group whose members are all leaving is emptied on purpose.
 func groupFellIll(r Removal) reason.Note {
 	if !r.Deregistering || !r.Record.Healthy {
 		return reason.Note{}
 	}
-	for _, own := range r.Targets {
+	for i, own := range r.Targets {
 		staysUnhealthy := func(m *roster.Member) bool {
-			return m.State == roster.Serving && r.Pool.TargetOf(own.Group, m.ID()).State == cloud.TargetUnhealthy
+			return m.State == roster.Serving && m.Targets[i].State == cloud.TargetUnhealthy
 		}
 		if !own.Registered() && len(own.Group.Healthy) == 0 && slices.ContainsFunc(r.Pool.Members, staysUnhealthy) {
 			return reason.TargetUnhealthy.Note("%s has no healthy target without it", own.Group.Name())
