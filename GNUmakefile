@@ -72,7 +72,7 @@ test-system: build tools $(MOTO) ## Run the tests under test/, against real Noma
 	GROUP_MODE=1 $(SYSTEM_TEST) -parallel 6 ./test/scalein
 
 test-old-nomad: build tools .tools/nomad-$(OLD_NOMAD_VERSION)/bin/nomad ## Repeat some of those on the oldest Nomad that is supported
-	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein ./test/livedin
+	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein ./test/livedin ./test/data
 
 # The provider is taken from disk, so nothing is fetched and no lock file is left.
 test-terraform: export TF_CLI_CONFIG_FILE := $(CURDIR)/.tools/opentofu/tofurc

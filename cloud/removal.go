@@ -20,6 +20,10 @@ type Removal struct {
 	Cordoned bool
 	// Healthy is true if the instance was healthy in all of its target groups.
 	Healthy bool
+	// Retire is the checksum of the instance's retire tag, or "" if it had none.
+	Retire string
+	// Ports name those of its targets that were not on their group's own port, or are "".
+	Ports string
 	// Attempt counts the removals of this node that were begun in a row.
 	Attempt int
 	// Undone is why it was given up, or "", and Ended is when.
@@ -46,6 +50,12 @@ func (r Removal) Tag() Tag {
 	}
 	if r.Healthy {
 		values.Set("healthy", "true")
+	}
+	if r.Retire != "" {
+		values.Set("retire", r.Retire)
+	}
+	if r.Ports != "" {
+		values.Set("ports", r.Ports)
 	}
 	if r.Undone != "" {
 		values.Set("undone", r.Undone)
@@ -74,5 +84,6 @@ func (t Tags) Removal() Removal {
 	return Removal{
 		Reason: values.Get("reason"), Started: instant("started"), Index: uint64(number("index")), Cordoned: values.Has("cordoned"),
 		Healthy: values.Has("healthy"), Attempt: int(number("attempt")), Undone: values.Get("undone"), Ended: instant("ended"),
+		Retire: values.Get("retire"), Ports: values.Get("ports"),
 	}
 }

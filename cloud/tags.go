@@ -27,15 +27,18 @@ const (
 	TagCause = TagPrefix + "cause"
 	// TagBacklog names the task groups that were short of a place at that launch.
 	TagBacklog = TagPrefix + "backlog"
-	// TagProtectedBy is what protected the instance when its node went down.
+	// TagProtectedBy records what keeps the instance, since Nomad forgets that.
 	TagProtectedBy = TagPrefix + "protected-by"
 	// TagRemoval records the part of a removal that comes before the drain.
 	TagRemoval = TagPrefix + "removal"
-	// TagRetire, with any value, is an operator's request for a replacement.
+	// TagRetire, with any value, is an operator's request for a replacement. See RetireByForce.
 	TagRetire = TagPrefix + "retire"
 	// TagName is the name that consoles show.
 	TagName = "Name"
 )
+
+// RetireByForce is the value of TagRetire that also gives up the instance's data and protection.
+const RetireByForce = "force"
 
 // Tag is one label on an instance or volume.
 type Tag struct{ Key, Value string }

@@ -11,6 +11,7 @@ import (
 type api struct {
 	DescribeAvailabilityZones      call[ec2.DescribeAvailabilityZonesInput, ec2.DescribeAvailabilityZonesOutput]
 	DescribeLaunchTemplateVersions call[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput]
+	DescribeInstanceAttribute      call[ec2.DescribeInstanceAttributeInput, ec2.DescribeInstanceAttributeOutput]
 	CreateFleet                    call[ec2.CreateFleetInput, ec2.CreateFleetOutput]
 	RunInstances                   call[ec2.RunInstancesInput, ec2.RunInstancesOutput]
 	CreateTags                     call[ec2.CreateTagsInput, ec2.CreateTagsOutput]
@@ -33,7 +34,8 @@ type (
 
 func newAPI(c *ec2.Client) *api {
 	return &api{
-		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.CreateFleet, c.RunInstances, c.CreateTags, c.TerminateInstances,
+		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.DescribeInstanceAttribute,
+		c.CreateFleet, c.RunInstances, c.CreateTags, c.TerminateInstances,
 		c.DescribeInstances, c.DescribeSubnets, c.DescribeInstanceTypeOfferings, c.DescribeInstanceTypes,
 		c.DescribeSpotInstanceRequests, c.DescribeInstanceStatus, c.DescribeLaunchTemplates, c.DescribeSpotPriceHistory,
 	}

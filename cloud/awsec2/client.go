@@ -25,15 +25,21 @@ const (
 
 // Client is EC2 in one region. It is safe for concurrent use.
 type Client struct {
-	api     *api
-	region  string
-	tagging *rate.Limiter
+	api    *api
+	region string
+	// tagging and describing pace the calls that are made once for each instance.
+	tagging, describing *rate.Limiter
 }
 
 // New makes a Client without using the network.
 func New(s awsapi.Session) *Client {
 	client := ec2.NewFromConfig(s.Config, func(o *ec2.Options) { o.HTTPClient = awsapi.PlainBodies(o.HTTPClient) })
-	return &Client{api: newAPI(client), region: s.Region, tagging: rate.NewLimiter(tagRate, tagBurst)}
+	return &Client{
+		api:        newAPI(client),
+		region:     s.Region,
+		tagging:    rate.NewLimiter(tagRate, tagBurst),
+		describing: rate.NewLimiter(describeRate, describeBurst),
+	}
 }
 
 // Region is the region that the Client acts in.

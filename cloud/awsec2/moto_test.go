@@ -112,6 +112,7 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	require.NoError(t, client.Tag(ctx, ids, teamTag))
 	require.NoError(t, client.CanTag(ctx, ids[0]))
 	assert.Empty(t, client.CanTerminate(ctx, ids))
+	assert.Empty(t, client.TerminationProtection(ctx, ids))
 
 	targetsComeAndGo(t, url, subnetID, ids)
 

@@ -1,16 +1,13 @@
-# Services that keep data. Nodes are never replaced for drift or age, so a node leaves
-# only in a scale-in, on a notice from EC2, or when you retire it.
+# Services that keep data. Nodes are never replaced for drift or age, and a scale-in
+# takes only a node that holds none.
 #
 # What happens to the data depends on where it is:
 #   CSI volume            It follows the allocation, within the volume's zone.
 #   dynamic host volume   Its node is kept, whether or not a job uses it.
-#   static host volume    It goes with the instance, unless the job protects its node:
+#   static host volume    Its node is kept once a service has written to it.
 #
-#     job "postgres" {
-#       meta { scale_in_protected = "true" }
-#     }
-#
-# A protected instance is also kept if its client goes down.
+# A node with data is also kept if its client goes down. To replace one and lose its
+# data, tag the instance nomad-autoscaler:retire with the value "force".
 scaling "stateful" {
   enabled = true
   min     = 3

@@ -55,7 +55,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 		j.nomad(e)
 		j.namesakes(e.OfClass)
 		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
-			j.pool(e.Upkeep.Value, e.Work.Value)
+			j.pool(e.Upkeep.Value)
 		}
 	}
 	return j.findings, errors.Join(j.unanswered...)

@@ -194,4 +194,7 @@ func (j *judge) permissions(e *Evidence) {
 		j.warn(topicIAM, "tagging and terminating can be tested only on an instance of the pool; check again once it has one")
 	}
 	j.pass(topicIAM, "may launch, tag and terminate, and read interruption notices")
+	if e.Protection.Err != nil && cloud.AsError(e.Protection.Err).Code == cloud.CodeUnauthorized {
+		j.warn(topicIAM, "termination protection cannot be read, so an instance that has it is drained once in vain; allow ec2:DescribeInstanceAttribute")
+	}
 }

@@ -82,7 +82,7 @@ type Evidence struct {
 	TargetGroups []TargetGroup
 	Group        Group
 	// These only test a permission.
-	Launch, Terminate, Tag, Notices Answer[struct{}]
+	Launch, Terminate, Tag, Notices, Protection Answer[struct{}]
 
 	Nodes    Answer[[]*nomad.Node]
 	Work     Answer[*nomad.Work]

@@ -1,15 +1,11 @@
 package check
 
 import (
-	"strings"
-
-	"github.com/agext/levenshtein"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils"
 	"aws-ec2/scaleutils/nomad"
@@ -46,11 +42,12 @@ func (j *judge) nomad(e *Evidence) {
 }
 
 // pool judges the instances that the pool already has, by a plan of upkeep.
-func (j *judge) pool(p *plan.Plan, work *nomad.Work) {
+func (j *judge) pool(p *plan.Plan) {
 	if p.NotReady.Reason == reason.WrongCluster {
 		j.fault(topicPool, "%s", p.NotReady.Detail)
 		return
 	}
+	j.volumes(p.Steps)
 	mismatches := map[string]bool{}
 	nodes := 0
 	for _, m := range p.Steps {
@@ -58,9 +55,6 @@ func (j *judge) pool(p *plan.Plan, work *nomad.Work) {
 			continue
 		}
 		nodes++
-		for _, risk := range removal.DataAtRisk(work, m.Member) {
-			j.warn(topicPool, "%s", risk.Detail)
-		}
 		if differs := j.Spec.Filter().Mismatch(m.Node); differs.Key != "" && !mismatches[differs.Key] {
 			mismatches[differs.Key] = true
 			j.mismatch(m.ID(), differs)
@@ -95,7 +89,7 @@ func (j *judge) mismatch(instance string, m scaleutils.Mismatch) {
 func (j *judge) namesakes(instances []cloud.Instance) {
 	for _, i := range instances {
 		name := i.Tags.Get(cloud.TagPool)
-		if name != "" && name != j.Spec.Pool && levenshtein.Distance(strings.ToLower(name), strings.ToLower(j.Spec.Pool), nil) <= 2 {
+		if name != "" && name != j.Spec.Pool && nearlyEqual(name, j.Spec.Pool) {
 			j.warn(topicPool, "the pool %q is empty, and the nodes that the policy selects are in the pool %q; correct aws_pool_name if that is the one", j.Spec.Pool, name)
 		}
 	}

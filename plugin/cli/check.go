@@ -80,6 +80,9 @@ func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evi
 		for _, failure := range ec2.CanTerminate(ctx, []string{id}) {
 			e.Terminate = tried(&failure.Cause)
 		}
+		for _, failure := range ec2.TerminationProtection(ctx, []string{id}) {
+			e.Protection = tried(&failure.Cause)
+		}
 	}
 	e.Notices = tried(ec2.CanReadNotices(ctx))
 }

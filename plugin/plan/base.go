@@ -28,15 +28,22 @@ func (r *rollout) restoreBase() {
 	if l.baseLacks().Total() == 0 {
 		return
 	}
-	queue, blocked := newQueue(l, settled(l)), map[string]bool{}
+	queue, blocked := newQueue(l, l.pool.Where(l.undisturbed)), map[string]bool{}
 	for m := queue.pop(); m != nil; m = queue.pop() {
 		if m.Instance.Market != cloud.Spot || blocked[m.Zone()] || l.baseLacks()[m.Zone()] == 0 {
 			continue
 		}
-		l.step(m).Due = reason.OnDemandBase.Note("%s lacks its share of aws_on_demand_base, which is %d", m.Zone(), l.pool.Spec.OnDemandBase)
 		request := successorIn(l, m, m.Zone())
+		if !l.pool.Lists(m.Zone()) {
+			// Nothing is launched in a zone that the policy has dropped, so another takes its share.
+			if l.onDemand.Total() >= l.pool.Spec.OnDemandBase {
+				continue
+			}
+			request.Zones = successorZones(l, m)
+		}
 		request.Market = cloud.OnDemand
+		l.step(m).Due = reason.OnDemandBase.Note("%s lacks its share of aws_on_demand_base, which is %d", m.Zone(), l.pool.Spec.OnDemandBase)
 		r.try(m, request)
-		blocked[m.Zone()] = r.stopped()
+		blocked[m.Zone()] = r.stopped(m)
 	}
 }

@@ -60,7 +60,7 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 		}
 		return
 	}
-	if goal.Scale {
+	if goal.Scale && !goal.GrowOnly {
 		scaleIn(l, goal.Count)
 	}
 	if goal.Upkeep {

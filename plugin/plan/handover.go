@@ -22,7 +22,7 @@ func handOver(l *ledger) {
 				l.passOver(old, reason.Replacing.Note("its successor %s is of no use, and has to go first", m.ID()))
 			}
 		} else if l.untouched(old) {
-			drainOld(l, m.Slot, hold)
+			drainOld(l, m.Slot, hold.on(old))
 		}
 	}
 }

@@ -183,6 +183,7 @@ func (l *ledger) close() *Plan {
 	p.Samples, p.NeedsTypes, p.Prices = l.shapes.Samples, l.shapes.Undescribed, l.pool.Prices
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
+	p.NeedsProtection = unconfirmedProtection(l.pool, p.Steps)
 	if c := l.pool.Backend.Capacity; c != nil && len(p.Launches) > 0 {
 		p.Resize = &Resize{From: c.Desired, To: c.Desired + p.launched()}
 	}

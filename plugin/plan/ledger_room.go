@@ -23,7 +23,9 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 			return blocker
 		}
 		if removals = append(removals, r); m.Node != nil {
+			abandoned := terms.Abandoned
 			nodes, terms = append(nodes, m.Node.ID), r.Terms()
+			terms.Abandoned = append(terms.Abandoned, abandoned...)
 		}
 	}
 	if terms.LetBatchFinish = terms.LetBatchFinish && !l.batchNeedsRoom; l.pool.Spec.FitCheck && len(nodes) > 0 {
@@ -92,26 +94,19 @@ func (l *ledger) reservedRoom() *fit.Room {
 	return l.freeRoom()
 }
 
-// closeDrains settles what depends on all of the plan's drains together: the deadline
-// of each, and where its work is expected to go.
+// closeDrains says where the work of each new removal is expected to go, which depends on all of them together.
 func (l *ledger) closeDrains() {
-	drained := l.pool.Where(func(m *roster.Member) bool { return l.step(m).Action == removal.Drain })
-	together := map[nomad.GroupID]int{}
-	for _, m := range drained {
-		for _, a := range m.Allocs {
-			if removal.LiveService(a) && !m.Node.Draining() {
-				together[a.Group]++
-			}
+	for _, m := range l.pool.Members {
+		step := l.step(m)
+		if step.Action != removal.Drain && step.Action != removal.Deregister {
+			continue
 		}
-	}
-	for _, m := range append(drained, l.pool.Where(func(m *roster.Member) bool { return l.step(m).Action == removal.Deregister })...) {
-		step, setting := l.step(m), l.setting(m)
-		setting.AlsoDraining = together
-		r := removal.Propose(setting, m, step.Reason)
+		r := removal.Propose(l.setting(m), m, step.Reason)
 		if step.Action == removal.Drain {
 			step.Step = r.BeginDrain(step.Note)
 		}
-		if step.Ends = r.Ends(); l.room != nil {
+		step.Ends = r.Ends()
+		if l.room != nil {
 			step.Moves = slices.DeleteFunc(l.room.Moves(m.Node.ID), func(move fit.Move) bool { return slices.Contains(step.Ends, move.Alloc) })
 		}
 	}

@@ -29,6 +29,8 @@ type Goal struct {
 	// Scale also brings the pool to Count.
 	Scale bool
 	Count int
+	// GrowOnly is for a count above the one that the agent was told. The pool may have passed it since.
+	GrowOnly bool
 	// NoticesOnly is for a plan that may rest on an old listing. It drains and replaces
 	// the instances that EC2 is taking, and does nothing else.
 	NoticesOnly bool
@@ -66,6 +68,8 @@ type Plan struct {
 	// and NeedsWorkOn holds the nodes for which only their own was wanting.
 	NeedsWork   bool
 	NeedsWorkOn []*nomad.Node
+	// NeedsProtection are the instances of which EC2 is to be asked whether they are protected from termination.
+	NeedsProtection []string
 	// NeedsTypes are the instance types whose size it would have been of use to know.
 	NeedsTypes []string
 
@@ -109,12 +113,17 @@ type Step struct {
 	// Tags are to be set on the instance, and VolumeTags on its volumes, whatever
 	// the action.
 	Tags, VolumeTags cloud.Tags
+	// NodeRecord is nil unless the record of its protections in its node's meta is to change.
+	NodeRecord *string
 }
 
 // Writes reports whether the step changes the instance's node, its life or its traffic.
 func (s *Step) Writes() bool {
 	return s.Action.Changes() || s.NewRecord.Reason != "" || len(s.Join)+len(s.Leave) > 0
 }
+
+// Labels reports whether the step sets a tag of the instance, or the meta of its node.
+func (s *Step) Labels() bool { return len(s.Tags) > 0 || s.NodeRecord != nil }
 
 // Launch is one request for instances. Its ID is left for the sender to fill in.
 type Launch struct {
@@ -136,7 +145,7 @@ func (p *Plan) launched() int { return lo.SumBy(p.Launches, func(l *Launch) int 
 
 // Changes reports whether applying the plan would write anything.
 func (p *Plan) Changes() bool {
-	return len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Writes() || len(s.Tags) > 0 })
+	return len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Writes() || s.Labels() })
 }
 
 // Unfinished reports whether a removal may be under way after the plan.

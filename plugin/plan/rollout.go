@@ -19,7 +19,8 @@ type rollout struct {
 	ledger *ledger
 	placer *placement.Placer
 	// closed is set outside replace_window.
-	hold, closed    reason.Note
+	closed          reason.Note
+	hold            rolloutHold
 	width, underWay int
 	canary          bool
 }
@@ -48,11 +49,11 @@ func rollOut(l *ledger, placer *placement.Placer) {
 	}
 }
 
-// exhausted says why no further replacement may begin.
-func (r *rollout) exhausted() reason.Note {
-	switch {
-	case r.hold.Set():
-		return r.hold
+// exhausted says why m's replacement may not begin, whatever runs on it.
+func (r *rollout) exhausted(m *roster.Member) reason.Note {
+	switch hold := r.hold.on(m); {
+	case hold.Set():
+		return hold
 	case r.canary && r.underWay > 0:
 		return reason.SurgeLimit.Note("it waits until the canary's work has moved and is healthy")
 	case r.underWay >= r.width:
@@ -61,15 +62,15 @@ func (r *rollout) exhausted() reason.Note {
 	return reason.Note{}
 }
 
-// stopped reports whether no further replacement that needs a window may begin.
-func (r *rollout) stopped() bool { return r.closed.Set() || r.exhausted().Set() }
+// stopped reports whether m has to wait for a window or for its turn, as any other member then has.
+func (r *rollout) stopped(m *roster.Member) bool { return r.closed.Set() || r.exhausted(m).Set() }
 
 // try begins to replace m, or passes it over.
 func (r *rollout) try(m *roster.Member, request placement.Request) {
-	obstacle := r.exhausted()
+	obstacle := r.exhausted(m)
 	if l := r.ledger; r.closed.Set() && roster.CauseOf(l.step(m).Due.Reason).Windowed {
 		// A closed window must not hide that the last try failed.
-		obstacle = cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, r.placer.History().SuccessorBackoff(m), l.backoffs.Protection(m), l.backoffs.Resting(m), l.backoffs.ReplacementUndone(m), r.closed)
+		obstacle = cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, r.placer.History().SuccessorBackoff(m), l.backoffs.TerminationProtection(m), l.backoffs.RefusedBefore(m), l.backoffs.Resting(m), l.backoffs.ReplacementUndone(m), r.closed)
 	}
 	if !obstacle.Set() {
 		obstacle = replace(r.ledger, r.placer, m, request, r.canary)
@@ -106,29 +107,42 @@ func (r *rollout) rebalance() {
 		} else {
 			l.passOver(m, atZoneFloor(from, floor))
 		}
-		if l.untouched(m) && r.stopped() {
+		if l.untouched(m) && r.stopped(m) {
 			return
 		}
 	}
 }
 
-// settled returns the members that serve, and that nothing else is about to move.
+// settled returns the undisturbed members of the zones that the policy lists.
 func settled(l *ledger) []*roster.Member {
-	return l.pool.Where(func(m *roster.Member) bool {
-		return m.State == roster.Serving && l.untouched(m) && !m.Slot.Paired() && !m.Trigger.Set() && l.pool.Lists(m.Zone())
-	})
+	return l.pool.Where(func(m *roster.Member) bool { return l.undisturbed(m) && l.pool.Lists(m.Zone()) })
 }
 
-// holdOnRollout says why no voluntary replacement may launch or drain now.
-func holdOnRollout(l *ledger) reason.Note {
+// undisturbed reports whether a member serves, and nothing else is about to move it.
+func (l *ledger) undisturbed(m *roster.Member) bool {
+	return m.State == roster.Serving && l.untouched(m) && !m.Slot.Paired() && !m.Trigger.Set()
+}
+
+// rolloutHold is what keeps voluntary replacements from launching or draining.
+type rolloutHold struct {
+	paused, missing reason.Note
+	backoffs        roster.Backoffs
+}
+
+func holdOnRollout(l *ledger) rolloutHold {
+	hold := rolloutHold{backoffs: l.backoffs}
 	if l.pool.Spec.MaxSurge.Number == 0 {
-		return reason.SurgeLimit.Note("max_surge is 0")
+		hold.paused = reason.SurgeLimit.Note("max_surge is 0")
 	}
-	var missing reason.Note
 	if m := l.pool.First(func(m *roster.Member) bool { return lacksCapacity(l, m) }); m != nil {
-		missing = reason.CapacityMissing.Note("the pool has lost capacity to an interruption (see %s), and makes up for that first", m.ID())
+		hold.missing = reason.CapacityMissing.Note("the pool has lost capacity to an interruption (see %s), and makes up for that first", m.ID())
 	}
-	return cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, missing)
+	return hold
+}
+
+// on says why m's replacement has to wait.
+func (h rolloutHold) on(m *roster.Member) reason.Note {
+	return cmp.Or(h.paused, h.backoffs.RolloutRest(m), h.missing)
 }
 
 // lacksCapacity reports whether an interruption has left m's slot with no node that takes work.

@@ -81,7 +81,7 @@ func candidates(l *ledger) (holders []*roster.Member) {
 		case !l.untouched(m):
 			return false
 		case m.State == roster.Held:
-			return l.pool.Spec.IgnoreIneligible && m.NodeIs(nomad.NodeReady) && !m.Node.Draining()
+			return l.pool.Spec.IgnoreIneligible && m.NodeIs(nomad.NodeReady) && !m.Node.Draining() && !l.pool.CordonMayBeOurs(m)
 		case m.State == roster.Broken:
 			// It may be fine and out of our sight, unless we can see others, or it is a
 			// launch of ours that never joined.
@@ -175,7 +175,7 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	}
 	for _, one := range members {
 		// Only half of the pair would go, and the other half would get a successor again.
-		if protection := l.backoffs.Protection(one); protection.Set() && len(members) > 1 {
+		if protection := l.backoffs.RefusedBefore(one); protection.Set() && len(members) > 1 {
 			return protection
 		}
 		if a := l.pool.Spec.Selector.Blocker(one.Allocs); a != nil {

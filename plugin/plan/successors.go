@@ -68,7 +68,7 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 		return pause
 	}
 	goesAnyway := cause.Forced || !l.stays(m)
-	if blocker := cmp.Or(l.backoffs.Protection(m), removal.Propose(l.setting(m), m, cause.Reason).Blocker()); blocker.Set() && !goesAnyway {
+	if blocker := removal.Propose(l.setting(m), m, cause.Reason).SuccessorBlocker(); blocker.Set() && !goesAnyway {
 		return blocker
 	}
 	if request.Urgent = !cause.Voluntary; cause.Voluntary && m.Instance.Market == cloud.OnDemand && placer.FillsBase(request, m.Zone()) {

@@ -8,11 +8,13 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/zones"
 )
 
 // tag lists the tags that each member lacks.
 func tag(l *ledger) {
+	recordProtections(l)
 	if l.pool.Backend.Untagged {
 		return
 	}
@@ -21,9 +23,6 @@ func tag(l *ledger) {
 		step := l.step(m)
 		if m.Node != nil && m.Joined && step.Action != removal.Terminate {
 			step.want(cloud.Tag{Key: cloud.TagNode, Value: m.Node.ID})
-		}
-		if job := removal.ProtectedBy(l.pool, m); job != m.Instance.Tags.Get(cloud.TagProtectedBy) && l.stays(m) {
-			step.want(cloud.Tag{Key: cloud.TagProtectedBy, Value: job})
 		}
 		// An adopted instance's volumes lack the pool's tag, and so are not ours.
 		if ownsVolumes := m.Instance.Tags.Get(cloud.TagLaunch) != "" && len(m.Instance.Volumes) > 0; l.stays(m) {
@@ -36,6 +35,22 @@ func tag(l *ledger) {
 	launching := slices.ContainsFunc(l.plan.Launches, func(l *Launch) bool { return l.Replaces == nil })
 	if len(listed) == len(l.pool.Members) && !launching {
 		number(l)
+	}
+}
+
+// recordProtections stores what keeps each member: in its tag, or for a group in its node's meta.
+// Only a client that is up can take new meta.
+func recordProtections(l *ledger) {
+	for _, m := range l.pool.Members {
+		step, text := l.step(m), m.ProtectedBy.Text()
+		switch {
+		case text == roster.StoredProtections(m.Instance, m.Node):
+		case step.Action == removal.Terminate || l.pool.Unlisted[m.ID()]:
+		case !l.pool.Backend.Untagged:
+			step.want(cloud.Tag{Key: cloud.TagProtectedBy, Value: text})
+		case m.NodeIs(nomad.NodeReady) && m.Node.Unread == "":
+			step.NodeRecord = &text
+		}
 	}
 }
 

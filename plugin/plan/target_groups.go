@@ -44,7 +44,7 @@ func recordFor(l *ledger, step *Step) cloud.Removal {
 	case step.Action == removal.Deregister:
 		return cloud.Removal{
 			Reason: marker.Reason, Started: now, Index: step.Node.ModifyIndex, Cordoned: marker.Cordoned, Attempt: marker.Attempt,
-			Healthy: lo.EveryBy(step.Targets, roster.Target.Serves),
+			Healthy: lo.EveryBy(step.Targets, roster.Target.Serves), Retire: marker.Retire, Ports: roster.PortsText(step.Targets),
 		}
 	case step.Action == removal.Restore && record.Open():
 		record.Undone, record.Ended = marker.Undone, now

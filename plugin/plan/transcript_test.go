@@ -24,7 +24,7 @@ var update = flag.Bool("update", false, "rewrite the plans in testdata")
 
 // TestTranscripts runs the stories in testdata. A story is a comment, the lines
 // that set a scene (see test/scene), a rule of dashes, and the plan. A blank
-// line ends it.
+// line ends it. A scene whose last word is "attention" also shows what needs a person.
 func TestTranscripts(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	require.NoError(t, err)
@@ -36,7 +36,12 @@ func TestTranscripts(t *testing.T) {
 			var retold []string
 			for story := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
 				input, want, _ := strings.Cut(story, "\n----")
-				got := tell(scene.Stage(t, input).Decide())
+				decided := scene.Stage(t, input).Decide()
+				got := tell(decided)
+				if strings.HasSuffix(input, " attention") {
+					lines := lo.Map(decided.Attention(), func(n reason.Note, _ int) string { return "\nattention, " + n.Text() })
+					got += strings.Join(lines, "")
+				}
 				if !*update {
 					require.Equal(t, strings.TrimSpace(want), got, "in the story\n%s", input)
 				}
@@ -72,6 +77,9 @@ func tell(p *plan.Plan) string {
 		if m.NewRecord.Reason != "" {
 			fmt.Fprintf(&out, "record %s %s\n", m.ID(), cmp.Or(m.NewRecord.Undone, "open"))
 		}
+		if m.NodeRecord != nil {
+			fmt.Fprintf(&out, "meta %s %s\n", m.ID(), *m.NodeRecord)
+		}
 		for _, tag := range m.Tags {
 			fmt.Fprintf(&out, "tag %s %s=%s\n", m.Instance.ID, tag.Key, tag.Value)
 		}
@@ -102,12 +110,18 @@ func tell(p *plan.Plan) string {
 func terms(m *plan.Step) string {
 	switch m.Action {
 	case removal.Drain, removal.Redrain:
-		parts := []string{"deadline " + m.Timeout.String()}
+		var parts []string
+		if m.Timeout != 0 {
+			parts = append(parts, "deadline "+m.Timeout.String())
+		}
 		for _, move := range m.Moves {
 			parts = append(parts, move.Alloc.Group.Job.Name+" to "+move.To)
 		}
 		for _, a := range m.Ends {
 			parts = append(parts, "ends "+a.Group.Job.Name)
+		}
+		if len(parts) == 0 {
+			return ""
 		}
 		return " [" + strings.Join(parts, ", ") + "]"
 	case removal.Restore:

@@ -19,12 +19,13 @@ func warnings(l *ledger) []reason.Note {
 		warnOfForeign(l, reason.OtherCluster, "may belong to another cluster that uses the same aws_pool_name"),
 		warnOfForeign(l, reason.ScalingGroup, "an Auto Scaling group owns"),
 		warnOfMetric(l.pool),
+		warnOfRefusals(l.pool),
 		l.pool.WorkUnseen(),
 	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread && l.pool.WorkFault == "" })
 	notes = slices.Concat(notes, l.pool.Backend.Warnings, warnOfUnread(l.pool), warnOfTargetGroups(l.pool))
 	for _, m := range l.pool.Members {
-		if action := l.step(m).Action; action == removal.Deregister || action == removal.Drain || action == removal.Replace {
-			notes = append(notes, removal.DataAtRisk(l.pool.Work, m)...)
+		if loss := removal.Loss(m); loss.Set() && (m.Trigger.Set() || !l.stays(m)) {
+			notes = append(notes, loss)
 		}
 	}
 	return lo.Uniq(notes)

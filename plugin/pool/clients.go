@@ -37,6 +37,8 @@ type Cloud interface {
 	Terminate(ctx context.Context, ids []string) []cloud.Failure
 	// CanTerminate is a dry run of Terminate.
 	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
+	// TerminationProtection returns those that are protected, and those of which that cannot be read.
+	TerminationProtection(ctx context.Context, ids []string) []cloud.Failure
 }
 
 // Pricing is what a pool asks of the price list. Its errors hold a *cloud.Error.
@@ -87,6 +89,12 @@ type Cluster interface {
 	Outline(ctx context.Context) (*nomad.Work, error)
 	// RanOn returns batch work that began on each node after its index, and has ended.
 	RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work, error)
+	// Protectors returns the allocations whose own job may keep their node, and JobStandings
+	// what has become of jobs. Either may share a reading that began up to maxAge ago.
+	Protectors(ctx context.Context, maxAge time.Duration) (*nomad.Protectors, error)
+	JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding
+	// RecordProtections stores them in a node's meta.
+	RecordProtections(ctx context.Context, nodeID, text string) error
 	// Drain is forced after timeout: at once if negative, never if 0.
 	Drain(ctx context.Context, nodeID string, timeout time.Duration, marker nomad.Marker) error
 	// CancelDrain leaves the node ineligible.

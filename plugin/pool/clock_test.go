@@ -188,3 +188,30 @@ func TestAScaleInThatStaysHeldBackReadsALargeClusterLessOften(t *testing.T) {
 		assert.InDelta(t, 8, cluster.reads.Load(), 3)
 	})
 }
+
+func TestAListThatAPassWaitedForServesALateStatus(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		f.Populate("a")
+		f.tick(time.Minute)
+		f.SlowListings(time.Hour)
+		require.Nil(t, f.status().Plan, "the first listing comes too late")
+		require.NoError(t, f.scale(1))
+		time.Sleep(time.Second)
+
+		assert.NotNil(t, f.status().Plan, "its own listing is late again, and the Scale's will do")
+	})
+}
+
+func TestAScaleOutThatUpkeepHasMadeNeedlessWaitsForNoWork(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		f.Retire(f.Populate("a")[0]) // Its replacement needs the cluster's work.
+		f.HangAllocations(time.Hour)
+		require.Equal(t, 1, f.status().Plan.Count)
+		time.Sleep(time.Second)
+		require.Len(t, f.Live(), 3)
+
+		began := time.Now()
+		require.NoError(t, f.scale(2))
+		assert.Less(t, time.Since(began), 10*time.Second)
+	}, "min_count", "3")
+}

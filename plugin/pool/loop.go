@@ -113,7 +113,7 @@ func (l *loop) onTick(t tick) {
 	l.spec, l.upkeep = t.spec, t.preview.Goal
 	l.watchHook()
 	needsLook := t.preview.Unfinished() || len(t.preview.NeedsWorkOn) > 0
-	switch pressing := t.preview.Changes() || t.preview.NeedsWork && l.reads.over() || l.memory.hasUnsettled(); {
+	switch pressing := t.preview.Changes() || t.preview.NeedsWork && l.reads.over() || len(t.preview.NeedsProtection) > 0 || l.memory.hasUnsettled(); {
 	case pressing || needsLook && !l.finishing:
 		l.due = true
 	case !l.finishing && !l.due:
@@ -138,7 +138,7 @@ func (l *loop) next() {
 	case len(l.waiting) > 0:
 		call := l.waiting[0]
 		// Where the work is sure to be needed, it is read beside EC2 and not after.
-		call.pass.allWork = call.pass.allWork || call.pass.goal.Count < l.memory.lastCount() && !l.finishing
+		call.pass.allWork = call.pass.allWork || call.pass.goal.Count < l.memory.lastCount() && !call.pass.goal.GrowOnly && !l.finishing
 		l.start(forScale, call.pass)
 	case l.due:
 		p := l.newPass(l.spec, l.upkeep)

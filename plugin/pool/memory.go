@@ -13,6 +13,7 @@ import (
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // The pause after a termination that EC2 did not answer doubles from the first to the most.
@@ -39,8 +40,10 @@ type memory struct {
 	seen         roster.Memory
 	targetWrites map[roster.TargetID]roster.TargetWrite
 	// targetFaults holds since when each target group could not be read.
-	targetFaults map[string]time.Time
-	metric       roster.MetricMemory
+	targetFaults          map[string]time.Time
+	protectors            protectorsReading
+	terminationProtection map[string]roster.TerminationProtection
+	metric                roster.MetricMemory
 	// answer is the metric's last.
 	answer dated[*plan.Metric]
 	// source is the template version that the refusals were about.
@@ -56,12 +59,16 @@ func (m *memory) recall(snap *roster.Snapshot) {
 		m.refusals = slices.DeleteFunc(m.refusals, aboutConfig)
 	}
 	m.refusals = slices.DeleteFunc(m.refusals, func(r roster.Refusal) bool { return snap.Now.Sub(r.At) > placement.RefusalLife+passTimeout })
-	m.denials = slices.DeleteFunc(m.denials, func(d roster.Denial) bool { return snap.Now.Sub(d.At) > roster.ProtectionLife })
+	m.denials = slices.DeleteFunc(m.denials, func(d roster.Denial) bool { return snap.Now.Sub(d.At) > roster.DenialMemory })
 	for _, lost := range m.writes.giveUp(snap.Now) {
 		m.refusals = append(m.refusals, zoneFailing(lost.Launch, cloud.Error{Message: "EC2 never confirmed launch " + lost.ID}, snap.Now))
 	}
 	snap.Memory = m.seen
 	snap.NextTermination, snap.Metric, snap.TargetWrites = m.nextTermination, m.metric, m.targetWrites
+	snap.TerminationProtection = m.terminationProtection
+	if snap.Protectors == nil {
+		snap.Protectors, snap.Jobs = m.protectors.protectors, m.protectors.jobs
+	}
 	if snap.Group != nil {
 		m.group.complete(snap)
 	}
@@ -149,8 +156,12 @@ func (m *memory) noteNodes(p *plan.Plan, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	seen := roster.Memory{HadNode: map[string]bool{}, Removing: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{}}
+	seen.ProtectedBy = map[string]nomad.Protections{}
 	for _, s := range p.Steps {
 		id := s.ID()
+		if len(s.ProtectedBy) > 0 {
+			seen.ProtectedBy[id] = s.ProtectedBy
+		}
 		seen.HadNode[id] = m.seen.HadNode[id] || s.Node != nil
 		seen.Removing[id] = s.Step.Fate() != roster.Stays || m.seen.Removing[id] && s.Node != nil && s.Node.Drain.ByClient
 		if s.Node == nil {

@@ -79,6 +79,7 @@ func (p *Pool) observeForMetric(ctx context.Context, status *lastStatus, last *p
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster's work: %w", err)
 	}
+	p.followProtectors(ctx, status.seen, status.at)
 	seen, since := *status.seen, map[string]uint64{}
 	seen.Nodes, seen.Work = all.nodes, all.work
 	nodeOf := scaleutils.NodesByInstance(seen.Nodes, seen.Instances)

@@ -38,12 +38,12 @@ type pass struct {
 	began time.Time
 	// answer is nil unless the pass follows the metric.
 	answer *roster.Answer
-	// asksForMore is true if the goal is above the count that the agent was last told.
-	asksForMore bool
 
 	observation
 	// dryRuns holds EC2's answers to dry runs of terminating: nil if allowed.
 	dryRuns map[string]*cloud.Error
+	// askedProtection are the instances whose termination protection it has asked for.
+	askedProtection map[string]bool
 	// resent are the unsettled launches that this pass has sent again.
 	resent map[string]bool
 	// throttled paces launches while EC2 says that there are too many requests.
@@ -76,12 +76,13 @@ func (p *Pool) newPass(s spec.Spec, goal plan.Goal) *pass {
 	throttled.InitialInterval, throttled.Multiplier, throttled.RandomizationFactor = time.Second, 2, 0
 	return &pass{
 		Pool: p, spec: s, goal: goal, observation: observation{allWork: s.DryRun},
-		dryRuns: map[string]*cloud.Error{}, resent: map[string]bool{}, unwritten: map[*plan.Step]bool{}, throttled: throttled,
+		dryRuns: map[string]*cloud.Error{}, askedProtection: map[string]bool{}, resent: map[string]bool{}, unwritten: map[*plan.Step]bool{}, throttled: throttled,
 	}
 }
 
 func (a *pass) run(ctx context.Context) error {
 	a.began, a.fresh = cmp.Or(a.began, time.Now()), false
+	clear(a.askedProtection)
 	if clear(a.dryRuns); a.spec.DryRun {
 		return a.dryRun(ctx)
 	}
@@ -166,6 +167,8 @@ func (a *pass) decide(ctx context.Context) (*roster.Snapshot, error) {
 			err = a.observe(ctx, true)
 		case decided.Changes() && a.fresh && time.Since(a.listed) > listingLife:
 			err = a.relist(ctx)
+		case len(a.unasked(decided.NeedsProtection)) > 0 && !a.goal.NoticesOnly:
+			a.readTerminationProtection(ctx, a.unasked(decided.NeedsProtection))
 		case !a.confirmTerminations(ctx, decided):
 			a.adopt(snap, decided)
 			return snap, ctx.Err()
@@ -184,7 +187,7 @@ func writesFirst(p *plan.Plan) bool {
 // A notice leaves that to upkeep. So does a scale-out, also one that upkeep has just made needless.
 func (a *pass) wantsAllWork(p *plan.Plan) bool {
 	from := lo.Ternary(a.last == nil, p.Count, a.from)
-	growing := a.goal.Scale && (a.goal.Count > from || a.goal.Count == from && a.asksForMore)
+	growing := a.goal.Scale && (a.goal.Count > from || a.goal.GrowOnly)
 	return p.NeedsWork && !a.allWork && !a.noAllWork && !growing && !a.goal.NoticesOnly
 }
 

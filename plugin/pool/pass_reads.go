@@ -42,6 +42,7 @@ type observation struct {
 func (a *pass) observe(ctx context.Context, fresh bool) error {
 	seen := new(lo.FromPtr(a.seen))
 	seen.Work, seen.WorkFault, a.triedWorkOn = nil, "", false
+	seen.Protectors, seen.Jobs = nil, nil
 	var backendErr error
 	var reads conc.WaitGroup
 	reads.Go(func() { backendErr = a.observeBackend(ctx, fresh, seen) })
@@ -49,8 +50,12 @@ func (a *pass) observe(ctx context.Context, fresh bool) error {
 	reads.Go(func() {
 		seen.TargetGroups = a.observeTargetGroups(ctx, a.spec.TargetGroups, lo.Ternary(a.goal.NoticesOnly, time.Time{}, time.Now().Add(-statusSharing)))
 	})
-	nomadErr := a.observeNomad(ctx, seen)
+	protectors, nomadErr := a.observeNomad(ctx, seen)
 	reads.Wait()
+	if seen.Work != nil && backendErr == nil {
+		protectors = a.finishProtectors(ctx, protectors, seen, 0)
+		seen.Protectors, seen.Jobs = protectors.protectors, protectors.jobs
+	}
 	if a.seen = seen; backendErr == nil && nomadErr == nil && !a.spec.DryRun {
 		a.memory.changeGroup(func(w *groupWrites) { w.inherit(seen.Nodes, time.Now()) })
 	}
@@ -86,19 +91,22 @@ func (a *pass) relist(ctx context.Context) error {
 }
 
 // observeNomad fails only if the nodes cannot be read.
-func (a *pass) observeNomad(ctx context.Context, seen *roster.Snapshot) (err error) {
+func (a *pass) observeNomad(ctx context.Context, seen *roster.Snapshot) (protectors protectorsReading, err error) {
 	if a.allWork {
 		if err = a.acquireRoom(ctx); err == nil {
+			protectors, err = a.readProtectors(ctx, 0)
+		}
+		if err == nil {
 			seen.Nodes, seen.Work, err = a.shared.clients().Cluster.Work(ctx)
 		}
 		if err == nil {
 			a.allocsRead = len(seen.Work.Allocs)
-			return nil
+			return protectors, nil
 		}
 		seen.WorkFault = err.Error()
 	}
 	seen.Nodes, err = a.shared.clients().Cluster.Nodes(ctx, 0)
-	return err
+	return protectors, err
 }
 
 // observeWorkOn reads the work of the nodes that a plan asks for. If a launch or a doomed
@@ -113,6 +121,10 @@ func (a *pass) observeWorkOn(ctx context.Context, decided *plan.Plan) {
 		a.seen.WorkFault = err.Error()
 	} else {
 		a.allocsWatched = len(a.seen.Work.Allocs)
+	}
+	if !pressed {
+		// Status keeps them up to date. This waits for its first reading.
+		a.followProtectors(ctx, new(*a.seen), time.Now().Add(-protectorsLife))
 	}
 }
 

@@ -26,10 +26,14 @@ type Pool struct {
 	// nodeList and nodes are Status's readings, without and with each node's details.
 	nodeList, nodes reading[[]*nomad.Node]
 
+	// protectors stands for Status's reading of them, which goes into the memory.
+	protectors reading[struct{}]
 	// ran is the metric's reading of what ran on its idle nodes.
 	ran reading[*nomad.Work]
 	// latest is the last Status, or nil.
 	latest atomic.Pointer[lastStatus]
+	// told is the count that Status last gave, or nil once a Scale has followed.
+	told   atomic.Pointer[int]
 	vitals vitals
 	// measuring is held while the metric is worked out.
 	measuring sync.Mutex

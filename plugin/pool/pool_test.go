@@ -169,11 +169,11 @@ func TestAnUnansweredDryRunDrainsNothingAndIsAFailure(t *testing.T) {
 	})
 }
 
-func TestAProtectedInstanceIsReturnedToService(t *testing.T) {
+func TestAnInstanceThatIsProtectedDuringItsDrainIsReturnedToService(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
 		id := f.Populate("a")[0]
-		f.Protect(id)
 		require.NoError(t, f.scale(0))
+		f.Protect(id)
 		time.Sleep(time.Minute)
 		assert.True(t, f.Node(id).TakesWork())
 		assert.Equal(t, "termination-protected", f.Node(id).Drain.Marker.Undone)

@@ -25,16 +25,19 @@ type scaleReply struct {
 // the drains have begun. If it has good reason to change nothing, it returns the
 // SDK's no-op error, which spares the policy its cooldown.
 func (p *Pool) Scale(s spec.Spec, count int) error {
-	call := &scaleCall{p.newPass(s, plan.Goal{Scale: true, Count: count, Upkeep: p.memory.settled(s)}), make(chan scaleReply, 1)}
-	told := p.vitals.preview.Load()
-	call.pass.answer, call.pass.asksForMore = p.steering(), told != nil && count > told.Count
+	goal := plan.Goal{Scale: true, Count: count, Upkeep: p.memory.settled(s)}
+	if told := p.told.Swap(nil); told != nil {
+		goal.GrowOnly = count > *told
+	}
+	call := &scaleCall{p.newPass(s, goal), make(chan scaleReply, 1)}
+	call.pass.answer = p.steering()
 	for queue := p.scales; ; queue = nil {
 		select {
 		case queue <- call:
 		case <-p.shared.life.Done():
 			return errors.New("the plugin is shutting down, or was given another region")
 		case done := <-call.done:
-			if done.last == nil || s.DryRun || count == done.from {
+			if done.last == nil || s.DryRun || count == done.from || goal.GrowOnly && count < done.from {
 				return done.err
 			}
 			return p.scaleResult(done, count)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc"
 
 	"aws-ec2/cloud"
@@ -61,6 +62,10 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	}
 	p.log.outageEnded()
 	defer p.shared.warmUp()
+	// The first count waits for nothing that it can do without.
+	brief, cancel := context.WithTimeout(ctx, lo.Ternary(p.shared.warm.Load(), briefWait, 0))
+	defer cancel()
+	p.followProtectors(brief, seen, now)
 	if s.LowestPrice || s.Consolidate {
 		p.shared.followPrices(s, seen)
 	}
@@ -68,6 +73,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	preview := plan.Decide(s, snap, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
 	p.remember(s, snap, preview)
 	p.vitals.preview.Store(preview)
+	p.told.Store(&preview.Count)
 	p.log.warnings(preview)
 	if preview.NotReady.Reason != reason.WrongCluster {
 		select {

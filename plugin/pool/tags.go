@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
@@ -30,13 +31,31 @@ type tagBatch struct {
 // startTagging writes a plan's tags beside the loop, so that nothing waits for them.
 func (p *Pool) startTagging(decided *plan.Plan) {
 	own, operators := tagBatches(decided, true), tagBatches(decided, false)
-	if len(own)+len(operators) == 0 {
+	if !slices.ContainsFunc(decided.Steps, (*plan.Step).Labels) {
 		return
 	}
 	p.tagging.Store(true)
 	p.shared.spawn(func() {
 		defer p.tagging.Store(false)
+		p.writeNodeRecords(decided)
 		p.log.tagged(decided, slices.Concat(p.writeTags(own), p.writeTags(operators)))
+	})
+}
+
+// writeNodeRecords stores what keeps a group's members. Snapshots show each record as a tag, until the servers have it.
+func (p *Pool) writeNodeRecords(decided *plan.Plan) {
+	ctx, cancel := context.WithTimeout(p.shared.life, tagBudget)
+	defer cancel()
+	steps := lo.Filter(decided.Steps, func(s *plan.Step, _ int) bool { return s.NodeRecord != nil })
+	iter.Iterator[*plan.Step]{MaxGoroutines: nodeWriters}.ForEach(steps, func(step **plan.Step) {
+		s := *step
+		if err := p.shared.clients().Cluster.RecordProtections(ctx, s.Node.ID, *s.NodeRecord); err != nil {
+			p.log.once(p.log.Warn, "", "cannot record what keeps a node in its meta", "node", s.Node.ID, "error", err)
+			return
+		}
+		p.memory.write(func(w *writes) {
+			put(&w.tagged, s.ID(), cloud.Tags{{Key: cloud.TagProtectedBy, Value: *s.NodeRecord}}, time.Now())
+		})
 	})
 }
 

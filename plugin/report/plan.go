@@ -183,6 +183,9 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 	if m.NewRecord.Reason != "" {
 		step.Tags = append(step.Tags, Tag(m.NewRecord.Tag()))
 	}
+	if m.NodeRecord != nil {
+		step.Tags = append(step.Tags, Tag{Key: nomad.ProtectedByMeta, Value: *m.NodeRecord})
+	}
 	step.Register, step.Deregister = each(m.Join, targetGroupOf), each(m.Leave, targetGroupOf)
 	switch {
 	case m.Action.Changes() || m.Action == removal.Replace:
@@ -257,7 +260,7 @@ func totalsOf(p *plan.Plan) Totals {
 			// Its successor's launch has counted it.
 		case m.Action == removal.Deregister || m.Action == removal.Drain || m.Action == removal.Terminate:
 			t.Destroy++
-		case m.Writes() || len(m.Tags) > 0:
+		case m.Writes() || m.Labels():
 			t.InPlace++
 		default:
 			t.Ignore++

@@ -78,7 +78,9 @@ func (p *Plan) write(out *page) {
 }
 
 // own reports whether the plugin sets the tag for its own sake.
-func (t Tag) own() bool { return t.Key == cloud.TagName || strings.HasPrefix(t.Key, cloud.TagPrefix) }
+func (t Tag) own() bool {
+	return t.Key == cloud.TagName || t.Key == nomad.ProtectedByMeta || strings.HasPrefix(t.Key, cloud.TagPrefix)
+}
 
 // briefShortfall does not repeat the reasons that stand just above it.
 func (p *Plan) briefShortfall() *Note {

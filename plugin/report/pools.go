@@ -41,7 +41,7 @@ var signs = []struct {
 		_, retired := i.Tags.Lookup(cloud.TagRetire)
 		return retired && !i.State.Gone()
 	}},
-	{"kept with a node that is down", func(i cloud.Instance, _ time.Time) bool {
+	{"kept for data or by protection", func(i cloud.Instance, _ time.Time) bool {
 		return !i.State.Gone() && i.Tags.Get(cloud.TagProtectedBy) != ""
 	}},
 	{"died at launch", func(i cloud.Instance, _ time.Time) bool { return i.Death != nil }},

@@ -125,7 +125,11 @@ func allocation(value string) (bool, error) {
 func list(value string, limit int, pattern *regexp.Regexp, example string) ([]string, error) {
 	separator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 	var items []string
-	for item := range strings.FieldsFuncSeq(strings.Trim(value, "[]"), separator) {
+	// What jsonencode writes has brackets. An item may end in one of its own, as "data[0]" does.
+	if inner, bracketed := strings.CutPrefix(value, "["); bracketed {
+		value = strings.TrimSuffix(inner, "]")
+	}
+	for item := range strings.FieldsFuncSeq(value, separator) {
 		switch item = tidy(item); {
 		case !pattern.MatchString(item):
 			return nil, fmt.Errorf("%s is not valid here; write it like %s", quote(item), example)

@@ -60,6 +60,7 @@ func (s *Spec) keys() []key {
 		{name: "node_protect_batch", field: into(&s.ProtectBatch, boolean), preset: "true"},
 		{name: "node_finish_batch", field: into(&s.FinishBatch, boolean), preset: "false"},
 
+		{name: "node_disposable_volumes", field: into(&s.DisposableVolumes, volumeNames)},
 		{name: "node_join_timeout", field: into(&s.JoinTimeout, duration), preset: "10m"},
 		{name: "min_count", field: into(&s.MinCount, Count), preset: "0"},
 		{name: "min_per_zone", field: into(&s.MinPerZone, Count), preset: "0", inGroup: "set the group's minimum size, which it spreads over its zones"},

@@ -89,6 +89,7 @@ var everyKey = []struct {
 	{"node_filter_ignore_ineligible", "true", "IgnoreIneligible", true},
 	{"node_fit_check", "false", "FitCheck", false},
 	{"node_protect_batch", "false", "ProtectBatch", false},
+	{"node_disposable_volumes", "cache, data[0]", "DisposableVolumes", VolumeNames{"cache", "data[0]"}},
 	{"node_join_timeout", "0", "JoinTimeout", time.Duration(0)},
 	{"min_count", "10000", "MinCount", 10000},
 	{"min_per_zone", "2", "MinPerZone", 2},

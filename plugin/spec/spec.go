@@ -47,6 +47,9 @@ type Spec struct {
 	IgnoreInit, IgnoreDrain, IgnoreIneligible bool
 
 	FitCheck, ProtectBatch, FinishBatch bool
+	// DisposableVolumes are the host volumes whose contents may be lost.
+	DisposableVolumes VolumeNames
+
 	// JoinTimeout is 0 when nothing is ever repaired.
 	JoinTimeout          time.Duration
 	MinCount, MinPerZone int

@@ -19,6 +19,20 @@ type jobVersion struct {
 type ownGroup struct {
 	stopTime time.Duration
 	volumes  []nomad.VolumeRequest
+	// writes are the host volumes that a service mounts for writing.
+	writes                  []nomad.VolumeRequest
+	protected, migratesDisk bool
+}
+
+// describe returns a copy of the allocation, with what only its own job says of it.
+func (g *ownGroup) describe(row allocRow) *nomad.Alloc {
+	a := *row.Alloc
+	a.StopTime, a.Protected = g.stopTime, g.protected
+	a.DiskAwaited = g.migratesDisk && row.rescheduled
+	for _, request := range g.writes {
+		a.Writes = append(a.Writes, request.SourceFor(a.Index()))
+	}
+	return &a
 }
 
 // readOwnGroups returns, by allocation ID, the group of each one on a leaving node.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
@@ -22,6 +23,8 @@ const (
 	// maxNamed is the most jobs that a filter names. Beyond that, it would make a URL
 	// that a proxy may refuse.
 	maxNamed = 100
+	// rescheduleLife is how long after a failure its replacement may still be fetching a disk.
+	rescheduleLife = 2 * time.Hour
 )
 
 // errNoNamespace is Nomad's answer to a token that may read no namespace at all.
@@ -38,6 +41,8 @@ type allocRow struct {
 	*nomad.Alloc
 	createIndex uint64
 	onLeaving   bool
+	// rescheduled is true for one that has failed, and has or will get a replacement.
+	rescheduled bool
 }
 
 // listAllocs brings v.allocs up to date.
@@ -68,7 +73,9 @@ func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node, resources bool
 	for i := range own {
 		own[i].onLeaving = slices.Contains(ids, own[i].Node)
 	}
-	nextIDs := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) { return a.Next, a.Migrating && a.Next != "" })
+	nextIDs := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
+		return a.Next, a.Next != "" && (a.Migrating || a.rescheduled && time.Since(a.Modified) < rescheduleLife)
+	})
 	next, err := v.allocsWhere(ctx, oneOf("ID", nextIDs), parts{resources: resources})
 	if err != nil {
 		return nil, err
@@ -97,7 +104,7 @@ func (v *View) allocsWhere(ctx context.Context, filter string, with parts) ([]al
 		if w.ID == "" || w.NodeID == "" {
 			return allocRow{}, fmt.Errorf("an allocation of job %q lacks its ID or node", w.JobID)
 		}
-		return allocRow{Alloc: w.alloc(), createIndex: w.CreateIndex}, nil
+		return allocRow{Alloc: w.alloc(), createIndex: w.CreateIndex, rescheduled: w.rescheduled()}, nil
 	})
 	if nomad.Forbidden(err) {
 		return nil, errNoNamespace

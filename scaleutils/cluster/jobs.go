@@ -156,8 +156,8 @@ func alike(a, b nomad.Job) bool {
 func (v *View) readJob(ctx context.Context, id nomad.JobID, allocID string) (wireJob, error) {
 	q, endpoint := api.QueryOptions{Namespace: id.Namespace}, "/v1/job/"+url.PathEscape(id.Name)
 	switch {
-	case path.Clean("/"+id.Name) != "/"+id.Name && allocID != "":
-		return v.jobOfAlloc(ctx, id.Namespace, allocID) // No path leads to a name such as "a//b".
+	case !hasPath(id) && allocID != "":
+		return v.jobOfAlloc(ctx, id.Namespace, allocID)
 	case strings.Contains(id.Name, "/"):
 		wire, _, err := get[struct{ Versions []wireJob }](ctx, v, endpoint+"/versions", q)
 		return lo.FirstOr(wire.Versions, wireJob{Stop: true}), err
@@ -165,6 +165,9 @@ func (v *View) readJob(ctx context.Context, id nomad.JobID, allocID string) (wir
 	wire, _, err := get[wireJob](ctx, v, endpoint, q)
 	return wire, err
 }
+
+// hasPath reports whether a URL can name the job. None leads to a name such as "a//b".
+func hasPath(id nomad.JobID) bool { return path.Clean("/"+id.Name) == "/"+id.Name }
 
 // jobOfAlloc returns the job as the allocation was started from it.
 func (v *View) jobOfAlloc(ctx context.Context, namespace, allocID string) (wireJob, error) {

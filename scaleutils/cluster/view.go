@@ -49,6 +49,9 @@ type View struct {
 	spread   bool
 	outlined outlineStamp
 
+	protectorsTurn *semaphore.Weighted
+	protectors     protectorList
+
 	denyTurn *semaphore.Weighted
 	deny     denyProbe
 }
@@ -62,8 +65,11 @@ type objects struct {
 	// versions that jobs run beside their canaries.
 	own      memo[jobVersion, map[string]*ownGroup]
 	promoted memo[promotedVersion, *nomad.Job]
-	csi      memo[volumeID, *nomad.CSIVolume]
-	dynamic  memo[volumeRevision, *nomad.DynamicVolume]
+	// protecting are the jobs that protectors were started from.
+	protecting memo[allocVersion, map[string]*ownGroup]
+	standings  memo[nomad.JobID, jobStanding]
+	csi        memo[volumeID, *nomad.CSIVolume]
+	dynamic    memo[volumeRevision, *nomad.DynamicVolume]
 }
 
 // New returns a view of the cluster at cfg, and makes no request. If previous is a
@@ -77,6 +83,7 @@ func New(cfg api.Config, previous *View) (*View, error) {
 		client: client, origin: [2]string{cfg.Address, cfg.Region}, objects: &objects{},
 		slots: semaphore.NewWeighted(maxRequests), fetches: semaphore.NewWeighted(maxFetches),
 		nodesTurn: semaphore.NewWeighted(1), workTurn: semaphore.NewWeighted(1), denyTurn: semaphore.NewWeighted(1),
+		protectorsTurn: semaphore.NewWeighted(1),
 	}
 	if previous != nil {
 		if previous.client.Close(); previous.origin == v.origin {

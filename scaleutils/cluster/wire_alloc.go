@@ -24,8 +24,8 @@ type wireAlloc struct {
 		Healthy *bool
 		Canary  bool
 	}
-	NextAllocation string
-	TaskStates     map[string]struct{ State string }
+	NextAllocation, FollowupEvalID string
+	TaskStates                     map[string]struct{ State string }
 
 	AllocatedResources struct {
 		Tasks          map[string]wireTaskUse
@@ -95,6 +95,11 @@ func (w *wireAlloc) alloc() *nomad.Alloc {
 	}
 	w.addResources(a)
 	return a
+}
+
+func (w *wireAlloc) rescheduled() bool {
+	awaitsReplacement := w.FollowupEvalID != "" && w.DesiredStatus == api.AllocDesiredStatusRun
+	return w.ClientStatus == nomad.AllocFailed && (awaitsReplacement || w.NextAllocation != "")
 }
 
 func (w *wireAlloc) addResources(a *nomad.Alloc) {

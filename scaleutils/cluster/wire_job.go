@@ -2,12 +2,12 @@ package cluster
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 
 	"aws-ec2/scaleutils/nomad"
 )
@@ -18,6 +18,7 @@ type wireJob struct {
 	Type        nomad.JobType
 	Version     uint64
 	Stop        bool
+	Status      string
 	Datacenters []string
 	NodePool    string
 	TaskGroups  []wireGroup
@@ -80,9 +81,13 @@ type wireTask struct {
 	Driver                     string
 	Lifecycle                  wireLifecycle
 	KillTimeout, ShutdownDelay time.Duration
-	CSIPluginConfig            *struct{}
-	Secrets                    []struct{ Provider string }
-	Resources                  struct {
+	VolumeMounts               []struct {
+		Volume   string
+		ReadOnly bool
+	}
+	CSIPluginConfig *struct{}
+	Secrets         []struct{ Provider string }
+	Resources       struct {
 		CPU, Cores, MemoryMB, SecretsMB int
 		Networks                        []wireNetwork
 		NUMA                            struct{ Affinity string }
@@ -110,7 +115,6 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 		group := wire.group()
 		group.StoragePlugin = plugin
 		group.Steered = group.Steered || w.steers()
-		group.Protected = group.Protected || protects(w.Meta)
 		job.Groups = append(job.Groups, group)
 	}
 	return job
@@ -130,7 +134,6 @@ func (w *wireGroup) group() *nomad.Group {
 		MinHealthyTime:  w.Migrate.MinHealthyTime,
 		HealthyDeadline: w.Migrate.HealthyDeadline,
 		MigratesDisk:    w.EphemeralDisk.Migrate,
-		Protected:       protects(w.Meta),
 	}
 	if len(w.Networks) > 0 {
 		group.NetworkMode = cmp.Or(w.Networks[0].Mode, group.NetworkMode)
@@ -187,7 +190,11 @@ func (w *wireJob) ownGroups() map[string]*ownGroup {
 	groups := map[string]*ownGroup{}
 	for _, g := range w.TaskGroups {
 		// Leaders, main tasks and sidecars stop in turn, so their times add up.
-		own := &ownGroup{stopTime: g.ShutdownDelay, volumes: g.volumes()}
+		own := &ownGroup{stopTime: g.ShutdownDelay, volumes: g.volumes(), migratesDisk: g.EphemeralDisk.Migrate}
+		own.protected = protects(w.Meta) || protects(g.Meta)
+		if w.Type == nomad.Service {
+			own.writes = g.writes()
+		}
 		for _, task := range g.Tasks {
 			own.stopTime += task.ShutdownDelay + task.KillTimeout
 		}
@@ -196,10 +203,42 @@ func (w *wireJob) ownGroups() map[string]*ownGroup {
 	return groups
 }
 
+// writes returns the host volumes that the group can write to. A task without isolation
+// needs no mount, so a volume counts unless it has mounts and all of them are read-only.
+func (w *wireGroup) writes() []nomad.VolumeRequest {
+	var requests []nomad.VolumeRequest
+	for _, name := range sortedKeys(w.Volumes) {
+		readOnlyMounts, mounts := 0, 0
+		for _, task := range w.Tasks {
+			for _, mount := range task.VolumeMounts {
+				if mount.Volume == name {
+					mounts++
+					readOnlyMounts += lo.Ternary(mount.ReadOnly, 1, 0)
+				}
+			}
+		}
+		v := w.Volumes[name]
+		if v.Type != "csi" && !v.ReadOnly && (mounts == 0 || readOnlyMounts < mounts) {
+			requests = append(requests, nomad.VolumeRequest{Source: v.Source, PerAlloc: v.PerAlloc})
+		}
+	}
+	return requests
+}
+
+func (w *wireJob) standing() nomad.JobStanding {
+	protected := protects(w.Meta) || slices.ContainsFunc(w.TaskGroups, func(g wireGroup) bool { return protects(g.Meta) })
+	// A service whose allocations were all lost and collected is dead too, and has not finished.
+	finished := w.Status == "dead" && w.Type.RunsToCompletion()
+	if protected && !w.Stop && !finished {
+		return nomad.JobProtected
+	}
+	return nomad.JobUnprotected
+}
+
 // protects reads the meta that keeps a node. Whoever wrote the key meant to
 // protect something, so any value but a clear "no" does.
 func protects(meta map[string]string) bool {
-	value := strings.ToLower(strings.TrimSpace(meta[nomad.ProtectedMeta]))
-	on, err := strconv.ParseBool(value)
-	return on || err != nil && !slices.Contains([]string{"", "no", "off"}, value)
+	return !clearNo.MatchString(meta[nomad.ProtectedMeta])
 }
+
+var clearNo = regexp.MustCompile(`(?i)^\s*(|0|f|false|no|off)\s*$`)

@@ -24,7 +24,7 @@ type wireNode struct {
 	NodeMaxAllocs int
 	Drivers       map[string]struct{ Detected, Healthy bool }
 	HostVolumes   map[string]struct {
-		ID       string
+		ID, Path string
 		ReadOnly bool
 	}
 	CSINodePlugins map[string]struct {
@@ -150,7 +150,7 @@ func (w *wireNode) capacity() nomad.Capacity {
 	}
 	for _, name := range sortedKeys(w.HostVolumes) {
 		v := w.HostVolumes[name]
-		c.HostVolumes = append(c.HostVolumes, nomad.HostVolume{Name: name, ReadOnly: v.ReadOnly, ID: v.ID})
+		c.HostVolumes = append(c.HostVolumes, nomad.HostVolume{Name: name, Path: v.Path, ReadOnly: v.ReadOnly, ID: v.ID})
 	}
 	for _, id := range sortedKeys(w.CSINodePlugins) {
 		p := w.CSINodePlugins[id]

@@ -128,8 +128,7 @@ func (v *View) readDetails(ctx context.Context, r *reading) {
 	own := v.readOwnGroups(ctx, r)
 	r.work.Allocs = lo.Map(r.rows, func(row allocRow, _ int) *nomad.Alloc {
 		if group := own[row.ID]; group != nil {
-			row.Alloc = new(*row.Alloc)
-			row.StopTime = group.stopTime
+			return group.describe(row)
 		}
 		return row.Alloc
 	})

@@ -52,7 +52,7 @@ func (r *Room) movers(h *host, t Terms) []*mover {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(h.own), func(m *mover) bool {
-		return m.at != h && m.at != nil || t.LetBatchFinish && m.alloc.JobType.RunsToCompletion()
+		return m.at != h && m.at != nil || t.LetBatchFinish && m.alloc.JobType.RunsToCompletion() || slices.Contains(t.Abandoned, m.alloc.ID)
 	})
 }
 

@@ -43,6 +43,8 @@ type Terms struct {
 	// Backlog are groups that were an allocation short until the successor took one.
 	// One allocation of each may go without a place, which leaves the group as it was.
 	Backlog []nomad.GroupID
+	// Abandoned are the IDs of allocations whose volume an operator has given up. They need no place.
+	Abandoned []string
 }
 
 // Move is where an allocation is expected to go.

@@ -76,9 +76,10 @@ type Marker struct {
 	Template string
 	Reason   string
 	Started  time.Time
-	// Deadline is when the drain is forced; zero means never.
+	// Deadline is the one that the drain was given in Nomad, or zero. Only the drain of an
+	// instance that EC2 or a group is taking has one, and a drain that the plugin has forced.
 	Deadline time.Time
-	// Timeout is node_drain_deadline, from which that was worked out.
+	// Timeout is node_drain_deadline.
 	Timeout time.Duration
 	// Skew is as Drain.Skew gives it. It is unmeasured in a removal's first marker, and
 	// recorded in later ones, since a drain that is opened again has a later start.
@@ -91,6 +92,9 @@ type Marker struct {
 	Purge            bool
 	// Cordoned is true when an operator had made the node ineligible before.
 	Cordoned bool
+
+	// Retire is the checksum of the instance's retire tag, or "" if it had none.
+	Retire string
 
 	// Attempt counts the drains of this node that were begun in a row.
 	Attempt int
@@ -135,6 +139,7 @@ const (
 	metaProtectBatch = "nomad-autoscaler:protect-batch"
 	metaPurge        = "nomad-autoscaler:purge"
 	metaCordoned     = "nomad-autoscaler:cordoned"
+	metaRetire       = "nomad-autoscaler:retire"
 	metaAttempt      = "nomad-autoscaler:attempt"
 	metaUndone       = "nomad-autoscaler:undone"
 	metaStrikes      = "nomad-autoscaler:strikes"
@@ -164,6 +169,7 @@ func (m Marker) Meta() map[string]string {
 	put(metaProtectBatch, "true", m.ProtectBatch)
 	put(metaPurge, "true", m.Purge)
 	put(metaCordoned, "true", m.Cordoned)
+	put(metaRetire, m.Retire, m.Retire != "")
 	put(metaAttempt, strconv.Itoa(m.Attempt), m.Attempt > 0)
 	put(metaUndone, m.Undone, m.Undone != "")
 	put(metaStrikes, strconv.Itoa(m.Strikes), m.Strikes > 0)
@@ -204,6 +210,7 @@ func ParseMarker(meta map[string]string) Marker {
 		ProtectBatch:     meta[metaProtectBatch] == "true",
 		Purge:            meta[metaPurge] == "true",
 		Cordoned:         meta[metaCordoned] == "true",
+		Retire:           meta[metaRetire],
 		Attempt:          number(metaAttempt),
 		Undone:           meta[metaUndone],
 		Strikes:          number(metaStrikes),

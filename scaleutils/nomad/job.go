@@ -103,8 +103,6 @@ type Group struct {
 	MigratesDisk bool
 	// StoragePlugin is true when any task of the job is a CSI plugin. A drain stops it last.
 	StoragePlugin bool
-	// Protected is true when the group's meta, or the job's, sets ProtectedMeta.
-	Protected bool
 }
 
 // Task is what one task asks for.

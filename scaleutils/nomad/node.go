@@ -5,6 +5,9 @@
 package nomad
 
 import (
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-version"
@@ -89,6 +92,7 @@ func (n *Node) RunsAtLeast(least string) bool {
 // entitles the plugin to drain, restore or terminate it.
 func (n *Node) SameStanding(other *Node) bool {
 	return n.Status == other.Status && n.Eligible == other.Eligible && n.Protected == other.Protected &&
+		(n.Unread != "" || other.Unread != "" || slices.Equal(n.HostVolumes, other.HostVolumes)) &&
 		n.Drain.Status == other.Drain.Status && n.Drain.Updated.Equal(other.Drain.Updated) &&
 		n.Drain.Superseded == other.Drain.Superseded && n.Drain.Marker == other.Drain.Marker &&
 		(n.Unread != "" || other.Unread != "" || lo.LastOrEmpty(n.Changes).Index == lo.LastOrEmpty(other.Changes).Index)
@@ -141,14 +145,28 @@ type DeviceGroup struct {
 
 // HostVolume is a directory that a node offers.
 type HostVolume struct {
-	Name     string
-	ReadOnly bool
+	Name, Path string
+	ReadOnly   bool
 	// ID is set for a dynamic host volume.
 	ID string
 }
 
 // Dynamic reports whether Nomad made the volume, and not the client's config.
 func (v HostVolume) Dynamic() bool { return v.ID != "" }
+
+// systemFolders hold what the kernel and running programs offer, and nothing that is stored.
+var systemFolders = []string{"/dev", "/proc", "/run", "/sys", "/var/run"}
+
+// CanHoldData reports whether anything that is written to the volume would stay there.
+// Nomad shows only the path, so a socket elsewhere is known by its name.
+func (v HostVolume) CanHoldData() bool {
+	clean := path.Clean(v.Path)
+	inSystemFolder := slices.ContainsFunc(systemFolders, func(folder string) bool {
+		return clean == folder || strings.HasPrefix(clean, folder+"/")
+	})
+	isSocket := path.Ext(clean) == ".sock" || path.Ext(clean) == ".socket"
+	return !inSystemFolder && !isSocket
+}
 
 // CSIPlugin is the node side of a storage plugin.
 type CSIPlugin struct {

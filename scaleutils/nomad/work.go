@@ -98,6 +98,15 @@ type Alloc struct {
 	TasksRunning bool
 	StopTime     time.Duration
 
+	// Protected and Writes are known there too, and among the Protectors. They are from the
+	// allocation's own job. Protected is true if its meta, or the group's, sets ProtectedMeta.
+	// Writes are the host volumes that a service has mounted for writing.
+	Protected bool
+	Writes    []string
+	// DiskAwaited is known on nodes that the plugin is removing. It is true for a failed
+	// allocation that Nomad reschedules, and whose replacement fetches its ephemeral disk.
+	DiskAwaited bool
+
 	// Uses, Cores, Ports and Devices are what it holds on its node. Uses
 	// includes the speed of its cores, and Devices are instance IDs.
 	Uses    Resources
@@ -145,3 +154,6 @@ type VolumeMode struct{ Access, Attachment string }
 
 // Index returns the end of the allocation's name: "[3]".
 func (a *Alloc) Index() string { return a.Name[max(0, strings.LastIndexByte(a.Name, '[')):] }
+
+// HandsOver reports whether a removal has to follow the allocation to its replacement.
+func (a *Alloc) HandsOver() bool { return a.Migrating || a.DiskAwaited }

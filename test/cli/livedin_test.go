@@ -24,7 +24,7 @@ func TestPlanSaysWhichBatchJobsEndAndShowsNoDestinationForThem(t *testing.T) {
 	assert.NotContains(t, out, " moves ")
 }
 
-func TestPlanAndCheckWarnOfDataOnAStaticHostVolume(t *testing.T) {
+func TestEveryCommandNamesTheVolumeThatKeepsANode(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{Node: func(_ fakeec2.Instance, spec *rig.NodeSpec) {
 		spec.Edit = func(node rig.Body) { node.At("HostVolumes")["data"] = rig.Body{"Name": "data", "Path": "/srv"} }
@@ -34,12 +34,21 @@ func TestPlanAndCheckWarnOfDataOnAStaticHostVolume(t *testing.T) {
 	w.Run(job)
 	w.Retire(nodes[0])
 	s := newShell(t, w)
-
-	for _, command := range []string{"plan", "check"} {
-		out := s.run(0, command, s.policy(w.Policy("min_count", "1"))).stdout
-		assert.Contains(t, out, `job db writes to the host volume "data"`)
-		assert.Contains(t, out, "scale_in_protected")
+	policy := func(disposable string) string {
+		return s.policy(w.Policy("min_count", "1", "node_disposable_volumes", disposable))
 	}
+
+	out := s.run(0, "check", policy("cache,Data")).stdout
+	assert.Contains(t, out, `the host volume "data" of job db keeps 1 node`)
+	assert.Contains(t, out, `write node_disposable_volumes = "cache,Data,data"`)
+	assert.Contains(t, out, `names "Data", which no node offers; write "data"`)
+	assert.NotContains(t, s.run(0, "check", policy("data")).stdout, "host volume")
+
+	assert.Contains(t, s.run(0, "plan", policy("")).stdout, `it holds the host volume "data" of job db; to give that up, purge the job`)
+	assert.Contains(t, s.run(2, "status", "-detailed-exitcode", policy("")).stdout, "should be replaced (retired), and cannot be")
+
+	w.EC2.Tag(nodes[0].InstanceID, cloud.TagRetire, "force")
+	assert.Contains(t, s.run(0, "plan", policy("")).stdout, `the host volume "data" of job db is lost with `+nodes[0].InstanceID)
 }
 
 func TestAReplacementThatCannotBeginSaysThatItIsDue(t *testing.T) {

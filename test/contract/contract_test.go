@@ -162,6 +162,8 @@ func TestTerminatingFailsForEachInstanceAloneAndMayBeRepeated(t *testing.T) {
 
 		assert.Empty(t, a.CanTerminate(t.Context(), []string{plain, protected}), "no dry run shows termination protection")
 		assert.Equal(t, map[string]cloud.Class{protected: cloud.Protected, unknown: cloud.NotFound},
+			classes(a.TerminationProtection(t.Context(), []string{plain, protected, unknown})))
+		assert.Equal(t, map[string]cloud.Class{protected: cloud.Protected, unknown: cloud.NotFound},
 			classes(a.Terminate(t.Context(), []string{plain, protected, unknown})))
 		assert.Empty(t, a.Terminate(t.Context(), []string{plain}))
 		for _, i := range a.list("web") {

@@ -89,3 +89,17 @@ func (i Instance) render() markup {
 func renderState(name, state string) markup {
 	return element(name, field("code", stateCodes[state]), field("name", state))
 }
+
+// describeInstanceAttribute answers for one attribute of one instance.
+func (s *Server) describeInstanceAttribute(f form) (markup, *apiError) {
+	id, attribute := f.get("InstanceId"), f.get("Attribute")
+	found, err := s.lookUp([]string{id})
+	if err != nil {
+		return "", err
+	}
+	on, known := map[string]bool{"disableApiTermination": found[0].Protected, "disableApiStop": found[0].StopProtected}[attribute]
+	if !known {
+		return "", fail("InvalidParameterValue", "Value (%s) for parameter attribute is invalid. Unknown attribute.", attribute)
+	}
+	return field("instanceId", id) + element(attribute, field("value", on)), nil
+}

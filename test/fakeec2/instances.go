@@ -36,8 +36,8 @@ type Instance struct {
 
 	Tags                    map[string]string
 	SecurityGroups, Volumes []string
-	// Protected is true when DisableApiTermination is set.
-	Protected bool
+	// Protected is DisableApiTermination, and StopProtected is DisableApiStop. Each fails a termination.
+	Protected, StopProtected bool
 	// Reason says why the instance stopped or ended.
 	Reason Reason
 }
@@ -165,4 +165,9 @@ func (s *Server) edit(id string, change func(*machine)) {
 	m := s.machine(id)
 	change(m)
 	s.publish(m)
+}
+
+// ProtectFromStop sets DisableApiStop, which fails a termination too.
+func (s *Server) ProtectFromStop(id string) {
+	s.edit(id, func(m *machine) { m.StopProtected = true })
 }

@@ -103,7 +103,8 @@ func (s *Server) create(in Instance, source version, volumeTags map[string]strin
 	in.ID, in.Market = cmp.Or(in.ID, s.newID("i")), cmp.Or(in.Market, OnDemand)
 	in.Type, in.Image = cmp.Or(in.Type, source.Type), cmp.Or(in.Image, source.Image)
 	in.Launched = cmp.Or(in.Launched, launchTime())
-	in.Protected = in.Protected || source.DisableAPITermination || source.DisableAPIStop
+	in.Protected = in.Protected || source.DisableAPITermination
+	in.StopProtected = in.StopProtected || source.DisableAPIStop
 	in.Tags = merge(source.Tags["instance"], in.Tags)
 	in.SecurityGroups = source.SecurityGroups
 	if len(source.Interfaces) > 0 {

@@ -137,6 +137,7 @@ var operations = map[string]operation{
 	"CreateTags":                     {serviceEC2, (*Server).createTags},
 	"TerminateInstances":             {serviceEC2, (*Server).terminateInstances},
 	"DescribeInstances":              {serviceEC2, (*Server).describeInstances},
+	"DescribeInstanceAttribute":      {serviceEC2, (*Server).describeInstanceAttribute},
 	"DescribeInstanceStatus":         {serviceEC2, (*Server).describeInstanceStatus},
 	"DescribeSpotInstanceRequests":   {serviceEC2, (*Server).describeSpotRequests},
 	"DescribeSpotPriceHistory":       {serviceEC2, (*Server).describeSpotPrices},

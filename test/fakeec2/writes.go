@@ -135,7 +135,7 @@ func (s *Server) terminateInstances(f form) (markup, *apiError) {
 	}
 	spared := map[string]bool{}
 	for _, m := range batch {
-		if m.Protected && m.Live() {
+		if (m.Protected || m.StopProtected) && m.Live() {
 			spared[m.Zone] = true
 			err = fail("OperationNotPermitted",
 				"The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", m.ID)

@@ -29,7 +29,7 @@ func TestProtectionOutlastsAClientThatGoesDown(t *testing.T) {
 			p.Set("node_join_timeout", "2s")
 
 			nodes[0].Down()
-			p.UntilLogged("keeping instance", nodes[0].InstanceID, "reason=protected", "default/vault")
+			p.UntilLogged("keeping instance", nodes[0].InstanceID, "reason=protected", "job vault")
 			p.Until("a tag that says so", func() bool { return p.EC2.Instance(nodes[0].InstanceID).Tags[cloud.TagProtectedBy] != "" })
 			require.NoError(t, p.API.System().GarbageCollect())
 			p.Plugin.Restart()
@@ -39,21 +39,6 @@ func TestProtectionOutlastsAClientThatGoesDown(t *testing.T) {
 			p.UntilGone(nodes[0])
 		})
 	}
-}
-
-func TestADynamicHostVolumeKeepsItsIdleNode(t *testing.T) {
-	p, nodes := newPool(t, plain, 2)
-	if !p.AtLeast("1.10") {
-		t.Skip("this Nomad has no dynamic host volumes")
-	}
-	nodes[0].Edit = func(node rig.Body) {
-		node.At("HostVolumes")["data"] = rig.Body{"Name": "data", "Path": "/srv", "ID": "5b1c"}
-	}
-	nodes[0].Register()
-
-	p.Scale(0)
-	p.UntilGone(nodes[1])
-	assert.Contains(t, p.HeldBack(0), `host-volume: it holds the dynamic host volume "data"`)
 }
 
 func TestInstancesThatShareANodeIDAreNotRepaired(t *testing.T) {

@@ -77,7 +77,7 @@ func TestNodeIsDecoded(t *testing.T) {
 			Vendor: "nvidia", Type: "gpu", Name: "t4", Healthy: []string{"g0"},
 			Attributes: map[string]string{"memory": "16 GiB", "driver": "535.1", "ecc": "true"},
 		}},
-		HostVolumes: []nomad.HostVolume{{Name: "certs", ReadOnly: true}},
+		HostVolumes: []nomad.HostVolume{{Name: "certs", Path: "/certs", ReadOnly: true}},
 		CSIPlugins:  []nomad.CSIPlugin{{ID: "ebs", Healthy: true, MaxVolumes: 25, Topology: nomad.Topology{"zone": "a"}}},
 	}
 	if w.AtLeast("1.10.2") {
@@ -201,7 +201,7 @@ func assertDemandingGroup(t *testing.T, group *nomad.Group) {
 			{Source: "certs", ReadOnly: true},
 			{CSI: true, Source: "data", PerAlloc: true, Mode: nomad.VolumeMode{Access: "single-node-writer", Attachment: "file-system"}},
 		},
-		Steered: true, MigratesAtOnce: 1, MinHealthyTime: time.Second, HealthyDeadline: 5 * time.Minute, MigratesDisk: true, Protected: true,
+		Steered: true, MigratesAtOnce: 1, MinHealthyTime: time.Second, HealthyDeadline: 5 * time.Minute, MigratesDisk: true,
 	}, group)
 }
 
@@ -249,7 +249,7 @@ func TestRealClientIsDecoded(t *testing.T) {
 	require.NoError(t, err)
 	rig.Wait(t, "the volume", func() bool { v := w.work().DynamicVolumes; return len(v) == 1 && v[0].Ready })
 	assert.Equal(t, &nomad.DynamicVolume{Namespace: "default", ID: made.Volume.ID, Ready: true, Modes: []nomad.VolumeMode{mode}}, w.work().DynamicVolumes[0])
-	assert.Equal(t, []nomad.HostVolume{{Name: "scratch", ID: made.Volume.ID}}, w.node(id).HostVolumes)
+	assert.Equal(t, []nomad.HostVolume{{Name: "scratch", Path: made.Volume.HostPath, ID: made.Volume.ID}}, w.node(id).HostVolumes)
 	assert.Empty(t, w.as(t, w.NewToken("without", nodeWrite+readAll)).work().DynamicVolumes)
 	with := w.NewToken("with", nodeWrite+`namespace "*" { capabilities = ["read-job", "host-volume-read"] }`)
 	assert.Equal(t, w.work().DynamicVolumes, w.as(t, with).work().DynamicVolumes)

@@ -4,11 +4,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc/iter"
 )
 
@@ -21,6 +23,9 @@ type Client struct {
 	secret string
 	// silent is set while a played client answers nothing.
 	silent atomic.Bool
+	// appliedMeta is on top of the spec's.
+	metaMu      sync.Mutex
+	appliedMeta map[string]string
 	// stop ends a real client's process.
 	stop func()
 }
@@ -62,13 +67,30 @@ func (c *Client) replay() error {
 }
 
 func (c *Client) register() error {
-	return c.nomad.RPC("Node.Register", "", Body{"Node": c.body(c.secret, c.nomad.Version)})
+	c.metaMu.Lock()
+	defer c.metaMu.Unlock()
+	spec := c.NodeSpec
+	spec.Meta = lo.Assign(spec.Meta, c.appliedMeta)
+	return c.nomad.RPC("Node.Register", "", Body{"Node": spec.body(c.secret, c.nomad.Version)})
 }
 
 // Register sends a played client's NodeSpec again, as after a restart or a new fingerprint.
 func (c *Client) Register() {
 	c.nomad.t.Helper()
 	must(c.nomad.t, c.register(), "register "+c.Name)
+}
+
+// ApplyMeta changes a played client's meta, and registers it again. A nil value removes its key.
+func (c *Client) ApplyMeta(changes map[string]*string) error {
+	c.metaMu.Lock()
+	for key, value := range changes {
+		c.appliedMeta = lo.OmitByKeys(c.appliedMeta, []string{key})
+		if value != nil {
+			c.appliedMeta[key] = *value
+		}
+	}
+	c.metaMu.Unlock()
+	return c.register()
 }
 
 // Silence stops a played client's answers while its node stays ready, as before heartbeats are missed.

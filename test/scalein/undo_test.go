@@ -134,19 +134,6 @@ func TestATerminationDeniedAfterTheDrainUndoesItAndStopsOthers(t *testing.T) {
 	requireDrained(t, nodes, node)
 }
 
-func TestAnInstanceWithTerminationProtectionRestsAndAnotherGoes(t *testing.T) {
-	notInGroups(t, "regard for termination protection")
-	p, nodes := newPool(t, 3)
-	p.EC2.Protect(nodes[0].InstanceID, true)
-	p.Set("node_selector_strategy", "oldest_create_index")
-
-	p.Scale(2)
-	p.UntilLogged("returned node to service", nodes[0].InstanceID, "reason=termination-protected")
-	p.Scale(2)
-	p.UntilGone(nodes[1])
-	assert.True(t, nodes[0].TakesWork())
-}
-
 func TestOneDrainThatFailsDoesNotStopTheOthers(t *testing.T) {
 	p, nodes := newPool(t, 4)
 	p.Set("node_selector_strategy", "oldest_create_index")

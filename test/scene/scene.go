@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
@@ -62,13 +63,15 @@ func (s *Scene) ago(text string) time.Time {
 func New(t testing.TB) *Scene {
 	s := &Scene{t: t, Policy: map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-a,subnet-b,subnet-c"}}
 	s.Snapshot = roster.Snapshot{
-		Now:      Now,
-		Template: cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
-		Versions: []cloud.Template{{Source: cloud.Source{Template: "lt-1", Version: 1}, Name: "client", Type: "m5.large"}},
-		Work:     &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}},
-		Began:    Now,
-		DryRuns:  map[string]*cloud.Error{},
-		Memory:   roster.Memory{Unlisted: map[string]bool{}, HadNode: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{}, Removing: map[string]bool{}},
+		Now:        Now,
+		Template:   cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
+		Versions:   []cloud.Template{{Source: cloud.Source{Template: "lt-1", Version: 1}, Name: "client", Type: "m5.large"}},
+		Work:       &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}},
+		Began:      Now,
+		Protectors: &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}},
+		Jobs:       map[nomad.JobID]nomad.JobStanding{},
+		DryRuns:    map[string]*cloud.Error{},
+		Memory:     roster.Memory{Unlisted: map[string]bool{}, HadNode: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{}, Removing: map[string]bool{}},
 	}
 	return s
 }
@@ -115,6 +118,17 @@ func (s *Scene) set(verb string, args []string) {
 		again := *s.Snapshot.Nodes[slices.IndexFunc(s.Snapshot.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })]
 		again.ID, again.CreateIndex = args[0]+"-again", 1000
 		s.Snapshot.Nodes = append(s.Snapshot.Nodes, &again)
+	case "job": // job JOB gone|unprotected|protected
+		standings := map[string]nomad.JobStanding{"gone": nomad.JobGone, "unprotected": nomad.JobUnprotected, "protected": nomad.JobProtected}
+		s.Snapshot.Jobs[groupOf(args[0]).Job] = standings[args[1]]
+	case "protectors-unread":
+		s.Snapshot.Protectors = nil
+	case "termination-protection": // termination-protection ID on|off|unreadable
+		read := roster.TerminationProtection{Known: !w.has("unreadable"), At: Now}
+		if w.has("on") {
+			read.Evidence = "its attribute disableApiTermination is on"
+		}
+		s.Snapshot.TerminationProtection = lo.Assign(s.Snapshot.TerminationProtection, map[string]roster.TerminationProtection{args[0]: read})
 	case "notices-unread":
 		s.Snapshot.NoticesUnread = true
 	case "hidden":
@@ -188,8 +202,8 @@ func (s *Scene) addInstance(id string, w options) {
 	tag(w.has("replaces"), cloud.TagReplaces, w["replaces"])
 	tag(w.has("cause"), cloud.TagCause, w["cause"])
 	tag(w.has("backlog"), cloud.TagBacklog, w["backlog"])
-	tag(w.has("protected-by"), cloud.TagProtectedBy, w["protected-by"])
-	tag(w.has("retire"), cloud.TagRetire, "")
+	tag(w.has("protected-by"), cloud.TagProtectedBy, strings.ReplaceAll(w["protected-by"], ",", " "))
+	tag(w.has("retire"), cloud.TagRetire, w["retire"])
 	if w.has("died") {
 		i.State, i.Death = cloud.Terminated, &cloud.Error{Class: cloud.Class(w["died"]), Code: "Code", Message: w["died"]}
 	}
@@ -231,6 +245,9 @@ func (s *Scene) addNode(id string, w options) {
 			n.Status, n.StatusSince = status, s.ago(since)
 		}
 	}
+	if since := w["cordoned"]; since != "" {
+		n.Changes = []nomad.Change{{Index: 1, At: s.ago(since), Cordon: true}}
+	}
 	if w.has("gpu") {
 		n.Devices = []nomad.DeviceGroup{{Vendor: "nvidia", Type: "gpu", Name: "T4", Healthy: []string{id}}}
 	}
@@ -241,7 +258,10 @@ func (s *Scene) addNode(id string, w options) {
 		n.Attributes = map[string]string{nomad.AttrAddress: "ip-" + id}
 	}
 	n.Attributes["nomad.version"] = cmp.Or(w["nomad"], "1.11.3")
-	n.HostVolumes = []nomad.HostVolume{{Name: "static"}}
+	n.HostVolumes = []nomad.HostVolume{{Name: "static", Path: "/srv/static"}}
+	if w.has("docker") {
+		n.HostVolumes = append(n.HostVolumes, nomad.HostVolume{Name: "docker", Path: "/var/run/docker.sock"})
+	}
 	if w.has("volume") {
 		n.HostVolumes = append(n.HostVolumes, nomad.HostVolume{Name: w["volume"], ID: "dynamic-" + id})
 	}
@@ -272,19 +292,27 @@ func (s *Scene) addDrain(n *nomad.Node, w options) {
 		started = s.ago(w["started"])
 	}
 	n.Drain.Marker = nomad.Marker{
-		Pool: "web", Instance: n.ID, Template: "lt-1", Reason: w["for"], Started: started, Deadline: started.Add(15 * time.Minute),
-		ProtectBatch: w["for"] != "interrupted", Purge: w.has("purge"), Undone: w["undone"],
+		Pool: "web", Instance: n.ID, Template: "lt-1", Reason: w["for"], Started: started, Timeout: 15 * time.Minute,
+		ProtectBatch: w["for"] != "interrupted" && !w.has("stops-batch"), Purge: w.has("purge"), Undone: w["undone"],
 		Attempt: s.number(cmp.Or(w["attempt"], "1")), Strikes: s.number(cmp.Or(w["strikes"], "0")),
 	}
-	if n.Drain.Started = started; w.has("deadline") {
-		n.Drain.Marker.Deadline, n.Drain.Marker.Timeout = s.ago("-"+w["deadline"]), 15*time.Minute
+	n.Drain.Started = started
+	if w.has("deadline") {
+		n.Drain.Marker.Deadline = s.ago("-" + w["deadline"])
 	}
 	n.Drain.Marker.FinishBatch = w.has("finish-batch")
 	if w.has("endless") {
-		n.Drain.Marker.Deadline = time.Time{}
+		n.Drain.Marker.Timeout = 0
+	}
+	if value, ok := w["was-retired"]; ok {
+		tagged := roster.Member{Instance: cloud.Instance{Tags: cloud.Tags{{Key: cloud.TagRetire, Value: value}}}}
+		n.Drain.Marker.Retire = tagged.RetireChecksum()
 	}
 	if n.Draining() {
 		n.Drain.Deadline = n.Drain.Marker.Deadline
+	}
+	if w.has("operators-deadline") {
+		n.Drain.Deadline = s.ago("-" + w["operators-deadline"])
 	}
 }
 
@@ -305,7 +333,7 @@ func (s *Scene) addAlloc(node string, parts []string) {
 	if work.Jobs[a.Group.Job] == nil {
 		work.Jobs[a.Group.Job] = &nomad.Job{ID: a.Group.Job, Type: a.JobType, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
 			Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
-			Protected: w.has("protected"), MigratesDisk: w.has("disk"),
+			MigratesDisk:   w.has("disk"),
 			MigratesAtOnce: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
 		}}}
 	}
@@ -315,6 +343,9 @@ func (s *Scene) addAlloc(node string, parts []string) {
 	}
 	if w.has("stopped") {
 		a.Status = nomad.AllocComplete
+	}
+	if w.has("failed") {
+		a.Status, a.Modified, a.DiskAwaited = nomad.AllocFailed, s.ago(w["failed"]), w.has("disk")
 	}
 	if w.has("agent") {
 		s.Snapshot.AgentAlloc = a.ID
@@ -365,8 +396,21 @@ func (s *Scene) addQuirks(a *nomad.Alloc, w options) {
 	if w.has("gpu") {
 		group.Tasks[0].Devices = []nomad.DeviceRequest{{Name: cmp.Or(w["gpu"], "nvidia/gpu"), Count: 1}}
 	}
+	s.addProtector(a, w)
+}
+
+// addProtector reads what lets an allocation keep its node: protected, and writes[=VOLUME].
+func (s *Scene) addProtector(a *nomad.Alloc, w options) {
+	a.Protected = w.has("protected")
 	if w.has("writes") {
-		group.Volumes = []nomad.VolumeRequest{{Source: "static"}}
+		volume := cmp.Or(w["writes"], "static")
+		s.Snapshot.Work.Group(a.Group).Volumes = []nomad.VolumeRequest{{Source: volume}}
+		if a.JobType == nomad.Service {
+			a.Writes = []string{volume}
+		}
+	}
+	if a.Protected || len(a.Writes) > 0 {
+		s.Snapshot.Protectors.OnNode[a.Node] = append(s.Snapshot.Protectors.OnNode[a.Node], a)
 	}
 }
 

@@ -32,6 +32,11 @@ func (a agent) run(ctx context.Context) {
 	for life := 1; ctx.Err() == nil; life++ {
 		d := newDice(a.seed, uint64(life), a.name)
 		time.Sleep(d.between(time.Millisecond, oneOf(d, 2*time.Second, 20*time.Second, 50*time.Second)))
+		var outage time.Duration
+		a.visit(func() { outage = a.agentsBack.Sub(a.now) })
+		if outage > 0 {
+			time.Sleep(outage + d.between(time.Millisecond, time.Second))
+		}
 		p := newProcess(a.world, fmt.Sprint(a.name, life))
 		a.visit(func() { a.processes = append(a.processes, p) })
 		a.live(ctx, p)

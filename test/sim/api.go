@@ -85,4 +85,18 @@ func (w World) StopEC2(span time.Duration) { w.suffer(ec2Down, span) }
 // StopNomad has Nomad answer nothing for a time.
 func (w World) StopNomad(span time.Duration) { w.suffer(nomadDown, span) }
 
+// SlowListings has EC2 take eight seconds over each listing, for a time.
+func (w World) SlowListings(span time.Duration) { w.suffer(listingSlow, span) }
+
+// HangAllocations has each list of all allocations hang, for a time.
+func (w World) HangAllocations(span time.Duration) { w.suffer(allocsHang, span) }
+
+// Retire gives an instance the retire tag.
+func (w World) Retire(id string) {
+	w.w.visit(func() {
+		i := w.w.instance(id)
+		w.w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagRetire}))
+	})
+}
+
 func (w World) suffer(t trouble, span time.Duration) { w.w.visit(func() { w.w.afflict(t, span) }) }

@@ -23,7 +23,7 @@ type target struct{ registered, deregistered time.Time }
 
 func (s *scenario) goBehindBalancer(d *dice) {
 	s.balanced, s.delay = true, oneOf(d, 0, 30*time.Second, 30*time.Second, 2*time.Minute)
-	if d.chance(0.25) {
+	if d.chance(0.5) {
 		s.storming.crash = 0.2 // Its removals have the most writes to die between.
 	}
 	if s.policy["aws_target_group_arns"] = groupARN; d.chance(0.3) {

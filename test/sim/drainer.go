@@ -15,7 +15,9 @@ type drain struct {
 	before nomad.Standing
 	meta   map[string]string
 	// deadline is zero for a drain that is never forced.
-	deadline     time.Time
+	deadline time.Time
+	// forcedAtOnce is true if the drain was sent to stop everything now.
+	forcedAtOnce bool
 	ignoreSystem bool
 	// watched is true when the drainer has cause to look whether the drain is done.
 	watched bool
@@ -40,7 +42,7 @@ func (w *world) startDrain(n *node, timeout time.Duration, ignoreSystem bool, me
 	n.eligible = false
 	n.drain = drain{status: nomad.DrainRunning, started: started, before: before, updated: w.now.Truncate(time.Second), meta: meta, ignoreSystem: ignoreSystem, watched: watched}
 	if timeout != 0 {
-		n.drain.deadline = w.now.Add(max(timeout, 0))
+		n.drain.deadline, n.drain.forcedAtOnce = w.now.Add(max(timeout, 0)), timeout < 0
 		w.after(max(timeout, 0), w.evaluate)
 	}
 	w.changed(n, by, drainEvent)
@@ -66,6 +68,9 @@ func (w *world) runDrainer() {
 			continue
 		}
 		forced := !n.drain.deadline.IsZero() && !w.now.Before(n.drain.deadline)
+		if forced {
+			w.judgeDeadline(n)
+		}
 		busy := slices.ContainsFunc(n.allocs, func(a *alloc) bool { return !a.Finished() && a.JobType != nomad.System })
 		done := forced || n.drain.watched && !busy
 		n.drain.watched = false

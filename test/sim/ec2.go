@@ -50,10 +50,21 @@ type instance struct {
 	target
 	// driverless is true if its client never finds the driver that all but system jobs use.
 	driverless bool
-	locked     bool
-	notice     *cloud.Notice
+	// locked is termination protection, and refused is when that last failed a termination.
+	locked            bool
+	lockedAt, refused time.Time
+	// retired is when an operator last gave it a new retire tag.
+	retired time.Time
+	// dynamicVolume is "" unless Nomad has made one on it.
+	dynamicVolume string
+	stored        []*stored
+	// placed are all allocations that it ever had, on any of its nodes.
+	placed []*alloc
+	notice *cloud.Notice
 	// handled is when an operator last changed its tags or its state.
 	handled time.Time
+	// reclaimed is true once EC2 has begun to take a spot instance back.
+	reclaimed bool
 	// noticed is when it got that notice.
 	noticed time.Time
 	// warned is when it stopped with a notice up.

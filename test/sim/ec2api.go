@@ -160,6 +160,7 @@ func (e ec2API) Terminate(ctx context.Context, ids []string) (failures []cloud.F
 			i := e.instance(id)
 			cause := e.objection(i)
 			if cause == nil && i.locked && !i.State.Gone() {
+				i.refused = e.now
 				cause = &cloud.Error{Class: cloud.Protected, Code: "OperationNotPermitted", Message: "so says EC2"}
 			}
 			if cause != nil {
@@ -191,6 +192,25 @@ func (e ec2API) CanTerminate(ctx context.Context, ids []string) (failures []clou
 				failures = append(failures, cloud.Failure{Instance: id, Cause: *cause})
 			} else {
 				e.interfere(i.node, d, 100*time.Millisecond)
+			}
+		}
+		return nil
+	})
+	return allFailIf(err, ids, failures)
+}
+
+// TerminationProtection is denied to an older role.
+func (e ec2API) TerminationProtection(ctx context.Context, ids []string) (failures []cloud.Failure) {
+	err := e.read(ctx, call{"read protection", ids[0], ec2Down}, func(*dice) error {
+		if e.olderRole {
+			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeUnauthorized, Message: "so says EC2"}
+		}
+		for _, id := range ids {
+			switch i := e.instance(id); {
+			case i == nil || e.tooNew(i):
+				failures = append(failures, cloud.Failure{Instance: id, Cause: *errNotFound})
+			case i.locked:
+				failures = append(failures, cloud.Failure{Instance: id, Cause: cloud.Error{Class: cloud.Protected, Message: "its attribute disableApiTermination is on"}})
 			}
 		}
 		return nil

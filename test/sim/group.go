@@ -39,6 +39,7 @@ type groupReading struct {
 var groupKeys = []string{
 	"node_selector_strategy", "node_drain_deadline", "node_join_timeout", "min_count", "node_purge", "node_drain_ignore_system_jobs", "node_idle_time",
 	"node_filter_ignore_init", "node_filter_ignore_drain", "node_filter_ignore_ineligible", "node_protect_batch", "node_finish_batch", "spare_nodes",
+	"node_disposable_volumes",
 }
 
 // becomeGroup keeps what of a scenario can befall a group.

@@ -13,23 +13,25 @@ import (
 type rule string
 
 const (
-	ownsOnly      rule = "promise 1, it touches only its own instances"
-	sparesWork    rule = "promise 2, it terminates no running work"
-	checksFit     rule = "promise 3, it drains no work that has nowhere to go"
-	obeysOperator rule = "promise 4, it leaves an operator's nodes alone"
-	survivesCrash rule = "promise 5, it leaks, repeats and leaves cordoned nothing"
-	waitsIfBlind  rule = "promise 6, it does nothing when it cannot see"
-	keepsEven     rule = "promise 7, zones end even"
-	saysWhy       rule = "promise 8, it says why"
-	keepsBudget   rule = "promise 9, it keeps to a service's migrate block and proven versions"
-	doesNoWorse   rule = "promise 10, work fares no worse than had the instance died"
-	failsAlone    rule = "promise 11, a read that fails or is slow stops only what needs it"
-	servesWork    rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
-	keepsTraffic  rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
-	savesMoney    rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
-	settles       rule = "the pool settles"
-	staysStable   rule = "a closed loop is stable"
-	neverPanics   rule = "it never panics"
+	ownsOnly          rule = "promise 1, it touches only its own instances"
+	sparesWork        rule = "promise 2, it terminates no running work"
+	checksFit         rule = "promise 3, it drains no work that has nowhere to go"
+	obeysOperator     rule = "promise 4, it leaves an operator's nodes alone"
+	survivesCrash     rule = "promise 5, it leaks, repeats and leaves cordoned nothing"
+	waitsIfBlind      rule = "promise 6, it does nothing when it cannot see"
+	keepsEven         rule = "promise 7, zones end even"
+	saysWhy           rule = "promise 8, it says why"
+	keepsBudget       rule = "promise 9, it keeps to a service's migrate block and proven versions"
+	doesNoWorse       rule = "promise 10, work fares no worse than had the instance died"
+	failsAlone        rule = "promise 11, a read that fails or is slow stops only what needs it"
+	servesWork        rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
+	keepsData         rule = "promise 13, it destroys no data that Nomad shows it"
+	forcesNothingDead rule = "a dead plugin forces nothing"
+	keepsTraffic      rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
+	savesMoney        rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
+	settles           rule = "the pool settles"
+	staysStable       rule = "a closed loop is stable"
+	neverPanics       rule = "it never panics"
 )
 
 const (
@@ -150,6 +152,7 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		least -= p.since(n.began) + longestAction
 	} else {
 		p.judgeNewDrain(n)
+		p.judgeProtectedFromTermination("drains", i)
 		p.judgeTraffic(i)
 		n.began, n.wasHeld = p.now, n.held && marker.Cordoned
 	}
@@ -198,6 +201,7 @@ func (p *process) judgeTermination(i *instance) {
 	p.owe(i.ID)
 	n := i.node
 	if n == nil {
+		p.judgeData(i)
 		p.seen["termination without a node"]++
 		return
 	}
@@ -207,6 +211,7 @@ func (p *process) judgeTermination(i *instance) {
 		p.excuse("the wrong cluster could not be told from a failure to join")
 		return
 	}
+	p.judgeData(i)
 	if r, harm := p.harmOfTerminating(n); r != "" && !p.raced(n, p.listedNodes) {
 		p.breaks(r, i.ID, "%s terminates %s, %s", p, i.ID, harm)
 	}
@@ -220,7 +225,7 @@ func (p *process) harmOfTerminating(n *node) (rule, string) {
 		if running && !overdue && !ignored {
 			return sparesWork, "where " + a.Name + " is " + string(a.Status)
 		}
-		if a.job.migratesDisk && !a.job.purged && a.next != nil && a.next.Wanted() && a.next.Status == nomad.AllocPending && n.status != nomad.NodeDown {
+		if a.job.migratesDisk && !a.job.purged && p.listed(a) && a.next != nil && a.next.Wanted() && a.next.Status == nomad.AllocPending && n.status != nomad.NodeDown {
 			return sparesWork, "from which the disk of " + a.Name + " is being fetched"
 		}
 	}

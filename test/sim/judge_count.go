@@ -89,6 +89,7 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		if l.Tags.Get(cloud.TagCause) == "consolidate" {
 			p.judgeSwap(l, p.instance(old))
 		}
+		p.judgeProtectedFromTermination("launches a successor for", p.instance(old))
 		p.judgeSuccessor(i, p.instance(old))
 		return
 	}
@@ -144,7 +145,7 @@ func (p *process) beforeScale() census {
 // spare reports whether a member is idle and in service, and always has been.
 func (w *world) spare(i *instance) bool {
 	n := i.node
-	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.has(cloud.TagRemoval) || i.locked || i.State != cloud.Running {
+	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.has(cloud.TagRemoval) || i.locked || i.State != cloud.Running || w.mayHoldData(i) {
 		return false
 	}
 	return !slices.ContainsFunc(n.allocs, func(a *alloc) bool {
@@ -190,7 +191,7 @@ func (p *process) judgeLoop(from, to int) {
 	mending := slices.ContainsFunc(p.members(), func(i *instance) bool {
 		return !i.reachable() && i.Launched.Before(p.began.Add(p.storm)) && !p.pinned(i)
 	})
-	if !p.calm || p.since(p.began) < p.storm+recovery || mending {
+	if !p.calm || p.since(p.began) < p.storm+recovery || p.since(p.agentsBack) < recovery || mending {
 		p.turns = nil
 		return
 	}
@@ -224,6 +225,6 @@ func (w *world) hunts() bool {
 // pinned reports whether an operator has ruled out the repair of an instance. A failed
 // successor has to go before the next is launched, so protecting that does it too.
 func (w *world) pinned(i *instance) bool {
-	return w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected || i.Tags.Get(cloud.TagProtectedBy) != "" ||
+	return w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected || w.mayHoldData(i) ||
 		slices.ContainsFunc(w.members(), func(s *instance) bool { return s.locked && !s.reachable() && w.oldOf(s) == i })
 }

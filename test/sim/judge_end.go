@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
@@ -32,7 +34,7 @@ func (w *world) over() bool {
 	case w.breach != nil:
 	case w.hunts():
 		w.excuse("a member that may not be removed made the strategy hunt")
-	case w.calm && w.since(w.lastWrite) >= quiet:
+	case w.calm && w.since(lo.Latest(w.lastWrite, w.agentsBack)) >= quiet:
 		w.settled = true
 	case w.since(w.began) > w.storm+maxCalm:
 		w.breaks(settles, "", "the plugin still writes %s after the storm", maxCalm)
@@ -100,7 +102,9 @@ func (p *process) judgeNodesLeft() {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
 		p.judgeTargetLeft(i)
-		if p.spec.Purge && i.ended && n.removing && (!p.grouped || !n.drain.byClient() || !p.excuse("a client's own drain replaced the only record of a group's removal")) {
+		// Without the marker only a listing says whose node it was. A group lists no ended member, and EC2 none after an hour.
+		unlisted := p.grouped || p.agentsBack.After(i.history[len(i.history)-1].at.Add(45*time.Minute))
+		if p.spec.Purge && i.ended && n.removing && (!unlisted || !n.drain.byClient() || !p.excuse("a client's own drain replaced the only record of a removal")) {
 			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
 		}
 	}

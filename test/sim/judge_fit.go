@@ -86,7 +86,10 @@ func (s *survey) fits(leaving []*node) bool {
 // moversOf returns the services of a node. If its successor has taken an allocation
 // that was queued, one of the same job may queue in its place.
 func (s *survey) moversOf(old host) []*job {
-	movers := filter(old.work, func(j *job) bool { return !j.purged && j.kind == nomad.Service })
+	movers := filter(old.work, func(j *job) bool {
+		abandoned := old.instance.forced() && j.mount.volume != ""
+		return !j.purged && j.kind == nomad.Service && !abandoned
+	})
 	for _, h := range s.hosts {
 		if h.instance.Tags.Get(cloud.TagReplaces) != old.instance.ID {
 			continue

@@ -23,9 +23,7 @@ func (w *world) judgeMove(a *alloc) {
 		}
 	case doomed || a.JobType != nomad.Service:
 	case !j.canSpareOne():
-		if w.couldReact(time.Time{}, 0) {
-			w.breaks(keepsBudget, id, "the drain of %s stops %s, beyond what its migrate block allows", id, a.Name)
-		}
+		w.breaks(keepsBudget, id, "the drain of %s stops %s, beyond what its migrate block allows", id, a.Name)
 	case a.Health == nomad.Healthy && j.unproven(a):
 		// A drain that begins during the deployment has no excuse. One that began before it is undone.
 		if n.began.Sub(j.deployment.changed) > longestAction || w.couldReact(j.deployment.changed, 0) {
@@ -59,7 +57,7 @@ func (w *world) unlanded(n *node) *alloc {
 	for _, a := range n.allocs {
 		short := count(a.job.allocs, func(a *alloc) bool { return a.Wanted() && !a.Canary && a.Status == nomad.AllocRunning }) < a.job.count
 		pending := a.next != nil && a.next.Wanted() && a.next.Status == nomad.AllocPending
-		if a.JobType == nomad.Service && pending && short && a.next.Created.After(n.began) && w.since(a.next.Created) < leastWait && w.since(a.job.resized) > longestAction {
+		if a.JobType == nomad.Service && w.listed(a) && pending && short && a.next.Created.After(n.began) && w.since(a.next.Created) < leastWait && w.since(a.job.resized) > longestAction {
 			return a
 		}
 	}

@@ -40,6 +40,9 @@ func (s *scenario) followWaitingWork(d *dice) {
 	if d.chance(0.3) {
 		s.mishaps = append(s.mishaps, spellOf(noDriver))
 	}
+	if s.onSpot() && d.chance(0.5) {
+		s.mishaps = append(s.mishaps, toMember((*world).reclaim)) // These pools have the most batch work to lose.
+	}
 }
 
 func (i *instance) drivers() []string {
@@ -72,7 +75,7 @@ func (w *world) feasible(j *job) bool {
 		system = system.Plus(s.size)
 	}
 	holds := func(t string) bool { return j.size.Plus(system).Within(sizeOf(t)) }
-	return !j.cursed && (j.zone == "" || w.lists(j.zone)) && slices.ContainsFunc(w.spec.TypesFrom(cloud.Template{Type: "m5.large"}), holds)
+	return !j.cursed && !j.mount.dynamic && (j.zone == "" || w.lists(j.zone)) && slices.ContainsFunc(w.spec.TypesFrom(cloud.Template{Type: "m5.large"}), holds)
 }
 
 func (w *world) waiting() []*job {

@@ -24,6 +24,7 @@ var mishaps = []mishap{
 	spellOf(nomadDown, allocsUnread),
 	spellOf(templateUnread, subnetsHang, eventsHang, listingSlow),
 	spellOf(allocsHang),
+	spellOf(slowStarts),
 	toNode(func(w *world, n *node, d *dice) { spellOf(nodeUnread(n)).strike(w, d) }),
 	{strike: func(w *world, d *dice) {
 		if j := oneOf(d, w.jobs...); j != nil {
@@ -50,17 +51,14 @@ var mishaps = []mishap{
 	ownPool(toMember((*world).scheduleEvent)),
 	ownPool(toMember((*world).stopForAWhile)),
 	toMember(func(w *world, i *instance, d *dice) { w.cutOff(i, d.between(10*time.Second, 15*time.Minute)) }),
-	ownPool(toMember(func(w *world, i *instance, _ *dice) {
-		w.handle(i, "retires")
-		w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagRetire}))
-	})),
+	ownPool(toMember((*world).retire)),
 	toMember(func(w *world, i *instance, _ *dice) {
 		w.handle(i, "terminates")
 		w.shutDown(i)
 	}),
 	ownPool(toMember(func(w *world, i *instance, _ *dice) {
 		w.tell("an operator protects %s from termination", i.ID)
-		i.locked = true
+		i.locked, i.lockedAt = true, w.now
 	})),
 	toNode(func(w *world, n *node, _ *dice) {
 		n.protected = !n.protected
@@ -140,7 +138,7 @@ func (w *world) reclaim(i *instance, d *dice) {
 
 func (w *world) takeBack(i *instance, withNotice bool) {
 	if w.hindered = w.now; withNotice {
-		i.noticed = w.now
+		i.noticed, i.reclaimed = w.now, true
 		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(2 * time.Minute), Code: "instance-terminated-no-capacity"}
 	}
 	w.tell("EC2 reclaims %s in 2m (with notice: %t)", i.ID, i.notice != nil)
@@ -187,10 +185,24 @@ func (w *world) adopt(d *dice) {
 	}
 }
 
-func (w *world) collectGarbage(*dice) {
-	for _, n := range filter(w.nodes, func(n *node) bool { return n.status == nomad.NodeDown }) {
-		w.handle(n.instance, "purges the node of")
-		w.purge(n)
+// retire sets the tag, or gives it another value.
+func (w *world) retire(i *instance, d *dice) {
+	value := oneOf(d, "", "", "again", "force")
+	if old, tagged := i.Tags.Lookup(cloud.TagRetire); tagged && (old == value || old == "force") {
+		return
+	}
+	w.handle(i, "retires ("+value+")")
+	i.retired = w.now
+	w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagRetire, Value: value}))
+}
+
+// stopAgents keeps every copy of the plugin down for longer than any drain's deadline.
+func (w *world) stopAgents(d *dice) {
+	w.agentsBack = w.now.Add(d.between(45*time.Minute, 90*time.Minute))
+	w.tell("the agents stop for %s", w.agentsBack.Sub(w.now).Round(time.Second))
+	w.seen["long outage of the agents"]++
+	for _, p := range w.processes {
+		p.kill("for long")
 	}
 }
 

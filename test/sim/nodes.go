@@ -35,10 +35,13 @@ type node struct {
 	instance    *instance
 	createIndex uint64
 	skew        time.Duration
+	hasVolumes  bool
 	status      nomad.NodeStatus
 	statusSince time.Time
 	eligible    bool
 	protected   bool
+	// protectedBy is the plugin's record in the node's meta.
+	protectedBy string
 	events      []eventKind
 	modifyIndex uint64
 	history     []nomad.Change
@@ -81,13 +84,16 @@ func (w *world) setStatus(n *node, status nomad.NodeStatus) {
 	if status != nomad.NodeInitializing {
 		w.tell("%s is %s", n.instance.ID, status)
 	}
+	if status == nomad.NodeReady || n.status == nomad.NodeReady {
+		n.instance.forgetWhatIsOver()
+	}
 	n.status, n.statusSince = status, w.now.Truncate(time.Second)
 	w.changed(n, nil, statusEvent)
 }
 
 func (w *world) register(i *instance, status nomad.NodeStatus) {
 	w.index++
-	i.node = &node{id: "node-" + i.ID, instance: i, createIndex: w.index, skew: w.skew, eligible: true}
+	i.node = &node{id: "node-" + i.ID, instance: i, createIndex: w.index, skew: w.skew, hasVolumes: w.volumes, eligible: true}
 	i.joined = i.joined || status == nomad.NodeReady
 	w.nodes = append(w.nodes, i.node)
 	w.setStatus(i.node, status)
@@ -206,6 +212,10 @@ func (n *node) read() *nomad.Node {
 		Attributes: map[string]string{nomad.AttrInstanceID: n.instance.ID, nomad.AttrZone: n.instance.Zone, "nomad.version": "1.11.3"},
 		Capacity:   nomad.Capacity{Allocatable: n.instance.size(), Drivers: n.instance.drivers(), NetworkModes: []string{"host"}},
 	}
+	if n.protectedBy != "" {
+		n.view.Meta = map[string]string{nomad.ProtectedByMeta: n.protectedBy}
+	}
+	n.view.HostVolumes = n.instance.hostVolumes(n.hasVolumes)
 	if n.status != nomad.NodeReady {
 		n.view.StatusSince = n.clock(n.statusSince)
 	}

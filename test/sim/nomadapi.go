@@ -134,6 +134,7 @@ func (c nomadAPI) RanOn(ctx context.Context, since map[string]uint64) (work *nom
 
 func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}, Spread: c.spread, Index: c.index}
+	work.DynamicVolumes = c.dynamicVolumes()
 	if c.suffers(namespaceHides) {
 		work.Hidden = "the token cannot read every namespace"
 	}
@@ -158,7 +159,7 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	rows := make([]nomad.Alloc, len(allocs))
 	for i, a := range allocs {
 		if rows[i] = a.Alloc; leaving[a.Node] {
-			rows[i].StopTime = a.job.stopTime
+			rows[i].StopTime, rows[i].Protected, rows[i].Writes = a.job.stopTime, a.job.protected, a.job.writes()
 		} else {
 			rows[i].TasksRunning = false
 		}
@@ -181,11 +182,11 @@ func (c nomadAPI) allocsToList(nodes []*nomad.Node) (allocs []*alloc, leaving ma
 	}
 	for _, n := range c.nodes {
 		all := leaving[n.id]
-		for _, a := range n.allocs {
-			if all || !a.Finished() || a.Status == nomad.AllocLost && c.since(a.Modified) < time.Hour {
+		for _, a := range filter(n.allocs, c.listed) {
+			if all || !a.Finished() || a.Status == nomad.AllocLost {
 				allocs = append(allocs, a)
 			}
-			if all && a.next != nil && a.next.Finished() {
+			if all && a.next != nil && a.next.Finished() && c.listed(a.next) {
 				allocs = append(allocs, a.next)
 			}
 		}
@@ -211,6 +212,9 @@ func (c nomadAPI) Drain(ctx context.Context, id string, timeout time.Duration, m
 		c.judgeDrain(n, timeout, marker)
 		c.startDrain(n, timeout, marker.IgnoreSystemJobs, marker.Meta(), c.process)
 		c.interfere(n, c.dice("interfere", id), 40*time.Second)
+		if d := c.dice("outage", id); d.chance(c.outage) && c.agentsBack.IsZero() {
+			c.after(d.between(0, 20*time.Second), func() { c.stopAgents(d) })
+		}
 		return nil
 	})
 }
@@ -268,6 +272,14 @@ func (c emptyCluster) NodeList(ctx context.Context, maxAge time.Duration) ([]*no
 func (emptyCluster) WorkOn(context.Context, []*nomad.Node) (*nomad.Work, error) {
 	return &nomad.Work{}, nil
 }
+func (emptyCluster) Protectors(context.Context, time.Duration) (*nomad.Protectors, error) {
+	return &nomad.Protectors{}, nil
+}
+
+func (emptyCluster) JobStandings(_ context.Context, ids []nomad.JobID, _ time.Duration) map[nomad.JobID]nomad.JobStanding {
+	return lo.SliceToMap(ids, func(id nomad.JobID) (nomad.JobID, nomad.JobStanding) { return id, nomad.JobGone })
+}
+
 func (emptyCluster) Outline(context.Context) (*nomad.Work, error) { return &nomad.Work{}, nil }
 
 func (emptyCluster) Node(context.Context, string) (*nomad.Node, error) { return nil, nil }

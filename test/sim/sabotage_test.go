@@ -18,19 +18,21 @@ import (
 // sabotageSeeds is how many seeds a broken plugin may get through.
 const sabotageSeeds = 3000
 
-// suitable leaves out the seeds in which a rule can hardly be broken.
-var suitable = map[rule]func(scenario) bool{
-	staysStable:  func(s scenario) bool { return s.closedLoop() && !s.grouped && s.storming.dud > 0 },
-	doesNoWorse:  func(s scenario) bool { return s.ownMetric && !s.grouped && len(s.mishaps) > 5 },
-	keepsBudget:  func(s scenario) bool { return s.deploys },
-	waitsIfBlind: func(s scenario) bool { return len(s.mishaps) > 5 },
-	failsAlone:   func(s scenario) bool { return len(s.mishaps) > 5 },
-}
-
-// firstSeed is where the search begins for the flaws that few seeds show. It only saves time.
-var firstSeed = map[string]uint64{
-	"it overlooks cancelled drains": 112, "it launches into one zone": 30, "it lets the deadline end a drain": 256,
-	"it takes batch work for what cannot run again": 1064,
+// suitable leaves out the seeds in which a flaw can hardly show. It only saves time.
+var suitable = map[string]func(scenario) bool{
+	"it overlooks cordons":                            func(s scenario) bool { return s.storming.interfering > 0 },
+	"it overlooks cancelled drains":                   func(s scenario) bool { return s.storming.interfering > 0.2 },
+	"it takes an outage for an empty pool":            func(s scenario) bool { return len(s.mishaps) > 5 },
+	"it overlooks a hidden namespace":                 func(s scenario) bool { return len(s.mishaps) > 5 },
+	"it launches into one zone":                       func(s scenario) bool { return len(s.mishaps) == 0 && !s.grouped && !s.ownMetric },
+	"it overlooks deployments":                        func(s scenario) bool { return s.deploys },
+	"it overlooks what services write":                func(s scenario) bool { return s.volumes },
+	"it takes a job with no live allocation for gone": func(s scenario) bool { return s.volumes },
+	"it takes batch work for what cannot run again":   func(s scenario) bool { return s.ownMetric && s.onSpot() && s.interval == 10*time.Second },
+	"it lists nodes only with their work":             func(s scenario) bool { return len(s.mishaps) > 5 },
+	"it takes an unread job for none":                 func(s scenario) bool { return len(s.mishaps) > 5 && !s.closedLoop() },
+	"it repeats a termination in a group":             func(s scenario) bool { return s.grouped && s.storming.lostReply > 0 },
+	"it takes every instance to have joined":          func(s scenario) bool { return s.closedLoop() && !s.grouped && s.storming.dud > 0 },
 }
 
 func TestABrokenPromiseIsCaught(t *testing.T) {
@@ -58,7 +60,10 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 		{"it overlooks a hidden namespace", seesWork(func(w *nomad.Work) { w.Hidden = "" }), waitsIfBlind},
 		{"it launches into one zone", withCloud(func(c pool.Cloud) pool.Cloud { return oneSubnet{c} }), keepsEven},
 		{"it overlooks deployments", seesWork(func(w *nomad.Work) { w.Deployments = nil }), keepsBudget},
-		{"it lets the deadline end a drain", withCluster(func(c pool.Cluster) pool.Cluster { return fixedDeadline{c} }), keepsBudget},
+		{"it lets the deadline end a drain", withCluster(func(c pool.Cluster) pool.Cluster { return fixedDeadline{c} }), forcesNothingDead},
+		{"it overlooks what services write", withCluster(func(c pool.Cluster) pool.Cluster { return noProtectors{c} }), keepsData},
+		{"it takes a job with no live allocation for gone", withCluster(func(c pool.Cluster) pool.Cluster { return jobsGone{c} }), keepsData},
+		{"it overlooks termination protection", withCloud(func(c pool.Cloud) pool.Cloud { return unprotected{c} }), sparesWork},
 		{"it takes batch work for what cannot run again", seesAllocs(func(a *nomad.Alloc) {
 			if a.JobType == nomad.Batch {
 				a.JobType = nomad.SysBatch
@@ -86,8 +91,9 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 		}), staysStable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			for seed := firstSeed[c.name]; seed < sabotageSeeds; seed++ {
-				if suits := suitable[c.want]; suits != nil && !suits(newScenario(seed)) {
+			t.Parallel()
+			for seed := range uint64(sabotageSeeds) {
+				if suits := suitable[c.name]; suits != nil && !suits(newScenario(seed)) {
 					continue
 				}
 				if w := simulate(t, seed, c.tamper); w.breach != nil && w.breach.rule == c.want {
@@ -243,15 +249,35 @@ func (c deaf) Instances(ctx context.Context, name string) ([]cloud.Instance, err
 	return instances, nil
 }
 
-// fixedDeadline sends each drain once, with the policy's deadline and no more.
+// fixedDeadline sends each drain once, with the policy's deadline.
 type fixedDeadline struct{ pool.Cluster }
 
-func (c fixedDeadline) Drain(ctx context.Context, id string, timeout time.Duration, marker nomad.Marker) error {
+func (c fixedDeadline) Drain(ctx context.Context, id string, _ time.Duration, marker nomad.Marker) error {
 	if !marker.SkewUnmeasured && marker.Undone == "" {
 		return nil
 	}
-	return c.Cluster.Drain(ctx, id, min(timeout, marker.Timeout), marker)
+	return c.Cluster.Drain(ctx, id, marker.Timeout, marker)
 }
+
+type noProtectors struct{ pool.Cluster }
+
+func (noProtectors) Protectors(context.Context, time.Duration) (*nomad.Protectors, error) {
+	return &nomad.Protectors{}, nil
+}
+
+func (c noProtectors) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
+	return seesAllocs(func(a *nomad.Alloc) { a.Writes = nil }).clients(pool.Clients{Cluster: c.Cluster}).Cluster.WorkOn(ctx, nodes)
+}
+
+type jobsGone struct{ pool.Cluster }
+
+func (jobsGone) JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding {
+	return emptyCluster{}.JobStandings(ctx, ids, maxAge)
+}
+
+type unprotected struct{ pool.Cloud }
+
+func (unprotected) TerminationProtection(context.Context, []string) []cloud.Failure { return nil }
 
 type noRestore struct{ pool.Cluster }
 

@@ -52,6 +52,8 @@ type scenario struct {
 	// deploys is true if operators deploy new versions of services, and
 	// drainOnShutdown if clients drain their own nodes as they stop.
 	deploys, drainOnShutdown bool
+	// volumes is true if nodes have host volumes.
+	volumes bool
 	// skew is by how much Nomad's clock is ahead of the plugin's.
 	skew time.Duration
 	// storming holds for the storm, and then gives way to the zero value.
@@ -65,6 +67,8 @@ type odds struct {
 	lag                               time.Duration
 	crash, lostReply, failure, slow   float64
 	dud, death, sickness, interfering float64
+	// outage is the chance that the agents stop for long, just after a drain has begun.
+	outage float64
 }
 
 func newScenario(seed uint64) scenario {
@@ -107,6 +111,10 @@ func newScenario(seed uint64) scenario {
 	if !s.closedLoop() && !s.neighbour && d.chance(0.3) {
 		s.goBehindBalancer(d)
 	}
+	s.storming.outage = some(0.1, 0.5)
+	if d.chance(0.3) {
+		s.keepData(d)
+	}
 	if seed%4 == 3 {
 		s.becomeGroup(d)
 	} else if d.chance(0.3) {
@@ -116,6 +124,8 @@ func newScenario(seed uint64) scenario {
 }
 
 func (s *scenario) closedLoop() bool { return s.target > 0 }
+
+func (s *scenario) onSpot() bool { return strings.HasPrefix(s.policy["aws_capacity_types"], "spot") }
 
 func basePolicy() map[string]string {
 	return map[string]string{"aws_pool_name": poolName, "aws_launch_template": templateID, "aws_subnet_ids": strings.Join(allSubnets, ",")}

@@ -12,6 +12,8 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
+const slowStarts trouble = "allocations are slow to start"
+
 // job is a job of one group.
 type job struct {
 	id    nomad.JobID
@@ -44,7 +46,9 @@ type job struct {
 	blocked int
 	// blockedSince is the index at which it last began to wait.
 	blockedSince uint64
-	purged       bool
+	// purged is true once it has been stopped, and gone once Nomad has forgotten it too.
+	purged, gone bool
+	mount        mount
 	view         *nomad.Job
 }
 
@@ -53,6 +57,10 @@ type alloc struct {
 	job  *job
 	node *node
 	next *alloc
+	// collected is true once a forced garbage collection has taken it.
+	collected bool
+	// stoppedFirst is true if it was told to stop before it was lost.
+	stoppedFirst bool
 }
 
 func (j *job) group() nomad.GroupID { return nomad.GroupID{Job: j.id, Name: "g"} }
@@ -63,6 +71,9 @@ func (j *job) missing() int {
 }
 
 func (j *job) suits(n *node) bool {
+	if j.mount.dynamic && j.mount.volume != n.instance.dynamicVolume {
+		return false
+	}
 	return (j.zone == "" || j.zone == n.instance.Zone) && !j.cursed && (!n.instance.driverless || j.kind.PerNode())
 }
 
@@ -183,12 +194,13 @@ func (w *world) allocate(j *job, n *node, previous *alloc) *alloc {
 		a.Ports = []nomad.BoundPort{{Port: targetPort}}
 	}
 	j.allocs, n.allocs = append(j.allocs, a), append(n.allocs, a)
+	n.instance.placed = append(n.instance.placed, a)
 	d := w.dice("allocate", a.ID)
 	start := d.between(time.Second, 8*time.Second)
 	if previous != nil && j.migratesDisk {
 		start += j.stopTime + d.between(0, 90*time.Second)
 	}
-	if d.chance(w.sickness / 3) {
+	if d.chance(w.sickness/3) || w.suffers(slowStarts) {
 		start += d.between(time.Minute, 20*time.Minute)
 	}
 	w.report(a, start, func() { w.run(a, d) })
@@ -198,6 +210,7 @@ func (w *world) allocate(j *job, n *node, previous *alloc) *alloc {
 func (w *world) run(a *alloc, d *dice) {
 	a.TasksRunning = true
 	w.setAllocStatus(a, nomad.AllocRunning)
+	w.noteStored(a)
 	if a.JobType.RunsToCompletion() {
 		w.report(a, d.between(a.job.runTime/2, a.job.runTime), func() {
 			if a.Wanted() && a.JobType == nomad.Batch && (!a.job.endless || w.calm) {
@@ -242,7 +255,7 @@ func (w *world) lose(a *alloc) {
 		if a.Wanted() {
 			a.job.lost++
 		}
-		a.Stopping = true
+		a.stoppedFirst, a.Stopping = a.Stopping, true
 		w.setAllocStatus(a, nomad.AllocLost)
 	}
 }
@@ -282,7 +295,8 @@ func (j *job) read() *nomad.Job {
 		return j.view
 	}
 	group := &nomad.Group{
-		Name: "g", Count: j.count, NetworkMode: "host", MigratesDisk: j.migratesDisk, Protected: j.protected,
+		Name: "g", Count: j.count, NetworkMode: "host", MigratesDisk: j.migratesDisk,
+		Volumes:        j.mount.requests(),
 		MigratesAtOnce: j.maxParallel, MinHealthyTime: j.healthyAfter, HealthyDeadline: 5 * time.Minute,
 		Tasks: []nomad.Task{{Driver: lo.Ternary(j.kind.PerNode(), "exec", "docker"), CPU: j.size.CPU, MemoryMB: j.size.MemoryMB}},
 	}

@@ -93,22 +93,6 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	}
 }
 
-// In these seeds EC2 is slow to list the pool while a pass reads it too.
-func TestAListThatAPassWaitedForServesALateStatus(t *testing.T) {
-	for _, seed := range []uint64{3028, 3977} {
-		w := simulate(t, seed, tampering{})
-		require.Nil(t, w.breach)
-		assert.Positive(t, w.seen["ready while "+string(listingSlow)], "seed %d no longer has a slow list", seed)
-	}
-}
-
-// In this seed upkeep launches what a scale-out is about to ask for, while the list of allocations hangs.
-func TestAScaleOutThatUpkeepHasMadeNeedlessWaitsForNoWork(t *testing.T) {
-	w := simulate(t, 4472, tampering{})
-	require.Nil(t, w.breach)
-	assert.Positive(t, w.seen["ready while "+string(allocsHang)], "the seed no longer has a list that hangs")
-}
-
 // mustBeSeen keeps the simulation from passing because nothing happens in it.
 var mustBeSeen = []string{
 	"drain for surplus", "drain for interrupted", "drain for scheduled-event", "drain for repair", "drain for retired",
@@ -126,6 +110,7 @@ var mustBeSeen = []string{
 	"consolidation from on-demand to spot", "consolidation from spot to spot", "drain for on-demand-base", "ends on spot but for the base",
 	"drain in a group", "drain for group-terminating", "hook completed",
 	"crash after resize", "crash before terminate in the group", "crash after terminate in the group",
+	"long outage of the agents", "data lost by force", "record in a node's meta", "logged host-volume", "logged termination-protected",
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 

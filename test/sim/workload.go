@@ -41,6 +41,7 @@ func newWorld(s scenario) *world {
 	for at := time.Minute; at < s.storm && len(s.mishaps) > 0; at += d.between(time.Second, 4*time.Minute) {
 		w.after(at, func() { oneOf(w.dice("which"), s.mishaps...).strike(w, w.dice("mishap")) })
 	}
+	w.followStored()
 	w.after(s.storm, w.calmDown)
 	return w
 }
@@ -102,11 +103,12 @@ func (w *world) submit(d *dice, kind nomad.JobType) *job {
 		j.size = nomad.Resources{CPU: 100, MemoryMB: 100}
 	}
 	if kind == nomad.Service {
-		j.distinctHosts, j.protected, j.migratesDisk, j.disconnects = d.chance(0.15), d.chance(0.05), d.chance(0.15), d.chance(0.15)
+		j.distinctHosts, j.protected, j.migratesDisk, j.disconnects = d.chance(0.15), d.chance(lo.Ternary(w.volumes, 0.2, 0.05)), d.chance(0.15), d.chance(0.15)
 		if d.chance(0.15) {
 			j.zone = oneOf(d, allZones...)
 		}
 	}
+	j.mount = w.chooseMount(j)
 	w.tell("job %s is submitted: %d of %v", j.id, j.count, j.size)
 	w.jobs = append(w.jobs, j)
 	w.evaluate()

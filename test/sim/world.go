@@ -30,7 +30,9 @@ type world struct {
 	// asked is the count that an open loop wants.
 	asked     int
 	processes []*process
-	lastWrite time.Time
+	// agentsBack is when the agents may start again, after a long outage.
+	agentsBack time.Time
+	lastWrite  time.Time
 	// lastFault is when a call last failed, or a process last died.
 	lastFault time.Time
 	// turns are the directions in which a closed loop has scaled in the calm.

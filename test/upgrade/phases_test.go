@@ -3,6 +3,7 @@ package upgrade_test
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +33,10 @@ type phase struct {
 	stage func(*upgrade)
 	// reach drives the release there.
 	reach func(*upgrade)
+	// notIn is a release that had no such phase.
+	notIn string
+	// losesDeadline is true if it left a drain running, which today's binary takes over before all else.
+	losesDeadline bool
 	// finish drives today's binary on from there.
 	finish func(*upgrade)
 }
@@ -45,6 +50,11 @@ func (u *upgrade) untilStopping() {
 	u.Until("the work to move", func() bool {
 		return len(u.Allocs(rig.OnNode(u.first.ID), rig.Wanted)) == 0 && len(u.Allocs(rig.Wanted, rig.Running)) == 1
 	})
+}
+
+func (u *upgrade) untilTheDeadlineIsGone() {
+	require.Positive(u.t, u.first.Node().DrainStrategy.Deadline)
+	u.Until("the drain to lose its deadline", func() bool { return u.first.Node().DrainStrategy.Deadline == 0 })
 }
 
 // endsAt waits until the first instance is gone and its node purged, as the marker says and the policy no longer does.
@@ -85,13 +95,15 @@ var phases = map[string]phase{
 		u.SettleAt(1, 1, 1)
 	}},
 	"draining": {
-		stage:  (*upgrade).slowWork,
-		reach:  func(u *upgrade) { u.Scale(2); u.untilStopping() },
-		finish: func(u *upgrade) { u.waitsForTheWork(2) },
+		losesDeadline: true,
+		stage:         (*upgrade).slowWork,
+		reach:         func(u *upgrade) { u.Scale(2); u.untilStopping() },
+		finish:        func(u *upgrade) { u.waitsForTheWork(2) },
 	},
 	"draining-and-wanted-again": {
-		stage: (*upgrade).slowWork,
-		reach: func(u *upgrade) { u.Scale(2); u.untilStopping() },
+		losesDeadline: true,
+		stage:         (*upgrade).slowWork,
+		reach:         func(u *upgrade) { u.Scale(2); u.untilStopping() },
 		finish: func(u *upgrade) {
 			u.Scale(3)
 			assert.True(u.t, u.first.TakesWork())
@@ -140,9 +152,31 @@ var phases = map[string]phase{
 		},
 	},
 	"retired-while-cordoned": {
-		stage:  func(u *upgrade) { u.slowWork(); u.first.SetEligible(false) },
-		reach:  func(u *upgrade) { u.Retire(u.first); u.untilStopping() },
-		finish: func(u *upgrade) { u.waitsForTheWork(3) },
+		losesDeadline: true,
+		stage:         func(u *upgrade) { u.slowWork(); u.first.SetEligible(false) },
+		reach:         func(u *upgrade) { u.Retire(u.first); u.untilStopping() },
+		finish:        func(u *upgrade) { u.waitsForTheWork(3) },
+	},
+	"protected-while-down": {
+		notIn: "0177b02",
+		keys:  []string{"node_join_timeout", "1s"},
+		stage: func(u *upgrade) {
+			job := rig.Service("vault", 1, 100, 100)
+			job.Meta = map[string]string{"scale_in_protected": "true"}
+			u.first.Host(rig.Pinned(job, u.first))
+			u.first.Down()
+			u.WaitIdle()
+			time.Sleep(2 * time.Second) // The join timeout runs out.
+		},
+		reach: func(u *upgrade) {
+			u.Until("the tag", func() bool { return u.EC2.Instance(u.first.InstanceID).Tags[cloud.TagProtectedBy] != "" })
+		},
+		finish: func(u *upgrade) {
+			require.NoError(u.t, u.API.System().GarbageCollect())
+			u.UntilLogged("keeping instance", u.first.InstanceID, "job vault", "due=repair")
+			u.HoldsAt(3, 2*time.Second)
+			assert.Empty(u.t, u.Fleets())
+		},
 	},
 	"scheduled-event": {
 		stage: (*upgrade).slowWork,
@@ -160,6 +194,9 @@ var commands = []string{"status", "plan", "plan -count 4"}
 func TestEachPhaseThatItLeftIsFinished(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
 		for name, ph := range phases {
+			if ph.notIn == filepath.Base(string(r)) {
+				continue
+			}
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				w, token := r.world(t, rig.WorldOptions{})
@@ -178,6 +215,9 @@ func TestEachPhaseThatItLeftIsFinished(t *testing.T) {
 				}
 
 				s := restore(t, w, r.read(t, name+".json"), func(first *rig.Client) { ph.begin(u, first) })
+				if ph.losesDeadline {
+					u.untilTheDeadlineIsGone()
+				}
 				for command, then := range s.Printed {
 					assertHolds(t, command, printed(command), then)
 				}

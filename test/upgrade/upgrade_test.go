@@ -90,8 +90,12 @@ func TestItsExamplesStillPassCheckAndScale(t *testing.T) {
 		}
 		reach := func(services int) {
 			t.Helper()
+			want := map[string]int{"services": services, "spot": 2}
+			if !strings.Contains(policies["batch"], "needed_nodes") {
+				want["batch"] = 1 // Without the metric, that pool has a floor.
+			}
 			rig.Wait(t, "the pools' sizes", func() bool {
-				return assert.ObjectsAreEqual(map[string]int{"batch": 1, "services": services, "spot": 2}, sizes()) && len(w.Nodes()) == 3+services
+				return assert.ObjectsAreEqual(want, sizes()) && len(w.Nodes()) == lo.Sum(lo.Values(want))
 			})
 		}
 

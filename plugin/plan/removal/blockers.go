@@ -18,6 +18,8 @@ type blocker struct {
 	// undoes is true if it also ends a removal that is under way. That needs a ready
 	// node to return to service, unless evenIfDown is set.
 	undoes, evenIfDown bool
+	// allowsSuccessor is true if a dead instance that it keeps gets a successor all the same.
+	allowsSuccessor bool
 }
 
 // blockers are asked in order, and the first that objects gives the reason. None
@@ -29,16 +31,20 @@ var blockers = []blocker{
 	{test: scaleInProtection, prevents: true, undoes: true},
 	{test: relaunched, undoes: true, evenIfDown: true},
 	{test: belowMinimum, undoes: true, evenIfDown: true},
+	{test: terminationProtected, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},
 	{test: terminateUnconfirmed, prevents: true},
 	{test: nodelessWaits, prevents: true},
 	{test: workUnseen, prevents: true},
+	{test: protectionsUnread, prevents: true},
+	{test: lostWorkHidden, prevents: true, allowsSuccessor: true},
 	{test: func(r Removal) reason.Note { return r.Stray }, prevents: true},
+	{test: holdsData, prevents: true, undoes: true, evenIfDown: true},
 	{test: workUnplaced, undoes: true},
-	{test: protected, prevents: true, undoes: true},
-	{test: dynamicVolume, prevents: true, undoes: true},
-	{test: protectedWhileDown, prevents: true},
+	{test: hostsAgent, prevents: true, undoes: true},
+	{test: protected, prevents: true, undoes: true, evenIfDown: true},
+	{test: refusedBefore, prevents: true},
 	{test: batchKeepsNode, prevents: true, undoes: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Resting(r.Member) }, prevents: true},
 	{test: workUnhealthy, prevents: true, undoes: true},
@@ -60,10 +66,21 @@ func (r Removal) Blocker() reason.Note {
 	return firstBlocker(r, func(b blocker) bool { return b.prevents })
 }
 
+// SuccessorBlocker says why the member may not get a successor. The pool needs one for a
+// dead instance, even if something keeps that instance from being terminated.
+func (r Removal) SuccessorBlocker() reason.Note {
+	dead := r.State == roster.Broken
+	return firstBlocker(r, func(b blocker) bool { return b.prevents && (!dead || !b.allowsSuccessor) })
+}
+
 // abortReason says why a removal that is under way should be undone.
 func abortReason(r Removal) reason.Note {
-	if r.cause.Forced || r.Doomed {
+	switch {
+	case r.Doomed, r.noticeMayBeUnseen():
 		return reason.Note{}
+	case r.cause.Forced:
+		// The notice has passed, and EC2 has left the instance its disks.
+		return holdsData(r)
 	}
 	return firstBlocker(r, func(b blocker) bool { return b.undoes && (b.evenIfDown || r.NodeIs(nomad.NodeReady)) })
 }
@@ -102,9 +119,13 @@ func terminateUnconfirmed(r Removal) reason.Note {
 }
 
 // workUnseen says why the work on the node cannot be judged. A new removal needs the
-// whole cluster's. A node that is down runs nothing, whatever the token can see.
+// whole cluster's, and so does that of an instance whose node Nomad has forgotten.
 func workUnseen(r Removal) reason.Note {
 	if r.Node == nil {
+		unseen := r.Pool.WorkUnseen()
+		if r.Joined && !r.Doomed && unseen.Reason == reason.WorkUnread {
+			return unseen
+		}
 		return reason.Note{}
 	}
 	unseen := r.Pool.WorkUnseen()
@@ -125,8 +146,25 @@ func workUnseen(r Removal) reason.Note {
 	return reason.Note{}
 }
 
+// lostWorkHidden keeps a dead instance while the token cannot see what ran on it.
+func lostWorkHidden(r Removal) reason.Note {
+	unseen := r.Pool.WorkUnseen()
+	if r.Joined && unseen.Reason == reason.HiddenWork && !r.RetiredByForce() {
+		return unseen
+	}
+	return reason.Note{}
+}
+
+// undecided says what a removal that is under way has to read before it can go on or be undone.
+func undecided(r Removal) reason.Note {
+	if unseen := workUnseen(r); unseen.Set() || r.Doomed {
+		return unseen
+	}
+	return protectionsUnread(r)
+}
+
 // Unread reports whether the node or one of its jobs cannot be read just now.
-func (r Removal) Unread() bool { return workUnseen(r).Reason == reason.Unjudged }
+func (r Removal) Unread() bool { return undecided(r).Reason == reason.Unjudged }
 
 // terminationsFailing says that EC2 is not to be asked to terminate just now.
 func terminationsFailing(r Removal) reason.Note {

@@ -12,36 +12,37 @@ import (
 	"aws-ec2/words"
 )
 
+// At a drain's deadline Nomad stops everything on the node at once, whether or not the plugin is
+// there to see that the work has no place. So a drain that the plugin chose has no deadline in
+// Nomad, and the plugin forces it when node_drain_deadline has passed without progress.
+// Only an instance that EC2 or its group is taking gets a real deadline.
+
 const (
 	// noticeMargin is left between a forced drain and the loss of the instance, for
 	// the tasks to stop in.
 	noticeMargin = 30 * time.Second
-	// undoMargin is left between a stall and the deadline, to undo the drain in.
-	undoMargin = time.Minute
+	// noticeLag outlasts the time between two polls for notices.
+	noticeLag = 45 * time.Second
+	// deadlineSlack is the most by which Nomad's deadline differs from the one that was sent.
+	deadlineSlack = time.Minute
 	// farDeadline stands in for none, as only a deadline makes Nomad recheck a drain.
 	farDeadline = 10 * 365 * 24 * time.Hour
 	// forceNow is the timeout that stops all of a node's work at once.
 	forceNow = -time.Second
 )
 
-// timeoutFor returns the time that a drain needs from now; 0 is for no deadline. The
-// policy's deadline counts time without progress, so there is more for each move that
-// has to wait for another. That carries the drain to its end if the agent dies.
+// timeoutFor returns the deadline that a drain gets in Nomad; 0 is for none.
 func timeoutFor(r Removal) time.Duration {
-	if sparedBatch(r) != nil {
+	if !r.Doomed || sparedBatch(r) != nil {
 		return 0
 	}
-	if r.Doomed {
-		return noticeTimeout(r)
+	switch left := r.Notice.At.Sub(r.Pool.Now) - noticeMargin; {
+	case workUnseen(r).Set():
+		return 0 // There may be batch work.
+	case left > 0:
+		return left
 	}
-	timeout := r.terms.Timeout
-	for _, a := range r.Allocs {
-		if s := r.Pool.Service(a); s != nil && a.Wanted() && timeout != 0 {
-			earlierTurns := (max(s.Draining+r.AlsoDraining[a.Group], 1) - 1) / max(s.MigratesAtOnce, 1)
-			timeout = max(timeout, max(r.terms.Timeout, stallTime(r, s)+undoMargin)+time.Duration(earlierTurns)*s.HealthyDeadline)
-		}
-	}
-	return timeout
+	return forceNow
 }
 
 // sparedBatch returns batch work on the node that no deadline may stop, or nil.
@@ -57,99 +58,118 @@ func sparedBatch(r Removal) *nomad.Alloc {
 	}
 }
 
-// adjustDeadline sends a running drain again if its deadline no longer suits its work.
+// dropDeadline takes the deadline off a running drain whose instance nothing is taking. An earlier
+// release gave every drain one, and EC2 can call a notice off. It needs no reading of the work.
+func dropDeadline(r Removal) Step {
+	mayBeTaken := r.Doomed || r.noticeMayBeUnseen()
+	ahead := r.Pool.Now.Before(r.terms.Deadline)
+	if !r.Node.Draining() || !ahead || mayBeTaken || r.operatorsDeadline() {
+		return Step{}
+	}
+	return r.drain(Redrain, reason.Draining.Note("its drain loses its deadline in Nomad, so that only a running plugin forces it"), 0)
+}
+
+// noticeMayBeUnseen reports whether a drain began for a notice that this process may have yet to read.
+func (r Removal) noticeMayBeUnseen() bool {
+	return r.cause.Forced && (r.Pool.NoticesUnread || r.Pool.Within(r.terms.Started, noticeLag))
+}
+
+// adjustDeadline sends a running drain again if it has to be forced, or its instance is about to be taken.
 func adjustDeadline(r Removal) Step {
-	batch, needed, deadline := sparedBatch(r), timeoutFor(r), r.deadline()
+	if r.Doomed {
+		return fitToNotice(r)
+	}
+	due := r.deadline()
+	if due.IsZero() || r.Pool.Now.Before(due) || !r.nomadDeadline().IsZero() || r.NodeIs(nomad.NodeDown) {
+		return Step{}
+	}
+	return r.drain(Redrain, reason.Draining.Note("it has made no progress for node_drain_deadline, which is %s, so the drain is forced", r.terms.Timeout), forceNow)
+}
+
+// fitToNotice gives the drain of a doomed instance the deadline that is best for its work.
+func fitToNotice(r Removal) Step {
+	batch, deadline := sparedBatch(r), r.terms.Deadline
 	switch {
-	case batch != nil && r.terms.Deadline.IsZero():
-	case batch != nil && (r.Doomed || r.cause.Forced):
-		return asInterrupted(r).drain(Redrain, reason.BatchWork.Note("%s, which Nomad runs again only if no deadline stops it", batchNote(batch).Detail), 0)
+	case batch != nil && deadline.IsZero():
 	case batch != nil:
-		return r.letFinish(batch)
-	case r.Doomed && r.Unretried().Set():
+		why := reason.BatchWork.Note("%s, which Nomad runs again only if no deadline stops it", batchNote(batch).Detail)
+		return asInterrupted(r).drain(Redrain, why, 0)
+	case r.Unretried().Set():
 		// What a deadline stopped would stay down, and what is lost is replaced.
-	case r.Doomed:
-		if r.terms.Deadline.IsZero() || r.terms.Deadline.After(lo.Latest(r.Pool.Now, r.Notice.At.Add(-noticeMargin/2))) {
-			return asInterrupted(r).drain(Redrain, reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner", words.Clock(r.Notice.At)), needed)
-		}
-	case needed == 0 || r.cause.Forced && !reprieved(r):
-	case r.Runs(r.awaitsTurn):
-		if r.NodeIs(nomad.NodeReady) && !deadline.IsZero() && timeLeft(r) < needed/2 {
-			return r.drain(Redrain, reason.Draining.Note("its services are still moving, so the deadline is renewed"), needed)
-		}
-	default:
-		return takeBackTime(r)
+	case deadline.IsZero() || deadline.After(lo.Latest(r.Pool.Now, r.Notice.At.Add(-noticeMargin/2))):
+		why := reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner", words.Clock(r.Notice.At))
+		return asInterrupted(r).drain(Redrain, why, timeoutFor(r))
 	}
 	return Step{}
 }
 
-// reprieved reports whether EC2 has called off the loss that a drain began for, and its
-// services are still moving.
-func reprieved(r Removal) bool {
-	return r.cause.Reason == reason.Interrupted && !r.Pool.NoticesUnread && r.Runs(r.awaitsTurn) && !movesStalled(r).Set()
-}
-
-// takeBackTime ends the allowance for moves or for batch work, once only tasks that
-// do not stop are left. An operator's own extension stands.
-func takeBackTime(r Removal) Step {
-	last := r.terms.Started
-	for _, a := range r.Allocs {
-		if r.drained(a) || a.Finished() && a.JobType.RunsToCompletion() {
-			last = lo.Latest(last, r.local(a.Modified))
-		}
-	}
-	ours, due := r.terms.Deadline, last.Add(r.terms.Timeout)
-	prolonged := !ours.IsZero() && (r.deadline().IsZero() || r.deadline().After(ours.Add(undoMargin)))
-	generous := ours.IsZero() || ours.After(due.Add(undoMargin))
-	if prolonged || !generous || !r.Runs(r.holdsNode) || r.Pool.Within(last, min(r.terms.Timeout/2, undoMargin)) {
-		return Step{}
-	}
-	why := reason.Draining.Note("nothing is left to move, so the drain is forced at %s", words.Clock(due))
-	return r.drain(Redrain, why, cmp.Or(max(due.Sub(r.Pool.Now), 0), forceNow))
-}
-
 // asInterrupted returns the removal on the terms of an instance that EC2 is taking.
 func asInterrupted(r Removal) Removal {
-	if r.terms.ProtectBatch = false; r.cause.NeedsSuccessor {
+	r.terms.ProtectBatch = false
+	if r.cause.NeedsSuccessor {
 		r.terms.Reason = string(reason.Interrupted)
 	}
 	return r
 }
 
-// noticeTimeout returns the time that the drain of a doomed instance has. While its
-// work is not known it has no deadline, since there may be batch work.
-func noticeTimeout(r Removal) time.Duration {
-	switch left := r.Notice.At.Sub(r.Pool.Now) - noticeMargin; {
-	case workUnseen(r).Set():
-		return 0
-	case left > 0:
-		return left
+// deadline returns when the drain is or was forced, by Nomad or by the plugin; zero means never.
+func (r Removal) deadline() time.Time {
+	due := cmp.Or(r.nomadDeadline(), r.terms.Deadline, ownDeadline(r))
+	if due.IsZero() || r.Node.Draining() {
+		return due
 	}
-	return forceNow
+	// Nomad stops system jobs only as it closes the drain.
+	return lo.Latest(due, r.local(r.Node.Drain.Updated))
 }
 
+// ownDeadline returns when the plugin forces the drain if nothing more happens; zero means never.
+// Services that wait for their turn are never forced off a node that is up: a stall undoes the drain.
+func ownDeadline(r Removal) time.Time {
+	servicesWait := r.NodeIs(nomad.NodeReady) && r.Runs(r.awaitsTurn)
+	// The drain of an instance that EC2 was taking is not undone, so it has to end some other way.
+	stalledForGood := r.cause.Forced && !r.Doomed && !r.noticeMayBeUnseen() && movesStalled(r).Set()
+	if r.terms.Timeout == 0 || sparedBatch(r) != nil || servicesWait && !stalledForGood {
+		return time.Time{}
+	}
+	return lastProgress(r).Add(r.terms.Timeout)
+}
+
+// lastProgress returns when an allocation last moved off the node, or ended there.
+func lastProgress(r Removal) time.Time {
+	last := r.terms.Started
+	for _, a := range r.Allocs {
+		next := r.Pool.Moved.Next[a.Next]
+		switch {
+		case a.JobType == nomad.System:
+		case a.Finished() && (r.drained(a) || a.JobType.RunsToCompletion()):
+			last = lo.Latest(last, r.local(a.Modified))
+		case r.drained(a) && next != nil:
+			// A task that will not stop can report a change at any time, so its replacement dates the move.
+			last = lo.Latest(last, r.local(next.Created))
+		}
+	}
+	return last
+}
+
+// nomadDeadline returns when Nomad forces a running drain by itself; zero means never.
+func (r Removal) nomadDeadline() time.Time {
+	deadline := r.local(r.Node.Drain.Deadline)
+	if deadline.Sub(r.Pool.Now) > farDeadline/2 {
+		return time.Time{}
+	}
+	return deadline
+}
+
+// operatorsDeadline reports whether an operator has sent the drain again with a deadline of their own, which stands.
+func (r Removal) operatorsDeadline() bool {
+	deadline := r.nomadDeadline()
+	return !deadline.IsZero() && deadline.Sub(r.terms.Deadline).Abs() > deadlineSlack
+}
+
+// timeLeft returns the timeout with which the drain can be sent again on the same terms.
 func timeLeft(r Removal) time.Duration {
-	if deadline := r.deadline(); !deadline.IsZero() {
+	if deadline := r.nomadDeadline(); !deadline.IsZero() {
 		return deadline.Sub(r.Pool.Now)
 	}
 	return farDeadline
-}
-
-// deadline returns when the drain is forced; zero means never. An operator may have
-// sent the drain again with more time, which is honoured.
-func (r Removal) deadline() time.Time {
-	switch ours, nomads := r.terms.Deadline, r.local(r.Node.Drain.Deadline); {
-	case !r.Node.Draining() && !ours.IsZero():
-		// Nomad forgets the deadline of a drain that has ended.
-		return lo.Latest(ours, r.local(r.Node.Drain.Updated))
-	case ours.IsZero() || nomads.IsZero():
-		return time.Time{}
-	default:
-		return lo.Latest(ours, nomads)
-	}
-}
-
-// letFinish takes the deadline off a drain, for the sake of batch work.
-func (r Removal) letFinish(batch *nomad.Alloc) Step {
-	return r.drain(Redrain, reason.BatchWork.Note("%s, which may finish first", batchNote(batch).Detail), 0)
 }

@@ -26,7 +26,10 @@ func drainPhase(r Removal) Step {
 	if undone := reason.Reason(r.terms.Undone); undone != "" {
 		return r.Undo(undone.Note("its removal was given up, and the node is not back in service yet"))
 	}
-	if unseen := workUnseen(r); unseen.Set() {
+	if step := dropDeadline(r); step.Action != "" {
+		return step
+	}
+	if unseen := undecided(r); unseen.Set() {
 		return r.step(Wait, unseen)
 	}
 	if why := abortReason(r); why.Set() {
@@ -74,20 +77,16 @@ func (r Removal) Undo(why reason.Note) Step {
 func watchDrain(r Removal) Step {
 	closing := reason.Draining.Note("its work has moved, and Nomad has yet to close the drain")
 	switch missed, pending := missedAlloc(r), cmp.Or(pendingWait(r), notListed(r)); {
-	case missed != nil && sparedBatch(r) != nil:
-		return r.letFinish(sparedBatch(r))
-	case missed != nil && mayResend(r) && r.awaitsTurn(missed):
-		return r.drain(Redrain, reason.Draining.Note("Nomad closed the drain without stopping %s", missed.Name), timeoutFor(r))
 	case missed != nil && mayResend(r):
-		return resend(r, reason.Draining.Note("Nomad closed the drain without stopping %s", missed.Name))
+		return r.drain(Redrain, reason.Draining.Note("Nomad closed the drain without stopping %s", missed.Name), timeoutFor(r))
 	case pending.Set():
 		return r.step(Wait, pending)
 	case !r.drainOpen():
 		return Step{}
 	case timeLeft(r) >= minResend && mayResend(r):
-		// The drainer can miss the last allocation's end, and then leaves system jobs
-		// running to the deadline. Sending the drain again makes it look.
-		return resend(r, closing)
+		// The drainer can miss the last allocation's end, and then leaves the drain open.
+		// Sending the drain again with a deadline makes it look.
+		return Step{Action: Redrain, Note: closing, Marker: r.terms, Timeout: timeLeft(r)}
 	}
 	return r.step(Wait, closing)
 }
@@ -107,14 +106,9 @@ func mayResend(r Removal) bool {
 	return !r.Pool.Within(sent, max(minResend, sent.Sub(r.terms.Started)/2))
 }
 
-// resend keeps the drain's deadline, and forces it if that has passed.
-func resend(r Removal, why reason.Note) Step {
-	return Step{Action: Redrain, Note: why, Marker: r.terms, Timeout: cmp.Or(max(timeLeft(r), 0), forceNow)}
-}
-
 // drainOpen reports whether Nomad may know of work on the node that we do not.
 func (r Removal) drainOpen() bool {
-	up, deadline := r.NodeIs(nomad.NodeReady) || r.NodeIs(nomad.NodeDisconnected), r.deadline()
+	up, deadline := r.NodeIs(nomad.NodeReady) || r.NodeIs(nomad.NodeDisconnected), r.nomadDeadline()
 	return up && r.Node.Draining() && (deadline.IsZero() || r.Pool.Within(deadline, stopGrace))
 }
 

@@ -20,6 +20,8 @@ const (
 	startSlack = 10 * time.Second
 	// startTime is the least that a moved allocation gets to start in, beside min_healthy_time.
 	startTime = 30 * time.Second
+	// stallMargin is on top of a group's healthy_deadline, for Nomad to act on that.
+	stallMargin = time.Minute
 )
 
 // Moving reports whether work that must leave the node has no new place yet.
@@ -45,7 +47,7 @@ func (r Removal) drained(a *nomad.Alloc) bool {
 // while their group is short. A failed or paused deployment leaves nothing queued.
 func unplaced(r Removal) []*nomad.Alloc {
 	return lo.Filter(r.Allocs, func(a *nomad.Alloc, _ int) bool {
-		if !r.drained(a) || a.Next != "" {
+		if !r.drained(a) || a.Next != "" || r.abandoned(a) {
 			return false
 		}
 		if s := r.Pool.Service(a); s != nil {
@@ -107,7 +109,7 @@ func workUnhealthy(r Removal) reason.Note {
 // stallTime is how long a service may make no move. After its healthy_deadline nothing
 // is left to wait for, and the policy's deadline may be shorter still.
 func stallTime(r Removal, s *roster.Service) time.Duration {
-	limit := s.HealthyDeadline + undoMargin
+	limit := s.HealthyDeadline + stallMargin
 	if r.terms.Timeout != 0 {
 		limit = min(limit, r.terms.Timeout)
 	}

@@ -32,10 +32,14 @@ func terminatePhase(r Removal) Step {
 	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r), r.Pool.MayBeEnding(r.Member)); denial.Set() {
 		return r.step(Wait, denial)
 	}
-	if overdue := waitsOf(r); len(overdue) > 0 {
-		return r.step(Terminate, r.cause.Reason.Note("the wait is over, although %s", overdue[0].Detail))
+	// A scheduled event drains a node that holds data. It may only stop the instance, so the plugin does not end it.
+	if kept := cmp.Or(protectionsUnread(r), holdsData(r)); kept.Set() && !reclaimed(r.Member) {
+		return r.step(Wait, kept)
 	}
-	return r.step(Terminate, r.cause.Reason.Note("its work has stopped"))
+	if overdue := waitsOf(r); len(overdue) > 0 {
+		return r.terminate(r.cause.Reason.Note("the wait is over, although %s", overdue[0].Detail))
+	}
+	return r.terminate(r.cause.Reason.Note("its work has stopped"))
 }
 
 // purgePhase waits for the instance to end, as a client that still runs would register again.

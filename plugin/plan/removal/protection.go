@@ -1,113 +1,138 @@
 package removal
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
 )
 
-const retireIt = "; tag the instance " + cloud.TagRetire + " to replace it regardless"
-
-// These are the values of the protected-by tag that name no job.
-const byNodeMeta, byHostVolume = "node-meta", "host-volume"
-
-func protected(r Removal) reason.Note {
-	// The meta of a node that is down cannot be changed.
-	if r.Node != nil && r.Node.Protected && (!r.Retired() || !r.NodeIs(nomad.NodeDown)) {
-		return reason.Protected.Note("the node's meta sets %s", nomad.ProtectedMeta)
-	}
-	for _, a := range r.Allocs {
-		switch group := r.Pool.Work.Group(a.Group); {
-		case !a.Wanted():
-		case a.ID == r.Pool.AgentAlloc:
-			return reason.HostsAgent.Note("it runs this autoscaler")
-		case group != nil && group.Protected:
-			return reason.Protected.Note("it runs job %s, whose meta sets %s", a.Group.Job, nomad.ProtectedMeta)
-		}
+// hostsAgent keeps the node that runs the autoscaler. Not even force overrides it.
+func hostsAgent(r Removal) reason.Note {
+	if r.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && a.ID == r.Pool.AgentAlloc }) {
+		return reason.HostsAgent.Note("it runs this autoscaler")
 	}
 	return reason.Note{}
 }
 
-// protectedWhileDown keeps an instance whose client is down, as its tasks may run on.
-func protectedWhileDown(r Removal) reason.Note {
-	switch job := ProtectedBy(r.Pool, r.Member); {
-	case job == "" || r.Retired():
+// protectionsUnread keeps an instance that has had a node, until it is known what keeps it.
+func protectionsUnread(r Removal) reason.Note {
+	if r.Node == nil && !r.Joined {
 		return reason.Note{}
-	case job == byNodeMeta:
-		return reason.Protected.Note("its node's meta set %s when it went down%s", nomad.ProtectedMeta, retireIt)
-	case job == byHostVolume:
-		return reason.HostVolume.Note("it held a dynamic host volume when its node went down%s", retireIt)
-	case r.Pool.WorkUnseen().Reason == reason.WorkUnread:
-		return r.Pool.WorkUnseen()
+	}
+	return r.Pool.ProtectionsUnread(r.Member)
+}
+
+// protected keeps a node for the meta scale_in_protected. The tasks of a node that is down
+// may run on. The retire tag says that they do not, as such a node's meta cannot be changed.
+func protected(r Removal) reason.Note {
+	p, found := lo.Find(r.ProtectedBy, func(p nomad.Protection) bool { return !p.IsData() })
+	down := r.Node == nil || r.NodeIs(nomad.NodeDown)
+	if !found || r.RetiredByForce() || down && r.Retired() {
+		return reason.Note{}
+	}
+	job := "job " + p.Job.String()
+	if p.Job == (nomad.JobID{}) {
+		job = "a job"
+	}
+
+	var note reason.Note
+	switch {
+	case p.Kind == nomad.ByNodeMeta && r.Node == nil:
+		note = reason.Protected.Note("its node's meta set %s when it went down", nomad.ProtectedMeta)
+	case p.Kind == nomad.ByNodeMeta:
+		note = reason.Protected.Note("the node's meta sets %s", nomad.ProtectedMeta)
+	case down:
+		note = reason.Protected.Note("it ran %s, whose meta sets %s, when its node went down", job, nomad.ProtectedMeta)
 	default:
-		return reason.Protected.Note("it ran job %s, whose meta sets %s, when its node went down%s", job, nomad.ProtectedMeta, retireIt)
+		note = reason.Protected.Note("it runs %s, whose meta sets %s", job, nomad.ProtectedMeta)
 	}
+	if r.cause.NeedsSuccessor {
+		note.Detail += "; to replace it regardless, " + forceIt
+	}
+	return note
 }
 
-// ProtectedBy says what protected the member when its node went down: the node's meta, a
-// volume, or a job that has not stopped, as "namespace/job". Nomad forgets lost allocations
-// within hours and the node within a day, so the plan records the answer in a tag.
-func ProtectedBy(pool *roster.Roster, m *roster.Member) string {
-	if m.Node != nil && !m.NodeIs(nomad.NodeDown) {
-		return ""
-	}
-	tagged := m.Instance.Tags.Get(cloud.TagProtectedBy)
-	switch known := m.Node != nil && m.Node.Unread == ""; {
-	case known && m.Node.Protected:
-		return byNodeMeta
-	case known && volumeOf(m.Node) != "":
-		return byHostVolume
-	case !known && (tagged == byNodeMeta || tagged == byHostVolume), pool.WorkUnseen().Set():
-		return tagged
-	}
-	namespace, name, _ := strings.Cut(tagged, "/")
-	id := nomad.JobID{Namespace: namespace, Name: name}
-	if job := pool.Work.Jobs[id]; pool.Work.Unread[id] != "" || job != nil && slices.ContainsFunc(job.Groups, isProtected) {
-		return tagged
-	}
-	if a := m.Alloc(func(a *nomad.Alloc) bool { return a.Status == nomad.AllocLost && isProtected(pool.Work.Group(a.Group)) }); a != nil {
-		return a.Group.Job.Namespace + "/" + a.Group.Job.Name
-	}
-	return ""
-}
+const forceIt = "set the instance's tag " + cloud.TagRetire + " to " + cloud.RetireByForce
 
-func isProtected(g *nomad.Group) bool { return g != nil && g.Protected }
-
-// dynamicVolume keeps the data of a volume that was made on the node, in use or not.
-func dynamicVolume(r Removal) reason.Note {
-	if r.Node == nil || r.Retired() || volumeOf(r.Node) == "" {
+// holdsData keeps a node for its host volumes, and names the ways out.
+func holdsData(r Removal) reason.Note {
+	data := r.Data()
+	if len(data) == 0 || r.RetiredByForce() {
 		return reason.Note{}
 	}
-	return reason.HostVolume.Note("it holds the dynamic host volume %q%s, or delete the volume", volumeOf(r.Node), retireIt)
+	var ways []string
+	if r.NodeIs(nomad.NodeReady) {
+		ways = lo.UniqMap(data, func(p nomad.Protection, _ int) string {
+			return lo.Ternary(p.Kind == nomad.ByDynamicVolume, "delete the volume", "purge the job")
+		})
+	}
+	ways = append(ways, "name the volume in node_disposable_volumes")
+	last := lo.Ternary(r.Pool.Backend.Untagged, "have the group terminate the instance", forceIt)
+	return reason.HostVolume.Note("it holds %s; to give that up, %s, or %s", describeData(data), strings.Join(ways, ", "), last)
 }
 
-// volumeOf names a dynamic host volume that keeps the node, or returns "".
-func volumeOf(n *nomad.Node) string {
-	if i := slices.IndexFunc(n.HostVolumes, nomad.HostVolume.Dynamic); i >= 0 && !n.Unprotected {
-		return n.HostVolumes[i].Name
-	}
-	return ""
+func describeData(data nomad.Protections) string {
+	return words.List(lo.Map(data, func(p nomad.Protection, _ int) string { return DescribeVolume(p) }), " and ")
 }
 
-// DataAtRisk warns of each job that writes to a static host volume of the member, and
-// does not protect its node. What a system job writes there is taken to be about the node.
-func DataAtRisk(work *nomad.Work, m *roster.Member) (notes []reason.Note) {
-	for _, a := range m.Allocs {
-		group := work.Group(a.Group)
-		if group == nil || !a.Wanted() || a.JobType.PerNode() || group.Protected || m.Node.Protected || m.Node.Unprotected {
-			continue
-		}
-		for _, v := range group.Volumes {
-			dynamic := slices.ContainsFunc(m.Node.HostVolumes, func(h nomad.HostVolume) bool { return h.Name == v.Source && h.Dynamic() })
-			if !v.CSI && !v.ReadOnly && !dynamic {
-				notes = append(notes, reason.HostData.Note(`job %s writes to the host volume %q, whose data goes with the instance; to keep its nodes, set the job's meta %s = "true"`,
-					a.Group.Job, v.Source, nomad.ProtectedMeta))
-			}
-		}
+// DescribeVolume names the volume of a protection, and the job that wrote to it.
+func DescribeVolume(p nomad.Protection) string {
+	switch {
+	case p.Volume == "" && p.Kind == nomad.ByDynamicVolume:
+		return "a dynamic host volume"
+	case p.Volume == "":
+		return "a host volume of a service"
+	case p.Kind == nomad.ByDynamicVolume:
+		return fmt.Sprintf("the dynamic host volume %q", p.Volume)
 	}
-	return notes
+	return fmt.Sprintf("the host volume %q of job %s", p.Volume, p.Job)
+}
+
+// Loss says what is lost with a member that goes by force, or that EC2 or its group is taking.
+func Loss(m *roster.Member) reason.Note {
+	data := m.Data()
+	if len(data) == 0 || !m.RetiredByForce() && !reclaimed(m) {
+		return reason.Note{}
+	}
+	return reason.HostData.Note("%s is lost with %s", describeData(data), m.ID())
+}
+
+// reclaimed reports whether the instance ends whatever the plugin does. After a scheduled
+// event it may only be stopped, and then its disks are still there.
+func reclaimed(m *roster.Member) bool { return m.Notice != nil && m.Notice.Imminent }
+
+// abandoned reports whether an allocation uses a volume that goes with the node by force.
+// No other node may have such a volume, so the removal does not wait for it to find one.
+func (r Removal) abandoned(a *nomad.Alloc) bool {
+	group := r.Pool.Work.Group(a.Group)
+	if !r.RetiredByForce() || group == nil {
+		return false
+	}
+	return slices.ContainsFunc(group.Volumes, func(request nomad.VolumeRequest) bool {
+		return !request.CSI && slices.ContainsFunc(r.Data(), func(p nomad.Protection) bool {
+			return p.Volume == request.SourceFor(a.Index())
+		})
+	})
+}
+
+// terminationProtected keeps an instance that EC2 will not terminate.
+func terminationProtected(r Removal) reason.Note { return r.Backoffs.TerminationProtection(r.Member) }
+
+// refusedBefore keeps an instance that EC2 once refused to terminate. Only another try can
+// show that the protection is off, so one is allowed if it moves no work and launches nothing.
+func refusedBefore(r Removal) reason.Note {
+	movesWork := r.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && !a.JobType.PerNode() })
+	launches := r.cause.NeedsSuccessor && r.State != roster.Broken
+	if !movesWork && !launches {
+		return reason.Note{}
+	}
+	return r.Backoffs.RefusedBefore(r.Member)
 }

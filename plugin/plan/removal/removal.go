@@ -24,8 +24,6 @@ type Setting struct {
 	Count int
 	// Upkeep is true if the policy may call off a replacement.
 	Upkeep bool
-	// AlsoDraining counts the allocations of each service on the nodes that the plan drains.
-	AlsoDraining map[nomad.GroupID]int
 	// OutOfTraffic are the targets that the plan has deregistered so far.
 	OutOfTraffic map[roster.TargetID]bool
 }
@@ -47,6 +45,7 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 		Timeout: policy.DrainDeadline, IgnoreSystemJobs: policy.IgnoreSystemJobs,
 		ProtectBatch: (policy.ProtectBatch || policy.FinishBatch) && !cause.Forced, FinishBatch: policy.FinishBatch,
 		Purge: policy.Purge, Cordoned: m.State == roster.Held || m.Deregistering && m.Terms.Cordoned, Attempt: 1, Strikes: s.Backoffs.Strikes,
+		Retire: m.RetireChecksum(),
 	}
 	if m.Node != nil {
 		// A drain that is already running keeps its start, which then says nothing of the clocks.
@@ -84,7 +83,7 @@ func Resume(s Setting, m *roster.Member) Removal {
 // lets a restarted plugin finish.
 func (r Removal) Begin(why reason.Note) Step {
 	if r.Node == nil {
-		return r.step(Terminate, why)
+		return r.terminate(why)
 	}
 	if leave, turn := r.leaveTargets(); r.inTraffic() && (len(leave) > 0 || turn.Set()) {
 		step := r.step(Deregister, why)
@@ -114,7 +113,12 @@ func (r Removal) batchRule() roster.BatchRule {
 func (r Removal) Terms() fit.Terms {
 	// Before Nomad 1.11, batch work that a deadline stops is started again.
 	endsForGood := r.batchRule() == roster.BatchStops && r.Node.RunsAtLeast("1.11")
-	return fit.Terms{LetBatchFinish: r.batchRule() == roster.BatchFinishes || endsForGood, Replaced: r.cause.NeedsSuccessor, Backlog: backlog(r)}
+	return fit.Terms{
+		LetBatchFinish: r.batchRule() == roster.BatchFinishes || endsForGood,
+		Replaced:       r.cause.NeedsSuccessor,
+		Backlog:        backlog(r),
+		Abandoned:      lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, r.abandoned(a) }),
+	}
 }
 
 // Ends returns the batch work that the drain's deadline stops, unless it finishes first.
@@ -130,6 +134,14 @@ func (r Removal) local(t time.Time) time.Time { return r.Node.Drain.Local(t) }
 
 func (r Removal) step(action Action, why reason.Note) Step {
 	return Step{Action: action, Note: why, Marker: r.terms}
+}
+
+// terminate returns the step that ends the instance, and says what is lost with it.
+func (r Removal) terminate(why reason.Note) Step {
+	if loss := Loss(r.Member); loss.Set() {
+		why.Detail += "; " + loss.Detail
+	}
+	return r.step(Terminate, why)
 }
 
 // drain returns a step that writes the marker with a drain that is forced after timeout.

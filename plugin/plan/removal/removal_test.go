@@ -3,7 +3,6 @@ package removal_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -66,11 +65,11 @@ func TestTheCauseSaysWhatBecomesOfBatchWork(t *testing.T) {
 	replaced := propose(t, busy, reason.Drifted)
 	assert.Zero(t, replaced.Blocker())
 	assert.True(t, replaced.Terms().LetBatchFinish)
-	assert.Zero(t, replaced.Begin(reason.Note{}).Timeout)
+	assert.Empty(t, replaced.Ends())
 
 	unprotected := propose(t, "policy node_protect_batch=false\n"+busy, reason.Surplus)
 	assert.Zero(t, unprotected.Blocker())
-	assert.Equal(t, 15*time.Minute, unprotected.Begin(reason.Note{}).Timeout)
+	assert.Len(t, unprotected.Ends(), 1)
 }
 
 func TestARemovalGoesThroughItsPhasesInOrder(t *testing.T) {

@@ -31,7 +31,7 @@ func deregisterPhase(r Removal) Step {
 	if r.Doomed {
 		return over
 	}
-	if unseen := workUnseen(r); unseen.Set() {
+	if unseen := undecided(r); unseen.Set() {
 		return r.step(Wait, unseen)
 	}
 	if why := abortReason(r); why.Set() {

@@ -1,7 +1,6 @@
 package removal
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -114,7 +113,7 @@ func poolBeganToRest(r Removal) reason.Note {
 	switch {
 	case !r.Deregistering:
 	case r.cause.Voluntary:
-		rest = cmp.Or(r.Backoffs.Unplaced, r.Backoffs.Unhealthy)
+		rest = r.Backoffs.RolloutRest(r.Member)
 	case r.cause.Reason == reason.Surplus:
 		rest = r.Backoffs.Unplaced
 	}

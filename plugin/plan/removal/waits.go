@@ -15,11 +15,14 @@ import (
 const (
 	// stopGrace is on top of the drain deadline and the tasks' own stop times.
 	stopGrace = 5 * time.Minute
-	// The others run from the allocation's last change.
-	diskWait   = 30 * time.Minute
-	claimWait  = 5 * time.Minute
-	startWait  = 10 * time.Minute
-	healthWait = 10 * time.Minute
+	// The others run from the allocation's last change. After diskWait a disk that is still
+	// being fetched no longer counts as progress. Only force gives it up then.
+	diskWait = 30 * time.Minute
+	// rescheduleWait outlasts the longest delay of Nomad's default reschedule policy.
+	rescheduleWait = 65 * time.Minute
+	claimWait      = 5 * time.Minute
+	startWait      = 10 * time.Minute
+	healthWait     = 10 * time.Minute
 )
 
 // wait is something that should happen before an instance is terminated.
@@ -64,7 +67,10 @@ func tasksRunning(r Removal) (waits []wait) {
 			w = wait{reason.TasksStopping.Note("%s is stopping", a.Name), told.Add(a.StopTime + stopGrace)}
 		}
 		if deadline.IsZero() {
-			w.Detail, w.until = w.Detail+", and the drain has no deadline", time.Time{}
+			w.until = time.Time{}
+		}
+		if LiveBatch(a) && sparedBatch(r) != nil {
+			w.Detail += ", and no deadline stops it"
 		}
 		waits = append(waits, w)
 	}
@@ -96,7 +102,15 @@ func dataMoving(r Removal) (waits []wait) {
 	}
 	for _, a := range r.Allocs {
 		if fetchesDisk(r, a) {
-			waits = append(waits, wait{reason.DiskMigrating.Note("the replacement of %s is fetching its disk", a.Name), r.local(a.Modified).Add(diskWait)})
+			fetching := wait{Note: reason.DiskMigrating.Note("the replacement of %s is fetching its disk", a.Name)}
+			if r.RetiredByForce() {
+				fetching.until = r.local(a.Modified).Add(diskWait)
+			}
+			waits = append(waits, fetching)
+		}
+		if a.DiskAwaited && a.Next == "" {
+			note := reason.DiskMigrating.Note("%s has failed, and its replacement will fetch its disk", a.Name)
+			waits = append(waits, wait{note, r.local(a.Modified).Add(rescheduleWait)})
 		}
 		if volume := r.Pool.Moved.Claims[a.ID]; volume != "" && a.Finished() {
 			waits = append(waits, wait{reason.VolumeClaimed.Note("%s has not released volume %s", a.Name, volume), r.local(a.Modified).Add(claimWait)})

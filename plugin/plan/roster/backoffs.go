@@ -1,6 +1,8 @@
 package roster
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -18,9 +20,8 @@ const (
 	strikeLife = 24 * time.Hour
 	// denialLife is how long EC2's refusal to terminate an instance is believed.
 	denialLife = 2 * time.Minute
-	// ProtectionLife is how long an instance that was protected from termination gets
-	// no successor. No dry run shows that protection, so each try costs a launch.
-	ProtectionLife = 15 * time.Minute
+	// DenialMemory is how long it is reported.
+	DenialMemory = 15 * time.Minute
 )
 
 // Backoffs keep a removal that was undone from being tried again and again. They are
@@ -39,7 +40,7 @@ type Backoffs struct {
 func newBackoffs(r *Roster) Backoffs {
 	b := Backoffs{roster: r}
 	for _, m := range r.Members {
-		if r.OwnsDrain(m.Node) {
+		if r.OwnsDrain(m.Node) && !r.retiredSinceDrain(m) {
 			b = b.After(m.Node.Drain.Marker, m.Node.Drain.Local(m.Node.Drain.Updated))
 		}
 	}
@@ -73,19 +74,27 @@ func (b Backoffs) After(marker nomad.Marker, at time.Time) Backoffs {
 	return b
 }
 
-// Resting says that the member's last drain was given up too recently.
+// RolloutRest says that the pool rests from voluntary replacements. That does not hold one that is forced.
+func (b Backoffs) RolloutRest(m *Member) reason.Note {
+	if m.RetiredByForce() {
+		return reason.Note{}
+	}
+	return cmp.Or(b.Unplaced, b.Unhealthy)
+}
+
+// Resting says that the member's last drain was given up too recently. A new retire tag ends that rest.
 func (b Backoffs) Resting(m *Member) reason.Note {
 	if m.Node == nil {
 		return reason.Note{}
 	}
-	if r := m.Record; r.Undone != "" && reason.Reason(r.Undone) != reason.TakenBack && !m.Node.Draining() {
+	if r := m.Record; r.Undone != "" && reason.Reason(r.Undone) != reason.TakenBack && !m.Node.Draining() && !m.retiredSince(r.Reason, r.Retire) {
 		if span := Doubled(firstNodeRest, r.Attempt, maxNodeRest); b.roster.Within(r.Ended, span) {
 			return reason.Resting.Note("its last removal was undone (%s), so it rests until %s", r.Undone, words.Clock(r.Ended.Add(span)))
 		}
 	}
 	last, what := m.Node.Drain, "an operator cancelled its last drain"
 	switch ours := b.roster.OwnsDrain(m.Node); {
-	case ours && reason.Reason(last.Marker.Undone) == reason.TakenBack, m.Node.Draining():
+	case ours && reason.Reason(last.Marker.Undone) == reason.TakenBack, m.Node.Draining(), b.roster.retiredSinceDrain(m):
 		return reason.Note{}
 	case ours && last.Marker.Undone != "":
 		what = "its last drain was undone (" + last.Marker.Undone + ")"
@@ -120,14 +129,32 @@ func (b Backoffs) Denial(m *Member) (note reason.Note) {
 	return note
 }
 
-// Protection says that m was protected from termination not long ago.
-func (b Backoffs) Protection(m *Member) reason.Note {
-	for _, denial := range b.roster.Denials {
-		if denial.Instance == m.ID() && denial.Cause.Class == cloud.Protected && b.roster.Within(denial.At, ProtectionLife) {
-			return denialNote(denial.Cause)
-		}
+// TerminationProtection says that EC2 shows the instance to be protected from termination.
+func (b Backoffs) TerminationProtection(m *Member) reason.Note {
+	if read := b.roster.TerminationProtection[m.ID()]; read.Evidence != "" {
+		return reason.TerminationProtected.Note("EC2 will not terminate it, since %s; turn that off", read.Evidence)
 	}
 	return reason.Note{}
+}
+
+// RefusedBefore says that EC2 has refused to terminate the member, whose protection the role may not
+// read. The marker of the drain that was undone remembers that, until the instance gets a new retire tag.
+func (b Backoffs) RefusedBefore(m *Member) reason.Note {
+	r := b.roster
+	// A group refuses for reasons that pass, such as its minimum size.
+	if r.TerminationProtection[m.ID()].Known || r.Backend.Heals || r.retiredSinceDrain(m) {
+		return reason.Note{}
+	}
+	marked := r.OwnsDrain(m.Node) && reason.Reason(m.Node.Drain.Marker.Undone) == reason.TerminationProtected
+	if !marked && !r.LatelyRefused(m) {
+		return reason.Note{}
+	}
+	return reason.TerminationProtected.Note("EC2 refused its last termination; turn its protection off, and then allow ec2:DescribeInstanceAttribute or set the tag %s to a new value", cloud.TagRetire)
+}
+
+// LatelyRefused reports whether the running plugin remembers that a protection failed the member's termination.
+func (s *Snapshot) LatelyRefused(m *Member) bool {
+	return slices.ContainsFunc(s.Denials, func(d Denial) bool { return d.Instance == m.ID() && d.Cause.Class == cloud.Protected })
 }
 
 func denialNote(cause cloud.Error) reason.Note {

@@ -168,6 +168,9 @@ func retired(_ *Roster, m *Member) string {
 	if !m.Retired() {
 		return ""
 	}
+	if m.RetiredByForce() {
+		return "it has the tag " + cloud.TagRetire + " with the value " + cloud.RetireByForce
+	}
 	return "it has the tag " + cloud.TagRetire
 }
 

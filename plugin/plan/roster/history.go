@@ -119,7 +119,13 @@ func (h History) Dying() (note reason.Note, paused bool) {
 
 // SuccessorBackoff says that m has to wait before it gets another successor.
 func (h History) SuccessorBackoff(m *Member) reason.Note {
-	return cmp.Or(h.pauseAfter(h.Failures, "never joined"), h.pauseAfter(h.Discarded[m.ID()], "did not take its place"))
+	discarded := h.Discarded[m.ID()]
+	if h.roster.retiredSinceDrain(m) {
+		// The new tag has ended the rest after that drain, to which the earlier successors belong.
+		ended := m.Node.Drain.Local(m.Node.Drain.Updated)
+		discarded = lo.Filter(discarded, func(i cloud.Instance, _ int) bool { return i.Launched.After(ended) })
+	}
+	return cmp.Or(h.pauseAfter(h.Failures, "never joined"), h.pauseAfter(discarded, "did not take its place"))
 }
 
 func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Note {

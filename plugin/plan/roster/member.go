@@ -47,6 +47,9 @@ type Member struct {
 	// Trigger says why it should be replaced, whether or not it can be now.
 	Trigger reason.Note
 
+	// ProtectedBy is what keeps it, whether Nomad shows that or it is on record.
+	ProtectedBy nomad.Protections
+
 	// Allocs and Load are zero if the snapshot has no work.
 	Allocs []*nomad.Alloc
 	Load   scaleutils.Load
@@ -69,12 +72,6 @@ func (m *Member) Zone() string { return m.Instance.Zone }
 // Replaces returns the instance that the member was launched to replace, which
 // may be long gone, or "".
 func (m *Member) Replaces() string { return m.Instance.Tags.Get(cloud.TagReplaces) }
-
-// Retired reports whether an operator has asked for the instance to be replaced.
-func (m *Member) Retired() bool {
-	_, tagged := m.Instance.Tags.Lookup(cloud.TagRetire)
-	return tagged
-}
 
 // NodeIs reports whether the member has a node of that status.
 func (m *Member) NodeIs(status nomad.NodeStatus) bool {

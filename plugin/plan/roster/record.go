@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -29,7 +31,9 @@ func (r *Roster) readRecord(m *Member) {
 		return
 	}
 	// A client that shuts down drains its own node, which takes no removal away from the plugin.
-	changes := slices.DeleteFunc(slices.Clone(n.Changes), func(c nomad.Change) bool { return c.Index <= record.Index || c.Drain && n.Drain.ByClient })
+	// An operator who cancels that drain does.
+	shuttingDown := n.Drain.ByClient && n.Drain.Status != nomad.DrainCanceled
+	changes := slices.DeleteFunc(slices.Clone(n.Changes), func(c nomad.Change) bool { return c.Index <= record.Index || c.Drain && shuttingDown })
 	ownCordon := len(changes) == 1 && changes[0].Cordon && !record.Cordoned && changes[0].At.Before(record.Started.Add(ownCordonWithin))
 	marker, removing := n.Removal()
 	drainedSince := r.OwnsDrain(n) && !n.Drain.Marker.Started.Before(record.Started)
@@ -46,4 +50,10 @@ func (r *Roster) readRecord(m *Member) {
 	case n.Unread == "" && !r.Within(record.Started, cordonWait):
 		end(reason.TakenBack) // The cordon never came.
 	}
+}
+
+// CordonMayBeOurs reports whether a member's cordon is so new that EC2 may not list the removal tag which owns it.
+func (r *Roster) CordonMayBeOurs(m *Member) bool {
+	last := lo.LastOrEmpty(m.Node.Changes)
+	return len(r.TargetGroups) > 0 && last.Cordon && r.Within(last.At, ownCordonWithin)
 }

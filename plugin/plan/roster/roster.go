@@ -82,6 +82,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 		r.Tally[zones.Undecided] = n
 	}
 	r.findWork()
+	r.findProtections()
 	r.findTargets()
 	r.findStrayNodes()
 	r.findSharedNodes()

@@ -33,6 +33,10 @@ type Snapshot struct {
 	Nodes     []*nomad.Node
 	Work      *nomad.Work
 	WorkFault string
+	// Protectors are nil until they have been read. Jobs says what has become of those in question.
+	Protectors *nomad.Protectors
+	Jobs       map[nomad.JobID]nomad.JobStanding
+
 	// Group is nil unless the policy names one. Instances, Template and Subnets then stand for its members, settings and zones.
 	Group *GroupReading
 
@@ -65,6 +69,10 @@ type Snapshot struct {
 type Memory struct {
 	Refusals []Refusal
 	Denials  []Denial
+	// TerminationProtection is what EC2 last said of each instance that was asked about.
+	TerminationProtection map[string]TerminationProtection
+	// ProtectedBy is what kept each instance in the last plan, which its record may not say yet.
+	ProtectedBy map[string]nomad.Protections
 	// Samples are the nodes that shapes were learned from.
 	Samples []Sample
 	Metric  MetricMemory
@@ -102,6 +110,14 @@ type Refusal struct {
 type Denial struct {
 	cloud.Failure
 	At time.Time
+}
+
+// TerminationProtection is a reading of an instance's protection from termination.
+type TerminationProtection struct {
+	// Known is false if the role may not read it. Evidence is "" unless it is on.
+	Known    bool
+	Evidence string
+	At       time.Time
 }
 
 // Within reports whether less than span has passed since start.

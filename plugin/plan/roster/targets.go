@@ -100,6 +100,12 @@ func (r *Roster) findTargets() {
 	}
 	for _, m := range r.Members {
 		m.Targets = r.TargetsOf(m.ID())
+		if m.Record.Ports == "" {
+			continue
+		}
+		for i, t := range m.Targets {
+			m.Targets[i].Former = lo.CoalesceSliceOrEmpty(t.Former, recordedPorts(m.Record.Ports, t.Group.ARN))
+		}
 	}
 }
 

@@ -34,7 +34,7 @@ func (r *Roster) findWork() {
 		if m := byNode[a.Node]; m != nil {
 			m.Allocs = append(m.Allocs, a)
 		}
-		if a.Migrating && a.Next != "" {
+		if a.HandsOver() && a.Next != "" {
 			r.Moved.Next[a.Next] = nil
 		}
 	}

@@ -21,7 +21,7 @@ func TestWhatIsNamedAfterTheZoneOrTheTypeFollowsIt(t *testing.T) {
 	assert.Equal(t, []string{"aws-b", "batch", "b"}, []string{got.Datacenter, got.Class, got.Attributes[nomad.AttrZone]})
 	assert.Equal(t, map[string]string{"size": "m5.xlarge", "team": "data"}, got.Meta)
 	assert.Equal(t, nomad.Topology{"zone": "b"}, got.CSIPlugins[0].Topology)
-	assert.Equal(t, []nomad.HostVolume{{Name: "static"}}, got.HostVolumes, "a dynamic volume stays behind")
+	assert.Equal(t, []nomad.HostVolume{{Name: "static", Path: "/srv/static"}}, got.HostVolumes, "a dynamic volume stays behind")
 	assert.Equal(t, nomad.Topology{"zone": "a"}, n.CSIPlugins[0].Topology, "the sample is unchanged")
 }
 

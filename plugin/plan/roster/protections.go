@@ -1,0 +1,211 @@
+package roster
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// StoredProtections returns what is on record as keeping an instance, as text. Its node may be nil.
+// A group's member has it in its node's meta, and as a tag only until the servers show our write.
+func StoredProtections(instance cloud.Instance, node *nomad.Node) string {
+	if text, tagged := instance.Tags.Lookup(cloud.TagProtectedBy); tagged || node == nil {
+		return text
+	}
+	return node.Meta[nomad.ProtectedByMeta]
+}
+
+// JobsInQuestion returns the jobs whose standing decides whether they still keep a node. A
+// job that has a live allocation among the protectors has answered for itself.
+func JobsInQuestion(snap *Snapshot) []nomad.JobID {
+	if snap.Protectors == nil {
+		return nil
+	}
+	nodeOf := scaleutils.NodesByInstance(snap.Nodes, snap.Instances)
+	live := liveProtectors(snap.Protectors)
+	var jobs []nomad.JobID
+	for _, i := range snap.Instances {
+		if i.State.Gone() {
+			continue
+		}
+		all := slices.Concat(nomad.ParseProtections(StoredProtections(i, nodeOf[i.ID])), snap.ProtectedBy[i.ID])
+		for _, a := range snap.Protectors.OnNode[lastNodeID(i, nodeOf[i.ID])] {
+			all = append(all, protectionsOf(a)...)
+		}
+		for _, p := range all {
+			answered := live[p.Job] == nomad.JobProtected || live[p.Job] == nomad.JobUnprotected && p.IsData()
+			if p.Job != (nomad.JobID{}) && !answered {
+				jobs = append(jobs, p.Job)
+			}
+		}
+	}
+	return lo.Uniq(jobs)
+}
+
+// liveProtectors returns the least that is known of the jobs that have a live allocation among them.
+func liveProtectors(protectors *nomad.Protectors) map[nomad.JobID]nomad.JobStanding {
+	live := map[nomad.JobID]nomad.JobStanding{}
+	for _, allocs := range protectors.OnNode {
+		for _, a := range allocs {
+			if a.Wanted() {
+				live[a.Group.Job] = max(live[a.Group.Job], lo.Ternary(a.Protected, nomad.JobProtected, nomad.JobUnprotected))
+			}
+		}
+	}
+	return live
+}
+
+// lastNodeID returns the ID of an instance's node. Allocations can outlast the node, and then only the tag names it.
+func lastNodeID(instance cloud.Instance, node *nomad.Node) string {
+	if node != nil {
+		return node.ID
+	}
+	return instance.Tags.Get(cloud.TagNode)
+}
+
+func protectionsOf(a *nomad.Alloc) (all nomad.Protections) {
+	if a.Protected {
+		all = append(all, nomad.Protection{Kind: nomad.ByJobMeta, Job: a.Group.Job})
+	}
+	for _, volume := range a.Writes {
+		all = append(all, nomad.Protection{Kind: nomad.ByStaticVolume, Volume: volume, Job: a.Group.Job})
+	}
+	return all
+}
+
+// protectionFinder works out what keeps each member.
+type protectionFinder struct {
+	*Snapshot
+	disposable spec.VolumeNames
+	live       map[nomad.JobID]nomad.JobStanding
+}
+
+// findProtections gives each member what Nomad shows to keep it, and what is on record and still holds.
+func (r *Roster) findProtections() {
+	f := protectionFinder{Snapshot: r.Snapshot, disposable: r.Spec.DisposableVolumes}
+	if r.Protectors != nil {
+		f.live = liveProtectors(r.Protectors)
+	}
+	for _, m := range r.Members {
+		recorded := nomad.ParseProtections(StoredProtections(m.Instance, m.Node))
+		if remembered := r.ProtectedBy[m.ID()]; len(remembered) > 0 {
+			recorded = slices.Concat(recorded, remembered)
+		}
+		all := append(f.shown(m), lo.Filter(recorded, func(p nomad.Protection, _ int) bool { return f.stillHolds(m, p) })...)
+		all = slices.DeleteFunc(all, func(p nomad.Protection) bool { return p.IsData() && !f.isData(m, p) })
+		m.ProtectedBy = all.Sorted()
+	}
+}
+
+// shown returns the protections that Nomad shows now.
+func (f protectionFinder) shown(m *Member) (all nomad.Protections) {
+	if m.Node != nil && m.Node.Protected {
+		all = append(all, nomad.Protection{Kind: nomad.ByNodeMeta})
+	}
+	for _, v := range m.hostVolumes() {
+		if v.Dynamic() {
+			all = append(all, nomad.Protection{Kind: nomad.ByDynamicVolume, Volume: v.Name})
+		}
+	}
+
+	// A leaving node's own allocations show what came after the protectors were read.
+	allocs := lo.Filter(m.Allocs, func(a *nomad.Alloc, _ int) bool {
+		return (a.Protected || len(a.Writes) > 0) && (a.Wanted() || a.Migrating)
+	})
+	if f.Protectors != nil {
+		allocs = append(allocs, f.Protectors.OnNode[lastNodeID(m.Instance, m.Node)]...)
+	}
+	for _, a := range allocs {
+		// The tasks of a lost allocation run on until their client hears from the servers.
+		mayRun := a.Wanted() || a.Status == nomad.AllocLost && !m.NodeIs(nomad.NodeReady) && f.stillProtects(a.Group.Job)
+		for _, p := range protectionsOf(a) {
+			if p.Kind == nomad.ByJobMeta && mayRun || p.Kind == nomad.ByStaticVolume && (a.Wanted() || !f.isGone(p.Job)) {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
+}
+
+// stillHolds reports whether a protection that is on record holds, although Nomad may not show it.
+func (f protectionFinder) stillHolds(m *Member, p nomad.Protection) bool {
+	known := m.Node != nil && m.Node.Unread == ""
+	up := known && m.NodeIs(nomad.NodeReady)
+	switch p.Kind {
+	case nomad.ByNodeMeta:
+		return !known
+	case nomad.ByDynamicVolume:
+		return !up
+	case nomad.ByStaticVolume:
+		return !up || !f.isGone(p.Job)
+	case nomad.ByJobMeta:
+	}
+	if !up {
+		return f.stillProtects(p.Job)
+	}
+	// A job that can be read is not hidden, so the protectors would show it if it ran here.
+	visible := p.Job == nomad.JobID{} || f.live[p.Job] != nomad.JobUnread || f.Jobs[p.Job] != nomad.JobUnread
+	return f.Protectors == nil || f.Protectors.Unread[m.Node.ID] != "" || !visible
+}
+
+func (f protectionFinder) isGone(job nomad.JobID) bool {
+	return f.Jobs[job] == nomad.JobGone && f.live[job] == nomad.JobUnread
+}
+
+func (f protectionFinder) stillProtects(job nomad.JobID) bool {
+	return f.live[job] == nomad.JobProtected || f.Jobs[job] == nomad.JobProtected || f.Jobs[job] == nomad.JobUnread
+}
+
+// isData reports whether the contents of a protection's volume may not be lost.
+func (f protectionFinder) isData(m *Member, p nomad.Protection) bool {
+	if f.disposable.Covers(p.Volume) || m.Node != nil && m.Node.Unprotected {
+		return false
+	}
+	named := func(v nomad.HostVolume) bool { return v.Name == p.Volume }
+	if v, offered := lo.Find(m.hostVolumes(), named); offered {
+		return v.CanHoldData() && v.Dynamic() == (p.Kind == nomad.ByDynamicVolume)
+	}
+	if p.Volume == "" && m.NodeIs(nomad.NodeReady) && m.Node.Unread == "" {
+		// The record had no room for its name, so it may be any that the node offers.
+		return slices.ContainsFunc(m.Node.HostVolumes, func(v nomad.HostVolume) bool {
+			return !v.ReadOnly && v.CanHoldData() && !f.disposable.Covers(v.Name)
+		})
+	}
+	// Nomad has forgotten the node. Where others offer a socket by that name, this one did too.
+	return !slices.ContainsFunc(f.Nodes, func(n *nomad.Node) bool {
+		v, offered := lo.Find(n.HostVolumes, named)
+		return offered && !v.CanHoldData()
+	})
+}
+
+func (m *Member) hostVolumes() []nomad.HostVolume {
+	if m.Node == nil {
+		return nil
+	}
+	return m.Node.HostVolumes
+}
+
+// Data returns those of the member's protections that are volumes.
+func (m *Member) Data() nomad.Protections {
+	return lo.Filter(m.ProtectedBy, func(p nomad.Protection, _ int) bool { return p.IsData() })
+}
+
+// ProtectionsUnread says why what keeps a member is not known.
+func (s *Snapshot) ProtectionsUnread(m *Member) reason.Note {
+	switch {
+	case s.Protectors == nil && s.WorkFault != "":
+		return reason.WorkUnread.Note("the allocations cannot be read: %s", s.WorkFault)
+	case s.Protectors == nil:
+		return reason.WorkUnread.Note("the allocations have not been read")
+	}
+	if cause := s.Protectors.Unread[lastNodeID(m.Instance, m.Node)]; cause != "" {
+		return reason.Unjudged.Note("whether its work keeps it is not known, since %s", cause)
+	}
+	return reason.Note{}
+}

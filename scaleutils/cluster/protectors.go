@@ -1,0 +1,185 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// restFactor keeps the search for protectors, for which the servers look at every allocation,
+// to a twentieth of their time. A search that takes under a twentieth of freeSearch is never put off.
+const (
+	restFactor = 20
+	freeSearch = 2 * time.Second
+)
+
+// mayProtect is a filter for the allocations whose own job may keep their node. Nomad tests
+// the job that each allocation carries, so one request speaks for thousands of dispatched jobs.
+var mayProtect = fmt.Sprintf(`(%s and (%s or (any Job.TaskGroups as g { %s }))) or (%s)`,
+	notEnded, setsProtection("Job.Meta"), setsProtection("g.Meta"), writesHostVolume)
+
+const writesHostVolume = `Job.Type == "service" and ` +
+	`(any Job.TaskGroups as g { any g.Volumes as _, v { v.Type != "csi" and v.ReadOnly == false } })`
+
+func setsProtection(meta string) string {
+	return fmt.Sprintf("(%[2]q in %[1]s and %[1]s.%[2]s not matches `%[3]s`)", meta, nomad.ProtectedMeta, clearNo)
+}
+
+// protectorList is the last search for protectors.
+type protectorList struct {
+	found *nomad.Protectors
+	began time.Time
+	took  time.Duration
+	// nodesIndex is that of the list of nodes before it. Every client's report on an allocation moves that index.
+	nodesIndex uint64
+}
+
+// allocVersion is an allocation, at one version of its job. A job that is purged and run again
+// repeats its version numbers, so the job's ID would not do.
+type allocVersion struct {
+	namespace, id string
+	version       uint64
+}
+
+// Protectors returns the allocations whose own job may keep their node. A caller that will act on
+// the answer passes 0. Any other may get a reading that began up to maxAge ago, if no client had
+// reported a change by the last list of the nodes, or if the search is costly.
+func (v *View) Protectors(ctx context.Context, maxAge time.Duration) (*nomad.Protectors, error) {
+	if err := v.protectorsTurn.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
+	}
+	defer v.protectorsTurn.Release(1)
+
+	last, next := v.protectors, protectorList{began: time.Now(), nodesIndex: v.nodesIndex.Load()}
+	age := time.Since(last.began)
+	unchanged := last.nodesIndex == next.nodesIndex
+	resting := age < restFactor*last.took-freeSearch
+	if age < maxAge && (unchanged || resting) && len(last.found.Unread) == 0 {
+		return last.found, nil
+	}
+
+	rows, err := v.allocsWhere(ctx, mayProtect, parts{})
+	// A token that may read no namespace sees no protector. Work says that it is blind.
+	if err != nil && !errors.Is(err, errNoNamespace) {
+		return nil, err
+	}
+	next.took = time.Since(next.began)
+	next.found = v.describeProtectors(ctx, rows)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	v.protectors = next
+	return next.found, nil
+}
+
+// describeProtectors reads each version of a job once. Nomad has vouched for every row by its own
+// job, so one child may say which task group is protected for all of its siblings. It may never
+// say that one is not.
+func (v *View) describeProtectors(ctx context.Context, rows []allocRow) *nomad.Protectors {
+	found := &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}, Unread: map[string]string{}}
+	add := func(row allocRow, group *ownGroup) {
+		found.OnNode[row.Node] = append(found.OnNode[row.Node], group.describe(row))
+	}
+
+	children, own := lo.FilterReject(rows, func(row allocRow, _ int) bool {
+		return row.JobType.RunsToCompletion() && row.Group.Job.Parent() != row.Group.Job
+	})
+	ofFamily, familyKeys := v.readGroupsOnce(ctx, children, nomad.JobID.Parent)
+	for i, row := range children {
+		if group := ofFamily[i].value; group != nil && group.protected {
+			add(row, group)
+		} else {
+			own = append(own, row)
+		}
+	}
+
+	ofJob, jobKeys := v.readGroupsOnce(ctx, own, func(id nomad.JobID) nomad.JobID { return id })
+	for i, row := range own {
+		switch got := ofJob[i]; {
+		case got.err != nil:
+			found.Unread[row.Node] = fmt.Sprintf("job %s cannot be read: %s", row.Group.Job, got.err)
+		case got.value != nil && (got.value.protected || len(got.value.writes) > 0):
+			add(row, got.value)
+		}
+	}
+	v.protecting.keep(slices.Concat(familyKeys, jobKeys))
+	return found
+}
+
+// readGroupsOnce returns each row's task group, and the allocations that it read. Rows that
+// share a job and a version are read through the newest of them, which is the last to be collected.
+func (v *View) readGroupsOnce(ctx context.Context, rows []allocRow, jobOf func(nomad.JobID) nomad.JobID) ([]fetched[*ownGroup], []allocVersion) {
+	versionOf := func(row allocRow) jobVersion { return jobVersion{jobOf(row.Group.Job), row.JobVersion} }
+	newest := map[jobVersion]allocRow{}
+	for _, row := range rows {
+		if row.createIndex >= newest[versionOf(row)].createIndex {
+			newest[versionOf(row)] = row
+		}
+	}
+	versions := lo.Keys(newest)
+	keys := lo.Map(versions, func(version jobVersion, _ int) allocVersion {
+		return allocVersion{version.job.Namespace, newest[version].ID, version.version}
+	})
+
+	type groups = map[string]*ownGroup
+	read := v.protecting.get(ctx, keys, source[allocVersion, groups]{v.fetches, always[allocVersion, groups], func(ctx context.Context, key allocVersion) (groups, error) {
+		wire, err := v.jobOfAlloc(ctx, key.namespace, key.id)
+		return wire.ownGroups(), err
+	}})
+	byVersion := lo.SliceToMap(lo.Zip2(versions, read), lo.Tuple2[jobVersion, fetched[groups]].Unpack)
+	return lo.Map(rows, func(row allocRow, _ int) fetched[*ownGroup] {
+		got := byVersion[versionOf(row)]
+		return fetched[*ownGroup]{got.value[row.Group.Name], got.err}
+	}), keys
+}
+
+type jobStanding struct {
+	nomad.JobStanding
+	read time.Time
+}
+
+// standingLife is how long a job that nobody asks about is remembered.
+const standingLife = 10 * time.Minute
+
+// JobStandings says what has become of each job, as of up to maxAge ago.
+func (v *View) JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding {
+	current := func(_ nomad.JobID, s jobStanding) bool { return time.Since(s.read) < maxAge }
+	read := v.standings.get(ctx, ids, source[nomad.JobID, jobStanding]{v.fetches, current, v.readStanding})
+	v.standings.keep(append(v.standings.where(func(s jobStanding) bool { return time.Since(s.read) < standingLife }), ids...))
+
+	standings := make(map[nomad.JobID]nomad.JobStanding, len(ids))
+	for i, id := range ids {
+		if read[i].err == nil {
+			standings[id] = read[i].value.JobStanding
+		}
+	}
+	return standings
+}
+
+func (v *View) readStanding(ctx context.Context, id nomad.JobID) (jobStanding, error) {
+	began := time.Now()
+	if !hasPath(id) {
+		return jobStanding{}, fmt.Errorf("nomad: no path leads to job %s", id)
+	}
+	wire, err := v.readJob(ctx, id, "")
+	if nomad.NotFound(err) {
+		return jobStanding{nomad.JobGone, began}, nil
+	}
+	return jobStanding{wire.standing(), began}, err
+}
+
+// RecordProtections stores what keeps a node in its meta. The servers show that some seconds later.
+func (v *View) RecordProtections(ctx context.Context, nodeID, text string) error {
+	return v.write(ctx, "set the meta of node "+nodeID, func(ctx context.Context) error {
+		request := &api.NodeMetaApplyRequest{NodeID: nodeID, Meta: map[string]*string{nomad.ProtectedByMeta: lo.EmptyableToPtr(text)}}
+		_, err := v.client.Nodes().Meta().Apply(request, new(api.QueryOptions).WithContext(ctx))
+		return err
+	})
+}

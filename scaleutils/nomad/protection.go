@@ -1,0 +1,166 @@
+package nomad
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+)
+
+// ProtectionKind is what sort of thing keeps a node.
+type ProtectionKind int8
+
+// The kinds, in the order in which they are named.
+const (
+	// ByNodeMeta is scale_in_protected in the node's meta.
+	ByNodeMeta ProtectionKind = iota
+	// ByDynamicVolume is a dynamic host volume, in use or not.
+	ByDynamicVolume
+	// ByStaticVolume is a static host volume that a service has mounted for writing.
+	ByStaticVolume
+	// ByJobMeta is scale_in_protected in the meta of a job or a task group.
+	ByJobMeta
+)
+
+// Protection is one thing that keeps a node. A volume or a job that the kind calls for
+// is left empty if the record had no room to name it.
+type Protection struct {
+	Kind   ProtectionKind
+	Volume string
+	Job    JobID
+}
+
+// IsData reports whether something would be lost with the node for good.
+func (p Protection) IsData() bool { return p.Kind == ByDynamicVolume || p.Kind == ByStaticVolume }
+
+func (p Protection) unnamed() int { return lo.Ternary(p == Protection{Kind: p.Kind}, 1, 0) }
+
+// Protections are all that keep one node. Nomad forgets ended allocations within hours,
+// and a node that is down within a day, so the plugin stores them as text.
+type Protections []Protection
+
+// ProtectedByMeta is the key of the node's meta that holds that text for a member of an Auto
+// Scaling group, which the plugin cannot tag. "unique." keeps it out of the node's computed class.
+const ProtectedByMeta = "unique.nomad_autoscaler.protected_by"
+
+// The words of the text. Released plugins have written them, so they never change.
+// No namespace holds a colon, and no job's ID holds a space.
+const (
+	wordNodeMeta      = "node-meta"
+	wordDynamicVolume = "host-volume"
+	wordStaticVolume  = "static-volume"
+	wordJobMeta       = "job-meta"
+
+	// maxProtectionText is the longest value of an EC2 tag.
+	maxProtectionText = 256
+)
+
+// Sorted returns the protections in a fixed order, and each of them once.
+func (all Protections) Sorted() Protections {
+	return slices.Compact(slices.SortedFunc(slices.Values(all), func(a, b Protection) int {
+		return cmp.Or(
+			cmp.Compare(a.Kind, b.Kind),
+			// Text drops names from the end, so those without one come last.
+			cmp.Compare(a.unnamed(), b.unnamed()),
+			cmp.Compare(a.Volume, b.Volume),
+			cmp.Compare(a.Job.Namespace, b.Job.Namespace),
+			cmp.Compare(a.Job.Name, b.Job.Name),
+		)
+	}))
+}
+
+// Text returns the protections as they are stored. If they do not fit in a tag, the last ones
+// lose their names. A protection is never left out, so the node stays kept.
+func (all Protections) Text() string {
+	all = all.Sorted()
+	for named := len(all); ; named-- {
+		entries := lo.Map(all, func(p Protection, i int) string {
+			if i >= named {
+				p = Protection{Kind: p.Kind}
+			}
+			return p.entry()
+		})
+		text := strings.Join(lo.Uniq(entries), " ")
+		if len(text) <= maxProtectionText {
+			return text
+		}
+	}
+}
+
+func (p Protection) entry() string {
+	volume := url.QueryEscape(p.Volume)
+	job := p.Job.Namespace + "/" + p.Job.Name
+	switch {
+	case p.Kind == ByNodeMeta:
+		return wordNodeMeta
+	case p.Kind == ByDynamicVolume && p.Volume == "":
+		return wordDynamicVolume
+	case p.Kind == ByDynamicVolume:
+		return wordDynamicVolume + ":" + volume
+	case p.Kind == ByStaticVolume && p.Volume == "":
+		return wordStaticVolume
+	case p.Kind == ByStaticVolume:
+		return wordStaticVolume + ":" + volume + ":" + job
+	case p.Job == JobID{}:
+		return wordJobMeta
+	}
+	return job
+}
+
+// ParseProtections reads stored text. An entry that it does not know still protects the node.
+func ParseProtections(text string) Protections {
+	var all Protections
+	for entry := range strings.SplitSeq(text, " ") {
+		if entry != "" {
+			all = append(all, parseProtection(entry))
+		}
+	}
+	return all
+}
+
+func parseProtection(entry string) Protection {
+	word, rest, _ := strings.Cut(entry, ":")
+	escaped, job, _ := strings.Cut(rest, ":")
+	volume, _ := url.QueryUnescape(escaped)
+	switch word {
+	case wordNodeMeta:
+		return Protection{Kind: ByNodeMeta}
+	case wordDynamicVolume:
+		return Protection{Kind: ByDynamicVolume, Volume: volume}
+	case wordStaticVolume:
+		return Protection{Kind: ByStaticVolume, Volume: volume, Job: parseJob(job)}
+	}
+	return Protection{Kind: ByJobMeta, Job: parseJob(entry)}
+}
+
+func parseJob(text string) JobID {
+	namespace, name, found := strings.Cut(text, "/")
+	if !found {
+		return JobID{}
+	}
+	return JobID{Namespace: namespace, Name: name}
+}
+
+// Protectors are the allocations whose own job may keep their node.
+type Protectors struct {
+	// OnNode holds them by node ID. They have Protected or Writes, and no resources.
+	// Those that write include the ended ones that Nomad still has.
+	OnNode map[string][]*Alloc
+	// Unread says, of each node that has one whose job could not be read, why not.
+	Unread map[string]string
+}
+
+// JobStanding is what has become of a job.
+type JobStanding int8
+
+// The standings. The zero one is for a job that could not be read.
+const (
+	JobUnread JobStanding = iota
+	// JobGone is for a job that was purged or collected.
+	JobGone
+	// JobUnprotected is for one that has stopped, has finished, or does not set ProtectedMeta.
+	JobUnprotected
+	JobProtected
+)

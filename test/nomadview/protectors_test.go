@@ -1,0 +1,98 @@
+package nomadview
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"aws-ec2/scaleutils/cluster"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/test/rig"
+)
+
+func TestProtectorsAreFoundByTheirOwnJobs(t *testing.T) {
+	w := watch(t, rig.NomadOptions{})
+	node := w.Play(rig.NodeSpec{Edit: func(node rig.Body) {
+		for _, name := range []string{"data", "data[0]"} {
+			node.At("HostVolumes")[name] = rig.Body{"Name": name, "Path": "/srv"}
+		}
+	}})
+	run := func(job *api.Job, edit func(*api.Job, *api.TaskGroup)) {
+		edit(job, job.TaskGroups[0])
+		w.Run(job)
+	}
+	meta := func(value string) map[string]string { return map[string]string{nomad.ProtectedMeta: value} }
+	mounts := func(request api.VolumeRequest) func(*api.Job, *api.TaskGroup) {
+		request.Type, request.Source = "host", "data"
+		return func(_ *api.Job, g *api.TaskGroup) { g.Volumes = map[string]*api.VolumeRequest{"v": &request} }
+	}
+	run(rig.Service("plain", 1, 10, 10), func(*api.Job, *api.TaskGroup) {})
+	run(rig.Service("job-meta", 1, 10, 10), func(j *api.Job, _ *api.TaskGroup) { j.Meta = meta("YES") })
+	run(rig.Service("declined", 1, 10, 10), func(j *api.Job, _ *api.TaskGroup) { j.Meta = meta(" Off ") })
+	run(rig.Batch("second-group", 1, 10, 10), func(j *api.Job, _ *api.TaskGroup) {
+		second := rig.Batch("", 1, 10, 10).TaskGroups[0]
+		second.Name, second.Meta = new("second"), meta("true")
+		j.TaskGroups = append(j.TaskGroups, second)
+	})
+	run(rig.Service("writer", 1, 10, 10), mounts(api.VolumeRequest{}))
+	run(rig.Service("member", 1, 10, 10), mounts(api.VolumeRequest{PerAlloc: true}))
+	run(rig.Service("reader", 1, 10, 10), mounts(api.VolumeRequest{ReadOnly: true}))
+	run(rig.Batch("etl", 1, 10, 10), mounts(api.VolumeRequest{}))
+	run(rig.System("shipper", 10, 10), mounts(api.VolumeRequest{}))
+
+	protectors, err := w.view.Protectors(t.Context(), 0)
+	require.NoError(t, err)
+	assert.Empty(t, protectors.Unread)
+	assert.ElementsMatch(t,
+		[]string{"job-meta.main[0] true []", "second-group.second[0] true []", "writer.main[0] false [data]", "member.main[0] false [data[0]]"},
+		lo.Map(protectors.OnNode[node.ID], func(a *nomad.Alloc, _ int) string { return fmt.Sprint(a.Name, " ", a.Protected, " ", a.Writes) }))
+
+	_, _, err = w.API.Jobs().Deregister("second-group", false, nil)
+	require.NoError(t, err)
+	want := map[nomad.JobID]nomad.JobStanding{
+		mainGroup("job-meta").Job:     nomad.JobProtected,
+		mainGroup("writer").Job:       nomad.JobUnprotected,
+		mainGroup("second-group").Job: nomad.JobUnprotected,
+		mainGroup("never-was").Job:    nomad.JobGone,
+		mainGroup("never/was").Job:    nomad.JobGone,
+	}
+	assert.Equal(t, want, w.view.JobStandings(t.Context(), lo.Keys(want), 0))
+}
+
+func TestProtectedChildrenCostOneRead(t *testing.T) {
+	w := watch(t, rig.NomadOptions{})
+	node := w.Play(rig.NodeSpec{})
+	parent := rig.Batch("render", 1, 10, 10)
+	parent.ParameterizedJob, parent.Meta = &api.ParameterizedJobConfig{}, map[string]string{nomad.ProtectedMeta: "true"}
+	w.Submit(parent)
+	for range 20 {
+		_, _, err := w.API.Jobs().Dispatch("render", nil, nil, "", nil)
+		require.NoError(t, err)
+	}
+	rig.Wait(t, "the children", func() bool { return len(w.Allocs(rig.Running)) == 20 })
+	proxy := w.StartProxy()
+	view, err := cluster.New(api.Config{Address: proxy.Addr}, nil)
+	require.NoError(t, err)
+
+	protectors, err := view.Protectors(t.Context(), 0)
+	require.NoError(t, err)
+	assert.Len(t, protectors.OnNode[node.ID], 20)
+	assert.Equal(t, 1, proxy.Traffic().Count("/v1/allocation/"))
+}
+
+func TestARealClientStoresTheRecordInItsMeta(t *testing.T) {
+	w := watch(t, rig.NomadOptions{ACL: true})
+	id := w.StartClient(rig.NodeSpec{}).ID
+	policy, err := os.ReadFile(filepath.Join(rig.Root(t), "examples", "nomad-acl-policy.hcl"))
+	require.NoError(t, err)
+	w = w.as(t, w.NewToken("autoscaler", string(policy)))
+
+	require.NoError(t, w.view.RecordProtections(t.Context(), id, "default/vault"))
+	rig.Wait(t, "the servers to show the meta", func() bool { return w.node(id).Meta[nomad.ProtectedByMeta] == "default/vault" })
+}
