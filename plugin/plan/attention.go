@@ -37,6 +37,11 @@ func (p *Plan) Attention() []reason.Note {
 			notes = append(notes, first.Reason.Note("nothing replaces %s: %s", ids, first.Detail))
 		}
 	}
+	for _, s := range p.Steps {
+		if s.Overdue {
+			notes = append(notes, s.Reason.Note("the removal of %s does not end: %s", s.ID(), s.Detail))
+		}
+	}
 	for _, w := range lo.FromPtr(p.Metric).Waiting {
 		if !w.Served() {
 			notes = append(notes, w.Reason.Note("job %s waits, and gets no node: %s", w.Group.Job, w.Detail))

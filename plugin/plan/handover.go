@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -38,7 +39,9 @@ func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 	case !l.stays(old), triggerUnknown:
 	case !old.Trigger.Set():
 		return reason.PairUndone.Note("%s no longer needs replacing", old.ID())
-	case old.Cause().Voluntary && m.Trigger.Set() && m.Trigger.Reason != reason.MaxAge:
+	case old.Cause().Voluntary && m.Trigger.Set() && m.Trigger.Reason != reason.MaxAge,
+		// The pair of an instance that is dead and kept can last, and its successor must not age unseen.
+		old.State == roster.Broken && isKept(l, old) && m.Cause().Voluntary:
 		return reason.PairUndone.Note("it is itself due for replacement (%s)", m.Trigger.Text())
 	}
 	return reason.Note{}
@@ -49,7 +52,22 @@ func discard(l *ledger, m *roster.Member, why reason.Note) {
 		l.passOver(m, l.step(m).Note)
 	} else if blocker := l.remove(why, m); blocker.Set() {
 		l.passOver(m, blocker)
+		separate(l, m)
 	}
+}
+
+// separate gives a successor that is kept a slot of its own, if its old instance stays too. The pair
+// would otherwise count once for ever, and hold up every other replacement.
+func separate(l *ledger, successor *roster.Member) {
+	old := successor.Slot.Current
+	oldStays := !old.Trigger.Set() || old.State != roster.Broken && isKept(l, old)
+	if oldStays && l.stays(old) && isKept(l, successor) {
+		l.step(successor).want(cloud.Tag{Key: cloud.TagReplaces, Value: ""})
+	}
+}
+
+func isKept(l *ledger, m *roster.Member) bool {
+	return removal.Propose(l.setting(m), m, m.Trigger.Reason).Kept().Set()
 }
 
 func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {

@@ -6,6 +6,7 @@ import (
 
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/words"
 )
@@ -72,7 +73,10 @@ func (r *rollout) try(m *roster.Member, request placement.Request) {
 		// A closed window must not hide that the last try failed.
 		obstacle = cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, r.placer.History().SuccessorBackoff(m), l.backoffs.TerminationProtection(m), l.backoffs.RefusedBefore(m), l.backoffs.Resting(m), l.backoffs.ReplacementUndone(m), r.closed)
 	}
-	if !obstacle.Set() {
+	// Data asks for a person, which neither a closed window nor the queue may hide.
+	if obstacle.Set() {
+		obstacle = cmp.Or(removal.Propose(r.ledger.setting(m), m, r.ledger.step(m).Due.Reason).HoldsData(), obstacle)
+	} else {
 		obstacle = replace(r.ledger, r.placer, m, request, r.canary)
 	}
 	if obstacle.Set() {

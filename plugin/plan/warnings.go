@@ -24,7 +24,7 @@ func warnings(l *ledger) []reason.Note {
 	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread && l.pool.WorkFault == "" })
 	notes = slices.Concat(notes, l.pool.Backend.Warnings, warnOfUnread(l.pool), warnOfTargetGroups(l.pool))
 	for _, m := range l.pool.Members {
-		if loss := removal.Loss(m); loss.Set() && (m.Trigger.Set() || !l.stays(m)) {
+		if loss := removal.Loss(m); loss.Set() && (m.Trigger.Set() && !l.step(m).PassedOver || m.Doomed || !l.stays(m)) {
 			notes = append(notes, loss)
 		}
 	}

@@ -24,6 +24,10 @@ type ownGroup struct {
 	protected, migratesDisk bool
 }
 
+func (g *ownGroup) mayKeepNode(row allocRow) bool {
+	return g.protected || len(g.writes) > 0 || g.migratesDisk && row.rescheduled
+}
+
 // describe returns a copy of the allocation, with what only its own job says of it.
 func (g *ownGroup) describe(row allocRow) *nomad.Alloc {
 	a := *row.Alloc

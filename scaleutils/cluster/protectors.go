@@ -22,11 +22,19 @@ const (
 
 // mayProtect is a filter for the allocations whose own job may keep their node. Nomad tests
 // the job that each allocation carries, so one request speaks for thousands of dispatched jobs.
-var mayProtect = fmt.Sprintf(`(%s and (%s or (any Job.TaskGroups as g { %s }))) or (%s)`,
-	notEnded, setsProtection("Job.Meta"), setsProtection("g.Meta"), writesHostVolume)
+var mayProtect = fmt.Sprintf(`(%s and (%s or (any Job.TaskGroups as g { %s }))) or (%s) or (%s)`,
+	notEnded, setsProtection("Job.Meta"), setsProtection("g.Meta"), mayWriteToHost, awaitsItsDisk)
 
-const writesHostVolume = `Job.Type == "service" and ` +
-	`(any Job.TaskGroups as g { any g.Volumes as _, v { v.Type != "csi" and v.ReadOnly == false } })`
+const (
+	// mayWriteToHost tests only the keys of a driver's config. Their values may be of any type, and
+	// one that a filter cannot test fails the whole request.
+	mayWriteToHost = `Job.Type == "service" and (any Job.TaskGroups as g { ` +
+		`(any g.Volumes as _, v { v.Type != "csi" and v.ReadOnly == false }) or ` +
+		`(any g.Tasks as t { "volumes" in t.Config or "mount" in t.Config or "mounts" in t.Config }) })`
+
+	awaitsItsDisk = `ClientStatus == "failed" and DesiredStatus == "run" and FollowupEvalID != "" and ` +
+		`NextAllocation == "" and (any Job.TaskGroups as g { g.EphemeralDisk.Migrate == true })`
+)
 
 func setsProtection(meta string) string {
 	return fmt.Sprintf("(%[2]q in %[1]s and %[1]s.%[2]s not matches `%[3]s`)", meta, nomad.ProtectedMeta, clearNo)
@@ -105,7 +113,7 @@ func (v *View) describeProtectors(ctx context.Context, rows []allocRow) *nomad.P
 		switch got := ofJob[i]; {
 		case got.err != nil:
 			found.Unread[row.Node] = fmt.Sprintf("job %s cannot be read: %s", row.Group.Job, got.err)
-		case got.value != nil && (got.value.protected || len(got.value.writes) > 0):
+		case got.value != nil && got.value.mayKeepNode(row):
 			add(row, got.value)
 		}
 	}

@@ -79,6 +79,7 @@ type wirePort struct {
 type wireTask struct {
 	wireScope
 	Driver                     string
+	Config                     wireDriverConfig
 	Lifecycle                  wireLifecycle
 	KillTimeout, ShutdownDelay time.Duration
 	VolumeMounts               []struct {
@@ -220,6 +221,11 @@ func (w *wireGroup) writes() []nomad.VolumeRequest {
 		v := w.Volumes[name]
 		if v.Type != "csi" && !v.ReadOnly && (mounts == 0 || readOnlyMounts < mounts) {
 			requests = append(requests, nomad.VolumeRequest{Source: v.Source, PerAlloc: v.PerAlloc})
+		}
+	}
+	for _, task := range w.Tasks {
+		for _, source := range task.Config.writesOnHost() {
+			requests = append(requests, nomad.VolumeRequest{Source: source})
 		}
 	}
 	return requests

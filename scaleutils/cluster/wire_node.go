@@ -93,7 +93,6 @@ func (w *wireNode) node() *nomad.Node {
 		Eligible:      w.SchedulingEligibility == api.NodeSchedulingEligible,
 		Drain:         w.drain(),
 		Protected:     protects(w.Meta),
-		Unprotected:   strings.TrimSpace(w.Meta[nomad.ProtectedMeta]) != "" && !protects(w.Meta),
 		NeverEligible: w.neverEligible(),
 		Attributes:    interned(w.Attributes),
 		Meta:          interned(w.Meta),

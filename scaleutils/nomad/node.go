@@ -54,9 +54,8 @@ type Node struct {
 	Drain Drain
 	// Changes are the latest events of its eligibility and its drains, the oldest first.
 	Changes []Change
-	// Protected is true when the node's meta sets ProtectedMeta, and Unprotected when
-	// it says in so many words that the node needs no protection.
-	Protected, Unprotected bool
+	// Protected is true when the node's meta sets ProtectedMeta.
+	Protected bool
 
 	// Unread says why only the list of nodes has spoken of this one, or is "". Its meta,
 	// capacity and events are then unknown, and its attributes may be.

@@ -18,7 +18,8 @@ const (
 	ByNodeMeta ProtectionKind = iota
 	// ByDynamicVolume is a dynamic host volume, in use or not.
 	ByDynamicVolume
-	// ByStaticVolume is a static host volume that a service has mounted for writing.
+	// ByStaticVolume is a static host volume that a service has mounted for writing. It also
+	// stands for a folder of the host, or a local Docker volume, that a service's container mounts so.
 	ByStaticVolume
 	// ByJobMeta is scale_in_protected in the meta of a job or a task group.
 	ByJobMeta
@@ -35,7 +36,8 @@ type Protection struct {
 // IsData reports whether something would be lost with the node for good.
 func (p Protection) IsData() bool { return p.Kind == ByDynamicVolume || p.Kind == ByStaticVolume }
 
-func (p Protection) unnamed() int { return lo.Ternary(p == Protection{Kind: p.Kind}, 1, 0) }
+// unnamed counts the names that the protection lacks.
+func (p Protection) unnamed() int { return lo.Count([]string{p.Volume, p.Job.Name}, "") }
 
 // Protections are all that keep one node. Nomad forgets ended allocations within hours,
 // and a node that is down within a day, so the plugin stores them as text.
@@ -71,22 +73,24 @@ func (all Protections) Sorted() Protections {
 	}))
 }
 
-// Text returns the protections as they are stored. If they do not fit in a tag, the last ones
-// lose their names. A protection is never left out, so the node stays kept.
+// Text returns the protections as they are stored. If they do not fit in a tag, the last ones lose
+// the names of their jobs, and then those of their volumes. None is left out, so the node stays kept.
 func (all Protections) Text() string {
 	all = all.Sorted()
-	for named := len(all); ; named-- {
-		entries := lo.Map(all, func(p Protection, i int) string {
-			if i >= named {
-				p = Protection{Kind: p.Kind}
-			}
-			return p.entry()
-		})
-		text := strings.Join(lo.Uniq(entries), " ")
-		if len(text) <= maxProtectionText {
-			return text
+	for _, forget := range []func(*Protection){forgetJob, forgetVolume} {
+		for i := len(all) - 1; i >= 0 && len(all.entries()) > maxProtectionText; i-- {
+			forget(&all[i])
 		}
+		all = all.Sorted()
 	}
+	return all.entries()
+}
+
+func forgetJob(p *Protection)    { p.Job = JobID{} }
+func forgetVolume(p *Protection) { p.Volume = "" }
+
+func (all Protections) entries() string {
+	return strings.Join(lo.Uniq(lo.Map(all, func(p Protection, _ int) string { return p.entry() })), " ")
 }
 
 func (p Protection) entry() string {
@@ -101,6 +105,8 @@ func (p Protection) entry() string {
 		return wordDynamicVolume + ":" + volume
 	case p.Kind == ByStaticVolume && p.Volume == "":
 		return wordStaticVolume
+	case p.Kind == ByStaticVolume && p.Job == JobID{}:
+		return wordStaticVolume + ":" + volume
 	case p.Kind == ByStaticVolume:
 		return wordStaticVolume + ":" + volume + ":" + job
 	case p.Job == JobID{}:
@@ -145,7 +151,7 @@ func parseJob(text string) JobID {
 
 // Protectors are the allocations whose own job may keep their node.
 type Protectors struct {
-	// OnNode holds them by node ID. They have Protected or Writes, and no resources.
+	// OnNode holds them by node ID. They have Protected, Writes or DiskAwaited, and no resources.
 	// Those that write include the ended ones that Nomad still has.
 	OnNode map[string][]*Alloc
 	// Unread says, of each node that has one whose job could not be read, why not.

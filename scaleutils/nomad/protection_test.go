@@ -36,7 +36,7 @@ func TestProtectionsThatDoNotFitInATagLoseOnlyTheirNames(t *testing.T) {
 
 	stored := ParseProtections(text)
 	assert.Contains(t, stored, all[0])
-	assert.Contains(t, stored, Protection{Kind: ByStaticVolume})
+	assert.Contains(t, stored, Protection{Kind: ByStaticVolume, Volume: "data"})
 	assert.Contains(t, stored, Protection{Kind: ByJobMeta})
 	assert.Equal(t, text, append(stored, all...).Text(), "the record must not change each time that it is read")
 }

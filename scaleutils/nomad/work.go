@@ -103,8 +103,8 @@ type Alloc struct {
 	// Writes are the host volumes that a service has mounted for writing.
 	Protected bool
 	Writes    []string
-	// DiskAwaited is known on nodes that the plugin is removing. It is true for a failed
-	// allocation that Nomad reschedules, and whose replacement fetches its ephemeral disk.
+	// DiskAwaited is known in the same places. It is true for a failed allocation that
+	// Nomad reschedules, and whose replacement fetches its ephemeral disk.
 	DiskAwaited bool
 
 	// Uses, Cores, Ports and Devices are what it holds on its node. Uses

@@ -2,12 +2,14 @@ package data_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
 )
 
@@ -18,7 +20,8 @@ func (p *pool) requireKeptWhileDown(node *rig.Client) {
 	p.Set("node_join_timeout", "1s")
 	if !p.inGroup {
 		p.SteadilyLogs("keeping instance", node.InstanceID, "reason=protected", "due=repair")
-		p.StopsAt(0)
+		p.StopsAt(1)
+		require.True(p.t, p.Alive(node))
 		return
 	}
 	p.Until("the node to be broken", func() bool { return p.Status().Meta["state.broken"] == "1" })
@@ -63,6 +66,19 @@ func TestEachDispatchedChildSpeaksForItself(t *testing.T) {
 		host.Down()
 		p.requireKeptWhileDown(host)
 	})
+}
+
+func TestAProtectedInstanceOutlastsItsDrainForAScheduledEvent(t *testing.T) {
+	p := newPool(t, false, 2)
+	node := p.nodes[0]
+	node.Host(protecting(rig.Service("vault", 1, 100, 100)))
+	p.untilRecorded(node, "default/vault")
+
+	p.EC2.SetEvents(node.InstanceID, fakeec2.Event{Code: "instance-stop", NotBefore: time.Now().Add(10 * time.Minute)})
+	p.UntilLogged("removal is waiting", node.InstanceID, "reason=protected")
+	p.StopsAt(1)
+	assert.True(t, p.Alive(node))
+	assert.Empty(t, p.Allocs(rig.OnNode(node.ID), rig.Running))
 }
 
 func TestTheRecordEndsWithTheProtectedWork(t *testing.T) {

@@ -135,7 +135,8 @@ func TestANodeWithDataIsNotRepaired(t *testing.T) {
 	p.Set("node_join_timeout", "1s")
 
 	p.SteadilyLogs("keeping instance", p.nodes[0].InstanceID, "reason=host-volume", "due=repair")
-	p.StopsAt(0)
+	p.StopsAt(1)
+	require.True(t, p.Alive(p.nodes[0]))
 }
 
 func TestTheDiskOfAFailedAllocationIsFetchedBeforeItsNodeGoes(t *testing.T) {

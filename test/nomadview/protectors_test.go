@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
@@ -63,6 +64,64 @@ func TestProtectorsAreFoundByTheirOwnJobs(t *testing.T) {
 		mainGroup("never/was").Job:    nomad.JobGone,
 	}
 	assert.Equal(t, want, w.view.JobStandings(t.Context(), lo.Keys(want), 0))
+}
+
+func TestWhatAContainerMountsOfItsHostIsData(t *testing.T) {
+	w := watch(t, rig.NomadOptions{})
+	node := w.Play(rig.NodeSpec{})
+	type config = map[string]any
+	cases := []struct {
+		config config
+		writes []string
+	}{
+		{config{"volumes": []string{"/srv/pg:/var/lib/postgresql", "${meta.disk}/wal:/wal:z"}}, []string{"/srv/pg", "${meta.disk}/wal"}},
+		{config{"volumes": []string{"local/conf:/conf", "/srv/www:/www:ro,z", "/var/run/docker.sock:/s", "/etc/hosts:/etc/hosts"}}, nil},
+		{config{"volumes": []string{"pgdata:/data"}, "volume_driver": "local"}, []string{"pgdata"}},
+		{config{"volumes": []string{"shared:/data"}, "volume_driver": "pxd"}, nil},
+		{config{"mount": []config{{"type": "bind", "source": "/srv/a"}, {"type": "bind", "source": "/srv/b", "readonly": true}}}, []string{"/srv/a"}},
+		{config{"mounts": []config{{"source": "named"}, {"type": "tmpfs"}, {"type": "volume"}}}, []string{"named"}},
+		{config{"mount": config{"source": "nfs", "volume_options": []config{{"driver_config": []config{{"name": "rexray"}}}}}}, nil},
+		{config{"volumes": 7, "mount": "yes"}, nil},
+		{nil, nil},
+	}
+	want := map[string][]string{}
+	for i, c := range cases {
+		job := rig.Service(fmt.Sprint("case-", i), 1, 10, 10)
+		job.TaskGroups[0].Tasks[0].Config = c.config
+		w.Run(job)
+		if c.writes != nil {
+			want[*job.ID] = c.writes
+		}
+	}
+
+	protectors, err := w.view.Protectors(t.Context(), 0)
+	require.NoError(t, err)
+	assert.Empty(t, protectors.Unread)
+	got := lo.SliceToMap(protectors.OnNode[node.ID], func(a *nomad.Alloc) (string, []string) { return a.Group.Job.Name, a.Writes })
+	assert.Equal(t, want, got)
+}
+
+func TestAFailedAllocationIsAProtectorUntilItsDiskIsFetched(t *testing.T) {
+	w := watch(t, rig.NomadOptions{})
+	node := w.Play(rig.NodeSpec{})
+	for name, migrates := range map[string]bool{"cache": false, "db": true} {
+		job := rig.Service(name, 1, 10, 10)
+		job.TaskGroups[0].EphemeralDisk = &api.EphemeralDisk{Migrate: &migrates}
+		job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{Unlimited: new(true), Delay: new(time.Hour), DelayFunction: new("constant")}
+		w.Run(job)
+		// Nomad reschedules nothing while a deployment runs.
+		w.WaitDeployment(job, api.DeploymentStatusSuccessful)
+	}
+	w.Fail(rig.Running)
+	rig.Wait(t, "Nomad to plan the rescheduling", func() bool {
+		return len(w.Allocs(func(a *api.AllocationListStub) bool { return a.FollowupEvalID != "" })) == 2
+	})
+
+	protectors, err := w.view.Protectors(t.Context(), 0)
+	require.NoError(t, err)
+	require.Len(t, protectors.OnNode[node.ID], 1)
+	assert.Equal(t, "db.main[0]", protectors.OnNode[node.ID][0].Name)
+	assert.True(t, protectors.OnNode[node.ID][0].DiskAwaited)
 }
 
 func TestProtectedChildrenCostOneRead(t *testing.T) {

@@ -231,7 +231,7 @@ func (s *Scene) addNode(id string, w options) {
 	n := &nomad.Node{
 		ID: id, Name: id, Datacenter: "dc1", Pool: "default", Class: w["class"], CreateIndex: uint64(len(s.Snapshot.Nodes) + 1),
 		Status: nomad.NodeReady, Eligible: !w.has("cordoned") && !w.has("never-eligible"), NeverEligible: w.has("never-eligible"),
-		Protected: w.has("protected"), Unprotected: w.has("unprotected"),
+		Protected:  w.has("protected"),
 		Attributes: map[string]string{nomad.AttrInstanceID: id, nomad.AttrZone: id[:1]},
 		Capacity: nomad.Capacity{
 			Allocatable:  nomad.Resources{CPU: 4000, MemoryMB: s.number(cmp.Or(w["mem"], "4096")), DiskMB: 1000},
@@ -409,7 +409,7 @@ func (s *Scene) addProtector(a *nomad.Alloc, w options) {
 			a.Writes = []string{volume}
 		}
 	}
-	if a.Protected || len(a.Writes) > 0 {
+	if a.Protected || len(a.Writes) > 0 || w.has("failed") && w.has("disk") && !w.has("next") {
 		s.Snapshot.Protectors.OnNode[a.Node] = append(s.Snapshot.Protectors.OnNode[a.Node], a)
 	}
 }

@@ -63,8 +63,8 @@ type instance struct {
 	notice *cloud.Notice
 	// handled is when an operator last changed its tags or its state.
 	handled time.Time
-	// reclaimed is true once EC2 has begun to take a spot instance back.
-	reclaimed bool
+	// taken is true once EC2 has begun to take a spot instance back, and reclaimed if it gave notice of that.
+	taken, reclaimed bool
 	// noticed is when it got that notice.
 	noticed time.Time
 	// warned is when it stopped with a notice up.

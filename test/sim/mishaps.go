@@ -137,6 +137,10 @@ func (w *world) reclaim(i *instance, d *dice) {
 }
 
 func (w *world) takeBack(i *instance, withNotice bool) {
+	if i.taken {
+		return // EC2 takes an instance once.
+	}
+	i.taken = true
 	if w.hindered = w.now; withNotice {
 		i.noticed, i.reclaimed = w.now, true
 		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(2 * time.Minute), Code: "instance-terminated-no-capacity"}

@@ -40,10 +40,11 @@ var blockers = []blocker{
 	{test: protectionsUnread, prevents: true},
 	{test: lostWorkHidden, prevents: true, allowsSuccessor: true},
 	{test: func(r Removal) reason.Note { return r.Stray }, prevents: true},
-	{test: holdsData, prevents: true, undoes: true, evenIfDown: true},
+	{test: Removal.HoldsData, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
+	{test: holdsAwaitedDisk, prevents: true, undoes: true},
 	{test: workUnplaced, undoes: true},
 	{test: hostsAgent, prevents: true, undoes: true},
-	{test: protected, prevents: true, undoes: true, evenIfDown: true},
+	{test: protected, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: refusedBefore, prevents: true},
 	{test: batchKeepsNode, prevents: true, undoes: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Resting(r.Member) }, prevents: true},
@@ -73,14 +74,11 @@ func (r Removal) SuccessorBlocker() reason.Note {
 	return firstBlocker(r, func(b blocker) bool { return b.prevents && (!dead || !b.allowsSuccessor) })
 }
 
-// abortReason says why a removal that is under way should be undone.
+// abortReason says why a removal that is under way should be undone. One that began
+// for a notice is like any other once EC2 has called the notice off.
 func abortReason(r Removal) reason.Note {
-	switch {
-	case r.Doomed, r.noticeMayBeUnseen():
+	if r.Doomed || r.noticeMayBeUnseen() {
 		return reason.Note{}
-	case r.cause.Forced:
-		// The notice has passed, and EC2 has left the instance its disks.
-		return holdsData(r)
 	}
 	return firstBlocker(r, func(b blocker) bool { return b.undoes && (b.evenIfDown || r.NodeIs(nomad.NodeReady)) })
 }

@@ -125,10 +125,8 @@ func (r Removal) deadline() time.Time {
 // ownDeadline returns when the plugin forces the drain if nothing more happens; zero means never.
 // Services that wait for their turn are never forced off a node that is up: a stall undoes the drain.
 func ownDeadline(r Removal) time.Time {
-	servicesWait := r.NodeIs(nomad.NodeReady) && r.Runs(r.awaitsTurn)
-	// The drain of an instance that EC2 was taking is not undone, so it has to end some other way.
-	stalledForGood := r.cause.Forced && !r.Doomed && !r.noticeMayBeUnseen() && movesStalled(r).Set()
-	if r.terms.Timeout == 0 || sparedBatch(r) != nil || servicesWait && !stalledForGood {
+	servicesWait := r.NodeIs(nomad.NodeReady) && r.Runs(r.needsTurn)
+	if r.terms.Timeout == 0 || sparedBatch(r) != nil || servicesWait {
 		return time.Time{}
 	}
 	return lastProgress(r).Add(r.terms.Timeout)

@@ -80,7 +80,9 @@ func watchDrain(r Removal) Step {
 	case missed != nil && mayResend(r):
 		return r.drain(Redrain, reason.Draining.Note("Nomad closed the drain without stopping %s", missed.Name), timeoutFor(r))
 	case pending.Set():
-		return r.step(Wait, pending)
+		step := r.step(Wait, pending)
+		step.Overdue = pending.Reason == reason.DiskMigrating && r.Runs(r.overdueDisk)
+		return step
 	case !r.drainOpen():
 		return Step{}
 	case timeLeft(r) >= minResend && mayResend(r):

@@ -38,6 +38,9 @@ func (r Removal) HandedOver() bool {
 // awaitsTurn reports whether a is a service that the drainer has yet to stop.
 func (r Removal) awaitsTurn(a *nomad.Alloc) bool { return a.Wanted() && r.Pool.Service(a) != nil }
 
+// needsTurn reports whether a awaits its turn, and can expect a new place when that comes.
+func (r Removal) needsTurn(a *nomad.Alloc) bool { return r.awaitsTurn(a) && !r.abandoned(a) }
+
 // drained reports whether this removal, and not an earlier one, stopped a.
 func (r Removal) drained(a *nomad.Alloc) bool {
 	return a.Migrating && a.Stopping && r.local(a.Modified).After(r.terms.Started.Add(-startSlack))
@@ -119,7 +122,7 @@ func stallTime(r Removal, s *roster.Service) time.Duration {
 // movesStalled ends a drain on which a service waits for a turn that does not come.
 func movesStalled(r Removal) reason.Note {
 	for _, a := range r.Allocs {
-		if !r.awaitsTurn(a) || !r.Node.Draining() {
+		if !r.needsTurn(a) || !r.Node.Draining() {
 			continue
 		}
 		s := r.Pool.Service(a)

@@ -32,8 +32,8 @@ func terminatePhase(r Removal) Step {
 	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r), r.Pool.MayBeEnding(r.Member)); denial.Set() {
 		return r.step(Wait, denial)
 	}
-	// A scheduled event drains a node that holds data. It may only stop the instance, so the plugin does not end it.
-	if kept := cmp.Or(protectionsUnread(r), holdsData(r)); kept.Set() && !reclaimed(r.Member) {
+	// A scheduled event drains a node that is kept. EC2 may only stop the instance, so the plugin does not end it.
+	if kept := cmp.Or(protectionsUnread(r), r.Kept()); kept.Set() && !reclaimed(r.Member) {
 		return r.step(Wait, kept)
 	}
 	if overdue := waitsOf(r); len(overdue) > 0 {

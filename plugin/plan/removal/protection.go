@@ -1,6 +1,7 @@
 package removal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,21 +63,33 @@ func protected(r Removal) reason.Note {
 
 const forceIt = "set the instance's tag " + cloud.TagRetire + " to " + cloud.RetireByForce
 
-// holdsData keeps a node for its host volumes, and names the ways out.
-func holdsData(r Removal) reason.Note {
+// Kept says that the member's data or its protection keeps it.
+func (r Removal) Kept() reason.Note { return cmp.Or(r.HoldsData(), protected(r)) }
+
+// HoldsData keeps a node for its host volumes, and names the ways out.
+func (r Removal) HoldsData() reason.Note {
 	data := r.Data()
 	if len(data) == 0 || r.RetiredByForce() {
 		return reason.Note{}
 	}
 	var ways []string
-	if r.NodeIs(nomad.NodeReady) {
-		ways = lo.UniqMap(data, func(p nomad.Protection, _ int) string {
+	// Nothing tells when the job of an entry without its name is gone.
+	named := !slices.ContainsFunc(data, func(p nomad.Protection) bool { return p.Kind == nomad.ByStaticVolume && p.Job.Name == "" })
+	if r.NodeIs(nomad.NodeReady) && named {
+		ways = lo.Uniq(lo.Map(data, func(p nomad.Protection, _ int) string {
 			return lo.Ternary(p.Kind == nomad.ByDynamicVolume, "delete the volume", "purge the job")
-		})
+		}))
 	}
 	ways = append(ways, "name the volume in node_disposable_volumes")
-	last := lo.Ternary(r.Pool.Backend.Untagged, "have the group terminate the instance", forceIt)
-	return reason.HostVolume.Note("it holds %s; to give that up, %s, or %s", describeData(data), strings.Join(ways, ", "), last)
+	return reason.HostVolume.Note("it holds %s; to give that up, %s, or %s", describeData(data), strings.Join(ways, ", "), r.wayToForce())
+}
+
+// wayToForce says how an operator has the instance go, whatever keeps it.
+func (r Removal) wayToForce() string {
+	if r.Pool.Backend.Untagged {
+		return "have the group terminate the instance"
+	}
+	return forceIt
 }
 
 func describeData(data nomad.Protections) string {
@@ -92,8 +105,24 @@ func DescribeVolume(p nomad.Protection) string {
 		return "a host volume of a service"
 	case p.Kind == nomad.ByDynamicVolume:
 		return fmt.Sprintf("the dynamic host volume %q", p.Volume)
+	case p.Job.Name == "":
+		return fmt.Sprintf("the host volume %q", p.Volume)
 	}
 	return fmt.Sprintf("the host volume %q of job %s", p.Volume, p.Job)
+}
+
+// holdsAwaitedDisk keeps the node of a failed allocation that has yet to be rescheduled. Its
+// replacement needs the disk that is here, and no other node may have room for it.
+func holdsAwaitedDisk(r Removal) reason.Note {
+	if !r.NodeIs(nomad.NodeReady) || r.RetiredByForce() {
+		return reason.Note{}
+	}
+	for _, a := range slices.Concat(r.Allocs, lo.FromPtr(r.Pool.Protectors).OnNode[r.Node.ID]) {
+		if a.DiskAwaited && a.Next == "" {
+			return reason.DiskMigrating.Note("%s has failed, and its replacement will need its disk", a.Name)
+		}
+	}
+	return reason.Note{}
 }
 
 // Loss says what is lost with a member that goes by force, or that EC2 or its group is taking.

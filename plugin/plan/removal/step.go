@@ -38,6 +38,8 @@ type Step struct {
 	Marker nomad.Marker
 	// Timeout is when a Drain or Redrain is forced: at once if negative, never if 0.
 	Timeout time.Duration
+	// Overdue is true for a Wait that has no end of its own, and has lasted too long.
+	Overdue bool
 	// Leave are the targets whose turn has come to be deregistered.
 	Leave []roster.Target
 }

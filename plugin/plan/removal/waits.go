@@ -105,6 +105,8 @@ func dataMoving(r Removal) (waits []wait) {
 			fetching := wait{Note: reason.DiskMigrating.Note("the replacement of %s is fetching its disk", a.Name)}
 			if r.RetiredByForce() {
 				fetching.until = r.local(a.Modified).Add(diskWait)
+			} else if r.overdueDisk(a) {
+				fetching.Detail += "; it has not started in " + diskWait.String() + ", and to give the disk up, " + r.wayToForce()
 			}
 			waits = append(waits, fetching)
 		}
@@ -117,6 +119,10 @@ func dataMoving(r Removal) (waits []wait) {
 		}
 	}
 	return waits
+}
+
+func (r Removal) overdueDisk(a *nomad.Alloc) bool {
+	return fetchesDisk(r, a) && !r.Pool.Within(r.local(a.Modified), diskWait)
 }
 
 func fetchesDisk(r Removal, a *nomad.Alloc) bool {

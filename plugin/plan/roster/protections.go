@@ -123,9 +123,11 @@ func (f protectionFinder) shown(m *Member) (all nomad.Protections) {
 	}
 	for _, a := range allocs {
 		// The tasks of a lost allocation run on until their client hears from the servers.
-		mayRun := a.Wanted() || a.Status == nomad.AllocLost && !m.NodeIs(nomad.NodeReady) && f.stillProtects(a.Group.Job)
+		cutOff := a.Status == nomad.AllocLost && !m.NodeIs(nomad.NodeReady)
+		mayRun := a.Wanted() || cutOff && f.stillProtects(a.Group.Job)
+		mayHaveWritten := a.Wanted() || cutOff || !f.isGone(a.Group.Job)
 		for _, p := range protectionsOf(a) {
-			if p.Kind == nomad.ByJobMeta && mayRun || p.Kind == nomad.ByStaticVolume && (a.Wanted() || !f.isGone(p.Job)) {
+			if p.Kind == nomad.ByJobMeta && mayRun || p.Kind == nomad.ByStaticVolume && mayHaveWritten {
 				all = append(all, p)
 			}
 		}
@@ -146,7 +148,8 @@ func (f protectionFinder) stillHolds(m *Member, p nomad.Protection) bool {
 		return !up || !f.isGone(p.Job)
 	case nomad.ByJobMeta:
 	}
-	if !up {
+	// A drain for a scheduled event stops the job, and what the job left on the disks outlasts the event.
+	if !up || m.State == Leaving && CauseIn(m.Terms).Forced {
 		return f.stillProtects(p.Job)
 	}
 	// A job that can be read is not hidden, so the protectors would show it if it ran here.
@@ -164,20 +167,14 @@ func (f protectionFinder) stillProtects(job nomad.JobID) bool {
 
 // isData reports whether the contents of a protection's volume may not be lost.
 func (f protectionFinder) isData(m *Member, p nomad.Protection) bool {
-	if f.disposable.Covers(p.Volume) || m.Node != nil && m.Node.Unprotected {
+	if f.disposable.Covers(p.Volume) {
 		return false
 	}
 	named := func(v nomad.HostVolume) bool { return v.Name == p.Volume }
 	if v, offered := lo.Find(m.hostVolumes(), named); offered {
 		return v.CanHoldData() && v.Dynamic() == (p.Kind == nomad.ByDynamicVolume)
 	}
-	if p.Volume == "" && m.NodeIs(nomad.NodeReady) && m.Node.Unread == "" {
-		// The record had no room for its name, so it may be any that the node offers.
-		return slices.ContainsFunc(m.Node.HostVolumes, func(v nomad.HostVolume) bool {
-			return !v.ReadOnly && v.CanHoldData() && !f.disposable.Covers(v.Name)
-		})
-	}
-	// Nomad has forgotten the node. Where others offer a socket by that name, this one did too.
+	// A node that Nomad has forgotten offers nothing. Where others offer a socket by that name, it did too.
 	return !slices.ContainsFunc(f.Nodes, func(n *nomad.Node) bool {
 		v, offered := lo.Find(n.HostVolumes, named)
 		return offered && !v.CanHoldData()

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func (r *Roster) findTargets() {
 			continue
 		}
 		group := &UsableGroup{TargetGroup: g, byInstance: lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance })}
-		for _, id := range lo.UniqMap(g.Targets, func(t cloud.Target, _ int) string { return t.Instance }) {
+		for _, id := range slices.Sorted(maps.Keys(group.byInstance)) {
 			if r.TargetOf(group, id).Serves() {
 				group.Healthy = append(group.Healthy, id)
 			}
