@@ -46,8 +46,8 @@ func (e *Error) Error() string {
 }
 
 // Denies reports whether trying again would not help until someone grants a right,
-// or lifts a protection.
-func (e Error) Denies() bool { return e.Class == Access || e.Class == Protected }
+// or lifts a protection. Credentials that have expired may be fresh by the next try.
+func (e Error) Denies() bool { return e.Class == Protected || e.Class == Access && !e.FailsEveryCall() }
 
 // The codes for good credentials that lack the right to one call: EC2's, and that of other services.
 const (
@@ -68,6 +68,14 @@ func AsError(err error) Error {
 	}
 	return Error{Class: Unknown, Message: err.Error()}
 }
+
+// MayHaveHappened reports whether a write that failed may have taken effect all the same.
+func MayHaveHappened(err error) bool {
+	return !errors.Is(err, ErrNotSent) && AsError(err).Class == Unknown
+}
+
+// ErrNotSent is in the chain of an error that kept a write from being sent at all.
+var ErrNotSent = errors.New("not sent")
 
 // Failure is an error that concerns one instance of a batch.
 type Failure struct {

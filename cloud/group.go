@@ -37,7 +37,9 @@ func (g Group) Suspends(p Process) bool { return slices.Contains(g.Suspended, p)
 // Standing is what a group says of a member.
 type Standing struct {
 	// Lifecycle is the group's word for its state.
-	Lifecycle            string
+	Lifecycle string
+	// Since is when it entered that state, as far as the plugin can tell. The group does not say.
+	Since                time.Time
 	Unhealthy, Protected bool
 }
 

@@ -9,7 +9,7 @@ import (
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/cloud/awselb"
 	"aws-ec2/cloud/awspricing"
-	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/cluster"
 )
@@ -26,8 +26,8 @@ type Link struct {
 }
 
 // Clients returns them as a pool takes them.
-func (l *Link) Clients() pool.Clients {
-	return pool.Clients{Cloud: l.EC2, Groups: l.Groups, Balancers: l.Balancers, Pricing: l.Pricing, Cluster: l.Nomad}
+func (l *Link) Clients() client.Set {
+	return client.Set{Cloud: l.EC2, Groups: l.Groups, Balancers: l.Balancers, Pricing: l.Pricing, Cluster: l.Nomad}
 }
 
 // Connect makes no request. What an old link has read of Nomad need not be read again.

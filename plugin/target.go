@@ -17,6 +17,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/plugin/spec"
 )
 
@@ -64,7 +65,7 @@ func New(log hclog.Logger) *Target {
 }
 
 func (t *Target) newShared() *pool.Shared {
-	return pool.NewShared(func() pool.Clients { return t.link.Load().Clients() }, os.Getenv("NOMAD_ALLOC_ID"), t.log)
+	return pool.NewShared(func() client.Set { return t.link.Load().Clients() }, os.Getenv("NOMAD_ALLOC_ID"), t.log)
 }
 
 // PluginInfo names the plugin to the agent.

@@ -53,7 +53,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 			j.ec2(e)
 		}
 		j.nomad(e)
-		j.namesakes(e.OfClass)
+		judgeNamesakes(j, e.OfClass)
 		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
 			j.pool(e.Upkeep.Value)
 		}

@@ -22,7 +22,7 @@ func (j *judge) group(e Group) {
 			j.fault(topicGroup, "the group's process %s is suspended, so it cannot scale both ways; resume it", process)
 		}
 	}
-	drained := j.hook(e)
+	drained := judgeHook(j, e)
 	if !drained && g.TrustsBalancers {
 		j.warn(topicGroup, "the group has the health check type ELB, which a draining node fails, so the group may terminate it before the drain ends; give the group a termination hook and name that in aws_lifecycle_hook")
 	}
@@ -35,8 +35,8 @@ func (j *judge) group(e Group) {
 	}
 }
 
-// hook reports whether the plugin drains what the group terminates.
-func (j *judge) hook(e Group) bool {
+// judgeHook reports whether the plugin drains what the group terminates.
+func judgeHook(j *judge, e Group) bool {
 	if j.Spec.Hook == "" || j.cloudFailed(topicGroup, e.Hooks.Err, "") {
 		return false
 	}

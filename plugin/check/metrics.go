@@ -69,7 +69,7 @@ func (j *judge) nodeMetric(c spec.Check, apm spec.Plugin) {
 		j.fault(topicMetrics, "the query %q selects nodes by class; set %s in the target block", c.Query, sdk.TargetConfigKeyClass)
 	} else if written := j.Config[sdk.TargetConfigKeyClass]; isShort(c.Query) && written != class {
 		j.fault(topicMetrics, "%s = %q: the agent measures a class of just that name, and finds no node; write %q", sdk.TargetConfigKeyClass, written, class)
-	} else if len(parts) > 1 && j.noNodeHas(parts[1]) {
+	} else if len(parts) > 1 && noNodeHas(j, parts[1]) {
 		j.fault(topicMetrics, "the query %q fails at every evaluation, as no node has the class %q; name that of the pool's nodes", c.Query, parts[1])
 	} else if len(parts) > 1 && class != "" && parts[1] != class {
 		j.warn(topicMetrics, "the query %q measures the class %q, but %s = %q; make them agree", c.Query, parts[1], sdk.TargetConfigKeyClass, class)
@@ -104,7 +104,7 @@ func (j *judge) ownMetric(c spec.Check) {
 	case !slices.Contains(apm.Args, spec.MetricArg):
 		j.fault(topicMetrics, `the agent's apm %q block would start the target again, and the agent would not run; add args = ["apm"]`, c.Source)
 	default:
-		j.metricConfig(c.Source, apm)
+		judgeMetricConfig(j, c.Source, apm)
 	}
 	switch pool, err := spec.ParseQuery(c.Query); {
 	case err != nil:
@@ -118,7 +118,7 @@ func (j *judge) ownMetric(c spec.Check) {
 	j.pass(topicMetrics, "%s follows the waiting work, also from an empty pool and while instances boot", spec.Query(j.Spec.Pool))
 }
 
-func (j *judge) metricConfig(label string, apm spec.Plugin) {
+func judgeMetricConfig(j *judge, label string, apm spec.Plugin) {
 	connection, _, err := spec.ParseConnection(apm.Config)
 	for _, mistake := range spec.Causes(err) {
 		j.fault(topicMetrics, "in the agent's apm %q block, %v", label, mistake)
@@ -128,6 +128,6 @@ func (j *judge) metricConfig(label string, apm spec.Plugin) {
 	}
 }
 
-func (j *judge) noNodeHas(class string) bool {
+func noNodeHas(j *judge, class string) bool {
 	return j.nodes != nil && class != "" && !slices.ContainsFunc(j.nodes, func(n *nomad.Node) bool { return scaleutils.Filter{Class: class}.Mismatch(n).Key == "" })
 }

@@ -57,7 +57,7 @@ func (j *judge) pool(p *plan.Plan) {
 		nodes++
 		if differs := j.Spec.Filter().Mismatch(m.Node); differs.Key != "" && !mismatches[differs.Key] {
 			mismatches[differs.Key] = true
-			j.mismatch(m.ID(), differs)
+			judgeMismatch(j, m.ID(), differs)
 		}
 	}
 	for _, w := range p.Warnings {
@@ -76,8 +76,8 @@ func (j *judge) pool(p *plan.Plan) {
 	}
 }
 
-// mismatch is a fault only for the class, since that alone selects the metrics' nodes.
-func (j *judge) mismatch(instance string, m scaleutils.Mismatch) {
+// judgeMismatch is a fault only for the class, since that alone selects the metrics' nodes.
+func judgeMismatch(j *judge, instance string, m scaleutils.Mismatch) {
 	note := j.warn
 	if m.Key == sdk.TargetConfigKeyClass {
 		note = j.fault
@@ -85,8 +85,8 @@ func (j *judge) mismatch(instance string, m scaleutils.Mismatch) {
 	note(topicPool, "%s = %q, but the node of %s has %q; correct the key, or the client's config in the launch template", m.Key, m.Want, instance, m.Have)
 }
 
-// namesakes warns of a pool with nearly the policy's name that has the nodes which the policy selects.
-func (j *judge) namesakes(instances []cloud.Instance) {
+// judgeNamesakes warns of a pool with nearly the policy's name that has the nodes which the policy selects.
+func judgeNamesakes(j *judge, instances []cloud.Instance) {
 	for _, i := range instances {
 		name := i.Tags.Get(cloud.TagPool)
 		if name != "" && name != j.Spec.Pool && nearlyEqual(name, j.Spec.Pool) {

@@ -46,13 +46,13 @@ func (j *judge) strategy(c spec.Check) {
 		if _, err := builtIn(hclog.NewNullLogger()).Run(trial, 1); err != nil {
 			j.fault(topicPolicy, "the check %q fails at every evaluation (%v); correct its strategy block", c.Name, err)
 		} else if block.Driver == plugins.InternalStrategyThreshold {
-			j.threshold(c)
+			judgeThreshold(j, c)
 		}
 	}
 }
 
-// threshold faults a check that waits for more data points than its source ever gives.
-func (j *judge) threshold(c spec.Check) {
+// judgeThreshold faults a check that waits for more data points than its source ever gives.
+func judgeThreshold(j *judge, c spec.Check) {
 	const key, byDefault = "within_bounds_trigger", "5"
 	points, _ := strconv.Atoi(cmp.Or(c.Settings[key], byDefault))
 	if points > 1 && !c.Instant && (j.asksUs(c) || j.APMs[c.Source].Driver == plugins.InternalAPMNomad) {

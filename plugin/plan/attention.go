@@ -10,24 +10,13 @@ import (
 	"aws-ec2/words"
 )
 
-var (
-	// needNoAttention are the reasons that end by themselves, or that an operator has chosen.
-	needNoAttention = []reason.Reason{
-		reason.InstancesBooting, reason.GroupActivity, reason.InstanceRefresh, reason.HostData, reason.ScalingGroup, reason.OtherCluster,
-		reason.SurgeLimit, reason.OutsideWindow, reason.Replacing, reason.CapacityMissing, reason.TargetUnhealthy, reason.BatchWork,
-		reason.NotListed, reason.OperatorHeld,
-	}
-	// optional are the causes whose replacement only improves the pool, so that nothing is amiss if it is blocked.
-	optional = []reason.Reason{reason.Rebalance, reason.Consolidate}
-)
-
 // Attention returns what will not mend without a person. Instances that are held up alike share a note.
 func (p *Plan) Attention() []reason.Note {
-	notes := slices.DeleteFunc(append([]reason.Note{p.NotReady}, p.Warnings...), func(n reason.Note) bool { return !n.Set() || slices.Contains(needNoAttention, n.Reason) })
+	notes := slices.DeleteFunc(append([]reason.Note{p.NotReady}, p.Warnings...), func(n reason.Note) bool { return !n.Set() || n.Reason.Has(reason.NeedsNoPerson) })
 	stuck := lo.Filter(p.Steps, func(s *Step, _ int) bool {
-		blocked := s.Blocked() && !slices.Contains(optional, s.Due.Reason)
+		blocked := s.Blocked() && !s.Due.Reason.Has(reason.Optional)
 		unmended := s.State == roster.Broken && !s.Due.Set() && !s.Action.Changes()
-		return (blocked || unmended) && !slices.Contains(needNoAttention, s.Reason) && s.Reason != reason.WorkUnread
+		return (blocked || unmended) && !s.Reason.Has(reason.NeedsNoPerson|reason.AwaitsRead)
 	})
 	for _, alike := range lo.PartitionBy(stuck, func(s *Step) [2]reason.Reason { return [2]reason.Reason{s.Due.Reason, s.Reason} }) {
 		first, ids := alike[0], words.List(lo.Map(alike, func(s *Step, _ int) string { return s.ID() }), ", ")

@@ -8,29 +8,29 @@ import (
 )
 
 // baseLacks returns what each zone lacks of aws_on_demand_base. The base is no floor: a smaller pool is all on-demand.
-func (l *ledger) baseLacks() zones.Tally {
+func baseLacks(l *ledger) zones.Tally {
 	return l.tally.Shortfall(l.pool.Spec.OnDemandBase, l.onDemand)
 }
 
 // holdsBase reports whether the base would be short without m, or less even.
-func (l *ledger) holdsBase(m *roster.Member) bool {
+func holdsBase(l *ledger, m *roster.Member) bool {
 	if l.pool.Spec.OnDemandBase == 0 || m.Instance.Market != cloud.OnDemand {
 		return false
 	}
 	after := l.without(m)
 	base := l.pool.Spec.OnDemandBase
-	return after.OnDemand.Total() < min(base, after.Tally.Total()) || after.Tally.Shortfall(base, after.OnDemand).Total() > l.baseLacks().Total()
+	return after.OnDemand.Total() < min(base, after.Tally.Total()) || after.Tally.Shortfall(base, after.OnDemand).Total() > baseLacks(l).Total()
 }
 
 // restoreBase replaces spot instances in the zones that lack some of the base, as when that has been raised.
 func (r *rollout) restoreBase() {
 	l := r.ledger
-	if l.baseLacks().Total() == 0 {
+	if baseLacks(l).Total() == 0 {
 		return
 	}
 	queue, blocked := newQueue(l, l.pool.Where(l.undisturbed)), map[string]bool{}
 	for m := queue.pop(); m != nil; m = queue.pop() {
-		if m.Instance.Market != cloud.Spot || blocked[m.Zone()] || l.baseLacks()[m.Zone()] == 0 {
+		if m.Instance.Market != cloud.Spot || blocked[m.Zone()] || baseLacks(l)[m.Zone()] == 0 {
 			continue
 		}
 		request := successorIn(l, m, m.Zone())

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/samber/lo"
 
@@ -44,18 +43,18 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 			goOnToDrain(l, m, l.resume(m).Next())
 		}
 		drainForced(l)
-		l.closeDrains()
+		closeDrains(l)
 		replaceFailing(l, placer)
 		return
 	}
 	finishRemovals(l)
 	if !goal.Upkeep && !goal.Scale {
-		l.closeDrains()
+		closeDrains(l)
 		return
 	}
 	drainForced(l)
 	if unknown := l.pool.Uncounted; unknown.Set() {
-		if l.closeDrains(); goal.Scale {
+		if closeDrains(l); goal.Scale {
 			l.fallShort(unknown, false)
 		}
 		return
@@ -66,7 +65,7 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	if goal.Upkeep {
 		handOver(l)
 	}
-	l.closeDrains()
+	closeDrains(l)
 	scaleOut(l, placer, goal)
 	if goal.Upkeep {
 		replaceFailing(l, placer)
@@ -130,9 +129,6 @@ func standStill(l *ledger, why reason.Note) {
 	}
 }
 
-// postponeDrain put a drain off, and are no reason to give its removal up.
-var postponeDrain = []reason.Reason{reason.WorkUnread, reason.HiddenWork, reason.NotListed, reason.TerminateUnconfirmed}
-
 // goOnToDrain checks again that a member may go, now that it is out of its target groups. That
 // takes the whole cluster's work, as any new drain does.
 func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
@@ -153,7 +149,7 @@ func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
 		}
 	}
 	switch {
-	case slices.Contains(postponeDrain, blocker.Reason):
+	case blocker.Reason.Has(reason.PostponesDrain):
 		wait(blocker)
 		l.putOff(blocker)
 	case blocker.Set():

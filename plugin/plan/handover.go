@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -95,8 +93,13 @@ func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 	starting := l.pool.Within(slot.Successor.Instance.Launched, l.pool.JoinWait())
 	unread := removal.Propose(l.setting(slot.Current), slot.Current, slot.Current.Trigger.Reason).Unread()
-	return unread || blocker.Reason == reason.WorkUnread || blocker.Reason == reason.BackingOff || slot.Current.Cause().Forced || slot.Current.State == roster.Broken ||
-		starting && slices.Contains(keepSuccessorFor, blocker.Reason) || blocker.Reason == reason.TargetUnhealthy && l.pool.NewToTraffic(slot.Successor)
+	switch {
+	case unread, blocker.Reason.Has(reason.KeepsSuccessor):
+		return true
+	case slot.Current.Cause().Forced, slot.Current.State == roster.Broken:
+		return true
+	case blocker.Reason == reason.TargetUnhealthy:
+		return l.pool.NewToTraffic(slot.Successor)
+	}
+	return starting && blocker.Reason.Has(reason.MayPassSoon)
 }
-
-var keepSuccessorFor = []reason.Reason{reason.NoRoom, reason.NoMatch, reason.Unjudged, reason.Deployment, reason.MigrateBlocked}

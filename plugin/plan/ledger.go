@@ -93,8 +93,8 @@ func (l *ledger) resume(m *roster.Member) removal.Removal { return removal.Resum
 func (l *ledger) record(m *roster.Member, next removal.Step) {
 	step := l.step(m)
 	step.Effect += l.count(l.holder(m.Slot), -1)
-	l.noteLeaving(m, step.Leave, false)
-	l.noteLeaving(m, next.Leave, true)
+	noteLeaving(l, m, step.Leave, false)
+	noteLeaving(l, m, next.Leave, true)
 	step.Step, step.PassedOver = next, false
 	step.Effect += l.count(l.holder(m.Slot), 1)
 	if l.putOffOn(m, next.Note); next.Action == removal.Restore {
@@ -102,7 +102,7 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 	}
 }
 
-func (l *ledger) noteLeaving(m *roster.Member, targets []roster.Target, out bool) {
+func noteLeaving(l *ledger, m *roster.Member, targets []roster.Target, out bool) {
 	for _, t := range targets {
 		l.outOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] = out
 	}
@@ -141,13 +141,13 @@ func (l *ledger) fallShort(why reason.Note, deliberate bool) {
 
 // putOff has the plan ask for the work, if something waits for that.
 func (l *ledger) putOff(why reason.Note) {
-	l.plan.NeedsWork = l.plan.NeedsWork || why.Reason == reason.WorkUnread
+	l.plan.Wants.Work = l.plan.Wants.Work || why.Reason.Has(reason.AwaitsRead)
 }
 
 // putOffOn is putOff for what waits for the work of one node.
 func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
-	if why.Reason == reason.WorkUnread {
-		l.plan.NeedsWorkOn = append(l.plan.NeedsWorkOn, m.Node)
+	if why.Reason.Has(reason.AwaitsRead) {
+		l.plan.Wants.WorkOn = append(l.plan.Wants.WorkOn, m.Node)
 	}
 }
 
@@ -180,13 +180,11 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 // close sums the plan up.
 func (l *ledger) close() *Plan {
 	p := l.plan
-	p.Samples, p.NeedsTypes, p.Prices = l.shapes.Samples, l.shapes.Undescribed, l.pool.Prices
+	p.Samples, p.Prices = l.shapes.Samples, l.pool.Prices
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
-	p.NeedsProtection = unconfirmedProtection(l.pool, p.Steps)
-	if c := l.pool.Backend.Capacity; c != nil && len(p.Launches) > 0 {
-		p.Resize = &Resize{From: c.Desired, To: c.Desired + p.launched()}
-	}
+	addOps(l.pool, p)
+	addNeeds(l.pool, p, l.shapes.Undescribed)
 	names := lo.Without(slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally)), zones.Undecided)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		p.Zones = append(p.Zones, Zone{Name: name, Before: l.pool.Tally[name], After: l.tally[name], Listed: l.pool.Lists(name)})

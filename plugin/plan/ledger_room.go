@@ -63,26 +63,26 @@ func (l *ledger) evict(m *roster.Member, why reason.Note) {
 // reserve sets aside the room that m's work will need once a successor has joined. The
 // room then holds nodes that do not exist yet, so no drain may begin after this.
 func (l *ledger) reserve(m *roster.Member, successor *fit.Shape) {
-	l.reservedRoom().Replace(m.Node.ID, successor, l.replacementTerms(m))
+	reservedRoom(l).Replace(m.Node.ID, successor, replacementTerms(l, m))
 }
 
 // misfit says why a successor of that shape would leave some of m's work without a place.
 func (l *ledger) misfit(m *roster.Member, successor *fit.Shape) reason.Note {
 	if l.step(m).Due.Reason == reason.Consolidate {
 		// A swap saves nothing if the work has to crowd onto other nodes.
-		if obstacle := l.reservedRoom().Unsuited(m.Node.ID, successor); obstacle != nil {
+		if obstacle := reservedRoom(l).Unsuited(m.Node.ID, successor); obstacle != nil {
 			return demand.Misfit(obstacle)
 		}
 	}
-	return demand.Misfit(l.reservedRoom().CanReplace(m.Node.ID, successor, l.replacementTerms(m)))
+	return demand.Misfit(reservedRoom(l).CanReplace(m.Node.ID, successor, replacementTerms(l, m)))
 }
 
-func (l *ledger) replacementTerms(m *roster.Member) fit.Terms {
+func replacementTerms(l *ledger, m *roster.Member) fit.Terms {
 	return removal.Propose(l.setting(m), m, l.step(m).Due.Reason).Terms()
 }
 
 // reservedRoom is freeRoom after the replacements whose successors are still booting.
-func (l *ledger) reservedRoom() *fit.Room {
+func reservedRoom(l *ledger) *fit.Room {
 	if !l.reserved {
 		l.reserved = true
 		for _, old := range l.pool.Members {
@@ -95,7 +95,7 @@ func (l *ledger) reservedRoom() *fit.Room {
 }
 
 // closeDrains says where the work of each new removal is expected to go, which depends on all of them together.
-func (l *ledger) closeDrains() {
+func closeDrains(l *ledger) {
 	for _, m := range l.pool.Members {
 		step := l.step(m)
 		if step.Action != removal.Drain && step.Action != removal.Deregister {

@@ -58,7 +58,7 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 	}
 	m.Quiet = content && len(m.Waiting) == 0 && len(m.Memory.Oversized) == 0
 	// A backend that chooses what to launch may only bring the same idle nodes again.
-	stuck := m.watchGrowth(pool) && !pool.Backend.Heals
+	stuck := m.watchGrowth(pool) && pool.Backend.ChoosesLaunches
 	if m.Count > count {
 		m.Why = lo.FirstOr(d.Needs, demand.Need{Note: reason.Floor.Note("the pool is below a floor")}).Note
 	} else if m.Unknown = cmp.Or(d.Unknown, unseen); m.Unknown.Set() {

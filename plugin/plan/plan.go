@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -36,7 +37,12 @@ type Goal struct {
 	NoticesOnly bool
 	// Metric also works out what the waiting work needs, and the count at which it fits.
 	Metric bool
+	// SparesCluster keeps the plan from needing the whole cluster's work, which has lately been read in vain.
+	SparesCluster bool
 }
+
+// FinishesOnly reports whether the goal asks for nothing but the end of the removals that have begun.
+func (g Goal) FinishesOnly() bool { return g == Goal{SparesCluster: g.SparesCluster} }
 
 // Plan gives every instance of a pool an action and a reason. No text in it
 // changes with the time alone.
@@ -51,7 +57,9 @@ type Plan struct {
 	Steps    []*Step
 	Launches []*Launch
 	// Resize is how a backend with a capacity of its own gets those launches, or nil. It then chooses their zones and types.
-	Resize *Resize
+	Resize *op.Resize
+	// Repeats are the launches whose outcome is unknown. The rest of the plan waits until they have been sent again.
+	Repeats []cloud.Launch
 
 	// NotReady says why the agent should not act on Count.
 	NotReady reason.Note
@@ -64,14 +72,12 @@ type Plan struct {
 	// Window is the one for replacements that is open, or else the next. It is zero if the policy has none.
 	Window Window
 
-	// NeedsWork is true when something was put off for want of the whole cluster's work,
-	// and NeedsWorkOn holds the nodes for which only their own was wanting.
-	NeedsWork   bool
-	NeedsWorkOn []*nomad.Node
-	// NeedsProtection are the instances of which EC2 is to be asked whether they are protected from termination.
-	NeedsProtection []string
-	// NeedsTypes are the instance types whose size it would have been of use to know.
-	NeedsTypes []string
+	// Wants is all that the plan had to do without. Needs is the part of that to read now, after which
+	// the plan is made again. A plan is applied only once it needs nothing.
+	Wants, Needs roster.Needs
+	// Partial is true if another plan is called for once this one has been applied, and
+	// WorkNext if that one is to have the whole cluster's work.
+	Partial, WorkNext bool
 
 	// Metric is nil unless the goal asks for it.
 	Metric *Metric
@@ -106,24 +112,24 @@ type Step struct {
 	Moves []fit.Move
 	// Ends is the batch work that its deadline stops, unless that finishes first.
 	Ends []*nomad.Alloc
-	// NewRecord is the removal tag to write, or is zero. Join are the targets to register,
-	// as Leave are those to deregister. These too are whatever the action.
-	NewRecord cloud.Removal
-	Join      []roster.Target
-	// Tags are to be set on the instance, and VolumeTags on its volumes, whatever
-	// the action.
-	Tags, VolumeTags cloud.Tags
-	// NodeRecord is nil unless the record of its protections in its node's meta is to change.
-	NodeRecord *string
+
+	// Ops are the step's writes, in order. Some keep tags and targets up to date, whatever the action.
+	Ops []op.Op
+
+	// record is the removal tag to write, or is zero, and tags are those to set. Both become Ops when the plan is closed.
+	record cloud.Removal
+	tags   cloud.Tags
 }
 
 // Writes reports whether the step changes the instance's node, its life or its traffic.
 func (s *Step) Writes() bool {
-	return s.Action.Changes() || s.NewRecord.Reason != "" || len(s.Join)+len(s.Leave) > 0
+	return slices.ContainsFunc(s.Ops, func(o op.Op) bool { return op.PhaseOf(o) != op.Labels })
 }
 
-// Labels reports whether the step sets a tag of the instance, or the meta of its node.
-func (s *Step) Labels() bool { return len(s.Tags) > 0 || s.NodeRecord != nil }
+// Tags returns those that the step sets on the instance, but for the record of its removal.
+func (s *Step) Tags() cloud.Tags {
+	return lo.FlatMap(op.All[op.Tag](s.Ops), func(o op.Tag, _ int) []cloud.Tag { return o.Tags })
+}
 
 // Launch is one request for instances. Its ID is left for the sender to fill in.
 type Launch struct {
@@ -138,14 +144,11 @@ type Launch struct {
 // Window is a time in which voluntary replacements may begin.
 type Window struct{ Opens, Closes time.Time }
 
-// Resize is a rise in a backend's desired capacity.
-type Resize struct{ From, To int }
-
 func (p *Plan) launched() int { return lo.SumBy(p.Launches, func(l *Launch) int { return l.Count }) }
 
 // Changes reports whether applying the plan would write anything.
 func (p *Plan) Changes() bool {
-	return len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Writes() || s.Labels() })
+	return len(p.Launches)+len(p.Repeats) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return len(s.Ops) > 0 })
 }
 
 // Unfinished reports whether a removal may be under way after the plan.
@@ -156,8 +159,8 @@ func (p *Plan) Unfinished() bool {
 // Blocked reports whether the member should be replaced, and something keeps it.
 func (s *Step) Blocked() bool { return s.Due.Set() && s.PassedOver }
 
-// NeedsDryRun reports whether EC2 must first agree that it would terminate the instance.
-func (s *Step) NeedsDryRun() bool {
+// needsDryRun reports whether EC2 must first agree that it would terminate the instance.
+func (s *Step) needsDryRun() bool {
 	begins := s.Action == removal.Deregister || s.Action == removal.Drain || s.Action == removal.Replace
 	return begins && !roster.CauseOf(s.Reason).Forced && (!s.Deregistering || !s.Doomed)
 }

@@ -102,7 +102,7 @@ func TestNoNodeIsTouchedBeforeTheWorkIsRead(t *testing.T) {
 		s := scene.Stage(t, randomStory(r))
 		whole := tell(s.Decide())
 		s.Snapshot.Work = nil
-		if blind := s.Decide(); !blind.NeedsWork && len(blind.NeedsWorkOn) == 0 {
+		if blind := s.Decide(); !blind.Wants.Work && len(blind.Wants.WorkOn) == 0 {
 			require.Equal(r, whole, tell(blind), "the work mattered, and the plan did not ask for it")
 		} else {
 			for _, m := range blind.Steps {

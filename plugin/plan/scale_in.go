@@ -168,7 +168,7 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 		why = reason.Surplus.Note("the policy no longer lists %s", zone)
 	case had <= floor:
 		return atZoneFloor(zone, floor)
-	case m.State != roster.Broken && l.holdsBase(m):
+	case m.State != roster.Broken && holdsBase(l, m):
 		return reason.OnDemandBase.Note("it is part of aws_on_demand_base, which is %d", l.pool.Spec.OnDemandBase)
 	case floor > 0 && m.IsCurrent() && had-s.provisional[zone] <= floor:
 		return reason.Floor.Note("%s would be below min_per_zone, which is %d, if a replacement into it were undone", zone, floor)

@@ -33,7 +33,7 @@ func newQueue(l *ledger, members []*roster.Member) *queue {
 			Member:    m,
 			broken:    m.State == roster.Broken || m.Slot.Current.State == roster.Broken && m.State != roster.Serving,
 			dropped:   !l.pool.Lists(m.Zone()),
-			base:      l.holdsBase(m),
+			base:      holdsBase(l, m),
 			due:       m.Trigger.Set() || !m.IsCurrent(),
 			candidate: scaleutils.Candidate{Load: m.Load, Ordinal: math.MaxInt},
 			order:     order,

@@ -31,7 +31,7 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		if answer := l.pool.Answer; answer != nil {
 			count, obstacle = g.followAnswer(answer, count)
 		}
-		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: l.pool.Backend.Heals}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
+		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: !l.pool.Backend.ChoosesLaunches}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
 	}
 	// The metric's count holds the unlaunched capacity, and its work has taken back what it needs.
 	if answer := l.pool.Answer; goal.Scale && (answer == nil || goal.Count > answer.Count) {

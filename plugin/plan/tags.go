@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
@@ -15,7 +16,7 @@ import (
 // tag lists the tags that each member lacks.
 func tag(l *ledger) {
 	recordProtections(l)
-	if l.pool.Backend.Untagged {
+	if !l.pool.Backend.Tags {
 		return
 	}
 	listed := l.pool.Where(func(m *roster.Member) bool { return !l.pool.Unlisted[m.ID()] })
@@ -24,11 +25,8 @@ func tag(l *ledger) {
 		if m.Node != nil && m.Joined && step.Action != removal.Terminate {
 			step.want(cloud.Tag{Key: cloud.TagNode, Value: m.Node.ID})
 		}
-		// An adopted instance's volumes lack the pool's tag, and so are not ours.
-		if ownsVolumes := m.Instance.Tags.Get(cloud.TagLaunch) != "" && len(m.Instance.Volumes) > 0; l.stays(m) {
-			if step.want(l.pool.Spec.Tags...); ownsVolumes {
-				step.VolumeTags = m.Instance.Tags.Missing(l.pool.Spec.Tags)
-			}
+		if l.stays(m) {
+			step.want(l.pool.Spec.Tags...)
 		}
 	}
 	// Ordinals are dealt to a whole wave at once, so that the zones take turns.
@@ -46,15 +44,15 @@ func recordProtections(l *ledger) {
 		switch {
 		case text == roster.StoredProtections(m.Instance, m.Node):
 		case step.Action == removal.Terminate || l.pool.Unlisted[m.ID()]:
-		case !l.pool.Backend.Untagged:
+		case l.pool.Backend.Tags:
 			step.want(cloud.Tag{Key: cloud.TagProtectedBy, Value: text})
 		case m.NodeIs(nomad.NodeReady) && m.Node.Unread == "":
-			step.NodeRecord = &text
+			step.Ops = append(step.Ops, op.RecordInMeta{Node: m.Node.ID, Text: text})
 		}
 	}
 }
 
-func (s *Step) want(tags ...cloud.Tag) { s.Tags = append(s.Tags, s.Instance.Tags.Missing(tags)...) }
+func (s *Step) want(tags ...cloud.Tag) { s.tags = append(s.tags, s.Instance.Tags.Missing(tags)...) }
 
 // number gives an ordinal to each member that has none of its own. A successor
 // inherits its old instance's. Of two that share one after a race, the older keeps it.

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -23,13 +24,16 @@ func followTargetGroups(l *ledger) {
 		if l.plan.Goal.NoticesOnly && step.Action != removal.Drain && !m.Doomed {
 			continue
 		}
-		step.NewRecord = recordFor(l, step)
+		step.record = recordFor(l, step)
 		switch terminating := step.Action == removal.Terminate; {
 		case l.stays(m) && !m.Doomed:
-			step.Join = unregistered(l, step)
+			for _, t := range unregistered(l, step) {
+				ports := lo.CoalesceSliceOrEmpty(t.Former, []int{t.Group.Port})
+				step.Ops = append(step.Ops, onPorts(t, m.ID(), ports))
+			}
 		case terminating || m.Doomed || step.Action != removal.Deregister && (!m.Deregistering || step.Action == removal.Drain):
 			step.Leave = removal.Propose(l.setting(m), m, step.Reason).LeftBehind(terminating)
-			l.noteLeaving(m, step.Leave, true)
+			noteLeaving(l, m, step.Leave, true)
 		}
 		step.Leave = slices.DeleteFunc(slices.Clone(step.Leave), func(t roster.Target) bool { return t.Paused && !t.Last.Register })
 	}

@@ -15,12 +15,12 @@ const protectionLife = time.Minute
 // unconfirmedProtection returns the instances whose termination protection has to be read: afresh
 // for those that the plan begins to remove or replace, and now and then for those that it keeps.
 func unconfirmedProtection(pool *roster.Roster, steps []*Step) (ids []string) {
-	if pool.Backend.Heals {
-		return nil // That protection does not stop a group.
+	if !pool.Backend.HeedsTerminationProtection {
+		return nil
 	}
 	for _, s := range steps {
 		read := pool.TerminationProtection[s.ID()].At
-		begins := s.NeedsDryRun() || s.Action == removal.Terminate && s.Node == nil && !s.Doomed
+		begins := s.needsDryRun() || s.Action == removal.Terminate && s.Node == nil && !s.Doomed
 		kept := s.PassedOver && s.Reason == reason.TerminationProtected
 		if begins && read.Before(pool.Began) || kept && !pool.Within(read, protectionLife) {
 			ids = append(ids, s.ID())

@@ -15,8 +15,10 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/test/scene"
 )
 
@@ -24,7 +26,7 @@ var update = flag.Bool("update", false, "rewrite the plans in testdata")
 
 // TestTranscripts runs the stories in testdata. A story is a comment, the lines
 // that set a scene (see test/scene), a rule of dashes, and the plan. A blank
-// line ends it. A scene whose last word is "attention" also shows what needs a person.
+// line ends it. The last word of a scene may name one of the extras.
 func TestTranscripts(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	require.NoError(t, err)
@@ -38,9 +40,8 @@ func TestTranscripts(t *testing.T) {
 				input, want, _ := strings.Cut(story, "\n----")
 				decided := scene.Stage(t, input).Decide()
 				got := tell(decided)
-				if strings.HasSuffix(input, " attention") {
-					lines := lo.Map(decided.Attention(), func(n reason.Note, _ int) string { return "\nattention, " + n.Text() })
-					got += strings.Join(lines, "")
+				if more := extras[lo.LastOrEmpty(strings.Fields(input))]; more != nil {
+					got = strings.Join(append([]string{got}, more(decided)...), "\n")
 				}
 				if !*update {
 					require.Equal(t, strings.TrimSpace(want), got, "in the story\n%s", input)
@@ -71,18 +72,7 @@ func tell(p *plan.Plan) string {
 	}
 	_ = table.Flush()
 	for _, m := range p.Steps {
-		if len(m.Join)+len(m.Leave) > 0 {
-			fmt.Fprintf(&out, "%s %s\n", lo.Ternary(len(m.Join) > 0, "register", "deregister"), m.ID())
-		}
-		if m.NewRecord.Reason != "" {
-			fmt.Fprintf(&out, "record %s %s\n", m.ID(), cmp.Or(m.NewRecord.Undone, "open"))
-		}
-		if m.NodeRecord != nil {
-			fmt.Fprintf(&out, "meta %s %s\n", m.ID(), *m.NodeRecord)
-		}
-		for _, tag := range m.Tags {
-			fmt.Fprintf(&out, "tag %s %s=%s\n", m.Instance.ID, tag.Key, tag.Value)
-		}
+		out.WriteString(sideEffects(m))
 	}
 	out.WriteString(launches(p))
 	note := func(label string, notes ...reason.Note) {
@@ -150,4 +140,60 @@ func launches(p *plan.Plan) string {
 		out.WriteString(")\n")
 	}
 	return out.String()
+}
+
+// sideEffects shows the writes of a step that its action does not imply.
+func sideEffects(s *plan.Step) string {
+	var out strings.Builder
+	for _, o := range lo.UniqBy(op.In(op.Targets, s.Ops), op.Op.String) {
+		fmt.Fprintf(&out, "%s %s\n", o, s.ID())
+	}
+	for _, o := range op.All[op.RecordRemoval](s.Ops) {
+		fmt.Fprintf(&out, "record %s %s\n", s.ID(), cmp.Or(o.Removal.Undone, "open"))
+	}
+	for _, o := range op.All[op.RecordInMeta](s.Ops) {
+		fmt.Fprintf(&out, "meta %s %s\n", s.ID(), o.Text)
+	}
+	for _, tag := range s.Tags() {
+		fmt.Fprintf(&out, "tag %s %s=%s\n", s.ID(), tag.Key, tag.Value)
+	}
+	return out.String()
+}
+
+// extras show more of a plan: what needs a person, its writes in order, or what it needs read.
+var extras = map[string]func(*plan.Plan) []string{
+	"attention": func(p *plan.Plan) []string {
+		return lo.Map(p.Attention(), func(n reason.Note, _ int) string { return "attention, " + n.Text() })
+	},
+	"writes": func(p *plan.Plan) []string {
+		lines := lo.Map(p.Writes(), func(s op.Step, _ int) string {
+			ops := lo.Map(s.Ops, func(o op.Op, _ int) string { return o.String() })
+			return strings.TrimSpace("writes "+s.Instance) + ": " + strings.Join(ops, ", ")
+		})
+		if p.Partial {
+			lines = append(lines, "then another plan")
+		}
+		return lines
+	},
+	"needs": needs,
+}
+
+func needs(p *plan.Plan) (lines []string) {
+	n := p.Needs
+	need := func(needed bool, what ...any) {
+		if needed {
+			lines = append(lines, strings.TrimSpace(fmt.Sprintln(append([]any{"needs"}, what...)...)))
+		}
+	}
+	need(n.Pause > 0, "a pause of", n.Pause)
+	need(n.Backend != nil, "its own listing")
+	need(n.Relist, "a newer listing")
+	need(n.Nodes, "the nodes")
+	need(n.Work, "all work")
+	need(len(n.WorkOn) > 0, "the work on", lo.Map(n.WorkOn, func(node *nomad.Node, _ int) string { return node.ID }))
+	need(len(n.DryRuns) > 0, "dry runs of", n.DryRuns)
+	need(len(n.Protection) > 0, "the protection of", n.Protection)
+	need(!n.Any(), "nothing")
+	need(p.WorkNext, "all work once it is applied")
+	return lines
 }

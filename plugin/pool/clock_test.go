@@ -2,21 +2,25 @@ package pool_test
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/scaleutils/nomad"
 )
 
 // stuckWork never answers a read of the whole cluster's work.
-type stuckWork struct{ pool.Cluster }
+type stuckWork struct{ client.Cluster }
 
 func (stuckWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	<-ctx.Done()
@@ -85,7 +89,7 @@ func TestAnInstanceIsWatchedFromItsLaunch(t *testing.T) {
 	})
 }
 
-type noTemplate struct{ pool.Cloud }
+type noTemplate struct{ client.Cloud }
 
 func (noTemplate) Template(context.Context, string, string) (cloud.Template, error) {
 	return cloud.Template{}, &cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}
@@ -123,7 +127,7 @@ func TestAPoolWhosePolicyHasGoneIgnoresANotice(t *testing.T) {
 
 // throttledEnds refuses every termination while it is on.
 type throttledEnds struct {
-	pool.Cloud
+	client.Cloud
 	on    atomic.Bool
 	tries atomic.Int32
 }
@@ -155,7 +159,7 @@ func TestAThrottledTerminationBacksOff(t *testing.T) {
 
 // countedWork counts the reads of the whole cluster's work, and makes the cluster look large.
 type countedWork struct {
-	pool.Cluster
+	client.Cluster
 	reads atomic.Int32
 }
 
@@ -214,4 +218,70 @@ func TestAScaleOutThatUpkeepHasMadeNeedlessWaitsForNoWork(t *testing.T) {
 		require.NoError(t, f.scale(2))
 		assert.Less(t, time.Since(began), 10*time.Second)
 	}, "min_count", "3")
+}
+
+// expiringEnds refuses the credentials of the first termination.
+type expiringEnds struct {
+	client.Cloud
+	tries atomic.Int32
+}
+
+func (c *expiringEnds) Terminate(ctx context.Context, ids []string) []cloud.Failure {
+	if c.tries.Add(1) == 1 {
+		return []cloud.Failure{{Instance: ids[0], Cause: cloud.Error{Class: cloud.Access, Code: "ExpiredToken"}}}
+	}
+	return c.Cloud.Terminate(ctx, ids)
+}
+
+func TestATerminationWithExpiredCredentialsIsTriedAgain(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		f.clients.Cloud = &expiringEnds{Cloud: f.clients.Cloud}
+		f.Populate("a", "b", "c")
+		f.tick(30 * time.Second)
+
+		require.NoError(t, f.scale(2))
+		f.tick(30 * time.Second)
+		assert.Len(t, f.Live(), 2)
+	})
+}
+
+// panickyLog panics at the first line that the loop logs after a pass has failed.
+type panickyLog struct {
+	hclog.Logger
+	panics *atomic.Int32
+}
+
+func (l panickyLog) Warn(message string, _ ...any) {
+	if strings.HasPrefix(message, "upkeep failed") && l.panics.Add(1) == 1 {
+		panic("in the loop")
+	}
+}
+
+// nodesFailForPasses fails every fresh read of the nodes while it is on. Status shares its reads.
+type nodesFailForPasses struct {
+	client.Cluster
+	on atomic.Bool
+}
+
+func (c *nodesFailForPasses) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
+	if maxAge == 0 && c.on.Load() {
+		return nil, errors.New("no answer")
+	}
+	return c.Cluster.Nodes(ctx, maxAge)
+}
+
+func TestTheLoopRunsAgainAfterAPanic(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		nodes, log := &nodesFailForPasses{Cluster: f.clients.Cluster}, panickyLog{hclog.NewNullLogger(), new(atomic.Int32)}
+		nodes.on.Store(true)
+		f.clients.Cluster, f.pool = nodes, pool.New(f.shared, log)
+		f.tick(10 * time.Second)
+		require.Positive(t, log.panics.Load())
+
+		nodes.on.Store(false)
+		assert.True(t, f.status().Ready)
+		f.tick(2 * time.Minute)
+		assert.Len(t, f.Live(), 1)
+		require.NoError(t, f.scale(2))
+	}, "min_count", "1")
 }

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/samber/lo"
-
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/pool/background"
 	"aws-ec2/plugin/spec"
 )
 
@@ -19,9 +18,18 @@ const (
 	maxCostlyPause = 10 * time.Second
 	// idleFactor keeps the loop from spending most of its time reading.
 	idleFactor = 3
+
 	// noticeLife is how long EC2 lets a spot instance run on.
 	noticeLife = 2 * time.Minute
 )
+
+var errInterrupted = errors.New("interrupted for something more urgent")
+
+// inbox is how the agent's calls reach the loop.
+type inbox struct {
+	scales chan *scaleCall
+	ticks  chan tick
+}
 
 // tick is a call of Status, with the plan that it made from what it read.
 type tick struct {
@@ -38,72 +46,103 @@ const (
 	forNotices
 )
 
-// loop runs a pool's passes, one at a time. Only its own goroutine touches its fields.
-type loop struct {
-	*Pool
-	// spec is the policy of the last call.
-	spec spec.Spec
-
-	// What is to be done, the most urgent first. upkeep is the goal of the next pass of
-	// that kind, and due is true if that pass is to begin now.
-	notices bool
-	waiting []*scaleCall
-	upkeep  plan.Goal
-	due     bool
-
-	// noticesAgain has a notice looked at once more, unless noticesEnd has passed.
-	noticesAgain <-chan time.Time
-	noticesEnd   time.Time
-
-	// hookLook has a group read for members that wait on its hook, when Status is slow to come.
-	hookLook <-chan time.Time
-
-	// finishing is true while a removal may be under way. timer then has it looked at.
-	finishing bool
-	pause     time.Duration
-	timer     <-chan time.Time
-	reads     readBackoff
-
-	// running is nil between passes.
-	running   *pass
+// running is a pass under way.
+type running struct {
+	pass      *pass
 	urgency   urgency
 	interrupt context.CancelFunc
 	ended     chan error
 }
 
+// loop runs a pool's passes, one at a time. Only its own goroutine touches its fields.
+type loop struct {
+	driver     driver
+	tasks      *background.Tasks
+	policies   *policyWatch
+	inbox      inbox
+	lastStatus func() (at time.Time, live bool)
+
+	// spec is the policy of the last call.
+	spec spec.Spec
+	// current has a nil pass between passes.
+	current running
+
+	// These are what is to be done, the most urgent first. upkeep is the goal of the next
+	// pass of that kind, and upkeepDue is true if that pass is to begin now.
+	noticesDue bool
+	waiting    []*scaleCall
+	upkeep     plan.Goal
+	upkeepDue  bool
+
+	// noticesAgain has a notice looked at once more, unless noticesEnd has passed.
+	noticesAgain <-chan time.Time
+	noticesEnd   time.Time
+	// hookLook has a group read for members that wait on its hook, when Status is slow to come.
+	hookLook <-chan time.Time
+	// finishing is true while a removal may be under way. nextLook then comes after pause.
+	finishing bool
+	pause     time.Duration
+	nextLook  <-chan time.Time
+
+	reads readBackoff
+}
+
+// runForGood runs the loop again after a panic, as every later call of the agent depends on it.
+func (l *loop) runForGood() {
+	for {
+		err := l.tasks.Survive(l.run)
+		if err == nil {
+			return
+		}
+		if l.current.pass != nil {
+			l.current.interrupt()
+			<-l.current.ended
+		}
+		for _, call := range l.waiting {
+			call.reply(outcome{}, err)
+		}
+		l.current, l.waiting, l.noticesDue, l.upkeepDue = running{}, nil, false, false
+		l.nextLook = time.After(maxPause)
+	}
+}
+
 func (l *loop) run() {
-	l.ended = make(chan error, 1)
 	for {
 		select {
-		case <-l.shared.life.Done():
+		case <-l.tasks.Life.Done():
 			return
-		case <-l.noticed:
-			l.notices, l.noticesEnd = l.mayAnswerNotices(), time.Now().Add(noticeLife)
+		case <-l.driver.observer.Noticed:
+			l.noticesDue, l.noticesEnd = l.mayAnswerNotices(), time.Now().Add(noticeLife)
 		case <-l.noticesAgain:
-			l.notices = l.mayAnswerNotices()
+			l.noticesDue = l.mayAnswerNotices()
 		case <-l.hookLook:
-			if _, live := l.LastStatus(); live && l.memory.settled(l.spec) {
-				l.due, l.upkeep.Upkeep = true, true
-				l.watchHook()
-			}
-		case call := <-l.scales:
+			l.onHookLook()
+		case call := <-l.inbox.scales:
 			l.waiting = append(l.waiting, call)
-		case t := <-l.ticks:
+		case t := <-l.inbox.ticks:
 			l.onTick(t)
-		case <-l.timer:
-			l.due = true
-		case err := <-l.ended:
+		case <-l.nextLook:
+			l.upkeepDue = true
+		case err := <-l.current.ended:
 			l.onEnd(err)
 		}
 		l.next()
 	}
 }
 
-func (l *loop) mayAnswerNotices() bool { return l.spec.Pool != "" && !l.memory.clashing() }
+func (l *loop) mayAnswerNotices() bool { return l.spec.Pool != "" && !l.policies.clashing(time.Now()) }
 
 func (l *loop) watchHook() {
-	if l.hookLook = nil; l.spec.Hook != "" {
-		l.hookLook = time.After(listingLife)
+	l.hookLook = nil
+	if l.spec.Hook != "" {
+		l.hookLook = time.After(plan.ListingLife)
+	}
+}
+
+func (l *loop) onHookLook() {
+	if _, live := l.lastStatus(); live && l.policies.settled(l.spec, time.Now()) {
+		l.upkeepDue, l.upkeep.Upkeep = true, true
+		l.watchHook()
 	}
 }
 
@@ -112,83 +151,109 @@ func (l *loop) watchHook() {
 func (l *loop) onTick(t tick) {
 	l.spec, l.upkeep = t.spec, t.preview.Goal
 	l.watchHook()
-	needsLook := t.preview.Unfinished() || len(t.preview.NeedsWorkOn) > 0
-	switch pressing := t.preview.Changes() || t.preview.NeedsWork && l.reads.over() || len(t.preview.NeedsProtection) > 0 || l.memory.hasUnsettled(); {
+
+	wants := t.preview.Wants
+	pressing := t.preview.Changes() || wants.Work && l.reads.over() || len(wants.Protection) > 0
+	needsLook := t.preview.Unfinished() || len(wants.WorkOn) > 0
+	switch {
 	case pressing || needsLook && !l.finishing:
-		l.due = true
-	case !l.finishing && !l.due:
+		l.upkeepDue = true
+	case !l.finishing && !l.upkeepDue:
 		l.upkeep = plan.Goal{}
-		l.log.kept(t.preview)
+		l.driver.journal.Log.Kept(t.preview)
 	}
 }
 
 // next starts the most urgent pass, or interrupts a less urgent one for it.
 func (l *loop) next() {
-	for l.running == nil && len(l.waiting) > 0 && l.reads.answers(l.waiting[0]) {
+	if l.current.pass != nil {
+		if l.noticesDue && l.current.urgency < forNotices || len(l.waiting) > 0 && l.current.urgency < forScale {
+			l.current.interrupt()
+		}
+		return
+	}
+	for len(l.waiting) > 0 && l.reads.answers(l.waiting[0]) {
 		l.waiting = l.waiting[1:]
 	}
 	switch {
-	case l.running != nil:
-		if l.notices && l.urgency < forNotices || len(l.waiting) > 0 && l.urgency < forScale {
-			l.interrupt()
-		}
-	case l.notices:
-		l.notices = false
-		l.start(forNotices, l.newPass(l.spec, plan.Goal{NoticesOnly: true}))
+	case l.noticesDue:
+		l.noticesDue = false
+		l.start(forNotices, &pass{driver: l.driver, spec: l.spec, goal: plan.Goal{NoticesOnly: true}})
 	case len(l.waiting) > 0:
-		call := l.waiting[0]
+		p := l.waiting[0].pass
 		// Where the work is sure to be needed, it is read beside EC2 and not after.
-		call.pass.allWork = call.pass.allWork || call.pass.goal.Count < l.memory.lastCount() && !call.pass.goal.GrowOnly && !l.finishing
-		l.start(forScale, call.pass)
-	case l.due:
-		p := l.newPass(l.spec, l.upkeep)
-		l.due, l.upkeep, p.noAllWork = false, plan.Goal{}, !l.reads.over()
-		l.start(forUpkeep, p)
+		if p.goal.Count < l.driver.journal.Memory().Count() && !p.goal.GrowOnly && !l.finishing {
+			p.seen.Asked.Work = true
+		}
+		l.start(forScale, p)
+	case l.upkeepDue:
+		goal := l.upkeep
+		goal.SparesCluster = !l.reads.over()
+		l.upkeepDue, l.upkeep = false, plan.Goal{}
+		l.start(forUpkeep, &pass{driver: l.driver, spec: l.spec, goal: goal})
 	}
 }
 
 func (l *loop) start(u urgency, p *pass) {
-	ctx, cancel := context.WithTimeout(l.shared.life, passTimeout)
-	l.running, l.urgency, l.interrupt, l.timer = p, u, cancel, nil
-	l.shared.spawn(func() {
+	ctx, cancel := context.WithTimeout(l.tasks.Life, passTimeout)
+	ended := make(chan error, 1)
+	l.current, l.nextLook = running{pass: p, urgency: u, interrupt: cancel, ended: ended}, nil
+	l.tasks.Go(func() {
 		defer cancel()
 		var err error
-		if caught := l.shared.survive(func() { err = p.run(ctx) }); caught != nil {
+		if caught := l.tasks.Survive(func() { err = p.run(ctx) }); caught != nil {
 			err = caught
-		} else if errors.Is(ctx.Err(), context.Canceled) && !p.complete {
+		} else if errors.Is(ctx.Err(), context.Canceled) && !p.outcome.complete {
 			err = errInterrupted
 		}
-		l.ended <- err
+		ended <- err
 	})
 }
 
 func (l *loop) onEnd(err error) {
-	p := l.running
-	l.running = nil
-	l.reads.note(p)
-	switch interrupted := errors.Is(err, errInterrupted); {
-	case l.urgency == forScale && !interrupted:
-		l.reads.reply(l.waiting[0], err)
-		if l.waiting = l.waiting[1:]; l.spec.Pool == "" {
+	p, kind := l.current.pass, l.current.urgency
+	l.current = running{}
+	l.reads.note(p.outcome)
+
+	interrupted := errors.Is(err, errInterrupted)
+	switch {
+	case kind == forScale && !interrupted:
+		call := l.waiting[0]
+		l.waiting = l.waiting[1:]
+		l.reads.reply(call, err)
+		if l.spec.Pool == "" {
 			l.spec = p.spec
 		}
-	case l.urgency == forNotices, interrupted && l.urgency == forUpkeep:
+	case kind == forNotices, kind == forUpkeep && interrupted:
 		// Upkeep sees to what that pass left out.
-		l.due, l.upkeep.Upkeep = true, l.upkeep.Upkeep || p.goal != plan.Goal{} && l.memory.settled(l.spec)
+		l.upkeepDue = true
+		l.upkeep.Upkeep = l.upkeep.Upkeep || !p.goal.FinishesOnly() && l.policies.settled(l.spec, time.Now())
 	case err != nil && !interrupted:
-		l.log.once(l.log.Warn, "", "upkeep failed, and is tried again", "error", err)
+		l.driver.journal.Log.WarnOnce("", "upkeep failed, and is tried again", "error", err)
 	}
-	if l.urgency == forNotices && (err != nil || !p.spec.DryRun && p.last.Changes()) && time.Now().Before(l.noticesEnd) {
+
+	if kind == forNotices && time.Now().Before(l.noticesEnd) && (err != nil || !p.spec.DryRun && p.outcome.last.Changes()) {
 		l.noticesAgain = time.After(maxPause)
 	}
-	if p.last != nil && !p.spec.DryRun {
-		l.finishing = p.last.Unfinished() || l.finishing && (err != nil || p.goal.NoticesOnly)
+	l.planNextLook(p, err)
+}
+
+func (l *loop) planNextLook(p *pass, err error) {
+	if last := p.outcome.last; last != nil && !p.spec.DryRun {
+		sawNoRemoval := err != nil || p.goal.NoticesOnly
+		l.finishing = last.Unfinished() || l.finishing && sawNoRemoval
 	}
-	longest := lo.Ternary(p.allocsWatched >= largeCluster, maxCostlyPause, maxPause)
-	if l.pause = min(max(l.pause*3/2, minPause), longest); p.wrote {
+
+	longest := maxPause
+	if p.outcome.allocsWatched >= largeCluster {
+		longest = maxCostlyPause
+	}
+	if p.outcome.wrote {
 		l.pause = minPause
+	} else {
+		l.pause = min(max(l.pause*3/2, minPause), longest)
 	}
 	if l.finishing {
-		l.timer = time.After(max(l.pause, min(idleFactor*time.Since(p.began), maxPause)))
+		l.nextLook = time.After(max(l.pause, min(idleFactor*time.Since(p.began), maxPause)))
 	}
 }

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"aws-ec2/plugin/spec"
@@ -19,6 +20,8 @@ const (
 // policyWatch tells an edited policy from two that are live on one pool, whose
 // upkeep would undo each other's. The agent gives no policy ID to go by.
 type policyWatch struct {
+	mu sync.Mutex
+
 	current *spec.Spec
 	// lastCall is when current was last brought.
 	lastCall time.Time
@@ -43,6 +46,8 @@ type policyVerdict struct {
 }
 
 func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	verdict := policyVerdict{sinceLast: min(now.Sub(w.lastCall), flipMemory)}
 	w.lastCall = now
 	if w.current != nil && !same(*w.current, s) {
@@ -66,8 +71,17 @@ func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
 
 // settled reports whether s is the policy that upkeep follows.
 func (w *policyWatch) settled(s spec.Spec, now time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	fresh := len(w.earlier) > 0 && w.run == 1
 	return w.current == nil || same(*w.current, s) && !fresh && !now.Before(w.clashUntil)
+}
+
+// clashing reports whether two policies alternate on the pool.
+func (w *policyWatch) clashing(now time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return now.Before(w.clashUntil)
 }
 
 func same(a, b spec.Spec) bool { return len(a.Diff(b)) == 0 }

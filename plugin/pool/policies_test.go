@@ -28,6 +28,8 @@ func upkeep(versions string) string {
 	return string(result)
 }
 
+var start = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
 func TestAlternatingPoliciesAreToldFromEditedOnes(t *testing.T) {
 	for versions, want := range map[string]string{
 		"aaabbb":          "+++.++",

@@ -16,6 +16,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/test/sim"
 )
 
@@ -24,7 +25,7 @@ type fixture struct {
 	sim.World
 	t *testing.T
 	// clients may be wrapped by a test before its first call.
-	clients pool.Clients
+	clients client.Set
 	shared  *pool.Shared
 	pool    *pool.Pool
 }
@@ -40,7 +41,7 @@ func run(t *testing.T, test func(*testing.T, *fixture), policy ...string) {
 }
 
 func (f *fixture) start() {
-	f.shared = pool.NewShared(func() pool.Clients { return f.clients }, "", hclog.NewNullLogger())
+	f.shared = pool.NewShared(func() client.Set { return f.clients }, "", hclog.NewNullLogger())
 	f.pool = pool.New(f.shared, hclog.NewNullLogger())
 }
 
@@ -143,7 +144,7 @@ func TestAScaleInThatIsHeldBackIsANoOp(t *testing.T) {
 
 // unanswered is an EC2 that throttles every dry run.
 type unanswered struct {
-	pool.Cloud
+	client.Cloud
 	calls *int
 }
 

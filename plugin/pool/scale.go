@@ -3,12 +3,15 @@ package pool
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/spec"
 )
+
+var errClosed = errors.New("the plugin is shutting down, or was given another region")
 
 // scaleCall is a call of Scale that waits for the loop.
 type scaleCall struct {
@@ -17,55 +20,73 @@ type scaleCall struct {
 }
 
 type scaleReply struct {
-	outcome
-	err error
+	outcome outcome
+	err     error
+}
+
+// reply ends the call, unless it has been ended already.
+func (c *scaleCall) reply(o outcome, err error) {
+	select {
+	case c.done <- scaleReply{o, err}:
+	default:
+	}
 }
 
 // Scale brings the pool to count. It returns once the instances are launched or
 // the drains have begun. If it has good reason to change nothing, it returns the
 // SDK's no-op error, which spares the policy its cooldown.
 func (p *Pool) Scale(s spec.Spec, count int) error {
-	goal := plan.Goal{Scale: true, Count: count, Upkeep: p.memory.settled(s)}
+	goal := plan.Goal{Scale: true, Count: count, Upkeep: p.policies.settled(s, time.Now())}
 	if told := p.told.Swap(nil); told != nil {
 		goal.GrowOnly = count > *told
 	}
-	call := &scaleCall{p.newPass(s, goal), make(chan scaleReply, 1)}
-	call.pass.answer = p.steering()
-	for queue := p.scales; ; queue = nil {
-		select {
-		case queue <- call:
-		case <-p.shared.life.Done():
-			return errors.New("the plugin is shutting down, or was given another region")
-		case done := <-call.done:
-			if done.last == nil || s.DryRun || count == done.from || goal.GrowOnly && count < done.from {
-				return done.err
-			}
-			return p.scaleResult(done, count)
+	call := &scaleCall{
+		pass: &pass{driver: p.driver, spec: s, goal: goal, answer: p.steering()},
+		done: make(chan scaleReply, 1),
+	}
+
+	closed := p.shared.tasks.Life.Done()
+	select {
+	case p.inbox.scales <- call:
+	case <-closed:
+		return errClosed
+	}
+	select {
+	case reply := <-call.done:
+		o := reply.outcome
+		if o.last == nil || s.DryRun || count == o.from || goal.GrowOnly && count < o.from {
+			return reply.err
 		}
+		return p.scaleResult(o, reply.err, count)
+	case <-closed:
+		return errClosed
 	}
 }
 
 // scaleResult tells the agent how far the count moved, and why no further.
-func (p *Pool) scaleResult(done scaleReply, count int) error {
-	from, decided, what, verb := done.from, done.verdict, "scale-out", "added"
-	if count < from {
-		what, verb = "scale-in", "began to remove"
+func (p *Pool) scaleResult(o outcome, err error, count int) error {
+	growing := count > o.from
+	what, verb, wanted := "scale-out", "added", count-o.from
+	if !growing {
+		what, verb, wanted = "scale-in", "began to remove", o.from-count
 	}
-	if done.err != nil {
-		done.failures = append(done.failures, done.err)
+
+	failures, short := o.failures, o.verdict.Shortfall
+	if err != nil {
+		failures = append(failures, err)
 	}
-	short, wanted := decided.Shortfall, max(count-from, from-count)
-	if short.Set() && decided.HeldBack {
-		p.log.heldBack(what, decided)
+	if short.Set() && o.verdict.HeldBack {
+		p.driver.journal.Log.HeldBack(what, o.verdict)
 	}
-	if short.Set() && (!decided.HeldBack || count > from && done.progress > 0) {
-		done.failures = append(done.failures, errors.New(short.Text()))
+	if short.Set() && (!o.verdict.HeldBack || growing && o.progress > 0) {
+		failures = append(failures, errors.New(short.Text()))
 	}
+
 	switch {
-	case len(done.failures) > 0 && (done.progress < wanted || count > from):
-		return fmt.Errorf("%s %d of %d instances: %w", verb, done.progress, wanted, spec.Combine(done.failures))
-	case done.progress == 0 && short.Set():
-		return sdk.NewTargetScalingNoOpError("%s from %d to %d is held back: %s", what, from, count, short.Text())
+	case len(failures) > 0 && (o.progress < wanted || growing):
+		return fmt.Errorf("%s %d of %d instances: %w", verb, o.progress, wanted, spec.Combine(failures))
+	case o.progress == 0 && short.Set():
+		return sdk.NewTargetScalingNoOpError("%s from %d to %d is held back: %s", what, o.from, count, short.Text())
 	}
 	return nil
 }

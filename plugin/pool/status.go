@@ -1,31 +1,22 @@
 package pool
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
-	"github.com/sourcegraph/conc"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/memory"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
-	"aws-ec2/scaleutils"
-	"aws-ec2/scaleutils/nomad"
 )
 
 const (
-	// statusSharing is how old a reading of the nodes may be for Status, which lets
-	// pools that tick together share one. No write rests on such a reading.
-	statusSharing = time.Second
-	// Status reads the template and the subnets anew after this many calls, or this long.
-	settingsCalls, settingsLife = 6, time.Minute
+	// Status reads the settings anew after this many calls, if plan.SettingsLife has not passed first.
+	settingsCalls = 6
 	// A policy is taken to be gone when no Status has come for this many times the time
 	// that one is given, which the agent derives from its evaluation interval.
 	leaseFactor, minLease = 4, 10 * time.Second
@@ -40,46 +31,52 @@ type Status struct {
 	Plan *plan.Plan
 }
 
+// lastStatus is what a call of Status brought, read and planned. The agent makes one just before each query.
+type lastStatus struct {
+	spec spec.Spec
+	seen roster.Observation
+	// preview is nil if err is set.
+	preview *plan.Plan
+	err     error
+	// lease is when the policy is taken to be gone.
+	at, lease time.Time
+}
+
+// LastStatus returns when Status was last called, and whether the policy is still there.
+func (p *Pool) LastStatus() (at time.Time, live bool) {
+	last := lo.FromPtr(p.latest.Load())
+	return last.at, time.Now().Before(last.lease)
+}
+
 // Status reads the pool, and wakes its loop for upkeep. It returns by the end of
 // ctx. An outage is not an error: the agent would stop its policies.
 func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
-	now := time.Now()
-	verdict := p.memory.notePolicy(s, now)
-	if keys := strings.Join(verdict.clash, ","); keys != "" {
-		p.log.once(p.log.Warn, keys, "two policies alternate on this pool, so upkeep has stopped; remove one, or give it its own aws_pool_name", "differing_keys", keys)
-	}
+	now, d := time.Now(), p.driver
+	verdict := p.notePolicy(s, now)
 	deadline, _ := ctx.Deadline()
+	status := &lastStatus{spec: s, at: now, lease: now.Add(max(leaseFactor*deadline.Sub(now), minLease))}
 	// The watch goes on through an outage of the listing, with the instances that it last saw.
-	defer p.shared.notices.start()
-	lease := now.Add(max(leaseFactor*deadline.Sub(now), minLease))
-	defer p.shared.notices.watch(p, verdict.sinceLast, lease)
+	defer d.observer.WatchNotices(verdict.sinceLast, status.lease)
 
-	seen, err := p.observeForStatus(ctx, s, freshness{listing: now, settings: now.Add(-min(verdict.sinceLast*settingsCalls, settingsLife))})
-	if p.latest.Store(&lastStatus{spec: s, seen: seen, err: err, at: now, lease: lease}); err != nil {
-		p.log.outageBegan(err)
-		p.vitals.preview.Store(nil)
-		return Status{Why: err.Error()}
+	settingsAge := min(verdict.sinceLast*settingsCalls, plan.SettingsLife)
+	status.seen, status.err = d.observer.ForStatus(ctx, s, roster.Freshness{Listing: now, Settings: now.Add(-settingsAge)})
+	d.journal.Log.Outage(status.err)
+	if status.err != nil {
+		p.latest.Store(status)
+		return Status{Why: status.err.Error()}
 	}
-	p.log.outageEnded()
-	defer p.shared.warmUp()
-	// The first count waits for nothing that it can do without.
-	brief, cancel := context.WithTimeout(ctx, lo.Ternary(p.shared.warm.Load(), briefWait, 0))
-	defer cancel()
-	p.followProtectors(brief, seen, now)
+	defer p.shared.readings.WarmUp()
 	if s.LowestPrice || s.Consolidate {
-		p.shared.followPrices(s, seen)
+		d.observer.FollowPrices(ctx, s, status.seen, 0)
 	}
-	snap := p.snapshot(seen, now)
-	preview := plan.Decide(s, snap, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
-	p.remember(s, snap, preview)
-	p.vitals.preview.Store(preview)
+
+	preview := p.preview(ctx, status, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
+	status.preview = preview
+	p.latest.Store(status)
 	p.told.Store(&preview.Count)
-	p.log.warnings(preview)
+	d.journal.Log.Warnings(preview)
 	if preview.NotReady.Reason != reason.WrongCluster {
-		select {
-		case p.ticks <- tick{s, preview}:
-		case <-p.shared.life.Done():
-		}
+		p.wake(ctx, tick{s, preview})
 	}
 	if preview.NotReady.Set() {
 		return Status{Why: preview.NotReady.Text(), Plan: preview}
@@ -87,46 +84,42 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	return Status{Ready: true, Plan: preview}
 }
 
-// observeForStatus reads what a count needs. Until the cluster has been read once, that is
-// only the list of nodes, if each instance's tag names one that takes work.
-func (p *Pool) observeForStatus(ctx context.Context, s spec.Spec, f freshness) (*roster.Snapshot, error) {
-	seen, warm := &roster.Snapshot{}, p.shared.warm.Load()
-	readNodes := func(r *reading[[]*nomad.Node], read func(Cluster, context.Context, time.Duration) ([]*nomad.Node, error)) (err error) {
-		seen.Nodes, err = r.get(ctx, p.shared, f.listing, func(ctx context.Context) ([]*nomad.Node, error) {
-			return read(p.shared.clients().Cluster, ctx, statusSharing)
-		})
-		if err != nil {
-			return fmt.Errorf("list the nodes: %w", err)
-		}
-		return nil
+func (p *Pool) notePolicy(s spec.Spec, now time.Time) policyVerdict {
+	verdict := p.policies.note(s, now)
+	if verdict.changed {
+		p.driver.journal.Record(memory.PolicyChanged{})
 	}
-	var backendErr, nomadErr error
-	var reads conc.WaitGroup
-	reads.Go(func() { backendErr = p.backend(s).observe(ctx, f, seen) })
-	reads.Go(func() { seen.TargetGroups = p.observeTargetGroups(ctx, s.TargetGroups, f.listing.Add(-statusSharing)) })
-	if warm {
-		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
-	} else {
-		nomadErr = readNodes(&p.nodeList, Cluster.NodeList)
+	if keys := strings.Join(verdict.clash, ","); keys != "" {
+		p.driver.journal.Log.WarnOnce(keys, "two policies alternate on this pool, so upkeep has stopped; "+
+			"remove one, or give it its own aws_pool_name", "differing_keys", keys)
 	}
-	if reads.Wait(); backendErr == nil && nomadErr == nil && !warm && !allServe(seen) {
-		nomadErr = readNodes(&p.nodes, Cluster.Nodes)
-	}
-	return seen, cmp.Or(backendErr, nomadErr)
+	return verdict
 }
 
-func allServe(seen *roster.Snapshot) bool {
-	nodeOf := scaleutils.NodesByInstance(seen.Nodes, seen.Instances)
-	return !slices.ContainsFunc(seen.Instances, func(i cloud.Instance) bool {
-		return !i.State.Gone() && (nodeOf[i.ID] == nil || !nodeOf[i.ID].TakesWork())
-	})
+// preview plans from what a Status has read. It waits for nothing more but a template version to fall back on.
+func (p *Pool) preview(ctx context.Context, status *lastStatus, goal plan.Goal) *plan.Plan {
+	d, s := p.driver, status.spec
+	snap := d.observer.Snapshot(s, status.seen, status.at)
+	decided := plan.Decide(s, snap, goal)
+	if versions := decided.Wants.Versions; len(versions) > 0 && d.observer.Describe(ctx, roster.Needs{Versions: versions}) {
+		snap = d.observer.Snapshot(s, status.seen, status.at)
+		decided = plan.Decide(s, snap, goal)
+	}
+	d.remember(s, snap, decided)
+	return decided
 }
 
-// remember keeps what later snapshots need to know of this one.
-func (p *Pool) remember(s spec.Spec, snap *roster.Snapshot, decided *plan.Plan) {
-	if !s.DryRun {
-		p.shared.arrivals.post(p, decided.Arrivals, snap.Now)
+// wake gives the loop a tick. A loop that is slow to take it does not hold up the answer for long.
+func (p *Pool) wake(ctx context.Context, t tick) {
+	// A Status that has used up its time still has to start upkeep.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxWakeWait)
+	defer cancel()
+	select {
+	case p.inbox.ticks <- t:
+	case <-ctx.Done():
+	case <-p.shared.tasks.Life.Done():
 	}
-	p.memory.noteNodes(decided, snap.Now)
-	p.shared.notices.track(p, p.backend(s).watched(snap.Instances))
 }
+
+// maxWakeWait is well within the time that the agent leaves after the end of Status's own.
+const maxWakeWait = 200 * time.Millisecond

@@ -69,7 +69,7 @@ func countDifference(p *plan.Plan, totals Totals) Difference {
 
 func differences(m *plan.Step) []Difference {
 	var all []Difference
-	for _, tag := range m.Tags {
+	for _, tag := range m.Tags() {
 		// The tags that the plugin keeps for itself are no change of the policy.
 		if !Tag(tag).own() {
 			all = append(all, Difference{Key: "aws_tags." + tag.Key, From: m.Instance.Tags.Get(tag.Key), To: tag.Value, Forces: forcesInPlace})

@@ -8,9 +8,9 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
-	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -97,8 +97,8 @@ type TargetGroup struct {
 	DelaySeconds int `json:"delay_seconds"`
 }
 
-func targetGroupOf(t roster.Target) TargetGroup {
-	return TargetGroup{ARN: t.Group.ARN, DelaySeconds: int(t.Group.Delay.Seconds())}
+func targetGroupOf(o op.Register) TargetGroup {
+	return TargetGroup{ARN: o.TargetGroup.ARN, DelaySeconds: int(o.TargetGroup.Delay.Seconds())}
 }
 
 // The actions of steps that only set tags, and that only register.
@@ -148,12 +148,15 @@ func NewPlan(p *plan.Plan) *Plan {
 	view := &Plan{
 		Pool: p.Pool, HasChanges: p.Changes(), Before: p.Count, After: p.After,
 		Zones:    each(p.Zones, func(z plan.Zone) ZoneChange { return ZoneChange(z) }),
-		Launches: each(p.Launches, launchOf), Resize: (*Resize)(p.Resize),
-		Changes: []Step{}, Waiting: []Step{}, PassedOver: []Step{}, Staying: []Step{},
+		Launches: each(p.Launches, launchOf),
+		Changes:  []Step{}, Waiting: []Step{}, PassedOver: []Step{}, Staying: []Step{},
 		Totals:   totalsOf(p),
 		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
 		Warnings: each(p.Warnings, noteOf),
 		Queue:    queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
+	}
+	if p.Resize != nil {
+		view.Resize = &Resize{From: p.Resize.From, To: p.Resize.To}
 	}
 	if p.Goal.Scale {
 		view.Requested = new(p.Goal.Count)
@@ -177,21 +180,22 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 	step := Step{
 		Identity: identityOf(m), Action: string(m.Action), Note: noteOf(m.Note),
 		Due: optionalNote(m.Due), Ends: each(m.Ends, allocationOf),
-		Moves: each(m.Moves, func(move fit.Move) Move { return Move{allocationOf(move.Alloc), move.To, names[move.To]} }),
-		Tags:  each(m.Tags, func(t cloud.Tag) Tag { return Tag(t) }),
+		Moves:      each(m.Moves, func(move fit.Move) Move { return Move{allocationOf(move.Alloc), move.To, names[move.To]} }),
+		Tags:       each(m.Tags(), func(t cloud.Tag) Tag { return Tag(t) }),
+		Register:   each(op.All[op.Register](m.Ops), targetGroupOf),
+		Deregister: each(op.All[op.Deregister](m.Ops), func(o op.Deregister) TargetGroup { return targetGroupOf(op.Register(o)) }),
 	}
-	if m.NewRecord.Reason != "" {
-		step.Tags = append(step.Tags, Tag(m.NewRecord.Tag()))
+	for _, record := range op.All[op.RecordRemoval](m.Ops) {
+		step.Tags = append(step.Tags, Tag(record.Removal.Tag()))
 	}
-	if m.NodeRecord != nil {
-		step.Tags = append(step.Tags, Tag{Key: nomad.ProtectedByMeta, Value: *m.NodeRecord})
+	for _, record := range op.All[op.RecordInMeta](m.Ops) {
+		step.Tags = append(step.Tags, Tag{Key: nomad.ProtectedByMeta, Value: record.Text})
 	}
-	step.Register, step.Deregister = each(m.Join, targetGroupOf), each(m.Leave, targetGroupOf)
 	switch {
 	case m.Action.Changes() || m.Action == removal.Replace:
-	case len(m.Leave) > 0:
+	case len(step.Deregister) > 0:
 		step.Action = string(removal.Deregister)
-	case len(m.Join) > 0:
+	case len(step.Register) > 0:
 		step.Action, step.Note = actionRegister, noteOf(reason.InService.Note("its node takes work"))
 	default:
 		p.addUnchanged(m, step)
@@ -260,7 +264,7 @@ func totalsOf(p *plan.Plan) Totals {
 			// Its successor's launch has counted it.
 		case m.Action == removal.Deregister || m.Action == removal.Drain || m.Action == removal.Terminate:
 			t.Destroy++
-		case m.Writes() || m.Labels():
+		case m.Action.Changes() || len(m.Ops) > 0:
 			t.InPlace++
 		default:
 			t.Ignore++

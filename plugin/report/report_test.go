@@ -18,6 +18,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -62,7 +63,7 @@ func busyPlan() *plan.Plan {
 	m[0].Moves = []fit.Move{move("api", "node-2"), move("api", "node-2"), move("api", "0123456789abcdef"), move("cache", "")}
 	m[1].Action, m[1].Note, m[1].Due, m[1].Drift = removal.Replace, drifted, drifted, drift
 	m[2].PassedOver, m[2].Note = true, reason.Note{Reason: reason.NoRoom, Detail: "db needs 2560 MiB"}
-	m[3].Tags = cloud.Tags{{Key: "team", Value: "data"}, {Key: cloud.TagOrdinal, Value: "4"}}
+	m[3].Ops = []op.Op{op.Tag{Tags: cloud.Tags{{Key: "team", Value: "data"}, {Key: cloud.TagOrdinal, Value: "4"}}}}
 	m[4].State, m[4].Action, m[4].Note = roster.Leaving, removal.Wait, reason.Note{Reason: reason.TasksStopping, Detail: "db[0] still runs"}
 	m[5].Drift, m[5].Instance.Market = []roster.Change{{Key: "aws_capacity_types", From: "spot", To: "on-demand"}}, cloud.Spot
 	m[6].Node, m[6].Load, m[6].State = nil, scaleutils.Load{}, roster.Broken
@@ -153,7 +154,7 @@ func TestAChangeInCountSaysHowItComesAbout(t *testing.T) {
 func TestThePluginsOwnTagsFoldIntoOneLine(t *testing.T) {
 	p := &plan.Plan{Steps: []*plan.Step{member(1, "a"), member(2, "a")}}
 	for _, s := range p.Steps {
-		s.Tags = cloud.Tags{{Key: cloud.TagOrdinal, Value: "4"}}
+		s.Ops = []op.Op{op.Tag{Tags: cloud.Tags{{Key: cloud.TagOrdinal, Value: "4"}}}}
 	}
 	text := Text(entries(p)[:1], Style{})
 	assert.Contains(t, text, "~ The plugin updates its own tags on 2 instances.")
@@ -180,7 +181,7 @@ func TestNamesStayText(t *testing.T) {
 	const hostile = "a\x1b]0;x\a\u009b2J\r\n\t\u202e\x7f\U000e0001z"
 	p := busyPlan()
 	p.Pool, p.Zones[0].Name, p.Warnings[0].Detail, p.Steps[0].Detail = hostile, hostile, hostile, hostile
-	p.Steps[1].Instance.Tags[0].Value, p.Steps[3].Tags[0].Key = hostile, hostile
+	p.Steps[1].Instance.Tags[0].Value, op.All[op.Tag](p.Steps[3].Ops)[0].Tags[0].Key = hostile, hostile
 	p.Steps[0].Moves[0].Alloc.Group.Job.Name = hostile + "\xff"
 
 	text := Text(entries(p), Style{})

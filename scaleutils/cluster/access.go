@@ -30,7 +30,7 @@ const (
 // drops unreadable namespaces from a list without a word, which would make a
 // busy node look empty.
 func (v *View) hidden(ctx context.Context) (string, error) {
-	_, _, err := get[[]struct{}](ctx, v, "/v1/allocations", api.QueryOptions{Namespace: madeUpNamespace, PerPage: 1})
+	_, _, err := get[[]struct{}](ctx, v.connection, "/v1/allocations", api.QueryOptions{Namespace: madeUpNamespace, PerPage: 1})
 	switch {
 	case nomad.Forbidden(err):
 		return noWildcard, nil
@@ -61,7 +61,7 @@ type denyProbe struct {
 // followed across namespaces only by a token that may read every one of them.
 // Nomad logs an error for each stream that is hung up on, so this asks seldom.
 func (v *View) lookForDeny(ctx context.Context) error {
-	namespaces, index, err := get[[]struct{ Name string }](ctx, v, "/v1/namespaces", api.QueryOptions{})
+	namespaces, index, err := get[[]struct{ Name string }](ctx, v.connection, "/v1/namespaces", api.QueryOptions{})
 	last := v.deny
 	if err != nil || time.Since(last.settled) < settledFor && index == last.index && slices.Equal(namespaces, last.namespaces) {
 		return err
@@ -83,20 +83,20 @@ func (v *View) lookForDeny(ctx context.Context) error {
 }
 
 // aclsOff reports whether the cluster is known to have no access control.
-func (v *View) aclsOff(ctx context.Context) bool {
-	_, _, err := get[[]struct{}](ctx, v, "/v1/acl/policies", api.QueryOptions{})
+func (c *connection) aclsOff(ctx context.Context) bool {
+	_, _, err := get[[]struct{}](ctx, c, "/v1/acl/policies", api.QueryOptions{})
 	return nomad.HasStatus(err, http.StatusBadRequest) && strings.Contains(err.Error(), "ACL support disabled")
 }
 
 // streams reports whether a topic can be followed across all namespaces. An open
 // stream sends a heartbeat at once. The status says nothing: Nomad 1.11 refuses
 // with a 200, and then silence.
-func (v *View) streams(ctx context.Context, topic api.Topic) bool {
-	return v.request(ctx, "probe the event stream", func(ctx context.Context) error {
+func (c *connection) streams(ctx context.Context, topic api.Topic) bool {
+	return c.request(ctx, "probe the event stream", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, streamTimeout)
 		defer cancel()
 		q := api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: map[string]string{"topic": string(topic) + ":none"}}
-		body, err := v.client.Raw().Response("/v1/event/stream", q.WithContext(ctx))
+		body, err := c.client.Raw().Response("/v1/event/stream", q.WithContext(ctx))
 		if err != nil {
 			return err
 		}
@@ -108,10 +108,10 @@ func (v *View) streams(ctx context.Context, topic api.Topic) bool {
 
 // CanDrain reports whether the token may drain nodes. It changes nothing: Nomad
 // checks the right first, and then finds that the node does not exist.
-func (v *View) CanDrain(ctx context.Context) (bool, error) {
+func (w *writer) CanDrain(ctx context.Context) (bool, error) {
 	const noSuchNode = "00000000-0000-0000-0000-000000000000"
-	err := v.request(ctx, "probe the right to drain", func(ctx context.Context) error {
-		_, err := v.client.Nodes().ToggleEligibility(noSuchNode, true, new(api.WriteOptions).WithContext(ctx))
+	err := w.request(ctx, "probe the right to drain", func(ctx context.Context) error {
+		_, err := w.client.Nodes().ToggleEligibility(noSuchNode, true, new(api.WriteOptions).WithContext(ctx))
 		return err
 	})
 	if denied(err) {

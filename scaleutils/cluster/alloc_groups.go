@@ -40,7 +40,7 @@ func (g *ownGroup) describe(row allocRow) *nomad.Alloc {
 }
 
 // readOwnGroups returns, by allocation ID, the group of each one on a leaving node.
-func (v *View) readOwnGroups(ctx context.Context, r *reading) map[string]*ownGroup {
+func (f *fetcher) readOwnGroups(ctx context.Context, r *reading) map[string]*ownGroup {
 	allocs := lo.GroupBy(lo.Filter(r.rows, func(a allocRow, _ int) bool { return a.onLeaving }), func(a allocRow) jobVersion {
 		if a.Finished() && !a.TasksRunning {
 			return jobVersion{a.Group.Job.Parent(), a.JobVersion} // Only its volumes still matter.
@@ -49,13 +49,13 @@ func (v *View) readOwnGroups(ctx context.Context, r *reading) map[string]*ownGro
 	})
 	keys := lo.Keys(allocs)
 	if r.whole() {
-		v.own.keep(keys)
+		f.own.keep(keys)
 	}
 	type groups = map[string]*ownGroup
-	jobs := v.own.get(ctx, keys, source[jobVersion, groups]{v.fetches, always[jobVersion, groups], func(ctx context.Context, key jobVersion) (groups, error) {
+	jobs := f.own.get(ctx, keys, source[jobVersion, groups]{f.fetches, always[jobVersion, groups], func(ctx context.Context, key jobVersion) (groups, error) {
 		// An allocation that still runs cannot have been collected meanwhile.
 		sample := lo.FindOrElse(allocs[key], allocs[key][0], func(a allocRow) bool { return !a.Finished() })
-		wire, err := v.jobOfAlloc(ctx, key.job.Namespace, sample.ID)
+		wire, err := f.jobOfAlloc(ctx, key.job.Namespace, sample.ID)
 		if nomad.NotFound(err) {
 			return nil, nil
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -20,9 +21,9 @@ import (
 const (
 	// notEnded includes what was lost, which may run on where Nomad cannot see it.
 	notEnded = `ClientStatus not matches "^(complete|failed)$"`
-	// maxNamed is the most jobs that a filter names. Beyond that, it would make a URL
-	// that a proxy may refuse.
-	maxNamed = 100
+	// Proxies refuse a URL of 8 kB. maxIDs and maxFilter keep a filter to about half of that.
+	maxIDs    = 400
+	maxFilter = 4000
 	// rescheduleLife is how long after a failure its replacement may still be fetching a disk.
 	rescheduleLife = 2 * time.Hour
 )
@@ -62,11 +63,11 @@ func (v *View) listAllocs(ctx context.Context) error {
 }
 
 // allocsOn returns every allocation of the nodes, what replaced those that were drained,
-// and the rest of each service that has yet to move or to land. It makes at most three
-// requests, however many nodes there are. Only the fit check needs the resources of those elsewhere.
-func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node, resources bool) ([]allocRow, error) {
+// and the rest of each service that has yet to move or to land. It makes three requests,
+// and one more for every 400 nodes or moves. Only the fit check needs the resources of those elsewhere.
+func (c *connection) allocsOn(ctx context.Context, nodes []*nomad.Node, resources bool) ([]allocRow, error) {
 	ids := lo.Map(nodes, func(n *nomad.Node, _ int) string { return n.ID })
-	own, err := v.allocsWhere(ctx, oneOf("NodeID", ids), parts{resources: true, taskStates: true})
+	own, err := c.allocsAmong(ctx, "NodeID", ids, parts{resources: true, taskStates: true})
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node, resources bool
 	nextIDs := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
 		return a.Next, a.Next != "" && (a.Migrating || a.rescheduled && time.Since(a.Modified) < rescheduleLife)
 	})
-	next, err := v.allocsWhere(ctx, oneOf("ID", nextIDs), parts{resources: resources})
+	next, err := c.allocsAmong(ctx, "ID", nextIDs, parts{resources: resources})
 	if err != nil {
 		return nil, err
 	}
@@ -84,14 +85,14 @@ func (v *View) allocsOn(ctx context.Context, nodes []*nomad.Node, resources bool
 	unsettled := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
 		return a.Group.Job.Name, a.JobType == nomad.Service && (a.Wanted() || a.Migrating && !running[a.Next])
 	})
-	peers, err := v.allocsWhere(ctx, ofJobs(lo.Uniq(unsettled)), parts{resources: resources})
+	peers, err := c.allocsWhere(ctx, ofJobs(lo.Uniq(unsettled)), parts{resources: resources})
 	return merge(own, next, peers), err
 }
 
 // parts are those of an allocation that Nomad lists only on request.
 type parts struct{ resources, taskStates bool }
 
-func (v *View) allocsWhere(ctx context.Context, filter string, with parts) ([]allocRow, error) {
+func (c *connection) allocsWhere(ctx context.Context, filter string, with parts) ([]allocRow, error) {
 	if filter == "" {
 		return nil, nil
 	}
@@ -100,7 +101,7 @@ func (v *View) allocsWhere(ctx context.Context, filter string, with parts) ([]al
 		Filter:    filter,
 		Params:    map[string]string{"resources": strconv.FormatBool(with.resources), "task_states": strconv.FormatBool(with.taskStates)},
 	}
-	rows, err := getRows(ctx, v, "/v1/allocations", q, func(w *wireAlloc) (allocRow, error) {
+	rows, err := getRows(ctx, c, "/v1/allocations", q, func(w *wireAlloc) (allocRow, error) {
 		if w.ID == "" || w.NodeID == "" {
 			return allocRow{}, fmt.Errorf("an allocation of job %q lacks its ID or node", w.JobID)
 		}
@@ -112,12 +113,21 @@ func (v *View) allocsWhere(ctx context.Context, filter string, with parts) ([]al
 	return rows, err
 }
 
-// oneOf returns a filter for the given UUIDs, or "" for none. It matches short
+// allocsAmong returns the allocations in which a field has one of the UUIDs.
+func (c *connection) allocsAmong(ctx context.Context, field string, ids []string, with parts) (rows []allocRow, err error) {
+	for some := range slices.Chunk(ids, maxIDs) {
+		found, err := c.allocsWhere(ctx, oneOf(field, some), with)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, found...)
+	}
+	return rows, nil
+}
+
+// oneOf returns a filter for the given UUIDs. It matches short
 // prefixes to keep the URL small; a chance match only adds a row.
 func oneOf(field string, ids []string) string {
-	if len(ids) == 0 {
-		return ""
-	}
 	prefixes := lo.Map(ids, func(id string, _ int) string { return strings.Split(id, "-")[0] })
 	return fmt.Sprintf(`%s matches "^(%s)"`, field, strings.Join(prefixes, "|"))
 }
@@ -127,14 +137,15 @@ var special = regexp.MustCompile(`[^\w-]`)
 // ofJobs returns a filter for the jobs' allocations that have not ended, or "" for none.
 // Any character that could mean something to the filter becomes a wildcard.
 func ofJobs(names []string) string {
-	switch {
-	case len(names) == 0:
+	if len(names) == 0 {
 		return ""
-	case len(names) > maxNamed:
-		return notEnded
 	}
 	patterns := lo.Map(names, func(name string, _ int) string { return special.ReplaceAllString(name, ".") })
-	return fmt.Sprintf(`JobID matches "^(%s)$" and %s`, strings.Join(patterns, "|"), notEnded)
+	filter := fmt.Sprintf(`JobID matches "^(%s)$" and %s`, strings.Join(patterns, "|"), notEnded)
+	if len(url.QueryEscape(filter)) > maxFilter {
+		return notEnded
+	}
+	return filter
 }
 
 // merge returns the rows of all lists, sorted by ID. A row of an earlier list wins.

@@ -37,18 +37,18 @@ type promotedVersion struct {
 
 // readDeployments adds those that concern the jobs' current versions. They are read
 // after the jobs, so one may be of a later version than its job.
-func (v *View) readDeployments(ctx context.Context, r *reading) {
-	v.listDeployments(ctx, r)
-	v.findPromoted(ctx, r, lo.PickBy(r.work.Deployments, func(_ nomad.GroupID, d *nomad.Deployment) bool { return d.Canaries }))
+func (f *fetcher) readDeployments(ctx context.Context, r *reading) {
+	f.listDeployments(ctx, r)
+	f.findPromoted(ctx, r, lo.PickBy(r.work.Deployments, func(_ nomad.GroupID, d *nomad.Deployment) bool { return d.Canaries }))
 }
 
-func (v *View) listDeployments(ctx context.Context, r *reading) {
+func (c *connection) listDeployments(ctx context.Context, r *reading) {
 	services := lo.PickBy(r.work.Jobs, func(_ nomad.JobID, j *nomad.Job) bool { return j.Type == nomad.Service })
 	moving := func(a allocRow) bool { return a.onLeaving && a.Wanted() && a.JobType == nomad.Service }
 	if len(services) == 0 || !r.whole() && !slices.ContainsFunc(r.rows, moving) {
 		return
 	}
-	listed, err := v.deploymentsWhere(ctx, unsettled)
+	listed, err := c.deploymentsWhere(ctx, unsettled)
 	if err != nil {
 		for id := range services {
 			r.work.Unread[id] = err.Error()
@@ -69,19 +69,19 @@ func (v *View) listDeployments(ctx context.Context, r *reading) {
 }
 
 // deploymentsWhere lists the newest first.
-func (v *View) deploymentsWhere(ctx context.Context, filter string) ([]wireDeployment, error) {
-	listed, _, err := get[[]wireDeployment](ctx, v, "/v1/deployments", api.QueryOptions{Namespace: api.AllNamespacesNamespace, Filter: filter})
+func (c *connection) deploymentsWhere(ctx context.Context, filter string) ([]wireDeployment, error) {
+	listed, _, err := get[[]wireDeployment](ctx, c, "/v1/deployments", api.QueryOptions{Namespace: api.AllNamespacesNamespace, Filter: filter})
 	slices.SortFunc(listed, func(a, b wireDeployment) int { return cmp.Compare(b.CreateIndex, a.CreateIndex) })
 	return listed, err
 }
 
 // findPromoted fills in the version that each group with canaries falls back on. Nomad
 // takes that of the newest deployment that was promoted or had no canaries.
-func (v *View) findPromoted(ctx context.Context, r *reading, waiting map[nomad.GroupID]*nomad.Deployment) {
+func (f *fetcher) findPromoted(ctx context.Context, r *reading, waiting map[nomad.GroupID]*nomad.Deployment) {
 	if len(waiting) == 0 {
 		return
 	}
-	history, err := v.deploymentsWhere(ctx, "")
+	history, err := f.deploymentsWhere(ctx, "")
 	var groups []nomad.GroupID
 	var versions []promotedVersion
 	for id := range waiting {
@@ -96,10 +96,10 @@ func (v *View) findPromoted(ctx context.Context, r *reading, waiting map[nomad.G
 		}
 	}
 	if r.whole() {
-		v.promoted.keep(versions)
+		f.promoted.keep(versions)
 	}
 	known := func(_ promotedVersion, job *nomad.Job) bool { return job != nil }
-	for i, got := range v.promoted.get(ctx, versions, source[promotedVersion, *nomad.Job]{v.fetches, known, v.jobOfVersion(r.rows)}) {
+	for i, got := range f.promoted.get(ctx, versions, source[promotedVersion, *nomad.Job]{f.fetches, known, f.jobOfVersion(r.rows)}) {
 		if waiting[groups[i]].Promoted = got.value; got.err != nil {
 			r.work.Unread[groups[i].Job] = got.err.Error()
 		}
@@ -107,13 +107,13 @@ func (v *View) findPromoted(ctx context.Context, r *reading, waiting map[nomad.G
 }
 
 // jobOfVersion reads a version through one of its allocations, and gives nil if it has none.
-func (v *View) jobOfVersion(rows []allocRow) func(context.Context, promotedVersion) (*nomad.Job, error) {
+func (c *connection) jobOfVersion(rows []allocRow) func(context.Context, promotedVersion) (*nomad.Job, error) {
 	return func(ctx context.Context, want promotedVersion) (*nomad.Job, error) {
 		row, found := lo.Find(rows, func(a allocRow) bool { return a.Wanted() && a.Group.Job == want.job && a.JobVersion == want.version })
 		if !found {
 			return nil, nil
 		}
-		wire, err := v.jobOfAlloc(ctx, want.job.Namespace, row.ID)
+		wire, err := c.jobOfAlloc(ctx, want.job.Namespace, row.ID)
 		return wire.job(want.job), err
 	}
 }

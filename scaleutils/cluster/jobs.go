@@ -50,21 +50,21 @@ func (e evidenceByJob) current(id nomad.JobID, c cachedJob) bool {
 
 // readJobs reads the jobs that there is evidence of. One child of a parent stands for
 // its siblings, of which there may be thousands.
-func (v *View) readJobs(ctx context.Context, r *reading) {
+func (f *fetcher) readJobs(ctx context.Context, r *reading) {
 	evidence, index := gatherEvidence(r)
 	if r.whole() {
 		// A system job that has no node left will run on the next one. Only reading it shows that it still exists.
-		for _, id := range v.jobs.where(func(c cachedJob) bool { return c.job != nil && c.job.Type == nomad.System }) {
+		for _, id := range f.jobs.where(func(c cachedJob) bool { return c.job != nil && c.job.Type == nomad.System }) {
 			evidence[id] = lo.ValueOr(evidence, id, jobEvidence{since: math.MaxUint64})
 		}
 	}
-	standIns := v.chooseStandIns(evidence)
+	standIns := f.chooseStandIns(evidence)
 	ids := lo.Uniq(lo.Values(standIns))
 	if r.whole() {
-		v.jobs.keep(ids)
+		f.jobs.keep(ids)
 	}
-	r.addJobs(standIns, ids, v.jobs.get(ctx, ids, source[nomad.JobID, cachedJob]{v.fetches, evidence.current, func(ctx context.Context, id nomad.JobID) (cachedJob, error) {
-		wire, err := v.readJob(ctx, id, evidence[id].newest)
+	r.addJobs(standIns, ids, f.jobs.get(ctx, ids, source[nomad.JobID, cachedJob]{f.fetches, evidence.current, func(ctx context.Context, id nomad.JobID) (cachedJob, error) {
+		wire, err := f.readJob(ctx, id, evidence[id].newest)
 		if nomad.NotFound(err) || err == nil && wire.Stop {
 			return cachedJob{}, nil
 		}
@@ -93,7 +93,7 @@ func (r *reading) addJobs(standIns map[nomad.JobID]nomad.JobID, ids []nomad.JobI
 
 // chooseStandIns maps each job to the one that is read for it. Among siblings that is
 // one which has been read already, or else the newest, which is the last to end.
-func (v *View) chooseStandIns(evidence evidenceByJob) map[nomad.JobID]nomad.JobID {
+func (f *fetcher) chooseStandIns(evidence evidenceByJob) map[nomad.JobID]nomad.JobID {
 	standIns, families := make(map[nomad.JobID]nomad.JobID, len(evidence)), map[nomad.JobID][]nomad.JobID{}
 	queues := map[nomad.JobID][]nomad.JobID{}
 	for id, e := range evidence {
@@ -107,11 +107,11 @@ func (v *View) chooseStandIns(evidence evidenceByJob) map[nomad.JobID]nomad.JobI
 		}
 	}
 	for _, children := range queues {
-		maps.Copy(standIns, v.standInsOfQueue(children, evidence))
+		maps.Copy(standIns, f.standInsOfQueue(children, evidence))
 	}
 	for _, children := range families {
 		chosen := lo.MaxBy(children, func(a, b nomad.JobID) bool { return evidence[a].since > evidence[b].since })
-		if i := slices.IndexFunc(v.jobs.peek(children, evidence.current), func(f fetched[cachedJob]) bool { return f.err == nil }); i >= 0 {
+		if i := slices.IndexFunc(f.jobs.peek(children, evidence.current), func(f fetched[cachedJob]) bool { return f.err == nil }); i >= 0 {
 			chosen = children[i]
 		}
 		for _, id := range children {
@@ -124,11 +124,11 @@ func (v *View) chooseStandIns(evidence evidenceByJob) map[nomad.JobID]nomad.JobI
 // standInsOfQueue is for siblings that wait, whose parent may have changed meanwhile. The oldest
 // and the newest are read, and one halfway between any two that differ, so that each reading
 // comes closer to the change. The others are taken to be like the next that is read.
-func (v *View) standInsOfQueue(children []nomad.JobID, evidence evidenceByJob) map[nomad.JobID]nomad.JobID {
+func (f *fetcher) standInsOfQueue(children []nomad.JobID, evidence evidenceByJob) map[nomad.JobID]nomad.JobID {
 	slices.SortFunc(children, func(a, b nomad.JobID) int {
 		return cmp.Or(cmp.Compare(evidence[a].since, evidence[b].since), cmp.Compare(a.Name, b.Name))
 	})
-	known, read, last := v.jobs.peek(children, evidence.current), map[int]bool{0: true, len(children) - 1: true}, -1
+	known, read, last := f.jobs.peek(children, evidence.current), map[int]bool{0: true, len(children) - 1: true}, -1
 	for i, got := range known {
 		if got.err != nil {
 			continue
@@ -153,16 +153,16 @@ func alike(a, b nomad.Job) bool {
 
 // readJob reads the current version of a job. Nomad routes by the end of the path, and
 // takes "web/summary" for the summary of "web", so such a name needs a known ending.
-func (v *View) readJob(ctx context.Context, id nomad.JobID, allocID string) (wireJob, error) {
+func (c *connection) readJob(ctx context.Context, id nomad.JobID, allocID string) (wireJob, error) {
 	q, endpoint := api.QueryOptions{Namespace: id.Namespace}, "/v1/job/"+url.PathEscape(id.Name)
 	switch {
 	case !hasPath(id) && allocID != "":
-		return v.jobOfAlloc(ctx, id.Namespace, allocID)
+		return c.jobOfAlloc(ctx, id.Namespace, allocID)
 	case strings.Contains(id.Name, "/"):
-		wire, _, err := get[struct{ Versions []wireJob }](ctx, v, endpoint+"/versions", q)
+		wire, _, err := get[struct{ Versions []wireJob }](ctx, c, endpoint+"/versions", q)
 		return lo.FirstOr(wire.Versions, wireJob{Stop: true}), err
 	}
-	wire, _, err := get[wireJob](ctx, v, endpoint, q)
+	wire, _, err := get[wireJob](ctx, c, endpoint, q)
 	return wire, err
 }
 
@@ -170,8 +170,8 @@ func (v *View) readJob(ctx context.Context, id nomad.JobID, allocID string) (wir
 func hasPath(id nomad.JobID) bool { return path.Clean("/"+id.Name) == "/"+id.Name }
 
 // jobOfAlloc returns the job as the allocation was started from it.
-func (v *View) jobOfAlloc(ctx context.Context, namespace, allocID string) (wireJob, error) {
-	wire, _, err := get[struct{ Job wireJob }](ctx, v, "/v1/allocation/"+url.PathEscape(allocID), api.QueryOptions{Namespace: namespace})
+func (c *connection) jobOfAlloc(ctx context.Context, namespace, allocID string) (wireJob, error) {
+	wire, _, err := get[struct{ Job wireJob }](ctx, c, "/v1/allocation/"+url.PathEscape(allocID), api.QueryOptions{Namespace: namespace})
 	return wire.Job, err
 }
 

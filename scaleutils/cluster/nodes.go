@@ -72,7 +72,7 @@ func (v *View) listNodes(ctx context.Context, oldest time.Time) ([]wireStub, err
 	if unchanged, err := list.unchanged(ctx, v, "/v1/nodes"); err != nil {
 		return nil, err
 	} else if !unchanged {
-		stubs, index, err := get[[]wireStub](ctx, v, "/v1/nodes", api.QueryOptions{})
+		stubs, index, err := get[[]wireStub](ctx, v.connection, "/v1/nodes", api.QueryOptions{})
 		if err != nil {
 			return nil, err
 		}
@@ -87,15 +87,15 @@ func (v *View) listNodes(ctx context.Context, oldest time.Time) ([]wireStub, err
 }
 
 // Node reads one node afresh. It returns nil if Nomad has no such node.
-func (v *View) Node(ctx context.Context, id string) (*nomad.Node, error) {
+func (c *connection) Node(ctx context.Context, id string) (*nomad.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	d, err := v.readNode(ctx, id)
+	d, err := c.readNode(ctx, id)
 	return d.node, err
 }
 
-func (v *View) readNode(ctx context.Context, id string) (detail, error) {
-	wire, _, err := get[wireNode](ctx, v, "/v1/node/"+url.PathEscape(id), api.QueryOptions{})
+func (c *connection) readNode(ctx context.Context, id string) (detail, error) {
+	wire, _, err := get[wireNode](ctx, c, "/v1/node/"+url.PathEscape(id), api.QueryOptions{})
 	switch {
 	case nomad.NotFound(err):
 		return detail{}, nil

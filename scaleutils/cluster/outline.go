@@ -49,9 +49,9 @@ func (v *View) Outline(ctx context.Context) (*nomad.Work, error) {
 }
 
 // knownVolumes returns the CSI volumes as they were last read, but as if each could be claimed.
-func (v *View) knownVolumes() []*nomad.CSIVolume {
-	ids := v.csi.where(func(volume *nomad.CSIVolume) bool { return volume != nil })
-	return lo.FilterMap(v.csi.peek(ids, always[volumeID, *nomad.CSIVolume]), func(got fetched[*nomad.CSIVolume], _ int) (*nomad.CSIVolume, bool) {
+func (f *fetcher) knownVolumes() []*nomad.CSIVolume {
+	ids := f.csi.where(func(volume *nomad.CSIVolume) bool { return volume != nil })
+	return lo.FilterMap(f.csi.peek(ids, always[volumeID, *nomad.CSIVolume]), func(got fetched[*nomad.CSIVolume], _ int) (*nomad.CSIVolume, bool) {
 		volume := lo.FromPtr(got.value)
 		volume.Schedulable, volume.AccessMode, volume.Readers, volume.Writers = true, "", nil, nil
 		return &volume, got.value != nil

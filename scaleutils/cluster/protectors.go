@@ -90,7 +90,7 @@ func (v *View) Protectors(ctx context.Context, maxAge time.Duration) (*nomad.Pro
 // describeProtectors reads each version of a job once. Nomad has vouched for every row by its own
 // job, so one child may say which task group is protected for all of its siblings. It may never
 // say that one is not.
-func (v *View) describeProtectors(ctx context.Context, rows []allocRow) *nomad.Protectors {
+func (f *fetcher) describeProtectors(ctx context.Context, rows []allocRow) *nomad.Protectors {
 	found := &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}, Unread: map[string]string{}}
 	add := func(row allocRow, group *ownGroup) {
 		found.OnNode[row.Node] = append(found.OnNode[row.Node], group.describe(row))
@@ -99,7 +99,7 @@ func (v *View) describeProtectors(ctx context.Context, rows []allocRow) *nomad.P
 	children, own := lo.FilterReject(rows, func(row allocRow, _ int) bool {
 		return row.JobType.RunsToCompletion() && row.Group.Job.Parent() != row.Group.Job
 	})
-	ofFamily, familyKeys := v.readGroupsOnce(ctx, children, nomad.JobID.Parent)
+	ofFamily, familyKeys := f.readGroupsOnce(ctx, children, nomad.JobID.Parent)
 	for i, row := range children {
 		if group := ofFamily[i].value; group != nil && group.protected {
 			add(row, group)
@@ -108,7 +108,7 @@ func (v *View) describeProtectors(ctx context.Context, rows []allocRow) *nomad.P
 		}
 	}
 
-	ofJob, jobKeys := v.readGroupsOnce(ctx, own, func(id nomad.JobID) nomad.JobID { return id })
+	ofJob, jobKeys := f.readGroupsOnce(ctx, own, func(id nomad.JobID) nomad.JobID { return id })
 	for i, row := range own {
 		switch got := ofJob[i]; {
 		case got.err != nil:
@@ -117,13 +117,13 @@ func (v *View) describeProtectors(ctx context.Context, rows []allocRow) *nomad.P
 			add(row, got.value)
 		}
 	}
-	v.protecting.keep(slices.Concat(familyKeys, jobKeys))
+	f.protecting.keep(slices.Concat(familyKeys, jobKeys))
 	return found
 }
 
 // readGroupsOnce returns each row's task group, and the allocations that it read. Rows that
 // share a job and a version are read through the newest of them, which is the last to be collected.
-func (v *View) readGroupsOnce(ctx context.Context, rows []allocRow, jobOf func(nomad.JobID) nomad.JobID) ([]fetched[*ownGroup], []allocVersion) {
+func (f *fetcher) readGroupsOnce(ctx context.Context, rows []allocRow, jobOf func(nomad.JobID) nomad.JobID) ([]fetched[*ownGroup], []allocVersion) {
 	versionOf := func(row allocRow) jobVersion { return jobVersion{jobOf(row.Group.Job), row.JobVersion} }
 	newest := map[jobVersion]allocRow{}
 	for _, row := range rows {
@@ -137,8 +137,8 @@ func (v *View) readGroupsOnce(ctx context.Context, rows []allocRow, jobOf func(n
 	})
 
 	type groups = map[string]*ownGroup
-	read := v.protecting.get(ctx, keys, source[allocVersion, groups]{v.fetches, always[allocVersion, groups], func(ctx context.Context, key allocVersion) (groups, error) {
-		wire, err := v.jobOfAlloc(ctx, key.namespace, key.id)
+	read := f.protecting.get(ctx, keys, source[allocVersion, groups]{f.fetches, always[allocVersion, groups], func(ctx context.Context, key allocVersion) (groups, error) {
+		wire, err := f.jobOfAlloc(ctx, key.namespace, key.id)
 		return wire.ownGroups(), err
 	}})
 	byVersion := lo.SliceToMap(lo.Zip2(versions, read), lo.Tuple2[jobVersion, fetched[groups]].Unpack)
@@ -157,10 +157,10 @@ type jobStanding struct {
 const standingLife = 10 * time.Minute
 
 // JobStandings says what has become of each job, as of up to maxAge ago.
-func (v *View) JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding {
+func (f *fetcher) JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding {
 	current := func(_ nomad.JobID, s jobStanding) bool { return time.Since(s.read) < maxAge }
-	read := v.standings.get(ctx, ids, source[nomad.JobID, jobStanding]{v.fetches, current, v.readStanding})
-	v.standings.keep(append(v.standings.where(func(s jobStanding) bool { return time.Since(s.read) < standingLife }), ids...))
+	read := f.standings.get(ctx, ids, source[nomad.JobID, jobStanding]{f.fetches, current, f.readStanding})
+	f.standings.keep(append(f.standings.where(func(s jobStanding) bool { return time.Since(s.read) < standingLife }), ids...))
 
 	standings := make(map[nomad.JobID]nomad.JobStanding, len(ids))
 	for i, id := range ids {
@@ -171,12 +171,12 @@ func (v *View) JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.
 	return standings
 }
 
-func (v *View) readStanding(ctx context.Context, id nomad.JobID) (jobStanding, error) {
+func (c *connection) readStanding(ctx context.Context, id nomad.JobID) (jobStanding, error) {
 	began := time.Now()
 	if !hasPath(id) {
 		return jobStanding{}, fmt.Errorf("nomad: no path leads to job %s", id)
 	}
-	wire, err := v.readJob(ctx, id, "")
+	wire, err := c.readJob(ctx, id, "")
 	if nomad.NotFound(err) {
 		return jobStanding{nomad.JobGone, began}, nil
 	}
@@ -184,10 +184,10 @@ func (v *View) readStanding(ctx context.Context, id nomad.JobID) (jobStanding, e
 }
 
 // RecordProtections stores what keeps a node in its meta. The servers show that some seconds later.
-func (v *View) RecordProtections(ctx context.Context, nodeID, text string) error {
-	return v.write(ctx, "set the meta of node "+nodeID, func(ctx context.Context) error {
+func (w *writer) RecordProtections(ctx context.Context, nodeID, text string) error {
+	return w.write(ctx, "set the meta of node "+nodeID, func(ctx context.Context) error {
 		request := &api.NodeMetaApplyRequest{NodeID: nodeID, Meta: map[string]*string{nomad.ProtectedByMeta: lo.EmptyableToPtr(text)}}
-		_, err := v.client.Nodes().Meta().Apply(request, new(api.QueryOptions).WithContext(ctx))
+		_, err := w.client.Nodes().Meta().Apply(request, new(api.QueryOptions).WithContext(ctx))
 		return err
 	})
 }

@@ -27,8 +27,8 @@ func (e blockedEval) job() nomad.JobID { return nomad.JobID{Namespace: e.Namespa
 
 // blockedEvals returns the newest blocked evaluation of each job that could run
 // on any node, sorted by job, and the index of all evaluations.
-func (v *View) blockedEvals(ctx context.Context) ([]blockedEval, uint64, error) {
-	evals, index, err := get[[]blockedEval](ctx, v, "/v1/evaluations", api.QueryOptions{
+func (c *connection) blockedEvals(ctx context.Context) ([]blockedEval, uint64, error) {
+	evals, index, err := get[[]blockedEval](ctx, c, "/v1/evaluations", api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Params:    map[string]string{"status": api.EvalStatusBlocked},
 	})
@@ -83,7 +83,7 @@ type summary struct {
 // readQueue fills in the queue. An allocation that has ended, or waits to be rescheduled, is
 // missing too. Only a job's summary tells it from one that is queued, so that is read for each
 // job of which it may be so. Without it, the count stands.
-func (v *View) readQueue(ctx context.Context, r *reading) {
+func (f *fetcher) readQueue(ctx context.Context, r *reading) {
 	queue := queued(r.blocked, &r.work)
 	if !r.whole() {
 		r.work.Queued = queue
@@ -93,7 +93,7 @@ func (v *View) readQueue(ctx context.Context, r *reading) {
 	ids := lo.Uniq(lo.FilterMap(queue, func(q nomad.Queued, _ int) (nomad.JobID, bool) {
 		return q.Group.Job, q.Count > 1 || len(evals[q.Group.Job].FailedTGAllocs) > 1
 	}))
-	v.summaries.keep(ids)
+	f.summaries.keep(ids)
 	newest := lo.SliceToMap(ids, func(id nomad.JobID) (nomad.JobID, uint64) { return id, evals[id].CreateIndex })
 	for _, row := range r.rows {
 		if index, waits := newest[row.Group.Job]; waits {
@@ -101,8 +101,8 @@ func (v *View) readQueue(ctx context.Context, r *reading) {
 		}
 	}
 	current := func(id nomad.JobID, s summary) bool { return s.index == newest[id] && time.Since(s.read) < summaryLife }
-	read := v.summaries.get(ctx, ids, source[nomad.JobID, summary]{v.fetches, current, func(ctx context.Context, id nomad.JobID) (summary, error) {
-		s, _, err := get[summary](ctx, v, "/v1/job/"+url.PathEscape(id.Name)+"/summary", api.QueryOptions{Namespace: id.Namespace})
+	read := f.summaries.get(ctx, ids, source[nomad.JobID, summary]{f.fetches, current, func(ctx context.Context, id nomad.JobID) (summary, error) {
+		s, _, err := get[summary](ctx, f.connection, "/v1/job/"+url.PathEscape(id.Name)+"/summary", api.QueryOptions{Namespace: id.Namespace})
 		s.index, s.read = newest[id], time.Now()
 		return s, err
 	}})

@@ -11,9 +11,9 @@ import (
 
 // getRows is get for a long list. It converts each row as it arrives, so that the
 // reply, which is many times the size of what is kept, is never held whole.
-func getRows[Wire, Row any](ctx context.Context, v *View, path string, q api.QueryOptions, convert func(*Wire) (Row, error)) (rows []Row, err error) {
-	err = v.request(ctx, "read "+path, func(ctx context.Context) error {
-		body, err := v.client.Raw().Response(path, q.WithContext(ctx))
+func getRows[Wire, Row any](ctx context.Context, c *connection, path string, q api.QueryOptions, convert func(*Wire) (Row, error)) (rows []Row, err error) {
+	err = c.request(ctx, "read "+path, func(ctx context.Context) error {
+		body, err := c.client.Raw().Response(path, q.WithContext(ctx))
 		if err != nil {
 			return err
 		}

@@ -28,16 +28,11 @@ const (
 
 // View reads and changes one Nomad cluster. It is safe for concurrent use.
 type View struct {
-	client *api.Client
-	slots  *semaphore.Weighted
-	// writes counts our changes, so that no reading from before one is shared.
-	writes atomic.Uint64
-
-	// fetches bounds the reads of single objects.
-	fetches *semaphore.Weighted
+	*connection
+	*writer
+	*fetcher
 	// origin tells whether another view's objects are of the same cluster.
 	origin [2]string
-	*objects
 
 	// nodesIndex is that of the last list of nodes.
 	nodesIndex atomic.Uint64
@@ -54,6 +49,27 @@ type View struct {
 
 	denyTurn *semaphore.Weighted
 	deny     denyProbe
+}
+
+// connection makes single requests, and remembers nothing.
+type connection struct {
+	client *api.Client
+	slots  *semaphore.Weighted
+}
+
+// writer changes nodes.
+type writer struct {
+	*connection
+	// writes counts our changes, so that no reading from before one is shared.
+	writes atomic.Uint64
+}
+
+// fetcher reads single objects, and keeps each for as long as it is current.
+type fetcher struct {
+	*connection
+	// fetches bounds the reads that are under way.
+	fetches *semaphore.Weighted
+	*objects
 }
 
 // objects are what has been read one by one.
@@ -79,10 +95,15 @@ func New(cfg api.Config, previous *View) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	c := &connection{client: client, slots: semaphore.NewWeighted(maxRequests)}
 	v := &View{
-		client: client, origin: [2]string{cfg.Address, cfg.Region}, objects: &objects{},
-		slots: semaphore.NewWeighted(maxRequests), fetches: semaphore.NewWeighted(maxFetches),
-		nodesTurn: semaphore.NewWeighted(1), workTurn: semaphore.NewWeighted(1), denyTurn: semaphore.NewWeighted(1),
+		connection:     c,
+		writer:         &writer{connection: c},
+		fetcher:        &fetcher{connection: c, fetches: semaphore.NewWeighted(maxFetches), objects: &objects{}},
+		origin:         [2]string{cfg.Address, cfg.Region},
+		nodesTurn:      semaphore.NewWeighted(1),
+		workTurn:       semaphore.NewWeighted(1),
+		denyTurn:       semaphore.NewWeighted(1),
 		protectorsTurn: semaphore.NewWeighted(1),
 	}
 	if previous != nil {
@@ -94,10 +115,10 @@ func New(cfg api.Config, previous *View) (*View, error) {
 }
 
 // request runs one call to Nomad inside the limits on number and time.
-func (v *View) request(ctx context.Context, what string, call func(context.Context) error) error {
-	err := v.slots.Acquire(ctx, 1)
+func (c *connection) request(ctx context.Context, what string, call func(context.Context) error) error {
+	err := c.slots.Acquire(ctx, 1)
 	if err == nil {
-		defer v.slots.Release(1)
+		defer c.slots.Release(1)
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		err = call(ctx)
@@ -110,9 +131,9 @@ func (v *View) request(ctx context.Context, what string, call func(context.Conte
 
 // get decodes one endpoint, and returns it with its table's index. It always
 // asks the leader: a stale read could hide work from a decision to terminate.
-func get[T any](ctx context.Context, v *View, path string, q api.QueryOptions) (out T, index uint64, err error) {
-	err = v.request(ctx, "read "+path, func(ctx context.Context) error {
-		meta, err := v.client.Raw().Query(path, &out, q.WithContext(ctx))
+func get[T any](ctx context.Context, c *connection, path string, q api.QueryOptions) (out T, index uint64, err error) {
+	err = c.request(ctx, "read "+path, func(ctx context.Context) error {
+		meta, err := c.client.Raw().Query(path, &out, q.WithContext(ctx))
 		if err == nil {
 			index = meta.LastIndex
 		}
@@ -122,8 +143,8 @@ func get[T any](ctx context.Context, v *View, path string, q api.QueryOptions) (
 }
 
 // tableIndex returns the index of the last change to a list, by reading one row.
-func (v *View) tableIndex(ctx context.Context, path string) (uint64, error) {
-	_, index, err := get[[]struct{}](ctx, v, path, api.QueryOptions{Namespace: api.AllNamespacesNamespace, PerPage: 1})
+func (c *connection) tableIndex(ctx context.Context, path string) (uint64, error) {
+	_, index, err := get[[]struct{}](ctx, c, path, api.QueryOptions{Namespace: api.AllNamespacesNamespace, PerPage: 1})
 	return index, err
 }
 

@@ -23,11 +23,11 @@ type volumeRevision struct {
 
 // readVolumes fills in the volumes that work uses. A cluster that uses none
 // costs no request.
-func (v *View) readVolumes(ctx context.Context, r *reading, own map[string]*ownGroup) {
+func (f *fetcher) readVolumes(ctx context.Context, r *reading, own map[string]*ownGroup) {
 	users := csiUsers(r, own)
 	ids := slices.SortedFunc(maps.Keys(users), func(a, b volumeID) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.ID, b.ID)) })
 	// Each is read afresh, as only that shows its claims.
-	for i, got := range v.csi.get(ctx, ids, source[volumeID, *nomad.CSIVolume]{v.fetches, never[volumeID, *nomad.CSIVolume], v.readCSIVolume}) {
+	for i, got := range f.csi.get(ctx, ids, source[volumeID, *nomad.CSIVolume]{f.fetches, never[volumeID, *nomad.CSIVolume], f.readCSIVolume}) {
 		if got.err != nil {
 			for _, job := range users[ids[i]] {
 				r.work.Unread[job] = got.err.Error()
@@ -40,8 +40,8 @@ func (v *View) readVolumes(ctx context.Context, r *reading, own map[string]*ownG
 		return slices.ContainsFunc(n.HostVolumes, nomad.HostVolume.Dynamic)
 	}
 	if r.whole() {
-		if v.csi.keep(ids); slices.ContainsFunc(r.nodes, hasDynamic) {
-			r.work.DynamicVolumes = v.dynamicVolumes(ctx)
+		if f.csi.keep(ids); slices.ContainsFunc(r.nodes, hasDynamic) {
+			r.work.DynamicVolumes = f.dynamicVolumes(ctx)
 		}
 	}
 }
@@ -75,8 +75,8 @@ func csiUsers(r *reading, own map[string]*ownGroup) map[volumeID][]nomad.JobID {
 	return users
 }
 
-func (v *View) readCSIVolume(ctx context.Context, id volumeID) (*nomad.CSIVolume, error) {
-	wire, _, err := get[wireCSIVolume](ctx, v, "/v1/volume/csi/"+url.PathEscape(id.ID), api.QueryOptions{Namespace: id.Namespace})
+func (c *connection) readCSIVolume(ctx context.Context, id volumeID) (*nomad.CSIVolume, error) {
+	wire, _, err := get[wireCSIVolume](ctx, c, "/v1/volume/csi/"+url.PathEscape(id.ID), api.QueryOptions{Namespace: id.Namespace})
 	if nomad.NotFound(err) {
 		return nil, nil
 	}
@@ -85,20 +85,20 @@ func (v *View) readCSIVolume(ctx context.Context, id volumeID) (*nomad.CSIVolume
 
 // dynamicVolumes returns those that can be read. Work that needs any other cannot be
 // judged, and so keeps its node.
-func (v *View) dynamicVolumes(ctx context.Context) []*nomad.DynamicVolume {
-	revisions, _, _ := get[[]volumeRevision](ctx, v, "/v1/volumes", api.QueryOptions{
+func (f *fetcher) dynamicVolumes(ctx context.Context) []*nomad.DynamicVolume {
+	revisions, _, _ := get[[]volumeRevision](ctx, f.connection, "/v1/volumes", api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Params:    map[string]string{"type": "host"},
 	})
-	v.dynamic.keep(revisions)
-	from := source[volumeRevision, *nomad.DynamicVolume]{v.fetches, always[volumeRevision, *nomad.DynamicVolume], v.readDynamicVolume}
-	return lo.FilterMap(v.dynamic.get(ctx, revisions, from), func(got fetched[*nomad.DynamicVolume], _ int) (*nomad.DynamicVolume, bool) {
+	f.dynamic.keep(revisions)
+	from := source[volumeRevision, *nomad.DynamicVolume]{f.fetches, always[volumeRevision, *nomad.DynamicVolume], f.readDynamicVolume}
+	return lo.FilterMap(f.dynamic.get(ctx, revisions, from), func(got fetched[*nomad.DynamicVolume], _ int) (*nomad.DynamicVolume, bool) {
 		return got.value, got.err == nil
 	})
 }
 
-func (v *View) readDynamicVolume(ctx context.Context, r volumeRevision) (*nomad.DynamicVolume, error) {
-	wire, _, err := get[wireDynamicVolume](ctx, v, "/v1/volume/host/"+url.PathEscape(r.ID), api.QueryOptions{Namespace: r.Namespace})
+func (c *connection) readDynamicVolume(ctx context.Context, r volumeRevision) (*nomad.DynamicVolume, error) {
+	wire, _, err := get[wireDynamicVolume](ctx, c, "/v1/volume/host/"+url.PathEscape(r.ID), api.QueryOptions{Namespace: r.Namespace})
 	if nomad.NotFound(err) {
 		err = nil
 	}

@@ -121,19 +121,19 @@ func (v *View) readAll(ctx context.Context, r *reading) error {
 
 // readDetails adds the jobs, deployments and volumes. What it cannot read marks the
 // jobs that depend on it as Unread.
-func (v *View) readDetails(ctx context.Context, r *reading) {
+func (f *fetcher) readDetails(ctx context.Context, r *reading) {
 	r.work.Unread = map[nomad.JobID]string{}
-	v.readJobs(ctx, r)
-	v.readDeployments(ctx, r)
-	own := v.readOwnGroups(ctx, r)
+	f.readJobs(ctx, r)
+	f.readDeployments(ctx, r)
+	own := f.readOwnGroups(ctx, r)
 	r.work.Allocs = lo.Map(r.rows, func(row allocRow, _ int) *nomad.Alloc {
 		if group := own[row.ID]; group != nil {
 			return group.describe(row)
 		}
 		return row.Alloc
 	})
-	v.readQueue(ctx, r)
-	v.readVolumes(ctx, r, own)
+	f.readQueue(ctx, r)
+	f.readVolumes(ctx, r, own)
 }
 
 // whole reports whether the reading is of the whole cluster.
@@ -141,10 +141,10 @@ func (r *reading) whole() bool { return r.work.Only == nil }
 
 // spreads reports whether the scheduler spreads work. That only steers the fit check, so
 // without an answer it gets Nomad's default, which is to pack.
-func (v *View) spreads(ctx context.Context) bool {
+func (c *connection) spreads(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	reply, _, _ := get[api.SchedulerConfigurationResponse](ctx, v, "/v1/operator/scheduler/configuration", api.QueryOptions{})
+	reply, _, _ := get[api.SchedulerConfigurationResponse](ctx, c, "/v1/operator/scheduler/configuration", api.QueryOptions{})
 	return reply.SchedulerConfig != nil && reply.SchedulerConfig.SchedulerAlgorithm == api.SchedulerAlgorithmSpread
 }
 
@@ -157,7 +157,7 @@ func (v *View) RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work,
 	}
 	// Beyond that many, the IDs would make a URL that a proxy may refuse.
 	filter := `ClientStatus matches "^(complete|failed)$" and Job.Type == "batch"`
-	if len(since) <= 4*maxNamed {
+	if len(since) <= maxIDs {
 		filter = oneOf("NodeID", slices.Sorted(slices.Values(lo.Keys(since)))) + " and " + filter
 	}
 	rows, err := v.allocsWhere(ctx, filter, parts{resources: true})

@@ -27,7 +27,7 @@ type choice struct {
 	bestScore    float64
 }
 
-func (r *Room) newChoice(m *mover) choice {
+func newChoice(r *Room, m *mover) choice {
 	c := choice{mover: m, jobBits: jobBits(m.job.ID), spread: r.work.Spread, left: 2, passes: maxPassedOver}
 	switch {
 	case m.group.Steered:

@@ -68,14 +68,14 @@ func (r *Room) requireConstraints(d *demand, constraints []nomad.Constraint, sco
 		case api.ConstraintDistinctHosts:
 			d.requireDistinctHosts(c, scope)
 		case api.ConstraintDistinctProperty:
-			r.requireDistinctProperty(d, c, scope)
+			requireDistinctProperty(r, d, c, scope)
 		default:
 			r.requireConstraint(d, c)
 		}
 	}
 }
 
-func (r *Room) requireConstraint(d *demand, c nomad.Constraint) {
+func (r *rules) requireConstraint(d *demand, c nomad.Constraint) {
 	holds := r.catalog.operator(c.Operator, compareText)
 	if holds == nil {
 		d.pin(Unjudged, fmt.Sprintf("has a constraint with the unknown operator %q", c.Operator))

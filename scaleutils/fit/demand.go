@@ -100,7 +100,7 @@ func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
 	// any node down names the real obstacle.
 	order := []Kind{NoMatch, Unjudged, NoRoom}
 	slices.SortStableFunc(d.rules, func(a, b rule) int { return slices.Index(order, a.kind) - slices.Index(order, b.kind) })
-	d.index = r.indexFor(d.rules)
+	d.index = indexFor(r, d.rules)
 	return d
 }
 
@@ -131,7 +131,7 @@ func (d *demand) obstacle(kind Kind, predicate string) *Obstacle {
 	return &Obstacle{Kind: kind, Detail: name + " " + predicate}
 }
 
-func (r *Room) requirePlace(d *demand) {
+func (r *rules) requirePlace(d *demand) {
 	if pool := d.job.NodePool; pool != api.NodePoolAll {
 		d.rules = append(d.rules, rule{
 			kind:   NoMatch,
@@ -185,4 +185,10 @@ func (d *demand) coreSpeed(h *host) nomad.Resources {
 // gap returns what is left of free on a host once the cores are reserved.
 func (d *demand) gap(h *host, free nomad.Resources) nomad.Resources {
 	return free.Minus(d.coreSpeed(h))
+}
+
+// rules turn what a task group asks for into tests of a host. No placement changes them.
+type rules struct {
+	work    *nomad.Work
+	catalog catalog
 }

@@ -19,7 +19,7 @@ type deviceRequest struct {
 	operators []operator
 }
 
-func (r *Room) requireDevices(d *demand) {
+func (r *rules) requireDevices(d *demand) {
 	var wanted []string
 	for _, task := range d.group.Tasks {
 		for _, asked := range task.Devices {

@@ -69,14 +69,14 @@ func (t *tally) add(h *host, n int) {
 	}
 }
 
-func (r *Room) requireDistinctProperty(d *demand, c nomad.Constraint, scope nomad.GroupID) {
+func requireDistinctProperty(r *Room, d *demand, c nomad.Constraint, scope nomad.GroupID) {
 	most, err := strconv.Atoi(cmp.Or(c.Right, "1"))
 	if err != nil {
 		d.pin(Unjudged, fmt.Sprintf("has distinct_property with the limit %q, which is not a number", c.Right))
 		return
 	}
 	r.requireConstraint(d, nomad.Constraint{Left: c.Left, Operator: "is_set"})
-	t := r.tallyOf(tallyID{scope, c.Left})
+	t := tallyOf(r, tallyID{scope, c.Left})
 	if !slices.Contains(d.limits, t) {
 		d.limits = append(d.limits, t)
 	}
@@ -91,7 +91,7 @@ func (r *Room) requireDistinctProperty(d *demand, c nomad.Constraint, scope noma
 
 // tallyOf counts where the allocations run. None of them has moved yet, as each
 // needs its demand, and so this tally, to do that.
-func (r *Room) tallyOf(id tallyID) *tally {
+func tallyOf(r *Room, id tallyID) *tally {
 	if r.tallies[id] == nil {
 		t := &tally{property: id.property, counts: map[string]int{}}
 		for _, a := range r.catalog.allocsOf()[id.scope.Job] {

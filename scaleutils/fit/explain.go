@@ -17,7 +17,7 @@ var dimensions = []struct {
 }
 
 // explain says why a mover has just found no place.
-func (r *Room) explain(m *mover) *Obstacle {
+func explain(r *Room, m *mover) *Obstacle {
 	if m.unmovable != nil {
 		return new(*m.unmovable)
 	}
@@ -30,7 +30,7 @@ func (r *Room) explain(m *mover) *Obstacle {
 		return m.obstacle(apart.kind, apart.crowded("every other node with room"))
 	}
 	for _, dim := range dimensions {
-		gap, found := r.largestGap(m.demand, dim.of)
+		gap, found := largestGap(r, m.demand, dim.of)
 		if !found {
 			return m.unmatched()
 		}
@@ -43,7 +43,7 @@ func (r *Room) explain(m *mover) *Obstacle {
 }
 
 // largestGap looks at one dimension of the hosts that the demand admits.
-func (r *Room) largestGap(d *demand, of func(nomad.Resources) int) (largest int, found bool) {
+func largestGap(r *Room, d *demand, of func(nomad.Resources) int) (largest int, found bool) {
 	largest = math.MinInt
 	r.search(d, 0, func(gap nomad.Resources) bool { return of(gap) > largest }, func(h *host) bool {
 		largest, found = of(d.gap(h, h.free)), true

@@ -35,7 +35,7 @@ type span struct {
 	halves *[2]span
 }
 
-func (r *Room) indexFor(rules []rule) *index {
+func indexFor(r *Room, rules []rule) *index {
 	var key strings.Builder
 	for _, rule := range rules {
 		key.WriteString(cmp.Or(rule.key, rule.needs))

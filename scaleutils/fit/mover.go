@@ -56,9 +56,9 @@ func (r *Room) movers(h *host, t Terms) []*mover {
 	})
 }
 
-// queued returns the work that waits for a place. Nomad gives it the lowest
+// queuedIn returns the work that waits for a place. Nomad gives it the lowest
 // indexes that are not in use, which decide its per_alloc volumes.
-func (r *Room) queued() []*mover {
+func queuedIn(r *Room) []*mover {
 	var movers []*mover
 	for _, q := range r.work.Queued {
 		if r.work.Group(q.Group) == nil || q.Quota != "" {

@@ -19,7 +19,7 @@ func (r *Room) placeAll(movers []*mover, t Terms) *Obstacle {
 		case i >= 0:
 			backlog = slices.Delete(backlog, i, i+1)
 		default:
-			return r.explain(m)
+			return explain(r, m)
 		}
 	}
 	before := len(r.moved)
@@ -56,7 +56,7 @@ func (r *Room) place(m *mover) bool {
 	})
 	m.moveTo(nil)
 
-	choice, found := r.newChoice(m), 0
+	choice, found := newChoice(r, m), 0
 	r.search(m.demand, m.seed, m.size.Within, func(h *host) bool {
 		if m.excludedBy(h) == nil {
 			choice.consider(h)

@@ -42,7 +42,7 @@ func (r *Room) replayMoves() *Obstacle {
 		if r.failures >= maxFailures && r.replays > 0 {
 			return &Obstacle{Kind: Unjudged, Detail: "room is too scarce to judge more moves until the earlier ones have landed"}
 		}
-		if unplaced := r.newReplay(latest).firstUnplaced(); unplaced != nil {
+		if unplaced := newReplay(r, latest).firstUnplaced(); unplaced != nil {
 			r.failures++
 			return unplaced.obstacle(NoRoom, fmt.Sprintf("needs %d MiB of memory and %d MHz of CPU (%s), and other moving work may get there first",
 				unplaced.size.MemoryMB, unplaced.size.CPU, words.Plural(len(unplaced.options), "suitable node")))
@@ -97,7 +97,7 @@ type replayed struct {
 	turn uint64
 }
 
-func (r *Room) newReplay(movers []*mover) *replay {
+func newReplay(r *Room, movers []*mover) *replay {
 	s := &replay{room: r, hosts: map[*host]*host{}}
 	var vacated []*host
 	for i, m := range movers {
@@ -196,7 +196,7 @@ func (s *replay) sortMoves(order uint64) {
 func (s *replay) choose(a *replayed) *host {
 	s.options = append(s.options[:0], a.options...)
 	s.random.Seed(a.turn, 0)
-	choice := s.room.newChoice(&a.mover)
+	choice := newChoice(s.room, &a.mover)
 	for left := len(s.options); left > 0 && !choice.made(); left-- {
 		i := s.random.Uint64() % uint64(left)
 		if h := s.options[i]; a.fits(h) && a.excludedBy(h) == nil {

@@ -57,7 +57,7 @@ type Move struct {
 // Room is the free space of a cluster, less what the removals so far have used.
 // It is not safe for concurrent use.
 type Room struct {
-	work  *nomad.Work
+	rules
 	hosts map[string]*host
 	// targets are the nodes that took work at the start, shuffled once.
 	targets    []*host
@@ -71,7 +71,6 @@ type Room struct {
 	// replays and failures count the replays that passed and that failed.
 	replays, failures int
 
-	catalog catalog
 	demands map[demandID]*demand
 	indexes map[string]*index
 	tallies map[tallyID]*tally
@@ -94,7 +93,7 @@ func New(nodes []*nomad.Node, work *nomad.Work) *Room {
 func newRoom(nodes []*nomad.Node, work *nomad.Work) (*Room, []*mover) {
 	r := &Room{
 		empties: map[*Shape]*host{},
-		work:    work,
+		rules:   rules{work: work},
 		hosts:   make(map[string]*host, len(nodes)),
 		demands: map[demandID]*demand{},
 		indexes: map[string]*index{},
@@ -121,7 +120,7 @@ func newRoom(nodes []*nomad.Node, work *nomad.Work) (*Room, []*mover) {
 			leaving = append(leaving, r.movers(h, Terms{LetBatchFinish: h.Drain.Marker.ProtectBatch})...)
 		}
 	}
-	return r, append(leaving, r.queued()...)
+	return r, append(leaving, queuedIn(r)...)
 }
 
 // Remove takes a node out of the room and places its work, with any that

@@ -10,7 +10,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-func (r *Room) requireVolumes(d *demand, id demandID) {
+func (r *rules) requireVolumes(d *demand, id demandID) {
 	for _, request := range d.group.Volumes {
 		request.Source = request.SourceFor(id.index)
 		switch {
@@ -25,7 +25,7 @@ func (r *Room) requireVolumes(d *demand, id demandID) {
 }
 
 // mounts returns the volumes that the allocations on a host have asked for.
-func (r *Room) mounts(h *host, csi bool) (mounts []mount) {
+func (r *rules) mounts(h *host, csi bool) (mounts []mount) {
 	for _, a := range h.allocs {
 		if group := r.work.Group(a.Group); group != nil {
 			for _, request := range group.Volumes {
@@ -50,7 +50,7 @@ func (h *host) volume(name string) (nomad.HostVolume, bool) {
 	return nomad.HostVolume{}, false
 }
 
-func (r *Room) requireHostVolume(d *demand, request nomad.VolumeRequest) {
+func (r *rules) requireHostVolume(d *demand, request nomad.VolumeRequest) {
 	namespace, name := d.job.ID.Namespace, "host volume "+strconv.Quote(request.Source)
 	suits := rule{
 		kind:  NoMatch,
@@ -90,7 +90,7 @@ func modeOf(request nomad.VolumeRequest) nomad.VolumeMode {
 	return nomad.VolumeMode{Access: cmp.Or(request.Mode.Access, access), Attachment: cmp.Or(request.Mode.Attachment, "file-system")}
 }
 
-func (r *Room) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
+func (r *rules) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
 	name := "CSI volume " + strconv.Quote(request.Source)
 	v := r.catalog.csiVolumes()[volumeID{d.job.ID.Namespace, request.Source}]
 	switch {
@@ -116,7 +116,7 @@ func (r *Room) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
 }
 
 // mayWrite reports whether a writer of the job could claim the volume.
-func (r *Room) mayWrite(job nomad.JobID, v *nomad.CSIVolume) bool {
+func (r *rules) mayWrite(job nomad.JobID, v *nomad.CSIVolume) bool {
 	switch v.AccessMode {
 	case "single-node-reader-only", "multi-node-reader-only":
 		return false
@@ -151,7 +151,7 @@ func (h *host) reaches(plugin string) func(nomad.Topology) bool {
 	}
 }
 
-func (r *Room) canMount(h *host, plugin string) bool {
+func (r *rules) canMount(h *host, plugin string) bool {
 	mounted := map[volumeID]bool{}
 	for _, m := range r.mounts(h, true) {
 		if v := r.catalog.csiVolumes()[m.volumeID]; v != nil && v.Plugin == plugin {

@@ -63,7 +63,8 @@ func benchmarkDecide(t rig.T, nodes int) testing.BenchmarkResult {
 func snapshotOf(policy spec.Spec, nodes int) *roster.Snapshot {
 	now := time.Now()
 	template := cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 1}, DefaultVersion: 1, LatestVersion: 1, Type: "m5.large"}
-	s := &roster.Snapshot{Now: now, Template: template, Work: &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}}
+	s := &roster.Snapshot{Now: now}
+	s.Template, s.Work = template, &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}
 	for i, id := range policy.Subnets {
 		s.Subnets = append(s.Subnets, cloud.Subnet{ID: id, Zone: "zone-" + strconv.Itoa(i)})
 	}

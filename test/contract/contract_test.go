@@ -15,14 +15,14 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/cloud/awsapi"
 	"aws-ec2/cloud/awsec2"
-	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/sim"
 )
 
 // account is a fake as the plugin calls it, and the ways to make it misbehave.
 type account struct {
-	pool.Cloud
+	client.Cloud
 	t *testing.T
 	// like is a launch that the fake accepts.
 	like    cloud.Launch

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -85,6 +86,35 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 			return err
 		}))
 	}
+}
+
+// A type with many methods has many jobs, and each of them can touch all of its state.
+func TestNoTypeHasManyMethods(t *testing.T) {
+	const most = 27
+	methods := map[string]int{}
+	for _, dir := range section(t, "docs/architecture.md", "Packages") {
+		for _, file := range sourcesIn(t, dir) {
+			for _, match := range regexp.MustCompile(`(?m)^func \((?:\w+ )?\*?(\w+)`).FindAllStringSubmatch(read(t, file), -1) {
+				methods[dir+"."+match[1]]++
+			}
+		}
+	}
+	require.NotEmpty(t, methods)
+	assert.Empty(t, lo.PickBy(methods, func(_ string, n int) bool { return n > most }))
+}
+
+func TestOnlyTheApplierAndTheBackEndsCanWrite(t *testing.T) {
+	for _, dir := range []string{"plugin/pool/observe", "plugin/pool/journal"} {
+		for _, file := range sourcesIn(t, dir) {
+			assert.NotRegexp(t, `client\.(Set|Cloud|Groups|Balancers|Cluster)\b`, read(t, file), file)
+		}
+	}
+}
+
+func sourcesIn(t *testing.T, dir string) []string {
+	pkg, err := build.ImportDir(filepath.Join(root, dir), 0)
+	require.NoError(t, err)
+	return lo.Map(pkg.GoFiles, func(name string, _ int) string { return filepath.Join(dir, name) })
 }
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {

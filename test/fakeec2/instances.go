@@ -123,7 +123,7 @@ func (s *Server) Untag(id, key string) {
 
 // Protect sets or clears DisableApiTermination.
 func (s *Server) Protect(id string, protected bool) {
-	s.edit(id, func(m *machine) { m.Protected = protected })
+	s.edit(id, func(m *machine) { m.Protected, m.StopProtected = protected, m.StopProtected && protected })
 }
 
 // Backdate makes an instance look older by the given time.

@@ -99,7 +99,7 @@ func TestThePoolDoesNotFallBackOnAVersionThatCannotWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newPool(t, "replace_drifted", "true")
 			use(p, edit)
-			p.AddOld(fakeec2.Instance{Template: "custom"})
+			p.EC2.Protect(p.AddOld(fakeec2.Instance{Template: "custom"}).InstanceID, false)
 			p.HoldSuccessors()
 			p.EC2.SetDefaultVersion("custom", p.EC2.AddVersion("custom", fakeec2.DefaultTemplateData()))
 			p.Until("the canary", func() bool { return len(p.Successors()) == 1 })

@@ -33,7 +33,8 @@ func TestProtectionOutlastsAClientThatGoesDown(t *testing.T) {
 			p.Until("a tag that says so", func() bool { return p.EC2.Instance(nodes[0].InstanceID).Tags[cloud.TagProtectedBy] != "" })
 			require.NoError(t, p.API.System().GarbageCollect())
 			p.Plugin.Restart()
-			p.StopsAt(0)
+			p.StopsAt(1)
+			require.True(t, p.Alive(nodes[0]))
 
 			end(p)
 			p.UntilGone(nodes[0])

@@ -1,6 +1,7 @@
 package nomadview
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/scaleutils/cluster"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/test/rig"
 )
@@ -195,4 +197,34 @@ func TestStrandedWorkIsQueued(t *testing.T) {
 	require.NoError(t, w.view.CancelDrain(t.Context(), only.ID, marker))
 	require.NoError(t, w.view.MarkEligible(t.Context(), only.ID))
 	w.WaitRunning("web", 1)
+}
+
+func TestNoRequestGrowsWithTheWorkThatMoves(t *testing.T) {
+	const copies = 750
+	w := watch(t, rig.NomadOptions{})
+	large := rig.NodeSpec{CPU: 100_000, MemoryMB: 100_000, DiskMB: 1_000_000}
+	leaving := w.Play(large)
+	job := rig.Service("web", copies, 10, 10)
+	job.TaskGroups[0].Migrate = &api.MigrateStrategy{MaxParallel: new(copies)}
+	w.Run(job)
+	w.Play(large)
+	require.NoError(t, w.view.Drain(t.Context(), leaving.ID, 0, nomad.Marker{Pool: "web", Instance: "i-1"}))
+	rig.Wait(t, "the work to move", func() bool {
+		return len(w.Allocs(func(a *api.AllocationListStub) bool { return a.NextAllocation != "" })) == copies
+	})
+
+	proxy := w.StartProxy()
+	proxy.Intercept("/v1/", func(reply http.ResponseWriter, r *http.Request, next http.Handler) {
+		if len(r.RequestURI) > 8000 {
+			http.Error(reply, "URI too long", http.StatusRequestURITooLong)
+			return
+		}
+		next.ServeHTTP(reply, r)
+	})
+	view, err := cluster.New(api.Config{Address: proxy.Addr}, nil)
+	require.NoError(t, err)
+
+	work, err := view.WorkOn(t.Context(), []*nomad.Node{w.node(leaving.ID)})
+	require.NoError(t, err)
+	assert.Len(t, work.Allocs, 2*copies)
 }

@@ -29,6 +29,7 @@ import (
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/test/rig"
 )
 
@@ -125,7 +126,7 @@ func (s *scenario) drainOneKeptNode(o *outcome) {
 	s.WaitIdle()
 	nodes, work, err := s.view.Work(s.t.Context())
 	require.NoError(s.t, err)
-	snap := &roster.Snapshot{Now: time.Now(), Nodes: nodes, Work: work}
+	snap := &roster.Snapshot{Now: time.Now(), Observation: roster.Observation{Nodes: nodes, Work: work, Protectors: &nomad.Protectors{}}}
 	for _, i := range s.EC2.Live() {
 		snap.Instances = append(snap.Instances, cloud.Instance{ID: i.ID, Zone: i.Zone, State: cloud.Running})
 	}

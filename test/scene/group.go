@@ -15,7 +15,7 @@ import (
 func (s *Scene) setForGroup(verb string, args []string, w options) {
 	snap := &s.Snapshot
 	switch verb {
-	case "group": // group desired= [min=] [max=] [refresh=STATUS] [suspended=PROCESS] [STANDING=ID,ID]...
+	case "group": // group desired= [min=] [max=] [refresh=STATUS] [suspended=PROCESS] [STANDING=ID,ID]... [since=]
 		s.Policy = lo.Assign(lo.OmitByKeys(s.Policy, []string{"aws_pool_name", "aws_launch_template", "aws_subnet_ids"}), options{"aws_asg_name": "web"})
 		snap.Group = &roster.GroupReading{Refresh: w["refresh"], Group: cloud.Group{
 			Name: "web", Desired: s.number(w["desired"]), Min: s.number(cmp.Or(w["min"], "0")), Max: s.number(cmp.Or(w["max"], "100")),
@@ -27,8 +27,8 @@ func (s *Scene) setForGroup(verb string, args []string, w options) {
 			is := func(standing string) bool { return lo.Contains(strings.Split(w[standing], ","), i.ID) }
 			i.Group, i.Tags, i.Standing = "web", nil, cloud.Standing{Lifecycle: cloud.InService, Unhealthy: is("unhealthy"), Protected: is("protected")}
 			if is("hooked") {
-				i.Standing.Lifecycle = cloud.AwaitsHook
-				snap.Notices = append(snap.Notices, cloud.Notice{Instance: i.ID, Imminent: true, At: s.ago("-10m"), Code: "drain"})
+				i.State, i.Standing.Lifecycle, i.Standing.Since = cloud.ShuttingDown, cloud.AwaitsHook, s.ago(cmp.Or(w["since"], "0"))
+				snap.Group.Hook = cloud.Hook{Name: "drain", Timeout: 10 * time.Minute}
 			}
 		}
 		for _, n := range snap.Nodes {

@@ -62,16 +62,18 @@ func (s *Scene) ago(text string) time.Time {
 // New returns a scene with no instance.
 func New(t testing.TB) *Scene {
 	s := &Scene{t: t, Policy: map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-a,subnet-b,subnet-c"}}
-	s.Snapshot = roster.Snapshot{
-		Now:        Now,
+	s.Snapshot = roster.Snapshot{Now: Now, Began: Now}
+	s.Snapshot.Observation = roster.Observation{
 		Template:   cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
 		Versions:   []cloud.Template{{Source: cloud.Source{Template: "lt-1", Version: 1}, Name: "client", Type: "m5.large"}},
 		Work:       &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}},
-		Began:      Now,
 		Protectors: &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}},
 		Jobs:       map[nomad.JobID]nomad.JobStanding{},
-		DryRuns:    map[string]*cloud.Error{},
-		Memory:     roster.Memory{Unlisted: map[string]bool{}, HadNode: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{}, Removing: map[string]bool{}},
+		Asked:      roster.Asked{DryRuns: map[string]*cloud.Error{}},
+	}
+	s.Snapshot.Unlisted = map[string]bool{}
+	s.Snapshot.Sightings = roster.Sightings{
+		HadNode: map[string]bool{}, Removing: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{},
 	}
 	return s
 }
@@ -133,17 +135,13 @@ func (s *Scene) set(verb string, args []string) {
 		s.Snapshot.NoticesUnread = true
 	case "hidden":
 		s.Snapshot.Work.Hidden = "the token may not read etl"
-	case "refused": // refused CLASS zone= subnet= type= market= ago=
-		offer := cloud.Offer{Zone: w["zone"], Subnet: w["subnet"], Type: cmp.Or(w["type"], "m5.large"), Market: cloud.Market(cmp.Or(w["market"], "on-demand"))}
-		refusal := cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]})
-		s.Snapshot.Refusals = append(s.Snapshot.Refusals, roster.Refusal{Refusal: refusal, At: s.ago(cmp.Or(w["ago"], "0"))})
 	case "denied": // denied ID CLASS ago=
 		failure := cloud.Failure{Instance: args[0], Cause: cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}}
 		s.Snapshot.Denials = append(s.Snapshot.Denials, roster.Denial{Failure: failure, At: s.ago(cmp.Or(w["ago"], "0"))})
 	case "dry-run": // dry-run ID [CLASS]
-		s.Snapshot.DryRuns[args[0]] = nil
+		s.Snapshot.Asked.DryRuns[args[0]] = nil
 		if len(args) > 1 {
-			s.Snapshot.DryRuns[args[0]] = &cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}
+			s.Snapshot.Asked.DryRuns[args[0]] = &cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}
 		}
 	case "flaw": // flaw market=
 		s.Snapshot.Template.Flaws = append(s.Snapshot.Template.Flaws, cloud.Flaw{Market: cloud.Market(w["market"]), Text: "it hibernates"})
@@ -152,7 +150,7 @@ func (s *Scene) set(verb string, args []string) {
 	case "decide": // decide [count=N | finish] [metric]
 		s.Goal = plan.Goal{Upkeep: !w.has("finish"), Metric: w.has("metric"), Scale: w.has("count"), Count: s.number(cmp.Or(w["count"], "0"))}
 	default:
-		s.setForMetric(verb, args, w)
+		s.setForAnswers(verb, args, w)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -24,7 +25,7 @@ type agent struct {
 
 // tampering stands between the plugin and the world. Either may be nil.
 type tampering struct {
-	clients func(pool.Clients) pool.Clients
+	clients func(client.Set) client.Set
 	log     hclog.Logger
 }
 
@@ -46,7 +47,7 @@ func (a agent) run(ctx context.Context) {
 func (a agent) live(ctx context.Context, p *process) {
 	clients, log := p.clients, hclog.Logger(journal{hclog.NewNullLogger(), p})
 	if a.tamper.clients != nil {
-		clients = func() pool.Clients { return a.tamper.clients(p.clients()) }
+		clients = func() client.Set { return a.tamper.clients(p.clients()) }
 	}
 	if a.tamper.log != nil {
 		log = a.tamper.log

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -30,7 +30,7 @@ func (w World) Spec() spec.Spec { return w.w.spec }
 func (w World) Edit(key, value string) { w.w.visit(func() { w.w.editPolicy(key, value) }) }
 
 // Connect returns the clients of one more process.
-func (w World) Connect() pool.Clients { return newProcess(w.w, "test").clients() }
+func (w World) Connect() client.Set { return newProcess(w.w, "test").clients() }
 
 // Populate adds a member with a ready node in each of the zones, and returns their IDs.
 func (w World) Populate(zones ...string) (ids []string) {

@@ -10,6 +10,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 )
 
 // slowest is the longest that a request or its reply is under way.
@@ -69,8 +70,8 @@ func (p *process) kill(when string) {
 	}
 }
 
-func (p *process) clients() pool.Clients {
-	c := pool.Clients{Cloud: ec2API{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
+func (p *process) clients() client.Set {
+	c := client.Set{Cloud: ec2API{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
 	p.visit(func() {
 		if p.grouped {
 			c.Cloud = nil // The role allows nothing of EC2.

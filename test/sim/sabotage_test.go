@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/client"
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -54,16 +54,16 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 				n.Drain.Status = nomad.DrainComplete
 			}
 		}), obeysOperator},
-		{"it sends a launch again under a new token", withCloud(func(c pool.Cloud) pool.Cloud { return freshTokens{c} }), survivesCrash},
-		{"it never makes a node eligible again", withCluster(func(c pool.Cluster) pool.Cluster { return noRestore{c} }), survivesCrash},
-		{"it takes an outage for an empty pool", withCloud(func(c pool.Cloud) pool.Cloud { return deaf{c} }), waitsIfBlind},
+		{"it sends a launch again under a new token", withCloud(func(c client.Cloud) client.Cloud { return freshTokens{c} }), survivesCrash},
+		{"it never makes a node eligible again", withCluster(func(c client.Cluster) client.Cluster { return noRestore{c} }), survivesCrash},
+		{"it takes an outage for an empty pool", withCloud(func(c client.Cloud) client.Cloud { return deaf{c} }), waitsIfBlind},
 		{"it overlooks a hidden namespace", seesWork(func(w *nomad.Work) { w.Hidden = "" }), waitsIfBlind},
-		{"it launches into one zone", withCloud(func(c pool.Cloud) pool.Cloud { return oneSubnet{c} }), keepsEven},
+		{"it launches into one zone", withCloud(func(c client.Cloud) client.Cloud { return oneSubnet{c} }), keepsEven},
 		{"it overlooks deployments", seesWork(func(w *nomad.Work) { w.Deployments = nil }), keepsBudget},
-		{"it lets the deadline end a drain", withCluster(func(c pool.Cluster) pool.Cluster { return fixedDeadline{c} }), forcesNothingDead},
-		{"it overlooks what services write", withCluster(func(c pool.Cluster) pool.Cluster { return noProtectors{c} }), keepsData},
-		{"it takes a job with no live allocation for gone", withCluster(func(c pool.Cluster) pool.Cluster { return jobsGone{c} }), keepsData},
-		{"it overlooks termination protection", withCloud(func(c pool.Cloud) pool.Cloud { return unprotected{c} }), sparesWork},
+		{"it lets the deadline end a drain", withCluster(func(c client.Cluster) client.Cluster { return fixedDeadline{c} }), forcesNothingDead},
+		{"it overlooks what services write", withCluster(func(c client.Cluster) client.Cluster { return noProtectors{c} }), keepsData},
+		{"it takes a job with no live allocation for gone", withCluster(func(c client.Cluster) client.Cluster { return jobsGone{c} }), keepsData},
+		{"it overlooks termination protection", withCloud(func(c client.Cloud) client.Cloud { return unprotected{c} }), sparesWork},
 		{"it takes batch work for what cannot run again", seesAllocs(func(a *nomad.Alloc) {
 			if a.JobType == nomad.Batch {
 				a.JobType = nomad.SysBatch
@@ -74,11 +74,11 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 				a.Status = nomad.AllocRunning
 			}
 		}), sparesWork},
-		{"it lists nodes only with their work", withCluster(func(c pool.Cluster) pool.Cluster { return oneBigRead{c} }), failsAlone},
+		{"it lists nodes only with their work", withCluster(func(c client.Cluster) client.Cluster { return oneBigRead{c} }), failsAlone},
 		{"it takes an unread job for none", seesWork(func(w *nomad.Work) {
 			w.Unread, w.Allocs = nil, filter(w.Allocs, func(a *nomad.Alloc) bool { return w.Unread[a.Group.Job] == "" })
 		}), waitsIfBlind},
-		{"it repeats a termination in a group", tampering{clients: func(c pool.Clients) pool.Clients {
+		{"it repeats a termination in a group", tampering{clients: func(c client.Set) client.Set {
 			c.Groups = retrying{c.Groups}
 			return c
 		}}, survivesCrash},
@@ -106,22 +106,22 @@ func TestABrokenPromiseIsCaught(t *testing.T) {
 	}
 }
 
-func withCloud(wrap func(pool.Cloud) pool.Cloud) tampering {
-	return tampering{clients: func(c pool.Clients) pool.Clients {
+func withCloud(wrap func(client.Cloud) client.Cloud) tampering {
+	return tampering{clients: func(c client.Set) client.Set {
 		c.Cloud = wrap(c.Cloud)
 		return c
 	}}
 }
 
-func withCluster(wrap func(pool.Cluster) pool.Cluster) tampering {
-	return tampering{clients: func(c pool.Clients) pool.Clients {
+func withCluster(wrap func(client.Cluster) client.Cluster) tampering {
+	return tampering{clients: func(c client.Set) client.Set {
 		c.Cluster = wrap(c.Cluster)
 		return c
 	}}
 }
 
 // retrying sends a termination again when it gets no reply, as the SDK would.
-type retrying struct{ pool.Groups }
+type retrying struct{ client.Groups }
 
 func (g retrying) Terminate(ctx context.Context, id string) error {
 	if err := g.Groups.Terminate(ctx, id); !errors.Is(err, errLostReply) {
@@ -131,15 +131,15 @@ func (g retrying) Terminate(ctx context.Context, id string) error {
 }
 
 func seesInstances(edit func(*cloud.Instance)) tampering {
-	return withCloud(func(c pool.Cloud) pool.Cloud { return falseListing{c, edit} })
+	return withCloud(func(c client.Cloud) client.Cloud { return falseListing{c, edit} })
 }
 
 func seesNodes(edit func(*nomad.Node)) tampering {
-	return withCluster(func(c pool.Cluster) pool.Cluster { return falseNodes{c, edit} })
+	return withCluster(func(c client.Cluster) client.Cluster { return falseNodes{c, edit} })
 }
 
 func seesWork(edit func(*nomad.Work)) tampering {
-	return withCluster(func(c pool.Cluster) pool.Cluster { return falseWork{c, edit} })
+	return withCluster(func(c client.Cluster) client.Cluster { return falseWork{c, edit} })
 }
 
 func seesAllocs(edit func(*nomad.Alloc)) tampering {
@@ -151,7 +151,7 @@ func seesAllocs(edit func(*nomad.Alloc)) tampering {
 }
 
 type falseListing struct {
-	pool.Cloud
+	client.Cloud
 	edit func(*cloud.Instance)
 }
 
@@ -164,7 +164,7 @@ func (c falseListing) Instances(ctx context.Context, name string) ([]cloud.Insta
 }
 
 type falseNodes struct {
-	pool.Cluster
+	client.Cluster
 	edit func(*nomad.Node)
 }
 
@@ -199,7 +199,7 @@ func (c falseNodes) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error
 }
 
 type falseWork struct {
-	pool.Cluster
+	client.Cluster
 	edit func(*nomad.Work)
 }
 
@@ -219,7 +219,7 @@ func (c falseWork) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work
 	return work, err
 }
 
-type oneBigRead struct{ pool.Cluster }
+type oneBigRead struct{ client.Cluster }
 
 func (c oneBigRead) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
 	if _, _, err := c.Work(ctx); err != nil {
@@ -228,21 +228,21 @@ func (c oneBigRead) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.N
 	return c.Cluster.Nodes(ctx, maxAge)
 }
 
-type freshTokens struct{ pool.Cloud }
+type freshTokens struct{ client.Cloud }
 
 func (c freshTokens) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, error) {
 	l.ID = uuid.NewString()
 	return c.Cloud.Launch(ctx, l)
 }
 
-type oneSubnet struct{ pool.Cloud }
+type oneSubnet struct{ client.Cloud }
 
 func (c oneSubnet) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, error) {
 	l.Zone, l.Subnet = "b", "subnet-0b1"
 	return c.Cloud.Launch(ctx, l)
 }
 
-type deaf struct{ pool.Cloud }
+type deaf struct{ client.Cloud }
 
 func (c deaf) Instances(ctx context.Context, name string) ([]cloud.Instance, error) {
 	instances, _ := c.Cloud.Instances(ctx, name)
@@ -250,7 +250,7 @@ func (c deaf) Instances(ctx context.Context, name string) ([]cloud.Instance, err
 }
 
 // fixedDeadline sends each drain once, with the policy's deadline.
-type fixedDeadline struct{ pool.Cluster }
+type fixedDeadline struct{ client.Cluster }
 
 func (c fixedDeadline) Drain(ctx context.Context, id string, _ time.Duration, marker nomad.Marker) error {
 	if !marker.SkewUnmeasured && marker.Undone == "" {
@@ -259,26 +259,26 @@ func (c fixedDeadline) Drain(ctx context.Context, id string, _ time.Duration, ma
 	return c.Cluster.Drain(ctx, id, marker.Timeout, marker)
 }
 
-type noProtectors struct{ pool.Cluster }
+type noProtectors struct{ client.Cluster }
 
 func (noProtectors) Protectors(context.Context, time.Duration) (*nomad.Protectors, error) {
 	return &nomad.Protectors{}, nil
 }
 
 func (c noProtectors) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
-	return seesAllocs(func(a *nomad.Alloc) { a.Writes = nil }).clients(pool.Clients{Cluster: c.Cluster}).Cluster.WorkOn(ctx, nodes)
+	return seesAllocs(func(a *nomad.Alloc) { a.Writes = nil }).clients(client.Set{Cluster: c.Cluster}).Cluster.WorkOn(ctx, nodes)
 }
 
-type jobsGone struct{ pool.Cluster }
+type jobsGone struct{ client.Cluster }
 
 func (jobsGone) JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding {
 	return emptyCluster{}.JobStandings(ctx, ids, maxAge)
 }
 
-type unprotected struct{ pool.Cloud }
+type unprotected struct{ client.Cloud }
 
 func (unprotected) TerminationProtection(context.Context, []string) []cloud.Failure { return nil }
 
-type noRestore struct{ pool.Cluster }
+type noRestore struct{ client.Cluster }
 
 func (noRestore) MarkEligible(context.Context, string) error { return errors.New("left out") }

@@ -37,6 +37,8 @@ type phase struct {
 	notIn string
 	// losesDeadline is true if it left a drain running, which today's binary takes over before all else.
 	losesDeadline bool
+	// plansOtherwise is true if CHANGELOG.md says that today's binary does something else there.
+	plansOtherwise bool
 	// finish drives today's binary on from there.
 	finish func(*upgrade)
 }
@@ -158,8 +160,9 @@ var phases = map[string]phase{
 		finish:        func(u *upgrade) { u.waitsForTheWork(3) },
 	},
 	"protected-while-down": {
-		notIn: "0177b02",
-		keys:  []string{"node_join_timeout", "1s"},
+		notIn:          "0177b02",
+		plansOtherwise: true,
+		keys:           []string{"node_join_timeout", "1s"},
 		stage: func(u *upgrade) {
 			job := rig.Service("vault", 1, 100, 100)
 			job.Meta = map[string]string{"scale_in_protected": "true"}
@@ -175,7 +178,8 @@ var phases = map[string]phase{
 			require.NoError(u.t, u.API.System().GarbageCollect())
 			u.UntilLogged("keeping instance", u.first.InstanceID, "job vault", "due=repair")
 			u.HoldsAt(3, 2*time.Second)
-			assert.Empty(u.t, u.Fleets())
+			assert.Len(u.t, u.Successors(), 1)
+			assert.True(u.t, u.Alive(u.first))
 		},
 	},
 	"scheduled-event": {
@@ -219,7 +223,9 @@ func TestEachPhaseThatItLeftIsFinished(t *testing.T) {
 					u.untilTheDeadlineIsGone()
 				}
 				for command, then := range s.Printed {
-					assertHolds(t, command, printed(command), then)
+					if !ph.plansOtherwise {
+						assertHolds(t, command, printed(command), then)
+					}
 				}
 				w.EC2.ResetCalls()
 				ph.finish(u)

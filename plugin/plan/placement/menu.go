@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
 
@@ -18,7 +19,7 @@ type Menu struct {
 
 // Markets returns those of the policy in which the template can work.
 func (m Menu) Markets() []cloud.Market {
-	if m.Template.OfGroup {
+	if !roster.AbilitiesOf(m.Spec).ChoosesLaunches {
 		return []cloud.Market{""} // The group chooses.
 	}
 	return m.workable(m.Spec.Markets...)

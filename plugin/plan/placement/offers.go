@@ -31,7 +31,7 @@ type zoneOffers struct {
 // liveRefusals returns those that still count. Throttling says nothing of what was
 // asked for, so it counts only in the pass that met it.
 func liveRefusals(r *roster.Roster, source cloud.Source, history roster.History) []roster.Refusal {
-	all := slices.Clone(r.Refusals)
+	all := slices.Clone(r.Launches.Refusals)
 	for _, i := range history.Deaths {
 		if i.Death.Class == cloud.Capacity {
 			offer := cloud.Offer{Zone: i.Zone, Subnet: i.Subnet, Type: i.Type, Market: i.Market}

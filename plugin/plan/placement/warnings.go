@@ -44,7 +44,7 @@ func (p *Placer) notJoining() (notes []reason.Note) {
 func (p *Placer) stalls() (notes []reason.Note) {
 	for _, zone := range p.roster.Zones {
 		if stalls := p.history.Stalls[zone]; len(stalls) > 0 {
-			notes = append(notes, reason.NotJoining.Note("%s%s, from %s, did not join", lo.Ternary(p.roster.Backend.Heals, "", zone+" is tried last: "), stalls[0].ID, p.menu.Template.Title()))
+			notes = append(notes, reason.NotJoining.Note("%s%s, from %s, did not join", lo.Ternary(p.roster.Backend.ChoosesLaunches, zone+" is tried last: ", ""), stalls[0].ID, p.menu.Template.Title()))
 		}
 	}
 	return notes

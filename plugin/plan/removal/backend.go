@@ -10,7 +10,7 @@ import (
 // leftToBackend keeps a member that is its backend's to deal with.
 func leftToBackend(r Removal) reason.Note {
 	switch standing := r.Instance.Standing; {
-	case !r.Pool.Backend.Heals:
+	case r.Pool.Backend.RemovesAnyMember:
 	case r.Node == nil:
 		return reason.GroupMember.Note("it has no node in this cluster, so it is left to its group")
 	case standing.Unhealthy:
@@ -42,7 +42,7 @@ func belowMinimum(r Removal) reason.Note {
 
 // relaunched ends the removal of a member that has come back since, as from a warm pool.
 func relaunched(r Removal) reason.Note {
-	if r.Pool.Backend.Heals && r.Instance.Launched.After(r.terms.Started.Add(startSlack)) {
+	if r.Pool.Backend.ReusesInstances && r.Instance.Launched.After(r.terms.Started.Add(startSlack)) {
 		return reason.TakenBack.Note("its group has launched it again")
 	}
 	return reason.Note{}

@@ -3,6 +3,7 @@ package removal
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -77,7 +78,7 @@ func (r Removal) SuccessorBlocker() reason.Note {
 // abortReason says why a removal that is under way should be undone. One that began
 // for a notice is like any other once EC2 has called the notice off.
 func abortReason(r Removal) reason.Note {
-	if r.Doomed || r.noticeMayBeUnseen() {
+	if r.Doomed || noticeMayBeUnseen(r) {
 		return reason.Note{}
 	}
 	return firstBlocker(r, func(b blocker) bool { return b.undoes && (b.evenIfDown || r.NodeIs(nomad.NodeReady)) })
@@ -105,11 +106,11 @@ func notListed(r Removal) reason.Note {
 // terminateUnconfirmed keeps every instance that no dry run has cleared, once EC2 has
 // left one unanswered. Trying others in its place would leave the zones uneven.
 func terminateUnconfirmed(r Removal) reason.Note {
-	if err, asked := r.Pool.DryRuns[r.ID()]; asked && err == nil {
+	if err, asked := r.Pool.Asked.DryRuns[r.ID()]; asked && err == nil {
 		return reason.Note{}
 	}
-	for _, id := range slices.Sorted(maps.Keys(r.Pool.DryRuns)) {
-		if err := r.Pool.DryRuns[id]; err != nil && !err.Denies() {
+	for _, id := range slices.Sorted(maps.Keys(r.Pool.Asked.DryRuns)) {
+		if err := r.Pool.Asked.DryRuns[id]; err != nil && !err.Denies() {
 			return reason.TerminateUnconfirmed.Note("EC2 did not confirm that %s may be terminated: %s", id, err)
 		}
 	}
@@ -164,9 +165,14 @@ func undecided(r Removal) reason.Note {
 // Unread reports whether the node or one of its jobs cannot be read just now.
 func (r Removal) Unread() bool { return undecided(r).Reason == reason.Unjudged }
 
+// The pause after a termination that EC2 did not answer doubles from the first to the most.
+const firstTerminatePause, maxTerminatePause = 2 * time.Second, time.Minute
+
 // terminationsFailing says that EC2 is not to be asked to terminate just now.
 func terminationsFailing(r Removal) reason.Note {
-	if next := r.Pool.NextTermination; r.Pool.Now.Before(next) {
+	failures := r.Pool.FailedTerminations
+	next := r.Pool.LastTermination.Add(roster.Doubled(firstTerminatePause, failures, maxTerminatePause))
+	if failures > 0 && r.Pool.Now.Before(next) {
 		return reason.BackingOff.Note("EC2 did not answer the last termination, so the next waits until %s", words.Clock(next))
 	}
 	return reason.Note{}
@@ -181,7 +187,7 @@ func nodelessWaits(r Removal) reason.Note {
 }
 
 func batchKeepsNode(r Removal) reason.Note {
-	if a := r.Alloc(LiveBatch); a != nil && r.batchRule() == roster.BatchKeepsNode {
+	if a := r.Alloc(LiveBatch); a != nil && batchRule(r) == roster.BatchKeepsNode {
 		return batchNote(a)
 	}
 	return reason.Note{}

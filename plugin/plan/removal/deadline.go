@@ -47,7 +47,7 @@ func timeoutFor(r Removal) time.Duration {
 
 // sparedBatch returns batch work on the node that no deadline may stop, or nil.
 func sparedBatch(r Removal) *nomad.Alloc {
-	switch r.batchRule() {
+	switch batchRule(r) {
 	case roster.BatchStops:
 		return nil
 	case roster.BatchIsLost:
@@ -61,16 +61,16 @@ func sparedBatch(r Removal) *nomad.Alloc {
 // dropDeadline takes the deadline off a running drain whose instance nothing is taking. An earlier
 // release gave every drain one, and EC2 can call a notice off. It needs no reading of the work.
 func dropDeadline(r Removal) Step {
-	mayBeTaken := r.Doomed || r.noticeMayBeUnseen()
+	mayBeTaken := r.Doomed || noticeMayBeUnseen(r)
 	ahead := r.Pool.Now.Before(r.terms.Deadline)
-	if !r.Node.Draining() || !ahead || mayBeTaken || r.operatorsDeadline() {
+	if !r.Node.Draining() || !ahead || mayBeTaken || operatorsDeadline(r) {
 		return Step{}
 	}
 	return r.drain(Redrain, reason.Draining.Note("its drain loses its deadline in Nomad, so that only a running plugin forces it"), 0)
 }
 
 // noticeMayBeUnseen reports whether a drain began for a notice that this process may have yet to read.
-func (r Removal) noticeMayBeUnseen() bool {
+func noticeMayBeUnseen(r Removal) bool {
 	return r.cause.Forced && (r.Pool.NoticesUnread || r.Pool.Within(r.terms.Started, noticeLag))
 }
 
@@ -79,8 +79,8 @@ func adjustDeadline(r Removal) Step {
 	if r.Doomed {
 		return fitToNotice(r)
 	}
-	due := r.deadline()
-	if due.IsZero() || r.Pool.Now.Before(due) || !r.nomadDeadline().IsZero() || r.NodeIs(nomad.NodeDown) {
+	due := forcedAt(r)
+	if due.IsZero() || r.Pool.Now.Before(due) || !nomadDeadline(r).IsZero() || r.NodeIs(nomad.NodeDown) {
 		return Step{}
 	}
 	return r.drain(Redrain, reason.Draining.Note("it has made no progress for node_drain_deadline, which is %s, so the drain is forced", r.terms.Timeout), forceNow)
@@ -112,9 +112,9 @@ func asInterrupted(r Removal) Removal {
 	return r
 }
 
-// deadline returns when the drain is or was forced, by Nomad or by the plugin; zero means never.
-func (r Removal) deadline() time.Time {
-	due := cmp.Or(r.nomadDeadline(), r.terms.Deadline, ownDeadline(r))
+// forcedAt returns when the drain is or was forced, by Nomad or by the plugin; zero means never.
+func forcedAt(r Removal) time.Time {
+	due := cmp.Or(nomadDeadline(r), r.terms.Deadline, ownDeadline(r))
 	if due.IsZero() || r.Node.Draining() {
 		return due
 	}
@@ -150,7 +150,7 @@ func lastProgress(r Removal) time.Time {
 }
 
 // nomadDeadline returns when Nomad forces a running drain by itself; zero means never.
-func (r Removal) nomadDeadline() time.Time {
+func nomadDeadline(r Removal) time.Time {
 	deadline := r.local(r.Node.Drain.Deadline)
 	if deadline.Sub(r.Pool.Now) > farDeadline/2 {
 		return time.Time{}
@@ -159,14 +159,14 @@ func (r Removal) nomadDeadline() time.Time {
 }
 
 // operatorsDeadline reports whether an operator has sent the drain again with a deadline of their own, which stands.
-func (r Removal) operatorsDeadline() bool {
-	deadline := r.nomadDeadline()
+func operatorsDeadline(r Removal) bool {
+	deadline := nomadDeadline(r)
 	return !deadline.IsZero() && deadline.Sub(r.terms.Deadline).Abs() > deadlineSlack
 }
 
 // timeLeft returns the timeout with which the drain can be sent again on the same terms.
 func timeLeft(r Removal) time.Duration {
-	if deadline := r.nomadDeadline(); !deadline.IsZero() {
+	if deadline := nomadDeadline(r); !deadline.IsZero() {
 		return deadline.Sub(r.Pool.Now)
 	}
 	return farDeadline

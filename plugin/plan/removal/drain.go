@@ -54,7 +54,7 @@ func release(r Removal) Step {
 			return r.step(Wait, reason.NotListed.Note("EC2 no longer lists it in the pool; if its node stays ready, it is returned to service"))
 		}
 	}
-	if r.Pool.Backend.Untagged {
+	if !r.Pool.Backend.Tags {
 		return r.Undo(reason.Released.Note("the instance has left its group, or is on standby"))
 	}
 	return r.Undo(reason.Released.Note("the instance has lost the tag %s, or joined an Auto Scaling group", cloud.TagPool))
@@ -64,7 +64,9 @@ func release(r Removal) Step {
 func (r Removal) Undo(why reason.Note) Step {
 	step := r.step(Restore, why)
 	if step.Marker.Undone == "" {
-		if step.Marker.Undone = string(why.Reason); r.Backoffs.IsStrike(why.Reason) {
+		// Only a retire tag that comes after this ends the rest that follows.
+		step.Marker.Undone, step.Marker.Retire = string(why.Reason), r.RetireChecksum()
+		if r.Backoffs.IsStrike(why.Reason) {
 			step.Marker.Strikes++
 		}
 	}
@@ -83,7 +85,7 @@ func watchDrain(r Removal) Step {
 		step := r.step(Wait, pending)
 		step.Overdue = pending.Reason == reason.DiskMigrating && r.Runs(r.overdueDisk)
 		return step
-	case !r.drainOpen():
+	case !drainOpen(r):
 		return Step{}
 	case timeLeft(r) >= minResend && mayResend(r):
 		// The drainer can miss the last allocation's end, and then leaves the drain open.
@@ -99,7 +101,7 @@ func missedAlloc(r Removal) *nomad.Alloc {
 	if r.Node.Draining() || !r.NodeIs(nomad.NodeReady) {
 		return nil
 	}
-	return r.Alloc(func(a *nomad.Alloc) bool { return a.Wanted() && !a.Migrating && r.holdsNode(a) })
+	return r.Alloc(func(a *nomad.Alloc) bool { return a.Wanted() && !a.Migrating && holdsNode(r, a) })
 }
 
 // mayResend spaces the sendings of one drain, ever more widely.
@@ -109,8 +111,8 @@ func mayResend(r Removal) bool {
 }
 
 // drainOpen reports whether Nomad may know of work on the node that we do not.
-func (r Removal) drainOpen() bool {
-	up, deadline := r.NodeIs(nomad.NodeReady) || r.NodeIs(nomad.NodeDisconnected), r.nomadDeadline()
+func drainOpen(r Removal) bool {
+	up, deadline := r.NodeIs(nomad.NodeReady) || r.NodeIs(nomad.NodeDisconnected), nomadDeadline(r)
 	return up && r.Node.Draining() && (deadline.IsZero() || r.Pool.Within(deadline, stopGrace))
 }
 

@@ -39,7 +39,7 @@ func (r Removal) HandedOver() bool {
 func (r Removal) awaitsTurn(a *nomad.Alloc) bool { return a.Wanted() && r.Pool.Service(a) != nil }
 
 // needsTurn reports whether a awaits its turn, and can expect a new place when that comes.
-func (r Removal) needsTurn(a *nomad.Alloc) bool { return r.awaitsTurn(a) && !r.abandoned(a) }
+func (r Removal) needsTurn(a *nomad.Alloc) bool { return r.awaitsTurn(a) && !abandoned(r, a) }
 
 // drained reports whether this removal, and not an earlier one, stopped a.
 func (r Removal) drained(a *nomad.Alloc) bool {
@@ -50,7 +50,7 @@ func (r Removal) drained(a *nomad.Alloc) bool {
 // while their group is short. A failed or paused deployment leaves nothing queued.
 func unplaced(r Removal) []*nomad.Alloc {
 	return lo.Filter(r.Allocs, func(a *nomad.Alloc, _ int) bool {
-		if !r.drained(a) || a.Next != "" || r.abandoned(a) {
+		if !r.drained(a) || a.Next != "" || abandoned(r, a) {
 			return false
 		}
 		if s := r.Pool.Service(a); s != nil {

@@ -81,12 +81,12 @@ func (r Removal) HoldsData() reason.Note {
 		}))
 	}
 	ways = append(ways, "name the volume in node_disposable_volumes")
-	return reason.HostVolume.Note("it holds %s; to give that up, %s, or %s", describeData(data), strings.Join(ways, ", "), r.wayToForce())
+	return reason.HostVolume.Note("it holds %s; to give that up, %s, or %s", describeData(data), strings.Join(ways, ", "), wayToForce(r))
 }
 
 // wayToForce says how an operator has the instance go, whatever keeps it.
-func (r Removal) wayToForce() string {
-	if r.Pool.Backend.Untagged {
+func wayToForce(r Removal) string {
+	if !r.Pool.Backend.Tags {
 		return "have the group terminate the instance"
 	}
 	return forceIt
@@ -140,7 +140,7 @@ func reclaimed(m *roster.Member) bool { return m.Notice != nil && m.Notice.Immin
 
 // abandoned reports whether an allocation uses a volume that goes with the node by force.
 // No other node may have such a volume, so the removal does not wait for it to find one.
-func (r Removal) abandoned(a *nomad.Alloc) bool {
+func abandoned(r Removal, a *nomad.Alloc) bool {
 	group := r.Pool.Work.Group(a.Group)
 	if !r.RetiredByForce() || group == nil {
 		return false

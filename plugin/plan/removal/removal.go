@@ -85,7 +85,7 @@ func (r Removal) Begin(why reason.Note) Step {
 	if r.Node == nil {
 		return r.terminate(why)
 	}
-	if leave, turn := r.leaveTargets(); r.inTraffic() && (len(leave) > 0 || turn.Set()) {
+	if leave, turn := leaveTargets(r); inTraffic(r) && (len(leave) > 0 || turn.Set()) {
 		step := r.step(Deregister, why)
 		step.Leave = leave
 		return step
@@ -97,7 +97,7 @@ func (r Removal) Begin(why reason.Note) Step {
 func (r Removal) BeginDrain(why reason.Note) Step { return r.drain(Drain, why, timeoutFor(r)) }
 
 // batchRule is the one place that says what becomes of the node's batch work.
-func (r Removal) batchRule() roster.BatchRule {
+func batchRule(r Removal) roster.BatchRule {
 	switch {
 	case r.Doomed, r.cause.Forced, r.Notice != nil && r.cause.NeedsSuccessor && !r.terms.ProtectBatch:
 		return roster.BatchIsLost
@@ -112,18 +112,18 @@ func (r Removal) batchRule() roster.BatchRule {
 // Terms tells the fit check which of the node's work needs a new place.
 func (r Removal) Terms() fit.Terms {
 	// Before Nomad 1.11, batch work that a deadline stops is started again.
-	endsForGood := r.batchRule() == roster.BatchStops && r.Node.RunsAtLeast("1.11")
+	endsForGood := batchRule(r) == roster.BatchStops && r.Node.RunsAtLeast("1.11")
 	return fit.Terms{
-		LetBatchFinish: r.batchRule() == roster.BatchFinishes || endsForGood,
+		LetBatchFinish: batchRule(r) == roster.BatchFinishes || endsForGood,
 		Replaced:       r.cause.NeedsSuccessor,
 		Backlog:        backlog(r),
-		Abandoned:      lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, r.abandoned(a) }),
+		Abandoned:      lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, abandoned(r, a) }),
 	}
 }
 
 // Ends returns the batch work that the drain's deadline stops, unless it finishes first.
 func (r Removal) Ends() []*nomad.Alloc {
-	if r.batchRule() != roster.BatchStops || r.terms.Timeout == 0 {
+	if batchRule(r) != roster.BatchStops || r.terms.Timeout == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(r.Allocs), func(a *nomad.Alloc) bool { return !LiveBatch(a) })

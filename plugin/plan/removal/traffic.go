@@ -37,7 +37,7 @@ func deregisterPhase(r Removal) Step {
 	if why := abortReason(r); why.Set() {
 		return r.Undo(why)
 	}
-	leave, turn := r.leaveTargets()
+	leave, turn := leaveTargets(r)
 	if turn.Reason == reason.Stalled && r.NodeIs(nomad.NodeReady) {
 		return r.Undo(turn)
 	}
@@ -80,22 +80,22 @@ func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue st
 }
 
 // inTraffic reports whether the instance may be answering requests.
-func (r Removal) inTraffic() bool {
+func inTraffic(r Removal) bool {
 	healthy := slices.ContainsFunc(r.Targets, roster.Target.Serves)
 	return r.Instance.State == cloud.Running && (healthy || r.NodeIs(nomad.NodeReady))
 }
 
 // leaveTargets returns the targets to deregister before the drain, or says that they must wait for
 // their turn. A group's last healthy target is not among them: its work has to come up elsewhere first.
-func (r Removal) leaveTargets() (leave []roster.Target, turn reason.Note) {
+func leaveTargets(r Removal) (leave []roster.Target, turn reason.Note) {
 	for _, t := range r.Targets {
 		if !t.Registered() {
 			continue
 		}
-		if turn = r.awaitTurn(t); turn.Set() {
+		if turn = awaitTurn(r, t); turn.Set() {
 			return nil, turn
 		}
-		if !r.lastHealthy(t) {
+		if !lastHealthy(r, t) {
 			leave = append(leave, t)
 		}
 	}
@@ -105,28 +105,28 @@ func (r Removal) leaveTargets() (leave []roster.Target, turn reason.Note) {
 // LeftBehind returns the targets that a removal which is past its first phase has yet to deregister.
 func (r Removal) LeftBehind(terminating bool) []roster.Target {
 	return lo.Filter(r.Targets, func(t roster.Target, _ int) bool {
-		return t.Registered() && (terminating || !r.lastHealthy(t) && (r.Doomed || !r.healthAwaited(t)))
+		return t.Registered() && (terminating || !lastHealthy(r, t) && (r.Doomed || !healthAwaited(r, t)))
 	})
 }
 
 // healthAwaited reports whether the group cannot be read, and is still given time to answer.
-func (r Removal) healthAwaited(t roster.Target) bool {
+func healthAwaited(r Removal, t roster.Target) bool {
 	return t.State == cloud.TargetUnknown && r.Pool.Within(t.Group.FaultSince, t.Group.Delay+delayMargin)
 }
 
-func (r Removal) getsTraffic(g *roster.UsableGroup, instanceID string) bool {
+func getsTraffic(r Removal, g *roster.UsableGroup, instanceID string) bool {
 	return slices.Contains(g.Healthy, instanceID) && !r.OutOfTraffic[roster.TargetID{Group: g.ARN, Instance: instanceID}]
 }
 
 // lastHealthy reports whether no other target is known to be as well as t.
-func (r Removal) lastHealthy(t roster.Target) bool {
+func lastHealthy(r Removal, t roster.Target) bool {
 	return t.Serves() && !slices.ContainsFunc(t.Group.Healthy, func(id string) bool {
-		return id != r.ID() && r.getsTraffic(t.Group, id) && (t.State != cloud.TargetHealthy || r.Pool.TargetOf(t.Group, id).State == cloud.TargetHealthy)
+		return id != r.ID() && getsTraffic(r, t.Group, id) && (t.State != cloud.TargetHealthy || r.Pool.TargetOf(t.Group, id).State == cloud.TargetHealthy)
 	})
 }
 
 // onPort returns the allocation of a service that answers on the target's port, or nil.
-func (r Removal) onPort(t roster.Target) *nomad.Alloc {
+func onPort(r Removal, t roster.Target) *nomad.Alloc {
 	return r.Alloc(func(a *nomad.Alloc) bool {
 		return r.awaitsTurn(a) && slices.ContainsFunc(a.Ports, func(p nomad.BoundPort) bool { return slices.Contains(t.Ports, p.Port) })
 	})
@@ -134,37 +134,37 @@ func (r Removal) onPort(t roster.Target) *nomad.Alloc {
 
 // overBudget says that the service on a healthy target's port cannot spare it. An allocation
 // that gets no traffic counts as down, unless it runs where none is sent anyway.
-func (r Removal) overBudget(t roster.Target) (a *nomad.Alloc, up int) {
-	if a = r.onPort(t); a == nil || !t.Serves() {
+func overBudget(r Removal, t roster.Target) (a *nomad.Alloc, up int) {
+	if a = onPort(r, t); a == nil || !t.Serves() {
 		return nil, 0
 	}
 	s := r.Pool.Service(a)
 	up = lo.CountBy(s.Up, func(peer *nomad.Alloc) bool {
 		id := r.Pool.InstanceOfNode(peer.Node)
 		_, ours := r.Pool.Instance(id)
-		return r.getsTraffic(t.Group, id) || !ours && r.Pool.TargetOf(t.Group, id).State == cloud.TargetAbsent
+		return getsTraffic(r, t.Group, id) || !ours && r.Pool.TargetOf(t.Group, id).State == cloud.TargetAbsent
 	})
 	return lo.Ternary(up > s.Count-s.MigratesAtOnce, nil, a), up
 }
 
 // moveUnderWay reports whether another member has left the group, and still has the service to hand over.
-func (r Removal) moveUnderWay(t roster.Target, a *nomad.Alloc) bool {
+func moveUnderWay(r Removal, t roster.Target, a *nomad.Alloc) bool {
 	return nil != r.Pool.First(func(m *roster.Member) bool {
 		awaitsTurn := m.Deregistering && r.Pool.TargetOf(t.Group, m.ID()).Registered()
-		left := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] || m.State == roster.Leaving && !awaitsTurn && !r.getsTraffic(t.Group, m.ID())
+		left := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] || m.State == roster.Leaving && !awaitsTurn && !getsTraffic(r, t.Group, m.ID())
 		return m != r.Member && left && m.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && !other.Finished() })
 	})
 }
 
-func (r Removal) awaitTurn(t roster.Target) reason.Note {
-	if a := r.onPort(t); a != nil && r.healthAwaited(t) {
+func awaitTurn(r Removal, t roster.Target) reason.Note {
+	if a := onPort(r, t); a != nil && healthAwaited(r, t) {
 		return reason.TrafficTurn.Note("%s cannot be read, so job %s may not be able to spare it; the wait ends by %s",
 			t.Group.Name(), a.Group.Job, words.Clock(t.Group.FaultSince.Add(t.Group.Delay+delayMargin)))
 	}
-	a, up := r.overBudget(t)
+	a, up := overBudget(r, t)
 	if a == nil {
 		// Those that have left already may yet bring the service up elsewhere.
-		if a = r.onPort(t); a != nil && r.lastHealthy(t) && r.moveUnderWay(t, a) {
+		if a = onPort(r, t); a != nil && lastHealthy(r, t) && moveUnderWay(r, t, a) {
 			return reason.TrafficTurn.Note("it is the last healthy target of %s, and waits for the others' work to move", t.Group.Name())
 		}
 		return reason.Note{}
@@ -172,7 +172,7 @@ func (r Removal) awaitTurn(t roster.Target) reason.Note {
 	s := r.Pool.Service(a)
 	note := reason.TrafficTurn.Note("job %s has %d of %d allocations healthy in %s, and migrate.max_parallel = %d lets no other leave it",
 		a.Group.Job, up, s.Count, t.Group.Name(), s.MigratesAtOnce)
-	if !r.moveUnderWay(t, a) && !r.Pool.Within(s.LastMove, healthWait) && (!r.Deregistering || !r.Pool.Within(r.terms.Started, healthWait)) {
+	if !moveUnderWay(r, t, a) && !r.Pool.Within(s.LastMove, healthWait) && (!r.Deregistering || !r.Pool.Within(r.terms.Started, healthWait)) {
 		note.Reason = reason.Stalled
 	}
 	return note

@@ -13,7 +13,7 @@ import (
 
 // tooFewInTraffic keeps a node whose turn would not come.
 func tooFewInTraffic(r Removal) reason.Note {
-	if _, turn := r.leaveTargets(); turn.Reason == reason.Stalled && !r.Deregistering {
+	if _, turn := leaveTargets(r); turn.Reason == reason.Stalled && !r.Deregistering {
 		return reason.MigrateBlocked.Note("%s", turn.Detail)
 	}
 	return reason.Note{}
@@ -26,7 +26,7 @@ func successorNotInTraffic(r Removal) reason.Note {
 	if r.Deregistering {
 		return reason.Note{}
 	}
-	return r.successorFails(func(own, theirs roster.Target) bool {
+	return successorFails(r, func(own, theirs roster.Target) bool {
 		switch {
 		case !own.Serves() && own.State != cloud.TargetUnknown, theirs.State == cloud.TargetHealthy:
 			return false
@@ -35,7 +35,7 @@ func successorNotInTraffic(r Removal) reason.Note {
 		case theirs.State == cloud.TargetUnknown, theirs.State == cloud.TargetUnavailable:
 			return r.Pool.NewToTraffic(r.Slot.Successor)
 		}
-		return !theirs.Registered() || theirs.State == cloud.TargetUnused || !r.successorAwaitsWork(own)
+		return !theirs.Registered() || theirs.State == cloud.TargetUnused || !successorAwaitsWork(r, own)
 	})
 }
 
@@ -44,9 +44,9 @@ func successorFellIll(r Removal) reason.Note {
 	if !r.Deregistering || !r.Record.Healthy {
 		return reason.Note{}
 	}
-	return r.successorFails(func(own, theirs roster.Target) bool {
+	return successorFails(r, func(own, theirs roster.Target) bool {
 		own.Ports = lo.Union(own.Ports, own.Former, []int{own.Group.Port})
-		return theirs.State == cloud.TargetUnhealthy && !r.successorAwaitsWork(own)
+		return theirs.State == cloud.TargetUnhealthy && !successorAwaitsWork(r, own)
 	})
 }
 
@@ -68,7 +68,7 @@ func groupFellIll(r Removal) reason.Note {
 }
 
 // successorFails names the first group in which a voluntary replacement fails a test.
-func (r Removal) successorFails(fails func(own, theirs roster.Target) bool) reason.Note {
+func successorFails(r Removal, fails func(own, theirs roster.Target) bool) reason.Note {
 	if !r.cause.Voluntary || !r.IsCurrent() || !r.Slot.Paired() {
 		return reason.Note{}
 	}
@@ -84,8 +84,8 @@ func (r Removal) successorFails(fails func(own, theirs roster.Target) bool) reas
 	return reason.Note{}
 }
 
-func (r Removal) successorAwaitsWork(own roster.Target) bool {
-	a := r.onPort(own)
+func successorAwaitsWork(r Removal, own roster.Target) bool {
+	a := onPort(r, own)
 	return a != nil && !r.Slot.Successor.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
 }
 

@@ -55,9 +55,9 @@ func pendingWait(r Removal) reason.Note {
 func (r Removal) stillWaits(w wait) bool { return w.until.IsZero() || r.Pool.Now.Before(w.until) }
 
 func tasksRunning(r Removal) (waits []wait) {
-	deadline := r.deadline()
+	deadline := forcedAt(r)
 	for _, a := range r.Allocs {
-		if !r.holdsNode(a) {
+		if !holdsNode(r, a) {
 			continue
 		}
 		w := wait{reason.Draining.Note("%s still runs", a.Name), deadline.Add(a.StopTime + stopGrace)}
@@ -79,13 +79,13 @@ func tasksRunning(r Removal) (waits []wait) {
 
 // holdsNode reports whether the instance has to stay up for a's sake. System
 // jobs stop when the drain closes, so until then it is the drain that is awaited.
-func (r Removal) holdsNode(a *nomad.Alloc) bool {
+func holdsNode(r Removal, a *nomad.Alloc) bool {
 	if a.Finished() {
 		return a.TasksRunning && a.Status != nomad.AllocLost && !r.NodeIs(nomad.NodeDown)
 	}
 	group := r.Pool.Work.Group(a.Group)
 	stopsLast := a.JobType == nomad.System || group != nil && group.StoragePlugin
-	return a.Stopping || !stopsLast || !r.terms.IgnoreSystemJobs && !r.drainOpen()
+	return a.Stopping || !stopsLast || !r.terms.IgnoreSystemJobs && !drainOpen(r)
 }
 
 // placePending keeps the node while it may yet be needed back.
@@ -106,7 +106,7 @@ func dataMoving(r Removal) (waits []wait) {
 			if r.RetiredByForce() {
 				fetching.until = r.local(a.Modified).Add(diskWait)
 			} else if r.overdueDisk(a) {
-				fetching.Detail += "; it has not started in " + diskWait.String() + ", and to give the disk up, " + r.wayToForce()
+				fetching.Detail += "; it has not started in " + diskWait.String() + ", and to give the disk up, " + wayToForce(r)
 			}
 			waits = append(waits, fetching)
 		}

@@ -11,16 +11,11 @@ import (
 	"aws-ec2/words"
 )
 
-// Backend is what holds a pool's instances, as the rules need to know it. The zero Backend is a
-// pool of the plugin's own, which leaves everything to the plugin.
+// Backend is what holds a pool's instances, as the rules need to know it.
 type Backend struct {
+	Abilities
 	// Owner is the Auto Scaling group that the members belong to, or "".
 	Owner string
-	// Heals is true if it launches and replaces members itself. The plugin then launches no
-	// successor, and leaves alone a member without a node that the policy selects.
-	Heals bool
-	// Untagged is true if nothing can be recorded on an instance.
-	Untagged bool
 	// Capacity is nil if the count is simply that of the instances.
 	Capacity *Capacity
 	// Refreshing is true while it replaces member after member, whose boots are then not waited for.
@@ -40,17 +35,25 @@ type GroupReading struct {
 	ActivitiesFault string
 	// Refresh is the status of an instance refresh that is under way, or "".
 	Refresh, RefreshFault string
+	// Listed is the desired capacity as it was read, before any write that the group has yet to show.
+	Listed int
 	// Hook is zero unless the policy names one.
 	Hook      cloud.Hook
 	HookFault string
 }
 
 // backendOf returns what a group leaves to the plugin.
-func (r *Roster) backendOf(g *GroupReading) Backend {
+func (r builder) backendOf(g *GroupReading) Backend {
 	if g == nil {
-		return Backend{}
+		return Backend{Abilities: AbilitiesOf(r.Spec)}
 	}
-	b := Backend{Owner: g.Name, Heals: true, Untagged: true, Capacity: &Capacity{g.Desired, g.Min, g.Max}, Refreshing: g.Refresh != "", Busy: r.groupBusy(g)}
+	b := Backend{
+		Abilities:  AbilitiesOf(r.Spec),
+		Owner:      g.Name,
+		Capacity:   &Capacity{g.Desired, g.Min, g.Max},
+		Refreshing: g.Refresh != "",
+		Busy:       r.groupBusy(g),
+	}
 	switch {
 	case g.Suspends(cloud.ProcessTerminate):
 		b.Hold = reason.GroupSuspended.Note("the group's process Terminate is suspended; resume it to scale in")
@@ -78,7 +81,7 @@ func (r *Roster) backendOf(g *GroupReading) Backend {
 }
 
 // groupBusy waits for an activity no longer than for a boot, and not for the end of a node that we drained.
-func (r *Roster) groupBusy(g *GroupReading) reason.Note {
+func (r builder) groupBusy(g *GroupReading) reason.Note {
 	if g.Deleting {
 		return reason.GroupActivity.Note("the group is being deleted")
 	}
@@ -129,7 +132,7 @@ const BackendLag = 15 * time.Second
 // MayBeEnding says that a termination of m may have gone through unseen. A second would take
 // another member with it, undrained.
 func (r *Roster) MayBeEnding(m *Member) reason.Note {
-	if sent := r.Unanswered[m.ID()]; r.Now.Before(sent.Add(BackendLag)) {
+	if sent := r.Unanswered[m.ID()]; !r.Backend.RepeatsTerminations && r.Within(sent, BackendLag) {
 		return reason.TerminateUnconfirmed.Note("it may have been terminated already, which the group shows by %s", words.Clock(sent.Add(BackendLag)))
 	}
 	return reason.Note{}

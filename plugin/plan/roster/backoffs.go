@@ -142,7 +142,7 @@ func (b Backoffs) TerminationProtection(m *Member) reason.Note {
 func (b Backoffs) RefusedBefore(m *Member) reason.Note {
 	r := b.roster
 	// A group refuses for reasons that pass, such as its minimum size.
-	if r.TerminationProtection[m.ID()].Known || r.Backend.Heals || r.retiredSinceDrain(m) {
+	if r.TerminationProtection[m.ID()].Known || !r.Backend.HeedsTerminationProtection || r.retiredSinceDrain(m) {
 		return reason.Note{}
 	}
 	marked := r.OwnsDrain(m.Node) && reason.Reason(m.Node.Drain.Marker.Undone) == reason.TerminationProtected

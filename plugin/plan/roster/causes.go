@@ -101,7 +101,7 @@ func (c Cause) Fate() Fate {
 const minEventLead, maxEventLead = 15 * time.Minute, time.Hour
 
 // findTriggers says of each member why it should be replaced, if it should.
-func (r *Roster) findTriggers() {
+func (r builder) findTriggers() {
 	notices := map[string]*cloud.Notice{}
 	for i, n := range r.Notices {
 		if known := notices[n.Instance]; known == nil || n.At.Before(known.At) {
@@ -116,7 +116,7 @@ func (r *Roster) findTriggers() {
 	}
 }
 
-func (r *Roster) trigger(m *Member) reason.Note {
+func (r builder) trigger(m *Member) reason.Note {
 	if m.Instance.State == cloud.Requested || m.State == Held && !m.Retired() && (!m.Expelled() || m.Node.Draining()) {
 		return reason.Note{}
 	}
@@ -127,8 +127,8 @@ func (r *Roster) trigger(m *Member) reason.Note {
 				return CauseIn(marker).Reason.Note("its removal began at %s", words.Clock(marker.Started))
 			}
 		}
-		if c.due != nil && (!c.NeedsSuccessor || !r.Backend.Heals) {
-			if evidence := c.due(r, m); evidence != "" {
+		if c.due != nil && (!c.NeedsSuccessor || r.Backend.LaunchesSuccessors) {
+			if evidence := c.due(r.Roster, m); evidence != "" {
 				return reason.Note{Reason: c.Reason, Detail: evidence}
 			}
 		}

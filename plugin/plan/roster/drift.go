@@ -18,8 +18,8 @@ type Change struct{ Key, From, To string }
 
 // drift lists how an instance differs from what the policy would launch. Any
 // fallback that the policy allows is no difference.
-func (r *Roster) drift(instance cloud.Instance) (changes []Change) {
-	if r.Fault != "" || r.Backend.Heals || instance.State == cloud.Requested {
+func (r builder) drift(instance cloud.Instance) (changes []Change) {
+	if r.Fault != "" || !r.Backend.LaunchesSuccessors || instance.State == cloud.Requested {
 		return nil
 	}
 	differs := func(key, have string, allowed ...string) {

@@ -45,7 +45,7 @@ func newHistory(r *Roster, template cloud.Template) History {
 	lastJoinIn := map[string]time.Time{}
 	var unjoined []cloud.Instance
 	for _, i := range r.Instances {
-		if i.Source != template.Source || i.Tags.Get(cloud.TagLaunch) == "" && !r.Backend.Untagged || i.Launched.IsZero() || i.State == cloud.Requested {
+		if i.Source != template.Source || i.Tags.Get(cloud.TagLaunch) == "" && r.Backend.Tags || i.Launched.IsZero() || i.State == cloud.Requested {
 			continue
 		}
 		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil {

@@ -9,7 +9,7 @@ import (
 )
 
 // findMembers sorts the live instances into members and foreign ones.
-func (r *Roster) findMembers() {
+func (r builder) findMembers() {
 	// joinHere are the template versions whose instances have a node in this cluster.
 	joinHere := map[cloud.Source]bool{}
 	for _, i := range r.Instances {
@@ -40,7 +40,7 @@ func (r *Roster) findMembers() {
 
 // whyForeign says why an instance with the pool's tag is not ours. sharedTag is true
 // if it has joined another cluster, while others with the tag have joined this one.
-func (r *Roster) whyForeign(m *Member, sharedTag bool) reason.Note {
+func (r builder) whyForeign(m *Member, sharedTag bool) reason.Note {
 	switch source := m.Instance.Source; {
 	case m.Instance.Group != r.Backend.Owner:
 		return reason.ScalingGroup.Note("it belongs to the Auto Scaling group %q", m.Instance.Group)
@@ -65,7 +65,7 @@ func (r *Roster) joined(i cloud.Instance) bool {
 
 // findDeparted finds the nodes that we were removing, and whose instance was
 // terminated or has been released by an operator.
-func (r *Roster) findDeparted() {
+func (r builder) findDeparted() {
 	for _, node := range r.Nodes {
 		marker, ours := node.Removal()
 		if node.Drain.ByClient {

@@ -87,7 +87,7 @@ type protectionFinder struct {
 }
 
 // findProtections gives each member what Nomad shows to keep it, and what is on record and still holds.
-func (r *Roster) findProtections() {
+func (r builder) findProtections() {
 	f := protectionFinder{Snapshot: r.Snapshot, disposable: r.Spec.DisposableVolumes}
 	if r.Protectors != nil {
 		f.live = liveProtectors(r.Protectors)

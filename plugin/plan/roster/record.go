@@ -20,7 +20,7 @@ const (
 
 // readRecord says whether a member's removal tag holds. It does from the cordon that follows it
 // until anyone changes the node again. A tag that no longer holds is to be closed.
-func (r *Roster) readRecord(m *Member) {
+func (r builder) readRecord(m *Member) {
 	if m.Record = m.Instance.Tags.Removal(); !m.Record.Open() {
 		return
 	}

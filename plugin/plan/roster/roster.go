@@ -5,7 +5,6 @@ package roster
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/spec"
-	"aws-ec2/scaleutils"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/zones"
 )
@@ -47,7 +45,8 @@ type Roster struct {
 	// OnDemand counts those of them that an on-demand instance holds.
 	OnDemand zones.Tally
 
-	History History
+	Launches Launches
+	History  History
 	// FailingVersion is nil unless the policy's template version fails to join where another serves.
 	FailingVersion *FailingVersion
 	Backoffs       Backoffs
@@ -60,36 +59,6 @@ type Roster struct {
 	nodeOf     map[string]*nomad.Node
 	instanceOf map[string]string
 	services   map[nomad.GroupID]*Service
-}
-
-// New builds the roster of a pool. It changes neither argument.
-func New(s spec.Spec, snap *Snapshot) *Roster {
-	r := &Roster{Snapshot: snap, Spec: s, Tally: zones.Tally{}, OnDemand: zones.Tally{}, nodeOf: scaleutils.NodesByInstance(snap.Nodes, snap.Instances)}
-	r.Backend = r.backendOf(snap.Group)
-	r.findMembers()
-	r.findDeparted()
-	for _, slot := range slotsOf(r.Members) {
-		if holder := slot.Holder((*Member).Fate); holder != nil {
-			r.Tally[holder.Zone()]++
-			r.OnDemand[holder.Zone()] += lo.Ternary(holder.Instance.Market == cloud.OnDemand, 1, 0)
-		}
-	}
-	if r.Zones = cloud.ZonesOf(snap.Subnets); len(r.Zones) == 0 {
-		// While the subnets cannot be read, no zone counts as dropped from the policy.
-		r.Zones = slices.Sorted(maps.Keys(r.Tally))
-	}
-	if n := r.Unlaunched(); n != 0 {
-		r.Tally[zones.Undecided] = n
-	}
-	r.findWork()
-	r.findProtections()
-	r.findTargets()
-	r.findStrayNodes()
-	r.findSharedNodes()
-	r.findTriggers()
-	r.History, r.Backoffs = newHistory(r, r.Template), newBackoffs(r)
-	r.FailingVersion = findFailingVersion(r)
-	return r
 }
 
 // Lists reports whether the policy has a subnet in the zone.

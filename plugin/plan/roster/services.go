@@ -41,7 +41,7 @@ func (r *Roster) Service(a *nomad.Alloc) *Service { return r.services[a.Group] }
 // moves under way are done.
 func (s *Service) Spare() int { return s.Reported + s.arriving - (s.Count - s.MigratesAtOnce) }
 
-func (r *Roster) findServices() {
+func (r builder) findServices() {
 	r.services = map[nomad.GroupID]*Service{}
 	for id, job := range r.Work.Jobs {
 		for _, g := range job.Groups {

@@ -3,6 +3,8 @@ package roster
 import (
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -10,10 +12,23 @@ import (
 // Snapshot is everything that a decision rests on.
 type Snapshot struct {
 	Now time.Time
+	// Began is when the pass that this snapshot serves began.
+	Began time.Time
+	// Answer is nil unless the agent has just asked the pool's metric.
+	Answer *Answer
 
-	// Instances carry the pool's tag, and are sorted by ID. They include those
-	// that are gone, which back-offs are read from.
+	Observation
+	Memory
+}
+
+// Observation is what has been read of AWS and Nomad.
+type Observation struct {
+	// Instances carry the pool's tag. They include those that are gone, which back-offs are read
+	// from. In a snapshot they are sorted by ID, and are as they will be once AWS shows our writes.
 	Instances []cloud.Instance
+	// ListedAt is when the read of the instances began.
+	ListedAt time.Time
+
 	// Fault says why the template or the subnets are not known. Template is then
 	// the last that was, if any.
 	Template cloud.Template
@@ -21,9 +36,10 @@ type Snapshot struct {
 	Fault    string
 	// TemplateUnread is true if EC2 has yet to say which template the policy names, or that there is none.
 	TemplateUnread bool
-	Notices        []cloud.Notice
-	// Versions are the template's others that instances run, as far as they were read.
+	// Versions are other versions of templates, as far as plans have asked for them.
 	Versions []cloud.Template
+
+	Notices []cloud.Notice
 	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
 	NoticesUnread bool
 
@@ -36,74 +52,80 @@ type Snapshot struct {
 	// Protectors are nil until they have been read. Jobs says what has become of those in question.
 	Protectors *nomad.Protectors
 	Jobs       map[nomad.JobID]nomad.JobStanding
+	// Ran holds batch work that came and went since the metric last looked, or is nil.
+	// RanFault says why that is not known.
+	Ran      *nomad.Work
+	RanFault string
 
-	// Group is nil unless the policy names one. Instances, Template and Subnets then stand for its members, settings and zones.
+	// Group is nil unless the policy names one. Instances, Template and Subnets then stand
+	// for its members, settings and zones.
 	Group *GroupReading
-
 	// TargetGroups are the policy's.
 	TargetGroups []TargetGroup
 	// InstanceTypes are those that EC2 has described, by name.
 	InstanceTypes map[string]cloud.InstanceType
 	Prices        cloud.Prices
-	// Neighbours are the instances that other pools of the process have launched.
-	Neighbours []Arrival
-	// Ran holds batch work that came and went since the metric last looked, or is nil.
-	// RanFault says why that is not known.
-	Ran      *nomad.Work
-	RanFault string
-	// Answer is nil unless the agent has just asked the pool's metric.
-	Answer *Answer
 
 	// AgentAlloc is the allocation that the plugin runs in, if it runs in one.
 	AgentAlloc string
+	Asked      Asked
+}
 
-	// Began is when the pass that this snapshot serves began.
-	Began time.Time
-	// DryRuns are the dry runs of terminating in that pass: nil if one passed.
-	DryRuns map[string]*cloud.Error
-
-	Memory
+// SettingsFailing reports whether any of the back end's settings could not be read.
+func (o Observation) SettingsFailing() bool {
+	g := lo.FromPtr(o.Group)
+	return o.Fault+g.ActivitiesFault+g.RefreshFault+g.HookFault != ""
 }
 
 // Memory is what only a running plugin knows. Losing it does no harm.
 type Memory struct {
-	Refusals []Refusal
-	Denials  []Denial
+	// Unsettled are the launches that may have started instances which nobody has seen.
+	Unsettled []SentLaunch
+	// LaunchAnswers are EC2's recent ones, the oldest first.
+	LaunchAnswers []LaunchAnswer
+	// PolicyChanged is when the policy last did.
+	PolicyChanged time.Time
+
+	Denials []Denial
 	// TerminationProtection is what EC2 last said of each instance that was asked about.
 	TerminationProtection map[string]TerminationProtection
+	// FailedTerminations counts the calls in a row that got no answer, and LastTermination is when the last was.
+	FailedTerminations int
+	LastTermination    time.Time
+	// Unanswered is when each instance may last have been sent a termination that got no answer.
+	Unanswered map[string]time.Time
+	// Terminated is when the plugin terminated each instance that is still listed.
+	Terminated map[string]time.Time
+	// HookCompleted are the members whose lifecycle hook the plugin has let go of.
+	HookCompleted map[string]bool
+	// Unlisted are the instances that EC2 does not list yet.
+	Unlisted map[string]bool
+
+	// TargetWrites are the last registration or deregistration of each target, by any pool.
+	TargetWrites map[TargetID]TargetWrite
+	// Neighbours are the instances that other pools of the process have launched.
+	Neighbours []Arrival
+
+	Metric MetricMemory
+	Sightings
+}
+
+// Sightings are what one plan leaves for the next. Their maps are never changed.
+type Sightings struct {
 	// ProtectedBy is what kept each instance in the last plan, which its record may not say yet.
 	ProtectedBy map[string]nomad.Protections
 	// Samples are the nodes that shapes were learned from.
 	Samples []Sample
-	Metric  MetricMemory
-	// TargetWrites are the last registration or deregistration of each target.
-	TargetWrites map[TargetID]TargetWrite
-	// NextTermination is when EC2 may be asked again, after it left a termination unanswered.
-	NextTermination time.Time
-	// Unanswered is when each instance may last have been sent a termination that must not be repeated.
-	Unanswered map[string]time.Time
-	// Terminated is when the plugin terminated each instance that is still listed.
-	Terminated map[string]time.Time
 	// Overpriced is since when each instance has had a cheaper offer of its own size.
 	Overpriced map[string]time.Time
-	// Unlisted are the instances that EC2 does not list yet.
-	Unlisted map[string]bool
 	// HadNode are the instances that have been seen with a node in this cluster.
 	HadNode map[string]bool
 	// Nodeless is when each instance was first seen without a node.
 	Nodeless map[string]time.Time
-	// Removing are the instances whose last drain, but for their client's own, was ours.
+	// Removing are the instances that we were draining when drain_on_shutdown overwrote our marker, or still are.
 	Removing map[string]bool
 	// Missing is when each instance that was being removed was first not listed.
 	Missing map[string]time.Time
-}
-
-// Refusal is a launch that EC2 refused.
-type Refusal struct {
-	cloud.Refusal
-	// Source is zero if the refusal holds for every template version.
-	Source cloud.Source
-	At     time.Time
 }
 
 // Denial is a termination that EC2 refused, or said that it would refuse.
@@ -118,6 +140,18 @@ type TerminationProtection struct {
 	Known    bool
 	Evidence string
 	At       time.Time
+}
+
+// ProtectionFrom reads EC2's answer about an instance's protection; cause is nil if it has none.
+// A role that may not ask goes ahead without knowing. Any other failure is no answer.
+func ProtectionFrom(cause *cloud.Error, at time.Time) (read TerminationProtection, answered bool) {
+	switch {
+	case cause == nil:
+		return TerminationProtection{Known: true, At: at}, true
+	case cause.Class == cloud.Protected:
+		return TerminationProtection{Known: true, Evidence: cause.Message, At: at}, true
+	}
+	return TerminationProtection{At: at}, cause.Code == cloud.CodeUnauthorized
 }
 
 // Within reports whether less than span has passed since start.

@@ -37,7 +37,7 @@ func States() []State {
 const maxBootWait = 3 * time.Minute
 
 // classify sets a member's state and condition.
-func (r *Roster) classify(m *Member) {
+func (r builder) classify(m *Member) {
 	r.readRecord(m)
 	if m.Node == nil {
 		r.classifyUnready(m)
@@ -70,7 +70,7 @@ func (r *Roster) classify(m *Member) {
 // drainedItself reports whether only drain_on_shutdown keeps the node from taking work.
 // An earlier drain is taken to be an operator's, unless we remember it or the
 // instance has a successor.
-func (r *Roster) drainedItself(m *Member) bool {
+func (r builder) drainedItself(m *Member) bool {
 	drain := m.Node.Drain
 	if !drain.ByClient || drain.Superseded || drain.Status == nomad.DrainCanceled || m.Node.Eligible {
 		return false
@@ -80,7 +80,7 @@ func (r *Roster) drainedItself(m *Member) bool {
 }
 
 // classifyUnready tells the members without a ready node apart, by how long it has been.
-func (r *Roster) classifyUnready(m *Member) {
+func (r builder) classifyUnready(m *Member) {
 	since, detail := m.Instance.Launched, "it has not joined"
 	switch {
 	case m.Node != nil && m.Node.NeverEligible:

@@ -12,7 +12,7 @@ import (
 
 // findStrayNodes finds nodes that are up and may run on a member's instance,
 // although they are not its node. No drain of ours would reach their work.
-func (r *Roster) findStrayNodes() {
+func (r builder) findStrayNodes() {
 	withoutID, superseded := map[string]*nomad.Node{}, map[string]*nomad.Node{}
 	claimed := lo.SliceToMap(r.Members, func(m *Member) (*nomad.Node, bool) { return m.Node, true })
 	var unread *nomad.Node
@@ -50,7 +50,7 @@ func (r *Roster) findStrayNodes() {
 // findSharedNodes finds a node that has passed from one running instance to another,
 // as happens when the image holds a client's data folder. Any of the instances may
 // then run the node's work, and the others only look as if they had not joined.
-func (r *Roster) findSharedNodes() {
+func (r builder) findSharedNodes() {
 	nodeless := r.Where(func(m *Member) bool { return m.Node == nil && m.Instance.State == cloud.Running })
 	if len(nodeless) == 0 {
 		return

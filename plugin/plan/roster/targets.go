@@ -83,7 +83,7 @@ func (t Target) Serves() bool {
 	return t.State == cloud.TargetHealthy || t.State == cloud.TargetUnavailable
 }
 
-func (r *Roster) findTargets() {
+func (r builder) findTargets() {
 	for _, g := range r.TargetGroups {
 		if g.Unusable != "" {
 			continue

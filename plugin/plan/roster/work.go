@@ -19,7 +19,7 @@ type Moved struct {
 }
 
 // findWork gives each member its allocations and its load.
-func (r *Roster) findWork() {
+func (r builder) findWork() {
 	if r.Work == nil {
 		return
 	}

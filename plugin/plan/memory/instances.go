@@ -1,0 +1,269 @@
+package memory
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	// tagLag is how long a tag that was written is shown over the listing. It is short, as a tag written
+	// twice is harmless, and one that another copy of the plugin overwrote must not stay hidden.
+	tagLag = time.Minute
+	// endedLife is how long EC2 lists an instance that is gone, if it keeps its tags.
+	endedLife = time.Hour
+	// terminatedLife is a little more than that.
+	terminatedLife = 90 * time.Minute
+	// shutdownTime is how long an instance that is no longer listed is taken to shut down.
+	shutdownTime = 2 * time.Minute
+)
+
+// instance is what is known of one instance beyond the listing. Each time is zero if that has not happened.
+type instance struct {
+	// last is the instance as EC2 last described it.
+	last cloud.Instance
+
+	// launched is when the plugin started it, and unjoined is when it was last listed without having joined.
+	launched, unjoined time.Time
+	// ended is when it was first known to be gone. Back-offs are read from such instances.
+	ended time.Time
+
+	// terminated is when EC2 agreed to end it. For a group's member, decremented is when the group
+	// did, and hookCompleted is when the plugin let go of its hook.
+	terminated, decremented, hookCompleted time.Time
+	// unanswered is when it may last have been sent a termination that got no answer.
+	unanswered time.Time
+
+	tags      cloud.Tags
+	taggedAt  time.Time
+	removal   cloud.Removal
+	removalAt time.Time
+}
+
+// instances holds only those of which something is known, by ID. Neither it nor its entries ever change.
+type instances map[string]*instance
+
+// young reports whether the instance was launched, or had yet to join, a short while ago.
+func (i *instance) young(now time.Time) bool {
+	return i.ended.IsZero() && within(lo.Latest(i.launched, i.unjoined), roster.ListingLag, now)
+}
+
+func (i *instance) worthKeeping(now time.Time) bool {
+	lastWrite := lo.Latest(i.launched, i.unjoined, i.unanswered, i.taggedAt, i.removalAt)
+	return within(lastWrite, roster.ListingLag, now) || within(i.ended, endedLife, now) || within(i.terminated, terminatedLife, now)
+}
+
+// copied returns a map that may be changed.
+func (all instances) copied() instances { return lo.Assign(all) }
+
+// edit replaces an entry of a copied map with a copy that may be changed.
+func (all instances) edit(id string) *instance {
+	all[id] = new(lo.FromPtr(all[id]))
+	return all[id]
+}
+
+func (all instances) listed(listing []cloud.Instance, unsettled []roster.SentLaunch, now time.Time) instances {
+	next := lo.PickBy(all, func(_ string, i *instance) bool { return i.worthKeeping(now) })
+	for _, listed := range listing {
+		launchID := listed.Tags.Get(cloud.TagLaunch)
+		unjoined := listed.Tags.Get(cloud.TagNode) == ""
+		sent, isUnsettled := lo.Find(unsettled, func(l roster.SentLaunch) bool { return l.ID == launchID })
+		noteworthy := launchID != "" && (unjoined || listed.State.Gone() || isUnsettled)
+		if next[listed.ID] == nil && !noteworthy {
+			continue
+		}
+
+		known := next.edit(listed.ID)
+		// A listing that shows an instance of a launch with no answer may leave it out again.
+		if isUnsettled && known.launched.IsZero() {
+			known.launched, known.last.Source = sent.Last, sent.Source
+		}
+		// EC2 adds the tags that name the template some time after the launch.
+		listed.Source = cmp.Or(listed.Source, known.last.Source)
+		known.last, known.unjoined = listed, time.Time{}
+		switch {
+		case launchID == "":
+		case listed.State.Gone():
+			known.ended = cmp.Or(known.ended, now)
+		case unjoined:
+			known.unjoined = now
+		}
+	}
+	return next
+}
+
+func (all instances) lookedUp(found []cloud.Instance, now time.Time) instances {
+	next := all.copied()
+	for _, i := range found {
+		if next[i.ID] != nil && i.State.Gone() {
+			known := next.edit(i.ID)
+			known.last.State, known.last.Death = i.State, i.Death
+			known.ended = cmp.Or(known.ended, now)
+		}
+	}
+	return next
+}
+
+func (all instances) started(launched []cloud.Instance, now time.Time) instances {
+	next := all.copied()
+	for _, i := range launched {
+		known := next.edit(i.ID)
+		if !known.launched.IsZero() {
+			continue
+		}
+		known.launched = now
+		if known.last.ID == "" {
+			known.last, known.last.Launched = i, now
+		}
+	}
+	return next
+}
+
+func (all instances) terminated(e Terminated, inGroup bool, now time.Time) instances {
+	next, causes := all.copied(), causesOf(e.Failures)
+	for _, o := range e.Ops {
+		known := next.edit(o.Instance.ID)
+		if cause, failed := causes[o.Instance.ID]; failed {
+			if o.Hook == "" && cause.Class == cloud.Unknown {
+				known.unanswered = now
+			}
+			continue
+		}
+
+		known.last, known.ended = o.Instance, now
+		switch {
+		case !inGroup:
+			known.terminated = now
+		case o.Hook != "":
+			known.hookCompleted = now
+		default:
+			known.decremented = now
+		}
+	}
+	return next
+}
+
+func causesOf(failures []cloud.Failure) map[string]cloud.Error {
+	return lo.SliceToMap(failures, func(f cloud.Failure) (string, cloud.Error) { return f.Instance, f.Cause })
+}
+
+// inherit is for a process that has just started. The one before it may have terminated any instance whose drain is over.
+func (all instances) inherit(nodes []*nomad.Node, now time.Time) instances {
+	next := all.copied()
+	for _, n := range nodes {
+		if marker, removing := n.Removal(); removing && (!n.Draining() || n.Status != nomad.NodeReady) {
+			next.edit(marker.Instance).unanswered = now
+		}
+	}
+	return next
+}
+
+// withoutRelaunched forgets the end of each member that is back from its group's warm pool.
+func (all instances) withoutRelaunched(g *group) instances {
+	return lo.OmitBy(all, func(id string, i *instance) bool { return !i.ended.IsZero() && g.members[id].launched.After(i.ended) })
+}
+
+func (all instances) removalRecorded(e RemovalRecorded, now time.Time) instances {
+	if e.Err != nil {
+		return all
+	}
+	next := all.copied()
+	known := next.edit(e.Instance)
+	known.removal, known.removalAt = e.Removal, now
+	return next
+}
+
+func (all instances) tagged(e Tagged, now time.Time) instances {
+	if e.Err != nil {
+		return all
+	}
+	next := all.copied()
+	for _, subject := range e.Instances {
+		known := next.edit(subject.Instance)
+		if !within(known.taggedAt, tagLag, now) {
+			known.tags = nil
+		}
+		known.tags, known.taggedAt = known.tags.With(e.Tags...), now
+	}
+	return next
+}
+
+// asTag has a record in a node's meta shown as a tag, until the servers have it.
+func asTag(e RecordedInMeta) Tagged {
+	tags := cloud.Tags{{Key: cloud.TagProtectedBy, Value: e.Text}}
+	return Tagged{Instances: []op.Subject{{Instance: e.Instance}}, Tags: tags, Err: e.Err}
+}
+
+// show adds our writes to the listed instances, and the instances that the listing lacks.
+func (all instances) show(snap *roster.Snapshot) {
+	now, unlisted := snap.Now, maps.Clone(all)
+	snap.Instances = slices.Clone(snap.Instances)
+	for n, listed := range snap.Instances {
+		if known := all[listed.ID]; known != nil {
+			snap.Instances[n] = known.overListing(listed, now)
+			delete(unlisted, listed.ID)
+		}
+	}
+
+	snap.Unlisted = map[string]bool{}
+	for id, known := range unlisted {
+		switch {
+		case within(known.ended, endedLife, now):
+			snap.Instances = append(snap.Instances, known.afterItsEnd(now))
+		case known.ended.IsZero() && within(known.launched, roster.ListingLag, now):
+			snap.Instances = append(snap.Instances, known.overListing(known.last, now))
+			snap.Unlisted[id] = true
+		}
+	}
+
+	snap.Terminated, snap.Unanswered, snap.HookCompleted = map[string]time.Time{}, map[string]time.Time{}, map[string]bool{}
+	for id, known := range all {
+		if within(known.terminated, terminatedLife, now) {
+			snap.Terminated[id] = known.terminated
+		}
+		if !known.unanswered.IsZero() {
+			snap.Unanswered[id] = known.unanswered
+		}
+		if !known.hookCompleted.IsZero() {
+			snap.HookCompleted[id] = true
+		}
+	}
+}
+
+func (i *instance) overListing(listed cloud.Instance, now time.Time) cloud.Instance {
+	if within(i.taggedAt, tagLag, now) {
+		listed.Tags = listed.Tags.With(i.tags...)
+	}
+	if within(i.removalAt, roster.ListingLag, now) && i.removal.Supersedes(listed.Tags.Removal()) {
+		listed.Tags = listed.Tags.With(i.removal.Tag())
+	}
+	if within(i.launched, roster.ListingLag, now) {
+		listed.Source = cmp.Or(listed.Source, i.last.Source)
+	}
+	if within(i.terminated, terminatedLife, now) && !listed.State.Gone() {
+		listed.State = cloud.ShuttingDown
+	}
+	return listed
+}
+
+// afterItsEnd returns an instance that has ended and is no longer listed, as it must be by now.
+func (i *instance) afterItsEnd(now time.Time) cloud.Instance {
+	ended := i.last
+	// A group lists a member until it is terminated, and no longer.
+	inGroup := !i.decremented.IsZero() || !i.hookCompleted.IsZero()
+	switch {
+	case inGroup || now.Sub(i.ended) > shutdownTime:
+		ended.State = cloud.Terminated
+	case !ended.State.Gone():
+		ended.State = cloud.ShuttingDown
+	}
+	return ended
+}

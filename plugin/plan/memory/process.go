@@ -1,0 +1,68 @@
+package memory
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+)
+
+const (
+	// targetWriteLife is how long a write to a target group is remembered. It outlasts the longest delay.
+	targetWriteLife = 2 * time.Hour
+	// arrivalLife ends the claims of a pool whose policy is gone.
+	arrivalLife = roster.SettleTime
+)
+
+// Process is the memory that all pools of one process share.
+type Process struct {
+	targetWrites map[roster.TargetID]roster.TargetWrite
+	// arrivals show each pool what the others have launched, so that the same work grows only one.
+	arrivals map[string]Announced
+}
+
+// Record returns the memory after an event that happened now.
+func (m Process) Record(event Event, now time.Time) Process {
+	switch e := event.(type) {
+	case TargetsWritten:
+		m.targetWrites = m.afterTargetWrite(e, now)
+	case Announced:
+		if !e.At.Before(m.arrivals[e.Owner].At) {
+			m.arrivals = lo.Assign(m.arrivals, map[string]Announced{e.Owner: e})
+		}
+	}
+	return m
+}
+
+func (m Process) afterTargetWrite(e TargetsWritten, now time.Time) map[roster.TargetID]roster.TargetWrite {
+	writes := lo.PickBy(m.targetWrites, func(_ roster.TargetID, w roster.TargetWrite) bool { return within(w.At, targetWriteLife, now) })
+	causes := causesOf(e.Failures)
+	for id, ports := range lo.GroupByMap(e.Targets, func(t cloud.Target) (string, int) { return t.Instance, t.Port }) {
+		key := roster.TargetID{Group: e.TargetGroup, Instance: id}
+		var last roster.TargetWrite
+		if writes[key].Register == e.Register {
+			last = writes[key]
+		}
+		write := roster.TargetWrite{Register: e.Register, At: now, First: cmp.Or(last.First, now), Ports: ports}
+		if cause, failed := causes[id]; failed {
+			write.Failures, write.Cause = last.Failures+1, cause.Error()
+		}
+		writes[key] = write
+	}
+	return writes
+}
+
+// Show adds what the process remembers to the snapshot of the pool with that owner.
+func (m Process) Show(snap *roster.Snapshot, owner string) {
+	snap.TargetWrites = m.targetWrites
+	for other, announced := range m.arrivals {
+		if other != owner && within(announced.At, arrivalLife, snap.Now) {
+			snap.Neighbours = append(snap.Neighbours, announced.Arrivals...)
+		}
+	}
+	slices.SortFunc(snap.Neighbours, func(a, b roster.Arrival) int { return cmp.Compare(a.Instance, b.Instance) })
+}

@@ -1,0 +1,177 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/spec"
+)
+
+// A pass reads as little as it can, and more for as long as its plan asks for it.
+const (
+	// ListingLife is how old a listing may be for a look that ends in no write. It outlasts
+	// the agent's default interval, so that such looks share the listings of Status.
+	ListingLife = 15 * time.Second
+	// SettingsLife is how long the template, the subnets and a target group's settings are taken to be unchanged.
+	SettingsLife = time.Minute
+	// Sharing is how old a reading may be that pools which tick together share.
+	Sharing = time.Second
+)
+
+// FirstNeeds returns what a round of a pass reads before its first plan. count is that of the pool's last plan.
+func FirstNeeds(s spec.Spec, goal Goal, asked roster.Asked, count int, now time.Time) roster.Needs {
+	needs := roster.Needs{Nodes: true, TargetsSince: now.Add(-Sharing), Work: asked.Work || s.DryRun}
+	switch {
+	case !asked.Listed.IsZero():
+		// A pass reads the settings once, so that every zone gets one template version.
+	case goal.NoticesOnly:
+		// A notice waits for no listing, and makes do with any earlier read of a load balancer.
+		needs.Backend = &roster.Freshness{LastListing: true, Settings: now.Add(-SettingsLife)}
+		needs.TargetsSince = time.Time{}
+	case goal.Scale || s.DryRun:
+		needs.Backend = forWrites(goal, count, now)
+	default:
+		needs.Backend = &roster.Freshness{Listing: now.Add(-ListingLife)}
+	}
+	return needs
+}
+
+func forWrites(goal Goal, count int, now time.Time) *roster.Freshness {
+	fresh := &roster.Freshness{Listing: now, AwaitSettings: goal.Count > count, ForWrites: true}
+	// Only what may launch needs the template and the subnets anew.
+	if !goal.FinishesOnly() {
+		fresh.Settings = now
+	}
+	return fresh
+}
+
+// nextNeeds are asked in order, and the first that needs anything is read.
+var nextNeeds = []func(*roster.Roster, *Plan) roster.Needs{
+	rateLimit,
+	workOfSomeNodes,
+	descriptions,
+	allWork,
+	ownListing,
+	terminationChecks,
+	earlierDenials,
+}
+
+func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
+	if pool.Backend.AsksEC2 {
+		p.Wants.Types = undescribed
+	}
+	if failing := pool.FailingVersion; failing != nil && !failing.Read && pool.Spec.ReplaceDrifted && pool.Backend.ChoosesLaunches {
+		p.Wants.Versions = []cloud.Source{failing.Serving.Source}
+	}
+	p.Wants.Protection = unconfirmedProtection(pool, p.Steps)
+	if len(p.Repeats) > 0 {
+		return
+	}
+
+	for _, next := range nextNeeds {
+		if p.Needs = next(pool, p); p.Needs.Any() {
+			return
+		}
+	}
+	p.WorkNext = mayReadAllWork(pool, p)
+	p.Partial = p.Partial || p.WorkNext
+}
+
+func rateLimit(pool *roster.Roster, p *Plan) roster.Needs {
+	if len(p.Launches) == 0 || !pool.Now.Before(pool.Launches.NotBefore) {
+		return roster.Needs{}
+	}
+	return roster.Needs{Pause: pool.Launches.NotBefore.Sub(pool.Now)}
+}
+
+// workOfSomeNodes gets only a moment if a launch or a doomed node waits behind it.
+func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
+	if pool.Asked.WorkOn {
+		return roster.Needs{}
+	}
+	doomedWaits := slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Doomed && s.State != roster.Leaving })
+	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || doomedWaits}
+}
+
+// descriptions asks for the sizes of types only when there is work to fit on them.
+func descriptions(pool *roster.Roster, p *Plan) roster.Needs {
+	if pool.Asked.Descriptions {
+		return roster.Needs{}
+	}
+	needs := roster.Needs{Versions: p.Wants.Versions}
+	if !p.Goal.NoticesOnly && (pool.Work != nil || pool.Answer != nil) {
+		needs.Types = p.Wants.Types
+	}
+	return needs
+}
+
+// allWork lets the writes go first that can be made without it.
+func allWork(pool *roster.Roster, p *Plan) roster.Needs {
+	if !mayReadAllWork(pool, p) || len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, (*Step).Writes) {
+		return roster.Needs{}
+	}
+	needs := readAgain(pool, p)
+	needs.Work = true
+	return needs
+}
+
+// mayReadAllWork reports whether this pass is to read the whole cluster's work for the plan.
+// A notice leaves that to upkeep. So does a scale-out, also one that upkeep has just made needless.
+func mayReadAllWork(pool *roster.Roster, p *Plan) bool {
+	growing := p.Goal.Scale && (p.Goal.Count > p.Count || p.Goal.GrowOnly)
+	return p.Wants.Work && !pool.Asked.Work && !p.Goal.SparesCluster && !growing && !p.Goal.NoticesOnly
+}
+
+// ownListing has a plan that writes rest on a listing of its own pass, and on a recent one.
+func ownListing(pool *roster.Roster, p *Plan) roster.Needs {
+	switch listed := pool.Asked.Listed; {
+	case !p.Changes() || p.Goal.NoticesOnly:
+		return roster.Needs{}
+	case listed.IsZero():
+		return readAgain(pool, p)
+	default:
+		return roster.Needs{Relist: pool.Now.Sub(listed) > ListingLife}
+	}
+}
+
+func readAgain(pool *roster.Roster, p *Plan) roster.Needs {
+	needs := roster.Needs{Nodes: true, TargetsSince: pool.Now.Add(-Sharing), Work: pool.Asked.Work}
+	if pool.Asked.Listed.IsZero() {
+		needs.Backend = forWrites(p.Goal, p.Count, pool.Now)
+	}
+	return needs
+}
+
+// terminationChecks ask EC2 whether it would terminate the instances that the plan begins to remove or replace.
+func terminationChecks(pool *roster.Roster, p *Plan) roster.Needs {
+	needs := roster.Needs{DryRuns: untried(pool, p, (*Step).needsDryRun)}
+	if !p.Goal.NoticesOnly {
+		needs.Protection = lo.Reject(p.Wants.Protection, func(id string, _ int) bool { return pool.Asked.Protection[id] })
+	}
+	return needs
+}
+
+// earlierDenials are tried again once a dry run has passed, since the role may have got its right
+// back. Passing those members over would leave the zones uneven.
+func earlierDenials(pool *roster.Roster, p *Plan) roster.Needs {
+	if !slices.Contains(lo.Values(pool.Asked.DryRuns), nil) {
+		return roster.Needs{}
+	}
+	denied := func(s *Step) bool { return s.PassedOver && s.Reason == reason.TerminateDenied }
+	return roster.Needs{DryRuns: untried(pool, p, denied)}
+}
+
+// untried returns the chosen instances that have had no dry run in this pass.
+func untried(pool *roster.Roster, p *Plan, chosen func(*Step) bool) []string {
+	if !pool.Backend.AsksEC2 {
+		return nil
+	}
+	return lo.FilterMap(p.Steps, func(s *Step, _ int) (string, bool) {
+		return s.ID(), chosen(s) && !lo.HasKey(pool.Asked.DryRuns, s.ID())
+	})
+}

@@ -1,0 +1,88 @@
+package op
+
+import (
+	"fmt"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// RecordRemoval sets an instance's removal tag. If it is Optional, its failure does not stop its step.
+type RecordRemoval struct {
+	Instance string
+	Removal  cloud.Removal
+	Optional bool
+}
+
+// Tag sets tags on the step's instance, and before that on any Volumes.
+type Tag struct {
+	Tags    cloud.Tags
+	Volumes []string
+	// Operators is true for the tags of aws_tags, and false for the plugin's own.
+	Operators bool
+}
+
+// Register adds an instance to a target group.
+type Register struct {
+	TargetGroup cloud.TargetGroup
+	Targets     []cloud.Target
+}
+
+// Deregister takes an instance out of a target group.
+type Deregister Register
+
+// Terminate ends an instance, if its node is still as the plan found it.
+type Terminate struct {
+	Instance cloud.Instance
+	// Node is nil if the instance had none.
+	Node *nomad.Node
+	// Pool holds all instances, which together decide whose a node is.
+	Pool []cloud.Instance
+	// Hook is set if the instance's group is terminating it already, and waits only for that lifecycle hook.
+	Hook string
+}
+
+// Launch asks for instances. Its sender gives it an ID, unless it is a Repeat.
+type Launch struct {
+	cloud.Launch
+	// Repeat is true if it was sent before, and its outcome is unknown. The same ID starts nothing twice.
+	Repeat bool
+	// Replaces is the instance that the one new instance will succeed, or is zero.
+	Replaces Subject
+	Canary   bool
+}
+
+// Resize raises a group's desired capacity. Listed is what the group showed when the plan
+// was made, and From is what it will show once it has caught up with the plugin's writes.
+type Resize struct {
+	Group            string
+	Listed, From, To int
+}
+
+func (RecordRemoval) phase() Phase { return Single }
+func (Tag) phase() Phase           { return Labels }
+func (Register) phase() Phase      { return Targets }
+func (Deregister) phase() Phase    { return Targets }
+func (Terminate) phase() Phase     { return Terminations }
+func (Launch) phase() Phase        { return Launches }
+func (Resize) phase() Phase        { return Launches }
+
+func (RecordRemoval) String() string { return "record the removal" }
+func (Tag) String() string           { return "tag" }
+func (Register) String() string      { return "register" }
+func (Deregister) String() string    { return "deregister" }
+func (o Resize) String() string      { return fmt.Sprintf("resize from %d to %d", o.From, o.To) }
+
+func (o Terminate) String() string {
+	if o.Hook != "" {
+		return "complete the hook " + o.Hook
+	}
+	return "terminate"
+}
+
+func (o Launch) String() string {
+	if o.Repeat {
+		return "repeat the launch " + o.ID
+	}
+	return fmt.Sprintf("launch %d", o.Count)
+}

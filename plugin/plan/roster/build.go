@@ -1,0 +1,62 @@
+package roster
+
+import (
+	"maps"
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils"
+	"aws-ec2/zones"
+)
+
+// builder holds the steps that change a roster. Nothing else does.
+type builder struct{ *Roster }
+
+// New builds the roster of a pool. It changes neither argument.
+func New(s spec.Spec, snap *Snapshot) *Roster {
+	snap = withHookNotices(snap)
+	r := &Roster{Snapshot: snap, Spec: s, nodeOf: scaleutils.NodesByInstance(snap.Nodes, snap.Instances)}
+
+	b := builder{r}
+	r.Backend = b.backendOf(snap.Group)
+	b.findMembers()
+	b.findDeparted()
+	b.findZones()
+	b.findWork()
+	b.findProtections()
+	b.findTargets()
+	b.findStrayNodes()
+	b.findSharedNodes()
+	b.findTriggers()
+
+	r.Launches = launchesOf(snap)
+	r.History = newHistory(r, r.Template)
+	r.Backoffs = newBackoffs(r)
+	r.FailingVersion = findFailingVersion(r)
+	return r
+}
+
+// findZones gives each member its slot, and counts the slots by zone.
+func (r builder) findZones() {
+	r.Tally, r.OnDemand = zones.Tally{}, zones.Tally{}
+	for _, slot := range slotsOf(r.Members) {
+		holder := slot.Holder((*Member).Fate)
+		if holder == nil {
+			continue
+		}
+		r.Tally[holder.Zone()]++
+		if holder.Instance.Market == cloud.OnDemand {
+			r.OnDemand[holder.Zone()]++
+		}
+	}
+
+	r.Zones = cloud.ZonesOf(r.Subnets)
+	if len(r.Zones) == 0 {
+		// While the subnets cannot be read, no zone counts as dropped from the policy.
+		r.Zones = slices.Sorted(maps.Keys(r.Tally))
+	}
+	if n := r.Unlaunched(); n != 0 {
+		r.Tally[zones.Undecided] = n
+	}
+}

@@ -1,0 +1,116 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/memory"
+	"aws-ec2/plugin/plan/op"
+)
+
+const (
+	// labelBudget bounds how long one kind of label goes on being written. Names take a
+	// call for each instance, so a large pool needs several plans.
+	labelBudget = 10 * time.Second
+	// labelTimeout ends a call that hangs.
+	labelTimeout = 10 * time.Minute
+	// maxTagFailures is where failures stop being about single instances.
+	maxTagFailures = 10
+)
+
+// Labelling reports whether the labels of a plan are being written.
+func (a *Applier) Labelling() bool { return a.labelling.Load() }
+
+// Label writes the steps' tags and meta in the background, so that nothing waits for them.
+func (a *Applier) Label(steps []op.Step) {
+	steps = lo.Filter(steps, func(s op.Step, _ int) bool { return len(op.In(op.Labels, s.Ops)) > 0 })
+	if len(steps) == 0 {
+		return
+	}
+	a.labelling.Store(true)
+	a.tasks.Go(func() {
+		defer a.labelling.Store(false)
+		a.recordInMeta(steps)
+		// The operator's tags have a budget of their own, so that a key which EC2 refuses holds up no other.
+		operators, own := lo.FilterReject(tagCalls(steps), func(c tagCall, _ int) bool { return c.Operators })
+		a.record(memory.TaggingEnded{Calls: slices.Concat(a.tagAll(own), a.tagAll(operators))})
+	})
+}
+
+func (a *Applier) recordInMeta(steps []op.Step) {
+	ctx, cancel := context.WithTimeout(a.tasks.Life, labelBudget)
+	defer cancel()
+	iter.Iterator[op.Step]{MaxGoroutines: writers}.ForEach(steps, func(step *op.Step) {
+		for _, o := range op.All[op.RecordInMeta](step.Ops) {
+			err := a.clients().Cluster.RecordProtections(ctx, o.Node, o.Text)
+			a.record(memory.RecordedInMeta{Instance: step.Instance, RecordInMeta: o, Err: err})
+		}
+	})
+}
+
+// tagCall sets the same tags on several instances. Its Volumes are those of them all.
+type tagCall struct {
+	op.Tag
+	instances []op.Subject
+}
+
+func tagCalls(steps []op.Step) (calls []tagCall) {
+	byTags := map[string]int{}
+	for _, step := range steps {
+		for _, o := range op.All[op.Tag](step.Ops) {
+			key := fmt.Sprintf("%q", o.Tags)
+			if !lo.HasKey(byTags, key) {
+				byTags[key] = len(calls)
+				calls = append(calls, tagCall{Tag: op.Tag{Tags: o.Tags, Operators: o.Operators}})
+			}
+			call := &calls[byTags[key]]
+			call.instances = append(call.instances, step.Subject)
+			call.Volumes = append(call.Volumes, o.Volumes...)
+		}
+	}
+	return calls
+}
+
+// tagAll goes as far as its budget does, and returns the calls that succeeded.
+func (a *Applier) tagAll(calls []tagCall) (succeeded []memory.Tagged) {
+	ctx, cancel := context.WithTimeout(a.tasks.Life, labelTimeout)
+	defer cancel()
+	until, failures := time.Now().Add(labelBudget), 0
+	for _, call := range calls {
+		answer := a.tag(ctx, call)
+		if ctx.Err() != nil {
+			break
+		}
+		a.record(answer)
+		if answer.Err == nil {
+			succeeded = append(succeeded, answer)
+		} else {
+			failures++
+		}
+		throttled := answer.Err != nil && cloud.AsError(answer.Err).Class == cloud.Throttle
+		if throttled || failures == maxTagFailures || time.Now().After(until) {
+			break
+		}
+	}
+	return succeeded
+}
+
+// tag sets the volumes' tags first, as only an instance's own tags show that any are missing.
+func (a *Applier) tag(ctx context.Context, call tagCall) memory.Tagged {
+	answer, ec2 := memory.Tagged{Instances: call.instances, Tags: call.Tags}, a.clients().Cloud
+	if len(call.Volumes) > 0 {
+		answer.VolumesErr = ec2.Tag(ctx, call.Volumes, call.Tags)
+	}
+	if answer.VolumesErr != nil && cloud.AsError(answer.VolumesErr).FailsEveryCall() {
+		answer.Err, answer.VolumesErr = answer.VolumesErr, nil
+		return answer
+	}
+	answer.Err = ec2.Tag(ctx, lo.Map(call.instances, func(s op.Subject, _ int) string { return s.Instance }), call.Tags)
+	return answer
+}

@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/memory"
+	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/pool/backend"
+)
+
+// launches stops at the first that falls short, since what EC2 answered may rule out the others too.
+// It begins none after ctx has ended. The calls run under writing.
+func (r *run) launches(ctx, writing context.Context, steps []op.Step) {
+	for _, step := range steps {
+		for _, operation := range op.In(op.Launches, step.Ops) {
+			if ctx.Err() != nil || r.result.Short {
+				r.result.Short = true
+				return
+			}
+			switch o := operation.(type) {
+			case op.Launch:
+				r.launch(writing, step, o)
+			case op.Resize:
+				r.resize(writing, step, o)
+			}
+		}
+	}
+}
+
+func (r *run) launch(ctx context.Context, step op.Step, o op.Launch) {
+	request := o.Launch
+	if !o.Repeat {
+		request = request.WithID(uuid.NewString())
+	}
+	r.applier.record(memory.LaunchSent{Launch: request})
+	outcome, err := r.applier.clients().Cloud.Launch(ctx, request)
+	if o.Repeat && ctx.Err() != nil && err != nil {
+		return // It was cut off, which says nothing of EC2.
+	}
+	answer := roster.LaunchAnswer{Launch: request, Repeat: o.Repeat, Outcome: outcome, At: time.Now()}
+	if err != nil {
+		answer.Err = new(cloud.AsError(err))
+	}
+	r.applier.record(memory.LaunchAnswered{Step: step, Answer: answer})
+
+	counted, replaces := answer.Counted(), request.Tags.Get(cloud.TagReplaces) != ""
+	switch {
+	case o.Repeat && !replaces:
+		r.result.NotStarted += request.Count - counted
+	case !o.Repeat && counted > 0:
+		r.note(min(step.Effect, counted), nil)
+	}
+	r.result.Short = answer.Short() && !o.Repeat
+}
+
+func (r *run) resize(ctx context.Context, step op.Step, o op.Resize) {
+	err := backend.Resize(ctx, r.applier.clients(), o)
+	if errors.Is(err, op.ErrChanged) {
+		r.result.Stale = true
+		return
+	}
+	r.applier.record(memory.Resized{Step: step, Resize: o, Err: err})
+	r.note(step.Effect, err)
+}

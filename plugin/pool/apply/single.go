@@ -1,0 +1,68 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/memory"
+	"aws-ec2/plugin/plan/op"
+)
+
+// writers is how many nodes are changed at once. Drains should begin close
+// together, or work moves onto a node that is about to be drained.
+const writers = 8
+
+// single makes each step's own operations in order. No step's failure stops another.
+func (r *run) single(ctx context.Context, steps []op.Step) {
+	iter.Iterator[op.Step]{MaxGoroutines: writers}.ForEach(steps, func(step *op.Step) {
+		ops := op.In(op.Single, step.Ops)
+		var err error
+		for _, o := range ops {
+			if err = r.do(ctx, o); err != nil {
+				break
+			}
+		}
+		if len(ops) > 0 && step.Action != "" {
+			r.end(*step, err)
+		}
+	})
+}
+
+func (r *run) do(ctx context.Context, operation op.Op) error {
+	c := r.applier.clients()
+	switch o := operation.(type) {
+	case op.ConfirmNode:
+		now, err := c.Cluster.Node(ctx, o.Node.ID)
+		if err == nil && (now == nil || !now.SameStanding(o.Node)) {
+			return op.ErrChanged
+		}
+		return err
+	case op.ConfirmUndone:
+		now, err := c.Cluster.Node(ctx, o.Node)
+		if err == nil && (now == nil || now.Drain.Marker.Undone == "" || now.Drain.Superseded) {
+			return op.ErrChanged
+		}
+		return err
+	case op.Cordon:
+		return c.Cluster.Cordon(ctx, o.Node)
+	case op.Drain:
+		return c.Cluster.Drain(ctx, o.Node, o.Timeout, o.Marker)
+	case op.CancelDrain:
+		return c.Cluster.CancelDrain(ctx, o.Node, o.Marker)
+	case op.MarkEligible:
+		return c.Cluster.MarkEligible(ctx, o.Node)
+	case op.Purge:
+		return c.Cluster.Purge(ctx, o.Node)
+	case op.RecordRemoval:
+		err := c.Cloud.Tag(ctx, []string{o.Instance}, cloud.Tags{o.Removal.Tag()})
+		r.applier.record(memory.RemovalRecorded{RecordRemoval: o, Err: err})
+		if o.Optional {
+			return nil
+		}
+		return err
+	}
+	return fmt.Errorf("internal error: nothing can %s", operation)
+}

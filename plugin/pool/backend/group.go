@@ -1,0 +1,151 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/pool/client"
+	"aws-ec2/plugin/spec"
+)
+
+// rereadAfter is how old the reading of a group may be when one of its members is terminated.
+const rereadAfter = 2 * time.Second
+
+// group is an Auto Scaling group. It makes no call to EC2, which its role may not allow.
+type group struct{ spec spec.Spec }
+
+// editGroup changes a copy of the observation's group, since observations share it.
+func editGroup(seen *roster.Observation) *roster.GroupReading {
+	seen.Group = new(lo.FromPtr(seen.Group))
+	return seen.Group
+}
+
+func (b group) Listing() Part {
+	return Part{
+		Name: "the group",
+		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
+			g, err := c.Groups.Group(ctx, b.spec.Group)
+			return func(seen *roster.Observation) {
+				editGroup(seen).Group = g
+				seen.Instances = g.Members
+				seen.Template = cloud.Template{Source: g.Source, Name: g.Name, OfGroup: true, ChoosesType: true}
+				seen.Subnets = lo.Map(g.Zones, func(zone string, _ int) cloud.Subnet { return cloud.Subnet{Zone: zone} })
+			}, err
+		},
+	}
+}
+
+func (b group) Parts() []Part {
+	if b.spec.Hook == "" {
+		return []Part{b.activities(), b.refresh()}
+	}
+	return []Part{b.activities(), b.refresh(), b.hook()}
+}
+
+func (b group) activities() Part {
+	return Part{
+		Name:   "activities of " + b.spec.Group,
+		Lively: true,
+		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
+			activities, err := c.Groups.Activities(ctx, b.spec.Group)
+			return func(seen *roster.Observation) { editGroup(seen).Activities = activities }, err
+		},
+		Fail: func(seen *roster.Observation, err error) { editGroup(seen).ActivitiesFault = err.Error() },
+	}
+}
+
+func (b group) refresh() Part {
+	return Part{
+		Name: "instance refresh of " + b.spec.Group,
+		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
+			status, err := c.Groups.Refresh(ctx, b.spec.Group)
+			return func(seen *roster.Observation) { editGroup(seen).Refresh = status }, err
+		},
+		Fail: func(seen *roster.Observation, err error) { editGroup(seen).RefreshFault = err.Error() },
+	}
+}
+
+// hook reads the one that the policy names. The last reading stands while none is to be had.
+func (b group) hook() Part {
+	return Part{
+		Name: fmt.Sprintf("hook %q of %s", b.spec.Hook, b.spec.Group),
+		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
+			hooks, err := c.Groups.Hooks(ctx, b.spec.Group)
+			hook, missing := b.spec.HookIn(hooks)
+			return func(seen *roster.Observation) {
+				g := editGroup(seen)
+				g.Hook, g.HookFault = hook, ""
+				if missing != nil {
+					g.HookFault = missing.Error()
+				}
+			}, err
+		},
+		Fail: func(seen *roster.Observation, err error) {
+			if g := editGroup(seen); g.Hook.Name == "" {
+				g.HookFault = err.Error()
+			}
+		},
+	}
+}
+
+// Terminate ends only the members that a fresh reading shows in service, since each call takes one off the capacity.
+func (b group) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) (failures []cloud.Failure) {
+	var members map[string]cloud.Instance
+	var readAt time.Time
+	// stop keeps the rest from being tried.
+	var stop error
+	for _, o := range ops {
+		if stop == nil && time.Since(readAt) > rereadAfter {
+			var g cloud.Group
+			g, stop = c.Groups.Group(ctx, b.spec.Group)
+			members, readAt = lo.KeyBy(g.Members, func(i cloud.Instance) string { return i.ID }), time.Now()
+		}
+		err := stop
+		if err == nil {
+			err = b.terminate(ctx, c, o, members[o.Instance.ID])
+		}
+		if err == nil {
+			continue
+		}
+		cause := cloud.AsError(err)
+		failures = append(failures, cloud.Failure{Instance: o.Instance.ID, Cause: cause})
+		if cause.Class == cloud.Throttle {
+			stop = cmp.Or(stop, err)
+		}
+	}
+	return failures
+}
+
+func (b group) terminate(ctx context.Context, c client.Set, o op.Terminate, member cloud.Instance) error {
+	switch {
+	case o.Hook != "":
+		return c.Groups.Complete(ctx, b.spec.Group, o.Hook, o.Instance.ID)
+	case member.Standing.Lifecycle != cloud.InService:
+		// Another copy of the plugin may just have terminated it, so this is treated as a call with no answer.
+		return errors.New("its group no longer has it in service")
+	}
+	return c.Groups.Terminate(ctx, o.Instance.ID)
+}
+
+// Resize raises a group's desired capacity, if a fresh reading shows it as the plan found it. It never
+// writes a lower number than that reading has, since AWS would choose who goes, undrained.
+func Resize(ctx context.Context, c client.Set, o op.Resize) error {
+	g, err := c.Groups.Group(ctx, o.Group)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w: %w", cloud.ErrNotSent, err)
+	case g.Desired != o.Listed && g.Desired != o.From:
+		return op.ErrChanged
+	case g.Desired >= o.To:
+		return fmt.Errorf("%w: the group has yet to show the last termination", cloud.ErrNotSent)
+	}
+	return c.Groups.SetDesired(ctx, o.Group, o.To)
+}

@@ -1,0 +1,139 @@
+// Package client declares what a pool asks of AWS and Nomad. Reads and writes have interfaces
+// of their own, so that only the packages which apply a plan are handed a way to write.
+package client
+
+import (
+	"context"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Set is a pool's way to the world. The errors of AWS's clients hold a *cloud.Error.
+type Set struct {
+	Cloud     Cloud
+	Groups    Groups
+	Balancers Balancers
+	Pricing   Pricing
+	Cluster   Cluster
+}
+
+// Readers is the part of a Set that changes nothing.
+type Readers struct {
+	Cloud     CloudReader
+	Groups    GroupReader
+	Balancers BalancerReader
+	Pricing   Pricing
+	Cluster   ClusterReader
+}
+
+// Readers returns the part that changes nothing.
+func (s Set) Readers() Readers { return Readers{s.Cloud, s.Groups, s.Balancers, s.Pricing, s.Cluster} }
+
+// CloudReader is what a pool reads of EC2.
+type CloudReader interface {
+	// Instances lists those with the pool's tag, in every state. It may lag.
+	Instances(ctx context.Context, pool string) ([]cloud.Instance, error)
+	// Lookup lists those of the instances that EC2 knows, whatever their tags.
+	Lookup(ctx context.Context, ids []string) ([]cloud.Instance, error)
+	Template(ctx context.Context, idOrName, version string) (cloud.Template, error)
+	Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error)
+	// InstanceTypes leaves out those that EC2 does not know.
+	InstanceTypes(ctx context.Context, names []string) ([]cloud.InstanceType, error)
+	SpotPrices(ctx context.Context, instanceTypes []string) (map[cloud.Offer]float64, error)
+	Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
+	ScheduledEvents(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
+	// CanTerminate is a dry run of Terminate.
+	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
+	// TerminationProtection returns those that are protected, and those of which that cannot be read.
+	TerminationProtection(ctx context.Context, ids []string) []cloud.Failure
+}
+
+// Cloud is all that a pool asks of EC2.
+type Cloud interface {
+	CloudReader
+	Launch(ctx context.Context, launch cloud.Launch) (cloud.Outcome, error)
+	Tag(ctx context.Context, resources []string, tags cloud.Tags) error
+	// Terminate succeeds for an instance that is already gone.
+	Terminate(ctx context.Context, ids []string) []cloud.Failure
+}
+
+// Pricing is what a pool asks of the price list.
+type Pricing interface {
+	Currency() string
+	// OnDemand returns 0 for a type that has no price.
+	OnDemand(ctx context.Context, instanceType string) (float64, error)
+}
+
+// GroupReader is what a pool reads of Auto Scaling.
+type GroupReader interface {
+	// Group may lag.
+	Group(ctx context.Context, name string) (cloud.Group, error)
+	Activities(ctx context.Context, group string) ([]cloud.Activity, error)
+	// Refresh returns the status of an instance refresh that is under way, or "".
+	Refresh(ctx context.Context, group string) (string, error)
+	Hooks(ctx context.Context, group string) ([]cloud.Hook, error)
+}
+
+// Groups is all that a pool asks of Auto Scaling.
+type Groups interface {
+	GroupReader
+	SetDesired(ctx context.Context, group string, desired int) error
+	// Terminate takes one off the desired capacity each time that it is called.
+	Terminate(ctx context.Context, id string) error
+	// Complete succeeds for a member that is past the hook.
+	Complete(ctx context.Context, group, hook, id string) error
+}
+
+// BalancerReader is what a pool reads of the load balancers.
+type BalancerReader interface {
+	TargetGroup(ctx context.Context, arn string) (cloud.TargetGroup, error)
+	// Targets lists those that are registered or draining. It may lag.
+	Targets(ctx context.Context, arn string) ([]cloud.Target, error)
+}
+
+// Balancers is all that a pool asks of the load balancers.
+type Balancers interface {
+	BalancerReader
+	Register(ctx context.Context, arn string, targets []cloud.Target) []cloud.Failure
+	Deregister(ctx context.Context, arn string, targets []cloud.Target) []cloud.Failure
+}
+
+// ClusterReader is what a pool reads of Nomad.
+type ClusterReader interface {
+	// Nodes may share a reading that began up to maxAge ago.
+	Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error)
+	// NodeList is Nodes without any read of a single node, so any may be Unread.
+	NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error)
+	// Node reads afresh, and returns nil if there is no such node.
+	Node(ctx context.Context, id string) (*nomad.Node, error)
+	// Work reads the nodes and all that runs on them, afresh.
+	Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error)
+	// WorkOn reads only what the removal of those nodes depends on.
+	WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error)
+
+	// Outline is a cheap guess at Work, by which a node may seem free to go that is not.
+	Outline(ctx context.Context) (*nomad.Work, error)
+	// RanOn returns batch work that began on each node after its index, and has ended.
+	RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work, error)
+	// Protectors returns the allocations whose own job may keep their node, and JobStandings
+	// what has become of jobs. Either may share a reading that began up to maxAge ago.
+	Protectors(ctx context.Context, maxAge time.Duration) (*nomad.Protectors, error)
+	JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding
+}
+
+// Cluster is all that a pool asks of Nomad.
+type Cluster interface {
+	ClusterReader
+	// RecordProtections stores what keeps a node in its meta.
+	RecordProtections(ctx context.Context, nodeID, text string) error
+	// Drain is forced after timeout: at once if negative, never if 0.
+	Drain(ctx context.Context, nodeID string, timeout time.Duration, marker nomad.Marker) error
+	// CancelDrain leaves the node ineligible.
+	CancelDrain(ctx context.Context, nodeID string, marker nomad.Marker) error
+	Cordon(ctx context.Context, nodeID string) error
+	MarkEligible(ctx context.Context, nodeID string) error
+	// Purge succeeds for a node that is already gone.
+	Purge(ctx context.Context, nodeID string) error
+}

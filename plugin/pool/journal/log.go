@@ -1,0 +1,67 @@
+package journal
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+const (
+	// repeatAfter is how long a condition has to be absent to be worth logging again.
+	repeatAfter = 15 * time.Minute
+	// outageReminder is how often an outage is logged while it lasts, as its cause may change.
+	outageReminder = time.Minute
+)
+
+// Log has a line for each thing done, and for each condition when it begins.
+// Text from users goes in fields, which the logger quotes, and never in the message.
+type Log struct {
+	hclog.Logger
+
+	mu     sync.Mutex
+	logged map[string]time.Time
+	swept  time.Time
+	// outage is when a failure to read the pool was last logged. It is zero if the pool can be read.
+	outage time.Time
+	// dryRuns are the last dry-run plans, of Scale and of upkeep.
+	dryRuns map[bool][]string
+}
+
+// NewLog wraps a logger.
+func NewLog(logger hclog.Logger) *Log {
+	return &Log{Logger: logger, logged: map[string]time.Time{}, dryRuns: map[bool][]string{}}
+}
+
+// WarnOnce logs a warning unless it was due under the same key a short while ago.
+func (l *Log) WarnOnce(key, message string, fields ...any) { l.once(l.Warn, key, message, fields...) }
+
+func (l *Log) once(log func(string, ...any), key, message string, fields ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if now.Sub(l.swept) > repeatAfter {
+		maps.DeleteFunc(l.logged, func(_ string, at time.Time) bool { return now.Sub(at) > repeatAfter })
+		l.swept = now
+	}
+	key = message + key
+	if now.Sub(l.logged[key]) > repeatAfter {
+		log(message, fields...)
+	}
+	l.logged[key] = now
+}
+
+// Outage logs that the pool cannot be read, or that it can again if err is nil.
+func (l *Log) Outage(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case err != nil && time.Since(l.outage) > outageReminder:
+		l.outage = time.Now()
+		l.Warn("cannot read the pool, so it is not ready", "error", err)
+	case err == nil && !l.outage.IsZero():
+		l.outage = time.Time{}
+		l.Info("the pool can be read again")
+	}
+}

@@ -1,0 +1,151 @@
+package journal
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/memory"
+	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/words"
+)
+
+func (l *Log) event(event memory.Event) {
+	switch e := event.(type) {
+	case memory.StepEnded:
+		l.stepEnded(e)
+	case memory.LaunchAnswered:
+		l.launchAnswered(e)
+	case memory.Resized:
+		l.resized(e)
+	case memory.TargetsWritten:
+		l.targetsWritten(e)
+	case memory.TaggingEnded:
+		l.taggingEnded(e)
+	case memory.Tagged:
+		l.warnOf(e.VolumesErr, "cannot tag volumes")
+		l.warnOf(e.Err, "cannot tag instances")
+	case memory.RemovalRecorded:
+		if e.Optional {
+			l.warnOf(e.Err, "cannot tag instances")
+		}
+	case memory.RecordedInMeta:
+		l.warnOf(e.Err, "cannot record what keeps a node in its meta", "node", e.Node)
+	}
+}
+
+// warnOf logs each kind of error once.
+func (l *Log) warnOf(err error, message string, fields ...any) {
+	if err != nil {
+		l.WarnOnce(cloud.AsError(err).Code, message, append(fields, "error", err)...)
+	}
+}
+
+func describe(subject op.Subject, why reason.Note) []any {
+	fields := []any{"name", subject.Name, "instance", subject.Instance, "zone", subject.Zone}
+	if subject.Node != "" {
+		fields = append(fields, "node", subject.Node)
+	}
+	return append(fields, "reason", why.Reason, "detail", why.Detail)
+}
+
+var stepMessages = map[removal.Action]string{
+	removal.Deregister: "cordoned node, to take it out of its target groups",
+	removal.Drain:      "draining node",
+	removal.Redrain:    "sent the drain again",
+	removal.Restore:    "returned node to service",
+	removal.Terminate:  "terminated instance",
+	removal.Purge:      "purged node",
+}
+
+func (l *Log) stepEnded(e memory.StepEnded) {
+	step := e.Step
+	fields := describe(step.Subject, step.Note)
+	switch {
+	case errors.Is(e.Err, op.ErrChanged):
+		l.Debug("left a node that has just changed", append(fields, "action", step.Action)...)
+	case e.Err != nil:
+		l.WarnOnce(step.Instance+step.Action, "a step failed", append(fields, "action", step.Action, "error", e.Err)...)
+	default:
+		l.Info(stepMessages[removal.Action(step.Action)], fields...)
+	}
+}
+
+func (l *Log) launchAnswered(e memory.LaunchAnswered) {
+	answer, launch := e.Answer, op.All[op.Launch](e.Step.Ops)[0]
+	for _, r := range answer.Lessons() {
+		if r.Cause.Class == cloud.Throttle {
+			l.WarnOnce("", "EC2 limits the rate of launches", "error", r.Text())
+		} else {
+			l.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", r.Text())
+		}
+	}
+
+	ids := lo.Map(answer.Instances, func(i cloud.Instance, _ int) string { return i.ID })
+	if answer.Repeat {
+		if answer.Doubt() == nil {
+			l.Info("a launch whose outcome was unknown is settled", "launch", launch.ID, "asked", launch.Count, "instances", ids)
+		}
+		return
+	}
+
+	fields := []any{
+		"zone", launch.Zone, "subnet", launch.Subnet, "market", launch.Market, "version", launch.Source.Version,
+		"asked", launch.Count, "reason", e.Step.Reason, "detail", e.Step.Detail,
+	}
+	if old := launch.Replaces; old.Instance != "" {
+		fields = append(fields, "replaces", old.Instance, "name", old.Name, "canary", launch.Canary)
+	}
+	if len(ids) > 0 {
+		l.Info("launched instances", append(fields, "instances", strings.Join(ids, ","))...)
+	}
+	if doubt := answer.Doubt(); doubt != nil {
+		l.Warn("a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", doubt)...)
+	}
+}
+
+func (l *Log) resized(e memory.Resized) {
+	fields := []any{"from", e.From, "to", e.To, "reason", e.Step.Reason, "detail", e.Step.Detail}
+	if e.Err == nil {
+		l.Info("raised the desired capacity", fields...)
+	}
+	l.warnOf(e.Err, "cannot raise the desired capacity", fields...)
+}
+
+func (l *Log) targetsWritten(e memory.TargetsWritten) {
+	done := lo.Reject(e.Instances, func(s op.Subject, _ int) bool {
+		return slices.ContainsFunc(e.Failures, func(f cloud.Failure) bool { return f.Instance == s.Instance })
+	})
+	if len(done) == 0 {
+		return
+	}
+	names, ids := namesAndIDs(done)
+	l.Info(lo.Ternary(e.Register, "registered instances", "deregistered instances"),
+		"target_group", cloud.TargetGroupName(e.TargetGroup), "names", strings.Join(names, ","), "instances", strings.Join(ids, ","))
+}
+
+// taggingEnded leaves values out: those of aws_tags are the operator's own.
+func (l *Log) taggingEnded(e memory.TaggingEnded) {
+	var subjects []op.Subject
+	var keys []string
+	for _, call := range e.Calls {
+		subjects = append(subjects, call.Instances...)
+		keys = append(keys, lo.Map(call.Tags, func(t cloud.Tag, _ int) string { return t.Key })...)
+	}
+	if len(subjects) == 0 {
+		return
+	}
+	names, ids := namesAndIDs(lo.Uniq(subjects))
+	keys = lo.Uniq(keys)
+	log := lo.Ternary(slices.Equal(keys, []string{cloud.TagNode}), l.Debug, l.Info)
+	log("tagged instances", "count", len(ids), "names", words.List(names, ","), "instances", words.List(ids, ","), "keys", strings.Join(keys, ","))
+}
+
+func namesAndIDs(subjects []op.Subject) (names, ids []string) {
+	return lo.UnzipBy2(subjects, func(s op.Subject) (string, string) { return s.Name, s.Instance })
+}

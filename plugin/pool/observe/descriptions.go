@@ -1,0 +1,56 @@
+package observe
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/sourcegraph/conc"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// typesPause is how long EC2 is not asked about a type again after it has answered, or denied the call.
+const typesPause = 10 * time.Minute
+
+// Describe reads the instance types and the template versions that a plan needs. Neither ever changes. It
+// waits only a moment, as a plan can do without, and reports whether later snapshots have more than earlier ones.
+func (o *Observer) Describe(ctx context.Context, needs roster.Needs) (learned bool) {
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
+	defer cancel()
+	s := o.shared
+	count := func() int { return len(s.types.known()) + len(s.versions.values()) }
+	before := count()
+
+	var reads conc.WaitGroup
+	for _, source := range needs.Versions {
+		reads.Go(func() { s.readVersion(ctx, source) })
+	}
+	s.types.follow(ctx, s.tasks, needs.Types, s.readTypes)
+	reads.Wait()
+	return count() > before
+}
+
+func (s *Shared) readVersion(ctx context.Context, source cloud.Source) {
+	version := strconv.FormatInt(source.Version, 10)
+	s.versions.of(source.Template+" "+version).get(ctx, s.tasks, time.Time{}, func(ctx context.Context) (cloud.Template, error) {
+		return s.clients().Cloud.Template(ctx, source.Template, version)
+	})
+}
+
+func (s *Shared) readTypes(ctx context.Context, names []string) (map[string]cloud.InstanceType, time.Duration, error) {
+	found, err := s.clients().Cloud.InstanceTypes(ctx, names)
+	byName := lo.KeyBy(found, func(t cloud.InstanceType) string { return t.Name })
+	switch {
+	case err == nil:
+	case cloud.AsError(err).Code == cloud.CodeUnauthorized:
+		s.log.WarnOnce("", "may not read the sizes of instance types, so a type is known only once one of its nodes has joined; "+
+			"allow ec2:DescribeInstanceTypes", "error", err)
+	default:
+		s.log.WarnOnce("", "cannot read the sizes of instance types just now", "error", err)
+		return byName, 0, err
+	}
+	return byName, typesPause, err
+}

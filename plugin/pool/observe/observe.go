@@ -1,0 +1,163 @@
+// Package observe reads what a plan needs. It owns every cache, and is handed no client that can write.
+package observe
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sourcegraph/conc"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/memory"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/pool/backend"
+	"aws-ec2/plugin/pool/background"
+	"aws-ec2/plugin/pool/client"
+	"aws-ec2/plugin/pool/journal"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Shared holds the readings that the pools of one process have in common.
+type Shared struct {
+	clients    func() client.Readers
+	tasks      *background.Tasks
+	log        *journal.Log
+	agentAlloc string
+
+	parts        caches[backend.Fill]
+	versions     caches[cloud.Template]
+	targetGroups caches[cloud.TargetGroup]
+	targets      caches[[]cloud.Target]
+	// work and outline are the metric's readings of the cluster.
+	work, outline cache[clusterWork]
+
+	types                      catalog[string, cloud.InstanceType]
+	spotPrices, onDemandPrices catalog[cloud.Offer, float64]
+	currency                   atomic.Pointer[string]
+	notices                    *noticeWatch
+
+	// warmUp has the cluster read once, so that the first scale-in finds its nodes and
+	// jobs cached. warm is true once that is done.
+	warmUp func()
+	warm   atomic.Bool
+}
+
+// NewShared returns empty caches. agentAlloc is the allocation that the process runs in, or "".
+func NewShared(clients func() client.Readers, tasks *background.Tasks, log *journal.Log, agentAlloc string) *Shared {
+	s := &Shared{clients: clients, tasks: tasks, log: log, agentAlloc: agentAlloc}
+	s.notices = newNoticeWatch(clients, tasks, log)
+	s.warmUp = sync.OnceFunc(func() { tasks.Go(s.readCluster) })
+	return s
+}
+
+// Observer reads for one pool. It is safe for concurrent use.
+type Observer struct {
+	// Noticed has a value when EC2 has a new notice for one of the pool's instances.
+	Noticed chan struct{}
+
+	shared  *Shared
+	journal *journal.Journal
+
+	listing cache[backend.Fill]
+	// lookups and protectors stand for readings that go into the memory.
+	lookups, protectors cache[struct{}]
+	// nodeList and nodes are Status's readings, without and with each node's details.
+	nodeList, nodes cache[[]*nomad.Node]
+	// ran is the metric's reading of what ran on its idle nodes.
+	ran cache[*nomad.Work]
+}
+
+// New returns an observer that tells the journal what it sees.
+func New(shared *Shared, j *journal.Journal) *Observer {
+	return &Observer{Noticed: make(chan struct{}, 1), shared: shared, journal: j}
+}
+
+// Snapshot adds to an observation what the process has read for all pools, and what is remembered.
+func (o *Observer) Snapshot(s spec.Spec, seen roster.Observation, began time.Time) *roster.Snapshot {
+	shared := o.shared
+	seen.AgentAlloc = shared.agentAlloc
+	seen.Notices, seen.NoticesUnread = shared.notices.of(o.Noticed)
+	seen.InstanceTypes, seen.Prices = shared.types.known(), shared.prices()
+	seen.Versions = shared.versions.values()
+	snap := o.journal.View(seen, s.Owner())
+	snap.Began = began
+	return snap
+}
+
+// Read returns the observation of a pass that began at a time, with what its plan needs. It fails
+// only if the instances or the nodes cannot be read. Any other fault is in the observation.
+func (o *Observer) Read(ctx context.Context, s spec.Spec, seen roster.Observation, needs roster.Needs, began time.Time) (roster.Observation, error) {
+	if needs.Nodes || needs.Backend != nil {
+		if err := o.readPool(ctx, s, &seen, needs); err != nil {
+			return seen, err
+		}
+	}
+	if needs.Relist {
+		if err := o.relist(ctx, s, &seen); err != nil {
+			return seen, err
+		}
+	}
+	if len(needs.WorkOn) > 0 {
+		o.readWorkOn(ctx, s, &seen, needs)
+	}
+	if len(needs.Types)+len(needs.Versions) > 0 {
+		seen.Asked.Descriptions = true
+		o.Describe(ctx, needs)
+	}
+	o.askAboutTerminating(ctx, &seen.Asked, needs, began)
+	return seen, ctx.Err()
+}
+
+// readPool reads AWS and Nomad side by side.
+func (o *Observer) readPool(ctx context.Context, s spec.Spec, seen *roster.Observation, needs roster.Needs) error {
+	var fill backend.Fill
+	var cluster clusterReading
+	var backendErr error
+	var reads conc.WaitGroup
+	if needs.Backend != nil {
+		reads.Go(func() { fill, backendErr = o.readBackend(ctx, s, *needs.Backend) })
+	}
+	if needs.Nodes {
+		reads.Go(func() { seen.TargetGroups = o.shared.readTargetGroups(ctx, s.TargetGroups, needs.TargetsSince) })
+		cluster = o.readCluster(ctx, needs.Work)
+	}
+	reads.Wait()
+	if err := cmp.Or(backendErr, cluster.err); err != nil {
+		return err
+	}
+
+	if needs.Nodes {
+		seen.Nodes, seen.Work, seen.WorkFault = cluster.nodes, cluster.work, cluster.workFault
+		seen.Protectors, seen.Jobs = nil, nil
+		seen.Asked.Work, seen.Asked.WorkOn = needs.Work, false
+	}
+	if needs.Backend != nil {
+		o.accept(ctx, seen, fill, !needs.Backend.LastListing)
+		if needs.Backend.ForWrites {
+			seen.Asked.Listed = time.Now()
+		}
+	}
+	if cluster.work != nil {
+		read := o.finishProtectors(ctx, s, cluster.protectors, *seen, 0)
+		seen.Protectors, seen.Jobs = read.Protectors, read.Jobs
+	}
+	return nil
+}
+
+// accept puts a reading of the back end into an observation, and into the memory.
+func (o *Observer) accept(ctx context.Context, seen *roster.Observation, fill backend.Fill, trace bool) {
+	fill(seen)
+	o.journal.Record(memory.Observed{Observation: *seen})
+	if trace {
+		o.traceMissing(ctx, *seen)
+	}
+}
+
+// Failing says, of the reads that all pools share, whether the last one failed.
+func (s *Shared) Failing() (notices, prices bool) {
+	return s.notices.failing(), s.spotPrices.failing() || s.onDemandPrices.failing()
+}

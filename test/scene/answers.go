@@ -1,0 +1,36 @@
+package scene
+
+import (
+	"cmp"
+	"slices"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// setForAnswers has the verbs for what a pass has asked, and for what EC2 has answered. The pass began now, unless a line says otherwise.
+func (s *Scene) setForAnswers(verb string, args []string, w options) {
+	snap := &s.Snapshot
+	switch verb {
+	case "began": // began DURATION
+		snap.Began = s.ago(args[0])
+	case "listed": // listed DURATION, since the pass's own listing
+		snap.Asked.Listed = s.ago(args[0])
+	case "work-unread":
+		snap.Work = nil
+	case "policy-changed": // policy-changed DURATION
+		snap.PolicyChanged = s.ago(args[0])
+	case "refused": // refused CLASS zone= subnet= type= market= ago= [times=] [repeat]
+		offer := cloud.Offer{Zone: w["zone"], Subnet: w["subnet"], Type: cmp.Or(w["type"], "m5.large"), Market: cloud.Market(cmp.Or(w["market"], "on-demand"))}
+		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: "x", Zone: w["zone"], Count: 1}, Repeat: w.has("repeat"), At: s.ago(cmp.Or(w["ago"], "0"))}
+		answer.Refusals = []cloud.Refusal{cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]})}
+		snap.LaunchAnswers = append(snap.LaunchAnswers, slices.Repeat([]roster.LaunchAnswer{answer}, s.number(cmp.Or(w["times"], "1")))...)
+	case "unsettled": // unsettled zone= ago=
+		sent := s.ago(w["ago"])
+		snap.Unsettled = append(snap.Unsettled, roster.SentLaunch{Launch: cloud.Launch{ID: "x", Zone: w["zone"], Count: 1}, First: sent, Last: sent})
+	case "terminations-failed": // terminations-failed COUNT ago=
+		snap.FailedTerminations, snap.LastTermination = s.number(args[0]), s.ago(w["ago"])
+	default:
+		s.setForMetric(verb, args, w)
+	}
+}
