@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"

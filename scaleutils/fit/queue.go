@@ -28,6 +28,8 @@ type opening struct {
 // Line is the allocations of one group that ask for the same, and have no place yet.
 type Line struct {
 	Group nomad.GroupID
+	// Paused keeps the line from being offered the room that is left on a new node.
+	Paused bool
 	// first stands for all, and outlasts them.
 	first  *mover
 	movers []*mover
@@ -122,7 +124,7 @@ func (q *Queue) fill(h *host, lead *Line) Load {
 		offer(lead)
 	}
 	for _, line := range q.open {
-		if line.size.Within(h.free) {
+		if !line.Paused && line.size.Within(h.free) {
 			if offer(line.Line); line.Len() == 0 {
 				emptied++
 			}
@@ -145,7 +147,7 @@ func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
 	}
 	offer(lead)
 	for _, line := range q.open {
-		if line.Line != lead && taken.Plus(line.size).Within(h.free) {
+		if line.Line != lead && !line.Paused && taken.Plus(line.size).Within(h.free) {
 			offer(line.Line)
 		}
 	}
@@ -154,6 +156,14 @@ func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
 
 // Fits reports whether a new node of the shape would take the line's next allocation.
 func (q *Queue) Fits(line *Line, s *Shape) bool { return line.first.takes(q.room.empty(s)) }
+
+// Crowds reports whether work of that size, on a new node of the shape, would leave no room for the line.
+func (q *Queue) Crowds(size nomad.Resources, line *Line, s *Shape) bool {
+	return !size.Plus(line.first.size).Within(q.room.empty(s).free)
+}
+
+// Size returns what one of the line's allocations asks for.
+func (l *Line) Size() nomad.Resources { return l.first.size }
 
 // Holds reports whether a new node of the shape would do as well as the one that has the load.
 func (q *Queue) Holds(s *Shape, load Load) bool {

@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"testing"
 
@@ -11,8 +12,11 @@ import (
 )
 
 // judgedFrom is the number of seeds from which the rates must meet their
-// targets. The scheduler is random, so fewer say little.
+// targets. The scheduler is random, so fewer seeds are held to a count.
 const judgedFrom = 200
+
+// The targets, as shares.
+const mostUndone, mostKeptNeedlessly = 0.02, 0.10
 
 // outcome is what happened in one seed.
 type outcome struct {
@@ -69,9 +73,22 @@ func report(t *testing.T, outcomes []outcome) {
 
 	assert.Positive(t, sum.drains, "no work was moved")
 	if seeds >= judgedFrom {
-		assert.Less(t, percent(sum.undone, sum.drains), 2.0, "drains undone")
-		assert.Less(t, percent(emptied, kept), 10.0, "nodes kept needlessly")
+		assert.Less(t, percent(sum.undone, sum.drains), 100*mostUndone, "drains undone")
+		assert.Less(t, percent(emptied, kept), 100*mostKeptNeedlessly, "nodes kept needlessly")
+	} else {
+		assert.LessOrEqual(t, sum.undone, likelyMost(sum.drains, mostUndone), "drains undone")
+		assert.LessOrEqual(t, emptied, likelyMost(kept, mostKeptNeedlessly), "nodes kept needlessly")
 	}
+}
+
+// likelyMost returns the count that a plugin which just meets its target would pass in under one run of 200.
+func likelyMost(tries int, share float64) (most int) {
+	exactly := math.Pow(1-share, float64(tries))
+	for atMost := exactly; atMost < 0.995; atMost += exactly {
+		exactly *= float64(tries-most) / float64(most+1) * share / (1 - share)
+		most++
+	}
+	return most
 }
 
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }

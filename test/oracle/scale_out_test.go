@@ -34,29 +34,25 @@ func TestTheSchedulerAgreesWithTheMetric(t *testing.T) {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			s := newBacklog(t, seed)
 			p := s.Manage("aws_instance_types", strings.Join(listedTypes, ","), "node_idle_time", "1h")
-			order, largeFirst := slices.Clone(listedTypes), seed%2 == 1
-			if largeFirst {
+			order := slices.Clone(listedTypes)
+			if seed%2 == 1 {
 				slices.Reverse(order)
 			}
 			s.HoldBack(func(fakeec2.Instance) bool { return true })
-			makingUp := 0
 			for have := p.Count(); p.Evaluate() > have; have = p.Count() {
 				fresh := s.EC2.Live()[have:]
 				for _, kind := range order {
 					s.Join(lo.Filter(fresh, func(i fakeec2.Instance, _ int) bool { return i.Type == kind })...)
 					s.waitPlaced()
 				}
-				if *took++; *took > 1 {
-					makingUp += len(fresh)
-				}
-				require.LessOrEqual(t, *took, 3, "rounds")
+				*took++
+				require.LessOrEqual(t, *took, 2, "rounds")
 			}
 			placed, launched := len(s.Allocs(movable)), len(s.EC2.Live())
 			unused := lo.CountBy(s.EC2.Live()[3:], func(i fakeec2.Instance) bool { return len(s.Allocs(rig.OnNode(s.Client(i.ID).ID), movable)) == 0 })
 			t.Logf("%d rounds, %d nodes of which %d got no work, %d allocations run", *took, launched, unused, placed)
 			assert.Positive(t, *took)
-			// Small work takes a large node that joins first. That node is launched again, and the two small ones of its size stay empty.
-			assert.LessOrEqual(t, unused, 1+launched/10+lo.Ternary(largeFirst, 2*makingUp, 0), "nodes that got no work")
+			assert.LessOrEqual(t, unused, 1+launched/10, "nodes that got no work")
 
 			s.HoldBack(nil)
 			for _, zone := range s.EC2.Zones() {

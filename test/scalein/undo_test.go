@@ -60,6 +60,8 @@ func TestAnOperatorsCancelEndsTheRemovalAndRestsTheNode(t *testing.T) {
 	assert.Zero(t, terminations(p))
 	assert.False(t, nodes[1].TakesWork(), "the operator kept it ineligible")
 
+	// The work that the cancelled drains moved has to be up before it can move again.
+	rig.Wait(t, "the work to be healthy", func() bool { return len(p.Allocs(rig.Wanted, rig.Healthy)) == len(nodes) })
 	p.Plugin.Restart()
 	p.Scale(2)
 	p.UntilGone(nodes[2])

@@ -106,6 +106,9 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 		// What failed on another template version says nothing of this one.
 		a = roster.Attempt{Source: p.source, Fresh: f.since}
 	}
+	if a.Yield == roster.Yielding {
+		a.Yield = roster.Yielded
+	}
 	taken := f.taker > a.Fresh
 	if losses := lo.Max(lo.Values(f.lost)); losses >= maxLosses && losses > a.Losses {
 		a.Losses = losses

@@ -79,13 +79,32 @@ type planner struct {
 	report report
 	// newest is the index of the pool's newest node that serves.
 	newest uint64
+
+	// contest is nil unless the run keeps small work from the nodes of large work. added are the nodes that it launches.
+	contest *contest
+	added   []newNode
 }
 
 // Of returns the demand that the work makes. It changes none of its arguments.
 func Of(work *nomad.Work, s Supply) Demand {
+	mixed := run(work, s, nil)
+	c := mixed.findContest()
+	if c == nil {
+		return mixed.Demand
+	}
+	if alike := run(work, s, c); c.affordable(alike, mixed) {
+		return alike.Demand
+	}
+	if c.smallFirst = c.mayYield(s.Pool); c.smallFirst {
+		return run(work, s, c).Demand
+	}
+	return mixed.Demand
+}
+
+func run(work *nomad.Work, s Supply, c *contest) *planner {
 	menu := s.Placer.Menu()
 	s.Tally, s.OnDemand, s.Draining = maps.Clone(s.Tally), maps.Clone(s.OnDemand), slices.Clone(s.Draining)
-	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types()}
+	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types(), contest: c}
 	p.findLines()
 	suspects := p.judgeAttempts()
 	p.useFreeRoom()
@@ -100,7 +119,7 @@ func Of(work *nomad.Work, s Supply) Demand {
 	// With a max in the way, what can be had should not wait behind what cannot.
 	slices.SortStableFunc(p.Needs, func(a, b Need) int { return roster.TrueFirst(!a.Obstacle.Set(), !b.Obstacle.Set()) })
 	p.Waiting, p.NewNodes = p.report.close()
-	return p.Demand
+	return p
 }
 
 func (p *planner) shapeOf(instanceType, zone string) *fit.Shape {

@@ -24,14 +24,22 @@ func (p *planner) addNodes() {
 		}
 		return
 	}
-	for _, line := range left {
-		for more := !p.retrying(line); more && line.Len() > 0; {
-			more = p.addNodeFor(line)
-		}
+	if p.contest != nil {
+		p.contest.addNodes(p, left)
+	} else {
+		p.addNodesFor(left)
 	}
 	for _, line := range left {
 		if line.Len() > 0 {
 			p.report.drop(line, p.probeOrExplain(line))
+		}
+	}
+}
+
+func (p *planner) addNodesFor(lines []*fit.Line) {
+	for _, line := range lines {
+		for more := !p.retrying(line); more && line.Len() > 0; {
+			more = p.addNodeFor(line)
 		}
 	}
 }
@@ -70,13 +78,17 @@ func (p *planner) add(c choice, lead *fit.Line, why reason.Note) {
 	if c.Note = why; c.Launch != nil {
 		c.Launch.Types = lo.Filter(c.Launch.Types, func(t string, i int) bool { return i == 0 || p.queue.Holds(p.shapeOf(t, c.zone), load) })
 		p.coming = append(p.coming, c.shape)
+		p.added = append(p.added, newNode{c.Launch, c.shape, lead, load})
 	}
 	p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
 	p.need(c.zone, load, c.Need)
 }
 
 func (p *planner) addNodeFor(line *fit.Line) bool {
-	c, found := p.choose(p.fitting(line))
+	c, found := p.choose(p.contest.narrow(p.fitting(line)))
+	if c.Launch == nil && p.contest != nil {
+		c, found = p.choose(p.fitting(line))
+	}
 	if !found {
 		return false
 	}

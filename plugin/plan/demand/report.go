@@ -24,9 +24,7 @@ type Waiting struct {
 }
 
 // Served reports whether the allocations have room, or room is on its way.
-func (w Waiting) Served() bool {
-	return slices.Contains([]reason.Reason{reason.HasRoom, reason.InstancesBooting, reason.TakenBack, reason.WaitingWork, reason.Probe}, w.Reason)
-}
+func (w Waiting) Served() bool { return w.Reason.Has(reason.RoomComing) }
 
 // Nodes is a number of nodes of one type.
 type Nodes struct {

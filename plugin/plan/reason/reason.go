@@ -68,6 +68,7 @@ const (
 const (
 	HasRoom    Reason = "has-room"
 	NomadQuota Reason = "nomad-quota"
+	SmallFirst Reason = "small-first"
 )
 
 // What a removal waits for.

@@ -17,13 +17,21 @@ const (
 	KeepsSuccessor
 	// AwaitsRead ends once the work has been read.
 	AwaitsRead
+	// RoomComing is for waiting work that has room, or will get it.
+	RoomComing
 )
 
 var traits = map[Reason]Trait{
 	Rebalance:   Optional,
 	Consolidate: Optional,
 
-	InstancesBooting: NeedsNoPerson,
+	HasRoom:     RoomComing,
+	TakenBack:   RoomComing,
+	WaitingWork: RoomComing,
+	Probe:       RoomComing,
+	SmallFirst:  RoomComing,
+
+	InstancesBooting: NeedsNoPerson | RoomComing,
 	GroupActivity:    NeedsNoPerson,
 	InstanceRefresh:  NeedsNoPerson,
 	HostData:         NeedsNoPerson,

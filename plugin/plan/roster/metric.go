@@ -79,7 +79,18 @@ type Attempt struct {
 	// next waits until NextProbe.
 	Probed    []string
 	NextProbe time.Time
+	Yield     Yield
 }
+
+// Yield says whether a group has let smaller work get its nodes first, since it began to wait.
+type Yield int8
+
+// The stages. Yielding is for the answer of the metric in which it does.
+const (
+	NotYielded Yield = iota
+	Yielding
+	Yielded
+)
 
 // WorkInPlay returns the work less what is queued and that Nomad does not place, which keeps no node.
 func (s *Snapshot) WorkInPlay() *nomad.Work {

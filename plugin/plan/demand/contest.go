@@ -1,0 +1,148 @@
+package demand
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Nomad fills whichever node joins first. If that is a large node, small work can take it from the large
+// work that it came for, which cannot use the small nodes in return. There are two ways to prevent that.
+// Where it costs little, all new nodes are of the large type, so the order does not matter.
+// Otherwise the small nodes are launched one evaluation ahead of the large ones.
+
+// surcharge is the share by which nodes of one type may cost more than a mix, on top of one small node.
+const surcharge = 0.1
+
+// newNode is a launch for waiting work, with the work that it is expected to take.
+type newNode struct {
+	launch *cloud.Launch
+	shape  *fit.Shape
+	// lead is the line that it was chosen for. It is nil for a probe.
+	lead *fit.Line
+	load fit.Load
+}
+
+func (n newNode) offer() cloud.Offer {
+	return cloud.Offer{Zone: n.launch.Zone, Type: n.launch.Types[0], Market: n.launch.Market}
+}
+
+// contest is large work whose nodes small work could take.
+type contest struct {
+	large map[nomad.GroupID]bool
+	// node is the first that was to come for large work.
+	node newNode
+	// smallFirst is true if the large work waits for the next evaluation.
+	smallFirst bool
+}
+
+// findContest returns nil if the order in which the run's nodes join does not matter.
+func (p *planner) findContest() *contest {
+	c := &contest{large: map[nomad.GroupID]bool{}}
+	led := lo.Filter(p.added, func(n newNode, _ int) bool { return n.lead != nil })
+	byType := lo.GroupBy(led, func(n newNode) string { return n.shape.Type })
+	if len(byType) < 2 {
+		return nil
+	}
+	for _, n := range lo.UniqBy(led, func(n newNode) *fit.Line { return n.lead }) {
+		if p.queue.Crowds(rivalWork(p, n, byType), n.lead, n.shape) {
+			if len(c.large) == 0 {
+				c.node = n
+			}
+			c.large[n.lead.Group] = true
+		}
+	}
+	if len(c.large) == 0 {
+		return nil
+	}
+	return c
+}
+
+// rivalWork returns the size of the work that could take n, and whose own nodes are of no use to n's lead.
+func rivalWork(p *planner, n newNode, byType map[string][]newNode) (size nomad.Resources) {
+	for instanceType, others := range byType {
+		if p.queue.Fits(n.lead, p.shapeOf(instanceType, n.launch.Zone)) {
+			continue
+		}
+		for _, other := range others {
+			for _, line := range other.load.Lines {
+				if p.queue.Fits(line, n.shape) {
+					size = size.Plus(line.Size())
+				}
+			}
+		}
+	}
+	return size
+}
+
+// addNodes gives the small work the room that is left on one large node at most. Small work
+// that had a share of several could all land on the first of them.
+func (c *contest) addNodes(p *planner, lines []*fit.Line) {
+	large, small := lo.FilterReject(lines, func(line *fit.Line, _ int) bool { return c.large[line.Group] })
+	if !c.smallFirst {
+		p.addNodeFor(large[0])
+	}
+
+	pause(large, true)
+	p.addNodesFor(small)
+	pause(large, false)
+	if !c.smallFirst {
+		p.addNodesFor(large)
+		return
+	}
+	for _, line := range large {
+		attempt := p.Attempts[line.Group.Parent()]
+		attempt.Yield = roster.Yielding
+		p.Attempts[line.Group.Parent()] = attempt
+		p.report.drop(line, reason.SmallFirst.Note("its node is launched at the next evaluation, so that smaller work does not take it"))
+	}
+}
+
+// narrow limits a choice to the types that the large work gets, if all nodes are to be alike.
+func (c *contest) narrow(test useful) useful {
+	if c == nil || c.smallFirst {
+		return test
+	}
+	return func(zone, instanceType string) bool {
+		return slices.Contains(c.node.launch.Types, instanceType) && test(zone, instanceType)
+	}
+}
+
+// affordable reports whether nodes that are all alike are known to cost little more than the mix.
+func (c *contest) affordable(alike, mixed *planner) bool {
+	prices := func(p *planner) (all []float64, known bool) {
+		for _, n := range p.added {
+			ratio, known := p.Pool.Prices.Ratio(n.offer(), c.node.offer())
+			if !known {
+				return nil, false
+			}
+			all = append(all, ratio)
+		}
+		return all, true
+	}
+	ofAlike, alikeKnown := prices(alike)
+	ofMixed, mixedKnown := prices(mixed)
+	return alikeKnown && mixedKnown && lo.Sum(ofAlike) <= (1+surcharge)*lo.Sum(ofMixed)+lo.Min(ofMixed)
+}
+
+// mayYield lets large work wait for small work in one answer of the metric, and in the Scale that
+// follows it. A steady flow of small work would otherwise keep it waiting for ever.
+func (c *contest) mayYield(pool *roster.Roster) bool {
+	want := roster.NotYielded
+	if pool.Answer != nil {
+		want = roster.Yielding
+	}
+	return lo.EveryBy(lo.Keys(c.large), func(group nomad.GroupID) bool { return pool.Metric.Attempts[group.Parent()].Yield == want })
+}
+
+func pause(lines []*fit.Line, paused bool) {
+	for _, line := range lines {
+		line.Paused = paused
+	}
+}
