@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -65,7 +67,8 @@ func separate(l *ledger, successor *roster.Member) {
 }
 
 func isKept(l *ledger, m *roster.Member) bool {
-	return removal.Propose(l.setting(m), m, m.Trigger.Reason).Kept().Set()
+	kept := removal.Propose(l.setting(m), m, m.Trigger.Reason).Kept()
+	return cmp.Or(kept, l.backoffs.TerminationProtection(m), l.backoffs.RefusedBefore(m)).Set()
 }
 
 func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {

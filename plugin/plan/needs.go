@@ -54,6 +54,7 @@ func forWrites(goal Goal, count int, now time.Time) *roster.Freshness {
 var nextNeeds = []func(*roster.Roster, *Plan) roster.Needs{
 	rateLimit,
 	workOfSomeNodes,
+	strangers,
 	descriptions,
 	allWork,
 	ownListing,
@@ -68,6 +69,7 @@ func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
 	if failing := pool.FailingVersion; failing != nil && !failing.Read && pool.Spec.ReplaceDrifted && pool.Backend.ChoosesLaunches {
 		p.Wants.Versions = []cloud.Source{failing.Serving.Source}
 	}
+	p.Wants.Lookups = pool.Strangers
 	p.Wants.Protection = unconfirmedProtection(pool, p.Steps)
 	if len(p.Repeats) > 0 {
 		return
@@ -89,13 +91,20 @@ func rateLimit(pool *roster.Roster, p *Plan) roster.Needs {
 	return roster.Needs{Pause: pool.Launches.NotBefore.Sub(pool.Now)}
 }
 
-// workOfSomeNodes gets only a moment if a launch or a doomed node waits behind it.
+// workOfSomeNodes gets only a moment if a scale-out or a doomed node waits behind it.
 func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	if pool.Asked.WorkOn {
 		return roster.Needs{}
 	}
 	doomedWaits := slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Doomed && s.State != roster.Leaving })
-	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || doomedWaits}
+	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || p.growing() || doomedWaits}
+}
+
+func strangers(pool *roster.Roster, p *Plan) roster.Needs {
+	if pool.Asked.Lookups || p.Goal.NoticesOnly || p.Goal.Scale {
+		return roster.Needs{}
+	}
+	return roster.Needs{Lookups: p.Wants.Lookups}
 }
 
 // descriptions asks for the sizes of types only when there is work to fit on them.
@@ -123,9 +132,10 @@ func allWork(pool *roster.Roster, p *Plan) roster.Needs {
 // mayReadAllWork reports whether this pass is to read the whole cluster's work for the plan.
 // A notice leaves that to upkeep. So does a scale-out, also one that upkeep has just made needless.
 func mayReadAllWork(pool *roster.Roster, p *Plan) bool {
-	growing := p.Goal.Scale && (p.Goal.Count > p.Count || p.Goal.GrowOnly)
-	return p.Wants.Work && !pool.Asked.Work && !p.Goal.SparesCluster && !growing && !p.Goal.NoticesOnly
+	return p.Wants.Work && !pool.Asked.Work && !p.Goal.SparesCluster && !p.growing() && !p.Goal.NoticesOnly
 }
+
+func (p *Plan) growing() bool { return p.Goal.Scale && (p.Goal.Count > p.Count || p.Goal.GrowOnly) }
 
 // ownListing has a plan that writes rest on a listing of its own pass, and on a recent one.
 func ownListing(pool *roster.Roster, p *Plan) roster.Needs {

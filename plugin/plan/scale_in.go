@@ -82,7 +82,7 @@ func candidates(l *ledger) (holders []*roster.Member) {
 			return false
 		case m.State == roster.Held:
 			return l.pool.Spec.IgnoreIneligible && m.NodeIs(nomad.NodeReady) && !m.Node.Draining() && !l.pool.CordonMayBeOurs(m)
-		case m.State == roster.Broken:
+		case m.State == roster.Broken, l.pool.NeverJoins(m):
 			// It may be fine and out of our sight, unless we can see others, or it is a
 			// launch of ours that never joined.
 			return anyReady || m.Instance.Tags.Get(cloud.TagLaunch) != "" && !m.Joined

@@ -31,7 +31,7 @@ func newQueue(l *ledger, members []*roster.Member) *queue {
 	for order, m := range members {
 		r := rank{
 			Member:    m,
-			broken:    m.State == roster.Broken || m.Slot.Current.State == roster.Broken && m.State != roster.Serving,
+			broken:    m.State == roster.Broken || l.pool.NeverJoins(m) || m.Slot.Current.State == roster.Broken && m.State != roster.Serving,
 			dropped:   !l.pool.Lists(m.Zone()),
 			base:      holdsBase(l, m),
 			due:       m.Trigger.Set() || !m.IsCurrent(),

@@ -153,7 +153,7 @@ func (l *loop) onTick(t tick) {
 	l.watchHook()
 
 	wants := t.preview.Wants
-	pressing := t.preview.Changes() || wants.Work && l.reads.over() || len(wants.Protection) > 0
+	pressing := t.preview.Changes() || wants.Work && l.reads.over() || len(wants.Protection)+len(wants.Lookups) > 0
 	needsLook := t.preview.Unfinished() || len(wants.WorkOn) > 0
 	switch {
 	case pressing || needsLook && !l.finishing:

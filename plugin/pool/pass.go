@@ -138,7 +138,9 @@ func (p *pass) read(ctx context.Context, needs roster.Needs) (err error) {
 			return err
 		}
 	}
+	began := time.Now()
 	p.seen, err = p.driver.observer.Read(ctx, p.spec, p.seen, needs, p.began)
+	p.driver.journal.Log.Trace("read what a plan needs", "took", time.Since(began))
 	p.outcome.noteWork(p.seen.Work)
 	return err
 }

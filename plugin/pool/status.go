@@ -60,6 +60,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 
 	settingsAge := min(verdict.sinceLast*settingsCalls, plan.SettingsLife)
 	status.seen, status.err = d.observer.ForStatus(ctx, s, roster.Freshness{Listing: now, Settings: now.Add(-settingsAge)})
+	d.journal.Log.Trace("read the pool", "took", time.Since(now))
 	d.journal.Log.Outage(status.err)
 	if status.err != nil {
 		p.latest.Store(status)

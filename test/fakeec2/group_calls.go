@@ -40,7 +40,7 @@ func (s *Server) groupARN(name string) string {
 
 func (s *Server) renderGroup(g *group) markup {
 	return join(field("AutoScalingGroupName", g.name), field("AutoScalingGroupARN", s.groupARN(g.name)), field("DesiredCapacity", g.Desired),
-		field("MinSize", g.Min), field("MaxSize", g.Max), field("DesiredCapacityType", g.CapacityType), list("AvailabilityZones", "member", s.zones(), plain),
+		field("MinSize", g.Min), field("MaxSize", g.Max), field("DesiredCapacityType", g.CapacityType), list("AvailabilityZones", "member", lo.CoalesceSliceOrEmpty(g.Zones, s.zones()), plain),
 		element("LaunchTemplate", field("LaunchTemplateId", s.templates[0].id), field("Version", "$Default")), field("HealthCheckType", cmp.Or(g.HealthChecks, "EC2")),
 		list("SuspendedProcesses", "member", g.Suspended, func(name string) markup { return field("ProcessName", name) }),
 		list("Instances", "member", s.members(g), func(m *machine) markup {

@@ -19,6 +19,8 @@ const (
 type Group struct {
 	Desired, Min, Max int
 	Suspended         []string
+	// Zones are those that it says it uses, if that is not all.
+	Zones []string
 	// Refresh is the status of its newest instance refresh, or "".
 	Refresh string
 	// Hooks hold the timeout of each termination hook, by name.

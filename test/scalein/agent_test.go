@@ -89,26 +89,32 @@ func TestABadReloadKeepsTheOldConfig(t *testing.T) {
 }
 
 func TestTwoPoliciesOnOnePoolStopItsUpkeep(t *testing.T) {
-	notInGroups(t, "aws_subnet_ids")
 	p, _ := newPool(t, 1, 1, 0)
+	// The upkeep of each would launch an instance.
+	key := "aws_subnet_ids"
 	rivals := []map[string]string{
-		p.Policy("aws_subnet_ids", fakeec2.SubnetA, "replace_drifted", "true"),
-		p.Policy("aws_subnet_ids", fakeec2.SubnetB, "replace_drifted", "true"),
+		p.Policy(key, fakeec2.SubnetA, "replace_drifted", "true"),
+		p.Policy(key, fakeec2.SubnetB, "replace_drifted", "true"),
 	}
-	p.Set("aws_subnet_ids", fakeec2.SubnetA+","+fakeec2.SubnetB)
+	if rig.InGroups() {
+		key = "min_count"
+		rivals = []map[string]string{p.Policy(key, "3"), p.Policy(key, "4")}
+	}
 	p.Look()
 	for range 10 {
 		for _, policy := range rivals {
 			assert.Equal(t, 2, p.Plugin.WaitReady(policy))
-			require.NoError(t, p.Plugin.ScaleTo(2, policy))
+			if !rig.InGroups() {
+				require.NoError(t, p.Plugin.ScaleTo(2, policy)) // A Scale keeps min_count by itself.
+			}
 		}
 	}
-	assert.True(t, p.Plugin.Log.Has("two policies alternate", "differing_keys=aws_subnet_ids"))
+	assert.True(t, p.Plugin.Log.Has("two policies alternate", "differing_keys="+key))
 	assert.Len(t, p.EC2.Instances(), 2)
 
 	// Once one of them is removed, the other's upkeep resumes.
 	p.Target = rivals[0]
-	p.Until("the instance in the second zone to be replaced", func() bool { return p.EC2.Tally()[1] == 0 })
+	p.Until("a launch", func() bool { return len(p.EC2.Instances()) == 3 })
 }
 
 func TestADryRunChangesNothingAndLeavesALiveRemovalAlone(t *testing.T) {

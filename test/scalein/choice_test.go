@@ -104,9 +104,13 @@ func TestFloorsStopAScaleIn(t *testing.T) {
 }
 
 func TestAZoneThatThePolicyDroppedEmptiesFirst(t *testing.T) {
-	notInGroups(t, "aws_subnet_ids")
 	p, _ := newPool(t, 3, 3, 1)
-	p.Set("aws_subnet_ids", fakeec2.SubnetA+","+fakeec2.SubnetB, "min_per_zone", "1")
+	if rig.InGroups() {
+		kept := p.EC2.Zones()[:2]
+		p.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.Zones = kept })
+	} else {
+		p.Set("aws_subnet_ids", fakeec2.SubnetA+","+fakeec2.SubnetB, "min_per_zone", "1")
+	}
 	p.Scale(6)
 	p.WaitTally(3, 3, 0)
 }

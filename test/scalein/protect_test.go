@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
 )
 
@@ -124,32 +126,48 @@ func TestRoomIsSpentOnlyOnce(t *testing.T) {
 }
 
 func TestANodeWhoseInstanceHasJustEndedIsNoRoom(t *testing.T) {
-	notInGroups(t, "view of instances that have stopped")
 	// Nomad calls such a node ready until it misses its heartbeats.
 	p, nodes := newPoolIn(t, rig.WorldOptions{DownAfter: time.Hour}, 4)
 	loadEach(nodes[:2], 5000)
-	p.EC2.Terminate(nodes[2].InstanceID)
-	p.EC2.Stop(nodes[3].InstanceID)
+	count := 2
+	if rig.InGroups() {
+		// A group shows only the members that it is terminating itself.
+		p.EC2.SetTransitionTimes(0, time.Hour)
+		p.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.Suspended = []string{"Launch"} })
+		p.EC2.Expel(nodes[2].InstanceID)
+		p.EC2.Expel(nodes[3].InstanceID)
+		p.Set("ignore_asg_events", "true")
+		count = 1
+	} else {
+		p.EC2.Terminate(nodes[2].InstanceID)
+		p.EC2.Stop(nodes[3].InstanceID)
+	}
 
-	assert.Contains(t, p.HeldBack(2), "no-room")
+	assert.Contains(t, p.HeldBack(count), "no-room")
 	requireDrained(t, nodes)
 }
 
 func TestTwoPoolsDoNotSpendTheSameRoom(t *testing.T) {
-	notInGroups(t, "pool tag to tell two pools by")
 	p, _ := newPool(t)
 	pools := []string{"east", "west"}
+	key := lo.Ternary(rig.InGroups(), "aws_asg_name", "aws_pool_name")
 	nodes := []*rig.Client{p.Add(member(pools[0])), p.Add(member(pools[1]))}
+	for i, pool := range pools {
+		if rig.InGroups() {
+			p.EC2.AddGroup(pool, 0)
+			p.EC2.Attach(pool, nodes[i].InstanceID)
+		}
+	}
 	loadEach(nodes, 5000)
 	p.Play(rig.NodeSpec{})
 
 	var calls conc.WaitGroup
 	for _, pool := range pools {
-		p.Plugin.WaitReady(p.Policy("aws_pool_name", pool))
+		p.Plugin.WaitReady(p.Policy(key, pool))
 	}
 	errs := make([]error, len(pools))
 	for i, pool := range pools {
-		calls.Go(func() { errs[i] = p.Plugin.ScaleTo(0, p.Policy("aws_pool_name", pool)) })
+		calls.Go(func() { errs[i] = p.Plugin.ScaleTo(0, p.Policy(key, pool)) })
 	}
 	calls.Wait()
 

@@ -1,6 +1,7 @@
 package scalein_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -111,14 +112,20 @@ func TestAnInstanceThatLeavesThePoolMidDrainIsReleased(t *testing.T) {
 }
 
 func TestNothingIsDrainedThatEC2WouldNotTerminate(t *testing.T) {
-	notInGroups(t, "dry run of a termination")
 	p, nodes := newPool(t, 2, 2, 2)
 	p.EC2.Deny(terminateAction())
 
+	var tried []*rig.Client
+	if rig.InGroups() {
+		// A group's call has no dry run, so one try has to show it.
+		p.Scale(5)
+		tried = drained(nodes)
+		p.UntilLogged("returned node to service", "AccessDenied")
+	}
 	why := p.HeldBack(3)
 	assert.Contains(t, why, "terminate-denied")
-	assert.Contains(t, why, "UnauthorizedOperation")
-	requireDrained(t, nodes)
+	assert.True(t, rig.InGroups() || strings.Contains(why, "UnauthorizedOperation"), why)
+	requireDrained(t, nodes, tried...)
 }
 
 func TestATerminationDeniedAfterTheDrainUndoesItAndStopsOthers(t *testing.T) {

@@ -30,6 +30,8 @@ type tampering struct {
 }
 
 func (a agent) run(ctx context.Context) {
+	var lives sync.WaitGroup
+	defer lives.Wait()
 	for life := 1; ctx.Err() == nil; life++ {
 		d := newDice(a.seed, uint64(life), a.name)
 		time.Sleep(d.between(time.Millisecond, oneOf(d, 2*time.Second, 20*time.Second, 50*time.Second)))
@@ -40,7 +42,9 @@ func (a agent) run(ctx context.Context) {
 		}
 		p := newProcess(a.world, fmt.Sprint(a.name, life))
 		a.visit(func() { a.processes = append(a.processes, p) })
-		a.live(ctx, p)
+		// How long a dead process takes to wind down depends on the order of its goroutines, so the next does not wait for that.
+		lives.Go(func() { a.live(ctx, p) })
+		<-p.died
 	}
 }
 
@@ -57,7 +61,7 @@ func (a agent) live(ctx context.Context, p *process) {
 	defer h.scales.Wait()
 	defer shared.Close()
 	if a.neighbour {
-		h.scales.Go(func() { p.runNeighbour(pool.New(shared, log)) })
+		h.scales.Go(func() { p.runNeighbour(pool.New(shared, laggingLog{log})) })
 	}
 	for {
 		select {

@@ -47,7 +47,8 @@ type instance struct {
 	queuedAtLaunch []*job
 	// elsewhere is true for a client of another Nomad cluster.
 	elsewhere bool
-	target
+	// targets are by the ARN of their group.
+	targets map[string]target
 	// driverless is true if its client never finds the driver that all but system jobs use.
 	driverless bool
 	// locked is termination protection, and refused is when that last failed a termination.
@@ -74,8 +75,8 @@ type instance struct {
 	// ended is true once the plugin has terminated it.
 	ended bool
 
-	// node is nil while Nomad has none for it.
-	node *node
+	// node is nil while Nomad has none for it, and lastNode is the last that it had.
+	node, lastNode *node
 	// booted is true while its client runs, and cutOff while that reaches no server.
 	booted, cutOff, joined bool
 }
@@ -147,7 +148,7 @@ func (w *world) setTags(i *instance, tags cloud.Tags) {
 func (w *world) create(from cloud.Instance) *instance {
 	serial := len(w.instances)
 	from.ID = fmt.Sprintf("i-%x%03d%s", newDice(w.seed, uint64(serial)).below(16), serial, from.Zone)
-	i := &instance{Instance: from}
+	i := &instance{Instance: from, targets: map[string]target{}}
 	w.instances = append(w.instances, i)
 	return i
 }

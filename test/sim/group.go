@@ -44,9 +44,7 @@ var groupKeys = []string{
 
 // becomeGroup keeps what of a scenario can befall a group.
 func (s *scenario) becomeGroup(d *dice) {
-	s.grouped, s.hooked, s.balanced, s.neighbour = true, d.chance(0.5), false, false
-	// Two live copies can each decrement for one member, which nothing in AWS prevents.
-	s.rivalFor = 0
+	s.grouped, s.hooked, s.targetGroups, s.neighbour = true, d.chance(0.5), nil, false
 	// The group mends what dies, and nothing mends a member that does not join.
 	s.storming.dud, s.storming.lag = 0, min(s.storming.lag, groupLag)
 	s.policy = lo.PickByKeys(s.policy, groupKeys)
@@ -199,11 +197,13 @@ func (g groupAPI) Terminate(ctx context.Context, id string) error {
 			return errNotFound
 		case g.suffers(terminateDenied):
 			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
+		case i.ended && g.rivalFor > 0 && g.excuse(twoCopies):
+			return nil
 		case i.ended:
 			g.breaks(survivesCrash, id, "%s decrements twice for %s", g.process, id)
 		case i.lifecycle() != cloud.InService:
 			// The group got to it first, and has launched another for it.
-			g.excuse("the group ended a member between the last read and the termination")
+			g.excuse(endedByItsGroup)
 			return nil
 		}
 		g.tell("%s terminates %s", g.process, id)

@@ -58,12 +58,6 @@ func (w *world) breaks(r rule, subject, format string, args ...any) {
 	}
 }
 
-// excuse counts a case in which no plugin could keep a promise.
-func (w *world) excuse(name string) bool {
-	w.seen["excused: "+name]++
-	return true
-}
-
 // record is what the judge knows of a node, and Nomad does not.
 type record struct {
 	// held is true while the node is out of service by an operator's wish.
@@ -110,7 +104,7 @@ type knowledge struct {
 func (p *process) raced(n *node, read time.Time) bool {
 	return p.since(read) <= raceWindow &&
 		slices.ContainsFunc(n.changes, func(c change) bool { return c.by != p && !c.at.Before(read) }) &&
-		p.excuse("the node changed between the last read and the write")
+		p.excuse(changedBeforeTheWrite)
 }
 
 // newlyHandled reports whether EC2's listings may not show an operator's change yet.
@@ -125,7 +119,7 @@ func (p *process) judgeOwnership(verb string, i *instance) {
 	case i.tagged(), i.neighbours():
 	case p.newlyHandled(i):
 		// Only an IAM condition on the tag can stop a write that rests on a lagging listing.
-		p.excuse("the tag was removed too lately to be listed")
+		p.excuse(untaggedLately)
 	default:
 		p.breaks(ownsOnly, i.ID, "%s %s %s, which lacks the pool's tag", p, verb, i.ID)
 	}
@@ -174,7 +168,7 @@ func (p *process) judgeNewDrain(n *node) {
 	case n.held && !permitted && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i):
 		p.breaks(obeysOperator, i.ID, "%s drains %s, which an operator holds", p, i.ID)
 	case p.doomed(i):
-	case p.since(n.cancelled) < leastRest && !p.raced(n, p.readNode[n.id]):
+	case p.since(n.cancelled) < leastRest && i.retired.Before(n.cancelled) && !p.raced(n, p.readNode[n.id]):
 		p.breaks(obeysOperator, i.ID, "%s drains %s again, %s after an operator cancelled that", p, i.ID, p.since(n.cancelled))
 	case p.hasSuffered(namespaceHides, longestAction) && n.status != nomad.NodeDown && !p.raced(n, p.readNode[n.id]):
 		p.breaks(waitsIfBlind, i.ID, "%s drains %s while a namespace is hidden", p, i.ID)
@@ -208,7 +202,7 @@ func (p *process) judgeTermination(i *instance) {
 	if p.misled && !i.has(cloud.TagNode) {
 		// Until one of its instances is known to have joined, a pool that is pointed at
 		// the wrong cluster looks just like one whose instances do not join.
-		p.excuse("the wrong cluster could not be told from a failure to join")
+		p.excuse(wrongCluster)
 		return
 	}
 	p.judgeData(i)

@@ -99,7 +99,7 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 	known := filter(p.counted(), func(k *instance) bool { return p.mustKnow(k) && !p.doomed(k) })
 	// Of several successors, the plugin chooses the one whose zone the pair counts in.
 	inZone := count(known, func(k *instance) bool { return k.Zone == i.Zone && p.oldOf(k) == nil })
-	if len(known) > max(p.scaling, p.spec.MinCount) && inZone > p.spec.MinPerZone {
+	if len(known) > max(p.scaling, p.spec.MinCount) && inZone > p.spec.MinPerZone && !slices.ContainsFunc(known, p.cordonedInTheGap) {
 		p.breaks(survivesCrash, "", "%s launches %s, which makes %d where %d are asked for", p, i.ID, len(known), p.scaling)
 	}
 }
@@ -148,7 +148,7 @@ func (w *world) spare(i *instance) bool {
 	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.has(cloud.TagRemoval) || i.locked || i.State != cloud.Running || w.mayHoldData(i) {
 		return false
 	}
-	return !slices.ContainsFunc(n.allocs, func(a *alloc) bool {
+	return !w.troubledWithin(longestAction, nodeUnread(n)) && !slices.ContainsFunc(n.allocs, func(a *alloc) bool {
 		return (!a.Finished() || w.since(a.Modified) < longestAction) && (a.JobType != nomad.System || w.spec.Selector == "empty")
 	})
 }
@@ -184,12 +184,12 @@ func (p *process) judgeEvenness(before census) {
 
 // judgeLoop follows the counts that a closed loop takes the pool to.
 func (p *process) judgeLoop(from, to int) {
-	if len(p.counted()) >= maxCount && !p.triedManyVersions() {
+	if len(p.counted()) >= maxCount && (p.rivalFor == 0 || !p.excuse(twoCopies)) {
 		p.breaks(staysStable, "", "the pool has run to its max of %d", maxCount)
 	}
 	// Repairs that back off can outlast the recovery, and move the metric as they join.
 	mending := slices.ContainsFunc(p.members(), func(i *instance) bool {
-		return !i.reachable() && i.Launched.Before(p.began.Add(p.storm)) && !p.pinned(i)
+		return !i.reachable() && i.Launched.Before(p.began.Add(p.storm)) && !p.pinned(i) && !i.lostItsMarker()
 	})
 	if !p.calm || p.since(p.began) < p.storm+recovery || p.since(p.agentsBack) < recovery || mending {
 		p.turns = nil
@@ -201,25 +201,15 @@ func (p *process) judgeLoop(from, to int) {
 	}
 }
 
-// triedManyVersions reports whether version after version of the template has failed
-// to join. Each is owed a try, at whatever count the strategy has come to by then.
-func (w *world) triedManyVersions() bool {
-	failed := map[int64]bool{}
-	for _, i := range filter(w.instances, func(i *instance) bool { return !i.joined && w.since(i.Launched) > 3*time.Minute }) {
-		failed[i.Source.Version] = true
-	}
-	return len(failed) >= 3 && w.excuse("each of three bad template versions was given a scale-out") ||
-		len(failed) > 0 && !failed[w.version] && w.rivalFor > 0 && w.excuse("two live copies each made the scale-out that a bad version had held back")
+// hunts reports whether the strategy swings because the count holds a dead member, which the plugin
+// takes for an operator's: its client's own drain has replaced the marker of the plugin's.
+func (w *world) hunts() bool {
+	return len(w.turns) > 2 && slices.ContainsFunc(w.members(), (*instance).lostItsMarker)
 }
 
-// hunts reports whether the strategy swings whatever the target does. It multiplies by
-// the count, so it needs the metric to see as many nodes as that. An operator can rule
-// that out, by keeping a dead member, or both of a pair, from being removed.
-func (w *world) hunts() bool {
-	return len(w.turns) > 2 && slices.ContainsFunc(w.members(), func(i *instance) bool {
-		old := w.oldOf(i)
-		return !i.reachable() && w.pinned(i) || old != nil && old.locked && i.locked
-	})
+func (i *instance) lostItsMarker() bool {
+	n := i.node
+	return n != nil && n.drain.byClient() && n.drain.before == nomad.Drained && !n.eligible
 }
 
 // pinned reports whether an operator has ruled out the repair of an instance. A failed

@@ -110,7 +110,7 @@ func (p *process) judgeData(i *instance) {
 		case s.volume == "" && (p.doomed(i) || i.has(cloud.TagRetire)):
 			// A protected job does not outlive EC2's event, and the retire tag says that a dead node's is over.
 		case !s.shown && !p.shows(i, s):
-			p.excuse("Nomad forgot what kept a node before the plugin could record it")
+			p.excuse(forgottenByNomad)
 		case s.alloc == nil && i.node != nil && p.raced(i.node, p.listedNodes):
 		case s.volume == "":
 			p.breaks(keepsData, i.ID, "%s terminates %s, on which the protected %s may still run", p, i.ID, s.alloc.Name)

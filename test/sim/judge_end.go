@@ -12,7 +12,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -33,7 +32,7 @@ func (w *world) over() bool {
 	switch {
 	case w.breach != nil:
 	case w.hunts():
-		w.excuse("a member that may not be removed made the strategy hunt")
+		w.excuse(markerOverwritten)
 	case w.calm && w.since(lo.Latest(w.lastWrite, w.agentsBack)) >= quiet:
 		w.settled = true
 	case w.since(w.began) > w.storm+maxCalm:
@@ -78,96 +77,76 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 	if have := len(p.counted()); have != last.Count {
 		p.breaks(survivesCrash, "", "%s counts %d where there are %d", p, last.Count, have)
 	}
-	for _, m := range reasons.Steps {
-		if i := p.instance(m.Instance.ID); i != nil && i.ours() {
-			p.judgeMemberLeft(i, m, reasons.Steps)
-		}
+	for _, i := range p.members() {
+		p.judgeMemberLeft(i, reasons)
 	}
 	if p.ownMetric {
 		p.judgeWorkLeft(last.Count, reasons)
 	} else {
 		p.judgeCountLeft(last.Count)
 	}
-	p.judgeZonesLeft(reasons)
+	p.judgeZonesLeft()
 }
 
 func (p *process) judgeNodesLeft() {
 	for _, n := range p.nodes {
 		i := n.instance
 		// A client that drained itself is repaired like any other, or has a reason not to be.
-		if n.cordoned && !i.tagged() && p.excuse("the tag that owned a cordon went with an instance that was released") {
-			continue
-		}
 		if !n.eligible && !n.held && !n.drain.byClient() && n.status == nomad.NodeReady {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
 		p.judgeTargetLeft(i)
 		// Without the marker only a listing says whose node it was. A group lists no ended member, and EC2 none after an hour.
 		unlisted := p.grouped || p.agentsBack.After(i.history[len(i.history)-1].at.Add(45*time.Minute))
-		if p.spec.Purge && i.ended && n.removing && (!unlisted || !n.drain.byClient() || !p.excuse("a client's own drain replaced the only record of a removal")) {
+		if p.spec.Purge && i.ended && n.removing && (!unlisted || !n.drain.byClient() || !p.excuse(markerOverwritten)) {
 			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
 		}
 	}
 }
 
-// judgeMemberLeft wants a reason for each member that ought to have gone.
-func (p *process) judgeMemberLeft(i *instance, m *plan.Step, steps []*plan.Step) {
-	if i.node != nil && i.node.held && !i.has(cloud.TagRetire) {
+// judgeMemberLeft wants an obstacle in the world for each member that ought to have gone, and wants the plan to name one.
+func (p *process) judgeMemberLeft(i *instance, reasons *plan.Plan) {
+	flaw := p.flawOf(i)
+	if flaw == "" || i.node != nil && i.node.held && !i.has(cloud.TagRetire) {
 		return
 	}
-	if n := i.node; n != nil && n.drain.byClient() && n.drain.before == nomad.Drained && m.State == roster.Held && (p.born.After(n.began) || p.rivalFor > 0 || p.storming.failure > 0) {
-		p.excuse("a client's own drain replaced the marker, and the plugin did not remember it")
+	forgetful := p.born.After(lo.FromPtr(i.node).began) || p.rivalFor > 0 || p.storming.failure > 0
+	if i.lostItsMarker() && forgetful && p.excuse(markerOverwritten) {
 		return
 	}
-	var flaw string
+
+	obstacle := p.obstacleTo(i)
+	if obstacle == "" {
+		p.breaks(settles, i.ID, "%s is left %s, and nothing is in the way", i.ID, flaw)
+		return
+	}
+	p.seen["ends "+flaw+": "+obstacle]++
+	explained := slices.ContainsFunc(reasons.Steps, func(s *plan.Step) bool {
+		return slices.Contains(p.slotOf(i), p.instance(s.ID())) && s.Reason != reason.InService
+	})
+	if !explained && !p.saidLocked[i.ID] {
+		p.breaks(saysWhy, i.ID, "%s is left %s, and nothing says why", i.ID, flaw)
+	}
+}
+
+// flawOf says why a member ought to have gone, or returns "".
+func (w *world) flawOf(i *instance) string {
+	n := i.node
 	switch {
 	case i.leaving():
-		flaw = "half removed"
-	case p.spec.JoinTimeout > 0 && !p.grouped && (i.node == nil || i.node.status != nomad.NodeReady || i.node.drain.byClient() && !i.node.eligible):
-		flaw = "without a ready node"
-	case !m.IsCurrent():
-		flaw = "beside the instance that it replaces"
+		return "half removed"
+	case w.spec.JoinTimeout > 0 && !w.grouped && (n == nil || n.status != nomad.NodeReady || n.drain.byClient() && !n.eligible):
+		return "without a ready node"
+	case w.oldOf(i) != nil && w.oldOf(w.oldOf(i)) == nil:
+		return "beside the instance that it replaces"
 	case !i.reachable():
-		return
+		return ""
 	case i.has(cloud.TagRetire):
-		flaw = "retired"
-	case p.spec.ReplaceDrifted && i.Source.Version != p.version:
-		flaw = "drifted"
-	default:
-		return
-	}
-	for _, one := range steps {
-		if why := p.whyKept(one); why != "" && one.Slot == m.Slot {
-			p.seen["ends "+flaw+": "+string(why)]++
-			return
-		}
-	}
-	p.breaks(settles, i.ID, "%s is left %s, and all that is said of it is %q", i.ID, flaw, m.Text())
-}
-
-// whyKept returns the reason that the plugin gives for not replacing a member, or "".
-// The plan command cannot see termination protection, so that reason is in the log, or in the marker of the last try.
-func (p *process) whyKept(m *plan.Step) reason.Reason {
-	switch {
-	case m.PassedOver, m.Reason == reason.Replacing && m.IsCurrent() && p.cannotJoin(m.Slot.Successor):
-		return m.Reason
-	case m.Node == nil && m.Instance.Tags.Get(cloud.TagProtectedBy) != "":
-		// Only a process that saw the node go knows that its repair is due.
-		return reason.Protected
-	case p.saidLocked[m.Instance.ID], m.Node != nil && reason.Reason(m.Node.Drain.Marker.Undone) == reason.TerminationProtected:
-		return reason.TerminationProtected
+		return "retired"
+	case w.spec.ReplaceDrifted && i.Source.Version != w.version:
+		return "drifted"
 	}
 	return ""
-}
-
-// cannotJoin reports whether a successor is out of service with nothing to be done
-// about it: an operator holds it, or the policy never gives up on an instance.
-func (p *process) cannotJoin(successor *roster.Member) bool {
-	if successor == nil {
-		return false
-	}
-	i := p.instance(successor.Instance.ID)
-	return i != nil && (i.node != nil && i.node.held || !i.reachable() && p.spec.JoinTimeout == 0)
 }
 
 func (p *process) judgeCountLeft(have int) {
@@ -186,12 +165,10 @@ func (p *process) judgeCountLeft(have int) {
 	}
 }
 
-func (p *process) judgeZonesLeft(reasons *plan.Plan) {
+func (p *process) judgeZonesLeft() {
 	zones := tally(p.counted())
-	hindered := slices.ContainsFunc(reasons.Steps, func(m *plan.Step) bool {
-		return p.whyKept(m) != "" || m.State != roster.Serving && m.State != roster.Foreign
-	})
-	if !hindered {
+	free := filter(p.counted(), func(i *instance) bool { return p.obstacleTo(i) == "" })
+	if len(free) == len(p.counted()) {
 		p.judgeCostLeft()
 	}
 	for _, zone := range filter(allZones, p.lists) {
@@ -199,7 +176,7 @@ func (p *process) judgeZonesLeft(reasons *plan.Plan) {
 			p.breaks(settles, "", "the zones stay at %v, below min_per_zone", zones)
 		}
 		for _, other := range filter(allZones, p.lists) {
-			if p.spec.Rebalance && zones[zone] > zones[other]+1 && !hindered {
+			if p.spec.Rebalance && zones[zone] > zones[other]+1 && tally(free)[zone] > 0 {
 				p.breaks(keepsEven, "", "the zones stay at %v in spite of zone_rebalance", zones)
 			}
 		}

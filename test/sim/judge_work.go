@@ -45,7 +45,7 @@ func (w *world) couldReact(changed time.Time, delay time.Duration) bool {
 		return false
 	}
 	hindered := w.troubledWithin(2*reactionTime, ec2Down, listingFails, nomadDown, allocsUnread, otherCluster, namespaceHides) || w.partlyBlindWithin(2*reactionTime)
-	return !hindered && w.since(w.lastFault) > 2*reactionTime || !w.excuse("a drain ran on while the plugin could not act")
+	return !hindered && w.since(w.lastFault) > 2*reactionTime || !w.excuse(drainRanOn)
 }
 
 // unlanded returns a service that the drain has moved, and that does not run yet.

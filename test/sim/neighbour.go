@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/spec"
@@ -41,3 +43,9 @@ func (p *process) runNeighbour(target *pool.Pool) {
 		}
 	}
 }
+
+// laggingLog has the neighbour fall a nanosecond behind after each read. A read that two pools
+// share wakes both at one instant, and they would then run in no fixed order.
+type laggingLog struct{ hclog.Logger }
+
+func (laggingLog) Trace(string, ...any) { time.Sleep(time.Nanosecond) }

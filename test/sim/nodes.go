@@ -94,6 +94,7 @@ func (w *world) setStatus(n *node, status nomad.NodeStatus) {
 func (w *world) register(i *instance, status nomad.NodeStatus) {
 	w.index++
 	i.node = &node{id: "node-" + i.ID, instance: i, createIndex: w.index, skew: w.skew, hasVolumes: w.volumes, eligible: true}
+	i.lastNode = i.node
 	i.joined = i.joined || status == nomad.NodeReady
 	w.nodes = append(w.nodes, i.node)
 	w.setStatus(i.node, status)

@@ -91,10 +91,11 @@ func (p *process) judgeCounting(s pool.Status) {
 	}
 }
 
-// judgeGrowth is for each scale-out, which has no use for the cluster's work.
+// judgeGrowth is for each scale-out, which has no use for the cluster's work. It does need the
+// subnets, and a read of those that has begun to hang goes on doing so.
 func (p *process) judgeGrowth(began time.Time) {
 	took := p.since(began)
-	if took > hang*2/3 && p.slow == 0 && p.seesThePool(took+time.Minute) && !p.troubledWithin(took, throttled, subnetsHang, listingSlow) {
+	if took > hang*2/3 && p.slow == 0 && p.seesThePool(took+time.Minute) && !p.troubledWithin(took, throttled, listingSlow) && !p.troubledWithin(took+hang, subnetsHang) {
 		p.breaks(failsAlone, "", "%s takes %s over a scale-out", p, took)
 	}
 }

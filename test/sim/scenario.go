@@ -42,9 +42,9 @@ type scenario struct {
 	ownMetric, olderRole bool
 	// most is the policy's max under that metric.
 	most int
-	// balanced is true for a pool in a target group, which has that delay.
-	balanced bool
-	delay    time.Duration
+	// targetGroups are those of a pool behind a load balancer. Each has that delay.
+	targetGroups []targetGroup
+	delay        time.Duration
 	// grouped is true in group mode, and hooked if the plugin serves a termination hook there.
 	grouped, hooked bool
 	// neighbour is true if each process runs a second pool.
@@ -108,7 +108,7 @@ func newScenario(seed uint64) scenario {
 	if s.olderRole = d.chance(0.2); !s.closedLoop() && d.chance(0.3) {
 		s.followWaitingWork(d)
 	}
-	if !s.closedLoop() && !s.neighbour && d.chance(0.3) {
+	if !s.closedLoop() && d.chance(0.3) {
 		s.goBehindBalancer(d)
 	}
 	s.storming.outage = some(0.1, 0.5)

@@ -190,8 +190,8 @@ func (w *world) allocate(j *job, n *node, previous *alloc) *alloc {
 		ID: fmt.Sprintf("%05d", w.index), Name: fmt.Sprintf("%s.g[%d]", j.id.Name, w.index), Node: n.id,
 		Group: j.group(), JobType: j.kind, Status: nomad.AllocPending, Created: w.now, Modified: w.now, Uses: j.size,
 	}}
-	if w.balanced && j == w.jobs[0] {
-		a.Ports = []nomad.BoundPort{{Port: targetPort}}
+	if at := slices.Index(w.jobs, j); at < len(w.targetGroups) {
+		a.Ports = []nomad.BoundPort{{Port: w.targetGroups[at].port}}
 	}
 	j.allocs, n.allocs = append(j.allocs, a), append(n.allocs, a)
 	n.instance.placed = append(n.instance.placed, a)

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -86,7 +87,13 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	}
 	seen := simulateAll(t, seeds)
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
-		t.Logf("%8d  %s", seen[name], name)
+		if !strings.HasPrefix(name, excuse{}.key()) {
+			t.Logf("%8d  %s", seen[name], name)
+		}
+	}
+	for _, e := range excuses {
+		t.Logf("%8d of at most %d  excuse: %s", seen[e.key()], e.allowed(int(seeds)), e.name)
+		assert.LessOrEqual(t, seen[e.key()], e.allowed(int(seeds)), "the excuse %q is needed too often", e.name)
 	}
 	if seeds >= defaultSeeds && !t.Failed() {
 		assert.Subset(t, slices.Collect(maps.Keys(seen)), mustBeSeen, "the seeds no longer reach all that they should")
@@ -106,7 +113,8 @@ var mustBeSeen = []string{
 	"launch for waiting work", "launch for work that cannot run", "ends with all feasible work placed", "ends with work that no node could run",
 	"ends at zero", "metric in doubt", "logged backing-off", "metric gives up idle nodes at max",
 	"crash before cordon", "crash after cordon", "crash before deregister", "crash after deregister", "crash before register", "crash after register",
-	"logged deregistering", "logged traffic-turn", "drain of a target judged",
+	"logged deregistering", "logged traffic-turn",
+	"drain of a target judged, of 1 groups, beside another pool: false", "drain of a target judged, of 2 groups, beside another pool: true",
 	"consolidation from on-demand to spot", "consolidation from spot to spot", "drain for on-demand-base", "ends on spot but for the base",
 	"drain in a group", "drain for group-terminating", "hook completed",
 	"crash after resize", "crash before terminate in the group", "crash after terminate in the group",
@@ -148,10 +156,7 @@ func simulateAll(t *testing.T, seeds uint64) map[string]int {
 }
 
 func TestASeedReplaysTheSameWay(t *testing.T) {
-	for seed := range uint64(40) {
-		if newScenario(seed).neighbour {
-			continue // A read that two pools share wakes both at one instant, in no fixed order.
-		}
+	for seed := range uint64(60) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			first, second := simulate(t, seed, tampering{}), simulate(t, seed, tampering{})
 			assert.Equal(t, first.fates(), second.fates())

@@ -16,8 +16,11 @@ type Event interface{ isEvent() }
 // Observed is a reading of the pool's instances, and of the nodes if those could be read.
 type Observed struct{ roster.Observation }
 
-// LookedUp is what EC2 said of new instances that a listing lacked.
-type LookedUp struct{ Instances []cloud.Instance }
+// LookedUp is what EC2 said of instances that a listing lacked. Those that it does not know are not among the Found.
+type LookedUp struct {
+	IDs   []string
+	Found []cloud.Instance
+}
 
 // ProtectorsRead is a reading, which began at Began, of the work that keeps nodes.
 type ProtectorsRead struct {

@@ -29,6 +29,7 @@ type Pool struct {
 	// group is nil unless the pool is an Auto Scaling group.
 	group      *group
 	protectors ProtectorsRead
+	lookedUp   map[string]roster.Lookup
 
 	policyChanged time.Time
 	plans         plans
@@ -40,7 +41,8 @@ func (m Pool) Record(event Event, now time.Time) Pool {
 	case Observed:
 		return m.observed(e.Observation, now)
 	case LookedUp:
-		m.instances = m.instances.lookedUp(e.Instances, now)
+		m.instances = m.instances.lookedUp(e.Found, now)
+		m.lookedUp = afterLookup(m.lookedUp, e, now)
 	case ProtectorsRead:
 		if !e.Began.Before(m.protectors.Began) {
 			m.protectors = e
@@ -93,13 +95,22 @@ func (m Pool) observed(seen roster.Observation, now time.Time) Pool {
 	return m
 }
 
+func afterLookup(before map[string]roster.Lookup, e LookedUp, now time.Time) map[string]roster.Lookup {
+	after := lo.PickBy(before, func(_ string, l roster.Lookup) bool { return within(l.At, endedLife, now) })
+	found := lo.KeyBy(e.Found, func(i cloud.Instance) string { return i.ID })
+	for _, id := range e.IDs {
+		after[id] = roster.Lookup{Instance: found[id], At: now}
+	}
+	return after
+}
+
 // View returns an observation as it will be once AWS has caught up, with what the pool remembers.
 func (m Pool) View(seen roster.Observation, now time.Time) *roster.Snapshot {
 	snap := &roster.Snapshot{Now: now, Observation: seen}
 	if snap.Protectors == nil {
 		snap.Protectors, snap.Jobs = m.protectors.Protectors, m.protectors.Jobs
 	}
-	snap.PolicyChanged = m.policyChanged
+	snap.PolicyChanged, snap.LookedUp = m.policyChanged, m.lookedUp
 	snap.Sightings, snap.Metric = m.plans.sightings, m.plans.metric
 
 	m.instances.show(snap)

@@ -66,7 +66,7 @@ func TestAnInstanceThatDiedAndLostItsTagsIsTracedAndRemembered(t *testing.T) {
 	require.Equal(t, []string{"i-1"}, m.Untraced(nil, at(time.Minute)))
 
 	dead := cloud.Instance{ID: "i-1", State: cloud.ShuttingDown, Death: &cloud.Error{Code: "Server.InternalError"}}
-	m = m.Record(memory.LookedUp{Instances: []cloud.Instance{dead}}, at(time.Minute))
+	m = m.Record(memory.LookedUp{Found: []cloud.Instance{dead}}, at(time.Minute))
 	assert.Empty(t, m.Untraced(nil, at(time.Minute)))
 
 	remembered := m.View(listing(0), at(10*time.Minute)).Instances

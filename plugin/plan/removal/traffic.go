@@ -24,7 +24,7 @@ const (
 // deregisterPhase lasts until the load balancers have let go of the instance. It ends with
 // a Drain, which the plan checks as it would a new removal.
 func deregisterPhase(r Removal) Step {
-	if !r.Deregistering {
+	if !r.Deregistering || r.State == roster.Gone {
 		return Step{}
 	}
 	over := r.step(Drain, r.cause.Reason.Note("it is out of its target groups"))

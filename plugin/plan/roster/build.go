@@ -22,6 +22,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	r.Backend = b.backendOf(snap.Group)
 	b.findMembers()
 	b.findDeparted()
+	b.findReleasedCordons()
 	b.findZones()
 	b.findWork()
 	b.findProtections()

@@ -24,6 +24,8 @@ type Needs struct {
 	WorkOn  []*nomad.Node
 	Hurried bool
 
+	// Lookups are instances without the pool's tag, to be described by ID.
+	Lookups []string
 	// Types and Versions are to be described.
 	Types    []string
 	Versions []cloud.Source
@@ -37,7 +39,7 @@ type Needs struct {
 
 // Any reports whether anything is needed.
 func (n Needs) Any() bool {
-	lists := len(n.WorkOn) + len(n.Types) + len(n.Versions) + len(n.Protection) + len(n.DryRuns)
+	lists := len(n.WorkOn) + len(n.Lookups) + len(n.Types) + len(n.Versions) + len(n.Protection) + len(n.DryRuns)
 	return n.Backend != nil || n.Relist || n.Nodes || n.Work || n.Pause > 0 || lists > 0
 }
 
@@ -59,8 +61,8 @@ type Asked struct {
 	// Listed is when the pass's own last listing came. It is zero while the pass rests on a shared one.
 	Listed time.Time
 
-	Work, WorkOn, Descriptions bool
-	Protection                 map[string]bool
+	Work, WorkOn, Lookups, Descriptions bool
+	Protection                          map[string]bool
 	// DryRuns holds EC2's answers about terminating each instance: nil if it would.
 	DryRuns map[string]*cloud.Error
 }

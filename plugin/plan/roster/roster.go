@@ -29,6 +29,8 @@ type Roster struct {
 	Foreign []*Member
 	// Departed are no longer members, but their nodes still carry the pool's marker.
 	Departed []*Member
+	// Strangers are instances that are not listed, and whose node may carry a cordon of ours. Only a lookup can tell.
+	Strangers []string
 	// WrongCluster is set if the pool's instances have joined some other cluster.
 	WrongCluster reason.Note
 	// Uncounted is set if an instance may or may not be the pool's.
@@ -86,6 +88,12 @@ func (r *Roster) First(test func(*Member) bool) *Member { return lo.FindOrElse(r
 
 // JoinWait is how long a new instance is taken to be starting.
 func (r *Roster) JoinWait() time.Duration { return cmp.Or(r.Spec.JoinTimeout, SettleTime) }
+
+// NeverJoins reports whether a member is long past its start and has had no node. Without a
+// node_join_timeout it is not repaired, but a scale-in takes it before any node that serves.
+func (r *Roster) NeverJoins(m *Member) bool {
+	return m.State == Unready && !m.Joined && m.Instance.State == cloud.Running && !r.Within(m.Instance.Launched, r.JoinWait())
+}
 
 // OwnsDrain reports whether a node's current or last drain is this pool's.
 func (r *Roster) OwnsDrain(n *nomad.Node) bool {

@@ -100,6 +100,8 @@ type Memory struct {
 	HookCompleted map[string]bool
 	// Unlisted are the instances that EC2 does not list yet.
 	Unlisted map[string]bool
+	// LookedUp are the instances without the pool's tag that were lately described by ID.
+	LookedUp map[string]Lookup
 
 	// TargetWrites are the last registration or deregistration of each target, by any pool.
 	TargetWrites map[TargetID]TargetWrite

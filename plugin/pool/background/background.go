@@ -18,6 +18,8 @@ type Tasks struct {
 	log     hclog.Logger
 	end     context.CancelFunc
 	running sync.WaitGroup
+	// starting keeps a task from being added while Close begins to wait.
+	starting sync.Mutex
 }
 
 // New returns tasks that log their panics.
@@ -26,9 +28,16 @@ func New(log hclog.Logger) *Tasks {
 	return &Tasks{Life: life, log: log, end: end}
 }
 
-// Go runs work in the background.
+// Go runs work in the background. Work that comes after Close is not waited for, and finds its Life over.
 func (t *Tasks) Go(work func()) {
-	t.running.Go(func() { _ = t.Survive(work) })
+	task := func() { _ = t.Survive(work) }
+	t.starting.Lock()
+	defer t.starting.Unlock()
+	if t.Life.Err() != nil {
+		go task()
+		return
+	}
+	t.running.Go(task)
 }
 
 // Survive turns a panic in work into an error. The agent never restarts a dead plugin.
@@ -43,7 +52,9 @@ func (t *Tasks) Survive(work func()) error {
 
 // Close stops all work wherever it has got to, as a crash would, and waits for it.
 func (t *Tasks) Close() {
+	t.starting.Lock()
 	t.end()
+	t.starting.Unlock()
 	t.running.Wait()
 }
 

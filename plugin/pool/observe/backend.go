@@ -96,10 +96,15 @@ func (o *Observer) traceMissing(ctx context.Context, seen roster.Observation) {
 	ctx, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
 	o.lookups.get(ctx, o.shared.tasks, seen.ListedAt, func(ctx context.Context) (struct{}, error) {
-		ctx, cancel := context.WithTimeout(ctx, briefWait)
-		defer cancel()
-		found, _ := o.shared.clients().Cloud.Lookup(ctx, missing)
-		o.journal.Record(memory.LookedUp{Instances: found})
+		o.lookUp(ctx, missing)
 		return struct{}{}, nil
 	})
+}
+
+func (o *Observer) lookUp(ctx context.Context, ids []string) {
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
+	defer cancel()
+	if found, err := o.shared.clients().Cloud.Lookup(ctx, ids); err == nil {
+		o.journal.Record(memory.LookedUp{IDs: ids, Found: found})
+	}
 }

@@ -104,6 +104,10 @@ func (o *Observer) Read(ctx context.Context, s spec.Spec, seen roster.Observatio
 	if len(needs.WorkOn) > 0 {
 		o.readWorkOn(ctx, s, &seen, needs)
 	}
+	if len(needs.Lookups) > 0 {
+		seen.Asked.Lookups = true
+		o.lookUp(ctx, needs.Lookups)
+	}
 	if len(needs.Types)+len(needs.Versions) > 0 {
 		seen.Asked.Descriptions = true
 		o.Describe(ctx, needs)

@@ -1,0 +1,43 @@
+package sim
+
+// excuse is a case in which no plugin could keep a promise, because Nomad or AWS hides something from it.
+type excuse struct {
+	name string
+	// ceiling is how often it may be needed in a thousand seeds. More than that fails the run.
+	ceiling int
+}
+
+var (
+	// Neither Nomad nor EC2 has a conditional write.
+	changedBeforeTheWrite = excuse{"the node changed between the last read and the write", 60}
+	endedByItsGroup       = excuse{"the group ended a member between the last read and the termination", 2}
+	// EC2's listings lag.
+	untaggedLately = excuse{"the tag was removed too lately to be listed", 6}
+	// Nomad does not record who cordoned a node.
+	cordonedInTheGap = excuse{"an operator cordoned the node between the removal's tag and its cordon", 12}
+	// Nomad keeps only a node's last drain, and drain_on_shutdown begins one.
+	markerOverwritten = excuse{"a client's own drain replaced the marker, and no plugin that remembered it was left", 14}
+	// Nomad collects allocations and nodes.
+	forgottenByNomad = excuse{"Nomad forgot what kept a node before the plugin could record it", 6}
+	// Nomad's drainer goes on by itself.
+	drainRanOn = excuse{"a drain ran on while the plugin could not act", 2}
+
+	wrongCluster = excuse{"the wrong cluster could not be told from a failure to join", 8}
+	twoCopies    = excuse{"two live copies each made the same write", 100}
+)
+
+var excuses = []excuse{
+	changedBeforeTheWrite, endedByItsGroup, untaggedLately, cordonedInTheGap, markerOverwritten, forgottenByNomad, drainRanOn,
+	wrongCluster, twoCopies,
+}
+
+// allowed returns how often the excuse may be needed in so many seeds. A few seeds may be unlucky.
+func (e excuse) allowed(seeds int) int { return 3 + e.ceiling*seeds/1000 }
+
+func (e excuse) key() string { return "excused: " + e.name }
+
+// excuse counts one use, and returns true.
+func (w *world) excuse(e excuse) bool {
+	w.seen[e.key()]++
+	return true
+}
