@@ -187,9 +187,10 @@ func (p *process) judgeLoop(from, to int) {
 	if len(p.counted()) >= maxCount && (p.rivalFor == 0 || !p.excuse(twoCopies)) {
 		p.breaks(staysStable, "", "the pool has run to its max of %d", maxCount)
 	}
-	// Repairs that back off can outlast the recovery, and move the metric as they join.
+	// Repairs that back off, and scheduled events, can outlast the recovery and move the metric.
 	mending := slices.ContainsFunc(p.members(), func(i *instance) bool {
-		return !i.reachable() && i.Launched.Before(p.began.Add(p.storm)) && !p.pinned(i) && !i.lostItsMarker()
+		dead := !i.reachable() && i.Launched.Before(p.began.Add(p.storm)) && !p.pinned(i) && !i.lostItsMarker()
+		return dead || p.doomed(i)
 	})
 	if !p.calm || p.since(p.began) < p.storm+recovery || p.since(p.agentsBack) < recovery || mending {
 		p.turns = nil

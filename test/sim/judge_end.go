@@ -176,7 +176,8 @@ func (p *process) judgeZonesLeft() {
 			p.breaks(settles, "", "the zones stay at %v, below min_per_zone", zones)
 		}
 		for _, other := range filter(allZones, p.lists) {
-			if p.spec.Rebalance && zones[zone] > zones[other]+1 && tally(free)[zone] > 0 {
+			joins := !slices.ContainsFunc(p.members(), func(i *instance) bool { return i.Zone == other && !i.joined })
+			if p.spec.Rebalance && zones[zone] > zones[other]+1 && tally(free)[zone] > 0 && joins {
 				p.breaks(keepsEven, "", "the zones stay at %v in spite of zone_rebalance", zones)
 			}
 		}

@@ -146,9 +146,10 @@ func abandoned(r Removal, a *nomad.Alloc) bool {
 		return false
 	}
 	return slices.ContainsFunc(group.Volumes, func(request nomad.VolumeRequest) bool {
-		return !request.CSI && slices.ContainsFunc(r.Data(), func(p nomad.Protection) bool {
-			return p.Volume == request.SourceFor(a.Index())
-		})
+		name := request.SourceFor(a.Index())
+		isData := slices.ContainsFunc(r.Data(), func(p nomad.Protection) bool { return p.Volume == name })
+		isDynamic := slices.ContainsFunc(r.Node.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == name && v.Dynamic() })
+		return !request.CSI && (isData || isDynamic)
 	})
 }
 
