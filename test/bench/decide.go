@@ -65,6 +65,7 @@ func snapshotOf(policy spec.Spec, nodes int) *roster.Snapshot {
 	template := cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 1}, DefaultVersion: 1, LatestVersion: 1, Type: "m5.large"}
 	s := &roster.Snapshot{Now: now}
 	s.Template, s.Work = template, &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}
+	s.Protectors = &nomad.Protectors{}
 	for i, id := range policy.Subnets {
 		s.Subnets = append(s.Subnets, cloud.Subnet{ID: id, Zone: "zone-" + strconv.Itoa(i)})
 	}
