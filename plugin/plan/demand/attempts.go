@@ -37,7 +37,10 @@ type family struct {
 	lost map[string]int
 }
 
-func (p *planner) grace() time.Duration { return min(max(p.Pool.Spec.IdleTime, minGrace), maxGrace) }
+// grace is how long a fresh node has to take the work.
+func grace(pool *roster.Roster) time.Duration {
+	return min(max(pool.Spec.IdleTime, minGrace), maxGrace)
+}
 
 // retrying reports whether the line's last try failed, so that it gets one instance at a time.
 func (p *planner) retrying(line *fit.Line) bool {
@@ -55,7 +58,7 @@ func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 	if len(serving) > 0 {
 		p.newest = serving[0].Node.CreateIndex
 	}
-	for _, f := range p.families(serving) {
+	for _, f := range familiesOf(p, serving) {
 		a, waiting := p.judge(f, serving)
 		if p.Attempts[f.id], suspects = a, append(suspects, waiting...); p.Pool.Now.Before(a.Until) {
 			for _, line := range f.lines {
@@ -66,7 +69,7 @@ func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 	return lo.Uniq(suspects)
 }
 
-func (p *planner) families(serving []*roster.Member) (all []*family) {
+func familiesOf(p *planner, serving []*roster.Member) (all []*family) {
 	byID := map[nomad.GroupID]*family{}
 	for _, line := range p.lines {
 		id := line.Group.Parent()
@@ -123,16 +126,16 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 		a.Probed, a.NextProbe = nil, now.Add(firstBackoff)
 	}
 	suspects := lo.Filter(serving, func(m *roster.Member, _ int) bool {
-		return m.Node.CreateIndex > a.Fresh && m.Instance.Source == p.source && p.shouldTake(m, f)
+		return m.Node.CreateIndex > a.Fresh && m.Instance.Source == p.source && f.belongsOn(m, p)
 	})
 	switch {
 	case len(suspects) == 0:
-		if a.Suspect = 0; a.Failures == 0 && p.lacksOnlyDrivers(f) {
+		if a.Suspect = 0; a.Failures == 0 && f.lacksOnlyDrivers(p) {
 			a = p.failed(a, f)
 		}
 	case suspects[0].Node.CreateIndex != a.Suspect:
 		a.Suspect, a.SuspectSince = suspects[0].Node.CreateIndex, now
-	case !p.Pool.Within(a.SuspectSince, p.grace()):
+	case !p.Pool.Within(a.SuspectSince, grace(p.Pool)):
 		// One bad node among good ones is no fault of the job's.
 		if a.Fresh, a.Suspect, suspects = p.newest, 0, nil; !taken {
 			a = p.failed(a, f)
@@ -162,7 +165,7 @@ func (p *planner) backingOff(line *fit.Line, a roster.Attempt) reason.Note {
 
 // lacksOnlyDrivers is for a job that no shape suits for want of a driver or a storage plugin. The
 // nodes that showed this may have had a bad start, so it counts as a try that failed, and not as final.
-func (p *planner) lacksOnlyDrivers(f *family) bool {
+func (f *family) lacksOnlyDrivers(p *planner) bool {
 	suits := func(anyDrivers bool) bool {
 		return slices.ContainsFunc(f.lines, func(line *fit.Line) bool {
 			return slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.MightSuit(line, s, anyDrivers) && p.queue.MightHold(line, s) })
@@ -171,9 +174,9 @@ func (p *planner) lacksOnlyDrivers(f *family) bool {
 	return !suits(false) && suits(true)
 }
 
-// shouldTake reports whether a node has room for some of the family, and is of a shape that
+// belongsOn reports whether a node has room for some of the family, and is of a shape that
 // would suit it if it had the drivers.
-func (p *planner) shouldTake(m *roster.Member, f *family) bool {
+func (f *family) belongsOn(m *roster.Member, p *planner) bool {
 	return slices.ContainsFunc(f.lines, func(line *fit.Line) bool {
 		if !p.queue.HasRoom(line, m.Node.ID) {
 			return false

@@ -159,7 +159,7 @@ func (p *planner) useFreeRoom() {
 	hasRoom := lo.SliceToMap(placed.Lines, func(line *fit.Line) (nomad.GroupID, bool) { return line.Group.Parent(), true })
 	for group, a := range p.Attempts {
 		a.RoomSince = lo.Ternary(hasRoom[group], cmp.Or(a.RoomSince, p.Pool.Now), time.Time{})
-		a.Unused = hasRoom[group] && !p.Pool.Within(a.RoomSince, p.grace())
+		a.Unused = hasRoom[group] && !p.Pool.Within(a.RoomSince, grace(p.Pool))
 		p.Attempts[group] = a
 	}
 }
