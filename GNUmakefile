@@ -29,6 +29,9 @@ PROMTOOL := $(if $(shell command -v promtool),,.tools/prometheus/usr/bin/promtoo
 UNIT_TESTS  = $(shell go list ./... | grep -v '^aws-ec2/test/')
 SYSTEM_TEST = go test -count=1 -p 2 -parallel 3 -timeout 15m
 
+# No test may ask the metadata service of the machine that it runs on.
+test-unit test-system test-old-nomad demo bench: export AWS_EC2_METADATA_DISABLED := true
+
 export PLUGIN_BIN ?= $(CURDIR)/aws-ec2
 
 .PHONY: build install dist tools test test-unit test-system test-old-nomad test-terraform test-alerts lint demo bench soak soak-fit clean help

@@ -83,8 +83,7 @@ type Offering struct{ Zone, Type string }
 
 // Launch asks for instances in one subnet and market.
 type Launch struct {
-	// ID is unique to the attempt. Sending a Launch again under the same ID
-	// starts nothing more.
+	// ID is the client token. Sending a Launch again under the same ID starts nothing more.
 	ID     string
 	Source Source
 	Zone   string

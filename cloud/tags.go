@@ -15,6 +15,8 @@ const (
 	TagPrefix = "nomad-autoscaler:"
 	// TagPool makes an instance a member of the pool that it names.
 	TagPool = TagPrefix + "pool"
+	// TagCluster names the servers of the Nomad cluster that owns the instance.
+	TagCluster = TagPrefix + "cluster"
 	// TagOrdinal is the instance's number in its pool, from 0.
 	TagOrdinal = TagPrefix + "ordinal"
 	// TagLaunch is the ID of the launch that made the instance.

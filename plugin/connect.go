@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"aws-ec2/cloud/awsapi"
@@ -30,13 +31,16 @@ func (l *Link) Clients() client.Set {
 	return client.Set{Cloud: l.EC2, Groups: l.Groups, Balancers: l.Balancers, Pricing: l.Pricing, Cluster: l.Nomad}
 }
 
-// Connect makes no request. What an old link has read of Nomad need not be read again.
+// Connect makes no request to AWS's APIs or to Nomad. What an old link has read of Nomad need not be read again.
 func Connect(ctx context.Context, c spec.Connection, old Link) (l *Link, err error) {
 	config := awsapi.Config{Region: c.AWS.Region, AccessKeyID: c.AWS.AccessKeyID, SecretAccessKey: c.AWS.SecretAccessKey, SessionToken: c.AWS.SessionToken, RoleARN: c.AWS.RoleARN}
 	session, err := awsapi.Open(ctx, config)
 	forGroups := session
 	if config.InstanceRole = c.InstanceRole; err == nil && c.InstanceRole {
 		forGroups, err = awsapi.Open(ctx, config)
+	}
+	if errors.Is(err, awsapi.ErrNoRegion) {
+		return nil, errors.New(`aws_region is missing: neither AWS_REGION, a profile nor EC2's metadata service names a region; write it in the agent's target block, as aws_region = "us-east-1"`)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("set up the AWS client: %w", err)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -65,7 +64,7 @@ func New(log hclog.Logger) *Target {
 }
 
 func (t *Target) newShared() *pool.Shared {
-	return pool.NewShared(func() client.Set { return t.link.Load().Clients() }, os.Getenv("NOMAD_ALLOC_ID"), t.log)
+	return pool.NewShared(func() client.Set { return t.link.Load().Clients() }, findSelf(), t.log)
 }
 
 // PluginInfo names the plugin to the agent.

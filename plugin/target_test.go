@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/plugin/spec"
+	"aws-ec2/test/loopback"
 )
 
 var policy = map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-0123abcd"}
@@ -48,3 +49,5 @@ func TestTheCountOfAnAction(t *testing.T) {
 		require.ErrorContains(t, err, "a pool holds 0 to 10000 instances")
 	}
 }
+
+func TestMain(m *testing.M) { loopback.Run(m) }

@@ -6,14 +6,18 @@ import (
 	"testing"
 	"time"
 
+	"aws-ec2/test/loopback"
+
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
+func TestMain(m *testing.M) { loopback.Run(m) }
+
 func TestACallHasADeadlineThoughItsCallerSetNone(t *testing.T) {
-	session, err := Open(t.Context(), Config{AccessKeyID: "key", SecretAccessKey: "secret"})
+	session, err := Open(t.Context(), Config{Region: "us-east-1", AccessKeyID: "key", SecretAccessKey: "secret"})
 	require.NoError(t, err)
 	var deadline time.Time
 	intercept := func(o *ec2.Options) {

@@ -4,6 +4,7 @@ package awsapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,7 +24,6 @@ import (
 )
 
 const (
-	fallbackRegion = "us-east-1"
 	// callTimeout bounds one call with its retries. The SDK sets no bound itself.
 	callTimeout = 30 * time.Second
 )
@@ -45,11 +45,13 @@ type Config struct {
 // Session is one region and one identity, from which each service's client is made.
 type Session struct{ aws.Config }
 
-// Open uses no network.
+// ErrNoRegion says that neither the config, the SDK's settings nor the metadata service names a region.
+var ErrNoRegion = errors.New("no AWS region is set")
+
+// Open uses no network, unless only the instance's metadata service can name the region.
 func Open(ctx context.Context, c Config) (Session, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(c.Region),
-		config.WithDefaultRegion(fallbackRegion),
 		config.WithAPIOptions([]func(*middleware.Stack) error{addDeadline}),
 	}
 	if c.AccessKeyID != "" || c.SecretAccessKey != "" {
@@ -59,6 +61,13 @@ func Open(ctx context.Context, c Config) (Session, error) {
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
 		return Session{}, fmt.Errorf("loading the AWS SDK's settings: %w", &cloud.Error{Class: cloud.Configuration, Message: err.Error()})
+	}
+	if loaded.Region == "" {
+		own, err := imds.NewFromConfig(loaded).GetRegion(ctx, nil)
+		if err != nil {
+			return Session{}, ErrNoRegion
+		}
+		loaded.Region = own.Region
 	}
 	if c.InstanceRole && c.AccessKeyID == "" {
 		loaded.Credentials = aws.NewCredentialsCache(ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = imds.NewFromConfig(loaded) }))

@@ -27,8 +27,9 @@ const (
 func giveInstanceRole(t *testing.T) {
 	const roles = "/latest/meta-data/iam/security-credentials/"
 	replies := map[string]string{
-		"/latest/api/token": "token",
-		roles:               "host",
+		"/latest/api/token":                          "token",
+		"/latest/dynamic/instance-identity/document": `{"region":"ap-south-1"}`,
+		roles: "host",
 		roles + "host": fmt.Sprintf(`{"Code":"Success","AccessKeyId":%q,"SecretAccessKey":"s","Token":"t","Expiration":%q}`,
 			hostKey, time.Now().Add(time.Hour).Format(time.RFC3339)),
 	}
@@ -104,16 +105,22 @@ func TestALaunchWithoutCredentialsIsKnownToHaveFailed(t *testing.T) {
 	assert.Empty(t, ec2.Calls("CreateFleet"))
 }
 
-func TestTheRegionComesFromTheConfigThenTheSDK(t *testing.T) {
+func TestTheRegionComesFromTheConfigThenTheSDKThenTheInstance(t *testing.T) {
 	standIn(t, "eu-west-1")
 	inEurope := someKeys
 	inEurope.Region = "eu-west-1"
 
-	assert.Equal(t, "us-east-1", connect(t, someKeys).Region())
+	t.Setenv("AWS_REGION", "")
+	_, err := awsapi.Open(t.Context(), someKeys)
+	require.ErrorIs(t, err, awsapi.ErrNoRegion)
+
+	giveInstanceRole(t)
+	assert.Equal(t, "ap-south-1", connect(t, someKeys).Region())
+
 	t.Setenv("AWS_REGION", "us-west-2")
 	assert.Equal(t, "us-west-2", connect(t, someKeys).Region())
 
-	_, err := connect(t, someKeys).Instances(t.Context(), pool)
+	_, err = connect(t, someKeys).Instances(t.Context(), pool)
 	requireClass(t, cloud.Access, err)
 	assert.Empty(t, members(t, connect(t, inEurope)))
 }

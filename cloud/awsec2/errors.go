@@ -43,8 +43,7 @@ var classes = map[string]cloud.Class{
 	// The SDK lists the other codes of this class.
 	"RequestResourceCountExceeded": cloud.Throttle,
 
-	// An earlier request used the token, and may have launched.
-	"IdempotentParameterMismatch": cloud.Unknown,
+	"IdempotentParameterMismatch": cloud.Taken,
 
 	"Blocked":             cloud.Access,
 	"PendingVerification": cloud.Access,

@@ -24,7 +24,8 @@ func (c *Client) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, err
 	out, err := c.api.CreateFleet(ctx, input, ec2.WithAPIOptions(attempts.attach))
 	if err != nil {
 		last := service.Cause(err)
-		if attempts.inDoubt {
+		// No attempt of this call has launched anything under a token that another request holds.
+		if attempts.inDoubt && last.Class != cloud.Taken {
 			last.Class = cloud.Unknown
 		}
 		return cloud.Outcome{}, service.Failed("CreateFleet", last)

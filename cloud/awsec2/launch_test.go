@@ -161,7 +161,7 @@ func TestAClearErrorAfterALostReplyLeavesTheOutcomeUnknown(t *testing.T) {
 	assert.Len(t, ec2.Live(), 2)
 }
 
-func TestAnEmptyReplyOrAReusedIDLeavesTheOutcomeUnknown(t *testing.T) {
+func TestAnEmptyReplyLeavesTheOutcomeUnknownAndItsIDIsTaken(t *testing.T) {
 	ec2, client := setUp(t)
 	l := launchOf(ec2, 1, "")
 	ec2.Inject(fakeec2.Fault{Times: 1, Rewrite: func(string) string { return "" }})
@@ -171,7 +171,7 @@ func TestAnEmptyReplyOrAReusedIDLeavesTheOutcomeUnknown(t *testing.T) {
 
 	l.Count = 2
 	_, err = client.Launch(t.Context(), l)
-	requireClass(t, cloud.Unknown, err)
+	requireClass(t, cloud.Taken, err)
 	assert.Len(t, ec2.Live(), 1)
 }
 
@@ -200,4 +200,29 @@ func TestANewInstanceCannotBeListedOrTaggedUntilReadsCatchUp(t *testing.T) {
 	assert.Equal(t, name, members(t, client)[0].Tags.Missing(name))
 	ec2.CatchUp()
 	assert.Empty(t, members(t, client)[0].Tags.Missing(name))
+}
+
+func TestATokenReplaysARefusalAndOutlivesItsInstances(t *testing.T) {
+	ec2, client := setUp(t)
+	refused, granted := launchOf(ec2, 1, ""), launchOf(ec2, 1, "")
+	refused.ID, granted.ID = "refused", "granted"
+	lift := ec2.SetCapacity(fakeec2.Where{}, 0)
+	first, err := client.Launch(t.Context(), refused)
+	require.NoError(t, err)
+	require.NotEmpty(t, first.Refusals)
+	lift()
+
+	again, err := client.Launch(t.Context(), refused)
+	require.NoError(t, err)
+	assert.Equal(t, first, again)
+
+	first, err = client.Launch(t.Context(), granted)
+	require.NoError(t, err)
+	ec2.Terminate(first.Instances[0].ID)
+	ec2.Expire(first.Instances[0].ID)
+
+	again, err = client.Launch(t.Context(), granted)
+	require.NoError(t, err)
+	assert.Equal(t, first.Instances[0].ID, again.Instances[0].ID)
+	assert.Empty(t, ec2.Live())
 }

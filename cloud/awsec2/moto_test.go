@@ -77,6 +77,7 @@ func furnish(t *testing.T, url string) (subnetID string) {
 func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	url := startMoto(t)
 	subnetID := furnish(t, url)
+	t.Setenv("AWS_REGION", "us-east-1")
 	t.Setenv("AWS_ENDPOINT_URL", url)
 	ctx, client := t.Context(), connect(t, someKeys)
 

@@ -2,10 +2,6 @@ package awsec2_test
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -15,6 +11,7 @@ import (
 	"aws-ec2/cloud/awsapi"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/loopback"
 )
 
 const (
@@ -24,29 +21,13 @@ const (
 	zoneC = "us-east-1c"
 )
 
-// TestMain hides the developer's AWS account from the SDK, and sends whatever
-// would leave loopback to a proxy that refuses it.
-func TestMain(m *testing.M) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			_ = os.Unsetenv(name)
-		}
-	}
-	_ = os.Setenv("AWS_CONFIG_FILE", os.DevNull)
-	_ = os.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
-	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	deadEnd := httptest.NewServer(http.NotFoundHandler())
-	defer deadEnd.Close()
-	_ = os.Setenv("HTTP_PROXY", deadEnd.URL)
-	_ = os.Setenv("HTTPS_PROXY", deadEnd.URL)
-	_ = os.Setenv("NO_PROXY", "127.0.0.1")
-	m.Run()
-}
+func TestMain(m *testing.M) { loopback.Run(m) }
 
 // standIn starts a stand-in and points the SDK at it, with no credentials.
 func standIn(t testing.TB, region string) *fakeec2.Server {
 	ec2 := fakeec2.Start(fakeec2.Options{Region: region})
 	t.Cleanup(ec2.Close)
+	t.Setenv("AWS_REGION", ec2.Region())
 	t.Setenv("AWS_ENDPOINT_URL", ec2.URL())
 	t.Setenv("AWS_ENDPOINT_URL_STS", ec2.URL())
 	return ec2

@@ -62,7 +62,7 @@ func (j *judge) pool(p *plan.Plan) {
 	}
 	for _, w := range p.Warnings {
 		switch w.Reason {
-		case reason.OtherCluster, reason.ScalingGroup, reason.Unjudged:
+		case reason.OtherCluster, reason.Unclaimed, reason.ScalingGroup, reason.Unjudged:
 			j.warn(topicPool, "%s", w.Detail)
 		case reason.SharedNodeID:
 			j.fault(topicPool, "%s", w.Detail)

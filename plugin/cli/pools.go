@@ -16,7 +16,9 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// listPools is the pools command. It reads the region of each of the agent's target blocks, and not Nomad.
+const serversWait = 2 * time.Second
+
+// listPools is the pools command. It reads the region of each of the agent's target blocks.
 func (p Program) listPools(ctx context.Context, opts options) int {
 	agent, err := policyfile.LoadAgent(opts.configs)
 	if err != nil {
@@ -36,7 +38,7 @@ func (p Program) listPools(ctx context.Context, opts options) int {
 			seen[connection.AWS] = true
 			var region string
 			var found []report.Pool
-			region, found, err = poolsAt(ctx, connection.AWS)
+			region, found, err = poolsAt(ctx, connection)
 			pools, regions = append(pools, found...), append(regions, region)
 		}
 		failures = append(failures, err)
@@ -54,13 +56,18 @@ func (p Program) listPools(ctx context.Context, opts options) int {
 	return exitOK
 }
 
-func poolsAt(ctx context.Context, aws spec.AWS) (region string, pools []report.Pool, err error) {
+func poolsAt(ctx context.Context, connection spec.Connection) (region string, pools []report.Pool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, policyTimeout)
 	defer cancel()
-	link, err := plugin.Connect(ctx, spec.Connection{AWS: aws}, plugin.Link{})
+	link, err := plugin.Connect(ctx, connection, plugin.Link{})
 	if err != nil {
 		return "", nil, err
 	}
 	instances, err := link.EC2.AllPools(ctx)
-	return link.EC2.Region(), report.NewPools(link.EC2.Region(), instances, time.Now()), err
+
+	// Nomad only tells whose the instances are, so the list does without it.
+	brief, cancel := context.WithTimeout(ctx, serversWait)
+	defer cancel()
+	servers, _ := link.Nomad.Servers(brief)
+	return link.EC2.Region(), report.NewPools(link.EC2.Region(), instances, servers, time.Now()), err
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"aws-ec2/plugin/plan/demand"
@@ -120,6 +121,13 @@ func (l *ledger) freeRoom() *fit.Room {
 			// Nomad calls a node ready until it has missed its heartbeats.
 			if node := l.pool.NodeOf(i.ID); node != nil && node.Status == nomad.NodeReady && (i.State.Gone() || i.State.Halted()) {
 				l.room.Evict(node.ID, fit.Terms{})
+			}
+		}
+		for _, id := range slices.Sorted(maps.Keys(l.pool.LeavingTargets)) {
+			// The work of another pool's node that is leaving its target groups is about to move.
+			_, own := l.pool.Instance(id)
+			if node := l.pool.NodeOf(id); !own && node != nil && !node.Eligible && !node.Draining() {
+				l.room.Evict(node.ID, fit.Terms{LetBatchFinish: true})
 			}
 		}
 		// The work of a node that is leaving its target groups is about to move.

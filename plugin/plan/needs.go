@@ -54,10 +54,11 @@ func forWrites(goal Goal, count int, now time.Time) *roster.Freshness {
 var nextNeeds = []func(*roster.Roster, *Plan) roster.Needs{
 	rateLimit,
 	workOfSomeNodes,
-	strangers,
+	lookups,
 	descriptions,
 	allWork,
 	ownListing,
+	turnToDeregister,
 	terminationChecks,
 	earlierDenials,
 }
@@ -100,11 +101,21 @@ func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || p.growing() || doomedWaits}
 }
 
-func strangers(pool *roster.Roster, p *Plan) roster.Needs {
-	if pool.Asked.Lookups || p.Goal.NoticesOnly || p.Goal.Scale {
-		return roster.Needs{}
+// lookups are of the instances that this pass's launches may only have replayed, and of strangers.
+func lookups(pool *roster.Roster, p *Plan) (needs roster.Needs) {
+	if pool.Asked.Lookups {
+		return needs
 	}
-	return roster.Needs{Lookups: p.Wants.Lookups}
+	for _, m := range pool.Members {
+		justStarted := pool.Started[m.ID()] && pool.Unlisted[m.ID()] && !m.Instance.Launched.Before(pool.Began)
+		if justStarted && pool.MayMeetOldAnswers() && pool.LookedUp[m.ID()].At.IsZero() {
+			needs.Lookups = append(needs.Lookups, m.ID())
+		}
+	}
+	if !p.Goal.NoticesOnly && !p.Goal.Scale {
+		needs.Lookups = append(needs.Lookups, p.Wants.Lookups...)
+	}
+	return needs
 }
 
 // descriptions asks for the sizes of types only when there is work to fit on them.
@@ -155,6 +166,13 @@ func readAgain(pool *roster.Roster, p *Plan) roster.Needs {
 		needs.Backend = forWrites(p.Goal, p.Count, pool.Now)
 	}
 	return needs
+}
+
+// turnToDeregister has the plan made again once no other pool can take a target out of the same group.
+// An instance that EC2 is taking waits for no turn.
+func turnToDeregister(pool *roster.Roster, p *Plan) roster.Needs {
+	deregisters := slices.ContainsFunc(p.Steps, func(s *Step) bool { return len(s.Leave) > 0 && !s.Doomed && s.State != roster.Gone })
+	return roster.Needs{Turn: deregisters && !pool.Asked.Turn && !p.growing() && !p.Goal.NoticesOnly}
 }
 
 // terminationChecks ask EC2 whether it would terminate the instances that the plan begins to remove or replace.

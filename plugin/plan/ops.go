@@ -26,13 +26,21 @@ func addOps(pool *roster.Roster, p *Plan) {
 		slices.SortStableFunc(s.Ops, func(a, b op.Op) int { return cmp.Compare(op.PhaseOf(a), op.PhaseOf(b)) })
 	}
 
+	for n, l := range p.Launches {
+		if pool.Servers.Known() {
+			l.Tags = l.Tags.With(cloud.Tag{Key: cloud.TagCluster, Value: pool.Servers.Mark()})
+		}
+		l.Launch = l.WithID(pool.Launches.IDs.Of(n))
+	}
 	if g := pool.Group; g != nil && len(p.Launches) > 0 {
 		p.Resize = &op.Resize{Group: g.Name, Listed: g.Listed, From: g.Desired, To: g.Desired + p.launched()}
 	}
 	if p.Goal.Upkeep || p.Goal.Scale {
 		p.Repeats = pool.Launches.Repeats
 	}
-	p.Partial = len(p.Repeats) > 0 || p.resizeWaits()
+	// The next plan looks the new instances up.
+	inDoubt := len(p.Launches) > 0 && pool.Backend.ChoosesLaunches && pool.MayMeetOldAnswers()
+	p.Partial = len(p.Repeats) > 0 || p.resizeWaits() || inDoubt
 }
 
 func actionOps(pool *roster.Roster, s *Step) []op.Op {

@@ -131,7 +131,7 @@ func (s *Step) Tags() cloud.Tags {
 	return lo.FlatMap(op.All[op.Tag](s.Ops), func(o op.Tag, _ int) []cloud.Tag { return o.Tags })
 }
 
-// Launch is one request for instances. Its ID is left for the sender to fill in.
+// Launch is one request for instances.
 type Launch struct {
 	cloud.Launch
 	reason.Note

@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -83,9 +82,8 @@ func candidates(l *ledger) (holders []*roster.Member) {
 		case m.State == roster.Held:
 			return l.pool.Spec.IgnoreIneligible && m.NodeIs(nomad.NodeReady) && !m.Node.Draining() && !l.pool.CordonMayBeOurs(m)
 		case m.State == roster.Broken, l.pool.NeverJoins(m):
-			// It may be fine and out of our sight, unless we can see others, or it is a
-			// launch of ours that never joined.
-			return anyReady || m.Instance.Tags.Get(cloud.TagLaunch) != "" && !m.Joined
+			// It may be fine and out of our sight, unless we can see others, or it has no node that could come back.
+			return anyReady || l.pool.Backend.Tags && m.Node == nil
 		}
 		return m.State == roster.Serving
 	}

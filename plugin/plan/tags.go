@@ -19,11 +19,14 @@ func tag(l *ledger) {
 	if !l.pool.Backend.Tags {
 		return
 	}
-	listed := l.pool.Where(func(m *roster.Member) bool { return !l.pool.Unlisted[m.ID()] })
+	listed := l.pool.Where(func(m *roster.Member) bool { return !l.pool.Unlisted[m.ID()] && m.Claim == roster.Owned })
 	for _, m := range listed {
 		step := l.step(m)
 		if m.Node != nil && m.Joined && step.Action != removal.Terminate {
 			step.want(cloud.Tag{Key: cloud.TagNode, Value: m.Node.ID})
+		}
+		if servers := l.pool.Servers; servers.Outgrew(m.Instance.Tags.Get(cloud.TagCluster)) && step.Action != removal.Terminate {
+			step.want(cloud.Tag{Key: cloud.TagCluster, Value: servers.Mark()})
 		}
 		if l.stays(m) {
 			step.want(l.pool.Spec.Tags...)
@@ -43,7 +46,7 @@ func recordProtections(l *ledger) {
 		step, text := l.step(m), m.ProtectedBy.Text()
 		switch {
 		case text == roster.StoredProtections(m.Instance, m.Node):
-		case step.Action == removal.Terminate || l.pool.Unlisted[m.ID()]:
+		case step.Action == removal.Terminate || l.pool.Unlisted[m.ID()] || m.Claim != roster.Owned:
 		case l.pool.Backend.Tags:
 			step.want(cloud.Tag{Key: cloud.TagProtectedBy, Value: text})
 		case m.NodeIs(nomad.NodeReady) && m.Node.Unread == "":

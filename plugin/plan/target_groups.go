@@ -85,8 +85,10 @@ func mayBeMissing(pool *roster.Roster, t roster.Target) bool {
 
 // deregisterGone tidies up after the pool's instances that ended in some other way.
 func deregisterGone(l *ledger) {
-	for _, i := range l.pool.Instances {
-		if !i.State.Gone() || i.Group != "" || i.Source.Template != l.pool.Template.Template && l.pool.NodeOf(i.ID) == nil {
+	for _, i := range l.pool.Own {
+		// An ended instance with no mark may have been another cluster's.
+		proven := i.Tags.Get(cloud.TagCluster) != "" || l.pool.NodeOf(i.ID) != nil
+		if !i.State.Gone() || i.Group != "" || !proven {
 			continue
 		}
 		left := slices.DeleteFunc(l.pool.TargetsOf(i.ID), func(t roster.Target) bool { return !t.Registered() || t.Group.Fault != "" || t.Paused })

@@ -2,10 +2,12 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -16,7 +18,9 @@ import (
 // warnings lists what an operator should know of the members, whatever the plan does.
 func warnings(l *ledger) []reason.Note {
 	notes := slices.DeleteFunc([]reason.Note{
-		warnOfForeign(l, reason.OtherCluster, "may belong to another cluster that uses the same aws_pool_name"),
+		warnOfForeign(l, reason.OtherCluster, "another cluster owns"),
+		warnOfForeign(l, reason.Unclaimed, fmt.Sprintf("no cluster has claimed (to claim one, set its tag %s to %q)", cloud.TagCluster, l.pool.Servers.Mark())),
+		warnOfServers(l.pool),
 		warnOfForeign(l, reason.ScalingGroup, "an Auto Scaling group owns"),
 		warnOfMetric(l.pool),
 		warnOfRefusals(l.pool),
@@ -53,6 +57,13 @@ func warnOfForeign(l *ledger, why reason.Reason, what string) reason.Note {
 		return reason.Note{}
 	}
 	return why.Note("neither counting nor touching %s with the pool's tag that %s: %s", words.Plural(len(foreign), "instance"), what, roster.IDs(foreign))
+}
+
+func warnOfServers(pool *roster.Roster) reason.Note {
+	if pool.ServersFault == "" || pool.Servers.Known() {
+		return reason.Note{}
+	}
+	return reason.Unjudged.Note("the cluster's servers cannot be read, so no instance is marked as this cluster's: %s", pool.ServersFault)
 }
 
 // warnOfMetric notices nodes of ours that the agent's Nomad metrics leave out.

@@ -95,15 +95,14 @@ func (noTemplate) Template(context.Context, string, string) (cloud.Template, err
 	return cloud.Template{}, &cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}
 }
 
-func TestInstancesWithoutANodeAreNotCountedAsAbsentWhileTheTemplateIsUnread(t *testing.T) {
+func TestInstancesWithoutANodeAreCountedWhileTheTemplateIsUnread(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
 		f.Populate("a", "b", "c")
 		require.NoError(t, f.pool.Scale(f.Spec(), 6))
 		f.clients.Cloud = noTemplate{f.clients.Cloud}
 		f.restart()
 
-		assert.Contains(t, f.status().Why, "the count is not known")
-		require.ErrorContains(t, f.pool.Scale(f.Spec(), 2), "the count is not known")
+		assert.Equal(t, 6, f.status().Plan.Count)
 
 		f.tick(5 * time.Minute)
 		assert.Equal(t, 6, f.status().Plan.Count)
@@ -284,4 +283,21 @@ func TestTheLoopRunsAgainAfterAPanic(t *testing.T) {
 		assert.Len(t, f.Live(), 1)
 		require.NoError(t, f.scale(2))
 	}, "min_count", "1")
+}
+
+func TestARefusalThatATokenReplaysAfterARestartHoldsNoLaunchForLong(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		for _, zone := range []string{"a", "b", "c"} {
+			f.SellOut(zone, "m5.large")
+		}
+		require.Error(t, f.pool.Scale(f.Spec(), 3))
+		f.Restock()
+		f.restart()
+		require.Error(t, f.pool.Scale(f.Spec(), 3))
+
+		f.tick(31 * time.Second)
+
+		require.NoError(t, f.pool.Scale(f.Spec(), 3))
+		assert.Len(t, f.Live(), 3)
+	})
 }

@@ -133,10 +133,13 @@ func (p *pass) decide(ctx context.Context) (*roster.Snapshot, *plan.Plan, error)
 
 func (p *pass) read(ctx context.Context, needs roster.Needs) (err error) {
 	// A dry run spends no room.
-	if needs.Work && p.endTurn == nil && !p.spec.DryRun {
-		if p.endTurn, err = p.driver.turns.takeRoom(ctx); err != nil {
-			return err
+	if (needs.Work || needs.Turn) && !p.seen.Asked.Turn {
+		if !p.spec.DryRun {
+			if p.endTurn, err = p.driver.turns.takeRoom(ctx); err != nil {
+				return err
+			}
 		}
+		p.seen.Asked.Turn = true
 	}
 	began := time.Now()
 	p.seen, err = p.driver.observer.Read(ctx, p.spec, p.seen, needs, p.began)
@@ -155,7 +158,7 @@ func (p *pass) adopt(snap *roster.Snapshot, decided *plan.Plan) {
 func (p *pass) releaseRoom() {
 	if p.endTurn != nil {
 		p.endTurn()
-		p.endTurn = nil
+		p.endTurn, p.seen.Asked.Turn = nil, false
 	}
 }
 

@@ -29,15 +29,14 @@ type Shared struct {
 	turns    turns
 }
 
-// NewShared returns the common ground for a process's pools. clients returns those of the present
-// config, and agentAlloc is the allocation that the process runs in, or "".
-func NewShared(clients func() client.Set, agentAlloc string, log hclog.Logger) *Shared {
+// NewShared returns the common ground for a process's pools. clients returns those of the present config.
+func NewShared(clients func() client.Set, self roster.Self, log hclog.Logger) *Shared {
 	tasks := background.New(log)
 	readers := func() client.Readers { return clients().Readers() }
 	return &Shared{
 		clients:  clients,
 		tasks:    tasks,
-		readings: observe.NewShared(readers, tasks, journal.NewLog(log), agentAlloc),
+		readings: observe.NewShared(readers, tasks, journal.NewLog(log), self),
 		turns:    newTurns(),
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/pool/client"
 	"aws-ec2/test/sim"
@@ -41,7 +42,7 @@ func run(t *testing.T, test func(*testing.T, *fixture), policy ...string) {
 }
 
 func (f *fixture) start() {
-	f.shared = pool.NewShared(func() client.Set { return f.clients }, "", hclog.NewNullLogger())
+	f.shared = pool.NewShared(func() client.Set { return f.clients }, roster.Self{}, hclog.NewNullLogger())
 	f.pool = pool.New(f.shared, hclog.NewNullLogger())
 }
 

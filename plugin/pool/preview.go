@@ -24,7 +24,7 @@ func Preview(ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal) (*r
 // PreviewSteered is Preview for a policy that uses the metric. It goes on to scale to the count that
 // ask makes of the metric's answer, as if the idle nodes had been so for node_idle_time.
 func PreviewSteered(ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal, ask func(answer int) int) (*roster.Snapshot, *plan.Plan, error) {
-	shared := NewShared(func() client.Set { return c }, "", hclog.NewNullLogger())
+	shared := NewShared(func() client.Set { return c }, roster.Self{}, hclog.NewNullLogger())
 	defer shared.Close()
 	s.DryRun, s.IdleTime = true, 0
 	d := newDriver(shared, hclog.NewNullLogger())

@@ -13,8 +13,8 @@ const maxTurnWait = 15 * time.Second
 
 // turns are what the pools of a process do one at a time.
 type turns struct {
-	// room is held from reading the cluster's work until the drains that rest on
-	// that reading have begun, so that two pools never spend the same room.
+	// room is held from reading the cluster's work, or deciding to deregister, until those drains and
+	// deregistrations are in the memory. Two pools then never spend the same room, or the same spare target.
 	room *semaphore.Weighted
 	// growth is held by a scale-out that follows the metric, so that it sees what the
 	// one before has launched for the same work.

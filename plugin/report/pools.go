@@ -12,6 +12,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/words"
 	"aws-ec2/zones"
 )
@@ -50,20 +51,25 @@ var signs = []struct {
 	}},
 }
 
-// NewPools describes a region's pools, from all instances that have a pool's tag.
-func NewPools(region string, instances []cloud.Instance, now time.Time) []Pool {
+// NewPools describes a region's pools, from all instances that have a pool's tag. The servers may not be known.
+func NewPools(region string, instances []cloud.Instance, servers nomad.Servers, now time.Time) []Pool {
 	byPool := lo.GroupBy(instances, func(i cloud.Instance) string { return i.Tags.Get(cloud.TagPool) })
 	return each(slices.Sorted(maps.Keys(byPool)), func(name string) Pool {
-		live := lo.Filter(byPool[name], func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
+		others, own := lo.FilterReject(byPool[name], func(i cloud.Instance, _ int) bool {
+			mark := i.Tags.Get(cloud.TagCluster)
+			return mark != "" && servers.Known() && !servers.Made(mark)
+		})
+		live := lo.Filter(own, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
 		p := Pool{
 			Name: name, Region: region, Size: len(live), Warnings: []string{},
 			Zones: lo.CountValuesBy(live, func(i cloud.Instance) string { return i.Zone }), Markets: lo.CountValuesBy(live, func(i cloud.Instance) string { return string(i.Market) }),
 		}
 		for _, sign := range signs {
-			if ids := lo.FilterMap(byPool[name], func(i cloud.Instance, _ int) (string, bool) { return i.ID, sign.shows(i, now) }); len(ids) > 0 {
+			if ids := lo.FilterMap(own, func(i cloud.Instance, _ int) (string, bool) { return i.ID, sign.shows(i, now) }); len(ids) > 0 {
 				p.Warnings = append(p.Warnings, sign.text+": "+words.List(ids, ", "))
 			}
 		}
+		p.Warnings = append(p.Warnings, warnOfClusters(live, others, servers)...)
 		if order := zones.Tally(p.Zones).EmptiestFirst(lo.Keys(p.Zones)); len(order) > 0 && zones.Tally(p.Zones).MoveEvens(order[len(order)-1], order[0]) {
 			p.Warnings = append(p.Warnings, "its zones are uneven")
 		}
@@ -72,6 +78,18 @@ func NewPools(region string, instances []cloud.Instance, now time.Time) []Pool {
 		}
 		return p
 	})
+}
+
+func warnOfClusters(live, others []cloud.Instance, servers nomad.Servers) []string {
+	if ids := lo.FilterMap(others, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Gone() }); len(ids) > 0 {
+		return []string{"owned by another cluster, and not counted: " + words.List(ids, ", ")}
+	}
+	marks := lo.Compact(lo.Map(live, func(i cloud.Instance, _ int) string { return i.Tags.Get(cloud.TagCluster) }))
+	first := nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
+	if !servers.Known() && !lo.EveryBy(marks, first.Made) {
+		return []string{"its instances belong to more than one cluster, and Nomad cannot be asked which are this one's"}
+	}
+	return nil
 }
 
 // PoolsText returns pools as a person reads them.

@@ -32,7 +32,7 @@ type View struct {
 	*writer
 	*fetcher
 	// origin tells whether another view's objects are of the same cluster.
-	origin [2]string
+	origin origin
 
 	// nodesIndex is that of the last list of nodes.
 	nodesIndex atomic.Uint64
@@ -50,6 +50,8 @@ type View struct {
 	denyTurn *semaphore.Weighted
 	deny     denyProbe
 }
+
+type origin struct{ address, region string }
 
 // connection makes single requests, and remembers nothing.
 type connection struct {
@@ -100,7 +102,7 @@ func New(cfg api.Config, previous *View) (*View, error) {
 		connection:     c,
 		writer:         &writer{connection: c},
 		fetcher:        &fetcher{connection: c, fetches: semaphore.NewWeighted(maxFetches), objects: &objects{}},
-		origin:         [2]string{cfg.Address, cfg.Region},
+		origin:         origin{cfg.Address, cfg.Region},
 		nodesTurn:      semaphore.NewWeighted(1),
 		workTurn:       semaphore.NewWeighted(1),
 		denyTurn:       semaphore.NewWeighted(1),

@@ -96,6 +96,11 @@ type Marker struct {
 	// Retire is the checksum of the instance's retire tag, or "" if it had none.
 	Retire string
 
+	// Copy is the copy of the plugin that is to finish the removal. TakenOver is when that took it
+	// over from another, or is zero.
+	Copy      string
+	TakenOver time.Time
+
 	// Attempt counts the drains of this node that were begun in a row.
 	Attempt int
 	// Undone is why the plugin gave the removal up, or "".
@@ -140,6 +145,8 @@ const (
 	metaPurge        = "nomad-autoscaler:purge"
 	metaCordoned     = "nomad-autoscaler:cordoned"
 	metaRetire       = "nomad-autoscaler:retire"
+	metaCopy         = "nomad-autoscaler:copy"
+	metaTakenOver    = "nomad-autoscaler:taken-over"
 	metaAttempt      = "nomad-autoscaler:attempt"
 	metaUndone       = "nomad-autoscaler:undone"
 	metaStrikes      = "nomad-autoscaler:strikes"
@@ -170,6 +177,8 @@ func (m Marker) Meta() map[string]string {
 	put(metaPurge, "true", m.Purge)
 	put(metaCordoned, "true", m.Cordoned)
 	put(metaRetire, m.Retire, m.Retire != "")
+	put(metaCopy, m.Copy, m.Copy != "")
+	put(metaTakenOver, m.TakenOver.UTC().Format(time.RFC3339), !m.TakenOver.IsZero())
 	put(metaAttempt, strconv.Itoa(m.Attempt), m.Attempt > 0)
 	put(metaUndone, m.Undone, m.Undone != "")
 	put(metaStrikes, strconv.Itoa(m.Strikes), m.Strikes > 0)
@@ -211,6 +220,8 @@ func ParseMarker(meta map[string]string) Marker {
 		Purge:            meta[metaPurge] == "true",
 		Cordoned:         meta[metaCordoned] == "true",
 		Retire:           meta[metaRetire],
+		Copy:             meta[metaCopy],
+		TakenOver:        instant(metaTakenOver),
 		Attempt:          number(metaAttempt),
 		Undone:           meta[metaUndone],
 		Strikes:          number(metaStrikes),

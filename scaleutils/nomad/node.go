@@ -29,6 +29,7 @@ const (
 const (
 	AttrAddress      = "unique.network.ip-address"
 	AttrInstanceID   = "unique.platform.aws.instance-id"
+	AttrMAC          = "unique.platform.aws.mac"
 	AttrInstanceType = "platform.aws.instance-type"
 	AttrZone         = "platform.aws.placement.availability-zone"
 )

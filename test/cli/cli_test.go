@@ -52,7 +52,7 @@ func newShell(t *testing.T, w *rig.World) *shell {
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	s.env = []string{
-		"NOMAD_ADDR=" + closed.URL, "AWS_ENDPOINT_URL=" + closed.URL,
+		"NOMAD_ADDR=" + closed.URL, "AWS_ENDPOINT_URL=" + closed.URL, "AWS_REGION=us-east-1",
 		"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=secret", "AWS_MAX_ATTEMPTS=1",
 	}
 	return s

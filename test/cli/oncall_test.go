@@ -182,3 +182,20 @@ func TestStatusCallsForAPersonWhenThePolicyIsInTheWay(t *testing.T) {
 	assert.Contains(t, out.stdout, `Pool "workers" has 1 instance`)
 	assert.Contains(t, out.stderr, "policies/b.hcl")
 }
+
+func TestEachCommandNamesAnotherClustersInstances(t *testing.T) {
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.Populate(1)
+	w.HoldSuccessors()
+	theirs := w.EC2.AddInstance(fakeec2.Instance{
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{cloud.TagPool: rig.PoolName, cloud.TagCluster: "0badc0de", cloud.TagNode: "their-node"},
+	})
+	sh := newShell(t, w)
+	file := sh.policy(w.Policy())
+
+	for _, args := range [][]string{{"status", file}, {"check", file}, {"pools"}} {
+		said := strings.Join(strings.Fields(sh.run(0, args...).stdout), " ")
+		assert.Regexp(t, `another cluster[^:]*: `+theirs.ID, said, args[0])
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/report"
 	"aws-ec2/test/fakeec2"
 	"aws-ec2/test/rig"
@@ -177,6 +178,7 @@ func TestADryRunLogsEachPlanOnceAndChangesNothing(t *testing.T) {
 	w.HoldBack(func(fakeec2.Instance) bool { return true })
 	w.Populate(0, 1)
 	w.EC2.Backdate(w.EC2.Live()[1].ID, time.Hour)
+	w.EC2.Tag(w.EC2.Live()[1].ID, cloud.TagCluster, w.Mark())
 	w.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
 	policy := w.Policy("dry-run", "true", "min_count", "3", "aws_launch_template_version", "2", "replace_drifted", "true", "aws_tags", "team=data")
 	sh := newShell(t, w)

@@ -17,6 +17,7 @@ import (
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/plugin/pool/client"
 	"aws-ec2/test/fakeec2"
+	"aws-ec2/test/loopback"
 	"aws-ec2/test/sim"
 )
 
@@ -196,3 +197,5 @@ func TestAReclaimGivesNoticeWhileTheInstanceRunsOn(t *testing.T) {
 		assert.WithinDuration(t, time.Now().Add(2*time.Minute), notices[0].At, 30*time.Second)
 	})
 }
+
+func TestMain(m *testing.M) { loopback.Run(m) }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sourcegraph/conc"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -270,4 +271,26 @@ func TestOnePolicyAndOneRoleServeBothDrivers(t *testing.T) {
 			assert.Equal(t, driver == "aws-ec2", agent.Log.Has("draining node", "reason=surplus"))
 		})
 	}
+}
+
+func TestTwoCopiesThatTickTogetherDecrementOnceForEachMember(t *testing.T) {
+	g := newGroup(t, 3, 3, 3)
+	twin := g.Manage("node_selector_strategy", "oldest_create_index")
+	require.Equal(t, 18, g.Count()+twin.Count())
+
+	var both conc.WaitGroup
+	for _, live := range []*rig.Pool{g.Pool, twin} {
+		// The copy that comes second may find nothing left to do.
+		both.Go(func() { _ = live.TryScaleNow(3) })
+	}
+	both.Wait()
+	g.Until("six members to end", func() bool {
+		twin.Status()
+		return len(g.EC2.Live()) <= 3
+	})
+
+	g.SettleAt(1, 1, 1)
+	twin.HoldsAt(3, time.Second)
+	assert.Equal(t, 3, g.desired())
+	assert.Len(t, g.EC2.Calls(terminate), 6)
 }

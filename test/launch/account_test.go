@@ -135,8 +135,8 @@ func TestTemplatesOfRealAccountsLaunch(t *testing.T) {
 				p.UntilLogged(c.lacking)
 				require.Empty(t, p.EC2.Live())
 				p.Allow("iam-policy-optional.json")
-				p.Age(time.Minute)
-				p.Plugin.Restart()
+				// Another pool has neither the refusals nor the client tokens that replay them.
+				p.Set("aws_pool_name", "mended")
 			}
 
 			p.ScaleNow(3)

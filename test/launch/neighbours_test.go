@@ -18,8 +18,8 @@ func TestAnotherClustersPoolOfTheSameNameIsReportedAndUntouched(t *testing.T) {
 	p.EC2.AddTemplate("staging", fakeec2.DefaultTemplateData())
 	p.HoldBack(func(i fakeec2.Instance) bool { return i.Template == "staging" })
 	for _, tags := range []map[string]string{
-		{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "theirs"},
-		{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "theirs", cloud.TagNode: "their-node", cloud.TagOrdinal: "0"},
+		{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "theirs", cloud.TagCluster: "0badc0de"},
+		{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "theirs", cloud.TagNode: "their-node", cloud.TagOrdinal: "0", cloud.TagCluster: "0badc0de"},
 	} {
 		p.Add(fakeec2.Instance{Zone: zoneA, Template: "staging", Tags: tags})
 	}
@@ -54,7 +54,7 @@ func TestPointedAtTheWrongClusterThePluginChangesNothing(t *testing.T) {
 	p.Set("min_count", "5", "node_join_timeout", "1s")
 
 	p.Watch(aWhile, func(status *sdk.TargetStatus) { require.False(t, status.Ready) })
-	assert.ErrorContains(t, p.TryScaleNow(0), "nomad_address")
+	assert.ErrorContains(t, p.TryScaleNow(1), "nomad_address")
 	assert.ErrorContains(t, p.TryScaleNow(9), "nomad_address")
 	p.UntilLogged("wrong-cluster")
 	assert.Empty(t, p.EC2.Writes())

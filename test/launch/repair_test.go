@@ -227,7 +227,7 @@ func TestAnInstanceWhoseNodeLacksItsIDIsNotTerminatedUnseen(t *testing.T) {
 	p.HoldBack(everyInstance)
 	p.Add(fakeec2.Instance{
 		Template: fakeec2.TemplateName, Address: "10.0.0.7",
-		Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "earlier"},
+		Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "earlier", cloud.TagCluster: p.Mark()},
 	})
 	p.Age(pastJoinTimeout)
 	node := p.Play(rig.NodeSpec{Attributes: map[string]string{"unique.network.ip-address": "10.0.0.7"}})

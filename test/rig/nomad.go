@@ -150,3 +150,11 @@ func (n *Nomad) Env() []string {
 func (n *Nomad) RPC(method, token string, args Body) error {
 	return n.rpc.call(method, token, args)
 }
+
+// Mark returns the value of the tag by which an instance says that it is this cluster's.
+func (n *Nomad) Mark() string {
+	n.t.Helper()
+	servers, err := n.API.Agent().Members()
+	must(n.t, err, "list the servers")
+	return servers.Members[0].Tags["id"][:8]
+}

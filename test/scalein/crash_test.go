@@ -72,7 +72,6 @@ func TestARestartFinishesATakeBackThatWasCutShort(t *testing.T) {
 }
 
 func TestTwoCopiesOfThePluginRemoveTheSameNodes(t *testing.T) {
-	notInGroups(t, "guard against two copies that terminate in the same instant")
 	p, nodes := newPool(t, 2, 2, 2)
 	loadEach(nodes, 500)
 	release := slowDrains(p)

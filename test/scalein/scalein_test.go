@@ -40,14 +40,6 @@ func newPoolMidRemoval(t *testing.T) (p *rig.Pool, leaving *rig.Client, release 
 	return p, drained(nodes)[0], release
 }
 
-// notInGroups leaves a test out of the run in group mode, which has no such thing.
-func notInGroups(t *testing.T, lacks string) {
-	t.Helper()
-	if rig.InGroups() {
-		t.Skip("a group has no " + lacks)
-	}
-}
-
 func terminateAction() string {
 	return lo.Ternary(rig.InGroups(), "TerminateInstanceInAutoScalingGroup", "TerminateInstances")
 }

@@ -3,9 +3,14 @@ package scene
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // setForAnswers has the verbs for what a pass has asked, and for what EC2 has answered. The pass began now, unless a line says otherwise.
@@ -16,6 +21,16 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 		snap.Began = s.ago(args[0])
 	case "listed": // listed DURATION, since the pass's own listing
 		snap.Asked.Listed = s.ago(args[0])
+	case "servers": // servers [ID,ID] [former=ID]
+		snap.Servers = nomad.Servers{Current: lo.Compact(strings.Split(lo.FirstOrEmpty(args), ",")), Former: []string{w["former"]}}
+		snap.ServersFault = lo.Ternary(snap.Servers.Known(), "", "no answer")
+	case "disputed": // disputed ID DURATION
+		snap.Disputed = map[string]time.Time{args[0]: s.ago(args[1])}
+	case "runs-on": // runs-on ID
+		snap.Self.Instance = args[0]
+	case "taken": // taken SERIAL ago=
+		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: args[0] + ".x", Count: 1}, Err: &cloud.Error{Class: cloud.Taken}, At: s.ago(w["ago"])}
+		snap.LaunchAnswers = append(snap.LaunchAnswers, answer)
 	case "work-unread":
 		snap.Work = nil
 	case "policy-changed": // policy-changed DURATION

@@ -69,6 +69,7 @@ func New(t testing.TB) *Scene {
 		Work:       &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}},
 		Protectors: &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}},
 		Jobs:       map[nomad.JobID]nomad.JobStanding{},
+		Servers:    nomad.Servers{Current: []string{"ours"}},
 		Asked:      roster.Asked{DryRuns: map[string]*cloud.Error{}},
 	}
 	s.Snapshot.Unlisted = map[string]bool{}
@@ -193,7 +194,8 @@ func (s *Scene) addInstance(id string, w options) {
 	if w.has("adopted") {
 		i.Source = cloud.Source{}
 	}
-	tag(!w.has("adopted"), cloud.TagLaunch, "launch-"+id)
+	tag(!w.has("adopted"), cloud.TagLaunch, cmp.Or(w["launch"], "launch-"+id))
+	tag(!w.has("unmarked"), cloud.TagCluster, cmp.Or(w["cluster"], "ours"))
 	tag(!w.has("unjoined") && !w.has("never-eligible"), cloud.TagNode, cmp.Or(w["joined-as"], id))
 	tag(!w.has("unnamed"), cloud.TagOrdinal, cmp.Or(w["ordinal"], strconv.Itoa(100+len(s.Snapshot.Instances))))
 	tag(w.has("name"), cloud.TagName, w["name"])
@@ -298,6 +300,10 @@ func (s *Scene) addDrain(n *nomad.Node, w options) {
 	if w.has("deadline") {
 		n.Drain.Marker.Deadline = s.ago("-" + w["deadline"])
 	}
+	n.Drain.Marker.Copy = w["copy"]
+	if w.has("taken-over") {
+		n.Drain.Marker.TakenOver = s.ago(w["taken-over"])
+	}
 	n.Drain.Marker.FinishBatch = w.has("finish-batch")
 	if w.has("endless") {
 		n.Drain.Marker.Timeout = 0
@@ -346,7 +352,7 @@ func (s *Scene) addAlloc(node string, parts []string) {
 		a.Status, a.Modified, a.DiskAwaited = nomad.AllocFailed, s.ago(w["failed"]), w.has("disk")
 	}
 	if w.has("agent") {
-		s.Snapshot.AgentAlloc = a.ID
+		s.Snapshot.Self.Alloc = a.ID
 	}
 	if w.has("claim") {
 		work.CSIVolumes = append(work.CSIVolumes, &nomad.CSIVolume{ID: "data", Writers: []string{a.ID}})

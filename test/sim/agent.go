@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/pool/client"
 	"aws-ec2/plugin/spec"
@@ -56,7 +57,7 @@ func (a agent) live(ctx context.Context, p *process) {
 	if a.tamper.log != nil {
 		log = a.tamper.log
 	}
-	shared := pool.NewShared(clients, "", log)
+	shared := pool.NewShared(clients, roster.Self{Copy: p.name}, log)
 	h := handler{process: p, target: pool.New(shared, log)}
 	defer h.scales.Wait()
 	defer shared.Close()

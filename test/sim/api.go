@@ -76,6 +76,9 @@ func (w World) SellOut(zone, instanceType string) {
 	w.suffer(soldOut(zone, instanceType), 24*time.Hour)
 }
 
+// Restock ends every shortage, and any other trouble.
+func (w World) Restock() { w.w.visit(func() { clear(w.w.troubles) }) }
+
 // DenyTermination takes the right to terminate from the role for a time.
 func (w World) DenyTermination(span time.Duration) { w.suffer(terminateDenied, span) }
 

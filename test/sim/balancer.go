@@ -133,6 +133,9 @@ func (b balancerAPI) change(ctx context.Context, op, arn string, targets []cloud
 		ids[i] = t.Instance
 	}
 	return allFailIf(b.write(ctx, call{op, ids[0] + " in " + cloud.TargetGroupName(arn), balancerDown}, func() error {
+		if b.judgeForeignWrite(op+"s", ids); b.breach != nil {
+			return nil
+		}
 		for _, id := range ids {
 			b.tell("%s %ss %s in %s", b.process, op, id, cloud.TargetGroupName(arn))
 			b.judgeOwnership(op+"s", b.instance(id))
@@ -147,7 +150,7 @@ func (c nomadAPI) Cordon(ctx context.Context, id string) error {
 		if n.eligible {
 			c.tell("%s cordons %s", c.process, n.instance.ID)
 			c.judgeOwnership("cordons", n.instance)
-			if !n.instance.Tags.Removal().Open() && c.rivalFor == 0 {
+			if !n.instance.Tags.Removal().Open() {
 				c.breaks(survivesCrash, n.instance.ID, "%s cordons %s, which has no tag to say so", c.process, n.instance.ID)
 			}
 			n.cordoned = true

@@ -31,10 +31,15 @@ func soldOut(zone, kind string) trouble {
 type ec2 struct {
 	instances []*instance
 	version   int64
-	// launches holds the answer to each token.
-	launches map[string]cloud.Outcome
+	// launches holds the first use of each token in the account. EC2 never forgets one.
+	launches map[string]*tokenUse
 	// hindered is when a launch was last refused, or an instance last warned of.
 	hindered time.Time
+}
+
+type tokenUse struct {
+	request cloud.Launch
+	answer  cloud.Outcome
 }
 
 type instance struct {
@@ -47,6 +52,10 @@ type instance struct {
 	queuedAtLaunch []*job
 	// elsewhere is true for a client of another Nomad cluster.
 	elsewhere bool
+	// ofGroup is true for a member of the policy's Auto Scaling group.
+	ofGroup bool
+	// orphan is true if its mark names no server that the cluster lists.
+	orphan bool
 	// targets are by the ARN of their group.
 	targets map[string]target
 	// driverless is true if its client never finds the driver that all but system jobs use.
@@ -91,7 +100,15 @@ func (i *instance) reachable() bool { return i.booted && !i.cutOff }
 
 // ours reports whether the instance is a live member of the pool.
 func (i *instance) ours() bool {
-	return i.tagged() && i.Group == "" && !i.State.Gone() && (i.node != nil || i.Source.Template == templateID)
+	return i.tagged() && i.Group == "" && !i.State.Gone() && !i.elsewhere && !i.unprovable()
+}
+
+// unprovable reports whether nothing shows the instance to be this cluster's.
+func (i *instance) unprovable() bool {
+	if i.has(cloud.TagCluster) {
+		return i.orphan && (i.node == nil || i.node.status != nomad.NodeReady)
+	}
+	return i.node == nil && !i.ofGroup
 }
 
 func (i *instance) has(key string) bool {
@@ -132,6 +149,7 @@ func (w *world) members() []*instance { return filter(w.instances, (*instance).o
 
 func (w *world) publish(i *instance) {
 	i.history = append(i.history, revision{i.Instance, w.now})
+	w.checkMark(i)
 	w.groupChanged()
 }
 
@@ -146,9 +164,9 @@ func (w *world) setTags(i *instance, tags cloud.Tags) {
 }
 
 func (w *world) create(from cloud.Instance) *instance {
-	serial := len(w.instances)
+	serial := len(w.instances) + w.firstSerial
 	from.ID = fmt.Sprintf("i-%x%03d%s", newDice(w.seed, uint64(serial)).below(16), serial, from.Zone)
-	i := &instance{Instance: from, targets: map[string]target{}}
+	i := &instance{Instance: from, ofGroup: w.grouped, targets: map[string]target{}}
 	w.instances = append(w.instances, i)
 	return i
 }

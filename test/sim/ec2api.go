@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Ins
 		// Each listing lags by its own amount, so one can be older than the last.
 		asOf := e.now.Add(-d.between(0, e.lag))
 		listing = make([]cloud.Instance, 0, len(e.instances))
-		for _, i := range e.instances {
+		for _, i := range e.inAccount() {
 			if r, ok := i.listedAt(asOf); ok && r.Tags.Get(cloud.TagPool) == pool {
 				listing = append(listing, r.Instance)
 			}
@@ -44,7 +45,7 @@ func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Ins
 func (e ec2API) Lookup(ctx context.Context, ids []string) (found []cloud.Instance, err error) {
 	err = e.read(ctx, call{"look up", "", ec2Down}, func(d *dice) error {
 		asOf := e.now.Add(-d.between(0, e.lag))
-		for _, i := range e.instances {
+		for _, i := range e.inAccount() {
 			if r, ok := i.listedAt(asOf); ok && slices.Contains(ids, i.ID) {
 				found = append(found, r.Instance)
 			}
@@ -112,11 +113,19 @@ func (e ec2API) notices(ctx context.Context, op string, instances []cloud.Instan
 
 func (e ec2API) Launch(ctx context.Context, l cloud.Launch) (out cloud.Outcome, err error) {
 	err = e.write(ctx, call{"launch", l.Subnet, ec2Down}, func() error {
-		var repeat bool
-		if out, repeat = e.launches[l.ID]; !repeat {
+		switch first := e.launches[l.ID]; {
+		case first == nil:
 			out = e.fleet(l, e.process)
-			e.launches[l.ID] = out
+			e.launches[l.ID] = &tokenUse{l, out}
 			e.judgeLaunch(l, out)
+		case reflect.DeepEqual(first.request, l):
+			e.tell("%s has launch %s replayed", e.process, l.ID)
+			e.seen["launch replayed"]++
+			out = first.answer
+		default:
+			e.tell("%s finds the token %s taken", e.process, l.ID)
+			e.seen["token taken"]++
+			return &cloud.Error{Class: cloud.Taken, Code: "IdempotentParameterMismatch", Message: "so says EC2"}
 		}
 		return nil
 	})
@@ -129,6 +138,7 @@ func (e ec2API) Launch(ctx context.Context, l cloud.Launch) (out cloud.Outcome, 
 
 func (e ec2API) Tag(ctx context.Context, resources []string, tags cloud.Tags) error {
 	return e.write(ctx, call{"tag", strings.Join(resources, " "), ec2Down}, func() error {
+		e.judgeForeignWrite("tags", resources)
 		instances := filter(e.instances, func(i *instance) bool { return slices.Contains(resources, i.ID) })
 		if slices.ContainsFunc(instances, e.tooNew) {
 			return errNotFound
@@ -156,6 +166,7 @@ var errAllLocked = errors.New("every instance is protected")
 
 func (e ec2API) Terminate(ctx context.Context, ids []string) (failures []cloud.Failure) {
 	err := e.write(ctx, call{"terminate", strings.Join(ids, " "), ec2Down}, func() error {
+		e.judgeForeignWrite("terminates", ids)
 		for _, id := range ids {
 			i := e.instance(id)
 			cause := e.objection(i)

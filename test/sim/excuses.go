@@ -21,14 +21,13 @@ var (
 	forgottenByNomad = excuse{"Nomad forgot what kept a node before the plugin could record it", 6}
 	// Nomad's drainer goes on by itself.
 	drainRanOn = excuse{"a drain ran on while the plugin could not act", 2}
-
-	wrongCluster = excuse{"the wrong cluster could not be told from a failure to join", 8}
-	twoCopies    = excuse{"two live copies each made the same write", 100}
+	// Nomad does not say where an instance that it lacks has gone.
+	wrongCluster = excuse{"an instance that was launched for the wrong cluster joined the right one", 4}
 )
 
 var excuses = []excuse{
 	changedBeforeTheWrite, endedByItsGroup, untaggedLately, cordonedInTheGap, markerOverwritten, forgottenByNomad, drainRanOn,
-	wrongCluster, twoCopies,
+	wrongCluster,
 }
 
 // allowed returns how often the excuse may be needed in so many seeds. A few seeds may be unlucky.

@@ -197,8 +197,6 @@ func (g groupAPI) Terminate(ctx context.Context, id string) error {
 			return errNotFound
 		case g.suffers(terminateDenied):
 			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
-		case i.ended && g.rivalFor > 0 && g.excuse(twoCopies):
-			return nil
 		case i.ended:
 			g.breaks(survivesCrash, id, "%s decrements twice for %s", g.process, id)
 		case i.lifecycle() != cloud.InService:

@@ -26,6 +26,7 @@ const (
 	failsAlone        rule = "promise 11, a read that fails or is slow stops only what needs it"
 	servesWork        rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
 	keepsData         rule = "promise 13, it destroys no data that Nomad shows it"
+	actsAsOne         rule = "promise 14, two clusters, two pools or two copies never undo or repeat each other's work"
 	forcesNothingDead rule = "a dead plugin forces nothing"
 	keepsTraffic      rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
 	savesMoney        rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
@@ -199,7 +200,7 @@ func (p *process) judgeTermination(i *instance) {
 		p.seen["termination without a node"]++
 		return
 	}
-	if p.misled && !i.has(cloud.TagNode) {
+	if p.misled && (i.orphan || !i.has(cloud.TagCluster) && i.launcher == p) {
 		// Until one of its instances is known to have joined, a pool that is pointed at
 		// the wrong cluster looks just like one whose instances do not join.
 		p.excuse(wrongCluster)

@@ -58,7 +58,7 @@ func (p *process) mustKnow(i *instance) bool {
 	changed := i.node != nil && slices.ContainsFunc(i.node.changes, func(c change) bool {
 		return (i.node.drain.status != "" || i.has(cloud.TagRemoval)) && p.since(c.at) <= longestAction
 	})
-	if changed || p.newlyHandled(i) || i.Source.Template != templateID {
+	if changed || p.newlyHandled(i) || i.orphan {
 		return false
 	}
 	listed := i.history[0].at.Add(p.storming.lag)
@@ -162,7 +162,7 @@ func (p *process) judgeEvenness(before census) {
 		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || newSuccessor || newStatus
 	})
 	meddled = meddled || p.since(p.troubles[otherCluster].until) < longestAction
-	if !before.undisturbed || meddled || p.ownMetric || p.rivalFor > 0 || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
+	if !before.undisturbed || meddled || p.ownMetric || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
 		return
 	}
 	p.seen["evenness judged"]++
@@ -184,7 +184,7 @@ func (p *process) judgeEvenness(before census) {
 
 // judgeLoop follows the counts that a closed loop takes the pool to.
 func (p *process) judgeLoop(from, to int) {
-	if len(p.counted()) >= maxCount && (p.rivalFor == 0 || !p.excuse(twoCopies)) {
+	if len(p.counted()) >= maxCount {
 		p.breaks(staysStable, "", "the pool has run to its max of %d", maxCount)
 	}
 	// Repairs that back off, and scheduled events, can outlast the recovery and move the metric.

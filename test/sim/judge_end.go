@@ -67,11 +67,7 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 		return
 	}
 	if !p.status.Ready {
-		// With every node purged, the right cluster looks like the wrong one.
-		if slices.ContainsFunc(p.members(), func(i *instance) bool { return i.node != nil }) || last.NotReady.Reason != reason.WrongCluster {
-			p.breaks(settles, "", "%s is never ready: %s", p, p.status.Why)
-		}
-		p.seen["ends not ready"]++
+		p.breaks(settles, "", "%s is never ready: %s", p, p.status.Why)
 		return
 	}
 	if have := len(p.counted()); have != last.Count {

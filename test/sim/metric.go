@@ -107,7 +107,7 @@ func (p *process) judgeLaunchForWork(i *instance, launched int) {
 	p.seen["launch for waiting work"]++
 	floors := p.spec.MinCount + p.spec.MinPerZone + p.spec.Spare.Number
 	useful := slices.ContainsFunc(p.jobs, func(j *job) bool { return p.feasible(j) && (j.blocked > 0 || p.since(j.lastBlocked) < longestAction) })
-	if useful || floors > 0 || p.since(p.began) < p.storm+recovery || p.rivalFor > 0 {
+	if useful || floors > 0 || p.since(p.began) < p.storm+recovery {
 		return
 	}
 	p.seen["launch for work that cannot run"]++

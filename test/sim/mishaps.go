@@ -66,6 +66,7 @@ var mishaps = []mishap{
 		w.changed(n, nil)
 	}),
 	{strike: (*world).collectGarbage},
+	ownPool(mishap{strike: (*world).replaceServers}),
 	ownPool(skewing(toMember((*world).release))),
 	ownPool(skewing(mishap{strike: (*world).adopt})),
 	skewing(toNode((*world).operate)),

@@ -22,8 +22,11 @@ const (
 )
 
 type cluster struct {
-	nodes []*node
-	jobs  []*job
+	servers nomad.Servers
+	// serversMade counts all that the cluster has ever had.
+	serversMade int
+	nodes       []*node
+	jobs        []*job
 	// index numbers registrations and allocations.
 	index uint64
 	// evaluating is true while a pass of the scheduler is on the agenda.

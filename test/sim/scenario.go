@@ -52,6 +52,11 @@ type scenario struct {
 	// deploys is true if operators deploy new versions of services, and
 	// drainOnShutdown if clients drain their own nodes as they stop.
 	deploys, drainOnShutdown bool
+	// twinned is true if another cluster has a pool of the same name and template. The twin's instances are numbered from firstSerial.
+	twinned     bool
+	firstSerial int
+	// upgraded is true if an earlier release launched the pool's first instances, which therefore have no mark.
+	upgraded bool
 	// volumes is true if nodes have host volumes.
 	volumes bool
 	// skew is by how much Nomad's clock is ahead of the plugin's.
@@ -119,6 +124,10 @@ func newScenario(seed uint64) scenario {
 		s.becomeGroup(d)
 	} else if d.chance(0.3) {
 		s.mindCost(d)
+	}
+	s.upgraded, s.twinned = d.chance(0.3), d.chance(0.1) && !s.grouped
+	if s.twinned {
+		s.policy["aws_tags"] = "env=production"
 	}
 	return s
 }

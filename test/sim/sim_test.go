@@ -38,23 +38,40 @@ func TestMain(m *testing.M) {
 func simulate(t *testing.T, seed uint64, tamper tampering) (w *world) {
 	synctest.Test(t, func(t *testing.T) {
 		w = newWorld(newScenario(seed))
-		ctx, stop := context.WithCancel(t.Context())
-		rival, stopRival := context.WithTimeout(ctx, w.rivalFor)
-		var agents sync.WaitGroup
-		agents.Go(func() { agent{w, "A", tamper}.run(ctx) })
-		agents.Go(func() { agent{w, "B", tamper}.run(rival) })
-		for over := false; !over; {
-			time.Sleep(time.Minute)
-			w.visit(func() { over = w.over() })
+		ctx := t.Context()
+		var twins sync.WaitGroup
+		if w.twinned {
+			w.makeTwin()
+			twins.Go(func() { w.twin.play(ctx, tamper) })
 		}
-		if w.settled {
-			w.hearReasons(ctx)
-		}
-		stop()
-		stopRival()
-		agents.Wait()
+		w.play(ctx, tamper)
+		twins.Wait()
 	})
+	if w.twin != nil && w.twin.breach != nil && w.breach == nil {
+		w.twin.seed = seed
+		return w.twin
+	}
 	return w
+}
+
+// play runs a world's agents to its verdict.
+func (w *world) play(ctx context.Context, tamper tampering) {
+	var agents sync.WaitGroup
+	defer agents.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	rival, stopRival := context.WithTimeout(ctx, w.rivalFor)
+	defer stopRival()
+
+	agents.Go(func() { agent{w, "A", tamper}.run(ctx) })
+	agents.Go(func() { agent{w, "B", tamper}.run(rival) })
+	for over := false; !over; {
+		time.Sleep(time.Minute)
+		w.visit(func() { over = w.over() })
+	}
+	if w.settled {
+		w.hearReasons(ctx)
+	}
 }
 
 func (w *world) verdict(story string) string {
@@ -119,6 +136,7 @@ var mustBeSeen = []string{
 	"drain in a group", "drain for group-terminating", "hook completed",
 	"crash after resize", "crash before terminate in the group", "crash after terminate in the group",
 	"long outage of the agents", "data lost by force", "record in a node's meta", "logged host-volume", "logged termination-protected",
+	"launch replayed", "token taken", "every server replaced", "listing with another cluster's instances", "logged other-copy",
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 

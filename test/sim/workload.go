@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -12,8 +13,11 @@ import (
 )
 
 func emptyWorld(s scenario) *world {
-	w := &world{scenario: s, began: time.Now(), now: time.Now(), asked: s.size, troubles: map[trouble]spell{}, seen: map[string]int{}}
-	w.version, w.launches, w.odds = 1, map[string]cloud.Outcome{}, s.storming
+	w := &world{scenario: s, mu: &sync.Mutex{}, began: time.Now(), now: time.Now(), asked: s.size, troubles: map[trouble]spell{}, seen: map[string]int{}}
+	w.version, w.launches, w.odds = 1, map[string]*tokenUse{}, s.storming
+	for range 3 {
+		w.addServer()
+	}
 	w.editPolicy("dry-run", "")
 	return w
 }
@@ -48,7 +52,10 @@ func newWorld(s scenario) *world {
 
 // populate makes the pool, and instances that look like members and are not.
 func (w *world) populate(d *dice) {
-	tags := cloud.Tags{{Key: cloud.TagPool, Value: poolName}}
+	tags := w.spec.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: poolName})
+	if !w.upgraded && !w.grouped {
+		tags = tags.With(cloud.Tag{Key: cloud.TagCluster, Value: w.servers.Mark()})
+	}
 	ours := cloud.Source{Template: templateID, Version: 1}
 	for range w.size {
 		i := w.existing(d, cloud.Instance{Source: ours, Tags: tags})
@@ -68,7 +75,7 @@ func (w *world) populate(d *dice) {
 		}
 	}
 	if d.chance(0.25) {
-		i := w.existing(d, cloud.Instance{Source: cloud.Source{Template: "lt-staging", Version: 1}, Tags: tags})
+		i := w.existing(d, cloud.Instance{Source: cloud.Source{Template: "lt-staging", Version: 1}, Tags: cloud.Tags{{Key: cloud.TagPool, Value: poolName}}})
 		i.elsewhere, i.booted = true, false
 	}
 }

@@ -20,7 +20,9 @@ type world struct {
 	group
 	cluster
 
-	mu         sync.Mutex
+	// twin is nil unless another cluster has a pool of the same name in the account. The two share mu.
+	twin       *world
+	mu         *sync.Mutex
 	began, now time.Time
 	agenda     []event
 	troubles   map[trouble]spell
@@ -65,6 +67,11 @@ type line struct {
 func (w *world) visit(do func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.catchUp()
+	do()
+}
+
+func (w *world) catchUp() {
 	now := time.Now()
 	for len(w.agenda) > 0 && !w.agenda[0].at.After(now) {
 		next := w.agenda[0]
@@ -72,7 +79,6 @@ func (w *world) visit(do func()) {
 		next.do()
 	}
 	w.now = now
-	do()
 }
 
 func (w *world) after(wait time.Duration, do func()) {

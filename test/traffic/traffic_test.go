@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/nomad-autoscaler/sdk"
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -216,4 +218,42 @@ func TestAPoolWithoutTheKeyMakesNoCall(t *testing.T) {
 
 	assert.Empty(t, p.EC2.Calls("DescribeTargetGroups", "DescribeTargetHealth", "RegisterTargets", "DeregisterTargets"))
 	assert.NotContains(t, p.Newest().Tags, cloud.TagRemoval)
+}
+
+func TestTwoPoolsOfOneProcessNeverTakeAGroupsLastTwoTargets(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	var serving []*rig.Client
+	arn := w.AddTargetGroup(fakeec2.TargetGroup{Delay: time.Hour, Lag: 300 * time.Millisecond}, nil)
+	plugin := w.StartPlugin()
+	var policies []map[string]string
+	for _, name := range []string{"blue", "green"} {
+		policies = append(policies, w.Policy("aws_pool_name", name, "aws_target_group_arns", arn, "node_selector_strategy", "oldest_create_index"))
+		for range 2 {
+			serving = append(serving, w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: name}}))
+		}
+	}
+	// The service answers on the first node of each pool, which is the next to go.
+	serving = []*rig.Client{serving[0], serving[2]}
+	answers := func(id string) bool { return id == serving[0].InstanceID || id == serving[1].InstanceID }
+	healthy := func() int { return lo.Count(lo.Values(w.EC2.Targets(arn)), fakeec2.Healthy) }
+	for _, policy := range policies {
+		plugin.Until(policy, "the registrations", func(*sdk.TargetStatus) bool { return len(w.EC2.Targets(arn)) >= 2 })
+	}
+	rig.Wait(t, "two healthy targets", func() bool {
+		plugin.WaitReady(policies[1])
+		w.EC2.CheckTargets(arn, answers)
+		return healthy() == 2 && len(w.EC2.Targets(arn)) == 4
+	})
+	time.Sleep(1500 * time.Millisecond) // The listing lags, and readings are shared for a second.
+
+	var both conc.WaitGroup
+	for _, policy := range policies {
+		// The pool that comes second may say that it waits for the other's work.
+		both.Go(func() { _ = plugin.ScaleTo(1, policy) })
+	}
+	both.Wait()
+
+	time.Sleep(time.Second)
+	assert.Equal(t, 1, healthy())
 }

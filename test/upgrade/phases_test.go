@@ -85,12 +85,34 @@ func (u *upgrade) rests() {
 	assert.True(u.t, u.Alive(u.first) && u.first.TakesWork())
 }
 
+// asIfClaimed leaves the cluster's tag out of what today's plans would change. It is taken off again, for the plugin to write.
+func (u *upgrade) asIfClaimed(look func()) {
+	unmarked := lo.Filter(u.EC2.Live(), func(i fakeec2.Instance, _ int) bool { return i.Tags[cloud.TagCluster] == "" })
+	for _, i := range unmarked {
+		u.EC2.Tag(i.ID, cloud.TagCluster, u.Mark())
+	}
+	look()
+	for _, i := range unmarked {
+		u.EC2.Untag(i.ID, cloud.TagCluster)
+	}
+}
+
+func (u *upgrade) untilClaimed() {
+	u.Until("the pool to be claimed", func() bool {
+		return lo.EveryBy(u.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagCluster] != "" })
+	})
+}
+
 func (u *upgrade) protect() { u.EC2.Protect(u.first.InstanceID, true) }
 
 var phases = map[string]phase{
 	"serving": {finish: func(u *upgrade) {
 		u.HoldsAt(3, time.Second)
-		assert.Empty(u.t, u.EC2.Writes())
+		u.untilClaimed()
+		for _, write := range u.EC2.Writes() {
+			assert.Equal(u.t, "CreateTags", write.Action)
+		}
+		assert.Len(u.t, u.EC2.Instances(), 3)
 		u.Scale(6)
 		u.SettleAt(2, 2, 2)
 		u.Scale(3)
@@ -175,6 +197,7 @@ var phases = map[string]phase{
 			u.Until("the tag", func() bool { return u.EC2.Instance(u.first.InstanceID).Tags[cloud.TagProtectedBy] != "" })
 		},
 		finish: func(u *upgrade) {
+			u.untilClaimed()
 			require.NoError(u.t, u.API.System().GarbageCollect())
 			u.UntilLogged("keeping instance", u.first.InstanceID, "job vault", "due=repair")
 			u.HoldsAt(3, 2*time.Second)
@@ -222,10 +245,12 @@ func TestEachPhaseThatItLeftIsFinished(t *testing.T) {
 				if ph.losesDeadline {
 					u.untilTheDeadlineIsGone()
 				}
-				for command, then := range s.Printed {
-					if !ph.plansOtherwise {
-						assertHolds(t, command, printed(command), then)
-					}
+				if !ph.plansOtherwise {
+					u.asIfClaimed(func() {
+						for command, then := range s.Printed {
+							assertHolds(t, command, printed(command), then)
+						}
+					})
 				}
 				w.EC2.ResetCalls()
 				ph.finish(u)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
@@ -130,7 +131,8 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 	})
 	switch {
 	case len(suspects) == 0:
-		if a.Suspect = 0; a.Failures == 0 && f.lacksOnlyDrivers(p) {
+		a.Suspect = 0
+		if a.Failures == 0 && f.lacksOnlyDrivers(p) || a.Failures > 0 && triedUnseen(p.Pool, a) {
 			a = p.failed(a, f)
 		}
 	case suspects[0].Node.CreateIndex != a.Suspect:
@@ -142,6 +144,16 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 		}
 	}
 	return a, suspects
+}
+
+// triedUnseen reports whether an instance has joined and gone again since the back-off ended.
+// Another copy of the plugin may have judged it and removed it between two of this one's looks.
+func triedUnseen(pool *roster.Roster, a roster.Attempt) bool {
+	return !a.Until.IsZero() && slices.ContainsFunc(pool.Own, func(i cloud.Instance) bool {
+		node := pool.NodeOf(i.ID)
+		isTry := i.Source == a.Source && i.Launched.After(a.Until) && i.Tags.Get(cloud.TagReplaces) == ""
+		return isTry && pool.OwnsDrain(node) && roster.CauseIn(node.Drain.Marker).Reason == reason.Surplus
+	})
 }
 
 func (p *planner) failed(a roster.Attempt, f *family) roster.Attempt {

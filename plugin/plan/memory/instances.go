@@ -11,7 +11,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/roster"
-	"aws-ec2/scaleutils/nomad"
 )
 
 const (
@@ -107,6 +106,10 @@ func (all instances) lookedUp(found []cloud.Instance, now time.Time) instances {
 			known := next.edit(i.ID)
 			known.last.State, known.last.Death = i.State, i.Death
 			known.ended = cmp.Or(known.ended, now)
+			// One that EC2 did not fail was ended on purpose, perhaps before a launch's answer named it again.
+			if i.Death == nil && known.unjoined.IsZero() {
+				known.terminated = cmp.Or(known.terminated, now)
+			}
 		}
 	}
 	return next
@@ -153,17 +156,6 @@ func (all instances) terminated(e Terminated, inGroup bool, now time.Time) insta
 
 func causesOf(failures []cloud.Failure) map[string]cloud.Error {
 	return lo.SliceToMap(failures, func(f cloud.Failure) (string, cloud.Error) { return f.Instance, f.Cause })
-}
-
-// inherit is for a process that has just started. The one before it may have terminated any instance whose drain is over.
-func (all instances) inherit(nodes []*nomad.Node, now time.Time) instances {
-	next := all.copied()
-	for _, n := range nodes {
-		if marker, removing := n.Removal(); removing && (!n.Draining() || n.Status != nomad.NodeReady) {
-			next.edit(marker.Instance).unanswered = now
-		}
-	}
-	return next
 }
 
 // withoutRelaunched forgets the end of each member that is back from its group's warm pool.
@@ -225,7 +217,11 @@ func (all instances) show(snap *roster.Snapshot) {
 	}
 
 	snap.Terminated, snap.Unanswered, snap.HookCompleted = map[string]time.Time{}, map[string]time.Time{}, map[string]bool{}
+	snap.Started = map[string]bool{}
 	for id, known := range all {
+		if !known.launched.IsZero() {
+			snap.Started[id] = true
+		}
 		if within(known.terminated, terminatedLife, now) {
 			snap.Terminated[id] = known.terminated
 		}

@@ -11,8 +11,8 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// answerLife outlasts the longest pass, and the time for which a refusal counts after it.
-const answerLife = 15 * time.Minute
+// answerLife outlasts the longest pass, and the time for which an answer bears on the next launch's ID.
+const answerLife = roster.LaunchWindow + 5*time.Minute
 
 // launches are the calls for instances. Neither list is ever changed in place.
 type launches struct {

@@ -14,14 +14,16 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // Pool is the memory of one pool. The zero Pool is that of a process which has just started.
 type Pool struct {
 	// listedAt is when the newest listing began. An older one changes nothing.
-	listedAt time.Time
-	// nodesSeen is true once the nodes have been read.
-	nodesSeen bool
+	listedAt    time.Time
+	firstListed time.Time
+	// servers are those of the last reading that had them.
+	servers nomad.Servers
 
 	instances    instances
 	launches     launches
@@ -87,11 +89,15 @@ func (m Pool) observed(seen roster.Observation, now time.Time) Pool {
 		m.group = m.group.listed(*seen.Group, m.listedAt, now)
 		m.instances = m.instances.withoutRelaunched(m.group)
 	}
-	if seen.Nodes != nil && !m.nodesSeen {
-		m.instances, m.nodesSeen = m.instances.inherit(seen.Nodes, now), true
+	if seen.Servers.Known() {
+		// What was seen of another cluster's nodes says nothing of this one.
+		if m.servers.Known() && !seen.Servers.Made(m.servers.Mark()) {
+			m.plans.sightings = roster.Sightings{}
+		}
+		m.servers = seen.Servers
 	}
 	m.launches = m.launches.settledBy(m.instances, now)
-	m.listedAt = seen.ListedAt
+	m.listedAt, m.firstListed = seen.ListedAt, cmp.Or(m.firstListed, now)
 	return m
 }
 
@@ -110,7 +116,7 @@ func (m Pool) View(seen roster.Observation, now time.Time) *roster.Snapshot {
 	if snap.Protectors == nil {
 		snap.Protectors, snap.Jobs = m.protectors.Protectors, m.protectors.Jobs
 	}
-	snap.PolicyChanged, snap.LookedUp = m.policyChanged, m.lookedUp
+	snap.FirstListed, snap.PolicyChanged, snap.LookedUp = m.firstListed, m.policyChanged, m.lookedUp
 	snap.Sightings, snap.Metric = m.plans.sightings, m.plans.metric
 
 	m.instances.show(snap)

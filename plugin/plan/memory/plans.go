@@ -33,19 +33,31 @@ func (p plans) planned(e Planned) plans {
 		HadNode:     make(map[string]bool, len(e.Plan.Steps)),
 		Nodeless:    map[string]time.Time{},
 		Removing:    map[string]bool{},
+		WasHeld:     map[string]bool{},
 		Missing:     map[string]time.Time{},
+		Disputed:    map[string]time.Time{},
+		JoinedHere:  before.JoinedHere,
 	}
 	if next.Overpriced == nil && !e.Plan.Goal.Upkeep {
 		next.Overpriced = before.Overpriced
 	}
 	for _, s := range e.Plan.Steps {
 		id := s.ID()
-		next.HadNode[id] = before.HadNode[id] || s.Node != nil
+		ownNode := s.Node != nil && s.Claim == roster.Owned
+		next.HadNode[id] = before.HadNode[id] || ownNode
+		next.JoinedHere = next.JoinedHere || ownNode
+		// The clock runs on once the instance is claimed, until its tag says so.
+		if s.Claim == roster.Disputed || s.Claim == roster.Owned && !before.Disputed[id].IsZero() {
+			next.Disputed[id] = cmp.Or(before.Disputed[id], e.At)
+		}
 		if len(s.ProtectedBy) > 0 {
 			next.ProtectedBy[id] = s.ProtectedBy
 		}
 		if s.Step.Fate() != roster.Stays || before.Removing[id] && s.Node != nil && s.Node.Drain.ByClient {
 			next.Removing[id] = true
+		}
+		if s.State == roster.Held {
+			next.WasHeld[id] = true
 		}
 		if s.Node == nil {
 			next.Nodeless[id] = cmp.Or(before.Nodeless[id], e.At)

@@ -21,6 +21,8 @@ const (
 // Process is the memory that all pools of one process share.
 type Process struct {
 	targetWrites map[roster.TargetID]roster.TargetWrite
+	// leavingTargets is when each removal tag that is still open was written, by instance.
+	leavingTargets map[string]time.Time
 	// arrivals show each pool what the others have launched, so that the same work grows only one.
 	arrivals map[string]Announced
 }
@@ -30,6 +32,8 @@ func (m Process) Record(event Event, now time.Time) Process {
 	switch e := event.(type) {
 	case TargetsWritten:
 		m.targetWrites = m.afterTargetWrite(e, now)
+	case RemovalRecorded:
+		m.leavingTargets = m.afterRemovalRecord(e, now)
 	case Announced:
 		if !e.At.Before(m.arrivals[e.Owner].At) {
 			m.arrivals = lo.Assign(m.arrivals, map[string]Announced{e.Owner: e})
@@ -56,9 +60,18 @@ func (m Process) afterTargetWrite(e TargetsWritten, now time.Time) map[roster.Ta
 	return writes
 }
 
+func (m Process) afterRemovalRecord(e RemovalRecorded, now time.Time) map[string]time.Time {
+	leaving := lo.PickBy(m.leavingTargets, func(id string, at time.Time) bool { return id != e.Instance && within(at, targetWriteLife, now) })
+	if e.Removal.Open() {
+		leaving[e.Instance] = now
+	}
+	return leaving
+}
+
 // Show adds what the process remembers to the snapshot of the pool with that owner.
 func (m Process) Show(snap *roster.Snapshot, owner string) {
 	snap.TargetWrites = m.targetWrites
+	snap.LeavingTargets = lo.MapValues(m.leavingTargets, func(time.Time, string) bool { return true })
 	for other, announced := range m.arrivals {
 		if other != owner && within(announced.At, arrivalLife, snap.Now) {
 			snap.Neighbours = append(snap.Neighbours, announced.Arrivals...)

@@ -42,7 +42,7 @@ type Terminate struct {
 	Hook string
 }
 
-// Launch asks for instances. Its sender gives it an ID, unless it is a Repeat.
+// Launch asks for instances.
 type Launch struct {
 	cloud.Launch
 	// Repeat is true if it was sent before, and its outcome is unknown. The same ID starts nothing twice.

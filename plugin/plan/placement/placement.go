@@ -90,6 +90,10 @@ func New(r *roster.Roster) *Placer {
 func newPlacer(r *roster.Roster, template cloud.Template, history roster.History) *Placer {
 	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: template}, history: history, refusals: liveRefusals(r, template.Source, history)}
 	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Deliberate: r.TemplateSharesID, Warned: true}
+	if until := r.Launches.IDs.TakenUntil; r.Now.Before(until) {
+		why := reason.OtherCopy.Note("another copy of the plugin may just have launched, so this one waits until EC2 lists that, or until %s", words.Clock(until))
+		p.fault = Obstacle{Note: why, Deliberate: true}
+	}
 	if dying, paused := history.Dying(); paused {
 		p.fault = Obstacle{Note: dying, Deliberate: true, Warned: true}
 	}

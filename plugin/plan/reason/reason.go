@@ -61,6 +61,7 @@ const (
 	CapacityMissing      Reason = "capacity-missing"
 	GroupMember          Reason = "group-member"
 	OtherCluster         Reason = "other-cluster"
+	Unclaimed            Reason = "unclaimed"
 	ScalingGroup         Reason = "scaling-group"
 )
 
@@ -98,6 +99,7 @@ const (
 const (
 	InstancesBooting Reason = "booting"
 	WrongCluster     Reason = "wrong-cluster"
+	OtherCopy        Reason = "other-copy"
 	SharedNodeID     Reason = "shared-node-id"
 	HiddenWork       Reason = "hidden-work"
 	WorkUnread       Reason = "work-unread"

@@ -36,6 +36,7 @@ var traits = map[Reason]Trait{
 	InstanceRefresh:  NeedsNoPerson,
 	HostData:         NeedsNoPerson,
 	ScalingGroup:     NeedsNoPerson,
+	OtherCopy:        NeedsNoPerson,
 	OtherCluster:     NeedsNoPerson,
 	SurgeLimit:       NeedsNoPerson,
 	OutsideWindow:    NeedsNoPerson,

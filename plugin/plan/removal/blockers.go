@@ -28,6 +28,7 @@ type blocker struct {
 // among them, since the answer depends on the plan's other removals.
 var blockers = []blocker{
 	{test: notListed, prevents: true},
+	{test: unproven, prevents: true},
 	{test: leftToBackend, prevents: true},
 	{test: scaleInProtection, prevents: true, undoes: true},
 	{test: relaunched, undoes: true, evenIfDown: true},
@@ -99,6 +100,14 @@ func firstBlocker(r Removal, applies func(blocker) bool) reason.Note {
 func notListed(r Removal) reason.Note {
 	if r.Pool.Unlisted[r.ID()] {
 		return reason.NotListed.Note("EC2 does not list it yet")
+	}
+	return reason.Note{}
+}
+
+// unproven keeps an instance that may yet turn out to be another cluster's.
+func unproven(r Removal) reason.Note {
+	if r.Claim == roster.Unproven {
+		return reason.NotListed.Note("no tag says which cluster owns it, and it has yet to join this one")
 	}
 	return reason.Note{}
 }

@@ -29,12 +29,15 @@ func terminatePhase(r Removal) Step {
 	if r.State == roster.Gone {
 		return Step{}
 	}
-	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r), r.Pool.MayBeEnding(r.Member)); denial.Set() {
+	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r)); denial.Set() {
 		return r.step(Wait, denial)
 	}
 	// A scheduled event drains a node that is kept. EC2 may only stop the instance, so the plugin does not end it.
 	if kept := cmp.Or(protectionsUnread(r), r.Kept()); kept.Set() && !reclaimed(r.Member) {
 		return r.step(Wait, kept)
+	}
+	if step := awaitOwnTurn(r); step.Action != "" {
+		return step
 	}
 	if overdue := waitsOf(r); len(overdue) > 0 {
 		return r.terminate(r.cause.Reason.Note("the wait is over, although %s", overdue[0].Detail))

@@ -17,7 +17,7 @@ import (
 
 // hostsAgent keeps the node that runs the autoscaler. Not even force overrides it.
 func hostsAgent(r Removal) reason.Note {
-	if r.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && a.ID == r.Pool.AgentAlloc }) {
+	if r.Pool.Self.Hosts(r.Member) {
 		return reason.HostsAgent.Note("it runs this autoscaler")
 	}
 	return reason.Note{}

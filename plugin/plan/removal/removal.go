@@ -47,6 +47,9 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 		Purge: policy.Purge, Cordoned: m.State == roster.Held || m.Deregistering && m.Terms.Cordoned, Attempt: 1, Strikes: s.Backoffs.Strikes,
 		Retire: m.RetireChecksum(),
 	}
+	if !s.Pool.Backend.RepeatsTerminations {
+		terms.Copy = s.Pool.Self.Copy
+	}
 	if m.Node != nil {
 		// A drain that is already running keeps its start, which then says nothing of the clocks.
 		terms.SkewUnmeasured = !m.Node.Draining()

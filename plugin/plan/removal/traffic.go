@@ -142,14 +142,22 @@ func overBudget(r Removal, t roster.Target) (a *nomad.Alloc, up int) {
 	up = lo.CountBy(s.Up, func(peer *nomad.Alloc) bool {
 		id := r.Pool.InstanceOfNode(peer.Node)
 		_, ours := r.Pool.Instance(id)
-		return getsTraffic(r, t.Group, id) || !ours && r.Pool.TargetOf(t.Group, id).State == cloud.TargetAbsent
+		theirs := r.Pool.TargetOf(t.Group, id)
+		neverInGroup := !ours && theirs.State == cloud.TargetAbsent && !r.Pool.LeavingTargets[id]
+		return getsTraffic(r, t.Group, id) || neverInGroup
 	})
 	return lo.Ternary(up > s.Count-s.MigratesAtOnce, nil, a), up
 }
 
-// moveUnderWay reports whether another member has left the group, and still has the service to hand over.
+// moveUnderWay reports whether another instance, of any pool, has left the group and still has the service to hand over.
 func moveUnderWay(r Removal, t roster.Target, a *nomad.Alloc) bool {
-	return nil != r.Pool.First(func(m *roster.Member) bool {
+	service := r.Pool.Service(a)
+	inOtherPool := slices.ContainsFunc(slices.Concat(service.Up, service.Moves), func(peer *nomad.Alloc) bool {
+		id := r.Pool.InstanceOfNode(peer.Node)
+		_, ours := r.Pool.Instance(id)
+		return !ours && !peer.Finished() && r.Pool.LeavingTargets[id] && !r.Pool.TargetOf(t.Group, id).Registered()
+	})
+	return inOtherPool || nil != r.Pool.First(func(m *roster.Member) bool {
 		awaitsTurn := m.Deregistering && r.Pool.TargetOf(t.Group, m.ID()).Registered()
 		left := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] || m.State == roster.Leaving && !awaitsTurn && !getsTraffic(r, t.Group, m.ID())
 		return m != r.Member && left && m.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && !other.Finished() })

@@ -8,6 +8,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/words"
 )
 
@@ -132,8 +133,22 @@ const BackendLag = 15 * time.Second
 // MayBeEnding says that a termination of m may have gone through unseen. A second would take
 // another member with it, undrained.
 func (r *Roster) MayBeEnding(m *Member) reason.Note {
-	if sent := r.Unanswered[m.ID()]; !r.Backend.RepeatsTerminations && r.Within(sent, BackendLag) {
-		return reason.TerminateUnconfirmed.Note("it may have been terminated already, which the group shows by %s", words.Clock(sent.Add(BackendLag)))
+	if sent := lo.Latest(r.Unanswered[m.ID()], r.otherCopyMayHaveEnded(m)); !r.Backend.RepeatsTerminations && r.Within(sent, BackendLag) {
+		return reason.TerminateUnconfirmed.Note("it may have been terminated already, which the group has yet to show")
 	}
 	return reason.Note{}
+}
+
+// otherCopyMayHaveEnded returns the last time at which another copy of the plugin, or an earlier life of this
+// one, is taken to have been about to terminate a member. It is zero if none was.
+func (r *Roster) otherCopyMayHaveEnded(m *Member) time.Time {
+	switch {
+	case m.State != Leaving || m.Deregistering || m.Expelled():
+		return time.Time{}
+	case m.Terms.Copy == r.Self.Copy:
+		return m.Terms.TakenOver
+	case m.Node.Draining() && m.NodeIs(nomad.NodeReady):
+		return time.Time{}
+	}
+	return r.Now
 }

@@ -32,6 +32,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	b.findTriggers()
 
 	r.Launches = launchesOf(snap)
+	r.Launches.IDs = launchIDsOf(r)
 	r.History = newHistory(r, r.Template)
 	r.Backoffs = newBackoffs(r)
 	r.FailingVersion = findFailingVersion(r)

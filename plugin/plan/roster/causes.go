@@ -117,7 +117,7 @@ func (r builder) findTriggers() {
 }
 
 func (r builder) trigger(m *Member) reason.Note {
-	if m.Instance.State == cloud.Requested || m.State == Held && !m.Retired() && (!m.Expelled() || m.Node.Draining()) {
+	if m.Instance.State == cloud.Requested || m.Claim == Unproven || m.State == Held && !m.Retired() && (!m.Expelled() || m.Node.Draining()) {
 		return reason.Note{}
 	}
 	for _, c := range causes {

@@ -23,7 +23,7 @@ type FailingVersion struct {
 func findFailingVersion(r *Roster) *FailingVersion {
 	died := lo.Filter(r.History.Deaths, func(i cloud.Instance, _ int) bool { return i.Death.Class != cloud.Capacity })
 	tried := slices.Concat(died, r.History.Failures, lo.Flatten(lo.Values(r.History.Stalls)))
-	if len(tried) == 0 || slices.ContainsFunc(r.Instances, func(i cloud.Instance) bool { return i.Source == r.Template.Source && r.joined(i) }) {
+	if len(tried) == 0 || slices.ContainsFunc(r.Own, func(i cloud.Instance) bool { return i.Source == r.Template.Source && r.joined(i) }) {
 		return nil
 	}
 	serving := r.Where(func(m *Member) bool { return m.State == Serving && m.Instance.Source.Template == r.Template.Template })

@@ -44,7 +44,7 @@ func newHistory(r *Roster, template cloud.Template) History {
 	h := History{roster: r, template: template, Stalls: map[string][]cloud.Instance{}, Discarded: map[string][]cloud.Instance{}}
 	lastJoinIn := map[string]time.Time{}
 	var unjoined []cloud.Instance
-	for _, i := range r.Instances {
+	for _, i := range r.Own {
 		if i.Source != template.Source || i.Tags.Get(cloud.TagLaunch) == "" && r.Backend.Tags || i.Launched.IsZero() || i.State == cloud.Requested {
 			continue
 		}

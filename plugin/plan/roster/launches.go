@@ -50,8 +50,14 @@ type Refusal struct {
 // Short reports whether fewer instances are known to have started than were asked for.
 func (a LaunchAnswer) Short() bool { return len(a.Instances) < a.Launch.Count }
 
+// Taken reports whether another request has used the launch's ID, so that this one started nothing.
+func (a LaunchAnswer) Taken() bool { return a.Err != nil && a.Err.Class == cloud.Taken }
+
 // Doubt says why the launch may have started more instances than the answer shows, or is nil.
 func (a LaunchAnswer) Doubt() *cloud.Error {
+	if a.Taken() {
+		return nil
+	}
 	if a.Repeat {
 		// A repeat that fails says nothing of what the first call did. After one that is answered, EC2 will say no more.
 		return a.Err
@@ -110,7 +116,7 @@ func (a LaunchAnswer) Lessons() (refusals []Refusal) {
 		class := r.Cause.Class
 		// A launch that got all it asked for proves that not everything fails.
 		sweeping := r.Scope == cloud.Offer{} || class == cloud.Configuration || class == cloud.Access
-		if class == cloud.Unknown || sweeping && !a.Short() {
+		if class == cloud.Unknown || class == cloud.Taken || sweeping && !a.Short() {
 			continue
 		}
 		refusal := Refusal{Refusal: r, At: a.At}
@@ -137,6 +143,7 @@ type Launches struct {
 	Repeats []cloud.Launch
 	// NotBefore is when EC2's rate limit lets the next launch be tried.
 	NotBefore time.Time
+	IDs       LaunchIDs
 }
 
 func launchesOf(s *Snapshot) Launches {

@@ -20,6 +20,7 @@ type Member struct {
 	// Slot is nil for an instance that is Foreign or Gone.
 	Slot *Slot
 
+	Claim Claim
 	State State
 	// Condition explains the state.
 	Condition reason.Note

@@ -33,6 +33,8 @@ type Needs struct {
 	// DryRuns those whose termination is to be tried without effect.
 	Protection, DryRuns []string
 
+	// Turn is the pool's turn to spend what all pools share: the cluster's room, and the targets that a group can spare.
+	Turn bool
 	// Pause is how long to wait before everything is read and decided again.
 	Pause time.Duration
 }
@@ -40,7 +42,7 @@ type Needs struct {
 // Any reports whether anything is needed.
 func (n Needs) Any() bool {
 	lists := len(n.WorkOn) + len(n.Lookups) + len(n.Types) + len(n.Versions) + len(n.Protection) + len(n.DryRuns)
-	return n.Backend != nil || n.Relist || n.Nodes || n.Work || n.Pause > 0 || lists > 0
+	return n.Backend != nil || n.Relist || n.Nodes || n.Work || n.Turn || n.Pause > 0 || lists > 0
 }
 
 // Freshness says how new the readings of a back end must be.
@@ -60,6 +62,9 @@ type Freshness struct {
 type Asked struct {
 	// Listed is when the pass's own last listing came. It is zero while the pass rests on a shared one.
 	Listed time.Time
+
+	// Turn is true while the pass holds that.
+	Turn bool
 
 	Work, WorkOn, Lookups, Descriptions bool
 	Protection                          map[string]bool

@@ -50,7 +50,7 @@ func (r *Roster) retiredSinceDrain(m *Member) bool {
 		return m.retiredSince(drain.Marker.Reason, drain.Marker.Retire)
 	}
 	// An operator's message has replaced the marker. A successor shows that the tag was there before.
-	return m.Retired() && !slices.ContainsFunc(r.Instances, func(i cloud.Instance) bool {
+	return m.Retired() && !slices.ContainsFunc(r.Own, func(i cloud.Instance) bool {
 		forRetirement := i.Tags.Get(cloud.TagReplaces) == m.ID() && i.Tags.Get(cloud.TagCause) == string(reason.Retired)
 		return forRetirement && i.Launched.Before(drain.Updated)
 	})

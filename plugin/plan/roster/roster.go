@@ -25,6 +25,8 @@ type Roster struct {
 
 	// Members are the pool's instances that are not gone, sorted by ID.
 	Members []*Member
+	// Own are the instances that are this cluster's, or were until they ended.
+	Own []cloud.Instance
 	// Foreign have the pool's tag, and are not the plugin's to touch.
 	Foreign []*Member
 	// Departed are no longer members, but their nodes still carry the pool's marker.

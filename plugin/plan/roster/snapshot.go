@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -34,8 +35,6 @@ type Observation struct {
 	Template cloud.Template
 	Subnets  []cloud.Subnet
 	Fault    string
-	// TemplateUnread is true if EC2 has yet to say which template the policy names, or that there is none.
-	TemplateUnread bool
 	// Versions are other versions of templates, as far as plans have asked for them.
 	Versions []cloud.Template
 
@@ -43,6 +42,9 @@ type Observation struct {
 	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
 	NoticesUnread bool
 
+	// Servers tell this cluster's instances from another's. ServersFault says why they are not known.
+	Servers      nomad.Servers
+	ServersFault string
 	// Nodes are all of the cluster's. Work is costly to read, so it may be nil or of
 	// some nodes only, and a plan that needs more says so. WorkFault says why no more
 	// is to be had.
@@ -66,19 +68,36 @@ type Observation struct {
 	InstanceTypes map[string]cloud.InstanceType
 	Prices        cloud.Prices
 
-	// AgentAlloc is the allocation that the plugin runs in, if it runs in one.
-	AgentAlloc string
-	Asked      Asked
+	Self  Self
+	Asked Asked
+}
+
+// Self is the running plugin. Any field is empty if that is not known.
+type Self struct {
+	// Copy tells it from other copies of the plugin, and from its own earlier lives.
+	Copy string
+	// Alloc is the allocation that it runs in, and Instance the instance that it runs on.
+	Alloc, Instance string
+	// MACs are the addresses of that machine's network interfaces.
+	MACs []string
+}
+
+// Hosts reports whether the plugin runs on the member's instance.
+func (s Self) Hosts(m *Member) bool {
+	byMAC := m.Node != nil && slices.Contains(s.MACs, m.Node.Attributes[nomad.AttrMAC])
+	return m.ID() == s.Instance || byMAC || m.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && a.ID == s.Alloc })
 }
 
 // SettingsFailing reports whether any of the back end's settings could not be read.
 func (o Observation) SettingsFailing() bool {
 	g := lo.FromPtr(o.Group)
-	return o.Fault+g.ActivitiesFault+g.RefreshFault+g.HookFault != ""
+	return o.Fault+o.ServersFault+g.ActivitiesFault+g.RefreshFault+g.HookFault != ""
 }
 
 // Memory is what only a running plugin knows. Losing it does no harm.
 type Memory struct {
+	// FirstListed is when the pool was first listed.
+	FirstListed time.Time
 	// Unsettled are the launches that may have started instances which nobody has seen.
 	Unsettled []SentLaunch
 	// LaunchAnswers are EC2's recent ones, the oldest first.
@@ -98,6 +117,10 @@ type Memory struct {
 	Terminated map[string]time.Time
 	// HookCompleted are the members whose lifecycle hook the plugin has let go of.
 	HookCompleted map[string]bool
+	// Started are the instances that this process has lately launched.
+	Started map[string]bool
+	// LeavingTargets are the instances of any pool whose removal has begun with a tag, and has not been given up.
+	LeavingTargets map[string]bool
 	// Unlisted are the instances that EC2 does not list yet.
 	Unlisted map[string]bool
 	// LookedUp are the instances without the pool's tag that were lately described by ID.
@@ -120,12 +143,18 @@ type Sightings struct {
 	Samples []Sample
 	// Overpriced is since when each instance has had a cheaper offer of its own size.
 	Overpriced map[string]time.Time
+	// JoinedHere is true once an instance of the pool has been seen with a node in this cluster.
+	JoinedHere bool
 	// HadNode are the instances that have been seen with a node in this cluster.
 	HadNode map[string]bool
 	// Nodeless is when each instance was first seen without a node.
 	Nodeless map[string]time.Time
 	// Removing are the instances that we were draining when drain_on_shutdown overwrote our marker, or still are.
 	Removing map[string]bool
+	// WasHeld are the instances that an operator held in the last plan.
+	WasHeld map[string]bool
+	// Disputed is since when each instance with another cluster's mark has had a ready node in this one.
+	Disputed map[string]time.Time
 	// Missing is when each instance that was being removed was first not listed.
 	Missing map[string]time.Time
 }

@@ -68,15 +68,16 @@ func (r builder) classify(m *Member) {
 }
 
 // drainedItself reports whether only drain_on_shutdown keeps the node from taking work.
-// An earlier drain is taken to be an operator's, unless we remember it or the
-// instance has a successor.
+// An earlier drain is taken to be an operator's, unless we remember it as ours.
+// One that we do not remember at all is ours if the instance has a successor.
 func (r builder) drainedItself(m *Member) bool {
 	drain := m.Node.Drain
 	if !drain.ByClient || drain.Superseded || drain.Status == nomad.DrainCanceled || m.Node.Eligible {
 		return false
 	}
 	replaces := func(i cloud.Instance) bool { return !i.State.Gone() && i.Tags.Get(cloud.TagReplaces) == m.ID() }
-	return drain.Before == nomad.InService || drain.Before == nomad.Drained && (r.Removing[m.ID()] || slices.ContainsFunc(r.Instances, replaces))
+	wasOurs := r.Removing[m.ID()] || !r.WasHeld[m.ID()] && slices.ContainsFunc(r.Instances, replaces)
+	return drain.Before == nomad.InService || drain.Before == nomad.Drained && wasOurs
 }
 
 // classifyUnready tells the members without a ready node apart, by how long it has been.

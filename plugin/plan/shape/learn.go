@@ -16,7 +16,7 @@ import (
 func learn(pool *roster.Roster) []roster.Sample {
 	best := lo.KeyBy(pool.Samples, keyOf)
 	inUse := map[cloud.Source]bool{pool.Template.Source: true}
-	for _, i := range pool.Instances {
+	for _, i := range pool.Own {
 		n := pool.NodeOf(i.ID)
 		if inUse[i.Source] = true; n == nil || n.Unread != "" || n.Status == nomad.NodeInitializing || i.Group != pool.Backend.Owner {
 			continue

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/google/uuid"
-
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/memory"
 	"aws-ec2/plugin/plan/op"
@@ -35,9 +33,6 @@ func (r *run) launches(ctx, writing context.Context, steps []op.Step) {
 
 func (r *run) launch(ctx context.Context, step op.Step, o op.Launch) {
 	request := o.Launch
-	if !o.Repeat {
-		request = request.WithID(uuid.NewString())
-	}
 	r.applier.record(memory.LaunchSent{Launch: request})
 	outcome, err := r.applier.clients().Cloud.Launch(ctx, request)
 	if o.Repeat && ctx.Err() != nil && err != nil {

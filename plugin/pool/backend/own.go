@@ -38,10 +38,7 @@ func (b own) template() Part {
 			template, err := c.Cloud.Template(ctx, b.spec.Template, b.spec.Version)
 			return func(seen *roster.Observation) { seen.Template = template }, err
 		},
-		Fail: func(seen *roster.Observation, err error) {
-			seen.TemplateUnread = seen.Template.Template == "" && cloud.AsError(err).Class != cloud.Configuration
-			addFault(seen, keys, err)
-		},
+		Fail: func(seen *roster.Observation, err error) { addFault(seen, keys, err) },
 	}
 }
 

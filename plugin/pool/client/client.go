@@ -102,6 +102,9 @@ type Balancers interface {
 
 // ClusterReader is what a pool reads of Nomad.
 type ClusterReader interface {
+	// Origin differs between readers that may be of different clusters.
+	Origin() string
+	Servers(ctx context.Context) (nomad.Servers, error)
 	// Nodes may share a reading that began up to maxAge ago.
 	Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error)
 	// NodeList is Nodes without any read of a single node, so any may be Unread.

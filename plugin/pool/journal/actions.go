@@ -21,7 +21,7 @@ func actionsOf(event memory.Event) map[report.Action]int {
 	case memory.Resized:
 		return map[report.Action]int{action(e.Step, e.Err != nil): e.To - e.From}
 	case memory.LaunchAnswered:
-		if counted := e.Answer.Counted(); !e.Answer.Repeat {
+		if counted := e.Answer.Counted(); !e.Answer.Repeat && !e.Answer.Taken() {
 			return map[report.Action]int{action(e.Step, false): counted, action(e.Step, true): e.Answer.Launch.Count - counted}
 		}
 	}

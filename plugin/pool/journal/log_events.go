@@ -86,6 +86,11 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 		}
 	}
 
+	if answer.Taken() {
+		l.Info("another copy of the plugin has sent this launch", "launch", launch.ID)
+		return
+	}
+
 	ids := lo.Map(answer.Instances, func(i cloud.Instance, _ int) string { return i.ID })
 	if answer.Repeat {
 		if answer.Doubt() == nil {

@@ -29,7 +29,7 @@ func (o *Observer) readBackend(ctx context.Context, s spec.Spec, f roster.Freshn
 	reads.Wait()
 
 	return func(seen *roster.Observation) {
-		seen.Fault, seen.TemplateUnread, seen.Group = "", false, nil
+		seen.Fault, seen.Group = "", nil
 		listing(seen)
 		for i, result := range results {
 			if result.value != nil {

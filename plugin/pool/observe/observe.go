@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc"
 
 	"aws-ec2/cloud"
@@ -23,12 +24,13 @@ import (
 
 // Shared holds the readings that the pools of one process have in common.
 type Shared struct {
-	clients    func() client.Readers
-	tasks      *background.Tasks
-	log        *journal.Log
-	agentAlloc string
+	clients func() client.Readers
+	tasks   *background.Tasks
+	log     *journal.Log
+	self    roster.Self
 
 	parts        caches[backend.Fill]
+	servers      caches[nomad.Servers]
 	versions     caches[cloud.Template]
 	targetGroups caches[cloud.TargetGroup]
 	targets      caches[[]cloud.Target]
@@ -46,9 +48,9 @@ type Shared struct {
 	warm   atomic.Bool
 }
 
-// NewShared returns empty caches. agentAlloc is the allocation that the process runs in, or "".
-func NewShared(clients func() client.Readers, tasks *background.Tasks, log *journal.Log, agentAlloc string) *Shared {
-	s := &Shared{clients: clients, tasks: tasks, log: log, agentAlloc: agentAlloc}
+// NewShared returns empty caches.
+func NewShared(clients func() client.Readers, tasks *background.Tasks, log *journal.Log, self roster.Self) *Shared {
+	s := &Shared{clients: clients, tasks: tasks, log: log, self: self}
 	s.notices = newNoticeWatch(clients, tasks, log)
 	s.warmUp = sync.OnceFunc(func() { tasks.Go(s.readCluster) })
 	return s
@@ -79,7 +81,7 @@ func New(shared *Shared, j *journal.Journal) *Observer {
 // Snapshot adds to an observation what the process has read for all pools, and what is remembered.
 func (o *Observer) Snapshot(s spec.Spec, seen roster.Observation, began time.Time) *roster.Snapshot {
 	shared := o.shared
-	seen.AgentAlloc = shared.agentAlloc
+	seen.Self = shared.self
 	seen.Notices, seen.NoticesUnread = shared.notices.of(o.Noticed)
 	seen.InstanceTypes, seen.Prices = shared.types.known(), shared.prices()
 	seen.Versions = shared.versions.values()
@@ -127,6 +129,7 @@ func (o *Observer) readPool(ctx context.Context, s spec.Spec, seen *roster.Obser
 	}
 	if needs.Nodes {
 		reads.Go(func() { seen.TargetGroups = o.shared.readTargetGroups(ctx, s.TargetGroups, needs.TargetsSince) })
+		reads.Go(func() { o.shared.readServers(ctx, s, lo.FromPtr(needs.Backend).Settings, seen) })
 		cluster = o.readCluster(ctx, needs.Work)
 	}
 	reads.Wait()
@@ -137,7 +140,7 @@ func (o *Observer) readPool(ctx context.Context, s spec.Spec, seen *roster.Obser
 	if needs.Nodes {
 		seen.Nodes, seen.Work, seen.WorkFault = cluster.nodes, cluster.work, cluster.workFault
 		seen.Protectors, seen.Jobs = nil, nil
-		seen.Asked.Work, seen.Asked.WorkOn = needs.Work, false
+		seen.Asked.Work, seen.Asked.WorkOn, seen.Asked.Lookups = needs.Work, false, false
 	}
 	if needs.Backend != nil {
 		o.accept(ctx, seen, fill, !needs.Backend.LastListing)

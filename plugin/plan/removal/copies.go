@@ -1,0 +1,34 @@
+package removal
+
+import (
+	"time"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// Each termination takes one off a group's desired capacity, even if another copy of the plugin has just sent it.
+// So only the copy that the drain's marker names terminates. Any other first writes its own name there, and
+// then gives the group time to show a termination that the earlier copy may have sent.
+
+// silence is how long the named copy has to finish a drain that has ended.
+const silence = 5 * time.Second
+
+// awaitOwnTurn returns the zero Step if this copy of the plugin may terminate the member.
+func awaitOwnTurn(r Removal) Step {
+	if r.Pool.Backend.RepeatsTerminations || r.Expelled() {
+		return Step{}
+	}
+	if r.terms.Copy == r.Pool.Self.Copy {
+		if unseen := r.Pool.MayBeEnding(r.Member); unseen.Set() {
+			return r.step(Wait, unseen)
+		}
+		return Step{}
+	}
+
+	if r.Pool.Within(r.local(r.Node.Drain.Updated), silence) || r.Pool.Within(r.terms.TakenOver, 2*roster.BackendLag) {
+		return r.step(Wait, reason.OtherCopy.Note("another copy of the plugin is to terminate it"))
+	}
+	r.terms.Copy, r.terms.TakenOver = r.Pool.Self.Copy, r.Pool.Now.Truncate(time.Second).Add(time.Second)
+	return r.drain(Redrain, reason.OtherCopy.Note("the copy of the plugin that drained it has not terminated it, so this one takes over"), 0)
+}

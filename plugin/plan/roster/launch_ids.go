@@ -1,0 +1,98 @@
+package roster
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"aws-ec2/cloud"
+)
+
+// A launch's ID is its client token, and follows from the pool's state. Two copies of the plugin that
+// see the same pool send the same ID, and so does a plugin that has restarted. EC2 then launches once.
+// It answers the later request as it did the first if the two are alike, and refuses it if they are not.
+//
+// The ID has these parts:
+//   - The launch's serial number, which is one more than the highest that the pool's instances carry.
+//   - A window of time. EC2 remembers a token for longer than it lists an instance, so serial numbers repeat.
+//   - The attempt. A token that EC2 has refused is used up, and would only replay that refusal.
+const (
+	// LaunchWindow is well within the hour for which EC2 describes an instance that has ended.
+	LaunchWindow = 20 * time.Minute
+	// retryWindow is the window of a serial number that was used up before this pass.
+	retryWindow = 30 * time.Second
+	// otherCopyWait is how long another request's instances are given to be listed.
+	otherCopyWait = 30 * time.Second
+)
+
+// LaunchIDs deals the IDs of one plan's launches.
+type LaunchIDs struct {
+	// pool tells the pool from any other in the account.
+	pool   string
+	now    time.Time
+	serial int
+	// attempt counts the tokens of that serial number which this pass has used up. retrying is true if an earlier pass used any.
+	attempt  int
+	retrying bool
+	// TakenUntil is how long to wait for the instances of a request that got there first.
+	TakenUntil time.Time
+}
+
+func launchIDsOf(r *Roster) LaunchIDs {
+	ids := LaunchIDs{pool: r.Spec.Owner() + " " + r.Servers.Mark(), now: r.Now, serial: 1}
+	for _, i := range r.Instances {
+		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || r.Servers.Made(mark) {
+			ids.serial = max(ids.serial, 1+serialOf(i.Tags.Get(cloud.TagLaunch)))
+		}
+	}
+	for _, answer := range r.LaunchAnswers {
+		taken := answer.Taken()
+		if serialOf(answer.Launch.ID) != ids.serial || answer.Err != nil && !taken {
+			continue
+		}
+		if taken {
+			ids.TakenUntil = answer.At.Add(otherCopyWait)
+		}
+		if answer.At.Before(r.Began) {
+			ids.retrying = true
+		}
+		if !answer.At.Before(r.Began) || sameWindow(answer.At, r.Now, retryWindow) && strings.HasSuffix(answer.Launch.ID, retrySuffix) {
+			ids.attempt++
+		}
+	}
+	return ids
+}
+
+const retrySuffix = "r"
+
+// Of returns the ID of the plan's nth launch, from 0. Each launch is sent only if those before it got all that they asked for.
+func (ids LaunchIDs) Of(n int) string {
+	window, attempt, suffix := LaunchWindow, 0, ""
+	if n == 0 {
+		attempt = ids.attempt
+	}
+	if n == 0 && ids.retrying {
+		window, suffix = retryWindow, retrySuffix
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", ids.pool, ids.now.Truncate(window).Unix(), attempt))
+	return fmt.Sprintf("%d.%x%s", ids.serial+n, sum[:12], suffix)
+}
+
+// serialOf returns 0 for the ID of an earlier release's launch.
+func serialOf(id string) int {
+	text, _, found := strings.Cut(id, ".")
+	if serial, err := strconv.Atoi(text); found && err == nil {
+		return serial
+	}
+	return 0
+}
+
+func sameWindow(a, b time.Time, window time.Duration) bool {
+	return a.Truncate(window).Equal(b.Truncate(window))
+}
+
+// MayMeetOldAnswers reports whether a process before this one may have used the IDs that this one deals.
+// EC2 would then answer with instances that have since ended.
+func (s *Snapshot) MayMeetOldAnswers() bool { return sameWindow(s.FirstListed, s.Now, LaunchWindow) }

@@ -1,0 +1,50 @@
+package nomad
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// shortID is how much of a server's ID a mark holds.
+	shortID = 8
+	// maxMarked keeps a mark within the value of a tag.
+	maxMarked = 28
+)
+
+// Servers stand for a cluster, which has no ID that its API shows. They are replaced one at a
+// time, so a mark that names any of them is this cluster's. The zero Servers is not known.
+type Servers struct {
+	// Current are the IDs of the servers of one region, and Former those that have left it and are still listed.
+	Current, Former []string
+}
+
+// Known reports whether the servers have been read.
+func (s Servers) Known() bool { return len(s.Current) > 0 }
+
+// Mark returns the text by which an instance says that it is this cluster's.
+func (s Servers) Mark() string {
+	ids := shortIDs(s.Current)
+	return strings.Join(ids[:min(len(ids), maxMarked)], " ")
+}
+
+// Made reports whether a mark names any of the servers.
+func (s Servers) Made(mark string) bool {
+	known := shortIDs(slices.Concat(s.Current, s.Former))
+	return slices.ContainsFunc(strings.Fields(mark), func(id string) bool { return slices.Contains(known, id) })
+}
+
+// Outgrew reports whether a mark lacks a server that the cluster has now.
+func (s Servers) Outgrew(mark string) bool {
+	marked := strings.Fields(mark)
+	return slices.ContainsFunc(strings.Fields(s.Mark()), func(id string) bool { return !slices.Contains(marked, id) })
+}
+
+func shortIDs(ids []string) []string {
+	short := make([]string, len(ids))
+	for i, id := range ids {
+		short[i] = id[:min(len(id), shortID)]
+	}
+	slices.Sort(short)
+	return short
+}
