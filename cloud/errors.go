@@ -17,6 +17,8 @@ const (
 	Quota Class = "quota"
 	// Throttle means nothing was done, and the call may be repeated later.
 	Throttle Class = "throttle"
+	// Busy means nothing was done to that one instance, and the call may be repeated later.
+	Busy Class = "busy"
 	// Unknown means the call may or may not have taken effect.
 	Unknown Class = "unknown"
 	// Taken means that an earlier request, with other parameters, has used the launch's ID.

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -12,13 +13,19 @@ type Group struct {
 	Zones             []string
 	// Source stands for what the group launches now: its ARN, and a number that changes with its settings.
 	Source Source
-	// Members leave out those that the group has set aside, as on standby. They have no tags and no market.
+	// Members include those on standby. They have no tags and no market.
 	Members   []Instance
 	Suspended []Process
 	// Deleting is true while the group is being deleted.
 	Deleting bool
 	// TrustsBalancers is true if it replaces a member that fails a load balancer's health check.
 	TrustsBalancers bool
+	// TargetGroups are the ARNs of those in which it registers its members.
+	TargetGroups []string
+	// ReusesMembers is true if a member that it scales in returns to its warm pool.
+	ReusesMembers bool
+	// LimitsLifetime is true if it replaces old members, and RebalancesCapacity if it replaces spot members that are at risk.
+	LimitsLifetime, RebalancesCapacity bool
 }
 
 // Process is something that a group does, unless it is suspended.
@@ -26,9 +33,10 @@ type Process string
 
 // The processes that bear on the plugin.
 const (
-	ProcessLaunch    Process = "Launch"
-	ProcessTerminate Process = "Terminate"
-	ProcessRebalance Process = "AZRebalance"
+	ProcessLaunch           Process = "Launch"
+	ProcessTerminate        Process = "Terminate"
+	ProcessRebalance        Process = "AZRebalance"
+	ProcessReplaceUnhealthy Process = "ReplaceUnhealthy"
 )
 
 // Suspends reports whether the group has stopped doing something.
@@ -48,7 +56,16 @@ const (
 	InService = "InService"
 	// AwaitsHook is for a member that the group terminates once its lifecycle hooks are done.
 	AwaitsHook = "Terminating:Wait"
+	// EnteringStandby lasts while the load balancers let go of a member.
+	EnteringStandby = "EnteringStandby"
+	Standby         = "Standby"
 )
+
+// Aside reports whether the member is on standby, or on its way there.
+func (s Standing) Aside() bool { return s.Lifecycle == EnteringStandby || s.Lifecycle == Standby }
+
+// Ending reports whether the group is terminating the member.
+func (s Standing) Ending() bool { return strings.HasPrefix(s.Lifecycle, "Terminating") }
 
 // Activity is something that a group does, or did.
 type Activity struct {

@@ -61,12 +61,14 @@ type Instance struct {
 	Tags    Tags
 }
 
-// Notice is the provider's warning that it will take an instance away.
+// Notice is the provider's warning that it will take an instance away, or that one is impaired.
 type Notice struct {
 	Instance string
 	// Imminent is true for a spot reclaim or a lifecycle hook, and false for scheduled maintenance.
 	Imminent bool
-	// At is the earliest time at which the instance may be lost.
+	// Impaired is true for a status check that fails. Nothing then takes the instance.
+	Impaired bool
+	// At is the earliest time at which the instance may be lost, or when the check began to fail.
 	At time.Time
 	// Code is the provider's name for the event.
 	Code string

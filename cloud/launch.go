@@ -33,6 +33,8 @@ type Template struct {
 	// MetadataTags is true if instances can read their tags, which limits the keys.
 	// It is nil if the template leaves that to the account's default.
 	MetadataTags *bool
+	// TagKeys are those that the template gives an instance.
+	TagKeys []string
 	// Flaws are the settings that make launches fail, or pin what the plugin
 	// must choose.
 	Flaws []Flaw

@@ -20,10 +20,14 @@ type Removal struct {
 	Cordoned bool
 	// Healthy is true if the instance was healthy in all of its target groups.
 	Healthy bool
+	// HealthyIn names the groups in which it was, if that was not all.
+	HealthyIn string
 	// Retire is the checksum of the instance's retire tag, or "" if it had none.
 	Retire string
 	// Ports name those of its targets that were not on their group's own port, or are "".
 	Ports string
+	// Standby is true while the plugin may have put a group's member on standby.
+	Standby bool
 	// Attempt counts the removals of this node that were begun in a row.
 	Attempt int
 	// Undone is why it was given up, or "", and Ended is when.
@@ -36,7 +40,8 @@ func (r Removal) Open() bool { return r.Reason != "" && r.Undone == "" }
 
 // Supersedes reports whether r was written after other.
 func (r Removal) Supersedes(other Removal) bool {
-	return cmp.Or(cmp.Compare(r.Index, other.Index), r.Started.Compare(other.Started), r.Ended.Compare(other.Ended)) > 0
+	order := cmp.Or(cmp.Compare(r.Index, other.Index), r.Started.Compare(other.Started), r.Ended.Compare(other.Ended))
+	return order > 0 || order == 0 && other.Standby && !r.Standby
 }
 
 // Tag returns the removal as a query string, without the keys that hold nothing.
@@ -50,6 +55,12 @@ func (r Removal) Tag() Tag {
 	}
 	if r.Healthy {
 		values.Set("healthy", "true")
+	}
+	if r.HealthyIn != "" {
+		values.Set("healthy-in", r.HealthyIn)
+	}
+	if r.Standby {
+		values.Set("standby", "true")
 	}
 	if r.Retire != "" {
 		values.Set("retire", r.Retire)
@@ -84,6 +95,6 @@ func (t Tags) Removal() Removal {
 	return Removal{
 		Reason: values.Get("reason"), Started: instant("started"), Index: uint64(number("index")), Cordoned: values.Has("cordoned"),
 		Healthy: values.Has("healthy"), Attempt: int(number("attempt")), Undone: values.Get("undone"), Ended: instant("ended"),
-		Retire: values.Get("retire"), Ports: values.Get("ports"),
+		Retire: values.Get("retire"), Ports: values.Get("ports"), HealthyIn: values.Get("healthy-in"), Standby: values.Has("standby"),
 	}
 }

@@ -39,6 +39,14 @@ const (
 	TagName = "Name"
 )
 
+// MaxTags is how many tags EC2 allows on a resource.
+const MaxTags = 50
+
+// OwnTags are all that an instance may come to need.
+var OwnTags = []string{
+	TagPool, TagCluster, TagOrdinal, TagLaunch, TagNode, TagReplaces, TagCause, TagBacklog, TagProtectedBy, TagRemoval, TagRetire, TagName,
+}
+
 // RetireByForce is the value of TagRetire that also gives up the instance's data and protection.
 const RetireByForce = "force"
 

@@ -15,6 +15,11 @@ groups:
         annotations:
           summary: Something in {{ $labels.pool }} will not mend by itself. Run aws-ec2 status.
 
+      - alert: PoolZoneFailed
+        expr: aws_ec2_zone_failed == 1
+        annotations:
+          summary: "{{ $labels.zone }} has failed, and {{ $labels.pool }} does without it. Run aws-ec2 status."
+
       - alert: PoolNotGrowing
         expr: aws_ec2_waiting_allocations{reason="waiting-work"} > 0
         for: 30m

@@ -70,3 +70,14 @@ tests:
         exp_alerts:
           - exp_labels: {pool: web, reason: waiting-work}
             exp_annotations: {summary: "Work has waited 30 minutes for new nodes of web. Is the pool at max?"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_zone_failed{pool="web", zone="us-east-1a"}', values: 0 0 1 1 0}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PoolZoneFailed}
+      - eval_time: 2m
+        alertname: PoolZoneFailed
+        exp_alerts:
+          - exp_labels: {pool: web, zone: us-east-1a}
+            exp_annotations: {summary: "us-east-1a has failed, and web does without it. Run aws-ec2 status."}

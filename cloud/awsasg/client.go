@@ -4,6 +4,7 @@ package awsasg
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,8 +18,7 @@ import (
 const codeValidation = "ValidationError"
 
 var service = awsapi.Service{Prefix: "autoscaling", Classes: map[string]cloud.Class{
-	// Nothing was done, and the call may be repeated later.
-	"ScalingActivityInProgress": cloud.Throttle,
+	"ScalingActivityInProgress": cloud.Busy,
 }}
 
 type call[In, Out any] func(context.Context, *In, ...func(*asg.Options)) (*Out, error)
@@ -33,6 +33,9 @@ type Client struct {
 	update             call[asg.UpdateAutoScalingGroupInput, asg.UpdateAutoScalingGroupOutput]
 	terminate          call[asg.TerminateInstanceInAutoScalingGroupInput, asg.TerminateInstanceInAutoScalingGroupOutput]
 	complete           call[asg.CompleteLifecycleActionInput, asg.CompleteLifecycleActionOutput]
+	heartbeat          call[asg.RecordLifecycleActionHeartbeatInput, asg.RecordLifecycleActionHeartbeatOutput]
+	enterStandby       call[asg.EnterStandbyInput, asg.EnterStandbyOutput]
+	exitStandby        call[asg.ExitStandbyInput, asg.ExitStandbyOutput]
 }
 
 // New makes a Client without using the network.
@@ -41,6 +44,7 @@ func New(s awsapi.Session) *Client {
 	return &Client{
 		c.DescribeAutoScalingGroups, c.DescribeScalingActivities, c.DescribeInstanceRefreshes, c.DescribeLifecycleHooks,
 		c.UpdateAutoScalingGroup, c.TerminateInstanceInAutoScalingGroup, c.CompleteLifecycleAction,
+		c.RecordLifecycleActionHeartbeat, c.EnterStandby, c.ExitStandby,
 	}
 }
 
@@ -53,10 +57,10 @@ func (c *Client) SetDesired(ctx context.Context, group string, desired int) erro
 	return service.Wrap(err)
 }
 
-// Terminate ends a member, and takes one off the desired capacity. After an error of class
+// Terminate ends a member, and may take one off the desired capacity. After an error of class
 // Unknown it may have done so, and a repeat may take off another.
-func (c *Client) Terminate(ctx context.Context, id string) error {
-	_, err := c.terminate(ctx, &asg.TerminateInstanceInAutoScalingGroupInput{InstanceId: &id, ShouldDecrementDesiredCapacity: aws.Bool(true)}, once)
+func (c *Client) Terminate(ctx context.Context, id string, decrement bool) error {
+	_, err := c.terminate(ctx, &asg.TerminateInstanceInAutoScalingGroupInput{InstanceId: &id, ShouldDecrementDesiredCapacity: &decrement}, once)
 	if err == nil {
 		return nil
 	}
@@ -69,23 +73,69 @@ func (c *Client) Terminate(ctx context.Context, id string) error {
 	return service.Failed("TerminateInstanceInAutoScalingGroup", cause)
 }
 
-// Complete lets a member's termination go on past a hook. One that has done so is no failure.
+// Complete lets a member's termination go on past a hook. AWS can list the wait before it has
+// begun the hook's action, so an answer that there is none has the class Busy.
 func (c *Client) Complete(ctx context.Context, group, hook, id string) error {
 	_, err := c.complete(ctx, &asg.CompleteLifecycleActionInput{
 		AutoScalingGroupName: &group, LifecycleHookName: &hook, InstanceId: &id, LifecycleActionResult: aws.String("CONTINUE"),
 	})
-	if err == nil || says(err, "No active Lifecycle Action") {
-		return nil
+	return wrapForHook("CompleteLifecycleAction", err)
+}
+
+func wrapForHook(action string, err error) error {
+	if err != nil && says(err, "No active Lifecycle Action") {
+		cause := service.Cause(err)
+		cause.Class = cloud.Busy
+		return service.Failed(action, cause)
 	}
 	return service.Wrap(err)
 }
 
-// CanComplete tests the right to Complete, which has no dry run.
+// Heartbeat restarts the timeout of a hook that a member waits on.
+func (c *Client) Heartbeat(ctx context.Context, group, hook, id string) error {
+	_, err := c.heartbeat(ctx, &asg.RecordLifecycleActionHeartbeatInput{AutoScalingGroupName: &group, LifecycleHookName: &hook, InstanceId: &id})
+	return wrapForHook("RecordLifecycleActionHeartbeat", err)
+}
+
+// EnterStandby takes a member out of the group's load balancers. AWS refuses a repeat, so that decrements nothing.
+func (c *Client) EnterStandby(ctx context.Context, group, id string, decrement bool) error {
+	_, err := c.enterStandby(ctx, &asg.EnterStandbyInput{
+		AutoScalingGroupName: &group, InstanceIds: []string{id}, ShouldDecrementDesiredCapacity: &decrement,
+	}, once)
+	return service.Wrap(err)
+}
+
+// ExitStandby returns a member to service, and adds one to the desired capacity.
+func (c *Client) ExitStandby(ctx context.Context, group, id string) error {
+	_, err := c.exitStandby(ctx, &asg.ExitStandbyInput{AutoScalingGroupName: &group, InstanceIds: []string{id}}, once)
+	return service.Wrap(err)
+}
+
+// CanComplete tests the right to Complete.
 func (c *Client) CanComplete(ctx context.Context, group, hook string) error {
-	if err := c.Complete(ctx, group, hook, awsapi.NoInstance); err != nil && cloud.AsError(err).Code != codeValidation {
-		return err
+	return unlessAllowed(c.Complete(ctx, group, hook, awsapi.NoInstance))
+}
+
+// CanHeartbeat tests the right to Heartbeat.
+func (c *Client) CanHeartbeat(ctx context.Context, group, hook string) error {
+	return unlessAllowed(c.Heartbeat(ctx, group, hook, awsapi.NoInstance))
+}
+
+// CanStandBy tests the rights to EnterStandby and ExitStandby.
+func (c *Client) CanStandBy(ctx context.Context, group string) error {
+	return errors.Join(
+		unlessAllowed(c.EnterStandby(ctx, group, awsapi.NoInstance, true)),
+		unlessAllowed(c.ExitStandby(ctx, group, awsapi.NoInstance)),
+	)
+}
+
+// unlessAllowed reads the answer to a call for an instance that does not exist, which stands in for a dry run.
+// AWS looks at the instance only if the role may make the call.
+func unlessAllowed(err error) error {
+	if err != nil && cloud.AsError(err).Code == codeValidation {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func says(err error, phrase string) bool {

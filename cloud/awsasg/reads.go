@@ -3,7 +3,6 @@ package awsasg
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,13 +41,18 @@ func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
 	g := cloud.Group{
 		Name: name, Desired: int(*found.DesiredCapacity), Min: int(aws.ToInt32(found.MinSize)), Max: int(*found.MaxSize),
 		Zones: slices.Sorted(slices.Values(found.AvailabilityZones)), Source: sourceOf(found), Deleting: aws.ToString(found.Status) != "",
-		TrustsBalancers: strings.Contains(aws.ToString(found.HealthCheckType), "ELB"),
-		Suspended:       lo.Map(found.SuspendedProcesses, func(p types.SuspendedProcess, _ int) cloud.Process { return cloud.Process(aws.ToString(p.ProcessName)) }),
+		TrustsBalancers:    strings.Contains(aws.ToString(found.HealthCheckType), "ELB"),
+		TargetGroups:       slices.Sorted(slices.Values(found.TargetGroupARNs)),
+		ReusesMembers:      aws.ToBool(lo.FromPtr(lo.FromPtr(found.WarmPoolConfiguration).InstanceReusePolicy).ReuseOnScaleIn),
+		LimitsLifetime:     aws.ToInt32(found.MaxInstanceLifetime) > 0,
+		RebalancesCapacity: aws.ToBool(found.CapacityRebalance),
+		Suspended:          lo.Map(found.SuspendedProcesses, func(p types.SuspendedProcess, _ int) cloud.Process { return cloud.Process(aws.ToString(p.ProcessName)) }),
 	}
+	sources := newSources(found)
 	g.Members = lo.FilterMap(found.Instances, func(i types.Instance, _ int) (cloud.Instance, bool) {
 		state := stateOf(string(i.LifecycleState))
 		return cloud.Instance{
-			ID: aws.ToString(i.InstanceId), Zone: aws.ToString(i.AvailabilityZone), Type: aws.ToString(i.InstanceType), State: state, Source: g.Source, Group: name,
+			ID: aws.ToString(i.InstanceId), Zone: aws.ToString(i.AvailabilityZone), Type: aws.ToString(i.InstanceType), State: state, Source: sources.ofMember(i), Group: name,
 			Standing: cloud.Standing{
 				Lifecycle: string(i.LifecycleState), Unhealthy: strings.EqualFold(aws.ToString(i.HealthStatus), "Unhealthy"), Protected: aws.ToBool(i.ProtectedFromScaleIn),
 			},
@@ -57,12 +61,12 @@ func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
 	return g, nil
 }
 
-// stateOf returns "" for a member that is set aside, or whose state is of a kind that AWS has added since.
+// stateOf returns "" for a member that is being detached or kept warm, or whose state is of a kind that AWS has added since.
 func stateOf(lifecycle string) cloud.State {
 	switch phase, _, _ := strings.Cut(lifecycle, ":"); {
 	case phase == "Pending":
 		return cloud.Pending
-	case phase == cloud.InService || strings.Contains(phase, "RootVolume"):
+	case phase == cloud.InService, phase == cloud.EnteringStandby, phase == cloud.Standby, strings.Contains(phase, "RootVolume"):
 		return cloud.Running
 	case phase == "Terminating" && lifecycle != "Terminating:Retained":
 		return cloud.ShuttingDown
@@ -81,14 +85,6 @@ func weighted(g types.AutoScalingGroup) bool {
 	return lo.FromPtrOr(g.DesiredCapacityType, "units") != "units" ||
 		slices.ContainsFunc(g.Instances, func(i types.Instance) bool { return heavy(i.WeightedCapacity) }) ||
 		slices.ContainsFunc(mixedOf(g).Overrides, func(o types.LaunchTemplateOverrides) bool { return heavy(o.WeightedCapacity) })
-}
-
-// sourceOf cannot see "$Latest" move, as the role may not read the template.
-func sourceOf(g types.AutoScalingGroup) cloud.Source {
-	template := lo.FromPtr(lo.CoalesceOrEmpty(g.LaunchTemplate, mixedOf(g).LaunchTemplateSpecification))
-	settings := fmt.Sprint(aws.ToString(g.LaunchConfigurationName), aws.ToString(template.LaunchTemplateId), aws.ToString(template.Version),
-		lo.Map(mixedOf(g).Overrides, func(o types.LaunchTemplateOverrides, _ int) string { return aws.ToString(o.InstanceType) }))
-	return cloud.Source{Template: aws.ToString(g.AutoScalingGroupARN), Version: int64(crc32.ChecksumIEEE([]byte(settings)))}
 }
 
 // activitiesKept is one full page.

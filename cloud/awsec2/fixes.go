@@ -3,7 +3,7 @@ package awsec2
 const (
 	optionalPolicy = "examples/iam-policy-optional.json"
 	kmsFix         = "add UseTheVolumeKey from " + optionalPolicy + " to the IAM policy, and for spot run: aws kms create-grant --key-id KEY " +
-		"--grantee-principal arn:aws:iam::ACCOUNT:role/aws-service-role/spot.amazonaws.com/AWSServiceRoleForEC2Spot " +
+		"--grantee-principal arn:PARTITION:iam::ACCOUNT:role/aws-service-role/spot.amazonaws.com/AWSServiceRoleForEC2Spot " +
 		"--operations Decrypt Encrypt GenerateDataKey GenerateDataKeyWithoutPlaintext CreateGrant DescribeKey ReEncryptFrom ReEncryptTo"
 )
 

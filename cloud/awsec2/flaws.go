@@ -43,6 +43,7 @@ func flaws(data *types.ResponseLaunchTemplateData) []cloud.Flaw {
 		"MetadataOptions turns off the metadata service, so no node can be matched to its instance; enable HttpEndpoint")
 	flag(aws.ToBool(lo.FromPtr(data.HibernationOptions).Configured), cloud.Spot,
 		"HibernationOptions makes spot launches fail; turn hibernation off")
+	flag(aws.ToBool(data.DisableApiStop), cloud.Spot, "DisableApiStop makes spot launches fail; turn it off")
 
 	readsTags := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags == types.LaunchTemplateInstanceMetadataTagsStateEnabled
 	for _, specification := range data.TagSpecifications {
@@ -80,7 +81,7 @@ func cautions(data *types.ResponseLaunchTemplateData) (found []string) {
 	flag(!isBlank(placement.GroupName) || !isBlank(placement.GroupId),
 		"a placement group needs UseThePlacementGroup from "+optionalPolicy+", and one of the cluster strategy serves one zone only")
 	flag(reservation != types.CapacityReservationTargetResponse{},
-		"a capacity reservation needs UseTheReservation from "+optionalPolicy+", and serves one zone and type only; for several zones, target a group of reservations")
+		"a capacity reservation needs UseTheReservation from "+optionalPolicy+", and serves one zone and type only; for several zones, target a group of reservations, and add UseTheGroupOfReservations")
 	flag(data.InstanceRequirements != nil,
 		"InstanceRequirements makes EC2 take the cheapest type on demand, whatever their order, and keeps ec2:RunInstances from being tested; try one launch")
 	return found

@@ -1,11 +1,6 @@
 package awsec2_test
 
 import (
-	"bufio"
-	"io"
-	"os"
-	"os/exec"
-	"regexp"
 	"testing"
 	"time"
 
@@ -24,34 +19,8 @@ import (
 	"aws-ec2/cloud/awsasg"
 	"aws-ec2/cloud/awsec2"
 	"aws-ec2/cloud/awselb"
+	"aws-ec2/test/loopback"
 )
-
-var motoAddress = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
-
-// startMoto runs the program in MOTO_SERVER, and returns its URL.
-func startMoto(t *testing.T) string {
-	program := os.Getenv("MOTO_SERVER")
-	if program == "" {
-		require.Empty(t, os.Getenv("CI"), "CI must run the moto check: set MOTO_SERVER to the path of moto_server")
-		t.Skip("the moto check was left out: MOTO_SERVER is not set")
-	}
-	moto := exec.CommandContext(t.Context(), program, "-H", "127.0.0.1", "-p", "0")
-	moto.Env = []string{"AWS_EC2_METADATA_DISABLED=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false"}
-	log, err := moto.StderrPipe()
-	require.NoError(t, err)
-	require.NoError(t, moto.Start())
-	t.Cleanup(func() { _ = moto.Wait() }) // The test's context has killed it.
-
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if url := motoAddress.FindString(lines.Text()); url != "" {
-			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return url
-		}
-		t.Log(lines.Text())
-	}
-	require.FailNow(t, "moto ended before it listened")
-	return ""
-}
 
 // furnish makes a launch template named "client", and a subnet in zone b.
 func furnish(t *testing.T, url string) (subnetID string) {
@@ -75,7 +44,7 @@ func furnish(t *testing.T, url string) (subnetID string) {
 // Moto was written by others, so it checks that the client and the stand-in do
 // not share a mistake about the wire format.
 func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
-	url := startMoto(t)
+	url := loopback.StartMoto(t)
 	subnetID := furnish(t, url)
 	t.Setenv("AWS_REGION", "us-east-1")
 	t.Setenv("AWS_ENDPOINT_URL", url)
@@ -168,7 +137,7 @@ func targetsComeAndGo(t *testing.T, url, subnetID string, ids []string) {
 }
 
 func TestAGroupGrowsAndShrinksOnMoto(t *testing.T) {
-	url, ctx := startMoto(t), t.Context()
+	url, ctx := loopback.StartMoto(t), t.Context()
 	session := awsapi.Session{Config: aws.Config{Region: "us-east-1", BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("key", "secret", "")}}
 	admin, groups, name := autoscaling.NewFromConfig(session.Config), awsasg.New(session), aws.String("workers")
 	_, err := admin.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
@@ -187,7 +156,7 @@ func TestAGroupGrowsAndShrinksOnMoto(t *testing.T) {
 	require.Len(t, g.Members, 3)
 	require.Equal(t, []any{3, 1, 5, zoneB, cloud.InService}, []any{g.Desired, g.Min, g.Max, g.Members[0].Zone, g.Members[0].Standing.Lifecycle})
 
-	require.NoError(t, groups.Terminate(ctx, g.Members[0].ID))
+	require.NoError(t, groups.Terminate(ctx, g.Members[0].ID, true))
 	g, err = groups.Group(ctx, "workers")
 	require.NoError(t, err)
 	require.Equal(t, 2, g.Desired)

@@ -49,6 +49,11 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 	if state := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags; state != "" {
 		template.MetadataTags = new(state == types.LaunchTemplateInstanceMetadataTagsStateEnabled)
 	}
+	for _, specification := range data.TagSpecifications {
+		if specification.ResourceType == types.ResourceTypeInstance {
+			template.TagKeys = lo.Map(specification.Tags, func(t types.Tag, _ int) string { return aws.ToString(t.Key) })
+		}
+	}
 	template.Flaws, template.Traps, template.Cautions = flaws(&data), traps(&data), cautions(&data)
 	return template, nil
 }

@@ -8,26 +8,33 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/samber/lo"
+	"golang.org/x/time/rate"
 
 	"aws-ec2/cloud"
 	"aws-ec2/cloud/awsapi"
 )
 
 const (
-	codeInvalidTarget = "InvalidTarget"
-	codeTooManyGroups = "TooManyRegistrationsForTargetId"
+	codeInvalidTarget  = "InvalidTarget"
+	codeTooManyGroups  = "TooManyRegistrationsForTargetId"
+	codeTooManyTargets = "TooManyTargets"
+	// codeValidation is the answer to a made-up instance ID, and to the ARN of another account or region.
+	codeValidation = "ValidationError"
+	// AWS allows an account 10 reads a second, after a burst of 40. The plugin leaves some for others.
+	readRate, readBurst = 8, 30
 	// batchSize is what AWS's own controller sends at once. The API states no limit.
 	batchSize = 200
 )
 
 var service = awsapi.Service{Prefix: "elasticloadbalancing", Classes: map[string]cloud.Class{
-	codeInvalidTarget: cloud.NotFound, "TooManyTargets": cloud.Quota, codeTooManyGroups: cloud.Quota,
+	codeInvalidTarget: cloud.NotFound, codeTooManyTargets: cloud.Quota, codeTooManyGroups: cloud.Quota,
 }}
 
 type call[In, Out any] func(context.Context, *In, ...func(*elb.Options)) (*Out, error)
@@ -46,12 +53,32 @@ type Client struct {
 // New makes a Client without using the network.
 func New(s awsapi.Session) *Client {
 	c := elb.NewFromConfig(s.Config, func(o *elb.Options) { o.HTTPClient = awsapi.PlainBodies(o.HTTPClient) })
-	return &Client{c.DescribeTargetGroups, c.DescribeTargetGroupAttributes, c.DescribeTargetHealth, c.DescribeLoadBalancers, c.RegisterTargets, c.DeregisterTargets}
+	reads := rate.NewLimiter(readRate, readBurst)
+	return &Client{
+		describeGroups:     paced(reads, c.DescribeTargetGroups),
+		describeAttributes: paced(reads, c.DescribeTargetGroupAttributes),
+		describeHealth:     paced(reads, c.DescribeTargetHealth),
+		describeBalancers:  paced(reads, c.DescribeLoadBalancers),
+		register:           c.RegisterTargets,
+		deregister:         c.DeregisterTargets,
+	}
+}
+
+func paced[In, Out any](limiter *rate.Limiter, send call[In, Out]) call[In, Out] {
+	return func(ctx context.Context, in *In, options ...func(*elb.Options)) (*Out, error) {
+		if err := limiter.Wait(ctx); err != nil {
+			return nil, err
+		}
+		return send(ctx, in, options...)
+	}
 }
 
 // TargetGroup describes one group, as an unknown one would fail a call for several.
 func (c *Client) TargetGroup(ctx context.Context, arn string) (cloud.TargetGroup, error) {
 	described, err := c.describeGroups(ctx, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{arn}})
+	if err != nil && service.Cause(err).Code == codeValidation {
+		return cloud.TargetGroup{ARN: arn, Unusable: "it is in another account or region; name one of the pool's own"}, nil
+	}
 	if err != nil {
 		return cloud.TargetGroup{}, service.Wrap(err)
 	}
@@ -91,9 +118,21 @@ func (c *Client) Targets(ctx context.Context, arn string) ([]cloud.Target, error
 	return lo.FilterMap(out.TargetHealthDescriptions, func(d types.TargetHealthDescription, _ int) (cloud.Target, bool) {
 		target, health := lo.FromPtr(d.Target), lo.FromPtr(d.TargetHealth)
 		return cloud.Target{
-			Instance: aws.ToString(target.Id), Port: int(aws.ToInt32(target.Port)), State: cloud.TargetState(health.State), Reason: string(health.Reason),
+			Instance: aws.ToString(target.Id), Port: int(aws.ToInt32(target.Port)), State: stateOf(d), Reason: string(health.Reason),
 		}, health.Reason != types.TargetHealthReasonEnumNotRegistered
 	}), nil
+}
+
+// stateOf puts a zonal shift before the target's health, which the shift does not change.
+func stateOf(d types.TargetHealthDescription) cloud.TargetState {
+	state := cloud.TargetState(lo.FromPtr(d.TargetHealth).State)
+	override := lo.FromPtr(d.AdministrativeOverride).State
+	shifted := override == types.TargetAdministrativeOverrideStateEnumZonalShiftActive ||
+		override == types.TargetAdministrativeOverrideStateEnumZonalShiftDelegatedToDns
+	if shifted && state != cloud.TargetDraining {
+		return cloud.TargetShifted
+	}
+	return state
 }
 
 // Zones returns those in which any of a group's load balancers is enabled.
@@ -123,7 +162,12 @@ func (c *Client) Deregister(ctx context.Context, arn string, targets []cloud.Tar
 	return slices.DeleteFunc(inBatches(targets, func(batch []types.TargetDescription) error {
 		_, err := c.deregister(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &arn, Targets: batch})
 		return err
-	}), func(f cloud.Failure) bool { return f.Cause.Code == codeInvalidTarget })
+	}), func(f cloud.Failure) bool { return namesNoInstance(f.Cause) })
+}
+
+// namesNoInstance accepts both codes: AWS documents the first, and has been seen to give the second.
+func namesNoInstance(cause cloud.Error) bool {
+	return cause.Code == codeInvalidTarget || cause.Code == codeValidation && strings.Contains(cause.Message, "'i-")
 }
 
 // CanChange tests the rights to register and deregister. Neither call has a dry run, so it names
@@ -131,7 +175,7 @@ func (c *Client) Deregister(ctx context.Context, arn string, targets []cloud.Tar
 func (c *Client) CanChange(ctx context.Context, arn string) error {
 	none := []cloud.Target{{Instance: awsapi.NoInstance}}
 	refused := func(action string, failures []cloud.Failure) error {
-		if len(failures) == 0 || failures[0].Cause.Code == codeInvalidTarget {
+		if len(failures) == 0 || failures[0].Cause.Code == codeInvalidTarget || failures[0].Cause.Code == codeValidation {
 			return nil
 		}
 		return service.Failed(action, failures[0].Cause)
@@ -148,7 +192,7 @@ func inBatches(targets []cloud.Target, send func([]types.TargetDescription) erro
 		if err == nil {
 			continue
 		}
-		if cause, half := service.Cause(err), len(batch)/2; half > 0 && (cause.Code == codeInvalidTarget || cause.Code == codeTooManyGroups) {
+		if cause, half := service.Cause(err), len(batch)/2; half > 0 && (namesNoInstance(cause) || cause.Code == codeTooManyGroups || cause.Code == codeTooManyTargets) {
 			failures = slices.Concat(failures, inBatches(batch[:half], send), inBatches(batch[half:], send))
 		} else {
 			failures = append(failures, lo.Map(batch, func(t cloud.Target, _ int) cloud.Failure { return cloud.Failure{Instance: t.Instance, Cause: cause} })...)

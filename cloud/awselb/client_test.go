@@ -14,7 +14,7 @@ import (
 
 func TestOneBadTargetFailsAloneAndCostsFewCalls(t *testing.T) {
 	targets := lo.Times(batchSize, func(n int) cloud.Target { return cloud.Target{Instance: "i-" + strconv.Itoa(n)} })
-	for _, code := range []string{codeInvalidTarget, codeTooManyGroups} {
+	for _, code := range []string{codeInvalidTarget, codeTooManyGroups, codeTooManyTargets} {
 		calls := 0
 		failures := inBatches(targets, func(batch []types.TargetDescription) error {
 			calls++

@@ -72,7 +72,7 @@ func (c *Client) OnDemand(ctx context.Context, instanceType string) (price float
 		"capacitystatus": "Used", "marketoption": "OnDemand", "tenancy": "Shared", "productFamily": "Compute Instance",
 	}
 	if strings.Contains(instanceType, ".metal") {
-		terms["tenancy"], terms["productFamily"] = "Dedicated", "Compute Instance (bare metal)"
+		terms["productFamily"] = "Compute Instance (bare metal)"
 	}
 	filters := lo.MapToSlice(terms, func(field, value string) types.Filter {
 		return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value}

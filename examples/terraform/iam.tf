@@ -1,26 +1,34 @@
 data "aws_caller_identity" "current" {}
 
+data "aws_partition" "current" {}
+
 locals {
+  partition = data.aws_partition.current.partition
+
   from_ec2 = jsonencode({
     Version   = "2012-10-17"
-    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = local.partition == "aws-cn" ? "ec2.amazonaws.com.cn" : "ec2.amazonaws.com" } }]
   })
 
   parameter = startswith(var.image, "resolve:ssm:") ? trimprefix(trimprefix(var.image, "resolve:ssm:"), "/") : null
 
   # The statements that have a placeholder, and what takes its place. Those with none are left out.
   resources = {
-    PassTheNodeRole       = [aws_iam_role.node.arn]
-    UseTheVolumeKey       = compact([var.kms_key_arn])
-    UseThePlacementGroup  = []
-    UseTheReservation     = []
-    ReadTargetGroups      = length(var.target_group_arns) > 0 ? ["*"] : []
-    ChangeTheTargetGroups = var.target_group_arns
-    ResolveTheImage = local.parameter == null ? [] : [format("arn:aws:ssm:*:%s:parameter/%s",
+    PassTheNodeRole           = [aws_iam_role.node.arn]
+    UseTheVolumeKey           = compact([var.kms_key_arn])
+    UseThePlacementGroup      = []
+    UseTheReservation         = []
+    UseTheGroupOfReservations = []
+    ReadTargetGroups          = length(var.target_group_arns) > 0 ? ["*"] : []
+    ChangeTheTargetGroups     = var.target_group_arns
+    ResolveTheImage = local.parameter == null ? [] : [format("arn:%s:ssm:*:%s:parameter/%s", local.partition,
     startswith(local.parameter, "aws/") ? "" : data.aws_caller_identity.current.account_id, local.parameter)]
   }
 
-  statements = flatten([for name in ["iam-policy.json", "iam-policy-optional.json"] : jsondecode(file("${path.module}/../${name}")).Statement])
+  # The examples allow writes to any pool. The module's policy allows them to this one alone.
+  statements = flatten([for name in ["iam-policy.json", "iam-policy-optional.json"] : jsondecode(
+    replace(file("${path.module}/../${name}"), "nomad-autoscaler:pool\": [\"*\"]", "nomad-autoscaler:pool\": [${jsonencode(var.pool_name)}]")
+  ).Statement])
 }
 
 resource "aws_iam_role" "node" {

@@ -95,7 +95,9 @@ type Group struct {
 	Settings Answer[cloud.Group]
 	Hooks    Answer[[]cloud.Hook]
 	// These only test permissions.
-	Reads, Complete Answer[struct{}]
+	Reads, Complete, Heartbeat Answer[struct{}]
+	// Standby tests those to read its target groups, and to take a member out of them.
+	Standby Answer[struct{}]
 }
 
 // TargetGroup is what the load balancers said of one.

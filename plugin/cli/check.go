@@ -39,7 +39,7 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	}
 	view, e := link.Nomad, &check.Evidence{Region: link.EC2.Region()}
 	if s.Spec.Group != "" {
-		e.Group = probeGroup(ctx, link.Groups, s.Spec)
+		e.Group = probeGroup(ctx, link.Groups, link.Balancers, s.Spec)
 	} else if e.Instances = answered(link.EC2.Instances(ctx, s.Spec.Pool)); e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
 		probeEC2(ctx, link.EC2, s.Spec, e)
 		e.TargetGroups = lo.Map(s.Spec.TargetGroups, func(arn string, _ int) check.TargetGroup { return probeTargetGroup(ctx, link.Balancers, arn) })
@@ -87,7 +87,7 @@ func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evi
 	e.Notices = tried(ec2.CanReadNotices(ctx))
 }
 
-func probeGroup(ctx context.Context, groups *awsasg.Client, s spec.Spec) (g check.Group) {
+func probeGroup(ctx context.Context, groups *awsasg.Client, balancers *awselb.Client, s spec.Spec) (g check.Group) {
 	if g.Settings = answered(groups.Group(ctx, s.Group)); !g.Settings.OK() {
 		return g
 	}
@@ -96,6 +96,12 @@ func probeGroup(ctx context.Context, groups *awsasg.Client, s spec.Spec) (g chec
 	g.Reads, g.Hooks = tried(errors.Join(activitiesErr, refreshErr)), answered(groups.Hooks(ctx, s.Group))
 	if s.Hook != "" {
 		g.Complete = tried(groups.CanComplete(ctx, s.Group, s.Hook))
+		g.Heartbeat = tried(groups.CanHeartbeat(ctx, s.Group, s.Hook))
+	}
+	if arn, attached := lo.First(g.Settings.Value.TargetGroups); attached {
+		_, settingsErr := balancers.TargetGroup(ctx, arn)
+		_, healthErr := balancers.Targets(ctx, arn)
+		g.Standby = tried(errors.Join(settingsErr, healthErr, groups.CanStandBy(ctx, s.Group)))
 	}
 	return g
 }

@@ -26,7 +26,13 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	} else {
 		l.plan.NotReady = cmp.Or(pool.Uncounted, booting(pool), pool.Backend.Busy)
 		takeSteps(l, placer, goal)
-		followTargetGroups(l)
+		if pool.Backend.RegistersTargets {
+			followTargetGroups(l)
+		} else {
+			followStandby(l)
+		}
+		keepHooksAlive(l)
+		cordonEnding(l)
 	}
 	if goal.Metric {
 		l.plan.Metric = measure(pool, l.shapes, placer)
@@ -64,6 +70,7 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	}
 	if goal.Upkeep {
 		handOver(l)
+		removeBeyondCapacity(l)
 	}
 	closeDrains(l)
 	scaleOut(l, placer, goal)
@@ -100,9 +107,13 @@ func drainForced(l *ledger) {
 		if !m.Cause().Forced || m.State == roster.Leaving || m.Node == nil || l.pool.Unlisted[m.ID()] {
 			continue
 		}
-		if rest := l.backoffs.Resting(m); rest.Set() && removal.CancelledForced(m.Node) {
+		switch rest := l.backoffs.Resting(m); {
+		case rest.Set() && removal.CancelledForced(m.Node):
 			l.passOver(m, rest)
-		} else {
+		case l.pool.AwaitsFirstHeartbeat(m):
+			l.step(m).Note = m.Trigger.Reason.Note("%s; the hook is extended before the drain", m.Trigger.Detail)
+			l.plan.Partial = true
+		default:
 			l.evict(m, m.Trigger)
 		}
 	}
@@ -111,7 +122,7 @@ func drainForced(l *ledger) {
 // booting holds the agent back while the metric cannot see a scale-out yet.
 func booting(pool *roster.Roster) reason.Note {
 	n := len(pool.Where(func(m *roster.Member) bool {
-		return m.State == roster.Booting && m.Replaces() == "" && (m.Node != nil || !pool.Spec.IgnoreActivities)
+		return m.State == roster.Booting && !m.CutOff && m.Replaces() == "" && (m.Node != nil || !pool.Spec.IgnoreActivities)
 	}))
 	if n == 0 || pool.Spec.IgnoreInit || pool.Backend.Refreshing {
 		return reason.Note{}

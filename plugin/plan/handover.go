@@ -32,10 +32,13 @@ func handOver(l *ledger) {
 func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 	old := m.Slot.Current
 	switch triggerUnknown := l.pool.Fault != "" || l.pool.NoticesUnread && !old.Trigger.Set(); {
+	case m.CutOff:
 	case m.State == roster.Broken:
 		return reason.SuccessorFailed.Note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.ID(), m.Condition.Detail)
 	case m != m.Slot.Successor:
 		return reason.PairUndone.Note("%s has another successor, %s", old.ID(), m.Slot.Successor.ID())
+	case m.Slot.ZoneIsBack() && l.stays(old):
+		return reason.PairUndone.Note("%s serves again, now that %s is back", old.ID(), old.Zone())
 	case !l.stays(old), triggerUnknown:
 	case !old.Trigger.Set():
 		return reason.PairUndone.Note("%s no longer needs replacing", old.ID())
@@ -50,6 +53,8 @@ func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 func discard(l *ledger, m *roster.Member, why reason.Note) {
 	if m.State == roster.Held && m.Trigger.Reason != reason.Retired || m.State == roster.Disconnected {
 		l.passOver(m, l.step(m).Note)
+	} else if hold := l.pool.FailedZones.Hold(l.pool.Now); hold.Set() && m.State == roster.Serving {
+		l.passOver(m, hold)
 	} else if blocker := l.remove(why, m); blocker.Set() {
 		l.passOver(m, blocker)
 		separate(l, m)
@@ -73,7 +78,7 @@ func isKept(l *ledger, m *roster.Member) bool {
 
 func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 	switch old := slot.Current; {
-	case slot.Successor.State != roster.Serving:
+	case slot.Successor.State != roster.Serving, slot.Successor.CutOff:
 		l.step(old).Note = reason.Replacing.Note("its successor %s does not take work yet", slot.Successor.ID())
 	case !old.Trigger.Set():
 	case old.State == roster.Disconnected && old.Trigger.Reason != reason.Retired:
@@ -99,7 +104,7 @@ func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 	switch {
 	case unread, blocker.Reason.Has(reason.KeepsSuccessor):
 		return true
-	case slot.Current.Cause().Forced, slot.Current.State == roster.Broken:
+	case slot.Current.Cause().AtOnce, slot.Current.State == roster.Broken:
 		return true
 	case blocker.Reason == reason.TargetUnhealthy:
 		return l.pool.NewToTraffic(slot.Successor)

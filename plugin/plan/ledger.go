@@ -48,7 +48,7 @@ type ledger struct {
 
 func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	l := &ledger{
-		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Goal: goal}, tally: maps.Clone(pool.Tally), onDemand: maps.Clone(pool.OnDemand), backoffs: pool.Backoffs,
+		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Servers: pool.Servers, Goal: goal}, tally: maps.Clone(pool.Tally), onDemand: maps.Clone(pool.OnDemand), backoffs: pool.Backoffs,
 		steps: make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
 		misfits: map[*roster.Member]reason.Note{}, outOfTraffic: map[roster.TargetID]bool{}, spareTrials: map[sizeTrial]bool{},
 	}
@@ -95,12 +95,19 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 	step.Effect += l.count(l.holder(m.Slot), -1)
 	noteLeaving(l, m, step.Leave, false)
 	noteLeaving(l, m, next.Leave, true)
+	// A member that is beyond its group's capacity is no part of the count, whether it stays or goes.
+	if change := isBeyond(next) - isBeyond(step.Step); change != 0 {
+		l.tally[zones.Undecided] += change
+		step.Effect += change
+	}
 	step.Step, step.PassedOver = next, false
 	step.Effect += l.count(l.holder(m.Slot), 1)
 	if l.putOffOn(m, next.Note); next.Action == removal.Restore {
 		l.backoffs = l.backoffs.After(next.Marker, l.pool.Now)
 	}
 }
+
+func isBeyond(s removal.Step) int { return lo.Ternary(s.Cause().Reason == reason.BeyondCapacity, 1, 0) }
 
 func noteLeaving(l *ledger, m *roster.Member, targets []roster.Target, out bool) {
 	for _, t := range targets {
@@ -180,14 +187,15 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 // close sums the plan up.
 func (l *ledger) close() *Plan {
 	p := l.plan
-	p.Samples, p.Prices = l.shapes.Samples, l.pool.Prices
+	p.Samples, p.Prices, p.FailedZones = l.shapes.Samples, l.pool.Prices, l.pool.FailedZones
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
 	addOps(l.pool, p)
 	addNeeds(l.pool, p, l.shapes.Undescribed)
 	names := lo.Without(slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally)), zones.Undecided)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		p.Zones = append(p.Zones, Zone{Name: name, Before: l.pool.Tally[name], After: l.tally[name], Listed: l.pool.Lists(name)})
+		failure, _ := p.FailedZones.Of(name)
+		p.Zones = append(p.Zones, Zone{Name: name, Before: l.pool.Tally[name], After: l.tally[name], Listed: l.pool.Lists(name), Failed: failure.Confirmed})
 	}
 	return p
 }

@@ -171,7 +171,9 @@ func readAgain(pool *roster.Roster, p *Plan) roster.Needs {
 // turnToDeregister has the plan made again once no other pool can take a target out of the same group.
 // An instance that EC2 is taking waits for no turn.
 func turnToDeregister(pool *roster.Roster, p *Plan) roster.Needs {
-	deregisters := slices.ContainsFunc(p.Steps, func(s *Step) bool { return len(s.Leave) > 0 && !s.Doomed && s.State != roster.Gone })
+	deregisters := slices.ContainsFunc(p.Steps, func(s *Step) bool {
+		return len(s.Leave) > 0 && !s.Doomed && s.State != roster.Gone || s.standby != nil && s.standby.Enter
+	})
 	return roster.Needs{Turn: deregisters && !pool.Asked.Turn && !p.growing() && !p.Goal.NoticesOnly}
 }
 

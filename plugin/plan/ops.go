@@ -9,6 +9,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 )
@@ -20,6 +21,9 @@ const actionLaunch = "launch"
 func addOps(pool *roster.Roster, p *Plan) {
 	for _, s := range p.Steps {
 		s.Ops = slices.Concat(s.Ops, actionOps(pool, s), tagOps(pool, s))
+		if s.standby != nil {
+			s.Ops = append(s.Ops, *s.standby)
+		}
 		for _, t := range s.Leave {
 			s.Ops = append(s.Ops, op.Deregister(onPorts(t, s.ID(), t.Ports)))
 		}
@@ -40,7 +44,7 @@ func addOps(pool *roster.Roster, p *Plan) {
 	}
 	// The next plan looks the new instances up.
 	inDoubt := len(p.Launches) > 0 && pool.Backend.ChoosesLaunches && pool.MayMeetOldAnswers()
-	p.Partial = len(p.Repeats) > 0 || p.resizeWaits() || inDoubt
+	p.Partial = p.Partial || len(p.Repeats) > 0 || p.resizeWaits() || inDoubt
 }
 
 func actionOps(pool *roster.Roster, s *Step) []op.Op {
@@ -56,7 +60,11 @@ func actionOps(pool *roster.Roster, s *Step) []op.Op {
 		if s.Expelled() {
 			terminate.Hook = s.Notice.Code
 		}
+		inCapacity := !s.Instance.Standing.Aside() && !s.Expelled() && s.Reason != reason.BeyondCapacity
+		terminate.Decrement = pool.Group != nil && inCapacity
 		return []op.Op{terminate}
+	case removal.Cordon:
+		return []op.Op{op.Cordon{Node: s.Node.ID}}
 	case removal.Purge:
 		return []op.Op{op.ConfirmNode{Node: s.Node}, op.Purge{Node: s.Node.ID}}
 	default:
@@ -101,7 +109,11 @@ func recordOps(s *Step, optional bool) []op.Op {
 	if s.record.Reason == "" {
 		return nil
 	}
-	return []op.Op{op.RecordRemoval{Instance: s.ID(), Removal: s.record, Optional: optional}}
+	record := op.RecordRemoval{Instance: s.ID(), Removal: s.record, Optional: optional}
+	if s.Instance.Standing.Lifecycle != "" {
+		record.Node = s.Node.ID
+	}
+	return []op.Op{record}
 }
 
 // tagOps keep the plugin's own tags apart from the operator's, as one key that EC2 refuses fails a whole call.
@@ -131,9 +143,9 @@ func onPorts(t roster.Target, instanceID string, ports []int) op.Register {
 	return op.Register{TargetGroup: t.Group.TargetGroup.TargetGroup, Targets: targets}
 }
 
-// resizeWaits reports whether the plan terminates a member, which changes the capacity that its resize starts from.
+// resizeWaits reports whether the plan terminates a member or moves one to or from standby, which changes the capacity that its resize starts from.
 func (p *Plan) resizeWaits() bool {
-	return p.Resize != nil && slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action == removal.Terminate })
+	return p.Resize != nil && slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action == removal.Terminate || s.standby != nil })
 }
 
 // Writes returns the steps that apply the plan.

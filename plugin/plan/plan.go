@@ -48,10 +48,14 @@ func (g Goal) FinishesOnly() bool { return g == Goal{SparesCluster: g.SparesClus
 // changes with the time alone.
 type Plan struct {
 	Pool string
-	Goal Goal
+	// Servers are those of the cluster that it was made for.
+	Servers nomad.Servers
+	Goal    Goal
 	// Count is the pool's size now, and After its size once the plan is applied.
 	Count, After int
 	Zones        []Zone
+	// FailedZones include those that are only suspected.
+	FailedZones roster.ZoneFailures
 	// Steps are sorted by instance ID. An instance that is gone has one only while
 	// something is left to do for its node.
 	Steps    []*Step
@@ -95,6 +99,7 @@ type Zone struct {
 	Before, After int
 	// Listed is false for a zone in which the policy names no subnet.
 	Listed bool
+	Failed bool
 }
 
 // Step is what the plan does with one instance.
@@ -116,9 +121,11 @@ type Step struct {
 	// Ops are the step's writes, in order. Some keep tags and targets up to date, whatever the action.
 	Ops []op.Op
 
-	// record is the removal tag to write, or is zero, and tags are those to set. Both become Ops when the plan is closed.
-	record cloud.Removal
-	tags   cloud.Tags
+	// record is the removal tag to write, or is zero, and tags are those to set. standby is nil unless the member goes
+	// there or returns. All become Ops when the plan is closed.
+	record  cloud.Removal
+	standby *op.Standby
+	tags    cloud.Tags
 }
 
 // Writes reports whether the step changes the instance's node, its life or its traffic.

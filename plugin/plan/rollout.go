@@ -129,12 +129,12 @@ func (l *ledger) undisturbed(m *roster.Member) bool {
 
 // rolloutHold is what keeps voluntary replacements from launching or draining.
 type rolloutHold struct {
-	paused, missing reason.Note
-	backoffs        roster.Backoffs
+	paused, missing, zone reason.Note
+	backoffs              roster.Backoffs
 }
 
 func holdOnRollout(l *ledger) rolloutHold {
-	hold := rolloutHold{backoffs: l.backoffs}
+	hold := rolloutHold{backoffs: l.backoffs, zone: l.pool.FailedZones.Hold(l.pool.Now)}
 	if l.pool.Spec.MaxSurge.Number == 0 {
 		hold.paused = reason.SurgeLimit.Note("max_surge is 0")
 	}
@@ -146,7 +146,7 @@ func holdOnRollout(l *ledger) rolloutHold {
 
 // on says why m's replacement has to wait.
 func (h rolloutHold) on(m *roster.Member) reason.Note {
-	return cmp.Or(h.paused, h.backoffs.RolloutRest(m), h.missing)
+	return cmp.Or(h.paused, h.zone, h.backoffs.RolloutRest(m), h.missing)
 }
 
 // lacksCapacity reports whether an interruption has left m's slot with no node that takes work.

@@ -27,6 +27,7 @@ func scaleIn(l *ledger, count int) {
 	}
 	floor, _ := floorFor(l.pool, count)
 	s, holders := newShrink(l, floor), candidates(l)
+	s.keepsLive = l.pool.Answer == nil
 	if answer := l.pool.Answer; answer != nil {
 		holders = s.followAnswer(answer, holders, count)
 	}
@@ -47,7 +48,7 @@ func floorFor(pool *roster.Roster, count int) (int, reason.Note) {
 
 // holdOnScaleIn says why no slot may go, whichever it is.
 func holdOnScaleIn(l *ledger, count int) reason.Note {
-	if hold := cmp.Or(l.pool.Backend.Hold, l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
+	if hold := cmp.Or(l.pool.Backend.Hold, l.pool.FailedZones.Hold(l.pool.Now), l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
 		return hold
 	}
 	// The metric misses work that is moving, and would ratchet the pool down.
@@ -105,7 +106,9 @@ func candidates(l *ledger) (holders []*roster.Member) {
 type shrink struct {
 	ledger *ledger
 	target int
-	before zones.Tally
+	// keepsLive is true if the target is of live members. The metric knows which nodes the work needs, and has no use for that.
+	keepsLive bool
+	before    zones.Tally
 	// provisional counts the slots that a zone would lose if their replacement were undone.
 	provisional zones.Tally
 	// serving counts the members that take work, and stay.
@@ -162,6 +165,8 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	switch {
 	case s.target > 0 && serving > 0 && serving == s.serving:
 		return reason.LastNode.Note("it is the last node of the pool that takes work")
+	case s.keepsLive && serving > 0 && l.tally.Total()-deadWeight(l) <= s.target:
+		return reason.Floor.Note("the count holds dead instances that nothing replaces, and %d live ones are to stay", s.target)
 	case !l.pool.Lists(zone):
 		why = reason.Surplus.Note("the policy no longer lists %s", zone)
 	case had <= floor:
@@ -185,6 +190,18 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 		s.serving, s.lowest = s.serving-serving, min(s.lowest, had)
 	}
 	return blocker
+}
+
+// deadWeight counts the members that stay, have long been without a ready node, and that nothing will replace.
+func deadWeight(l *ledger) int {
+	if l.pool.Backend.LaunchesSuccessors && l.pool.Spec.JoinTimeout > 0 {
+		return 0
+	}
+	return lo.CountBy(l.pool.Members, func(m *roster.Member) bool {
+		dead := m.State == roster.Broken || m.State == roster.Unready && !l.pool.Within(m.UnreadySince, l.pool.JoinWait())
+		absent := m.Instance.Standing.Unhealthy && l.pool.Backend.ReplacesUnhealthy
+		return dead && !absent && l.holder(m.Slot) == m
+	})
 }
 
 func atZoneFloor(zone string, floor int) reason.Note {

@@ -55,6 +55,9 @@ func newGrowth(l *ledger, placer *placement.Placer) growth {
 func (g growth) fillZones() {
 	l, floor := g.ledger, g.ledger.pool.Spec.MinPerZone
 	for _, zone := range l.pool.Zones {
+		if l.pool.FailedZones.Has(zone) {
+			continue
+		}
 		g.fillFloor(func() bool { return l.tally[zone] < floor }, []string{zone}, reason.Floor.Note("%s is below min_per_zone, which is %d", zone, floor))
 	}
 }

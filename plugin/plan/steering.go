@@ -32,9 +32,10 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 		tally[zone]++
 		supply.Unlaunched = append(supply.Unlaunched, l.shapes.Of(menu.Template.Source, menu.Types()[0], zone))
 	}
-	// An instance that EC2 is taking is about to get a successor like it.
+	// An instance that EC2 is taking, or whose zone has failed, is about to get a successor like it.
 	for _, m := range l.pool.Members {
-		if m.Cause().Forced && m.State != roster.Serving && l.holder(m.Slot) == m {
+		cutOff := m.CutOff && m.State != roster.Held && l.pool.Backend.LaunchesSuccessors && l.pool.Spec.JoinTimeout > 0
+		if (m.Cause().Forced || cutOff) && m.State != roster.Serving && l.holder(m.Slot) == m {
 			supply.Arrivals = append(supply.Arrivals, roster.Arrival{Shape: l.shapes.OfInstance(m.Instance)})
 		}
 	}
@@ -44,7 +45,7 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 // arrivals returns the members that are yet to join, and whose room is not for the work of a node that still serves.
 func arrivals(l *ledger) []roster.Arrival {
 	return lo.FilterMap(l.pool.Members, func(m *roster.Member, _ int) (roster.Arrival, bool) {
-		starting := (m.State == roster.Booting || m.State == roster.Unready) && (!m.Joined || m.Node == nil) && !m.Instance.State.Halted()
+		starting := (m.State == roster.Booting || m.State == roster.Unready) && (!m.Joined || m.Node == nil) && !m.Instance.State.Halted() && !m.CutOff
 		promised := !m.IsCurrent() && m.Slot.Current.State == roster.Serving
 		if !starting || promised || l.holder(m.Slot) != m || !l.pool.Within(m.Instance.Launched, l.pool.JoinWait()) {
 			return roster.Arrival{}, false

@@ -22,7 +22,8 @@ func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 			return false
 		}
 		// One extra instance at a time: a failed successor has to be gone first.
-		return l.holder(m.Slot) == m && (!m.Slot.Paired() || m.Cause().Forced) && l.step(m).Action != removal.Restore
+		mayLaunch := !m.Slot.Paired() || m.Cause().Forced || !voluntary && m.Slot.Successor.CutOff
+		return l.holder(m.Slot) == m && mayLaunch && l.step(m).Action != removal.Restore
 	})
 	slices.SortStableFunc(due, func(a, b *roster.Member) int {
 		return cmp.Or(
@@ -42,7 +43,7 @@ func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 // left, with its own first among equals. A zone at its floor keeps its instance.
 func successorZones(l *ledger, m *roster.Member) []string {
 	own, without := m.Zone(), l.without(m).Tally
-	if l.pool.Lists(own) && l.tally[own] <= l.pool.Spec.MinPerZone && !m.Cause().Forced {
+	if l.pool.Lists(own) && l.tally[own] <= l.pool.Spec.MinPerZone && !m.Cause().AtOnce {
 		return []string{own}
 	}
 	return slices.SortedStableFunc(slices.Values(l.pool.Zones), func(a, b string) int {
@@ -67,7 +68,7 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 	if pause := placer.History().SuccessorBackoff(m); pause.Set() && !cause.Forced {
 		return pause
 	}
-	goesAnyway := cause.Forced || !l.stays(m)
+	goesAnyway := cause.AtOnce || !l.stays(m)
 	if blocker := removal.Propose(l.setting(m), m, cause.Reason).SuccessorBlocker(); blocker.Set() && !goesAnyway {
 		return blocker
 	}

@@ -45,10 +45,10 @@ func recordFor(l *ledger, step *Step) cloud.Removal {
 	record, now := step.Record, l.pool.Now.Truncate(time.Second)
 	switch marker := step.Marker; {
 	case step.Action == removal.Deregister:
-		return cloud.Removal{
+		return step.WithHealth(cloud.Removal{
 			Reason: marker.Reason, Started: now, Index: step.Node.ModifyIndex, Cordoned: marker.Cordoned, Attempt: marker.Attempt,
-			Healthy: lo.EveryBy(step.Targets, roster.Target.Serves), Retire: marker.Retire, Ports: roster.PortsText(step.Targets),
-		}
+			Retire: marker.Retire, Ports: roster.PortsText(step.Targets),
+		})
 	case step.Action == removal.Restore && record.Open():
 		record.Undone, record.Ended = marker.Undone, now
 		return record

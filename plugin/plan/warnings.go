@@ -22,11 +22,12 @@ func warnings(l *ledger) []reason.Note {
 		warnOfForeign(l, reason.Unclaimed, fmt.Sprintf("no cluster has claimed (to claim one, set its tag %s to %q)", cloud.TagCluster, l.pool.Servers.Mark())),
 		warnOfServers(l.pool),
 		warnOfForeign(l, reason.ScalingGroup, "an Auto Scaling group owns"),
+		warnOfExcess(l.pool),
 		warnOfMetric(l.pool),
 		warnOfRefusals(l.pool),
 		l.pool.WorkUnseen(),
 	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread && l.pool.WorkFault == "" })
-	notes = slices.Concat(notes, l.pool.Backend.Warnings, warnOfUnread(l.pool), warnOfTargetGroups(l.pool))
+	notes = slices.Concat(notes, warnOfZones(l.pool), l.pool.Backend.Warnings, warnOfUnread(l.pool), warnOfTargetGroups(l.pool))
 	for _, m := range l.pool.Members {
 		if loss := removal.Loss(m); loss.Set() && (m.Trigger.Set() && !l.step(m).PassedOver || m.Doomed || !l.stays(m)) {
 			notes = append(notes, loss)
@@ -59,6 +60,15 @@ func warnOfForeign(l *ledger, why reason.Reason, what string) reason.Note {
 	return why.Note("neither counting nor touching %s with the pool's tag that %s: %s", words.Plural(len(foreign), "instance"), what, roster.IDs(foreign))
 }
 
+func warnOfZones(pool *roster.Roster) (notes []reason.Note) {
+	for _, failure := range pool.FailedZones {
+		if failure.Confirmed {
+			notes = append(notes, cmp.Or(failure.Hold(pool.Now), failure.Note()))
+		}
+	}
+	return notes
+}
+
 func warnOfServers(pool *roster.Roster) reason.Note {
 	if pool.ServersFault == "" || pool.Servers.Known() {
 		return reason.Note{}
@@ -79,9 +89,10 @@ func warnOfMetric(pool *roster.Roster) reason.Note {
 
 // warnOfTargetGroups names those that cannot be used or read, and the writes that fail.
 func warnOfTargetGroups(pool *roster.Roster) (notes []reason.Note) {
+	namedBy := lo.Ternary(pool.Backend.RegistersTargets, "aws_target_group_arns", "the group's target groups")
 	for _, g := range pool.TargetGroups {
 		if g.Unusable != "" {
-			notes = append(notes, reason.TargetGroup.Note("aws_target_group_arns: %s is left out, since %s", g.Name(), g.Unusable))
+			notes = append(notes, reason.TargetGroup.Note("%s: %s is left out, since %s", namedBy, g.Name(), g.Unusable))
 		} else if g.Fault != "" {
 			notes = append(notes, reason.TargetGroup.Note("%s cannot be read, so the health of its targets is not known: %s", g.Name(), g.Fault))
 		}

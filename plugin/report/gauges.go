@@ -87,6 +87,11 @@ var Gauges = []Gauge{
 			add(1, s.Zone(), string(s.State), string(s.Instance.Market))
 		}
 	})},
+	{Name: "aws_ec2_zone_failed", Help: "1 while a zone has failed.", Labels: []string{"zone"}, read: latest(func(p *plan.Plan, add adder) {
+		for _, zone := range p.Zones {
+			add(oneIf(zone.Failed), zone.Name)
+		}
+	})},
 	{Name: "aws_ec2_instances_due", Help: "Instances that should be replaced, by cause.", Labels: []string{"reason"}, read: surveyed(func(p *plan.Plan, add adder) {
 		for _, s := range lo.Filter(p.Steps, func(s *plan.Step, _ int) bool { return s.Due.Set() }) {
 			add(1, string(s.Due.Reason))

@@ -57,6 +57,7 @@ type ZoneChange struct {
 	After  int    `json:"after"`
 	// Listed is false for a zone in which the policy names no subnet.
 	Listed bool `json:"listed"`
+	Failed bool `json:"failed"`
 }
 
 // Launch is a request for new instances.
@@ -184,6 +185,14 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 		Tags:       each(m.Tags(), func(t cloud.Tag) Tag { return Tag(t) }),
 		Register:   each(op.All[op.Register](m.Ops), targetGroupOf),
 		Deregister: each(op.All[op.Deregister](m.Ops), func(o op.Deregister) TargetGroup { return targetGroupOf(op.Register(o)) }),
+	}
+	for _, standby := range op.All[op.Standby](m.Ops) {
+		groups := each(standby.TargetGroups, func(g cloud.TargetGroup) TargetGroup { return targetGroupOf(op.Register{TargetGroup: g}) })
+		if standby.Enter {
+			step.Deregister = groups
+		} else {
+			step.Register = groups
+		}
 	}
 	for _, record := range op.All[op.RecordRemoval](m.Ops) {
 		step.Tags = append(step.Tags, Tag(record.Removal.Tag()))

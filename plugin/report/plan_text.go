@@ -123,17 +123,20 @@ func (p *Plan) writeZones(out *page) {
 	}
 	rows := []row{{ink: strong, cells: []string{"Zone", "Before", "After", ""}}}
 	for _, z := range p.Zones {
-		rows = append(rows, row{cells: []string{z.Name, strconv.Itoa(z.Before), strconv.Itoa(z.After), unlisted(z.Listed)}})
+		rows = append(rows, row{cells: []string{z.Name, strconv.Itoa(z.Before), strconv.Itoa(z.After), zoneRemark(z.Listed, z.Failed)}})
 	}
 	out.gap()
 	out.table(rows)
 }
 
-func unlisted(listed bool) string {
-	if listed {
-		return ""
+func zoneRemark(listed, failed bool) string {
+	switch {
+	case failed:
+		return "failed"
+	case !listed:
+		return "not in the policy"
 	}
-	return "not in the policy"
+	return ""
 }
 
 func writeSection(out *page, title string, rows []row) {

@@ -54,6 +54,7 @@ type Zone struct {
 	Name   string `json:"name"`
 	Count  int    `json:"count"`
 	Listed bool   `json:"listed"`
+	Failed bool   `json:"failed"`
 }
 
 // Instance is how one instance stands.
@@ -100,7 +101,7 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 	s := &Status{
 		Pool: p.Pool, Count: p.Count, Ready: !p.NotReady.Set(),
 		NotReady:  optionalNote(p.NotReady),
-		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed} }),
+		Zones:     each(p.Zones, func(z plan.Zone) Zone { return Zone{Name: z.Name, Count: z.Before, Listed: z.Listed, Failed: z.Failed} }),
 		Instances: each(p.Steps, func(m *plan.Step) Instance { return instanceOf(m, now) }),
 		Warnings:  each(p.Warnings, noteOf),
 		Queue:     queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
@@ -206,7 +207,7 @@ func (s *Status) bars() []row {
 	}
 	return each(s.Zones, func(z Zone) row {
 		length := (z.Count*maxBar + fullest - 1) / fullest
-		return row{cells: []string{z.Name, strconv.Itoa(z.Count), strings.Repeat("■", length), unlisted(z.Listed)}}
+		return row{cells: []string{z.Name, strconv.Itoa(z.Count), strings.Repeat("■", length), zoneRemark(z.Listed, z.Failed)}}
 	})
 }
 

@@ -26,7 +26,7 @@ const (
 	// maxTargetGroups is as many as an Auto Scaling group may have.
 	maxTargetGroups = 50
 	// maxTags leaves room for the plugin's own among the 50 that EC2 allows.
-	maxTags     = 40
+	maxTags     = 38
 	maxTagKey   = 128
 	maxTagValue = 256
 )

@@ -183,10 +183,10 @@ func (c *connection) readStanding(ctx context.Context, id nomad.JobID) (jobStand
 	return jobStanding{wire.standing(), began}, err
 }
 
-// RecordProtections stores what keeps a node in its meta. The servers show that some seconds later.
-func (w *writer) RecordProtections(ctx context.Context, nodeID, text string) error {
+// SetMeta needs the node's client to be up. An empty value removes the key.
+func (w *writer) SetMeta(ctx context.Context, nodeID, key, value string) error {
 	return w.write(ctx, "set the meta of node "+nodeID, func(ctx context.Context) error {
-		request := &api.NodeMetaApplyRequest{NodeID: nodeID, Meta: map[string]*string{nomad.ProtectedByMeta: lo.EmptyableToPtr(text)}}
+		request := &api.NodeMetaApplyRequest{NodeID: nodeID, Meta: map[string]*string{key: lo.EmptyableToPtr(value)}}
 		_, err := w.client.Nodes().Meta().Apply(request, new(api.QueryOptions).WithContext(ctx))
 		return err
 	})

@@ -18,6 +18,7 @@ const (
 
 	eventDrainSet      = "Node drain strategy set"
 	eventDrainDisabled = "Node drain disabled"
+	eventMissed        = "Node heartbeat missed"
 	eventCordoned      = "Node marked as ineligible for scheduling"
 	eventEligible      = "Node marked as eligible for scheduling"
 )
@@ -68,6 +69,15 @@ func (w *wireStanding) changeMessages() (messages []string) {
 		}
 	}
 	return messages
+}
+
+func (w *wireStanding) lastMissed() time.Time {
+	for _, event := range slices.Backward(w.Events) {
+		if event.Message == eventMissed {
+			return event.Timestamp
+		}
+	}
+	return time.Time{}
 }
 
 func isDrainEvent(message string) bool { return strings.HasPrefix(message, "Node drain ") }

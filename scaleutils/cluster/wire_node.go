@@ -90,6 +90,7 @@ func (w *wireNode) node() *nomad.Node {
 		Changes:       w.changes(),
 		Status:        w.Status,
 		StatusSince:   time.Unix(w.StatusUpdatedAt, 0),
+		LastMissed:    w.lastMissed(),
 		Eligible:      w.SchedulingEligibility == api.NodeSchedulingEligible,
 		Drain:         w.drain(),
 		Protected:     protects(w.Meta),

@@ -37,6 +37,9 @@ const (
 // ProtectedMeta is the meta key that keeps a node, set on it or on its work.
 const ProtectedMeta = "scale_in_protected"
 
+// RemovalMeta is the meta key that holds a removal's record, for an instance that the plugin may not tag.
+const RemovalMeta = "unique.nomad_autoscaler.removal"
+
 // Node is one Nomad client.
 type Node struct {
 	ID, Name                string
@@ -46,9 +49,11 @@ type Node struct {
 	ModifyIndex uint64
 
 	Status NodeStatus
-	// StatusSince is when a node that is not ready took its status.
+	// StatusSince is when the node took its status. For one that is ready, a later registration moves it too.
 	StatusSince time.Time
-	Eligible    bool
+	// LastMissed is when it last missed its heartbeat, as far as its events tell, or is zero.
+	LastMissed time.Time
+	Eligible   bool
 	// NeverEligible is true for a node whose client has it start cordoned.
 	NeverEligible bool
 	// Drain is the current drain, or else the last one.

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -33,5 +34,30 @@ func TestTheCommandsExplainAGroup(t *testing.T) {
 	assert.Contains(t, sh.run(0, "check", policy).stdout, "0 faults, 0 warnings")
 	w.EC2.Deny("CompleteLifecycleAction")
 	assert.Contains(t, sh.run(2, "check", policy).stdout, "autoscaling:CompleteLifecycleAction")
+	assert.Empty(t, w.EC2.Writes())
+}
+
+func TestCheckSaysWhatAGroupEndsUndrainedAndWhatEachRightWouldBuy(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
+	arn, sh := w.EC2.AddTargetGroup(fakeec2.TargetGroup{Name: "web"}), newShell(t, w)
+	w.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) {
+		g.TargetGroups, g.Suspended = []string{arn}, []string{"ReplaceUnhealthy"}
+		g.ReusesWarmPool, g.RebalancesCapacity, g.MaxLifetime = true, true, 24*time.Hour
+		g.Hooks = map[string]time.Duration{"drain": time.Hour}
+	})
+	said := func(pairs ...string) string {
+		return strings.Join(strings.Fields(sh.run(0, "check", sh.policy(w.Policy(pairs...))).stdout), " ")
+	}
+
+	narrow := said()
+	for _, warning := range []string{"warm pool", "capacity rebalancing", "maximum instance lifetime", "ReplaceUnhealthy", "with LeaveTheLoadBalancers"} {
+		assert.Contains(t, narrow, warning)
+	}
+
+	w.Allow("iam-policy-group.json")
+	assert.Contains(t, said("aws_lifecycle_hook", "drain"), "0 faults, 2 warnings")
+	w.EC2.Deny("RecordLifecycleActionHeartbeat")
+	assert.Contains(t, said("aws_lifecycle_hook", "drain"), "with autoscaling:RecordLifecycleActionHeartbeat")
 	assert.Empty(t, w.EC2.Writes())
 }

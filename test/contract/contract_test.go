@@ -1,4 +1,5 @@
-// Package contract holds the two fakes of EC2 to one behaviour: the stand-in, behind
+// Package contract holds the fakes of AWS to what the plugin assumes of it, and the example IAM policies to
+// AWS's authorization data. It also holds the two fakes of EC2 to one behaviour: the stand-in, behind
 // the real SDK, and the simulation's, which has no HTTP.
 package contract
 

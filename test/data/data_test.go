@@ -3,14 +3,10 @@
 package data_test
 
 import (
-	"encoding/json"
 	"flag"
-	"io"
-	"net/http"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
-	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/cloud"
@@ -39,7 +35,7 @@ func newPool(t *testing.T, inGroup bool, size int) *pool {
 	w := rig.NewWorld(t, rig.WorldOptions{Group: inGroup, Node: func(_ fakeec2.Instance, spec *rig.NodeSpec) { spec.Edit = offerVolumes }})
 	p := &pool{Pool: w.Manage(), t: t, nodes: w.Populate(size), inGroup: inGroup}
 	p.Old = p.nodes
-	p.Proxy.Intercept("/v1/client/metadata", p.applyMeta)
+	p.AnswerForMeta()
 	return p
 }
 
@@ -56,21 +52,6 @@ func inBothModes(t *testing.T, size int, test func(*testing.T, *pool)) {
 	for name, inGroup := range map[string]bool{"own": false, "group": true} {
 		t.Run(name, func(t *testing.T) { test(t, newPool(t, inGroup, size)) })
 	}
-}
-
-// applyMeta does for a played client what a real one does with new meta: it registers again.
-func (p *pool) applyMeta(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-	var request api.NodeMetaApplyRequest
-	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	node, _ := lo.Find(p.nodes, func(c *rig.Client) bool { return c.ID == request.NodeID })
-	if err := node.ApplyMeta(request.Meta); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	_, _ = io.WriteString(w, "{}")
 }
 
 // record returns what the plugin has stored as keeping the node.

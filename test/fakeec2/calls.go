@@ -35,9 +35,10 @@ const noInstance = "i-00000000000000000"
 // Writes returns the calls that asked to change something for real.
 func (s *Server) Writes() []Call {
 	calls := s.Calls("CreateFleet", "RunInstances", "CreateTags", "TerminateInstances",
-		"RegisterTargets", "DeregisterTargets", "UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup", "CreateOrUpdateTags", "CompleteLifecycleAction")
+		"RegisterTargets", "DeregisterTargets", "UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup", "CreateOrUpdateTags", "CompleteLifecycleAction",
+		"RecordLifecycleActionHeartbeat", "EnterStandby", "ExitStandby")
 	return slices.DeleteFunc(calls, func(c Call) bool {
-		return c.DryRun || cmp.Or(c.Params.Get("Targets.member.1.Id"), c.Params.Get("InstanceId")) == noInstance
+		return c.DryRun || cmp.Or(c.Params.Get("Targets.member.1.Id"), c.Params.Get("InstanceId"), c.Params.Get("InstanceIds.member.1")) == noInstance
 	})
 }
 

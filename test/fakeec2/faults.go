@@ -99,6 +99,9 @@ const (
 	bucketTerminated = "instances terminated"
 )
 
+// bucketBalancerReads is shared by all of that service's Describe calls.
+const bucketBalancerReads = "reads of load balancers"
+
 // EnforceRateLimits turns on EC2's default token buckets, full.
 func (s *Server) EnforceRateLimits() {
 	defer s.lock()()
@@ -107,12 +110,16 @@ func (s *Server) EnforceRateLimits() {
 		"RunInstances":       rate.NewLimiter(2, 5),
 		"TerminateInstances": rate.NewLimiter(5, 100),
 		"CreateTags":         rate.NewLimiter(10, 100),
+		bucketBalancerReads:  rate.NewLimiter(10, 40),
 		bucketLaunched:       rate.NewLimiter(2, 1000),
 		bucketTerminated:     rate.NewLimiter(20, 1000),
 	}
 }
 
 func (s *Server) throttled(call Call) bool {
+	if operations[call.Action].service == serviceELB && strings.HasPrefix(call.Action, "Describe") {
+		return !s.draw(bucketBalancerReads, 1)
+	}
 	if s.buckets == nil || operations[call.Action].service != serviceEC2 {
 		return false
 	}

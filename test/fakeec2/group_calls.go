@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/samber/lo"
 )
@@ -41,11 +43,14 @@ func (s *Server) groupARN(name string) string {
 func (s *Server) renderGroup(g *group) markup {
 	return join(field("AutoScalingGroupName", g.name), field("AutoScalingGroupARN", s.groupARN(g.name)), field("DesiredCapacity", g.Desired),
 		field("MinSize", g.Min), field("MaxSize", g.Max), field("DesiredCapacityType", g.CapacityType), list("AvailabilityZones", "member", lo.CoalesceSliceOrEmpty(g.Zones, s.zones()), plain),
-		element("LaunchTemplate", field("LaunchTemplateId", s.templates[0].id), field("Version", "$Default")), field("HealthCheckType", cmp.Or(g.HealthChecks, "EC2")),
+		element("LaunchTemplate", field("LaunchTemplateId", s.templates[0].id), field("Version", cmp.Or(g.Version, "$Default"))), field("HealthCheckType", cmp.Or(g.HealthChecks, "EC2")),
+		list("TargetGroupARNs", "member", g.TargetGroups, plain), field("CapacityRebalance", g.RebalancesCapacity), field("MaxInstanceLifetime", int(g.MaxLifetime.Seconds())),
+		when(g.ReusesWarmPool, element("WarmPoolConfiguration", element("InstanceReusePolicy", field("ReuseOnScaleIn", true)))),
 		list("SuspendedProcesses", "member", g.Suspended, func(name string) markup { return field("ProcessName", name) }),
 		list("Instances", "member", s.members(g), func(m *machine) markup {
 			member := g.member(m.ID)
 			return join(field("InstanceId", m.ID), field("AvailabilityZone", m.Zone), field("InstanceType", m.Type), field("WeightedCapacity", g.Weight),
+				when(m.Template != "", element("LaunchTemplate", field("LaunchTemplateId", m.Tags["aws:ec2launchtemplate:id"]), field("Version", m.Version))),
 				field("HealthStatus", lo.Ternary(member.Unhealthy, "Unhealthy", "Healthy")), field("LifecycleState", g.lifecycle(m)), field("ProtectedFromScaleIn", member.Protected))
 		}))
 }
@@ -97,11 +102,11 @@ func (s *Server) terminateInGroup(f form) (markup, *apiError) {
 		return "", fail("ValidationError", "Instance Id not found - No managed instance found for instance ID: %s", f.get("InstanceId"))
 	}
 	g := s.groups[m.Tags[groupTag]]
-	if f.get("ShouldDecrementDesiredCapacity") == "true" {
-		if g.Desired <= g.Min {
-			return "", fail("ValidationError", "Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate group's min size constraint.", g.Min)
-		}
-		g.Desired--
+	if g.lifecycle(m) == enteringStandby {
+		return "", fail("ScalingActivityInProgress", "Scaling activity is in progress and blocks this action")
+	}
+	if err := g.decrementIfAsked(f); err != nil {
+		return "", err
 	}
 	s.expel(g, m)
 	reply := element("Activity", g.activities[0].render())
@@ -109,10 +114,38 @@ func (s *Server) terminateInGroup(f form) (markup, *apiError) {
 	return reply, nil
 }
 
+func (g *group) activeAction(f form) (id, hook string, err *apiError) {
+	id, hook = f.get("InstanceId"), f.get("LifecycleHookName")
+	if !slices.Contains(g.waits[id], hook) || time.Since(g.member(id).waitBegan) < g.HookLag {
+		return "", "", fail("ValidationError", "No active Lifecycle Action found with instance ID %s", id)
+	}
+	return id, hook, nil
+}
+
+func (s *Server) recordHeartbeat(g *group, f form) (markup, *apiError) {
+	id, hook, err := g.activeAction(f)
+	if err == nil {
+		s.restartHook(g, s.byID[id], hook)
+	}
+	return "", err
+}
+
+// groupResource returns what IAM takes an Auto Scaling call to be about.
+func (s *Server) groupResource(call Call) string {
+	name := cmp.Or(call.Params.Get("AutoScalingGroupName"), call.Params.Get("Tags.member.1.ResourceId"))
+	if m := s.byID[call.Params.Get("InstanceId")]; m != nil && name == "" {
+		name = m.Tags[groupTag]
+	}
+	if strings.HasPrefix(call.Action, "Describe") {
+		return "*"
+	}
+	return s.groupARN(name)
+}
+
 func (s *Server) completeAction(g *group, f form) (markup, *apiError) {
-	id, hook := f.get("InstanceId"), f.get("LifecycleHookName")
-	if !slices.Contains(g.waits[id], hook) {
-		return "", fail("ValidationError", "No active Lifecycle Action found with instance ID %s", id)
+	id, hook, err := g.activeAction(f)
+	if err != nil {
+		return "", err
 	}
 	if f.get("LifecycleActionResult") != "CONTINUE" {
 		g.waits[id] = nil // The other hooks are skipped.

@@ -29,6 +29,15 @@ type Group struct {
 	CapacityType, Weight string
 	// HealthChecks is its HealthCheckType, if that is not "EC2".
 	HealthChecks string
+	// TargetGroups are the ARNs of those that are attached.
+	TargetGroups []string
+	// Version is that of the template which it launches, if that is not "$Default".
+	Version string
+	// HookLag is how long a hook's action takes to begin once its wait is listed.
+	HookLag time.Duration
+	// These settings have no effect but on what is described.
+	ReusesWarmPool, RebalancesCapacity bool
+	MaxLifetime                        time.Duration
 }
 
 // Member is what a group knows of an instance.
@@ -36,6 +45,9 @@ type Member struct {
 	// Lifecycle overrides the state that follows from the instance's, as "Standby" does.
 	Lifecycle            string
 	Unhealthy, Protected bool
+	// waitBegan is when it began to wait on the hooks, and heartbeats is when each was last sent one.
+	waitBegan  time.Time
+	heartbeats map[string]time.Time
 }
 
 // group launches into its emptiest zone, and terminates in its fullest. It acts when it is
@@ -103,7 +115,7 @@ func (s *Server) EditMember(id string, edit func(*Member)) {
 func (s *Server) Standby(id string) {
 	s.edit(id, func(m *machine) {
 		g := s.groups[m.Tags[groupTag]]
-		g.member(id).Lifecycle, g.Desired = "Standby", g.Desired-1
+		g.member(id).Lifecycle, g.Desired = standby, g.Desired-1
 	})
 }
 
@@ -159,18 +171,23 @@ func (s *Server) members(g *group) []*machine {
 
 // fill launches or terminates until the group has its desired size, or every zone refuses.
 func (s *Server) fill(g *group) {
+	s.followTargets(g)
 	members := slices.DeleteFunc(s.members(g), func(m *machine) bool { return g.lifecycle(m) != inService && m.State != Pending })
 	tally := map[string]int{}
 	for _, m := range members {
 		tally[m.Zone]++
 	}
 	for len(members) > g.Desired {
-		victim := slices.MaxFunc(members, func(a, b *machine) int { return tally[a.Zone] - tally[b.Zone] })
+		unprotected := slices.DeleteFunc(slices.Clone(members), func(m *machine) bool { return g.member(m.ID).Protected })
+		if len(unprotected) == 0 {
+			break
+		}
+		victim := slices.MaxFunc(unprotected, func(a, b *machine) int { return tally[a.Zone] - tally[b.Zone] })
 		members, g.victims = slices.DeleteFunc(members, func(m *machine) bool { return m == victim }), append(g.victims, victim.ID)
 		tally[victim.Zone]--
 		s.expel(g, victim)
 	}
-	source, subnets := must(s.templates[0].at("$Default")), s.subnetIDs()
+	source, subnets := must(s.templates[0].at(cmp.Or(g.Version, "$Default"))), s.subnetIDs()
 	for size := len(members); size < g.Desired && len(subnets) > 0 && !slices.Contains(g.Suspended, "Launch"); {
 		id := slices.MinFunc(subnets, func(a, b string) int { return tally[s.subnets[a].Zone] - tally[s.subnets[b].Zone] })
 		offer := Where{s.subnets[id].Zone, id, source.Type, OnDemand}
@@ -187,15 +204,30 @@ func (s *Server) fill(g *group) {
 	}
 }
 
-// expel terminates a member once it has passed every hook.
+// expel terminates a member once its load balancers have let go of it, and it has passed every hook.
 func (s *Server) expel(g *group, m *machine) {
 	s.record(g, activity{description: "Terminating EC2 instance: " + m.ID, running: func() bool { return m.State != Terminated }})
-	if g.waits[m.ID] = slices.Collect(maps.Keys(g.Hooks)); len(g.Hooks) == 0 {
-		s.terminate(m, byUser)
-	}
-	for hook, timeout := range g.Hooks {
-		s.after(timeout, func() { s.passHook(g, m, hook) })
-	}
+	member := g.member(m.ID)
+	member.Lifecycle = "Terminating"
+	s.after(s.detach(g, m), func() {
+		member.waitBegan, member.heartbeats = time.Now(), map[string]time.Time{}
+		if g.waits[m.ID] = slices.Collect(maps.Keys(g.Hooks)); len(g.Hooks) == 0 {
+			s.terminate(m, byUser)
+		}
+		for hook := range g.Hooks {
+			s.restartHook(g, m, hook)
+		}
+	})
+}
+
+func (s *Server) restartHook(g *group, m *machine, hook string) {
+	heartbeats, now := g.member(m.ID).heartbeats, time.Now()
+	heartbeats[hook] = now
+	s.after(g.Hooks[hook], func() {
+		if heartbeats[hook].Equal(now) {
+			s.passHook(g, m, hook)
+		}
+	})
 }
 
 func (s *Server) passHook(g *group, m *machine, hook string) {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Account is the account of every ARN.
@@ -90,7 +92,22 @@ func holds(operator string, wanted []string, value string) bool {
 func like(patterns []string, value string) bool { return wildcards(patterns).MatchString(value) }
 
 func (s *Server) arn(service, resource string) string {
-	return strings.Join([]string{"arn:aws", service, s.Region(), Account, resource}, ":")
+	return strings.Join([]string{"arn", s.partition(), service, s.Region(), Account, resource}, ":")
+}
+
+func (s *Server) partition() string {
+	switch {
+	case strings.HasPrefix(s.Region(), "cn-"):
+		return "aws-cn"
+	case strings.HasPrefix(s.Region(), "us-gov-"):
+		return "aws-us-gov"
+	}
+	return "aws"
+}
+
+// domain ends the names of services.
+func (s *Server) domain() string {
+	return lo.Ternary(s.partition() == "aws-cn", "amazonaws.com.cn", "amazonaws.com")
 }
 
 func tagKeys(prefix string, tags map[string]string) map[string]string {
@@ -113,7 +130,7 @@ func (s *Server) allowOn(action, id string) *apiError {
 // allowLaunch is for CreateFleet or RunInstances, on all that they create and use.
 func (s *Server) allowLaunch(action string, v version, offer Where, tags map[string]map[string]string) *apiError {
 	created, used := []string{"instance", "volume", "fleet"}, []string{"launch-template/" + v.id, "subnet/" + offer.Subnet}
-	accesses := []access{{action: "ec2:" + action, resource: "arn:aws:ec2:" + s.Region() + "::image/ami-0"}}
+	accesses := []access{{action: "ec2:" + action, resource: "arn:" + s.partition() + ":ec2:" + s.Region() + "::image/ami-0"}}
 	if action == "RunInstances" {
 		created = []string{"instance", "volume", "network-interface"}
 		used = append(used, "security-group/sg-0", optional("placement-group/", v.PlacementGroup), optional("capacity-reservation/", v.Reservation))
@@ -121,7 +138,7 @@ func (s *Server) allowLaunch(action string, v version, offer Where, tags map[str
 			created = append(created, "spot-instances-request")
 		}
 		if v.Role != "" {
-			accesses = append(accesses, access{"iam:PassRole", "arn:aws:iam::" + Account + ":role/" + v.Role, map[string]string{"iam:PassedToService": "ec2.amazonaws.com"}})
+			accesses = append(accesses, access{"iam:PassRole", "arn:" + s.partition() + ":iam::" + Account + ":role/" + v.Role, map[string]string{"iam:PassedToService": "ec2." + s.domain()}})
 		}
 	}
 	for _, resource := range slices.DeleteFunc(used, func(r string) bool { return r == "" }) {
@@ -158,7 +175,7 @@ func (s *Server) allowImage(v version) *apiError {
 
 // canUseKey reports whether the caller may encrypt volumes. EC2 finds out only once it has accepted a launch.
 func (s *Server) canUseKey(key string) bool {
-	keys := map[string]string{"kms:ViaService": "ec2." + s.Region() + ".amazonaws.com", "kms:GrantIsForAWSResource": "true"}
+	keys := map[string]string{"kms:ViaService": "ec2." + s.Region() + "." + s.domain(), "kms:GrantIsForAWSResource": "true"}
 	return key == "" || !slices.ContainsFunc([]string{"CreateGrant", "Decrypt", "DescribeKey", "GenerateDataKeyWithoutPlaintext", "ReEncryptFrom", "ReEncryptTo"},
 		func(action string) bool {
 			return s.allow(access{"kms:" + action, s.arn("kms", "key/"+key), keys}) != nil

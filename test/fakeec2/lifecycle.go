@@ -18,7 +18,9 @@ type machine struct {
 
 	spotStatus spotStatus
 	events     []Event
-	readsTags  bool
+	// impaired is since when each kind of status check has failed.
+	impaired  map[string]time.Time
+	readsTags bool
 }
 
 // view is an instance as it once was.

@@ -3,6 +3,8 @@ package fakeec2
 import (
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const maxStatusIDs = 100
@@ -27,6 +29,22 @@ func spotRequestID(instanceID string) string { return "sir" + instanceID[1:] }
 // SetEvents replaces an instance's scheduled events.
 func (s *Server) SetEvents(id string, events ...Event) {
 	s.edit(id, func(m *machine) { m.events = events })
+}
+
+// Impair has an instance fail its "system" or "instance" status check, since that long ago.
+func (s *Server) Impair(id, check string, since time.Duration) {
+	s.edit(id, func(m *machine) { m.impaired = map[string]time.Time{check: time.Now().Add(-since)} })
+}
+
+func (m *machine) status(check string) string {
+	return lo.Ternary(m.impaired[check].IsZero(), "ok", "impaired")
+}
+
+func (m *machine) renderStatus(check string) markup {
+	since := m.impaired[check]
+	detail := join(field("name", "reachability"), field("status", lo.Ternary(since.IsZero(), "passed", "failed")),
+		when(!since.IsZero(), timestamp("impairedSince", since)))
+	return element(check+"Status", field("status", m.status(check)), element("details", element("item", detail)))
 }
 
 // Reclaim gives notice for a spot instance, and terminates it after grace, which
@@ -74,14 +92,13 @@ func (s *Server) describeInstanceStatus(f form) (markup, *apiError) {
 	return listing[*machine]{
 		set:   "instanceStatusSet",
 		items: picked,
-		filters: map[string]func(*machine) []string{"event.code": func(m *machine) (codes []string) {
-			for _, event := range m.events {
-				codes = append(codes, event.Code)
-			}
-			return codes
-		}},
+		filters: map[string]func(*machine) []string{
+			"event.code":             func(m *machine) []string { return lo.Map(m.events, func(e Event, _ int) string { return e.Code }) },
+			"system-status.status":   func(m *machine) []string { return []string{m.status("system")} },
+			"instance-status.status": func(m *machine) []string { return []string{m.status("instance")} },
+		},
 		render: func(m *machine) markup {
-			return field("instanceId", m.ID) + renderState("instanceState", m.shown.State) +
+			return field("instanceId", m.ID) + renderState("instanceState", m.shown.State) + m.renderStatus("system") + m.renderStatus("instance") +
 				set("eventsSet", m.events, func(e Event) markup {
 					return field("code", e.Code) + field("description", e.Description) + timestamp("notBefore", e.NotBefore)
 				})

@@ -162,6 +162,9 @@ var operations = map[string]operation{
 	"DescribeInstanceRefreshes":           onGroup(describeRefreshes),
 	"DescribeLifecycleHooks":              onGroup(describeHooks),
 	"CompleteLifecycleAction":             onGroup((*Server).completeAction),
+	"RecordLifecycleActionHeartbeat":      onGroup((*Server).recordHeartbeat),
+	"EnterStandby":                        onGroup((*Server).enterStandby),
+	"ExitStandby":                         onGroup((*Server).exitStandby),
 	"DescribeScalingActivities":           onGroup(describeActivities),
 	"UpdateAutoScalingGroup":              onGroup((*Server).updateGroup),
 	"TerminateInstanceInAutoScalingGroup": {serviceAutoScaling, (*Server).terminateInGroup},
@@ -240,11 +243,11 @@ func (s *Server) admit(call Call, op operation, fault Fault) *apiError {
 	case op.service != serviceSTS && call.region != s.Region():
 		return fail("AuthFailure", "The request is not signed for region %s.", s.Region())
 	case s.throttled(call):
-		return errThrottled
+		return lo.Ternary(op.service == serviceELB, fail("Throttling", "Rate exceeded"), errThrottled)
 	case op.service == serviceEC2 && strings.HasPrefix(call.Action, "Describe"):
 		return s.allow(access{action: "ec2:" + call.Action, resource: "*"})
 	case op.service == serviceAutoScaling:
-		return s.allowElsewhere(op.service, call.Action, "*")
+		return s.allowElsewhere(op.service, call.Action, s.groupResource(call))
 	case op.service == serviceELB:
 		resource := lo.Ternary(strings.HasPrefix(call.Action, "Describe"), "*", call.Params.Get("TargetGroupArn"))
 		return s.allowElsewhere(op.service, call.Action, resource)

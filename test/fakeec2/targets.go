@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -36,12 +37,18 @@ type TargetGroup struct {
 	Idle  bool
 	// Lag is how long a change takes to be listed.
 	Lag time.Duration
+	// Capacity is how many targets it takes, if that is not 1,000.
+	Capacity int
+	// KeepsConnections has a Network Load Balancer list a target that fails as "unhealthy.draining".
+	KeepsConnections bool
 }
 
 type targetGroup struct {
 	TargetGroup
 	arn     string
 	targets []*target
+	// shifted is the zone that a zonal shift keeps traffic from, or "".
+	shifted string
 }
 
 type target struct {
@@ -69,6 +76,12 @@ func (s *Server) AddTargetGroup(g TargetGroup) string {
 func (s *Server) SetDelay(arn string, delay time.Duration) {
 	defer s.lock()()
 	must(s.targetGroup(arn)).Delay = delay
+}
+
+// ShiftAway begins a zonal shift of a group's load balancer. An empty zone ends it.
+func (s *Server) ShiftAway(arn, zone string) {
+	defer s.lock()()
+	must(s.targetGroup(arn)).shifted = zone
 }
 
 // Ports returns those on which an instance is registered, and not draining.
@@ -121,7 +134,9 @@ func (s *Server) CheckTargets(arn string, passes func(instanceID string) bool) {
 func (s *Server) Routes(arn string) []string {
 	defer s.lock()()
 	g := must(s.targetGroup(arn))
-	open := lo.Filter(g.targets, func(t *target, _ int) bool { return t.deregistered.IsZero() || time.Since(t.deregistered) < routingLag })
+	open := lo.Filter(g.targets, func(t *target, _ int) bool {
+		return (t.deregistered.IsZero() || time.Since(t.deregistered) < routingLag) && s.byID[t.id].Zone != g.shifted
+	})
 	if healthy := lo.Filter(open, func(t *target, _ int) bool { return t.state == Healthy }); len(healthy) > 0 {
 		open = healthy
 	}
@@ -131,6 +146,9 @@ func (s *Server) Routes(arn string) []string {
 // targetGroup also forgets the targets whose delay is over.
 func (s *Server) targetGroup(arn string) (*targetGroup, *apiError) {
 	g := s.targetGroups[arn]
+	if !strings.HasPrefix(arn, s.arn(serviceELB, "")) {
+		return nil, fail("ValidationError", "'%s' is not a valid target group ARN", arn)
+	}
 	if g == nil {
 		return nil, fail("TargetGroupNotFound", "Target groups '%s' not found", arn)
 	}
@@ -153,6 +171,8 @@ func (s *Server) health(g *targetGroup, t *target) (state, reason string) {
 		return Unused, "Target.InvalidState"
 	case g.Idle || !slices.Contains(g.Zones, m.Zone):
 		return Unused, "Target.NotInUse"
+	case g.KeepsConnections && t.state == Unhealthy:
+		return "unhealthy.draining", ""
 	}
 	return t.state, map[string]string{Initial: "Elb.InitialHealthChecking", Unhealthy: "Target.FailedHealthChecks"}[t.state]
 }
@@ -194,7 +214,12 @@ func (s *Server) describeTargetHealth(f form) (markup, *apiError) {
 	listed := lo.Filter(g.targets, func(t *target, _ int) bool { return time.Since(t.registered) >= g.Lag })
 	return list("TargetHealthDescriptions", "member", listed, func(t *target) markup {
 		state, reason := s.health(g, t)
-		return element("Target", field("Id", t.id), field("Port", t.port)) + element("TargetHealth", field("State", state), field("Reason", reason))
+		override := lo.Ternary(s.byID[t.id].Zone == g.shifted, "zonal_shift_active", "no_override")
+		return join(
+			element("Target", field("Id", t.id), field("Port", t.port)),
+			element("TargetHealth", field("State", state), field("Reason", reason)),
+			element("AdministrativeOverride", field("State", override)),
+		)
 	}), nil
 }
 
@@ -205,6 +230,12 @@ func (s *Server) registerTargets(f form) (markup, *apiError) {
 		return "", err
 	}
 	targets := f.structs("Targets.member")
+	if err := s.refuseMadeUp(targets); err != nil {
+		return "", err
+	}
+	if len(g.targets)+len(targets) > cmp.Or(g.Capacity, 1000) {
+		return "", fail("TooManyTargets", "The maximum number of targets has been reached")
+	}
 	for _, t := range targets {
 		if m := s.listed(t.get("Id")); m == nil || m.shown.State != Running || s.subnets[m.Subnet].VPC != g.VPC || g.Type != "instance" {
 			return "", fail("InvalidTarget", "The following targets are not in a running state and cannot be registered: '%s'", t.get("Id"))
@@ -223,8 +254,8 @@ func (s *Server) deregisterTargets(f form) (markup, *apiError) {
 		return "", err
 	}
 	targets := f.structs("Targets.member")
-	if i := slices.IndexFunc(targets, func(t form) bool { return s.byID[t.get("Id")] == nil }); i >= 0 {
-		return "", fail("InvalidTarget", "The following targets are not valid instances: '%s'", targets[i].get("Id"))
+	if err := s.refuseMadeUp(targets); err != nil {
+		return "", err
 	}
 	for _, t := range g.targets {
 		if slices.ContainsFunc(targets, func(asked form) bool {
@@ -234,4 +265,14 @@ func (s *Server) deregisterTargets(f form) (markup, *apiError) {
 		}
 	}
 	return "", nil
+}
+
+// refuseMadeUp gives the code that real AWS was recorded to give, and not the one that it documents.
+func (s *Server) refuseMadeUp(targets []form) *apiError {
+	for _, t := range targets {
+		if s.byID[t.get("Id")] == nil {
+			return fail("ValidationError", "Instance ID '%s' is not valid", t.get("Id"))
+		}
+	}
+	return nil
 }

@@ -209,6 +209,8 @@ func (v version) reject(offer Where) *apiError {
 			"Network interfaces and an instance-level security groups may not be specified on the same request")
 	case v.Spot:
 		return fail("InvalidParameterCombination", "The launch template's market options conflict with the fleet's.")
+	case offer.Market == Spot && v.DisableAPIStop:
+		return fail("InvalidParameterCombination", "The attribute disableApiStop is not supported for Spot instances.")
 	case offer.Market == Spot && v.Hibernation:
 		return fail("InvalidParameterCombination", "Hibernation cannot be configured for this Spot request.")
 	case offer.Market != Spot && len(v.Tags["spot-instances-request"]) > 0:

@@ -163,7 +163,8 @@ func TestWhatTheGroupTerminatesIsDrainedUnderOurHookAlone(t *testing.T) {
 
 	g.EC2.Expel(unserved.InstanceID)
 	g.Look()
-	assert.True(t, unserved.Untouched(), "the policy names no hook")
+	assert.False(t, unserved.TakesWork())
+	assert.Nil(t, unserved.Node().LastDrain, "the policy names no hook")
 
 	g.Set("aws_lifecycle_hook", "drain")
 	g.EC2.Expel(served.InstanceID)
@@ -293,4 +294,116 @@ func TestTwoCopiesThatTickTogetherDecrementOnceForEachMember(t *testing.T) {
 	twin.HoldsAt(3, time.Second)
 	assert.Equal(t, 3, g.desired())
 	assert.Len(t, g.EC2.Calls(terminate), 6)
+}
+
+func TestMembersThatNeverJoinedGoFirst(t *testing.T) {
+	g := newGroup(t, 2, 1, 1)
+	g.Set("node_join_timeout", "1s")
+	g.HoldSuccessors()
+	g.Scale(6)
+
+	g.Until("the two to be terminated", func() bool {
+		if g.desired() > 4 {
+			_ = g.TryScale(4) // It is held back while the plugin has only just started.
+		}
+		return len(g.EC2.Live()) <= 4
+	})
+
+	g.AssertUntouched(g.nodes...)
+	assert.Equal(t, 4, g.desired())
+}
+
+func TestMembersBeyondTheDesiredCapacityAreReportedAndRemoved(t *testing.T) {
+	g := newGroup(t, 1, 1, 1)
+	for _, node := range g.nodes {
+		g.EC2.EditMember(node.InstanceID, func(m *fakeec2.Member) { m.Protected = true })
+	}
+	g.edit(func(group *fakeec2.Group) { group.Desired = 0 })
+	g.Set("scale_in_protection", "true")
+	g.UntilLogged("3 members beyond its desired capacity of 0")
+	g.AssertUntouched(g.nodes...)
+
+	g.Set("scale_in_protection", "false")
+
+	g.UntilGone(g.nodes...)
+	assert.Equal(t, 0, g.desired())
+	assert.Len(t, g.EC2.Instances(), 3)
+}
+
+func TestAHookThatIsNotActiveYetIsCompletedLater(t *testing.T) {
+	g := newGroup(t, 1, 1)
+	g.Allow("iam-policy-group.json")
+	g.edit(func(group *fakeec2.Group) {
+		group.Hooks, group.HookLag = map[string]time.Duration{"drain": time.Hour}, 5*time.Second
+	})
+	g.Set("aws_lifecycle_hook", "drain")
+	g.Look()
+
+	g.EC2.Expel(g.nodes[0].InstanceID)
+
+	g.UntilGone(g.nodes[0])
+	assert.Equal(t, "ValidationError", g.EC2.Calls("CompleteLifecycleAction")[0].Code)
+}
+
+func TestAMemberThatTheGroupTerminatesIsCordonedAtOnceAndItsHookIsExtended(t *testing.T) {
+	g := newGroup(t, 1, 1)
+	going := g.nodes[0]
+	going.Host(rig.Service("web", 1, 100, 500))
+	release := g.Misbehave(rig.SlowToStop, rig.OnNode(going.ID))
+	arn := g.AddTargetGroup(fakeec2.TargetGroup{Delay: 5 * time.Second}, nil)
+	g.Allow("iam-policy-group.json")
+	g.edit(func(group *fakeec2.Group) {
+		group.Hooks, group.TargetGroups = map[string]time.Duration{"drain": 6 * time.Second}, []string{arn}
+	})
+	g.Set("aws_lifecycle_hook", "drain")
+	g.Look()
+
+	g.EC2.Expel(going.InstanceID)
+
+	g.Until("the cordon", func() bool { return !going.TakesWork() })
+	g.Until("three timeouts to pass", func() bool { return len(g.EC2.Calls("RecordLifecycleActionHeartbeat")) > 6 || !g.Alive(going) })
+	assert.True(t, g.Alive(going))
+	release()
+	g.UntilGone(going)
+	g.UntilLogged("cordoned node", "group-terminating")
+}
+
+func TestOldMembersDoNotStandForANewVersionOfTheTemplate(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{Group: true, Node: rig.SizeByType})
+	w.EC2.EditGroup(rig.PoolName, func(group *fakeec2.Group) { group.Version = "1" })
+	w.Populate(1)
+	p := w.Manage()
+	p.Look()
+	larger := fakeec2.DefaultTemplateData()
+	larger.Type = "m5.xlarge"
+	w.EC2.AddVersion(fakeec2.TemplateName, larger)
+	w.EC2.EditGroup(rig.PoolName, func(group *fakeec2.Group) { group.Version = "2" })
+
+	w.Submit(rig.Batch("etl", 1, 100, rig.NodeMemoryMB*3/2))
+
+	p.Until("the work to run", func() bool { return p.Evaluate() == 2 && len(w.Allocs(rig.Running)) == 1 })
+}
+
+func TestOneMemberThatIsBusyHoldsUpNoOther(t *testing.T) {
+	g := newGroup(t, 3)
+	g.EC2.Inject(fakeec2.Fault{Action: terminate, Code: "ScalingActivityInProgress", Times: 1})
+
+	g.Scale(1)
+
+	g.UntilGone(g.nodes[:2]...)
+	calls := g.EC2.Calls(terminate)
+	assert.NotEqual(t, calls[0].Params.Get("InstanceId"), calls[1].Params.Get("InstanceId"))
+	assert.Equal(t, 1, g.desired())
+}
+
+func TestTheExamplePolicyWritesToNoOtherGroup(t *testing.T) {
+	g := newGroup(t)
+	g.Allow("iam-policy-group.json")
+	g.EC2.AddGroup("other", 0)
+	g.Scale(1)
+
+	g.Set("aws_asg_name", "other")
+
+	require.ErrorContains(t, g.TryScale(1), "AccessDenied")
 }

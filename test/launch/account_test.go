@@ -1,10 +1,13 @@
 package launch_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -194,4 +197,41 @@ func TestNamingAPoolDelaysNoRemovalAndIsOneLine(t *testing.T) {
 
 	p.UntilLogged("tagged instances")
 	assert.Regexp(t, "count=[89]", p.Plugin.Log.Lines("tagged instances")[0])
+}
+
+func TestTheExamplePoliciesWorkInEveryPartition(t *testing.T) {
+	for _, region := range []string{"us-gov-west-1", "cn-north-1"} {
+		t.Run(region, func(t *testing.T) {
+			t.Parallel()
+			w := rig.NewWorld(t, rig.WorldOptions{Region: region})
+			arn := w.AddTargetGroup(fakeec2.TargetGroup{}, nil)
+			p := w.Manage("aws_target_group_arns", arn)
+			use(p, func(d *fakeec2.TemplateData) { d.KMSKey, d.Image = "KEY-ID", "resolve:ssm:/nomad/client-image" })
+
+			p.Scale(2)
+			p.Until("the registrations", func() bool { return len(w.EC2.Targets(arn)) == 2 })
+			p.Scale(0)
+			p.SettleAt(0, 0, 0)
+		})
+	}
+}
+
+func TestMoreTagsThanEC2AllowsAreRefusedBeforeAnyLaunch(t *testing.T) {
+	p := newPool(t, "aws_tags", strings.Join(lo.Times(36, func(n int) string { return fmt.Sprintf("policy%d=x", n) }), ","))
+	use(p, func(d *fakeec2.TemplateData) {
+		d.Tags = map[string]map[string]string{"instance": {"one": "x", "two": "x", "three": "x"}}
+	})
+
+	require.ErrorContains(t, p.TryScale(1), "come to 51, and EC2 allows 50; remove 1 of them")
+
+	assert.Empty(t, p.Fleets())
+}
+
+func TestATemplateWithStopProtectionLaunchesNoSpot(t *testing.T) {
+	p := newPool(t, "aws_capacity_types", "spot")
+	use(p, func(d *fakeec2.TemplateData) { d.DisableAPIStop = true })
+
+	require.ErrorContains(t, p.TryScale(1), "DisableApiStop makes spot launches fail")
+
+	assert.Empty(t, p.Fleets())
 }

@@ -152,6 +152,6 @@ func TestARealClientStoresTheRecordInItsMeta(t *testing.T) {
 	require.NoError(t, err)
 	w = w.as(t, w.NewToken("autoscaler", string(policy)))
 
-	require.NoError(t, w.view.RecordProtections(t.Context(), id, "default/vault"))
+	require.NoError(t, w.view.SetMeta(t.Context(), id, nomad.ProtectedByMeta, "default/vault"))
 	rig.Wait(t, "the servers to show the meta", func() bool { return w.node(id).Meta[nomad.ProtectedByMeta] == "default/vault" })
 }

@@ -2,8 +2,10 @@ package rig
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +14,8 @@ import (
 
 	"github.com/hashicorp/nomad-autoscaler/plugins/apm"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/hashicorp/nomad/api"
+	"github.com/samber/lo"
 )
 
 // Pool is a world in which the test plays the agent for one policy. The plugin
@@ -199,4 +203,23 @@ func (p *Pool) Evaluate() int {
 		must(p.t, err, "scale")
 	}
 	return needed
+}
+
+// AnswerForMeta has played clients do what a real one does with new meta: register again.
+func (p *Pool) AnswerForMeta() {
+	p.Proxy.Intercept("/v1/client/metadata", func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		var request api.NodeMetaApplyRequest
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		p.mu.Lock()
+		client, _ := lo.Find(lo.Values(p.clients), func(c *Client) bool { return c.ID == request.NodeID })
+		p.mu.Unlock()
+		if err := client.ApplyMeta(request.Meta); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		_, _ = io.WriteString(w, "{}")
+	})
 }

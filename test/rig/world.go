@@ -29,6 +29,8 @@ type WorldOptions struct {
 	Nomad NomadOptions
 	// Group makes the pool an Auto Scaling group of the same name, under the role of aws-asg.
 	Group bool
+	// Region is the stand-in's.
+	Region string
 	// RealClients has each instance boot a Nomad process.
 	RealClients bool
 	// Node edits the node that an instance is about to register.
@@ -59,7 +61,7 @@ func NewWorld(t T, opts WorldOptions) *World {
 	t.Helper()
 	ended, end := context.WithCancel(context.Background())
 	w := &World{Nomad: StartNomad(t, opts.Nomad), opts: opts, ended: ended, clients: map[string]*Client{}}
-	w.EC2 = fakeec2.Start(fakeec2.Options{OnBoot: w.onBoot, OnStop: w.onStop})
+	w.EC2 = fakeec2.Start(fakeec2.Options{Region: opts.Region, OnBoot: w.onBoot, OnStop: w.onStop})
 	if w.Allow(); opts.Group {
 		w.startGroup()
 	}

@@ -31,6 +31,21 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 	case "taken": // taken SERIAL ago=
 		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: args[0] + ".x", Count: 1}, Err: &cloud.Error{Class: cloud.Taken}, At: s.ago(w["ago"])}
 		snap.LaunchAnswers = append(snap.LaunchAnswers, answer)
+	case "suspected": // suspected ZONE DURATION
+		snap.Suspected = map[string]time.Time{args[0]: s.ago(args[1])}
+	case "impaired": // impaired ID DURATION
+		snap.Notices = append(snap.Notices, cloud.Notice{Instance: args[0], Impaired: true, At: s.ago(args[1]), Code: "system"})
+	case "first-listed": // first-listed DURATION
+		snap.FirstListed = s.ago(args[0])
+	case "heartbeat": // heartbeat ID ago= [denied]
+		heartbeat := roster.Heartbeat{Sent: s.ago(w["ago"]), Taken: lo.Ternary(w.has("denied"), time.Time{}, s.ago(w["ago"]))}
+		snap.Heartbeats = map[string]roster.Heartbeat{args[0]: heartbeat}
+	case "busy": // busy ID ago=
+		snap.Busy = map[string]time.Time{args[0]: s.ago(w["ago"])}
+	case "was-healthy": // was-healthy ID
+		snap.EverHealthy = map[roster.TargetID]bool{{Group: groupARN, Instance: args[0]}: true}
+	case "was-held": // was-held ID
+		snap.WasHeld = map[string]bool{args[0]: true}
 	case "work-unread":
 		snap.Work = nil
 	case "policy-changed": // policy-changed DURATION

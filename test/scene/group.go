@@ -9,6 +9,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // setForGroup has the verbs of group mode. They come after every node.
@@ -25,7 +26,18 @@ func (s *Scene) setForGroup(verb string, args []string, w options) {
 		for n := range snap.Instances {
 			i := &snap.Instances[n]
 			is := func(standing string) bool { return lo.Contains(strings.Split(w[standing], ","), i.ID) }
+			record := i.Tags.Removal()
 			i.Group, i.Tags, i.Standing = "web", nil, cloud.Standing{Lifecycle: cloud.InService, Unhealthy: is("unhealthy"), Protected: is("protected")}
+			if record.Standby = true; record.Reason != "" {
+				node, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == i.ID })
+				node.Meta = map[string]string{nomad.RemovalMeta: record.Tag().Value}
+			}
+			if is("standby") {
+				i.Standing.Lifecycle = cloud.Standby
+			}
+			if is("terminating") {
+				i.State, i.Standing.Lifecycle = cloud.ShuttingDown, "Terminating"
+			}
 			if is("hooked") {
 				i.State, i.Standing.Lifecycle, i.Standing.Since = cloud.ShuttingDown, cloud.AwaitsHook, s.ago(cmp.Or(w["since"], "0"))
 				snap.Group.Hook = cloud.Hook{Name: "drain", Timeout: 10 * time.Minute}

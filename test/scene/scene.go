@@ -245,6 +245,9 @@ func (s *Scene) addNode(id string, w options) {
 			n.Status, n.StatusSince = status, s.ago(since)
 		}
 	}
+	if w.has("back") {
+		n.LastMissed, n.StatusSince = s.ago(w["missed"]), s.ago(w["back"])
+	}
 	if since := w["cordoned"]; since != "" {
 		n.Changes = []nomad.Change{{Index: 1, At: s.ago(since), Cordon: true}}
 	}
@@ -350,6 +353,9 @@ func (s *Scene) addAlloc(node string, parts []string) {
 	}
 	if w.has("failed") {
 		a.Status, a.Modified, a.DiskAwaited = nomad.AllocFailed, s.ago(w["failed"]), w.has("disk")
+	}
+	if w.has("placed") {
+		a.Created = s.ago(w["placed"])
 	}
 	if w.has("agent") {
 		s.Snapshot.Self.Alloc = a.ID

@@ -31,14 +31,25 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 			g.Targets, g.Fault, g.FaultSince = nil, "no answer", s.ago(cmp.Or(w["unread"], "0s"))
 		}
 		snap.TargetGroups = []roster.TargetGroup{g}
+	case "other-targets": // other-targets STATE=ID, for a second group on port 81
+		state, id, _ := strings.Cut(args[0], "=")
+		snap.TargetGroups = append(snap.TargetGroups, roster.TargetGroup{
+			TargetGroup: cloud.TargetGroup{ARN: "arn:targetgroup/other/2", Port: 81, Delay: 5 * time.Minute},
+			Targets:     []cloud.Target{{Instance: id, Port: 81, State: cloud.TargetState(state)}},
+			ReadAt:      Now,
+		})
 	case "registered", "deregistered": // deregistered ID ago= [first=AGO] [failed]
 		write := roster.TargetWrite{Register: verb == "registered", At: s.ago(w["ago"]), First: s.ago(cmp.Or(w["first"], w["ago"]))}
 		if w.has("failed") {
 			write.Failures, write.Cause = 1, "AccessDenied"
 		}
 		snap.TargetWrites = lo.Assign(snap.TargetWrites, map[roster.TargetID]roster.TargetWrite{{Group: groupARN, Instance: args[0]}: write})
-	case "removal": // removal ID ago= [for=REASON] [healthy] [uncordoned] [cordoned=AGO] [undone=REASON ended=AGO]
+	case "removal": // removal ID ago= [for=REASON] [healthy | healthy-in-first] [uncordoned] [cordoned=AGO] [undone=REASON ended=AGO]
 		record := cloud.Removal{Reason: cmp.Or(w["for"], "surplus"), Started: s.ago(w["ago"]), Index: 10, Attempt: 1, Healthy: w.has("healthy")}
+		if w.has("healthy-in-first") {
+			first := &roster.UsableGroup{TargetGroup: snap.TargetGroups[0]}
+			record = (&roster.Member{Targets: []roster.Target{{Group: first, State: cloud.TargetHealthy}, {}}}).WithHealth(record)
+		}
 		if w.has("undone") {
 			record.Undone, record.Ended = w["undone"], s.ago(w["ended"])
 		}

@@ -48,6 +48,9 @@ func (s *scenario) goBehindBalancer(d *dice) {
 	if d.chance(0.3) {
 		s.mishaps = append(s.mishaps, spellOf(balancerDown))
 	}
+	if d.chance(0.2) {
+		s.mishaps = append(s.mishaps, ownPool(mishap{strike: (*world).shiftZone}))
+	}
 }
 
 // deregistering reports whether the plugin has begun the instance's removal, and has yet to drain it.
@@ -81,6 +84,8 @@ func (w *world) targetState(g targetGroup, i *instance, at time.Time) cloud.Targ
 		return cloud.TargetDraining
 	case i.State != cloud.Running:
 		return cloud.TargetUnused
+	case w.suffers(shiftedAway(i.Zone)):
+		return cloud.TargetShifted
 	case at.Sub(t.registered) < checkTime:
 		return cloud.TargetInitial
 	case answers:
@@ -150,6 +155,11 @@ func (c nomadAPI) Cordon(ctx context.Context, id string) error {
 		if n.eligible {
 			c.tell("%s cordons %s", c.process, n.instance.ID)
 			c.judgeOwnership("cordons", n.instance)
+			if c.grouped && (n.instance.State.Gone() || !n.instance.expelled.IsZero()) {
+				c.seen["cordon of a member that ends"]++
+				c.setEligible(n, false, c.process)
+				return nil
+			}
 			if !n.instance.Tags.Removal().Open() {
 				c.breaks(survivesCrash, n.instance.ID, "%s cordons %s, which has no tag to say so", c.process, n.instance.ID)
 			}

@@ -81,6 +81,10 @@ type instance struct {
 	warned time.Time
 	// expelled is when its group began to wait for the hook.
 	expelled time.Time
+	// standby is "" unless its group has set it aside.
+	standby string
+	// impaired is when it fails a status check.
+	impaired spell
 	// ended is true once the plugin has terminated it.
 	ended bool
 
@@ -195,6 +199,7 @@ func (w *world) start(i *instance) {
 		default:
 			i.Volumes = []string{"vol" + i.ID[1:]}
 			w.setState(i, cloud.Running)
+			w.attachTargets(i, true)
 		}
 	})
 	w.after(boot, func() {

@@ -44,7 +44,7 @@ var groupKeys = []string{
 
 // becomeGroup keeps what of a scenario can befall a group.
 func (s *scenario) becomeGroup(d *dice) {
-	s.grouped, s.hooked, s.targetGroups, s.neighbour = true, d.chance(0.5), nil, false
+	s.grouped, s.hooked, s.neighbour = true, d.chance(0.5), false
 	// The group mends what dies, and nothing mends a member that does not join.
 	s.storming.dud, s.storming.lag = 0, min(s.storming.lag, groupLag)
 	s.policy = lo.PickByKeys(s.policy, groupKeys)
@@ -72,7 +72,7 @@ func (i *instance) lifecycle() string {
 	case i.State == cloud.Pending:
 		return "Pending"
 	}
-	return cloud.InService
+	return cmp.Or(i.standby, cloud.InService)
 }
 
 // groupChanged has reads show the change, and the group act on it in a while.
@@ -82,8 +82,9 @@ func (w *world) groupChanged() {
 	}
 	source := cloud.Source{Template: templateID, Version: 1}
 	now := cloud.Group{Name: poolName, Desired: w.desired, Max: 1000, Zones: allZones, Source: source}
+	now.TargetGroups = lo.Map(w.targetGroups, func(g targetGroup, _ int) string { return g.arn })
 	for _, i := range filter(w.instances, func(i *instance) bool { return i.tagged() && i.State != cloud.Terminated }) {
-		state := map[string]cloud.State{"Pending": cloud.Pending, cloud.InService: cloud.Running}[i.lifecycle()]
+		state := map[string]cloud.State{"Pending": cloud.Pending, cloud.InService: cloud.Running, i.standby: cloud.Running}[i.lifecycle()]
 		now.Members = append(now.Members, cloud.Instance{
 			ID: i.ID, Zone: i.Zone, Type: i.Type, State: cmp.Or(state, cloud.ShuttingDown), Source: source, Group: poolName, Standing: cloud.Standing{Lifecycle: i.lifecycle()},
 		})
@@ -95,7 +96,7 @@ func (w *world) groupChanged() {
 }
 
 func (w *world) inGroup() []*instance {
-	return filter(w.members(), func(i *instance) bool { return i.expelled.IsZero() })
+	return filter(w.members(), func(i *instance) bool { return i.expelled.IsZero() && i.standby == "" })
 }
 
 // tendGroup launches into the emptiest zones that have capacity.
@@ -120,14 +121,44 @@ func (w *world) tendGroup() {
 
 // expel terminates a member, once any hook has let go of it.
 func (w *world) expel(i *instance) {
-	if !w.hooked {
+	if w.attachTargets(i, false); !w.hooked {
 		w.shutDown(i)
 	} else if i.expelled.IsZero() {
 		i.expelled, i.noticed = w.now, w.now
 		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(hookTimeout)}
 		w.publish(i)
-		w.after(hookTimeout, func() { w.shutDown(i) })
+		w.awaitHook(i)
 	}
+}
+
+func (w *world) awaitHook(i *instance) {
+	w.after(hookTimeout, func() {
+		if i.notice == nil || !w.now.Before(i.notice.At) {
+			w.shutDown(i)
+		}
+	})
+}
+
+// hookIsActive is false for a moment after the group has begun to list the wait.
+func (w *world) hookIsActive(i *instance) bool {
+	return i.lifecycle() == cloud.AwaitsHook && w.since(i.expelled) > 2*time.Second
+}
+
+func (g groupAPI) Heartbeat(ctx context.Context, _, _, id string) error {
+	return g.write(ctx, call{"extend the hook", id, ec2Down}, func() error {
+		i := g.instance(id)
+		switch {
+		case g.olderRole:
+			return errDenied
+		case !g.hookIsActive(i):
+			return errNoAction
+		}
+		g.tell("%s extends the hook of %s", g.process, id)
+		g.seen["hook extended"]++
+		i.notice = &cloud.Notice{Instance: id, Imminent: true, At: g.now.Add(hookTimeout)}
+		g.awaitHook(i)
+		return nil
+	})
 }
 
 // groupAPI is Auto Scaling as cloud/awsasg shows it to one process.
@@ -189,25 +220,29 @@ func (g groupAPI) SetDesired(ctx context.Context, _ string, desired int) error {
 }
 
 // Terminate decrements again for a member that is already terminating.
-func (g groupAPI) Terminate(ctx context.Context, id string) error {
+func (g groupAPI) Terminate(ctx context.Context, id string, decrement bool) error {
 	return g.write(ctx, call{"terminate in the group", id, ec2Down}, func() error {
 		i := g.instance(id)
 		switch {
 		case i.State == cloud.Terminated:
 			return errNotFound
 		case g.suffers(terminateDenied):
-			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
-		case i.ended:
+			return errDenied
+		case i.lifecycle() == cloud.EnteringStandby:
+			return &cloud.Error{Class: cloud.Busy, Code: "ScalingActivityInProgress", Message: "so says AWS"}
+		case decrement && (i.ended || i.standby != ""):
 			g.breaks(survivesCrash, id, "%s decrements twice for %s", g.process, id)
-		case i.lifecycle() != cloud.InService:
+		case i.ended:
+			return nil
+		case i.lifecycle() != cloud.InService && i.standby == "":
 			// The group got to it first, and has launched another for it.
 			g.excuse(endedByItsGroup)
 			return nil
 		}
 		g.tell("%s terminates %s", g.process, id)
 		g.judgeTermination(i)
-		if g.desired, i.ended = g.desired-1, true; i.node == nil {
-			g.breaks(ownsOnly, id, "%s terminates %s, which has no node", g.process, id)
+		if i.ended = true; decrement {
+			g.desired--
 		}
 		g.expel(i)
 		return nil
@@ -216,14 +251,16 @@ func (g groupAPI) Terminate(ctx context.Context, id string) error {
 
 func (g groupAPI) Complete(ctx context.Context, _, _, id string) error {
 	return g.write(ctx, call{"complete the hook", id, ec2Down}, func() error {
-		if i := g.instance(id); i.lifecycle() == cloud.AwaitsHook {
-			g.tell("%s completes the hook of %s", g.process, id)
-			g.seen["hook completed"]++
-			if !i.ended {
-				g.judgeTermination(i)
-			}
-			g.shutDown(i)
+		i := g.instance(id)
+		if !g.hookIsActive(i) {
+			return errNoAction
 		}
+		g.tell("%s completes the hook of %s", g.process, id)
+		g.seen["hook completed"]++
+		if !i.ended {
+			g.judgeTermination(i)
+		}
+		g.shutDown(i)
 		return nil
 	})
 }

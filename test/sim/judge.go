@@ -29,6 +29,7 @@ const (
 	actsAsOne         rule = "promise 14, two clusters, two pools or two copies never undo or repeat each other's work"
 	forcesNothingDead rule = "a dead plugin forces nothing"
 	keepsTraffic      rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
+	outlastsZone      rule = "it touches nothing in a zone that has failed, and takes nothing else for that"
 	savesMoney        rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
 	settles           rule = "the pool settles"
 	staysStable       rule = "a closed loop is stable"
@@ -147,6 +148,7 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		least -= p.since(n.began) + longestAction
 	} else {
 		p.judgeNewDrain(n)
+		p.judgeFailedZone("drains", i)
 		p.judgeProtectedFromTermination("drains", i)
 		p.judgeTraffic(i)
 		n.began, n.wasHeld = p.now, n.held && marker.Cordoned
@@ -193,6 +195,7 @@ func (p *process) judgeUndoing(n *node, staysCordoned bool) {
 func (p *process) judgeTermination(i *instance) {
 	p.judgeOwnership("terminates", i)
 	p.judgeSight("terminates", i)
+	p.judgeFailedZone("terminates", i)
 	p.owe(i.ID)
 	n := i.node
 	if n == nil {
@@ -259,7 +262,9 @@ func (w *world) blindness(span time.Duration) trouble {
 	// The wrong cluster shows only by an instance that is known to have joined another.
 	for _, i := range w.members() {
 		r, listed := i.listedAt(w.now.Add(-span - w.lag))
-		if listed && r.Source.Template == templateID && r.Tags.Get(cloud.TagNode) != "" && w.since(i.handled) > span+w.lag {
+		// One in a subnet that the policy does not list could be of any cluster that shares the template.
+		alike := r.Source.Template == templateID && slices.Contains(w.spec.Subnets, r.Subnet)
+		if listed && alike && r.Tags.Get(cloud.TagNode) != "" && w.since(i.handled) > span+w.lag {
 			return otherCluster
 		}
 	}

@@ -27,6 +27,9 @@ func (w *world) counted() []*instance {
 		if old == nil || w.oldOf(old) != nil {
 			return true
 		}
+		if i.Tags.Get(cloud.TagCause) == "zone-failed" && old.reachable() && !old.leaving() && !w.suffers(shiftedAway(old.Zone)) {
+			return false // The instance that it stood in for serves again.
+		}
 		first := !replaced[old]
 		replaced[old] = true
 		return first
@@ -84,7 +87,11 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 	if old := p.instance(l.Tags.Get(cloud.TagReplaces)); old == nil || !p.doomed(old) {
 		p.judgeSight("launches", i)
 	}
+	p.judgeFailedZone("launches", i)
 	if old := l.Tags.Get(cloud.TagReplaces); old != "" {
+		if l.Tags.Get(cloud.TagCause) == "zone-failed" {
+			p.judgeStandIn(p.instance(old))
+		}
 		p.seen["successor"]++
 		if l.Tags.Get(cloud.TagCause) == "consolidate" {
 			p.judgeSwap(l, p.instance(old))
@@ -115,6 +122,8 @@ func (p *process) judgeSuccessor(i, old *instance) {
 	for _, twin := range twins {
 		// An instance that EC2 is taking cannot wait for a failed successor to go.
 		failed := p.doomed(old) && !twin.reachable() && p.since(twin.Launched) > p.spec.JoinTimeout
+		// Nor can one whose successor's zone has failed.
+		failed = failed || p.troubledWithin(longestAction, shiftedAway(twin.Zone)) || !twin.reachable() && p.troubledWithin(longestAction, zoneDown(twin.Zone), nothingJoinsIn(twin.Zone))
 		if twin.ours() && !twin.leaving() && !failed && p.mustKnow(twin) {
 			p.breaks(survivesCrash, old.ID, "%s launches %s to replace %s, as %s does already", p, i.ID, old.ID, twin.ID)
 		}

@@ -131,6 +131,8 @@ func (w *world) flawOf(i *instance) string {
 	switch {
 	case i.leaving():
 		return "half removed"
+	case i.standby != "":
+		return "on standby"
 	case w.spec.JoinTimeout > 0 && !w.grouped && (n == nil || n.status != nomad.NodeReady || n.drain.byClient() && !n.eligible):
 		return "without a ready node"
 	case w.oldOf(i) != nil && w.oldOf(w.oldOf(i)) == nil:
@@ -185,6 +187,11 @@ func (p *process) judgeSurplus(why string) {
 	zones := tally(p.counted())
 	serving := count(p.members(), func(i *instance) bool { return i.node != nil && i.node.takesWork() })
 	if serving < 2 || strings.Contains(why, "the pool rests") && p.seen["undoing"] > 0 {
+		return
+	}
+	// Dead members that nothing replaces must not stand in for live ones.
+	live := count(p.counted(), (*instance).reachable)
+	if unmended := p.grouped || p.spec.JoinTimeout == 0; unmended && !p.ownMetric && live <= max(p.strategy(len(p.counted())), p.spec.MinCount) {
 		return
 	}
 	for _, i := range filter(p.counted(), p.spare) {

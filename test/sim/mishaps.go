@@ -41,6 +41,8 @@ var mishaps = []mishap{
 		w.afflict(oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...))), d.between(3*time.Minute, 30*time.Minute))
 	}},
 	{strike: (*world).loseZone},
+	{strike: (*world).partition},
+	ownPool(toMember((*world).impair)),
 	{strike: (*world).crashOne},
 	{ownPoolOnly: true, strike: (*world).editSubnets},
 	{ownPoolOnly: true, strike: func(w *world, _ *dice) {
@@ -101,19 +103,6 @@ func ownPool(m mishap) mishap {
 func skewing(m mishap) mishap {
 	m.skewsMetric = true
 	return m
-}
-
-func (w *world) loseZone(d *dice) {
-	zone, span := oneOf(d, allZones...), d.between(time.Minute, 15*time.Minute)
-	w.afflict(zoneDown(zone), span)
-	if d.chance(0.5) {
-		w.afflict(listingFails, span/3)
-	}
-	for _, i := range w.instances {
-		if i.Zone == zone {
-			w.cutOff(i, span)
-		}
-	}
 }
 
 func (w *world) crashOne(d *dice) {

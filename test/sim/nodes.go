@@ -43,13 +43,14 @@ type node struct {
 	statusSince time.Time
 	eligible    bool
 	protected   bool
-	// protectedBy is the plugin's record in the node's meta.
-	protectedBy string
-	events      []eventKind
-	modifyIndex uint64
-	history     []nomad.Change
-	drain       drain
-	allocs      []*alloc
+	// meta is the servers' copy of clientMeta, which holds the plugin's records.
+	meta, clientMeta map[string]string
+	lastMissed       time.Time
+	events           []eventKind
+	modifyIndex      uint64
+	history          []nomad.Change
+	drain            drain
+	allocs           []*alloc
 	// backlog is what the client has to report once it is back.
 	backlog []func()
 	// view is the node as the plugin reads it, or nil after a change.
@@ -91,6 +92,9 @@ func (w *world) setStatus(n *node, status nomad.NodeStatus) {
 		n.instance.forgetWhatIsOver()
 	}
 	n.status, n.statusSince = status, w.now.Truncate(time.Second)
+	if status == nomad.NodeDown || status == nomad.NodeDisconnected {
+		n.lastMissed = n.statusSince
+	}
 	w.changed(n, nil, statusEvent)
 }
 
@@ -216,13 +220,8 @@ func (n *node) read() *nomad.Node {
 		Attributes: map[string]string{nomad.AttrInstanceID: n.instance.ID, nomad.AttrZone: n.instance.Zone, "nomad.version": "1.11.3"},
 		Capacity:   nomad.Capacity{Allocatable: n.instance.size(), Drivers: n.instance.drivers(), NetworkModes: []string{"host"}},
 	}
-	if n.protectedBy != "" {
-		n.view.Meta = map[string]string{nomad.ProtectedByMeta: n.protectedBy}
-	}
+	n.view.Meta, n.view.StatusSince, n.view.LastMissed = n.meta, n.clock(n.statusSince), n.clock(n.lastMissed)
 	n.view.HostVolumes = n.instance.hostVolumes(n.hasVolumes)
-	if n.status != nomad.NodeReady {
-		n.view.StatusSince = n.clock(n.statusSince)
-	}
 	if n.draining() {
 		n.view.Drain.Deadline = n.clock(n.drain.deadline)
 	} else if n.drain.status != "" {

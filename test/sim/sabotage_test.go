@@ -123,11 +123,11 @@ func withCluster(wrap func(client.Cluster) client.Cluster) tampering {
 // retrying sends a termination again when it gets no reply, as the SDK would.
 type retrying struct{ client.Groups }
 
-func (g retrying) Terminate(ctx context.Context, id string) error {
-	if err := g.Groups.Terminate(ctx, id); !errors.Is(err, errLostReply) {
+func (g retrying) Terminate(ctx context.Context, id string, decrement bool) error {
+	if err := g.Groups.Terminate(ctx, id, decrement); !errors.Is(err, errLostReply) {
 		return err
 	}
-	return g.Groups.Terminate(ctx, id)
+	return g.Groups.Terminate(ctx, id, decrement)
 }
 
 func seesInstances(edit func(*cloud.Instance)) tampering {

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -180,8 +183,8 @@ func (c nomadAPI) JobStandings(ctx context.Context, ids []nomad.JobID, _ time.Du
 	return standings
 }
 
-// RecordProtections needs the client, whose new meta reaches the servers some seconds later.
-func (c nomadAPI) RecordProtections(ctx context.Context, id, text string) error {
+// SetMeta needs the client, whose new meta reaches the servers some seconds later.
+func (c nomadAPI) SetMeta(ctx context.Context, id, key, text string) error {
 	return c.writeNode(ctx, "set meta", id, func(n *node) error {
 		if !n.instance.reachable() {
 			return errNoAnswer
@@ -189,7 +192,12 @@ func (c nomadAPI) RecordProtections(ctx context.Context, id, text string) error 
 		c.tell("%s records %q on %s", c.process, text, n.instance.ID)
 		c.judgeOwnership("sets the meta of", n.instance)
 		c.seen["record in a node's meta"]++
-		c.after(c.dice("meta", id).between(time.Second, 10*time.Second), func() { n.protectedBy, n.view = text, nil })
+		if key == nomad.RemovalMeta {
+			// The judge finds a removal's record in the tags, which the plugin is never shown in a group.
+			c.setTags(n.instance, n.instance.Tags.With(cloud.Tag{Key: cloud.TagRemoval, Value: text}))
+		}
+		n.clientMeta = lo.Assign(n.clientMeta, map[string]string{key: text})
+		c.after(c.dice("meta", id).between(time.Second, 10*time.Second), func() { n.meta, n.view = n.clientMeta, nil })
 		return nil
 	})
 }

@@ -60,6 +60,7 @@ func (w *world) populate(d *dice) {
 	for range w.size {
 		i := w.existing(d, cloud.Instance{Source: ours, Tags: tags})
 		w.register(i, nomad.NodeReady)
+		w.attachTargets(i, true)
 	}
 	w.desired = w.size
 	if w.groupChanged(); w.closedLoop() || w.grouped {

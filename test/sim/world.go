@@ -20,6 +20,8 @@ type world struct {
 	group
 	cluster
 
+	zoneLoss zoneLoss
+
 	// twin is nil unless another cluster has a pool of the same name in the account. The two share mu.
 	twin       *world
 	mu         *sync.Mutex

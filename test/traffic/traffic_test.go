@@ -220,40 +220,41 @@ func TestAPoolWithoutTheKeyMakesNoCall(t *testing.T) {
 	assert.NotContains(t, p.Newest().Tags, cloud.TagRemoval)
 }
 
-func TestTwoPoolsOfOneProcessNeverTakeAGroupsLastTwoTargets(t *testing.T) {
+func TestTwoPoolsOfOneProcessTakeTheirTargetsOutInTurn(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{})
-	var serving []*rig.Client
-	arn := w.AddTargetGroup(fakeec2.TargetGroup{Delay: time.Hour, Lag: 300 * time.Millisecond}, nil)
-	plugin := w.StartPlugin()
-	var policies []map[string]string
-	for _, name := range []string{"blue", "green"} {
-		policies = append(policies, w.Policy("aws_pool_name", name, "aws_target_group_arns", arn, "node_selector_strategy", "oldest_create_index"))
-		for range 2 {
-			serving = append(serving, w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: name}}))
+	addressOf := serveAsTasks(t, w)
+	arn := w.AddTargetGroup(fakeec2.TargetGroup{Port: webPort, Delay: time.Hour, Lag: 300 * time.Millisecond}, func(id string) bool {
+		return rig.Answers(addressOf(id)) == nil
+	})
+	healthy := func() int { return lo.Count(lo.Values(w.EC2.Targets(arn)), fakeec2.Healthy) }
+	addTo := func(pools ...string) {
+		for _, name := range pools {
+			w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: name}})
 		}
 	}
-	// The service answers on the first node of each pool, which is the next to go.
-	serving = []*rig.Client{serving[0], serving[2]}
-	answers := func(id string) bool { return id == serving[0].InstanceID || id == serving[1].InstanceID }
-	healthy := func() int { return lo.Count(lo.Values(w.EC2.Targets(arn)), fakeec2.Healthy) }
-	for _, policy := range policies {
-		plugin.Until(policy, "the registrations", func(*sdk.TargetStatus) bool { return len(w.EC2.Targets(arn)) >= 2 })
+	// The service runs on the oldest node of each pool, which is the next to go.
+	addTo("blue", "green", "green")
+	job := webService(3)
+	job.TaskGroups[0].Migrate.MaxParallel = new(1)
+	w.Run(job)
+	addTo("blue", "green")
+	plugin := w.StartPlugin()
+	policyOf := func(name string) map[string]string {
+		return w.Policy("aws_pool_name", name, "aws_target_group_arns", arn, "node_selector_strategy", "oldest_create_index")
 	}
-	rig.Wait(t, "two healthy targets", func() bool {
-		plugin.WaitReady(policies[1])
-		w.EC2.CheckTargets(arn, answers)
-		return healthy() == 2 && len(w.EC2.Targets(arn)) == 4
+	plugin.Until(policyOf("blue"), "three healthy targets", func(*sdk.TargetStatus) bool {
+		plugin.WaitReady(policyOf("green"))
+		return healthy() == 3 && len(w.EC2.Targets(arn)) == 5
 	})
 	time.Sleep(1500 * time.Millisecond) // The listing lags, and readings are shared for a second.
 
 	var both conc.WaitGroup
-	for _, policy := range policies {
-		// The pool that comes second may say that it waits for the other's work.
-		both.Go(func() { _ = plugin.ScaleTo(1, policy) })
+	for name, count := range map[string]int{"blue": 1, "green": 2} {
+		both.Go(func() { assert.NoError(t, plugin.ScaleTo(count, policyOf(name))) })
 	}
 	both.Wait()
 
-	time.Sleep(time.Second)
-	assert.Equal(t, 1, healthy())
+	time.Sleep(2 * time.Second)
+	assert.Equal(t, 2, healthy())
 }

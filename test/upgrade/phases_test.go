@@ -184,14 +184,14 @@ var phases = map[string]phase{
 	"protected-while-down": {
 		notIn:          "0177b02",
 		plansOtherwise: true,
-		keys:           []string{"node_join_timeout", "1s"},
+		keys:           []string{"node_join_timeout", "4s"},
 		stage: func(u *upgrade) {
 			job := rig.Service("vault", 1, 100, 100)
 			job.Meta = map[string]string{"scale_in_protected": "true"}
 			u.first.Host(rig.Pinned(job, u.first))
 			u.first.Down()
 			u.WaitIdle()
-			time.Sleep(2 * time.Second) // The join timeout runs out.
+			time.Sleep(5 * time.Second) // The join timeout runs out.
 		},
 		reach: func(u *upgrade) {
 			u.Until("the tag", func() bool { return u.EC2.Instance(u.first.InstanceID).Tags[cloud.TagProtectedBy] != "" })

@@ -8,6 +8,9 @@ mock_provider "aws" {
   mock_resource "aws_iam_instance_profile" {
     defaults = { arn = "arn:aws:iam::111122223333:instance-profile/workers-node" }
   }
+  mock_data "aws_partition" {
+    defaults = { partition = "aws" }
+  }
   mock_data "aws_caller_identity" {
     defaults = { account_id = "111122223333" }
   }
@@ -49,5 +52,26 @@ run "behind_a_load_balancer" {
   assert {
     condition     = strcontains(aws_iam_policy.agent.policy, output.aws_target_group_arns) && strcontains(aws_iam_policy.agent.policy, "DescribeTargetHealth") && !strcontains(aws_iam_policy.agent.policy, "targetgroup/web")
     error_message = "The policy should allow reading target groups, and changing only that one."
+  }
+}
+
+run "writes_only_to_its_own_pool" {
+  assert {
+    condition     = length(regexall("nomad-autoscaler:pool\":\\[\"workers\"\\]", aws_iam_policy.agent.policy)) == length(regexall("nomad-autoscaler:pool", aws_iam_policy.agent.policy)) && strcontains(aws_iam_policy.agent.policy, "nomad-autoscaler:pool")
+    error_message = "Every condition on the pool's tag should name this pool."
+  }
+}
+
+run "in_china" {
+  override_data {
+    target = data.aws_partition.current
+    values = { partition = "aws-cn" }
+  }
+  variables {
+    image = "resolve:ssm:/images/nomad"
+  }
+  assert {
+    condition     = strcontains(aws_iam_policy.agent.policy, "arn:aws-cn:ssm:") && !strcontains(aws_iam_policy.agent.policy, "arn:aws:ec2") && strcontains(aws_iam_role.node.assume_role_policy, "ec2.amazonaws.com.cn")
+    error_message = "The policies should name the account's partition, or any."
   }
 }

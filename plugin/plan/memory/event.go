@@ -69,6 +69,21 @@ type RemovalRecorded struct {
 	Err error
 }
 
+// StoodBy is the answer to moving a group's member to standby, or back.
+type StoodBy struct {
+	Step op.Step
+	op.Standby
+	Err error
+}
+
+// HeartbeatSent is the answer to a heartbeat that was sent At a time.
+type HeartbeatSent struct {
+	Step op.Step
+	op.Heartbeat
+	At  time.Time
+	Err error
+}
+
 // Tagged is the answer to one call that sets the same tags on instances. VolumesErr is that of the call before it.
 type Tagged struct {
 	Instances       []op.Subject
@@ -130,6 +145,8 @@ func (LaunchAnswered) isEvent()  {}
 func (Resized) isEvent()         {}
 func (Terminated) isEvent()      {}
 func (RemovalRecorded) isEvent() {}
+func (StoodBy) isEvent()         {}
+func (HeartbeatSent) isEvent()   {}
 func (Tagged) isEvent()          {}
 func (RecordedInMeta) isEvent()  {}
 func (TargetsWritten) isEvent()  {}

@@ -24,6 +24,10 @@ type member struct {
 	launched  time.Time
 	lifecycle string
 	since     time.Time
+	// standby is the last move to or from standby that AWS agreed to, at standbyAt.
+	standby   op.Standby
+	standbyAt time.Time
+	heartbeat roster.Heartbeat
 }
 
 // listed dates what has changed since the reading that began at previous. For what came
@@ -68,8 +72,45 @@ func (g *group) terminated(e Terminated) *group {
 		return nil
 	}
 	next, failed := *g, causesOf(e.Failures)
-	next.raisedTo -= lo.CountBy(e.Ops, func(o op.Terminate) bool { return o.Hook == "" && !lo.HasKey(failed, o.Instance.ID) })
+	next.raisedTo -= lo.CountBy(e.Ops, func(o op.Terminate) bool { return o.Decrement && !lo.HasKey(failed, o.Instance.ID) })
 	return &next
+}
+
+// withMember returns the group with one member changed.
+func (g *group) withMember(id string, change func(*member)) *group {
+	next := lo.FromPtr(g)
+	m := next.members[id]
+	change(&m)
+	next.members = lo.Assign(next.members, map[string]member{id: m})
+	return &next
+}
+
+func (g *group) heartbeatSent(e HeartbeatSent) *group {
+	return g.withMember(e.Instance, func(m *member) {
+		m.heartbeat.Sent = e.At
+		if e.Err == nil {
+			m.heartbeat.Taken = e.At
+		}
+	})
+}
+
+func (g *group) stoodBy(e StoodBy, now time.Time) *group {
+	if e.Err != nil {
+		return g
+	}
+	next := g.withMember(e.Instance, func(m *member) { m.standby, m.standbyAt = e.Standby, now })
+	next.raisedTo += capacityChange(e.Standby)
+	return next
+}
+
+func capacityChange(o op.Standby) int {
+	switch {
+	case !o.Enter:
+		return 1
+	case o.Decrement:
+		return -1
+	}
+	return 0
 }
 
 // show gives the members their dates, and the group the capacity that it will have once it shows our writes.
@@ -79,11 +120,18 @@ func (g *group) show(snap *roster.Snapshot, known instances) {
 	}
 	reading := *snap.Group
 	reading.Listed = reading.Desired
+	snap.Heartbeats = map[string]roster.Heartbeat{}
 	for n := range snap.Instances {
 		i := &snap.Instances[n]
 		m, dated := g.members[i.ID]
 		if dated {
 			i.Launched, i.Standing.Since = m.launched, m.since
+		}
+		snap.Heartbeats[i.ID] = m.heartbeat
+		unshown := m.standby.Enter && i.Standing.Lifecycle == cloud.InService || !m.standby.Enter && i.Standing.Aside()
+		if unshown && within(m.standbyAt, roster.BackendLag, snap.Now) {
+			i.Standing.Lifecycle = lo.Ternary(m.standby.Enter, cloud.EnteringStandby, "Pending")
+			reading.Desired += capacityChange(m.standby)
 		}
 		decremented := lo.FromPtr(known[i.ID]).decremented
 		if i.Standing.Lifecycle == cloud.InService && !i.State.Gone() && within(decremented, roster.ListingLag, snap.Now) {

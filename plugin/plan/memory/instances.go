@@ -38,8 +38,12 @@ type instance struct {
 	// terminated is when EC2 agreed to end it. For a group's member, decremented is when the group
 	// did, and hookCompleted is when the plugin let go of its hook.
 	terminated, decremented, hookCompleted time.Time
-	// unanswered is when it may last have been sent a termination that got no answer.
+	// inGroup is true if a group was asked to end it.
+	inGroup bool
+	// unanswered is when it may last have been sent a termination, or another decrement, that got no answer.
 	unanswered time.Time
+	// busy is when AWS last said that it cannot be ended just now.
+	busy time.Time
 
 	tags      cloud.Tags
 	taggedAt  time.Time
@@ -56,7 +60,7 @@ func (i *instance) young(now time.Time) bool {
 }
 
 func (i *instance) worthKeeping(now time.Time) bool {
-	lastWrite := lo.Latest(i.launched, i.unjoined, i.unanswered, i.taggedAt, i.removalAt)
+	lastWrite := lo.Latest(i.launched, i.unjoined, i.unanswered, i.busy, i.taggedAt, i.removalAt)
 	return within(lastWrite, roster.ListingLag, now) || within(i.ended, endedLife, now) || within(i.terminated, terminatedLife, now)
 }
 
@@ -138,19 +142,31 @@ func (all instances) terminated(e Terminated, inGroup bool, now time.Time) insta
 			if o.Hook == "" && cause.Class == cloud.Unknown {
 				known.unanswered = now
 			}
+			if cause.Class == cloud.Busy {
+				known.busy = now
+			}
 			continue
 		}
 
-		known.last, known.ended = o.Instance, now
+		known.last, known.ended, known.inGroup = o.Instance, now, inGroup
 		switch {
-		case !inGroup:
-			known.terminated = now
 		case o.Hook != "":
 			known.hookCompleted = now
-		default:
+		case o.Decrement:
 			known.decremented = now
+		default:
+			known.terminated = now
 		}
 	}
+	return next
+}
+
+func (all instances) stoodBy(e StoodBy, now time.Time) instances {
+	if e.Err == nil || !cloud.MayHaveHappened(e.Err) {
+		return all
+	}
+	next := all.copied()
+	next.edit(e.Instance).unanswered = now
 	return next
 }
 
@@ -217,7 +233,7 @@ func (all instances) show(snap *roster.Snapshot) {
 	}
 
 	snap.Terminated, snap.Unanswered, snap.HookCompleted = map[string]time.Time{}, map[string]time.Time{}, map[string]bool{}
-	snap.Started = map[string]bool{}
+	snap.Started, snap.Busy = map[string]bool{}, map[string]time.Time{}
 	for id, known := range all {
 		if !known.launched.IsZero() {
 			snap.Started[id] = true
@@ -227,6 +243,9 @@ func (all instances) show(snap *roster.Snapshot) {
 		}
 		if !known.unanswered.IsZero() {
 			snap.Unanswered[id] = known.unanswered
+		}
+		if !known.busy.IsZero() {
+			snap.Busy[id] = known.busy
 		}
 		if !known.hookCompleted.IsZero() {
 			snap.HookCompleted[id] = true
@@ -254,9 +273,8 @@ func (i *instance) overListing(listed cloud.Instance, now time.Time) cloud.Insta
 func (i *instance) afterItsEnd(now time.Time) cloud.Instance {
 	ended := i.last
 	// A group lists a member until it is terminated, and no longer.
-	inGroup := !i.decremented.IsZero() || !i.hookCompleted.IsZero()
 	switch {
-	case inGroup || now.Sub(i.ended) > shutdownTime:
+	case i.inGroup || now.Sub(i.ended) > shutdownTime:
 		ended.State = cloud.Terminated
 	case !ended.State.Gone():
 		ended.State = cloud.ShuttingDown

@@ -14,7 +14,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/roster"
-	"aws-ec2/scaleutils/nomad"
 )
 
 // Pool is the memory of one pool. The zero Pool is that of a process which has just started.
@@ -22,8 +21,6 @@ type Pool struct {
 	// listedAt is when the newest listing began. An older one changes nothing.
 	listedAt    time.Time
 	firstListed time.Time
-	// servers are those of the last reading that had them.
-	servers nomad.Servers
 
 	instances    instances
 	launches     launches
@@ -66,6 +63,11 @@ func (m Pool) Record(event Event, now time.Time) Pool {
 		m.group = m.group.terminated(e)
 	case RemovalRecorded:
 		m.instances = m.instances.removalRecorded(e, now)
+	case StoodBy:
+		m.instances = m.instances.stoodBy(e, now)
+		m.group = m.group.stoodBy(e, now)
+	case HeartbeatSent:
+		m.group = m.group.heartbeatSent(e)
 	case Tagged:
 		m.instances = m.instances.tagged(e, now)
 	case RecordedInMeta:
@@ -89,13 +91,6 @@ func (m Pool) observed(seen roster.Observation, now time.Time) Pool {
 		m.group = m.group.listed(*seen.Group, m.listedAt, now)
 		m.instances = m.instances.withoutRelaunched(m.group)
 	}
-	if seen.Servers.Known() {
-		// What was seen of another cluster's nodes says nothing of this one.
-		if m.servers.Known() && !seen.Servers.Made(m.servers.Mark()) {
-			m.plans.sightings = roster.Sightings{}
-		}
-		m.servers = seen.Servers
-	}
 	m.launches = m.launches.settledBy(m.instances, now)
 	m.listedAt, m.firstListed = seen.ListedAt, cmp.Or(m.firstListed, now)
 	return m
@@ -117,7 +112,7 @@ func (m Pool) View(seen roster.Observation, now time.Time) *roster.Snapshot {
 		snap.Protectors, snap.Jobs = m.protectors.Protectors, m.protectors.Jobs
 	}
 	snap.FirstListed, snap.PolicyChanged, snap.LookedUp = m.firstListed, m.policyChanged, m.lookedUp
-	snap.Sightings, snap.Metric = m.plans.sightings, m.plans.metric
+	snap.Sightings, snap.Metric = m.plans.sightingsIn(seen.Servers), m.plans.metric
 
 	m.instances.show(snap)
 	m.group.show(snap, m.instances)

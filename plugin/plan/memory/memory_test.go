@@ -137,7 +137,7 @@ func TestAGroupIsShownAsItWillBeAfterOurWrites(t *testing.T) {
 	m := observe(memory.Pool{}, seen).Record(memory.Resized{Resize: op.Resize{From: 1, To: 4}}, start)
 	assert.Equal(t, 4, m.View(seen, start).Group.Desired)
 
-	m = m.Record(memory.Terminated{Ops: []op.Terminate{{Instance: seen.Instances[0]}}}, start)
+	m = m.Record(memory.Terminated{Ops: []op.Terminate{{Instance: seen.Instances[0], Decrement: true}}}, start)
 	snap := m.View(seen, start)
 	assert.Equal(t, []int{1, 3}, []int{snap.Group.Listed, snap.Group.Desired})
 	assert.Equal(t, []cloud.State{cloud.ShuttingDown}, states(snap))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
@@ -11,6 +12,8 @@ import (
 
 // plans is what the last plan, and the metric's last answer, leave for the next.
 type plans struct {
+	// servers are those of the cluster in which the sightings were made.
+	servers   nomad.Servers
 	at        time.Time
 	count     int
 	sightings roster.Sightings
@@ -25,7 +28,10 @@ func (p plans) planned(e Planned) plans {
 	if e.At.Before(p.at) {
 		return p
 	}
-	before := p.sightings
+	before := p.sightingsIn(e.Plan.Servers)
+	if e.Plan.Servers.Known() {
+		p.servers = e.Plan.Servers
+	}
 	next := roster.Sightings{
 		ProtectedBy: map[string]nomad.Protections{},
 		Samples:     e.Plan.Samples,
@@ -36,13 +42,23 @@ func (p plans) planned(e Planned) plans {
 		WasHeld:     map[string]bool{},
 		Missing:     map[string]time.Time{},
 		Disputed:    map[string]time.Time{},
+		Suspected:   map[string]time.Time{},
+		EverHealthy: map[roster.TargetID]bool{},
 		JoinedHere:  before.JoinedHere,
 	}
 	if next.Overpriced == nil && !e.Plan.Goal.Upkeep {
 		next.Overpriced = before.Overpriced
 	}
+	for _, failure := range e.Plan.FailedZones {
+		next.Suspected[failure.Zone] = cmp.Or(before.Suspected[failure.Zone], e.At)
+	}
 	for _, s := range e.Plan.Steps {
 		id := s.ID()
+		for _, t := range s.Targets {
+			if target := (roster.TargetID{Group: t.Group.ARN, Instance: id}); t.State == cloud.TargetHealthy || before.EverHealthy[target] {
+				next.EverHealthy[target] = true
+			}
+		}
 		ownNode := s.Node != nil && s.Claim == roster.Owned
 		next.HadNode[id] = before.HadNode[id] || ownNode
 		next.JoinedHere = next.JoinedHere || ownNode
@@ -68,6 +84,14 @@ func (p plans) planned(e Planned) plans {
 	}
 	p.at, p.count, p.sightings = e.At, e.Plan.After, next
 	return p
+}
+
+// sightingsIn returns none for another cluster, of which they say nothing.
+func (p plans) sightingsIn(servers nomad.Servers) roster.Sightings {
+	if p.servers.Known() && servers.Known() && !servers.Made(p.servers.Mark()) {
+		return roster.Sightings{}
+	}
+	return p.sightings
 }
 
 func (p plans) measured(decided *plan.Plan, now time.Time) plans {

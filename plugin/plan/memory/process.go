@@ -32,6 +32,10 @@ func (m Process) Record(event Event, now time.Time) Process {
 	switch e := event.(type) {
 	case TargetsWritten:
 		m.targetWrites = m.afterTargetWrite(e, now)
+	case StoodBy:
+		for _, g := range e.TargetGroups {
+			m.targetWrites = m.afterTargetWrite(asTargetWrite(e, g), now)
+		}
 	case RemovalRecorded:
 		m.leavingTargets = m.afterRemovalRecord(e, now)
 	case Announced:
@@ -58,6 +62,15 @@ func (m Process) afterTargetWrite(e TargetsWritten, now time.Time) map[roster.Ta
 		writes[key] = write
 	}
 	return writes
+}
+
+// asTargetWrite returns what a move to or from standby has the group do in one of its target groups.
+func asTargetWrite(e StoodBy, g cloud.TargetGroup) TargetsWritten {
+	write := TargetsWritten{TargetGroup: g.ARN, Register: !e.Enter, Targets: []cloud.Target{{Instance: e.Instance, Port: g.Port}}}
+	if e.Err != nil {
+		write.Failures = []cloud.Failure{{Instance: e.Instance, Cause: cloud.AsError(e.Err)}}
+	}
+	return write
 }
 
 func (m Process) afterRemovalRecord(e RemovalRecorded, now time.Time) map[string]time.Time {

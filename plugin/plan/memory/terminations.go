@@ -21,7 +21,7 @@ type terminations struct {
 
 func (t terminations) answered(e Terminated, now time.Time) terminations {
 	t.last = now
-	if slices.ContainsFunc(e.Failures, func(f cloud.Failure) bool { return !f.Cause.Denies() }) {
+	if slices.ContainsFunc(e.Failures, func(f cloud.Failure) bool { return !f.Cause.Denies() && f.Cause.Class != cloud.Busy }) {
 		t.failed++
 	} else {
 		t.failed = 0

@@ -10,6 +10,8 @@ import (
 // RecordRemoval sets an instance's removal tag. If it is Optional, its failure does not stop its step.
 type RecordRemoval struct {
 	Instance string
+	// Node is set if the record goes in that node's meta instead.
+	Node     string
 	Removal  cloud.Removal
 	Optional bool
 }
@@ -40,7 +42,19 @@ type Terminate struct {
 	Pool []cloud.Instance
 	// Hook is set if the instance's group is terminating it already, and waits only for that lifecycle hook.
 	Hook string
+	// Decrement has its group take one off the desired capacity.
+	Decrement bool
 }
+
+// Standby takes a group's member out of its TargetGroups, or returns it to them. Its failure does not stop its step.
+type Standby struct {
+	Group, Instance  string
+	Enter, Decrement bool
+	TargetGroups     []cloud.TargetGroup
+}
+
+// Heartbeat restarts the timeout of a hook that a member waits on. Its failure does not stop its step.
+type Heartbeat struct{ Group, Hook, Instance string }
 
 // Launch asks for instances.
 type Launch struct {
@@ -60,6 +74,8 @@ type Resize struct {
 }
 
 func (RecordRemoval) phase() Phase { return Single }
+func (Standby) phase() Phase       { return Single }
+func (Heartbeat) phase() Phase     { return Single }
 func (Tag) phase() Phase           { return Labels }
 func (Register) phase() Phase      { return Targets }
 func (Deregister) phase() Phase    { return Targets }
@@ -68,6 +84,7 @@ func (Launch) phase() Phase        { return Launches }
 func (Resize) phase() Phase        { return Launches }
 
 func (RecordRemoval) String() string { return "record the removal" }
+func (Heartbeat) String() string     { return "extend the hook" }
 func (Tag) String() string           { return "tag" }
 func (Register) String() string      { return "register" }
 func (Deregister) String() string    { return "deregister" }
@@ -77,7 +94,17 @@ func (o Terminate) String() string {
 	if o.Hook != "" {
 		return "complete the hook " + o.Hook
 	}
+	if o.Instance.Group != "" && !o.Decrement {
+		return "terminate with no decrement"
+	}
 	return "terminate"
+}
+
+func (o Standby) String() string {
+	if o.Enter {
+		return "enter standby"
+	}
+	return "exit standby"
 }
 
 func (o Launch) String() string {

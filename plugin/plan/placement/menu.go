@@ -45,6 +45,11 @@ func (m Menu) UnfitTags() string {
 	if keys := m.Spec.Tags.UnfitForMetadata(); len(keys) > 0 && m.Template.MetadataTags != nil && *m.Template.MetadataTags {
 		return fmt.Sprintf("%s; rename %q in aws_tags, or turn InstanceMetadataTags off", cloud.MetadataKeyRule, keys[0])
 	}
+	policyKeys := lo.Map(m.Spec.Tags, func(t cloud.Tag, _ int) string { return t.Key })
+	if n := len(lo.Union(cloud.OwnTags, m.Template.TagKeys, policyKeys)); n > cloud.MaxTags {
+		return fmt.Sprintf("its tags, aws_tags and the plugin's %d come to %d, and EC2 allows %d; remove %d of them",
+			len(cloud.OwnTags), n, cloud.MaxTags, n-cloud.MaxTags)
+	}
 	return ""
 }
 

@@ -56,6 +56,9 @@ func (p *Placer) listOffers() map[string]zoneOffers {
 }
 
 func (p *Placer) offersIn(zone string, markets []cloud.Market, useful func(zone, instanceType string) bool) zoneOffers {
+	if p.roster.Backend.ChoosesLaunches && p.roster.FailedZones.Has(zone) {
+		return zoneOffers{}
+	}
 	types := slices.DeleteFunc(p.menu.Types(), func(t string) bool { return !useful(zone, t) })
 	o := zoneOffers{fresh: p.firstOffer(zone, markets, types, p.lately), retry: p.firstOffer(zone, markets, types, p.justNow)}
 	o.reclaiming = p.avoidReclaims(o.fresh)

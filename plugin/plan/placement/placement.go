@@ -207,6 +207,14 @@ func (p *Placer) explain(r Request) Obstacle {
 			causes = append(causes, subnet.ID+": "+subnet.Unusable)
 		}
 	}
+	for _, failure := range p.roster.FailedZones {
+		if slices.Equal(r.Zones, []string{failure.Zone}) {
+			return Obstacle{Note: failure.Note(), Deliberate: true}
+		}
+		if slices.Contains(r.Zones, failure.Zone) {
+			causes = append(causes, failure.Note().Detail)
+		}
+	}
 	causes = slices.Compact(slices.Sorted(slices.Values(causes)))
 	if slices.ContainsFunc(r.Zones, func(zone string) bool { return p.closed(zone, r) }) {
 		unjoined := p.roster.Where(func(m *roster.Member) bool { return m.State != roster.Booting && !m.Joined })

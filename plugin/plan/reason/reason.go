@@ -17,6 +17,7 @@ const (
 	Surplus          Reason = "surplus"
 	Interrupted      Reason = "interrupted"
 	ScheduledEvent   Reason = "scheduled-event"
+	ZoneFailed       Reason = "zone-failed"
 	Repair           Reason = "repair"
 	Retired          Reason = "retired"
 	Drifted          Reason = "drifted"
@@ -26,6 +27,7 @@ const (
 	Consolidate      Reason = "consolidate"
 	SuccessorFailed  Reason = "successor-failed"
 	GroupTerminating Reason = "group-terminating"
+	BeyondCapacity   Reason = "beyond-capacity"
 	PairUndone       Reason = "pair-undone"
 )
 
@@ -99,6 +101,7 @@ const (
 const (
 	InstancesBooting Reason = "booting"
 	WrongCluster     Reason = "wrong-cluster"
+	ZoneSuspect      Reason = "zone-suspect"
 	OtherCopy        Reason = "other-copy"
 	SharedNodeID     Reason = "shared-node-id"
 	HiddenWork       Reason = "hidden-work"

@@ -52,6 +52,9 @@ var traits = map[Reason]Trait{
 	TerminateUnconfirmed: PostponesDrain,
 	BackingOff:           KeepsSuccessor,
 
+	ZoneFailed:  NeedsNoPerson | KeepsSuccessor,
+	ZoneSuspect: NeedsNoPerson | KeepsSuccessor,
+
 	NoRoom:         MayPassSoon,
 	NoMatch:        MayPassSoon,
 	Unjudged:       MayPassSoon,

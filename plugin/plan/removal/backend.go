@@ -1,26 +1,72 @@
 package removal
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
 )
 
 // leftToBackend keeps a member that is its backend's to deal with.
 func leftToBackend(r Removal) reason.Note {
 	switch standing := r.Instance.Standing; {
 	case r.Pool.Backend.RemovesAnyMember:
-	case r.Node == nil:
-		return reason.GroupMember.Note("it has no node in this cluster, so it is left to its group")
-	case standing.Unhealthy:
+	case standing.Unhealthy && r.Pool.Backend.ReplacesUnhealthy:
 		return reason.GroupMember.Note("its group finds it unhealthy, and replaces it")
-	case standing.Lifecycle != cloud.InService:
+	case standing.Lifecycle != cloud.InService && (!standing.Aside() || r.State != roster.Leaving):
 		return reason.GroupMember.Note("its group has it as %s", standing.Lifecycle)
+	case r.Node == nil:
+		return cmp.Or(mayHaveBeenANode(r), r.Pool.MayBeEnding(r.Member))
 	default:
 		if differs := r.Pool.Spec.Filter().Mismatch(r.Node); differs.Key != "" {
 			return reason.GroupMember.Note("%s is %q, and its node has %q", differs.Key, differs.Want, differs.Have)
 		}
+	}
+	return reason.Note{}
+}
+
+// mayHaveBeenANode keeps a member whose node Nomad may have collected, and with it the record of what keeps it.
+// That is ruled out if the plugin has watched it since its launch, or if no member has anything to be kept for.
+func mayHaveBeenANode(r Removal) reason.Note {
+	mayBeKept := func(m *roster.Member) bool {
+		return len(m.ProtectedBy) > 0 || m.Node != nil && slices.ContainsFunc(m.Node.HostVolumes, func(v nomad.HostVolume) bool {
+			return v.CanHoldData() && !r.Pool.Spec.DisposableVolumes.Covers(v.Name)
+		})
+	}
+	watched := r.Instance.Launched.After(r.Pool.FirstListed)
+	if r.Pool.HadNode[r.ID()] || !watched && r.Pool.First(mayBeKept) != nil {
+		return reason.GroupMember.Note("it has no node, and may have had one with data; terminate it yourself if it may go")
+	}
+	return reason.Note{}
+}
+
+// noLongerBeyond ends the removal of a member that the group's desired capacity has grown to hold.
+func noLongerBeyond(r Removal) reason.Note {
+	if r.cause.Reason == reason.BeyondCapacity && r.Pool.Unlaunched() > 0 && !r.Pool.MayBeEnding(r.Member).Set() {
+		return reason.TakenBack.Note("the group's desired capacity has risen to %d", r.Pool.Backend.Capacity.Desired)
+	}
+	return reason.Note{}
+}
+
+// WorthWaitingFor reports whether the drain of a member that its group is terminating should get more time.
+func (r Removal) WorthWaitingFor() bool {
+	progresses := r.terms.Timeout == 0 || r.Pool.Within(lastProgress(r), r.terms.Timeout)
+	return r.NodeIs(nomad.NodeReady) && progresses
+}
+
+// busyPause is how long an instance is left alone after AWS has said that it cannot be ended just now.
+const busyPause = 10 * time.Second
+
+func instanceBusy(r Removal) reason.Note {
+	if said := r.Pool.Busy[r.ID()]; r.Pool.Within(said, busyPause) {
+		return reason.BackingOff.Note("AWS cannot end it just now, so it is asked again at %s", words.Clock(said.Add(busyPause)))
 	}
 	return reason.Note{}
 }

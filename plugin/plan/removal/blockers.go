@@ -29,10 +29,12 @@ type blocker struct {
 var blockers = []blocker{
 	{test: notListed, prevents: true},
 	{test: unproven, prevents: true},
+	{test: zoneFailed, prevents: true},
 	{test: leftToBackend, prevents: true},
 	{test: scaleInProtection, prevents: true, undoes: true},
 	{test: relaunched, undoes: true, evenIfDown: true},
 	{test: belowMinimum, undoes: true, evenIfDown: true},
+	{test: noLongerBeyond, undoes: true},
 	{test: terminationProtected, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},
@@ -112,6 +114,18 @@ func unproven(r Removal) reason.Note {
 	return reason.Note{}
 }
 
+// zoneFailed keeps every instance in a zone that the pool waits for, and one that may yet follow its zone back.
+func zoneFailed(r Removal) reason.Note {
+	failure, _ := r.Pool.FailedZones.Of(r.Zone())
+	if hold := failure.Hold(r.Pool.Now); hold.Set() {
+		return hold
+	}
+	if r.cause.Reason == reason.ZoneFailed && !r.CutOff {
+		return reason.ZoneFailed.Note("it has until node_join_timeout to come back")
+	}
+	return reason.Note{}
+}
+
 // terminateUnconfirmed keeps every instance that no dry run has cleared, once EC2 has
 // left one unanswered. Trying others in its place would leave the zones uneven.
 func terminateUnconfirmed(r Removal) reason.Note {
@@ -184,7 +198,7 @@ func terminationsFailing(r Removal) reason.Note {
 	if failures > 0 && r.Pool.Now.Before(next) {
 		return reason.BackingOff.Note("EC2 did not answer the last termination, so the next waits until %s", words.Clock(next))
 	}
-	return reason.Note{}
+	return instanceBusy(r)
 }
 
 // nodelessWaits is for an instance that has no drain to go through first.

@@ -18,9 +18,6 @@ import (
 // Only an instance that EC2 or its group is taking gets a real deadline.
 
 const (
-	// noticeMargin is left between a forced drain and the loss of the instance, for
-	// the tasks to stop in.
-	noticeMargin = 30 * time.Second
 	// noticeLag outlasts the time between two polls for notices.
 	noticeLag = 45 * time.Second
 	// deadlineSlack is the most by which Nomad's deadline differs from the one that was sent.
@@ -36,7 +33,7 @@ func timeoutFor(r Removal) time.Duration {
 	if !r.Doomed || sparedBatch(r) != nil {
 		return 0
 	}
-	switch left := r.Notice.At.Sub(r.Pool.Now) - noticeMargin; {
+	switch left := r.Notice.At.Sub(r.Pool.Now) - roster.NoticeMargin; {
 	case workUnseen(r).Set():
 		return 0 // There may be batch work.
 	case left > 0:
@@ -96,9 +93,12 @@ func fitToNotice(r Removal) Step {
 		return asInterrupted(r).drain(Redrain, why, 0)
 	case r.Unretried().Set():
 		// What a deadline stopped would stay down, and what is lost is replaced.
-	case deadline.IsZero() || deadline.After(lo.Latest(r.Pool.Now, r.Notice.At.Add(-noticeMargin/2))):
+	case deadline.IsZero() || deadline.After(lo.Latest(r.Pool.Now, r.Notice.At.Add(-roster.NoticeMargin/2))):
 		why := reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner", words.Clock(r.Notice.At))
 		return asInterrupted(r).drain(Redrain, why, timeoutFor(r))
+	case r.Expelled() && r.Pool.Now.Before(deadline) && r.Notice.At.Sub(deadline) > roster.NoticeMargin*3/2:
+		why := reason.GroupTerminating.Note("its hook now waits until %s, so the drain may take longer", words.Clock(r.Notice.At))
+		return r.drain(Redrain, why, timeoutFor(r))
 	}
 	return Step{}
 }

@@ -32,6 +32,10 @@ func terminatePhase(r Removal) Step {
 	if denial := cmp.Or(r.Backoffs.Denial(r.Member), terminationsFailing(r)); denial.Set() {
 		return r.step(Wait, denial)
 	}
+	failure, _ := r.Pool.FailedZones.Of(r.Zone())
+	if hold := failure.Hold(r.Pool.Now); hold.Set() && !r.Doomed {
+		return r.step(Wait, hold)
+	}
 	// A scheduled event drains a node that is kept. EC2 may only stop the instance, so the plugin does not end it.
 	if kept := cmp.Or(protectionsUnread(r), r.Kept()); kept.Set() && !reclaimed(r.Member) {
 		return r.step(Wait, kept)

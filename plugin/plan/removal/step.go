@@ -17,6 +17,7 @@ const (
 	Keep       Action = "keep"       // Leave it as it is.
 	Replace    Action = "replace"    // Leave it as it is while its successor is launched.
 	Deregister Action = "deregister" // Begin its removal by cordoning its node, and taking it out of its target groups.
+	Cordon     Action = "cordon"     // Keep new work off it, as its group is terminating it.
 	Drain      Action = "drain"      // Begin its removal, or go on to drain its node.
 	Wait       Action = "wait"       // Let its removal run on.
 	Redrain    Action = "redrain"    // Send its drain again, with new terms or to have it rechecked.
@@ -27,7 +28,7 @@ const (
 
 // Changes reports whether the action writes to the node or the instance.
 func (a Action) Changes() bool {
-	return a == Deregister || a == Drain || a == Redrain || a == Restore || a == Terminate || a == Purge
+	return a == Deregister || a == Cordon || a == Drain || a == Redrain || a == Restore || a == Terminate || a == Purge
 }
 
 // Step is an action, its reason, and what it sends to Nomad.

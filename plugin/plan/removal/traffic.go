@@ -88,6 +88,9 @@ func inTraffic(r Removal) bool {
 // leaveTargets returns the targets to deregister before the drain, or says that they must wait for
 // their turn. A group's last healthy target is not among them: its work has to come up elsewhere first.
 func leaveTargets(r Removal) (leave []roster.Target, turn reason.Note) {
+	if r.Instance.Standing.Lifecycle == cloud.Standby {
+		return nil, reason.Note{}
+	}
 	for _, t := range r.Targets {
 		if !t.Registered() {
 			continue
@@ -98,6 +101,10 @@ func leaveTargets(r Removal) (leave []roster.Target, turn reason.Note) {
 		if !lastHealthy(r, t) {
 			leave = append(leave, t)
 		}
+	}
+	leavesAll := len(leave) == lo.CountBy(r.Targets, roster.Target.Registered)
+	if !leavesAll && !r.Pool.Backend.RegistersTargets {
+		return nil, reason.Note{}
 	}
 	return leave, reason.Note{}
 }
@@ -127,9 +134,7 @@ func lastHealthy(r Removal, t roster.Target) bool {
 
 // onPort returns the allocation of a service that answers on the target's port, or nil.
 func onPort(r Removal, t roster.Target) *nomad.Alloc {
-	return r.Alloc(func(a *nomad.Alloc) bool {
-		return r.awaitsTurn(a) && slices.ContainsFunc(a.Ports, func(p nomad.BoundPort) bool { return slices.Contains(t.Ports, p.Port) })
-	})
+	return r.Alloc(func(a *nomad.Alloc) bool { return r.awaitsTurn(a) && t.AnsweredBy(a) })
 }
 
 // overBudget says that the service on a healthy target's port cannot spare it. An allocation

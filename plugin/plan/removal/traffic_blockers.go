@@ -1,6 +1,7 @@
 package removal
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -40,27 +41,33 @@ func successorNotInTraffic(r Removal) reason.Note {
 }
 
 // successorFellIll returns a node to its target groups while it still has its work.
+// A target that has not been healthy yet has not turned unhealthy.
 func successorFellIll(r Removal) reason.Note {
-	if !r.Deregistering || !r.Record.Healthy {
+	if !r.Deregistering {
 		return reason.Note{}
 	}
 	return successorFails(r, func(own, theirs roster.Target) bool {
 		own.Ports = lo.Union(own.Ports, own.Former, []int{own.Group.Port})
-		return theirs.State == cloud.TargetUnhealthy && !successorAwaitsWork(r, own)
+		yetToServe := successorAwaitsWork(r, own) || r.Pool.WarmsUpIn(r.Slot.Successor, theirs)
+		return r.WasHealthyIn(own.Group) && theirs.Sick() && !yetToServe
 	})
 }
 
-// groupFellIll returns a node that was healthy to a group that has no healthy target left.
-// A group whose members are all leaving is emptied on purpose.
+// groupFellIll returns a node that was healthy to a group that has only sick targets left, whoever owns them.
+// A group whose targets are all leaving is emptied on purpose.
 func groupFellIll(r Removal) reason.Note {
-	if !r.Deregistering || !r.Record.Healthy {
+	if !r.Deregistering {
 		return reason.Note{}
 	}
-	for i, own := range r.Targets {
-		staysUnhealthy := func(m *roster.Member) bool {
-			return m.State == roster.Serving && m.Targets[i].State == cloud.TargetUnhealthy
+	for _, own := range r.Targets {
+		if own.Registered() || len(own.Group.Healthy) > 0 || !r.WasHealthyIn(own.Group) {
+			continue
 		}
-		if !own.Registered() && len(own.Group.Healthy) == 0 && slices.ContainsFunc(r.Pool.Members, staysUnhealthy) {
+		staysSick := func(listed cloud.Target) bool {
+			leaves := r.Pool.First(func(m *roster.Member) bool { return m.ID() == listed.Instance && m.State == roster.Leaving }) != nil
+			return !leaves && r.Pool.TargetOf(own.Group, listed.Instance).Sick()
+		}
+		if slices.ContainsFunc(own.Group.Targets, staysSick) {
 			return reason.TargetUnhealthy.Note("%s has no healthy target without it", own.Group.Name())
 		}
 	}
@@ -106,16 +113,16 @@ func becameLastNode(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// poolBeganToRest keeps a drain from beginning after another has been undone. This node
+// poolBeganToRest keeps a drain from beginning after another has been undone, or a zone has failed. This node
 // did nothing wrong, so it is taken back, and gets no rest of its own.
 func poolBeganToRest(r Removal) reason.Note {
 	var rest reason.Note
 	switch {
 	case !r.Deregistering:
 	case r.cause.Voluntary:
-		rest = r.Backoffs.RolloutRest(r.Member)
+		rest = cmp.Or(r.Backoffs.RolloutRest(r.Member), r.Pool.FailedZones.Hold(r.Pool.Now))
 	case r.cause.Reason == reason.Surplus:
-		rest = r.Backoffs.Unplaced
+		rest = cmp.Or(r.Backoffs.Unplaced, r.Pool.FailedZones.Hold(r.Pool.Now))
 	}
 	if rest.Set() {
 		return reason.TakenBack.Note("%s", rest.Detail)

@@ -12,6 +12,8 @@ type Abilities struct {
 	RemovesAnyMember bool
 	// Tags is true if the plugin reads and writes the instances' tags.
 	Tags bool
+	// RegistersTargets is true if the plugin writes to target groups. If not, a member leaves them all at once, by going on standby.
+	RegistersTargets bool
 	// AsksEC2 is true if the role may ask EC2 about instances and types: for notices, dry runs and sizes.
 	AsksEC2 bool
 	// HeedsTerminationProtection is true if that attribute of an instance makes its termination fail.
@@ -28,6 +30,7 @@ var (
 		LaunchesSuccessors:         true,
 		RemovesAnyMember:           true,
 		Tags:                       true,
+		RegistersTargets:           true,
 		AsksEC2:                    true,
 		HeedsTerminationProtection: true,
 		RepeatsTerminations:        true,

@@ -21,6 +21,8 @@ type Backend struct {
 	Capacity *Capacity
 	// Refreshing is true while it replaces member after member, whose boots are then not waited for.
 	Refreshing bool
+	// ReplacesUnhealthy is true if it sees to a member that fails its health checks.
+	ReplacesUnhealthy bool
 	// Busy keeps the agent from acting, and Hold keeps any scale-in from beginning.
 	Busy, Hold reason.Note
 	Warnings   []reason.Note
@@ -54,6 +56,8 @@ func (r builder) backendOf(g *GroupReading) Backend {
 		Capacity:   &Capacity{g.Desired, g.Min, g.Max},
 		Refreshing: g.Refresh != "",
 		Busy:       r.groupBusy(g),
+
+		ReplacesUnhealthy: !g.Suspends(cloud.ProcessReplaceUnhealthy),
 	}
 	switch {
 	case g.Suspends(cloud.ProcessTerminate):
@@ -87,7 +91,9 @@ func (r builder) groupBusy(g *GroupReading) reason.Note {
 		return reason.GroupActivity.Note("the group is being deleted")
 	}
 	i := slices.IndexFunc(g.Activities, func(a cloud.Activity) bool {
-		return a.Running && !r.OwnsDrain(r.nodeOf[a.Instance]) && r.Within(a.Began, maxBootWait)
+		subject, _ := r.Instance(a.Instance)
+		ours := r.OwnsDrain(r.nodeOf[a.Instance]) || subject.Tags.Removal().Standby
+		return a.Running && !ours && r.Within(a.Began, maxBootWait)
 	})
 	if i < 0 || r.Spec.IgnoreActivities || g.Refresh != "" {
 		return reason.Note{}
@@ -97,7 +103,7 @@ func (r builder) groupBusy(g *GroupReading) reason.Note {
 
 // counted reports whether an instance is part of its backend's capacity.
 func counted(i cloud.Instance) bool {
-	return !i.State.Gone() && i.Standing.Lifecycle != cloud.AwaitsHook
+	return !i.State.Gone() && i.Standing.Lifecycle != cloud.AwaitsHook && !i.Standing.Aside()
 }
 
 // Expelled reports whether the member's group is terminating it, and waits only for its drain.
@@ -108,14 +114,18 @@ func (r *Roster) Unlaunched() int {
 	if r.Backend.Capacity == nil {
 		return 0
 	}
-	return r.Backend.Capacity.Desired - lo.CountBy(r.Instances, counted)
+	// A member that leaves beyond the capacity takes nothing off it.
+	beyond := lo.CountBy(r.Members, func(m *Member) bool {
+		return counted(m.Instance) && m.Fate() == Leaves && CauseIn(m.Terms).Reason == reason.BeyondCapacity
+	})
+	return r.Backend.Capacity.Desired - lo.CountBy(r.Instances, counted) + beyond
 }
 
 // Absent returns the part of the count that is not live: what the backend has yet to launch,
 // and the members that it finds unhealthy and is about to replace.
 func (r *Roster) Absent() int {
 	return r.Unlaunched() + len(r.Where(func(m *Member) bool {
-		return m.Instance.Standing.Unhealthy && m.State != Leaving && counted(m.Instance)
+		return m.Instance.Standing.Unhealthy && r.Backend.ReplacesUnhealthy && m.State != Leaving && counted(m.Instance)
 	}))
 }
 
@@ -143,6 +153,8 @@ func (r *Roster) MayBeEnding(m *Member) reason.Note {
 // one, is taken to have been about to terminate a member. It is zero if none was.
 func (r *Roster) otherCopyMayHaveEnded(m *Member) time.Time {
 	switch {
+	case m.Node == nil:
+		return r.FirstListed // It has no drain to name a copy.
 	case m.State != Leaving || m.Deregistering || m.Expelled():
 		return time.Time{}
 	case m.Terms.Copy == r.Self.Copy:

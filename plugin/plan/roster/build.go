@@ -15,18 +15,21 @@ type builder struct{ *Roster }
 
 // New builds the roster of a pool. It changes neither argument.
 func New(s spec.Spec, snap *Snapshot) *Roster {
-	snap = withHookNotices(snap)
-	r := &Roster{Snapshot: snap, Spec: s, nodeOf: scaleutils.NodesByInstance(snap.Nodes, snap.Instances)}
+	nodeOf := scaleutils.NodesByInstance(snap.Nodes, snap.Instances)
+	snap = withHookNotices(withMetaRecords(snap, nodeOf), nodeOf)
+	r := &Roster{Snapshot: snap, Spec: s, nodeOf: nodeOf}
 
 	b := builder{r}
 	r.Backend = b.backendOf(snap.Group)
+	b.findImpairments()
 	b.findMembers()
 	b.findDeparted()
 	b.findReleasedCordons()
+	b.findTargets()
+	b.findFailedZones()
 	b.findZones()
 	b.findWork()
 	b.findProtections()
-	b.findTargets()
 	b.findStrayNodes()
 	b.findSharedNodes()
 	b.findTriggers()

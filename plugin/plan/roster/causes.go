@@ -24,6 +24,8 @@ type Cause struct {
 	Windowed bool
 	// Forced is true when the instance goes whatever the plugin does. No blocker keeps it.
 	Forced bool
+	// AtOnce is true if the successor waits for nothing that would keep the old instance.
+	AtOnce bool
 	// AwaitsHealth keeps the instance until its services are healthy elsewhere.
 	AwaitsHealth bool
 	Batch        BatchRule
@@ -51,7 +53,8 @@ const (
 // causes are in order of urgency: a member is due for the first that applies.
 var causes = []Cause{
 	{Reason: reason.GroupTerminating, Forced: true, Batch: BatchIsLost, due: expelled},
-	{Reason: reason.Interrupted, NeedsSuccessor: true, Forced: true, Batch: BatchIsLost, due: interrupted},
+	{Reason: reason.Interrupted, NeedsSuccessor: true, Forced: true, AtOnce: true, Batch: BatchIsLost, due: interrupted},
+	{Reason: reason.ZoneFailed, NeedsSuccessor: true, AtOnce: true, due: inFailedZone},
 	{Reason: reason.ScheduledEvent, NeedsSuccessor: true, due: scheduledEvent},
 	{Reason: reason.Repair, NeedsSuccessor: true, due: broken},
 	{Reason: reason.Retired, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: retired},
@@ -61,6 +64,7 @@ var causes = []Cause{
 	{Reason: reason.OnDemandBase, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: restoringBase},
 	{Reason: reason.Consolidate, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, Batch: BatchKeepsNode, due: consolidating},
 	{Reason: reason.Surplus, Batch: BatchKeepsNode},
+	{Reason: reason.BeyondCapacity, Batch: BatchKeepsNode},
 	{Reason: reason.SuccessorFailed},
 	{Reason: reason.PairUndone},
 }
@@ -104,7 +108,7 @@ const minEventLead, maxEventLead = 15 * time.Minute, time.Hour
 func (r builder) findTriggers() {
 	notices := map[string]*cloud.Notice{}
 	for i, n := range r.Notices {
-		if known := notices[n.Instance]; known == nil || n.At.Before(known.At) {
+		if known := notices[n.Instance]; !n.Impaired && (known == nil || n.At.Before(known.At)) {
 			notices[n.Instance] = &r.Notices[i]
 		}
 	}
@@ -157,9 +161,9 @@ func scheduledEvent(_ *Roster, m *Member) string {
 	return fmt.Sprintf("EC2 has scheduled %s for %s", m.Notice.Code, words.Clock(m.Notice.At))
 }
 
-func broken(_ *Roster, m *Member) string {
-	if m.State != Broken {
-		return ""
+func broken(r *Roster, m *Member) string {
+	if impairment := r.impaired[m.ID()]; impairment != "" || m.State != Broken {
+		return impairment
 	}
 	return fmt.Sprintf("%s, and it has had no ready node since %s", m.Condition.Detail, words.Clock(m.UnreadySince))
 }
@@ -198,7 +202,7 @@ func inRollout(m *Member) bool { return m.State == Serving || m.State == Leaving
 // rebalancing keeps a move between zones going for as long as it evens them. The
 // plan begins such moves, since they depend on the tally that its other steps leave.
 func rebalancing(r *Roster, m *Member) string {
-	if !r.Spec.Rebalance || !m.IsCurrent() || !m.Slot.Paired() {
+	if !r.Spec.Rebalance || !m.IsCurrent() || !m.Slot.Paired() || standsIn(m.Slot.Successor) {
 		return ""
 	}
 	from, to := m.Zone(), m.Slot.Successor.Zone()

@@ -48,7 +48,10 @@ func newHistory(r *Roster, template cloud.Template) History {
 		if i.Source != template.Source || i.Tags.Get(cloud.TagLaunch) == "" && r.Backend.Tags || i.Launched.IsZero() || i.State == cloud.Requested {
 			continue
 		}
-		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil {
+		if r.FailedZones.Has(i.Zone) && !r.joined(i) {
+			continue // That says nothing of the template.
+		}
+		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil && !r.stoodIn(i) {
 			h.Discarded[old] = append(h.Discarded[old], i)
 		}
 		if r.joined(i) {

@@ -2,25 +2,61 @@ package roster
 
 import (
 	"slices"
+	"time"
+
+	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/nomad"
 )
 
+const (
+	// NoticeMargin is left between a forced drain and the loss of the instance, for the tasks to stop in.
+	NoticeMargin = 30 * time.Second
+	// However many heartbeats a hook gets, AWS ends its wait after 100 timeouts or 48 hours.
+	maxHookTimeouts, maxHookWait = 100, 48 * time.Hour
+)
+
+// Heartbeat is when a member's hook was last sent one, and when one last restarted its timeout.
+type Heartbeat struct{ Sent, Taken time.Time }
+
 // withHookNotices treats each member that waits on the policy's lifecycle hook as one that EC2 is about to take.
-// Such a member still runs, and the hook's timeout began when it entered that state.
-func withHookNotices(snap *Snapshot) *Snapshot {
+// Such a member still runs.
+func withHookNotices(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
 	if snap.Group == nil || snap.Group.Hook.Name == "" {
 		return snap
 	}
-	hook, with := snap.Group.Hook, *snap
+	with := *snap
 	with.Instances, with.Notices = slices.Clone(snap.Instances), slices.Clone(snap.Notices)
 	for n, i := range with.Instances {
 		if i.Standing.Lifecycle != cloud.AwaitsHook || i.State == cloud.Terminated || snap.HookCompleted[i.ID] {
 			continue
 		}
 		with.Instances[n].State = cloud.Running
-		notice := cloud.Notice{Instance: i.ID, Imminent: true, At: i.Standing.Since.Add(hook.Timeout), Code: hook.Name}
+		notice := cloud.Notice{Instance: i.ID, Imminent: true, At: endOfHook(snap, i, nodeOf[i.ID]), Code: snap.Group.Hook.Name}
 		with.Notices = append(with.Notices, notice)
 	}
 	return &with
+}
+
+// endOfHook returns when the hook's timeout runs out. The node may be nil.
+func endOfHook(snap *Snapshot, i cloud.Instance, node *nomad.Node) time.Time {
+	timeout, began := snap.Group.Hook.Timeout, i.Standing.Since
+	end := lo.Latest(began, snap.Heartbeats[i.ID].Taken).Add(timeout)
+	// The plugin that sent the drain may have known of a later start, or of heartbeats.
+	if node != nil && node.Draining() && CauseIn(node.Drain.Marker).Forced && !node.Drain.Marker.Deadline.IsZero() {
+		end = lo.Latest(end, node.Drain.Marker.Deadline.Add(NoticeMargin))
+	}
+	return lo.Earliest(end, began.Add(min(maxHookTimeouts*timeout, maxHookWait)))
+}
+
+// HeartbeatDue reports whether a third of the hook's timeout has passed since the member's last heartbeat.
+func (r *Roster) HeartbeatDue(m *Member) bool {
+	return !r.Within(r.Heartbeats[m.ID()].Sent, r.Group.Hook.Timeout/3)
+}
+
+// AwaitsFirstHeartbeat reports whether a drain of the member would be hurried by a timeout that a heartbeat may restart.
+func (r *Roster) AwaitsFirstHeartbeat(m *Member) bool {
+	untried := m.Expelled() && r.Heartbeats[m.ID()].Sent.IsZero()
+	return untried && m.NodeIs(nomad.NodeReady) && m.Notice.At.Sub(r.Now) < r.Group.Hook.Timeout/2
 }

@@ -36,6 +36,8 @@ type Member struct {
 	Joined bool
 	// UnreadySince is when a member without a ready node last had one, or started.
 	UnreadySince time.Time
+	// CutOff is true if its zone has failed, and it takes no work or no traffic.
+	CutOff bool
 	// Stray says that the instance may run work that no drain of Node would reach.
 	Stray reason.Note
 

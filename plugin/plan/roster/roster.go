@@ -49,6 +49,8 @@ type Roster struct {
 	// OnDemand counts those of them that an on-demand instance holds.
 	OnDemand zones.Tally
 
+	FailedZones ZoneFailures
+
 	Launches Launches
 	History  History
 	// FailingVersion is nil unless the policy's template version fails to join where another serves.
@@ -60,6 +62,8 @@ type Roster struct {
 	// UsableGroups are the policy's usable target groups.
 	UsableGroups []*UsableGroup
 
+	// impaired says which status check each instance has failed for too long.
+	impaired   map[string]string
 	nodeOf     map[string]*nomad.Node
 	instanceOf map[string]string
 	services   map[nomad.GroupID]*Service

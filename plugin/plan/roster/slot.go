@@ -46,13 +46,16 @@ func (m *Member) Fate() Fate {
 func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 	switch {
 	case s.Current.Expelled():
-	case s.Successor != nil && fate(s.Successor) == Stays:
+	case s.Successor != nil && fate(s.Successor) == Stays && (!s.sidelined() || fate(s.Current) == Leaves):
 		return s.Successor
 	case fate(s.Current) != Leaves:
 		return s.Current
 	}
 	return nil
 }
+
+// sidelined reports whether the successor is of no use to the slot, because of its own zone or of the old instance's.
+func (s *Slot) sidelined() bool { return s.Successor.CutOff || s.ZoneIsBack() }
 
 // Paired reports whether the slot has a successor.
 func (s *Slot) Paired() bool { return s.Successor != nil }
@@ -95,6 +98,7 @@ func slotsOf(members []*Member) (slots []*Slot) {
 func compareSuccessors(a, b *Member) int {
 	return cmp.Or(
 		TrueFirst(a.Fate() == Stays, b.Fate() == Stays),
+		TrueFirst(!a.CutOff, !b.CutOff),
 		TrueFirst(a.State == Serving, b.State == Serving),
 		TrueFirst(a.State != Broken, b.State != Broken),
 		a.Instance.Launched.Compare(b.Instance.Launched),

@@ -27,8 +27,8 @@ type Observation struct {
 	// Instances carry the pool's tag. They include those that are gone, which back-offs are read
 	// from. In a snapshot they are sorted by ID, and are as they will be once AWS shows our writes.
 	Instances []cloud.Instance
-	// ListedAt is when the read of the instances began.
-	ListedAt time.Time
+	// ListedAt is when the read of the instances began, and ListingCame is when it ended.
+	ListedAt, ListingCame time.Time
 
 	// Fault says why the template or the subnets are not known. Template is then
 	// the last that was, if any.
@@ -115,6 +115,9 @@ type Memory struct {
 	Unanswered map[string]time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.
 	Terminated map[string]time.Time
+	// Busy is when AWS last said of each instance that it cannot be ended just now.
+	Busy       map[string]time.Time
+	Heartbeats map[string]Heartbeat
 	// HookCompleted are the members whose lifecycle hook the plugin has let go of.
 	HookCompleted map[string]bool
 	// Started are the instances that this process has lately launched.
@@ -151,6 +154,10 @@ type Sightings struct {
 	Nodeless map[string]time.Time
 	// Removing are the instances that we were draining when drain_on_shutdown overwrote our marker, or still are.
 	Removing map[string]bool
+	// Suspected is since when each zone has seemed to have failed.
+	Suspected map[string]time.Time
+	// EverHealthy are the targets that have been seen healthy.
+	EverHealthy map[TargetID]bool
 	// WasHeld are the instances that an operator held in the last plan.
 	WasHeld map[string]bool
 	// Disputed is since when each instance with another cluster's mark has had a ready node in this one.

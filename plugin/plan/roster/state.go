@@ -102,6 +102,9 @@ func (r builder) classifyUnready(m *Member) {
 		detail = "the instance is " + string(m.Instance.State)
 	}
 	m.State, m.Condition, m.UnreadySince = Broken, reason.NodeNotReady.Note("%s", detail), since
+	if r.impaired[m.ID()] != "" {
+		return
+	}
 	if !m.Joined && !halted && r.Within(since, r.atMostJoinTimeout(maxBootWait)) {
 		m.State = Booting
 	} else if r.Spec.JoinTimeout == 0 || r.Within(since, r.Spec.JoinTimeout) || unconfirmed {

@@ -11,7 +11,7 @@ import (
 )
 
 // maxPortsText leaves room in the removal tag for its other fields.
-const maxPortsText = 90
+const maxPortsText = 60
 
 // PortsText returns what a removal records of the targets that are not on their group's own
 // port, so that an undo can register them as they were. It reads "1a2b3c4d-80-8080_5e6f7a8b-443".

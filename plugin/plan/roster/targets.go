@@ -83,6 +83,11 @@ func (t Target) Serves() bool {
 	return t.State == cloud.TargetHealthy || t.State == cloud.TargetUnavailable
 }
 
+// Sick reports whether the target fails its health checks.
+func (t Target) Sick() bool {
+	return t.State == cloud.TargetUnhealthy || t.State == cloud.TargetUnhealthyDraining
+}
+
 func (r builder) findTargets() {
 	for _, g := range r.TargetGroups {
 		if g.Unusable != "" {
@@ -114,9 +119,33 @@ func (r builder) findTargets() {
 // runs from its launch, or from a registration that came later.
 func (r *Roster) NewToTraffic(m *Member) bool {
 	patience := r.JoinWait()
-	return r.Within(m.Instance.Launched, patience) || m.State == Serving && slices.ContainsFunc(m.Targets, func(t Target) bool {
+	return r.Within(m.Instance.Launched, patience) || r.WarmsUp(m) || m.State == Serving && slices.ContainsFunc(m.Targets, func(t Target) bool {
 		return t.Last.At.IsZero() && !t.Registered() || t.Last.Register && t.Last.Failures == 0 && r.Within(t.Last.First, patience)
 	})
+}
+
+// WarmsUp reports whether m has lately got the work that answers on a target's port, and has yet to be healthy there.
+// A target that failed its checks while it had no such work must pass several in a row.
+func (r *Roster) WarmsUp(m *Member) bool {
+	return slices.ContainsFunc(m.Targets, func(t Target) bool { return r.WarmsUpIn(m, t) })
+}
+
+// WarmsUpIn is WarmsUp for one of m's targets.
+func (r *Roster) WarmsUpIn(m *Member, t Target) bool {
+	if t.Serves() || r.EverHealthy[TargetID{t.Group.ARN, m.ID()}] {
+		return false
+	}
+	// The allocations of a node that is not leaving are read without their ports, so the job has to tell.
+	onPort := func(p nomad.Port) bool { return slices.Contains(t.Ports, p.Static) }
+	return m.Runs(func(a *nomad.Alloc) bool {
+		group := r.Work.Group(a.Group)
+		return a.Wanted() && r.Within(a.Created, r.JoinWait()) && group != nil && slices.ContainsFunc(group.Ports, onPort)
+	})
+}
+
+// AnsweredBy reports whether an allocation has one of the target's ports.
+func (t Target) AnsweredBy(a *nomad.Alloc) bool {
+	return slices.ContainsFunc(a.Ports, func(p nomad.BoundPort) bool { return slices.Contains(t.Ports, p.Port) })
 }
 
 // InstanceOfNode returns the ID of a node's instance, or "". It knows none unless there are target groups.

@@ -12,6 +12,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/memory"
 	"aws-ec2/plugin/plan/op"
+	"aws-ec2/scaleutils/nomad"
 )
 
 const (
@@ -48,7 +49,7 @@ func (a *Applier) recordInMeta(steps []op.Step) {
 	defer cancel()
 	iter.Iterator[op.Step]{MaxGoroutines: writers}.ForEach(steps, func(step *op.Step) {
 		for _, o := range op.All[op.RecordInMeta](step.Ops) {
-			err := a.clients().Cluster.RecordProtections(ctx, o.Node, o.Text)
+			err := a.clients().Cluster.SetMeta(ctx, o.Node, nomad.ProtectedByMeta, o.Text)
 			a.record(memory.RecordedInMeta{Instance: step.Instance, RecordInMeta: o, Err: err})
 		}
 	})

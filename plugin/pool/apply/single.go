@@ -3,12 +3,13 @@ package apply
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/sourcegraph/conc/iter"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/memory"
 	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/pool/backend"
 )
 
 // writers is how many nodes are changed at once. Drains should begin close
@@ -21,7 +22,7 @@ func (r *run) single(ctx context.Context, steps []op.Step) {
 		ops := op.In(op.Single, step.Ops)
 		var err error
 		for _, o := range ops {
-			if err = r.do(ctx, o); err != nil {
+			if err = r.do(ctx, *step, o); err != nil {
 				break
 			}
 		}
@@ -31,7 +32,7 @@ func (r *run) single(ctx context.Context, steps []op.Step) {
 	})
 }
 
-func (r *run) do(ctx context.Context, operation op.Op) error {
+func (r *run) do(ctx context.Context, step op.Step, operation op.Op) error {
 	c := r.applier.clients()
 	switch o := operation.(type) {
 	case op.ConfirmNode:
@@ -56,8 +57,16 @@ func (r *run) do(ctx context.Context, operation op.Op) error {
 		return c.Cluster.MarkEligible(ctx, o.Node)
 	case op.Purge:
 		return c.Cluster.Purge(ctx, o.Node)
+	case op.Standby:
+		r.applier.record(memory.StoodBy{Step: step, Standby: o, Err: backend.StandBy(ctx, c, o)})
+		return nil
+	case op.Heartbeat:
+		sent := time.Now()
+		err := c.Groups.Heartbeat(ctx, o.Group, o.Hook, o.Instance)
+		r.applier.record(memory.HeartbeatSent{Step: step, Heartbeat: o, At: sent, Err: err})
+		return nil
 	case op.RecordRemoval:
-		err := c.Cloud.Tag(ctx, []string{o.Instance}, cloud.Tags{o.Removal.Tag()})
+		err := r.backend.RecordRemoval(ctx, c, o)
 		r.applier.record(memory.RemovalRecorded{RecordRemoval: o, Err: err})
 		if o.Optional {
 			return nil

@@ -18,6 +18,8 @@ type Backend interface {
 	Listing() Part
 	// Parts are the other reads. Each fails alone.
 	Parts() []Part
+	// RecordRemoval stores a removal that has no drain yet to carry its marker.
+	RecordRemoval(ctx context.Context, c client.Set, o op.RecordRemoval) error
 	// Terminate ends instances, and returns those that it could not.
 	Terminate(ctx context.Context, c client.Set, ops []op.Terminate) []cloud.Failure
 }

@@ -14,6 +14,7 @@ import (
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool/client"
 	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // rereadAfter is how old the reading of a group may be when one of its members is terminated.
@@ -96,7 +97,19 @@ func (b group) hook() Part {
 	}
 }
 
-// Terminate ends only the members that a fresh reading shows in service, since each call takes one off the capacity.
+func (group) RecordRemoval(ctx context.Context, c client.Set, o op.RecordRemoval) error {
+	return c.Cluster.SetMeta(ctx, o.Node, nomad.RemovalMeta, o.Removal.Tag().Value)
+}
+
+// StandBy moves a member to standby, or back.
+func StandBy(ctx context.Context, c client.Set, o op.Standby) error {
+	if o.Enter {
+		return c.Groups.EnterStandby(ctx, o.Group, o.Instance, o.Decrement)
+	}
+	return c.Groups.ExitStandby(ctx, o.Group, o.Instance)
+}
+
+// Terminate ends only the members that a fresh reading shows as the plan found them, since a call may take one off the capacity.
 func (b group) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) (failures []cloud.Failure) {
 	var members map[string]cloud.Instance
 	var readAt time.Time
@@ -128,11 +141,11 @@ func (b group) terminate(ctx context.Context, c client.Set, o op.Terminate, memb
 	switch {
 	case o.Hook != "":
 		return c.Groups.Complete(ctx, b.spec.Group, o.Hook, o.Instance.ID)
-	case member.Standing.Lifecycle != cloud.InService:
+	case member.Standing.Lifecycle != o.Instance.Standing.Lifecycle:
 		// Another copy of the plugin may just have terminated it, so this is treated as a call with no answer.
-		return errors.New("its group no longer has it in service")
+		return errors.New("its state in its group has changed")
 	}
-	return c.Groups.Terminate(ctx, o.Instance.ID)
+	return c.Groups.Terminate(ctx, o.Instance.ID, o.Decrement)
 }
 
 // Resize raises a group's desired capacity, if a fresh reading shows it as the plan found it. It never

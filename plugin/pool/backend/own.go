@@ -66,3 +66,7 @@ func addFault(seen *roster.Observation, keys string, err error) {
 func (own) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) []cloud.Failure {
 	return c.Cloud.Terminate(ctx, lo.Map(ops, func(o op.Terminate, _ int) string { return o.Instance.ID }))
 }
+
+func (own) RecordRemoval(ctx context.Context, c client.Set, o op.RecordRemoval) error {
+	return c.Cloud.Tag(ctx, []string{o.Instance}, cloud.Tags{o.Removal.Tag()})
+}

@@ -44,6 +44,7 @@ type CloudReader interface {
 	SpotPrices(ctx context.Context, instanceTypes []string) (map[cloud.Offer]float64, error)
 	Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 	ScheduledEvents(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
+	Impairments(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 	// CanTerminate is a dry run of Terminate.
 	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
 	// TerminationProtection returns those that are protected, and those of which that cannot be read.
@@ -74,16 +75,22 @@ type GroupReader interface {
 	// Refresh returns the status of an instance refresh that is under way, or "".
 	Refresh(ctx context.Context, group string) (string, error)
 	Hooks(ctx context.Context, group string) ([]cloud.Hook, error)
+	// CanStandBy tests the rights to put a member on standby and back, and changes nothing.
+	CanStandBy(ctx context.Context, group string) error
 }
 
 // Groups is all that a pool asks of Auto Scaling.
 type Groups interface {
 	GroupReader
 	SetDesired(ctx context.Context, group string, desired int) error
-	// Terminate takes one off the desired capacity each time that it is called.
-	Terminate(ctx context.Context, id string) error
-	// Complete succeeds for a member that is past the hook.
+	// Terminate with a decrement takes one off the desired capacity each time that it is called.
+	Terminate(ctx context.Context, id string, decrement bool) error
+	// Complete fails as Busy for a member whose hook is not active.
 	Complete(ctx context.Context, group, hook, id string) error
+	Heartbeat(ctx context.Context, group, hook, id string) error
+	// EnterStandby fails for a member that is not in service, and ExitStandby for one that is not on standby.
+	EnterStandby(ctx context.Context, group, id string, decrement bool) error
+	ExitStandby(ctx context.Context, group, id string) error
 }
 
 // BalancerReader is what a pool reads of the load balancers.
@@ -129,8 +136,8 @@ type ClusterReader interface {
 // Cluster is all that a pool asks of Nomad.
 type Cluster interface {
 	ClusterReader
-	// RecordProtections stores what keeps a node in its meta.
-	RecordProtections(ctx context.Context, nodeID, text string) error
+	// SetMeta needs the node's client to be up. An empty value removes the key.
+	SetMeta(ctx context.Context, nodeID, key, value string) error
 	// Drain is forced after timeout: at once if negative, never if 0.
 	Drain(ctx context.Context, nodeID string, timeout time.Duration, marker nomad.Marker) error
 	// CancelDrain leaves the node ineligible.

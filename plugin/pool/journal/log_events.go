@@ -34,6 +34,16 @@ func (l *Log) event(event memory.Event) {
 		if e.Optional {
 			l.warnOf(e.Err, "cannot tag instances")
 		}
+	case memory.StoodBy:
+		fields := describe(e.Step.Subject, e.Step.Note)
+		if e.Err == nil {
+			l.Info(lo.Ternary(e.Enter, "put member on standby", "returned member from standby"), fields...)
+		}
+		l.warnOf(e.Err, "cannot "+e.String(), fields...)
+	case memory.HeartbeatSent:
+		if e.Err != nil && cloud.AsError(e.Err).Class != cloud.Busy {
+			l.warnOf(e.Err, "cannot extend the lifecycle hook, so a drain must end within its timeout", describe(e.Step.Subject, e.Step.Note)...)
+		}
 	case memory.RecordedInMeta:
 		l.warnOf(e.Err, "cannot record what keeps a node in its meta", "node", e.Node)
 	}
@@ -56,6 +66,7 @@ func describe(subject op.Subject, why reason.Note) []any {
 
 var stepMessages = map[removal.Action]string{
 	removal.Deregister: "cordoned node, to take it out of its target groups",
+	removal.Cordon:     "cordoned node",
 	removal.Drain:      "draining node",
 	removal.Redrain:    "sent the drain again",
 	removal.Restore:    "returned node to service",

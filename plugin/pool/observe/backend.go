@@ -69,9 +69,10 @@ func (o *Observer) list(ctx context.Context, b backend.Backend, f roster.Freshne
 	if read.err != nil {
 		return nil, fmt.Errorf("list %s: %w", part.Name, read.err)
 	}
+	came := time.Now()
 	return func(seen *roster.Observation) {
 		read.value(seen)
-		seen.ListedAt = read.readAt
+		seen.ListedAt, seen.ListingCame = read.readAt, came
 	}, nil
 }
 

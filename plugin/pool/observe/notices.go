@@ -67,6 +67,7 @@ func newNoticeWatch(clients func() client.Readers, tasks *background.Tasks, log 
 	w.feeds = []*noticeFeed{
 		{read: client.CloudReader.Reclaims, slowdown: 1, poke: make(chan struct{}, 1)},
 		{read: client.CloudReader.ScheduledEvents, slowdown: 3, poke: make(chan struct{}, 1)},
+		{read: client.CloudReader.Impairments, slowdown: 6, poke: make(chan struct{}, 1)},
 	}
 	w.start = sync.OnceFunc(func() {
 		for _, f := range w.feeds {

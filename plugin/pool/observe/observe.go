@@ -29,11 +29,12 @@ type Shared struct {
 	log     *journal.Log
 	self    roster.Self
 
-	parts        caches[backend.Fill]
-	servers      caches[nomad.Servers]
-	versions     caches[cloud.Template]
-	targetGroups caches[cloud.TargetGroup]
-	targets      caches[[]cloud.Target]
+	parts         caches[backend.Fill]
+	servers       caches[nomad.Servers]
+	versions      caches[cloud.Template]
+	targetGroups  caches[cloud.TargetGroup]
+	targets       caches[[]cloud.Target]
+	standbyDenied caches[bool]
 	// work and outline are the metric's readings of the cluster.
 	work, outline cache[clusterWork]
 
@@ -145,8 +146,11 @@ func (o *Observer) readPool(ctx context.Context, s spec.Spec, seen *roster.Obser
 	if needs.Backend != nil {
 		o.accept(ctx, seen, fill, !needs.Backend.LastListing)
 		if needs.Backend.ForWrites {
-			seen.Asked.Listed = time.Now()
+			seen.Asked.Listed = seen.ListingCame
 		}
+	}
+	if needs.Nodes {
+		o.shared.readAttached(ctx, seen, needs.TargetsSince)
 	}
 	if cluster.work != nil {
 		read := o.finishProtectors(ctx, s, cluster.protectors, *seen, 0)

@@ -35,6 +35,7 @@ func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshnes
 		return seen, backendErr
 	}
 	o.accept(ctx, &seen, fill, true)
+	o.shared.readAttached(ctx, &seen, f.Listing.Add(-plan.Sharing))
 
 	// Until the cluster has been read once, the list alone will do if each instance's tag names a node that takes work.
 	if nomadErr == nil && !warm && !allServe(seen) {

@@ -1,0 +1,256 @@
+package roster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+const (
+	// zonePatience is how long the pool waits for a failed zone to return.
+	zonePatience = time.Hour
+	// together is how close in time the nodes of a failed zone go down, and how long the last are given to follow the first back.
+	together = 3 * time.Minute
+	// Nomad gives each client another time to miss its heartbeat, and a longer one in a large cluster.
+	// So when all clients are cut off, one zone may go down that much sooner than the rest.
+	leastStagger, staggerPerNode = 20 * time.Second, 40 * time.Millisecond
+)
+
+// ZoneFailure is a zone that has been cut off, or that its load balancer has shifted away from.
+type ZoneFailure struct {
+	Zone     string
+	Evidence string
+	// Confirmed is false while the other zones may be about to follow.
+	Confirmed bool
+	// Shifted is true for a zonal shift, in which the zone's nodes may be up.
+	Shifted bool
+	// Until is when the pool stops waiting for the zone.
+	Until time.Time
+}
+
+// ZoneFailures are those of a pool, sorted by zone.
+type ZoneFailures []ZoneFailure
+
+// Of returns the failure of a zone.
+func (all ZoneFailures) Of(zone string) (ZoneFailure, bool) {
+	return lo.Find(all, func(f ZoneFailure) bool { return f.Zone == zone })
+}
+
+// Has reports whether a zone has failed, or may have.
+func (all ZoneFailures) Has(zone string) bool {
+	_, found := all.Of(zone)
+	return found
+}
+
+// Hold says that no voluntary removal may begin, in any zone.
+func (all ZoneFailures) Hold(now time.Time) reason.Note {
+	for _, f := range all {
+		if hold := f.Hold(now); hold.Set() {
+			return hold
+		}
+	}
+	return reason.Note{}
+}
+
+// Hold says that the pool still waits for the zone.
+func (f ZoneFailure) Hold(now time.Time) reason.Note {
+	if !now.Before(f.Until) {
+		return reason.Note{}
+	}
+	note := f.Note()
+	if f.Confirmed {
+		note.Detail += ", and the pool waits for it until " + words.Clock(f.Until)
+	}
+	return note
+}
+
+// Note describes the failure.
+func (f ZoneFailure) Note() reason.Note {
+	if !f.Confirmed {
+		return reason.ZoneSuspect.Note("%s may have failed, since %s", f.Zone, f.Evidence)
+	}
+	return reason.ZoneFailed.Note("%s has failed, since %s", f.Zone, f.Evidence)
+}
+
+// zoneJudge tells which zones have failed.
+type zoneJudge struct {
+	*Roster
+	// joined are the members that have been nodes, and that nobody has stopped or begun to remove, by zone.
+	joined map[string][]*Member
+	// successorOf is the first that each member got.
+	successorOf map[string]*Member
+}
+
+// findFailedZones also marks the members that such a zone has taken out of service.
+func (r builder) findFailedZones() {
+	j := zoneJudge{Roster: r.Roster, joined: map[string][]*Member{}, successorOf: map[string]*Member{}}
+	for _, m := range r.Members {
+		if m.Joined && m.State != Leaving && !m.Instance.State.Halted() {
+			j.joined[m.Zone()] = append(j.joined[m.Zone()], m)
+		}
+		if first := j.successorOf[m.Replaces()]; first == nil || m.Instance.Launched.Before(first.Instance.Launched) {
+			j.successorOf[m.Replaces()] = m
+		}
+	}
+	for _, zone := range slices.Sorted(maps.Keys(j.joined)) {
+		if failure := cmp.Or(j.shift(zone), j.cutOff(zone)); failure.Zone != "" {
+			r.FailedZones = append(r.FailedZones, failure)
+		}
+	}
+	for _, m := range r.Members {
+		failure, failed := r.FailedZones.Of(m.Zone())
+		m.CutOff = failed && m.State != Leaving && (failure.Shifted || !m.NodeIs(nomad.NodeReady))
+	}
+}
+
+// shift goes by the zone's targets, each of which shows a zonal shift beside its health.
+func (j zoneJudge) shift(zone string) ZoneFailure {
+	for _, m := range j.joined[zone] {
+		target, shifted := lo.Find(m.Targets, func(t Target) bool { return t.State == cloud.TargetShifted })
+		if !shifted {
+			continue
+		}
+		onset := j.earliestStandIn(j.joined[zone], cmp.Or(j.Suspected[zone], j.Now))
+		return ZoneFailure{
+			Zone:      zone,
+			Evidence:  "a zonal shift keeps the traffic of " + target.Group.Name() + " away from it",
+			Confirmed: true,
+			Shifted:   true,
+			Until:     onset.Add(zonePatience),
+		}
+	}
+	return ZoneFailure{}
+}
+
+// cutOff looks for most of a zone's nodes going down together, while another zone's stayed up.
+func (j zoneJudge) cutOff(zone string) ZoneFailure {
+	lost, onset := j.lostTogether(j.joined[zone])
+	if len(lost) < 2 {
+		return ZoneFailure{}
+	}
+	had := len(launchedBefore(j.joined[zone], onset.Add(together)))
+	stillDown := lo.CountBy(lost, func(m *Member) bool { return !m.NodeIs(nomad.NodeReady) })
+	returning := slices.ContainsFunc(lost, func(m *Member) bool {
+		return m.NodeIs(nomad.NodeReady) && j.Within(m.Node.StatusSince, together)
+	})
+	if 2*len(lost) <= had || 2*stillDown <= had && !returning {
+		return ZoneFailure{}
+	}
+
+	answered := slices.ContainsFunc(lost, func(m *Member) bool { return standsIn(j.successorOf[m.ID()]) })
+	until := j.earliestStandIn(lost, onset).Add(zonePatience)
+	if !j.Now.Before(until) || !answered && !j.anotherStayedUp(zone, onset) {
+		return ZoneFailure{}
+	}
+	stagger := max(leastStagger, time.Duration(len(j.Nodes))*staggerPerNode)
+	return ZoneFailure{
+		Zone:      zone,
+		Evidence:  fmt.Sprintf("%d of its %d nodes went down together", len(lost), had),
+		Confirmed: answered || !j.Within(cmp.Or(j.Suspected[zone], j.Now), stagger),
+		Until:     until,
+	}
+}
+
+// lostTogether returns the members whose nodes went down with most of those that are down now, and when the first did.
+func (j zoneJudge) lostTogether(members []*Member) (lost []*Member, onset time.Time) {
+	var downSince []time.Time
+	for _, m := range members {
+		if at := j.wentDown(m); !at.IsZero() && !m.NodeIs(nomad.NodeReady) {
+			downSince = append(downSince, at)
+		}
+	}
+	if len(downSince) == 0 {
+		return nil, time.Time{}
+	}
+	slices.SortFunc(downSince, time.Time.Compare)
+	median := downSince[len(downSince)/2]
+
+	onset = median
+	for _, m := range members {
+		if at := j.wentDown(m); !at.IsZero() && at.Sub(median).Abs() <= together {
+			lost, onset = append(lost, m), lo.Earliest(onset, at)
+		}
+	}
+	return lost, onset
+}
+
+// wentDown returns when a member's node last went down. It is zero if that never happened, or is not known.
+func (j zoneJudge) wentDown(m *Member) time.Time {
+	successor := j.successorOf[m.ID()]
+	switch {
+	case m.NodeIs(nomad.NodeDown), m.NodeIs(nomad.NodeDisconnected):
+		return m.Node.StatusSince
+	case m.Node != nil:
+		return m.Node.LastMissed
+	// Nomad has collected the node, and with it the time.
+	case successor != nil:
+		return successor.Instance.Launched
+	case j.HadNode[m.ID()]:
+		return cmp.Or(j.Nodeless[m.ID()], j.Now)
+	}
+	return time.Time{}
+}
+
+func (j zoneJudge) anotherStayedUp(failed string, onset time.Time) bool {
+	for zone, members := range j.joined {
+		witnesses := launchedBefore(members, onset)
+		stayedUp := lo.CountBy(witnesses, func(m *Member) bool {
+			return m.NodeIs(nomad.NodeReady) && m.Node.LastMissed.Before(onset.Add(-together))
+		})
+		if zone != failed && 2*stayedUp > len(witnesses) {
+			return true
+		}
+	}
+	return false
+}
+
+// earliestStandIn dates a failure by the successors that it has brought, which outlast a restart of the plugin.
+func (j zoneJudge) earliestStandIn(members []*Member, latest time.Time) time.Time {
+	for _, m := range members {
+		if successor := j.successorOf[m.ID()]; standsIn(successor) {
+			latest = lo.Earliest(latest, successor.Instance.Launched)
+		}
+	}
+	return latest
+}
+
+// standsIn reports whether a member, which may be nil, was launched because a zone had failed.
+func standsIn(m *Member) bool {
+	return m != nil && m.Instance.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed)
+}
+
+func launchedBefore(members []*Member, at time.Time) []*Member {
+	return lo.Filter(members, func(m *Member, _ int) bool { return m.Instance.Launched.Before(at) })
+}
+
+// ZoneIsBack reports whether the slot's successor stands in for a member that serves again.
+func (s *Slot) ZoneIsBack() bool {
+	return standsIn(s.Successor) && s.Current.State == Serving && !s.Current.CutOff
+}
+
+// inFailedZone makes a member due at once. One that stays down when its zone is back keeps its successor until it is due for repair.
+func inFailedZone(r *Roster, m *Member) string {
+	failure, _ := r.FailedZones.Of(m.Zone())
+	switch {
+	case r.Spec.JoinTimeout == 0:
+	case m.CutOff && failure.Confirmed:
+		return failure.Note().Detail
+	case m.IsCurrent() && standsIn(m.Slot.Successor) && (m.State == Unready || m.State == Disconnected):
+		return "it has not come back with its zone"
+	}
+	return ""
+}
+
+// stoodIn reports whether an instance served in place of one whose zone had failed. Its end is no failure of a replacement.
+func (r *Roster) stoodIn(i cloud.Instance) bool {
+	return i.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed) && r.joined(i)
+}
