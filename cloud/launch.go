@@ -3,6 +3,7 @@ package cloud
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -104,9 +105,29 @@ type Launch struct {
 }
 
 // WithID returns the launch under an ID, which its instances get as a tag.
+// The tag also says how many were asked for, so that another copy of the plugin can tell a listing that lacks some.
 func (l Launch) WithID(id string) Launch {
-	l.ID, l.Tags = id, l.Tags.With(Tag{Key: TagLaunch, Value: id})
+	value := id
+	if l.Count > 1 {
+		value += launchSizeMark + strconv.Itoa(l.Count)
+	}
+	l.ID, l.Tags = id, l.Tags.With(Tag{Key: TagLaunch, Value: value})
 	return l
+}
+
+const launchSizeMark = "/"
+
+// LaunchID returns the ID of the launch that made the instance, or "".
+func (i Instance) LaunchID() string {
+	id, _, _ := strings.Cut(i.Tags.Get(TagLaunch), launchSizeMark)
+	return id
+}
+
+// LaunchSize returns how many instances that launch asked for.
+func (i Instance) LaunchSize() int {
+	_, size, _ := strings.Cut(i.Tags.Get(TagLaunch), launchSizeMark)
+	count, _ := strconv.Atoi(size)
+	return max(count, 1)
 }
 
 // Outcome is the provider's answer to a Launch. It can hold both fewer

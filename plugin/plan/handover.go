@@ -31,15 +31,19 @@ func handOver(l *ledger) {
 // whyDiscard says why a successor or a spare should go.
 func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 	old := m.Slot.Current
-	switch triggerUnknown := l.pool.Fault != "" || l.pool.NoticesUnread && !old.Trigger.Set(); {
+	triggerUnknown := l.pool.Fault != "" || l.pool.NoticesUnread && !old.Trigger.Set()
+	failure, _ := l.pool.FailedZones.Of(m.Zone())
+	switch {
+	case m.CutOff && failure.Hold(l.pool.Now).Set():
 	case m.CutOff:
+		return reason.PairUndone.Note("it was to replace %s, but %s", old.ID(), failure.Note().Detail)
 	case m.State == roster.Broken:
 		return reason.SuccessorFailed.Note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.ID(), m.Condition.Detail)
 	case m != m.Slot.Successor:
 		return reason.PairUndone.Note("%s has another successor, %s", old.ID(), m.Slot.Successor.ID())
 	case m.Slot.ZoneIsBack() && l.stays(old):
 		return reason.PairUndone.Note("%s serves again, now that %s is back", old.ID(), old.Zone())
-	case !l.stays(old), triggerUnknown:
+	case !l.stays(old), triggerUnknown, old.CutOff:
 	case !old.Trigger.Set():
 		return reason.PairUndone.Note("%s no longer needs replacing", old.ID())
 	case old.Cause().Voluntary && m.Trigger.Set() && m.Trigger.Reason != reason.MaxAge,
@@ -57,16 +61,18 @@ func discard(l *ledger, m *roster.Member, why reason.Note) {
 		l.passOver(m, hold)
 	} else if blocker := l.remove(why, m); blocker.Set() {
 		l.passOver(m, blocker)
-		separate(l, m)
+		separate(l, m, blocker)
 	}
 }
 
 // separate gives a successor that is kept a slot of its own, if its old instance stays too. The pair
 // would otherwise count once for ever, and hold up every other replacement.
-func separate(l *ledger, successor *roster.Member) {
-	old := successor.Slot.Current
-	oldStays := !old.Trigger.Set() || old.State != roster.Broken && isKept(l, old)
-	if oldStays && l.stays(old) && isKept(l, successor) {
+func separate(l *ledger, successor *roster.Member, blocker reason.Note) {
+	old, zoneIsBack := successor.Slot.Current, successor.Slot.ZoneIsBack()
+	oldStays := zoneIsBack || !old.Trigger.Set() || old.State != roster.Broken && isKept(l, old)
+	// The work may have grown while the zone was away.
+	needed := zoneIsBack && (blocker.Reason == reason.NoRoom || blocker.Reason == reason.NoMatch)
+	if oldStays && l.stays(old) && (needed || isKept(l, successor) || l.pool.Self.Hosts(successor)) {
 		l.step(successor).want(cloud.Tag{Key: cloud.TagReplaces, Value: ""})
 	}
 }

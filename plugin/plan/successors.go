@@ -22,7 +22,7 @@ func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 			return false
 		}
 		// One extra instance at a time: a failed successor has to be gone first.
-		mayLaunch := !m.Slot.Paired() || m.Cause().Forced || !voluntary && m.Slot.Successor.CutOff
+		mayLaunch := !m.Slot.Paired() || m.Cause().Forced || !voluntary && lostWithItsZone(l, m.Slot.Successor)
 		return l.holder(m.Slot) == m && mayLaunch && l.step(m).Action != removal.Restore
 	})
 	slices.SortStableFunc(due, func(a, b *roster.Member) int {
@@ -37,6 +37,11 @@ func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 		)
 	})
 	return due
+}
+
+func lostWithItsZone(l *ledger, m *roster.Member) bool {
+	failure, _ := l.pool.FailedZones.Of(m.Zone())
+	return m.CutOff && failure.Confirmed
 }
 
 // successorZones returns where m's successor may go: the emptiest zone once m has

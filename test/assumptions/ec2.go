@@ -19,7 +19,9 @@ var ofEC2 = []Assumption{
 	}},
 	{"a launch that is sent again starts nothing more", func(t *trial) {
 		request := t.request()
-		t.Equal(t.launch(request), t.launch(request))
+		first := t.launch(request)
+		again := t.launch(request)
+		t.Equal(first, again)
 	}},
 	{"a token is refused for another launch", func(t *trial) {
 		request := t.request()

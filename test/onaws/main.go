@@ -27,6 +27,8 @@ func run() error {
 	if len(os.Args) != 2 {
 		return errors.New("name the account to test in: make test-aws ACCOUNT=123456789012")
 	}
+	// Ctrl-C also ends a program that the output is piped to, and the clean-up must outlast that.
+	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	session, err := awsapi.Open(ctx, awsapi.Config{})

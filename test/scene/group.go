@@ -27,6 +27,7 @@ func (s *Scene) setForGroup(verb string, args []string, w options) {
 			i := &snap.Instances[n]
 			is := func(standing string) bool { return lo.Contains(strings.Split(w[standing], ","), i.ID) }
 			record := i.Tags.Removal()
+			i.Address = "" // A group does not tell it.
 			i.Group, i.Tags, i.Standing = "web", nil, cloud.Standing{Lifecycle: cloud.InService, Unhealthy: is("unhealthy"), Protected: is("protected")}
 			if record.Standby = true; record.Reason != "" {
 				node, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == i.ID })

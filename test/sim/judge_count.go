@@ -124,10 +124,18 @@ func (p *process) judgeSuccessor(i, old *instance) {
 		failed := p.doomed(old) && !twin.reachable() && p.since(twin.Launched) > p.spec.JoinTimeout
 		// Nor can one whose successor's zone has failed.
 		failed = failed || p.troubledWithin(longestAction, shiftedAway(twin.Zone)) || !twin.reachable() && p.troubledWithin(longestAction, zoneDown(twin.Zone), nothingJoinsIn(twin.Zone))
+		failed = failed || !twin.reachable() && p.mostAreDownIn(twin.Zone)
 		if twin.ours() && !twin.leaving() && !failed && p.mustKnow(twin) {
 			p.breaks(survivesCrash, old.ID, "%s launches %s to replace %s, as %s does already", p, i.ID, old.ID, twin.ID)
 		}
 	}
+}
+
+// mostAreDownIn reports whether a zone has failed by the manual's measure, though its nodes may each have died alone.
+func (p *process) mostAreDownIn(zone string) bool {
+	joined := filter(p.members(), func(i *instance) bool { return i.Zone == zone && i.node != nil })
+	down := count(joined, func(i *instance) bool { return i.node.status != nomad.NodeReady })
+	return down >= 2 && 2*down > len(joined)
 }
 
 // census is the pool as a Scale found it.

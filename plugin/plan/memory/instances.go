@@ -76,7 +76,7 @@ func (all instances) edit(id string) *instance {
 func (all instances) listed(listing []cloud.Instance, unsettled []roster.SentLaunch, now time.Time) instances {
 	next := lo.PickBy(all, func(_ string, i *instance) bool { return i.worthKeeping(now) })
 	for _, listed := range listing {
-		launchID := listed.Tags.Get(cloud.TagLaunch)
+		launchID := listed.LaunchID()
 		unjoined := listed.Tags.Get(cloud.TagNode) == ""
 		sent, isUnsettled := lo.Find(unsettled, func(l roster.SentLaunch) bool { return l.ID == launchID })
 		noteworthy := launchID != "" && (unjoined || listed.State.Gone() || isUnsettled)

@@ -47,7 +47,7 @@ func (l launches) recentAnswers(now time.Time) []roster.LaunchAnswer {
 func (l launches) settledBy(known instances, now time.Time) launches {
 	l.answers = l.recentAnswers(now)
 	l.unsettled = lo.Filter(l.unsettled, func(s roster.SentLaunch, _ int) bool {
-		seen := lo.CountBy(lo.Values(known), func(i *instance) bool { return i.last.Tags.Get(cloud.TagLaunch) == s.ID })
+		seen := lo.CountBy(lo.Values(known), func(i *instance) bool { return i.last.LaunchID() == s.ID })
 		return seen < s.Count && within(s.Last, roster.ListingLag+answerLife, now)
 	})
 	return l
@@ -58,7 +58,7 @@ func (l launches) settledBy(known instances, now time.Time) launches {
 func (l launches) show(snap *roster.Snapshot) {
 	snap.LaunchAnswers = l.answers
 	for _, sent := range l.unsettled {
-		seen := lo.CountBy(snap.Instances, func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagLaunch) == sent.ID })
+		seen := lo.CountBy(snap.Instances, func(i cloud.Instance) bool { return i.LaunchID() == sent.ID })
 		if seen >= sent.Count {
 			continue
 		}

@@ -53,37 +53,43 @@ func (p plans) planned(e Planned) plans {
 		next.Suspected[failure.Zone] = cmp.Or(before.Suspected[failure.Zone], e.At)
 	}
 	for _, s := range e.Plan.Steps {
-		id := s.ID()
-		for _, t := range s.Targets {
-			if target := (roster.TargetID{Group: t.Group.ARN, Instance: id}); t.State == cloud.TargetHealthy || before.EverHealthy[target] {
-				next.EverHealthy[target] = true
-			}
-		}
-		ownNode := s.Node != nil && s.Claim == roster.Owned
-		next.HadNode[id] = before.HadNode[id] || ownNode
-		next.JoinedHere = next.JoinedHere || ownNode
-		// The clock runs on once the instance is claimed, until its tag says so.
-		if s.Claim == roster.Disputed || s.Claim == roster.Owned && !before.Disputed[id].IsZero() {
-			next.Disputed[id] = cmp.Or(before.Disputed[id], e.At)
-		}
-		if len(s.ProtectedBy) > 0 {
-			next.ProtectedBy[id] = s.ProtectedBy
-		}
-		if s.Step.Fate() != roster.Stays || before.Removing[id] && s.Node != nil && s.Node.Drain.ByClient {
-			next.Removing[id] = true
-		}
-		if s.State == roster.Held {
-			next.WasHeld[id] = true
-		}
-		if s.Node == nil {
-			next.Nodeless[id] = cmp.Or(before.Nodeless[id], e.At)
-		}
-		if s.State == roster.Gone {
-			next.Missing[id] = cmp.Or(before.Missing[id], e.At)
-		}
+		sight(&next, before, s, e.At)
 	}
 	p.at, p.count, p.sightings = e.At, e.Plan.After, next
 	return p
+}
+
+// sight adds what a plan saw of one member.
+func sight(next *roster.Sightings, before roster.Sightings, s *plan.Step, now time.Time) {
+	id := s.ID()
+	for _, t := range s.Targets {
+		target := roster.TargetID{Group: t.Group.ARN, Instance: id}
+		if t.State == cloud.TargetHealthy || before.EverHealthy[target] {
+			next.EverHealthy[target] = true
+		}
+	}
+	ownNode := s.Node != nil && s.Claim == roster.Owned
+	next.HadNode[id] = before.HadNode[id] || ownNode
+	next.JoinedHere = next.JoinedHere || ownNode
+	// The clock runs on once the instance is claimed, until its tag says so.
+	if s.Claim == roster.Disputed || s.Claim == roster.Owned && !before.Disputed[id].IsZero() {
+		next.Disputed[id] = cmp.Or(before.Disputed[id], now)
+	}
+	if len(s.ProtectedBy) > 0 {
+		next.ProtectedBy[id] = s.ProtectedBy
+	}
+	if s.Step.Fate() != roster.Stays || before.Removing[id] && s.Node != nil && s.Node.Drain.ByClient {
+		next.Removing[id] = true
+	}
+	if s.State == roster.Held {
+		next.WasHeld[id] = true
+	}
+	if s.Node == nil {
+		next.Nodeless[id] = cmp.Or(before.Nodeless[id], now)
+	}
+	if s.State == roster.Gone {
+		next.Missing[id] = cmp.Or(before.Missing[id], now)
+	}
 }
 
 // sightingsIn returns none for another cluster, of which they say nothing.

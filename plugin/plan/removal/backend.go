@@ -33,7 +33,7 @@ func leftToBackend(r Removal) reason.Note {
 }
 
 // mayHaveBeenANode keeps a member whose node Nomad may have collected, and with it the record of what keeps it.
-// That is ruled out if the plugin has watched it since its launch, or if no member has anything to be kept for.
+// That is ruled out if the plugin has watched it since its launch, or if nothing suggests that it was to be kept.
 func mayHaveBeenANode(r Removal) reason.Note {
 	mayBeKept := func(m *roster.Member) bool {
 		return len(m.ProtectedBy) > 0 || m.Node != nil && slices.ContainsFunc(m.Node.HostVolumes, func(v nomad.HostVolume) bool {
@@ -41,7 +41,10 @@ func mayHaveBeenANode(r Removal) reason.Note {
 		})
 	}
 	watched := r.Instance.Launched.After(r.Pool.FirstListed)
-	if r.Pool.HadNode[r.ID()] || !watched && r.Pool.First(mayBeKept) != nil {
+	if slices.ContainsFunc(r.Targets, func(t roster.Target) bool { return t.State == cloud.TargetHealthy }) {
+		return reason.GroupMember.Note("it has no node, and yet is a healthy target; terminate it yourself if it may go")
+	}
+	if r.Pool.HadNode[r.ID()] || !watched && (r.Instance.Standing.Protected || r.Pool.First(mayBeKept) != nil) {
 		return reason.GroupMember.Note("it has no node, and may have had one with data; terminate it yourself if it may go")
 	}
 	return reason.Note{}
@@ -49,7 +52,9 @@ func mayHaveBeenANode(r Removal) reason.Note {
 
 // noLongerBeyond ends the removal of a member that the group's desired capacity has grown to hold.
 func noLongerBeyond(r Removal) reason.Note {
-	if r.cause.Reason == reason.BeyondCapacity && r.Pool.Unlaunched() > 0 && !r.Pool.MayBeEnding(r.Member).Set() {
+	// A return from standby would raise the desired capacity once more.
+	inService := r.Instance.Standing.Lifecycle == cloud.InService
+	if r.cause.Reason == reason.BeyondCapacity && inService && r.Pool.Unlaunched() > 0 && !r.Pool.MayBeEnding(r.Member).Set() {
 		return reason.TakenBack.Note("the group's desired capacity has risen to %d", r.Pool.Backend.Capacity.Desired)
 	}
 	return reason.Note{}

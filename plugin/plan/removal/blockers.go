@@ -35,6 +35,7 @@ var blockers = []blocker{
 	{test: relaunched, undoes: true, evenIfDown: true},
 	{test: belowMinimum, undoes: true, evenIfDown: true},
 	{test: noLongerBeyond, undoes: true},
+	{test: zoneFailedAgain, undoes: true},
 	{test: terminationProtected, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
 	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},
@@ -231,6 +232,14 @@ func successorLost(r Removal) reason.Note {
 func noLongerDue(r Removal) reason.Note {
 	if r.cause.Voluntary && r.Upkeep && r.Pool.Fault == "" && !r.Trigger.Set() {
 		return reason.TakenBack.Note("it no longer needs replacing")
+	}
+	return reason.Note{}
+}
+
+// zoneFailedAgain takes back a successor that was leaving because its old instance served again.
+func zoneFailedAgain(r Removal) reason.Note {
+	if r.cause.Reason == reason.PairUndone && r.Slot != nil && r.Slot.Successor == r.Member && r.Slot.Current.CutOff && !r.Pool.FailedZones.Has(r.Zone()) {
+		return reason.TakenBack.Note("it is needed again in place of %s", r.Slot.Current.ID())
 	}
 	return reason.Note{}
 }

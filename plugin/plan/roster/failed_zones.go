@@ -86,7 +86,7 @@ type zoneJudge struct {
 	*Roster
 	// joined are the members that have been nodes, and that nobody has stopped or begun to remove, by zone.
 	joined map[string][]*Member
-	// successorOf is the first that each member got.
+	// successorOf is the first that each member got, apart from any that has been sent away since.
 	successorOf map[string]*Member
 }
 
@@ -97,12 +97,13 @@ func (r builder) findFailedZones() {
 		if m.Joined && m.State != Leaving && !m.Instance.State.Halted() {
 			j.joined[m.Zone()] = append(j.joined[m.Zone()], m)
 		}
-		if first := j.successorOf[m.Replaces()]; first == nil || m.Instance.Launched.Before(first.Instance.Launched) {
+		first := j.successorOf[m.Replaces()]
+		if !wasSentAway(m) && (first == nil || m.Instance.Launched.Before(first.Instance.Launched)) {
 			j.successorOf[m.Replaces()] = m
 		}
 	}
 	for _, zone := range slices.Sorted(maps.Keys(j.joined)) {
-		if failure := cmp.Or(j.shift(zone), j.cutOff(zone)); failure.Zone != "" {
+		if failure := cmp.Or(j.shift(zone), j.cutOff(zone), j.unreadShift(zone)); failure.Zone != "" {
 			r.FailedZones = append(r.FailedZones, failure)
 		}
 	}
@@ -110,6 +111,30 @@ func (r builder) findFailedZones() {
 		failure, failed := r.FailedZones.Of(m.Zone())
 		m.CutOff = failed && m.State != Leaving && (failure.Shifted || !m.NodeIs(nomad.NodeReady))
 	}
+}
+
+// wasSentAway reports whether a successor's removal has ever begun because its old instance served again.
+// It then belongs to an earlier failure, and does not date this one.
+func wasSentAway(m *Member) bool {
+	drained := m.Node != nil && m.Node.Drain.Marker.Reason == string(reason.PairUndone)
+	return drained || m.Record.Reason == string(reason.PairUndone)
+}
+
+// unreadShift keeps up a failure that may be a zonal shift, while the target group that would show its end cannot be read.
+func (j zoneJudge) unreadShift(zone string) ZoneFailure {
+	for _, m := range j.joined[zone] {
+		target, unread := lo.Find(m.Targets, func(t Target) bool { return t.Group.Fault != "" })
+		answered := standsIn(j.successorOf[m.ID()])
+		if !unread || !m.NodeIs(nomad.NodeReady) || !answered && j.Suspected[zone].IsZero() {
+			continue
+		}
+		until := j.earliestStandIn(j.joined[zone], cmp.Or(j.Suspected[zone], j.Now)).Add(zonePatience)
+		if j.Now.Before(until) {
+			evidence := "it was out of service, and " + target.Group.Name() + " cannot be read to show that it is back"
+			return ZoneFailure{Zone: zone, Evidence: evidence, Shifted: true, Until: until}
+		}
+	}
+	return ZoneFailure{}
 }
 
 // shift goes by the zone's targets, each of which shows a zonal shift beside its health.
@@ -192,7 +217,7 @@ func (j zoneJudge) wentDown(m *Member) time.Time {
 	case m.Node != nil:
 		return m.Node.LastMissed
 	// Nomad has collected the node, and with it the time.
-	case successor != nil:
+	case standsIn(successor):
 		return successor.Instance.Launched
 	case j.HadNode[m.ID()]:
 		return cmp.Or(j.Nodeless[m.ID()], j.Now)
@@ -232,9 +257,9 @@ func launchedBefore(members []*Member, at time.Time) []*Member {
 	return lo.Filter(members, func(m *Member, _ int) bool { return m.Instance.Launched.Before(at) })
 }
 
-// ZoneIsBack reports whether the slot's successor stands in for a member that serves again.
+// ZoneIsBack reports whether the slot's successor stands in for a member that serves again, and that EC2 is not taking.
 func (s *Slot) ZoneIsBack() bool {
-	return standsIn(s.Successor) && s.Current.State == Serving && !s.Current.CutOff
+	return standsIn(s.Successor) && s.Current.State == Serving && !s.Current.CutOff && !s.Current.Cause().Forced
 }
 
 // inFailedZone makes a member due at once. One that stays down when its zone is back keeps its successor until it is due for repair.
@@ -248,9 +273,4 @@ func inFailedZone(r *Roster, m *Member) string {
 		return "it has not come back with its zone"
 	}
 	return ""
-}
-
-// stoodIn reports whether an instance served in place of one whose zone had failed. Its end is no failure of a replacement.
-func (r *Roster) stoodIn(i cloud.Instance) bool {
-	return i.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed) && r.joined(i)
 }

@@ -51,7 +51,9 @@ func newHistory(r *Roster, template cloud.Template) History {
 		if r.FailedZones.Has(i.Zone) && !r.joined(i) {
 			continue // That says nothing of the template.
 		}
-		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil && !r.stoodIn(i) {
+		// The end of an instance that served in place of one in a failed zone is no failure of a replacement.
+		stoodIn := i.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed) && r.joined(i)
+		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil && !stoodIn {
 			h.Discarded[old] = append(h.Discarded[old], i)
 		}
 		if r.joined(i) {
@@ -77,13 +79,13 @@ func newHistory(r *Roster, template cloud.Template) History {
 // terminatedEarly reports whether we terminated an instance before it had time to join.
 func (h History) terminatedEarly(i cloud.Instance) bool {
 	at, ok := h.roster.Terminated[i.ID]
-	return ok && at.Sub(i.Launched) < h.roster.atMostJoinTimeout(maxBootWait)
+	return ok && at.Sub(i.Launched) < atMostJoinTimeout(h.roster.Spec, maxBootWait)
 }
 
 func (h History) stalled(i cloud.Instance) bool {
 	r := h.roster
 	forgotten := i.State.Gone() && !r.Within(i.Launched, r.Spec.JoinTimeout+stallMemory)
-	return !forgotten && !r.Within(i.Launched, r.atMostJoinTimeout(maxBootWait))
+	return !forgotten && !r.Within(i.Launched, atMostJoinTimeout(r.Spec, maxBootWait))
 }
 
 // NoneJoins reports whether a zone has a live instance that did not join, and no
@@ -112,7 +114,7 @@ func (h History) Dying() (note reason.Note, paused bool) {
 	if waves == 0 {
 		return reason.Note{}, false
 	}
-	pause := Doubled(h.roster.atMostJoinTimeout(firstDeathPause), waves, maxDeathPause)
+	pause := Doubled(atMostJoinTimeout(h.roster.Spec, firstDeathPause), waves, maxDeathPause)
 	note = reason.LaunchesDying.Note("EC2 accepted %s and then terminated it (%s)", last.ID, last.Death.Error())
 	if paused = h.roster.Within(last.Launched, pause); paused {
 		note.Detail += ", so launches pause until " + words.Clock(last.Launched.Add(pause))
@@ -137,7 +139,7 @@ func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Not
 		last = lo.Latest(last, i.Launched)
 	}
 	r := h.roster
-	pause := r.Spec.JoinTimeout + Doubled(r.atMostJoinTimeout(firstFailurePause), len(successors), maxFailurePause)
+	pause := r.Spec.JoinTimeout + Doubled(atMostJoinTimeout(r.Spec, firstFailurePause), len(successors), maxFailurePause)
 	if !r.Within(last, pause) {
 		return reason.Note{}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 )
 
@@ -42,18 +44,21 @@ type LaunchIDs struct {
 
 func launchIDsOf(r *Roster) LaunchIDs {
 	ids := LaunchIDs{pool: r.Spec.Owner() + " " + r.Servers.Mark(), now: r.Now, serial: 1}
+	bySerial := map[int][]cloud.Instance{}
 	for _, i := range r.Instances {
 		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || r.Servers.Made(mark) {
-			ids.serial = max(ids.serial, 1+serialOf(i.Tags.Get(cloud.TagLaunch)))
+			serial := serialOf(i.LaunchID())
+			ids.serial, bySerial[serial] = max(ids.serial, 1+serial), append(bySerial[serial], i)
 		}
 	}
+	ids.TakenUntil = awaitRestOfLaunches(r, bySerial)
 	for _, answer := range r.LaunchAnswers {
 		taken := answer.Taken()
 		if serialOf(answer.Launch.ID) != ids.serial || answer.Err != nil && !taken {
 			continue
 		}
 		if taken {
-			ids.TakenUntil = answer.At.Add(otherCopyWait)
+			ids.TakenUntil = lo.Latest(ids.TakenUntil, answer.At.Add(otherCopyWait))
 		}
 		if answer.At.Before(r.Began) {
 			ids.retrying = true
@@ -63,6 +68,21 @@ func launchIDsOf(r *Roster) LaunchIDs {
 		}
 	}
 	return ids
+}
+
+// awaitRestOfLaunches returns until when to wait if the listing shows a part of what another process has just launched.
+// It then lacks some instances of one launch, or all of the launch before.
+func awaitRestOfLaunches(r *Roster, bySerial map[int][]cloud.Instance) (until time.Time) {
+	for serial, listed := range bySerial {
+		first := listed[0]
+		if serial == 0 || r.Started[first.ID] || first.State == cloud.Requested {
+			continue
+		}
+		if len(listed) < first.LaunchSize() || serial > 1 && bySerial[serial-1] == nil {
+			until = lo.Latest(until, first.Launched.Add(otherCopyWait))
+		}
+	}
+	return until
 }
 
 const retrySuffix = "r"

@@ -9,6 +9,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -48,7 +49,7 @@ func (r builder) classify(m *Member) {
 		m.State, m.Terms = Leaving, marker
 	case m.Deregistering:
 		m.State = Leaving
-	case r.drainedItself(m), m.Node.NeverEligible && r.Within(m.Instance.Launched, r.atMostJoinTimeout(maxBootWait)):
+	case r.drainedItself(m), m.Node.NeverEligible && r.Within(m.Instance.Launched, atMostJoinTimeout(r.Spec, maxBootWait)):
 		r.classifyUnready(m)
 	case m.Node.NeverEligible:
 		m.State, m.Condition = Held, reason.OperatorHeld.Note("its node started ineligible; make it eligible, or take default_ineligible out of the client's config")
@@ -105,7 +106,7 @@ func (r builder) classifyUnready(m *Member) {
 	if r.impaired[m.ID()] != "" {
 		return
 	}
-	if !m.Joined && !halted && r.Within(since, r.atMostJoinTimeout(maxBootWait)) {
+	if !m.Joined && !halted && r.Within(since, atMostJoinTimeout(r.Spec, maxBootWait)) {
 		m.State = Booting
 	} else if r.Spec.JoinTimeout == 0 || r.Within(since, r.Spec.JoinTimeout) || unconfirmed {
 		m.State = Unready
@@ -113,6 +114,6 @@ func (r builder) classifyUnready(m *Member) {
 }
 
 // atMostJoinTimeout shortens a wait for a pool whose join timeout is shorter still.
-func (r *Roster) atMostJoinTimeout(wait time.Duration) time.Duration {
-	return min(wait, cmp.Or(r.Spec.JoinTimeout, wait))
+func atMostJoinTimeout(s spec.Spec, wait time.Duration) time.Duration {
+	return min(wait, cmp.Or(s.JoinTimeout, wait))
 }

@@ -2,6 +2,7 @@ package roster
 
 import (
 	"slices"
+	"time"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
@@ -15,14 +16,18 @@ import (
 func (r builder) findStrayNodes() {
 	withoutID, superseded := map[string]*nomad.Node{}, map[string]*nomad.Node{}
 	claimed := lo.SliceToMap(r.Members, func(m *Member) (*nomad.Node, bool) { return m.Node, true })
-	var unread *nomad.Node
+	// nameless is the node without an instance ID that registered last.
+	var unread, nameless *nomad.Node
 	for _, n := range r.Nodes {
 		switch instance, address := n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrAddress]; {
 		case n.Status == nomad.NodeDown:
 		case instance == "" && n.Unread != "" && !claimed[n]:
 			unread = n
-		case instance == "" && address != "":
+		case instance == "":
 			withoutID[address] = n
+			if nameless == nil || n.StatusSince.After(nameless.StatusSince) {
+				nameless = n
+			}
 		case instance != "" && r.nodeOf[instance] != n:
 			superseded[n.ID] = n
 		}
@@ -37,8 +42,10 @@ func (r builder) findStrayNodes() {
 	}
 	for _, m := range r.Members {
 		// An address may recur in another network, so it only ever keeps an instance.
-		if n := withoutID[m.Instance.Address]; n != nil && m.Node == nil {
-			m.Stray = reason.UnmatchedNode.Note("node %s has its address but no instance ID; let that Nomad client reach the metadata service, and restart it", n.ID)
+		if n := withoutID[m.Instance.Address]; n != nil && m.Node == nil && m.Instance.Address != "" {
+			m.Stray = reason.UnmatchedNode.Note("node %s has its address but no instance ID; %s", n.ID, letItReach)
+		} else if mayBe(m, nameless) {
+			m.Stray = reason.UnmatchedNode.Note("it may be node %s, which has no instance ID; %s", nameless.ID, letItReach)
 		} else if unread != nil && m.Node == nil {
 			m.Stray = reason.Unjudged.Note("it may be node %s, which cannot be read: %s", unread.ID, unread.Unread)
 		} else if n := busy[m.ID()]; n != nil {
@@ -70,4 +77,11 @@ func (r builder) findSharedNodes() {
 			}
 		}
 	}
+}
+
+const letItReach = "let that Nomad client reach the metadata service, and restart it"
+
+// mayBe is for a group's member, whose address the group does not tell. Any node that has registered since its launch could be it.
+func mayBe(m *Member, n *nomad.Node) bool {
+	return n != nil && m.Node == nil && m.Instance.Group != "" && !n.StatusSince.Before(m.Instance.Launched.Add(-time.Minute))
 }
