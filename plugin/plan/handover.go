@@ -72,7 +72,9 @@ func separate(l *ledger, successor *roster.Member, blocker reason.Note) {
 	oldStays := zoneIsBack || !old.Trigger.Set() || old.State != roster.Broken && isKept(l, old)
 	// The work may have grown while the zone was away.
 	needed := zoneIsBack && (blocker.Reason == reason.NoRoom || blocker.Reason == reason.NoMatch)
-	if oldStays && l.stays(old) && (needed || isKept(l, successor) || l.pool.Self.Hosts(successor)) {
+	// An instance that is out of service cannot wait for a failed successor that never goes.
+	stranded := successor.State == roster.Broken && old.State == roster.Broken
+	if (oldStays || stranded) && l.stays(old) && (needed || isKept(l, successor) || l.pool.Self.Hosts(successor)) {
 		l.step(successor).want(cloud.Tag{Key: cloud.TagReplaces, Value: ""})
 	}
 }
