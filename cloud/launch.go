@@ -104,6 +104,9 @@ type Launch struct {
 	Tags Tags
 }
 
+// Offer returns the launch's first choice, without its subnet.
+func (l Launch) Offer() Offer { return Offer{Zone: l.Zone, Type: l.Types[0], Market: l.Market} }
+
 // WithID returns the launch under an ID, which its instances get as a tag.
 // The tag also says how many were asked for, so that another copy of the plugin can tell a listing that lacks some.
 func (l Launch) WithID(id string) Launch {
@@ -196,7 +199,12 @@ type InstanceType struct {
 	// MHz is the clock of one vCPU, or 0 if that is not known.
 	MHz  int
 	GPUs []GPUs
+	// Store is its instance store, which is zero if it has none.
+	Store Store
 }
+
+// Store is the disks that come with an instance type.
+type Store struct{ Disks, TotalMB int }
 
 // GPUs are an instance type's devices of one model.
 type GPUs struct {

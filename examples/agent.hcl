@@ -7,6 +7,7 @@
 # the plugin. The token needs nomad-acl-policy.hcl.
 
 policy {
+  # These suit policies that follow the load. One that follows needed_nodes sets its own.
   default_evaluation_interval = "30s"
   default_cooldown            = "2m"
 

@@ -37,6 +37,12 @@ func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
 		MemoryMB: int(aws.ToInt64(lo.FromPtr(in.MemoryInfo).SizeInMiB)),
 		MHz:      int(math.Round(1000 * aws.ToFloat64(lo.FromPtr(in.ProcessorInfo).SustainedClockSpeedInGhz))),
 	}
+	if store := in.InstanceStorageInfo; store != nil {
+		out.Store = cloud.Store{
+			Disks:   lo.SumBy(store.Disks, func(d types.DiskInfo) int { return int(aws.ToInt32(d.Count)) }),
+			TotalMB: int(aws.ToInt64(store.TotalSizeInGB) * 1e9 >> 20),
+		}
+	}
 	for _, gpu := range lo.FromPtr(in.GpuInfo).Gpus {
 		// A fraction of a GPU has a count of 0, and still shows as a device.
 		out.GPUs = append(out.GPUs, cloud.GPUs{Manufacturer: aws.ToString(gpu.Manufacturer), Name: aws.ToString(gpu.Name), Count: int(cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount), 1))})

@@ -1,13 +1,15 @@
 # Batch work. The pool sits at zero, gets the nodes that waiting jobs need, and gives
-# them up once they are idle. `make demo` runs this file, with shorter times.
+# them up once they are idle. `make demo` runs this file, with a shorter idle time.
 scaling "batch" {
   enabled = true
   min     = 0
   max     = 50
 
   policy {
-    # The metric counts instances that are booting, so nothing has to wait for them.
-    cooldown_on_scale_up = "1s"
+    # Work waits for one evaluation and one boot. Any cooldown would add to that, since
+    # the one after a scale-in holds growth back too. node_idle_time slows scale-in instead.
+    evaluation_interval = "10s"
+    cooldown            = "1s"
 
     check "demand" {
       source = "aws-ec2"

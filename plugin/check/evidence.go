@@ -13,8 +13,9 @@ import (
 // Subject is a policy of this plugin's, with its two target blocks parsed.
 type Subject struct {
 	spec.Policy
-	// APMs and Strategies are the agent's, by label. They are its defaults unless AgentGiven is set.
+	// APMs and Strategies are the agent's, by label. They and AgentPace are its defaults unless AgentGiven is set.
 	APMs, Strategies map[string]spec.Plugin
+	AgentPace        spec.Pace
 	AgentGiven       bool
 	// Rivals name the other enabled policies that scale the same pool, with other keys.
 	Rivals []string

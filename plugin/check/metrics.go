@@ -32,6 +32,9 @@ func (j *judge) metrics() {
 			j.nomadMetric(c, apm)
 		}
 	}
+	if j.UsesMetric() {
+		judgePace(j)
+	}
 }
 
 // isShort reports whether the agent completes a query from the target block.

@@ -17,8 +17,12 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
+func goalOf(s check.Subject) plan.Goal {
+	return plan.Goal{Upkeep: true, Metric: true, Command: plan.Command{Asks: true, FollowsMetric: s.UsesMetric(), Max: s.Max}}
+}
+
 func inspectPlan(ctx context.Context, opts options, s check.Subject, entry *report.Entry) error {
-	goal := plan.Goal{Upkeep: true, Metric: true}
+	goal := goalOf(s)
 	if opts.count != nil {
 		goal.Scale, goal.Count = true, *opts.count
 	}
@@ -36,7 +40,7 @@ func inspectPlan(ctx context.Context, opts options, s check.Subject, entry *repo
 }
 
 func inspectStatus(ctx context.Context, _ options, s check.Subject, entry *report.Entry) error {
-	goal := plan.Goal{Upkeep: true, Metric: true}
+	goal := goalOf(s)
 	snapshot, p, err := preview(ctx, s, goal, nil)
 	if err != nil {
 		return err

@@ -75,7 +75,7 @@ func ours(p spec.Policy, agent *policyfile.Agent) bool {
 }
 
 func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
-	s := check.Subject{Policy: p, APMs: agent.APMs, Strategies: agent.Strategies, AgentGiven: agent.Given}
+	s := check.Subject{Policy: p, APMs: agent.APMs, Strategies: agent.Strategies, AgentPace: agent.Pace, AgentGiven: agent.Given}
 	var err error
 	s.Spec, s.SpecKeys.Warnings, err = spec.Parse(p.Config)
 	s.SpecKeys.Mistakes = spec.Causes(err)

@@ -45,7 +45,7 @@ func sizeAfter(l *ledger, placer *placement.Placer, m *roster.Member, zone, inst
 	if instanceType == m.Instance.Type {
 		return m.Node.Allocatable
 	}
-	return l.shapes.Of(placer.Menu().Template.Source, instanceType, zone).Node.Allocatable
+	return l.shapes.Of(placer.Menu().Template.Source, cloud.Offer{Zone: zone, Type: instanceType}).Node.Allocatable
 }
 
 // fewerDevices reports whether m has GPUs or other devices that a successor of the type would lack.
@@ -58,12 +58,12 @@ func fewerDevices(l *ledger, placer *placement.Placer, m *roster.Member, instanc
 		return false
 	}
 	return l.shapes.GPUs(instanceType) < l.shapes.GPUs(m.Instance.Type) ||
-		count(m.Node) > 0 && count(l.shapes.Of(placer.Menu().Template.Source, instanceType, m.Zone()).Node) < count(m.Node)
+		count(m.Node) > 0 && count(l.shapes.Of(placer.Menu().Template.Source, cloud.Offer{Zone: m.Zone(), Type: instanceType}).Node) < count(m.Node)
 }
 
-func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(zone, instanceType string) bool {
-	return func(zone, instanceType string) bool {
-		size := sizeAfter(l, placer, m, zone, instanceType)
+func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(cloud.Offer) bool {
+	return func(offer cloud.Offer) bool {
+		size := sizeAfter(l, placer, m, offer.Zone, offer.Type)
 		return size.MemoryMB > 0 && !smaller(m.Node.Allocatable, size)
 	}
 }
@@ -93,7 +93,7 @@ func findCheaper(l *ledger, placer *placement.Placer, m *roster.Member, mayShrin
 			}
 			return used.Within(size) && m.Instance.Market != cloud.Spot
 		})
-		request := request.Only(func(_, t string) bool { return slices.Contains(types, t) })
+		request := request.Only(func(offer cloud.Offer) bool { return slices.Contains(types, offer.Type) })
 		if launch, _ := placer.Place(request); launch != nil && (launch.Market != cloud.Spot || slices.Contains(placer.Healthy(), m.Zone())) {
 			return cheaperOffer{m, request, lo.Max(lo.Map(launch.Types, func(t string, _ int) float64 { return ratio(t) })), *launch}, true
 		}

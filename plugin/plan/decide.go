@@ -35,7 +35,7 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 		cordonEnding(l)
 	}
 	if goal.Metric {
-		l.plan.Metric = measure(pool, l.shapes, placer)
+		l.plan.Metric = measure(pool, l.shapes, placer, goal.Command)
 	}
 	l.plan.Warnings = append(append(l.plan.Warnings, placer.Warnings()...), warnings(l)...)
 	return l.close()

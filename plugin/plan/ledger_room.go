@@ -88,7 +88,7 @@ func reservedRoom(l *ledger) *fit.Room {
 		l.reserved = true
 		for _, old := range l.pool.Members {
 			if next := l.holder(old.Slot); old.IsCurrent() && old.Node != nil && l.untouched(old) && next != nil && next != old && next.State != roster.Serving {
-				l.reserve(old, l.shapes.After(old, next.Instance.Source, next.Instance.Type, next.Zone()))
+				l.reserve(old, l.shapes.After(old, next.Instance.Source, next.Instance.Offer()))
 			}
 		}
 	}

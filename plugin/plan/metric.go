@@ -31,13 +31,13 @@ type Metric struct {
 }
 
 // measure tries its steps on ledgers of its own, and so changes no plan.
-func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer) *Metric {
+func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer, command Command) *Metric {
 	m, count := &Metric{Memory: pool.Metric}, pool.Tally.Total()
 	unseen := pool.WorkUnseen()
 	if m.Unknown = cmp.Or(pool.WrongCluster, pool.Uncounted, lo.Ternary(unseen.Reason == reason.WorkUnread, unseen, reason.Note{})); m.Unknown.Set() {
 		return m
 	}
-	l := newLedger(pool, shapes, Goal{})
+	l := newLedger(pool, shapes, Goal{Command: command})
 	finishRemovals(l)
 	g := newGrowth(l, placer)
 	g.fillZones()

@@ -36,7 +36,8 @@ type Goal struct {
 	// the instances that EC2 is taking, and does nothing else.
 	NoticesOnly bool
 	// Metric also works out what the waiting work needs, and the count at which it fits.
-	Metric bool
+	Metric  bool
+	Command Command
 	// SparesCluster keeps the plan from needing the whole cluster's work, which has lately been read in vain.
 	SparesCluster bool
 }

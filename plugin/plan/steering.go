@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/demand"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
@@ -22,15 +23,16 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 		Pool: l.pool, Shapes: l.shapes, Placer: g.placer, Tally: l.tally, OnDemand: l.onDemand, Arrivals: arrivals(l),
 		Draining: l.pool.Where(func(m *roster.Member) bool { return slices.Contains(g.draining[m.Zone()], m) }),
 	}
+	supply.Asker = l.plan.Goal.Command.asker(l.pool)
 	for _, launch := range l.plan.Launches {
-		arrival := roster.Arrival{Shape: l.shapes.Of(launch.Source, launch.Types[0], launch.Zone)}
+		arrival := roster.Arrival{Shape: l.shapes.Of(launch.Source, launch.Offer())}
 		supply.Arrivals = append(supply.Arrivals, slices.Repeat([]roster.Arrival{arrival}, launch.Count)...)
 	}
 	// What a backend has yet to launch goes to its emptiest zones.
 	for tally, menu, n := maps.Clone(l.tally), g.placer.Menu(), l.pool.Unlaunched(); n > 0 && len(l.pool.Zones) > 0; n-- {
 		zone := tally.EmptiestFirst(l.pool.Zones)[0]
 		tally[zone]++
-		supply.Unlaunched = append(supply.Unlaunched, l.shapes.Of(menu.Template.Source, menu.Types()[0], zone))
+		supply.Unlaunched = append(supply.Unlaunched, l.shapes.Of(menu.Template.Source, cloud.Offer{Zone: zone, Type: menu.Types()[0]}))
 	}
 	// An instance that EC2 is taking, or whose zone has failed, is about to get a successor like it.
 	for _, m := range l.pool.Members {
@@ -88,4 +90,22 @@ func (s *shrink) followAnswer(answer *roster.Answer, holders []*roster.Member, c
 		l.step(m).PassedOver = answer.Unneeded[m.Slot.Current.ID()]
 	}
 	return nil
+}
+
+// Command is what one of the commands knows of the policy. The zero Command is for the running plugin.
+type Command struct {
+	Asks bool
+	// FollowsMetric is true if the policy scales on needed_nodes, and Max is its upper bound.
+	FollowsMetric bool
+	Max           int
+}
+
+func (c Command) asker(pool *roster.Roster) demand.Asker {
+	switch {
+	case !c.Asks:
+		return demand.RunningPlugin
+	case c.FollowsMetric && pool.Tally.Total() < c.Max:
+		return demand.Onlooker
+	}
+	return demand.Adviser
 }

@@ -109,19 +109,18 @@ func chooseSuccessor(l *ledger, placer *placement.Placer, m *roster.Member, requ
 // holdingWork returns a launch of only those types with which all of m's work has a place, in
 // a zone where there is one. If there is none, it says what is wrong with the first choice.
 func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, first cloud.Launch) (*cloud.Launch, reason.Note) {
-	misfits := map[cloud.Offering]reason.Note{}
-	misfit := func(zone, instanceType string) reason.Note {
-		offer := cloud.Offering{Zone: zone, Type: instanceType}
+	misfits := map[cloud.Offer]reason.Note{}
+	misfit := func(offer cloud.Offer) reason.Note {
 		if !lo.HasKey(misfits, offer) {
-			misfits[offer] = l.misfit(m, l.shapes.After(m, first.Source, instanceType, zone))
+			misfits[offer] = l.misfit(m, l.shapes.After(m, first.Source, offer))
 		}
 		return misfits[offer]
 	}
-	launch, _ := placer.Place(request.Only(func(zone, instanceType string) bool { return !misfit(zone, instanceType).Set() }))
+	launch, _ := placer.Place(request.Only(func(offer cloud.Offer) bool { return !misfit(offer).Set() }))
 	if launch == nil {
-		return nil, misfit(first.Zone, first.Types[0])
+		return nil, misfit(first.Offer())
 	}
-	l.reserve(m, l.shapes.After(m, launch.Source, launch.Types[0], launch.Zone))
+	l.reserve(m, l.shapes.After(m, launch.Source, launch.Offer()))
 	return launch, reason.Note{}
 }
 
@@ -129,8 +128,8 @@ func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request 
 // It is for a member that cannot wait until the whole cluster has been read.
 func largeEnough(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request) *cloud.Launch {
 	used := usedBy(m)
-	launch, _ := placer.Place(request.Only(func(zone, instanceType string) bool {
-		return instanceType == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, instanceType, zone).Node.Allocatable)
+	launch, _ := placer.Place(request.Only(func(offer cloud.Offer) bool {
+		return offer.Type == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, offer).Node.Allocatable)
 	}))
 	return launch
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -24,6 +25,7 @@ func warnings(l *ledger) []reason.Note {
 		warnOfForeign(l, reason.ScalingGroup, "an Auto Scaling group owns"),
 		warnOfExcess(l.pool),
 		warnOfMetric(l.pool),
+		warnOfShortNodes(l),
 		warnOfRefusals(l.pool),
 		l.pool.WorkUnseen(),
 	}, func(n reason.Note) bool { return !n.Set() || n.Reason == reason.WorkUnread && l.pool.WorkFault == "" })
@@ -85,6 +87,25 @@ func warnOfMetric(pool *roster.Roster) reason.Note {
 	first := pool.Spec.Filter().Mismatch(missed[0].Node)
 	return reason.MetricMismatch.Note("%s is %q, but the node of %s has %q, so the agent's Nomad metrics miss %s of the pool; make the two agree",
 		first.Key, first.Want, missed[0].ID(), first.Have, words.Plural(len(missed), "node"))
+}
+
+// warnOfShortNodes names the nodes that offer less than EC2 says that their type has.
+func warnOfShortNodes(l *ledger) reason.Note {
+	if !l.plan.Goal.Upkeep {
+		return reason.Note{}
+	}
+	short := l.pool.Where(func(m *roster.Member) bool {
+		// A client detects its devices a little after it has joined.
+		settled := m.State == roster.Serving && m.Node.Unread == "" && !l.pool.Within(m.Node.StatusSince, time.Minute)
+		return settled && len(l.shapes.Lacks(m)) > 0
+	})
+	if len(short) == 0 {
+		return reason.Note{}
+	}
+	first := short[0]
+	return reason.ShortOfType.Note("%s less than the instance type has: the %s %s has %s; look at that client's log and config",
+		lo.Ternary(len(short) == 1, "1 node offers", fmt.Sprintf("%d nodes offer", len(short))),
+		first.Instance.Type, first.ID(), words.List(l.shapes.Lacks(first), " and "))
 }
 
 // warnOfTargetGroups names those that cannot be used or read, and the writes that fail.

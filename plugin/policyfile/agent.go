@@ -26,6 +26,8 @@ type Agent struct {
 	// Folder is where it reads policies from files, or "". ReadsJobs is true if it reads those in Nomad jobs.
 	Folder    string
 	ReadsJobs bool
+	// Pace is that of a policy which sets none.
+	Pace spec.Pace
 
 	namespaces []string
 
@@ -49,6 +51,7 @@ func LoadAgent(paths []string) (*Agent, error) {
 	return &Agent{
 		Folder: lo.Ternary(reads("file"), loaded.Policy.Dir, ""), ReadsJobs: reads("nomad"), namespaces: loaded.Nomad.Namespaces,
 		Strategies: byLabel(loaded.Strategies),
+		Pace:       spec.Pace{Interval: loaded.Policy.DefaultEvaluationInterval, Cooldown: loaded.Policy.DefaultCooldown},
 		Given:      len(paths) > 0,
 		Targets:    byLabel(loaded.Targets),
 		APMs:       byLabel(loaded.APMs),

@@ -18,6 +18,7 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 	block.Type = cmp.Or(block.Type, sdk.ScalingPolicyTypeCluster)
 	p := spec.Policy{
 		File: file, Name: block.Name, Enabled: block.Enabled, Min: int(block.Min), Max: int(block.Max),
+		Pace:  paceOf(block.Doc),
 		Flaws: slices.Concat(fileFlaws, boundFlaws(block), typeFlaws(block.Type)),
 	}
 	for _, err := range spec.Causes(block.Translate().Validate()) {
@@ -37,6 +38,14 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 		p.Flaws = append(p.Flaws, instantFlaws(c)...)
 	}
 	return p
+}
+
+// paceOf leaves out a duration that cannot be read, which is among the policy's flaws.
+func paceOf(doc *sdk.FileDecodePolicyDoc) (pace spec.Pace) {
+	pace.Interval, _ = time.ParseDuration(doc.EvaluationIntervalHCL)
+	pace.Cooldown, _ = time.ParseDuration(doc.CooldownHCL)
+	pace.CooldownOnScaleUp, _ = time.ParseDuration(doc.CooldownOnScaleUpHCL)
+	return pace
 }
 
 // The functions below repeat rules of the agent's policy package, which cannot

@@ -1,5 +1,7 @@
 package spec
 
+import "time"
+
 // Policy is one scaling block.
 type Policy struct {
 	File, Name string
@@ -9,11 +11,15 @@ type Policy struct {
 	Target string
 	Config map[string]string
 	Checks []Check
+	Pace   Pace
 	// Flaws are why the agent would not run the policy, each with its fix.
 	Flaws []string
 	// Cautions are what may not be as it was meant.
 	Cautions []string
 }
+
+// Pace is how often the agent evaluates a policy, and how long it rests after a change. What is not set is zero.
+type Pace struct{ Interval, Cooldown, CooldownOnScaleUp time.Duration }
 
 // Check is where one of a policy's checks gets its metric.
 type Check struct {

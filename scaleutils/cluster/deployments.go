@@ -16,6 +16,7 @@ const unsettled = `Status != "successful" and Status != "cancelled"`
 type wireDeployment struct {
 	ID, Namespace, JobID    string
 	JobVersion, CreateIndex uint64
+	JobCreateIndex          uint64
 	Status                  nomad.DeploymentStatus
 	TaskGroups              map[string]wireGroupState
 }
@@ -27,6 +28,11 @@ type wireGroupState struct {
 
 func (w wireDeployment) job() nomad.JobID      { return nomad.JobID{Namespace: w.Namespace, Name: w.JobID} }
 func (s wireGroupState) awaitsPromotion() bool { return s.DesiredCanaries > 0 && !s.Promoted }
+
+// outlivedItsJob reports whether the deployment is of a job that was purged, and has been run again since.
+func (w wireDeployment) outlivedItsJob(job *nomad.Job) bool {
+	return job != nil && w.JobCreateIndex < job.CreateIndex
+}
 
 // promotedVersion is the version that a deployment made. The deployment's ID tells
 // it from the same number of a job that was purged and run again.
@@ -56,12 +62,17 @@ func (c *connection) listDeployments(ctx context.Context, r *reading) {
 	}
 	found := map[nomad.GroupID]*nomad.Deployment{}
 	for _, w := range lo.UniqBy(listed, wireDeployment.job) {
-		if job := services[w.job()]; job == nil || w.JobVersion < job.Version {
+		if job := services[w.job()]; job == nil || w.JobVersion < job.Version || w.outlivedItsJob(job) {
 			continue
 		}
 		for name, state := range w.TaskGroups {
 			found[nomad.GroupID{Job: w.job(), Name: name}] = &nomad.Deployment{
-				ID: w.ID, Version: w.JobVersion, Status: w.Status, Unhealthy: state.UnhealthyAllocs, Canaries: state.awaitsPromotion(),
+				ID:              w.ID,
+				Version:         w.JobVersion,
+				Status:          w.Status,
+				Unhealthy:       state.UnhealthyAllocs,
+				Canaries:        state.awaitsPromotion(),
+				DesiredCanaries: state.DesiredCanaries,
 			}
 		}
 	}
@@ -87,7 +98,7 @@ func (f *fetcher) findPromoted(ctx context.Context, r *reading, waiting map[noma
 	for id := range waiting {
 		w, found := lo.Find(history, func(w wireDeployment) bool {
 			state, has := w.TaskGroups[id.Name]
-			return w.job() == id.Job && has && !state.awaitsPromotion()
+			return w.job() == id.Job && has && !state.awaitsPromotion() && !w.outlivedItsJob(r.work.Jobs[id.Job])
 		})
 		if err != nil {
 			r.work.Unread[id.Job] = err.Error()

@@ -18,7 +18,7 @@ import (
 )
 
 // cachedJob is a job as it was last read. Listing jobs would need a right that the
-// plugin can do without, so it learns of changes from allocations and blocked
+// plugin can do without, so it learns of changes from allocations and
 // evaluations: a new version of a job shows in one or the other.
 type cachedJob struct {
 	// job is nil if it was stopped or purged.
@@ -37,7 +37,7 @@ type jobEvidence struct {
 	since uint64
 	// exact is true if a node that is leaving runs it, so that no sibling may stand for it.
 	exact bool
-	// waits is true if it has a blocked evaluation.
+	// waits is true if it may have work without a place.
 	waits bool
 }
 
@@ -147,7 +147,7 @@ func (f *fetcher) standInsOfQueue(children []nomad.JobID, evidence evidenceByJob
 }
 
 func alike(a, b nomad.Job) bool {
-	a.ID = b.ID
+	a.ID, a.CreateIndex = b.ID, b.CreateIndex
 	return reflect.DeepEqual(a, b)
 }
 
@@ -193,11 +193,17 @@ func gatherEvidence(r *reading) (evidence evidenceByJob, index uint64) {
 		e.since, e.exact = min(e.since, row.createIndex), e.exact || row.onLeaving
 		evidence[row.Group.Job] = e
 	}
-	for _, eval := range r.blocked {
-		e := evidence[eval.job()]
-		e.since, index = max(e.since, eval.CreateIndex), max(index, eval.CreateIndex)
+	for _, job := range r.evals.waiting {
+		e := evidence[job.job()]
+		e.since, index = max(e.since, job.latest.CreateIndex), max(index, job.latest.CreateIndex)
 		e.waits = true
-		evidence[eval.job()] = e
+		evidence[job.job()] = e
+	}
+	// A system job that has never had room, or a node, will run on the next one.
+	for id, since := range r.evals.system {
+		if index = max(index, since); r.whole() && !lo.HasKey(evidence, id) {
+			evidence[id] = jobEvidence{since: math.MaxUint64}
+		}
 	}
 	for _, row := range r.rows {
 		if _, seen := evidence[row.Group.Job]; !seen && row.onLeaving && row.Migrating && row.JobType == nomad.Service {

@@ -25,9 +25,10 @@ func (v *View) Outline(ctx context.Context) (*nomad.Work, error) {
 	defer v.workTurn.Release(1)
 	stamp, r := outlineStamp{nodes: v.nodesIndex.Load()}, reading{work: nomad.Work{Unread: map[nomad.JobID]string{}, Spread: v.spread}}
 	var err error
-	if r.blocked, stamp.evals, err = v.blockedEvals(ctx); err != nil {
+	if r.evals, err = v.readEvals(ctx, v.delaysHideWork); err != nil {
 		return nil, err
 	}
+	stamp.evals = r.evals.index
 	if stamp != v.outlined || v.allocs.rows == nil {
 		v.allocs = allocList{}
 		if v.allocs.rows, err = v.allocsWhere(ctx, notEnded, parts{resources: true}); err != nil {
@@ -42,7 +43,7 @@ func (v *View) Outline(ctx context.Context) (*nomad.Work, error) {
 	ids := lo.Uniq(lo.Values(standIns))
 	r.addJobs(standIns, ids, v.jobs.peek(ids, evidence.current))
 	r.work.CSIVolumes = v.knownVolumes()
-	r.work.Queued = queued(r.blocked, &r.work)
+	v.outlineQueue(&r)
 	guessJobs(&r.work)
 	v.listDeployments(ctx, &r)
 	return &r.work, ctx.Err()

@@ -40,9 +40,9 @@ type View struct {
 	nodeList   nodeList
 	workTurn   *semaphore.Weighted
 	allocs     allocList
-	// spread and outlined belong to workTurn too.
-	spread   bool
-	outlined outlineStamp
+	// These belong to workTurn too.
+	spread, delaysHideWork bool
+	outlined               outlineStamp
 
 	protectorsTurn *semaphore.Weighted
 	protectors     protectorList

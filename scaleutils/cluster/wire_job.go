@@ -17,6 +17,7 @@ type wireJob struct {
 	wireScope
 	Type        nomad.JobType
 	Version     uint64
+	CreateIndex uint64
 	Stop        bool
 	Status      string
 	Datacenters []string
@@ -86,7 +87,7 @@ type wireTask struct {
 		Volume   string
 		ReadOnly bool
 	}
-	CSIPluginConfig *struct{}
+	CSIPluginConfig *struct{ ID, Type string }
 	Secrets         []struct{ Provider string }
 	Resources       struct {
 		CPU, Cores, MemoryMB, SecretsMB int
@@ -105,6 +106,7 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 		ID:          id,
 		Type:        w.Type,
 		Version:     w.Version,
+		CreateIndex: w.CreateIndex,
 		Datacenters: w.Datacenters,
 		NodePool:    cmp.Or(w.NodePool, api.NodePoolDefault),
 		Constraints: w.Constraints.constraints(),
@@ -144,6 +146,9 @@ func (w *wireGroup) group() *nomad.Group {
 		group.Constraints = append(group.Constraints, task.Constraints.constraints()...)
 		group.Ports = append(group.Ports, ports(task.Resources.Networks)...)
 		group.Steered = group.Steered || task.steers()
+		if plugin := task.CSIPluginConfig; plugin != nil && plugin.Type != string(api.CSIPluginTypeController) {
+			group.NodePlugins = append(group.NodePlugins, plugin.ID)
+		}
 	}
 	return group
 }

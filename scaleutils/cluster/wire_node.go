@@ -169,6 +169,8 @@ func (w wireDevices) group() nomad.DeviceGroup {
 	for _, instance := range w.Instances {
 		if instance.Healthy {
 			group.Healthy = append(group.Healthy, instance.ID)
+		} else {
+			group.Unhealthy = append(group.Unhealthy, instance.ID)
 		}
 	}
 	return group

@@ -10,23 +10,25 @@ import (
 type wireTopology struct{ Segments nomad.Topology }
 
 type wireCSIVolume struct {
-	PluginID    string
-	Schedulable bool
-	AccessMode  string
-	Topologies  []*wireTopology
+	PluginID     string
+	Schedulable  bool
+	NodesHealthy int
+	AccessMode   string
+	Topologies   []*wireTopology
 	// An allocation stays in these until its volume is detached.
 	ReadAllocs, WriteAllocs map[string]struct{}
 }
 
 func (w *wireCSIVolume) volume(id volumeID) *nomad.CSIVolume {
 	volume := &nomad.CSIVolume{
-		Namespace:   id.Namespace,
-		ID:          id.ID,
-		Plugin:      w.PluginID,
-		Schedulable: w.Schedulable,
-		AccessMode:  w.AccessMode,
-		Readers:     sortedKeys(w.ReadAllocs),
-		Writers:     sortedKeys(w.WriteAllocs),
+		Namespace:    id.Namespace,
+		ID:           id.ID,
+		Plugin:       w.PluginID,
+		Schedulable:  w.Schedulable,
+		NoNodePlugin: w.NodesHealthy == 0,
+		AccessMode:   w.AccessMode,
+		Readers:      sortedKeys(w.ReadAllocs),
+		Writers:      sortedKeys(w.WriteAllocs),
 	}
 	for _, t := range w.Topologies {
 		if t != nil {

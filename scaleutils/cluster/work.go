@@ -16,10 +16,10 @@ import (
 
 // reading is what the lists say, before any job is read.
 type reading struct {
-	nodes   []*nomad.Node
-	rows    []allocRow
-	blocked []blockedEval
-	work    nomad.Work
+	nodes []*nomad.Node
+	rows  []allocRow
+	evals evaluations
+	work  nomad.Work
 }
 
 // Work reads the nodes and all that runs on them, afresh.
@@ -53,7 +53,7 @@ func (v *View) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, er
 			return err
 		}
 		if slices.ContainsFunc(r.rows, func(a allocRow) bool { return a.Migrating && a.Next == "" && a.JobType == nomad.Batch }) {
-			r.blocked, _, err = v.blockedEvals(ctx)
+			r.evals, err = v.readEvals(ctx, false)
 		}
 		if err == nil {
 			v.readDetails(ctx, &r)
@@ -112,7 +112,8 @@ func (v *View) readAll(ctx context.Context, r *reading) error {
 	}
 	// Nomad records that work is blocked before it stops the allocation that has
 	// no place, so a stranded allocation above has its evaluation below.
-	if r.blocked, _, err = v.blockedEvals(ctx); err == nil {
+	v.delaysHideWork = delaysHideWork(r.nodes)
+	if r.evals, err = v.readEvals(ctx, v.delaysHideWork); err == nil {
 		r.rows, r.work.Index = merge(leaving, v.allocs.rows), v.allocs.index
 		v.readDetails(ctx, r)
 	}

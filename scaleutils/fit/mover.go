@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"fmt"
 	"slices"
 
 	"aws-ec2/scaleutils/nomad"
@@ -19,6 +18,9 @@ type mover struct {
 	// scarce is true when few hosts had room for it.
 	scarce bool
 	seed   uint64
+	// hold and replaces are for queued work. It replaces an allocation that stops once it has a place, if any.
+	hold     Hold
+	replaces *nomad.Alloc
 }
 
 func (r *Room) newMover(a *nomad.Alloc, home *host) *mover {
@@ -54,27 +56,4 @@ func (r *Room) movers(h *host, t Terms) []*mover {
 	return slices.DeleteFunc(slices.Clone(h.own), func(m *mover) bool {
 		return m.at != h && m.at != nil || t.LetBatchFinish && m.alloc.JobType.RunsToCompletion() || slices.Contains(t.Abandoned, m.alloc.ID)
 	})
-}
-
-// queuedIn returns the work that waits for a place. Nomad gives it the lowest
-// indexes that are not in use, which decide its per_alloc volumes.
-func queuedIn(r *Room) []*mover {
-	var movers []*mover
-	for _, q := range r.work.Queued {
-		if r.work.Group(q.Group) == nil || q.Quota != "" {
-			continue
-		}
-		used := map[string]bool{}
-		for _, a := range r.catalog.allocsOf()[q.Group.Job] {
-			used[a.Index()] = used[a.Index()] || a.Group == q.Group
-		}
-		for i, left := 0, q.Count; left > 0; i++ {
-			if index := fmt.Sprintf("[%d]", i); !used[index] {
-				name := q.Group.Job.String() + "." + q.Group.Name + index
-				movers = append(movers, r.newMover(&nomad.Alloc{ID: name, Name: name, Group: q.Group}, nil))
-				left--
-			}
-		}
-	}
-	return movers
 }

@@ -28,7 +28,8 @@ type opening struct {
 // Line is the allocations of one group that ask for the same, and have no place yet.
 type Line struct {
 	Group nomad.GroupID
-	// Paused keeps the line from being offered the room that is left on a new node.
+	Hold  Hold
+	// Paused keeps the line from being offered room, unless it leads a new node.
 	Paused bool
 	// first stands for all, and outlasts them.
 	first  *mover
@@ -38,6 +39,9 @@ type Line struct {
 // Len returns how many are left.
 func (l *Line) Len() int { return len(l.movers) }
 
+// WantsDevices reports whether its allocations ask for any.
+func (l *Line) WantsDevices() bool { return len(l.first.devices) > 0 }
+
 // Drop takes the allocations out of the queue.
 func (l *Line) Drop() { l.movers = nil }
 
@@ -45,17 +49,23 @@ func (l *Line) Drop() { l.movers = nil }
 func NewQueue(nodes []*nomad.Node, work *nomad.Work) *Queue {
 	room, movers := newRoom(nodes, work)
 	slices.SortFunc(movers, largestFirst)
-	q, lines := &Queue{room: room}, map[*demand]*Line{}
+	type lineID struct {
+		demand *demand
+		hold   Hold
+	}
+	q, lines := &Queue{room: room}, map[lineID]*Line{}
 	var moving []opening
 	for _, m := range movers {
-		switch line := lines[m.demand]; {
+		m.discountOld(room)
+		id := lineID{m.demand, m.hold}
+		switch line := lines[id]; {
 		case m.home != nil:
 			moving = append(moving, opening{m.size, &Line{Group: m.alloc.Group, first: m, movers: []*mover{m}}})
 		case line != nil:
 			line.movers = append(line.movers, m)
 		default:
-			lines[m.demand] = &Line{Group: m.alloc.Group, first: m, movers: []*mover{m}}
-			q.Lines, q.open = append(q.Lines, lines[m.demand]), append(q.open, opening{m.size, lines[m.demand]})
+			line = &Line{Group: m.alloc.Group, Hold: m.hold, first: m, movers: []*mover{m}}
+			lines[id], q.Lines, q.open = line, append(q.Lines, line), append(q.open, opening{m.size, line})
 		}
 	}
 	q.open = append(moving, q.open...)
@@ -79,7 +89,7 @@ type Load struct {
 // UseFreeRoom places what fits on the nodes that take work.
 func (q *Queue) UseFreeRoom() (placed Load) {
 	for _, line := range q.open {
-		for line.Len() > 0 && q.room.place(line.movers[0]) {
+		for !line.Paused && line.Len() > 0 && q.room.place(line.movers[0]) {
 			placed.take(line.Line)
 			q.room.trial.commit()
 		}
@@ -107,7 +117,7 @@ func (q *Queue) FillNew(s *Shape, lead *Line) Load { return q.fill(q.room.newHos
 func (q *Queue) FillNode(nodeID string, as *Shape) Load {
 	h := q.room.hosts[nodeID]
 	if as != nil {
-		h.Node, h.suits = as.Node, nil
+		h.Node, h.shape, h.suits = as.Node, as, nil
 	}
 	return q.fill(h, nil)
 }
@@ -179,12 +189,13 @@ func (q *Queue) Holds(s *Shape, load Load) bool {
 // MightSuit reports whether a new node of the shape could turn out to suit the line, its
 // size apart. With anyDrivers, the drivers that the shape lacks do not count against it.
 func (q *Queue) MightSuit(line *Line, s *Shape, anyDrivers bool) bool {
-	m, h := line.first, q.room.empty(s)
+	m, h := line.first, q.room.empty(s.atBest())
 	return m.unmovable == nil && m.firstKnownFailure(h, lo.Ternary(anyDrivers, []string{Drivers}, nil)...) < 0 && m.excludedBy(h) == nil
 }
 
 // MightHold reports whether it could turn out to be large enough.
 func (q *Queue) MightHold(line *Line, s *Shape) bool {
+	s = s.atBest()
 	h := q.room.empty(s)
 	return line.first.size.Within(line.first.gap(h, s.Most.Minus(h.size.Minus(h.free))))
 }

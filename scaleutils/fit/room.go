@@ -85,7 +85,7 @@ type Room struct {
 // Neither nodes nor work is ever changed.
 func New(nodes []*nomad.Node, work *nomad.Work) *Room {
 	r, unplaced := newRoom(nodes, work)
-	r.placeWhatFits(unplaced)
+	r.placeWhatFits(slices.DeleteFunc(unplaced, func(m *mover) bool { return m.hold.Quota != "" }))
 	return r
 }
 

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ const (
 	NodeClass  = "${node.class}"
 	Datacenter = "${node.datacenter}"
 	NodePool   = "${node.pool}"
+	Zone       = "${attr." + nomad.AttrZone + "}"
 	// Cores are those that can be reserved.
 	Cores = "cores"
 	// Drivers are the task drivers and the storage plugins.
@@ -35,7 +37,16 @@ type Shape struct {
 	// Blank is true if there is not even a guess. The node is then expected to have every
 	// driver, and to meet no constraint on what is unknown.
 	Blank bool
+	// AnyPlugin is true if nothing shows which storage plugins it will run.
+	AnyPlugin bool
+	// Best is the node with all that its type has, if the nodes that were seen had less. Otherwise it is nil.
+	Best *Shape
 }
+
+// Sure reports whether another node of the shape could show nothing new.
+func (s *Shape) Sure() bool { return s.Unknown == nil && s.Best == nil }
+
+func (s *Shape) atBest() *Shape { return cmp.Or(s.Best, s) }
 
 func (h *host) unknown(property string) bool {
 	return h.shape != nil && h.shape.Unknown != nil && h.shape.Unknown(property)

@@ -3,6 +3,8 @@ package fit
 import (
 	"cmp"
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,22 +99,35 @@ func (r *rules) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
 	case v == nil:
 		d.pin(Unjudged, "needs "+name+", which was not found")
 		return
-	case !v.Schedulable:
+	case !v.Schedulable && !v.NoNodePlugin:
 		d.pin(NoMatch, "needs "+name+", which is not schedulable")
 	case !request.ReadOnly && !r.mayWrite(d.job.ID, v):
 		d.pin(NoMatch, fmt.Sprintf("needs to write to %s, which other work holds as %q", name, v.AccessMode))
 	}
 	plugin := "a healthy CSI plugin " + strconv.Quote(v.Plugin)
-	d.requireOf(Drivers, NoMatch, plugin, func(h *host) bool { return h.plugin(v.Plugin).Healthy })
+	d.requireOf(Drivers, NoMatch, plugin, func(h *host) bool { return h.plugin(v.Plugin).Healthy || r.willServe(h, v) })
 	if len(v.Topologies) > 0 {
 		d.rules = append(d.rules, rule{
 			kind:   NoMatch,
 			needs:  fmt.Sprintf("%s in reach of %s (%s)", plugin, name, strings.ReplaceAll(fmt.Sprintf("%q", v.Topologies), "map", "")),
 			key:    fmt.Sprintf("%q in %q", v.Plugin, v.Topologies),
+			reads:  []string{Zone},
 			admits: func(h *host) bool { return slices.ContainsFunc(v.Topologies, h.reaches(v.Plugin)) },
 		})
 	}
 	d.require(NoRoom, plugin+" that is below its limit of volumes", func(h *host) bool { return r.canMount(h, v.Plugin) })
+}
+
+// willServe reports whether a new node is expected to run a volume's plugin. It is if a system job brings that.
+// A plugin that runs nowhere may have a job that the pool cannot see, so a node that might have it gets a try.
+func (r *rules) willServe(h *host, v *nomad.CSIVolume) bool {
+	if h.shape == nil {
+		return false
+	}
+	return h.shape.AnyPlugin && v.NoNodePlugin || slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool {
+		group := r.work.Group(a.Group)
+		return group != nil && slices.Contains(group.NodePlugins, v.Plugin)
+	})
 }
 
 // mayWrite reports whether a writer of the job could claim the volume.
@@ -140,6 +155,9 @@ func (h *host) plugin(id string) nomad.CSIPlugin {
 // reaches returns a test of whether the host's plugin lies in a topology.
 func (h *host) reaches(plugin string) func(nomad.Topology) bool {
 	has := h.plugin(plugin).Topology
+	if h.shape != nil && len(has) == 0 {
+		return h.liesIn
+	}
 	return func(want nomad.Topology) bool {
 		for segment, place := range want {
 			if has[segment] != place {
@@ -149,6 +167,19 @@ func (h *host) reaches(plugin string) func(nomad.Topology) bool {
 		// Older servers ask for the very same segments.
 		return len(want) == len(has) || h.RunsAtLeast("1.9.4")
 	}
+}
+
+var zoneName = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+(-[a-z]+-\d+)?[a-z]$`)
+
+// liesIn is for a new node whose plugin has yet to say where it is. It goes by the segments that name a zone.
+func (h *host) liesIn(topology nomad.Topology) bool {
+	for segment, place := range topology {
+		namesZone := zoneName.MatchString(place) || path.Base(segment) == "zone"
+		if namesZone && place != h.Attributes[nomad.AttrZone] {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *rules) canMount(h *host, plugin string) bool {

@@ -1,5 +1,7 @@
 package nomad
 
+import "slices"
+
 // DeploymentStatus is how a deployment stands, in Nomad's word.
 type DeploymentStatus string
 
@@ -7,6 +9,9 @@ type DeploymentStatus string
 const (
 	DeploymentPaused DeploymentStatus = "paused"
 	DeploymentFailed DeploymentStatus = "failed"
+	// A deployment to several regions is in one of these until its turn comes.
+	DeploymentPending      DeploymentStatus = "pending"
+	DeploymentInitializing DeploymentStatus = "initializing"
 )
 
 // Deployment is one group's part in the deployment of a job version.
@@ -17,7 +22,8 @@ type Deployment struct {
 	// Unhealthy counts the group's allocations that have failed the deployment.
 	Unhealthy int
 	// Canaries is true while the group's canaries are not promoted.
-	Canaries bool
+	Canaries        bool
+	DesiredCanaries int
 	// Promoted is the job as Nomad then restarts the other allocations. It is nil if
 	// that version is not known, or has failed a deployment itself.
 	Promoted *Job
@@ -27,6 +33,19 @@ type Deployment struct {
 // A nil Deployment stands for a group that has none.
 func (d *Deployment) Retries() bool {
 	return d == nil || !d.Canaries && d.Status != DeploymentPaused && d.Status != DeploymentFailed
+}
+
+// Halted reports whether Nomad places nothing for the group, whatever room there is.
+func (d *Deployment) Halted() bool {
+	return d != nil && slices.Contains([]DeploymentStatus{DeploymentPaused, DeploymentFailed, DeploymentPending, DeploymentInitializing}, d.Status)
+}
+
+// ExtraAllocs returns how many allocations the group may have beyond its count. Canaries come on top of it.
+func (d *Deployment) ExtraAllocs() int {
+	if d == nil || !d.Canaries {
+		return 0
+	}
+	return d.DesiredCanaries
 }
 
 // JobAfterMove returns the job as Nomad would restart the allocation from it, or nil.

@@ -57,9 +57,11 @@ func (t JobType) PerNode() bool { return t == System || t == SysBatch }
 
 // Job is the part of a job that decides where it can run.
 type Job struct {
-	ID          JobID
-	Type        JobType
-	Version     uint64
+	ID      JobID
+	Type    JobType
+	Version uint64
+	// CreateIndex tells it from a job of the same name that was purged.
+	CreateIndex uint64
 	Datacenters []string
 	NodePool    string
 	Constraints []Constraint
@@ -103,6 +105,8 @@ type Group struct {
 	MigratesDisk bool
 	// StoragePlugin is true when any task of the job is a CSI plugin. A drain stops it last.
 	StoragePlugin bool
+	// NodePlugins are the IDs of the CSI plugins that it gives its node.
+	NodePlugins []string
 }
 
 // Task is what one task asks for.

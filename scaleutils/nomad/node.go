@@ -31,6 +31,7 @@ const (
 	AttrInstanceID   = "unique.platform.aws.instance-id"
 	AttrMAC          = "unique.platform.aws.mac"
 	AttrInstanceType = "platform.aws.instance-type"
+	AttrLifeCycle    = "platform.aws.instance-life-cycle"
 	AttrZone         = "platform.aws.placement.availability-zone"
 )
 
@@ -144,6 +145,8 @@ type DeviceGroup struct {
 	Vendor, Type, Name string
 	// Healthy are the IDs of the instances that can be used.
 	Healthy []string
+	// Unhealthy are those of the rest.
+	Unhealthy []string
 	// Attributes are rendered as in a constraint, with any unit: "16 GiB".
 	Attributes map[string]string
 }

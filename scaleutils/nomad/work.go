@@ -19,7 +19,7 @@ type Work struct {
 	// the plugin is removing, they include all finished ones and what replaced them.
 	Allocs []*Alloc
 	// Jobs are the current versions of the jobs that Allocs and Queued name.
-	// So are system jobs that ran earlier. One that was stopped or purged is absent.
+	// So are system jobs that ran earlier, or that an evaluation names. One that was stopped or purged is absent.
 	Jobs   map[JobID]*Job
 	Queued []Queued
 	// Deployments are those of the jobs' current versions that have not succeeded.
@@ -40,9 +40,10 @@ func (w *Work) Group(id GroupID) *Group { return w.Jobs[id.Job].Group(id.Name) }
 type Queued struct {
 	Group GroupID
 	Count int
-	// Since is the index at which they were found to have no place.
+	// Since is the index at which they were found to have no place, and Began is the time, by Nomad's clock.
 	Since uint64
-	// Quota names the Nomad quota that holds them back, if one does.
+	Began time.Time
+	// Quota names the Nomad quota that held them back then, if one did. Nomad never updates it.
 	Quota string
 }
 
@@ -134,6 +135,8 @@ type CSIVolume struct {
 	Namespace, ID string
 	Plugin        string
 	Schedulable   bool
+	// NoNodePlugin is true while its plugin is healthy on no node, which alone makes it unschedulable.
+	NoNodePlugin bool
 	// AccessMode is that of the present claims, such as "single-node-writer".
 	AccessMode string
 	// Topologies are where the volume can be reached; none means anywhere.

@@ -100,6 +100,7 @@ func TestCheck(t *testing.T) {
 		g.Name = cmp.Or(g.Name, "web")
 		return setup{keys: []string{"aws_target_group_arns", w.EC2.AddTargetGroup(g)}, spoil: optional, want: want}
 	}
+	ignoreInit := []string{"node_filter_ignore_init", "true"}
 	const untested = "warning iam: launching could not be tested"
 
 	cases := map[string]setup{
@@ -125,13 +126,19 @@ func TestCheck(t *testing.T) {
 		"min of zero held":   {edit: []string{"min     = 1", "min = 0"}},
 		"boots unseen":       {keys: []string{"node_filter_ignore_init", "true"}, want: []string{"warning metrics: runs the pool to max"}},
 		"own metric":         {edit: onDemand("min     = 1", "min = 0"), keys: []string{"min_count", "", "node_filter_ignore_init", "true"}},
-		"no apm block":       {edit: onDemand(`apm "aws-ec2"`, `apm "other"`), want: []string{`fault metrics: add one, with driver = "aws-ec2" and args = ["apm"]`}},
-		"no apm argument":    {edit: onDemand(`args   = ["apm"]`, ""), want: []string{`fault metrics: add args = ["apm"]`}},
-		"apm elsewhere":      {edit: onDemand(`args   = ["apm"]`, "args = [\"apm\"]\nconfig = { aws_region = \"eu-west-1\" }"), want: []string{"fault metrics: the pool is in us-east-1"}},
+		"default cooldown": {keys: ignoreInit, edit: onDemand(`cooldown            = "1s"`, `cooldown_on_scale_up = "1s"`),
+			want: []string{`warning metrics: the agent's default cooldown of 5m0s also holds growth back after each scale-in; write cooldown = "1s"`}},
+		"slow pace": {edit: onDemand(`"2s"`, `"1m"`, `cooldown            = "1s"`, "cooldown = \"2m\"\ncooldown_on_scale_up = \"30s\""), want: []string{
+			`warning metrics: write evaluation_interval = "10s"`, `warning metrics: cooldown = "2m0s" also holds growth back`,
+			`warning metrics: cooldown_on_scale_up = "30s"`, `warning metrics: write node_filter_ignore_init = "true"`,
+		}},
+		"no apm block":       {keys: ignoreInit, edit: onDemand(`apm "aws-ec2"`, `apm "other"`), want: []string{`fault metrics: add one, with driver = "aws-ec2" and args = ["apm"]`}},
+		"no apm argument":    {keys: ignoreInit, edit: onDemand(`args   = ["apm"]`, ""), want: []string{`fault metrics: add args = ["apm"]`}},
+		"apm elsewhere":      {keys: ignoreInit, edit: onDemand(`args   = ["apm"]`, "args = [\"apm\"]\nconfig = { aws_region = \"eu-west-1\" }"), want: []string{"fault metrics: the pool is in us-east-1"}},
 		"needs of another":   {edit: []string{cpuCheck, rig.DemandCheck("batch")}, want: []string{`fault metrics: write query = "needed_nodes/workers"`}},
 		"needs of nomad-apm": {edit: []string{"percentage-allocated_cpu", "needed_nodes/workers"}, want: []string{"fault metrics: set its source"}},
 		"needs multiplied":   {edit: []string{"query = \"percentage-allocated_cpu\"", "source = \"aws-ec2\"\nquery = \"needed_nodes/workers\""}, want: []string{"fault metrics: pass-through"}},
-		"sizes unknown":      {edit: onDemand(), spoil: deny("DescribeInstanceTypes"), want: []string{"warning iam: ec2:DescribeInstanceTypes"}},
+		"sizes unknown":      {keys: ignoreInit, edit: onDemand(), spoil: deny("DescribeInstanceTypes"), want: []string{"warning iam: ec2:DescribeInstanceTypes"}},
 		"sizes not needed":   {spoil: deny("DescribeInstanceTypes")},
 		"floor above max":    {keys: []string{"min_count", "10"}, want: []string{"fault floors: min_count = 10 is above max = 9"}},
 		"zones above max":    {keys: []string{"min_per_zone", "4"}, want: []string{"fault floors: needs 12 instances"}},

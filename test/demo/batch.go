@@ -31,21 +31,27 @@ func batchFromZero(t rig.T) {
 	heading("BATCH WORK, with " + batchFile)
 	heading("1. Jobs queue on an empty pool. What would the metric ask for?")
 	for _, job := range []*api.Job{rig.Batch("report", 3, 100, 6000), rig.Batch("train", 1, 100, 15_000)} {
-		// Nomad is free to give the large node to a small job, which a priority makes rare.
-		job.Priority = new(*job.TaskGroups[0].Tasks[0].Resources.MemoryMB / 200)
-		job.TaskGroups[0].Tasks[0].Config["args"] = []string{"8"}
-		d.Submit(job.Constrain(api.NewConstraint("${node.class}", "=", "batch")))
-		d.wanted += *job.TaskGroups[0].Count
+		d.queue(job)
 	}
 	d.command("plan", batchFile)
 
 	heading("2. The agent starts. Each job gets a node of the type that it needs.")
 	policy := strings.Replace(d.read(batchFile), `"5m"`, `"4s"`, 1)
-	d.StartAgent(rig.AgentOptions{Config: d.read(agentFile), Policies: map[string]string{"batch": policy}, Flags: hurry, LogLevel: "info"})
-	d.watch(func(view) bool { return len(d.Allocs()) == d.wanted && len(d.Allocs(pending)) == 0 })
+	agent := d.StartAgent(rig.AgentOptions{Config: d.read(agentFile), Policies: map[string]string{"batch": policy}, LogLevel: "info"})
+	d.watch(d.allStarted)
 
 	heading("3. The jobs finish, and the nodes go again.")
 	d.watch(func(v view) bool { return len(v.instances) == 0 })
+
+	heading("4. One more job arrives, just after that scale-in. It waits for one evaluation and one boot.")
+	arrived := time.Now()
+	d.queue(rig.Batch("late", 1, 100, 1000))
+	d.watch(d.allStarted)
+	fmt.Printf("\nIt started after %.0f s.\n", time.Since(arrived).Seconds())
+	if agent.Log.Has("still on cooldown") {
+		t.Fatalf("a cooldown has held work back")
+	}
+	d.watch(func(view) bool { return len(d.Allocs(rig.Running)) == 0 })
 
 	var types []string
 	for _, i := range d.EC2.Instances() {
@@ -59,6 +65,17 @@ func batchFromZero(t rig.T) {
 		t.Fatalf("%s", outcome)
 	}
 	heading(outcome + ".")
+}
+
+// queue submits batch work that runs for a few seconds.
+func (d *demo) queue(job *api.Job) {
+	job.TaskGroups[0].Tasks[0].Config["args"] = []string{"5"}
+	d.Submit(job.Constrain(api.NewConstraint("${node.class}", "=", "batch")))
+	d.wanted += *job.TaskGroups[0].Count
+}
+
+func (d *demo) allStarted(view) bool {
+	return len(d.Allocs()) == d.wanted && len(d.Allocs(pending)) == 0
 }
 
 func pending(a *api.AllocationListStub) bool { return a.ClientStatus == api.AllocClientStatusPending }

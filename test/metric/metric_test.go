@@ -129,23 +129,11 @@ func TestWaitingWorkGetsTheNodeThatItNeeds(t *testing.T) {
 }
 
 func TestWorkGetsANodeInTheZoneOfItsVolume(t *testing.T) {
-	t.Parallel()
-	w := rig.NewWorld(t, rig.WorldOptions{Node: func(i fakeec2.Instance, node *rig.NodeSpec) {
-		node.Edit = func(body rig.Body) {
-			body["CSINodePlugins"] = rig.Body{"ebs": rig.Body{"PluginID": "ebs", "Healthy": true, "NodeInfo": rig.Body{
-				"ID": i.ID, "MaxVolumes": 25, "AccessibleTopology": rig.Body{"Segments": rig.Body{"zone": i.Zone}},
-			}}}
-		}
-	}})
+	w := newWorldWith(t, rig.ServeVolumes)
 	w.Populate(1)
-	_, err := w.API.Raw().Write("/v1/volume/csi/disk", api.CSIVolumeRegisterRequest{Volumes: []*api.CSIVolume{{
-		ID: "disk", Name: "disk", ExternalID: "disk", PluginID: "ebs",
-		RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: "single-node-writer", AttachmentMode: "file-system"}},
-		RequestedTopologies:   &api.CSITopologyRequest{Required: []*api.CSITopology{{Segments: map[string]string{"zone": "us-east-1c"}}}},
-	}}}, nil, nil)
-	assert.NoError(t, err)
+	w.RegisterVolume("disk", "us-east-1c")
 	job := rig.Service("db", 1, 100, 100)
-	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"v": {Type: "csi", Source: "disk", AccessMode: "single-node-writer", AttachmentMode: "file-system"}}
+	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"v": csiRequest("disk", false)}
 	w.Submit(job)
 
 	follow(w, 9, "node_idle_time", "1h")

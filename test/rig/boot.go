@@ -19,7 +19,7 @@ func (w *World) onBoot(instance fakeec2.Instance) {
 }
 
 func (w *World) boot(instance fakeec2.Instance) (*Client, error) {
-	spec := NodeSpec{InstanceID: instance.ID, Zone: instance.Zone, InstanceType: instance.Type, Class: NodeClass}
+	spec := NodeSpec{InstanceID: instance.ID, Zone: instance.Zone, InstanceType: instance.Type, Market: instance.Market, Class: NodeClass}
 	if w.opts.Node != nil {
 		w.opts.Node(instance, &spec)
 	}
@@ -73,10 +73,13 @@ func (w *World) missHeartbeats(c *Client) {
 }
 
 // SizeByType gives a node of m5.large the default size, and others more or less by their
-// type, with its GPUs. It is for [WorldOptions.Node].
+// type, with its GPUs and its instance store. It is for [WorldOptions.Node].
 func SizeByType(instance fakeec2.Instance, node *NodeSpec) {
 	size, base := fakeec2.SizeOf(instance.Type), fakeec2.SizeOf("m5.large")
 	node.CPU, node.Cores, node.MemoryMB = NodeCPU*size.VCPUs/base.VCPUs, size.VCPUs, NodeMemoryMB*size.MemoryMB/base.MemoryMB
+	if size.StoreGB > 0 {
+		node.DiskMB = size.StoreGB * 900 // What a file system leaves of it.
+	}
 	if size.GPUs > 0 {
 		node.Edit = func(body Body) {
 			body.At("NodeResources")["Devices"] = []Body{{"Vendor": "nvidia", "Type": "gpu", "Name": "Tesla T4", "Instances": []Body{{"ID": "gpu0", "Healthy": true}}}}

@@ -22,6 +22,7 @@ const (
 	AttrInstanceID   = "unique.platform.aws.instance-id"
 	AttrZone         = "platform.aws.placement.availability-zone"
 	AttrInstanceType = "platform.aws.instance-type"
+	AttrLifeCycle    = "platform.aws.instance-life-cycle"
 )
 
 // NodeSpec describes a client. Every field is optional.
@@ -36,6 +37,8 @@ type NodeSpec struct {
 
 	// The rest is for played clients only.
 
+	// Market is "spot" or "on-demand".
+	Market string
 	// Status is "ready" if empty.
 	Status        string
 	DiskMB, Cores int
@@ -71,6 +74,7 @@ func (s NodeSpec) body(secret, nomadVersion string) Body {
 	}
 	if s.InstanceID != "" {
 		attributes[AttrInstanceID], attributes[AttrZone], attributes[AttrInstanceType] = s.InstanceID, s.Zone, s.InstanceType
+		attributes[AttrLifeCycle] = cmp.Or(s.Market, "on-demand")
 	}
 	drivers := Body{}
 	for _, driver := range append([]string{"raw_exec"}, s.Drivers...) {

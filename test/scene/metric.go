@@ -19,6 +19,8 @@ var types = []cloud.InstanceType{
 	{Name: "m6i.large", VCPUs: 2, MHz: 2500, MemoryMB: 4400},
 	{Name: "c5.large", VCPUs: 2, MHz: 2500, MemoryMB: 2200},
 	{Name: "m5.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800},
+	{Name: "m5d.large", VCPUs: 2, MHz: 2500, MemoryMB: 4400, Store: cloud.Store{Disks: 1, TotalMB: 70_000}},
+	{Name: "m5d.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800, Store: cloud.Store{Disks: 1, TotalMB: 140_000}},
 	{Name: "g4dn.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800, GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}},
 }
 
@@ -28,10 +30,14 @@ func (s *Scene) setForMetric(verb string, args []string, w options) {
 	switch verb {
 	case "types":
 		snap.InstanceTypes = lo.KeyBy(types, func(t cloud.InstanceType) string { return t.Name })
-	case "waits": // waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [unread], after the nodes that are not fresh
+	case "waits": // waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [for=DURATION] [unread], after the nodes that are not fresh
 		id, count := s.takeAlloc("", args[0]).Group, s.number(cmp.Or(w["count"], "1"))
 		work.Group(id).Count += count - 1
-		work.Queued = append(work.Queued, nomad.Queued{Group: id, Count: count, Since: uint64(len(snap.Nodes)), Quota: w["quota"]})
+		queued := nomad.Queued{Group: id, Count: count, Since: uint64(len(snap.Nodes)), Quota: w["quota"]}
+		if w.has("for") {
+			queued.Began = s.ago(w["for"])
+		}
+		work.Queued = append(work.Queued, queued)
 		if w.has("unread") {
 			delete(work.Jobs, id.Job)
 			work.Unread = map[nomad.JobID]string{id.Job: "no answer"}

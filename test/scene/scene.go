@@ -148,8 +148,11 @@ func (s *Scene) set(verb string, args []string) {
 		s.Snapshot.Template.Flaws = append(s.Snapshot.Template.Flaws, cloud.Flaw{Market: cloud.Market(w["market"]), Text: "it hibernates"})
 	case "fault":
 		s.Snapshot.Fault, s.Snapshot.Template = "no such template", cloud.Template{}
-	case "decide": // decide [count=N | finish] [metric]
+	case "decide": // decide [count=N | finish] [metric] [command=MAX]
 		s.Goal = plan.Goal{Upkeep: !w.has("finish"), Metric: w.has("metric"), Scale: w.has("count"), Count: s.number(cmp.Or(w["count"], "0"))}
+		if w.has("command") {
+			s.Goal.Command = plan.Command{Asks: true, FollowsMetric: true, Max: s.number(w["command"])}
+		}
 	default:
 		s.setForAnswers(verb, args, w)
 	}
@@ -234,7 +237,7 @@ func (s *Scene) addNode(id string, w options) {
 		Protected:  w.has("protected"),
 		Attributes: map[string]string{nomad.AttrInstanceID: id, nomad.AttrZone: id[:1]},
 		Capacity: nomad.Capacity{
-			Allocatable:  nomad.Resources{CPU: 4000, MemoryMB: s.number(cmp.Or(w["mem"], "4096")), DiskMB: 1000},
+			Allocatable:  nomad.Resources{CPU: 4000, MemoryMB: s.number(cmp.Or(w["mem"], "4096")), DiskMB: s.number(cmp.Or(w["disk"], "1000"))},
 			Drivers:      []string{"exec"},
 			NetworkModes: []string{"host"},
 			Addresses:    []nomad.Address{{Alias: "default"}},
@@ -253,6 +256,15 @@ func (s *Scene) addNode(id string, w options) {
 	}
 	if w.has("gpu") {
 		n.Devices = []nomad.DeviceGroup{{Vendor: "nvidia", Type: "gpu", Name: "T4", Healthy: []string{id}}}
+	}
+	if w["gpu"] == "lost" {
+		n.Devices[0].Healthy, n.Devices[0].Unhealthy = nil, []string{id}
+	}
+	if name, value, set := strings.Cut(w["attr"], "="); set {
+		n.Attributes[name] = value
+	}
+	if name, value, set := strings.Cut(w["meta"], "="); set {
+		n.Meta = map[string]string{name: value}
 	}
 	if w.has("driverless") {
 		n.Drivers = nil
@@ -399,6 +411,7 @@ func (s *Scene) addQuirks(a *nomad.Alloc, w options) {
 		property, value, _ := strings.Cut(w["needs"], "=")
 		group.Constraints = []nomad.Constraint{{Left: "${" + property + "}", Operator: "=", Right: value}}
 	}
+	group.DiskMB = max(group.DiskMB, s.number(cmp.Or(w["disk-mb"], "0")))
 	if w.has("port") {
 		group.Ports = []nomad.Port{{Static: s.number(w["port"]), HostNetwork: "default"}}
 		a.Ports = []nomad.BoundPort{{Port: s.number(w["port"])}}
@@ -429,6 +442,7 @@ func (s *Scene) addDeployment(id nomad.GroupID, status nomad.DeploymentStatus, w
 	job := s.Snapshot.Work.Jobs[id.Job]
 	d := &nomad.Deployment{ID: "0d3b1c9e-1", Version: 1, Status: status, Canaries: w.has("canaries")}
 	if d.Canaries {
+		d.DesiredCanaries = s.number(cmp.Or(w["canaries"], "0"))
 		d.Promoted = new(*job)
 	}
 	if w.has("unhealthy") {

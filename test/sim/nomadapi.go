@@ -151,7 +151,7 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 				work.Deployments[j.group()] = j.readDeployment()
 			}
 			if j.blocked > 0 {
-				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked, Since: j.blockedSince})
+				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked, Since: j.blockedSince, Began: j.blockedAt})
 			}
 		}
 	}

@@ -44,8 +44,9 @@ type job struct {
 	// allocs are those that have not finished.
 	allocs  []*alloc
 	blocked int
-	// blockedSince is the index at which it last began to wait.
+	// blockedSince and blockedAt are the index and the time at which it last began to wait.
 	blockedSince uint64
+	blockedAt    time.Time
 	// purged is true once it has been stopped, and gone once Nomad has forgotten it too.
 	purged, gone bool
 	mount        mount
@@ -134,7 +135,7 @@ func (w *world) reconcile(j *job) {
 	if j.blocked > 0 {
 		j.lastBlocked = w.now
 	} else {
-		j.blockedSince = w.index
+		j.blockedSince, j.blockedAt = w.index, w.now
 	}
 	if j.blocked = 0; !j.places() {
 		return

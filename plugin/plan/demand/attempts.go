@@ -32,6 +32,8 @@ type family struct {
 	// since is the index at which the first began to wait, and newest is the last to.
 	since  uint64
 	newest nomad.Queued
+	// began is the time of since, and placed is when its newest allocation was made.
+	began, placed time.Time
 	// taker is the index of the pool's newest node that runs any of it.
 	taker uint64
 	// lost counts, by name, its allocations on members whose node has gone down.
@@ -43,9 +45,10 @@ func grace(pool *roster.Roster) time.Duration {
 	return min(max(pool.Spec.IdleTime, minGrace), maxGrace)
 }
 
-// retrying reports whether the line's last try failed, so that it gets one instance at a time.
+// retrying reports whether there is reason to doubt that a node would take the line, so that it gets one instance at a time.
 func (p *planner) retrying(line *fit.Line) bool {
-	return p.Attempts[line.Group.Parent()].Failures > 0
+	a := p.Attempts[line.Group.Parent()]
+	return a.Failures > 0 || a.Unused || line.Hold.Quota != ""
 }
 
 // judgeAttempts sets aside the work that fresh nodes have not taken. It returns the nodes
@@ -63,7 +66,7 @@ func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 		a, waiting := p.judge(f, serving)
 		if p.Attempts[f.id], suspects = a, append(suspects, waiting...); p.Pool.Now.Before(a.Until) {
 			for _, line := range f.lines {
-				p.report.drop(line, p.backingOff(line, a))
+				p.report.drop(line, backingOff(p, line, a))
 			}
 		}
 	}
@@ -88,13 +91,17 @@ func familiesOf(p *planner, serving []*roster.Member) (all []*family) {
 			if f.since = min(cmp.Or(f.since, q.Since), q.Since); q.Since >= f.newest.Since {
 				f.newest = q
 			}
+			if q.Since == f.since {
+				f.began = q.Began
+			}
 		}
 	}
 	joined := lo.SliceToMap(serving, func(m *roster.Member) (string, uint64) { return m.Node.ID, m.Node.CreateIndex })
 	down := lo.SliceToMap(p.Pool.Members, func(m *roster.Member) (string, bool) { return lo.FromPtr(m.Node).ID, m.NodeIs(nomad.NodeDown) })
 	for _, a := range p.work.Allocs {
 		if f := byID[a.Group.Parent()]; f != nil {
-			if f.taker = max(f.taker, joined[a.Node]); a.Status == nomad.AllocLost && down[a.Node] {
+			f.taker, f.placed = max(f.taker, joined[a.Node]), lo.Latest(f.placed, a.Created)
+			if a.Status == nomad.AllocLost && down[a.Node] {
 				f.lost[a.Name]++
 			}
 		}
@@ -105,11 +112,7 @@ func familiesOf(p *planner, serving []*roster.Member) (all []*family) {
 // judge takes a job's attempt one step further. The nodes are the newest first.
 func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []*roster.Member) {
 	now := p.Pool.Now
-	a, known := p.Pool.Metric.Attempts[f.id]
-	if !known || a.Source != p.source {
-		// What failed on another template version says nothing of this one.
-		a = roster.Attempt{Source: p.source, Fresh: f.since}
-	}
+	a := f.attempt(p)
 	if a.Yield == roster.Yielding {
 		a.Yield = roster.Yielded
 	}
@@ -123,7 +126,7 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 	} else if now.Before(a.Until) && a.Job != describe(p.work.Jobs[f.newest.Group.Job]) {
 		a.Until = time.Time{}
 	}
-	if slices.ContainsFunc(a.Probed, func(t string) bool { return p.shapeOf(t, lo.FirstOrEmpty(p.Pool.Zones)).Unknown == nil }) {
+	if newestOf(p, a.Probed) > a.ProbedAfter {
 		a.Probed, a.NextProbe = nil, now.Add(firstBackoff)
 	}
 	suspects := lo.Filter(serving, func(m *roster.Member, _ int) bool {
@@ -132,7 +135,7 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 	switch {
 	case len(suspects) == 0:
 		a.Suspect = 0
-		if a.Failures == 0 && f.lacksOnlyDrivers(p) || a.Failures > 0 && triedUnseen(p.Pool, a) {
+		if a.Failures == 0 && (f.lacksOnlyDrivers(p) || f.heldByQuota() && !taken) || a.Failures > 0 && triedUnseen(p.Pool, a) {
 			a = p.failed(a, f)
 		}
 	case suspects[0].Node.CreateIndex != a.Suspect:
@@ -144,6 +147,40 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 		}
 	}
 	return a, suspects
+}
+
+// attempt returns how the family has fared so far.
+func (f *family) attempt(p *planner) roster.Attempt {
+	a, known := p.Pool.Metric.Attempts[f.id]
+	// What failed on another template version says nothing of this one.
+	if !known || a.Source != p.source {
+		a = roster.Attempt{Source: p.source, Fresh: f.since}
+	}
+	if !known && p.Asker != Adviser && f.mayHaveBeenTried(p) {
+		a.Failures, a.Tried, a.Unseen = 1, f.since, p.Asker == Onlooker
+	}
+	if progress := (roster.Progress{Since: f.since, Placed: f.placed.UnixNano()}); progress.Since != a.Progress.Since || progress.Placed > a.Progress.Placed {
+		a.Progress, a.RoomSince, a.Unused = progress, time.Time{}, false
+	}
+	return a
+}
+
+// mayHaveBeenTried is for work that this process has not met before. It reports whether that has never run on the pool,
+// although it has waited for a whole back-off, or while an instance came and went.
+func (f *family) mayHaveBeenTried(p *planner) bool {
+	if f.taker > 0 || f.began.IsZero() {
+		return false
+	}
+	return !p.Pool.Within(f.began, firstBackoff) || slices.ContainsFunc(p.Pool.Own, func(i cloud.Instance) bool {
+		joined := i.Tags.Get(cloud.TagNode) != "" || p.Pool.NodeOf(i.ID) != nil
+		return i.Source == p.source && i.State.Gone() && joined && i.Launched.After(f.began)
+	})
+}
+
+// heldByQuota reports whether a quota stopped all of the family when it began to wait. Nomad does not say if
+// that has been lifted, so it counts as a try that failed.
+func (f *family) heldByQuota() bool {
+	return lo.EveryBy(f.lines, func(line *fit.Line) bool { return line.Hold.Quota != "" })
 }
 
 // triedUnseen reports whether an instance has joined and gone again since the back-off ended.
@@ -165,7 +202,10 @@ func (p *planner) failed(a roster.Attempt, f *family) roster.Attempt {
 	return a
 }
 
-func (p *planner) backingOff(line *fit.Line, a roster.Attempt) reason.Note {
+func backingOff(p *planner, line *fit.Line, a roster.Attempt) reason.Note {
+	if line.Hold.Quota != "" {
+		return heldByQuota(line)
+	}
 	cause := "a new node did not take it"
 	if a.Losses > 0 {
 		cause = fmt.Sprintf("%d nodes have gone down under it", a.Losses)

@@ -18,7 +18,8 @@ import (
 // Otherwise the small nodes are launched one evaluation ahead of the large ones.
 
 // surcharge is the share by which nodes of one type may cost more than a mix, on top of one small node.
-const surcharge = 0.1
+// More is allowed for large work that has waited for the small once already.
+const surcharge, surchargeAfterWait = 0.1, 0.25
 
 // newNode is a launch for waiting work, with the work that it is expected to take.
 type newNode struct {
@@ -29,15 +30,12 @@ type newNode struct {
 	load fit.Load
 }
 
-func (n newNode) offer() cloud.Offer {
-	return cloud.Offer{Zone: n.launch.Zone, Type: n.launch.Types[0], Market: n.launch.Market}
-}
-
 // contest is large work whose nodes small work could take.
 type contest struct {
 	large map[nomad.GroupID]bool
-	// node is the first that was to come for large work.
-	node newNode
+	// types are those of the nodes that were to come for it, and unit is the last of those nodes, whose work is the least picky.
+	types []string
+	unit  cloud.Offer
 	// smallFirst is true if the large work waits for the next evaluation.
 	smallFirst bool
 }
@@ -52,9 +50,7 @@ func (p *planner) findContest() *contest {
 	}
 	for _, n := range lo.UniqBy(led, func(n newNode) *fit.Line { return n.lead }) {
 		if p.queue.Crowds(rivalWork(p, n, byType), n.lead, n.shape) {
-			if len(c.large) == 0 {
-				c.node = n
-			}
+			c.types, c.unit = lo.Union(c.types, n.launch.Types), n.launch.Offer()
 			c.large[n.lead.Group] = true
 		}
 	}
@@ -67,7 +63,7 @@ func (p *planner) findContest() *contest {
 // rivalWork returns the size of the work that could take n, and whose own nodes are of no use to n's lead.
 func rivalWork(p *planner, n newNode, byType map[string][]newNode) (size nomad.Resources) {
 	for instanceType, others := range byType {
-		if p.queue.Fits(n.lead, p.shapeOf(instanceType, n.launch.Zone)) {
+		if p.queue.Fits(n.lead, p.shapeOf(cloud.Offer{Zone: n.launch.Zone, Type: instanceType, Market: n.launch.Market})) {
 			continue
 		}
 		for _, other := range others {
@@ -109,26 +105,27 @@ func (c *contest) narrow(test useful) useful {
 	if c == nil || c.smallFirst {
 		return test
 	}
-	return func(zone, instanceType string) bool {
-		return slices.Contains(c.node.launch.Types, instanceType) && test(zone, instanceType)
-	}
+	return func(offer cloud.Offer) bool { return slices.Contains(c.types, offer.Type) && test(offer) }
 }
 
 // affordable reports whether nodes that are all alike are known to cost little more than the mix.
-func (c *contest) affordable(alike, mixed *planner) bool {
-	prices := func(p *planner) (all []float64, known bool) {
+func (c *contest) affordable(alike, mixed *planner, share float64) bool {
+	prices := func(p *planner) (known []float64, unknown int) {
 		for _, n := range p.added {
-			ratio, known := p.Pool.Prices.Ratio(n.offer(), c.node.offer())
-			if !known {
-				return nil, false
+			if ratio, isKnown := p.Pool.Prices.Ratio(n.launch.Offer(), c.unit); isKnown {
+				known = append(known, ratio)
+			} else if slices.Contains(c.types, n.launch.Types[0]) {
+				unknown++
+			} else {
+				return nil, -1
 			}
-			all = append(all, ratio)
 		}
-		return all, true
+		return known, unknown
 	}
-	ofAlike, alikeKnown := prices(alike)
-	ofMixed, mixedKnown := prices(mixed)
-	return alikeKnown && mixedKnown && lo.Sum(ofAlike) <= (1+surcharge)*lo.Sum(ofMixed)+lo.Min(ofMixed)
+	// Nodes for large work whose price is not known, such as those with GPUs, must be the same both ways.
+	ofAlike, alikeUnknown := prices(alike)
+	ofMixed, mixedUnknown := prices(mixed)
+	return alikeUnknown >= 0 && alikeUnknown <= mixedUnknown && lo.Sum(ofAlike) <= (1+share)*lo.Sum(ofMixed)+lo.Min(ofMixed)
 }
 
 // mayYield lets large work wait for small work in one answer of the metric, and in the Scale that

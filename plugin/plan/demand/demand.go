@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -34,7 +33,22 @@ type Supply struct {
 	Draining []*roster.Member
 	// Unlaunched is the capacity that a backend has yet to launch, and may fail to.
 	Unlaunched []*fit.Shape
+	Asker      Asker
 }
+
+// Asker is who wants to know the demand. That decides what becomes of work which may have been tried before.
+type Asker int8
+
+// The askers.
+const (
+	// RunningPlugin gives such work one instance first.
+	RunningPlugin Asker = iota
+	// Onlooker is a command that cannot see the running plugin's back-offs. It shows no launch for such work.
+	Onlooker
+	// Adviser is a command for a pool that cannot have tried, being at its max or under another metric.
+	// It says what would place the work.
+	Adviser
+)
 
 // Need is one more unit of the count. It has one of TakeBack, Launch and Obstacle.
 type Need struct {
@@ -64,11 +78,12 @@ type Demand struct {
 type planner struct {
 	Supply
 	Demand
-	work   *nomad.Work
-	queue  *fit.Queue
-	source cloud.Source
-	types  []string
-	// offers are the shapes of each listed type in each zone.
+	work    *nomad.Work
+	queue   *fit.Queue
+	source  cloud.Source
+	types   []string
+	markets []cloud.Market
+	// offers are the shapes of each listed type in each zone and market.
 	offers []*fit.Shape
 	// lines are those that concern the pool.
 	lines []*fit.Line
@@ -92,10 +107,11 @@ func Of(work *nomad.Work, s Supply) Demand {
 	if c == nil {
 		return mixed.Demand
 	}
-	if alike := run(work, s, c); c.affordable(alike, mixed) {
+	mayYield := c.mayYield(s.Pool)
+	if alike := run(work, s, c); c.affordable(alike, mixed, lo.Ternary(mayYield, surcharge, surchargeAfterWait)) {
 		return alike.Demand
 	}
-	if c.smallFirst = c.mayYield(s.Pool); c.smallFirst {
+	if c.smallFirst = mayYield; c.smallFirst {
 		return run(work, s, c).Demand
 	}
 	return mixed.Demand
@@ -104,13 +120,17 @@ func Of(work *nomad.Work, s Supply) Demand {
 func run(work *nomad.Work, s Supply, c *contest) *planner {
 	menu := s.Placer.Menu()
 	s.Tally, s.OnDemand, s.Draining = maps.Clone(s.Tally), maps.Clone(s.OnDemand), slices.Clone(s.Draining)
-	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types(), contest: c}
+	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types(), markets: menu.Markets(), contest: c}
+	if len(p.markets) == 0 {
+		p.markets = s.Pool.Spec.Markets // The placer says why none can be launched.
+	}
 	p.findLines()
+	dropHalted(p)
 	suspects := p.judgeAttempts()
-	p.useFreeRoom()
+	roomFound := p.useFreeRoom()
 	p.useArrivals(suspects)
 	p.queue.DropMoving()
-	p.takeBack()
+	watchRoom(p, append(roomFound, p.takeBack()...))
 	for _, s := range p.Unlaunched {
 		p.expect(s, reason.InstancesBooting.Note("an instance that the group has yet to launch has room for it"))
 	}
@@ -122,8 +142,13 @@ func run(work *nomad.Work, s Supply, c *contest) *planner {
 	return p
 }
 
-func (p *planner) shapeOf(instanceType, zone string) *fit.Shape {
-	return p.Shapes.Of(p.source, instanceType, zone)
+func (p *planner) shapeOf(offer cloud.Offer) *fit.Shape { return p.Shapes.Of(p.source, offer) }
+
+// offersIn lists what the policy allows in a zone, in its order of preference.
+func (p *planner) offersIn(zone string) []cloud.Offer {
+	return lo.CrossJoinBy2(p.markets, p.types, func(market cloud.Market, instanceType string) cloud.Offer {
+		return cloud.Offer{Zone: zone, Type: instanceType, Market: market}
+	})
 }
 
 // findLines leaves out the work that is for another class, datacenter or node pool.
@@ -133,7 +158,7 @@ func (p *planner) findLines() {
 	}
 	// While the subnets cannot be read, an empty pool has no zone.
 	for _, zone := range lo.Ternary(len(p.Pool.Zones) > 0, p.Pool.Zones, []string{""}) {
-		p.offers = append(p.offers, lo.Map(p.types, func(t string, _ int) *fit.Shape { return p.shapeOf(t, zone) })...)
+		p.offers = append(p.offers, lo.Map(p.offersIn(zone), func(o cloud.Offer, _ int) *fit.Shape { return p.shapeOf(o) })...)
 	}
 	// Work with the fewest zones and types to go to comes first. The rest can fill what it leaves.
 	p.queue.Order(func(line *fit.Line) int {
@@ -142,26 +167,32 @@ func (p *planner) findLines() {
 	p.lines = lo.Filter(p.queue.Lines, func(line *fit.Line, _ int) bool {
 		return slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Concerns(line, s) })
 	})
-	p.report.concerns = lo.Keyify(p.lines)
+	p.report.concerns, p.report.served = lo.Keyify(p.lines), map[nomad.GroupID]bool{}
 	for _, q := range p.work.Queued {
 		if cause := p.work.Unread[q.Group.Job]; p.work.Group(q.Group) == nil {
 			p.Unknown = reason.Unjudged.Note("job %s waits, and what it needs is not known: %s", q.Group.Job, cause)
 			p.report.count(q.Group, q.Count, reason.Unjudged.Note("what the job needs is not known: %s", cause))
-		} else if q.Quota != "" {
-			p.report.count(q.Group, q.Count, reason.NomadQuota.Note("the quota %q holds it back, so a node would not help", q.Quota))
 		}
 	}
 }
 
-func (p *planner) useFreeRoom() {
-	placed := p.queue.UseFreeRoom()
-	p.report.add(placed, reason.HasRoom.Note("a node has room, and Nomad has yet to use it"))
-	hasRoom := lo.SliceToMap(placed.Lines, func(line *fit.Line) (nomad.GroupID, bool) { return line.Group.Parent(), true })
-	for group, a := range p.Attempts {
-		a.RoomSince = lo.Ternary(hasRoom[group], cmp.Or(a.RoomSince, p.Pool.Now), time.Time{})
-		a.Unused = hasRoom[group] && !p.Pool.Within(a.RoomSince, grace(p.Pool))
-		p.Attempts[group] = a
+// useFreeRoom returns the lines that got some.
+func (p *planner) useFreeRoom() []*fit.Line {
+	spurning := lo.Filter(p.lines, func(line *fit.Line, _ int) bool { return p.Attempts[line.Group.Parent()].Unused })
+	pause(spurning, true)
+	defer pause(spurning, false)
+
+	placed := p.queue.UseFreeRoom().Lines
+	held, free := lo.FilterReject(placed, func(line *fit.Line, _ int) bool { return line.Hold.Quota != "" })
+	p.report.add(fit.Load{Lines: free}, reason.HasRoom.Note("a node has room, and Nomad has yet to use it"))
+	for _, line := range held {
+		p.report.count(line.Group, 1, heldByQuota(line))
 	}
+	// Room that a quota keeps the work from shows that more would not help.
+	for _, line := range lo.Uniq(held) {
+		p.report.drop(line, heldByQuota(line))
+	}
+	return free
 }
 
 // useArrivals counts on the nodes that are booting, and on fresh ones that may still be starting a driver.
@@ -190,8 +221,13 @@ func (p *planner) expect(s *fit.Shape, why reason.Note) {
 	p.report.add(load, why)
 }
 
-// takeBack tries the draining nodes, from the emptiest zone on.
-func (p *planner) takeBack() {
+// takeBack tries the draining nodes, from the emptiest zone on, and returns the lines that got room.
+// Work that is being tried gets none, since only a fresh node can show how a try went.
+func (p *planner) takeBack() (served []*fit.Line) {
+	onTrial := lo.Filter(p.lines, func(line *fit.Line, _ int) bool { return p.retrying(line) })
+	pause(onTrial, true)
+	defer pause(onTrial, false)
+
 	why := reason.TakenBack.Note("a node that a scale-in is draining has room for it")
 	for untried := slices.Clone(p.Draining); len(untried) > 0; untried = untried[1:] {
 		slices.SortStableFunc(untried, func(a, b *roster.Member) int { return cmp.Compare(p.Tally[a.Zone()], p.Tally[b.Zone()]) })
@@ -199,8 +235,10 @@ func (p *planner) takeBack() {
 		if load := p.queue.FillNode(m.Node.ID, nil); len(load.Lines) > 0 {
 			p.report.add(load, why)
 			p.need(m.Zone(), load, Need{Note: waitingFor(load.Lines[0]), TakeBack: m})
+			served = append(served, load.Lines...)
 		}
 	}
+	return served
 }
 
 func (p *planner) need(zone string, load fit.Load, n Need) {

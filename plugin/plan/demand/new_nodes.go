@@ -8,11 +8,13 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
 )
 
-// useful tells whether a node of a type in a zone would be of use.
-type useful = func(zone, instanceType string) bool
+// useful tells whether a node of an offer would be of use.
+type useful = func(cloud.Offer) bool
 
 // addNodes gives new nodes to the work that is expected to fit one, and then sees to the rest.
 func (p *planner) addNodes() {
@@ -24,6 +26,7 @@ func (p *planner) addNodes() {
 		}
 		return
 	}
+	tryWhatTypesHave(p, left)
 	if p.contest != nil {
 		p.contest.addNodes(p, left)
 	} else {
@@ -45,11 +48,25 @@ func (p *planner) addNodesFor(lines []*fit.Line) {
 }
 
 func (p *planner) fitting(line *fit.Line) useful {
-	return func(zone, instanceType string) bool { return p.queue.Fits(line, p.shapeOf(instanceType, zone)) }
+	fits := func(offer cloud.Offer) bool { return p.queue.Fits(line, p.shapeOf(offer)) }
+	if !line.WantsDevices() {
+		return fits
+	}
+	// Nomad judges all nodes that are alike by the first that it looks at, and does not count a device's health as a
+	// difference. So work may never be offered a sound node that is just like one whose device has failed.
+	shadowed := map[cloud.Offer]bool{}
+	for _, m := range p.Pool.Where(hasFailedDevice) {
+		shadowed[m.Instance.Offer()] = true
+	}
+	unshadowed := func(offer cloud.Offer) bool { return !shadowed[offer] && fits(offer) }
+	if slices.ContainsFunc(p.Pool.Zones, func(zone string) bool { return slices.ContainsFunc(p.offersIn(zone), unshadowed) }) {
+		return unshadowed
+	}
+	return fits
 }
 
-func (p *planner) firstType(zone string, test useful) int {
-	return slices.IndexFunc(p.types, func(t string) bool { return test(zone, t) })
+func hasFailedDevice(m *roster.Member) bool {
+	return m.State == roster.Serving && slices.ContainsFunc(m.Node.Devices, func(g nomad.DeviceGroup) bool { return len(g.Unhealthy) > 0 })
 }
 
 // choice is a new node: the one that can be launched, or else the one that would be.
@@ -59,26 +76,37 @@ type choice struct {
 	shape *fit.Shape
 }
 
+// of returns the offer of another type in the choice's launch.
+func (c choice) of(instanceType string) cloud.Offer {
+	return cloud.Offer{Zone: c.zone, Type: instanceType, Market: c.Launch.Market}
+}
+
 // choose takes the emptiest zone where a node is of use, and the first listed type that is.
 func (p *planner) choose(test useful) (c choice, found bool) {
-	zones := lo.Filter(p.Tally.EmptiestFirst(p.Pool.Zones), func(zone string, _ int) bool { return p.firstType(zone, test) >= 0 })
+	zones := lo.Filter(p.Tally.EmptiestFirst(p.Pool.Zones), func(zone string, _ int) bool { return slices.ContainsFunc(p.offersIn(zone), test) })
 	if len(zones) == 0 {
 		return c, false
 	}
-	c.zone, c.shape = zones[0], p.shapeOf(p.types[p.firstType(zones[0], test)], zones[0])
-	if c.Launch, c.Obstacle = p.Placer.Place(placement.Request{Zones: zones, Tally: p.Tally, OnDemand: p.OnDemand, Urgent: true, Useful: test}); c.Launch != nil {
-		c.zone, c.shape = c.Launch.Zone, p.shapeOf(c.Launch.Types[0], c.Launch.Zone)
+	offer, _ := lo.Find(p.offersIn(zones[0]), test)
+	c.Launch, c.Obstacle = p.Placer.Place(placement.Request{Zones: zones, Tally: p.Tally, OnDemand: p.OnDemand, Urgent: true, Useful: test})
+	if c.Launch != nil {
+		offer = c.Launch.Offer()
 	}
+	c.zone, c.shape = offer.Zone, p.shapeOf(offer)
 	return c, true
 }
 
 // add fills the node. EC2 may then pick any of the launch's types that holds the same work.
 func (p *planner) add(c choice, lead *fit.Line, why reason.Note) {
-	load := p.queue.FillNew(c.shape, lead)
+	filled := c.shape
+	if lead != nil && c.shape.Best != nil && !p.queue.Fits(lead, c.shape) {
+		filled = c.shape.Best
+	}
+	load := p.queue.FillNew(filled, lead)
 	if c.Note = why; c.Launch != nil {
-		c.Launch.Types = lo.Filter(c.Launch.Types, func(t string, i int) bool { return i == 0 || p.queue.Holds(p.shapeOf(t, c.zone), load) })
+		c.Launch.Types = lo.Filter(c.Launch.Types, func(t string, i int) bool { return i == 0 || p.queue.Holds(p.shapeOf(c.of(t)), load) })
 		p.coming = append(p.coming, c.shape)
-		p.added = append(p.added, newNode{c.Launch, c.shape, lead, load})
+		p.added = append(p.added, newNode{c.Launch, c.shape, lo.Ternary(why.Reason == reason.Probe, nil, lead), load})
 	}
 	p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
 	p.need(c.zone, load, c.Need)
@@ -110,21 +138,18 @@ func (p *planner) addNodeFor(line *fit.Line) bool {
 func (p *planner) cheapest(c choice, lead *fit.Line) choice {
 	unit := c.shape.Node.Allocatable
 	worth := func(instanceType string) float64 {
-		taken := p.queue.WouldTake(p.shapeOf(instanceType, c.zone), lead)
+		taken := p.queue.WouldTake(p.shapeOf(c.of(instanceType)), lead)
 		return float64(taken.CPU)/float64(max(unit.CPU, 1)) + float64(taken.MemoryMB)/float64(max(unit.MemoryMB, 1))
-	}
-	offer := func(instanceType string) cloud.Offer {
-		return cloud.Offer{Zone: c.zone, Type: instanceType, Market: c.Launch.Market}
 	}
 	best := c.Launch.Types[0]
 	bestWorth := worth(best)
 	for _, t := range c.Launch.Types[1:] {
-		if ratio, known := p.Pool.Prices.Ratio(offer(t), offer(best)); known {
+		if ratio, known := p.Pool.Prices.Ratio(c.of(t), c.of(best)); known {
 			if w := worth(t); ratio*bestWorth < w*(1-1e-9) {
 				best, bestWorth = t, w
 			}
 		}
 	}
-	c.Launch.Types, c.shape = lo.Uniq(append([]string{best}, c.Launch.Types...)), p.shapeOf(best, c.zone)
+	c.Launch.Types, c.shape = lo.Uniq(append([]string{best}, c.Launch.Types...)), p.shapeOf(c.of(best))
 	return c
 }

@@ -42,6 +42,8 @@ type report struct {
 	concerns map[*fit.Line]struct{}
 	rows     map[rowID]*Waiting
 	nodes    []Nodes
+	// served are the families that have been given room on any node.
+	served map[nomad.GroupID]bool
 }
 
 type rowID struct {
@@ -66,6 +68,7 @@ func (r *report) add(load fit.Load, why reason.Note) (rows []*Waiting) {
 	for _, line := range load.Lines {
 		if lo.HasKey(r.concerns, line) {
 			rows = append(rows, r.count(line.Group, 1, why))
+			r.served[line.Group.Parent()] = true
 		}
 	}
 	return lo.Uniq(rows)

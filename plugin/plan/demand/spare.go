@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
@@ -34,7 +35,7 @@ func (p *planner) keepSpare() {
 		if len(p.Draining) > 0 {
 			m := slices.MinFunc(p.Draining, func(a, b *roster.Member) int { return cmp.Compare(p.Tally[a.Zone()], p.Tally[b.Zone()]) })
 			p.need(m.Zone(), fit.Load{}, Need{Note: why, TakeBack: m})
-		} else if c, found := p.choose(func(_, _ string) bool { return true }); found {
+		} else if c, found := p.choose(func(cloud.Offer) bool { return true }); found {
 			c.Note = why
 			p.need(c.zone, fit.Load{}, c.Need)
 		}

@@ -55,12 +55,11 @@ func (p *Placer) listOffers() map[string]zoneOffers {
 	})
 }
 
-func (p *Placer) offersIn(zone string, markets []cloud.Market, useful func(zone, instanceType string) bool) zoneOffers {
+func (p *Placer) offersIn(zone string, markets []cloud.Market, useful func(cloud.Offer) bool) zoneOffers {
 	if p.roster.Backend.ChoosesLaunches && p.roster.FailedZones.Has(zone) {
 		return zoneOffers{}
 	}
-	types := slices.DeleteFunc(p.menu.Types(), func(t string) bool { return !useful(zone, t) })
-	o := zoneOffers{fresh: p.firstOffer(zone, markets, types, p.lately), retry: p.firstOffer(zone, markets, types, p.justNow)}
+	o := zoneOffers{fresh: p.firstOffer(zone, markets, useful, p.lately), retry: p.firstOffer(zone, markets, useful, p.justNow)}
 	o.reclaiming = p.avoidReclaims(o.fresh)
 	p.avoidReclaims(o.retry)
 	return o
@@ -85,13 +84,14 @@ func (p *Placer) avoidReclaims(l *cloud.Launch) (unavoidable bool) {
 }
 
 // firstOffer falls back through types, then subnets, then markets.
-func (p *Placer) firstOffer(zone string, markets []cloud.Market, useful []string, refused []cloud.Refusal) *cloud.Launch {
+func (p *Placer) firstOffer(zone string, markets []cloud.Market, useful func(cloud.Offer) bool, refused []cloud.Refusal) *cloud.Launch {
 	for _, market := range markets {
+		wanted := slices.DeleteFunc(p.menu.Types(), func(t string) bool { return !useful(cloud.Offer{Zone: zone, Type: t, Market: market}) })
 		for _, subnet := range p.roster.Subnets {
 			if subnet.Zone != zone || subnet.Unusable != "" {
 				continue
 			}
-			types := slices.DeleteFunc(slices.Clone(useful), func(t string) bool {
+			types := slices.DeleteFunc(slices.Clone(wanted), func(t string) bool {
 				offer := cloud.Offer{Zone: zone, Subnet: subnet.ID, Type: t, Market: market}
 				return slices.ContainsFunc(refused, func(r cloud.Refusal) bool { return r.Covers(offer) })
 			})

@@ -49,21 +49,16 @@ type Request struct {
 	Bounded bool
 	// Replaces is an instance whose own failure to join is not held against its zone.
 	Replaces string
-	// Useful limits the launch to some types in some zones. Nil allows all.
-	Useful func(zone, instanceType string) bool
+	// Useful limits the launch to some offers, which have no subnet. Nil allows all.
+	Useful func(cloud.Offer) bool
 }
 
-// allows reports whether the request would take a type in a zone.
-func (r Request) allows(zone, instanceType string) bool {
-	return r.Useful == nil || r.Useful(zone, instanceType)
-}
+func (r Request) allows(o cloud.Offer) bool { return r.Useful == nil || r.Useful(o) }
 
 // Only returns the request with one more test of what is useful.
-func (r Request) Only(test func(zone, instanceType string) bool) Request {
+func (r Request) Only(test func(cloud.Offer) bool) Request {
 	wider := r
-	r.Useful = func(zone, instanceType string) bool {
-		return wider.allows(zone, instanceType) && test(zone, instanceType)
-	}
+	r.Useful = func(o cloud.Offer) bool { return wider.allows(o) && test(o) }
 	return r
 }
 

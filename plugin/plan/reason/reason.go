@@ -112,6 +112,7 @@ const (
 	CannotLaunch     Reason = "cannot-launch"
 	LaunchRefused    Reason = "launch-refused"
 	LaunchesDying    Reason = "launches-dying"
+	ShortOfType      Reason = "short-of-type"
 	NotJoining       Reason = "not-joining"
 	BackingOff       Reason = "backing-off"
 	TargetGroup      Reason = "target-group"

@@ -9,11 +9,11 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Sample is a node that stands for others of its template version, type and zone.
+// Sample is a node that stands for others of its template version, type, zone and market.
 type Sample struct {
-	Source     cloud.Source
-	Type, Zone string
-	Node       *nomad.Node
+	Source cloud.Source
+	cloud.Offer
+	Node *nomad.Node
 }
 
 // Arrival is an instance that will soon take work.
@@ -67,19 +67,31 @@ type Attempt struct {
 	Suspect      uint64
 	SuspectSince time.Time
 	// RoomSince is since when some node has seemed to have room for it. Unused is true once
-	// that has lasted so long that Nomad must know better.
+	// that has lasted so long that Nomad must know better. Both end when Progress changes.
 	RoomSince time.Time
 	Unused    bool
+	Progress  Progress
 	// Failures counts the tries in a row that no node took. The last backs off until Until,
 	// or until the job is no longer as Job describes it.
 	Failures int
 	Until    time.Time
 	Job      string
-	// Probed are the types that a probe was asked for. After one that was of no use, the
-	// next waits until NextProbe.
-	Probed    []string
-	NextProbe time.Time
-	Yield     Yield
+	// Unseen is true if the work may have been tried by a plugin whose back-off is not known.
+	Unseen bool
+	// Probed are the types that a probe was asked for, and ProbedAfter is the index of the newest known node of those then.
+	// After a probe that was of no use, the next waits until NextProbe.
+	Probed      []string
+	ProbedAfter uint64
+	NextProbe   time.Time
+	Yield       Yield
+}
+
+// Progress changes whenever Nomad places some of a waiting group, or gets another version of it.
+type Progress struct {
+	// Since is the index at which the oldest began to wait.
+	Since uint64
+	// Placed is when its newest allocation was made, in Unix nanoseconds.
+	Placed int64
 }
 
 // Yield says whether a group has let smaller work get its nodes first, since it began to wait.

@@ -55,7 +55,11 @@ func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 }
 
 // sidelined reports whether the successor is of no use to the slot, because of its own zone or of the old instance's.
-func (s *Slot) sidelined() bool { return s.Successor.CutOff || s.ZoneIsBack() }
+// So is one that an operator holds, if the old instance serves and may stay.
+func (s *Slot) sidelined() bool {
+	unwanted := s.Successor.State == Held && s.Current.State == Serving && !s.Current.Trigger.Set()
+	return s.Successor.CutOff || s.ZoneIsBack() || unwanted
+}
 
 // Paired reports whether the slot has a successor.
 func (s *Slot) Paired() bool { return s.Successor != nil }

@@ -2,6 +2,7 @@ package shape
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,30 +17,45 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// usualMHz stands in for the clock of a type that EC2 gives none for.
-const usualMHz = 2500
+const (
+	// usualMHz stands in for the clock of a type that EC2 gives none for.
+	usualMHz = 2500
+	// usualRootMB is what is free on the root volume of a stock image.
+	usualRootMB = 5000
+)
 
-// moved returns a new node like the sample. Whatever is named after the sample's zone or type
+// moved returns a new node like the sample. Whatever is named after the sample's zone, type or market
 // is taken to follow those.
 func moved(sample roster.Sample, to key) *nomad.Node {
 	rename := func(text string) string {
-		return replaceWord(replaceWord(text, sample.Zone, to.zone), sample.Type, to.kind)
+		return replaceWord(replaceWord(text, sample.Zone, to.Zone), sample.Type, to.Type)
 	}
 	renamed := func(properties map[string]string) map[string]string {
-		return lo.MapValues(properties, func(text, _ string) string { return rename(text) })
+		return lo.MapValues(properties, func(text, _ string) string {
+			if text == string(sample.Market) && text != "" {
+				return string(cmp.Or(to.Market, sample.Market))
+			}
+			return rename(text)
+		})
 	}
 	old := sample.Node
 	n := &nomad.Node{
 		ID: old.ID, Name: old.Name, Datacenter: rename(old.Datacenter), Class: rename(old.Class), Pool: rename(old.Pool),
 		Attributes: renamed(old.Attributes), Meta: renamed(old.Meta), Capacity: old.Capacity,
 	}
-	n.Attributes[nomad.AttrZone], n.Attributes[nomad.AttrInstanceType] = to.zone, to.kind
+	maps.Copy(n.Attributes, attributesOf(to.Offer))
 	n.CSIPlugins = lo.Map(old.CSIPlugins, func(p nomad.CSIPlugin, _ int) nomad.CSIPlugin {
 		p.Topology = renamed(p.Topology)
 		return p
 	})
 	n.HostVolumes = slices.DeleteFunc(slices.Clone(old.HostVolumes), nomad.HostVolume.Dynamic)
 	return n
+}
+
+// attributesOf returns what Nomad learns of an instance from EC2. A group chooses its markets itself.
+func attributesOf(o cloud.Offer) map[string]string {
+	all := map[string]string{nomad.AttrZone: o.Zone, nomad.AttrInstanceType: o.Type, nomad.AttrLifeCycle: string(o.Market)}
+	return lo.OmitByValues(all, []string{""})
 }
 
 func replaceWord(text, word, by string) string {
@@ -57,13 +73,33 @@ func nominal(t cloud.InstanceType) nomad.Resources {
 // size and reserves as much. It returns the most that such a node could offer.
 func resize(n *nomad.Node, from, to cloud.InstanceType) (most nomad.Resources) {
 	scaled := func(has, was, is int) int { return has * is / max(was, 1) }
-	total, was, is := n.Allocatable.Plus(n.Reserved), nominal(from), nominal(to)
-	total.CPU, total.MemoryMB = scaled(total.CPU, was.CPU, is.CPU), scaled(total.MemoryMB, was.MemoryMB, is.MemoryMB)
-	n.Allocatable = total.Minus(n.Reserved)
+	size, was, is := total(n), nominal(from), nominal(to)
+	size.CPU, size.MemoryMB = scaled(size.CPU, was.CPU, is.CPU), scaled(size.MemoryMB, was.MemoryMB, is.MemoryMB)
+	size.DiskMB, most.DiskMB = diskAfter(size.DiskMB, from.Store, to.Store)
+	n.Allocatable = size.Minus(n.Reserved)
 	if len(n.Cores) > 0 {
 		n.Cores, n.CoreMHz = lo.Range(max(len(n.Cores)+to.VCPUs-from.VCPUs, 0)), scaled(n.CoreMHz, cmp.Or(from.MHz, usualMHz), cmp.Or(to.MHz, usualMHz))
 	}
-	return nomad.Resources{CPU: max(total.CPU, is.CPU), MemoryMB: max(total.MemoryMB, is.MemoryMB), DiskMB: total.DiskMB}.Minus(n.Reserved)
+	most.CPU, most.MemoryMB = max(size.CPU, is.CPU), max(size.MemoryMB, is.MemoryMB)
+	return most.Minus(n.Reserved)
+}
+
+// diskAfter returns the disk that a node of another type is expected to have, and the most that it could.
+// Nomad's data is on an EBS volume, whose size the template fixes, or on the instance store.
+func diskAfter(diskMB int, from, to cloud.Store) (expected, most int) {
+	switch used := storeDisksUsed(diskMB, from); {
+	case used == 0 && from.Disks > 0:
+		return diskMB, diskMB
+	case used == 0:
+		return diskMB, max(diskMB, to.TotalMB)
+	case to.Disks == 0:
+		return min(diskMB, usualRootMB), unlimited.DiskMB
+	default:
+		// One disk of one does not show whether the image would join several.
+		disks := lo.Ternary(used > 1, to.Disks, 1)
+		share := float64(diskMB) / float64(from.TotalMB*used/from.Disks)
+		return int(share * float64(to.TotalMB*disks/to.Disks)), to.TotalMB
+	}
 }
 
 func devicesOf(t cloud.InstanceType) []nomad.DeviceGroup {
@@ -76,26 +112,31 @@ func devicesOf(t cloud.InstanceType) []nomad.DeviceGroup {
 // fromPolicy is for a pool of which no node is known. It has the type's nominal size, which
 // is more than Nomad will find, so that too few are launched and never too many.
 func (s *Shapes) fromPolicy(want key) *fit.Shape {
-	n := &nomad.Node{Pool: api.NodePoolDefault, Attributes: map[string]string{nomad.AttrZone: want.zone, nomad.AttrInstanceType: want.kind}}
+	n := &nomad.Node{Pool: api.NodePoolDefault, Attributes: attributesOf(want.Offer)}
 	n.NetworkModes, n.Addresses, n.DynamicPorts = []string{"host"}, []nomad.Address{{Alias: "default"}}, nomad.DefaultDynamicPorts
-	shape := &fit.Shape{Node: n, Type: cmp.Or(want.kind, "node"), Most: unlimited, Blank: true}
-	if t, known := s.describe(want.kind); known {
+	shape := &fit.Shape{Node: n, Type: cmp.Or(want.Type, "node"), Most: unlimited, Blank: true, AnyPlugin: true}
+	if t, known := s.describe(want.Type); known {
 		n.Allocatable, n.Cores, n.CoreMHz, n.Devices = nominal(t), lo.Range(t.VCPUs), cmp.Or(t.MHz, usualMHz), devicesOf(t)
 		n.Allocatable.DiskMB = unlimited.DiskMB
 		shape.Most = n.Allocatable
 	}
-	s.takePolicyAsGiven(shape)
+	s.takePolicyAsGiven(shape, want)
 	return shape
 }
 
 // takePolicyAsGiven is for a template version that no node is known of. Only its zone, its
-// type and what the policy says of it are sure.
-func (s *Shapes) takePolicyAsGiven(shape *fit.Shape) {
+// type, its market and what the policy says of it are sure.
+func (s *Shapes) takePolicyAsGiven(shape *fit.Shape, want key) {
 	n, filter := shape.Node, s.pool.Spec.Filter()
 	filter.Apply(n)
 	given := map[string]bool{
 		fit.NodeClass: filter.Class != "", fit.Datacenter: filter.Datacenter != "", fit.NodePool: filter.Pool != "",
-		"${attr." + nomad.AttrZone + "}": true, "${attr." + nomad.AttrInstanceType + "}": n.Attributes[nomad.AttrInstanceType] != "",
+		fit.Zone:                                 true,
+		"${attr." + nomad.AttrInstanceType + "}": n.Attributes[nomad.AttrInstanceType] != "",
+		"${attr." + nomad.AttrLifeCycle + "}":    want.Market != "",
 	}
 	shape.Unknown = func(property string) bool { return !given[property] }
+	if shape.Best != nil {
+		shape.Best.Unknown = shape.Unknown
+	}
 }

@@ -11,60 +11,81 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// learn returns the best sample of each template version, type and zone, among those that
-// are remembered and the nodes that the pool has, live or down.
+// newestKept is how many of the newest nodes of one kind are remembered, beside the best equipped.
+const newestKept = 3
+
+// learn returns a few samples of each template version, type, zone and market, the newest first. They are
+// among those that are remembered and the nodes that the pool has, live or down.
 func learn(pool *roster.Roster) []roster.Sample {
-	best := lo.KeyBy(pool.Samples, keyOf)
+	byNode := lo.KeyBy(pool.Samples, func(s roster.Sample) string { return s.Node.ID })
 	inUse := map[cloud.Source]bool{pool.Template.Source: true}
 	for _, i := range pool.Own {
+		inUse[i.Source] = true
 		n := pool.NodeOf(i.ID)
-		if inUse[i.Source] = true; n == nil || n.Unread != "" || n.Status == nomad.NodeInitializing || i.Group != pool.Backend.Owner {
+		if n == nil || n.Unread != "" || n.Status == nomad.NodeInitializing || i.Group != pool.Backend.Owner {
 			continue
 		}
-		sample := roster.Sample{Source: i.Source, Type: i.Type, Zone: i.Zone, Node: n}
-		if known, ok := best[keyOf(sample)]; !ok || cmp.Or(richerFirst(sample, known), newerFirst(sample, known)) <= 0 {
-			best[keyOf(sample)] = sample
+		sample := roster.Sample{Source: i.Source, Offer: i.Offer(), Node: n}
+		if earlier, known := byNode[n.ID]; !known || keyOf(earlier) != keyOf(sample) || richerFirst(sample, earlier) <= 0 {
+			byNode[n.ID] = sample
 		}
 	}
-	samples := lo.Values(best)
+
+	var samples []roster.Sample
+	for _, alike := range lo.GroupBy(lo.Values(byNode), keyOf) {
+		slices.SortFunc(alike, newerFirst)
+		richest := slices.MinFunc(alike, richerFirst)
+		samples = append(samples, lo.Union(lo.Slice(alike, 0, newestKept), []roster.Sample{richest})...)
+	}
 	// Other versions stand in for the policy's until that has a sample of its own.
 	if slices.ContainsFunc(samples, func(s roster.Sample) bool { return s.Source == pool.Template.Source }) {
 		samples = slices.DeleteFunc(samples, func(s roster.Sample) bool { return !inUse[s.Source] })
 	}
-	slices.SortFunc(samples, func(a, b roster.Sample) int {
-		return cmp.Or(newerFirst(a, b), cmp.Compare(a.Node.ID, b.Node.ID), cmp.Compare(a.Type, b.Type))
-	})
+	slices.SortFunc(samples, newerFirst)
 	return samples
 }
 
+// key is a kind of node. Its offer has no subnet.
 type key struct {
-	source     cloud.Source
-	kind, zone string
+	source cloud.Source
+	cloud.Offer
 }
 
-func keyOf(s roster.Sample) key { return key{s.Source, s.Type, s.Zone} }
+func keyOf(s roster.Sample) key { return key{s.Source, s.Offer} }
 
-// richerFirst keeps a node whose driver has failed, or whose storage plugin a drain has
+// richerFirst keeps a node whose driver or device has failed, or whose storage plugin a drain has
 // stopped, from standing for all.
 func richerFirst(a, b roster.Sample) int {
-	software := func(n *nomad.Node) int {
-		return len(n.Drivers) + lo.CountBy(n.CSIPlugins, func(p nomad.CSIPlugin) bool { return p.Healthy })
+	equipment := func(n *nomad.Node) int {
+		plugins := lo.CountBy(n.CSIPlugins, func(p nomad.CSIPlugin) bool { return p.Healthy })
+		return len(n.Drivers) + plugins + len(n.Devices)
 	}
-	return cmp.Compare(software(b.Node), software(a.Node))
+	return cmp.Or(cmp.Compare(equipment(b.Node), equipment(a.Node)), roster.TrueFirst(inService(a), inService(b)))
 }
 
-func newerFirst(a, b roster.Sample) int { return cmp.Compare(b.Node.CreateIndex, a.Node.CreateIndex) }
+// inService reports whether the node's system jobs should have been running when it was read.
+func inService(s roster.Sample) bool {
+	return s.Node.Status == nomad.NodeReady && (s.Node.Drain.Status == "" || s.Node.Drain.Status == nomad.DrainCanceled)
+}
 
-// closest returns the sample that says the most about a node. Where EC2 chooses the type,
-// that is the smallest.
-func closest(samples []roster.Sample, want key) roster.Sample {
-	return slices.MinFunc(samples, func(a, b roster.Sample) int {
+func newerFirst(a, b roster.Sample) int {
+	return cmp.Or(cmp.Compare(b.Node.CreateIndex, a.Node.CreateIndex), cmp.Compare(a.Node.ID, b.Node.ID))
+}
+
+// witnesses returns the samples that say the most about a kind of node. They are of one template version and
+// type, and the closest comes first. Where EC2 chooses the type, they are of the smallest.
+func witnesses(samples []roster.Sample, want key) []roster.Sample {
+	closest := slices.MinFunc(samples, func(a, b roster.Sample) int {
 		return cmp.Or(
 			roster.TrueFirst(a.Source == want.source, b.Source == want.source),
-			roster.TrueFirst(a.Type == want.kind, b.Type == want.kind),
+			roster.TrueFirst(a.Type == want.Type, b.Type == want.Type),
+			lo.Ternary(want.Type == "", cmp.Compare(a.Node.Allocatable.MemoryMB, b.Node.Allocatable.MemoryMB), 0),
 			richerFirst(a, b),
-			lo.Ternary(want.kind == "", cmp.Compare(a.Node.Allocatable.MemoryMB, b.Node.Allocatable.MemoryMB), 0),
-			roster.TrueFirst(a.Zone == want.zone, b.Zone == want.zone),
 		)
 	})
+	alike := lo.Filter(samples, func(s roster.Sample, _ int) bool { return s.Source == closest.Source && s.Type == closest.Type })
+	slices.SortStableFunc(alike, func(a, b roster.Sample) int {
+		return cmp.Or(roster.TrueFirst(a.Zone == want.Zone, b.Zone == want.Zone), roster.TrueFirst(a.Market == want.Market, b.Market == want.Market))
+	})
+	return alike
 }

@@ -1,4 +1,4 @@
-// Package shape says what a node of some template version, type and zone would offer. It
+// Package shape says what a node of some template version, type, zone and market would offer. It
 // learns that from the pool's nodes, and estimates the rest from what EC2 says of the types.
 package shape
 
@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
@@ -39,21 +37,33 @@ func (s *Shapes) Seen(source cloud.Source) bool {
 	return slices.ContainsFunc(s.Samples, func(sample roster.Sample) bool { return sample.Source == source })
 }
 
+// Newest returns the index of the newest node that is known of a template version and type, or 0.
+func (s *Shapes) Newest(source cloud.Source, instanceType string) uint64 {
+	for _, sample := range s.Samples {
+		if sample.Source == source && (sample.Type == instanceType || instanceType == "") {
+			return sample.Node.CreateIndex
+		}
+	}
+	return 0
+}
+
 // Of returns the shape of a new node. One of unknown size is expected to hold nothing.
-func (s *Shapes) Of(source cloud.Source, instanceType, zone string) *fit.Shape {
-	want := key{source, instanceType, zone}
+func (s *Shapes) Of(source cloud.Source, offer cloud.Offer) *fit.Shape {
+	offer.Subnet = ""
+	want := key{source, offer}
 	switch {
 	case s.made[want] != nil:
 	case len(s.Samples) == 0:
 		s.made[want] = s.fromPolicy(want)
 	default:
-		shape, sized := s.fromSample(closest(s.Samples, want), want)
-		if s.made[want] = shape; !sized {
+		shape, sized := s.fromSamples(witnesses(s.Samples, want), want)
+		if !sized {
 			shape.Node.Allocatable = nomad.Resources{}
 		}
 		if !s.Seen(source) {
-			s.takePolicyAsGiven(shape)
+			s.takePolicyAsGiven(shape, want)
 		}
+		s.made[want] = shape
 	}
 	return s.made[want]
 }
@@ -61,42 +71,55 @@ func (s *Shapes) Of(source cloud.Source, instanceType, zone string) *fit.Shape {
 // GPUs returns how many a type has, or 0 if EC2 has not described it.
 func (s *Shapes) GPUs(instanceType string) int {
 	t, _ := s.describe(instanceType)
-	return lo.SumBy(t.GPUs, func(g cloud.GPUs) int { return g.Count })
+	return gpusOfType(t)
 }
 
 // OfInstance returns the shape that an instance is expected to have.
-func (s *Shapes) OfInstance(i cloud.Instance) *fit.Shape { return s.Of(i.Source, i.Type, i.Zone) }
+func (s *Shapes) OfInstance(i cloud.Instance) *fit.Shape { return s.Of(i.Source, i.Offer()) }
 
 // After returns the shape of a member's successor. What is not known of it is taken to be
 // as on the member, so that it gets a try.
-func (s *Shapes) After(m *roster.Member, source cloud.Source, instanceType, zone string) *fit.Shape {
-	want, sample := key{source, instanceType, zone}, roster.Sample{Source: source, Type: m.Instance.Type, Zone: m.Zone(), Node: m.Node}
+func (s *Shapes) After(m *roster.Member, source cloud.Source, offer cloud.Offer) *fit.Shape {
+	offer.Subnet = ""
+	want, samples := key{source, offer}, []roster.Sample{{Source: source, Offer: m.Instance.Offer(), Node: m.Node}}
 	if s.Seen(source) {
-		sample = closest(s.Samples, want)
+		samples = witnesses(s.Samples, want)
 	}
-	shape, sized := s.fromSample(sample, want)
-	if shape.Unknown = nil; !sized {
+	shape, sized := s.fromSamples(samples, want)
+	shape.Unknown, shape.Best = nil, nil
+	if !sized {
 		shape.Node.Allocatable = m.Node.Allocatable
 	}
 	return shape
 }
 
-func (s *Shapes) fromSample(sample roster.Sample, want key) (shape *fit.Shape, sized bool) {
-	want.kind = cmp.Or(want.kind, sample.Type)
-	shape = &fit.Shape{Node: moved(sample, want), Type: want.kind, Most: sample.Node.Allocatable}
-	if sample.Type == want.kind {
+func (s *Shapes) fromSamples(samples []roster.Sample, want key) (shape *fit.Shape, sized bool) {
+	seenType := samples[0].Type
+	want.Type = cmp.Or(want.Type, seenType)
+	e := weigh(samples, want)
+	shape = &fit.Shape{Node: e.node, Type: want.Type, Most: e.node.Allocatable, AnyPlugin: !e.pluginsSeen}
+	from, fromKnown := s.describe(seenType)
+	if seenType == want.Type {
+		if e.alone || len(e.disputed) > 0 {
+			shape.Unknown = e.doubts
+		}
+		shape.Best = atBest(shape, e, from)
 		return shape, true
 	}
-	from, fromKnown := s.describe(sample.Type)
-	to, toKnown := s.describe(want.kind)
+
+	to, toKnown := s.describe(want.Type)
 	shape.Unknown = func(property string) bool {
-		return followsType(property) || property == fit.Devices && !toKnown
+		return followsType(property) || property == fit.Devices && !toKnown || e.doubts(property)
 	}
 	if shape.Most = unlimited; toKnown {
 		shape.Node.Devices = devicesOf(to)
 	}
 	if fromKnown && toKnown {
 		shape.Most = resize(shape.Node, from, to)
+	}
+	if e.alone {
+		// The one node may have failed to mount its instance store.
+		shape.Most.DiskMB = max(shape.Most.DiskMB, to.Store.TotalMB)
 	}
 	return shape, fromKnown && toKnown
 }

@@ -1,0 +1,44 @@
+package demand
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// dropHalted sets aside the work that Nomad would not place on a new node either.
+func dropHalted(p *planner) {
+	for _, line := range p.queue.Lines {
+		concerns := lo.HasKey(p.report.concerns, line)
+		switch {
+		case line.Hold == fit.Hold{}:
+		case !concerns:
+			line.Drop()
+		case line.Hold.Canaries:
+			p.report.drop(line, reason.Deployment.Note("Nomad places it only once the job's canaries are promoted"))
+		case line.Hold.Deployment != "":
+			p.report.drop(line, reason.Deployment.Note("the job's deployment is %s, so Nomad would not place it", line.Hold.Deployment))
+		}
+	}
+	p.lines = slices.DeleteFunc(p.lines, func(line *fit.Line) bool { return line.Len() == 0 })
+}
+
+func heldByQuota(line *fit.Line) reason.Note {
+	return reason.NomadQuota.Note("the quota %q holds it back, so a node would not help", line.Hold.Quota)
+}
+
+// watchRoom notices work that has long had room, and that Nomad still does not place.
+func watchRoom(p *planner, withRoom []*fit.Line) {
+	hasRoom := lo.SliceToMap(withRoom, func(line *fit.Line) (nomad.GroupID, bool) { return line.Group.Parent(), true })
+	for group, a := range p.Attempts {
+		a.RoomSince = lo.Ternary(hasRoom[group], cmp.Or(a.RoomSince, p.Pool.Now), time.Time{})
+		a.Unused = a.Unused || hasRoom[group] && !p.Pool.Within(a.RoomSince, grace(p.Pool))
+		p.Attempts[group] = a
+	}
+}

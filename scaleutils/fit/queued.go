@@ -1,0 +1,93 @@
+package fit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Hold is why Nomad would leave queued work waiting, even with room. The zero Hold is for none.
+type Hold struct {
+	// Quota names the quota that held it back when it began to wait.
+	Quota string
+	// Deployment is the status of a deployment that places nothing, or only its canaries.
+	Deployment nomad.DeploymentStatus
+	Canaries   bool
+}
+
+// queuedIn returns the work that waits for a place.
+func queuedIn(r *Room) (movers []*mover) {
+	for _, q := range r.work.Queued {
+		if r.work.Group(q.Group) != nil {
+			movers = append(movers, queuedOf(r, q)...)
+		}
+	}
+	return movers
+}
+
+func queuedOf(r *Room, q nomad.Queued) (movers []*mover) {
+	job, deployment := r.work.Jobs[q.Group.Job], r.work.Deployments[q.Group]
+	own := lo.Filter(r.catalog.allocsOf()[job.ID], func(a *nomad.Alloc, _ int) bool { return a.Group == q.Group })
+	canarying := deployment != nil && deployment.Canaries
+	canariesLeft := deployment.ExtraAllocs() - lo.CountBy(own, func(a *nomad.Alloc) bool { return a.Canary && a.JobVersion >= job.Version })
+
+	for n, slot := range nextSlots(job, q, own, canarying) {
+		name := q.Group.Job.String() + "." + q.Group.Name + slot.index
+		m := r.newMover(&nomad.Alloc{ID: name, Name: name, Group: q.Group}, nil)
+		m.replaces, m.hold.Quota = slot.replaces, q.Quota
+		if deployment.Halted() {
+			m.hold.Deployment = deployment.Status
+		} else if canarying && n >= canariesLeft {
+			m.hold.Deployment, m.hold.Canaries = deployment.Status, true
+		}
+		movers = append(movers, m)
+	}
+	return movers
+}
+
+// allocSlot is the index that a queued allocation will have, which decides its per_alloc volumes.
+type allocSlot struct {
+	index    string
+	replaces *nomad.Alloc
+}
+
+// nextSlots deals indexes as Nomad does. Those that the group lacks come first. Then an update takes over the
+// lowest of the old allocations. A canary replaces none.
+func nextSlots(job *nomad.Job, q nomad.Queued, own []*nomad.Alloc, canarying bool) (slots []allocSlot) {
+	used := lo.Keyify(lo.Map(own, func(a *nomad.Alloc, _ int) string { return a.Index() }))
+	addFree := func(from, to int) {
+		for i := from; i < to && len(slots) < q.Count; i++ {
+			if index := fmt.Sprintf("[%d]", i); !lo.HasKey(used, index) {
+				slots = append(slots, allocSlot{index: index})
+			}
+		}
+	}
+	count := job.Group(q.Group.Name).Count
+	addFree(0, count)
+
+	outdated := lo.Filter(own, func(a *nomad.Alloc, _ int) bool {
+		return !canarying && a.Next == "" && (a.JobVersion < job.Version || a.Status == nomad.AllocUnknown)
+	})
+	slices.SortFunc(outdated, func(a, b *nomad.Alloc) int {
+		return cmp.Or(cmp.Compare(len(a.Index()), len(b.Index())), cmp.Compare(a.Index(), b.Index()))
+	})
+	for _, old := range lo.Slice(outdated, 0, q.Count-len(slots)) {
+		slots = append(slots, allocSlot{old.Index(), old})
+	}
+	addFree(count, count+len(own)+q.Count)
+	return slots
+}
+
+// discountOld stops counting the allocation that the mover replaces against distinct_property, as Nomad does.
+func (m *mover) discountOld(r *Room) {
+	if m.replaces == nil {
+		return
+	}
+	for _, limit := range m.limits {
+		limit.add(r.hosts[m.replaces.Node], -1)
+	}
+}
