@@ -50,7 +50,7 @@ func TestOfferingsAreByZone(t *testing.T) {
 
 // someTypes are as both the stand-in and moto describe them.
 var someTypes = []cloud.InstanceType{
-	{Name: "g4dn.xlarge", VCPUs: 4, MemoryMB: 16384, MHz: 2500, GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}},
+	{Name: "g4dn.xlarge", VCPUs: 4, MemoryMB: 16384, MHz: 2500, GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}, Store: cloud.Store{Disks: 1, TotalMB: 119209}},
 	{Name: "m5.large", VCPUs: 2, MemoryMB: 8192, MHz: 3100},
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"aws-ec2/plugin/spec"
 
@@ -35,6 +36,7 @@ const inHCL = `scaling "web" {
 
 const inJSON = `{"scaling": {"web": {"enabled": true, "min": 1, "max": 9, "policy": {
   "check": {"cpu": {"query": "percentage-allocated_cpu", "strategy": {"target-value": {"target": 70}}}},
+  "cooldown": "2m",
   "target": {"aws-ec2": {"aws_pool_name": "café", "node_purge": true, "min_count": 3}}
 }}}}
 `
@@ -42,7 +44,7 @@ const inJSON = `{"scaling": {"web": {"enabled": true, "min": 1, "max": 9, "polic
 // web is the policy that both inHCL and inJSON hold.
 func web(file string, flaws ...string) []spec.Policy {
 	return []spec.Policy{{
-		File: file, Name: "web", Enabled: true, Min: 1, Max: 9, Target: "aws-ec2", Flaws: flaws,
+		File: file, Name: "web", Enabled: true, Min: 1, Max: 9, Target: "aws-ec2", Flaws: flaws, Pace: spec.Pace{Cooldown: 2 * time.Minute},
 		Config: map[string]string{"aws_pool_name": "café", "node_purge": "true", "min_count": "3"},
 		Checks: []spec.Check{{Name: "cpu", Source: "nomad-apm", Query: "percentage-allocated_cpu", Strategy: "target-value", Settings: map[string]string{"target": "70"}}},
 	}}

@@ -18,8 +18,8 @@ func csiRequest(source string, perAlloc bool) *api.VolumeRequest {
 	return &api.VolumeRequest{Type: "csi", Source: source, PerAlloc: perAlloc, AccessMode: "single-node-writer", AttachmentMode: "file-system"}
 }
 
-func addMember(p *rig.Pool, instanceType string, tags ...string) *rig.Client {
-	return p.Add(fakeec2.Instance{
+func addMember(p *rig.Pool, instanceType string, tags ...string) {
+	p.Add(fakeec2.Instance{
 		Zone: p.EC2.Zones()[0], Type: instanceType, Template: fakeec2.TemplateName,
 		Tags: rig.With(map[string]string{cloud.TagPool: rig.PoolName}, tags...),
 	})

@@ -156,7 +156,7 @@ func (b backlog) equipByType(i fakeec2.Instance, spec *rig.NodeSpec) {
 			addGPU(node)
 		}
 		if i.Tags[tagLostGPU] != "" {
-			has["Devices"].([]rig.Body)[0]["Instances"] = []rig.Body{{"ID": "gpu0", "Healthy": false}}
+			has["Devices"] = []rig.Body{{"Vendor": "nvidia", "Type": "gpu", "Name": "Tesla T4", "Instances": []rig.Body{{"ID": "gpu0", "Healthy": false}}}}
 		}
 		node.At("CSINodePlugins", "ebs")["Healthy"] = i.Tags[tagNoPlugin] == ""
 	}

@@ -63,7 +63,10 @@ func (p *planner) findContest() *contest {
 // rivalWork returns the size of the work that could take n, and whose own nodes are of no use to n's lead.
 func rivalWork(p *planner, n newNode, byType map[string][]newNode) (size nomad.Resources) {
 	for instanceType, others := range byType {
-		if p.queue.Fits(n.lead, p.shapeOf(cloud.Offer{Zone: n.launch.Zone, Type: instanceType, Market: n.launch.Market})) {
+		theirs := p.shapeOf(cloud.Offer{Zone: n.launch.Zone, Type: instanceType, Market: n.launch.Market})
+		// Work whose distinct_property is used up fits no further node, and is none the larger for that.
+		offersAsMuch := n.shape.Node.Allocatable.Within(theirs.Node.Allocatable) && len(n.shape.Node.Devices) <= len(theirs.Node.Devices)
+		if offersAsMuch || p.queue.Fits(n.lead, theirs) {
 			continue
 		}
 		for _, other := range others {
