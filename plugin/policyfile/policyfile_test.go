@@ -36,8 +36,7 @@ const inHCL = `scaling "web" {
 
 const inJSON = `{"scaling": {"web": {"enabled": true, "min": 1, "max": 9, "policy": {
   "check": {"cpu": {"query": "percentage-allocated_cpu", "strategy": {"target-value": {"target": 70}}}},
-  "cooldown": "2m",
-  "target": {"aws-ec2": {"aws_pool_name": "café", "node_purge": true, "min_count": 3}}
+  "cooldown": "2m", "target": {"aws-ec2": {"aws_pool_name": "café", "node_purge": true, "min_count": 3}}
 }}}}
 `
 

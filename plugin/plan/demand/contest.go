@@ -48,10 +48,22 @@ func (p *planner) findContest() *contest {
 	if len(byType) < 2 {
 		return nil
 	}
-	for _, n := range lo.UniqBy(led, func(n newNode) *fit.Line { return n.lead }) {
-		if p.queue.Crowds(rivalWork(p, n, byType), n.lead, n.shape) {
-			c.types, c.unit = lo.Union(c.types, n.launch.Types), n.launch.Offer()
-			c.large[n.lead.Group] = true
+	judged := map[*fit.Line]bool{}
+	for _, n := range led {
+		// Large work may only share a node that came for other work, such as one with a GPU.
+		for _, line := range n.load.Lines {
+			if judged[line] {
+				continue
+			}
+			judged[line] = true
+			own, found := lo.Find(p.offersIn(n.launch.Zone), p.fitting(line))
+			if !found {
+				own = n.launch.Offer()
+			}
+			if p.queue.Crowds(rivalWork(p, line, own, byType), line, p.shapeOf(own)) {
+				c.large[line.Group] = true
+				c.types, c.unit = lo.Union(c.types, n.launch.Types, []string{own.Type}), own
+			}
 		}
 	}
 	if len(c.large) == 0 {
@@ -60,19 +72,20 @@ func (p *planner) findContest() *contest {
 	return c
 }
 
-// rivalWork returns the size of the work that could take n, and whose own nodes are of no use to n's lead.
-func rivalWork(p *planner, n newNode, byType map[string][]newNode) (size nomad.Resources) {
+// rivalWork returns the size of the work that could take the line's own node, and whose nodes are of no use to the line.
+func rivalWork(p *planner, line *fit.Line, own cloud.Offer, byType map[string][]newNode) (size nomad.Resources) {
+	ours := p.shapeOf(own)
 	for instanceType, others := range byType {
-		theirs := p.shapeOf(cloud.Offer{Zone: n.launch.Zone, Type: instanceType, Market: n.launch.Market})
+		theirs := p.shapeOf(cloud.Offer{Zone: own.Zone, Type: instanceType, Market: own.Market})
 		// Work whose distinct_property is used up fits no further node, and is none the larger for that.
-		offersAsMuch := n.shape.Node.Allocatable.Within(theirs.Node.Allocatable) && len(n.shape.Node.Devices) <= len(theirs.Node.Devices)
-		if offersAsMuch || p.queue.Fits(n.lead, theirs) {
+		offersAsMuch := ours.Node.Allocatable.Within(theirs.Node.Allocatable) && len(ours.Node.Devices) <= len(theirs.Node.Devices)
+		if offersAsMuch || p.queue.Fits(line, theirs) {
 			continue
 		}
 		for _, other := range others {
-			for _, line := range other.load.Lines {
-				if p.queue.Fits(line, n.shape) {
-					size = size.Plus(line.Size())
+			for _, rival := range other.load.Lines {
+				if p.queue.Fits(rival, ours) {
+					size = size.Plus(rival.Size())
 				}
 			}
 		}
@@ -83,8 +96,8 @@ func rivalWork(p *planner, n newNode, byType map[string][]newNode) (size nomad.R
 // addNodes gives the small work the room that is left on one large node at most. Small work
 // that had a share of several could all land on the first of them.
 func (c *contest) addNodes(p *planner, lines []*fit.Line) {
-	large, small := lo.FilterReject(lines, func(line *fit.Line, _ int) bool { return c.large[line.Group] })
-	if !c.smallFirst {
+	large, small := lo.FilterReject(lines, func(line *fit.Line, _ int) bool { return c.large[line.Group] && line.Len() > 0 })
+	if !c.smallFirst && len(large) > 0 {
 		p.addNodeFor(large[0])
 	}
 
