@@ -137,7 +137,7 @@ func TestCheck(t *testing.T) {
 		"apm elsewhere":      {keys: ignoreInit, edit: onDemand(`args   = ["apm"]`, "args = [\"apm\"]\nconfig = { aws_region = \"eu-west-1\" }"), want: []string{"fault metrics: the pool is in us-east-1"}},
 		"needs of another":   {edit: []string{cpuCheck, rig.DemandCheck("batch")}, want: []string{`fault metrics: write query = "needed_nodes/workers"`}},
 		"needs of nomad-apm": {edit: []string{"percentage-allocated_cpu", "needed_nodes/workers"}, want: []string{"fault metrics: set its source"}},
-		"needs multiplied":   {edit: []string{"query = \"percentage-allocated_cpu\"", "source = \"aws-ec2\"\nquery = \"needed_nodes/workers\""}, want: []string{"fault metrics: pass-through"}},
+		"needs multiplied":   {keys: ignoreInit, edit: []string{"query = \"percentage-allocated_cpu\"", "source = \"aws-ec2\"\nquery = \"needed_nodes/workers\""}, want: []string{"fault metrics: pass-through"}},
 		"sizes unknown":      {keys: ignoreInit, edit: onDemand(), spoil: deny("DescribeInstanceTypes"), want: []string{"warning iam: ec2:DescribeInstanceTypes"}},
 		"sizes not needed":   {spoil: deny("DescribeInstanceTypes")},
 		"floor above max":    {keys: []string{"min_count", "10"}, want: []string{"fault floors: min_count = 10 is above max = 9"}},

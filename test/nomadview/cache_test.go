@@ -73,9 +73,10 @@ func TestChangesToJobsAreSeen(t *testing.T) {
 func assertQueued(t *testing.T, work *nomad.Work, job string, count int) {
 	t.Helper()
 	require.Len(t, work.Queued, 1)
-	since := work.Queued[0].Since
+	since, began := work.Queued[0].Since, work.Queued[0].Began
 	assert.NotZero(t, since)
-	assert.Equal(t, nomad.Queued{Group: mainGroup(job), Count: count, Since: since}, work.Queued[0])
+	assert.WithinDuration(t, time.Now(), began, rig.Patience)
+	assert.Equal(t, nomad.Queued{Group: mainGroup(job), Count: count, Since: since, Began: began}, work.Queued[0])
 }
 
 func TestQueuedWorkIsCounted(t *testing.T) {

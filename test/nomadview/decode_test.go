@@ -74,7 +74,7 @@ func TestNodeIsDecoded(t *testing.T) {
 		},
 		DynamicPorts: nomad.PortRange{First: 25000, Last: 25000},
 		Devices: []nomad.DeviceGroup{{
-			Vendor: "nvidia", Type: "gpu", Name: "t4", Healthy: []string{"g0"},
+			Vendor: "nvidia", Type: "gpu", Name: "t4", Healthy: []string{"g0"}, Unhealthy: []string{"g1"},
 			Attributes: map[string]string{"memory": "16 GiB", "driver": "535.1", "ecc": "true"},
 		}},
 		HostVolumes: []nomad.HostVolume{{Name: "certs", Path: "/certs", ReadOnly: true}},
@@ -171,10 +171,13 @@ func TestWorkIsDecoded(t *testing.T) {
 		Ports: []nomad.BoundPort{{IP: "10.0.0.2", Port: 5432}, {IP: "10.0.0.1", Port: 25000}},
 	}, alloc)
 
+	stored, _, err := w.API.Jobs().Info("db", nil)
+	require.NoError(t, err)
 	job := work.Jobs[alloc.Group.Job]
 	assert.Equal(t, &nomad.Job{
 		ID: alloc.Group.Job, Type: nomad.Service, Datacenters: []string{"ea*"}, NodePool: "gpu", Groups: job.Groups,
 		Constraints: []nomad.Constraint{{Left: "${node.class}", Operator: "=", Right: "big"}},
+		CreateIndex: *stored.CreateIndex,
 	}, job)
 	assertDemandingGroup(t, work.Group(alloc.Group))
 }

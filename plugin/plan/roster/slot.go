@@ -55,10 +55,16 @@ func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 }
 
 // sidelined reports whether the successor is of no use to the slot, because of its own zone or of the old instance's.
-// So is one that an operator holds, if the old instance serves and may stay.
 func (s *Slot) sidelined() bool {
-	unwanted := s.Successor.State == Held && s.Current.State == Serving && !s.Current.Trigger.Set()
-	return s.Successor.CutOff || s.ZoneIsBack() || unwanted
+	return s.Successor.CutOff || s.ZoneIsBack() || s.awaitsUndoing()
+}
+
+// awaitsUndoing reports whether the old instance is up and may stay, while the successor
+// is held by an operator or only stood in for it. Such a pair may last long, and counts in the old zone.
+func (s *Slot) awaitsUndoing() bool {
+	old := s.Current
+	mayStay := (old.State == Serving || old.State == Held) && !old.CutOff && !old.Trigger.Set()
+	return mayStay && (s.Successor.State == Held || standsIn(s.Successor))
 }
 
 // Paired reports whether the slot has a successor.
