@@ -141,8 +141,10 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 	case suspects[0].Node.CreateIndex != a.Suspect:
 		a.Suspect, a.SuspectSince = suspects[0].Node.CreateIndex, now
 	case !p.Pool.Within(a.SuspectSince, grace(p.Pool)):
-		// One bad node among good ones is no fault of the job's.
-		if a.Fresh, a.Suspect, suspects = p.newest, 0, nil; !taken {
+		a.Fresh, a.Suspect, suspects = p.newest, 0, nil
+		// One bad node among good ones is no fault of the job's. A node that joins during
+		// a back-off was no new try, so it does not make the back-off longer.
+		if !taken && !now.Before(a.Until) {
 			a = p.failed(a, f)
 		}
 	}
