@@ -162,7 +162,7 @@ func (j zoneJudge) cutOff(zone string) ZoneFailure {
 	if len(lost) < 2 {
 		return ZoneFailure{}
 	}
-	had := len(launchedBefore(j.joined[zone], onset.Add(together)))
+	had := len(launchedBy(j.joined[zone], onset.Add(together)))
 	stillDown := lo.CountBy(lost, func(m *Member) bool { return !m.NodeIs(nomad.NodeReady) })
 	returning := slices.ContainsFunc(lost, func(m *Member) bool {
 		return m.NodeIs(nomad.NodeReady) && j.Within(m.Node.StatusSince, together)
@@ -227,7 +227,7 @@ func (j zoneJudge) wentDown(m *Member) time.Time {
 
 func (j zoneJudge) anotherStayedUp(failed string, onset time.Time) bool {
 	for zone, members := range j.joined {
-		witnesses := launchedBefore(members, onset)
+		witnesses := launchedBy(members, onset)
 		stayedUp := lo.CountBy(witnesses, func(m *Member) bool {
 			return m.NodeIs(nomad.NodeReady) && m.Node.LastMissed.Before(onset.Add(-together))
 		})
@@ -253,8 +253,9 @@ func standsIn(m *Member) bool {
 	return m != nil && m.Instance.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed)
 }
 
-func launchedBefore(members []*Member, at time.Time) []*Member {
-	return lo.Filter(members, func(m *Member, _ int) bool { return m.Instance.Launched.Before(at) })
+// launchedBy includes the members of that very second, since EC2 and Nomad both give whole seconds.
+func launchedBy(members []*Member, at time.Time) []*Member {
+	return lo.Filter(members, func(m *Member, _ int) bool { return !m.Instance.Launched.After(at) })
 }
 
 // ZoneIsBack reports whether the slot's successor stands in for a member that serves again, and that EC2 is not taking.
