@@ -35,14 +35,26 @@ const (
 	TagRemoval = TagPrefix + "removal"
 	// TagRetire, with any value, is an operator's request for a replacement. See RetireByForce.
 	TagRetire = TagPrefix + "retire"
+	// TagVolume is the data volume that the instance has, or waits for.
+	TagVolume = TagPrefix + "volume"
 	// TagName is the name that consoles show.
 	TagName = "Name"
+)
+
+// The tags that only a data volume has. It also has TagPool and TagOrdinal.
+const (
+	// TagAttachedTo is the instance that it was last meant for, or NeverAttached.
+	TagAttachedTo = TagPrefix + "attached-to"
+	// TagServed is the template version on which its work was last healthy.
+	TagServed = TagPrefix + "served"
+	// TagFailed is a template version on which its work did not get healthy.
+	TagFailed = TagPrefix + "failed"
 )
 
 // MaxTags is how many tags EC2 allows on a resource.
 const MaxTags = 50
 
-// OwnTags are all that an instance may come to need.
+// OwnTags are all that an instance may come to need. In a stateful pool, TagVolume takes the place of TagBacklog.
 var OwnTags = []string{
 	TagPool, TagCluster, TagOrdinal, TagLaunch, TagNode, TagReplaces, TagCause, TagBacklog, TagProtectedBy, TagRemoval, TagRetire, TagName,
 }

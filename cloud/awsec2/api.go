@@ -16,6 +16,9 @@ type api struct {
 	RunInstances                   call[ec2.RunInstancesInput, ec2.RunInstancesOutput]
 	CreateTags                     call[ec2.CreateTagsInput, ec2.CreateTagsOutput]
 	TerminateInstances             call[ec2.TerminateInstancesInput, ec2.TerminateInstancesOutput]
+	CreateVolume                   call[ec2.CreateVolumeInput, ec2.CreateVolumeOutput]
+	AttachVolume                   call[ec2.AttachVolumeInput, ec2.AttachVolumeOutput]
+	ModifyVolume                   call[ec2.ModifyVolumeInput, ec2.ModifyVolumeOutput]
 
 	describeInstances             call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
 	describeSubnets               call[ec2.DescribeSubnetsInput, ec2.DescribeSubnetsOutput]
@@ -25,6 +28,7 @@ type api struct {
 	describeInstanceStatus        call[ec2.DescribeInstanceStatusInput, ec2.DescribeInstanceStatusOutput]
 	describeLaunchTemplates       call[ec2.DescribeLaunchTemplatesInput, ec2.DescribeLaunchTemplatesOutput]
 	describeSpotPriceHistory      call[ec2.DescribeSpotPriceHistoryInput, ec2.DescribeSpotPriceHistoryOutput]
+	describeVolumes               call[ec2.DescribeVolumesInput, ec2.DescribeVolumesOutput]
 }
 
 type (
@@ -36,8 +40,10 @@ func newAPI(c *ec2.Client) *api {
 	return &api{
 		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.DescribeInstanceAttribute,
 		c.CreateFleet, c.RunInstances, c.CreateTags, c.TerminateInstances,
+		c.CreateVolume, c.AttachVolume, c.ModifyVolume,
 		c.DescribeInstances, c.DescribeSubnets, c.DescribeInstanceTypeOfferings, c.DescribeInstanceTypes,
 		c.DescribeSpotInstanceRequests, c.DescribeInstanceStatus, c.DescribeLaunchTemplates, c.DescribeSpotPriceHistory,
+		c.DescribeVolumes,
 	}
 }
 
@@ -73,4 +79,8 @@ func (a *api) DescribeInstanceTypes(ctx context.Context, in *ec2.DescribeInstanc
 
 func (a *api) DescribeSpotPriceHistory(ctx context.Context, in *ec2.DescribeSpotPriceHistoryInput, o ...option) (*ec2.DescribeSpotPriceHistoryOutput, error) {
 	return a.describeSpotPriceHistory(ctx, in, o...)
+}
+
+func (a *api) DescribeVolumes(ctx context.Context, in *ec2.DescribeVolumesInput, o ...option) (*ec2.DescribeVolumesOutput, error) {
+	return a.describeVolumes(ctx, in, o...)
 }

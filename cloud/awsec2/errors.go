@@ -52,6 +52,10 @@ var classes = map[string]cloud.Class{
 
 	"OperationNotPermitted": cloud.Protected,
 
+	"VolumeInUse":                cloud.Busy,
+	"IncorrectState":             cloud.Busy,
+	"IncorrectModificationState": cloud.Busy,
+
 	"InvalidInstanceID.NotFound": cloud.NotFound,
 	"InvalidVolume.NotFound":     cloud.NotFound,
 }

@@ -72,7 +72,11 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 			TotalTargetCapacity:       aws.Int32(int32(l.Count)),
 			DefaultTargetCapacityType: types.DefaultTargetCapacityType(l.Market),
 		},
-		TagSpecifications: tagSpecifications(l.Tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeFleet),
+		TagSpecifications: slices.Concat(
+			tagSpecifications(l.Tags, types.ResourceTypeInstance),
+			tagSpecifications(rootVolumeTags(l.Tags), types.ResourceTypeVolume),
+			tagSpecifications(l.Tags, types.ResourceTypeFleet),
+		),
 	}
 	switch {
 	case l.Market == cloud.Spot:
@@ -83,6 +87,11 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}
 	}
 	return input
+}
+
+// rootVolumeTags leaves out the ordinal, which would make an instance's own disks pass for data volumes.
+func rootVolumeTags(tags cloud.Tags) cloud.Tags {
+	return lo.Reject(tags, func(tag cloud.Tag, _ int) bool { return tag.Key == cloud.TagOrdinal || tag.Key == cloud.TagVolume })
 }
 
 func launched(l cloud.Launch, groups []types.CreateFleetInstance) []cloud.Instance {

@@ -13,6 +13,7 @@ import (
 // Set is a pool's way to the world. The errors of AWS's clients hold a *cloud.Error.
 type Set struct {
 	Cloud     Cloud
+	Volumes   Volumes
 	Groups    Groups
 	Balancers Balancers
 	Pricing   Pricing
@@ -22,6 +23,7 @@ type Set struct {
 // Readers is the part of a Set that changes nothing.
 type Readers struct {
 	Cloud     CloudReader
+	Volumes   VolumeReader
 	Groups    GroupReader
 	Balancers BalancerReader
 	Pricing   Pricing
@@ -29,7 +31,9 @@ type Readers struct {
 }
 
 // Readers returns the part that changes nothing.
-func (s Set) Readers() Readers { return Readers{s.Cloud, s.Groups, s.Balancers, s.Pricing, s.Cluster} }
+func (s Set) Readers() Readers {
+	return Readers{s.Cloud, s.Volumes, s.Groups, s.Balancers, s.Pricing, s.Cluster}
+}
 
 // CloudReader is what a pool reads of EC2.
 type CloudReader interface {
@@ -58,6 +62,22 @@ type Cloud interface {
 	Tag(ctx context.Context, resources []string, tags cloud.Tags) error
 	// Terminate succeeds for an instance that is already gone.
 	Terminate(ctx context.Context, ids []string) []cloud.Failure
+}
+
+// VolumeReader is what a stateful pool reads of its data volumes.
+type VolumeReader interface {
+	// List returns those that have the pool's tag and an ordinal, sorted by ID. It may lag.
+	List(ctx context.Context, pool string) ([]cloud.Volume, error)
+}
+
+// Volumes is all that a stateful pool asks of them. It has no way to detach or delete one.
+type Volumes interface {
+	VolumeReader
+	// Create may succeed for a volume that never comes to exist.
+	Create(ctx context.Context, request cloud.NewVolume) error
+	// Attach fails as Busy for a volume that is in use, or an instance that is not running.
+	Attach(ctx context.Context, volumeID, instanceID, device string) error
+	Grow(ctx context.Context, volumeID string, sizeGiB int) error
 }
 
 // Pricing is what a pool asks of the price list.
