@@ -3,7 +3,6 @@ package awsec2_test
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -53,45 +53,71 @@ type statement struct {
 	Condition map[string]map[string][]string
 }
 
-func exampleDocument(t *testing.T) []byte {
-	text, err := os.ReadFile("../../examples/iam-policy.json")
+// exampleDocument is the policy that every pool needs.
+func exampleDocument(t *testing.T) []byte { return readExample(t, "iam-policy.json") }
+
+func readExample(t *testing.T, name string) []byte {
+	text, err := os.ReadFile(filepath.Join("../../examples", name))
 	require.NoError(t, err)
 	return text
 }
 
-func examplePolicy(t *testing.T) []statement {
+func examplePolicy(t *testing.T, name string) []statement {
 	var policy struct{ Statement []statement }
-	require.NoError(t, json.Unmarshal(exampleDocument(t), &policy))
+	require.NoError(t, json.Unmarshal(readExample(t, name), &policy))
 	return policy.Statement
 }
 
 // sdkCall matches a direct call and the making of a paginator.
 var sdkCall = regexp.MustCompile(`\.api\.(\w+)\(ctx|ec2\.New(\w+)Paginator\(`)
 
-func TestTheExamplePolicyAllowsExactlyTheCallsThatAreMade(t *testing.T) {
-	// EC2 checks PassRole itself, when a template names an instance profile. Prices have a client of their own.
-	needed := map[string]bool{"iam:PassRole": true, "pricing:GetProducts": true}
-	files, err := filepath.Glob("*.go")
-	require.NoError(t, err)
-	for _, file := range slices.DeleteFunc(files, func(f string) bool { return strings.HasSuffix(f, "_test.go") }) {
+func callsIn(t *testing.T, files ...string) (actions []string) {
+	for _, file := range files {
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
 		for _, call := range sdkCall.FindAllStringSubmatch(string(source), -1) {
-			needed["ec2:"+call[1]+call[2]] = true
+			actions = append(actions, "ec2:"+call[1]+call[2])
 		}
 	}
-	allowed := map[string]bool{}
-	for _, s := range examplePolicy(t) {
-		for _, action := range s.Action {
-			allowed[action] = true
-		}
+	return actions
+}
+
+func TestTheExamplePolicyAllowsExactlyTheCallsThatAreMade(t *testing.T) {
+	files, err := filepath.Glob("*.go")
+	require.NoError(t, err)
+	files = slices.DeleteFunc(files, func(file string) bool {
+		return strings.HasSuffix(file, "_test.go") || file == "volumes.go"
+	})
+	needed := map[string][]string{
+		// EC2 checks PassRole itself, when a template names an instance profile. Prices have a client of their own.
+		"iam-policy.json": append(callsIn(t, files...), "iam:PassRole", "pricing:GetProducts"),
+		// EC2 checks CreateTags itself, when a volume is created with tags.
+		"iam-policy-stateful.json": append(callsIn(t, "volumes.go"), "ec2:CreateTags"),
 	}
 
-	assert.Equal(t, slices.Sorted(maps.Keys(needed)), slices.Sorted(maps.Keys(allowed)))
+	for name, calls := range needed {
+		var allowed []string
+		for _, s := range examplePolicy(t, name) {
+			allowed = append(allowed, s.Action...)
+		}
+		assert.ElementsMatch(t, lo.Uniq(calls), lo.Uniq(allowed), name)
+	}
+}
+
+func TestTheExamplePolicyAllowsTheLaunchOfAStatefulMember(t *testing.T) {
+	ec2, client := setUp(t)
+	ec2.EnforcePolicies(exampleDocument(t))
+	launch := launchOf(ec2, 1, "m5.large")
+	launch.Tags = append(launch.Tags,
+		cloud.Tag{Key: cloud.TagOrdinal, Value: "0"},
+		cloud.Tag{Key: cloud.TagVolume, Value: "vol-0123456789abcdef0"},
+		cloud.Tag{Key: "Name", Value: "db-0"})
+
+	assert.NoError(t, client.CanLaunch(t.Context(), launch))
 }
 
 func TestTheExamplePolicyCannotTagOrTerminateOutsideAPool(t *testing.T) {
-	for _, s := range examplePolicy(t) {
+	for _, s := range slices.Concat(examplePolicy(t, "iam-policy.json"), examplePolicy(t, "iam-policy-stateful.json")) {
 		onMembers := s.Condition["StringLike"]["aws:ResourceTag/"+cloud.TagPool] != nil
 		atLaunch := s.Condition["StringEquals"]["ec2:CreateAction"] != nil
 

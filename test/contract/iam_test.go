@@ -129,6 +129,44 @@ func TestThePoliciesGrantNoWriteOutsideAPoolOrGroup(t *testing.T) {
 	}
 }
 
+func (st statement) allows(action string) bool {
+	return slices.ContainsFunc(st.Action, func(pattern string) bool {
+		return glob.Glob(strings.ToLower(pattern), strings.ToLower(action))
+	})
+}
+
+func TestNoPolicyCanDeleteOrDetachAVolume(t *testing.T) {
+	// ModifyInstanceAttribute can have a volume deleted with its instance.
+	forbidden := []string{"ec2:DeleteVolume", "ec2:DetachVolume", "ec2:ModifyInstanceAttribute"}
+	for _, st := range exampleStatements(t) {
+		for _, action := range forbidden {
+			assert.False(t, st.allows(action), "%s allows %s", st.Sid, action)
+		}
+	}
+}
+
+func TestThePoliciesReachOnlyTheDataVolumesOfAPool(t *testing.T) {
+	tagsOf := map[string]string{
+		"ec2:CreateVolume": "aws:RequestTag/",
+		"ec2:AttachVolume": "aws:ResourceTag/",
+		"ec2:ModifyVolume": "aws:ResourceTag/",
+	}
+	for action, prefix := range tagsOf {
+		granting := lo.Filter(exampleStatements(t), func(st statement, _ int) bool { return st.allows(action) })
+		require.NotEmpty(t, granting, action)
+		for _, st := range granting {
+			assert.Contains(t, st.Condition["StringLike"], prefix+"nomad-autoscaler:pool", st.Sid)
+			// A root volume has the pool's tag, but no ordinal.
+			if !slices.Equal(st.Resource, []string{"arn:*:ec2:*:*:instance/*"}) {
+				assert.Contains(t, st.Condition["StringLike"], prefix+"nomad-autoscaler:ordinal", st.Sid)
+			}
+			if action == "ec2:CreateVolume" {
+				assert.Equal(t, []string{"true"}, st.Condition["Bool"]["ec2:Encrypted"], st.Sid)
+			}
+		}
+	}
+}
+
 // sdkInput finds the calls that a client makes, by the types of their inputs.
 var sdkInput = regexp.MustCompile(`\b(ec2|elb|asg|pricing)\.(\w+)Input\b`)
 
