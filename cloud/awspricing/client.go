@@ -63,16 +63,27 @@ type product struct {
 }
 
 // OnDemand returns a type's hourly price for Linux, or 0 if it has none.
-func (c *Client) OnDemand(ctx context.Context, instanceType string) (price float64, err error) {
-	if slices.ContainsFunc(unpriced, func(prefix string) bool { return strings.HasPrefix(c.region, prefix) }) {
-		return 0, nil
-	}
+func (c *Client) OnDemand(ctx context.Context, instanceType string) (float64, error) {
 	terms := map[string]string{
 		"regionCode": c.region, "instanceType": instanceType, "operatingSystem": "Linux", "preInstalledSw": "NA",
 		"capacitystatus": "Used", "marketoption": "OnDemand", "tenancy": "Shared", "productFamily": "Compute Instance",
 	}
 	if strings.Contains(instanceType, ".metal") {
 		terms["productFamily"] = "Compute Instance (bare metal)"
+	}
+	return c.price(ctx, terms)
+}
+
+// VolumePrice returns what a GiB of a volume type costs each month, or 0 if the type has no price.
+// IOPS and throughput that are charged apart are not included.
+func (c *Client) VolumePrice(ctx context.Context, volumeType string) (float64, error) {
+	return c.price(ctx, map[string]string{"regionCode": c.region, "productFamily": "Storage", "volumeApiName": volumeType})
+}
+
+// price returns the highest price of the products that match the terms.
+func (c *Client) price(ctx context.Context, terms map[string]string) (price float64, err error) {
+	if slices.ContainsFunc(unpriced, func(prefix string) bool { return strings.HasPrefix(c.region, prefix) }) {
+		return 0, nil
 	}
 	filters := lo.MapToSlice(terms, func(field, value string) types.Filter {
 		return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value}
@@ -87,14 +98,14 @@ func (c *Client) OnDemand(ctx context.Context, instanceType string) (price float
 			if err := json.Unmarshal([]byte(text), &p); err != nil {
 				return 0, service.Failed("GetProducts", cloud.Error{Class: cloud.Unknown, Message: err.Error()})
 			}
-			price = max(price, p.hourly(c.Currency()))
+			price = max(price, p.perUnit(c.Currency()))
 		}
 	}
 	return price, nil
 }
 
-// hourly passes over the zeros that some entries have beside the price.
-func (p product) hourly(currency string) (price float64) {
+// perUnit passes over the zeros that some entries have beside the price.
+func (p product) perUnit(currency string) (price float64) {
 	for _, term := range p.Terms.OnDemand {
 		for _, dimension := range term.PriceDimensions {
 			listed, _ := strconv.ParseFloat(dimension.PricePerUnit[currency], 64)

@@ -28,6 +28,12 @@ func PriceOf(instanceType string) float64 {
 	return 0.04*float64(size.VCPUs) + 0.0025*float64(size.MemoryMB)/1024 + 0.3*float64(size.GPUs)
 }
 
+// VolumePriceOf returns what a GiB of a volume type costs each month, or 0 for an unknown type.
+func VolumePriceOf(volumeType string) float64 {
+	prices := map[string]float64{"gp3": 0.08, "gp2": 0.10, "io1": 0.125, "io2": 0.125, "st1": 0.045, "sc1": 0.015, "standard": 0.05}
+	return prices[volumeType]
+}
+
 // servePricing answers GetProducts, which speaks JSON. A filter that is left out brings dearer products too.
 func (s *Server) servePricing(w http.ResponseWriter, r *http.Request, call Call) {
 	var request struct {
@@ -52,18 +58,46 @@ func (s *Server) servePricing(w http.ResponseWriter, r *http.Request, call Call)
 		_, _ = io.WriteString(w, `{"__type": "AccessDeniedException", "Message": "The caller is not authorized to perform: pricing:GetProducts"}`)
 		return
 	}
-	var prices []float64
-	if price := PriceOf(call.Params.Get("instanceType")); price > 0 && call.Params.Get("regionCode") == s.Region() {
-		prices = []float64{price, 0}
-		for field, value := range map[string]string{"operatingSystem": "Linux", "preInstalledSw": "NA", "capacitystatus": "Used", "tenancy": "Shared", "marketoption": "OnDemand"} {
-			if call.Params.Get(field) != value {
-				prices = append(prices, 2*price)
-			}
+	var entries []string
+	if call.Params.Get("regionCode") == s.Region() {
+		entries = slices.Concat(instancePrices(call.Params), volumePrices(call.Params))
+	}
+	_ = json.NewEncoder(w).Encode(map[string][]string{"PriceList": append([]string{}, entries...)})
+}
+
+func instancePrices(filters url.Values) []string {
+	price := PriceOf(filters.Get("instanceType"))
+	if price == 0 {
+		return nil
+	}
+	entries := []string{priceEntry("Hrs", price), priceEntry("Hrs", 0)}
+	narrowest := map[string]string{
+		"operatingSystem": "Linux", "preInstalledSw": "NA", "capacitystatus": "Used", "tenancy": "Shared", "marketoption": "OnDemand",
+	}
+	for field, value := range narrowest {
+		if filters.Get(field) != value {
+			entries = append(entries, priceEntry("Hrs", 2*price))
 		}
 	}
-	_ = json.NewEncoder(w).Encode(map[string][]string{"PriceList": lo.Map(prices, func(price float64, _ int) string {
-		return fmt.Sprintf(`{"terms": {"OnDemand": {"SKU.A": {"priceDimensions": {"SKU.A.B": {"unit": "Hrs", "pricePerUnit": {"USD": "%.10f"}}}}}}}`, price)
-	})})
+	return entries
+}
+
+func volumePrices(filters url.Values) []string {
+	price := VolumePriceOf(filters.Get("volumeApiName"))
+	if price == 0 {
+		return nil
+	}
+	entries := []string{priceEntry("GB-Mo", price)}
+	if filters.Get("productFamily") != "Storage" {
+		// Provisioned throughput is a product of the same volume type.
+		entries = append(entries, priceEntry("GiBps-mo", 500*price))
+	}
+	return entries
+}
+
+func priceEntry(unit string, price float64) string {
+	const entry = `{"terms": {"OnDemand": {"SKU.A": {"priceDimensions": {"SKU.A.B": {"unit": %q, "pricePerUnit": {"USD": "%.10f"}}}}}}}`
+	return fmt.Sprintf(entry, unit, price)
 }
 
 // describeSpotPrices lists an outdated price beside each that is in force.
