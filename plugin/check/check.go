@@ -25,6 +25,7 @@ const (
 	topicSubnets  = "subnets"
 	topicTypes    = "types"
 	topicTargets  = "targets"
+	topicVolumes  = "volumes"
 	topicGroup    = "group"
 	topicIAM      = "iam"
 	topicNomad    = "nomad"
@@ -54,6 +55,7 @@ func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 		}
 		j.nomad(e)
 		judgeNamesakes(j, e.OfClass)
+		judgeStateful(j, e)
 		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
 			j.pool(e.Upkeep.Value)
 		}

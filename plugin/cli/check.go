@@ -58,7 +58,7 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 			return n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrInstanceID] != "" && n.Status != nomad.NodeDown && s.Spec.Filter().Mismatch(n).Key == ""
 		}))
 	}
-	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() {
+	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() && e.Volumes.Err == nil {
 		_, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})
 		e.Upkeep = answered(upkeep, err)
 	}
@@ -85,6 +85,18 @@ func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evi
 		}
 	}
 	e.Notices = tried(ec2.CanReadNotices(ctx))
+	if s.Stateful() {
+		probeVolumes(ctx, awsec2.VolumesOf(ec2), s, e)
+	}
+}
+
+func probeVolumes(ctx context.Context, volumes awsec2.Volumes, s spec.Spec, e *check.Evidence) {
+	_, err := volumes.List(ctx, s.Pool)
+	e.Volumes = tried(err)
+	if zone, known := lo.First(cloud.ZonesOf(e.Subnets.Value)); known {
+		request := cloud.NewVolume{VolumeSettings: s.DataVolume, Token: uuid.NewString(), Zone: zone, Tags: plan.VolumeTags(s, 0)}
+		e.CreateVolume = tried(volumes.CanCreate(ctx, request))
+	}
 }
 
 func probeGroup(ctx context.Context, groups *awsasg.Client, balancers *awselb.Client, s spec.Spec) (g check.Group) {

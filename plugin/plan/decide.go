@@ -26,6 +26,7 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	} else {
 		l.plan.NotReady = cmp.Or(pool.Uncounted, booting(pool), pool.Backend.Busy)
 		takeSteps(l, placer, goal)
+		followVolumes(l)
 		if pool.Backend.RegistersTargets {
 			followTargetGroups(l)
 		} else {

@@ -86,7 +86,9 @@ func isKept(l *ledger, m *roster.Member) bool {
 
 func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 	switch old := slot.Current; {
-	case slot.Successor.State != roster.Serving, slot.Successor.CutOff:
+	case old.HasVolume() && (!slot.Successor.ReadyForVolume() || l.pool.Unlisted[slot.Successor.ID()]):
+		l.step(old).Note = reason.Replacing.Note("its successor %s is not ready for its volume yet", slot.Successor.ID())
+	case !old.HasVolume() && (slot.Successor.State != roster.Serving || slot.Successor.CutOff):
 		l.step(old).Note = reason.Replacing.Note("its successor %s does not take work yet", slot.Successor.ID())
 	case !old.Trigger.Set():
 	case old.State == roster.Disconnected && old.Trigger.Reason != reason.Retired:

@@ -84,7 +84,7 @@ func (l *ledger) holder(slot *roster.Slot) *roster.Member {
 }
 
 func (l *ledger) setting(m *roster.Member) removal.Setting {
-	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), Count: l.tally.Total(), Upkeep: l.plan.Goal.Upkeep, OutOfTraffic: l.outOfTraffic}
+	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), FateOf: l.fate, Count: l.tally.Total(), Upkeep: l.plan.Goal.Upkeep, OutOfTraffic: l.outOfTraffic}
 }
 
 func (l *ledger) resume(m *roster.Member) removal.Removal { return removal.Resume(l.setting(m), m) }
@@ -153,7 +153,11 @@ func (l *ledger) putOff(why reason.Note) {
 
 // putOffOn is putOff for what waits for the work of one node.
 func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
-	if why.Reason.Has(reason.AwaitsRead) {
+	switch {
+	case !why.Reason.Has(reason.AwaitsRead):
+	case m.State == roster.Leaving && !m.Doomed && l.resume(m).WatchesOtherMembers():
+		l.putOff(why)
+	default:
 		l.plan.Wants.WorkOn = append(l.plan.Wants.WorkOn, m.Node)
 	}
 }
@@ -162,7 +166,7 @@ func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
 func (l *ledger) launch(request cloud.Launch, why reason.Note) {
 	l.add(request.Zone, request.Market, 1)
 	for _, known := range l.plan.Launches {
-		alike := known.Subnet == request.Subnet && known.Market == request.Market && slices.Equal(known.Types, request.Types)
+		alike := known.Subnet == request.Subnet && known.Market == request.Market && slices.Equal(known.Types, request.Types) && slices.Equal(known.Tags, request.Tags)
 		if alike && known.Replaces == nil && known.Reason == why.Reason && (known.Note == why || why.Reason == reason.WaitingWork) && known.Count < maxLaunch {
 			known.Count++
 			return
@@ -188,6 +192,7 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 func (l *ledger) close() *Plan {
 	p := l.plan
 	p.Samples, p.Prices, p.FailedZones = l.shapes.Samples, l.pool.Prices, l.pool.FailedZones
+	p.Ordinals = l.pool.Ordinals
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
 	addOps(l.pool, p)

@@ -87,7 +87,7 @@ func reservedRoom(l *ledger) *fit.Room {
 	if !l.reserved {
 		l.reserved = true
 		for _, old := range l.pool.Members {
-			if next := l.holder(old.Slot); old.IsCurrent() && old.Node != nil && l.untouched(old) && next != nil && next != old && next.State != roster.Serving {
+			if next := l.holder(old.Slot); old.IsCurrent() && old.Node != nil && l.untouched(old) && next != nil && next != old && next.State != roster.Serving && !old.HasVolume() {
 				l.reserve(old, l.shapes.After(old, next.Instance.Source, next.Instance.Offer()))
 			}
 		}

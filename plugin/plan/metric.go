@@ -42,6 +42,9 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 	g := newGrowth(l, placer)
 	g.fillZones()
 	d := g.demand(pool.Work)
+	if pool.Spec.Stateful() {
+		d = ordinalDemand(l, d)
+	}
 	m.Count, m.Work, m.Waiting, m.NewNodes = max(l.tally.Total()+len(d.Needs), pool.Spec.MinCount), pool.Work, d.Waiting, d.NewNodes
 	m.Memory.Attempts = d.Attempts
 
@@ -56,7 +59,8 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 	if m.Memory.Oversized, m.Memory.Asked = nil, pool.Now; content && pool.Spec.Consolidate {
 		m.Memory.Oversized = oversized(l, placer)
 	}
-	m.Quiet = content && len(m.Waiting) == 0 && len(m.Memory.Oversized) == 0
+	// An outline of the work does not show which data volumes it asks for.
+	m.Quiet = content && len(m.Waiting) == 0 && len(m.Memory.Oversized) == 0 && !pool.Spec.Stateful()
 	// A backend that chooses what to launch may only bring the same idle nodes again.
 	stuck := m.watchGrowth(pool) && pool.Backend.ChoosesLaunches
 	if m.Count > count {

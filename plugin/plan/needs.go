@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
@@ -68,7 +67,7 @@ func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
 		p.Wants.Types = undescribed
 	}
 	if failing := pool.FailingVersion; failing != nil && !failing.Read && pool.Spec.ReplaceDrifted && pool.Backend.ChoosesLaunches {
-		p.Wants.Versions = []cloud.Source{failing.Serving.Source}
+		p.Wants.Versions = append(p.Wants.Versions, failing.Serving.Source)
 	}
 	p.Wants.Lookups = pool.Strangers
 	p.Wants.Protection = unconfirmedProtection(pool, p.Steps)

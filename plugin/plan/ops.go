@@ -20,7 +20,7 @@ const actionLaunch = "launch"
 // addOps turns what the plan has decided into writes.
 func addOps(pool *roster.Roster, p *Plan) {
 	for _, s := range p.Steps {
-		s.Ops = slices.Concat(s.Ops, actionOps(pool, s), tagOps(pool, s))
+		s.Ops = slices.Concat(s.Ops, confirmOtherMembers(pool, s), actionOps(pool, s), tagOps(pool, s))
 		if s.standby != nil {
 			s.Ops = append(s.Ops, *s.standby)
 		}

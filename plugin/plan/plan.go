@@ -57,6 +57,8 @@ type Plan struct {
 	Zones        []Zone
 	// FailedZones include those that are only suspected.
 	FailedZones roster.ZoneFailures
+	// Ordinals are empty unless the pool is stateful.
+	Ordinals roster.Ordinals
 	// Steps are sorted by instance ID. An instance that is gone has one only while
 	// something is left to do for its node.
 	Steps    []*Step
@@ -127,6 +129,8 @@ type Step struct {
 	record  cloud.Removal
 	standby *op.Standby
 	tags    cloud.Tags
+	// volumeComing is true while nothing but EC2's pace keeps the member from its data volume.
+	volumeComing bool
 }
 
 // Writes reports whether the step changes the instance's node, its life or its traffic.
@@ -159,9 +163,9 @@ func (p *Plan) Changes() bool {
 	return len(p.Launches)+len(p.Repeats) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return len(s.Ops) > 0 })
 }
 
-// Unfinished reports whether a removal may be under way after the plan.
+// Unfinished reports whether a removal may be under way after the plan, or a data volume on its way to an instance.
 func (p *Plan) Unfinished() bool {
-	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action.Changes() || s.Action == removal.Wait })
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action.Changes() || s.Action == removal.Wait || s.volumeComing })
 }
 
 // Blocked reports whether the member should be replaced, and something keeps it.

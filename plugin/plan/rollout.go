@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -29,7 +31,8 @@ type rollout struct {
 // rollOut launches successors for the members whose replacement could wait, as
 // many as max_surge allows.
 func rollOut(l *ledger, placer *placement.Placer) {
-	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), width: l.pool.Spec.MaxSurge.Of(l.tally.Total()), canary: !canaryPassed(l)}
+	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), width: l.pool.Spec.MaxSurge.Of(l.tally.Total())}
+	r.canary = !l.pool.Spec.Stateful() && !canaryPassed(l)
 	if opens := l.plan.Window.Opens; opens.After(l.pool.Now) {
 		r.closed = reason.OutsideWindow.Note("replace_window next opens at %s", words.Clock(opens))
 	}
@@ -55,6 +58,8 @@ func (r *rollout) exhausted(m *roster.Member) reason.Note {
 	switch hold := r.hold.on(m); {
 	case hold.Set():
 		return hold
+	case r.ledger.pool.Spec.Stateful() && r.underWay > 0:
+		return reason.MemberTurn.Note("another member goes first, and members go one at a time")
 	case r.canary && r.underWay > 0:
 		return reason.SurgeLimit.Note("it waits until the canary's work has moved and is healthy")
 	case r.underWay >= r.width:
@@ -129,12 +134,12 @@ func (l *ledger) undisturbed(m *roster.Member) bool {
 
 // rolloutHold is what keeps voluntary replacements from launching or draining.
 type rolloutHold struct {
-	paused, missing, zone reason.Note
-	backoffs              roster.Backoffs
+	paused, missing, zone, stopped reason.Note
+	backoffs                       roster.Backoffs
 }
 
 func holdOnRollout(l *ledger) rolloutHold {
-	hold := rolloutHold{backoffs: l.backoffs, zone: l.pool.FailedZones.Hold(l.pool.Now)}
+	hold := rolloutHold{backoffs: l.backoffs, zone: l.pool.FailedZones.Hold(l.pool.Now), stopped: rolloutStopped(l.pool)}
 	if l.pool.Spec.MaxSurge.Number == 0 {
 		hold.paused = reason.SurgeLimit.Note("max_surge is 0")
 	}
@@ -146,11 +151,16 @@ func holdOnRollout(l *ledger) rolloutHold {
 
 // on says why m's replacement has to wait.
 func (h rolloutHold) on(m *roster.Member) reason.Note {
-	return cmp.Or(h.paused, h.zone, h.backoffs.RolloutRest(m), h.missing)
+	// An operator's request is met on the version that last served.
+	stopped := lo.Ternary(m.Retired(), reason.Note{}, h.stopped)
+	return cmp.Or(h.paused, h.zone, stopped, h.backoffs.RolloutRest(m), h.missing)
 }
 
 // lacksCapacity reports whether an interruption has left m's slot with no node that takes work.
 func lacksCapacity(l *ledger, m *roster.Member) bool {
+	if m.Ordinal != nil {
+		return false // The members of a stateful pool have their own rules for waiting on each other.
+	}
 	if m.IsCurrent() && m.Cause().Forced && l.leavingFor(m).Reason != reason.Surplus {
 		holder := l.holder(m.Slot)
 		return holder == nil || holder == m || holder.State != roster.Serving

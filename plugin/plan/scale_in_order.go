@@ -56,6 +56,9 @@ func newQueue(l *ledger, members []*roster.Member) *queue {
 
 // compare is negative when a goes first. byZone compares their zones.
 func (q *queue) compare(a, b rank, byZone int) int {
+	if q.ledger.pool.Spec.Stateful() {
+		return cmp.Or(cmp.Compare(b.candidate.Ordinal, a.candidate.Ordinal), cmp.Compare(a.order, b.order))
+	}
 	return cmp.Or(
 		roster.TrueFirst(a.broken, b.broken),
 		roster.TrueFirst(a.dropped, b.dropped),

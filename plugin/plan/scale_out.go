@@ -25,10 +25,11 @@ type growth struct {
 func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 	g, policy := newGrowth(l, placer), l.pool.Spec
 	g.fillZones()
+	g.fillGaps()
 	below := func(n int) func() bool { return func() bool { return l.tally.Total() < n } }
 	var obstacle placement.Obstacle
 	if count := goal.Count; goal.Scale && l.tally.Total() < count {
-		if answer := l.pool.Answer; answer != nil {
+		if answer := l.pool.Answer; answer != nil && !policy.Stateful() {
 			count, obstacle = g.followAnswer(answer, count)
 		}
 		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: !l.pool.Backend.ChoosesLaunches}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
@@ -84,6 +85,9 @@ func canTakeBack(l *ledger, m *roster.Member) bool {
 // add fills the emptiest of the request's zones for as long as it is short, and says
 // what stopped it. Drains are taken back before anything is launched.
 func (g growth) add(short func() bool, request placement.Request, why reason.Note) placement.Obstacle {
+	if g.ledger.pool.Spec.Stateful() {
+		return g.addOrdinals(short, request, why)
+	}
 	for short() {
 		if request.Zones = g.ledger.tally.EmptiestFirst(request.Zones); g.takeBack(request.Zones, why) {
 			continue

@@ -30,6 +30,7 @@ func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 			roster.TrueFirst(a.Cause().Forced, b.Cause().Forced),
 			cmp.Compare(len(l.pool.History.Discarded[a.ID()]), len(l.pool.History.Discarded[b.ID()])),
 			roster.TrueFirst(a.Trigger.Reason == reason.Retired, b.Trigger.Reason == reason.Retired),
+			cmp.Compare(lo.FromPtr(a.Ordinal).Number, lo.FromPtr(b.Ordinal).Number),
 			// A canary proves the most, and soonest, if it has services and no batch work.
 			roster.TrueFirst(!a.Runs(removal.LiveBatch), !b.Runs(removal.LiveBatch)),
 			roster.TrueFirst(a.Runs(removal.LiveService), b.Runs(removal.LiveService)),
@@ -70,6 +71,10 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 	if !cause.Voluntary {
 		placer = placer.ForCapacity()
 	}
+	placer, unread := provenPlacer(l, placer, m.Ordinal)
+	if unread.Set() {
+		return unread
+	}
 	if pause := placer.History().SuccessorBackoff(m); pause.Set() && !cause.Forced {
 		return pause
 	}
@@ -96,6 +101,9 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 }
 
 func chooseSuccessor(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool) (*cloud.Launch, reason.Note) {
+	if l.pool.Spec.Stateful() {
+		return chooseForOrdinal(l, placer, m, request, goesAnyway)
+	}
 	switch launch, obstacle := placer.Place(request); {
 	case launch == nil || m.Node == nil || !l.pool.Spec.FitCheck && l.step(m).Due.Reason != reason.Consolidate:
 		return launch, obstacle.Note
@@ -127,11 +135,16 @@ func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request 
 // largeEnough returns a launch of those types that have room for as much as m runs, or nil.
 // It is for a member that cannot wait until the whole cluster has been read.
 func largeEnough(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request) *cloud.Launch {
-	used := usedBy(m)
-	launch, _ := placer.Place(request.Only(func(offer cloud.Offer) bool {
-		return offer.Type == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, offer).Node.Allocatable)
-	}))
+	launch, _ := placer.Place(request.Only(hasRoomFor(l, placer, m)))
 	return launch
+}
+
+// hasRoomFor returns a test of whether an offer is large enough for as much as m runs.
+func hasRoomFor(l *ledger, placer *placement.Placer, m *roster.Member) func(cloud.Offer) bool {
+	used := usedBy(m)
+	return func(offer cloud.Offer) bool {
+		return offer.Type == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, offer).Node.Allocatable)
+	}
 }
 
 // usedBy returns the size of m's work, with what a drain has moved off it.

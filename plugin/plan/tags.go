@@ -34,7 +34,11 @@ func tag(l *ledger) {
 	}
 	// Ordinals are dealt to a whole wave at once, so that the zones take turns.
 	launching := slices.ContainsFunc(l.plan.Launches, func(l *Launch) bool { return l.Replaces == nil })
-	if len(listed) == len(l.pool.Members) && !launching {
+	switch {
+	case len(listed) < len(l.pool.Members) || launching:
+	case l.pool.Spec.Stateful():
+		numberAdopted(l)
+	default:
 		number(l)
 	}
 }

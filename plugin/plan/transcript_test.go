@@ -134,6 +134,12 @@ func launches(p *plan.Plan) string {
 		if backlog := l.Tags.Get(cloud.TagBacklog); backlog != "" {
 			out.WriteString(", backlog " + backlog)
 		}
+		if ordinal, dealt := l.Tags.Ordinal(); dealt {
+			fmt.Fprintf(&out, ", ordinal %d", ordinal)
+		}
+		if volume := l.Tags.Get(cloud.TagVolume); volume != "" {
+			fmt.Fprintf(&out, ", %s on version %d", volume, l.Source.Version)
+		}
 		if l.Canary {
 			out.WriteString(", canary")
 		}
@@ -153,6 +159,11 @@ func sideEffects(s *plan.Step) string {
 	}
 	for _, o := range op.All[op.RecordInMeta](s.Ops) {
 		fmt.Fprintf(&out, "meta %s %s\n", s.ID(), o.Text)
+	}
+	for _, o := range s.Ops {
+		if op.OnVolume(o) {
+			fmt.Fprintf(&out, "for %s, %s\n", s.ID(), o)
+		}
 	}
 	for _, tag := range s.Tags() {
 		fmt.Fprintf(&out, "tag %s %s=%s\n", s.ID(), tag.Key, tag.Value)

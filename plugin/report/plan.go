@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/op"
@@ -89,6 +91,8 @@ type Step struct {
 	// Register and Deregister are the target groups that it joins and leaves.
 	Register   []TargetGroup `json:"register"`
 	Deregister []TargetGroup `json:"deregister"`
+	// VolumeWrites are what it does to the instance's data volume, in words.
+	VolumeWrites []string `json:"volume_writes"`
 }
 
 // TargetGroup is one that a step changes.
@@ -102,8 +106,8 @@ func targetGroupOf(o op.Register) TargetGroup {
 	return TargetGroup{ARN: o.TargetGroup.ARN, DelaySeconds: int(o.TargetGroup.Delay.Seconds())}
 }
 
-// The actions of steps that only set tags, and that only register.
-const actionTag, actionRegister = "tag", "register"
+// The actions of steps that only set tags, only register, and only write to a data volume.
+const actionTag, actionRegister, actionVolume = "tag", "register", "volume"
 
 // Allocation says which allocation a line is about.
 type Allocation struct {
@@ -186,6 +190,7 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 		Register:   each(op.All[op.Register](m.Ops), targetGroupOf),
 		Deregister: each(op.All[op.Deregister](m.Ops), func(o op.Deregister) TargetGroup { return targetGroupOf(op.Register(o)) }),
 	}
+	step.VolumeWrites = each(lo.Filter(m.Ops, func(o op.Op, _ int) bool { return op.OnVolume(o) }), op.Op.String)
 	for _, standby := range op.All[op.Standby](m.Ops) {
 		groups := each(standby.TargetGroups, func(g cloud.TargetGroup) TargetGroup { return targetGroupOf(op.Register{TargetGroup: g}) })
 		if standby.Enter {
@@ -206,6 +211,8 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 		step.Action = string(removal.Deregister)
 	case len(step.Register) > 0:
 		step.Action, step.Note = actionRegister, noteOf(reason.InService.Note("its node takes work"))
+	case len(step.VolumeWrites) > 0:
+		step.Action = actionVolume
 	default:
 		p.addUnchanged(m, step)
 		return

@@ -182,6 +182,7 @@ func (s Step) changeRow(style Style) row {
 	for _, g := range s.Register {
 		r.notes = append(r.notes, "joins target group "+cloud.TargetGroupName(g.ARN))
 	}
+	r.notes = append(r.notes, s.VolumeWrites...)
 	switch removal.Action(s.Action) {
 	case removal.Deregister, removal.Drain, removal.Terminate:
 		r.ink, r.cells = deletion, s.cells("-")

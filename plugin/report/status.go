@@ -40,6 +40,7 @@ type Status struct {
 	// Window is nil unless the policy has windows for replacements.
 	Window *Window `json:"next_window"`
 	Queue
+	Volumes
 }
 
 // Window is the one for replacements that is open, or else the next.
@@ -105,6 +106,7 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Instances: each(p.Steps, func(m *plan.Step) Instance { return instanceOf(m, now) }),
 		Warnings:  each(p.Warnings, noteOf),
 		Queue:     queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
+		Volumes: volumesOf(p),
 	}
 	if w := p.Window; !w.Opens.IsZero() {
 		s.Window = &Window{Open: !now.Before(w.Opens), Opens: w.Opens, Closes: w.Closes}
@@ -146,6 +148,7 @@ func (s *Status) write(out *page) {
 		out.gap()
 		out.table(s.rows())
 	}
+	s.writeVolumes(out)
 	s.Cost.writeNow(out)
 	s.writeWork(out)
 	writeTrouble(out, s.Attention, s.Warnings)

@@ -29,7 +29,11 @@ const (
 )
 
 // What to do in a group, in place of several keys.
-const setOnGroup, useMixedPolicy = "set that on the group", "give the group a mixed instances policy"
+const (
+	setOnGroup     = "set that on the group"
+	useMixedPolicy = "give the group a mixed instances policy"
+	noDataVolumes  = "they cannot have data volumes, so remove the key"
+)
 
 // keys is the table of a policy's target block, bound to the fields of s.
 func (s *Spec) keys() []key {
@@ -44,6 +48,13 @@ func (s *Spec) keys() []key {
 		{name: "aws_on_demand_base", field: into(&s.OnDemandBase, Count), preset: "0", inGroup: useMixedPolicy},
 		{name: "aws_target_group_arns", field: into(&s.TargetGroups, targetGroups), inGroup: "attach the target groups to the group"},
 		{name: "aws_tags", field: into(&s.Tags, tags), inGroup: "have the group propagate the tags"},
+
+		{name: keyVolumeSize, field: into(&s.DataVolume.SizeGiB, volumeSize), inGroup: noDataVolumes},
+		{name: keyVolumeType, field: into(&s.DataVolume.Type, volumeType), preset: "gp3", inGroup: noDataVolumes},
+		{name: keyVolumeIOPS, field: into(&s.DataVolume.IOPS, between(minVolumeIOPS, maxVolumeIOPS)), inGroup: noDataVolumes},
+		{name: keyVolumeThroughput, field: into(&s.DataVolume.Throughput, between(minVolumeThroughput, maxVolumeThroughput)), inGroup: noDataVolumes},
+		{name: keyVolumeKMSKey, field: into(&s.DataVolume.KMSKey, kmsKey), inGroup: noDataVolumes},
+		{name: keyVolumeDevice, field: into(&s.DataVolume.Device, device), preset: "/dev/sdf", inGroup: noDataVolumes},
 
 		{name: sdk.TargetConfigKeyClass, field: into(&s.NodeClass, text)},
 		{name: sdk.TargetConfigKeyDatacenter, field: into(&s.Datacenter, text)},

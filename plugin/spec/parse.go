@@ -31,6 +31,7 @@ func Parse(config map[string]string) (s Spec, warnings []string, err error) {
 		mistakes = append(mistakes, fmt.Errorf(`%s = %q: a group's members have no ordinals; write "newest_create_index"`, sdk.TargetConfigNodeSelectorStrategy, s.Selector))
 	}
 	mistakes = append(mistakes, lacking(config, companion{keyWindow, keyWindowLength}, companion{keyWindowLength, keyWindow})...)
+	mistakes = append(mistakes, dataVolumeMistakes(s, config)...)
 	s.Pool = cmp.Or(s.Group, s.Pool)
 	if len(mistakes) > 0 {
 		return Spec{}, warnings, Combine(mistakes)

@@ -36,6 +36,8 @@ type Spec struct {
 	OnDemandBase int
 	// TargetGroups are ARNs.
 	TargetGroups []string
+	// DataVolume has a size only in a stateful pool.
+	DataVolume cloud.VolumeSettings
 
 	// NodeClass, Datacenter and NodePool are what the agent's metrics measure.
 	NodeClass, Datacenter, NodePool string

@@ -65,7 +65,7 @@ func TestEveryStoredKeyIsExplained(t *testing.T) {
 	for _, name := range all(t, `TagPrefix \+ "(.+)"`, read(t, "cloud/tags.go")) {
 		tags = append(tags, "nomad-autoscaler:"+name)
 	}
-	assert.ElementsMatch(t, tags, section(t, "docs/state.md", "Tags"))
+	assert.ElementsMatch(t, tags, lo.Union(section(t, "docs/state.md", "Tags"), section(t, "docs/state.md", "The tags of a data volume")))
 	assert.ElementsMatch(t, all(t, `meta\w+ += "(.+)"`, read(t, "scaleutils/nomad/drain.go")), section(t, "docs/state.md", "The drain marker"))
 }
 

@@ -153,6 +153,8 @@ func (s *Scene) set(verb string, args []string) {
 		if w.has("command") {
 			s.Goal.Command = plan.Command{Asks: true, FollowsMetric: true, Max: s.number(w["command"])}
 		}
+	case "member", "volume", "db", "volume-write":
+		s.setForVolumes(verb, args, w)
 	default:
 		s.setForAnswers(verb, args, w)
 	}
@@ -206,6 +208,7 @@ func (s *Scene) addInstance(id string, w options) {
 	tag(w.has("cause"), cloud.TagCause, w["cause"])
 	tag(w.has("backlog"), cloud.TagBacklog, w["backlog"])
 	tag(w.has("protected-by"), cloud.TagProtectedBy, strings.ReplaceAll(w["protected-by"], ",", " "))
+	tag(w.has("for-volume"), cloud.TagVolume, w["for-volume"])
 	tag(w.has("retire"), cloud.TagRetire, w["retire"])
 	if w.has("died") {
 		i.State, i.Death = cloud.Terminated, &cloud.Error{Class: cloud.Class(w["died"]), Code: "Code", Message: w["died"]}
@@ -350,11 +353,7 @@ func (s *Scene) addAlloc(node string, parts []string) {
 	}
 	work.Allocs = append(work.Allocs, a)
 	if work.Jobs[a.Group.Job] == nil {
-		work.Jobs[a.Group.Job] = &nomad.Job{ID: a.Group.Job, Type: a.JobType, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
-			Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
-			MigratesDisk:   w.has("disk"),
-			MigratesAtOnce: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
-		}}}
+		s.addJob(a.Group.Job, a.JobType, memory, w)
 	}
 	s.addQuirks(a, w)
 	if since := cmp.Or(w["stopping"], w["stopped"]); since != "" {
@@ -384,6 +383,15 @@ func (s *Scene) addAlloc(node string, parts []string) {
 		}
 		a.Next, work.Allocs = next.ID, append(work.Allocs, next)
 	}
+}
+
+// addJob adds one whose group has a count of 0.
+func (s *Scene) addJob(id nomad.JobID, kind nomad.JobType, memory int, w options) {
+	s.Snapshot.Work.Jobs[id] = &nomad.Job{ID: id, Type: kind, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
+		Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
+		MigratesDisk:   w.has("disk"),
+		MigratesAtOnce: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
+	}}}
 }
 
 // addQuirks reads what sets an allocation, or its job, apart from a healthy service.

@@ -107,6 +107,13 @@ type TargetsWritten struct {
 	Failures    []cloud.Failure
 }
 
+// VolumeWritten is the answer to a write for the data volume of a step's instance.
+type VolumeWritten struct {
+	Step op.Step
+	Op   op.Op
+	Err  error
+}
+
 // StepEnded says how a step that changes a node or ends an instance went. Nothing is remembered of it.
 type StepEnded struct {
 	Step op.Step
@@ -150,6 +157,7 @@ func (HeartbeatSent) isEvent()   {}
 func (Tagged) isEvent()          {}
 func (RecordedInMeta) isEvent()  {}
 func (TargetsWritten) isEvent()  {}
+func (VolumeWritten) isEvent()   {}
 func (StepEnded) isEvent()       {}
 func (TaggingEnded) isEvent()    {}
 func (Planned) isEvent()         {}

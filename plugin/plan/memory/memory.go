@@ -25,6 +25,7 @@ type Pool struct {
 	instances    instances
 	launches     launches
 	terminations terminations
+	volumeWrites volumeWrites
 	// group is nil unless the pool is an Auto Scaling group.
 	group      *group
 	protectors ProtectorsRead
@@ -72,6 +73,8 @@ func (m Pool) Record(event Event, now time.Time) Pool {
 		m.instances = m.instances.tagged(e, now)
 	case RecordedInMeta:
 		m.instances = m.instances.tagged(asTag(e), now)
+	case VolumeWritten:
+		m.volumeWrites = m.volumeWrites.written(e, now)
 	case Planned:
 		m.plans = m.plans.planned(e)
 	case Measured:
@@ -112,6 +115,7 @@ func (m Pool) View(seen roster.Observation, now time.Time) *roster.Snapshot {
 		snap.Protectors, snap.Jobs = m.protectors.Protectors, m.protectors.Jobs
 	}
 	snap.FirstListed, snap.PolicyChanged, snap.LookedUp = m.firstListed, m.policyChanged, m.lookedUp
+	snap.VolumeWrites = m.volumeWrites
 	snap.Sightings, snap.Metric = m.plans.sightingsIn(seen.Servers), m.plans.metric
 
 	m.instances.show(snap)

@@ -82,6 +82,11 @@ func New(r *roster.Roster) *Placer {
 	return p
 }
 
+// ForVersion returns a placer that launches another template version than the policy's.
+func ForVersion(r *roster.Roster, template cloud.Template) *Placer {
+	return newPlacer(r, template, roster.HistoryOf(r, template))
+}
+
 func newPlacer(r *roster.Roster, template cloud.Template, history roster.History) *Placer {
 	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: template}, history: history, refusals: liveRefusals(r, template.Source, history)}
 	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Deliberate: r.TemplateSharesID, Warned: true}

@@ -19,6 +19,7 @@ const (
 	ScheduledEvent   Reason = "scheduled-event"
 	ZoneFailed       Reason = "zone-failed"
 	Repair           Reason = "repair"
+	RolledBack       Reason = "rolled-back"
 	Retired          Reason = "retired"
 	Drifted          Reason = "drifted"
 	MaxAge           Reason = "max-age"
@@ -126,6 +127,21 @@ const (
 	Unlaunched       Reason = "unlaunched"
 	HostData         Reason = "host-data"
 	MetricMismatch   Reason = "metric-mismatch"
+)
+
+// What a stateful pool waits for, and what is wrong with its volumes.
+const (
+	AwaitsVolume   Reason = "awaits-volume"
+	MemberTurn     Reason = "member-turn"
+	MemberDown     Reason = "member-down"
+	OrdinalOrder   Reason = "ordinal-order"
+	VolumeNeeded   Reason = "volume-needed"
+	SharedDisk     Reason = "shared-disk"
+	RolloutStopped Reason = "rollout-stopped"
+	VolumeUnclear  Reason = "volume-unclear"
+	VolumeGone     Reason = "volume-gone"
+	VolumeStuck    Reason = "volume-stuck"
+	VolumeSize     Reason = "volume-size"
 )
 
 // TagsDiffer is why an instance is tagged.

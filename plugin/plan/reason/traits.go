@@ -56,6 +56,10 @@ var traits = map[Reason]Trait{
 	ZoneFailed:  NeedsNoPerson | KeepsSuccessor,
 	ZoneSuspect: NeedsNoPerson | KeepsSuccessor,
 
+	AwaitsVolume: NeedsNoPerson,
+	MemberTurn:   NeedsNoPerson | KeepsSuccessor,
+	MemberDown:   KeepsSuccessor,
+
 	NoRoom:         MayPassSoon,
 	NoMatch:        MayPassSoon,
 	Unjudged:       MayPassSoon,

@@ -20,7 +20,8 @@ const maxBacklog = 28
 // was launched, and of which the successor has taken, or will take, an allocation. The
 // node's own may then queue in its place, which leaves the service as it was.
 func backlog(r Removal) []nomad.GroupID {
-	if !r.cause.NeedsSuccessor || !r.IsCurrent() {
+	// In a stateful pool, what is queued waits for one volume, and takes no other's place.
+	if !r.cause.NeedsSuccessor || !r.IsCurrent() || r.Pool.Spec.Stateful() {
 		return nil
 	}
 	successor := r.Slot.Successor

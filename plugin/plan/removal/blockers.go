@@ -45,6 +45,14 @@ var blockers = []blocker{
 	{test: protectionsUnread, prevents: true},
 	{test: lostWorkHidden, prevents: true, allowsSuccessor: true},
 	{test: func(r Removal) reason.Note { return r.Stray }, prevents: true},
+	{test: volumeEndsWithIt, prevents: true, undoes: true, evenIfDown: true},
+	{test: volumeInDoubt, prevents: true, undoes: true},
+	{test: sharesDisk, prevents: true},
+	{test: ordinalNeeded, prevents: true},
+	{test: lowerGoesFirst, prevents: true},
+	{test: failureUnrecorded, prevents: true},
+	{test: awaitsOtherMembers, prevents: true},
+	{test: anotherMemberFell, undoes: true},
 	{test: Removal.HoldsData, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: holdsAwaitedDisk, prevents: true, undoes: true},
 	{test: workUnplaced, undoes: true},
@@ -152,7 +160,7 @@ func workUnseen(r Removal) reason.Note {
 		return reason.Note{}
 	}
 	unseen := r.Pool.WorkUnseen()
-	if r.State == roster.Leaving || r.Doomed {
+	if r.State == roster.Leaving && !r.WatchesOtherMembers() || r.Doomed {
 		unseen = r.Pool.WorkUnseenOn(r.Node)
 	}
 	switch {
@@ -222,11 +230,21 @@ func batchNote(a *nomad.Alloc) reason.Note {
 }
 
 func successorLost(r Removal) reason.Note {
-	successorUp := r.IsCurrent() && r.Holder != nil && r.Holder != r.Member && (r.Holder.Node != nil && !r.Holder.NodeIs(nomad.NodeDown) || r.Holder.Stray.Reason == reason.Unjudged)
-	if r.cause.Voluntary && !successorUp {
+	if r.cause.Voluntary && !successorIsUp(r) {
 		return reason.SuccessorLost.Note("its successor is no longer up")
 	}
 	return reason.Note{}
+}
+
+func successorIsUp(r Removal) bool {
+	next := r.Holder
+	switch {
+	case !r.IsCurrent() || next == nil || next == r.Member:
+		return false
+	case r.HasVolume():
+		return next.ReadyForVolume()
+	}
+	return next.Node != nil && !next.NodeIs(nomad.NodeDown) || next.Stray.Reason == reason.Unjudged
 }
 
 func noLongerDue(r Removal) reason.Note {

@@ -41,6 +41,11 @@ func (r Removal) awaitsTurn(a *nomad.Alloc) bool { return a.Wanted() && r.Pool.S
 // needsTurn reports whether a awaits its turn, and can expect a new place when that comes.
 func (r Removal) needsTurn(a *nomad.Alloc) bool { return r.awaitsTurn(a) && !abandoned(r, a) }
 
+// needsNoPlace reports whether a is tied to a volume that no other node has, so that the removal does not wait for it to move.
+func needsNoPlace(r Removal, a *nomad.Alloc) bool {
+	return abandoned(r, a) || r.cause.NeedsSuccessor && followsVolume(r, a)
+}
+
 // drained reports whether this removal, and not an earlier one, stopped a.
 func (r Removal) drained(a *nomad.Alloc) bool {
 	return a.Migrating && a.Stopping && r.local(a.Modified).After(r.terms.Started.Add(-startSlack))
@@ -50,7 +55,7 @@ func (r Removal) drained(a *nomad.Alloc) bool {
 // while their group is short. A failed or paused deployment leaves nothing queued.
 func unplaced(r Removal) []*nomad.Alloc {
 	return lo.Filter(r.Allocs, func(a *nomad.Alloc, _ int) bool {
-		if !r.drained(a) || a.Next != "" || abandoned(r, a) {
+		if !r.drained(a) || a.Next != "" || needsNoPlace(r, a) {
 			return false
 		}
 		if s := r.Pool.Service(a); s != nil {

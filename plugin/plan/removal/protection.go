@@ -64,7 +64,7 @@ func protected(r Removal) reason.Note {
 const forceIt = "set the instance's tag " + cloud.TagRetire + " to " + cloud.RetireByForce
 
 // Kept says that the member's data or its protection keeps it.
-func (r Removal) Kept() reason.Note { return cmp.Or(r.HoldsData(), protected(r)) }
+func (r Removal) Kept() reason.Note { return cmp.Or(volumeEndsWithIt(r), r.HoldsData(), protected(r)) }
 
 // HoldsData keeps a node for its host volumes, and names the ways out.
 func (r Removal) HoldsData() reason.Note {

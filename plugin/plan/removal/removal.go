@@ -20,6 +20,8 @@ type Setting struct {
 	Backoffs roster.Backoffs
 	// Holder is the member that holds the slot in question, or nil.
 	Holder *roster.Member
+	// FateOf returns any member's fate, with the plan so far.
+	FateOf func(*roster.Member) roster.Fate
 	// Count is the pool's, with the plan so far.
 	Count int
 	// Upkeep is true if the policy may call off a replacement.
@@ -120,7 +122,7 @@ func (r Removal) Terms() fit.Terms {
 		LetBatchFinish: batchRule(r) == roster.BatchFinishes || endsForGood,
 		Replaced:       r.cause.NeedsSuccessor,
 		Backlog:        backlog(r),
-		Abandoned:      lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, abandoned(r, a) }),
+		Abandoned:      lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, needsNoPlace(r, a) }),
 	}
 }
 

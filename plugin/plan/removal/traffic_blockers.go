@@ -75,8 +75,9 @@ func groupFellIll(r Removal) reason.Note {
 }
 
 // successorFails names the first group in which a voluntary replacement fails a test.
+// The successor of a member with a data volume has no node to judge yet.
 func successorFails(r Removal, fails func(own, theirs roster.Target) bool) reason.Note {
-	if !r.cause.Voluntary || !r.IsCurrent() || !r.Slot.Paired() {
+	if !r.cause.Voluntary || !r.IsCurrent() || !r.Slot.Paired() || r.HasVolume() {
 		return reason.Note{}
 	}
 	for i, own := range r.Targets {

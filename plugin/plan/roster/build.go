@@ -22,6 +22,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	b := builder{r}
 	r.Backend = b.backendOf(snap.Group)
 	b.findImpairments()
+	b.findOrdinals()
 	b.findMembers()
 	b.findDeparted()
 	b.findReleasedCordons()
@@ -32,11 +33,13 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	b.findProtections()
 	b.findStrayNodes()
 	b.findSharedNodes()
+	b.findNotices()
+	b.judgeOrdinals()
 	b.findTriggers()
 
 	r.Launches = launchesOf(snap)
 	r.Launches.IDs = launchIDsOf(r)
-	r.History = newHistory(r, r.Template)
+	r.History = HistoryOf(r, r.Template)
 	r.Backoffs = newBackoffs(r)
 	r.FailingVersion = findFailingVersion(r)
 	return r
@@ -45,7 +48,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 // findZones gives each member its slot, and counts the slots by zone.
 func (r builder) findZones() {
 	r.Tally, r.OnDemand = zones.Tally{}, zones.Tally{}
-	for _, slot := range slotsOf(r.Members) {
+	for _, slot := range mergeSlots(r.Members, slotsOf(r.Members)) {
 		holder := slot.Holder((*Member).Fate)
 		if holder == nil {
 			continue

@@ -57,6 +57,7 @@ var causes = []Cause{
 	{Reason: reason.ZoneFailed, NeedsSuccessor: true, AtOnce: true, due: inFailedZone},
 	{Reason: reason.ScheduledEvent, NeedsSuccessor: true, due: scheduledEvent},
 	{Reason: reason.Repair, NeedsSuccessor: true, due: broken},
+	{Reason: reason.RolledBack, NeedsSuccessor: true, due: rolledBack},
 	{Reason: reason.Retired, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: retired},
 	{Reason: reason.Drifted, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: drifted},
 	{Reason: reason.MaxAge, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: tooOld},
@@ -104,8 +105,8 @@ func (c Cause) Fate() Fate {
 // because such a drain ignores every protection.
 const minEventLead, maxEventLead = 15 * time.Minute, time.Hour
 
-// findTriggers says of each member why it should be replaced, if it should.
-func (r builder) findTriggers() {
+// findNotices gives each member EC2's earliest warning about it.
+func (r builder) findNotices() {
 	notices := map[string]*cloud.Notice{}
 	for i, n := range r.Notices {
 		if known := notices[n.Instance]; !n.Impaired && (known == nil || n.At.Before(known.At)) {
@@ -114,8 +115,15 @@ func (r builder) findTriggers() {
 	}
 	horizon := r.Now.Add(min(max(r.Spec.DrainDeadline, minEventLead), maxEventLead))
 	for _, m := range r.Members {
-		m.Notice, m.Drift = notices[m.ID()], r.drift(m.Instance)
+		m.Notice = notices[m.ID()]
 		m.Doomed = m.Notice != nil && (m.Notice.Imminent || m.Notice.At.Before(horizon))
+	}
+}
+
+// findTriggers says of each member why it should be replaced, if it should.
+func (r builder) findTriggers() {
+	for _, m := range r.Members {
+		m.Drift = append(r.drift(m.Instance), r.missingVolume(m)...)
 		m.Trigger = r.trigger(m)
 	}
 }

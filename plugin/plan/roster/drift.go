@@ -46,3 +46,11 @@ func (r builder) drift(instance cloud.Instance) (changes []Change) {
 	}
 	return changes
 }
+
+// missingVolume is the drift of a member of a stateful pool that has joined without a data volume.
+func (r builder) missingVolume(m *Member) []Change {
+	if !r.Spec.Stateful() || !m.JoinedWithoutVolume() {
+		return nil
+	}
+	return []Change{{Key: "aws_data_volume_size", From: "no data volume", To: strconv.Itoa(r.Spec.DataVolume.SizeGiB)}}
+}

@@ -34,5 +34,5 @@ func findFailingVersion(r *Roster) *FailingVersion {
 	template, read := lo.Find(r.Versions, func(t cloud.Template) bool { return t.Source == source })
 	template.Source = source
 	ids := lo.UniqMap(tried, func(i cloud.Instance, _ int) string { return i.ID })
-	return &FailingVersion{Tried: slices.Sorted(slices.Values(ids)), Serving: template, Read: read, History: newHistory(r, template)}
+	return &FailingVersion{Tried: slices.Sorted(slices.Values(ids)), Serving: template, Read: read, History: HistoryOf(r, template)}
 }

@@ -40,7 +40,8 @@ type History struct {
 	lastJoin time.Time
 }
 
-func newHistory(r *Roster, template cloud.Template) History {
+// HistoryOf returns how the launches from one template version have fared.
+func HistoryOf(r *Roster, template cloud.Template) History {
 	h := History{roster: r, template: template, Stalls: map[string][]cloud.Instance{}, Discarded: map[string][]cloud.Instance{}}
 	lastJoinIn := map[string]time.Time{}
 	var unjoined []cloud.Instance
@@ -58,7 +59,7 @@ func newHistory(r *Roster, template cloud.Template) History {
 		}
 		if r.joined(i) {
 			h.lastJoin, lastJoinIn[i.Zone] = lo.Latest(h.lastJoin, i.Launched), lo.Latest(lastJoinIn[i.Zone], i.Launched)
-		} else if !h.terminatedEarly(i) {
+		} else if !h.terminatedEarly(i) && !r.Ordinals.onlyWaited(i) {
 			unjoined = append(unjoined, i)
 		}
 	}
@@ -85,7 +86,7 @@ func (h History) terminatedEarly(i cloud.Instance) bool {
 func (h History) stalled(i cloud.Instance) bool {
 	r := h.roster
 	forgotten := i.State.Gone() && !r.Within(i.Launched, r.Spec.JoinTimeout+stallMemory)
-	return !forgotten && !r.Within(i.Launched, atMostJoinTimeout(r.Spec, maxBootWait))
+	return !forgotten && !r.Within(r.Ordinals.BootBegan(i), atMostJoinTimeout(r.Spec, maxBootWait))
 }
 
 // NoneJoins reports whether a zone has a live instance that did not join, and no

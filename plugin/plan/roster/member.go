@@ -19,6 +19,8 @@ type Member struct {
 	Node *nomad.Node
 	// Slot is nil for an instance that is Foreign or Gone.
 	Slot *Slot
+	// Ordinal is nil unless the pool is stateful, and the instance has one.
+	Ordinal *Ordinal
 
 	Claim Claim
 	State State

@@ -16,6 +16,7 @@ func (r builder) findMembers() {
 		switch {
 		case i.State.Gone():
 		case m.Claim == Owned || m.Claim == Unproven:
+			r.linkOrdinal(m)
 			r.classify(m)
 			r.Members = append(r.Members, m)
 		default:

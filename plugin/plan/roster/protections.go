@@ -188,9 +188,12 @@ func (m *Member) hostVolumes() []nomad.HostVolume {
 	return m.Node.HostVolumes
 }
 
-// Data returns those of the member's protections that are volumes.
+// Data returns those of the member's protections that are volumes. Its data volume is none, as that outlives it.
 func (m *Member) Data() nomad.Protections {
-	return lo.Filter(m.ProtectedBy, func(p nomad.Protection, _ int) bool { return p.IsData() })
+	return lo.Filter(m.ProtectedBy, func(p nomad.Protection, _ int) bool {
+		onDataVolume := m.HasVolume() && p.Kind == nomad.ByStaticVolume && p.Volume == m.Ordinal.HostVolume()
+		return p.IsData() && !onDataVolume
+	})
 }
 
 // ProtectionsUnread says why what keeps a member is not known.

@@ -51,6 +51,11 @@ type Roster struct {
 
 	FailedZones ZoneFailures
 
+	// Ordinals are empty unless the pool is stateful. DataGroups are the task groups that ask for its
+	// data volumes, and are known only if the whole cluster's work is.
+	Ordinals   Ordinals
+	DataGroups []nomad.GroupID
+
 	Launches Launches
 	History  History
 	// FailingVersion is nil unless the policy's template version fails to join where another serves.

@@ -27,6 +27,8 @@ type Observation struct {
 	// Instances carry the pool's tag. They include those that are gone, which back-offs are read
 	// from. In a snapshot they are sorted by ID, and are as they will be once AWS shows our writes.
 	Instances []cloud.Instance
+	// Volumes are a stateful pool's data volumes. They are listed with the instances.
+	Volumes []cloud.Volume
 	// ListedAt is when the read of the instances began, and ListingCame is when it ended.
 	ListedAt, ListingCame time.Time
 
@@ -128,6 +130,9 @@ type Memory struct {
 	Unlisted map[string]bool
 	// LookedUp are the instances without the pool's tag that were lately described by ID.
 	LookedUp map[string]Lookup
+
+	// VolumeWrites are by the instance that the volume was for.
+	VolumeWrites map[string]VolumeWrites
 
 	// TargetWrites are the last registration or deregistration of each target, by any pool.
 	TargetWrites map[TargetID]TargetWrite

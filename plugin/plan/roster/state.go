@@ -40,6 +40,10 @@ const maxBootWait = 3 * time.Minute
 // classify sets a member's state and condition.
 func (r builder) classify(m *Member) {
 	r.readRecord(m)
+	if m.AwaitsVolume() && r.impaired[m.ID()] == "" {
+		r.classifyWaiting(m)
+		return
+	}
 	if m.Node == nil {
 		r.classifyUnready(m)
 		return
@@ -83,7 +87,7 @@ func (r builder) drainedItself(m *Member) bool {
 
 // classifyUnready tells the members without a ready node apart, by how long it has been.
 func (r builder) classifyUnready(m *Member) {
-	since, detail := m.Instance.Launched, "it has not joined"
+	since, detail := r.Ordinals.BootBegan(m.Instance), "it has not joined"
 	switch {
 	case m.Node != nil && m.Node.NeverEligible:
 		detail = "its node is not eligible yet"

@@ -72,6 +72,21 @@ func (r *run) do(ctx context.Context, step op.Step, operation op.Op) error {
 			return nil
 		}
 		return err
+	case op.CreateVolume:
+		return r.volumeWritten(step, o, c.Volumes.Create(ctx, o.NewVolume))
+	case op.Mark:
+		return r.volumeWritten(step, o, c.Cloud.Tag(ctx, []string{o.Resource}, o.Tags))
+	case op.Attach:
+		return r.volumeWritten(step, o, c.Volumes.Attach(ctx, o.Volume, o.Instance, o.Device))
+	case op.GrowVolume:
+		return r.volumeWritten(step, o, c.Volumes.Grow(ctx, o.Volume, o.SizeGiB))
 	}
 	return fmt.Errorf("internal error: nothing can %s", operation)
+}
+
+// volumeWritten reports the answer to a write for a data volume, and returns its error.
+func (r *run) volumeWritten(step op.Step, o op.Op, err error) error {
+	r.applier.record(memory.VolumeWritten{Step: step, Op: o, Err: err})
+	r.note(0, err)
+	return err
 }

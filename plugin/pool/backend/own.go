@@ -22,7 +22,11 @@ func (b own) Listing() Part {
 		Name: "the pool's instances",
 		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
 			instances, err := c.Cloud.Instances(ctx, b.spec.Pool)
-			return func(seen *roster.Observation) { seen.Instances = instances }, err
+			var volumes []cloud.Volume
+			if err == nil && b.spec.Stateful() {
+				volumes, err = c.Volumes.List(ctx, b.spec.Pool)
+			}
+			return func(seen *roster.Observation) { seen.Instances, seen.Volumes = instances, volumes }, err
 		},
 	}
 }

@@ -44,6 +44,8 @@ func (l *Log) event(event memory.Event) {
 		if e.Err != nil && cloud.AsError(e.Err).Class != cloud.Busy {
 			l.warnOf(e.Err, "cannot extend the lifecycle hook, so a drain must end within its timeout", describe(e.Step.Subject, e.Step.Note)...)
 		}
+	case memory.VolumeWritten:
+		l.volumeWritten(e)
 	case memory.RecordedInMeta:
 		l.warnOf(e.Err, "cannot record what keeps a node in its meta", "node", e.Node)
 	}
@@ -122,6 +124,24 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 	}
 	if doubt := answer.Doubt(); doubt != nil {
 		l.Warn("a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", doubt)...)
+	}
+}
+
+func (l *Log) volumeWritten(e memory.VolumeWritten) {
+	fields := []any{"name", e.Step.Name, "instance", e.Step.Instance, "zone", e.Step.Zone}
+	if e.Err != nil {
+		if cloud.AsError(e.Err).Class != cloud.Busy {
+			l.warnOf(e.Err, "cannot "+e.Op.String(), fields...)
+		}
+		return
+	}
+	switch o := e.Op.(type) {
+	case op.CreateVolume:
+		l.Info("asked for a data volume", append(fields, "type", o.Type, "size_gib", o.SizeGiB)...)
+	case op.Attach:
+		l.Info("attached data volume", append(fields, "volume", o.Volume)...)
+	case op.GrowVolume:
+		l.Info("growing data volume", append(fields, "volume", o.Volume, "size_gib", o.SizeGiB)...)
 	}
 }
 

@@ -1,0 +1,54 @@
+package op
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+)
+
+// CreateVolume asks for a blank data volume.
+type CreateVolume struct{ cloud.NewVolume }
+
+// Mark sets tags on a data volume or its instance. Unlike Tag, it is made before the rest of its step, which rests on it.
+type Mark struct {
+	Resource string
+	Tags     cloud.Tags
+}
+
+// Attach gives an instance its data volume.
+type Attach struct{ Volume, Instance, Device string }
+
+// GrowVolume makes a data volume larger.
+type GrowVolume struct {
+	Volume  string
+	SizeGiB int
+}
+
+func (CreateVolume) phase() Phase { return Single }
+func (Mark) phase() Phase         { return Single }
+func (Attach) phase() Phase       { return Single }
+func (GrowVolume) phase() Phase   { return Single }
+
+func (o CreateVolume) String() string {
+	return fmt.Sprintf("create a %s volume of %d GiB in %s", o.Type, o.SizeGiB, o.Zone)
+}
+
+func (o Mark) String() string {
+	pairs := lo.Map(o.Tags, func(t cloud.Tag, _ int) string { return t.Key + "=" + t.Value })
+	return "tag " + o.Resource + " with " + strings.Join(pairs, ", ")
+}
+
+func (o Attach) String() string     { return "attach " + o.Volume }
+func (o GrowVolume) String() string { return fmt.Sprintf("grow %s to %d GiB", o.Volume, o.SizeGiB) }
+
+// OnVolume reports whether an operation is about a data volume.
+func OnVolume(o Op) bool {
+	switch o.(type) {
+	case CreateVolume, Mark, Attach, GrowVolume:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,226 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/demand"
+	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+// ordinalTags returns those that give a new instance its ordinal, and the name that goes with it unless it has another.
+func ordinalTags(pool *roster.Roster, number int) cloud.Tags {
+	tags := cloud.Tags{{Key: cloud.TagOrdinal, Value: strconv.Itoa(number)}}
+	if _, policyNames := pool.Spec.Tags.Lookup(cloud.TagName); !policyNames && !slices.Contains(pool.Template.TagKeys, cloud.TagName) {
+		tags = append(tags, cloud.Tag{Key: cloud.TagName, Value: pool.Spec.Pool + "-" + strconv.Itoa(number)})
+	}
+	return tags
+}
+
+// lowestFreeOrdinal returns the first that has no instance which counts, with the plan so far.
+func lowestFreeOrdinal(l *ledger) int {
+	for number := 0; ; number++ {
+		if isFree(l, number) {
+			return number
+		}
+	}
+}
+
+func isFree(l *ledger, number int) bool {
+	launched := slices.ContainsFunc(l.plan.Launches, func(launch *Launch) bool {
+		dealt, has := launch.Tags.Ordinal()
+		return has && dealt == number
+	})
+	o := l.pool.Ordinals.Numbered(number)
+	return !launched && (o == nil || l.holder(o.Slot) == nil)
+}
+
+// placeOrdinal is Place for an instance of a stateful pool. It goes to the zone of its ordinal's volume, if that has one.
+func placeOrdinal(l *ledger, placer *placement.Placer, number int, request placement.Request) (*cloud.Launch, placement.Obstacle) {
+	o := lo.FromPtrOr(l.pool.Ordinals.Numbered(number), roster.Ordinal{Number: number})
+	tags, zone := ordinalTags(l.pool, number), ""
+	switch {
+	case o.Volume != nil && o.Volume.Used():
+		zone, tags = o.Volume.Zone, append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Volume.ID})
+	case o.Volume != nil:
+		zone = o.Volume.Zone
+	case o.Trouble.Reason == reason.VolumeGone && o.Lost.ID != "":
+		// EC2 forgets an instance that has ended, so a new one has to carry the record of the loss.
+		zone, tags = o.Lost.Zone, append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Lost.Tags.Get(cloud.TagVolume)})
+	case o.Trouble.Set():
+		return nil, placement.Obstacle{Note: o.Trouble}
+	}
+	if zone != "" {
+		request.Zones, request.Bounded = []string{zone}, true
+	}
+	if zone != "" && !l.pool.Lists(zone) {
+		return nil, placement.Obstacle{Note: reason.VolumeStuck.Note("the volume of ordinal %d is in %s; add a subnet there to aws_subnet_ids", number, zone)}
+	}
+
+	launch, obstacle := placer.Place(request)
+	if launch == nil {
+		if zone != "" {
+			obstacle.Detail += "; the volume of ordinal " + strconv.Itoa(number) + " can be used only in " + zone
+		}
+		return nil, obstacle
+	}
+	own := *launch
+	own.Tags = own.Tags.With(tags...)
+	return &own, obstacle
+}
+
+// chooseForOrdinal is chooseSuccessor in a stateful pool. The work on m's data volume waits for
+// the successor. Its other work needs a place meanwhile.
+func chooseForOrdinal(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool) (*cloud.Launch, reason.Note) {
+	number := lowestFreeOrdinal(l)
+	if m.Ordinal != nil {
+		number = m.Ordinal.Number
+	}
+	first, obstacle := placeOrdinal(l, placer, number, request)
+	if first == nil || m.Node == nil || !l.pool.Spec.FitCheck {
+		return first, obstacle.Note
+	}
+	launch, _ := placeOrdinal(l, placer, number, request.Only(hasRoomFor(l, placer, m)))
+	switch {
+	case goesAnyway || m.State == roster.Broken:
+		return cmp.Or(launch, first), reason.Note{}
+	case launch == nil:
+		return nil, reason.NoRoom.Note("its work is too large for a new %s", first.Offer().Type)
+	case !m.HasVolume():
+		return launch, reason.Note{}
+	}
+	if misfit := demand.Misfit(reservedRoom(l).Remove(m.Node.ID, replacementTerms(l, m))); misfit.Set() {
+		return nil, misfit
+	}
+	return launch, reason.Note{}
+}
+
+// confirmOtherMembers has the other members' nodes read again, just before one is taken down by choice.
+func confirmOtherMembers(pool *roster.Roster, s *Step) (ops []op.Op) {
+	begins := s.Action == removal.Drain || s.Action == removal.Deregister
+	if !begins || !s.HasVolume() || s.Doomed || !s.Step.Cause().NeedsSuccessor {
+		return nil
+	}
+	for _, o := range pool.Ordinals {
+		if o.User != nil && o.User != s.Member && o.Down == "" {
+			ops = append(ops, op.ConfirmNode{Node: o.User.Node})
+		}
+	}
+	return ops
+}
+
+// provenPlacer returns one that launches the version which last served, once the policy's has failed. The ordinal may be nil.
+func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*placement.Placer, reason.Note) {
+	failed := l.pool.Ordinals.FailedOn(l.pool.Template.Source)
+	if failed == nil {
+		return placer, reason.Note{}
+	}
+	served := cmp.Or(o, failed).Served()
+	if served == (cloud.Source{}) || served == l.pool.Template.Source {
+		served = failed.Served()
+	}
+	template, read := lo.Find(l.pool.Versions, func(t cloud.Template) bool { return t.Source == served })
+	if !read {
+		l.plan.Wants.Versions = append(l.plan.Wants.Versions, served)
+		return nil, reason.CannotLaunch.Note("template version %d, which last served, has not been read; if it was deleted, publish it again as a new version", served.Version)
+	}
+	return placement.ForVersion(l.pool, template), reason.Note{}
+}
+
+// rolloutStopped says that the policy's template version has failed on a member, so that no other gets it.
+func rolloutStopped(pool *roster.Roster) reason.Note {
+	o := pool.Ordinals.FailedOn(pool.Template.Source)
+	if o == nil {
+		return reason.Note{}
+	}
+	return reason.RolloutStopped.Note("ordinal %d did not get healthy on %s, so the rollout stops; publish another version, or delete the tag %s of %s to try this one again",
+		o.Number, pool.Template.Title(), cloud.TagFailed, o.Volume.ID)
+}
+
+// addOrdinals is add for a stateful pool, which grows by its lowest free ordinal.
+func (g growth) addOrdinals(short func() bool, request placement.Request, why reason.Note) placement.Obstacle {
+	for short() {
+		if obstacle := g.addOrdinal(lowestFreeOrdinal(g.ledger), request, why); obstacle.Set() {
+			return obstacle
+		}
+	}
+	return placement.Obstacle{}
+}
+
+// addOrdinal takes back the drain of an ordinal's member, or else launches an instance for it.
+func (g growth) addOrdinal(number int, request placement.Request, why reason.Note) placement.Obstacle {
+	l, o := g.ledger, g.ledger.pool.Ordinals.Numbered(number)
+	if o != nil && o.User != nil && canTakeBack(l, o.User) {
+		g.restore(o.User, why)
+		return placement.Obstacle{}
+	}
+	placer, unread := provenPlacer(l, g.placer, o)
+	if unread.Set() {
+		return placement.Obstacle{Note: unread, Deliberate: true}
+	}
+	request.Zones, request.Tally, request.OnDemand = l.tally.EmptiestFirst(request.Zones), l.tally, l.onDemand
+	launch, obstacle := placeOrdinal(l, placer, number, request)
+	if launch == nil {
+		return obstacle
+	}
+	return g.launch(*launch, why)
+}
+
+// fillGaps gives an instance back to each ordinal that has data, and lies below one that counts.
+func (g growth) fillGaps() {
+	l := g.ledger
+	_, highest, _ := lo.FindLastIndexOf(l.pool.Ordinals, func(o *roster.Ordinal) bool { return l.holder(o.Slot) != nil })
+	for _, o := range l.pool.Ordinals[:highest+1] {
+		if !o.HasData() || !isFree(l, o.Number) {
+			continue
+		}
+		why := reason.Repair.Note("ordinal %d has lost its instance", o.Number)
+		obstacle := g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, Urgent: true}, why)
+		if obstacle.Set() && obstacle.Note != o.Trouble {
+			l.plan.Warnings = append(l.plan.Warnings, obstacle.Reason.Note("ordinal %d has no instance: %s", o.Number, obstacle.Detail))
+		}
+	}
+}
+
+// numberAdopted gives each member of a stateful pool that lacks an ordinal one that has no volume.
+func numberAdopted(l *ledger) {
+	number := 0
+	for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Ordinal == nil && l.stays(m) && !m.Slot.Paired() }) {
+		for !isFree(l, number) || len(lo.FromPtr(l.pool.Ordinals.Numbered(number)).Claims) > 0 {
+			number++
+		}
+		name(l, m, number)
+		number++
+	}
+}
+
+// ordinalDemand is what the work needs of a stateful pool: one member for each ordinal up to the highest that it asks for.
+// A pool without a node cannot tell which jobs are its own, and goes by the waiting work that any pool would.
+func ordinalDemand(l *ledger, general demand.Demand) demand.Demand {
+	pool, groups := l.pool, l.pool.DataGroups
+	if pool.First(func(m *roster.Member) bool { return m.Node != nil }) == nil {
+		groups = lo.Map(general.Waiting, func(w demand.Waiting, _ int) nomad.GroupID { return w.Group })
+	}
+	needed, why := 0, reason.Note{}
+	for _, id := range groups {
+		if members := 1 + roster.HighestDataIndex(lo.FromPtr(pool.Work.Group(id))); members > needed {
+			needed, why = members, reason.WaitingWork.Note("job %s asks for the data volumes of %s", id.Job, words.Plural(members, "member"))
+		}
+	}
+	count := l.tally.Total()
+	return demand.Demand{
+		Needs:   slices.Repeat([]demand.Need{{Note: why}}, max(needed-count, 0)),
+		Slack:   max(count-needed, 0),
+		Unknown: general.Unknown,
+	}
+}

@@ -1,0 +1,95 @@
+package removal
+
+import (
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// These rules keep the plugin from having two members of a stateful pool down.
+
+// takesTurns reports whether the removal has to heed the other members. A scale-in takes only those that no work needs.
+func takesTurns(r Removal) bool {
+	return r.HasVolume() && r.cause.NeedsSuccessor && !r.RetiredByForce()
+}
+
+// couldWait reports whether the member is replaced although it has not failed.
+func couldWait(r Removal) bool { return r.cause.Voluntary || r.cause.Reason == reason.ScheduledEvent }
+
+// WatchesOtherMembers reports whether the removal is undone if another member goes down. That takes the whole cluster's work.
+func (r Removal) WatchesOtherMembers() bool { return takesTurns(r) && couldWait(r) }
+
+// mayServe reports whether work may run on the member's volume. The tasks of a node that is out of Nomad's sight run on.
+func mayServe(r Removal) bool {
+	switch {
+	case !r.Joined || r.Instance.State.Halted():
+		return false
+	case !r.NodeIs(nomad.NodeReady):
+		return true
+	}
+	return r.Runs(func(a *nomad.Alloc) bool {
+		stoppedByThis := r.State == roster.Leaving && r.drained(a)
+		return followsVolume(r, a) && (a.Wanted() || stoppedByThis)
+	})
+}
+
+// awaitsOtherMembers says which other member holds the removal back.
+func awaitsOtherMembers(r Removal) reason.Note {
+	if !takesTurns(r) || !couldWait(r) && !mayServe(r) {
+		return reason.Note{}
+	}
+	for _, other := range r.Pool.Ordinals {
+		switch {
+		case other == r.Ordinal || !other.InPlay():
+		case other.User != nil && (other.User.State == roster.Leaving || r.FateOf(other.User) == roster.Yields):
+			return reason.MemberTurn.Note("ordinal %d goes first, and members go one at a time", other.Number)
+		case other.Down == "":
+		case onItsWayUp(r.Pool, other):
+			return reason.MemberTurn.Note("ordinal %d is starting, and %s", other.Number, other.Down)
+		case waitsUntilMended(r, other):
+			return reason.MemberDown.Note("ordinal %d is down, since %s; to replace this member regardless, %s", other.Number, other.Down, forceIt)
+		}
+	}
+	return reason.Note{}
+}
+
+// waitsUntilMended reports whether another ordinal holds the removal back for as long as it is down. Of two that
+// have failed, the lower is mended first, as Nomad places no higher index while a lower one waits.
+func waitsUntilMended(r Removal, other *roster.Ordinal) bool {
+	hasFailed := r.Ordinal.Down != "" && !couldWait(r)
+	return mayServe(r) && (!hasFailed || other.Number < r.Ordinal.Number)
+}
+
+// onItsWayUp reports whether the ordinal has a new instance, which still has time to get its work healthy.
+func onItsWayUp(pool *roster.Roster, o *roster.Ordinal) bool {
+	if o.Slot == nil || o.Trouble.Set() {
+		return false
+	}
+	m := o.Slot.Current
+	starting := m.State == roster.Serving || !m.Joined && m.State != roster.Broken
+	return starting && pool.Within(pool.Ordinals.BootBegan(m.Instance), roster.HealthWait(pool))
+}
+
+// anotherMemberFell returns a node to service if another member goes down while it can still be had back.
+// Of two that were begun in the same instant, the lower goes on.
+func anotherMemberFell(r Removal) reason.Note {
+	if !r.WatchesOtherMembers() || !mayServe(r) {
+		return reason.Note{}
+	}
+	for _, other := range r.Pool.Ordinals {
+		if other != r.Ordinal && other.InPlay() && other.Down != "" && !givesWay(r, other) {
+			return reason.TakenBack.Note("ordinal %d has gone down too, since %s", other.Number, other.Down)
+		}
+	}
+	return reason.Note{}
+}
+
+// givesWay reports whether another ordinal's removal is the one to be undone.
+func givesWay(r Removal, other *roster.Ordinal) bool {
+	m := other.User
+	if m == nil || m.State != roster.Leaving || m.Doomed || !m.NodeIs(nomad.NodeReady) {
+		return false
+	}
+	theirs := Resume(r.Setting, m)
+	return other.Number > r.Ordinal.Number && theirs.WatchesOtherMembers() && mayServe(theirs)
+}

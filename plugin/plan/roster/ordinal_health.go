@@ -1,0 +1,159 @@
+package roster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// judgeOrdinals says of each ordinal which work needs it, and whether that is up.
+func (r builder) judgeOrdinals() {
+	if !r.Spec.Stateful() {
+		return
+	}
+	r.DataGroups = r.findDataGroups()
+	for _, o := range r.Ordinals {
+		o.WantedBy = lo.Filter(r.DataGroups, func(id nomad.GroupID, _ int) bool { return asksFor(r.Work.Group(id), o) })
+		o.Down = r.whyDown(o)
+	}
+	for _, o := range r.Ordinals {
+		o.Failing = r.isFailing(o)
+	}
+}
+
+// findDataGroups returns the task groups that ask for a data volume, and could run on the pool's nodes.
+// Another stateful pool's jobs ask for the same names.
+func (r builder) findDataGroups() []nomad.GroupID {
+	if r.WorkUnseen().Set() {
+		return nil
+	}
+	var candidates []nomad.GroupID
+	for id, job := range r.Work.Jobs {
+		for _, g := range job.Groups {
+			if HighestDataIndex(*g) >= 0 {
+				candidates = append(candidates, nomad.GroupID{Job: id, Name: g.Name})
+			}
+		}
+	}
+	slices.SortFunc(candidates, func(a, b nomad.GroupID) int {
+		return cmp.Or(cmp.Compare(a.Job.String(), b.Job.String()), cmp.Compare(a.Name, b.Name))
+	})
+	nodes := lo.Compact(lo.Map(r.Own, func(i cloud.Instance, _ int) *nomad.Node { return r.nodeOf[i.ID] }))
+	return fit.MeantFor(nodes, r.Work, candidates)
+}
+
+// HighestDataIndex returns the highest ordinal whose volume a task group asks for, or -1.
+func HighestDataIndex(g nomad.Group) int {
+	highest := -1
+	for _, request := range g.Volumes {
+		var index int
+		if _, err := fmt.Sscanf(request.Source, DataVolumeName+"[%d]", &index); err == nil && !request.CSI && g.Count > 0 {
+			highest = max(highest, index)
+		} else if request.Source == DataVolumeName && request.PerAlloc && !request.CSI {
+			highest = max(highest, g.Count-1)
+		}
+	}
+	return highest
+}
+
+func asksFor(g *nomad.Group, o *Ordinal) bool {
+	return slices.ContainsFunc(g.Volumes, func(request nomad.VolumeRequest) bool {
+		byIndex := request.PerAlloc && request.Source == DataVolumeName && o.Number < g.Count
+		return !request.CSI && (byIndex || request.Source == o.HostVolume() && g.Count > 0)
+	})
+}
+
+func (r builder) whyDown(o *Ordinal) string {
+	m := o.User
+	switch {
+	case m == nil:
+		return "no instance has its volume"
+	case m.State == Leaving:
+		return m.ID() + " is being removed"
+	case m.Doomed:
+		return "EC2 is taking " + m.ID()
+	case !m.NodeIs(nomad.NodeReady) || m.Instance.State.Halted():
+		return m.ID() + " has no ready node"
+	case m.Node.Draining():
+		return m.ID() + " is being drained"
+	case m.Node.Unread == "" && !slices.ContainsFunc(m.Node.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == o.HostVolume() }):
+		return fmt.Sprintf("the node of %s does not offer the host volume %q", m.ID(), o.HostVolume())
+	}
+	for _, id := range o.WantedBy {
+		a := m.Alloc(func(a *nomad.Alloc) bool { return a.Group == id && a.Wanted() })
+		switch {
+		case r.Work.Jobs[id.Job].Type != nomad.Service:
+		case a == nil:
+			return fmt.Sprintf("job %s does not run on %s", id.Job, m.ID())
+		case a.Health == nomad.Unhealthy:
+			return fmt.Sprintf("%s was found unhealthy; if it has recovered, have Nomad judge it again with nomad alloc stop %.8s", a.Name, a.ID)
+		case a.Status != nomad.AllocRunning || a.Health != nomad.Healthy:
+			return a.Name + " has not reported its health"
+		}
+	}
+	return r.whyWorkIsMissing(o)
+}
+
+// whyWorkIsMissing is for a job that the reading of the work does not show: it cannot be read, or its last allocation has failed.
+func (r builder) whyWorkIsMissing(o *Ordinal) string {
+	for _, a := range lo.FromPtr(r.Protectors).OnNode[o.User.Node.ID] {
+		runsAgain := o.User.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
+		switch {
+		case r.WorkUnseen().Set() || !slices.Contains(a.Writes, o.HostVolume()):
+		case r.Work.Unread[a.Group.Job] != "":
+			return fmt.Sprintf("job %s cannot be read", a.Group.Job)
+		case a.Status == nomad.AllocFailed && a.Next == "" && !a.Stopping && !runsAgain:
+			return a.Name + " has failed, and has not been rescheduled"
+		}
+	}
+	return ""
+}
+
+// InPlay reports whether the ordinal is one of the pool's members, or should be. A node that joined without a volume is none.
+func (o *Ordinal) InPlay() bool {
+	if o.Slot == nil || o.Slot.Holder((*Member).Fate) == nil {
+		return o.HasData() && len(o.WantedBy) > 0
+	}
+	return o.HasData() || !o.Slot.Current.Joined
+}
+
+// isFailing blames a template version only if nothing else explains why the member is down.
+func (r builder) isFailing(o *Ordinal) bool {
+	m, served := o.User, o.Served()
+	if m == nil || m.Instance.Source == (cloud.Source{}) || served == (cloud.Source{}) || m.Instance.Source == served || m.Instance.State != cloud.Running || m.CutOff {
+		return false
+	}
+	othersDown := slices.ContainsFunc(r.Ordinals, func(other *Ordinal) bool { return other != o && other.InPlay() && other.Down != "" })
+	if !m.Joined {
+		return m.State == Broken && o.AttachmentTo(m.ID()).Complete && !othersDown
+	}
+	if m.State != Serving || m.Doomed || o.Down == "" || othersDown || r.WorkUnseen().Set() || len(r.Work.Unread) > 0 {
+		return false
+	}
+	unhealthy := m.Runs(func(a *nomad.Alloc) bool {
+		return a.Wanted() && a.Health == nomad.Unhealthy && slices.Contains(o.WantedBy, a.Group)
+	})
+	return unhealthy || !r.Within(r.Ordinals.BootBegan(m.Instance), HealthWait(r.Roster))
+}
+
+// HealthWait is how long a new member has, once it has its volume, to join and to get its work healthy.
+func HealthWait(r *Roster) time.Duration { return 2 * r.JoinWait() }
+
+// rolledBack makes a member due whose template version has failed on its volume.
+func rolledBack(_ *Roster, m *Member) string {
+	if !m.HasVolume() {
+		return ""
+	}
+	failed, served := m.Ordinal.Failed(), m.Ordinal.Served()
+	if failed != m.Instance.Source || served == (cloud.Source{}) || served == failed {
+		return ""
+	}
+	return fmt.Sprintf("its work did not get healthy on template version %d, and last was on version %d", failed.Version, served.Version)
+}

@@ -1,0 +1,197 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/spec"
+)
+
+const (
+	// volumePause is the least time between two like writes for one volume. The listing may lag.
+	volumePause = 5 * time.Second
+	// createWindow is how long one token serves. That of a volume which has vanished is used up for hours.
+	createWindow = 5 * time.Minute
+	// listingWait is how long EC2 is given to list a new volume, or to complete an attachment, before that is reported.
+	listingWait = 90 * time.Second
+	// growPause is the time between two requests to grow one volume.
+	growPause = 5 * time.Minute
+)
+
+// followVolumes takes each ordinal's data volume one step further. What is to be done follows from the
+// listing alone, so a step that was cut off is simply taken again.
+func followVolumes(l *ledger) {
+	if l.plan.Goal.NoticesOnly {
+		return
+	}
+	for _, o := range l.pool.Ordinals {
+		if o.Trouble.Set() {
+			l.plan.Warnings = append(l.plan.Warnings, o.Trouble)
+		}
+		if next := l.holder(o.Slot); next != nil && next.AwaitsVolume() && next.State != roster.Broken && l.untouched(next) && !o.Trouble.Set() {
+			provideVolume(l, o, next)
+		}
+		if o.User != nil && o.Volume != nil && l.stays(o.User) && !l.step(o.User).Action.Changes() {
+			keepRecord(l, o)
+		}
+	}
+	resizeVolumes(l)
+	if stop := rolloutStopped(l.pool); stop.Set() {
+		l.plan.Warnings = append(l.plan.Warnings, stop)
+	}
+}
+
+// provideVolume creates or attaches the volume that a member waits for.
+func provideVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
+	step, v, warned := l.step(m), o.Volume, len(l.plan.Warnings)
+	wait := func(format string, args ...any) { step.Note = reason.AwaitsVolume.Note(format, args...) }
+	switch lower := l.pool.Ordinals.LowerWithoutData(o); {
+	case l.pool.Unlisted[m.ID()] || m.Instance.State == cloud.Requested || m.Claim != roster.Owned || m.Doomed:
+	case v == nil || !v.Used() && v.Zone != m.Zone():
+		createVolume(l, o, m)
+	case v.Attachment.Instance != "":
+		wait("it waits for %s to give %s up", v.Attachment.Instance, v.ID)
+		if holder, listed := l.pool.Instance(v.Attachment.Instance); o.User == nil && (!listed || !holder.State.Gone()) {
+			warnOfVolume(l, o, "%s is attached to %s, which is no member of that ordinal; stop its work, unmount the volume and detach it", v.ID, v.Attachment.Instance)
+		}
+	case v.State == cloud.VolumeFailed:
+		warnOfVolume(l, o, "EC2 reports %s as failed; restore it from a snapshot, and move its tags to the new volume", v.ID)
+	case v.State != cloud.VolumeAvailable || m.Instance.State != cloud.Running:
+		wait("it gets %s once both are ready", v.ID)
+	case !v.Used() && lower != nil:
+		wait("it gets %s once ordinal %d has used a volume", v.ID, lower.Number)
+		if stuck := removal.HeldByLower(o, lower); stuck.Set() {
+			l.plan.Warnings = append(l.plan.Warnings, stuck)
+		}
+	default:
+		attachVolume(l, o, m)
+	}
+	step.volumeComing = len(l.plan.Warnings) == warned && (o.User == nil || !l.stays(o.User))
+}
+
+func warnOfVolume(l *ledger, o *roster.Ordinal, format string, args ...any) {
+	l.plan.Warnings = append(l.plan.Warnings, reason.VolumeStuck.Note("ordinal %d: %s", o.Number, fmt.Sprintf(format, args...)))
+}
+
+func createVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
+	pool, last := l.pool, l.pool.VolumeWrites[m.ID()].Create
+	accepted := !last.At.IsZero() && (last.Err == nil || last.Err.Class == cloud.Taken)
+	pause := lo.Ternary(accepted, createWindow, 2*volumePause)
+	switch {
+	case !accepted && last.Err != nil:
+		warnOfVolume(l, o, "EC2 does not create its volume: %s", last.Err.Error())
+	case !pool.Within(m.Instance.Launched, listingWait):
+		warnOfVolume(l, o, "%s still has no volume; EC2 accepts one and then drops it if the role may not use its KMS key, "+
+			"so check aws_data_volume_kms_key and the key's policy, and the plugin's log", m.ID())
+	}
+	if pool.Within(last.At, pause) {
+		return
+	}
+	// Two copies of the plugin send the same token, and so make one volume.
+	token := sha256.Sum256(fmt.Appendf(nil, "%s %d", m.ID(), pool.Now.Truncate(createWindow).Unix()))
+	request := cloud.NewVolume{VolumeSettings: pool.Spec.DataVolume, Token: fmt.Sprintf("%x", token[:16]), Zone: m.Zone()}
+	request.Tags = VolumeTags(pool.Spec, o.Number).With(cloud.Tag{Key: cloud.TagLaunch, Value: m.Instance.LaunchID()}).With(clusterTag(pool)...)
+	l.step(m).Ops = append(l.step(m).Ops, op.CreateVolume{NewVolume: request})
+}
+
+// VolumeTags returns those of an ordinal's new data volume that follow from the policy alone.
+func VolumeTags(s spec.Spec, ordinal int) cloud.Tags {
+	return s.Tags.With(
+		cloud.Tag{Key: cloud.TagPool, Value: s.Pool},
+		cloud.Tag{Key: cloud.TagOrdinal, Value: strconv.Itoa(ordinal)},
+		cloud.Tag{Key: cloud.TagAttachedTo, Value: cloud.NeverAttached},
+		cloud.Tag{Key: cloud.TagName, Value: fmt.Sprintf("%s-%d-data", s.Pool, ordinal)},
+	)
+}
+
+func clusterTag(pool *roster.Roster) cloud.Tags {
+	if !pool.Servers.Known() {
+		return nil
+	}
+	return cloud.Tags{{Key: cloud.TagCluster, Value: pool.Servers.Mark()}}
+}
+
+// attachVolume first marks the volume as used. No crash can then leave one with data that passes for blank.
+func attachVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
+	v, step, last := o.Volume, l.step(m), l.pool.VolumeWrites[m.ID()]
+	failure := cmp.Or(last.Mark.Err, last.Attach.Err)
+	// A command, or a plugin that has just started, does not know how the last try was answered.
+	triedUnseen := last.Latest().IsZero() && v.Tags.Get(cloud.TagAttachedTo) == m.ID()
+	switch {
+	case failure != nil && failure.Class != cloud.Busy:
+		warnOfVolume(l, o, "%s cannot be attached to %s: %s", v.ID, m.ID(), failure.Error())
+	case triedUnseen && !l.pool.Within(m.Instance.Launched, listingWait):
+		warnOfVolume(l, o, "a try to attach %s to %s has not taken effect; if that lasts, the plugin's log has the cause", v.ID, m.ID())
+	}
+	if l.pool.Within(lo.Latest(last.Mark.At, last.Attach.At), volumePause) {
+		return
+	}
+	step.Ops = append(step.Ops, op.Mark{Resource: v.ID, Tags: cloud.Tags{{Key: cloud.TagAttachedTo, Value: m.ID()}}})
+	if m.Instance.Tags.Get(cloud.TagVolume) != v.ID {
+		step.Ops = append(step.Ops, op.Mark{Resource: m.ID(), Tags: cloud.Tags{{Key: cloud.TagVolume, Value: v.ID}}})
+	}
+	step.Ops = append(step.Ops, op.Attach{Volume: v.ID, Instance: m.ID(), Device: l.pool.Spec.DataVolume.Device})
+}
+
+// keepRecord has an attached volume's tags say whose it is, and on which template version its work was healthy or failed.
+func keepRecord(l *ledger, o *roster.Ordinal) {
+	pool, v, m := l.pool, o.Volume, o.User
+	if attachment := v.Attachment; !attachment.Complete && !pool.Within(attachment.Since, listingWait) && !m.Joined {
+		warnOfVolume(l, o, "the attachment of %s to %s hangs; the instance is replaced after node_join_timeout, which frees the volume", v.ID, m.ID())
+	}
+	if !l.plan.Goal.Upkeep {
+		return
+	}
+	l.step(m).want(cloud.Tag{Key: cloud.TagVolume, Value: v.ID})
+
+	tags := cloud.Tags{{Key: cloud.TagAttachedTo, Value: m.ID()}}
+	if mark := v.Tags.Get(cloud.TagCluster); pool.Servers.Outgrew(mark) {
+		tags = append(tags, clusterTag(pool)...)
+	}
+	source := m.Instance.Source
+	switch unseen := pool.WorkUnseen(); {
+	case o.Failing:
+		tags = append(tags, cloud.Tag{Key: cloud.TagFailed, Value: source.TagValue()})
+	case source == o.Served() || source == (cloud.Source{}) || m.State != roster.Serving:
+	case unseen.Set():
+		l.putOff(unseen)
+	case o.Down == "":
+		tags = append(tags, cloud.Tag{Key: cloud.TagServed, Value: source.TagValue()})
+	}
+	if missing := v.Tags.Missing(tags); len(missing) > 0 && !pool.Within(pool.VolumeWrites[m.ID()].Mark.At, volumePause) {
+		l.step(m).Ops = append(l.step(m).Ops, op.Mark{Resource: v.ID, Tags: missing})
+	}
+}
+
+// resizeVolumes grows the lowest volume that is too small. The next begins once EC2 shows that one's new size.
+func resizeVolumes(l *ledger) {
+	size := l.pool.Spec.DataVolume.SizeGiB
+	inUse := lo.Filter(l.pool.Ordinals, func(o *roster.Ordinal, _ int) bool { return o.User != nil && o.Volume != nil })
+	if larger, found := lo.Find(inUse, func(o *roster.Ordinal) bool { return o.Volume.SizeGiB > size }); found {
+		l.plan.Warnings = append(l.plan.Warnings, reason.VolumeSize.Note(
+			`aws_data_volume_size = "%d" is less than %s has, and a volume cannot shrink; write "%d"`, size, larger.Volume.ID, larger.Volume.SizeGiB))
+	}
+	at := slices.IndexFunc(inUse, func(o *roster.Ordinal) bool { return o.Volume.SizeGiB < size })
+	if at < 0 || !l.plan.Goal.Upkeep {
+		return
+	}
+	o := inUse[at]
+	last := l.pool.VolumeWrites[o.User.ID()].Grow
+	if last.Err != nil && last.Err.Class != cloud.Busy {
+		l.plan.Warnings = append(l.plan.Warnings, reason.VolumeSize.Note("%s cannot grow to %d GiB: %s", o.Volume.ID, size, last.Err.Error()))
+	}
+	if l.untouched(o.User) && o.User.State == roster.Serving && !l.pool.Within(last.At, growPause) {
+		l.step(o.User).Ops = append(l.step(o.User).Ops, op.GrowVolume{Volume: o.Volume.ID, SizeGiB: size})
+	}
+}

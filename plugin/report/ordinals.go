@@ -1,0 +1,127 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// Ordinal is one member's place in a stateful pool.
+type Ordinal struct {
+	Ordinal  int    `json:"ordinal"`
+	Volume   string `json:"volume_id"`
+	SizeGiB  int    `json:"size_gib"`
+	Zone     string `json:"zone"`
+	Instance string `json:"instance_id"`
+	// State is "up" or "down". Detail says why it is down.
+	State  string `json:"state"`
+	Detail string `json:"detail"`
+}
+
+// UnusedVolume is a data volume that no instance has or waits for.
+type UnusedVolume struct {
+	Ordinal int    `json:"ordinal"`
+	Volume  string `json:"volume_id"`
+	Type    string `json:"volume_type"`
+	SizeGiB int    `json:"size_gib"`
+	Zone    string `json:"zone"`
+	// MonthlyCost is that of its size at the list price, or nil if that is not known.
+	MonthlyCost *float64 `json:"monthly_cost"`
+	Currency    string   `json:"currency"`
+	Command     string   `json:"delete_command"`
+}
+
+// Volumes is a stateful pool's data. Both lists are empty for any other pool.
+type Volumes struct {
+	Ordinals []Ordinal      `json:"ordinals"`
+	Unused   []UnusedVolume `json:"unused_volumes"`
+}
+
+func volumesOf(p *plan.Plan) Volumes {
+	all := Volumes{Ordinals: []Ordinal{}, Unused: []UnusedVolume{}}
+	highest := -1
+	for _, o := range p.Ordinals {
+		highest = lo.Ternary(o.Slot != nil, o.Number, highest)
+	}
+	for _, o := range p.Ordinals {
+		// A volume that is only between two instances must not be offered for deletion.
+		isMember := o.Slot != nil || o.InPlay() || o.Number < highest && o.HasData()
+		if isMember {
+			all.Ordinals = append(all.Ordinals, ordinalOf(o, p.Ordinals))
+		}
+		for _, v := range o.Claims {
+			spare := !v.Used() && o.Volume != nil && v.ID != o.Volume.ID
+			if v.Attachment.Instance == "" && (spare || !isMember && !o.Trouble.Set()) {
+				all.Unused = append(all.Unused, unusedVolumeOf(o.Number, v))
+			}
+		}
+	}
+	return all
+}
+
+func ordinalOf(o *roster.Ordinal, all roster.Ordinals) Ordinal {
+	v := lo.FromPtr(o.Volume)
+	row := Ordinal{Ordinal: o.Number, Volume: v.ID, SizeGiB: v.SizeGiB, Zone: v.Zone, State: "up"}
+	if o.Slot != nil {
+		m := lo.CoalesceOrEmpty(o.User, o.Slot.Successor, o.Slot.Current)
+		row.Instance, row.Zone = m.ID(), lo.CoalesceOrEmpty(row.Zone, m.Zone())
+	}
+	if o.Down == "" {
+		return row
+	}
+	row.State, row.Detail = "down", lo.CoalesceOrEmpty(o.Trouble.Detail, o.Down)
+	holdsBack := func(lower *roster.Ordinal) bool {
+		return lower.Number < o.Number && lower.Down != "" && len(lo.Intersect(lower.WantedBy, o.WantedBy)) > 0
+	}
+	if at := slices.IndexFunc(all, holdsBack); at >= 0 {
+		row.Detail += fmt.Sprintf("; Nomad places its work only after that of ordinal %d", all[at].Number)
+	}
+	return row
+}
+
+func unusedVolumeOf(ordinal int, v cloud.Volume) UnusedVolume {
+	return UnusedVolume{
+		Ordinal: ordinal,
+		Volume:  v.ID,
+		Type:    v.Type,
+		SizeGiB: v.SizeGiB,
+		Zone:    v.Zone,
+		Command: "aws ec2 delete-volume --volume-id " + v.ID,
+	}
+}
+
+// Price fills in what the unused volumes cost. perGiB returns 0 for a type whose price is not known.
+func (v Volumes) Price(currency string, perGiB func(volumeType string) float64) {
+	for i, unused := range v.Unused {
+		if price := perGiB(unused.Type); price > 0 {
+			v.Unused[i].MonthlyCost, v.Unused[i].Currency = new(price*float64(unused.SizeGiB)), currency
+		}
+	}
+}
+
+func (v Volumes) writeVolumes(out *page) {
+	if len(v.Ordinals) > 0 {
+		rows := []row{{ink: strong, cells: []string{"Ordinal", "Volume", "GiB", "Zone", "Instance", "State"}}}
+		for _, o := range v.Ordinals {
+			size := lo.Ternary(o.Volume == "", "-", strconv.Itoa(o.SizeGiB))
+			cells := []string{strconv.Itoa(o.Ordinal), lo.CoalesceOrEmpty(o.Volume, "-"), size, o.Zone, lo.CoalesceOrEmpty(o.Instance, "-"), o.State}
+			rows = append(rows, row{ink: lo.Ternary(o.Detail == "", plain, caution), cells: cells, notes: present(o.Detail)})
+		}
+		out.gap()
+		out.table(rows)
+	}
+	writeSection(out, "Volumes that no instance uses", each(v.Unused, func(u UnusedVolume) row {
+		cost := "price not known"
+		if u.MonthlyCost != nil {
+			cost = fmt.Sprintf("%.2f %s a month", *u.MonthlyCost, u.Currency)
+		}
+		cells := []string{"  " + u.Volume, fmt.Sprintf("ordinal %d", u.Ordinal), fmt.Sprintf("%d GiB", u.SizeGiB), u.Zone, cost}
+		return row{cells: cells, notes: []string{"to delete its data for good: " + u.Command}}
+	}))
+}

@@ -1,0 +1,105 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	keyVolumeSize       = "aws_data_volume_size"
+	keyVolumeType       = "aws_data_volume_type"
+	keyVolumeIOPS       = "aws_data_volume_iops"
+	keyVolumeThroughput = "aws_data_volume_throughput"
+	keyVolumeKMSKey     = "aws_data_volume_kms_key"
+	keyVolumeDevice     = "aws_data_volume_device"
+
+	// These are the widest limits that any type of EBS volume has.
+	maxVolumeGiB                             = 65_536
+	minVolumeIOPS, maxVolumeIOPS             = 100, 256_000
+	minVolumeThroughput, maxVolumeThroughput = 125, 2000
+)
+
+// Stateful reports whether each of the pool's ordinals has a data volume.
+func (s Spec) Stateful() bool { return s.DataVolume.SizeGiB > 0 }
+
+var sizeUnit = regexp.MustCompile(`(?i)\s*(gib|gb|gi|g)$`)
+
+func volumeSize(value string) (int, error) {
+	size, err := strconv.Atoi(sizeUnit.ReplaceAllString(value, ""))
+	if err != nil || size < 1 || size > maxVolumeGiB {
+		return 0, fmt.Errorf(`write a whole number of GiB from 1 to %d, such as "100"`, maxVolumeGiB)
+	}
+	return size, nil
+}
+
+var volumeTypes = []string{"gp3", "gp2", "io1", "io2", "st1", "sc1"}
+
+func volumeType(value string) (string, error) {
+	if name := strings.ToLower(value); slices.Contains(volumeTypes, name) {
+		return name, nil
+	}
+	return "", fmt.Errorf("write one of %s", strings.Join(volumeTypes, ", "))
+}
+
+func between(least, most int) func(string) (int, error) {
+	return func(value string) (int, error) {
+		n, err := strconv.Atoi(value)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("write a whole number from %d to %d", least, most)
+		}
+		return n, nil
+	}
+}
+
+var (
+	kmsKeyName = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:)?(alias/[\w/-]{1,250}|(key/)?(mrk-)?[0-9a-f-]{32,36})$`)
+	deviceName = regexp.MustCompile(`^/dev/(sd|xvd)[f-p]$`)
+)
+
+func kmsKey(value string) (string, error) {
+	if !kmsKeyName.MatchString(value) {
+		return "", errors.New(`write a key's ID or ARN, or an alias such as "alias/databases"`)
+	}
+	return value, nil
+}
+
+func device(value string) (string, error) {
+	if name := strings.ToLower(value); deviceName.MatchString(name) {
+		return name, nil
+	}
+	return "", errors.New(`write a name from "/dev/sdf" to "/dev/sdp"`)
+}
+
+// dataVolumeMistakes are the keys that contradict each other once a pool has data volumes, or has none.
+func dataVolumeMistakes(s Spec, config map[string]string) (mistakes []error) {
+	refuse := func(wrong bool, key, why string) {
+		if wrong {
+			mistakes = append(mistakes, fmt.Errorf("%s = %s: %s", key, quote(config[key]), why))
+		}
+	}
+	if tidy(config[keyVolumeSize]) == "" {
+		for _, key := range []string{keyVolumeType, keyVolumeIOPS, keyVolumeThroughput, keyVolumeKMSKey, keyVolumeDevice} {
+			refuse(tidy(config[key]) != "" && s.Group == "", key, "the pool has no data volumes; set "+keyVolumeSize+", or remove this key")
+		}
+		return mistakes
+	}
+	if !s.Stateful() {
+		return nil
+	}
+	v := s.DataVolume
+	provisioned := v.Type == "io1" || v.Type == "io2"
+	refuse(provisioned && tidy(config[keyVolumeIOPS]) == "", keyVolumeType, "that type needs its IOPS; set "+keyVolumeIOPS)
+	refuse(v.IOPS > 0 && !provisioned && v.Type != "gp3", keyVolumeIOPS, "only gp3, io1 and io2 take it; remove it, or change "+keyVolumeType)
+	refuse(v.Throughput > 0 && v.Type != "gp3", keyVolumeThroughput, "only gp3 takes it; remove it, or change "+keyVolumeType)
+
+	const keepsToZone = "an instance with a data volume keeps to that volume's zone; "
+	refuse(s.Rebalance, "zone_rebalance", keepsToZone+"remove the key")
+	refuse(s.MinPerZone > 0, "min_per_zone", keepsToZone+"set min_count instead")
+	refuse(s.OnDemandBase > 0, "aws_on_demand_base", "a stateful pool takes no member down for its market; remove the key")
+	refuse(s.Consolidate, "consolidate", "a stateful pool takes no member down for its price; remove the key")
+	return mistakes
+}

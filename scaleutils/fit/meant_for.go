@@ -1,0 +1,27 @@
+package fit
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// MeantFor returns those of the groups whose datacenters, node pool and constraints allow any of the nodes.
+// It asks nothing about room, volumes or drivers.
+func MeantFor(nodes []*nomad.Node, work *nomad.Work, groups []nomad.GroupID) []nomad.GroupID {
+	if len(groups) == 0 {
+		return nil
+	}
+	r, _ := newRoom(nodes, &nomad.Work{Jobs: work.Jobs})
+	return lo.Filter(groups, func(id nomad.GroupID, _ int) bool {
+		d := &demand{job: work.Jobs[id.Job], group: work.Group(id)}
+		r.requirePlace(d)
+		r.requireConstraints(d, d.job.Constraints, nomad.GroupID{Job: id.Job})
+		r.requireConstraints(d, d.group.Constraints, id)
+		return lo.SomeBy(lo.Values(r.hosts), func(h *host) bool {
+			return h.Unread != "" || !slices.ContainsFunc(d.rules, func(rule rule) bool { return !rule.admits(h) })
+		})
+	})
+}
