@@ -6,21 +6,23 @@ MAKEFLAGS += --no-print-directory
 VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null || echo dev))
 PLATFORMS ?= linux/amd64 linux/arm64
 
-NOMAD_VERSION     := 1.11.3
-OLD_NOMAD_VERSION := 1.6.3
-MOTO_VERSION      := 5.1.22
-LINT_VERSION      := 2.12.2
-IAM_DATA_VERSION  := 0.21.202609261
-TOFU_PACKAGES     := opentofu=1.11.5 terraform-provider-aws=6.46.0
+NOMAD_VERSION      := 1.11.3
+OLD_NOMAD_VERSION  := 1.6.3
+MOTO_VERSION       := 5.1.22
+LINT_VERSION       := 2.12.2
+SHELLCHECK_VERSION := 0.11.0
+IAM_DATA_VERSION   := 0.21.202609261
+TOFU_PACKAGES      := opentofu=1.11.5 terraform-provider-aws=6.46.0
 
 GO_BUILD := bash "$(CURDIR)/test/tools/go-build.sh"
 STAMP    := -X main.version=$(VERSION)
 
-# Without micromamba, the moto check is left out and the linter comes from PATH.
+# Without micromamba, the moto check is left out and the linters come from PATH.
 ifneq ($(shell command -v micromamba),)
-CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
-MOTO  := .tools/moto/bin/moto_server
-LINT  := .tools/golangci-lint/bin/golangci-lint
+CONDA      := micromamba create --quiet --yes --channel conda-forge --prefix
+MOTO       := .tools/moto/bin/moto_server
+LINT       := .tools/golangci-lint/bin/golangci-lint
+SHELLCHECK := .tools/shellcheck/bin/shellcheck
 endif
 
 # Without npm, the IAM policies are not held to AWS's authorization data.
@@ -38,7 +40,7 @@ test-unit test-system test-old-nomad demo bench: export AWS_EC2_METADATA_DISABLE
 
 export PLUGIN_BIN ?= $(CURDIR)/aws-ec2
 
-.PHONY: build install dist tools test test-unit test-system test-old-nomad test-aws test-terraform test-alerts lint demo bench soak soak-fit clean help
+.PHONY: build install dist tools test test-unit test-system test-old-nomad test-aws test-terraform test-alerts lint lint-shell demo bench soak soak-fit clean help
 
 build: ## Build the plugin as ./aws-ec2
 	@$(GO_BUILD) "the plugin" -ldflags "$(STAMP)" -o aws-ec2 .
@@ -95,9 +97,12 @@ test-terraform: .tools/opentofu/tofurc ## Validate examples/terraform, and test 
 test-alerts: $(PROMTOOL) ## Test examples/alerts.yml
 	cd examples && "$(or $(abspath $<),promtool)" test rules alerts_test.yml
 
-lint: $(LINT) ## Run go vet and golangci-lint
+lint: lint-shell $(LINT) ## Run shellcheck, go vet and golangci-lint
 	go vet ./...
 	$(or $(LINT),golangci-lint) run ./...
+
+lint-shell: $(SHELLCHECK)
+	find examples test/bootscript -name '*.sh' -exec $(or $(SHELLCHECK),shellcheck) {} +
 
 demo bench: build tools
 	@$(GO_BUILD) "the $@" -o .tools/bin/$@ ./test/$@
@@ -141,6 +146,9 @@ help: ## List these targets
 
 .tools/golangci-lint/bin/golangci-lint:
 	$(CONDA) "$(CURDIR)/.tools/golangci-lint" golangci-lint=$(LINT_VERSION)
+
+.tools/shellcheck/bin/shellcheck:
+	$(CONDA) "$(CURDIR)/.tools/shellcheck" shellcheck=$(SHELLCHECK_VERSION)
 
 # Debian's package is unpacked and not installed, as that would start a server.
 .tools/prometheus/usr/bin/promtool:
