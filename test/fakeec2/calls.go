@@ -34,7 +34,7 @@ const noInstance = "i-00000000000000000"
 
 // Writes returns the calls that asked to change something for real.
 func (s *Server) Writes() []Call {
-	calls := s.Calls("CreateFleet", "RunInstances", "CreateTags", "TerminateInstances",
+	calls := s.Calls("CreateFleet", "RunInstances", "CreateTags", "TerminateInstances", "CreateVolume", "AttachVolume", "ModifyVolume",
 		"RegisterTargets", "DeregisterTargets", "UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup", "CreateOrUpdateTags", "CompleteLifecycleAction",
 		"RecordLifecycleActionHeartbeat", "EnterStandby", "ExitStandby")
 	return slices.DeleteFunc(calls, func(c Call) bool {

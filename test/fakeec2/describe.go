@@ -1,6 +1,8 @@
 package fakeec2
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -79,11 +81,18 @@ func (i Instance) render() markup {
 			field("code", i.Reason.Code), field("message", i.Reason.Code+": "+i.Reason.Message))),
 		// A terminated instance has lost its network and its disks.
 		when(i.State != Terminated, field("subnetId", i.Subnet)+when(i.Address != "", field("privateIpAddress", i.Address))+groups),
-		when(i.State != Terminated && i.State != Pending, set("blockDeviceMapping", i.Volumes, func(id string) markup {
-			return field("deviceName", "/dev/xvda") + element("ebs",
-				field("volumeId", id), field("status", "attached"), field("deleteOnTermination", true))
-		})),
+		when(i.State != Terminated && i.State != Pending, i.renderDisks()),
 		tagSet(i.Tags))
+}
+
+func (i Instance) renderDisks() markup {
+	root := Attachment{Device: rootDevice, State: Attached, DeleteOnTermination: true}
+	ids := slices.Concat(i.Volumes, slices.Sorted(maps.Keys(i.Attachments)))
+	return set("blockDeviceMapping", ids, func(id string) markup {
+		a := cmp.Or(i.Attachments[id], root)
+		return field("deviceName", a.Device) + element("ebs",
+			field("volumeId", id), field("status", a.State), field("deleteOnTermination", a.DeleteOnTermination))
+	})
 }
 
 func renderState(name, state string) markup {

@@ -34,8 +34,11 @@ type Instance struct {
 	// Address is the private IP address. Only an instance that a test adds has one.
 	Address string
 
-	Tags                    map[string]string
-	SecurityGroups, Volumes []string
+	Tags           map[string]string
+	SecurityGroups []string
+	// Volumes are those that it was launched with. Attachments are those of its data volumes, by the volume's ID.
+	Volumes     []string
+	Attachments map[string]Attachment
 	// Protected is DisableApiTermination, and StopProtected is DisableApiStop. Each fails a termination.
 	Protected, StopProtected bool
 	// Reason says why the instance stopped or ended.
@@ -103,12 +106,6 @@ func (s *Server) Tally() []int {
 func (s *Server) Instance(id string) Instance {
 	defer s.lock()()
 	return s.machine(id).clone()
-}
-
-// VolumeTags returns the tags of a volume.
-func (s *Server) VolumeTags(id string) map[string]string {
-	defer s.lock()()
-	return maps.Clone(s.volumeTags[id])
 }
 
 // Tag sets a tag as an operator would.

@@ -31,9 +31,8 @@ type view struct {
 }
 
 type machines struct {
-	all        []*machine
-	byID       map[string]*machine
-	volumeTags map[string]map[string]string
+	all  []*machine
+	byID map[string]*machine
 
 	readLag, bootTime, shutdownTime time.Duration
 	dropsTags                       bool
@@ -45,8 +44,8 @@ func (s *Server) DropTagsAtTermination() {
 	s.dropsTags = true
 }
 
-// SetReadLag makes each later change to an instance, tags included, take that
-// long to show. Until a new instance shows, calls that name it do not find it.
+// SetReadLag makes each later change to an instance or a volume, tags included, take
+// that long to show. Until a new one shows, calls that name it do not find it.
 func (s *Server) SetReadLag(lag time.Duration) {
 	defer s.lock()()
 	s.readLag = lag
@@ -57,6 +56,9 @@ func (s *Server) CatchUp() {
 	defer s.lock()()
 	for _, m := range s.all {
 		m.visible(time.Now().AddDate(1, 0, 0))
+	}
+	for _, d := range s.disks {
+		d.visible(time.Now().AddDate(1, 0, 0))
 	}
 }
 
@@ -117,8 +119,7 @@ func (s *Server) create(in Instance, source version, volumeTags map[string]strin
 		in.Tags["aws:ec2launchtemplate:id"] = source.id
 		in.Tags["aws:ec2launchtemplate:version"] = strconv.FormatInt(source.number, 10)
 	}
-	in.Volumes = []string{s.newID("vol")}
-	s.volumeTags[in.Volumes[0]] = merge(source.Tags["volume"], volumeTags)
+	in.Volumes = []string{s.addRoot(in, merge(source.Tags["volume"], volumeTags))}
 
 	m := &machine{Instance: in, readsTags: source.MetadataTags, spotStatus: spotStatus{"active", "fulfilled", in.Launched}}
 	s.all, s.byID[in.ID] = append(s.all, m), m
@@ -142,6 +143,9 @@ func (s *Server) move(m *machine, state string, reason Reason) {
 		hook = s.options.OnBoot
 	case m.State == Running && state != Running:
 		hook = s.options.OnStop
+	}
+	if state == Terminated {
+		s.giveUpVolumes(m)
 	}
 	if m.State, m.Reason = state, reason; state == Terminated && s.dropsTags {
 		m.Tags = map[string]string{}

@@ -31,6 +31,8 @@ type Options struct {
 	// was running stops or terminates. They are called one at a time, in order,
 	// on a goroutine of the Server's, and may call any method but Settle and Close.
 	OnBoot, OnStop func(Instance)
+	// OnAttach is called in the same way, once a data volume is attached to the instance.
+	OnAttach func(Instance)
 }
 
 // Server is one region of one account.
@@ -48,6 +50,7 @@ type Server struct {
 	network
 	catalog
 	machines
+	storage
 	launches
 	faults
 	paging
@@ -63,7 +66,8 @@ func Start(options Options) *Server {
 		hooks:        newQueue(),
 		random:       rand.New(rand.NewPCG(1, uint64(crc32.ChecksumIEEE([]byte(options.Region))))),
 		network:      newNetwork(options.Region),
-		machines:     machines{byID: map[string]*machine{}, volumeTags: map[string]map[string]string{}},
+		machines:     machines{byID: map[string]*machine{}},
+		storage:      newStorage(),
 		launches:     launches{byToken: map[string]fleetRecord{}},
 		paging:       paging{cursors: map[string]cursor{}},
 		groups:       map[string]*group{},
@@ -136,6 +140,10 @@ var operations = map[string]operation{
 	"RunInstances":                   {serviceEC2, (*Server).runInstances},
 	"CreateTags":                     {serviceEC2, (*Server).createTags},
 	"TerminateInstances":             {serviceEC2, (*Server).terminateInstances},
+	"CreateVolume":                   {serviceEC2, (*Server).createVolume},
+	"AttachVolume":                   {serviceEC2, (*Server).attachVolume},
+	"ModifyVolume":                   {serviceEC2, (*Server).modifyVolume},
+	"DescribeVolumes":                {serviceEC2, (*Server).describeVolumes},
 	"DescribeInstances":              {serviceEC2, (*Server).describeInstances},
 	"DescribeInstanceAttribute":      {serviceEC2, (*Server).describeInstanceAttribute},
 	"DescribeInstanceStatus":         {serviceEC2, (*Server).describeInstanceStatus},

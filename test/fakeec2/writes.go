@@ -79,7 +79,10 @@ func (s *Server) tagsOf(id string) map[string]string {
 	if m := s.listed(id); m != nil {
 		return m.Tags
 	}
-	return s.volumeTags[id]
+	if d := s.listedDisk(id); d != nil {
+		return d.Tags
+	}
+	return nil
 }
 
 // createTags tags all of the resources, or none.
@@ -101,6 +104,8 @@ func (s *Server) createTags(f form) (markup, *apiError) {
 		maps.Copy(s.tagsOf(id), tags)
 		if m := s.byID[id]; m != nil {
 			s.publish(m)
+		} else {
+			s.publishDisk(s.disk(id))
 		}
 	}
 	return field("return", true), nil
@@ -111,7 +116,7 @@ func (s *Server) checkTaggable(id string, tags map[string]string) *apiError {
 	case existing != nil:
 		return cmp.Or(checkTagCount(merge(existing, tags)), checkKeys(tags, s.byID[id] != nil && s.byID[id].readsTags))
 	case strings.HasPrefix(id, "vol-"):
-		return fail("InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
+		return errNoVolume(id)
 	}
 	return fail("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
 }

@@ -10,7 +10,7 @@ func (w *World) onBoot(instance fakeec2.Instance) {
 	w.mu.Lock()
 	held := w.holdBack
 	w.mu.Unlock()
-	if w.ended.Err() != nil || (held != nil && held(instance)) {
+	if w.ended.Err() != nil || w.awaitsVolume(instance) || (held != nil && held(instance)) {
 		return
 	}
 	if _, err := w.boot(instance); err != nil {
@@ -20,6 +20,11 @@ func (w *World) onBoot(instance fakeec2.Instance) {
 
 func (w *World) boot(instance fakeec2.Instance) (*Client, error) {
 	spec := NodeSpec{InstanceID: instance.ID, Zone: instance.Zone, InstanceType: instance.Type, Market: instance.Market, Class: NodeClass}
+	if w.opts.Stateful {
+		if err := w.mountVolume(instance, &spec); err != nil {
+			return nil, err
+		}
+	}
 	if w.opts.Node != nil {
 		w.opts.Node(instance, &spec)
 	}

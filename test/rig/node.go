@@ -31,6 +31,8 @@ type NodeSpec struct {
 	Datacenter, Class, Pool string
 	Meta                    map[string]string
 	CPU, MemoryMB           int
+	// HostVolumes are the paths of its static host volumes, by name.
+	HostVolumes map[string]string
 
 	// A node without an InstanceID is not on EC2.
 	InstanceID, Zone, InstanceType string
@@ -88,6 +90,9 @@ func (s NodeSpec) body(secret, nomadVersion string) Body {
 		"Datacenter": s.Datacenter, "NodeClass": s.Class, "NodePool": s.Pool,
 		"Attributes": attributes, "Meta": s.Meta, "Drivers": drivers,
 		"NodeResources": s.resources(), "ReservedResources": Body{},
+	}
+	for name, path := range s.HostVolumes {
+		node.At("HostVolumes")[name] = Body{"Name": name, "Path": path}
 	}
 	if s.Edit != nil {
 		s.Edit(node)

@@ -33,6 +33,8 @@ type WorldOptions struct {
 	Region string
 	// RealClients has each instance boot a Nomad process.
 	RealClients bool
+	// Stateful has an instance boot its client only once it has a data volume, as the shipped boot script does.
+	Stateful bool
 	// Node edits the node that an instance is about to register.
 	Node func(fakeec2.Instance, *NodeSpec)
 	// DownAfter is how long a node stays ready once its instance is gone. Real heartbeats make it about 20 s.
@@ -48,6 +50,7 @@ type World struct {
 	EC2 *fakeec2.Server
 
 	opts       WorldOptions
+	volumesDir string
 	ended      context.Context
 	heartbeats conc.WaitGroup
 
@@ -61,9 +64,13 @@ func NewWorld(t T, opts WorldOptions) *World {
 	t.Helper()
 	ended, end := context.WithCancel(context.Background())
 	w := &World{Nomad: StartNomad(t, opts.Nomad), opts: opts, ended: ended, clients: map[string]*Client{}}
-	w.EC2 = fakeec2.Start(fakeec2.Options{Region: opts.Region, OnBoot: w.onBoot, OnStop: w.onStop})
+	w.EC2 = fakeec2.Start(fakeec2.Options{Region: opts.Region, OnBoot: w.onBoot, OnStop: w.onStop, OnAttach: w.onAttach})
 	if w.Allow(); opts.Group {
 		w.startGroup()
+	}
+	if opts.Stateful {
+		w.volumesDir = t.TempDir()
+		w.Allow("iam-policy-stateful.json")
 	}
 	t.Cleanup(func() {
 		end()
