@@ -46,7 +46,7 @@ type Assumption struct {
 }
 
 // All returns every assumption.
-func All() []Assumption { return slices.Concat(ofEC2, ofLoadBalancers, ofGroups) }
+func All() []Assumption { return slices.Concat(ofEC2, ofVolumes, ofLoadBalancers, ofGroups) }
 
 // Test returns nil if the assumption holds in the account.
 func (a Assumption) Test(ctx context.Context, account Account) error {
@@ -58,6 +58,7 @@ func (a Assumption) Test(ctx context.Context, account Account) error {
 		groups:    awsasg.New(account.Session),
 		pool:      Name + "-" + uuid.NewString()[:8],
 	}
+	t.volumes = awsec2.VolumesOf(t.ec2)
 	t.Assertions = require.New(&t.verdict)
 
 	// As in package testing, a failure ends the test's goroutine.
@@ -86,6 +87,7 @@ type trial struct {
 
 	ctx       context.Context //nolint:containedctx // A trial is one call.
 	ec2       *awsec2.Client
+	volumes   awsec2.Volumes
 	balancers *awselb.Client
 	groups    *awsasg.Client
 	pool      string

@@ -16,9 +16,9 @@ import (
 
 const announcement = `This tests what the plugin assumes of AWS, in the account %s and the region %s.
 
-It makes a VPC with one subnet, a launch template, a target group and an Auto Scaling
-group, and launches about 20 %s instances that nothing can reach. That takes about
-ten minutes, and should cost less than 10 US cents.
+It makes a VPC with one subnet, a launch template, a target group, an Auto Scaling
+group, and five volumes of 1 or 2 GiB. It launches about 25 %s instances that nothing
+can reach. That takes about 15 minutes, and should cost less than 10 US cents.
 
 Everything has the tag %s. Whatever has that tag is deleted at the end,
 also after an interrupt.

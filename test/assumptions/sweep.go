@@ -15,6 +15,7 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
+	"aws-ec2/cloud"
 	"aws-ec2/cloud/awsapi"
 )
 
@@ -25,7 +26,7 @@ func Sweep(ctx context.Context, session awsapi.Session, pause time.Duration) err
 	for {
 		found := 0
 		var failures []error
-		for _, sweep := range []func(context.Context) (int, error){a.sweepGroup, a.sweepInstances, a.sweepTemplates, a.sweepNetworks} {
+		for _, sweep := range []func(context.Context) (int, error){a.sweepGroup, a.sweepInstances, a.sweepVolumes, a.sweepTemplates, a.sweepNetworks} {
 			n, err := sweep(ctx)
 			found, failures = found+n, append(failures, err)
 		}
@@ -78,6 +79,21 @@ func (a admin) sweepInstances(ctx context.Context) (found int, err error) {
 		}
 	}
 	return found, err
+}
+
+// sweepVolumes counts a volume that is in use, and deletes it once its instance has ended. Root volumes end with their instances.
+func (a admin) sweepVolumes(ctx context.Context) (found int, err error) {
+	out, err := a.ec2.DescribeVolumes(ctx, &ec2.DescribeVolumesInput{Filters: withOurTag(filter("tag-key", cloud.TagOrdinal))})
+	if err != nil {
+		return 0, err
+	}
+	for _, volume := range out.Volumes {
+		if volume.State == types.VolumeStateAvailable || volume.State == types.VolumeStateError {
+			_, deleted := a.ec2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId})
+			err = errors.Join(err, deleted)
+		}
+	}
+	return len(out.Volumes), err
 }
 
 func (a admin) sweepTemplates(ctx context.Context) (found int, err error) {

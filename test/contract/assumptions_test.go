@@ -37,6 +37,9 @@ func TestEveryAssumptionHoldsOfTheStandIn(t *testing.T) {
 		g.Hooks, g.HookLag = map[string]time.Duration{assumptions.Name: time.Hour}, 100*time.Millisecond
 	})
 	standIn.SetReadLag(50 * time.Millisecond)
+	times := fakeec2.DefaultVolumeTimes()
+	times.Release = times.Attach
+	standIn.SetVolumeTimes(times)
 	account := assumptions.Account{
 		Session:     sessionAt(t, standIn.URL()),
 		Subnet:      fakeec2.SubnetA,
@@ -58,6 +61,8 @@ var motoDiffers = map[string]string{
 	"a launch that is sent again starts nothing more":                                  "it ignores client tokens",
 	"a token is refused for another launch":                                            "it ignores client tokens",
 	"a token outlives its instances":                                                   "it ignores client tokens",
+	"a volume's token makes nothing more, and is refused for another volume":           "it ignores client tokens",
+	"an attachment that is sent again is refused as busy":                              "it attaches a volume that is in use",
 	"a target group of another account is refused as invalid":                          "it answers TargetGroupNotFound",
 	"deregistering on another port does nothing":                                       "it keys targets by instance alone",
 	"a made-up instance proves the rights to standby and to a hook":                    "it lacks CompleteLifecycleAction",
@@ -109,12 +114,13 @@ func TestTheRunForAnAccountOnMoto(t *testing.T) {
 	})
 }
 
-type inventory struct{ VPCs, Templates, Instances, TargetGroups, Groups int }
+type inventory struct{ VPCs, Templates, Instances, Volumes, TargetGroups, Groups int }
 
 func takeStock(t *testing.T, session awsapi.Session) (all inventory) {
 	ctx, admin := t.Context(), ec2.NewFromConfig(session.Config)
 	all.VPCs = len(lo.Must(admin.DescribeVpcs(ctx, nil)).Vpcs)
 	all.Templates = len(lo.Must(admin.DescribeLaunchTemplates(ctx, nil)).LaunchTemplates)
+	all.Volumes = len(lo.Must(admin.DescribeVolumes(ctx, nil)).Volumes)
 	all.TargetGroups = len(lo.Must(elb.NewFromConfig(session.Config).DescribeTargetGroups(ctx, nil)).TargetGroups)
 	all.Groups = len(lo.Must(autoscaling.NewFromConfig(session.Config).DescribeAutoScalingGroups(ctx, nil)).AutoScalingGroups)
 	for _, reservation := range lo.Must(admin.DescribeInstances(ctx, nil)).Reservations {
