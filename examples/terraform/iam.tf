@@ -25,8 +25,10 @@ locals {
     startswith(local.parameter, "aws/") ? "" : data.aws_caller_identity.current.account_id, local.parameter)]
   }
 
+  policy_files = concat(["iam-policy.json", "iam-policy-optional.json"], local.stateful ? ["iam-policy-stateful.json"] : [])
+
   # The examples allow writes to any pool. The module's policy allows them to this one alone.
-  statements = flatten([for name in ["iam-policy.json", "iam-policy-optional.json"] : jsondecode(
+  statements = flatten([for name in local.policy_files : jsondecode(
     replace(file("${path.module}/../${name}"), "nomad-autoscaler:pool\": [\"*\"]", "nomad-autoscaler:pool\": [${jsonencode(var.pool_name)}]")
   ).Statement])
 }

@@ -1,4 +1,4 @@
-# These five are the keys of the scaling policy's target block.
+# All but the last are the keys of the scaling policy's target block.
 
 output "aws_pool_name" {
   value = var.pool_name
@@ -14,6 +14,14 @@ output "aws_subnet_ids" {
 
 output "aws_target_group_arns" {
   value = join(",", var.target_group_arns)
+}
+
+output "aws_data_volume_size" {
+  value = local.stateful ? tostring(var.data_volume_size) : ""
+}
+
+output "aws_data_volume_kms_key" {
+  value = local.stateful && var.kms_key_arn != null ? var.kms_key_arn : ""
 }
 
 output "node_class" {

@@ -41,9 +41,19 @@ variable "root_device" {
 }
 
 variable "kms_key_arn" {
-  description = "A customer key for the root volume. Set it also if such a key is the account's default."
+  description = "A customer key for the root volume and the data volumes. Set it also if such a key is the account's default."
   type        = string
   default     = null
+}
+
+variable "data_volume_size" {
+  description = "Makes the pool stateful: each member gets a data volume of this many GiB. The plugin creates the volumes."
+  type        = number
+  default     = null
+  validation {
+    condition     = var.data_volume_size == null ? true : can(regex("^[1-9][0-9]*$", var.data_volume_size))
+    error_message = "Write a whole number of GiB, such as 100."
+  }
 }
 
 variable "create_service_linked_roles" {
