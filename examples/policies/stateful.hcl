@@ -1,5 +1,8 @@
-# Services that keep data. Nodes are never replaced for drift or age, and a scale-in
-# takes only a node that holds none.
+# Services that keep data, in a pool without data volumes. Nodes are never replaced for
+# drift or age, and a scale-in takes only a node that holds no data.
+#
+# To have nodes replaced and keep their data, use database.hcl. It gives each member
+# an EBS volume that moves to its successor, which the manual calls a stateful pool.
 #
 # What happens to the data depends on where it is:
 #   CSI volume            It follows the allocation, within the volume's zone.

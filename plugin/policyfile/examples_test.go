@@ -27,3 +27,17 @@ func TestTheExamplesAreSound(t *testing.T) {
 		assert.Empty(t, warnings, p.File)
 	}
 }
+
+func TestOnlyTheDatabaseExampleHasDataVolumes(t *testing.T) {
+	policies, err := Load("../../examples/policies", nil)
+	require.NoError(t, err)
+
+	stateful := map[string]bool{}
+	for _, p := range policies {
+		parsed, _, err := spec.Parse(p.Config)
+		require.NoError(t, err, p.File)
+		stateful[parsed.Pool] = parsed.Stateful()
+	}
+
+	assert.Equal(t, map[string]bool{"batch": false, "database": true, "services": false, "spot": false, "stateful": false}, stateful)
+}

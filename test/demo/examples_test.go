@@ -11,11 +11,16 @@ import (
 	"aws-ec2/test/rig"
 )
 
-func TestNomadAcceptsTheExampleJob(t *testing.T) {
+func TestNomadAcceptsTheExampleJobs(t *testing.T) {
 	n := rig.StartNomad(t, rig.NomadOptions{})
-	validate := exec.Command(rig.NomadBin(t), "job", "validate",
-		"-var", "plugin_url=http://127.0.0.1/aws-ec2.zip", "-var", "plugin_sha256="+strings.Repeat("0", 64), "autoscaler.nomad.hcl")
-	validate.Dir, validate.Env = filepath.Join(rig.Root(t), "examples"), rig.Env(n.Env()...)
-	out, err := validate.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	for _, args := range [][]string{
+		{"-var", "plugin_url=http://127.0.0.1/aws-ec2.zip", "-var", "plugin_sha256=" + strings.Repeat("0", 64), "autoscaler.nomad.hcl"},
+		{"stateful/database.nomad.hcl"},
+	} {
+		validate := exec.Command(rig.NomadBin(t), append([]string{"job", "validate"}, args...)...)
+		validate.Dir = filepath.Join(rig.Root(t), "examples")
+		validate.Env = rig.Env(n.Env()...)
+		out, err := validate.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	}
 }
