@@ -123,9 +123,16 @@ func (s *Server) Protect(id string, protected bool) {
 	s.edit(id, func(m *machine) { m.Protected, m.StopProtected = protected, m.StopProtected && protected })
 }
 
-// Backdate makes an instance look older by the given time.
+// Backdate makes an instance and the attachments of its data volumes look older by the given time.
 func (s *Server) Backdate(id string, by time.Duration) {
-	s.edit(id, func(m *machine) { m.Launched = m.Launched.Add(-by) })
+	s.edit(id, func(m *machine) {
+		m.Launched = m.Launched.Add(-by)
+		for volumeID := range m.Attachments {
+			d := s.disk(volumeID)
+			d.Attachment.Since = d.Attachment.Since.Add(-by)
+			s.publishDisk(d)
+		}
+	})
 }
 
 // Stop switches an instance off, as a shutdown of its operating system does.

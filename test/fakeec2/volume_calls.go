@@ -167,15 +167,15 @@ func (s *Server) attachVolume(f form) (markup, *apiError) {
 	}
 
 	s.beginAttachment(d, Attachment{Instance: instanceID, Device: device})
-	begun := d.Attachment
+	reply := d.Attachment.render(d.ID)
 	if len(s.hangs) == 0 {
 		s.after(s.volumeTimes.Attach, func() {
-			if d.Attachment == begun {
+			if d.Attachment.Instance == instanceID {
 				s.completeAttachment(d)
 			}
 		})
 	}
-	return begun.render(d.ID), nil
+	return reply, nil
 }
 
 func checkAttachment(d *disk, m *machine, device string) *apiError {

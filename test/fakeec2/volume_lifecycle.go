@@ -152,9 +152,9 @@ func (s *Server) giveUp(d *disk) {
 	}
 	d.Attachment.State = Detaching
 	s.publishDisk(d)
-	ending := d.Attachment
+	ended := d.Attachment.Instance
 	s.after(s.volumeTimes.Release, func() {
-		if d.Attachment == ending {
+		if d.Attachment.Instance == ended {
 			s.release(d)
 		}
 	})
