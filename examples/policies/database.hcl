@@ -12,7 +12,7 @@ scaling "database" {
     cooldown            = "1s"
 
     # One member for each ordinal, up to the highest that a job asks for.
-    # So the job's count sets the size of the pool.
+    # So the job's count sets the size of the pool, between min and max.
     check "members" {
       source = "aws-ec2"
       query  = "needed_nodes/database"
@@ -29,6 +29,9 @@ scaling "database" {
 
       # In GiB. This key makes the pool stateful. A larger value grows the volumes.
       aws_data_volume_size = "100"
+
+      # The plugin starts the first three members, before any job asks for them.
+      min_count = "3"
 
       node_class              = "database"
       node_purge              = "true"
