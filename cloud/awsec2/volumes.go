@@ -105,8 +105,28 @@ func (v Volumes) Attach(ctx context.Context, volumeID, instanceID, device string
 	return service.Wrap(err)
 }
 
+// CanAttach is a dry run of Attach. It tests only the right, so the volume may be in use.
+func (v Volumes) CanAttach(ctx context.Context, volumeID, instanceID, device string) error {
+	input := &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &instanceID, Device: &device, DryRun: aws.Bool(true)}
+	return unlessBusy(permitted(v.api.AttachVolume(ctx, input)))
+}
+
 // Grow makes a volume larger. The listing shows the new size once the instance can use it.
 func (v Volumes) Grow(ctx context.Context, volumeID string, sizeGiB int) error {
 	_, err := v.api.ModifyVolume(ctx, &ec2.ModifyVolumeInput{VolumeId: &volumeID, Size: aws.Int32(int32(sizeGiB))})
 	return service.Wrap(err)
+}
+
+// CanGrow is a dry run of Grow. It tests only the right, so the volume may be growing.
+func (v Volumes) CanGrow(ctx context.Context, volumeID string, sizeGiB int) error {
+	input := &ec2.ModifyVolumeInput{VolumeId: &volumeID, Size: aws.Int32(int32(sizeGiB)), DryRun: aws.Bool(true)}
+	return unlessBusy(permitted(v.api.ModifyVolume(ctx, input)))
+}
+
+// unlessBusy passes a dry run that EC2 refuses only for the state of the volume.
+func unlessBusy(err error) error {
+	if err != nil && cloud.AsError(err).Class == cloud.Busy {
+		return nil
+	}
+	return err
 }

@@ -99,6 +99,21 @@ func TestADryRunTestsTheRightToCreateAVolume(t *testing.T) {
 	assert.Empty(t, ec2.DataVolumes())
 }
 
+func TestDryRunsTestTheRightsToAttachAndGrowAVolumeInUse(t *testing.T) {
+	ec2, _, volumes := setUpStateful(t)
+	member := addMember(ec2, fakeec2.Instance{})
+	id := addDataVolume(ec2, 0, fakeec2.Volume{Attachment: fakeec2.Attachment{Instance: member}})
+	require.NoError(t, volumes.CanAttach(t.Context(), id, member, device))
+	require.NoError(t, volumes.CanGrow(t.Context(), id, 100))
+	ec2.Inject(fakeec2.Fault{Times: 1, Code: "VolumeInUse"})
+	require.NoError(t, volumes.CanAttach(t.Context(), id, member, device))
+
+	ec2.EnforcePolicies(exampleDocument(t))
+	requireClass(t, cloud.Access, volumes.CanAttach(t.Context(), id, member, device))
+	requireClass(t, cloud.Access, volumes.CanGrow(t.Context(), id, 100))
+	assert.Empty(t, ec2.Writes())
+}
+
 func TestARootVolumeNeverGetsTheOrdinal(t *testing.T) {
 	ec2, client, volumes := setUpStateful(t)
 	launch := launchOf(ec2, 1, "m5.large")

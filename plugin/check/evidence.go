@@ -81,9 +81,9 @@ type Evidence struct {
 	// OfClass are the instances of the nodes that the policy selects. They are looked up only for an empty pool.
 	OfClass      []cloud.Instance
 	TargetGroups []TargetGroup
-	// Volumes and CreateVolume test the rights of a stateful pool.
-	Volumes, CreateVolume Answer[struct{}]
-	Group                 Group
+	// These test the rights of a stateful pool.
+	Volumes, CreateVolume, AttachVolume, GrowVolume Answer[struct{}]
+	Group                                           Group
 	// These only test a permission.
 	Launch, Terminate, Tag, Notices, Protection Answer[struct{}]
 

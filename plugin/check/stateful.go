@@ -18,7 +18,7 @@ func judgeStateful(j *judge, e *Evidence) {
 	if !j.Spec.Stateful() {
 		return
 	}
-	for _, err := range []error{e.Volumes.Err, e.CreateVolume.Err} {
+	for _, err := range []error{e.Volumes.Err, e.CreateVolume.Err, e.AttachVolume.Err, e.GrowVolume.Err} {
 		if err != nil && cloud.AsError(err).Class == cloud.Access {
 			j.fault(topicIAM, "%v; attach examples/iam-policy-stateful.json to the role", err)
 		} else {

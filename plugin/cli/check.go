@@ -91,11 +91,19 @@ func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evi
 }
 
 func probeVolumes(ctx context.Context, volumes awsec2.Volumes, s spec.Spec, e *check.Evidence) {
-	_, err := volumes.List(ctx, s.Pool)
+	listed, err := volumes.List(ctx, s.Pool)
 	e.Volumes = tried(err)
 	if zone, known := lo.First(cloud.ZonesOf(e.Subnets.Value)); known {
 		request := cloud.NewVolume{VolumeSettings: s.DataVolume, Token: uuid.NewString(), Zone: zone, Tags: plan.VolumeTags(s, 0)}
 		e.CreateVolume = tried(volumes.CanCreate(ctx, request))
+	}
+	// These rights are scoped to the pool's tags, so they can be tested only on a member and its volume.
+	onMember := func(v cloud.Volume) bool {
+		return slices.ContainsFunc(e.Instances.Value, func(i cloud.Instance) bool { return i.ID == v.Attachment.Instance && !i.State.Gone() })
+	}
+	if v, found := lo.Find(listed, onMember); found {
+		e.AttachVolume = tried(volumes.CanAttach(ctx, v.ID, v.Attachment.Instance, s.DataVolume.Device))
+		e.GrowVolume = tried(volumes.CanGrow(ctx, v.ID, v.SizeGiB+1))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -16,6 +17,9 @@ import (
 	"aws-ec2/plugin/report"
 	"aws-ec2/scaleutils/nomad"
 )
+
+// priceWait is how long status waits for the price list, which a private network may not reach.
+const priceWait = 10 * time.Second
 
 func goalOf(s check.Subject) plan.Goal {
 	return plan.Goal{Upkeep: true, Metric: true, Command: plan.Command{Asks: true, FollowsMetric: s.UsesMetric(), Max: s.Max}}
@@ -46,12 +50,33 @@ func inspectStatus(ctx context.Context, _ options, s check.Subject, entry *repor
 		return err
 	}
 	entry.Status = report.NewStatus(p, snapshot.Now)
+	priceUnusedVolumes(ctx, s, entry.Status.Volumes)
 	entry.Status.Attention = append(entry.Status.Attention, aboutPolicy(check.PolicyFaults(s, lo.FromPtr(snapshot.Group).Min))...)
 	if m := p.Metric; s.UsesMetric() && !m.Unknown.Set() && p.Count >= s.Max && m.Count > p.Count && len(m.NewNodes) > 0 {
 		entry.Status.Attention = append(entry.Status.Attention, aboutPolicy([]string{fmt.Sprintf("work waits for %d instances, and max = %d; raise it", m.Count, s.Max)})...)
 	}
 	entry.Status.Metric, entry.Status.Warnings = metricOf(s, p), append(entry.Status.Warnings, policyWarnings(s, goal)...)
 	return nil
+}
+
+// priceUnusedVolumes leaves a price unknown if the price list does not give it.
+func priceUnusedVolumes(ctx context.Context, s check.Subject, volumes report.Volumes) {
+	if len(volumes.Unused) == 0 {
+		return
+	}
+	link, err := plugin.Connect(ctx, s.Connection, plugin.Link{})
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, priceWait)
+	defer cancel()
+	prices := map[string]float64{}
+	for _, unused := range volumes.Unused {
+		if _, asked := prices[unused.Type]; !asked {
+			prices[unused.Type], _ = link.Pricing.VolumePrice(ctx, unused.Type)
+		}
+	}
+	volumes.Price(link.Pricing.Currency(), func(volumeType string) float64 { return prices[volumeType] })
 }
 
 func metricOf(s check.Subject, p *plan.Plan) *report.Metric {

@@ -98,8 +98,8 @@ func createVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
 	if pool.Within(last.At, pause) {
 		return
 	}
-	// Two copies of the plugin send the same token, and so make one volume.
-	token := sha256.Sum256(fmt.Appendf(nil, "%s %d", m.ID(), pool.Now.Truncate(createWindow).Unix()))
+	// Two copies of the plugin send the same token, and so make one volume. Corrected settings get a token of their own.
+	token := sha256.Sum256(fmt.Appendf(nil, "%s %d %v", m.ID(), pool.Now.Truncate(createWindow).Unix(), pool.Spec.DataVolume))
 	request := cloud.NewVolume{VolumeSettings: pool.Spec.DataVolume, Token: fmt.Sprintf("%x", token[:16]), Zone: m.Zone()}
 	request.Tags = VolumeTags(pool.Spec, o.Number).With(cloud.Tag{Key: cloud.TagLaunch, Value: m.Instance.LaunchID()}).With(clusterTag(pool)...)
 	l.step(m).Ops = append(l.step(m).Ops, op.CreateVolume{NewVolume: request})

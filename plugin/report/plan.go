@@ -73,6 +73,9 @@ type Launch struct {
 	// Replaces is the ID of the instance that the new one succeeds, or "".
 	Replaces string `json:"replaces"`
 	Canary   bool   `json:"canary"`
+	// Ordinal is nil unless the pool is stateful. Volume is the ID of the one with its data, or "".
+	Ordinal *int   `json:"ordinal"`
+	Volume  string `json:"volume_id"`
 	Note
 }
 
@@ -246,6 +249,10 @@ func launchOf(l *plan.Launch) Launch {
 	launch := Launch{
 		Count: l.Count, Zone: l.Zone, Subnet: l.Subnet, Types: []string{}, Market: string(l.Market),
 		TemplateVersion: l.Source.Version, Canary: l.Canary, Note: noteOf(l.Note),
+	}
+	if ordinal, has := l.Tags.Ordinal(); has {
+		launch.Ordinal = &ordinal
+		launch.Volume = l.Tags.Get(cloud.TagVolume)
 	}
 	if l.Subnet == "" {
 		launch.TemplateVersion = 0

@@ -163,6 +163,9 @@ func (l Launch) row() row {
 	default:
 		r.notes = present(l.Detail, what)
 	}
+	if l.Ordinal != nil {
+		r.notes = append(r.notes, fmt.Sprintf("as ordinal %d, with %s", *l.Ordinal, cmp.Or(l.Volume, "a blank data volume")))
+	}
 	return r
 }
 
