@@ -18,8 +18,6 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// priceWait is how long status waits for the price list, which a private network may not reach.
-const priceWait = 10 * time.Second
 
 func goalOf(s check.Subject) plan.Goal {
 	return plan.Goal{Upkeep: true, Metric: true, Command: plan.Command{Asks: true, FollowsMetric: s.UsesMetric(), Max: s.Max}}
@@ -50,7 +48,9 @@ func inspectStatus(ctx context.Context, _ options, s check.Subject, entry *repor
 		return err
 	}
 	entry.Status = report.NewStatus(p, snapshot.Now)
-	priceUnusedVolumes(ctx, s, entry.Status.Volumes)
+	if len(entry.Status.Unused) > 0 {
+		priceVolumes(ctx, s, entry.Status.Volumes)
+	}
 	entry.Status.Attention = append(entry.Status.Attention, aboutPolicy(check.PolicyFaults(s, lo.FromPtr(snapshot.Group).Min))...)
 	if m := p.Metric; s.UsesMetric() && !m.Unknown.Set() && p.Count >= s.Max && m.Count > p.Count && len(m.NewNodes) > 0 {
 		entry.Status.Attention = append(entry.Status.Attention, aboutPolicy([]string{fmt.Sprintf("work waits for %d instances, and max = %d; raise it", m.Count, s.Max)})...)
@@ -59,24 +59,19 @@ func inspectStatus(ctx context.Context, _ options, s check.Subject, entry *repor
 	return nil
 }
 
-// priceUnusedVolumes leaves a price unknown if the price list does not give it.
-func priceUnusedVolumes(ctx context.Context, s check.Subject, volumes report.Volumes) {
-	if len(volumes.Unused) == 0 {
-		return
-	}
+// priceVolumes leaves a price out if it cannot be had in a moment.
+func priceVolumes(ctx context.Context, s check.Subject, volumes report.Volumes) {
+	ctx, cancel := context.WithTimeout(ctx, pool.PriceWait)
+	defer cancel()
 	link, err := plugin.Connect(ctx, s.Connection, plugin.Link{})
 	if err != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, priceWait)
-	defer cancel()
-	prices := map[string]float64{}
-	for _, unused := range volumes.Unused {
-		if _, asked := prices[unused.Type]; !asked {
-			prices[unused.Type], _ = link.Pricing.VolumePrice(ctx, unused.Type)
-		}
+	perGiB := map[string]float64{}
+	for _, volumeType := range lo.UniqMap(volumes.Unused, func(v report.UnusedVolume, _ int) string { return v.Type }) {
+		perGiB[volumeType], _ = link.Pricing.VolumePrice(ctx, volumeType)
 	}
-	volumes.Price(link.Pricing.Currency(), func(volumeType string) float64 { return prices[volumeType] })
+	volumes.Price(link.Pricing.Currency(), perGiB)
 }
 
 func metricOf(s check.Subject, p *plan.Plan) *report.Metric {

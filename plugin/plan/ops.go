@@ -30,11 +30,10 @@ func addOps(pool *roster.Roster, p *Plan) {
 		slices.SortStableFunc(s.Ops, func(a, b op.Op) int { return cmp.Compare(op.PhaseOf(a), op.PhaseOf(b)) })
 	}
 
-	for n, l := range p.Launches {
-		if pool.Servers.Known() {
-			l.Tags = l.Tags.With(cloud.Tag{Key: cloud.TagCluster, Value: pool.Servers.Mark()})
-		}
-		l.Launch = l.WithID(pool.Launches.IDs.Of(n))
+	p.requests = requestsFor(pool, p.Launches)
+	for n, r := range p.requests {
+		r.Tags = r.Tags.With(clusterTag(pool)...)
+		p.requests[n].Launch = r.WithID(pool.Launches.IDs.Of(n))
 	}
 	if g := pool.Group; g != nil && len(p.Launches) > 0 {
 		p.Resize = &op.Resize{Group: g.Name, Listed: g.Listed, From: g.Desired, To: g.Desired + p.launched()}
@@ -178,8 +177,9 @@ func (p *Plan) launchSteps() []op.Step {
 	case p.Resize != nil:
 		return []op.Step{{Action: actionLaunch, Note: p.Launches[0].Note, Effect: p.launched(), Ops: []op.Op{*p.Resize}}}
 	}
-	return lo.Map(p.Launches, func(l *Launch, _ int) op.Step {
-		launch, effect := op.Launch{Launch: l.Launch, Canary: l.Canary}, l.Count
+	return lo.Map(p.requests, func(r request, _ int) op.Step {
+		l := r.of
+		launch, effect := op.Launch{Launch: r.Launch, Canary: l.Canary}, r.Count
 		if l.Replaces != nil {
 			launch.Replaces, effect = subjectOf(l.Replaces), 0
 		}

@@ -18,15 +18,6 @@ import (
 	"aws-ec2/words"
 )
 
-// ordinalTags returns those that give a new instance its ordinal, and the name that goes with it unless it has another.
-func ordinalTags(pool *roster.Roster, number int) cloud.Tags {
-	tags := cloud.Tags{{Key: cloud.TagOrdinal, Value: strconv.Itoa(number)}}
-	if _, policyNames := pool.Spec.Tags.Lookup(cloud.TagName); !policyNames && !slices.Contains(pool.Template.TagKeys, cloud.TagName) {
-		tags = append(tags, cloud.Tag{Key: cloud.TagName, Value: pool.Spec.Pool + "-" + strconv.Itoa(number)})
-	}
-	return tags
-}
-
 // lowestFreeOrdinal returns the first that has no instance which counts, with the plan so far.
 func lowestFreeOrdinal(l *ledger) int {
 	for number := 0; ; number++ {
@@ -189,18 +180,6 @@ func (g growth) fillGaps() {
 		if obstacle.Set() && obstacle.Note != o.Trouble {
 			l.plan.Warnings = append(l.plan.Warnings, obstacle.Reason.Note("ordinal %d has no instance: %s", o.Number, obstacle.Detail))
 		}
-	}
-}
-
-// numberAdopted gives each member of a stateful pool that lacks an ordinal one that has no volume.
-func numberAdopted(l *ledger) {
-	number := 0
-	for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Ordinal == nil && l.stays(m) && !m.Slot.Paired() }) {
-		for !isFree(l, number) || len(lo.FromPtr(l.pool.Ordinals.Numbered(number)).Claims) > 0 {
-			number++
-		}
-		name(l, m, number)
-		number++
 	}
 }
 

@@ -94,6 +94,9 @@ type Plan struct {
 	// Overpriced is as in the snapshot, for the next one. It is nil if the plan did not look.
 	Overpriced map[string]time.Time
 	Prices     cloud.Prices
+
+	// requests are the calls that make the Launches.
+	requests []request
 }
 
 // Zone is one zone's share of Count and of After.
@@ -143,7 +146,7 @@ func (s *Step) Tags() cloud.Tags {
 	return lo.FlatMap(op.All[op.Tag](s.Ops), func(o op.Tag, _ int) []cloud.Tag { return o.Tags })
 }
 
-// Launch is one request for instances.
+// Launch is some instances that are all alike.
 type Launch struct {
 	cloud.Launch
 	reason.Note

@@ -1,16 +1,13 @@
 package plan
 
 import (
-	"maps"
 	"slices"
-	"strconv"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/zones"
 )
 
 // tag lists the tags that each member lacks.
@@ -60,51 +57,3 @@ func recordProtections(l *ledger) {
 }
 
 func (s *Step) want(tags ...cloud.Tag) { s.tags = append(s.tags, s.Instance.Tags.Missing(tags)...) }
-
-// number gives an ordinal to each member that has none of its own. A successor
-// inherits its old instance's. Of two that share one after a race, the older keeps it.
-func number(l *ledger) {
-	owners := map[int]*roster.Member{}
-	var waiting []*roster.Member
-	for _, m := range slices.SortedStableFunc(slices.Values(l.pool.Members), func(a, b *roster.Member) int {
-		return a.Instance.Launched.Compare(b.Instance.Launched)
-	}) {
-		if n, ok := m.Instance.Tags.Ordinal(); ok && owners[n] == nil {
-			owners[n] = m
-		} else if l.stays(m) && m.IsCurrent() {
-			waiting = append(waiting, m)
-		}
-	}
-	byZone := map[string][]*roster.Member{}
-	for _, m := range waiting {
-		old, _ := l.pool.Instance(m.Replaces())
-		if n, ok := old.Tags.Ordinal(); ok && owners[n] == nil {
-			owners[n] = m
-			name(l, m, n)
-		} else {
-			byZone[m.Zone()] = append(byZone[m.Zone()], m)
-		}
-	}
-	// Each free ordinal, from the lowest up, goes to the zone that has the fewest below
-	// it. Taking the highest off then leaves the zones even.
-	below := zones.Tally{}
-	for n := 0; len(byZone) > 0; n++ {
-		if owners[n] == nil {
-			zone := below.EmptiestFirst(slices.Collect(maps.Keys(byZone)))[0]
-			if owners[n], byZone[zone] = byZone[zone][0], byZone[zone][1:]; len(byZone[zone]) == 0 {
-				delete(byZone, zone)
-			}
-			name(l, owners[n], n)
-		}
-		below[owners[n].Zone()]++
-	}
-}
-
-// name gives m an ordinal, and the name that goes with it unless it has another.
-func name(l *ledger, m *roster.Member, ordinal int) {
-	l.step(m).want(cloud.Tag{Key: cloud.TagOrdinal, Value: strconv.Itoa(ordinal)})
-	had, prefix := m.Instance.Tags.Get(cloud.TagName), l.pool.Spec.Pool+"-"
-	if _, policyNames := l.pool.Spec.Tags.Lookup(cloud.TagName); !policyNames && (had == "" || had == prefix+m.Instance.Tags.Get(cloud.TagOrdinal)) {
-		l.step(m).want(cloud.Tag{Key: cloud.TagName, Value: prefix + strconv.Itoa(ordinal)})
-	}
-}

@@ -187,6 +187,12 @@ var extras = map[string]func(*plan.Plan) []string{
 		return lines
 	},
 	"needs": needs,
+	"requests": func(p *plan.Plan) []string {
+		launches := op.All[op.Launch](lo.FlatMap(p.Writes(), func(s op.Step, _ int) []op.Op { return s.Ops }))
+		return lo.Map(launches, func(l op.Launch, _ int) string {
+			return fmt.Sprintf("request %d in %s, named %s", l.Count, l.Zone, cmp.Or(l.Tags.Get(cloud.TagName), "later"))
+		})
+	},
 }
 
 func needs(p *plan.Plan) (lines []string) {

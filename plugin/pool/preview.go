@@ -13,8 +13,8 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// priceWait is how long a command waits for prices. It has no later look to use them in.
-const priceWait = 5 * time.Second
+// PriceWait is how long a command waits for prices. It has no later look to use them in.
+const PriceWait = 5 * time.Second
 
 // Preview returns what a plugin that had just started would see and do. It changes nothing.
 func Preview(ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal) (*roster.Snapshot, *plan.Plan, error) {
@@ -33,7 +33,7 @@ func PreviewSteered(ctx context.Context, c client.Set, s spec.Spec, goal plan.Go
 	if err := p.read(ctx, roster.Needs{Backend: &roster.Freshness{AwaitSettings: true, ForWrites: true}}); err != nil {
 		return nil, nil, err
 	}
-	d.observer.FollowPrices(ctx, s, p.seen, priceWait)
+	d.observer.FollowPrices(ctx, s, p.seen, PriceWait)
 	d.observer.ReadNotices(ctx, s, p.seen.Instances)
 	snap, decided, err := p.decide(ctx)
 	if err != nil || ask == nil || decided.Metric.Unknown.Set() {

@@ -96,10 +96,10 @@ func unusedVolumeOf(ordinal int, v cloud.Volume) UnusedVolume {
 	}
 }
 
-// Price fills in what the unused volumes cost. perGiB returns 0 for a type whose price is not known.
-func (v Volumes) Price(currency string, perGiB func(volumeType string) float64) {
+// Price fills in what the unused volumes cost. perGiB is by type, and 0 where the price is not known.
+func (v Volumes) Price(currency string, perGiB map[string]float64) {
 	for i, unused := range v.Unused {
-		if price := perGiB(unused.Type); price > 0 {
+		if price := perGiB[unused.Type]; price > 0 {
 			v.Unused[i].MonthlyCost, v.Unused[i].Currency = new(price*float64(unused.SizeGiB)), currency
 		}
 	}

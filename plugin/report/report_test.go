@@ -117,11 +117,15 @@ func TestJSON(t *testing.T) {
 	document, err := JSON(entries(busyPlan()))
 	require.NoError(t, err)
 	matchFile(t, "busy.json", document)
+	assertFieldsAreDocumented(t, document)
+}
 
+func assertFieldsAreDocumented(t *testing.T, document string) {
+	t.Helper()
 	page, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
 	for _, field := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(document, -1) {
-		assert.Contains(t, string(page), "`"+field[1]+"`")
+		assert.True(t, strings.Contains(string(page), "`"+field[1]+"`"), "%s is not documented", field[1])
 	}
 }
 

@@ -52,7 +52,7 @@ func TestDefaults(t *testing.T) {
 		Pool: "workers", Template: "client", Version: "$Default", Subnets: []string{"subnet-a"},
 		Markets: []cloud.Market{cloud.OnDemand}, Selector: scaleutils.LeastBusy, DrainDeadline: 15 * time.Minute,
 		FitCheck: true, ProtectBatch: true, JoinTimeout: 10 * time.Minute, MaxSurge: Amount{Number: 10, Percent: true},
-		IdleTime: 5 * time.Minute,
+		IdleTime: 5 * time.Minute, DataVolume: cloud.VolumeSettings{Type: "gp3", Device: "/dev/sdf"},
 	}, s)
 }
 
@@ -71,6 +71,7 @@ var everyKey = []struct {
 	{"aws_capacity_types", "spot,on-demand", "Markets", []cloud.Market{cloud.Spot, cloud.OnDemand}},
 	{"aws_tags", "b=x=y,Name=,a=1", "Tags", cloud.Tags{{Key: "Name"}, {Key: "a", Value: "1"}, {Key: "b", Value: "x=y"}}},
 	{"aws_target_group_arns", webGroup, "TargetGroups", []string{webGroup}},
+	{"aws_data_volume_size", "100", "DataVolume", cloud.VolumeSettings{SizeGiB: 100, Type: "gp3", Device: "/dev/sdf"}},
 	{"aws_allocation_strategy", "lowest-price", "LowestPrice", true},
 	{"aws_on_demand_base", "2", "OnDemandBase", 2},
 	{"consolidate", "true", "Consolidate", true},

@@ -22,7 +22,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	b := builder{r}
 	r.Backend = b.backendOf(snap.Group)
 	b.findImpairments()
-	b.findOrdinals()
+	ordinalFinder(b).findOrdinals()
 	b.findMembers()
 	b.findDeparted()
 	b.findReleasedCordons()
@@ -34,7 +34,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	b.findStrayNodes()
 	b.findSharedNodes()
 	b.findNotices()
-	b.judgeOrdinals()
+	ordinalJudge(b).judgeOrdinals()
 	b.findTriggers()
 
 	r.Launches = launchesOf(snap)

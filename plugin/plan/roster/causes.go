@@ -123,7 +123,7 @@ func (r builder) findNotices() {
 // findTriggers says of each member why it should be replaced, if it should.
 func (r builder) findTriggers() {
 	for _, m := range r.Members {
-		m.Drift = append(r.drift(m.Instance), r.missingVolume(m)...)
+		m.Drift = append(r.drift(m.Instance), missingVolume(r.Spec, m)...)
 		m.Trigger = r.trigger(m)
 	}
 }

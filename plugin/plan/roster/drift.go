@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/spec"
 )
 
 const keyVersion = "aws_launch_template_version"
@@ -48,9 +49,9 @@ func (r builder) drift(instance cloud.Instance) (changes []Change) {
 }
 
 // missingVolume is the drift of a member of a stateful pool that has joined without a data volume.
-func (r builder) missingVolume(m *Member) []Change {
-	if !r.Spec.Stateful() || !m.JoinedWithoutVolume() {
+func missingVolume(s spec.Spec, m *Member) []Change {
+	if !s.Stateful() || !m.JoinedWithoutVolume() {
 		return nil
 	}
-	return []Change{{Key: "aws_data_volume_size", From: "no data volume", To: strconv.Itoa(r.Spec.DataVolume.SizeGiB)}}
+	return []Change{{Key: "aws_data_volume_size", From: "no data volume", To: strconv.Itoa(s.DataVolume.SizeGiB)}}
 }

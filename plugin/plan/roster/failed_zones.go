@@ -128,7 +128,7 @@ func (j zoneJudge) unreadShift(zone string) ZoneFailure {
 		if !unread || !m.NodeIs(nomad.NodeReady) || !answered && j.Suspected[zone].IsZero() {
 			continue
 		}
-		until := j.earliestStandIn(j.joined[zone], cmp.Or(j.Suspected[zone], j.Now)).Add(zonePatience)
+		until := j.endOfShiftWait(zone)
 		if j.Now.Before(until) {
 			evidence := "it was out of service, and " + target.Group.Name() + " cannot be read to show that it is back"
 			return ZoneFailure{Zone: zone, Evidence: evidence, Shifted: true, Until: until}
@@ -144,16 +144,21 @@ func (j zoneJudge) shift(zone string) ZoneFailure {
 		if !shifted {
 			continue
 		}
-		onset := j.earliestStandIn(j.joined[zone], cmp.Or(j.Suspected[zone], j.Now))
 		return ZoneFailure{
 			Zone:      zone,
 			Evidence:  "a zonal shift keeps the traffic of " + target.Group.Name() + " away from it",
 			Confirmed: true,
 			Shifted:   true,
-			Until:     onset.Add(zonePatience),
+			Until:     j.endOfShiftWait(zone),
 		}
 	}
 	return ZoneFailure{}
+}
+
+// endOfShiftWait returns when the pool stops waiting for a zonal shift to end.
+func (j zoneJudge) endOfShiftWait(zone string) time.Time {
+	firstSeen := cmp.Or(j.Suspected[zone], j.Now)
+	return j.earliestStandIn(j.joined[zone], firstSeen).Add(zonePatience)
 }
 
 // cutOff looks for most of a zone's nodes going down together, while another zone's stayed up.

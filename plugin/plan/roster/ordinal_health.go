@@ -13,8 +13,11 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
+// ordinalJudge tells which members are up.
+type ordinalJudge struct{ *Roster }
+
 // judgeOrdinals says of each ordinal which work needs it, and whether that is up.
-func (r builder) judgeOrdinals() {
+func (r ordinalJudge) judgeOrdinals() {
 	if !r.Spec.Stateful() {
 		return
 	}
@@ -30,7 +33,7 @@ func (r builder) judgeOrdinals() {
 
 // findDataGroups returns the task groups that ask for a data volume, and could run on the pool's nodes.
 // Another stateful pool's jobs ask for the same names.
-func (r builder) findDataGroups() []nomad.GroupID {
+func (r ordinalJudge) findDataGroups() []nomad.GroupID {
 	if r.WorkUnseen().Set() {
 		return nil
 	}
@@ -70,7 +73,7 @@ func asksFor(g *nomad.Group, o *Ordinal) bool {
 	})
 }
 
-func (r builder) whyDown(o *Ordinal) string {
+func (r ordinalJudge) whyDown(o *Ordinal) string {
 	m := o.User
 	switch {
 	case m == nil:
@@ -102,7 +105,7 @@ func (r builder) whyDown(o *Ordinal) string {
 }
 
 // whyWorkIsMissing is for a job that the reading of the work does not show: it cannot be read, or its last allocation has failed.
-func (r builder) whyWorkIsMissing(o *Ordinal) string {
+func (r ordinalJudge) whyWorkIsMissing(o *Ordinal) string {
 	for _, a := range lo.FromPtr(r.Protectors).OnNode[o.User.Node.ID] {
 		runsAgain := o.User.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
 		switch {
@@ -125,7 +128,7 @@ func (o *Ordinal) InPlay() bool {
 }
 
 // isFailing blames a template version only if nothing else explains why the member is down.
-func (r builder) isFailing(o *Ordinal) bool {
+func (r ordinalJudge) isFailing(o *Ordinal) bool {
 	m, served := o.User, o.Served()
 	if m == nil || m.Instance.Source == (cloud.Source{}) || served == (cloud.Source{}) || m.Instance.Source == served || m.Instance.State != cloud.Running || m.CutOff {
 		return false

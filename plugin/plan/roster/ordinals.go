@@ -140,8 +140,11 @@ func (r builder) linkOrdinal(m *Member) {
 	}
 }
 
+// ordinalFinder matches volumes to ordinals.
+type ordinalFinder struct{ *Roster }
+
 // findOrdinals says which volume is each ordinal's.
-func (r builder) findOrdinals() {
+func (r ordinalFinder) findOrdinals() {
 	if !r.Spec.Stateful() {
 		return
 	}
@@ -175,13 +178,13 @@ func (r builder) findOrdinals() {
 }
 
 // lostItsVolume reports whether an instance names a volume that is not listed. After a scale-in, an operator may delete one at will.
-func (r builder) lostItsVolume(i cloud.Instance) bool {
+func (r ordinalFinder) lostItsVolume(i cloud.Instance) bool {
 	id, node := i.Tags.Get(cloud.TagVolume), r.nodeOf[i.ID]
 	scaledIn := i.State.Gone() && r.OwnsDrain(node) && CauseIn(node.Drain.Marker).Reason == reason.Surplus
 	return id != "" && !scaledIn && !slices.ContainsFunc(r.Volumes, func(v cloud.Volume) bool { return v.ID == id })
 }
 
-func (r builder) chooseVolume(o *Ordinal) {
+func (r ordinalFinder) chooseVolume(o *Ordinal) {
 	used, blank := lo.FilterReject(o.Claims, func(v cloud.Volume, _ int) bool { return v.Used() })
 	blank = slices.DeleteFunc(blank, func(v cloud.Volume) bool { return v.State == cloud.VolumeFailed })
 	foreign, isForeign := lo.Find(o.Claims, r.isOtherClusters)
@@ -205,13 +208,13 @@ func (r builder) chooseVolume(o *Ordinal) {
 }
 
 // isOtherClusters goes by the volume's tag, unless it is attached to a node of this cluster, as after a restore.
-func (r builder) isOtherClusters(v cloud.Volume) bool {
+func (r ordinalFinder) isOtherClusters(v cloud.Volume) bool {
 	mark := v.Tags.Get(cloud.TagCluster)
 	return mark != "" && !r.Servers.Made(mark) && r.nodeOf[v.Attachment.Instance] == nil
 }
 
 // higherWasUsed shows that the ordinal once had a volume. See LowerWithoutData.
-func (r builder) higherWasUsed(o *Ordinal) bool {
+func (r ordinalFinder) higherWasUsed(o *Ordinal) bool {
 	return slices.ContainsFunc(r.Ordinals, func(higher *Ordinal) bool {
 		return higher.Number > o.Number && slices.ContainsFunc(higher.Claims, func(v cloud.Volume) bool {
 			_, madeByPlugin := v.Tags.Lookup(cloud.TagLaunch)

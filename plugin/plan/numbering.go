@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/zones"
+)
+
+// maxDealtWave is the largest scale-out whose instances have their ordinals from their launch. The instances of one
+// request share their tags, so that takes a request for each, and EC2 answers one in about two seconds.
+// A larger wave is numbered as soon as EC2 lists it. In a stateful pool every instance has its own request.
+const maxDealtWave = 12
+
+// ordinalTags returns those that give a new instance its ordinal, and the name that goes with it unless it has another.
+func ordinalTags(pool *roster.Roster, number int) cloud.Tags {
+	tags := cloud.Tags{{Key: cloud.TagOrdinal, Value: strconv.Itoa(number)}}
+	_, policyNames := pool.Spec.Tags.Lookup(cloud.TagName)
+	if policyNames || slices.Contains(pool.Template.TagKeys, cloud.TagName) {
+		return tags
+	}
+	return append(tags, cloud.Tag{Key: cloud.TagName, Value: pool.Spec.Pool + "-" + strconv.Itoa(number)})
+}
+
+// request is one call to EC2 for all or part of a launch.
+type request struct {
+	cloud.Launch
+	of *Launch
+}
+
+// requestsFor returns the calls that make the launches, in order, with the ordinals that can be dealt at launch.
+func requestsFor(pool *roster.Roster, launches []*Launch) []request {
+	whole := lo.Map(launches, func(l *Launch, _ int) request { return request{l.Launch, l} })
+	if !pool.Backend.Tags || pool.Spec.Stateful() {
+		return whole
+	}
+	wave, successors := lo.FilterReject(whole, func(r request, _ int) bool { return r.of.Replaces == nil })
+	for i, r := range successors {
+		if number, has := r.of.Replaces.Instance.Tags.Ordinal(); has {
+			successors[i].Tags = r.Tags.With(ordinalTags(pool, number)...)
+		}
+	}
+	if lo.SumBy(wave, func(r request) int { return r.Count }) <= maxDealtWave {
+		wave = oneByOne(pool, wave)
+	}
+	return append(wave, successors...)
+}
+
+// oneByOne splits a wave into a request for each instance, from the lowest ordinal up.
+func oneByOne(pool *roster.Roster, wave []request) (dealt []request) {
+	zoneOf := map[int]string{}
+	for _, m := range pool.Members {
+		if number, has := m.Instance.Tags.Ordinal(); has {
+			zoneOf[number] = m.Zone()
+		}
+	}
+	waiting := map[string][]request{}
+	for _, r := range wave {
+		count := r.Count
+		r.Count = 1
+		waiting[r.Zone] = append(waiting[r.Zone], slices.Repeat([]request{r}, count)...)
+	}
+	dealInTurn(zoneOf, waiting, func(r request, number int) {
+		r.Tags = r.Tags.With(ordinalTags(pool, number)...)
+		dealt = append(dealt, r)
+	})
+	return dealt
+}
+
+// dealInTurn gives each free ordinal, from the lowest up, to the zone that has the fewest below it. Taking the
+// highest off then leaves the zones even. zoneOf holds the ordinals that are taken. It empties waiting, which is by zone.
+func dealInTurn[T any](zoneOf map[int]string, waiting map[string][]T, give func(T, int)) {
+	below := zones.Tally{}
+	for number := 0; len(waiting) > 0; number++ {
+		zone, taken := zoneOf[number]
+		if !taken {
+			zone = below.EmptiestFirst(slices.Collect(maps.Keys(waiting)))[0]
+			give(waiting[zone][0], number)
+			waiting[zone] = waiting[zone][1:]
+		}
+		if len(waiting[zone]) == 0 {
+			delete(waiting, zone)
+		}
+		below[zone]++
+	}
+}
+
+// number gives an ordinal to each member that has none of its own. A successor
+// inherits its old instance's. Of two that share one after a race, the older keeps it.
+func number(l *ledger) {
+	zoneOf := map[int]string{}
+	var unnumbered []*roster.Member
+	for _, m := range slices.SortedStableFunc(slices.Values(l.pool.Members), func(a, b *roster.Member) int {
+		return a.Instance.Launched.Compare(b.Instance.Launched)
+	}) {
+		if n, has := m.Instance.Tags.Ordinal(); has && !lo.HasKey(zoneOf, n) {
+			zoneOf[n] = m.Zone()
+		} else if l.stays(m) && m.IsCurrent() {
+			unnumbered = append(unnumbered, m)
+		}
+	}
+	waiting := map[string][]*roster.Member{}
+	for _, m := range unnumbered {
+		old, _ := l.pool.Instance(m.Replaces())
+		if n, has := old.Tags.Ordinal(); has && !lo.HasKey(zoneOf, n) {
+			zoneOf[n] = m.Zone()
+			name(l, m, n)
+		} else {
+			waiting[m.Zone()] = append(waiting[m.Zone()], m)
+		}
+	}
+	dealInTurn(zoneOf, waiting, func(m *roster.Member, n int) { name(l, m, n) })
+}
+
+// numberAdopted gives each member of a stateful pool that lacks an ordinal one that has no volume.
+func numberAdopted(l *ledger) {
+	number := 0
+	for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Ordinal == nil && l.stays(m) && !m.Slot.Paired() }) {
+		for !isFree(l, number) || lo.FromPtr(l.pool.Ordinals.Numbered(number)).Claims != nil {
+			number++
+		}
+		name(l, m, number)
+		number++
+	}
+}
+
+// name gives m an ordinal, and the name that goes with it unless it has another.
+func name(l *ledger, m *roster.Member, ordinal int) {
+	l.step(m).want(cloud.Tag{Key: cloud.TagOrdinal, Value: strconv.Itoa(ordinal)})
+	had, prefix := m.Instance.Tags.Get(cloud.TagName), l.pool.Spec.Pool+"-"
+	_, policyNames := l.pool.Spec.Tags.Lookup(cloud.TagName)
+	if !policyNames && (had == "" || had == prefix+m.Instance.Tags.Get(cloud.TagOrdinal)) {
+		l.step(m).want(cloud.Tag{Key: cloud.TagName, Value: prefix + strconv.Itoa(ordinal)})
+	}
+}
