@@ -2,7 +2,6 @@ package launch_test
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -150,20 +149,29 @@ func TestTagsThatDoNotShowYetAreNotDealtAgain(t *testing.T) {
 	assert.Equal(t, []string{first[0].ID, first[1].ID}, []string{now[0].ID, now[1].ID})
 }
 
-func TestASuccessorTakesOverTheOrdinalOnceTheOldInstanceIsGone(t *testing.T) {
+func TestASuccessorHasItsOldInstancesOrdinalFromItsLaunch(t *testing.T) {
 	p := newPool(t, "node_join_timeout", joinTimeout.String())
 	p.Populate(2, 1, 1)
 	instances := numbered(p, 4)
 	p.EC2.Terminate(instances[0].ID) // This frees a lower ordinal.
 	old := instances[2]
+	p.EC2.Inject(fakeec2.Fault{Action: "CreateTags", Code: "UnauthorizedOperation"})
 
 	p.Client(old.ID).Down()
 
-	p.Until("the successor to be numbered", func() bool {
-		live := p.EC2.Live()
-		i := slices.IndexFunc(live, func(i fakeec2.Instance) bool { return i.Tags[cloud.TagReplaces] == old.ID })
-		return i >= 0 && live[i].Tags[cloud.TagOrdinal] != ""
-	})
-	assert.False(t, p.IsLive(old.ID))
-	assert.Subset(t, p.Newest().Tags, map[string]string{cloud.TagOrdinal: "2", cloud.TagName: nameOf(2)})
+	p.Until("the old instance to end", func() bool { return !p.IsLive(old.ID) })
+	assert.Subset(t, p.Newest().Tags, map[string]string{cloud.TagReplaces: old.ID, cloud.TagOrdinal: "2", cloud.TagName: nameOf(2)})
+}
+
+func TestNewInstancesHaveTheirOrdinalsFromTheirLaunch(t *testing.T) {
+	p := newPool(t)
+	p.EC2.Inject(fakeec2.Fault{Action: "CreateTags", Code: "UnauthorizedOperation"})
+
+	p.ScaleNow(6)
+
+	assert.Len(t, p.EC2.Instances(), 6)
+	for n, instance := range p.EC2.Instances() {
+		assert.Equal(t, nameOf(n), instance.Tags[cloud.TagName])
+		assert.Equal(t, p.EC2.Zones()[n%3], instance.Zone)
+	}
 }

@@ -48,11 +48,11 @@ func TestNewInstancesGoToTheEmptiestZones(t *testing.T) {
 	p := newPool(t)
 	p.Populate(7, 2, 0)
 
-	p.ScaleNow(17)
+	p.ScaleNow(22)
 
-	assert.Equal(t, []int{7, 5, 5}, p.EC2.Tally())
-	assert.Len(t, p.Fleets(), 2)
-	p.SettleAt(7, 5, 5)
+	assert.Equal(t, []int{8, 7, 7}, p.EC2.Tally())
+	assert.Len(t, p.Fleets(), 3, "a large wave takes one request for each zone")
+	p.SettleAt(8, 7, 7)
 }
 
 func TestScaleOutBalancesZonesAndNotSubnets(t *testing.T) {

@@ -79,7 +79,7 @@ func TestABurstGetsItsNodesInOneEvaluationAndThePoolReturnsToZero(t *testing.T) 
 	agent := follow(w, 50, "node_filter_ignore_init", "true")
 	waitRunning(t, w, 12)
 	assert.Equal(t, []int{4, 4, 4}, w.EC2.Tally())
-	assert.Len(t, w.Fleets(), 3, "one launch in each zone, although the agent asked again while they booted")
+	assert.Len(t, w.Fleets(), 11, "one launch for each new instance, although the agent asked again while they booted")
 
 	w.Finish()
 	waitLive(t, w, 0)
