@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -17,7 +16,6 @@ import (
 	"aws-ec2/plugin/report"
 	"aws-ec2/scaleutils/nomad"
 )
-
 
 func goalOf(s check.Subject) plan.Goal {
 	return plan.Goal{Upkeep: true, Metric: true, Command: plan.Command{Asks: true, FollowsMetric: s.UsesMetric(), Max: s.Max}}
