@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -20,7 +21,7 @@ func judgeStateful(j *judge, e *Evidence) {
 	}
 	for _, err := range []error{e.Volumes.Err, e.CreateVolume.Err, e.AttachVolume.Err, e.GrowVolume.Err} {
 		if err != nil && cloud.AsError(err).Class == cloud.Access {
-			j.fault(topicIAM, "%v; attach examples/iam-policy-stateful.json to the role", err)
+			j.fault(topicIAM, "%s; attach examples/iam-policy-stateful.json to the role", strings.TrimRight(err.Error(), ". "))
 		} else {
 			j.cloudFailed(topicVolumes, err, "correct the aws_data_volume keys")
 		}
