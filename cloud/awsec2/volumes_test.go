@@ -29,10 +29,10 @@ func setUpStateful(t *testing.T) (*fakeec2.Server, *awsec2.Client, awsec2.Volume
 	return ec2, client, awsec2.VolumesOf(client)
 }
 
-func newVolume(token string) cloud.NewVolume {
+func newVolume() cloud.NewVolume {
 	return cloud.NewVolume{
 		VolumeSettings: cloud.VolumeSettings{SizeGiB: 20, Type: "gp3"},
-		Token:          token,
+		Token:          "token",
 		Zone:           zoneB,
 		Tags:           cloud.Tags{{Key: cloud.TagOrdinal, Value: "0"}, {Key: cloud.TagPool, Value: pool}},
 	}
@@ -53,7 +53,7 @@ func dataVolumes(t *testing.T, volumes awsec2.Volumes) []cloud.Volume {
 
 func TestAVolumeIsCreatedEncryptedAndAsAsked(t *testing.T) {
 	ec2, _, volumes := setUpStateful(t)
-	request := newVolume("token")
+	request := newVolume()
 	request.IOPS, request.Throughput = 4000, 250
 
 	require.NoError(t, volumes.Create(t.Context(), request))
@@ -69,7 +69,7 @@ func TestAVolumeIsCreatedEncryptedAndAsAsked(t *testing.T) {
 func TestACreationWhoseReplyIsLostMakesOneVolume(t *testing.T) {
 	ec2, _, volumes := setUpStateful(t)
 	ec2.Inject(fakeec2.Fault{Action: "CreateVolume", Times: 1, LoseReply: true})
-	request := newVolume("token")
+	request := newVolume()
 
 	require.NoError(t, volumes.Create(t.Context(), request))
 	assert.Len(t, ec2.Calls("CreateVolume"), 2)
@@ -81,7 +81,7 @@ func TestACreationWhoseReplyIsLostMakesOneVolume(t *testing.T) {
 
 func TestAVolumeWhoseKeyIsDeniedIsAcceptedAndNotListed(t *testing.T) {
 	_, _, volumes := setUpStateful(t)
-	request := newVolume("token")
+	request := newVolume()
 	request.KMSKey = "1234abcd-12ab-34cd-56ef-1234567890ab"
 
 	require.NoError(t, volumes.Create(t.Context(), request))
@@ -92,10 +92,10 @@ func TestAVolumeWhoseKeyIsDeniedIsAcceptedAndNotListed(t *testing.T) {
 
 func TestADryRunTestsTheRightToCreateAVolume(t *testing.T) {
 	ec2, _, volumes := setUpStateful(t)
-	require.NoError(t, volumes.CanCreate(t.Context(), newVolume("token")))
+	require.NoError(t, volumes.CanCreate(t.Context(), newVolume()))
 
 	ec2.EnforcePolicies(exampleDocument(t))
-	requireClass(t, cloud.Access, volumes.CanCreate(t.Context(), newVolume("token")))
+	requireClass(t, cloud.Access, volumes.CanCreate(t.Context(), newVolume()))
 	assert.Empty(t, ec2.DataVolumes())
 }
 
