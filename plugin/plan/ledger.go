@@ -192,7 +192,7 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 func (l *ledger) close() *Plan {
 	p := l.plan
 	p.Samples, p.Prices, p.FailedZones = l.shapes.Samples, l.pool.Prices, l.pool.FailedZones
-	p.Ordinals = l.pool.Ordinals
+	p.Stateful, p.Ordinals = l.pool.Spec.Stateful(), l.pool.Ordinals
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
 	addOps(l.pool, p)

@@ -57,7 +57,8 @@ type Plan struct {
 	Zones        []Zone
 	// FailedZones include those that are only suspected.
 	FailedZones roster.ZoneFailures
-	// Ordinals are empty unless the pool is stateful.
+	// Stateful is true if the pool has data volumes. Ordinals are otherwise empty.
+	Stateful bool
 	Ordinals roster.Ordinals
 	// Steps are sorted by instance ID. An instance that is gone has one only while
 	// something is left to do for its node.

@@ -3,6 +3,7 @@ package report
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"aws-ec2/test/scene"
@@ -29,4 +30,18 @@ func TestAStatefulPoolShowsItsOrdinalsAndItsUnusedVolumes(t *testing.T) {
 	document, err := JSON(shown)
 	require.NoError(t, err)
 	assertFieldsAreDocumented(t, document)
+}
+
+func TestOnlyAStatefulPoolsLaunchNamesADataVolume(t *testing.T) {
+	text := func(pool string) string {
+		return Text([]Entry{{Plan: NewPlan(scene.Stage(t, pool+"\ndecide count=2").Decide())}}, Style{})
+	}
+
+	stateful := text("volume vol-0 ordinal=0 zone=a")
+	assert.Contains(t, stateful, "as ordinal 0, with vol-0")
+	assert.Contains(t, stateful, "as ordinal 1, with a blank data volume")
+
+	plain := text("node a0 ordinal=0")
+	assert.Contains(t, plain, "+ 1 new")
+	assert.NotContains(t, plain, "volume")
 }

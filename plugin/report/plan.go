@@ -156,7 +156,7 @@ func NewPlan(p *plan.Plan) *Plan {
 	view := &Plan{
 		Pool: p.Pool, HasChanges: p.Changes(), Before: p.Count, After: p.After,
 		Zones:    each(p.Zones, func(z plan.Zone) ZoneChange { return ZoneChange(z) }),
-		Launches: each(p.Launches, launchOf),
+		Launches: each(p.Launches, func(l *plan.Launch) Launch { return launchOf(l, p.Stateful) }),
 		Changes:  []Step{}, Waiting: []Step{}, PassedOver: []Step{}, Staying: []Step{},
 		Totals:   totalsOf(p),
 		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
@@ -245,12 +245,12 @@ func taggingNote(tags []Tag) Note {
 	return Note{Reason: string(reason.TagsDiffer), Detail: "sets " + strings.Join(pairs, ", ")}
 }
 
-func launchOf(l *plan.Launch) Launch {
+func launchOf(l *plan.Launch, stateful bool) Launch {
 	launch := Launch{
 		Count: l.Count, Zone: l.Zone, Subnet: l.Subnet, Types: []string{}, Market: string(l.Market),
 		TemplateVersion: l.Source.Version, Canary: l.Canary, Note: noteOf(l.Note),
 	}
-	if ordinal, has := l.Tags.Ordinal(); has {
+	if ordinal, has := l.Tags.Ordinal(); has && stateful {
 		launch.Ordinal = &ordinal
 		launch.Volume = l.Tags.Get(cloud.TagVolume)
 	}
