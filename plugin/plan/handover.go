@@ -46,6 +46,8 @@ func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 	case !l.stays(old), triggerUnknown, old.CutOff:
 	case !old.Trigger.Set():
 		return reason.PairUndone.Note("%s no longer needs replacing", old.ID())
+	case m.Trigger.Reason == reason.Drifted && rolloutStopped(l.pool).Set():
+		// The next successor would have the same version.
 	case old.Cause().Voluntary && m.Trigger.Set() && m.Trigger.Reason != reason.MaxAge,
 		// The pair of an instance that is dead and kept can last, and its successor must not age unseen.
 		old.State == roster.Broken && isKept(l, old) && m.Cause().Voluntary:

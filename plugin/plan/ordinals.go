@@ -116,9 +116,9 @@ func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*plac
 	if failed == nil {
 		return placer, reason.Note{}
 	}
-	served := cmp.Or(o, failed).Served()
+	served := l.pool.Ordinals.Proven(cmp.Or(o, failed))
 	if served == (cloud.Source{}) || served == l.pool.Template.Source {
-		served = failed.Served()
+		served = l.pool.Ordinals.Proven(failed)
 	}
 	template, read := lo.Find(l.pool.Versions, func(t cloud.Template) bool { return t.Source == served })
 	if !read {
@@ -179,6 +179,17 @@ func (g growth) fillGaps() {
 		obstacle := g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, Urgent: true}, why)
 		if obstacle.Set() && obstacle.Note != o.Trouble {
 			l.plan.Warnings = append(l.plan.Warnings, obstacle.Reason.Note("ordinal %d has no instance: %s", o.Number, obstacle.Detail))
+		}
+	}
+}
+
+// resumeOrdinals is for a growth that has stopped short at one ordinal. The higher ones that have data need not wait for it.
+func (g growth) resumeOrdinals(count int) {
+	l := g.ledger
+	for _, o := range l.pool.Ordinals {
+		if o.Number < count && l.tally.Total() < count && o.HasData() && isFree(l, o.Number) {
+			why := reason.ScaleOut.Note("ordinal %d is one of the %d asked for", o.Number, count)
+			g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, Urgent: true}, why)
 		}
 	}
 }

@@ -51,6 +51,8 @@ func newRepairBreaker(l *ledger, history roster.History) repairBreaker {
 		switch repairs := !m.IsCurrent() && m.Slot.Current.Trigger.Reason == reason.Repair; {
 		case m.Replaces() != "" && m.State == roster.Serving:
 			b.lastSuccess = lo.Latest(b.lastSuccess, m.Instance.Launched)
+		case m.AwaitsVolume() && m.State == roster.Unready:
+			// It cannot join until it has its volume, which may take a person.
 		case repairs && m.State != roster.Held && !l.backoffs.Denial(m).Set():
 			b.trial = m.Slot.Current
 		}

@@ -40,6 +40,7 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 	}
 	g.keepLive(policy.MinCount)
 	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
+	g.resumeOrdinals(max(goal.Count, policy.MinCount))
 	if l.tally.Total() < goal.Count {
 		l.fallShort(obstacle.Note, obstacle.Deliberate)
 	}

@@ -59,7 +59,7 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 		}
 		if r.joined(i) {
 			h.lastJoin, lastJoinIn[i.Zone] = lo.Latest(h.lastJoin, i.Launched), lo.Latest(lastJoinIn[i.Zone], i.Launched)
-		} else if !h.terminatedEarly(i) && !r.Ordinals.onlyWaited(i) {
+		} else if !h.terminatedEarly(i) && (!r.Ordinals.onlyWaited(i) || r.wasRepaired(i)) {
 			unjoined = append(unjoined, i)
 		}
 	}
@@ -75,6 +75,13 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 		}
 	}
 	return h
+}
+
+// wasRepaired reports whether an instance that has ended got a successor for being broken. A volume names only its last instance.
+func (r *Roster) wasRepaired(i cloud.Instance) bool {
+	return i.State.Gone() && slices.ContainsFunc(r.Own, func(next cloud.Instance) bool {
+		return next.Tags.Get(cloud.TagReplaces) == i.ID && next.Tags.Get(cloud.TagCause) == string(reason.Repair)
+	})
 }
 
 // terminatedEarly reports whether we terminated an instance before it had time to join.
@@ -131,7 +138,12 @@ func (h History) SuccessorBackoff(m *Member) reason.Note {
 		ended := m.Node.Drain.Local(m.Node.Drain.Updated)
 		discarded = lo.Filter(discarded, func(i cloud.Instance, _ int) bool { return i.Launched.After(ended) })
 	}
-	return cmp.Or(h.pauseAfter(h.Failures, "never joined"), h.pauseAfter(discarded, "did not take its place"))
+	failures := h.Failures
+	if m.HasVolume() && !m.Joined && m.Replaces() != "" && m.Instance.Source == h.template.Source {
+		// It took its old instance's place before it could join, so it is a failure while it still runs.
+		failures = append(slices.Clone(failures), m.Instance)
+	}
+	return cmp.Or(h.pauseAfter(failures, "never joined"), h.pauseAfter(discarded, "did not take its place"))
 }
 
 func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Note {

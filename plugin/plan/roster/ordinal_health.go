@@ -129,15 +129,25 @@ func (o *Ordinal) InPlay() bool {
 
 // isFailing blames a template version only if nothing else explains why the member is down.
 func (r ordinalJudge) isFailing(o *Ordinal) bool {
-	m, served := o.User, o.Served()
-	if m == nil || m.Instance.Source == (cloud.Source{}) || served == (cloud.Source{}) || m.Instance.Source == served || m.Instance.State != cloud.Running || m.CutOff {
+	if !r.failsOnNewVersion(o) {
 		return false
 	}
-	othersDown := slices.ContainsFunc(r.Ordinals, func(other *Ordinal) bool { return other != o && other.InPlay() && other.Down != "" })
-	if !m.Joined {
-		return m.State == Broken && o.AttachmentTo(m.ID()).Complete && !othersDown
+	return !slices.ContainsFunc(r.Ordinals, func(other *Ordinal) bool { return other != o && r.explainsFailure(other, o.User) })
+}
+
+// failsOnNewVersion reports whether the ordinal's member has had its time on a version that has yet to serve there, and is down.
+func (r ordinalJudge) failsOnNewVersion(o *Ordinal) bool {
+	m, proven := o.User, r.Ordinals.Proven(o)
+	if m == nil || o.Volume == nil || m.Instance.State != cloud.Running || m.CutOff {
+		return false
 	}
-	if m.State != Serving || m.Doomed || o.Down == "" || othersDown || r.WorkUnseen().Set() || len(r.Work.Unread) > 0 {
+	if m.Instance.Source == (cloud.Source{}) || proven == (cloud.Source{}) || m.Instance.Source == proven {
+		return false
+	}
+	if !m.Joined {
+		return m.State == Broken && o.AttachmentTo(m.ID()).Complete
+	}
+	if m.State != Serving || m.Doomed || o.Down == "" || r.WorkUnseen().Set() || len(r.Work.Unread) > 0 {
 		return false
 	}
 	unhealthy := m.Runs(func(a *nomad.Alloc) bool {
@@ -146,15 +156,29 @@ func (r ordinalJudge) isFailing(o *Ordinal) bool {
 	return unhealthy || !r.Within(r.Ordinals.BootBegan(m.Instance), HealthWait(r.Roster))
 }
 
+// explainsFailure reports whether another ordinal's state may be why m is down. Work may need the other members
+// to get healthy. A node needs none of them to join, but one that was lost meanwhile points to a wider fault.
+func (r ordinalJudge) explainsFailure(other *Ordinal, m *Member) bool {
+	theirs := other.User
+	switch {
+	case !other.InPlay() || other.Down == "":
+		return false
+	case !m.Joined:
+		return theirs != nil && theirs.Joined && theirs.UnreadySince.After(r.Ordinals.BootBegan(m.Instance))
+	}
+	// Two members that fail on one new version are no excuse for each other.
+	return !r.failsOnNewVersion(other) || theirs.Instance.Source != m.Instance.Source
+}
+
 // HealthWait is how long a new member has, once it has its volume, to join and to get its work healthy.
 func HealthWait(r *Roster) time.Duration { return 2 * r.JoinWait() }
 
 // rolledBack makes a member due whose template version has failed on its volume.
-func rolledBack(_ *Roster, m *Member) string {
+func rolledBack(r *Roster, m *Member) string {
 	if !m.HasVolume() {
 		return ""
 	}
-	failed, served := m.Ordinal.Failed(), m.Ordinal.Served()
+	failed, served := m.Ordinal.Failed(), r.Ordinals.Proven(m.Ordinal)
 	if failed != m.Instance.Source || served == (cloud.Source{}) || served == failed {
 		return ""
 	}

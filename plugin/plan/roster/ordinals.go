@@ -62,6 +62,17 @@ func (o *Ordinal) Served() cloud.Source { return lo.FromPtr(o.Volume).Tags.Sourc
 // Failed returns the template version on which its work is on record as not getting healthy, or the zero Source.
 func (o *Ordinal) Failed() cloud.Source { return lo.FromPtr(o.Volume).Tags.Source(cloud.TagFailed) }
 
+// Proven returns the template version to which an ordinal can go back, or the zero Source. That is the one which
+// last served on its volume. An ordinal that has yet to serve takes that of the lowest one which has.
+func (all Ordinals) Proven(o *Ordinal) cloud.Source {
+	for _, each := range slices.Concat(Ordinals{o}, all) {
+		if served := each.Served(); served != (cloud.Source{}) {
+			return served
+		}
+	}
+	return cloud.Source{}
+}
+
 // Numbered returns an ordinal, or nil if it has neither a volume nor an instance.
 func (all Ordinals) Numbered(number int) *Ordinal {
 	return lo.FindOrElse(all, nil, func(o *Ordinal) bool { return o.Number == number })

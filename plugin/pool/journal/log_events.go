@@ -128,7 +128,11 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 }
 
 func (l *Log) volumeWritten(e memory.VolumeWritten) {
-	fields := []any{"name", e.Step.Name, "instance", e.Step.Instance, "zone", e.Step.Zone}
+	why := e.Step.Note
+	if grow, grows := e.Op.(op.GrowVolume); grows {
+		why = reason.VolumeSize.Note("aws_data_volume_size is %d", grow.SizeGiB)
+	}
+	fields := describe(e.Step.Subject, why)
 	if e.Err != nil {
 		if cloud.AsError(e.Err).Class != cloud.Busy {
 			l.warnOf(e.Err, "cannot "+e.Op.String(), fields...)
