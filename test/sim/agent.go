@@ -61,6 +61,7 @@ func (a agent) live(ctx context.Context, p *process) {
 	h := handler{process: p, target: pool.New(shared, log)}
 	defer h.scales.Wait()
 	defer shared.Close()
+	defer p.catchPanic()
 	if a.neighbour {
 		h.scales.Go(func() { p.runNeighbour(pool.New(shared, laggingLog{log})) })
 	}

@@ -39,7 +39,7 @@ func (w *world) deploy(j *job, d *dice) {
 	switch last := j.deployment; {
 	case last == nil, last.status == nomad.DeploymentFailed:
 		// After a failure comes a revert, which is sound and has no canary.
-		j.deployment = &deployment{status: deploymentRunning, canary: last == nil && d.chance(0.4), previous: j.version}
+		j.deployment = &deployment{status: deploymentRunning, canary: last == nil && d.chance(0.4) && !j.mount.perAlloc, previous: j.version}
 		j.version, j.view = j.version+1, nil
 		if last == nil && d.chance(0.5) {
 			j.faulty = append(j.faulty, j.version)

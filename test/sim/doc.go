@@ -10,4 +10,6 @@
 //	go test ./test/sim                     a few hundred seeds
 //	SIM_SEEDS=20000 go test ./test/sim     that many, as make soak does
 //	SIM_SEED=1234 go test -v ./test/sim    one seed, with its whole story
+//
+// The seeds from 1000001 up have a stateful pool. A run takes one of those for every twenty of the others.
 package sim

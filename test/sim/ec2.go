@@ -68,6 +68,11 @@ type instance struct {
 	// dynamicVolume is "" unless Nomad has made one on it.
 	dynamicVolume string
 	stored        []*stored
+	// disk is nil unless a data volume has been attached to it. awaitsDisk is true while its boot script waits for one.
+	disk       *disk
+	awaitsDisk bool
+	// offers is the host volume as which its client offers that disk, or "".
+	offers string
 	// placed are all allocations that it ever had, on any of its nodes.
 	placed []*alloc
 	notice *cloud.Notice
@@ -204,8 +209,7 @@ func (w *world) start(i *instance) {
 	})
 	w.after(boot, func() {
 		if joins && i.State == cloud.Running {
-			i.booted = true
-			w.heartbeat(i)
+			w.startClient(i)
 		}
 	})
 }
@@ -221,6 +225,7 @@ func (w *world) shutDown(i *instance) {
 	w.after(lasts, func() {
 		i.Subnet, i.Volumes = "", nil
 		w.setState(i, cloud.Terminated)
+		w.releaseDisk(i)
 	})
 }
 
@@ -241,7 +246,7 @@ func (w *world) switchOff(i *instance) {
 		w.startDrain(i.node, time.Minute, false, map[string]string{"message": "shutting down"}, nil)
 		i.node.removing = i.node.removing && i.State.Gone()
 	}
-	i.booted = false
+	i.booted, i.awaitsDisk = false, false
 	w.missHeartbeats(i)
 }
 

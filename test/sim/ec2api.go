@@ -137,11 +137,18 @@ func (e ec2API) Launch(ctx context.Context, l cloud.Launch) (out cloud.Outcome, 
 }
 
 func (e ec2API) Tag(ctx context.Context, resources []string, tags cloud.Tags) error {
-	return e.write(ctx, call{"tag", strings.Join(resources, " "), ec2Down}, func() error {
+	op := "tag"
+	if strings.HasPrefix(resources[0], diskPrefix) {
+		op = "tag a volume"
+	}
+	return e.write(ctx, call{op, strings.Join(resources, " "), ec2Down}, func() error {
 		e.judgeForeignWrite("tags", resources)
 		instances := filter(e.instances, func(i *instance) bool { return slices.Contains(resources, i.ID) })
 		if slices.ContainsFunc(instances, e.tooNew) {
 			return errNotFound
+		}
+		if err := ebsAPI(e).tag(resources, tags); err != nil {
+			return err
 		}
 		for _, i := range instances {
 			e.tell("%s tags %s %v", e.process, i.ID, tags)

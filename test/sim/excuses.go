@@ -23,11 +23,17 @@ var (
 	drainRanOn = excuse{"a drain ran on while the plugin could not act", 2}
 	// Nomad does not say where an instance that it lacks has gone.
 	wrongCluster = excuse{"an instance that was launched for the wrong cluster joined the right one", 4}
+	// A drain cannot be made conditional on another node, or on a job.
+	fellInTheGap = excuse{"a member fell, or a job grew, between the last read of the work and a drain", 10}
+	// Nomad shows a node as ready until it has missed its heartbeats.
+	heartbeatNotMissed = excuse{"another member had died, and Nomad had yet to notice", 10}
+	// EC2 lists no deleted volume, and no instance that ended an hour ago.
+	lossForgotten = excuse{"EC2 had forgotten a deleted volume and its last instance", 4}
 )
 
 var excuses = []excuse{
 	changedBeforeTheWrite, endedByItsGroup, untaggedLately, cordonedInTheGap, markerOverwritten, forgottenByNomad, drainRanOn,
-	wrongCluster,
+	wrongCluster, fellInTheGap, heartbeatNotMissed, lossForgotten,
 }
 
 // allowed returns how often the excuse may be needed in so many seeds. A few seeds may be unlucky.

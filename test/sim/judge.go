@@ -27,6 +27,9 @@ const (
 	servesWork        rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
 	keepsData         rule = "promise 13, it destroys no data that Nomad shows it"
 	actsAsOne         rule = "promise 14, two clusters, two pools or two copies never undo or repeat each other's work"
+	keepsVolume       rule = "promise 15, an ordinal has the same volume for ever"
+	oneAtATime        rule = "promise 15, it takes down one member at most"
+	takesHighest      rule = "a scale-in takes the highest ordinal, and only one that no work needs"
 	forcesNothingDead rule = "a dead plugin forces nothing"
 	keepsTraffic      rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
 	outlastsZone      rule = "it touches nothing in a zone that has failed, and takes nothing else for that"
@@ -94,6 +97,7 @@ type knowledge struct {
 	readNode    map[string]time.Time
 	listedNodes time.Time
 	survey      *survey
+	sight       sight
 	// misled is true if its last fresh list of nodes was of the wrong cluster.
 	misled bool
 	// sentBefore are the launches to which it has had an answer, or an error.
@@ -151,6 +155,8 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		p.judgeFailedZone("drains", i)
 		p.judgeProtectedFromTermination("drains", i)
 		p.judgeTraffic(i)
+		p.judgeTakingDown("drains", i)
+		p.judgeScaleIn(i)
 		n.began, n.wasHeld = p.now, n.held && marker.Cordoned
 	}
 	if timeout != 0 && timeout < least && !p.doomed(i) && !p.raced(n, p.readNode[n.id]) {
@@ -210,6 +216,7 @@ func (p *process) judgeTermination(i *instance) {
 		return
 	}
 	p.judgeData(i)
+	p.judgeTakingDown("terminates", i)
 	if r, harm := p.harmOfTerminating(n); r != "" && !p.raced(n, p.listedNodes) {
 		p.breaks(r, i.ID, "%s terminates %s, %s", p, i.ID, harm)
 	}
@@ -250,7 +257,7 @@ func (p *process) judgePurge(n *node) {
 
 // blindness returns why the plugin has been unable to see for the last span, or "".
 func (w *world) blindness(span time.Duration) trouble {
-	for _, t := range []trouble{ec2Down, listingFails, nomadDown} {
+	for _, t := range []trouble{ec2Down, listingFails, nomadDown, volumesUnlisted} {
 		elsewhere := t == nomadDown && w.since(w.troubles[otherCluster].until) < span
 		if w.hasSuffered(t, span) && !elsewhere {
 			return t
@@ -273,7 +280,10 @@ func (w *world) blindness(span time.Duration) trouble {
 
 func (p *process) judgeSight(verb string, i *instance) {
 	// Only the first pool's members are followed closely enough to say that they show the wrong cluster.
-	if t := p.blindness(longestAction); t != "" && (t != otherCluster || !i.neighbours()) && (verb != "drains" || !p.doomed(i)) {
+	// The second pool has no data volumes.
+	t := p.blindness(longestAction)
+	unfelt := i.neighbours() && (t == otherCluster || t == volumesUnlisted)
+	if t != "" && !unfelt && (verb != "drains" || !p.doomed(i)) {
 		p.breaks(waitsIfBlind, i.ID, "%s %s %s while %s", p, verb, i.ID, t)
 	}
 }

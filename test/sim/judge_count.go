@@ -88,6 +88,9 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		p.judgeSight("launches", i)
 	}
 	p.judgeFailedZone("launches", i)
+	if p.stateful {
+		p.judgeLaunchOfOrdinal(i)
+	}
 	if old := l.Tags.Get(cloud.TagReplaces); old != "" {
 		if l.Tags.Get(cloud.TagCause) == "zone-failed" {
 			p.judgeStandIn(p.instance(old))
@@ -100,7 +103,10 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		p.judgeSuccessor(i, p.instance(old))
 		return
 	}
-	if p.ownMetric {
+	if p.stateful && p.fillsGap(i) {
+		return
+	}
+	if p.ownMetric && !p.stateful {
 		p.judgeLaunchForWork(i, len(out.Instances))
 	}
 	known := filter(p.counted(), func(k *instance) bool { return p.mustKnow(k) && !p.doomed(k) })

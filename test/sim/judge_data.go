@@ -29,7 +29,7 @@ func (w *world) noteStored(a *alloc) {
 	if j.protected {
 		i.stored = append(i.stored, &stored{alloc: a, since: w.now})
 	}
-	if m := j.mount; j.kind == nomad.Service && m.volume != "" && !m.readOnly && !m.dynamic && m.volume != dockerSocket {
+	if m := j.mount; j.kind == nomad.Service && m.volume != "" && !m.readOnly && !m.dynamic && !m.perAlloc && m.volume != dockerSocket {
 		w.tell("%s writes to the volume %s of %s", a.Name, m.volume, i.ID)
 		i.stored = append(i.stored, &stored{volume: m.volume, alloc: a, since: w.now})
 	}
@@ -91,7 +91,7 @@ func (w *world) precious(s *stored) bool {
 func (w *world) mayHoldData(i *instance) bool {
 	down := i.node == nil || i.node.status != nomad.NodeReady
 	return i.dynamicVolume != "" && !w.disposable(i.dynamicVolume) || slices.ContainsFunc(i.placed, func(a *alloc) bool {
-		writes := a.job.writes() != nil && a.job.mount.volume != dockerSocket && !w.disposable(a.job.mount.volume)
+		writes := a.writes() != nil && !a.job.mount.perAlloc && a.job.mount.volume != dockerSocket && !w.disposable(a.job.mount.volume)
 		return writes && (down || !a.job.gone) || down && a.job.protected && !a.job.purged
 	})
 }

@@ -53,6 +53,9 @@ func (w *world) hearReasons(ctx context.Context) {
 			w.breaks(settles, "", "the plan command fails: %v", err)
 			return
 		}
+		for _, s := range reasons.Steps {
+			w.tell("the plan command says of %s: %s", s.ID(), s.Text())
+		}
 		for _, p := range filter(w.processes, func(p *process) bool { return !p.dead }) {
 			p.judgeEnd(reasons)
 		}
@@ -76,9 +79,12 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 	for _, i := range p.members() {
 		p.judgeMemberLeft(i, reasons)
 	}
-	if p.ownMetric {
+	switch {
+	case p.stateful:
+		p.judgeOrdinalsLeft(reasons)
+	case p.ownMetric:
 		p.judgeWorkLeft(last.Count, reasons)
-	} else {
+	default:
 		p.judgeCountLeft(last.Count)
 	}
 	p.judgeZonesLeft()

@@ -83,12 +83,12 @@ func (s *survey) fits(leaving []*node) bool {
 	return pack(movers, bins, 0)
 }
 
-// moversOf returns the services of a node. If its successor has taken an allocation
+// moversOf returns the services of a node, less those that wait for its data volume. If its successor has taken an allocation
 // that was queued, one of the same job may queue in its place.
 func (s *survey) moversOf(old host) []*job {
 	movers := filter(old.work, func(j *job) bool {
 		abandoned := old.instance.forced() && j.mount.volume != ""
-		return !j.purged && j.kind == nomad.Service && !abandoned
+		return !j.purged && j.kind == nomad.Service && !abandoned && !j.mount.perAlloc
 	})
 	for _, h := range s.hosts {
 		if h.instance.Tags.Get(cloud.TagReplaces) != old.instance.ID {

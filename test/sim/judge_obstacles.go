@@ -27,6 +27,11 @@ func (w *world) obstacleTo(i *instance) string {
 			return obstacle
 		}
 	}
+	if w.stateful {
+		if obstacle := w.obstacleToMember(i); obstacle != "" {
+			return obstacle
+		}
+	}
 	// A repair does not wait for its turn.
 	if !i.reachable() && !i.has(cloud.TagRetire) {
 		return ""
@@ -103,6 +108,7 @@ func (w *world) fitsWithASuccessor(n *node) bool {
 	stuck := slices.ContainsFunc(n.allocs, func(a *alloc) bool {
 		return a.Wanted() && (a.job.mount.dynamic || a.job.zone != "")
 	})
-	paired := len(w.slotOf(n.instance)) > 1
+	// The successor of a member with a data volume joins only once that member has gone.
+	paired := len(w.slotOf(n.instance)) > 1 || n.instance.disk != nil
 	return len(w.waiting()) == 0 && (!stuck && !paired || w.surveyRoom(nil).fits([]*node{n}))
 }

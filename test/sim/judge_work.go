@@ -15,6 +15,9 @@ func (w *world) judgeMove(a *alloc) {
 	if !n.removing || n.drain.byClient() || n.status != nomad.NodeReady || !n.instance.reachable() || j.purged {
 		return
 	}
+	if j.mount.perAlloc {
+		w.judgeMemberMove(a)
+	}
 	id, doomed := n.instance.ID, w.doomed(n.instance)
 	switch {
 	case doomed && a.JobType == nomad.Batch:
@@ -44,7 +47,7 @@ func (w *world) couldReact(changed time.Time, delay time.Duration) bool {
 	if w.since(changed) < reactionTime+delay {
 		return false
 	}
-	hindered := w.troubledWithin(2*reactionTime, ec2Down, listingFails, nomadDown, allocsUnread, otherCluster, namespaceHides) || w.partlyBlindWithin(2*reactionTime)
+	hindered := w.troubledWithin(2*reactionTime, ec2Down, listingFails, volumesUnlisted, nomadDown, allocsUnread, otherCluster, namespaceHides) || w.partlyBlindWithin(2*reactionTime)
 	return !hindered && w.since(w.lastFault) > 2*reactionTime || !w.excuse(drainRanOn)
 }
 

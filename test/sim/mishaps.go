@@ -54,10 +54,7 @@ var mishaps = []mishap{
 	ownPool(toMember((*world).stopForAWhile)),
 	toMember(func(w *world, i *instance, d *dice) { w.cutOff(i, d.between(10*time.Second, 15*time.Minute)) }),
 	ownPool(toMember((*world).retire)),
-	toMember(func(w *world, i *instance, _ *dice) {
-		w.handle(i, "terminates")
-		w.shutDown(i)
-	}),
+	toMember((*world).terminateByHand),
 	ownPool(toMember(func(w *world, i *instance, _ *dice) {
 		w.tell("an operator protects %s from termination", i.ID)
 		i.locked, i.lockedAt = true, w.now
@@ -165,6 +162,11 @@ func (w *world) stopForAWhile(i *instance, d *dice) {
 func (w *world) handle(i *instance, verb string) {
 	w.tell("an operator %s %s", verb, i.ID)
 	i.handled = w.now
+}
+
+func (w *world) terminateByHand(i *instance, _ *dice) {
+	w.handle(i, "terminates")
+	w.shutDown(i)
 }
 
 func (w *world) release(i *instance, _ *dice) {

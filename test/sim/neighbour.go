@@ -26,7 +26,7 @@ func (p *process) runNeighbour(target *pool.Pool) {
 		want := -1
 		p.visit(func() {
 			s = p.spec
-			s.Pool = neighbourName
+			s.Pool, s.DataVolume = neighbourName, cloud.VolumeSettings{}
 			if !p.calm {
 				want = newDice(p.seed, uint64(p.since(p.began)/(3*time.Minute)), neighbourName).below(5)
 			}

@@ -64,7 +64,8 @@ func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Wo
 	if err := c.hangDuring(ctx, allocsHang); err != nil {
 		return nil, nil, err
 	}
-	if nodes, err = c.listNodes(ctx, "list nodes for work", func() {}); err != nil {
+	var first sight
+	if nodes, err = c.listNodes(ctx, "list nodes for work", func() { first = c.sightNow() }); err != nil {
 		return nil, nil, err
 	}
 	err = c.read(ctx, call{"list allocations", "", nomadDown}, func(*dice) error {
@@ -72,6 +73,7 @@ func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Wo
 			return errNoAnswer
 		}
 		work, c.survey = c.work(nodes), c.surveyRoom(nodes)
+		c.sight = first.until(c.sightNow())
 		return nil
 	})
 	if err != nil {
@@ -159,7 +161,7 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 	rows := make([]nomad.Alloc, len(allocs))
 	for i, a := range allocs {
 		if rows[i] = a.Alloc; leaving[a.Node] {
-			rows[i].StopTime, rows[i].Protected, rows[i].Writes = a.job.stopTime, a.job.protected, a.job.writes()
+			rows[i].StopTime, rows[i].Protected, rows[i].Writes = a.job.stopTime, a.job.protected, a.writes()
 		} else {
 			rows[i].TasksRunning = false
 		}

@@ -13,7 +13,7 @@ import (
 // makeTwin puts a second cluster in the account, with a plugin and a judge of its own. Its pool has the same
 // name, template and subnets. One tag tells an instance which cluster to join.
 func (w *world) makeTwin() {
-	seed := w.seed + 1<<32
+	seed := w.seed + twinSeeds
 	if seed%4 == 3 {
 		seed++ // That seed would have a group.
 	}
@@ -63,6 +63,9 @@ func (w *world) replaceServers(d *dice) {
 			for _, i := range w.instances {
 				w.checkMark(i)
 			}
+			for _, v := range w.disks {
+				w.checkVolumeMark(v, pace)
+			}
 		})
 	}
 	w.after(3*pace, func() { w.seen["every server replaced"]++ })
@@ -70,6 +73,15 @@ func (w *world) replaceServers(d *dice) {
 
 func (w *world) checkMark(i *instance) {
 	i.orphan = i.has(cloud.TagCluster) && !w.servers.Made(i.Tags.Get(cloud.TagCluster))
+}
+
+// checkVolumeMark is for each server that leaves. A plugin needs a member that serves, and a sight of the pool, to renew a mark.
+func (w *world) checkVolumeMark(v *disk, span time.Duration) {
+	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(span) })
+	staffed := slices.ContainsFunc(w.members(), func(i *instance) bool { return i.steadySince(w.now.Add(-span)) })
+	if mark := v.Tags.Get(cloud.TagCluster); mark != "" && !w.servers.Made(mark) && !(watching && staffed) {
+		v.neglected = true
+	}
 }
 
 func (nomadAPI) Origin() string { return "right" }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -70,8 +71,19 @@ func (p *process) kill(when string) {
 	}
 }
 
+// catchPanic turns a panic in one of the agent's calls into a verdict. Otherwise the process's other goroutines would run for ever.
+func (p *process) catchPanic() {
+	if caught := recover(); caught != nil {
+		stack := debug.Stack()
+		p.visit(func() {
+			p.breaks(neverPanics, "", "%v\n%s", caught, stack)
+			p.kill("by a panic")
+		})
+	}
+}
+
 func (p *process) clients() client.Set {
-	c := client.Set{Cloud: ec2API{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
+	c := client.Set{Cloud: ec2API{p}, Volumes: ebsAPI{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
 	p.visit(func() {
 		if p.grouped {
 			c.Cloud = nil // The role allows nothing of EC2.
@@ -143,7 +155,8 @@ func (p *process) write(ctx context.Context, c call, apply func() error) (err er
 	time.Sleep(latency)
 	p.visit(func() {
 		latency = p.latency(d)
-		if d.chance(p.crash / 2) {
+		p.writes++
+		if d.chance(p.crash/2) || p.writes == p.crashBefore {
 			p.seen["crash before "+c.op]++
 			p.kill("before " + c.op)
 		}
@@ -154,7 +167,7 @@ func (p *process) write(ctx context.Context, c call, apply func() error) (err er
 		if err = apply(); !errors.Is(err, errAllLocked) {
 			p.lastWrite = p.now
 		}
-		if d.chance(p.crash / 2) {
+		if d.chance(p.crash/2) || p.writes == p.crashAfter {
 			p.seen["crash after "+c.op]++
 			p.kill("after " + c.op)
 		}

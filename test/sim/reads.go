@@ -74,7 +74,7 @@ func (w *world) partlyBlindWithin(span time.Duration) bool {
 
 // seesThePool reports whether both lists have answered the process all through the last span.
 func (p *process) seesThePool(span time.Duration) bool {
-	return p.since(p.born) > span && p.since(p.lastFault) > span && !p.troubledWithin(span, ec2Down, listingFails, nomadDown, otherCluster)
+	return p.since(p.born) > span && p.since(p.lastFault) > span && !p.troubledWithin(span, ec2Down, listingFails, volumesUnlisted, nomadDown, otherCluster)
 }
 
 // judgeCounting asks for a count whatever else fails or is slow.

@@ -59,6 +59,10 @@ type scenario struct {
 	upgraded bool
 	// volumes is true if nodes have host volumes.
 	volumes bool
+	// stateful is true if each ordinal has a data volume.
+	stateful bool
+	// crashBefore and crashAfter number a write, from 1, at which its process is sure to die.
+	crashBefore, crashAfter int
 	// skew is by how much Nomad's clock is ahead of the plugin's.
 	skew time.Duration
 	// storming holds for the storm, and then gives way to the zero value.
@@ -74,6 +78,8 @@ type odds struct {
 	dud, death, sickness, interfering float64
 	// outage is the chance that the agents stop for long, just after a drain has begun.
 	outage float64
+	// vanishing is the chance that a volume is never made, and hanging that its attachment hangs.
+	vanishing, hanging float64
 }
 
 func newScenario(seed uint64) scenario {
@@ -83,7 +89,8 @@ func newScenario(seed uint64) scenario {
 		interval: oneOf(d, 10*time.Second, 20*time.Second, 30*time.Second, 30*time.Second),
 		cooldown: oneOf(d, 0, 30*time.Second, 2*time.Minute),
 	}
-	if d.chance(0.2) {
+	s.stateful = seed > statefulSeeds && seed < twinSeeds
+	if d.chance(0.2) && !s.stateful {
 		s.size, s.target, s.metricIgnoresDrains = 2+d.below(5), oneOf(d, 0.5, 0.6, 0.7), d.chance(0.5)
 	}
 	s.deploys, s.drainOnShutdown = d.chance(0.4) && !s.closedLoop(), d.chance(0.2)
@@ -120,9 +127,12 @@ func newScenario(seed uint64) scenario {
 	if d.chance(0.3) {
 		s.keepData(d)
 	}
-	if seed%4 == 3 {
+	switch {
+	case s.stateful:
+		s.becomeStateful(d)
+	case seed%4 == 3:
 		s.becomeGroup(d)
-	} else if d.chance(0.3) {
+	case d.chance(0.3):
 		s.mindCost(d)
 	}
 	s.upgraded, s.twinned = d.chance(0.3), d.chance(0.1) && !s.grouped

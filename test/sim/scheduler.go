@@ -58,6 +58,8 @@ type alloc struct {
 	job  *job
 	node *node
 	next *alloc
+	// index is the one in its name. Only that of a job with per_alloc follows Nomad's rules.
+	index int
 	// collected is true once a forced garbage collection has taken it.
 	collected bool
 	// stoppedFirst is true if it was told to stop before it was lost.
@@ -66,13 +68,17 @@ type alloc struct {
 
 func (j *job) group() nomad.GroupID { return nomad.GroupID{Job: j.id, Name: "g"} }
 
-// missing is negative when the job has too many. One on a disconnected node is replaced.
-func (j *job) missing() int {
-	return j.count - count(j.allocs, func(a *alloc) bool { return a.Wanted() && !a.Canary && a.Status != nomad.AllocUnknown })
-}
+// missing is negative when the job has too many.
+func (j *job) missing() int { return j.count - count(j.allocs, (*alloc).counts) }
+
+// counts reports whether the allocation is one of its job's count. One on a disconnected node is replaced.
+func (a *alloc) counts() bool { return a.Wanted() && !a.Canary && a.Status != nomad.AllocUnknown }
 
 func (j *job) suits(n *node) bool {
 	if j.mount.dynamic && j.mount.volume != n.instance.dynamicVolume {
+		return false
+	}
+	if j.mount.perAlloc && n.instance.offers != hostVolumeOf(j.nextIndex()) {
 		return false
 	}
 	return (j.zone == "" || j.zone == n.instance.Zone) && !j.cursed && (!n.instance.driverless || j.kind.PerNode())
@@ -117,6 +123,9 @@ func (w *world) reconcile(j *job) {
 			}
 		}
 		return
+	}
+	if j.mount.perAlloc {
+		w.stopHighIndexes(j)
 	}
 	// Outdated allocations are the first to go.
 	for _, outdated := range []bool{true, false} {
@@ -187,8 +196,12 @@ func (w *world) score(j *job, n *node) float64 {
 
 func (w *world) allocate(j *job, n *node, previous *alloc) *alloc {
 	w.index++
-	a := &alloc{job: j, node: n, Alloc: nomad.Alloc{
-		ID: fmt.Sprintf("%05d", w.index), Name: fmt.Sprintf("%s.g[%d]", j.id.Name, w.index), Node: n.id,
+	index := int(w.index)
+	if j.mount.perAlloc {
+		index = j.nextIndex()
+	}
+	a := &alloc{job: j, node: n, index: index, Alloc: nomad.Alloc{
+		ID: fmt.Sprintf("%05d", w.index), Name: fmt.Sprintf("%s.g[%d]", j.id.Name, index), Node: n.id,
 		Group: j.group(), JobType: j.kind, Status: nomad.AllocPending, Created: w.now, Modified: w.now, Uses: j.size,
 	}}
 	if at := slices.Index(w.jobs, j); at < len(w.targetGroups) {
@@ -222,9 +235,12 @@ func (w *world) run(a *alloc, d *dice) {
 		return
 	}
 	sick, fatal := d.chance(w.sickness), d.chance(0.5)
+	host := a.node.instance.Source.Version
+	defective := a.job.mount.perAlloc && w.defects[host] == neverHealthy
 	w.report(a, a.job.healthyAfter+d.between(0, 20*time.Second), func() {
-		if a.Health, a.Modified = nomad.Healthy, w.now; sick || slices.Contains(a.job.faulty, a.JobVersion) {
+		if a.Health, a.Modified = nomad.Healthy, w.now; sick || defective || slices.Contains(a.job.faulty, a.JobVersion) {
 			a.Health = nomad.Unhealthy
+			w.suspect[host] = w.suspect[host] || a.job.mount.perAlloc
 			if w.failDeployment(a); sick && fatal {
 				w.fail(a)
 			}

@@ -102,7 +102,12 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	if !set {
 		seeds = defaultSeeds
 	}
-	seen := simulateAll(t, seeds)
+	holdToPromises(t, 0, seeds, seeds >= defaultSeeds, mustBeSeen)
+}
+
+// holdToPromises runs so many of the seeds above a base. Enough of them have to reach all that is named.
+func holdToPromises(t *testing.T, base, seeds uint64, enough bool, mustBeSeen []string) {
+	seen := simulateAll(t, base, seeds)
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
 		if !strings.HasPrefix(name, excuse{}.key()) {
 			t.Logf("%8d  %s", seen[name], name)
@@ -112,7 +117,7 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 		t.Logf("%8d of at most %d  excuse: %s", seen[e.key()], e.allowed(int(seeds)), e.name)
 		assert.LessOrEqual(t, seen[e.key()], e.allowed(int(seeds)), "the excuse %q is needed too often", e.name)
 	}
-	if seeds >= defaultSeeds && !t.Failed() {
+	if enough && !t.Failed() {
 		assert.Subset(t, slices.Collect(maps.Keys(seen)), mustBeSeen, "the seeds no longer reach all that they should")
 	}
 }
@@ -141,8 +146,8 @@ var mustBeSeen = []string{
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 
-// simulateAll runs the seeds from 1 up on every core, and adds up what they saw.
-func simulateAll(t *testing.T, seeds uint64) map[string]int {
+// simulateAll runs the seeds above a base on every core, and adds up what they saw.
+func simulateAll(t *testing.T, base, seeds uint64) map[string]int {
 	var next, failures atomic.Uint64
 	var mu sync.Mutex
 	seen := map[string]int{}
@@ -152,7 +157,7 @@ func simulateAll(t *testing.T, seeds uint64) map[string]int {
 			t.Run(fmt.Sprint("worker ", worker), func(t *testing.T) {
 				var verdicts []string
 				for seed := next.Add(1); seed <= seeds && failures.Load() < maxFailures; seed = next.Add(1) {
-					w := simulate(t, seed, tampering{})
+					w := simulate(t, base+seed, tampering{})
 					if w.breach != nil {
 						failures.Add(1)
 						verdicts = append(verdicts, w.verdict(w.narrate(w.breach.subject, storyLines)))

@@ -30,6 +30,8 @@ var singleWriter = nomad.VolumeMode{Access: "single-node-writer", Attachment: "f
 type mount struct {
 	volume            string
 	readOnly, dynamic bool
+	// perAlloc gives each allocation the volume that has its index.
+	perAlloc bool
 }
 
 // keepData gives the nodes host volumes, and has work write to them.
@@ -87,7 +89,7 @@ func (w *world) deleteVolume(n *node, _ *dice) {
 
 // stopWriter stops a service that has a volume. Nomad keeps a stopped job until it is purged or collected.
 func (w *world) stopWriter(d *dice) {
-	j := oneOf(d, filter(w.services(), func(j *job) bool { return j.mount.volume != "" })...)
+	j := oneOf(d, filter(w.services(), func(j *job) bool { return j.mount.volume != "" && !j.mount.perAlloc })...)
 	if j == nil {
 		return
 	}
@@ -102,6 +104,9 @@ func (i *instance) hostVolumes(static bool) []nomad.HostVolume {
 	if static {
 		volumes = slices.Clone(staticVolumes)
 	}
+	if i.offers != "" {
+		volumes = append(volumes, nomad.HostVolume{Name: i.offers, Path: "/mnt/data"})
+	}
 	if i.dynamicVolume != "" {
 		volumes = append(volumes, nomad.HostVolume{Name: i.dynamicVolume, Path: "/opt/volumes/" + i.ID, ID: i.dynamicVolume})
 	}
@@ -112,7 +117,7 @@ func (m mount) requests() []nomad.VolumeRequest {
 	if m.volume == "" {
 		return nil
 	}
-	return []nomad.VolumeRequest{{Source: m.volume, ReadOnly: m.readOnly, Mode: singleWriter}}
+	return []nomad.VolumeRequest{{Source: m.volume, PerAlloc: m.perAlloc, ReadOnly: m.readOnly, Mode: singleWriter}}
 }
 
 // dynamicVolumes returns those that jobs ask for, as scaleutils/cluster would.
@@ -125,11 +130,15 @@ func (w *world) dynamicVolumes() []*nomad.DynamicVolume {
 }
 
 // writes returns the host volumes that a service mounts for writing.
-func (j *job) writes() []string {
-	if j.kind != nomad.Service || j.mount.volume == "" || j.mount.readOnly {
+func (a *alloc) writes() []string {
+	switch m := a.job.mount; {
+	case a.JobType != nomad.Service || m.volume == "" || m.readOnly:
 		return nil
+	case m.perAlloc:
+		return []string{hostVolumeOf(a.index)}
+	default:
+		return []string{m.volume}
 	}
-	return []string{j.mount.volume}
 }
 
 func (w *world) hides(j *job) bool {
@@ -146,12 +155,12 @@ func (c nomadAPI) Protectors(ctx context.Context, _ time.Duration) (*nomad.Prote
 			for _, a := range n.allocs {
 				protects := a.job.protected && a.Status != nomad.AllocComplete && a.Status != nomad.AllocFailed
 				switch {
-				case !protects && a.job.writes() == nil, !c.listed(a), c.hides(a.job):
+				case !protects && a.writes() == nil, !c.listed(a), c.hides(a.job):
 				case c.suffers(jobUnread(a.job)):
 					found.Unread[n.id] = errNoAnswer.Error()
 				default:
 					row := a.Alloc
-					row.Protected, row.Writes = a.job.protected, a.job.writes()
+					row.Protected, row.Writes = a.job.protected, a.writes()
 					found.OnNode[n.id] = append(found.OnNode[n.id], &row)
 				}
 			}

@@ -15,6 +15,8 @@ import (
 func emptyWorld(s scenario) *world {
 	w := &world{scenario: s, mu: &sync.Mutex{}, began: time.Now(), now: time.Now(), asked: s.size, troubles: map[trouble]spell{}, seen: map[string]int{}}
 	w.version, w.launches, w.odds = 1, map[string]*tokenUse{}, s.storming
+	w.creations, w.dataOf = map[string]*creation{}, map[int]*disk{}
+	w.defects, w.suspect = map[int64]defect{}, map[int64]bool{}
 	for range 3 {
 		w.addServer()
 	}
@@ -26,6 +28,9 @@ func newWorld(s scenario) *world {
 	w := emptyWorld(s)
 	d := w.dice("world")
 	w.populate(d)
+	if s.stateful {
+		w.populateOrdinals(d)
+	}
 	if d.chance(0.6) {
 		w.submit(d, nomad.System)
 	}
@@ -116,6 +121,10 @@ func (w *world) submit(d *dice, kind nomad.JobType) *job {
 			j.zone = oneOf(d, allZones...)
 		}
 	}
+	if w.stateful && !kind.PerNode() {
+		// Work that fills the nodes would stop most rollouts before they begin.
+		j.count, j.size.CPU = 1+j.count/2, j.size.CPU/2
+	}
 	j.mount = w.chooseMount(j)
 	w.tell("job %s is submitted: %d of %v", j.id, j.count, j.size)
 	w.jobs = append(w.jobs, j)
@@ -129,6 +138,10 @@ func (w *world) services() []*job {
 
 // changeDemand changes the count asked for, or the work.
 func (w *world) changeDemand(d *dice) {
+	if w.stateful {
+		w.changeStatelessWork(d)
+		return
+	}
 	if w.ownMetric && d.chance(0.5) {
 		w.submitBurst(d)
 		return
@@ -145,11 +158,16 @@ func (w *world) changeDemand(d *dice) {
 	case j == nil || len(services) < 3 && d.chance(0.3):
 		w.submit(d, nomad.Service)
 	default:
-		j.count, j.view, j.resized = oneOf(d, d.below(8), d.below(8), d.below(14)), nil, w.now
-		j.purged = j.count == 0
-		w.tell("job %s now wants %d", j.id, j.count)
-		w.evaluate()
+		w.resize(j, oneOf(d, d.below(8), d.below(8), d.below(14)))
 	}
+}
+
+// resize changes a job's count. A count of 0 stops it.
+func (w *world) resize(j *job, count int) {
+	j.count, j.view, j.resized = count, nil, w.now
+	j.purged = j.count == 0
+	w.tell("job %s now wants %d", j.id, j.count)
+	w.evaluate()
 }
 
 // calmDown ends every fault. What operators have done stays done.
@@ -164,5 +182,8 @@ func (w *world) calmDown() {
 	}
 	for _, i := range w.instances {
 		w.reconnect(i)
+	}
+	if w.stateful {
+		w.tidyUp(w.dice("tidy up"))
 	}
 }

@@ -17,6 +17,8 @@ type world struct {
 	odds
 	spec spec.Spec
 	ec2
+	ebs
+	ordinals
 	group
 	cluster
 
@@ -37,6 +39,8 @@ type world struct {
 	// agentsBack is when the agents may start again, after a long outage.
 	agentsBack time.Time
 	lastWrite  time.Time
+	// writes counts those that any process has sent.
+	writes int
 	// lastFault is when a call last failed, or a process last died.
 	lastFault time.Time
 	// turns are the directions in which a closed loop has scaled in the calm.

@@ -1,0 +1,52 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"aws-ec2/cloud"
+)
+
+// defect is what is wrong with a version of the launch template. The end of the storm does not mend it.
+type defect string
+
+const (
+	neverJoins   defect = "its nodes never join"
+	neverHealthy defect = "the work on its volumes is never healthy"
+)
+
+func hostVolumeOf(ordinal int) string { return fmt.Sprintf("%s[%d]", dataVolume, ordinal) }
+
+// startClient is the end of an instance's boot. In a stateful pool, the boot script first waits for the disk.
+func (w *world) startClient(i *instance) {
+	if w.stateful && i.launcher != nil && !i.neighbours() || i.disk != nil {
+		i.awaitsDisk = w.defects[i.Source.Version] != neverJoins
+		w.mountDisk(i)
+		return
+	}
+	i.booted = true
+	w.heartbeat(i)
+}
+
+// mountDisk plays the boot script. It takes the ordinal from the instance's tag, and does not look at what the disk holds.
+func (w *world) mountDisk(i *instance) {
+	if i.disk == nil || !i.disk.Attachment.Complete {
+		return
+	}
+	w.after(w.dice("mount", i.ID).between(time.Second, 20*time.Second), func() {
+		ordinal, numbered := i.Tags.Ordinal()
+		if !i.awaitsDisk || i.State != cloud.Running || !numbered {
+			return
+		}
+		w.tell("%s offers %s as %s", i.ID, i.disk.ID, hostVolumeOf(ordinal))
+		w.judgeMount(i, ordinal)
+		w.offer(i, ordinal)
+		i.awaitsDisk, i.booted = false, true
+		w.heartbeat(i)
+	})
+}
+
+// offer makes an instance's disk the host volume of an ordinal. From then on the disk holds data.
+func (w *world) offer(i *instance, ordinal int) {
+	i.offers, i.disk.holds, w.dataOf[ordinal] = hostVolumeOf(ordinal), ordinal, i.disk
+}

@@ -1,0 +1,128 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"aws-ec2/cloud"
+)
+
+const (
+	// mostVolumes is how many an ordinal may be given. A blank one is left behind if its instance ends, and the next is in another zone.
+	mostVolumes = 4
+	// mostLaunches is how many instances an ordinal may be given in an hour of calm, even from a version that never joins.
+	mostLaunches = 6
+)
+
+// judgeMount is for each node that is about to offer an ordinal's host volume.
+func (w *world) judgeMount(i *instance, ordinal int) {
+	v, own := i.disk, w.dataOf[ordinal]
+	switch {
+	case v.holds != noOrdinal && v.holds != ordinal:
+		w.breaks(keepsVolume, i.ID, "%s offers %s, which holds the data of ordinal %d, as %s", i.ID, v.ID, v.holds, hostVolumeOf(ordinal))
+	case own != nil && own != v:
+		w.breaks(keepsVolume, i.ID, "%s offers %s as %s, whose data is on %s", i.ID, v.ID, hostVolumeOf(ordinal), own.ID)
+	case v.Tags.Get(cloud.TagAttachedTo) == cloud.NeverAttached:
+		w.breaks(keepsVolume, i.ID, "%s writes to %s, whose tags say that it is blank", i.ID, v.ID)
+	case own != nil && i.offers == "":
+		w.seen["volume followed its ordinal"]++
+	}
+}
+
+// judgeAttachment is for each that EC2 accepts.
+func (p *process) judgeAttachment(v *disk, i *instance) {
+	ordinal := ordinalIn(i.Tags)
+	switch own := p.dataOf[ordinal]; {
+	case ordinalIn(v.Tags) != ordinal:
+		p.breaks(keepsVolume, i.ID, "%s attaches %s, of ordinal %d, to %s, of ordinal %d", p, v.ID, ordinalIn(v.Tags), i.ID, ordinal)
+	case own == nil || own == v:
+	case own.gone && !p.isRemembered(own) && p.excuse(lossForgotten):
+		delete(p.dataOf, ordinal)
+	default:
+		p.breaks(keepsVolume, i.ID, "%s gives ordinal %d the volume %s in place of %s", p, ordinal, v.ID, own.ID)
+	}
+}
+
+// isRemembered reports whether EC2 still lists an instance that was meant for the volume.
+func (w *world) isRemembered(v *disk) bool {
+	return slices.ContainsFunc(w.instances, func(i *instance) bool {
+		_, listed := i.listedAt(w.now)
+		return listed && i.tagged() && (i.disk == v || i.Tags.Get(cloud.TagVolume) == v.ID)
+	})
+}
+
+// judgeCreation holds a volume that has just been asked for against those that its ordinal has.
+func (p *process) judgeCreation(v *disk) {
+	ordinal := ordinalIn(v.Tags)
+	if ordinal == noOrdinal || v.Tags.Get(cloud.TagPool) != poolName {
+		p.breaks(survivesCrash, "", "%s creates %s without the tags of an ordinal", p, v.ID)
+		return
+	}
+	claims := filter(p.claims(ordinal), func(other *disk) bool { return other.State != cloud.VolumeFailed })
+	if len(claims) > mostVolumes {
+		p.breaks(survivesCrash, "", "%s creates %s, which makes %d volumes for ordinal %d", p, v.ID, len(claims), ordinal)
+	}
+	for _, other := range claims {
+		listed := p.since(other.history[0].at) > p.storming.lag+longestAction
+		if listed && (other.Zone == v.Zone || other.holds != noOrdinal) {
+			p.breaks(survivesCrash, "", "%s creates %s, though ordinal %d has %s", p, v.ID, ordinal, other.ID)
+		}
+	}
+}
+
+func (p *process) judgeVolumeTags(v *disk, tags cloud.Tags) {
+	after := v.Tags.With(tags...)
+	if ordinalIn(after) != ordinalIn(v.Tags) || after.Get(cloud.TagPool) != poolName {
+		p.breaks(keepsVolume, "", "%s takes %s from ordinal %d", p, v.ID, ordinalIn(v.Tags))
+	}
+	if v.holds != noOrdinal && after.Get(cloud.TagAttachedTo) == cloud.NeverAttached {
+		p.breaks(keepsVolume, "", "%s marks %s as blank, which holds data", p, v.ID)
+	}
+}
+
+// judgeResize has volumes grow one at a time, from the lowest ordinal up.
+func (p *process) judgeResize(v *disk, sizeGiB int) {
+	p.seen["volume grown"]++
+	for _, other := range p.disks {
+		inService := other.holder != nil && other.holder.steadySince(p.now.Add(-p.storming.lag-longestAction))
+		if inService && other.growingTo == sizeGiB && ordinalIn(other.Tags) < ordinalIn(v.Tags) {
+			p.breaks(oneAtATime, "", "%s grows %s while %s is growing", p, v.ID, other.ID)
+		}
+	}
+}
+
+// judgeLaunchOfOrdinal is for each instance that a stateful pool launches.
+func (p *process) judgeLaunchOfOrdinal(i *instance) {
+	ordinal := ordinalIn(i.Tags)
+	if ordinal == noOrdinal {
+		p.breaks(keepsVolume, i.ID, "%s launches %s without an ordinal", p, i.ID)
+		return
+	}
+	if v := p.dataOf[ordinal]; v != nil && !v.gone && v.Zone != i.Zone && p.since(v.history[0].at) > p.storming.lag+longestAction {
+		p.breaks(keepsVolume, i.ID, "%s launches %s for ordinal %d, whose volume is in zone %s", p, i.ID, ordinal, v.Zone)
+	}
+	waiting := filter(p.instancesOf(ordinal), func(other *instance) bool {
+		fit := other.State == cloud.Running && other.Zone == i.Zone && !p.doomed(other) && p.oldOf(i) != other
+		return other != i && other.disk == nil && fit && p.mustKnow(other)
+	})
+	if len(waiting) > 0 {
+		p.breaks(survivesCrash, i.ID, "%s launches %s for ordinal %d, for whose volume %s waits already", p, i.ID, ordinal, waiting[0].ID)
+	}
+	lately := count(p.instances, func(other *instance) bool {
+		return ordinalIn(other.Tags) == ordinal && other.tagged() && p.since(other.Launched) < time.Hour && other.Launched.Sub(p.began) > p.storm
+	})
+	if lately > mostLaunches {
+		p.breaks(settles, i.ID, "%s launches %s, which makes %d for ordinal %d in an hour of calm", p, i.ID, lately, ordinal)
+	}
+}
+
+// fillsGap reports whether a new instance is for an ordinal that has had data, and lies below another member.
+// Such a launch is due whatever the count, as a scale-in takes only the highest.
+func (p *process) fillsGap(i *instance) bool {
+	ordinal := ordinalIn(i.Tags)
+	hadData := slices.ContainsFunc(p.disks, func(v *disk) bool { return ordinalIn(v.Tags) == ordinal && v.Used() })
+	return hadData && slices.ContainsFunc(p.instances, func(other *instance) bool {
+		lately := p.since(other.history[len(other.history)-1].at) <= p.storming.lag+longestAction
+		return ordinalIn(other.Tags) > ordinal && (other.ours() || lately)
+	})
+}
