@@ -56,11 +56,13 @@ func keyOf(s roster.Sample) key { return key{s.Source, s.Offer} }
 // richerFirst keeps a node whose driver or device has failed, or whose storage plugin a drain has
 // stopped, from standing for all.
 func richerFirst(a, b roster.Sample) int {
-	equipment := func(n *nomad.Node) int {
-		plugins := lo.CountBy(n.CSIPlugins, func(p nomad.CSIPlugin) bool { return p.Healthy })
-		return len(n.Drivers) + plugins + len(n.Devices)
-	}
+	equipment := func(n *nomad.Node) int { return software(n) + len(n.Devices) }
 	return cmp.Or(cmp.Compare(equipment(b.Node), equipment(a.Node)), roster.TrueFirst(inService(a), inService(b)))
+}
+
+// software counts a node's healthy drivers and storage plugins.
+func software(n *nomad.Node) int {
+	return len(n.Drivers) + lo.CountBy(n.CSIPlugins, func(p nomad.CSIPlugin) bool { return p.Healthy })
 }
 
 // inService reports whether the node's system jobs should have been running when it was read.
@@ -74,18 +76,28 @@ func newerFirst(a, b roster.Sample) int {
 
 // witnesses returns the samples that say the most about a kind of node. They are of one template version and
 // type, and the closest comes first. Where EC2 chooses the type, they are of the smallest.
-func witnesses(samples []roster.Sample, want key) []roster.Sample {
-	closest := slices.MinFunc(samples, func(a, b roster.Sample) int {
+func (s *Shapes) witnesses(want key) []roster.Sample {
+	// A node that keeps its data on an instance store does not show the size of the root volume, nor the reverse.
+	sameStorage := func(sample roster.Sample) bool { return s.hasStore(sample.Type) == s.hasStore(want.Type) }
+	closest := slices.MinFunc(s.Samples, func(a, b roster.Sample) int {
 		return cmp.Or(
 			roster.TrueFirst(a.Source == want.source, b.Source == want.source),
 			roster.TrueFirst(a.Type == want.Type, b.Type == want.Type),
 			lo.Ternary(want.Type == "", cmp.Compare(a.Node.Allocatable.MemoryMB, b.Node.Allocatable.MemoryMB), 0),
+			cmp.Compare(software(b.Node), software(a.Node)),
+			roster.TrueFirst(sameStorage(a), sameStorage(b)),
 			richerFirst(a, b),
 		)
 	})
-	alike := lo.Filter(samples, func(s roster.Sample, _ int) bool { return s.Source == closest.Source && s.Type == closest.Type })
+	alike := lo.Filter(s.Samples, func(sample roster.Sample, _ int) bool {
+		return sample.Source == closest.Source && sample.Type == closest.Type
+	})
 	slices.SortStableFunc(alike, func(a, b roster.Sample) int {
 		return cmp.Or(roster.TrueFirst(a.Zone == want.Zone, b.Zone == want.Zone), roster.TrueFirst(a.Market == want.Market, b.Market == want.Market))
 	})
 	return alike
+}
+
+func (s *Shapes) hasStore(instanceType string) bool {
+	return s.pool.InstanceTypes[instanceType].Store.Disks > 0
 }

@@ -56,7 +56,7 @@ func (s *Shapes) Of(source cloud.Source, offer cloud.Offer) *fit.Shape {
 	case len(s.Samples) == 0:
 		s.made[want] = s.fromPolicy(want)
 	default:
-		shape, sized := s.fromSamples(witnesses(s.Samples, want), want)
+		shape, sized := s.fromSamples(s.witnesses(want), want)
 		if !sized {
 			shape.Node.Allocatable = nomad.Resources{}
 		}
@@ -83,7 +83,7 @@ func (s *Shapes) After(m *roster.Member, source cloud.Source, offer cloud.Offer)
 	offer.Subnet = ""
 	want, samples := key{source, offer}, []roster.Sample{{Source: source, Offer: m.Instance.Offer(), Node: m.Node}}
 	if s.Seen(source) {
-		samples = witnesses(s.Samples, want)
+		samples = s.witnesses(want)
 	}
 	shape, sized := s.fromSamples(samples, want)
 	shape.Unknown, shape.Best = nil, nil
