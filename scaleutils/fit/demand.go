@@ -30,6 +30,8 @@ type demand struct {
 	// separation are the rules that keep the job's allocations away from each other.
 	separation []rule
 	limits     []*tally
+	// distinctHosts is true if the job or the group has that constraint.
+	distinctHosts bool
 	// unmovable is set when no node at all can be counted on.
 	unmovable *Obstacle
 }

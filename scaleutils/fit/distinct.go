@@ -31,6 +31,7 @@ func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
 	if on, err := strconv.ParseBool(c.Right); err == nil && !on {
 		return
 	}
+	d.distinctHosts = true
 	rule := rule{
 		kind:    NoMatch,
 		needs:   "a node to itself (distinct_hosts)",

@@ -17,6 +17,8 @@ type Queue struct {
 	Lines []*Line
 	// open holds those and the work of draining nodes, less some that are empty.
 	open []opening
+	// onePerNode are the lines that need a node for each allocation.
+	onePerNode []*Line
 }
 
 // opening keeps a line's size at hand, as each new node is offered to every line.
@@ -41,6 +43,13 @@ func (l *Line) Len() int { return len(l.movers) }
 
 // WantsDevices reports whether its allocations ask for any.
 func (l *Line) WantsDevices() bool { return len(l.first.devices) > 0 }
+
+// OnePerNode reports whether its group has several allocations, of which no two can share a node.
+func (l *Line) OnePerNode() bool {
+	group := l.first.group
+	staticPort := slices.ContainsFunc(group.Ports, func(p nomad.Port) bool { return p.Static > 0 && !p.IgnoreCollision })
+	return group.Count > 1 && (l.first.distinctHosts || staticPort)
+}
 
 // Drop takes the allocations out of the queue.
 func (l *Line) Drop() { l.movers = nil }
@@ -69,6 +78,7 @@ func NewQueue(nodes []*nomad.Node, work *nomad.Work) *Queue {
 		}
 	}
 	q.open = append(moving, q.open...)
+	q.onePerNode = lo.Filter(q.Lines, func(line *Line, _ int) bool { return line.OnePerNode() })
 	return q
 }
 
@@ -124,18 +134,32 @@ func (q *Queue) FillNode(nodeID string, as *Shape) Load {
 
 func (q *Queue) fill(h *host, lead *Line) Load {
 	load, emptied := Load{host: h}, 0
+	offerOne := func(line *Line) (taken bool) {
+		if line.Len() == 0 || !line.movers[0].takes(h) {
+			return false
+		}
+		line.movers[0].occupy(h)
+		load.take(line)
+		return true
+	}
 	offer := func(line *Line) {
-		for line.Len() > 0 && line.movers[0].takes(h) {
-			line.movers[0].occupy(h)
-			load.take(line)
+		for offerOne(line) {
 		}
 	}
 	if lead != nil {
+		offerOne(lead)
+		// Were this work left to the end, each of its allocations would get an otherwise empty node.
+		for _, line := range q.onePerNode {
+			if !line.Paused && line.Size().Within(h.free) {
+				offerOne(line)
+			}
+		}
 		offer(lead)
 	}
 	for _, line := range q.open {
 		if !line.Paused && line.size.Within(h.free) {
-			if offer(line.Line); line.Len() == 0 {
+			offer(line.Line)
+			if line.Len() == 0 {
 				emptied++
 			}
 		}
@@ -167,9 +191,9 @@ func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
 // Fits reports whether a new node of the shape would take the line's next allocation.
 func (q *Queue) Fits(line *Line, s *Shape) bool { return line.first.takes(q.room.empty(s)) }
 
-// Crowds reports whether work of that size, on a new node of the shape, would leave no room for the line.
-func (q *Queue) Crowds(size nomad.Resources, line *Line, s *Shape) bool {
-	return !size.Plus(line.first.size).Within(q.room.empty(s).free)
+// HoldsSize reports whether a new node of the shape has room for work of that size.
+func (q *Queue) HoldsSize(s *Shape, size nomad.Resources) bool {
+	return size.Within(q.room.empty(s).free)
 }
 
 // Size returns what one of the line's allocations asks for.

@@ -64,7 +64,9 @@ func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 	}
 	for _, f := range familiesOf(p, serving) {
 		a, waiting := p.judge(f, serving)
-		if p.Attempts[f.id], suspects = a, append(suspects, waiting...); p.Pool.Now.Before(a.Until) {
+		p.Attempts[f.id] = a
+		suspects = append(suspects, waiting...)
+		if p.Pool.Now.Before(a.Until) {
 			for _, line := range f.lines {
 				p.report.drop(line, backingOff(p, line, a))
 			}
@@ -88,7 +90,8 @@ func familiesOf(p *planner, serving []*roster.Member) (all []*family) {
 	}
 	for _, q := range p.work.Queued {
 		if f := byID[q.Group.Parent()]; f != nil && p.work.Group(q.Group) != nil {
-			if f.since = min(cmp.Or(f.since, q.Since), q.Since); q.Since >= f.newest.Since {
+			f.since = min(cmp.Or(f.since, q.Since), q.Since)
+			if q.Since >= f.newest.Since {
 				f.newest = q
 			}
 			if q.Since == f.since {
@@ -135,7 +138,7 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 	switch {
 	case len(suspects) == 0:
 		a.Suspect = 0
-		if a.Failures == 0 && (f.lacksOnlyDrivers(p) || f.heldByQuota() && !taken) || a.Failures > 0 && triedUnseen(p.Pool, a) {
+		if f.failedWithoutSuspect(p, a, taken) {
 			a = p.failed(a, f)
 		}
 	case suspects[0].Node.CreateIndex != a.Suspect:
@@ -149,6 +152,14 @@ func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []
 		}
 	}
 	return a, suspects
+}
+
+// failedWithoutSuspect reports whether a try counts as failed although no fresh node is there to show it.
+func (f *family) failedWithoutSuspect(p *planner, a roster.Attempt, taken bool) bool {
+	if a.Failures > 0 {
+		return triedUnseen(p.Pool, a)
+	}
+	return f.lacksOnlyDrivers(p) || f.heldByQuota() && !taken
 }
 
 // attempt returns how the family has fared so far.
@@ -206,7 +217,7 @@ func (p *planner) failed(a roster.Attempt, f *family) roster.Attempt {
 
 func backingOff(p *planner, line *fit.Line, a roster.Attempt) reason.Note {
 	if line.Hold.Quota != "" {
-		return heldByQuota(line)
+		return quotaNote(line)
 	}
 	cause := "a new node did not take it"
 	if a.Losses > 0 {

@@ -25,51 +25,71 @@ const surcharge, surchargeAfterWait = 0.1, 0.25
 type newNode struct {
 	launch *cloud.Launch
 	shape  *fit.Shape
-	// lead is the line that it was chosen for. It is nil for a probe.
-	lead *fit.Line
-	load fit.Load
+	load   fit.Load
+	// probes is the line that it is a probe for, or nil.
+	probes *fit.Line
 }
 
 // contest is large work whose nodes small work could take.
 type contest struct {
 	large map[nomad.GroupID]bool
-	// types are those of the nodes that were to come for it, and unit is the last of those nodes, whose work is the least picky.
+	// types are those of the nodes that were to come for it.
 	types []string
-	unit  cloud.Offer
+	// unit is the last of those nodes, whose work is the least picky. Prices are multiples of its price.
+	unit cloud.Offer
 	// smallFirst is true if the large work waits for the next evaluation.
 	smallFirst bool
 }
 
-// findContest returns nil if the order in which the run's nodes join does not matter.
+// findContest returns nil if the order in which the run's nodes join does not matter. It matters if a node
+// cannot hold both its large work and the small work that could take it.
 func (p *planner) findContest() *contest {
-	c := &contest{large: map[nomad.GroupID]bool{}}
-	led := lo.Filter(p.added, func(n newNode, _ int) bool { return n.lead != nil })
-	byType := lo.GroupBy(led, func(n newNode) string { return n.shape.Type })
+	byType := lo.GroupBy(p.added, func(n newNode) string { return n.shape.Type })
 	if len(byType) < 2 {
 		return nil
 	}
-	judged := map[*fit.Line]bool{}
-	for _, n := range led {
-		// Large work may only share a node that came for other work, such as one with a GPU.
+	c := &contest{large: map[nomad.GroupID]bool{}}
+	crowded := false
+	claims := map[*fit.Line]claim{}
+	for _, n := range p.added {
+		var large nomad.Resources
 		for _, line := range n.load.Lines {
-			if judged[line] {
+			if line == n.probes {
 				continue
 			}
-			judged[line] = true
-			own, found := lo.Find(p.offersIn(n.launch.Zone), p.fitting(line))
-			if !found {
-				own = n.launch.Offer()
+			if !lo.HasKey(claims, line) {
+				claims[line] = claimOf(p, line, n, byType)
 			}
-			if p.queue.Crowds(rivalWork(p, line, own, byType), line, p.shapeOf(own)) {
-				c.large[line.Group] = true
-				c.types, c.unit = lo.Union(c.types, n.launch.Types, []string{own.Type}), own
+			claim := claims[line]
+			if claim.rivals == (nomad.Resources{}) {
+				continue
 			}
+			c.large[line.Group] = true
+			c.types = lo.Union(c.types, n.launch.Types, []string{claim.own.Type})
+			c.unit = claim.own
+			large = large.Plus(line.Size())
+			crowded = crowded || !p.queue.HoldsSize(n.shape, large.Plus(claim.rivals))
 		}
 	}
-	if len(c.large) == 0 {
+	if !crowded {
 		return nil
 	}
 	return c
+}
+
+// claim is the node that a line would get by itself, and the size of the work that could take that node from it.
+type claim struct {
+	own    cloud.Offer
+	rivals nomad.Resources
+}
+
+// claimOf is for a line on the node n, which may have come for other work, such as work that needs a GPU.
+func claimOf(p *planner, line *fit.Line, n newNode, byType map[string][]newNode) claim {
+	own, found := lo.Find(p.offersIn(n.launch.Zone), p.fitting(line))
+	if !found {
+		own = n.launch.Offer()
+	}
+	return claim{own, rivalWork(p, line, own, byType)}
 }
 
 // rivalWork returns the size of the work that could take the line's own node, and whose nodes are of no use to the line.
@@ -93,26 +113,46 @@ func rivalWork(p *planner, line *fit.Line, own cloud.Offer, byType map[string][]
 	return size
 }
 
-// addNodes gives the small work the room that is left on one large node at most. Small work
-// that had a share of several could all land on the first of them.
+// addNodes gives new nodes to the lines in the way that the contest has chosen.
 func (c *contest) addNodes(p *planner, lines []*fit.Line) {
 	large, small := lo.FilterReject(lines, func(line *fit.Line, _ int) bool { return c.large[line.Group] && line.Len() > 0 })
-	if !c.smallFirst && len(large) > 0 {
-		p.addNodeFor(large[0])
+	if c.smallFirst {
+		c.markYielding(p)
+		addSmallFirst(p, large, small)
+	} else {
+		addAlike(p, large, small)
 	}
+}
 
+// addAlike gives the small work the room that is left on one large node at most. Small work that had a share
+// of several could all land on the first of them. That cannot happen to work that needs a node for each allocation.
+func addAlike(p *planner, large, small []*fit.Line) {
+	if first, found := lo.Find(large, func(line *fit.Line) bool { return !p.retrying(line) }); found {
+		p.addNodeFor(first)
+	}
+	piling := lo.Reject(small, func(line *fit.Line, _ int) bool { return line.OnePerNode() })
+	pause(piling, true)
+	p.addNodesFor(large)
+	pause(piling, false)
+	p.addNodesFor(small)
+}
+
+func addSmallFirst(p *planner, large, small []*fit.Line) {
 	pause(large, true)
 	p.addNodesFor(small)
 	pause(large, false)
-	if !c.smallFirst {
-		p.addNodesFor(large)
-		return
-	}
 	for _, line := range large {
-		attempt := p.Attempts[line.Group.Parent()]
-		attempt.Yield = roster.Yielding
-		p.Attempts[line.Group.Parent()] = attempt
 		p.report.drop(line, reason.SmallFirst.Note("its node is launched at the next evaluation, so that smaller work does not take it"))
+	}
+}
+
+// markYielding lets the Scale that follows the answer make the same choice. It marks all the large work,
+// including any that has found room on a probe.
+func (c *contest) markYielding(p *planner) {
+	for group := range c.large {
+		attempt := p.Attempts[group.Parent()]
+		attempt.Yield = roster.Yielding
+		p.Attempts[group.Parent()] = attempt
 	}
 }
 
@@ -124,34 +164,53 @@ func (c *contest) narrow(test useful) useful {
 	return func(offer cloud.Offer) bool { return slices.Contains(c.types, offer.Type) && test(offer) }
 }
 
-// affordable reports whether nodes that are all alike are known to cost little more than the mix.
-func (c *contest) affordable(alike, mixed *planner, share float64) bool {
-	prices := func(p *planner) (known []float64, unknown int) {
-		for _, n := range p.added {
-			if ratio, isKnown := p.Pool.Prices.Ratio(n.launch.Offer(), c.unit); isKnown {
-				known = append(known, ratio)
-			} else if slices.Contains(c.types, n.launch.Types[0]) {
-				unknown++
-			} else {
-				return nil, -1
-			}
+// bill is what the nodes of a run cost.
+type bill struct {
+	// priced holds the price of each node that can be compared with the contest's unit, as a multiple of that.
+	priced []float64
+	// unpriced counts the other nodes by type.
+	unpriced map[string]int
+}
+
+func (c *contest) billOf(p *planner) bill {
+	b := bill{unpriced: map[string]int{}}
+	for _, n := range p.added {
+		if ratio, known := p.Pool.Prices.Ratio(n.launch.Offer(), c.unit); known {
+			b.priced = append(b.priced, ratio)
+		} else {
+			b.unpriced[n.shape.Type]++
 		}
-		return known, unknown
 	}
-	// Nodes for large work whose price is not known, such as those with GPUs, must be the same both ways.
-	ofAlike, alikeUnknown := prices(alike)
-	ofMixed, mixedUnknown := prices(mixed)
-	return alikeUnknown >= 0 && alikeUnknown <= mixedUnknown && lo.Sum(ofAlike) <= (1+share)*lo.Sum(ofMixed)+lo.Min(ofMixed)
+	return b
+}
+
+// affordable reports whether nodes that are all alike are known to cost little more than the mix.
+func (c *contest) affordable(alike, mixed bill, share float64) bool {
+	// A node whose price is not known, such as one with a GPU, is affordable only if the mix has it too.
+	for instanceType, count := range alike.unpriced {
+		if count > mixed.unpriced[instanceType] {
+			return false
+		}
+	}
+	limit := (1 + share) * lo.Sum(mixed.priced)
+	// The cheapest of the mix is a small node only if the small nodes have prices.
+	if lo.Every(c.types, lo.Keys(mixed.unpriced)) {
+		limit += lo.Min(mixed.priced)
+	}
+	return lo.Sum(alike.priced) <= limit
 }
 
 // mayYield lets large work wait for small work in one answer of the metric, and in the Scale that
 // follows it. A steady flow of small work would otherwise keep it waiting for ever.
-func (c *contest) mayYield(pool *roster.Roster) bool {
+// Work that has been passed over has waited for one boot already, so it does not yield either.
+func (c *contest) mayYield(p *planner) bool {
 	want := roster.NotYielded
-	if pool.Answer != nil {
+	if p.Pool.Answer != nil {
 		want = roster.Yielding
 	}
-	return lo.EveryBy(lo.Keys(c.large), func(group nomad.GroupID) bool { return pool.Metric.Attempts[group.Parent()].Yield == want })
+	return lo.EveryBy(lo.Keys(c.large), func(group nomad.GroupID) bool {
+		return p.Pool.Metric.Attempts[group.Parent()].Yield == want && !p.passedOver(group)
+	})
 }
 
 func pause(lines []*fit.Line, paused bool) {

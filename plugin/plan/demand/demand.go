@@ -107,11 +107,13 @@ func Of(work *nomad.Work, s Supply) Demand {
 	if c == nil {
 		return mixed.Demand
 	}
-	mayYield := c.mayYield(s.Pool)
-	if alike := run(work, s, c); c.affordable(alike, mixed, lo.Ternary(mayYield, surcharge, surchargeAfterWait)) {
+	mayYield := c.mayYield(mixed)
+	alike := run(work, s, c)
+	if c.affordable(c.billOf(alike), c.billOf(mixed), lo.Ternary(mayYield, surcharge, surchargeAfterWait)) {
 		return alike.Demand
 	}
-	if c.smallFirst = mayYield; c.smallFirst {
+	if mayYield {
+		c.smallFirst = true
 		return run(work, s, c).Demand
 	}
 	return mixed.Demand
@@ -186,11 +188,11 @@ func (p *planner) useFreeRoom() []*fit.Line {
 	held, free := lo.FilterReject(placed, func(line *fit.Line, _ int) bool { return line.Hold.Quota != "" })
 	p.report.add(fit.Load{Lines: free}, reason.HasRoom.Note("a node has room, and Nomad has yet to use it"))
 	for _, line := range held {
-		p.report.count(line.Group, 1, heldByQuota(line))
+		p.report.count(line.Group, 1, quotaNote(line))
 	}
 	// Room that a quota keeps the work from shows that more would not help.
 	for _, line := range lo.Uniq(held) {
-		p.report.drop(line, heldByQuota(line))
+		p.report.drop(line, quotaNote(line))
 	}
 	return free
 }

@@ -29,7 +29,7 @@ func dropHalted(p *planner) {
 	p.lines = slices.DeleteFunc(p.lines, func(line *fit.Line) bool { return line.Len() == 0 })
 }
 
-func heldByQuota(line *fit.Line) reason.Note {
+func quotaNote(line *fit.Line) reason.Note {
 	return reason.NomadQuota.Note("the quota %q holds it back, so a node would not help", line.Hold.Quota)
 }
 

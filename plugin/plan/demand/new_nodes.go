@@ -37,6 +37,7 @@ func (p *planner) addNodes() {
 			p.report.drop(line, p.probeOrExplain(line))
 		}
 	}
+	addMargin(p)
 }
 
 func (p *planner) addNodesFor(lines []*fit.Line) {
@@ -103,20 +104,27 @@ func (p *planner) add(c choice, lead *fit.Line, why reason.Note) {
 		filled = c.shape.Best
 	}
 	load := p.queue.FillNew(filled, lead)
-	if c.Note = why; c.Launch != nil {
+	c.Note = why
+	if c.Launch != nil {
 		c.Launch.Types = lo.Filter(c.Launch.Types, func(t string, i int) bool { return i == 0 || p.queue.Holds(p.shapeOf(c.of(t)), load) })
 		p.coming = append(p.coming, c.shape)
-		p.added = append(p.added, newNode{c.Launch, c.shape, lo.Ternary(why.Reason == reason.Probe, nil, lead), load})
+		p.added = append(p.added, newNode{c.Launch, c.shape, load, lo.Ternary(why.Reason == reason.Probe, lead, nil)})
 	}
 	p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
 	p.need(c.zone, load, c.Need)
 }
 
-func (p *planner) addNodeFor(line *fit.Line) bool {
-	c, found := p.choose(p.contest.narrow(p.fitting(line)))
+// chooseFor prefers the types of the contest, if there is one.
+func (p *planner) chooseFor(line *fit.Line) (c choice, found bool) {
+	c, found = p.choose(p.contest.narrow(p.fitting(line)))
 	if c.Launch == nil && p.contest != nil {
-		c, found = p.choose(p.fitting(line))
+		return p.choose(p.fitting(line))
 	}
+	return c, found
+}
+
+func (p *planner) addNodeFor(line *fit.Line) bool {
+	c, found := p.chooseFor(line)
 	if !found {
 		return false
 	}

@@ -13,7 +13,8 @@ import (
 
 // keepSpare adds nodes until spare_nodes of them would be empty if the work were packed.
 func (p *planner) keepSpare() {
-	if p.Slack = p.Tally.Total(); p.Pool.Spec.Spare.Number == 0 {
+	p.Slack = p.Tally.Total()
+	if p.Pool.Spec.Spare.Number == 0 {
 		return
 	}
 	var serving []string
