@@ -28,6 +28,7 @@ func TestNothingThatAnOperatorDoesGivesAMemberAnotherVolume(t *testing.T) {
 	aVolumeIsBroughtIn(p)
 	twoVolumesClaimOneOrdinal(p)
 	twoInstancesAreTerminatedAtOnce(p)
+	aMemberThatIsDownHoldsBackTheOthers(p)
 	aVolumeIsDeletedByHand(p)
 	aVolumeVanishesAfterItsCreation(p)
 	statusListsTheOrdinalsAndWhatAScaleInLeft(p)

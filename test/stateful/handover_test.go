@@ -3,6 +3,7 @@ package stateful_test
 import (
 	"time"
 
+	"github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,15 +24,21 @@ func thePluginRestartsAtEachStep(p *pool) {
 
 	p.Until("the drain", func() bool { return !old.Untouched() })
 	next := p.retire(1)
+	nextWaitsItsTurn := func() {
+		t.Helper()
+		p.AssertUntouched(next)
+		require.Len(t, p.ordinals.instancesOf(1), 1, "the next member has no successor yet")
+	}
 	p.Plugin.Restart()
 	p.Look()
 	require.True(t, p.Alive(old), "its work still runs")
+	nextWaitsItsTurn()
 
 	letStop()
 	p.UntilGone(old)
 	p.Plugin.Restart()
 	p.insist(poolSize)
-	p.AssertUntouched(next)
+	nextWaitsItsTurn()
 	require.Equal(t, old.InstanceID, p.EC2.Volume(p.volumes[0]).Attachment.Instance)
 
 	p.ordinals.releaseAfter(0)
@@ -40,7 +47,7 @@ func thePluginRestartsAtEachStep(p *pool) {
 	p.untilAttached(0, old.InstanceID)
 	p.Plugin.Restart()
 	p.Look()
-	p.AssertUntouched(next)
+	nextWaitsItsTurn()
 
 	letStart()
 	p.UntilGone(next)
@@ -97,5 +104,30 @@ func twoInstancesAreTerminatedAtOnce(p *pool) {
 	assert.Contains(t, p.entry(0, "status").Status.Ordinals[1].Detail, "Nomad places its work only after that of ordinal 0")
 
 	p.Join(late)
+	p.recovers(0, 1)
+}
+
+// aMemberThatIsDownHoldsBackTheOthers has one come back unhealthy on the version on which it has served.
+func aMemberThatIsDownHoldsBackTheOthers(p *pool) {
+	t := p.t
+	heal := p.Misbehave(rig.Unhealthy, ofMember(1))
+	successor := p.untilAttached(1, p.kill(1).ID)
+	var sick []*api.AllocationListStub
+	p.Until("the member to run", func() bool {
+		sick = p.Allocs(rig.OnNode(p.Client(successor.ID).ID), rig.Running)
+		return len(sick) > 0
+	})
+	p.EC2.Backdate(successor.ID, time.Hour)
+	next := p.retire(0)
+
+	p.asksForAPerson("member-down", "ordinal 1 is down", "nomad alloc stop "+sick[0].ID[:8])
+	p.Look()
+	p.AssertUntouched(next)
+	assert.Len(t, p.EC2.Live(), poolSize)
+
+	heal()
+	_, err := p.API.Allocations().Stop(&api.Allocation{ID: sick[0].ID}, nil)
+	require.NoError(t, err)
+	p.UntilGone(next)
 	p.recovers(0, 1)
 }
