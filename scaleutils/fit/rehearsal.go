@@ -47,6 +47,13 @@ func (q *Queue) LeftOut(loads []Load, matters func(*Line) bool) *Line {
 	return nil
 }
 
+// Reshaped returns the load as LeftOut should see it on a new node of another shape, which must hold it.
+func (q *Queue) Reshaped(load Load, s *Shape) Load {
+	h := q.room.newHost(s)
+	h.incoming = load.host.incoming
+	return Load{Lines: load.Lines, host: h}
+}
+
 func newRehearsal(r *Room, loads []Load) *rehearsal {
 	s := &rehearsal{room: r, movers: map[*Line][]*mover{}}
 	for _, load := range loads {

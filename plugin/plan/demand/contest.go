@@ -27,7 +27,8 @@ type newNode struct {
 	shape  *fit.Shape
 	load   fit.Load
 	// probes is the line that it is a probe for, or nil.
-	probes *fit.Line
+	probes   *fit.Line
+	reported *reportedNode
 }
 
 // contest is large work whose nodes small work could take.

@@ -104,13 +104,13 @@ func (p *planner) add(c choice, lead *fit.Line, why reason.Note) {
 		filled = c.shape.Best
 	}
 	load := p.queue.FillNew(filled, lead)
+	reported := p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
 	c.Note = why
 	if c.Launch != nil {
 		c.Launch.Types = lo.Filter(c.Launch.Types, func(t string, i int) bool { return i == 0 || p.queue.Holds(p.shapeOf(c.of(t)), load) })
 		p.coming = append(p.coming, c.shape)
-		p.added = append(p.added, newNode{c.Launch, c.shape, load, lo.Ternary(why.Reason == reason.Probe, lead, nil)})
+		p.added = append(p.added, newNode{c.Launch, c.shape, load, lo.Ternary(why.Reason == reason.Probe, lead, nil), reported})
 	}
-	p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
 	p.need(c.zone, load, c.Need)
 }
 

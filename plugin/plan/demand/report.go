@@ -41,9 +41,15 @@ func Text(nodes []Nodes) string {
 type report struct {
 	concerns map[*fit.Line]struct{}
 	rows     map[rowID]*Waiting
-	nodes    []Nodes
+	nodes    []*reportedNode
 	// served are the families that have been given room on any node.
 	served map[nomad.GroupID]bool
+}
+
+// reportedNode is a new node, and the rows whose work it would take.
+type reportedNode struct {
+	instanceType string
+	rows         []*Waiting
 }
 
 type rowID struct {
@@ -83,11 +89,10 @@ func (r *report) drop(line *fit.Line, why reason.Note) {
 }
 
 // addNode is add for a new node. The obstacle is zero if it can be launched.
-func (r *report) addNode(load fit.Load, instanceType string, obstacle reason.Note) {
-	r.nodes = withOne(r.nodes, instanceType)
-	for _, row := range r.add(load, cmp.Or(obstacle, reason.Note{Reason: reason.WaitingWork})) {
-		row.Nodes = withOne(row.Nodes, instanceType)
-	}
+func (r *report) addNode(load fit.Load, instanceType string, obstacle reason.Note) *reportedNode {
+	node := &reportedNode{instanceType, r.add(load, cmp.Or(obstacle, reason.Note{Reason: reason.WaitingWork}))}
+	r.nodes = append(r.nodes, node)
+	return node
 }
 
 func withOne(nodes []Nodes, instanceType string) []Nodes {
@@ -100,6 +105,13 @@ func withOne(nodes []Nodes, instanceType string) []Nodes {
 }
 
 func (r *report) close() ([]Waiting, []Nodes) {
+	var nodes []Nodes
+	for _, node := range r.nodes {
+		nodes = withOne(nodes, node.instanceType)
+		for _, row := range node.rows {
+			row.Nodes = withOne(row.Nodes, node.instanceType)
+		}
+	}
 	rows := lo.MapToSlice(r.rows, func(_ rowID, row *Waiting) Waiting {
 		if row.Reason == reason.WaitingWork {
 			row.Detail = Text(row.Nodes) + " would place it"
@@ -112,5 +124,5 @@ func (r *report) close() ([]Waiting, []Nodes) {
 		return cmp.Or(cmp.Compare(a.Group.Job.Namespace, b.Group.Job.Namespace), cmp.Compare(a.Group.Job.Name, b.Group.Job.Name),
 			cmp.Compare(a.Group.Name, b.Group.Name), cmp.Compare(a.Reason, b.Reason))
 	})
-	return rows, r.nodes
+	return rows, nodes
 }
