@@ -49,6 +49,8 @@ type Instance struct {
 	Launched time.Time
 	// Source is the template version it came from; zero if there was none.
 	Source Source
+	// Image is the ID of the one that it booted.
+	Image string
 	// Group names the scaling group that owns the instance, if one does.
 	Group string
 	// Standing is zero unless that group was asked.

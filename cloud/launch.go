@@ -9,12 +9,6 @@ import (
 	"github.com/samber/lo"
 )
 
-// Source identifies one version of a launch template.
-type Source struct {
-	Template string
-	Version  int64
-}
-
 // Template is a launch template, resolved to one version.
 type Template struct {
 	Source
@@ -28,9 +22,12 @@ type Template struct {
 	// ChoosesType is true when the template describes its instances by
 	// attributes, so that a launch needs no type.
 	ChoosesType bool
-	// FloatingImage is true when the image is looked up at each launch, so that
-	// a new image makes no new version.
+	// Boots is its image. Only a pool that matches types by pattern reads more of that than the ID.
+	Boots Image
+	// FloatingImage is true when the image is looked up in a parameter, so that a new image makes no new version.
+	// ImageFault says why that parameter cannot be read. The image then has no ID.
 	FloatingImage bool
+	ImageFault    string
 	// MetadataTags is true if instances can read their tags, which limits the keys.
 	// It is nil if the template leaves that to the account's default.
 	MetadataTags *bool
@@ -49,7 +46,7 @@ func (t Template) Title() string {
 	if t.OfGroup {
 		return "the group " + t.Name
 	}
-	return fmt.Sprintf("version %d of template %s", t.Version, t.Name)
+	return fmt.Sprintf("version %d of template %s%s", t.Version, t.Name, t.withImage())
 }
 
 // FlawsIn returns what is wrong with the template for any of the markets.
@@ -89,9 +86,11 @@ type Launch struct {
 	// ID is the client token. Sending a Launch again under the same ID starts nothing more.
 	ID     string
 	Source Source
-	Zone   string
-	Subnet string
-	Market Market
+	// PinsImage has the instances boot the image of the Source, whatever the template's parameter says by then.
+	PinsImage bool
+	Zone      string
+	Subnet    string
+	Market    Market
 	// Types are in order of preference. One empty type leaves the choice to
 	// the template.
 	Types []string
@@ -190,24 +189,4 @@ func (r Refusal) Covers(o Offer) bool {
 	matches := func(scope, value string) bool { return scope == "" || scope == value }
 	return matches(r.Scope.Zone, o.Zone) && matches(r.Scope.Subnet, o.Subnet) &&
 		matches(r.Scope.Type, o.Type) && matches(string(r.Scope.Market), string(o.Market))
-}
-
-// InstanceType is what the provider says that a type has. Nomad finds less.
-type InstanceType struct {
-	Name            string
-	VCPUs, MemoryMB int
-	// MHz is the clock of one vCPU, or 0 if that is not known.
-	MHz  int
-	GPUs []GPUs
-	// Store is its instance store, which is zero if it has none.
-	Store Store
-}
-
-// Store is the disks that come with an instance type.
-type Store struct{ Disks, TotalMB int }
-
-// GPUs are an instance type's devices of one model.
-type GPUs struct {
-	Manufacturer, Name string
-	Count              int
 }

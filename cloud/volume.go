@@ -1,8 +1,6 @@
 package cloud
 
 import (
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -64,17 +62,4 @@ type NewVolume struct {
 	Token string
 	Zone  string
 	Tags  Tags
-}
-
-// TagValue returns the source as a volume's tag holds it.
-func (s Source) TagValue() string { return s.Template + ":" + strconv.FormatInt(s.Version, 10) }
-
-// Source reads a tag that names a template version. It is zero if the tag names none.
-func (t Tags) Source(key string) Source {
-	template, text, _ := strings.Cut(t.Get(key), ":")
-	version, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || template == "" {
-		return Source{}
-	}
-	return Source{Template: template, Version: version}
 }

@@ -26,6 +26,12 @@ groups:
         annotations:
           summary: Work has waited 30 minutes for new nodes of {{ $labels.pool }}. Is the pool at max?
 
+      - alert: PoolAtLimit
+        expr: aws_ec2_waiting_allocations{reason="pool-limit"} > 0
+        for: 10m
+        annotations:
+          summary: Work waits, and max_vcpus or max_hourly_cost keeps {{ $labels.pool }} from growing. Run aws-ec2 status.
+
       - alert: PoolRemovalStuck
         expr: aws_ec2_oldest_removal_seconds > 2 * 3600
         annotations:

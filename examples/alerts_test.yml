@@ -26,6 +26,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'aws_ec2_waiting_allocations{pool="web", reason="pool-limit"}', values: 3+0x15}
+      - {series: 'aws_ec2_waiting_allocations{pool="db", reason="low-priority"}', values: 3+0x15}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: PoolAtLimit}
+      - eval_time: 11m
+        alertname: PoolAtLimit
+        exp_alerts:
+          - exp_labels: {pool: web, reason: pool-limit}
+            exp_annotations: {summary: "Work waits, and max_vcpus or max_hourly_cost keeps web from growing. Run aws-ec2 status."}
+
+  - interval: 1m
+    input_series:
       - {series: 'aws_ec2_oldest_removal_seconds{pool="web"}', values: 0+60x130}
     alert_rule_test:
       - {eval_time: 100m, alertname: PoolRemovalStuck}

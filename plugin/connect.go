@@ -28,7 +28,15 @@ type Link struct {
 
 // Clients returns them as a pool takes them.
 func (l *Link) Clients() client.Set {
-	return client.Set{Cloud: l.EC2, Volumes: awsec2.VolumesOf(l.EC2), Groups: l.Groups, Balancers: l.Balancers, Pricing: l.Pricing, Cluster: l.Nomad}
+	return client.Set{
+		Cloud:     l.EC2,
+		Volumes:   awsec2.VolumesOf(l.EC2),
+		Catalog:   awsec2.CatalogOf(l.EC2),
+		Groups:    l.Groups,
+		Balancers: l.Balancers,
+		Pricing:   l.Pricing,
+		Cluster:   l.Nomad,
+	}
 }
 
 // Connect makes no request to AWS's APIs or to Nomad. What an old link has read of Nomad need not be read again.

@@ -12,6 +12,7 @@ type api struct {
 	DescribeAvailabilityZones      call[ec2.DescribeAvailabilityZonesInput, ec2.DescribeAvailabilityZonesOutput]
 	DescribeLaunchTemplateVersions call[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput]
 	DescribeInstanceAttribute      call[ec2.DescribeInstanceAttributeInput, ec2.DescribeInstanceAttributeOutput]
+	DescribeImages                 call[ec2.DescribeImagesInput, ec2.DescribeImagesOutput]
 	CreateFleet                    call[ec2.CreateFleetInput, ec2.CreateFleetOutput]
 	RunInstances                   call[ec2.RunInstancesInput, ec2.RunInstancesOutput]
 	CreateTags                     call[ec2.CreateTagsInput, ec2.CreateTagsOutput]
@@ -38,7 +39,7 @@ type (
 
 func newAPI(c *ec2.Client) *api {
 	return &api{
-		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.DescribeInstanceAttribute,
+		c.DescribeAvailabilityZones, c.DescribeLaunchTemplateVersions, c.DescribeInstanceAttribute, c.DescribeImages,
 		c.CreateFleet, c.RunInstances, c.CreateTags, c.TerminateInstances,
 		c.CreateVolume, c.AttachVolume, c.ModifyVolume,
 		c.DescribeInstances, c.DescribeSubnets, c.DescribeInstanceTypeOfferings, c.DescribeInstanceTypes,

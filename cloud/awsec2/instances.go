@@ -80,6 +80,7 @@ func toInstance(in *types.Instance) cloud.Instance {
 		Subnet:   shared(aws.ToString(in.SubnetId)),
 		Address:  aws.ToString(in.PrivateIpAddress),
 		Type:     shared(string(in.InstanceType)),
+		Image:    shared(aws.ToString(in.ImageId)),
 		Market:   cloud.OnDemand,
 		State:    cloud.State(shared(string(lo.FromPtr(in.State).Name))),
 		Launched: aws.ToTime(in.LaunchTime),

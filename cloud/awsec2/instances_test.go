@@ -24,7 +24,7 @@ func TestAnInstanceIsReadWhole(t *testing.T) {
 
 	assert.Equal(t, []cloud.Instance{{
 		ID: made.ID, Zone: zoneB, Subnet: fakeec2.SubnetB, Type: "c5.large", Market: cloud.Spot, State: cloud.Running,
-		Launched: made.Launched.UTC(), Group: "legacy", Volumes: made.Volumes,
+		Launched: made.Launched.UTC(), Group: "legacy", Volumes: made.Volumes, Image: made.Image,
 		Source: cloud.Source{Template: ec2.TemplateID(fakeec2.TemplateName), Version: 1},
 		Tags:   cloud.Tags{{Key: cloud.TagPool, Value: pool}, {Key: "team", Value: "<a & b>"}},
 	}}, members(t, client))

@@ -56,6 +56,9 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 	overrides := make([]types.FleetLaunchTemplateOverridesRequest, len(l.Types))
 	for i, instanceType := range l.Types {
 		overrides[i] = types.FleetLaunchTemplateOverridesRequest{InstanceType: types.InstanceType(instanceType), SubnetId: &l.Subnet}
+		if l.PinsImage {
+			overrides[i].ImageId = &l.Source.Image
+		}
 		if l.Market == cloud.OnDemand && !l.ByAttributes && !l.LowestPrice {
 			overrides[i].Priority = aws.Float64(float64(i))
 		}
@@ -82,11 +85,17 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 	case l.Market == cloud.Spot:
 		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
 	case l.ByAttributes || l.LowestPrice:
-		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyLowestPrice}
+		input.OnDemandOptions = onDemandOptions(types.FleetOnDemandAllocationStrategyLowestPrice)
 	default:
-		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}
+		input.OnDemandOptions = onDemandOptions(types.FleetOnDemandAllocationStrategyPrioritized)
 	}
 	return input
+}
+
+// onDemandOptions has open capacity reservations used first, since they are paid for either way.
+func onDemandOptions(strategy types.FleetOnDemandAllocationStrategy) *types.OnDemandOptionsRequest {
+	reservations := types.CapacityReservationOptionsRequest{UsageStrategy: types.FleetCapacityReservationUsageStrategyUseCapacityReservationsFirst}
+	return &types.OnDemandOptionsRequest{AllocationStrategy: strategy, CapacityReservationOptions: &reservations}
 }
 
 // rootVolumeTags leaves out the ordinal, which would make an instance's own disks pass for data volumes.

@@ -50,9 +50,19 @@ func TestOfferingsAreByZone(t *testing.T) {
 
 // someTypes are as both the stand-in and moto describe them.
 var someTypes = []cloud.InstanceType{
-	{Name: "g4dn.xlarge", VCPUs: 4, MemoryMB: 16384, MHz: 2500, GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}, Store: cloud.Store{Disks: 1, TotalMB: 119209}},
-	{Name: "m5.large", VCPUs: 2, MemoryMB: 8192, MHz: 3100},
+	{
+		Name: "g4dn.xlarge", VCPUs: 4, MemoryMB: 16384, MHz: 2500, Store: cloud.Store{Disks: 1, TotalMB: 119209},
+		GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}, Accelerated: true,
+		Architectures: x86, BootModes: bootModes, NeedsENA: true, Markets: markets,
+	},
+	{Name: "m5.large", VCPUs: 2, MemoryMB: 8192, MHz: 3100, Architectures: x86, BootModes: bootModes, NeedsENA: true, Markets: markets},
 }
+
+var (
+	x86 = []string{fakeec2.X86}
+	bootModes = []string{"legacy-bios", "uefi"}
+	markets = []cloud.Market{cloud.OnDemand, cloud.Spot}
+)
 
 func TestAnUnknownTypeDoesNotHideTheOthers(t *testing.T) {
 	ec2, client := setUp(t)

@@ -45,7 +45,11 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 	template.Version = aws.ToInt64(found.VersionNumber)
 	template.Type = string(data.InstanceType)
 	template.ChoosesType = data.InstanceRequirements != nil
-	template.FloatingImage = strings.HasPrefix(aws.ToString(data.ImageId), "resolve:ssm:")
+	template.Boots.ID = aws.ToString(data.ImageId)
+	if strings.HasPrefix(template.Boots.ID, ssmPrefix) {
+		template.FloatingImage = true
+		template.Boots.ID, template.ImageFault = resolveImage(ctx, c.api, template.Source)
+	}
 	if state := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags; state != "" {
 		template.MetadataTags = new(state == types.LaunchTemplateInstanceMetadataTagsStateEnabled)
 	}
@@ -56,6 +60,24 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 	}
 	template.Flaws, template.Traps, template.Cautions = flaws(&data), traps(&data), cautions(&data)
 	return template, nil
+}
+
+// ssmPrefix begins an image that is the name of a parameter.
+const ssmPrefix = "resolve:ssm:"
+
+// resolveImage returns the image that a version's parameter holds now, or else why that is not known.
+func resolveImage(ctx context.Context, api *api, source cloud.Source) (id, fault string) {
+	out, err := api.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId: &source.Template, Versions: []string{strconv.FormatInt(source.Version, 10)}, ResolveAlias: aws.Bool(true),
+	})
+	if err != nil {
+		return "", service.Wrap(err).Error()
+	}
+	id = aws.ToString(lo.FromPtr(lo.FirstOrEmpty(out.LaunchTemplateVersions).LaunchTemplateData).ImageId)
+	if !strings.HasPrefix(id, "ami-") {
+		return "", "EC2 did not resolve it"
+	}
+	return id, ""
 }
 
 func (c *Client) findTemplate(ctx context.Context, idOrName string) (cloud.Template, error) {

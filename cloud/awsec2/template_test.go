@@ -16,11 +16,12 @@ func TestATemplateResolvesByNameOrIDAtAnyVersion(t *testing.T) {
 	id := ec2.AddTemplate(name, fakeec2.TemplateData{Image: "ami-1", Type: "t3.small"})
 	ec2.SetDefaultVersion(name, ec2.AddVersion(name, fakeec2.TemplateData{Image: "ami-2", ByAttributes: true}))
 	ec2.AddVersion(name, fakeec2.TemplateData{Image: "resolve:ssm:/images/nomad"})
+	ec2.Publish("/images/nomad", "ami-3")
 
 	for version, want := range map[string]cloud.Template{
-		"1":        {Source: cloud.Source{Version: 1}, Type: "t3.small"},
-		"$Default": {Source: cloud.Source{Version: 2}, ChoosesType: true},
-		"$Latest":  {Source: cloud.Source{Version: 3}, FloatingImage: true},
+		"1":        {Source: cloud.Source{Version: 1}, Type: "t3.small", Boots: cloud.Image{ID: "ami-1"}},
+		"$Default": {Source: cloud.Source{Version: 2}, ChoosesType: true, Boots: cloud.Image{ID: "ami-2"}},
+		"$Latest":  {Source: cloud.Source{Version: 3}, FloatingImage: true, Boots: cloud.Image{ID: "ami-3"}},
 	} {
 		want.Template, want.Name, want.DefaultVersion, want.LatestVersion = id, name, 2, 3
 		for _, idOrName := range []string{id, name} {

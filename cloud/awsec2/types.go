@@ -37,6 +37,13 @@ func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
 		MemoryMB: int(aws.ToInt64(lo.FromPtr(in.MemoryInfo).SizeInMiB)),
 		MHz:      int(math.Round(1000 * aws.ToFloat64(lo.FromPtr(in.ProcessorInfo).SustainedClockSpeedInGhz))),
 	}
+	out.Metal, out.Burstable = aws.ToBool(in.BareMetal), aws.ToBool(in.BurstablePerformanceSupported)
+	out.PreviousGeneration = !aws.ToBool(in.CurrentGeneration)
+	out.Accelerated = in.GpuInfo != nil || in.FpgaInfo != nil || in.InferenceAcceleratorInfo != nil || in.NeuronInfo != nil || in.MediaAcceleratorInfo != nil
+	out.Architectures = texts[string](lo.FromPtr(in.ProcessorInfo).SupportedArchitectures)
+	out.BootModes = texts[string](in.SupportedBootModes)
+	out.NeedsENA = lo.FromPtr(in.NetworkInfo).EnaSupport == types.EnaSupportRequired
+	out.Markets = texts[cloud.Market](in.SupportedUsageClasses)
 	if store := in.InstanceStorageInfo; store != nil {
 		out.Store = cloud.Store{
 			Disks:   lo.SumBy(store.Disks, func(d types.DiskInfo) int { return int(aws.ToInt32(d.Count)) }),
@@ -48,4 +55,9 @@ func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
 		out.GPUs = append(out.GPUs, cloud.GPUs{Manufacturer: aws.ToString(gpu.Manufacturer), Name: aws.ToString(gpu.Name), Count: int(cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount), 1))})
 	}
 	return out
+}
+
+// texts converts the values of one of the SDK's enums.
+func texts[To, From ~string](values []From) []To {
+	return lo.Map(values, func(value From, _ int) To { return To(shared(string(value))) })
 }

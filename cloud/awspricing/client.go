@@ -55,35 +55,54 @@ func (c *Client) Currency() string {
 
 // product is the part of an entry of the price list that holds its prices.
 type product struct {
-	Terms struct {
+	Product struct{ Attributes struct{ InstanceType string } }
+	Terms   struct {
 		OnDemand map[string]struct {
 			PriceDimensions map[string]struct{ PricePerUnit map[string]string }
 		}
 	}
 }
 
-// OnDemand returns a type's hourly price for Linux, or 0 if it has none.
-func (c *Client) OnDemand(ctx context.Context, instanceType string) (float64, error) {
+// fewTypes is how many are asked about one by one. The whole list takes about ten large pages.
+const fewTypes = 20
+
+// OnDemand returns the types' hourly prices for Linux. It leaves out those that have none, and may hold others.
+func (c *Client) OnDemand(ctx context.Context, instanceTypes []string) (map[string]float64, error) {
+	prices := map[string]float64{}
+	keep := func(p product) {
+		name := p.Product.Attributes.InstanceType
+		if price := p.perUnit(c.Currency()); price > prices[name] {
+			prices[name] = price
+		}
+	}
 	terms := map[string]string{
-		"regionCode": c.region, "instanceType": instanceType, "operatingSystem": "Linux", "preInstalledSw": "NA",
-		"capacitystatus": "Used", "marketoption": "OnDemand", "tenancy": "Shared", "productFamily": "Compute Instance",
+		"regionCode": c.region, "operatingSystem": "Linux", "preInstalledSw": "NA",
+		"capacitystatus": "Used", "marketoption": "OnDemand", "tenancy": "Shared",
 	}
-	if strings.Contains(instanceType, ".metal") {
-		terms["productFamily"] = "Compute Instance (bare metal)"
+	if len(instanceTypes) > fewTypes {
+		return prices, c.eachProduct(ctx, terms, keep)
 	}
-	return c.price(ctx, terms)
+	for _, terms["instanceType"] = range instanceTypes {
+		if err := c.eachProduct(ctx, terms, keep); err != nil {
+			return prices, err
+		}
+	}
+	return prices, nil
 }
 
 // VolumePrice returns what a GiB of a volume type costs each month, or 0 if the type has no price.
 // IOPS and throughput that are charged apart are not included.
 func (c *Client) VolumePrice(ctx context.Context, volumeType string) (float64, error) {
-	return c.price(ctx, map[string]string{"regionCode": c.region, "productFamily": "Storage", "volumeApiName": volumeType})
+	var price float64
+	terms := map[string]string{"regionCode": c.region, "productFamily": "Storage", "volumeApiName": volumeType}
+	err := c.eachProduct(ctx, terms, func(p product) { price = max(price, p.perUnit(c.Currency())) })
+	return price, err
 }
 
-// price returns the highest price of the products that match the terms.
-func (c *Client) price(ctx context.Context, terms map[string]string) (price float64, err error) {
+// eachProduct visits those that match the terms.
+func (c *Client) eachProduct(ctx context.Context, terms map[string]string, visit func(product)) error {
 	if slices.ContainsFunc(unpriced, func(prefix string) bool { return strings.HasPrefix(c.region, prefix) }) {
-		return 0, nil
+		return nil
 	}
 	filters := lo.MapToSlice(terms, func(field, value string) types.Filter {
 		return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value}
@@ -91,17 +110,17 @@ func (c *Client) price(ctx context.Context, terms map[string]string) (price floa
 	for pages := pricing.NewGetProductsPaginator(c.products, &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), Filters: filters}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return 0, service.Wrap(err)
+			return service.Wrap(err)
 		}
 		for _, text := range page.PriceList {
 			var p product
 			if err := json.Unmarshal([]byte(text), &p); err != nil {
-				return 0, service.Failed("GetProducts", cloud.Error{Class: cloud.Unknown, Message: err.Error()})
+				return service.Failed("GetProducts", cloud.Error{Class: cloud.Unknown, Message: err.Error()})
 			}
-			price = max(price, p.perUnit(c.Currency()))
+			visit(p)
 		}
 	}
-	return price, nil
+	return nil
 }
 
 // perUnit passes over the zeros that some entries have beside the price.

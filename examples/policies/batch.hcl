@@ -23,8 +23,12 @@ scaling "batch" {
       aws_launch_template = "nomad-client"
       aws_subnet_ids      = "subnet-0aaaaaaaaaaaaaaaa,subnet-0bbbbbbbbbbbbbbbb,subnet-0cccccccccccccccc"
 
-      # Each new node is of the first of these that its work fits on.
-      aws_instance_types = "m5.large,m5.xlarge"
+      # Each new node is of the match that costs least for the work that it takes.
+      aws_instance_types = "m*,c*,r*"
+      aws_instance_vcpus = "2-16"
+
+      # The pool grows no further than this, whatever the sizes.
+      max_vcpus = "400"
 
       # The template's user data must give clients this class.
       node_class = "batch"

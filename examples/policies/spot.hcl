@@ -19,9 +19,9 @@ scaling "spot" {
       aws_launch_template = "nomad-client-spot"
       aws_subnet_ids      = "subnet-0aaaaaaaaaaaaaaaa,subnet-0bbbbbbbbbbbbbbbb,subnet-0cccccccccccccccc"
 
-      # The count is of instances, so list types of one size.
+      # The count is of instances, so match types of one size.
       aws_capacity_types = "spot,on-demand"
-      aws_instance_types = "m7i.xlarge,m6i.xlarge,m6a.xlarge,m5.xlarge"
+      aws_instance_types = "m*.xlarge"
       aws_tags           = "team=platform,environment=production"
 
       # Two instances stay on-demand. Any other goes back to spot once there is some.

@@ -48,6 +48,8 @@ func (j *judge) ec2(e *Evidence) {
 		j.subnets(e.Subnets.Value)
 	}
 	switch {
+	case j.Spec.ByPattern():
+		judgeMatches(j, e)
 	case e.Offerings.Err != nil && !cloud.AsError(e.Offerings.Err).FailsEveryCall():
 		// Only this command makes that call, so its failure harms no scaling.
 		j.warn(topicTypes, "the types on offer could not be read (%v); %s", e.Offerings.Err, allowIt)
@@ -64,6 +66,7 @@ func (j *judge) ec2(e *Evidence) {
 		j.warn(topicIAM, "a type's size is known only once one of its nodes has joined, since the sizes could not be read (%v); %s", err, allowIt)
 	}
 	j.permissions(e)
+	judgeLimits(j, e)
 }
 
 // templateFaults returns what makes launches from a template fail.
@@ -81,8 +84,8 @@ func templateFaults(menu placement.Menu) []string {
 // TrialLaunches returns launches that between them use each subnet and market,
 // leaving out those that are already known to fail.
 func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
-	menu, subnets := placement.Menu{Spec: s, Template: e.Template.Value}, e.Subnets.Value
-	if !e.Template.OK() || !e.Subnets.OK() || len(templateFaults(menu)) > 0 {
+	menu, subnets := menuOf(s, e), e.Subnets.Value
+	if !e.Template.OK() || !e.Subnets.OK() || len(templateFaults(menu)) > 0 || s.ByPattern() && len(menu.Matches) == 0 {
 		return nil
 	}
 	markets := s.Markets
@@ -94,8 +97,10 @@ func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
 		if e.Offerings.OK() {
 			types = soldIn(subnet.Zone, types, e.Offerings.Value)
 		}
+		market := markets[i%len(markets)]
+		types = slices.DeleteFunc(types, func(t string) bool { return !menu.Sells(cloud.Offer{Zone: subnet.Zone, Type: t, Market: market}) })
 		if len(types) > 0 && subnet.Unusable == "" {
-			launches = append(launches, menu.Launch(subnet, markets[i%len(markets)], types))
+			launches = append(launches, menu.Bound(menu.Launch(subnet, market, types), menu.Sells))
 		}
 	}
 	return launches
@@ -120,8 +125,11 @@ func (j *judge) template(t cloud.Template, instances []cloud.Instance) {
 	if j.Spec.Version == "$Default" && t.DefaultVersion < t.LatestVersion && !tried {
 		j.warn(topicTemplate, `$Default is %s, but the latest is %d; if that was not rolled back, it is launched once it is the default`, name, t.LatestVersion)
 	}
-	if t.FloatingImage {
-		j.warn(topicTemplate, "%s resolves its image through SSM, so a new image never shows as drift; name an image, or set node_max_age", name)
+	switch {
+	case t.ImageFault != "":
+		j.warn(topicTemplate, "the image that %s looks up cannot be read (%s), so a new one never shows as drift; allow ssm:GetParameters", name, t.ImageFault)
+	case t.FloatingImage && !j.Spec.ReplaceDrifted && j.Spec.MaxAge == 0:
+		j.warn(topicTemplate, `%s looks its image up, and only new instances get a new one; write replace_drifted = "true" to roll each out`, name)
 	}
 	j.pass(topicTemplate, "%s (%s)", name, t.Template)
 }

@@ -78,6 +78,8 @@ type Evidence struct {
 	Subnets   Answer[[]cloud.Subnet]
 	Sizes     Answer[[]cloud.InstanceType]
 	Offerings Answer[[]cloud.Offering]
+	// Catalog is read only for a policy that matches types by pattern.
+	Catalog Answer[cloud.Catalog]
 	// OfClass are the instances of the nodes that the policy selects. They are looked up only for an empty pool.
 	OfClass      []cloud.Instance
 	TargetGroups []TargetGroup

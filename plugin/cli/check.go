@@ -16,6 +16,7 @@ import (
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/pool/backend"
 	"aws-ec2/plugin/report"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/nomad"
@@ -41,10 +42,10 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	if s.Spec.Group != "" {
 		e.Group = probeGroup(ctx, link.Groups, link.Balancers, s.Spec)
 	} else if e.Instances = answered(link.EC2.Instances(ctx, s.Spec.Pool)); e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
-		probeEC2(ctx, link.EC2, s.Spec, e)
+		probeEC2(ctx, link, s.Spec, e)
 		e.TargetGroups = lo.Map(s.Spec.TargetGroups, func(arn string, _ int) check.TargetGroup { return probeTargetGroup(ctx, link.Balancers, arn) })
-		// Sizes are of use only to the metric, and to choose among types.
-		if types := s.Spec.TypesFrom(e.Template.Value); len(types) > 1 || len(types) > 0 && s.UsesMetric() {
+		// Sizes are of use only to the metric, to max_vcpus, and to choose among types.
+		if types := s.Spec.TypesFrom(e.Template.Value); len(types) > 1 || len(types) > 0 && (s.UsesMetric() || s.Spec.MaxVCPUs > 0) {
 			e.Sizes = answered(link.EC2.InstanceTypes(ctx, types))
 		}
 	}
@@ -65,8 +66,13 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	return e
 }
 
-func probeEC2(ctx context.Context, ec2 *awsec2.Client, s spec.Spec, e *check.Evidence) {
-	e.Template, e.Subnets = answered(ec2.Template(ctx, s.Template, s.Version)), answered(ec2.Subnets(ctx, s.Subnets))
+func probeEC2(ctx context.Context, link *plugin.Link, s spec.Spec, e *check.Evidence) {
+	ec2, readers := link.EC2, link.Clients().Readers()
+	e.Template = answered(backend.ReadTemplate(ctx, readers, s.Template, s.Version, s.ByPattern()))
+	e.Subnets = answered(ec2.Subnets(ctx, s.Subnets))
+	if s.ByPattern() {
+		e.Catalog = answered(readers.Catalog.List(ctx))
+	}
 	if types := s.TypesFrom(e.Template.Value); len(types) > 0 {
 		e.Offerings = answered(ec2.Offerings(ctx, types))
 	}

@@ -32,7 +32,7 @@ func (p *Plan) Attention() []reason.Note {
 		}
 	}
 	for _, w := range lo.FromPtr(p.Metric).Waiting {
-		if !w.Served() {
+		if !w.Served() && !w.Reason.Has(reason.NeedsNoPerson) {
 			notes = append(notes, w.Reason.Note("job %s waits, and gets no node: %s", w.Group.Job, w.Detail))
 		}
 	}

@@ -19,7 +19,7 @@ import (
 func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	pool := roster.New(s, snap)
 	l, placer := newLedger(pool, shape.New(pool), goal), placement.New(pool)
-	l.plan.Arrivals = arrivals(l)
+	l.plan.Arrivals, l.plan.Menu = arrivals(l), placer.Menu()
 	l.plan.Window.Opens, l.plan.Window.Closes = s.WindowAt(snap.Now)
 	if pool.WrongCluster.Set() {
 		standStill(l, pool.WrongCluster)

@@ -31,7 +31,7 @@ func handOver(l *ledger) {
 // whyDiscard says why a successor or a spare should go.
 func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 	old := m.Slot.Current
-	triggerUnknown := l.pool.Fault != "" || l.pool.NoticesUnread && !old.Trigger.Set()
+	triggerUnknown := l.pool.DriftUnknown() || l.pool.NoticesUnread && !old.Trigger.Set()
 	failure, _ := l.pool.FailedZones.Of(m.Zone())
 	switch {
 	case m.CutOff && failure.Hold(l.pool.Now).Set():

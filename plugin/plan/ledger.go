@@ -33,6 +33,7 @@ type ledger struct {
 	// onDemand is the part of the tally that on-demand instances hold.
 	tally, onDemand zones.Tally
 	backoffs        roster.Backoffs
+	budget          placement.Budget
 	// room is nil until it is needed.
 	room *fit.Room
 	// misfits say, of each member that is deregistering, why its work no longer has a place.
@@ -49,7 +50,8 @@ type ledger struct {
 func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	l := &ledger{
 		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Servers: pool.Servers, Goal: goal}, tally: maps.Clone(pool.Tally), onDemand: maps.Clone(pool.OnDemand), backoffs: pool.Backoffs,
-		steps: make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
+		budget: placement.BudgetOf(pool),
+		steps:  make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
 		misfits: map[*roster.Member]reason.Note{}, outOfTraffic: map[roster.TargetID]bool{}, spareTrials: map[sizeTrial]bool{},
 	}
 	for _, m := range pool.Foreign {
@@ -131,7 +133,8 @@ func (l *ledger) add(zone string, market cloud.Market, change int) {
 
 // without returns a request for an instance as if m had gone.
 func (l *ledger) without(m *roster.Member) placement.Request {
-	return placement.Request{Tally: l.tally.With(m.Zone(), -1), OnDemand: l.onDemand.With(m.Zone(), lo.Ternary(m.Instance.Market == cloud.OnDemand, -1, 0))}
+	onDemand := l.onDemand.With(m.Zone(), lo.Ternary(m.Instance.Market == cloud.OnDemand, -1, 0))
+	return placement.Request{Tally: l.tally.With(m.Zone(), -1), OnDemand: onDemand, Budget: l.budget.Replacing(m.Instance)}
 }
 
 // passOver records why m stays although the plan would rather it went.
@@ -165,6 +168,7 @@ func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
 // launch adds one instance to the plan. Those that can share a request do.
 func (l *ledger) launch(request cloud.Launch, why reason.Note) {
 	l.add(request.Zone, request.Market, 1)
+	l.budget = l.budget.After(request)
 	for _, known := range l.plan.Launches {
 		alike := known.Subnet == request.Subnet && known.Market == request.Market && slices.Equal(known.Types, request.Types) && slices.Equal(known.Tags, request.Tags)
 		if alike && known.Replaces == nil && known.Reason == why.Reason && (known.Note == why || why.Reason == reason.WaitingWork) && known.Count < maxLaunch {
@@ -181,6 +185,7 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 	request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagReplaces, Value: m.ID()}, cloud.Tag{Key: cloud.TagCause, Value: string(due.Reason)})
 	request.Tags = request.Tags.With(removal.Propose(l.setting(m), m, due.Reason).BacklogTags()...)
 	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: due, Replaces: m, Canary: canary})
+	l.budget = l.budget.Replacing(m.Instance).After(request)
 	l.count(l.holder(m.Slot), -1)
 	l.add(request.Zone, request.Market, 1)
 	if l.refilled[m.Slot] = true; l.untouched(m) {
@@ -193,6 +198,7 @@ func (l *ledger) close() *Plan {
 	p := l.plan
 	p.Samples, p.Prices, p.FailedZones = l.shapes.Samples, l.pool.Prices, l.pool.FailedZones
 	p.Stateful, p.Ordinals = l.pool.Spec.Stateful(), l.pool.Ordinals
+	p.Limits = placement.BudgetOf(l.pool).Usage()
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
 	addOps(l.pool, p)

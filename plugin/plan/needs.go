@@ -64,7 +64,7 @@ var nextNeeds = []func(*roster.Roster, *Plan) roster.Needs{
 
 func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
 	if pool.Backend.AsksEC2 {
-		p.Wants.Types = undescribed
+		p.Wants.Types = lo.Union(undescribed, unsized(pool, p))
 	}
 	if failing := pool.FailingVersion; failing != nil && !failing.Read && pool.Spec.ReplaceDrifted && pool.Backend.ChoosesLaunches {
 		p.Wants.Versions = append(p.Wants.Versions, failing.Serving.Source)
@@ -82,6 +82,18 @@ func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
 	}
 	p.WorkNext = mayReadAllWork(pool, p)
 	p.Partial = p.Partial || p.WorkNext
+}
+
+// unsized returns the types that max_vcpus has to count, and that EC2 has not described.
+func unsized(pool *roster.Roster, p *Plan) []string {
+	if pool.Spec.MaxVCPUs == 0 {
+		return nil
+	}
+	types := lo.UniqMap(pool.Members, func(m *roster.Member, _ int) string { return m.Instance.Type })
+	return lo.Filter(lo.Union(types, p.Menu.Types()), func(name string, _ int) bool {
+		_, known := pool.TypeNamed(name)
+		return !known && name != ""
+	})
 }
 
 func rateLimit(pool *roster.Roster, p *Plan) roster.Needs {
@@ -123,7 +135,7 @@ func descriptions(pool *roster.Roster, p *Plan) roster.Needs {
 		return roster.Needs{}
 	}
 	needs := roster.Needs{Versions: p.Wants.Versions}
-	if !p.Goal.NoticesOnly && (pool.Work != nil || pool.Answer != nil) {
+	if !p.Goal.NoticesOnly && (pool.Work != nil || pool.Answer != nil || pool.Spec.MaxVCPUs > 0) {
 		needs.Types = p.Wants.Types
 	}
 	return needs

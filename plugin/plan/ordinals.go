@@ -120,7 +120,7 @@ func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*plac
 	if served == (cloud.Source{}) || served == l.pool.Template.Source {
 		served = l.pool.Ordinals.Proven(failed)
 	}
-	template, read := lo.Find(l.pool.Versions, func(t cloud.Template) bool { return t.Source == served })
+	template, read := l.pool.TemplateOf(served)
 	if !read {
 		l.plan.Wants.Versions = append(l.plan.Wants.Versions, served)
 		return nil, reason.CannotLaunch.Note("template version %d, which last served, has not been read; if it was deleted, publish it again as a new version", served.Version)
@@ -160,6 +160,7 @@ func (g growth) addOrdinal(number int, request placement.Request, why reason.Not
 		return placement.Obstacle{Note: unread, Deliberate: true}
 	}
 	request.Zones, request.Tally, request.OnDemand = l.tally.EmptiestFirst(request.Zones), l.tally, l.onDemand
+	request.Budget = l.budget
 	launch, obstacle := placeOrdinal(l, placer, number, request)
 	if launch == nil {
 		return obstacle

@@ -15,6 +15,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/op"
+	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
@@ -60,6 +61,9 @@ type Plan struct {
 	// Stateful is true if the pool has data volumes. Ordinals are otherwise empty.
 	Stateful bool
 	Ordinals roster.Ordinals
+	// Menu is what the pool may launch, and Limits say how much it takes of max_vcpus and max_hourly_cost.
+	Menu   placement.Menu
+	Limits []placement.Usage
 	// Steps are sorted by instance ID. An instance that is gone has one only while
 	// something is left to do for its node.
 	Steps    []*Step

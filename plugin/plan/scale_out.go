@@ -93,7 +93,7 @@ func (g growth) add(short func() bool, request placement.Request, why reason.Not
 		if request.Zones = g.ledger.tally.EmptiestFirst(request.Zones); g.takeBack(request.Zones, why) {
 			continue
 		}
-		request.Tally, request.OnDemand = g.ledger.tally, g.ledger.onDemand
+		request.Tally, request.OnDemand, request.Budget = g.ledger.tally, g.ledger.onDemand, g.ledger.budget
 		launch, obstacle := g.placer.Place(request)
 		if launch == nil {
 			return obstacle

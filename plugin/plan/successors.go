@@ -91,6 +91,10 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 		// A larger successor would only be consolidated again.
 		launch, _ = chooseSuccessor(l, placer, m, request.Only(noLarger(l, placer, m)), goesAnyway)
 	}
+	if launch == nil && l.pool.Spec.ByPattern() && m.Node != nil && cause.Reason != reason.Consolidate {
+		// The cheapest match would leave the work to crowd onto other nodes.
+		launch, _ = chooseSuccessor(l, placer, m, request.Only(hasRoomFor(l, placer, m)), goesAnyway)
+	}
 	if launch == nil {
 		if launch, obstacle = chooseSuccessor(l, placer, m, request, goesAnyway); launch == nil {
 			return obstacle

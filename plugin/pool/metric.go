@@ -58,7 +58,7 @@ func (p *Pool) measure(ctx context.Context, s spec.Spec, seen roster.Observation
 		return plan.Decide(s, observer.Snapshot(s, seen, time.Now()), plan.Goal{Metric: true})
 	}
 	decided := decide()
-	if observer.Describe(ctx, decided.Wants) {
+	if observer.Describe(ctx, s, decided.Wants) {
 		decided = decide()
 	}
 	if !outline || decided.Metric.Quiet {

@@ -67,7 +67,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 		return Status{Why: status.err.Error()}
 	}
 	defer p.shared.readings.WarmUp()
-	if s.LowestPrice || s.Consolidate {
+	if s.HeedsPrices() || s.MaxVCPUs > 0 {
 		d.observer.FollowPrices(ctx, s, status.seen, 0)
 	}
 
@@ -102,7 +102,7 @@ func (p *Pool) preview(ctx context.Context, status *lastStatus, goal plan.Goal) 
 	d, s := p.driver, status.spec
 	snap := d.observer.Snapshot(s, status.seen, status.at)
 	decided := plan.Decide(s, snap, goal)
-	if versions := decided.Wants.Versions; len(versions) > 0 && d.observer.Describe(ctx, roster.Needs{Versions: versions}) {
+	if versions := decided.Wants.Versions; len(versions) > 0 && d.observer.Describe(ctx, s, roster.Needs{Versions: versions}) {
 		snap = d.observer.Snapshot(s, status.seen, status.at)
 		decided = plan.Decide(s, snap, goal)
 	}

@@ -132,6 +132,11 @@ var Gauges = []Gauge{
 			add(*line.Hourly, line.Zone, line.Market, p.Prices.Currency)
 		}
 	})},
+	{Name: "aws_ec2_limit_used_ratio", Help: "The share of a limit that the pool takes.", Labels: []string{"limit"}, read: latest(func(p *plan.Plan, add adder) {
+		for _, limit := range p.Limits {
+			add(limit.Used/limit.Most, limit.Key)
+		}
+	})},
 	{Name: "aws_ec2_actions_total", Help: "Instances that were acted on.", Labels: []string{"action", "reason", "result"}, Counter: true, read: func(v Vitals, add adder) {
 		for a, n := range v.Actions {
 			add(float64(n), a.Name, string(a.Reason), lo.Ternary(a.Failed, "failed", "done"))

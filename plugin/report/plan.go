@@ -35,12 +35,13 @@ type Plan struct {
 	Waiting    []Step `json:"waiting"`
 	PassedOver []Step `json:"passed_over"`
 	// Staying are the instances that the plan had no need to consider.
-	Staying   []Step `json:"staying"`
-	Totals    Totals `json:"totals"`
-	NotReady  *Note  `json:"not_ready"`
-	Shortfall *Note  `json:"shortfall"`
-	Warnings  []Note `json:"warnings"`
-	Cost      *Cost  `json:"cost"`
+	Staying   []Step   `json:"staying"`
+	Totals    Totals   `json:"totals"`
+	NotReady  *Note    `json:"not_ready"`
+	Shortfall *Note    `json:"shortfall"`
+	Warnings  []Note   `json:"warnings"`
+	Cost      *Cost    `json:"cost"`
+	Matches   *Matches `json:"matches"`
 	// Attention is what will not mend without a person.
 	Attention []Note `json:"attention"`
 	Queue
@@ -163,6 +164,7 @@ func NewPlan(p *plan.Plan) *Plan {
 		Warnings: each(p.Warnings, noteOf),
 		Queue:    queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
 	}
+	view.Matches = MatchesOf(p.Menu)
 	if p.Resize != nil {
 		view.Resize = &Resize{From: p.Resize.From, To: p.Resize.To}
 	}

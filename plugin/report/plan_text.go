@@ -23,12 +23,15 @@ import (
 // maxMoves bounds the task groups listed under a drain, and the nodes for each.
 const maxMoves = 4
 
+// maxLaunchTypes bounds the types listed under a launch.
+const maxLaunchTypes = 4
+
 // Lines returns a plan as the plan command prints it, for a log: without colour
-// or blank lines, and without the cost, so that it changes only when the plan does.
+// or blank lines, and without the cost and the matches, so that it changes only when the plan does.
 func Lines(p *plan.Plan) []string {
 	var out page
 	unpriced := NewPlan(p)
-	unpriced.Cost = nil
+	unpriced.Cost, unpriced.Matches = nil, nil
 	unpriced.write(&out)
 	return slices.DeleteFunc(out.lines, func(line string) bool { return line == "" })
 }
@@ -40,8 +43,9 @@ func (p *Plan) write(out *page) {
 		d.write(out)
 	}
 	p.writeZones(out)
+	p.Matches.write(out)
 
-	changes := each(p.Launches, Launch.row)
+	changes := each(p.Launches, func(l Launch) row { return l.row(out.Style) })
 	if r := p.Resize; r != nil {
 		changes = []row{{
 			ink: addition, cells: []string{fmt.Sprintf("+ %d new", r.To-r.From), "", "", "launch", p.Launches[0].Reason},
@@ -146,13 +150,16 @@ func writeSection(out *page, title string, rows []row) {
 	}
 }
 
-func (l Launch) row() row {
+func (l Launch) row(style Style) row {
 	action := "launch"
 	if l.Canary {
 		action = "canary"
 	}
-	what := fmt.Sprintf("%s %s in %s, from template version %d",
-		l.Market, cmp.Or(strings.Join(l.Types, " or "), "of the template's type"), l.Subnet, l.TemplateVersion)
+	types := cmp.Or(strings.Join(l.Types, " or "), "of the template's type")
+	if others := len(l.Types) - 1; others > maxLaunchTypes && !style.Verbose {
+		types = fmt.Sprintf("%s or one of %d other types", l.Types[0], others)
+	}
+	what := fmt.Sprintf("%s %s in %s, from template version %d", l.Market, types, l.Subnet, l.TemplateVersion)
 	r := row{ink: addition, cells: []string{fmt.Sprintf("+ %d new", l.Count), "", l.Zone, action, l.Reason}}
 	switch {
 	case l.Replaces != "":

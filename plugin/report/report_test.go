@@ -133,7 +133,7 @@ func TestAnEmptyListIsNeverNull(t *testing.T) {
 	document, err := JSON(entries(&plan.Plan{}))
 	require.NoError(t, err)
 	for _, field := range regexp.MustCompile(`"(\w+)": null`).FindAllStringSubmatch(document, -1) {
-		assert.Contains(t, []string{"count_requested", "not_ready", "shortfall", "metric", "desired_capacity", "cost", "next_window"}, field[1])
+		assert.Contains(t, []string{"count_requested", "not_ready", "shortfall", "metric", "desired_capacity", "cost", "next_window", "matches"}, field[1])
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/words"
@@ -35,6 +36,7 @@ type Status struct {
 	Instances []Instance `json:"instances"`
 	Warnings  []Note     `json:"warnings"`
 	Cost      *Cost      `json:"cost"`
+	Limits    []Limit    `json:"limits"`
 	// Attention is what will not mend without a person.
 	Attention []Note `json:"attention"`
 	// Window is nil unless the policy has windows for replacements.
@@ -107,6 +109,7 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Warnings:  each(p.Warnings, noteOf),
 		Queue:     queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
 		Volumes: volumesOf(p),
+		Limits:  each(p.Limits, func(u placement.Usage) Limit { return Limit(u) }),
 	}
 	if w := p.Window; !w.Opens.IsZero() {
 		s.Window = &Window{Open: !now.Before(w.Opens), Opens: w.Opens, Closes: w.Closes}
@@ -137,6 +140,9 @@ func (s *Status) write(out *page) {
 	out.line(strong, s.title())
 	writeNote(out, "Not ready", s.NotReady)
 	s.writeMetric(out)
+	for _, limit := range s.Limits {
+		out.prose(plain, "", limit.text())
+	}
 	if w := s.Window; w != nil && w.Open {
 		out.prose(plain, "", "The window for replacements is open until "+words.Clock(w.Closes))
 	} else if w != nil {

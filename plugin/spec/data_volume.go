@@ -45,16 +45,6 @@ func volumeType(value string) (string, error) {
 	return "", fmt.Errorf("write one of %s", strings.Join(volumeTypes, ", "))
 }
 
-func between(least, most int) func(string) (int, error) {
-	return func(value string) (int, error) {
-		n, err := strconv.Atoi(value)
-		if err != nil || n < least || n > most {
-			return 0, fmt.Errorf("write a whole number from %d to %d", least, most)
-		}
-		return n, nil
-	}
-}
-
 var (
 	kmsKeyName = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:)?(alias/[\w/-]{1,250}|(key/)?(mrk-)?[0-9a-f-]{32,36})$`)
 	deviceName = regexp.MustCompile(`^/dev/(sd|xvd)[f-p]$`)

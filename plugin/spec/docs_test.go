@@ -71,7 +71,7 @@ func TestDocsStateTheLimits(t *testing.T) {
 	for _, limit := range []string{
 		fmt.Sprintf("| %d days |", maxDuration/day),
 		fmt.Sprintf("| %d |", MaxCount),
-		fmt.Sprintf("| %d subnets, %d types, %d target groups, %d volumes |", maxSubnets, maxTypes, maxTargetGroups, maxVolumes),
+		fmt.Sprintf("| %d subnets, %d types, %d excluded types, %d target groups, %d volumes |", maxSubnets, maxTypes, maxExcludedTypes, maxTargetGroups, maxVolumes),
 		fmt.Sprintf("| %d tags, with %d characters in a key and %d in a value |", maxTags, maxTagKey, maxTagValue),
 		fmt.Sprintf("| %d characters |", maxPoolName),
 	} {

@@ -22,7 +22,6 @@ const (
 	maxPoolName  = 200
 	maxGroupName = 255
 	maxSubnets   = 50
-	maxTypes     = 50
 	// maxTargetGroups is as many as an Auto Scaling group may have.
 	maxTargetGroups = 50
 	// maxTags leaves room for the plugin's own among the 50 that EC2 allows.
@@ -34,7 +33,6 @@ const (
 var (
 	templatePattern = regexp.MustCompile(`^[a-zA-Z0-9()./_-]{3,128}$`)
 	subnetPattern   = regexp.MustCompile(`^subnet-[a-z0-9-]{1,64}$`)
-	typePattern     = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}\.[a-z0-9-]{1,32}$`)
 )
 
 func poolName(value string) (string, error) {
@@ -88,10 +86,6 @@ var targetGroupPattern = regexp.MustCompile(`^arn:[a-z-]+:elasticloadbalancing:[
 // targetGroups keeps the case of each group's name, which is part of its ARN.
 func targetGroups(value string) ([]string, error) {
 	return list(value, maxTargetGroups, targetGroupPattern, `"arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123456789abcdef"`)
-}
-
-func instanceTypes(value string) ([]string, error) {
-	return list(strings.ToLower(value), maxTypes, typePattern, `"m7i.large,m6i.large"`)
 }
 
 var (

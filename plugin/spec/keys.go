@@ -32,6 +32,7 @@ const (
 const (
 	setOnGroup     = "set that on the group"
 	useMixedPolicy = "give the group a mixed instances policy"
+	useMaxSize     = "set the group's maximum size"
 	noDataVolumes  = "they cannot have data volumes, so remove the key"
 )
 
@@ -42,7 +43,10 @@ func (s *Spec) keys() []key {
 		{name: "aws_launch_template", field: into(&s.Template, template), required: "nomad-client", inGroup: setOnGroup},
 		{name: "aws_launch_template_version", field: into(&s.Version, version), preset: "$Default", inGroup: setOnGroup},
 		{name: "aws_subnet_ids", field: into(&s.Subnets, subnets), required: "subnet-0a1b2c3d,subnet-4e5f6a7b", inGroup: setOnGroup},
-		{name: "aws_instance_types", field: into(&s.Types, instanceTypes), inGroup: useMixedPolicy},
+		{name: keyTypes, field: into(&s.Types, instanceTypes(maxTypes)), inGroup: useMixedPolicy},
+		{name: keyExcludedTypes, field: into(&s.ExcludedTypes, instanceTypes(maxExcludedTypes)), inGroup: useMixedPolicy},
+		{name: keyVCPUs, field: into(&s.VCPUs, vcpuRange), inGroup: useMixedPolicy},
+		{name: keyMemory, field: into(&s.MemoryGiB, memoryRange), inGroup: useMixedPolicy},
 		{name: "aws_capacity_types", field: into(&s.Markets, markets), preset: string(cloud.OnDemand), inGroup: useMixedPolicy},
 		{name: "aws_allocation_strategy", field: into(&s.LowestPrice, allocation), preset: "prioritized", inGroup: useMixedPolicy},
 		{name: "aws_on_demand_base", field: into(&s.OnDemandBase, Count), preset: "0", inGroup: useMixedPolicy},
@@ -75,6 +79,9 @@ func (s *Spec) keys() []key {
 		{name: "node_join_timeout", field: into(&s.JoinTimeout, duration), preset: "10m"},
 		{name: "min_count", field: into(&s.MinCount, Count), preset: "0"},
 		{name: "min_per_zone", field: into(&s.MinPerZone, Count), preset: "0", inGroup: "set the group's minimum size, which it spreads over its zones"},
+		{name: "max_vcpus", field: into(&s.MaxVCPUs, between(1, maxVCPULimit)), inGroup: useMaxSize},
+		{name: "max_hourly_cost", field: into(&s.MaxHourlyCost, hourlyCost), inGroup: useMaxSize},
+		{name: "min_job_priority", field: into(&s.MinPriority, between(1, maxJobPriority))},
 		{name: "node_idle_time", field: into(&s.IdleTime, duration), preset: "5m"},
 		{name: "spare_nodes", field: into(&s.Spare, amount), preset: "0"},
 		{name: "replace_drifted", field: into(&s.ReplaceDrifted, boolean), preset: "false", inGroup: "start an instance refresh"},

@@ -32,6 +32,7 @@ func Parse(config map[string]string) (s Spec, warnings []string, err error) {
 	}
 	mistakes = append(mistakes, lacking(config, companion{keyWindow, keyWindowLength}, companion{keyWindowLength, keyWindow})...)
 	mistakes = append(mistakes, dataVolumeMistakes(s, config)...)
+	mistakes = append(mistakes, typeMistakes(s, config)...)
 	s.Pool = cmp.Or(s.Group, s.Pool)
 	if len(mistakes) > 0 {
 		return Spec{}, warnings, Combine(mistakes)

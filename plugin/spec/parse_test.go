@@ -68,6 +68,11 @@ var everyKey = []struct {
 	{"aws_launch_template_version", "3", "Version", "3"},
 	{"aws_subnet_ids", "subnet-b,subnet-a", "Subnets", []string{"subnet-b", "subnet-a"}},
 	{"aws_instance_types", "m7i-flex.large,c5.metal", "Types", []string{"m7i-flex.large", "c5.metal"}},
+	{"aws_instance_vcpus", "2-16", "VCPUs", Range{2, 16}},
+	{"aws_instance_memory_gib", "0.5", "MemoryGiB", Range{0.5, 0.5}},
+	{"max_vcpus", "400", "MaxVCPUs", 400},
+	{"max_hourly_cost", "12.50", "MaxHourlyCost", 12.5},
+	{"min_job_priority", "40", "MinPriority", 40},
 	{"aws_capacity_types", "spot,on-demand", "Markets", []cloud.Market{cloud.Spot, cloud.OnDemand}},
 	{"aws_tags", "b=x=y,Name=,a=1", "Tags", cloud.Tags{{Key: "Name"}, {Key: "a", Value: "1"}, {Key: "b", Value: "x=y"}}},
 	{"aws_target_group_arns", webGroup, "TargetGroups", []string{webGroup}},
@@ -102,7 +107,10 @@ var everyKey = []struct {
 }
 
 func TestEachKeySetsItsOwnFieldAndShowsInDiff(t *testing.T) {
-	require.Len(t, everyKey, reflect.TypeFor[Spec]().NumField()-lo.CountBy(new(Spec).keys(), func(k key) bool { return k.groupOnly || strings.HasPrefix(k.name, keyWindow) }))
+	require.Len(t, everyKey, reflect.TypeFor[Spec]().NumField()-lo.CountBy(new(Spec).keys(), func(k key) bool {
+		needsAnother := strings.HasPrefix(k.name, keyWindow) || k.name == keyExcludedTypes
+		return k.groupOnly || needsAnother
+	}))
 	base := mustParse(t, policy())
 	assert.Empty(t, base.Diff(mustParse(t, policy())))
 	for _, row := range everyKey {
@@ -169,7 +177,7 @@ func TestAMistakeNamesKeyValueAndFix(t *testing.T) {
 		{"aws_subnet_ids", "at most 50", []string{numbered("subnet-%d", 51)}},
 		{"aws_target_group_arns", ":targetgroup/web/", []string{"web", "arn:aws:elasticloadbalancing:eu-west-1:123456789012:loadbalancer/app/web/73e2d6bc24d8a067"}},
 		{"aws_target_group_arns", "at most 50", []string{numbered(webGroup[:len(webGroup)-2]+"%02d", 51)}},
-		{"aws_instance_types", "m7i.large", []string{"large", "m5.*", "m5.large/m6.large"}},
+		{"aws_instance_types", "m7i.large", []string{"large", "m5.?", "m5.large/m6.large"}},
 		{"aws_instance_types", "at most 50", []string{numbered("m%d.large", 51)}},
 		{"aws_capacity_types", `"spot,on-demand"`, []string{"reserved", "spot,cheap"}},
 		{"aws_tags", "key=value", []string{"team", "=x", "team:data", "owners=a,b"}},

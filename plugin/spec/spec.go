@@ -26,10 +26,13 @@ type Spec struct {
 	// Template is an ID or a name. Version is a number, "$Default" or "$Latest".
 	Template, Version string
 	Subnets           []string
-	// Types and Markets are in order of preference. No type means the template's.
-	Types   []string
-	Markets []cloud.Market
-	Tags    cloud.Tags
+	// Types and Markets are in order of preference. No type means the template's. See ByPattern.
+	Types []string
+	// ExcludedTypes, VCPUs and MemoryGiB narrow the types.
+	ExcludedTypes    []string
+	VCPUs, MemoryGiB Range
+	Markets          []cloud.Market
+	Tags             cloud.Tags
 	// LowestPrice puts the price before the order of the types.
 	LowestPrice bool
 	// OnDemandBase is how many instances are on-demand, whatever the markets.
@@ -56,9 +59,14 @@ type Spec struct {
 	JoinTimeout          time.Duration
 	MinCount, MinPerZone int
 
-	// IdleTime and Spare matter only under the plugin's own metric.
-	IdleTime time.Duration
-	Spare    Amount
+	// MaxVCPUs and MaxHourlyCost are 0 when there is no such limit.
+	MaxVCPUs      int
+	MaxHourlyCost float64
+
+	// IdleTime, MinPriority and Spare matter only under the plugin's own metric.
+	IdleTime    time.Duration
+	MinPriority int
+	Spare       Amount
 
 	ReplaceDrifted, Rebalance, Consolidate bool
 	// MaxAge is 0 when instances may grow as old as they like.
@@ -85,13 +93,21 @@ func (s Spec) Filter() scaleutils.Filter {
 	return scaleutils.Filter{Class: s.NodeClass, Datacenter: s.Datacenter, Pool: s.NodePool}
 }
 
-// TypesFrom returns the instance types that a launch from the template can use. There
-// is none if it is left to the template's attributes.
+// TypesFrom returns the instance types that the policy or the template names. There is none
+// if they are matched by pattern, or left to the template's attributes.
 func (s Spec) TypesFrom(t cloud.Template) []string {
+	if s.ByPattern() {
+		return nil
+	}
 	if len(s.Types) == 0 && t.Type != "" {
 		return []string{t.Type}
 	}
 	return s.Types
+}
+
+// HeedsPrices reports whether what the pool launches depends on prices.
+func (s Spec) HeedsPrices() bool {
+	return s.LowestPrice || s.Consolidate || s.ByPattern() || s.MaxHourlyCost > 0
 }
 
 // Amount is a number of instances, or a share of them.

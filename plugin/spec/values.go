@@ -135,3 +135,31 @@ func optional[T any](reader func(string) (T, error)) func(string) (*T, error) {
 		return &read, err
 	}
 }
+
+// between returns a reader of whole numbers within bounds.
+func between(least, most int) func(string) (int, error) {
+	return func(value string) (int, error) {
+		n, err := strconv.Atoi(value)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("write a whole number from %d to %d", least, most)
+		}
+		return n, nil
+	}
+}
+
+const (
+	maxVCPULimit = 1_000_000
+	// maxJobPriority is the highest that a Nomad server can be set to allow.
+	maxJobPriority = 32_766
+)
+
+var plainDecimal = regexp.MustCompile(`^\$?\s*(\d{1,9}(\.\d*)?|\.\d+)$`)
+
+// hourlyCost takes no comma, which may stand for thousands or for the decimal point.
+func hourlyCost(value string) (float64, error) {
+	cost, _ := strconv.ParseFloat(lo.NthOrEmpty(plainDecimal.FindStringSubmatch(value), 1), 64)
+	if cost <= 0 {
+		return 0, errors.New(`write an amount above 0 in the currency of AWS's prices, with a point and no comma, such as "12.50"`)
+	}
+	return cost, nil
+}

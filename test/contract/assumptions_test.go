@@ -137,8 +137,8 @@ func TestAMetalTypeHasItsSharedPrice(t *testing.T) {
 	standIn := fakeec2.Start(fakeec2.Options{})
 	t.Cleanup(standIn.Close)
 
-	price, err := awspricing.New(sessionAt(t, standIn.URL())).OnDemand(t.Context(), "m5.metal")
+	prices, err := awspricing.New(sessionAt(t, standIn.URL())).OnDemand(t.Context(), []string{"m5.metal"})
 
 	require.NoError(t, err)
-	assert.InDelta(t, fakeec2.PriceOf("m5.metal"), price, 1e-9)
+	assert.InDelta(t, fakeec2.PriceOf("m5.metal"), prices["m5.metal"], 1e-9)
 }

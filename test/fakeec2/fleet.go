@@ -29,6 +29,8 @@ type fleet struct {
 	source    version
 	count     int
 	overrides []override
+	// reservedFirst is true if open capacity reservations come before the order of the overrides.
+	reservedFirst bool
 	// tags are by resource type.
 	tags map[string]map[string]string
 }
@@ -91,6 +93,7 @@ func (s *Server) parseFleet(f form) (fl fleet, err *apiError) {
 	if fl.overrides, err = s.parseOverrides(configs[0], fl.source, market); err != nil {
 		return fl, err
 	}
+	fl.reservedFirst = f.get("OnDemandOptions.CapacityReservationOptions.UsageStrategy") == "use-capacity-reservations-first"
 	prioritized := market == OnDemand && f.get("OnDemandOptions.AllocationStrategy") == "prioritized"
 	if fl.source.ByAttributes && (prioritized || slices.ContainsFunc(fl.overrides, func(o override) bool { return o.sent.get("Priority") != "" })) {
 		return fl, fail("InvalidFleetConfig", "Priorities cannot be used with InstanceRequirements.")
@@ -137,25 +140,33 @@ func (s *Server) fulfil(fl fleet) markup {
 	fleetID, wanted, tried := s.newID("fleet"), fl.count, 0
 	tags := merge(fl.tags["instance"], map[string]string{"aws:ec2:fleet-id": fleetID})
 	var launched, refused []markup
+	start := func(o override, count int) {
+		ids := make([]string, count)
+		for i := range ids {
+			in := Instance{Zone: o.Zone, Subnet: o.Subnet, Type: o.Type, Market: o.Market, State: Pending, Tags: tags, Image: o.sent.get("ImageId")}
+			m := s.create(in, fl.source, fl.tags["volume"])
+			s.boot(m, fl.source)
+			ids[i] = m.ID
+		}
+		wanted -= count
+		if count > 0 {
+			launched = append(launched, element("item", o.echo(fl.source), set("instanceIds", ids, plain), field("instanceType", o.Type)))
+		}
+	}
+	for _, o := range fl.overrides {
+		if fl.reservedFirst && s.objection(fl, o) == nil {
+			start(o, s.useReservations(o.Where, wanted))
+		}
+	}
 	for _, o := range fl.overrides {
 		if wanted == 0 {
 			break
 		}
 		granted, refusal := 0, fail("UnfulfillableCapacity", "Unable to fulfill capacity due to your request configuration.")
 		if tried++; tried <= overridesTried {
-			granted, refusal = s.attempt(fl, o.Where, wanted)
+			granted, refusal = s.attempt(fl, o, wanted)
 		}
-		ids := make([]string, granted)
-		for i := range ids {
-			in := Instance{Zone: o.Zone, Subnet: o.Subnet, Type: o.Type, Market: o.Market, State: Pending, Tags: tags}
-			m := s.create(in, fl.source, fl.tags["volume"])
-			s.boot(m, fl.source)
-			ids[i] = m.ID
-		}
-		wanted -= granted
-		if granted > 0 {
-			launched = append(launched, element("item", o.echo(fl.source), set("instanceIds", ids, plain), field("instanceType", o.Type)))
-		}
+		start(o, granted)
 		if refusal != nil {
 			refused = append(refused, element("item", o.echo(fl.source), field("errorCode", refusal.code), field("errorMessage", refusal.message)))
 		}
@@ -163,16 +174,26 @@ func (s *Server) fulfil(fl fleet) markup {
 	return field("fleetId", fleetID) + element("errorSet", refused...) + element("fleetInstanceSet", launched...)
 }
 
-func (s *Server) attempt(fl fleet, offer Where, wanted int) (granted int, refusal *apiError) {
-	_, unknownSubnet := s.subnet(offer.Subnet)
-	if err := cmp.Or(s.authorizeLaunch(fl.source, offer, fl.tags), unknownSubnet, fl.source.reject(offer)); err != nil {
+func (s *Server) attempt(fl fleet, o override, wanted int) (granted int, refusal *apiError) {
+	if err := s.objection(fl, o); err != nil {
 		return 0, err
 	}
-	if !s.offered(offer) {
-		return 0, fail("InvalidFleetConfiguration",
-			"Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", offer.Type, offer.Zone)
+	return s.grant(o.Where, wanted)
+}
+
+// objection returns why an override cannot be launched, whatever capacity there is.
+func (s *Server) objection(fl fleet, o override) *apiError {
+	source := fl.source
+	source.Image = cmp.Or(o.sent.get("ImageId"), source.Image)
+	_, unknownSubnet := s.subnet(o.Subnet)
+	if err := cmp.Or(s.authorizeLaunch(source, o.Where, fl.tags), unknownSubnet, source.reject(o.Where)); err != nil {
+		return err
 	}
-	return s.grant(offer, wanted)
+	if !s.offered(o.Where) {
+		return fail("InvalidFleetConfiguration",
+			"Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", o.Type, o.Zone)
+	}
+	return s.image(s.resolveImage(source.Image)).cannotBoot(o.Type)
 }
 
 // authorizeLaunch checks what a fleet's own dry run leaves unchecked.

@@ -162,7 +162,7 @@ func optional(kind, id string) string {
 }
 
 func (s *Server) allowImage(v version) *apiError {
-	name, floats := strings.CutPrefix(v.Image, "resolve:ssm:")
+	name, floats := strings.CutPrefix(v.Image, SSMPrefix)
 	parameter := s.arn("ssm", "parameter/"+strings.TrimPrefix(name, "/"))
 	if strings.HasPrefix(name, "/aws/") {
 		parameter = strings.Replace(parameter, Account, "", 1)

@@ -105,7 +105,7 @@ func launchTime() time.Time { return time.Now().Truncate(time.Second) }
 // create fills in an instance from its template, and adds it.
 func (s *Server) create(in Instance, source version, volumeTags map[string]string) *machine {
 	in.ID, in.Market = cmp.Or(in.ID, s.newID("i")), cmp.Or(in.Market, OnDemand)
-	in.Type, in.Image = cmp.Or(in.Type, source.Type), cmp.Or(in.Image, source.Image)
+	in.Type, in.Image = cmp.Or(in.Type, source.Type), cmp.Or(in.Image, s.resolveImage(source.Image))
 	in.Launched = cmp.Or(in.Launched, launchTime())
 	in.Protected = in.Protected || source.DisableAPITermination
 	in.StopProtected = in.StopProtected || source.DisableAPIStop

@@ -80,7 +80,7 @@ func (s *Server) Withdraw(zone, instanceType string) (lift func()) {
 }
 
 func (n *network) offered(offer Where) bool {
-	return SizeOf(offer.Type).VCPUs > 0 &&
+	return SizeOf(offer.Type).soldIn(offer.Zone) &&
 		!slices.ContainsFunc(n.withdrawn, func(w *Where) bool { return w.covers(offer) })
 }
 

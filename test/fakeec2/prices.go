@@ -1,12 +1,14 @@
 package fakeec2
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 
 const (
 	servicePricing = "pricing"
+	pricePage      = 100
 	// SpotShare is what spot costs of the price on demand.
 	SpotShare = 0.4
 )
@@ -22,10 +25,10 @@ const (
 // pricingRegions are the only ones that serve the price list.
 var pricingRegions = []string{"us-east-1", "eu-central-1", "ap-south-1"}
 
-// PriceOf returns a type's hourly price on demand, which is made up from its size.
+// PriceOf returns a type's hourly price on demand, which is made up from its size and its family.
 func PriceOf(instanceType string) float64 {
 	size := sizes[instanceType]
-	return 0.04*float64(size.VCPUs) + 0.0025*float64(size.MemoryMB)/1024 + 0.3*float64(size.GPUs)
+	return size.rate * (0.04*float64(size.VCPUs) + 0.0025*float64(size.MemoryMB)/1024 + 0.3*float64(size.GPUs))
 }
 
 // VolumePriceOf returns what a GiB of a volume type costs each month, or 0 for an unknown type.
@@ -37,7 +40,8 @@ func VolumePriceOf(volumeType string) float64 {
 // servePricing answers GetProducts, which speaks JSON. A filter that is left out brings dearer products too.
 func (s *Server) servePricing(w http.ResponseWriter, r *http.Request, call Call) {
 	var request struct {
-		Filters []struct{ Field, Value string }
+		Filters   []struct{ Field, Value string }
+		NextToken string
 	}
 	_ = json.NewDecoder(r.Body).Decode(&request) // No filter then matches.
 	call.Action, call.Params = "GetProducts", url.Values{}
@@ -62,21 +66,38 @@ func (s *Server) servePricing(w http.ResponseWriter, r *http.Request, call Call)
 	if call.Params.Get("regionCode") == s.Region() {
 		entries = slices.Concat(instancePrices(call.Params), volumePrices(call.Params))
 	}
-	_ = json.NewEncoder(w).Encode(map[string][]string{"PriceList": append([]string{}, entries...)})
+	from, _ := strconv.Atoi(request.NextToken)
+	reply := struct {
+		PriceList []string
+		NextToken string `json:",omitempty"`
+	}{PriceList: lo.Slice(entries, from, from+pricePage)}
+	if from+pricePage < len(entries) {
+		reply.NextToken = strconv.Itoa(from + pricePage)
+	}
+	_ = json.NewEncoder(w).Encode(reply)
 }
 
 func instancePrices(filters url.Values) []string {
-	price := PriceOf(filters.Get("instanceType"))
-	if price == 0 {
+	if filters.Has("volumeApiName") {
 		return nil
 	}
-	entries := []string{priceEntry("Hrs", price), priceEntry("Hrs", 0)}
+	return lo.FlatMap(typeNames, func(name string, _ int) []string {
+		if cmp.Or(filters.Get("instanceType"), name) != name {
+			return nil
+		}
+		return pricesOfType(name, filters)
+	})
+}
+
+func pricesOfType(name string, filters url.Values) []string {
+	price := PriceOf(name)
+	entries := []string{priceEntry(name, "Hrs", price), priceEntry(name, "Hrs", 0)}
 	narrowest := map[string]string{
 		"operatingSystem": "Linux", "preInstalledSw": "NA", "capacitystatus": "Used", "tenancy": "Shared", "marketoption": "OnDemand",
 	}
 	for field, value := range narrowest {
 		if filters.Get(field) != value {
-			entries = append(entries, priceEntry("Hrs", 2*price))
+			entries = append(entries, priceEntry(name, "Hrs", 2*price))
 		}
 	}
 	return entries
@@ -87,17 +108,17 @@ func volumePrices(filters url.Values) []string {
 	if price == 0 {
 		return nil
 	}
-	entries := []string{priceEntry("GB-Mo", price)}
+	entries := []string{priceEntry("", "GB-Mo", price)}
 	if filters.Get("productFamily") != "Storage" {
 		// Provisioned throughput is a product of the same volume type.
-		entries = append(entries, priceEntry("GiBps-mo", 500*price))
+		entries = append(entries, priceEntry("", "GiBps-mo", 500*price))
 	}
 	return entries
 }
 
-func priceEntry(unit string, price float64) string {
-	const entry = `{"terms": {"OnDemand": {"SKU.A": {"priceDimensions": {"SKU.A.B": {"unit": %q, "pricePerUnit": {"USD": "%.10f"}}}}}}}`
-	return fmt.Sprintf(entry, unit, price)
+func priceEntry(instanceType, unit string, price float64) string {
+	const entry = `{"product": {"attributes": {"instanceType": %q}}, "terms": {"OnDemand": {"SKU.A": {"priceDimensions": {"SKU.A.B": {"unit": %q, "pricePerUnit": {"USD": "%.10f"}}}}}}}`
+	return fmt.Sprintf(entry, instanceType, unit, price)
 }
 
 // describeSpotPrices lists an outdated price beside each that is in force.
@@ -108,7 +129,7 @@ func (s *Server) describeSpotPrices(f form) (markup, *apiError) {
 	}
 	var entries []entry
 	for _, zone := range s.zones() {
-		for _, name := range typeNames {
+		for _, name := range lo.Filter(typeNames, func(name string, _ int) bool { return sizes[name].soldIn(zone) }) {
 			entries = append(entries, entry{Where{Zone: zone, Type: name}, time.Hour}, entry{Where{Zone: zone, Type: name}, 9 * time.Hour})
 		}
 	}

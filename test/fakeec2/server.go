@@ -49,6 +49,8 @@ type Server struct {
 
 	network
 	catalog
+	images
+	reservations
 	machines
 	storage
 	launches
@@ -152,6 +154,7 @@ var operations = map[string]operation{
 	"DescribeSubnets":                {serviceEC2, (*Server).describeSubnets},
 	"DescribeAvailabilityZones":      {serviceEC2, (*Server).describeZones},
 	"DescribeInstanceTypeOfferings":  {serviceEC2, (*Server).describeOfferings},
+	"DescribeImages":                 {serviceEC2, (*Server).describeImages},
 	"DescribeInstanceTypes":          {serviceEC2, (*Server).describeTypes},
 	"DescribeLaunchTemplates":        {serviceEC2, (*Server).describeTemplates},
 	"DescribeLaunchTemplateVersions": {serviceEC2, (*Server).describeTemplateVersions},

@@ -161,6 +161,12 @@ func (s *Server) describeTemplateVersions(f form) (markup, *apiError) {
 		if err != nil {
 			return "", err
 		}
+		if f.get("ResolveAlias") == "true" {
+			if err := s.allowImage(v); err != nil {
+				return "", err
+			}
+			v.Image = s.resolveImage(v.Image)
+		}
 		versions = append(versions, v)
 	}
 	return listing[version]{set: "launchTemplateVersionSet", items: versions, render: version.render}.reply(s, f)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 )
 
@@ -65,8 +67,9 @@ type pricingAPI struct{ *process }
 
 func (pricingAPI) Currency() string { return "USD" }
 
-func (p pricingAPI) OnDemand(ctx context.Context, instanceType string) (float64, error) {
-	return listPrices[instanceType], p.readPrices(ctx, "read a price", func() {})
+func (p pricingAPI) OnDemand(ctx context.Context, types []string) (prices map[string]float64, err error) {
+	err = p.readPrices(ctx, "read prices", func() { prices = lo.PickByKeys(listPrices, types) })
+	return prices, err
 }
 
 // judgeSwap is for the successor that a consolidation launches.

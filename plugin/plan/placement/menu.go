@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/match"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
@@ -15,6 +16,20 @@ import (
 type Menu struct {
 	Spec     spec.Spec
 	Template cloud.Template
+	// Terms and Matches are zero unless the policy matches types by pattern.
+	Terms   match.Terms
+	Matches []string
+	prices  cloud.Prices
+}
+
+// NewMenu returns the menu of a template version. The zones and the catalog are needed only for patterns.
+func NewMenu(s spec.Spec, template cloud.Template, zones []string, catalog cloud.Catalog, prices cloud.Prices) Menu {
+	m := Menu{Spec: s, Template: template, prices: prices}
+	if s.ByPattern() {
+		m.Terms = match.Terms{Spec: s, Image: template.Boots, Zones: zones, Catalog: catalog}
+		m.Matches = m.Terms.Types(prices)
+	}
+	return m
 }
 
 // Markets returns those of the policy in which the template can work.
@@ -31,14 +46,48 @@ func (m Menu) workable(markets ...cloud.Market) []cloud.Market {
 
 // Types returns the instance types to ask for. One empty type leaves the choice to the template.
 func (m Menu) Types() []string {
-	if types := m.Spec.TypesFrom(m.Template); len(types) > 0 {
-		return slices.Clone(types)
+	return slices.Clone(lo.CoalesceSliceOrEmpty(m.Matches, m.Spec.TypesFrom(m.Template), []string{""}))
+}
+
+// Sells reports whether an offer may exist. For a type that is simply named, only a launch shows that.
+func (m Menu) Sells(o cloud.Offer) bool { return m.Matches == nil || m.Terms.Sells(o) }
+
+// Ratio returns what a costs for each unit that b does. Matches without a price are compared by their sizes.
+func (m Menu) Ratio(a, b cloud.Offer) (ratio float64, known bool) {
+	ratio, known = m.prices.Ratio(a, b)
+	sizeOfA, sizeOfB := m.Terms.Catalog.Types[a.Type].Size, m.Terms.Catalog.Types[b.Type].Size
+	if known || a.Market != b.Market || sizeOfA() == 0 || sizeOfB() == 0 {
+		return ratio, known
 	}
-	return []string{""}
+	return sizeOfA() / sizeOfB(), true
+}
+
+// A launch by pattern offers EC2 at most this many types, and none that costs over that many times the first.
+const maxFleetTypes, maxFleetSpread = 40, 2
+
+// Bound returns a launch with as many of its types as are worth offering, of those that pass a test. The first always stays.
+func (m Menu) Bound(l cloud.Launch, passes func(cloud.Offer) bool) cloud.Launch {
+	first, kept := l.Offer(), l.Types[:1:1]
+	for _, instanceType := range l.Types[1:] {
+		offer := cloud.Offer{Zone: l.Zone, Type: instanceType, Market: l.Market}
+		if m.Matches != nil {
+			ratio, _ := m.Ratio(offer, first)
+			if len(kept) == maxFleetTypes || ratio > maxFleetSpread {
+				continue
+			}
+		}
+		if passes(offer) {
+			kept = append(kept, instanceType)
+		}
+	}
+	l.Types = kept
+	return l
 }
 
 // LacksType reports whether neither the policy nor the template says what to launch.
-func (m Menu) LacksType() bool { return m.Types()[0] == "" && !m.Template.ChoosesType }
+func (m Menu) LacksType() bool {
+	return !m.Spec.ByPattern() && m.Types()[0] == "" && !m.Template.ChoosesType
+}
 
 // UnfitTags says why the template cannot launch with the policy's tags, or returns "".
 func (m Menu) UnfitTags() string {
@@ -57,6 +106,7 @@ func (m Menu) UnfitTags() string {
 func (m Menu) Launch(subnet cloud.Subnet, market cloud.Market, types []string) cloud.Launch {
 	return cloud.Launch{
 		Source: m.Template.Source, Zone: subnet.Zone, Subnet: subnet.ID, Market: market, Types: types, ByAttributes: m.Template.ChoosesType, Count: 1,
+		PinsImage:   m.Template.Image != "" && m.Template.ImageFault == "",
 		LowestPrice: m.Spec.LowestPrice && market == cloud.OnDemand, Tags: m.Spec.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: m.Spec.Pool}),
 	}
 }

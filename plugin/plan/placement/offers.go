@@ -86,14 +86,17 @@ func (p *Placer) avoidReclaims(l *cloud.Launch) (unavoidable bool) {
 // firstOffer falls back through types, then subnets, then markets.
 func (p *Placer) firstOffer(zone string, markets []cloud.Market, useful func(cloud.Offer) bool, refused []cloud.Refusal) *cloud.Launch {
 	for _, market := range markets {
-		wanted := slices.DeleteFunc(p.menu.Types(), func(t string) bool { return !useful(cloud.Offer{Zone: zone, Type: t, Market: market}) })
+		wanted := slices.DeleteFunc(p.menu.Types(), func(t string) bool {
+			offer := cloud.Offer{Zone: zone, Type: t, Market: market}
+			return !p.menu.Sells(offer) || !useful(offer)
+		})
 		for _, subnet := range p.roster.Subnets {
 			if subnet.Zone != zone || subnet.Unusable != "" {
 				continue
 			}
 			types := slices.DeleteFunc(slices.Clone(wanted), func(t string) bool {
 				offer := cloud.Offer{Zone: zone, Subnet: subnet.ID, Type: t, Market: market}
-				return slices.ContainsFunc(refused, func(r cloud.Refusal) bool { return r.Covers(offer) })
+				return slices.ContainsFunc(refused, func(r cloud.Refusal) bool { return r.Covers(offer) || p.sharesQuota(r, offer) })
 			})
 			if len(types) > 0 {
 				return new(p.menu.Launch(subnet, market, types))
@@ -101,4 +104,14 @@ func (p *Placer) firstOffer(zone string, markets []cloud.Market, useful func(clo
 		}
 	}
 	return nil
+}
+
+// sharesQuota reports whether the quota of vCPUs that refused one match would refuse another, which is no smaller.
+// Asking for each of hundreds in turn would only run into EC2's rate limit.
+func (p *Placer) sharesQuota(r cloud.Refusal, o cloud.Offer) bool {
+	if r.Cause.Class != cloud.Quota || r.Scope.Market != o.Market || p.menu.Matches == nil {
+		return false
+	}
+	types := p.menu.Terms.Catalog.Types
+	return types[o.Type].VCPUs >= types[r.Scope.Type].VCPUs && cloud.QuotaOf(o.Type) == cloud.QuotaOf(r.Scope.Type)
 }

@@ -51,6 +51,10 @@ type Request struct {
 	Replaces string
 	// Useful limits the launch to some offers, which have no subnet. Nil allows all.
 	Useful func(cloud.Offer) bool
+	// Budget is what the pool's limits leave.
+	Budget Budget
+	// AllTypes leaves it to the caller to bound the launch's types.
+	AllTypes bool
 }
 
 func (r Request) allows(o cloud.Offer) bool { return r.Useful == nil || r.Useful(o) }
@@ -60,6 +64,13 @@ func (r Request) Only(test func(cloud.Offer) bool) Request {
 	wider := r
 	r.Useful = func(o cloud.Offer) bool { return wider.allows(o) && test(o) }
 	return r
+}
+
+func (r Request) withinBudget() Request {
+	if !r.Budget.limited() {
+		return r
+	}
+	return r.Only(r.Budget.Allows)
 }
 
 // Obstacle is why nothing can be launched.
@@ -88,7 +99,8 @@ func ForVersion(r *roster.Roster, template cloud.Template) *Placer {
 }
 
 func newPlacer(r *roster.Roster, template cloud.Template, history roster.History) *Placer {
-	p := &Placer{roster: r, menu: Menu{Spec: r.Spec, Template: template}, history: history, refusals: liveRefusals(r, template.Source, history)}
+	p := &Placer{roster: r, history: history, refusals: liveRefusals(r, template.Source, history)}
+	p.menu = NewMenu(r.Spec, template, r.Zones, r.Catalog, r.Prices)
 	p.offers, p.fault = p.listOffers(), Obstacle{Note: p.cannotLaunch(), Deliberate: r.TemplateSharesID, Warned: true}
 	if until := r.Launches.IDs.TakenUntil; r.Now.Before(until) {
 		why := reason.OtherCopy.Note("another copy of the plugin may just have launched, so this one waits until EC2 lists that, or until %s", words.Clock(until))
@@ -117,12 +129,28 @@ func (p *Placer) Menu() Menu { return p.menu }
 // History is that of the version which the placer launches.
 func (p *Placer) History() roster.History { return p.history }
 
-// Place returns the launch of one instance, or says why there is none. Zones where
-// instances do not join come last.
+// Place returns the launch of one instance, or says why there is none.
 func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 	if p.fault.Set() {
 		return nil, p.fault
 	}
+	launch := p.find(r.withinBudget())
+	switch {
+	case launch != nil && (r.AllTypes || p.menu.Matches == nil):
+		return launch, Obstacle{}
+	case launch != nil:
+		return new(p.menu.Bound(*launch, r.allows)), Obstacle{}
+	}
+	if r.Budget.limited() {
+		if beyond := p.find(r); beyond != nil {
+			return nil, Obstacle{Note: r.Budget.Objection(beyond.Offer()), Deliberate: true}
+		}
+	}
+	return nil, p.explain(r)
+}
+
+// find returns nil if no zone takes the request. Zones where instances do not join come last.
+func (p *Placer) find(r Request) *cloud.Launch {
 	offersIn := func(zone string) zoneOffers {
 		markets := p.marketsFor(r, zone)
 		if r.Useful == nil && slices.Equal(markets, p.menu.Markets()) {
@@ -139,16 +167,16 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 		})
 		for _, zone := range zones {
 			if launch := offersIn(zone).fresh; launch != nil {
-				return launch, Obstacle{}
+				return launch
 			}
 		}
 		for _, zone := range zones {
 			if launch := offersIn(zone).retry; launch != nil && r.Urgent {
-				return launch, Obstacle{}
+				return launch
 			}
 		}
 	}
-	return nil, p.explain(r)
+	return nil
 }
 
 // FillsBase reports whether aws_on_demand_base calls for the request's instance in a zone.
@@ -214,6 +242,9 @@ func (p *Placer) explain(r Request) Obstacle {
 		if slices.Contains(r.Zones, failure.Zone) {
 			causes = append(causes, failure.Note().Detail)
 		}
+	}
+	if len(causes) == 0 && p.menu.Matches != nil {
+		causes = append(causes, "no type that matches and would do is sold in "+words.List(r.Zones, " or "))
 	}
 	causes = slices.Compact(slices.Sorted(slices.Values(causes)))
 	if slices.ContainsFunc(r.Zones, func(zone string) bool { return p.closed(zone, r) }) {

@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -23,6 +24,14 @@ func (p *Placer) Warnings() []reason.Note {
 			notes = append(notes, reason.CannotLaunch.Note("%s gets no launch: %s", subnet.ID, subnet.Unusable))
 		}
 	}
+	if r.Fault == "" && len(p.menu.Matches) > 0 {
+		for _, mistake := range p.menu.Terms.Mistakes(p.menu.Matches) {
+			notes = append(notes, reason.Policy.Note("%s", mistake))
+		}
+	}
+	if fault := r.Template.ImageFault; fault != "" && r.Spec.ReplaceDrifted {
+		notes = append(notes, reason.ImageUnread.Note("the image that the template looks up cannot be read, so no new one is rolled out: %s", fault))
+	}
 	notes = append(notes, p.notJoining()...)
 	return slices.DeleteFunc(slices.Compact(notes), func(n reason.Note) bool { return !n.Set() })
 }
@@ -31,10 +40,10 @@ func (p *Placer) Warnings() []reason.Note {
 func (p *Placer) notJoining() (notes []reason.Note) {
 	r := p.roster
 	if failing := r.FailingVersion; failing != nil {
-		outcome := fmt.Sprintf("version %d serves", failing.Serving.Version)
+		outcome := failing.Serving.VersionText() + " serves"
 		if p.fallback != nil {
 			dying, _ := failing.History.Dying()
-			outcome, notes = fmt.Sprintf("the pool grows on version %d until one does", failing.Serving.Version), append(p.fallback.stalls(), dying)
+			outcome, notes = fmt.Sprintf("the pool grows on %s until one does", failing.Serving.VersionText()), append(p.fallback.stalls(), dying)
 		}
 		return slices.Insert(notes, 0, reason.NotJoining.Note("no instance from %s has joined (%s); %s", r.Template.Title(), words.List(failing.Tried, ", "), outcome))
 	}
@@ -61,6 +70,8 @@ func (p *Placer) cannotLaunch() reason.Note {
 		return reason.CannotLaunch.Note("aws_launch_template: %s cannot work: %s", p.menu.Template.Title(), words.List(p.menu.Template.FlawsIn(r.Spec.Markets...), "; "))
 	case p.menu.UnfitTags() != "":
 		return reason.CannotLaunch.Note("%s cannot work: %s", p.menu.Template.Title(), p.menu.UnfitTags())
+	case r.Spec.ByPattern() && len(p.menu.Matches) == 0:
+		return reason.CannotLaunch.Note("%s", strings.Join(p.menu.Terms.Mistakes(nil), "; "))
 	case p.menu.LacksType():
 		return reason.CannotLaunch.Note("%s has no instance type; set one there, or set aws_instance_types", p.menu.Template.Title())
 	}

@@ -70,9 +70,10 @@ const (
 
 // Why waiting work gets no new node, beside the reasons of the fit check.
 const (
-	HasRoom    Reason = "has-room"
-	NomadQuota Reason = "nomad-quota"
-	SmallFirst Reason = "small-first"
+	HasRoom     Reason = "has-room"
+	NomadQuota  Reason = "nomad-quota"
+	SmallFirst  Reason = "small-first"
+	LowPriority Reason = "low-priority"
 )
 
 // What a removal waits for.
@@ -111,6 +112,8 @@ const (
 	OperatorDrain    Reason = "operator-drain"
 	NodesKept        Reason = "nodes-kept"
 	CannotLaunch     Reason = "cannot-launch"
+	PoolLimit        Reason = "pool-limit"
+	ImageUnread      Reason = "image-unread"
 	LaunchRefused    Reason = "launch-refused"
 	LaunchesDying    Reason = "launches-dying"
 	ShortOfType      Reason = "short-of-type"

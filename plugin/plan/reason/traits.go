@@ -32,6 +32,7 @@ var traits = map[Reason]Trait{
 	SmallFirst:  RoomComing,
 
 	InstancesBooting: NeedsNoPerson | RoomComing,
+	LowPriority:      NeedsNoPerson,
 	ShortOfType:      NeedsNoPerson,
 	GroupActivity:    NeedsNoPerson,
 	InstanceRefresh:  NeedsNoPerson,

@@ -191,6 +191,12 @@ func drifted(r *Roster, m *Member) string {
 		return ""
 	}
 	change := m.Drift[0]
+	if change.Key == keyImage {
+		return fmt.Sprintf("it runs the image %s, and the template's parameter has moved to %s", change.From, change.To)
+	}
+	if change.Key == "aws_instance_types" && r.Spec.ByPattern() {
+		return fmt.Sprintf("its type %s is not among those that the policy matches", change.From)
+	}
 	if change.Key == keyVersion {
 		return fmt.Sprintf("it runs template version %s, and %s %s", change.From, lo.Ternary(r.Spec.Version == change.To, "the policy says", r.Spec.Version+" is now"), change.To)
 	}

@@ -12,7 +12,8 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-const keyVersion = "aws_launch_template_version"
+// The keys of drift that have messages of their own. The image is no key of the policy.
+const keyVersion, keyImage = "aws_launch_template_version", "image"
 
 // Change is one difference between an instance and a key of the policy.
 type Change struct{ Key, From, To string }
@@ -33,8 +34,13 @@ func (r builder) drift(instance cloud.Instance) (changes []Change) {
 		// We launched it from a template, and EC2 has yet to say which.
 	case have.Template != want.Template:
 		differs("aws_launch_template", have.Template, want.Template)
-	default:
+	case have.Version != want.Version:
 		differs(keyVersion, strconv.FormatInt(have.Version, 10), strconv.FormatInt(want.Version, 10))
+	case !have.Same(want) && r.Template.ImageFault == "":
+		differs(keyImage, have.Image, want.Image)
+	}
+	if r.Spec.ByPattern() && !MatchTerms(r.Roster, r.Template).Allows(instance.Type) {
+		differs("aws_instance_types", instance.Type, strings.Join(r.Spec.Patterns(), ","))
 	}
 	if types := r.Spec.TypesFrom(r.Template); len(types) > 0 {
 		differs("aws_instance_types", instance.Type, types...)

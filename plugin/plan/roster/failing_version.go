@@ -30,9 +30,10 @@ func findFailingVersion(r *Roster) *FailingVersion {
 	if len(serving) == 0 {
 		return nil
 	}
-	source := slices.MaxFunc(serving, func(a, b *Member) int { return cmp.Compare(a.Instance.Source.Version, b.Instance.Source.Version) }).Instance.Source
-	template, read := lo.Find(r.Versions, func(t cloud.Template) bool { return t.Source == source })
-	template.Source = source
+	source := slices.MaxFunc(serving, func(a, b *Member) int {
+		return cmp.Or(cmp.Compare(a.Instance.Source.Version, b.Instance.Source.Version), a.Instance.Launched.Compare(b.Instance.Launched))
+	}).Instance.Source
+	template, read := r.TemplateOf(source)
 	ids := lo.UniqMap(tried, func(i cloud.Instance, _ int) string { return i.ID })
 	return &FailingVersion{Tried: slices.Sorted(slices.Values(ids)), Serving: template, Read: read, History: HistoryOf(r, template)}
 }

@@ -141,7 +141,7 @@ func (r ordinalJudge) failsOnNewVersion(o *Ordinal) bool {
 	if m == nil || o.Volume == nil || m.Instance.State != cloud.Running || m.CutOff {
 		return false
 	}
-	if m.Instance.Source == (cloud.Source{}) || proven == (cloud.Source{}) || m.Instance.Source == proven {
+	if m.Instance.Source == (cloud.Source{}) || proven == (cloud.Source{}) || m.Instance.Source.Same(proven) {
 		return false
 	}
 	if !m.Joined {
@@ -179,8 +179,8 @@ func rolledBack(r *Roster, m *Member) string {
 		return ""
 	}
 	failed, served := m.Ordinal.Failed(), r.Ordinals.Proven(m.Ordinal)
-	if failed != m.Instance.Source || served == (cloud.Source{}) || served == failed {
+	if !failed.Same(m.Instance.Source) || served == (cloud.Source{}) || served.Same(failed) {
 		return ""
 	}
-	return fmt.Sprintf("its work did not get healthy on template version %d, and last was on version %d", failed.Version, served.Version)
+	return fmt.Sprintf("its work did not get healthy on template %s, and last was on %s", failed.VersionText(), served.VersionText())
 }

@@ -68,7 +68,9 @@ type Observation struct {
 	TargetGroups []TargetGroup
 	// InstanceTypes are those that EC2 has described, by name.
 	InstanceTypes map[string]cloud.InstanceType
-	Prices        cloud.Prices
+	// Catalog is read only for a pool that matches types by pattern. Fault says why it is not known.
+	Catalog cloud.Catalog
+	Prices  cloud.Prices
 
 	Self  Self
 	Asked Asked
@@ -93,8 +95,11 @@ func (s Self) Hosts(m *Member) bool {
 // SettingsFailing reports whether any of the back end's settings could not be read.
 func (o Observation) SettingsFailing() bool {
 	g := lo.FromPtr(o.Group)
-	return o.Fault+o.ServersFault+g.ActivitiesFault+g.RefreshFault+g.HookFault != ""
+	return o.Fault+o.Template.ImageFault+o.ServersFault+g.ActivitiesFault+g.RefreshFault+g.HookFault != ""
 }
+
+// DriftUnknown reports whether a read has failed without which an instance may only seem to be up to date.
+func (o Observation) DriftUnknown() bool { return o.Fault != "" || o.Template.ImageFault != "" }
 
 // Memory is what only a running plugin knows. Losing it does no harm.
 type Memory struct {

@@ -38,7 +38,9 @@ type Part struct {
 	Name string
 	// Lively is true if it must be as new as the listing, and false for a setting.
 	Lively bool
-	Read   func(context.Context, client.Readers) (Fill, error)
+	// Once is true if the first read that succeeds stands for as long as the process lives.
+	Once bool
+	Read func(context.Context, client.Readers) (Fill, error)
 	// Fail says in an observation that the read has failed. The last Fill, if any, has been applied.
 	Fail func(*roster.Observation, error)
 }

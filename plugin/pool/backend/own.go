@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -31,15 +32,46 @@ func (b own) Listing() Part {
 	}
 }
 
-// Parts are the template and the subnets. Without them launches stop, and nothing else.
-func (b own) Parts() []Part { return []Part{b.template(), b.subnets()} }
+// Parts are the template, the subnets, and the catalog if there are patterns. Without them launches stop, and nothing else.
+func (b own) Parts() []Part {
+	if b.spec.ByPattern() {
+		return []Part{b.template(), b.subnets(), b.catalog()}
+	}
+	return []Part{b.template(), b.subnets()}
+}
+
+// ReadTemplate reads a template version. withImage also describes its image, which decides the types that can boot it.
+func ReadTemplate(ctx context.Context, c client.Readers, idOrName, version string, withImage bool) (cloud.Template, error) {
+	template, err := c.Cloud.Template(ctx, idOrName, version)
+	switch {
+	case err != nil || !withImage:
+	case template.ImageFault != "":
+		err = errors.New("the image that it looks up is not known: " + template.ImageFault)
+	case template.Boots.ID != "":
+		template.Boots, err = c.Catalog.Image(ctx, template.Boots.ID)
+	}
+	return template, err
+}
+
+func (own) catalog() Part {
+	const name = "EC2's list of instance types"
+	return Part{
+		Name: name,
+		Once: true,
+		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
+			catalog, err := c.Catalog.List(ctx)
+			return func(seen *roster.Observation) { seen.Catalog = catalog }, err
+		},
+		Fail: func(seen *roster.Observation, err error) { addFault(seen, name, err) },
+	}
+}
 
 func (b own) template() Part {
 	keys := fmt.Sprintf("aws_launch_template = %q, aws_launch_template_version = %q", b.spec.Template, b.spec.Version)
 	return Part{
-		Name: keys,
+		Name: keys + lo.Ternary(b.spec.ByPattern(), ", with its image", ""),
 		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
-			template, err := c.Cloud.Template(ctx, b.spec.Template, b.spec.Version)
+			template, err := ReadTemplate(ctx, c, b.spec.Template, b.spec.Version, b.spec.ByPattern())
 			return func(seen *roster.Observation) { seen.Template = template }, err
 		},
 		Fail: func(seen *roster.Observation, err error) { addFault(seen, keys, err) },

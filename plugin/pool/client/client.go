@@ -17,6 +17,7 @@ type Set struct {
 	Groups    Groups
 	Balancers Balancers
 	Pricing   Pricing
+	Catalog   Catalog
 	Cluster   Cluster
 }
 
@@ -27,12 +28,13 @@ type Readers struct {
 	Groups    GroupReader
 	Balancers BalancerReader
 	Pricing   Pricing
+	Catalog   Catalog
 	Cluster   ClusterReader
 }
 
 // Readers returns the part that changes nothing.
 func (s Set) Readers() Readers {
-	return Readers{s.Cloud, s.Volumes, s.Groups, s.Balancers, s.Pricing, s.Cluster}
+	return Readers{s.Cloud, s.Volumes, s.Groups, s.Balancers, s.Pricing, s.Catalog, s.Cluster}
 }
 
 // CloudReader is what a pool reads of EC2.
@@ -80,11 +82,17 @@ type Volumes interface {
 	Grow(ctx context.Context, volumeID string, sizeGiB int) error
 }
 
+// Catalog is what a pool asks of EC2 to match instance types by pattern.
+type Catalog interface {
+	List(ctx context.Context) (cloud.Catalog, error)
+	Image(ctx context.Context, id string) (cloud.Image, error)
+}
+
 // Pricing is what a pool asks of the price list.
 type Pricing interface {
 	Currency() string
-	// OnDemand returns 0 for a type that has no price.
-	OnDemand(ctx context.Context, instanceType string) (float64, error)
+	// OnDemand leaves out the types that have no price. After an error it returns those that it has read.
+	OnDemand(ctx context.Context, instanceTypes []string) (map[string]float64, error)
 }
 
 // GroupReader is what a pool reads of Auto Scaling.

@@ -49,6 +49,9 @@ func (s *Shared) readPart(ctx context.Context, part backend.Part, f roster.Fresh
 	} else if f.AwaitSettings {
 		wait = readTimeout
 	}
+	if part.Once {
+		notBefore = time.Time{}
+	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	return s.parts.of(part.Name).get(ctx, s.tasks, notBefore, s.bind(part))

@@ -10,6 +10,8 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/pool/backend"
+	"aws-ec2/plugin/spec"
 )
 
 // typesPause is how long EC2 is not asked about a type again after it has answered, or denied the call.
@@ -17,26 +19,31 @@ const typesPause = 10 * time.Minute
 
 // Describe reads the instance types and the template versions that a plan needs. Neither ever changes. It
 // waits only a moment, as a plan can do without, and reports whether later snapshots have more than earlier ones.
-func (o *Observer) Describe(ctx context.Context, needs roster.Needs) (learned bool) {
+func (o *Observer) Describe(ctx context.Context, policy spec.Spec, needs roster.Needs) (learned bool) {
 	ctx, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
 	s := o.shared
-	count := func() int { return len(s.types.known()) + len(s.versions.values()) }
+	count := func() int { return len(s.types.known()) + len(s.versionsFor(policy).values()) }
 	before := count()
 
 	var reads conc.WaitGroup
 	for _, source := range needs.Versions {
-		reads.Go(func() { s.readVersion(ctx, source) })
+		reads.Go(func() { s.readVersion(ctx, policy, source) })
 	}
 	s.types.follow(ctx, s.tasks, needs.Types, s.readTypes)
 	reads.Wait()
 	return count() > before
 }
 
-func (s *Shared) readVersion(ctx context.Context, source cloud.Source) {
+// versionsFor returns the template versions that have been read as a policy needs them.
+func (s *Shared) versionsFor(policy spec.Spec) *caches[cloud.Template] {
+	return lo.Ternary(policy.ByPattern(), &s.versionsWithImages, &s.versions)
+}
+
+func (s *Shared) readVersion(ctx context.Context, policy spec.Spec, source cloud.Source) {
 	version := strconv.FormatInt(source.Version, 10)
-	s.versions.of(source.Template+" "+version).get(ctx, s.tasks, time.Time{}, func(ctx context.Context) (cloud.Template, error) {
-		return s.clients().Cloud.Template(ctx, source.Template, version)
+	s.versionsFor(policy).of(source.Template+" "+version).get(ctx, s.tasks, time.Time{}, func(ctx context.Context) (cloud.Template, error) {
+		return backend.ReadTemplate(ctx, s.clients(), source.Template, version, policy.ByPattern())
 	})
 }
 

@@ -29,12 +29,13 @@ type Shared struct {
 	log     *journal.Log
 	self    roster.Self
 
-	parts         caches[backend.Fill]
-	servers       caches[nomad.Servers]
-	versions      caches[cloud.Template]
-	targetGroups  caches[cloud.TargetGroup]
-	targets       caches[[]cloud.Target]
-	standbyDenied caches[bool]
+	parts              caches[backend.Fill]
+	servers            caches[nomad.Servers]
+	versions           caches[cloud.Template]
+	versionsWithImages caches[cloud.Template]
+	targetGroups       caches[cloud.TargetGroup]
+	targets            caches[[]cloud.Target]
+	standbyDenied      caches[bool]
 	// work and outline are the metric's readings of the cluster.
 	work, outline cache[clusterWork]
 
@@ -85,7 +86,7 @@ func (o *Observer) Snapshot(s spec.Spec, seen roster.Observation, began time.Tim
 	seen.Self = shared.self
 	seen.Notices, seen.NoticesUnread = shared.notices.of(o.Noticed)
 	seen.InstanceTypes, seen.Prices = shared.types.known(), shared.prices()
-	seen.Versions = shared.versions.values()
+	seen.Versions = shared.versionsFor(s).values()
 	snap := o.journal.View(seen, s.Owner())
 	snap.Began = began
 	return snap
@@ -113,7 +114,7 @@ func (o *Observer) Read(ctx context.Context, s spec.Spec, seen roster.Observatio
 	}
 	if len(needs.Types)+len(needs.Versions) > 0 {
 		seen.Asked.Descriptions = true
-		o.Describe(ctx, needs)
+		o.Describe(ctx, s, needs)
 	}
 	o.askAboutTerminating(ctx, &seen.Asked, needs, began)
 	return seen, ctx.Err()

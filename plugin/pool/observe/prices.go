@@ -9,6 +9,7 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 )
@@ -21,7 +22,8 @@ const onDemandLife, spotLife = 12 * time.Hour, 10 * time.Minute
 func (o *Observer) FollowPrices(ctx context.Context, policy spec.Spec, seen roster.Observation, wait time.Duration) {
 	live := lo.Filter(seen.Instances, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Market != "" })
 	types := lo.Map(live, func(i cloud.Instance, _ int) string { return i.Type })
-	types = lo.Uniq(append(types, policy.TypesFrom(seen.Template)...))
+	menu := placement.NewMenu(policy, seen.Template, cloud.ZonesOf(seen.Subnets), seen.Catalog, cloud.Prices{})
+	types = lo.Compact(lo.Union(types, menu.Types()))
 	usesSpot := slices.Contains(policy.Markets, cloud.Spot) || slices.ContainsFunc(live, func(i cloud.Instance) bool { return i.Market == cloud.Spot })
 
 	ctx, cancel := context.WithTimeout(ctx, wait)
@@ -31,7 +33,7 @@ func (o *Observer) FollowPrices(ctx context.Context, policy spec.Spec, seen rost
 	if usesSpot {
 		reads.Go(func() { s.spotPrices.follow(ctx, s.tasks, types, s.readSpotPrices) })
 	}
-	if policy.Consolidate {
+	if (policy.Consolidate || policy.MaxVCPUs > 0) && !policy.ByPattern() {
 		reads.Go(func() { s.types.follow(ctx, s.tasks, types, s.readTypes) })
 	}
 	s.onDemandPrices.follow(ctx, s.tasks, types, s.readOnDemandPrices)
@@ -53,17 +55,15 @@ func (s *Shared) readSpotPrices(ctx context.Context, types []string) (map[cloud.
 }
 
 func (s *Shared) readOnDemandPrices(ctx context.Context, types []string) (map[cloud.Offer]float64, time.Duration, error) {
-	pricing, prices := s.clients().Pricing, map[cloud.Offer]float64{}
-	for _, t := range types {
-		price, err := pricing.OnDemand(ctx, t)
-		if err != nil {
-			s.warnOfPrices(err)
-			return prices, spotLife, err
-		}
+	pricing := s.clients().Pricing
+	byType, err := pricing.OnDemand(ctx, types)
+	prices := lo.MapKeys(byType, func(_ float64, t string) cloud.Offer { return cloud.Offer{Type: t, Market: cloud.OnDemand} })
+	if err == nil || len(prices) > 0 {
 		s.currency.Store(new(pricing.Currency()))
-		if price > 0 {
-			prices[cloud.Offer{Type: t, Market: cloud.OnDemand}] = price
-		}
+	}
+	if err != nil {
+		s.warnOfPrices(err)
+		return prices, spotLife, err
 	}
 	return prices, onDemandLife, nil
 }

@@ -1,0 +1,69 @@
+package roster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/spec"
+)
+
+// rolloutPause is how long a rollout may make no launch, and still keep its image. A node that can
+// never be replaced must not keep the rest of the pool from the next image.
+const rolloutPause = 24 * time.Hour
+
+// withImages makes each image a version of its own, if the template looks its image up.
+// Back-offs, shapes and rollbacks then tell a new image from the one that serves.
+func withImages(s spec.Spec, snap *Snapshot) *Snapshot {
+	if !snap.Template.FloatingImage || s.Group != "" {
+		return snap
+	}
+	next := *snap
+	next.Instances = lo.Map(snap.Instances, func(i cloud.Instance, _ int) cloud.Instance {
+		if i.Image != "" && i.Source.Template != "" {
+			i.Source.Image = i.Image
+		}
+		return i
+	})
+	next.Template.Image = imageToLaunch(s, &next)
+	return &next
+}
+
+// imageToLaunch is the parameter's, unless a rollout of another is under way. While the parameter
+// cannot be read, it is taken to hold that of the newest instance.
+func imageToLaunch(s spec.Spec, snap *Snapshot) string {
+	published := snap.Template.Boots.ID
+	live := lo.Filter(snap.Instances, func(i cloud.Instance, _ int) bool {
+		mark := i.Tags.Get(cloud.TagCluster)
+		return !i.State.Gone() && i.Group == "" && (mark == "" || snap.Servers.Made(mark))
+	})
+	slices.SortStableFunc(live, func(a, b cloud.Instance) int { return b.Launched.Compare(a.Launched) })
+	ofVersion := lo.Filter(live, func(i cloud.Instance, _ int) bool { return i.Source.Same(snap.Template.Source) })
+	if published == "" {
+		return lo.FirstOrEmpty(ofVersion).Source.Image
+	}
+
+	last, rolled := lo.Find(ofVersion, func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagCause) == string(reason.Drifted) })
+	if !s.ReplaceDrifted || !rolled || !snap.Within(last.Launched, rolloutPause) {
+		return published
+	}
+	behind := lo.Filter(live, func(i cloud.Instance, _ int) bool { return i.Source != last.Source && !i.Launched.After(last.Launched) })
+	// A parameter that goes back to an image which still runs calls the rollout off.
+	calledOff := slices.ContainsFunc(behind, func(i cloud.Instance) bool { return i.Source.Image == published })
+	if len(behind) == 0 || calledOff {
+		return published
+	}
+	return last.Source.Image
+}
+
+// TemplateOf returns the template version that a source names, if it has been read.
+func (s *Snapshot) TemplateOf(source cloud.Source) (cloud.Template, bool) {
+	template, read := lo.Find(append([]cloud.Template{s.Template}, s.Versions...), func(t cloud.Template) bool {
+		return t.Template == source.Template && t.Version == source.Version
+	})
+	template.Source = source
+	return template, read
+}
