@@ -15,7 +15,7 @@ namespace "*" {
   capabilities = ["read-job"]
 }
 
-# To learn whether the scheduler packs or spreads. Without this, the fit check assumes that it packs.
+# To learn whether the scheduler spreads or preempts. Without this, the plugin assumes that it does neither.
 operator {
   policy = "read"
 }

@@ -21,6 +21,7 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 	l := g.ledger
 	supply := demand.Supply{
 		Pool: l.pool, Shapes: l.shapes, Placer: g.placer, Tally: l.tally, OnDemand: l.onDemand, Arrivals: arrivals(l),
+		Budget:   l.budget,
 		Draining: l.pool.Where(func(m *roster.Member) bool { return slices.Contains(g.draining[m.Zone()], m) }),
 	}
 	supply.Asker = l.plan.Goal.Command.asker(l.pool)

@@ -140,6 +140,9 @@ func launches(p *plan.Plan) string {
 		if volume := l.Tags.Get(cloud.TagVolume); volume != "" {
 			fmt.Fprintf(&out, ", %s on version %d", volume, l.Source.Version)
 		}
+		if l.PinsImage {
+			out.WriteString(", " + l.Source.Image)
+		}
 		if l.Canary {
 			out.WriteString(", canary")
 		}

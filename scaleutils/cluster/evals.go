@@ -15,6 +15,9 @@ import (
 // openEvals selects the evaluations that can mean waiting work, and those that make a system job known before it has run.
 const openEvals = `Status == "blocked" or (Status == "pending" and Type != "system") or (Type == "system" and TriggeredBy == "job-register")`
 
+// planRejected triggers the evaluation of a job whose plans Nomad has rejected too often.
+const planRejected = "max-plan-attempts"
+
 // evaluation is the scheduler's note that a job needs a look.
 type evaluation struct {
 	Namespace, JobID    string
@@ -95,7 +98,7 @@ func waitOf(evals []evaluation) (job waitingJob, waits bool) {
 	switch newest := evals[0]; {
 	case isBlocked && delay.CreateIndex > blocked.CreateIndex:
 		return waitingJob{blocked, uncounted, delay}, true
-	case isBlocked && (len(blocked.FailedTGAllocs) == 0 || blocked.TriggeredBy == "max-plan-attempts"):
+	case isBlocked && (len(blocked.FailedTGAllocs) == 0 || blocked.TriggeredBy == planRejected):
 		return waitingJob{blocked, uncounted, blocked}, true
 	case isBlocked:
 		return waitingJob{blocked, noPlace, blocked}, true

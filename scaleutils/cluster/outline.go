@@ -23,7 +23,7 @@ func (v *View) Outline(ctx context.Context) (*nomad.Work, error) {
 		return nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
 	}
 	defer v.workTurn.Release(1)
-	stamp, r := outlineStamp{nodes: v.nodesIndex.Load()}, reading{work: nomad.Work{Unread: map[nomad.JobID]string{}, Spread: v.spread}}
+	stamp, r := outlineStamp{nodes: v.nodesIndex.Load()}, reading{work: nomad.Work{Unread: map[nomad.JobID]string{}, Scheduler: v.lastScheduler}}
 	var err error
 	if r.evals, err = v.readEvals(ctx, v.delaysHideWork); err != nil {
 		return nil, err

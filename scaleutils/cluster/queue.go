@@ -113,11 +113,12 @@ func queueOf(short []shortfall, summaries map[nomad.JobID]*summary) (queue []nom
 	for _, s := range short {
 		if count := s.count(summaries[s.group.Job]); count > 0 {
 			queue = append(queue, nomad.Queued{
-				Group: s.group,
-				Count: count,
-				Since: s.CreateIndex,
-				Began: time.Unix(0, s.CreateTime),
-				Quota: s.QuotaLimitReached,
+				Group:   s.group,
+				Count:   count,
+				Since:   s.CreateIndex,
+				Began:   time.Unix(0, s.CreateTime),
+				Quota:   s.QuotaLimitReached,
+				Untried: s.kind == behindOthers || s.TriggeredBy == planRejected,
 			})
 		}
 	}

@@ -41,8 +41,9 @@ type View struct {
 	workTurn   *semaphore.Weighted
 	allocs     allocList
 	// These belong to workTurn too.
-	spread, delaysHideWork bool
-	outlined               outlineStamp
+	lastScheduler  nomad.Scheduler
+	delaysHideWork bool
+	outlined       outlineStamp
 
 	protectorsTurn *semaphore.Weighted
 	protectors     protectorList

@@ -17,6 +17,7 @@ type wireJob struct {
 	wireScope
 	Type        nomad.JobType
 	Version     uint64
+	Priority    int
 	CreateIndex uint64
 	Stop        bool
 	Status      string
@@ -106,6 +107,7 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 		ID:          id,
 		Type:        w.Type,
 		Version:     w.Version,
+		Priority:    w.Priority,
 		CreateIndex: w.CreateIndex,
 		Datacenters: w.Datacenters,
 		NodePool:    cmp.Or(w.NodePool, api.NodePoolDefault),

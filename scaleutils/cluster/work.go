@@ -38,7 +38,7 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	v.spread = r.work.Spread
+	v.lastScheduler = r.work.Scheduler
 	return r.nodes, &r.work, nil
 }
 
@@ -94,7 +94,7 @@ func (v *View) readAll(ctx context.Context, r *reading) error {
 		return err
 	})
 	reads.Go(func(ctx context.Context) error {
-		r.work.Spread = v.spreads(ctx)
+		r.work.Scheduler = v.scheduler(ctx)
 		allocsErr = v.listAllocs(ctx)
 		return nil
 	})
@@ -140,13 +140,17 @@ func (f *fetcher) readDetails(ctx context.Context, r *reading) {
 // whole reports whether the reading is of the whole cluster.
 func (r *reading) whole() bool { return r.work.Only == nil }
 
-// spreads reports whether the scheduler spreads work. That only steers the fit check, so
-// without an answer it gets Nomad's default, which is to pack.
-func (c *connection) spreads(ctx context.Context) bool {
+// scheduler returns how that is set up. This only steers estimates, so without an answer it is Nomad's default.
+func (c *connection) scheduler(ctx context.Context) nomad.Scheduler {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	reply, _, _ := get[api.SchedulerConfigurationResponse](ctx, c, "/v1/operator/scheduler/configuration", api.QueryOptions{})
-	return reply.SchedulerConfig != nil && reply.SchedulerConfig.SchedulerAlgorithm == api.SchedulerAlgorithmSpread
+	config := lo.FromPtr(reply.SchedulerConfig)
+	return nomad.Scheduler{
+		Spread:          config.SchedulerAlgorithm == api.SchedulerAlgorithmSpread,
+		ServicesPreempt: config.PreemptionConfig.ServiceSchedulerEnabled,
+		BatchPreempts:   config.PreemptionConfig.BatchSchedulerEnabled,
+	}
 }
 
 // RanOn returns, for each of the nodes, the last batch allocation that began after the node's

@@ -41,6 +41,9 @@ type Line struct {
 // Len returns how many are left.
 func (l *Line) Len() int { return len(l.movers) }
 
+// Priority returns its job's.
+func (l *Line) Priority() int { return l.first.job.Priority }
+
 // WantsDevices reports whether its allocations ask for any.
 func (l *Line) WantsDevices() bool { return len(l.first.devices) > 0 }
 
@@ -82,11 +85,15 @@ func NewQueue(nodes []*nomad.Node, work *nomad.Work) *Queue {
 	return q
 }
 
-// Order puts the lines of a lower rank first. The work of draining nodes stays ahead of all.
+// Order puts the lines of a higher priority first, as Nomad does, and then those of a lower rank. The work of draining nodes stays ahead of all.
 func (q *Queue) Order(rank func(*Line) int) {
-	ranks := lo.SliceToMap(q.Lines, func(line *Line) (*Line, int) { return line, 1 + rank(line) })
-	slices.SortStableFunc(q.Lines, func(a, b *Line) int { return cmp.Compare(ranks[a], ranks[b]) })
-	slices.SortStableFunc(q.open, func(a, b opening) int { return cmp.Compare(ranks[a.Line], ranks[b.Line]) })
+	ranks := lo.SliceToMap(q.Lines, func(line *Line) (*Line, int) { return line, rank(line) })
+	order := func(a, b *Line) int {
+		return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(ranks[a], ranks[b]))
+	}
+	slices.SortStableFunc(q.Lines, order)
+	queued := q.open[lo.CountBy(q.open, func(line opening) bool { return line.first.home != nil }):]
+	slices.SortStableFunc(queued, func(a, b opening) int { return order(a.Line, b.Line) })
 }
 
 // Load is the work that one node was given, by the line of each allocation. It leaves

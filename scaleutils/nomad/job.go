@@ -57,9 +57,10 @@ func (t JobType) PerNode() bool { return t == System || t == SysBatch }
 
 // Job is the part of a job that decides where it can run.
 type Job struct {
-	ID      JobID
-	Type    JobType
-	Version uint64
+	ID       JobID
+	Type     JobType
+	Version  uint64
+	Priority int
 	// CreateIndex tells it from a job of the same name that was purged.
 	CreateIndex uint64
 	Datacenters []string

@@ -27,10 +27,22 @@ type Work struct {
 	// CSIVolumes and DynamicVolumes are those that the jobs ask for.
 	CSIVolumes     []*CSIVolume
 	DynamicVolumes []*DynamicVolume
-	// Spread is true when the scheduler spreads work instead of packing it.
-	Spread bool
+	Scheduler
 	// Hidden says how the token was found unable to see all work, or is "".
 	Hidden string
+}
+
+// Scheduler is how Nomad's scheduler is set up. The zero Scheduler is Nomad's default.
+type Scheduler struct {
+	// Spread is true when it spreads work instead of packing it.
+	Spread bool
+	// ServicesPreempt and BatchPreempts are true when such jobs may evict those of a lower priority.
+	ServicesPreempt, BatchPreempts bool
+}
+
+// Preempts reports whether a job of that type may evict others.
+func (s Scheduler) Preempts(t JobType) bool {
+	return t == Service && s.ServicesPreempt || t == Batch && s.BatchPreempts
 }
 
 // Group returns the current definition of a job's group, or nil.
@@ -45,6 +57,8 @@ type Queued struct {
 	Began time.Time
 	// Quota names the Nomad quota that held them back then, if one did. Nomad never updates it.
 	Quota string
+	// Untried is true if the scheduler has yet to look for a place for them, or will look again by itself.
+	Untried bool
 }
 
 // ClientStatus is what a client last reported of an allocation.

@@ -44,6 +44,8 @@ type burst struct {
 	running                    []int
 	evaluations, peak, waiting int
 	nodeMinutes                float64
+	// cost is that of all its instances, at the stand-in's prices.
+	cost float64
 }
 
 // tasks are from a sixteenth of a node to two thirds, with more small ones than large, and
@@ -85,18 +87,22 @@ func burstTargets(t rig.T) []target {
 	fmt.Fprintf(table, "node-minutes\t%.1f\t%.1f\n", ours.nodeMinutes, theirs.nodeMinutes)
 	fmt.Fprintf(table, "never ran\t%d\t%d\n\n", ours.waiting, theirs.waiting)
 	_ = table.Flush()
+	three, many := replay(t, rig.DemandCheck(rig.PoolName), threeTypes...), replay(t, rig.DemandCheck(rig.PoolName), manyTypes...)
+	fmt.Printf("With three types it cost %.4f on %d nodes, and with patterns %.4f on %d\n\n", three.cost, three.peak, many.cost, many.peak)
 	return []target{
 		atLeast("burst, per cent running after the first scale-out", 100*float64(ours.running[0])/burstTasks, 90),
 		atLeast("burst, per cent running after the third", 100*float64(ours.running[min(2, len(ours.running)-1)])/burstTasks, 100),
 		atMost("burst, times the nodes of first-fit-decreasing", float64(ours.peak)/float64(least), 1.1),
+		atMost("burst, cost with patterns, times that with three types", many.cost/three.cost, 0.9),
+		atMost("burst, tasks that never ran with patterns", float64(many.waiting), 0),
 	}
 }
 
 // replay queues the tasks on a pool of one node. They run until no more get a place, and then all
-// end. It is over when the pool is back at one node.
-func replay(t rig.T, checks string) (b burst) {
+// end. It is over when the pool is back at one node. The policy has more keys and values in turn.
+func replay(t rig.T, checks string, keys ...string) (b burst) {
 	rig.Scope(t, func(t rig.T) {
-		w := rig.NewWorld(t, rig.WorldOptions{})
+		w := rig.NewWorld(t, rig.WorldOptions{Node: rig.SizeByType})
 		w.Populate(1)
 		w.EC2.SetTransitionTimes(bootTime, 0)
 		for i, task := range tasks() {
@@ -112,13 +118,16 @@ func replay(t rig.T, checks string) (b burst) {
 			}
 			lastLaunch = time.Now()
 		}})
-		policy := rig.PolicyFile(1, 500, checks, w.Policy("node_idle_time", idleTime.String(), "min_count", "1"))
+		policy := rig.PolicyFile(1, 500, checks, rig.With(w.Policy("node_idle_time", idleTime.String(), "min_count", "1"), keys...))
 		agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": regexp.MustCompile(`"\ds"`).ReplaceAllString(policy, fmt.Sprintf("%q", burstInterval))}})
 		began, sampled, ran, progress := time.Now(), time.Now(), 0, time.Now()
 		sample := func() int {
-			live := len(w.EC2.Live())
-			b.peak, b.nodeMinutes, sampled = max(b.peak, live), b.nodeMinutes+float64(live)*time.Since(sampled).Minutes(), time.Now()
-			return live
+			live, span := w.EC2.Live(), time.Since(sampled)
+			sampled = time.Now()
+			b.peak = max(b.peak, len(live))
+			b.nodeMinutes += float64(len(live)) * span.Minutes()
+			b.cost += span.Hours() * lo.SumBy(live, func(i fakeec2.Instance) float64 { return fakeec2.PriceOf(i.Type) })
+			return len(live)
 		}
 		rig.WaitUpTo(t, slowLimit, "the burst to run", func() bool {
 			if now := len(w.Allocs(rig.Running)); now > ran {

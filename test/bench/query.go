@@ -21,8 +21,9 @@ func queryTargets(t rig.T) []target {
 }
 
 // query calls Status and then the metric, as the agent does, and returns what the second cost.
-func (c *cluster) query(p *rig.Plugin, metric apm.APM) (needed int, took cost) {
-	c.warmUp(p, c.defaultPolicy())
+// The policy has more keys and values in turn.
+func (c *cluster) query(p *rig.Plugin, metric apm.APM, keys ...string) (needed int, took cost) {
+	c.warmUp(p, rig.With(c.defaultPolicy(), keys...))
 	stop := c.stopwatch()
 	series, err := metric.Query("needed_nodes/"+rig.PoolName, sdk.TimeRange{From: time.Now(), To: time.Now()})
 	if took = stop(); err != nil {
@@ -43,15 +44,33 @@ func longQueue(c *cluster) []target {
 	c.meter(func() { c.warmUp(p, c.defaultPolicy()) })
 	_, first := c.query(p, metric)
 	fmt.Printf("The first query, which reads each waiting job's summary: %v\n", first)
-	var costs []cost
+	one := c.medianQuery(p, metric, "the template's type")
+	three := c.medianQuery(p, metric, "three types", threeTypes...)
+	many := c.medianQuery(p, metric, "patterns", manyTypes...)
+	return []target{
+		atMost("a query on 1000 nodes with 10,000 waiting, seconds", one.Seconds(), 1),
+		atMost("the same with over 300 matching types, times as long as with three", many.Seconds()/three.Seconds(), 2),
+	}
+}
+
+// threeTypes are a list that an operator might keep by hand, and manyTypes match over 300.
+var (
+	threeTypes = []string{"aws_instance_types", "m5.large,m5.xlarge,c5.large", "aws_allocation_strategy", "lowest-price"}
+	manyTypes  = []string{"aws_instance_types", "m*,c*,r*"}
+)
+
+// medianQuery leaves out a first query, which reads the types and their prices.
+func (c *cluster) medianQuery(p *rig.Plugin, metric apm.APM, label string, keys ...string) time.Duration {
+	c.query(p, metric, keys...)
+	var times []time.Duration
 	for range rounds {
 		c.nudge()
-		needed, took := c.query(p, metric)
-		fmt.Printf("A query on %d nodes with %d allocations waiting answers %d: %v\n", c.size, c.Queued(), needed, took)
-		costs = append(costs, took)
+		needed, took := c.query(p, metric, keys...)
+		fmt.Printf("With %s, a query on %d nodes with %d allocations waiting answers %d: %v\n", label, c.size, c.Queued(), needed, took)
+		times = append(times, took.time)
 	}
-	slices.SortFunc(costs, func(a, b cost) int { return int(a.time - b.time) })
-	return []target{atMost("a query on 1000 nodes with 10,000 waiting, seconds", costs[rounds/2].time.Seconds(), 1)}
+	slices.Sort(times)
+	return times[rounds/2]
 }
 
 func quietTick(c *cluster) []target {

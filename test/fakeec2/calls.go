@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Call is one HTTP request. Each retry by the SDK is a Call of its own.
@@ -52,4 +54,9 @@ func (s *Server) Busy() time.Duration {
 func (s *Server) ResetCalls() {
 	defer s.lock()()
 	s.calls, s.busy = nil, 0
+}
+
+// Types returns those that a CreateFleet call offers, in order.
+func (c Call) Types() []string {
+	return lo.Map(form(c.Params).structs("LaunchTemplateConfigs")[0].structs("Overrides"), func(o form, _ int) string { return o.get("InstanceType") })
 }

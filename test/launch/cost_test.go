@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad-autoscaler/sdk"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -92,4 +93,32 @@ func TestAFloorInAZoneWithoutCapacityLaunchesNowhereElse(t *testing.T) {
 	assert.Len(t, p.EC2.Instances(), 4)
 	assert.Len(t, p.Fleets(fakeec2.SubnetC), 1)
 	p.UntilLogged("min_per_zone", zoneC, "InsufficientInstanceCapacity")
+}
+
+func TestAnOpenReservationIsUsedBeforeTheFirstListedType(t *testing.T) {
+	p := newPool(t, "aws_instance_types", "m5.large,m6i.large")
+	p.EC2.Reserve(zoneA, "m6i.large", 1)
+
+	p.ScaleNow(4)
+
+	byType := lo.CountValuesBy(p.EC2.Live(), func(i fakeec2.Instance) string { return i.Type })
+	assert.Equal(t, map[string]int{"m6i.large": 1, "m5.large": 3}, byType)
+}
+
+func TestACostLimitLaunchesNothingWithoutPricesAndThenStopsAtTheLimit(t *testing.T) {
+	p := newPool(t, "max_hourly_cost", "0.35")
+	lift := p.EC2.Deny("GetProducts")
+	assert.Contains(t, p.HeldBack(5), "its price is not known")
+	assert.Empty(t, p.EC2.Instances())
+
+	lift()
+	p.Plugin.Restart()
+	p.Until("the first launch", func() bool {
+		_ = p.TryScaleNow(5)
+		return len(p.EC2.Instances()) > 0
+	})
+
+	// An m5.large costs 0.10.
+	p.SettleAt(1, 1, 1)
+	assert.Contains(t, p.HeldBack(5), "max_hourly_cost is 0.35, the pool takes 0.3 an hour")
 }

@@ -30,10 +30,10 @@ func (s *Scene) setForMetric(verb string, args []string, w options) {
 	switch verb {
 	case "types":
 		snap.InstanceTypes = lo.KeyBy(types, func(t cloud.InstanceType) string { return t.Name })
-	case "waits": // waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [for=DURATION] [unread], after the nodes that are not fresh
+	case "waits": // waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [for=DURATION] [unread] [untried], after the nodes that are not fresh
 		id, count := s.takeAlloc("", args[0]).Group, s.number(cmp.Or(w["count"], "1"))
 		work.Group(id).Count += count - 1
-		queued := nomad.Queued{Group: id, Count: count, Since: uint64(len(snap.Nodes)), Quota: w["quota"]}
+		queued := nomad.Queued{Group: id, Count: count, Since: uint64(len(snap.Nodes)), Quota: w["quota"], Untried: w.has("untried")}
 		if w.has("for") {
 			queued.Began = s.ago(w["for"])
 		}

@@ -153,6 +153,8 @@ func (s *Scene) set(verb string, args []string) {
 		if w.has("command") {
 			s.Goal.Command = plan.Command{Asks: true, FollowsMetric: true, Max: s.number(w["command"])}
 		}
+	case "catalog", "published", "preempts":
+		s.setForTypes(verb, args, w)
 	case "member", "volume", "db", "volume-write":
 		s.setForVolumes(verb, args, w)
 	default:
@@ -186,7 +188,7 @@ func (s *Scene) Decide() *plan.Plan { return plan.Decide(s.Spec(), &s.Snapshot, 
 func (s *Scene) addInstance(id string, w options) {
 	zone := id[:1]
 	i := cloud.Instance{
-		ID: id, Address: "ip-" + id, Zone: zone, Subnet: "subnet-" + zone, Type: cmp.Or(w["type"], "m5.large"), Group: w["asg"],
+		ID: id, Address: "ip-" + id, Zone: zone, Subnet: "subnet-" + zone, Type: cmp.Or(w["type"], "m5.large"), Group: w["asg"], Image: w["image"],
 		Market: cloud.Market(cmp.Or(w["market"], "on-demand")), State: cloud.State(cmp.Or(w["state"], "running")),
 		Launched: s.ago(cmp.Or(w["age"], "24h")),
 		Source:   cloud.Source{Template: cmp.Or(w["template"], "lt-1"), Version: int64(s.number(cmp.Or(w["version"], "2")))},
@@ -387,7 +389,7 @@ func (s *Scene) addAlloc(node string, parts []string) {
 
 // addJob adds one whose group has a count of 0.
 func (s *Scene) addJob(id nomad.JobID, kind nomad.JobType, memory int, w options) {
-	s.Snapshot.Work.Jobs[id] = &nomad.Job{ID: id, Type: kind, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
+	s.Snapshot.Work.Jobs[id] = &nomad.Job{ID: id, Type: kind, Priority: s.number(cmp.Or(w["priority"], "50")), Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
 		Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
 		MigratesDisk:   w.has("disk"),
 		MigratesAtOnce: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
@@ -419,6 +421,8 @@ func (s *Scene) addQuirks(a *nomad.Alloc, w options) {
 		property, value, _ := strings.Cut(w["needs"], "=")
 		group.Constraints = []nomad.Constraint{{Left: "${" + property + "}", Operator: "=", Right: value}}
 	}
+	group.Tasks[0].CPU = max(group.Tasks[0].CPU, s.number(cmp.Or(w["cpu"], "0")))
+	a.Uses.CPU = group.Tasks[0].CPU
 	group.DiskMB = max(group.DiskMB, s.number(cmp.Or(w["disk-mb"], "0")))
 	if w.has("port") {
 		group.Ports = []nomad.Port{{Static: s.number(w["port"]), HostNetwork: "default"}}

@@ -46,7 +46,8 @@ type contest struct {
 // cannot hold both its large work and the small work that could take it.
 func (p *planner) findContest() *contest {
 	byType := lo.GroupBy(p.added, func(n newNode) string { return n.shape.Type })
-	if len(byType) < 2 {
+	// At a limit, there is no room for dearer nodes or for a second launch.
+	if len(byType) < 2 || p.report.has(reason.PoolLimit) {
 		return nil
 	}
 	c := &contest{large: map[nomad.GroupID]bool{}}
@@ -105,7 +106,8 @@ func rivalWork(p *planner, line *fit.Line, own cloud.Offer, byType map[string][]
 		}
 		for _, other := range others {
 			for _, rival := range other.load.Lines {
-				if p.queue.Fits(rival, ours) {
+				// Nomad offers a new node to the higher priority first.
+				if rival.Priority() >= line.Priority() && p.queue.Fits(rival, ours) {
 					size = size.Plus(rival.Size())
 				}
 			}
@@ -176,7 +178,7 @@ type bill struct {
 func (c *contest) billOf(p *planner) bill {
 	b := bill{unpriced: map[string]int{}}
 	for _, n := range p.added {
-		if ratio, known := p.Pool.Prices.Ratio(n.launch.Offer(), c.unit); known {
+		if ratio, known := p.menu.Ratio(n.launch.Offer(), c.unit); known {
 			b.priced = append(b.priced, ratio)
 		} else {
 			b.unpriced[n.shape.Type]++

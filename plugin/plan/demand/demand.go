@@ -27,6 +27,7 @@ type Supply struct {
 	Placer *placement.Placer
 	// OnDemand is the part of Tally that on-demand instances hold.
 	Tally, OnDemand zones.Tally
+	Budget          placement.Budget
 	// Arrivals are the pool's own instances that will soon take work.
 	Arrivals []roster.Arrival
 	// Draining are the members that could be taken back.
@@ -56,6 +57,8 @@ type Need struct {
 	TakeBack *roster.Member
 	Launch   *cloud.Launch
 	Obstacle placement.Obstacle
+	// priority is the highest of the work that it is for.
+	priority int
 }
 
 // Demand is what the work asks of the pool.
@@ -78,11 +81,12 @@ type Demand struct {
 type planner struct {
 	Supply
 	Demand
-	work    *nomad.Work
-	queue   *fit.Queue
-	source  cloud.Source
-	types   []string
-	markets []cloud.Market
+	work   *nomad.Work
+	queue  *fit.Queue
+	source cloud.Source
+	menu   placement.Menu
+	// byZone lists what the policy allows in each zone, in its order of preference.
+	byZone map[string][]cloud.Offer
 	// offers are the shapes of each listed type in each zone and market.
 	offers []*fit.Shape
 	// lines are those that concern the pool.
@@ -102,15 +106,19 @@ type planner struct {
 
 // Of returns the demand that the work makes. It changes none of its arguments.
 func Of(work *nomad.Work, s Supply) Demand {
+	work = fit.AfterPreemption(s.Pool.Nodes, work)
 	mixed := run(work, s, nil)
 	c := mixed.findContest()
 	if c == nil {
 		return mixed.Demand
 	}
 	mayYield := c.mayYield(mixed)
-	alike := run(work, s, c)
-	if c.affordable(c.billOf(alike), c.billOf(mixed), lo.Ternary(mayYield, surcharge, surchargeAfterWait)) {
-		return alike.Demand
+	// Patterns are there to give each kind of work its own kind of node.
+	if !mayYield || !s.Pool.Spec.ByPattern() {
+		alike := run(work, s, c)
+		if c.affordable(c.billOf(alike), c.billOf(mixed), lo.Ternary(mayYield, surcharge, surchargeAfterWait)) {
+			return alike.Demand
+		}
 	}
 	if mayYield {
 		c.smallFirst = true
@@ -122,15 +130,15 @@ func Of(work *nomad.Work, s Supply) Demand {
 func run(work *nomad.Work, s Supply, c *contest) *planner {
 	menu := s.Placer.Menu()
 	s.Tally, s.OnDemand, s.Draining = maps.Clone(s.Tally), maps.Clone(s.OnDemand), slices.Clone(s.Draining)
-	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, types: menu.Types(), markets: menu.Markets(), contest: c}
-	if len(p.markets) == 0 {
-		p.markets = s.Pool.Spec.Markets // The placer says why none can be launched.
-	}
+	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, menu: menu, contest: c}
+	p.byZone = offersByZone(menu, s.Pool.Zones)
 	p.findLines()
 	dropHalted(p)
+	unpaid := setAsideLowPriority(p)
 	suspects := p.judgeAttempts()
 	roomFound := p.useFreeRoom()
 	p.useArrivals(suspects)
+	dropLowPriority(p, unpaid)
 	p.queue.DropMoving()
 	watchRoom(p, append(roomFound, p.takeBack()...))
 	for _, s := range p.Unlaunched {
@@ -138,28 +146,36 @@ func run(work *nomad.Work, s Supply, c *contest) *planner {
 	}
 	p.addNodes()
 	p.keepSpare()
-	// With a max in the way, what can be had should not wait behind what cannot.
-	slices.SortStableFunc(p.Needs, func(a, b Need) int { return roster.TrueFirst(!a.Obstacle.Set(), !b.Obstacle.Set()) })
+	// With a max in the way, what can be had should not wait behind what cannot, nor behind a lower priority.
+	slices.SortStableFunc(p.Needs, func(a, b Need) int {
+		return cmp.Or(roster.TrueFirst(!a.Obstacle.Set(), !b.Obstacle.Set()), cmp.Compare(b.priority, a.priority))
+	})
 	p.Waiting, p.NewNodes = p.report.close()
 	return p
 }
 
 func (p *planner) shapeOf(offer cloud.Offer) *fit.Shape { return p.Shapes.Of(p.source, offer) }
 
-// offersIn lists what the policy allows in a zone, in its order of preference.
-func (p *planner) offersIn(zone string) []cloud.Offer {
-	return lo.CrossJoinBy2(p.markets, p.types, func(market cloud.Market, instanceType string) cloud.Offer {
-		return cloud.Offer{Zone: zone, Type: instanceType, Market: market}
+func offersByZone(menu placement.Menu, zones []string) map[string][]cloud.Offer {
+	// With no market that can work, the placer says why none can be launched.
+	markets := lo.CoalesceSliceOrEmpty(menu.Markets(), menu.Spec.Markets)
+	// While the subnets cannot be read, an empty pool has no zone.
+	return lo.SliceToMap(lo.CoalesceSliceOrEmpty(zones, []string{""}), func(zone string) (string, []cloud.Offer) {
+		offers := lo.CrossJoinBy2(markets, menu.Types(), func(market cloud.Market, instanceType string) cloud.Offer {
+			return cloud.Offer{Zone: zone, Type: instanceType, Market: market}
+		})
+		return zone, lo.Filter(offers, func(o cloud.Offer, _ int) bool { return menu.Sells(o) })
 	})
 }
+
+func (p *planner) offersIn(zone string) []cloud.Offer { return p.byZone[zone] }
 
 // findLines leaves out the work that is for another class, datacenter or node pool.
 func (p *planner) findLines() {
 	if len(p.work.Queued) == 0 {
 		return
 	}
-	// While the subnets cannot be read, an empty pool has no zone.
-	for _, zone := range lo.Ternary(len(p.Pool.Zones) > 0, p.Pool.Zones, []string{""}) {
+	for _, zone := range slices.Sorted(maps.Keys(p.byZone)) {
 		p.offers = append(p.offers, lo.Map(p.offersIn(zone), func(o cloud.Offer, _ int) *fit.Shape { return p.shapeOf(o) })...)
 	}
 	// Work with the fewest zones and types to go to comes first. The rest can fill what it leaves.
@@ -248,6 +264,10 @@ func (p *planner) need(zone string, load fit.Load, n Need) {
 	if n.Launch != nil && n.Launch.Market == cloud.OnDemand || n.TakeBack != nil && n.TakeBack.Instance.Market == cloud.OnDemand {
 		p.OnDemand[zone]++
 	}
+	if n.Launch != nil {
+		p.Budget = p.Budget.After(*n.Launch)
+	}
+	n.priority = lo.Max(lo.Map(load.Lines, func(line *fit.Line, _ int) int { return line.Priority() }))
 	p.Needs, p.loads = append(p.Needs, n), append(p.loads, load)
 	if n.TakeBack != nil {
 		p.Draining = lo.Without(p.Draining, n.TakeBack)

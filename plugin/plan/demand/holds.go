@@ -42,3 +42,17 @@ func watchRoom(p *planner, withRoom []*fit.Line) {
 		p.Attempts[group] = a
 	}
 }
+
+// setAsideLowPriority returns the work below min_job_priority, which takes what room there is and buys none.
+func setAsideLowPriority(p *planner) (low []*fit.Line) {
+	low, p.lines = lo.FilterReject(p.lines, func(line *fit.Line, _ int) bool { return line.Priority() < p.Pool.Spec.MinPriority })
+	return low
+}
+
+// dropLowPriority comes before any node is taken back or chosen, so that such work has no say in that.
+func dropLowPriority(p *planner, low []*fit.Line) {
+	for _, line := range low {
+		p.report.drop(line, reason.LowPriority.Note("its priority is %d, and min_job_priority is %d, so it waits for spare room",
+			line.Priority(), p.Pool.Spec.MinPriority))
+	}
+}

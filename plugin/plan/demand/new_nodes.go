@@ -73,14 +73,18 @@ func hasFailedDevice(m *roster.Member) bool {
 // choice is a new node: the one that can be launched, or else the one that would be.
 type choice struct {
 	Need
-	zone  string
-	shape *fit.Shape
+	zone   string
+	market cloud.Market
+	shape  *fit.Shape
 }
 
-// of returns the offer of another type in the choice's launch.
+// of returns the offer of another type in the choice's zone and market.
 func (c choice) of(instanceType string) cloud.Offer {
-	return cloud.Offer{Zone: c.zone, Type: instanceType, Market: c.Launch.Market}
+	return cloud.Offer{Zone: c.zone, Type: instanceType, Market: c.market}
 }
+
+// atLimit reports whether a limit of the pool forbids the node. It is then no part of the count, so that the pool settles.
+func (c choice) atLimit() bool { return c.Obstacle.Reason == reason.PoolLimit }
 
 // choose takes the emptiest zone where a node is of use, and the first listed type that is.
 func (p *planner) choose(test useful) (c choice, found bool) {
@@ -89,11 +93,12 @@ func (p *planner) choose(test useful) (c choice, found bool) {
 		return c, false
 	}
 	offer, _ := lo.Find(p.offersIn(zones[0]), test)
-	c.Launch, c.Obstacle = p.Placer.Place(placement.Request{Zones: zones, Tally: p.Tally, OnDemand: p.OnDemand, Urgent: true, Useful: test})
+	request := placement.Request{Zones: zones, Tally: p.Tally, OnDemand: p.OnDemand, Budget: p.Budget, Urgent: true, Useful: test, AllTypes: true}
+	c.Launch, c.Obstacle = p.Placer.Place(request)
 	if c.Launch != nil {
 		offer = c.Launch.Offer()
 	}
-	c.zone, c.shape = offer.Zone, p.shapeOf(offer)
+	c.zone, c.market, c.shape = offer.Zone, offer.Market, p.shapeOf(offer)
 	return c, true
 }
 
@@ -107,7 +112,7 @@ func (p *planner) add(c choice, lead *fit.Line, why reason.Note) {
 	reported := p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
 	c.Note = why
 	if c.Launch != nil {
-		c.Launch.Types = lo.Filter(c.Launch.Types, func(t string, i int) bool { return i == 0 || p.queue.Holds(p.shapeOf(c.of(t)), load) })
+		*c.Launch = p.menu.Bound(*c.Launch, func(offer cloud.Offer) bool { return p.queue.Holds(p.shapeOf(offer), load) })
 		p.coming = append(p.coming, c.shape)
 		p.added = append(p.added, newNode{c.Launch, c.shape, load, lo.Ternary(why.Reason == reason.Probe, lead, nil), reported})
 	}
@@ -128,36 +133,19 @@ func (p *planner) addNodeFor(line *fit.Line) bool {
 	if !found {
 		return false
 	}
+	if c.atLimit() {
+		p.report.drop(line, c.Obstacle.Note)
+		return false
+	}
 	// While EC2 refuses all that is known to do, a type of unknown size is worth a probe.
 	if c.Launch == nil {
 		if probe, _ := p.choose(p.promising(line)); probe.Launch != nil {
 			return false
 		}
 	}
-	if c.Launch != nil && p.Pool.Spec.LowestPrice {
-		c = p.cheapest(c, line)
+	if p.Pool.Spec.ByPattern() || c.Launch != nil && p.Pool.Spec.LowestPrice {
+		c = cheapest(p, c, line)
 	}
 	p.add(c, line, waitingFor(line))
 	return true
-}
-
-// cheapest puts first the type that costs least for the work that it would take. Of two whose
-// prices cannot be compared, the one listed first stays ahead.
-func (p *planner) cheapest(c choice, lead *fit.Line) choice {
-	unit := c.shape.Node.Allocatable
-	worth := func(instanceType string) float64 {
-		taken := p.queue.WouldTake(p.shapeOf(c.of(instanceType)), lead)
-		return float64(taken.CPU)/float64(max(unit.CPU, 1)) + float64(taken.MemoryMB)/float64(max(unit.MemoryMB, 1))
-	}
-	best := c.Launch.Types[0]
-	bestWorth := worth(best)
-	for _, t := range c.Launch.Types[1:] {
-		if ratio, known := p.Pool.Prices.Ratio(c.of(t), c.of(best)); known {
-			if w := worth(t); ratio*bestWorth < w*(1-1e-9) {
-				best, bestWorth = t, w
-			}
-		}
-	}
-	c.Launch.Types, c.shape = lo.Uniq(append([]string{best}, c.Launch.Types...)), p.shapeOf(c.of(best))
-	return c
 }

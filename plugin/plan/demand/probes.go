@@ -70,6 +70,12 @@ func probe(p *planner, line *fit.Line, c choice) reason.Note {
 		return reason.BackingOff.Note("the last probe could not run it, so the next waits until %s", words.Clock(attempt.NextProbe))
 	}
 
+	if c.atLimit() {
+		return c.Obstacle.Note
+	}
+	if c.Launch != nil {
+		*c.Launch = p.menu.Bound(*c.Launch, p.menu.Sells)
+	}
 	if c.Launch != nil && !p.retrying(line) {
 		attempt.Probed, attempt.ProbedAfter = c.Launch.Types, newestOf(p, c.Launch.Types)
 		attempt.Yield = roster.Yielded // It waits for one boot more as it is.

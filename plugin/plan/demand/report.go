@@ -70,6 +70,11 @@ func (r *report) count(group nomad.GroupID, n int, why reason.Note) *Waiting {
 	return r.rows[id]
 }
 
+// has reports whether any work waits for that reason.
+func (r *report) has(why reason.Reason) bool {
+	return lo.SomeBy(lo.Keys(r.rows), func(id rowID) bool { return id.why == why })
+}
+
 func (r *report) add(load fit.Load, why reason.Note) (rows []*Waiting) {
 	for _, line := range load.Lines {
 		if lo.HasKey(r.concerns, line) {

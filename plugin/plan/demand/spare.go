@@ -36,8 +36,11 @@ func (p *planner) keepSpare() {
 		if len(p.Draining) > 0 {
 			m := slices.MinFunc(p.Draining, func(a, b *roster.Member) int { return cmp.Compare(p.Tally[a.Zone()], p.Tally[b.Zone()]) })
 			p.need(m.Zone(), fit.Load{}, Need{Note: why, TakeBack: m})
-		} else if c, found := p.choose(func(cloud.Offer) bool { return true }); found {
+		} else if c, found := p.choose(func(cloud.Offer) bool { return true }); found && !c.atLimit() {
 			c.Note = why
+			if c.Launch != nil {
+				*c.Launch = p.menu.Bound(*c.Launch, p.menu.Sells)
+			}
 			p.need(c.zone, fit.Load{}, c.Need)
 		}
 	}

@@ -138,9 +138,9 @@ func (b Budget) Objection(o cloud.Offer) reason.Note {
 	case !known:
 		return reason.PoolLimit.Note("%s is set, so no %s %s is launched while its %s", l.key, o.Market, cmp.Or(o.Type, "instance"), l.unknown)
 	case unmeasured != cloud.Offer{}:
-		return reason.PoolLimit.Note("%s is set, and the pool has a %s %s whose %s", l.key, unmeasured.Market, unmeasured.Type, l.unknown)
+		return reason.PoolLimit.Note("%s is set, and the pool has an instance (%s %s) whose %s", l.key, unmeasured.Market, unmeasured.Type, l.unknown)
 	}
-	return reason.PoolLimit.Note("%s is %g, the pool takes %.6g %s, and a %s would add %.6g; raise the limit",
+	return reason.PoolLimit.Note("%s is %g, the pool takes %.6g %s, and one more %s would add %.6g; raise the limit",
 		l.key, l.of(b.pool), b.used[i], l.unit, o.Type, amount-b.freed(l))
 }
 

@@ -22,6 +22,8 @@ const (
 	usualMHz = 2500
 	// usualRootMB is what is free on the root volume of a stock image.
 	usualRootMB = 5000
+	// Nomad seldom finds less than these shares of what EC2 states.
+	leastCPUShare, leastMemoryShare = 0.8, 0.925
 )
 
 // moved returns a new node like the sample. Whatever is named after the sample's zone, type or market
@@ -75,13 +77,25 @@ func resize(n *nomad.Node, from, to cloud.InstanceType) (most nomad.Resources) {
 	scaled := func(has, was, is int) int { return has * is / max(was, 1) }
 	size, was, is := total(n), nominal(from), nominal(to)
 	size.CPU, size.MemoryMB = scaled(size.CPU, was.CPU, is.CPU), scaled(size.MemoryMB, was.MemoryMB, is.MemoryMB)
+	most.CPU, most.MemoryMB = max(size.CPU, is.CPU), max(size.MemoryMB, is.MemoryMB)
+	size = cautious(size, total(n), from, to)
 	size.DiskMB, most.DiskMB = diskAfter(size.DiskMB, from.Store, to.Store)
 	n.Allocatable = size.Minus(n.Reserved)
 	if len(n.Cores) > 0 {
 		n.Cores, n.CoreMHz = lo.Range(max(len(n.Cores)+to.VCPUs-from.VCPUs, 0)), scaled(n.CoreMHz, cmp.Or(from.MHz, usualMHz), cmp.Or(to.MHz, usualMHz))
 	}
-	most.CPU, most.MemoryMB = max(size.CPU, is.CPU), max(size.MemoryMB, is.MemoryMB)
 	return most.Minus(n.Reserved)
+}
+
+// cautious lowers a size that was scaled from a node of another type, where that may be too much.
+func cautious(scaled, seen nomad.Resources, from, to cloud.InstanceType) nomad.Resources {
+	// EC2 states the turbo clock of some families, and an image may give every vCPU the same speed.
+	scaled.CPU = min(scaled.CPU, seen.CPU*to.VCPUs/max(from.VCPUs, 1))
+	// The kernel keeps a larger share of a smaller memory.
+	if to.MemoryMB < from.MemoryMB && seen.MemoryMB < from.MemoryMB {
+		scaled.MemoryMB = min(scaled.MemoryMB, int(leastMemoryShare*float64(to.MemoryMB)))
+	}
+	return scaled
 }
 
 // diskAfter returns the disk that a node of another type is expected to have, and the most that it could.
@@ -109,7 +123,7 @@ func devicesOf(t cloud.InstanceType) []nomad.DeviceGroup {
 	})
 }
 
-// fromPolicy is for a pool of which no node is known. It has the type's nominal size, which
+// fromPolicy is for a pool of which no node is known. A named type has its nominal size, which
 // is more than Nomad will find, so that too few are launched and never too many.
 func (s *Shapes) fromPolicy(want key) *fit.Shape {
 	n := &nomad.Node{Pool: api.NodePoolDefault, Attributes: attributesOf(want.Offer)}
@@ -119,6 +133,11 @@ func (s *Shapes) fromPolicy(want key) *fit.Shape {
 		n.Allocatable, n.Cores, n.CoreMHz, n.Devices = nominal(t), lo.Range(t.VCPUs), cmp.Or(t.MHz, usualMHz), devicesOf(t)
 		n.Allocatable.DiskMB = unlimited.DiskMB
 		shape.Most = n.Allocatable
+	}
+	// Among many types one will fit the work exactly, and its nodes would then be just too small.
+	if s.pool.Spec.ByPattern() {
+		n.Allocatable.CPU = int(leastCPUShare * float64(n.Allocatable.CPU))
+		n.Allocatable.MemoryMB = int(leastMemoryShare * float64(n.Allocatable.MemoryMB))
 	}
 	s.takePolicyAsGiven(shape, want)
 	return shape

@@ -79,12 +79,14 @@ func newerFirst(a, b roster.Sample) int {
 func (s *Shapes) witnesses(want key) []roster.Sample {
 	// A node that keeps its data on an instance store does not show the size of the root volume, nor the reverse.
 	sameStorage := func(sample roster.Sample) bool { return s.hasStore(sample.Type) == s.hasStore(want.Type) }
+	sameFamily := func(sample roster.Sample) bool { return cloud.FamilyOf(sample.Type) == cloud.FamilyOf(want.Type) }
 	closest := slices.MinFunc(s.Samples, func(a, b roster.Sample) int {
 		return cmp.Or(
 			roster.TrueFirst(a.Source == want.source, b.Source == want.source),
 			roster.TrueFirst(a.Type == want.Type, b.Type == want.Type),
 			lo.Ternary(want.Type == "", cmp.Compare(a.Node.Allocatable.MemoryMB, b.Node.Allocatable.MemoryMB), 0),
 			cmp.Compare(software(b.Node), software(a.Node)),
+			roster.TrueFirst(sameFamily(a), sameFamily(b)),
 			roster.TrueFirst(sameStorage(a), sameStorage(b)),
 			richerFirst(a, b),
 		)
@@ -99,5 +101,6 @@ func (s *Shapes) witnesses(want key) []roster.Sample {
 }
 
 func (s *Shapes) hasStore(instanceType string) bool {
-	return s.pool.InstanceTypes[instanceType].Store.Disks > 0
+	t, _ := s.pool.TypeNamed(instanceType)
+	return t.Store.Disks > 0
 }

@@ -131,7 +131,7 @@ func followsType(property string) bool {
 }
 
 func (s *Shapes) describe(name string) (cloud.InstanceType, bool) {
-	t, known := s.pool.InstanceTypes[name]
+	t, known := s.pool.TypeNamed(name)
 	if !known && name != "" && !slices.Contains(s.Undescribed, name) {
 		s.Undescribed = append(s.Undescribed, name)
 	}

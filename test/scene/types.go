@@ -1,0 +1,51 @@
+package scene
+
+import (
+	"cmp"
+	"strings"
+
+	"aws-ec2/cloud"
+)
+
+// catalog is a small region. Zone c lacks the class r. An m5.large is as large as in types.
+func catalog() cloud.Catalog {
+	c := cloud.Catalog{Types: map[string]cloud.InstanceType{}, Sold: map[cloud.Offering]bool{}}
+	add := func(t cloud.InstanceType) {
+		t.MHz, t.Markets = 2500, []cloud.Market{cloud.OnDemand, cloud.Spot}
+		if t.Architectures == nil {
+			t.Architectures = []string{"x86_64"}
+		}
+		c.Types[t.Name] = t
+		for _, zone := range []string{"a", "b", "c"} {
+			c.Sold[cloud.Offering{Zone: zone, Type: t.Name}] = zone != "c" || !strings.HasPrefix(t.Name, "r")
+		}
+	}
+	for family, perVCPU := range map[string]int{"c5": 1100, "m5": 2200, "m6i": 2200, "r5": 4400} {
+		for size, vcpus := range map[string]int{"large": 2, "xlarge": 4, "2xlarge": 8} {
+			add(cloud.InstanceType{Name: family + "." + size, VCPUs: vcpus, MemoryMB: vcpus * perVCPU})
+		}
+	}
+	add(cloud.InstanceType{Name: "m6g.large", VCPUs: 2, MemoryMB: 4400, Architectures: []string{"arm64"}})
+	add(cloud.InstanceType{Name: "m5.metal", VCPUs: 96, MemoryMB: 211_200, Metal: true})
+	add(cloud.InstanceType{Name: "m4.large", VCPUs: 2, MemoryMB: 4400, PreviousGeneration: true})
+	add(cloud.InstanceType{Name: "t3.large", VCPUs: 2, MemoryMB: 4400, Burstable: true})
+	add(cloud.InstanceType{Name: "g5.xlarge", VCPUs: 4, MemoryMB: 8800, Accelerated: true})
+	return c
+}
+
+// setForTypes has the verbs about patterns, images and preemption.
+func (s *Scene) setForTypes(verb string, args []string, w options) {
+	snap := &s.Snapshot
+	switch verb {
+	case "catalog": // catalog [ARCHITECTURE]
+		snap.Catalog = catalog()
+		snap.Template.Boots.Architecture = cmp.Or(strings.Join(args, ""), "x86_64")
+	case "published": // published IMAGE|unreadable: the template looks its image up
+		snap.Template.FloatingImage, snap.Template.Boots.ID = true, args[0]
+		if w.has("unreadable") {
+			snap.Template.Boots.ID, snap.Template.ImageFault = "", "access denied"
+		}
+	case "preempts":
+		snap.Work.ServicesPreempt, snap.Work.BatchPreempts = true, true
+	}
+}
