@@ -49,3 +49,27 @@ func BenchmarkMetric(b *testing.B) {
 		plan.Decide(policy, &s.Snapshot, s.Goal)
 	}
 }
+
+// BenchmarkALongQueue is the metric on 1,000 full nodes with 10,000 allocations waiting, for three types and for over 300.
+func BenchmarkALongQueue(b *testing.B) {
+	s := scene.New(b)
+	for i := range 1000 {
+		s.Add(fmt.Sprintf("node %c%d mem=7800 allocs=full:7000", "abc"[i%3], i))
+		for n := range 50 {
+			s.Snapshot.Nodes[i].Attributes[fmt.Sprint("fingerprint.", n)] = "value"
+		}
+	}
+	for i := range 500 {
+		s.Add(fmt.Sprintf("waits queued-%d:%d:cpu=%d:type=batch count=20", i, 4200+8*i, 500+i))
+	}
+	s.Add("region\ndecide metric")
+	s.Policy["aws_allocation_strategy"] = "lowest-price"
+	for _, types := range []string{"m5.large,m5.xlarge,c5.large", "m*,c*,r*"} {
+		s.Policy["aws_instance_types"] = types
+		b.Run(types, func(b *testing.B) {
+			for b.Loop() {
+				b.ReportMetric(float64(s.Decide().Metric.Count), "nodes")
+			}
+		})
+	}
+}

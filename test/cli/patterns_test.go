@@ -19,7 +19,7 @@ func TestCheckAndPlanShowWhatMatchedAndWhyNot(t *testing.T) {
 	checked := sh.run(0, "check", policyWith("aws_instance_types", "m7*", "aws_instance_vcpus", "2-4")).stdout
 	assert.Contains(t, checked, "us-east-1a sells 6 matching types (m7i-flex.large, m7i.large, m7a.large,")
 	assert.Contains(t, checked, "us-east-1c sells 4 matching types")
-	assert.Contains(t, checked, "left out, since the image is for x86_64: 16 types (m7g, m7gd)")
+	assert.Contains(t, checked, "left out, since the image is for x86_64: 18 types (m7g, m7gd)")
 	assert.Contains(t, checked, "the matches differ in size")
 
 	assert.Contains(t, sh.run(2, "check", policyWith("aws_instance_types", "m7j.*")).stdout,

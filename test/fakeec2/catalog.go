@@ -128,6 +128,9 @@ func (f family) addTo(all map[string]Size, class string, gibPerVCPU int) {
 	}
 }
 
+// TypeNames returns those of all types, sorted.
+func TypeNames() []string { return slices.Clone(typeNames) }
+
 // SizeOf returns the zero Size for a type that is not sold.
 func SizeOf(instanceType string) Size { return sizes[instanceType] }
 

@@ -154,7 +154,7 @@ func (s *Server) fulfil(fl fleet) markup {
 		}
 	}
 	for _, o := range fl.overrides {
-		if fl.reservedFirst && s.objection(fl, o) == nil {
+		if fl.reservedFirst && len(s.unused) > 0 && s.objection(fl, o) == nil {
 			start(o, s.useReservations(o.Where, wanted))
 		}
 	}

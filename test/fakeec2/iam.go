@@ -3,8 +3,10 @@ package fakeec2
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
 )
@@ -89,7 +91,17 @@ func holds(operator string, wanted []string, value string) bool {
 	panic("fakeec2: cannot judge the operator " + operator)
 }
 
-func like(patterns []string, value string) bool { return wildcards(patterns).MatchString(value) }
+// compiled holds the patterns of the policies, each of which a fleet meets once for every override.
+var compiled sync.Map
+
+func like(patterns []string, value string) bool {
+	key := strings.Join(patterns, "\n")
+	pattern, known := compiled.Load(key)
+	if !known {
+		pattern, _ = compiled.LoadOrStore(key, wildcards(patterns))
+	}
+	return pattern.(*regexp.Regexp).MatchString(value)
+}
 
 func (s *Server) arn(service, resource string) string {
 	return strings.Join([]string{"arn", s.partition(), service, s.Region(), Account, resource}, ":")

@@ -14,11 +14,13 @@ import (
 
 func TestAMixedQueueGetsTheClassThatEachKindOfWorkNeeds(t *testing.T) {
 	w := newWorld(t)
-	w.Submit(rig.Batch("compile", 6, 3800, 1000))
+	first := w.Populate(1)[0]
+	w.Run(rig.Service("base", 1, 3900, 8000))
+	w.Submit(rig.Batch("compile", 16, 3800, 1000))
 	w.Submit(rig.Batch("cache", 6, 500, 14_000))
 
 	follow(w, 50, "aws_instance_types", "m*,c*,r*", "node_filter_ignore_init", "true", "node_idle_time", "1h")
-	waitRunning(t, w, 12)
+	waitRunning(t, w, 1+16+6)
 
 	classOf := map[string]string{}
 	for _, instance := range w.EC2.Instances() {
@@ -32,7 +34,8 @@ func TestAMixedQueueGetsTheClassThatEachKindOfWorkNeeds(t *testing.T) {
 		return lo.CountValuesBy(own, func(a *api.AllocationListStub) string { return classOf[a.NodeID] })
 	}
 	assert.Equal(t, map[string]int{"r": 6}, classesOf("cache"))
-	assert.GreaterOrEqual(t, classesOf("compile")["c"], 3, "the rest may share the nodes of the other work")
+	assert.GreaterOrEqual(t, classesOf("compile")["c"], 10, "the rest may share the nodes of the other work")
+	delete(classOf, first.ID)
 	assert.Subset(t, []string{"c", "r"}, lo.Values(classOf))
 
 	firstPages := lo.CountBy(w.EC2.Calls("DescribeInstanceTypes"), func(c fakeec2.Call) bool { return !c.Params.Has("NextToken") })

@@ -28,8 +28,14 @@ func TestAnImageThatIsPublishedRollsOutWholeBeforeTheNext(t *testing.T) {
 	p.SteadilyLogs("reason=image-unread")
 	p.StopsAt(0)
 
-	p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Times: 1, Before: func(fakeec2.Call) { p.EC2.Publish(parameter, "ami-3") }})
+	p.HoldSuccessors()
 	p.Allow("iam-policy-optional.json")
+	canary := p.Launches(1)
+	p.EC2.Publish(parameter, "ami-3")
+	reads := len(p.EC2.Calls("DescribeLaunchTemplates"))
+	p.Steadily("the parameter to be read again", func() bool { return len(p.EC2.Calls("DescribeLaunchTemplates")) > reads+1 })
+	p.HoldBack(nil)
+	p.Join(canary...)
 	p.Steadily("both rollouts to end", func() bool { return len(p.Successors()) == 4 && len(p.EC2.Live()) == 2 })
 
 	var images []string

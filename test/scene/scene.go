@@ -153,7 +153,7 @@ func (s *Scene) set(verb string, args []string) {
 		if w.has("command") {
 			s.Goal.Command = plan.Command{Asks: true, FollowsMetric: true, Max: s.number(w["command"])}
 		}
-	case "catalog", "published", "preempts":
+	case "catalog", "region", "published", "preempts":
 		s.setForTypes(verb, args, w)
 	case "member", "volume", "db", "volume-write":
 		s.setForVolumes(verb, args, w)

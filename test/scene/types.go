@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"aws-ec2/cloud"
+	"aws-ec2/test/fakeec2"
 )
 
 // catalog is a small region. Zone c lacks the class r. An m5.large is as large as in types.
@@ -33,6 +34,23 @@ func catalog() cloud.Catalog {
 	return c
 }
 
+func region() (cloud.Catalog, cloud.Prices) {
+	c := cloud.Catalog{Types: map[string]cloud.InstanceType{}, Sold: map[cloud.Offering]bool{}}
+	prices := cloud.Prices{Hourly: map[cloud.Offer]float64{}}
+	for _, name := range fakeec2.TypeNames() {
+		size := fakeec2.SizeOf(name)
+		c.Types[name] = cloud.InstanceType{
+			Name: name, VCPUs: size.VCPUs, MemoryMB: size.MemoryMB, MHz: size.MHz, Store: cloud.Store{Disks: min(size.StoreGB, 1), TotalMB: 1000 * size.StoreGB},
+			Metal: size.Metal, PreviousGeneration: size.Previous, Architectures: []string{size.Architecture}, Markets: []cloud.Market{cloud.OnDemand},
+		}
+		prices.Hourly[cloud.Offer{Type: name, Market: cloud.OnDemand}] = fakeec2.PriceOf(name)
+		for _, zone := range []string{"a", "b", "c"} {
+			c.Sold[cloud.Offering{Zone: zone, Type: name}] = true
+		}
+	}
+	return c, prices
+}
+
 // setForTypes has the verbs about patterns, images and preemption.
 func (s *Scene) setForTypes(verb string, args []string, w options) {
 	snap := &s.Snapshot
@@ -40,6 +58,9 @@ func (s *Scene) setForTypes(verb string, args []string, w options) {
 	case "catalog": // catalog [ARCHITECTURE]
 		snap.Catalog = catalog()
 		snap.Template.Boots.Architecture = cmp.Or(strings.Join(args, ""), "x86_64")
+	case "region": // region: the stand-in's hundreds of types, with their prices
+		snap.Catalog, snap.Prices = region()
+		snap.Template.Boots.Architecture = fakeec2.X86
 	case "published": // published IMAGE|unreadable: the template looks its image up
 		snap.Template.FloatingImage, snap.Template.Boots.ID = true, args[0]
 		if w.has("unreadable") {

@@ -85,9 +85,10 @@ type planner struct {
 	queue  *fit.Queue
 	source cloud.Source
 	menu   placement.Menu
-	// byZone lists what the policy allows in each zone, in its order of preference.
+	// narrow places only the types that the run chooses among, and byZone lists their offers in order of preference.
+	narrow *placement.Placer
 	byZone map[string][]cloud.Offer
-	// offers are the shapes of each listed type in each zone and market.
+	// offers are the shapes of them all.
 	offers []*fit.Shape
 	// lines are those that concern the pool.
 	lines []*fit.Line
@@ -131,7 +132,7 @@ func run(work *nomad.Work, s Supply, c *contest) *planner {
 	menu := s.Placer.Menu()
 	s.Tally, s.OnDemand, s.Draining = maps.Clone(s.Tally), maps.Clone(s.OnDemand), slices.Clone(s.Draining)
 	p := &planner{Supply: s, work: work, queue: fit.NewQueue(s.Pool.Nodes, work), source: menu.Template.Source, menu: menu, contest: c}
-	p.byZone = offersByZone(menu, s.Pool.Zones)
+	findOffers(p)
 	p.findLines()
 	dropHalted(p)
 	unpaid := setAsideLowPriority(p)
@@ -156,27 +157,12 @@ func run(work *nomad.Work, s Supply, c *contest) *planner {
 
 func (p *planner) shapeOf(offer cloud.Offer) *fit.Shape { return p.Shapes.Of(p.source, offer) }
 
-func offersByZone(menu placement.Menu, zones []string) map[string][]cloud.Offer {
-	// With no market that can work, the placer says why none can be launched.
-	markets := lo.CoalesceSliceOrEmpty(menu.Markets(), menu.Spec.Markets)
-	// While the subnets cannot be read, an empty pool has no zone.
-	return lo.SliceToMap(lo.CoalesceSliceOrEmpty(zones, []string{""}), func(zone string) (string, []cloud.Offer) {
-		offers := lo.CrossJoinBy2(markets, menu.Types(), func(market cloud.Market, instanceType string) cloud.Offer {
-			return cloud.Offer{Zone: zone, Type: instanceType, Market: market}
-		})
-		return zone, lo.Filter(offers, func(o cloud.Offer, _ int) bool { return menu.Sells(o) })
-	})
-}
-
 func (p *planner) offersIn(zone string) []cloud.Offer { return p.byZone[zone] }
 
 // findLines leaves out the work that is for another class, datacenter or node pool.
 func (p *planner) findLines() {
 	if len(p.work.Queued) == 0 {
 		return
-	}
-	for _, zone := range slices.Sorted(maps.Keys(p.byZone)) {
-		p.offers = append(p.offers, lo.Map(p.offersIn(zone), func(o cloud.Offer, _ int) *fit.Shape { return p.shapeOf(o) })...)
 	}
 	// Work with the fewest zones and types to go to comes first. The rest can fill what it leaves.
 	p.queue.Order(func(line *fit.Line) int {

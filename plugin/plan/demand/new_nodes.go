@@ -94,7 +94,7 @@ func (p *planner) choose(test useful) (c choice, found bool) {
 	}
 	offer, _ := lo.Find(p.offersIn(zones[0]), test)
 	request := placement.Request{Zones: zones, Tally: p.Tally, OnDemand: p.OnDemand, Budget: p.Budget, Urgent: true, Useful: test, AllTypes: true}
-	c.Launch, c.Obstacle = p.Placer.Place(request)
+	c.Launch, c.Obstacle = p.narrow.Place(request)
 	if c.Launch != nil {
 		offer = c.Launch.Offer()
 	}
@@ -104,15 +104,19 @@ func (p *planner) choose(test useful) (c choice, found bool) {
 
 // add fills the node. EC2 may then pick any of the launch's types that holds the same work.
 func (p *planner) add(c choice, lead *fit.Line, why reason.Note) {
-	filled := c.shape
+	filled, chosen := c.shape, lo.FromPtr(c.Launch).Types
 	if lead != nil && c.shape.Best != nil && !p.queue.Fits(lead, c.shape) {
 		filled = c.shape.Best
 	}
 	load := p.queue.FillNew(filled, lead)
 	reported := p.report.addNode(load, c.shape.Type, c.Obstacle.Note)
+	// A probe may be given no work, and is then of use only if it could turn out to run its line.
+	mayTake := func(offer cloud.Offer) bool {
+		return slices.Contains(load.Lines, lead) || slices.Contains(chosen, offer.Type)
+	}
 	c.Note = why
 	if c.Launch != nil {
-		*c.Launch = p.menu.Bound(*c.Launch, func(offer cloud.Offer) bool { return p.queue.Holds(p.shapeOf(offer), load) })
+		settleTypes(p, c.Launch, func(offer cloud.Offer) bool { return p.queue.Holds(p.shapeOf(offer), load) && mayTake(offer) })
 		p.coming = append(p.coming, c.shape)
 		p.added = append(p.added, newNode{c.Launch, c.shape, load, lo.Ternary(why.Reason == reason.Probe, lead, nil), reported})
 	}

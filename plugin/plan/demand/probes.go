@@ -73,9 +73,6 @@ func probe(p *planner, line *fit.Line, c choice) reason.Note {
 	if c.atLimit() {
 		return c.Obstacle.Note
 	}
-	if c.Launch != nil {
-		*c.Launch = p.menu.Bound(*c.Launch, p.menu.Sells)
-	}
 	if c.Launch != nil && !p.retrying(line) {
 		attempt.Probed, attempt.ProbedAfter = c.Launch.Types, newestOf(p, c.Launch.Types)
 		attempt.Yield = roster.Yielded // It waits for one boot more as it is.

@@ -38,9 +38,7 @@ func (p *planner) keepSpare() {
 			p.need(m.Zone(), fit.Load{}, Need{Note: why, TakeBack: m})
 		} else if c, found := p.choose(func(cloud.Offer) bool { return true }); found && !c.atLimit() {
 			c.Note = why
-			if c.Launch != nil {
-				*c.Launch = p.menu.Bound(*c.Launch, p.menu.Sells)
-			}
+			settleTypes(p, c.Launch, p.menu.Sells)
 			p.need(c.zone, fit.Load{}, c.Need)
 		}
 	}
