@@ -54,11 +54,15 @@ func enlargeFor(p *planner, line *fit.Line) bool {
 		if n.probes != nil || p.queue.Fits(line, n.shape) {
 			continue
 		}
-		c, _ := p.choose(func(offer cloud.Offer) bool {
+		takesBoth := func(offer cloud.Offer) bool {
 			samePlace := offer.Zone == n.launch.Zone && offer.Market == n.launch.Market
 			return samePlace && fits(offer) && p.queue.Holds(p.shapeOf(offer), n.load)
-		})
+		}
+		c, _ := p.choose(takesBoth)
 		if c.Launch != nil {
+			settleTypes(p, c.Launch, takesBoth)
+			// The small node stays in the budget, which errs below the pool's limits.
+			p.Budget = p.Budget.After(*c.Launch)
 			*n.launch = *c.Launch // The node's Need points to the same launch.
 			n.shape = c.shape
 			n.load = p.queue.Reshaped(n.load, c.shape)

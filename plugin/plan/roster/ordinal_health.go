@@ -167,7 +167,7 @@ func (r ordinalJudge) explainsFailure(other *Ordinal, m *Member) bool {
 		return theirs != nil && theirs.Joined && theirs.UnreadySince.After(r.Ordinals.BootBegan(m.Instance))
 	}
 	// Two members that fail on one new version are no excuse for each other.
-	return !r.failsOnNewVersion(other) || theirs.Instance.Source != m.Instance.Source
+	return !r.failsOnNewVersion(other) || !theirs.Instance.Source.Same(m.Instance.Source)
 }
 
 // HealthWait is how long a new member has, once it has its volume, to join and to get its work healthy.
