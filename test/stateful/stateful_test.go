@@ -51,6 +51,8 @@ func database(members int) *api.Job {
 	group := job.TaskGroups[0]
 	group.Update.MinHealthyTime = new(200 * time.Millisecond)
 	group.Migrate.MinHealthyTime = new(200 * time.Millisecond)
+	// By default Nomad's drainer stops one allocation of a group at a time, which would hide a plugin that drains two.
+	group.Migrate.MaxParallel = &members
 	return job
 }
 
