@@ -96,6 +96,8 @@ func twoInstancesAreTerminatedAtOnce(p *pool) {
 	p.HoldBack(func(i fakeec2.Instance) bool { return i.Tags[cloud.TagOrdinal] == "0" })
 	defer p.HoldBack(nil)
 	lower, higher := p.kill(0), p.kill(1)
+	p.EC2.Settle()
+	p.WaitIdle()
 	late := p.untilAttached(0, lower.ID)
 	p.untilAttached(1, higher.ID)
 	p.WaitIdle()
