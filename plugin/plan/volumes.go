@@ -176,8 +176,8 @@ func keepRecord(l *ledger, o *roster.Ordinal) {
 	}
 }
 
-// renewMarks has the volumes that no member uses name the cluster's present servers. Once every server had been
-// replaced, they would otherwise pass for another cluster's. The writes are made in the step of a member that serves.
+// renewMarks has the volumes that are unused, or whose member is leaving, name the cluster's present servers. Once every server
+// had been replaced, they would otherwise pass for another cluster's. The writes are made in the step of a member that serves.
 func renewMarks(l *ledger) {
 	pool := l.pool
 	m := pool.First(func(m *roster.Member) bool {
@@ -188,14 +188,16 @@ func renewMarks(l *ledger) {
 	}
 	for _, v := range pool.Volumes {
 		mark := v.Tags.Get(cloud.TagCluster)
-		inUse := slices.ContainsFunc(pool.Members, func(user *roster.Member) bool { return user.ID() == v.Attachment.Instance })
+		inUse := slices.ContainsFunc(pool.Members, func(user *roster.Member) bool {
+			return user.ID() == v.Attachment.Instance && l.stays(user)
+		})
 		if !inUse && pool.Servers.Made(mark) && pool.Servers.Outgrew(mark) {
 			l.step(m).Ops = append(l.step(m).Ops, op.Mark{Resource: v.ID, Tags: clusterTag(pool)})
 		}
 	}
 }
 
-// resizeVolumes grows the lowest volume in service that is too small. The next begins once EC2 shows that one's new size.
+// resizeVolumes grows the lowest attached volume that is too small. The next begins once EC2 shows that one's new size.
 func resizeVolumes(l *ledger) {
 	size := l.pool.Spec.DataVolume.SizeGiB
 	inUse := lo.Filter(l.pool.Ordinals, func(o *roster.Ordinal, _ int) bool { return o.User != nil && o.Volume != nil })
@@ -203,10 +205,7 @@ func resizeVolumes(l *ledger) {
 		l.plan.Warnings = append(l.plan.Warnings, reason.VolumeSize.Note(
 			`aws_data_volume_size = "%d" is less than %s has, and a volume cannot shrink; write "%d"`, size, larger.Volume.ID, larger.Volume.SizeGiB))
 	}
-	at := slices.IndexFunc(inUse, func(o *roster.Ordinal) bool {
-		// A member that is out of service may stay so for long, and must not hold back the others.
-		return o.Volume.SizeGiB < size && o.User.State == roster.Serving
-	})
+	at := slices.IndexFunc(inUse, func(o *roster.Ordinal) bool { return o.Volume.SizeGiB < size })
 	if at < 0 || !l.plan.Goal.Upkeep {
 		return
 	}
@@ -215,6 +214,7 @@ func resizeVolumes(l *ledger) {
 	if last.Err != nil && last.Err.Class != cloud.Busy {
 		l.plan.Warnings = append(l.plan.Warnings, reason.VolumeSize.Note("%s cannot grow to %d GiB: %s", o.Volume.ID, size, last.Err.Error()))
 	}
+	// A member that is out of service may stay so for long. Its volume grows all the same, or it would hold back the others.
 	if l.untouched(o.User) && !l.pool.Within(last.At, growPause) {
 		l.step(o.User).Ops = append(l.step(o.User).Ops, op.GrowVolume{Volume: o.Volume.ID, SizeGiB: size})
 	}

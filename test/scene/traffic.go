@@ -44,7 +44,7 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 			write.Failures, write.Cause = 1, "AccessDenied"
 		}
 		snap.TargetWrites = lo.Assign(snap.TargetWrites, map[roster.TargetID]roster.TargetWrite{{Group: groupARN, Instance: args[0]}: write})
-	case "removal": // removal ID ago= [for=REASON] [healthy | healthy-in-first] [uncordoned] [cordoned=AGO] [undone=REASON ended=AGO]
+	case "removal": // removal ID ago= [for=REASON] [healthy | healthy-in-first] [uncordoned] [cordoned=AGO] [again=AGO] [undone=REASON ended=AGO]
 		record := cloud.Removal{Reason: cmp.Or(w["for"], "surplus"), Started: s.ago(w["ago"]), Index: 10, Attempt: 1, Healthy: w.has("healthy")}
 		if w.has("healthy-in-first") {
 			first := &roster.UsableGroup{TargetGroup: snap.TargetGroups[0]}
@@ -57,6 +57,9 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 		n, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })
 		if i.Tags = i.Tags.With(record.Tag()); !w.has("uncordoned") {
 			n.Eligible, n.Changes = false, []nomad.Change{{Index: 11, At: s.ago(cmp.Or(w["cordoned"], w["ago"])), Cordon: true}}
+		}
+		if w.has("again") {
+			n.Changes = append(n.Changes, nomad.Change{Index: 12, At: s.ago(w["again"])}, nomad.Change{Index: 13, At: s.ago(w["again"]), Cordon: true})
 		}
 	default:
 		s.setForGroup(verb, args, w)

@@ -47,7 +47,7 @@ var traits = map[Reason]Trait{
 	TargetUnhealthy:  NeedsNoPerson,
 	BatchWork:        NeedsNoPerson,
 	OperatorHeld:     NeedsNoPerson,
-	NotListed:        NeedsNoPerson | PostponesDrain,
+	NotListed:        NeedsNoPerson | PostponesDrain | KeepsSuccessor,
 
 	WorkUnread:           AwaitsRead | PostponesDrain | KeepsSuccessor,
 	HiddenWork:           PostponesDrain,

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
@@ -28,6 +29,7 @@ type blocker struct {
 // among them, since the answer depends on the plan's other removals.
 var blockers = []blocker{
 	{test: notListed, prevents: true},
+	{test: recordNotListed, prevents: true},
 	{test: unproven, prevents: true},
 	{test: zoneFailed, prevents: true},
 	{test: leftToBackend, prevents: true},
@@ -111,6 +113,16 @@ func firstBlocker(r Removal, applies func(blocker) bool) reason.Note {
 func notListed(r Removal) reason.Note {
 	if r.Pool.Unlisted[r.ID()] {
 		return reason.NotListed.Note("EC2 does not list it yet")
+	}
+	return reason.Note{}
+}
+
+// recordNotListed keeps a node that another copy of the plugin seems to be taking out of its target groups.
+// Without that removal's tag it looks like an operator's, and a drain would cut its requests short.
+func recordNotListed(r Removal) reason.Note {
+	draining := slices.ContainsFunc(r.Targets, func(t roster.Target) bool { return t.State == cloud.TargetDraining })
+	if r.State == roster.Held && draining && r.Pool.CordonMayBeOurs(r.Member) {
+		return reason.NotListed.Note("it has just been cordoned and deregistered, and EC2 may not list the tag of that removal yet")
 	}
 	return reason.Note{}
 }

@@ -99,7 +99,7 @@ func (all Ordinals) LowerWithoutData(o *Ordinal) *Ordinal {
 // FailedOn returns the ordinal on which a template version has failed, or nil.
 func (all Ordinals) FailedOn(source cloud.Source) *Ordinal {
 	return lo.FindOrElse(all, nil, func(o *Ordinal) bool {
-		recorded := o.Failed() == source && o.Served() != source
+		recorded := o.Failed() == source && all.Proven(o) != source
 		return source != cloud.Source{} && (recorded || o.Failing && o.User.Instance.Source == source)
 	})
 }
@@ -255,6 +255,10 @@ func mergeSlots(members []*Member, slots []*Slot) []*Slot {
 		switch o := m.Ordinal; {
 		case o.Slot == nil:
 			o.Slot = m.Slot
+			if old := m.Slot.Current; m.HasVolume() && old.AwaitsVolume() {
+				// The successor has got the volume first, so its old instance is the one that may be discarded.
+				m.Slot.Current, m.Slot.Successor = m, old
+			}
 		case m.Slot != o.Slot:
 			m.Slot = o.Slot
 			if !o.Slot.Paired() || compareSuccessors(m, o.Slot.Successor) < 0 {

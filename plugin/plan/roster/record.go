@@ -13,7 +13,8 @@ import (
 
 const (
 	// cordonWait is how long after a removal's tag its cordon may still come, from another copy of the plugin.
-	cordonWait = time.Minute
+	// That copy may have written the tag again, which EC2 can take two minutes to list.
+	cordonWait = 3 * time.Minute
 	// ownCordonWithin allows for Nomad's clock as well.
 	ownCordonWithin = 5 * time.Minute
 )
@@ -40,6 +41,8 @@ func (r builder) readRecord(m *Member) {
 	switch {
 	case removing && marker.Pool == r.Spec.Owner():
 		// The drain's marker has taken over.
+	case len(changes) > 1 && r.CordonMayBeOurs(m):
+		// The last cordon may belong to a newer tag that EC2 does not list yet. Closing this one would overwrite it.
 	case drainedSince:
 		end(cmp.Or(reason.Reason(n.Drain.Marker.Undone), reason.OperatorHeld))
 	case !n.Eligible && (ownCordon || len(changes) == 0):
