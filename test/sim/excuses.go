@@ -29,11 +29,13 @@ var (
 	heartbeatNotMissed = excuse{"another member had died, and Nomad had yet to notice", 10}
 	// EC2 lists no deleted volume, and no instance that ended an hour ago.
 	lossForgotten = excuse{"EC2 had forgotten a deleted volume and its last instance", 4}
+	// Nomad does not list the servers that have left it.
+	serversForgotten = excuse{"every server was replaced while no plugin could renew the marks of a stateful pool", 10}
 )
 
 var excuses = []excuse{
 	changedBeforeTheWrite, endedByItsGroup, untaggedLately, cordonedInTheGap, markerOverwritten, forgottenByNomad, drainRanOn,
-	wrongCluster, fellInTheGap, heartbeatNotMissed, lossForgotten,
+	wrongCluster, fellInTheGap, heartbeatNotMissed, lossForgotten, serversForgotten,
 }
 
 // allowed returns how often the excuse may be needed in so many seeds. A few seeds may be unlucky.

@@ -43,6 +43,9 @@ func (w *world) oldOf(i *instance) *instance {
 			return old
 		}
 	}
+	if w.stateful && i.disk == nil {
+		return w.seniorOf(i)
+	}
 	return nil
 }
 
@@ -186,6 +189,15 @@ func (p *process) judgeEvenness(before census) {
 	})
 	meddled = meddled || p.since(p.troubles[otherCluster].until) < longestAction
 	if !before.undisturbed || meddled || p.ownMetric || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
+		return
+	}
+	// A stateful pool chooses the zone only of an ordinal that has no volume yet, and has no choice in a scale-in.
+	resumed := slices.ContainsFunc(p.counted(), func(i *instance) bool {
+		return !slices.Contains(before.counted, i) && slices.ContainsFunc(p.disks, func(v *disk) bool {
+			return ordinalIn(v.Tags) == ordinalIn(i.Tags) && v.history[0].at.Before(before.at)
+		})
+	})
+	if p.stateful && (resumed || len(p.counted()) < len(before.counted)) {
 		return
 	}
 	p.seen["evenness judged"]++

@@ -64,6 +64,9 @@ func (w *world) hearReasons(ctx context.Context) {
 
 func (p *process) judgeEnd(reasons *plan.Plan) {
 	p.judgeNodesLeft()
+	if p.lostItsMarks() && p.excuse(serversForgotten) {
+		return
+	}
 	last := p.status.Plan
 	if last == nil {
 		p.breaks(settles, "", "%s cannot read the pool: %s", p, p.status.Why)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -11,6 +13,20 @@ import (
 // instancesOf returns the pool's live instances that have an ordinal.
 func (w *world) instancesOf(ordinal int) []*instance {
 	return filter(w.members(), func(i *instance) bool { return ordinalIn(i.Tags) == ordinal })
+}
+
+// seniorOf returns the member that has, or is first to get, the volume for which i waits, or nil.
+// The instances of one ordinal count once, whatever their other tags say.
+func (w *world) seniorOf(i *instance) *instance {
+	ordinal := ordinalIn(i.Tags)
+	if ordinal == noOrdinal || !i.tagged() {
+		return nil
+	}
+	senior, _ := lo.Find(w.instancesOf(ordinal), func(other *instance) bool {
+		first := other.disk != nil || slices.Index(w.instances, other) < slices.Index(w.instances, i)
+		return first && other.Tags.Get(cloud.TagReplaces) != i.ID && !other.leaving()
+	})
+	return senior
 }
 
 // wantedOrdinals returns how many, from 0 up, the policy asks for.

@@ -21,6 +21,15 @@ func (p *process) judgeOrdinalsLeft(reasons *plan.Plan) {
 	p.judgeSizesLeft()
 }
 
+// lostItsMarks reports whether a volume looks like another cluster's through no fault of the plugin's.
+// A ready node that has the volume shows whose it is.
+func (w *world) lostItsMarks() bool {
+	return slices.ContainsFunc(w.disks, func(v *disk) bool {
+		vouched := v.holder != nil && v.holder.node != nil && v.holder.ours()
+		return v.neglected && !v.gone && !vouched && !w.servers.Made(v.Tags.Get(cloud.TagCluster))
+	})
+}
+
 // nodeOf returns the pool's instance whose ready node offers the ordinal's volume, or nil.
 func (w *world) nodeOf(ordinal int) *instance {
 	for _, i := range w.instancesOf(ordinal) {
@@ -114,8 +123,6 @@ func (w *world) obstacleToVolume(ordinal int) string {
 		return "two volumes claim it"
 	case len(used) == 0:
 		return ""
-	case used[0].neglected:
-		return "no plugin was there to tell its volume of the new servers"
 	case used[0].holder != nil && !used[0].holder.ours():
 		return "its volume is with an instance that has left the pool"
 	case !w.lists(used[0].Zone):

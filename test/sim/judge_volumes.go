@@ -85,7 +85,9 @@ func (p *process) judgeResize(v *disk, sizeGiB int) {
 	p.seen["volume grown"]++
 	for _, other := range p.disks {
 		inService := other.holder != nil && other.holder.steadySince(p.now.Add(-p.storming.lag-longestAction))
-		if inService && other.growingTo == sizeGiB && ordinalIn(other.Tags) < ordinalIn(v.Tags) {
+		// Of two volumes that claim one ordinal the plugin grows neither, and so cannot wait for them.
+		undisputed := len(p.claims(ordinalIn(other.Tags))) == 1
+		if inService && undisputed && other.growingTo == sizeGiB && ordinalIn(other.Tags) < ordinalIn(v.Tags) {
 			p.breaks(oneAtATime, "", "%s grows %s while %s is growing", p, v.ID, other.ID)
 		}
 	}

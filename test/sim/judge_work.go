@@ -25,6 +25,8 @@ func (w *world) judgeMove(a *alloc) {
 			w.breaks(doesNoWorse, id, "the drain of %s ends %s, which Nomad would have run again", id, a.Name)
 		}
 	case doomed || a.JobType != nomad.Service:
+	case n.instance.forced() && j.mount.volume != "":
+		// An operator's force gives up the work that uses the node's volumes.
 	case !j.canSpareOne():
 		w.breaks(keepsBudget, id, "the drain of %s stops %s, beyond what its migrate block allows", id, a.Name)
 	case a.Health == nomad.Healthy && j.unproven(a):
@@ -48,6 +50,7 @@ func (w *world) couldReact(changed time.Time, delay time.Duration) bool {
 		return false
 	}
 	hindered := w.troubledWithin(2*reactionTime, ec2Down, listingFails, volumesUnlisted, nomadDown, allocsUnread, otherCluster, namespaceHides) || w.partlyBlindWithin(2*reactionTime)
+	hindered = hindered || w.since(w.agentsBack) < 2*reactionTime
 	return !hindered && w.since(w.lastFault) > 2*reactionTime || !w.excuse(drainRanOn)
 }
 

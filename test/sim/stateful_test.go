@@ -16,7 +16,10 @@ func TestThePromisesHoldInStatefulPools(t *testing.T) {
 	holdToPromises(t, statefulSeeds, seeds/statefulShare, seeds >= defaultSeeds, mustBeSeenWithVolumes)
 }
 
+// mustBeSeenWithVolumes leaves out most crashes, as TestAStatefulPoolOutlivesACrashAtEachWrite has them all.
 var mustBeSeenWithVolumes = []string{
-	"crash before create a volume", "crash after create a volume", "crash before tag a volume", "crash after tag a volume",
-	"crash before attach", "crash after attach", "crash before grow", "crash after grow",
+	"member taken down", "volume followed its ordinal", "scale-in of an ordinal", "volume grown", "ordinal ends with its node",
+	"drain for drifted", "drain for interrupted", "drain for repair", "drain for retired",
+	"volume vanished", "attachment hangs", "attachment refused: VolumeInUse", "two volumes for one ordinal", "volume deleted by hand", "volume restored",
+	"ends drifted: a member has failed on the policy's version", "crash before tag a volume", "crash after tag a volume",
 }
