@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // InstanceType is what the provider says that a type has. Nomad finds less.
@@ -76,9 +78,15 @@ func QuotaOf(instanceType string) string {
 // Image is what an instance boots.
 type Image struct {
 	ID, Architecture string
-	// BootMode is "" if the image takes either.
-	BootMode string
-	HasENA   bool
+	// BootModes are those that a type must have for it. There are none if the image takes either.
+	BootModes []string
+	HasENA    bool
+}
+
+// ImageThatBooted returns what is sure of an image from its having booted on the type.
+func (t InstanceType) ImageThatBooted(id string) Image {
+	// Some old types also take 32-bit images, for which Nomad has no build.
+	return Image{ID: id, Architecture: lo.FirstOrEmpty(lo.Without(t.Architectures, "i386")), BootModes: t.BootModes, HasENA: t.NeedsENA}
 }
 
 // Catalog is every instance type of a region. Its maps are never changed, so snapshots share them.

@@ -44,7 +44,9 @@ type Instance struct {
 	Address string
 	Type    string
 	Market  Market
-	State   State
+	// Reserved is true if it runs in a capacity reservation, which is paid for whether it is used or not.
+	Reserved bool
+	State    State
 	// Launched is when the instance last started.
 	Launched time.Time
 	// Source is the template version it came from; zero if there was none.

@@ -60,8 +60,8 @@ func (c Catalog) Image(ctx context.Context, id string) (cloud.Image, error) {
 	}
 	in := out.Images[0]
 	image := cloud.Image{ID: id, Architecture: string(in.Architecture), HasENA: aws.ToBool(in.EnaSupport)}
-	if in.BootMode != types.BootModeValuesUefiPreferred {
-		image.BootMode = string(in.BootMode)
+	if in.BootMode != "" && in.BootMode != types.BootModeValuesUefiPreferred {
+		image.BootModes = []string{string(in.BootMode)}
 	}
 	return image, nil
 }

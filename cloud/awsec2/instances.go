@@ -82,6 +82,7 @@ func toInstance(in *types.Instance) cloud.Instance {
 		Type:     shared(string(in.InstanceType)),
 		Image:    shared(aws.ToString(in.ImageId)),
 		Market:   cloud.OnDemand,
+		Reserved: aws.ToString(in.CapacityReservationId) != "",
 		State:    cloud.State(shared(string(lo.FromPtr(in.State).Name))),
 		Launched: aws.ToTime(in.LaunchTime),
 	}

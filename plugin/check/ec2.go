@@ -66,7 +66,8 @@ func (j *judge) ec2(e *Evidence) {
 		j.warn(topicIAM, "a type's size is known only once one of its nodes has joined, since the sizes could not be read (%v); %s", err, allowIt)
 	}
 	j.permissions(e)
-	judgeLimits(j, e)
+	judgeVCPULimit(j, e)
+	judgeCostLimit(j, e)
 }
 
 // templateFaults returns what makes launches from a template fail.

@@ -26,6 +26,10 @@ func judgeMatches(j *judge, e *Evidence) {
 	if j.cloudFailed(topicTypes, e.Catalog.Err, "") || !e.Catalog.Asked || !e.Template.OK() || !e.Subnets.OK() {
 		return
 	}
+	if e.Template.Value.ImageFault != "" {
+		j.fault(topicTypes, "the image that the template looks up decides which types match, and cannot be read; allow ssm:GetParameters")
+		return
+	}
 	menu := menuOf(j.Spec, e)
 	for _, mistake := range menu.Terms.Mistakes(menu.Matches) {
 		j.fault(topicTypes, "%s", mistake)
@@ -55,8 +59,19 @@ func judgeMatches(j *judge, e *Evidence) {
 // sameSize is how far types of one size differ, as 15.25 GiB does from 16.
 const sameSize = 1.05
 
-// judgeLimits finds the types that max_hourly_cost rules out for want of a price.
-func judgeLimits(j *judge, e *Evidence) {
+// judgeVCPULimit finds a pool in which max_vcpus stops every launch, for want of a type's size.
+func judgeVCPULimit(j *judge, e *Evidence) {
+	switch {
+	case j.Spec.MaxVCPUs == 0 || j.Spec.ByPattern() || !e.Template.OK():
+	case len(j.Spec.TypesFrom(e.Template.Value)) == 0:
+		j.fault(topicTypes, "max_vcpus is set and EC2 picks the type, so nothing is launched; name types or patterns in aws_instance_types")
+	case e.Sizes.Err != nil && !cloud.AsError(e.Sizes.Err).FailsEveryCall():
+		j.fault(topicTypes, "max_vcpus is set and no type's size can be read, so the pool cannot grow; allow ec2:DescribeInstanceTypes")
+	}
+}
+
+// judgeCostLimit finds the types that max_hourly_cost rules out for want of a price.
+func judgeCostLimit(j *judge, e *Evidence) {
 	if j.Spec.MaxHourlyCost == 0 || !e.Upkeep.OK() {
 		return
 	}

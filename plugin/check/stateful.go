@@ -9,7 +9,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -39,13 +38,9 @@ func judgeStateful(j *judge, e *Evidence) {
 }
 
 func judgeMembers(j *judge, p *plan.Plan) {
-	for _, s := range p.Steps {
-		if shared := removal.SharedDisk(s.Member); shared.Set() {
-			j.fault(topicVolumes, "%s", shared.Detail)
-		}
-	}
+	faults := []reason.Reason{reason.VolumeGone, reason.VolumeUnclear, reason.VolumeSize, reason.VolumeStuck, reason.SharedDisk}
 	for _, w := range p.Warnings {
-		if slices.Contains([]reason.Reason{reason.VolumeGone, reason.VolumeUnclear, reason.VolumeSize, reason.VolumeStuck}, w.Reason) {
+		if slices.Contains(faults, w.Reason) {
 			j.fault(topicVolumes, "%s", w.Detail)
 		}
 	}

@@ -21,6 +21,9 @@ func (j *judge) volumes(steps []*plan.Step) {
 	var offered []string
 	for _, s := range steps {
 		for _, p := range s.Data() {
+			if s.OnDataVolume(p.Volume) {
+				continue // No key frees that. It is reported as a shared disk.
+			}
 			name := spec.WithoutIndex(p.Volume)
 			keeps[name] = append(keeps[name], s.ID())
 			if p.Job.Name != "" {

@@ -70,8 +70,11 @@ func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(cloud.
 
 // findCheaper looks in m's own zone, in the markets that the policy prefers to m's and then in that. Every type
 // that it offers has room for all of m's work. Spot is given up only for a smaller size: the cheapest pool
-// of one size is the one that EC2 takes back first.
+// of one size is the one that EC2 takes back first. Leaving a capacity reservation saves nothing.
 func findCheaper(l *ledger, placer *placement.Placer, m *roster.Member, mayShrink func(nomad.Resources) bool) (cheaperOffer, bool) {
+	if m.Instance.Reserved {
+		return cheaperOffer{}, false
+	}
 	request, used, markets := successorIn(l, m, m.Zone()), usedBy(m), placer.Menu().Markets()
 	if own := slices.Index(markets, m.Instance.Market); placer.FillsBase(request, m.Zone()) {
 		markets = []cloud.Market{cloud.OnDemand}

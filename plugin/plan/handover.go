@@ -31,7 +31,7 @@ func handOver(l *ledger) {
 // whyDiscard says why a successor or a spare should go.
 func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 	old := m.Slot.Current
-	triggerUnknown := l.pool.DriftUnknown() || l.pool.NoticesUnread && !old.Trigger.Set()
+	triggerUnknown := l.pool.DriftUnknown(m.Slot) || l.pool.NoticesUnread && !old.Trigger.Set()
 	failure, _ := l.pool.FailedZones.Of(m.Zone())
 	switch {
 	case m.CutOff && failure.Hold(l.pool.Now).Set():
@@ -39,6 +39,9 @@ func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 		return reason.PairUndone.Note("it was to replace %s, but %s", old.ID(), failure.Note().Detail)
 	case m.State == roster.Broken:
 		return reason.SuccessorFailed.Note("it came from version %d to replace %s, but %s", m.Instance.Source.Version, old.ID(), m.Condition.Detail)
+	case m.JoinedTooEarly() && old.HasVolume() && l.stays(old):
+		return reason.SuccessorFailed.Note("it came from version %d to replace %s, but started Nomad without its volume; have the image run the boot script",
+			m.Instance.Source.Version, old.ID())
 	case m != m.Slot.Successor:
 		return reason.PairUndone.Note("%s has another successor, %s", old.ID(), m.Slot.Successor.ID())
 	case m.Slot.ZoneIsBack() && l.stays(old):

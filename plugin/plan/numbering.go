@@ -1,13 +1,16 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/zones"
 )
@@ -117,15 +120,25 @@ func number(l *ledger) {
 	dealInTurn(zoneOf, waiting, func(m *roster.Member, n int) { name(l, m, n) })
 }
 
-// numberAdopted gives each member of a stateful pool that lacks an ordinal one that has no volume.
+// numberAdopted gives each member of a stateful pool that lacks an ordinal one that has no volume. It also closes
+// the gaps of a pool that has just become stateful, from the top, since volumes are first used from the lowest up.
 func numberAdopted(l *ledger) {
+	movable := l.pool.Where(func(m *roster.Member) bool {
+		unbound := m.Ordinal == nil || m.JoinedWithoutVolume() && m.Ordinal.Claims == nil && !m.Ordinal.Trouble.Set()
+		return unbound && l.stays(m) && !m.Slot.Paired() && (m.Ordinal == nil || l.step(m).Action != removal.Replace)
+	})
+	numberOf := func(m *roster.Member) int { return lo.FromPtrOr(m.Ordinal, roster.Ordinal{Number: math.MaxInt}).Number }
+	slices.SortStableFunc(movable, func(a, b *roster.Member) int { return cmp.Compare(numberOf(b), numberOf(a)) })
+
 	number := 0
-	for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Ordinal == nil && l.stays(m) && !m.Slot.Paired() }) {
+	for _, m := range movable {
 		for !isFree(l, number) || lo.FromPtr(l.pool.Ordinals.Numbered(number)).Claims != nil {
 			number++
 		}
-		name(l, m, number)
-		number++
+		if number < numberOf(m) {
+			name(l, m, number)
+			number++
+		}
 	}
 }
 

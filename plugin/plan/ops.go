@@ -61,7 +61,7 @@ func actionOps(pool *roster.Roster, s *Step) []op.Op {
 		}
 		inCapacity := !s.Instance.Standing.Aside() && !s.Expelled() && s.Reason != reason.BeyondCapacity
 		terminate.Decrement = pool.Group != nil && inCapacity
-		return []op.Op{terminate}
+		return append(releaseOps(s), terminate)
 	case removal.Cordon:
 		return []op.Op{op.Cordon{Node: s.Node.ID}}
 	case removal.Purge:
@@ -69,6 +69,14 @@ func actionOps(pool *roster.Roster, s *Step) []op.Op {
 	default:
 		return recordOps(s, true)
 	}
+}
+
+// releaseOps empty the volume tag of a member that a scale-in ends. Its volume may then be deleted, and not be missed.
+func releaseOps(s *Step) []op.Op {
+	if s.Reason != reason.Surplus || !s.HasVolume() || s.Instance.Tags.Get(cloud.TagVolume) == "" {
+		return nil
+	}
+	return []op.Op{op.Mark{Resource: s.ID(), Tags: cloud.Tags{{Key: cloud.TagVolume}}}}
 }
 
 // cordonOps begin a removal that has no drain yet to carry its marker. The tag comes first, so

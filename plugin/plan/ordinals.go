@@ -113,7 +113,7 @@ func confirmOtherMembers(pool *roster.Roster, s *Step) (ops []op.Op) {
 // provenPlacer returns one that launches the version which last served, once the policy's has failed. The ordinal may be nil.
 func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*placement.Placer, reason.Note) {
 	failed := l.pool.Ordinals.FailedOn(l.pool.Template.Source)
-	if failed == nil {
+	if failed == nil || o != nil && o != failed && o.Served() == l.pool.Template.Source {
 		return placer, reason.Note{}
 	}
 	served := l.pool.Ordinals.Proven(cmp.Or(o, failed))

@@ -58,6 +58,8 @@ func (r *rollout) exhausted(m *roster.Member) reason.Note {
 	switch hold := r.hold.on(m); {
 	case hold.Set():
 		return hold
+	case r.width > 0 && m.HasVolume() && (r.ledger.pool.Ordinals.OnlyDown(m.Ordinal) || m.RetiredByForce()):
+		// The replacement that is under way may be waiting for this very member.
 	case r.ledger.pool.Spec.Stateful() && r.underWay > 0:
 		return reason.MemberTurn.Note("another member goes first, and members go one at a time")
 	case r.canary && r.underWay > 0:

@@ -39,8 +39,11 @@ func followVolumes(l *ledger) {
 		if o.Trouble.Set() {
 			l.plan.Warnings = append(l.plan.Warnings, o.Trouble)
 		}
-		if next := l.holder(o.Slot); next != nil && next.AwaitsVolume() && next.State != roster.Broken && l.untouched(next) && !o.Trouble.Set() {
+		if next := l.holder(o.Slot); next != nil && isOwedVolume(next) && next.State != roster.Broken && l.untouched(next) && !o.Trouble.Set() {
 			provideVolume(l, o, next)
+		}
+		if o.User != nil {
+			l.plan.Warnings = append(l.plan.Warnings, removal.Hazards(l.pool, o.User)...)
 		}
 		if o.User != nil && o.Volume != nil && l.stays(o.User) && !l.step(o.User).Action.Changes() {
 			keepRecord(l, o)
@@ -51,6 +54,12 @@ func followVolumes(l *ledger) {
 	if stop := rolloutStopped(l.pool); stop.Set() {
 		l.plan.Warnings = append(l.plan.Warnings, stop)
 	}
+}
+
+// isOwedVolume includes a member that started Nomad too early on a new template version, once its old
+// instance has gone. With the volume it is judged like any other, and rolled back if its work stays down.
+func isOwedVolume(m *roster.Member) bool {
+	return m.AwaitsVolume() || m.JoinedTooEarly() && m.IsCurrent() && m.Ordinal.User == nil && m.Instance.Source != m.Ordinal.Served()
 }
 
 // provideVolume creates or attaches the volume that a member waits for.

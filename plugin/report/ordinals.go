@@ -67,6 +67,10 @@ func volumesOf(p *plan.Plan) Volumes {
 
 func ordinalOf(o *roster.Ordinal, all roster.Ordinals) Ordinal {
 	v := lo.FromPtr(o.Volume)
+	if o.Volume == nil && o.User != nil {
+		// Several volumes claim the ordinal, and its member runs on this one.
+		v, _ = lo.Find(o.Claims, func(claim cloud.Volume) bool { return claim.Attachment.Instance == o.User.ID() })
+	}
 	row := Ordinal{Ordinal: o.Number, Volume: v.ID, SizeGiB: v.SizeGiB, Zone: v.Zone, State: "up"}
 	if o.Slot != nil {
 		m := lo.CoalesceOrEmpty(o.User, o.Slot.Successor, o.Slot.Current)

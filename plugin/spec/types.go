@@ -55,8 +55,8 @@ func (r Range) Set() bool { return r != Range{} }
 func (r Range) Holds(n float64) bool { return !r.Set() || r.Least <= n && n <= r.Most }
 
 var (
-	rangeDashes = strings.NewReplacer("–", "-", "—", "-", "..", "-", "to", "-", "+", "-", " ", "")
-	rangeText   = regexp.MustCompile(`^(\d{1,6}(?:\.\d+)?)?(-)?(\d{1,6}(?:\.\d+)?)?$`)
+	rangeDashes = strings.NewReplacer("–", "-", "—", "-", "..", "-", "to", "-", "+", "-")
+	rangeText   = regexp.MustCompile(`^\s*(\d{1,6}(?:\.\d+)?)?\s*(-)?\s*(\d{1,6}(?:\.\d+)?)?\s*$`)
 	memoryUnits = regexp.MustCompile(`gib|gb|gi|g`)
 )
 

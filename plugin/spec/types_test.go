@@ -30,6 +30,7 @@ func TestAMistakeAboutTypesOrLimitsNamesItsKeyAndItsFix(t *testing.T) {
 		`aws_instance_vcpus = "16-2": write a whole number`:               {keyVCPUs, "16-2"},
 		`aws_instance_vcpus = "1.5": write a whole number`:                {keyVCPUs, "1.5"},
 		`aws_instance_vcpus = "-4": write a whole number`:                 {keyVCPUs, "-4"},
+		`aws_instance_vcpus = "4 8": write a whole number`:                {keyVCPUs, "4 8"},
 		`aws_instance_vcpus = "2,4": write a whole number`:                {keyVCPUs, "2,4"},
 		`aws_instance_memory_gib = "0": write a number of GiB`:            {keyMemory, "0"},
 		`aws_instance_memory_gib = "512MiB": write a number of GiB`:       {keyMemory, "512MiB"},

@@ -250,20 +250,23 @@ func (q *Queue) Concerns(line *Line, s *Shape) bool {
 
 // Fewest returns how many of the nodes, and of those that were given the loads, their
 // work would fill if only its size counted.
-func (q *Queue) Fewest(nodeIDs []string, loads []Load) int {
+// Work of a job that is known to be below the least priority fills nothing.
+func (q *Queue) Fewest(nodeIDs []string, loads []Load, leastPriority int) int {
+	fills := func(a *nomad.Alloc) bool {
+		job := q.room.work.Jobs[a.Group.Job]
+		return !a.JobType.PerNode() && a.Wanted() && (job == nil || job.Priority >= leastPriority)
+	}
 	hosts := lo.Map(nodeIDs, func(id string, _ int) *host { return q.room.hosts[id] })
 	hosts = lo.Uniq(append(hosts, lo.Map(loads, func(l Load, _ int) *host { return l.host })...))
 	// An empty node is left out. Were it to take all for being larger, it would count as needed.
-	hosts = lo.Filter(hosts, func(h *host, _ int) bool {
-		return slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return !a.JobType.PerNode() && a.Wanted() })
-	})
+	hosts = lo.Filter(hosts, func(h *host, _ int) bool { return slices.ContainsFunc(h.allocs, fills) })
 	var sizes, gaps []nomad.Resources
 	for _, h := range hosts {
 		gap := h.size
 		for _, a := range h.allocs {
 			if a.JobType.PerNode() {
 				gap = gap.Minus(a.Uses)
-			} else if a.Wanted() {
+			} else if fills(a) {
 				sizes = append(sizes, a.Uses)
 			}
 		}

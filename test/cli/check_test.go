@@ -162,7 +162,7 @@ func TestCheck(t *testing.T) {
 		"no version":         {keys: []string{"aws_launch_template_version", "7"}, want: []string{"fault template: its version", untested}},
 		"default behind":     {keys: behind, want: []string{"warning template: the latest is 2"}},
 		"latest in use":      {keys: slices.Concat(behind, []string{"aws_launch_template_version", "$Latest"})},
-		"image from SSM":     {keys: ssm, spoil: optional, want: []string{"warning template: never shows as drift"}},
+		"image from SSM":     {keys: ssm, spoil: optional, want: []string{`warning template: write replace_drifted = "true"`}},
 		"SSM not allowed":    {keys: ssm, want: []string{"warning template: never shows as drift", "fault template: add ResolveTheImage"}},
 		"stop protection":    {keys: template("unstoppable", func(d *fakeec2.TemplateData) { d.DisableAPIStop = true }), want: []string{"fault template: DisableApiStop"}},
 		"KMS key":            {keys: template("kms", func(d *fakeec2.TemplateData) { d.KMSKey = "KEY-ID" }), want: []string{"warning template: aws kms create-grant"}},

@@ -36,6 +36,9 @@ func TestCheckAndPlanShowWhatMatchedAndWhyNot(t *testing.T) {
 
 	w.EC2.Deny("GetProducts")
 	assert.Contains(t, sh.run(2, "check", policyWith("max_hourly_cost", "5")).stdout, "max_hourly_cost is set and no type has a price")
+	lift := w.EC2.Deny("DescribeInstanceTypes")
+	assert.Contains(t, sh.run(2, "check", policyWith("max_vcpus", "16")).stdout, "max_vcpus is set and no type's size can be read")
+	lift()
 	w.EC2.Deny("DescribeImages")
 	assert.Contains(t, sh.run(2, "check", policyWith("aws_instance_types", "m7*")).stdout, "ec2:DescribeImages")
 }

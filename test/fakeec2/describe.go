@@ -76,6 +76,7 @@ func (i Instance) render() markup {
 		field("instanceId", i.ID), field("imageId", i.Image), field("instanceType", i.Type),
 		renderState("instanceState", i.State), timestamp("launchTime", i.Launched),
 		element("placement", field("availabilityZone", i.Zone), field("tenancy", "default")),
+		when(i.Reservation != "", field("capacityReservationId", i.Reservation)),
 		when(i.Market == Spot, field("instanceLifecycle", Spot)+field("spotInstanceRequestId", spotRequestID(i.ID))),
 		when(i.Reason.Code != "", element("stateReason",
 			field("code", i.Reason.Code), field("message", i.Reason.Code+": "+i.Reason.Message))),

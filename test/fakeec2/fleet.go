@@ -140,10 +140,11 @@ func (s *Server) fulfil(fl fleet) markup {
 	fleetID, wanted, tried := s.newID("fleet"), fl.count, 0
 	tags := merge(fl.tags["instance"], map[string]string{"aws:ec2:fleet-id": fleetID})
 	var launched, refused []markup
-	start := func(o override, count int) {
+	start := func(o override, count int, reservation string) {
 		ids := make([]string, count)
 		for i := range ids {
 			in := Instance{Zone: o.Zone, Subnet: o.Subnet, Type: o.Type, Market: o.Market, State: Pending, Tags: tags, Image: o.sent.get("ImageId")}
+			in.Reservation = reservation
 			m := s.create(in, fl.source, fl.tags["volume"])
 			s.boot(m, fl.source)
 			ids[i] = m.ID
@@ -155,7 +156,7 @@ func (s *Server) fulfil(fl fleet) markup {
 	}
 	for _, o := range fl.overrides {
 		if fl.reservedFirst && len(s.unused) > 0 && s.objection(fl, o) == nil {
-			start(o, s.useReservations(o.Where, wanted))
+			start(o, s.useReservations(o.Where, wanted), s.newID("cr"))
 		}
 	}
 	for _, o := range fl.overrides {
@@ -166,7 +167,7 @@ func (s *Server) fulfil(fl fleet) markup {
 		if tried++; tried <= overridesTried {
 			granted, refusal = s.attempt(fl, o, wanted)
 		}
-		start(o, granted)
+		start(o, granted, "")
 		if refusal != nil {
 			refused = append(refused, element("item", o.echo(fl.source), field("errorCode", refusal.code), field("errorMessage", refusal.message)))
 		}

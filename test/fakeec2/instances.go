@@ -41,6 +41,8 @@ type Instance struct {
 	Attachments map[string]Attachment
 	// Protected is DisableApiTermination, and StopProtected is DisableApiStop. Each fails a termination.
 	Protected, StopProtected bool
+	// Reservation is the ID of the capacity reservation that it runs in, or "".
+	Reservation string
 	// Reason says why the instance stopped or ended.
 	Reason Reason
 }

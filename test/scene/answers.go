@@ -50,14 +50,18 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 		snap.Work = nil
 	case "policy-changed": // policy-changed DURATION
 		snap.PolicyChanged = s.ago(args[0])
-	case "refused": // refused CLASS zone= subnet= type= market= ago= [times=] [repeat]
+	case "refused": // refused CLASS zone= subnet= type= market= ago= [times=] [repeat] [image=]
 		offer := cloud.Offer{Zone: w["zone"], Subnet: w["subnet"], Type: cmp.Or(w["type"], "m5.large"), Market: cloud.Market(cmp.Or(w["market"], "on-demand"))}
 		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: "x", Zone: w["zone"], Count: 1}, Repeat: w.has("repeat"), At: s.ago(cmp.Or(w["ago"], "0"))}
+		if w.has("image") {
+			answer.Launch.Source = cloud.Source{Template: snap.Template.Template, Version: snap.Template.Version, Image: w["image"]}
+		}
 		answer.Refusals = []cloud.Refusal{cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]})}
 		snap.LaunchAnswers = append(snap.LaunchAnswers, slices.Repeat([]roster.LaunchAnswer{answer}, s.number(cmp.Or(w["times"], "1")))...)
-	case "unsettled": // unsettled zone= ago=
+	case "unsettled": // unsettled zone= ago= [types=]
 		sent := s.ago(w["ago"])
-		snap.Unsettled = append(snap.Unsettled, roster.SentLaunch{Launch: cloud.Launch{ID: "x", Zone: w["zone"], Count: 1}, First: sent, Last: sent})
+		launch := cloud.Launch{ID: "x", Zone: w["zone"], Count: 1, Market: cloud.OnDemand, Types: strings.Split(w["types"], ",")}
+		snap.Unsettled = append(snap.Unsettled, roster.SentLaunch{Launch: launch, First: sent, Last: sent})
 	case "terminations-failed": // terminations-failed COUNT ago=
 		snap.FailedTerminations, snap.LastTermination = s.number(args[0]), s.ago(w["ago"])
 	default:

@@ -190,8 +190,8 @@ func (s *Scene) addInstance(id string, w options) {
 	i := cloud.Instance{
 		ID: id, Address: "ip-" + id, Zone: zone, Subnet: "subnet-" + zone, Type: cmp.Or(w["type"], "m5.large"), Group: w["asg"], Image: w["image"],
 		Market: cloud.Market(cmp.Or(w["market"], "on-demand")), State: cloud.State(cmp.Or(w["state"], "running")),
-		Launched: s.ago(cmp.Or(w["age"], "24h")),
-		Source:   cloud.Source{Template: cmp.Or(w["template"], "lt-1"), Version: int64(s.number(cmp.Or(w["version"], "2")))},
+		Launched: s.ago(cmp.Or(w["age"], "24h")), Reserved: w.has("reserved"),
+		Source: cloud.Source{Template: cmp.Or(w["template"], "lt-1"), Version: int64(s.number(cmp.Or(w["version"], "2")))},
 	}
 	tag := func(set bool, key, value string) {
 		if set {
@@ -281,6 +281,9 @@ func (s *Scene) addNode(id string, w options) {
 	n.HostVolumes = []nomad.HostVolume{{Name: "static", Path: "/srv/static"}}
 	if w.has("docker") {
 		n.HostVolumes = append(n.HostVolumes, nomad.HostVolume{Name: "docker", Path: "/var/run/docker.sock"})
+	}
+	if w.has("offers") {
+		n.HostVolumes = append(n.HostVolumes, nomad.HostVolume{Name: w["offers"], Path: "/srv/offered"})
 	}
 	if w.has("volume") {
 		n.HostVolumes = append(n.HostVolumes, nomad.HostVolume{Name: w["volume"], ID: "dynamic-" + id})

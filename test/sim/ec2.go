@@ -137,6 +137,8 @@ func sizeOf(instanceType string) nomad.Resources {
 	return nomad.Resources{CPU: 4000, MemoryMB: 8000}
 }
 
+func vCPUsOf(instanceType string) int { return sizeOf(instanceType).CPU / 2000 }
+
 // listedAt returns what a listing that is true of the given time shows.
 func (i *instance) listedAt(at time.Time) (revision, bool) {
 	for _, r := range slices.Backward(i.history) {

@@ -81,7 +81,7 @@ func (e ec2API) InstanceTypes(ctx context.Context, names []string) (found []clou
 		}
 		// Nomad finds less than EC2 says, by a share that differs a little between types.
 		found = lo.Map(names, func(name string, _ int) cloud.InstanceType {
-			return cloud.InstanceType{Name: name, VCPUs: sizeOf(name).CPU / 2000, MHz: 2400, MemoryMB: sizeOf(name).MemoryMB + 500}
+			return cloud.InstanceType{Name: name, VCPUs: vCPUsOf(name), MHz: 2400, MemoryMB: sizeOf(name).MemoryMB + 500}
 		})
 		return nil
 	})

@@ -34,6 +34,7 @@ const (
 	keepsTraffic      rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
 	outlastsZone      rule = "it touches nothing in a zone that has failed, and takes nothing else for that"
 	savesMoney        rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
+	keepsLimit        rule = "no scale-out passes max_vcpus or max_hourly_cost"
 	settles           rule = "the pool settles"
 	staysStable       rule = "a closed loop is stable"
 	neverPanics       rule = "it never panics"

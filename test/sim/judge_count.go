@@ -113,6 +113,7 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		p.judgeLaunchForWork(i, len(out.Instances))
 	}
 	known := filter(p.counted(), func(k *instance) bool { return p.mustKnow(k) && !p.doomed(k) })
+	p.judgeLimit(i, known)
 	// Of several successors, the plugin chooses the one whose zone the pair counts in.
 	inZone := count(known, func(k *instance) bool { return k.Zone == i.Zone && p.oldOf(k) == nil })
 	if len(known) > max(p.scaling, p.spec.MinCount) && inZone > p.spec.MinPerZone && !slices.ContainsFunc(known, p.cordonedInTheGap) {

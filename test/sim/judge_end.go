@@ -164,6 +164,8 @@ func (p *process) judgeCountLeft(have int) {
 		p.seen["ends at the count"]++
 	case have < want && unjoined && strings.Contains(why, string(reason.NotJoining)):
 		p.seen["ends short"]++
+	case have < want && p.cannotGrow(anyType) && strings.Contains(why, string(reason.PoolLimit)):
+		p.seen["ends short at a limit"]++
 	case have < want, p.scaleErr == nil:
 		p.breaks(settles, "", "the pool stays at %d where %d are asked for: %s", have, want, why)
 	default:
@@ -179,7 +181,7 @@ func (p *process) judgeZonesLeft() {
 		p.judgeCostLeft()
 	}
 	for _, zone := range filter(allZones, p.lists) {
-		if zones[zone] < p.spec.MinPerZone {
+		if zones[zone] < p.spec.MinPerZone && !p.cannotGrow(anyType) {
 			p.breaks(settles, "", "the zones stay at %v, below min_per_zone", zones)
 		}
 		for _, other := range filter(allZones, p.lists) {

@@ -70,12 +70,17 @@ func (w *world) submitBurst(d *dice) {
 
 // feasible reports whether a new node of the pool would take the job.
 func (w *world) feasible(j *job) bool {
+	types := w.spec.TypesFrom(cloud.Template{Type: "m5.large"})
+	return !j.cursed && !j.mount.dynamic && (j.zone == "" || w.lists(j.zone)) && slices.ContainsFunc(types, w.holding(j))
+}
+
+// holding returns a test for whether a type has room for the job beside the system jobs.
+func (w *world) holding(j *job) func(instanceType string) bool {
 	var system nomad.Resources
 	for _, s := range filter(w.jobs, func(s *job) bool { return s.kind.PerNode() && !s.purged }) {
 		system = system.Plus(s.size)
 	}
-	holds := func(t string) bool { return j.size.Plus(system).Within(sizeOf(t)) }
-	return !j.cursed && !j.mount.dynamic && (j.zone == "" || w.lists(j.zone)) && slices.ContainsFunc(w.spec.TypesFrom(cloud.Template{Type: "m5.large"}), holds)
+	return func(t string) bool { return j.size.Plus(system).Within(sizeOf(t)) }
 }
 
 func (w *world) waiting() []*job {
@@ -142,6 +147,8 @@ func (p *process) judgeWorkLeft(have int, reasons *plan.Plan) {
 			p.seen["ends with work that no node could run"]++
 		case have >= p.most:
 			p.seen["ends at max"]++
+		case p.cannotGrow(p.holding(j)):
+			p.seen["ends with work at a limit"]++
 		case unjoined && p.scaleErr != nil && strings.Contains(p.scaleErr.Error(), string(reason.NotJoining)):
 			p.seen["ends short"]++
 		default:

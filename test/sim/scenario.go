@@ -89,7 +89,8 @@ func newScenario(seed uint64) scenario {
 		interval: oneOf(d, 10*time.Second, 20*time.Second, 30*time.Second, 30*time.Second),
 		cooldown: oneOf(d, 0, 30*time.Second, 2*time.Minute),
 	}
-	s.stateful = seed > statefulSeeds && seed < twinSeeds
+	s.stateful = seed > statefulSeeds && seed < limitedSeeds
+	limited := seed > limitedSeeds && seed < twinSeeds
 	if d.chance(0.2) && !s.stateful {
 		s.size, s.target, s.metricIgnoresDrains = 2+d.below(5), oneOf(d, 0.5, 0.6, 0.7), d.chance(0.5)
 	}
@@ -130,10 +131,13 @@ func newScenario(seed uint64) scenario {
 	switch {
 	case s.stateful:
 		s.becomeStateful(d)
-	case seed%4 == 3:
+	case seed%4 == 3 && !limited:
 		s.becomeGroup(d)
 	case d.chance(0.3):
 		s.mindCost(d)
+	}
+	if limited {
+		s.setLimit(d)
 	}
 	s.upgraded, s.twinned = d.chance(0.3), d.chance(0.1) && !s.grouped
 	if s.twinned {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// The seeds above statefulSeeds have a stateful pool. Those of twins, which lie far above, do not.
+	// The seeds from statefulSeeds up to limitedSeeds have a stateful pool. Those of twins lie far above all others.
 	statefulSeeds = 1_000_000
 	twinSeeds     = 1 << 32
 

@@ -7,7 +7,7 @@ const statefulShare = 20
 
 func TestThePromisesHoldInStatefulPools(t *testing.T) {
 	if _, set := setting(t, "SIM_SEED"); set {
-		t.Skip("TestThePromisesHoldUnderFaults replays a seed of either kind")
+		t.Skip("TestThePromisesHoldUnderFaults replays a seed of any kind")
 	}
 	seeds, set := setting(t, "SIM_SEEDS")
 	if !set {

@@ -14,7 +14,8 @@ import (
 // keepSpare adds nodes until spare_nodes of them would be empty if the work were packed.
 func (p *planner) keepSpare() {
 	p.Slack = p.Tally.Total()
-	if p.Pool.Spec.Spare.Number == 0 {
+	// At a limit, a spare node must not keep out one that work waits for.
+	if p.Pool.Spec.Spare.Number == 0 || p.report.has(reason.PoolLimit) {
 		return
 	}
 	var serving []string
@@ -24,7 +25,7 @@ func (p *planner) keepSpare() {
 			serving = append(serving, m.Node.ID)
 		}
 	}
-	filled := p.queue.Fewest(serving, p.loads)
+	filled := p.queue.Fewest(serving, p.loads, p.Pool.Spec.MinPriority)
 	spare := p.Pool.Spec.Spare.Of(filled)
 	why := reason.SpareRoom.Note("the work fills %s, and spare_nodes adds %d", words.Plural(filled, "node"), spare)
 	slack := len(serving) + len(p.loads) - filled - spare

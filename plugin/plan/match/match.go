@@ -44,7 +44,12 @@ func (t Terms) Types(prices cloud.Prices) []string {
 	}
 	slices.SortFunc(priced, order)
 	slices.SortFunc(unpriced, order)
-	return lo.Map(append(priced, unpriced...), func(r ranked, _ int) string { return r.Name })
+	names := lo.Map(append(priced, unpriced...), func(r ranked, _ int) string { return r.Name })
+	if listed := t.Spec.Patterns(); !strings.Contains(strings.Join(listed, ","), "*") {
+		// A list of names that a range or an exclusion narrows keeps its order of preference.
+		return lo.Filter(listed, func(name string, _ int) bool { return slices.Contains(names, name) })
+	}
+	return names
 }
 
 // Allows reports whether the policy has a place for an instance of a type that is running. What EC2 sells

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 )
 
@@ -32,9 +34,9 @@ var rules = []rule{
 		},
 	},
 	{
-		why: func(t Terms) string { return "the image boots only by " + t.Image.BootMode },
+		why: func(t Terms) string { return "the image boots only by " + strings.Join(t.Image.BootModes, " or ") },
 		objects: func(t Terms, it cloud.InstanceType) bool {
-			return t.Image.BootMode != "" && !slices.Contains(it.BootModes, t.Image.BootMode)
+			return !lo.Every(it.BootModes, t.Image.BootModes)
 		},
 	},
 	{

@@ -62,9 +62,23 @@ func BudgetOf(pool *roster.Roster) Budget {
 	}
 	b := Budget{pool: pool}
 	for _, slot := range lo.PartitionBy(pool.Members, func(m *roster.Member) *roster.Slot { return m.Slot }) {
-		b = b.plusLargest(lo.Map(slot, func(m *roster.Member, _ int) cloud.Offer { return m.Instance.Offer() }))
+		b = b.plusLargest(lo.FlatMap(slot, func(m *roster.Member, _ int) []cloud.Offer { return mayBe(pool, m.Instance) }))
 	}
 	return b
+}
+
+// mayBe returns an instance's offer. One that stands for a launch without an answer may be of any of its types.
+func mayBe(pool *roster.Roster, i cloud.Instance) []cloud.Offer {
+	for _, sent := range pool.Unsettled {
+		if i.State == cloud.Requested && i.LaunchID() == sent.ID {
+			return offersOf(sent.Launch)
+		}
+	}
+	return []cloud.Offer{i.Offer()}
+}
+
+func offersOf(l cloud.Launch) []cloud.Offer {
+	return lo.Map(l.Types, func(t string, _ int) cloud.Offer { return cloud.Offer{Zone: l.Zone, Type: t, Market: l.Market} })
 }
 
 func (b Budget) limited() bool { return b.pool != nil }
@@ -101,8 +115,7 @@ func (b Budget) After(l cloud.Launch) Budget {
 	if !b.limited() {
 		return b
 	}
-	offers := lo.Map(l.Types, func(t string, _ int) cloud.Offer { return cloud.Offer{Zone: l.Zone, Type: t, Market: l.Market} })
-	return b.plusLargest(lo.Compact(append(offers, b.replaced)))
+	return b.plusLargest(lo.Compact(append(offersOf(l), b.replaced)))
 }
 
 // Allows reports whether an instance of the offer keeps the pool within its limits.

@@ -260,7 +260,7 @@ func successorIsUp(r Removal) bool {
 }
 
 func noLongerDue(r Removal) reason.Note {
-	if r.cause.Voluntary && r.Upkeep && !r.Pool.DriftUnknown() && !r.Trigger.Set() {
+	if r.cause.Voluntary && r.Upkeep && !r.Pool.DriftUnknown(r.Slot) && !r.Trigger.Set() {
 		return reason.TakenBack.Note("it no longer needs replacing")
 	}
 	return reason.Note{}

@@ -14,7 +14,9 @@ func takesTurns(r Removal) bool {
 }
 
 // couldWait reports whether the member is replaced although it has not failed.
-func couldWait(r Removal) bool { return r.cause.Voluntary || r.cause.Reason == reason.ScheduledEvent }
+func couldWait(r Removal) bool {
+	return r.cause.Voluntary || r.cause.Reason == reason.ScheduledEvent && r.NodeIs(nomad.NodeReady)
+}
 
 // WatchesOtherMembers reports whether the removal is undone if another member goes down. That takes the whole cluster's work.
 func (r Removal) WatchesOtherMembers() bool { return takesTurns(r) && couldWait(r) }

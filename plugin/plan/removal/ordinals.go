@@ -3,13 +3,13 @@ package removal
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/fit"
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -27,11 +27,20 @@ func followsVolume(r Removal, a *nomad.Alloc) bool {
 }
 
 // volumeEndsWithIt keeps an instance whose data volume EC2 would delete. Not even force overrides it.
-func volumeEndsWithIt(r Removal) reason.Note {
-	if r.HasVolume() && r.Ordinal.AttachmentTo(r.ID()).EndsWithInstance {
+func volumeEndsWithIt(r Removal) reason.Note { return endsWithInstance(r.Member) }
+
+func endsWithInstance(m *roster.Member) reason.Note {
+	if m.HasVolume() && m.Ordinal.AttachmentTo(m.ID()).EndsWithInstance {
 		return reason.VolumeUnclear.Note("EC2 would delete its data volume with it; turn DeleteOnTermination off for that attachment")
 	}
 	return reason.Note{}
+}
+
+// Hazards are what would cost a member its data, or send its work to another disk, if its instance ended.
+// An instance can end at any time, so they are reported before it is due.
+func Hazards(pool *roster.Roster, m *roster.Member) []reason.Note {
+	found := lo.Compact([]reason.Note{endsWithInstance(m), sharedDisk(m), offeredElsewhere(pool, m)})
+	return lo.Map(found, func(n reason.Note, _ int) reason.Note { return n.Reason.Note("%s: %s", m.ID(), n.Detail) })
 }
 
 // volumeInDoubt keeps an instance whose data volume no successor would be given.
@@ -42,21 +51,37 @@ func volumeInDoubt(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// SharedDisk names work that writes to a member's data volume by a name or a path that every member has.
+// sharedDisk names work that writes to a member's data volume by a name or a path that every member has.
 // Nomad could start that work on another member's disk.
-func SharedDisk(m *roster.Member) reason.Note {
-	if !m.HasVolume() || m.Node == nil {
+func sharedDisk(m *roster.Member) reason.Note {
+	if m.Node == nil {
 		return reason.Note{}
 	}
-	pathOf := func(name string) string {
-		v, _ := lo.Find(m.Node.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == name })
-		return strings.TrimSuffix(lo.CoalesceOrEmpty(v.Path, name), "/") + "/"
-	}
-	disk := pathOf(m.Ordinal.HostVolume())
 	for _, p := range m.Data() {
-		if p.Kind == nomad.ByStaticVolume && strings.HasPrefix(pathOf(p.Volume), disk) {
+		if p.Kind == nomad.ByStaticVolume && m.OnDataVolume(p.Volume) {
 			return reason.SharedDisk.Note("job %s writes to the data volume as %q, so Nomad could start it on another member's disk; "+
 				"have it ask for the host volume %q with per_alloc = true, and purge the job once", p.Job, p.Volume, roster.DataVolumeName)
+		}
+	}
+	return reason.Note{}
+}
+
+// offeredElsewhere names work of a member that may also run on a node outside the pool which offers the same host volume.
+func offeredElsewhere(pool *roster.Roster, m *roster.Member) reason.Note {
+	if !m.HasVolume() {
+		return reason.Note{}
+	}
+	name := m.Ordinal.HostVolume()
+	for _, n := range pool.Nodes {
+		offers := n.Status != nomad.NodeDown && slices.ContainsFunc(n.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == name })
+		if !offers || slices.ContainsFunc(pool.Instances, func(i cloud.Instance) bool { return pool.NodeOf(i.ID) == n }) {
+			continue
+		}
+		for _, group := range fit.MeantFor([]*nomad.Node{n}, pool.Work, m.Ordinal.WantedBy) {
+			if m.Runs(func(a *nomad.Alloc) bool { return a.Group == group && a.Wanted() }) {
+				return reason.SharedDisk.Note("job %s may also run on %s, which is outside the pool and offers %q too, so Nomad could start it on that disk; "+
+					"give the job a constraint on this pool's node class", group.Job, n.Name, name)
+			}
 		}
 	}
 	return reason.Note{}
@@ -66,7 +91,7 @@ func sharesDisk(r Removal) reason.Note {
 	if r.RetiredByForce() {
 		return reason.Note{}
 	}
-	return SharedDisk(r.Member)
+	return cmp.Or(sharedDisk(r.Member), offeredElsewhere(r.Pool, r.Member))
 }
 
 // ordinalNeeded has a scale-in take only the highest ordinal, and only once no work needs its volume.

@@ -36,6 +36,9 @@ func terminatePhase(r Removal) Step {
 	if hold := failure.Hold(r.Pool.Now); hold.Set() && !r.Doomed {
 		return r.step(Wait, hold)
 	}
+	if loss := volumeEndsWithIt(r); loss.Set() {
+		return r.step(Wait, loss)
+	}
 	// A scheduled event drains a node that is kept. EC2 may only stop the instance, so the plugin does not end it.
 	if kept := cmp.Or(protectionsUnread(r), r.Kept()); kept.Set() && !reclaimed(r.Member) {
 		return r.step(Wait, kept)

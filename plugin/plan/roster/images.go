@@ -29,7 +29,25 @@ func withImages(s spec.Spec, snap *Snapshot) *Snapshot {
 		return i
 	})
 	next.Template.Image = imageToLaunch(s, &next)
+	next.Template.Boots = bootsOf(&next, next.Template)
+	if s.ByPattern() && next.Fault == "" && next.Template.Image == "" {
+		next.Fault = "the image that the template looks up decides which types match, and cannot be read: " + snap.Template.ImageFault
+	}
 	return &next
+}
+
+// bootsOf describes the image that is launched from a template. EC2 has been asked only about
+// the parameter's image, so another is judged by an instance that has booted it.
+func bootsOf(snap *Snapshot, template cloud.Template) cloud.Image {
+	if template.Image == "" || template.Image == template.Boots.ID {
+		return template.Boots
+	}
+	for _, i := range snap.Instances {
+		if t, listed := snap.Catalog.Types[i.Type]; listed && i.Image == template.Image {
+			return t.ImageThatBooted(i.Image)
+		}
+	}
+	return template.Boots
 }
 
 // imageToLaunch is the parameter's, unless a rollout of another is under way. While the parameter
@@ -53,7 +71,14 @@ func imageToLaunch(s spec.Spec, snap *Snapshot) string {
 	behind := lo.Filter(live, func(i cloud.Instance, _ int) bool { return i.Source != last.Source && !i.Launched.After(last.Launched) })
 	// A parameter that goes back to an image which still runs calls the rollout off.
 	calledOff := slices.ContainsFunc(behind, func(i cloud.Instance) bool { return i.Source.Image == published })
-	if len(behind) == 0 || calledOff {
+	// An image that EC2 refuses may have been deregistered. Once the parameter's has been launched instead, the rollout is over.
+	refused := slices.ContainsFunc(launchesOf(snap).Refusals, func(r Refusal) bool {
+		return r.Source == last.Source && r.Cause.Class == cloud.Configuration
+	})
+	overtaken := slices.ContainsFunc(ofVersion, func(i cloud.Instance) bool {
+		return i.Source.Image == published && i.Launched.After(last.Launched)
+	})
+	if len(behind) == 0 || calledOff || refused || overtaken {
 		return published
 	}
 	return last.Source.Image
@@ -64,6 +89,8 @@ func (s *Snapshot) TemplateOf(source cloud.Source) (cloud.Template, bool) {
 	template, read := lo.Find(append([]cloud.Template{s.Template}, s.Versions...), func(t cloud.Template) bool {
 		return t.Template == source.Template && t.Version == source.Version
 	})
-	template.Source = source
+	if template.Source = source; source.Image != "" {
+		template.Boots, template.ImageFault = bootsOf(s, template), ""
+	}
 	return template, read
 }

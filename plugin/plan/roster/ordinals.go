@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -96,6 +97,11 @@ func (all Ordinals) LowerWithoutData(o *Ordinal) *Ordinal {
 	return nil
 }
 
+// OnlyDown reports whether o is down, and no other ordinal that is in play.
+func (all Ordinals) OnlyDown(o *Ordinal) bool {
+	return o.Down != "" && !slices.ContainsFunc(all, func(other *Ordinal) bool { return other != o && other.InPlay() && other.Down != "" })
+}
+
 // FailedOn returns the ordinal on which a template version has failed, or nil.
 func (all Ordinals) FailedOn(source cloud.Source) *Ordinal {
 	return lo.FindOrElse(all, nil, func(o *Ordinal) bool {
@@ -138,6 +144,20 @@ func (m *Member) JoinedWithoutVolume() bool {
 	return m.Joined && !m.HasVolume() && m.Instance.Tags.Get(cloud.TagVolume) == ""
 }
 
+// JoinedTooEarly reports whether the member was launched for a data volume, and started Nomad before it had that.
+func (m *Member) JoinedTooEarly() bool {
+	return m.Ordinal != nil && m.Joined && !m.HasVolume() && !m.Instance.State.Halted() && m.Instance.Tags.Get(cloud.TagVolume) != ""
+}
+
+// OnDataVolume reports whether a host volume of the member's node is its data volume, or a directory of that.
+func (m *Member) OnDataVolume(name string) bool {
+	pathOf := func(name string) string {
+		v, _ := lo.Find(m.hostVolumes(), func(v nomad.HostVolume) bool { return v.Name == name })
+		return strings.TrimSuffix(cmp.Or(v.Path, name), "/") + "/"
+	}
+	return m.HasVolume() && strings.HasPrefix(pathOf(name), pathOf(m.Ordinal.HostVolume()))
+}
+
 // HasVolume reports whether a data volume is attached to the member. Its successor can then start only once it has gone.
 func (m *Member) HasVolume() bool {
 	return m.Ordinal != nil && m.Ordinal.AttachmentTo(m.ID()).Instance != ""
@@ -169,14 +189,21 @@ func (r ordinalFinder) findOrdinals() {
 			ordinal(number).Claims = append(ordinal(number).Claims, v)
 		}
 	}
-	for _, i := range r.Instances {
+	oldestFirst := slices.SortedStableFunc(slices.Values(r.Instances), func(a, b cloud.Instance) int { return a.Launched.Compare(b.Launched) })
+	for _, i := range oldestFirst {
 		mark := i.Tags.Get(cloud.TagCluster)
 		number, has := i.Tags.Ordinal()
 		ours := mark == "" || r.Servers.Made(mark) || !r.Servers.Known() || r.nodeOf[i.ID] != nil
 		if !has || !ours {
 			continue
 		}
-		if o := ordinal(number); r.lostItsVolume(i) && !i.Launched.Before(o.Lost.Launched) {
+		o := ordinal(number)
+		id, tagged := i.Tags.Lookup(cloud.TagVolume)
+		switch {
+		case !tagged:
+		case id == "":
+			o.Lost = cloud.Instance{} // A scale-in has let go of the volume, which an operator may then delete at will.
+		case !slices.ContainsFunc(r.Volumes, func(v cloud.Volume) bool { return v.ID == id }):
 			o.Lost = i
 		}
 	}
@@ -186,13 +213,6 @@ func (r ordinalFinder) findOrdinals() {
 	for _, o := range r.Ordinals {
 		r.chooseVolume(o)
 	}
-}
-
-// lostItsVolume reports whether an instance names a volume that is not listed. After a scale-in, an operator may delete one at will.
-func (r ordinalFinder) lostItsVolume(i cloud.Instance) bool {
-	id, node := i.Tags.Get(cloud.TagVolume), r.nodeOf[i.ID]
-	scaledIn := i.State.Gone() && r.OwnsDrain(node) && CauseIn(node.Drain.Marker).Reason == reason.Surplus
-	return id != "" && !scaledIn && !slices.ContainsFunc(r.Volumes, func(v cloud.Volume) bool { return v.ID == id })
 }
 
 func (r ordinalFinder) chooseVolume(o *Ordinal) {
@@ -205,7 +225,7 @@ func (r ordinalFinder) chooseVolume(o *Ordinal) {
 			"give this pool another aws_pool_name, or delete that tag if the volume is this cluster's", cloud.TagCluster, foreign.ID, o.Number)
 	case len(used) > 1:
 		ids := lo.Map(used, func(v cloud.Volume, _ int) string { return v.ID })
-		o.Trouble = reason.VolumeUnclear.Note("%s all claim ordinal %d, and each may hold data; take the tag %s off all but one",
+		o.Trouble = reason.VolumeUnclear.Note("%s each claim ordinal %d, and may hold data; take the tag %s off all but one",
 			words.List(ids, " and "), o.Number, cloud.TagOrdinal)
 	case len(used) == 1:
 		o.Volume, o.Lost = &used[0], cloud.Instance{}
@@ -214,8 +234,14 @@ func (r ordinalFinder) chooseVolume(o *Ordinal) {
 		o.Trouble = reason.VolumeGone.Note("the volume%s of ordinal %d is gone; restore it from a snapshot or make an empty one, and tag that %s=%s and %s=%d",
 			where, o.Number, cloud.TagPool, r.Spec.Pool, cloud.TagOrdinal, o.Number)
 	case len(blank) > 0:
-		o.Volume = new(slices.MinFunc(blank, func(a, b cloud.Volume) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }))
+		o.Volume = new(slices.MinFunc(blank, func(a, b cloud.Volume) int {
+			return cmp.Or(TrueFirst(r.hasInstanceIn(o, a.Zone), r.hasInstanceIn(o, b.Zone)), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+		}))
 	}
+}
+
+func (r ordinalFinder) hasInstanceIn(o *Ordinal, zone string) bool {
+	return slices.ContainsFunc(r.Instances, func(i cloud.Instance) bool { return i.Zone == zone && !i.State.Gone() && r.Ordinals.of(i) == o })
 }
 
 // isOtherClusters goes by the volume's tag, unless it is attached to a node of this cluster, as after a restore.

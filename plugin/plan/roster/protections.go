@@ -167,7 +167,7 @@ func (f protectionFinder) stillProtects(job nomad.JobID) bool {
 
 // isData reports whether the contents of a protection's volume may not be lost.
 func (f protectionFinder) isData(m *Member, p nomad.Protection) bool {
-	if f.disposable.Covers(p.Volume) {
+	if f.disposable.Covers(p.Volume) && !m.OnDataVolume(p.Volume) {
 		return false
 	}
 	named := func(v nomad.HostVolume) bool { return v.Name == p.Volume }

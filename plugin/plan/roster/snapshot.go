@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -98,8 +99,15 @@ func (o Observation) SettingsFailing() bool {
 	return o.Fault+o.Template.ImageFault+o.ServersFault+g.ActivitiesFault+g.RefreshFault+g.HookFault != ""
 }
 
-// DriftUnknown reports whether a read has failed without which an instance may only seem to be up to date.
-func (o Observation) DriftUnknown() bool { return o.Fault != "" || o.Template.ImageFault != "" }
+// DriftUnknown reports whether a read has failed without which a slot's instance may only seem to be up to date.
+// An image that cannot be read leaves that open only where a successor was launched for the image.
+func (o Observation) DriftUnknown(slot *Slot) bool {
+	if o.Fault != "" || o.Template.ImageFault == "" || slot == nil || !slot.Paired() {
+		return o.Fault != ""
+	}
+	next := slot.Successor.Instance
+	return next.Tags.Get(cloud.TagCause) == string(reason.Drifted) && next.Source.Version == o.Template.Version
+}
 
 // Memory is what only a running plugin knows. Losing it does no harm.
 type Memory struct {

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -43,11 +42,7 @@ func (b own) Parts() []Part {
 // ReadTemplate reads a template version. withImage also describes its image, which decides the types that can boot it.
 func ReadTemplate(ctx context.Context, c client.Readers, idOrName, version string, withImage bool) (cloud.Template, error) {
 	template, err := c.Cloud.Template(ctx, idOrName, version)
-	switch {
-	case err != nil || !withImage:
-	case template.ImageFault != "":
-		err = errors.New("the image that it looks up is not known: " + template.ImageFault)
-	case template.Boots.ID != "":
+	if err == nil && withImage && template.Boots.ID != "" {
 		template.Boots, err = c.Catalog.Image(ctx, template.Boots.ID)
 	}
 	return template, err
