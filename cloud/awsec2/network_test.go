@@ -59,9 +59,9 @@ var someTypes = []cloud.InstanceType{
 }
 
 var (
-	x86 = []string{fakeec2.X86}
+	x86       = []string{fakeec2.X86}
 	bootModes = []string{"legacy-bios", "uefi"}
-	markets = []cloud.Market{cloud.OnDemand, cloud.Spot}
+	markets   = []cloud.Market{cloud.OnDemand, cloud.Spot}
 )
 
 func TestAnUnknownTypeDoesNotHideTheOthers(t *testing.T) {

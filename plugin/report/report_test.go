@@ -125,7 +125,7 @@ func assertFieldsAreDocumented(t *testing.T, document string) {
 	page, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
 	for _, field := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(document, -1) {
-		assert.True(t, strings.Contains(string(page), "`"+field[1]+"`"), "%s is not documented", field[1])
+		assert.Contains(t, string(page), "`"+field[1]+"`", "%s is not documented", field[1])
 	}
 }
 

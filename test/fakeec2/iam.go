@@ -96,11 +96,13 @@ var compiled sync.Map
 
 func like(patterns []string, value string) bool {
 	key := strings.Join(patterns, "\n")
-	pattern, known := compiled.Load(key)
+	stored, _ := compiled.Load(key)
+	pattern, known := stored.(*regexp.Regexp)
 	if !known {
-		pattern, _ = compiled.LoadOrStore(key, wildcards(patterns))
+		pattern = wildcards(patterns)
+		compiled.Store(key, pattern)
 	}
-	return pattern.(*regexp.Regexp).MatchString(value)
+	return pattern.MatchString(value)
 }
 
 func (s *Server) arn(service, resource string) string {
