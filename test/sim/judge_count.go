@@ -189,16 +189,7 @@ func (p *process) judgeEvenness(before census) {
 		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || newSuccessor || newStatus
 	})
 	meddled = meddled || p.since(p.troubles[otherCluster].until) < longestAction
-	if !before.undisturbed || meddled || p.ownMetric || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
-		return
-	}
-	// A stateful pool chooses the zone only of an ordinal that has no volume yet, and has no choice in a scale-in.
-	resumed := slices.ContainsFunc(p.counted(), func(i *instance) bool {
-		return !slices.Contains(before.counted, i) && slices.ContainsFunc(p.disks, func(v *disk) bool {
-			return ordinalIn(v.Tags) == ordinalIn(i.Tags) && v.history[0].at.Before(before.at)
-		})
-	})
-	if p.stateful && (resumed || len(p.counted()) < len(before.counted)) {
+	if !before.undisturbed || meddled || p.hadNoChoiceOfZone(before) || p.ownMetric || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
 		return
 	}
 	p.seen["evenness judged"]++
@@ -216,6 +207,16 @@ func (p *process) judgeEvenness(before census) {
 			}
 		}
 	}
+}
+
+// hadNoChoiceOfZone reports whether a stateful pool has scaled in, or has grown by an ordinal that had a volume already.
+func (w *world) hadNoChoiceOfZone(before census) bool {
+	resumed := slices.ContainsFunc(w.counted(), func(i *instance) bool {
+		return !slices.Contains(before.counted, i) && slices.ContainsFunc(w.disks, func(v *disk) bool {
+			return ordinalIn(v.Tags) == ordinalIn(i.Tags) && v.history[0].at.Before(before.at)
+		})
+	})
+	return w.stateful && (resumed || len(w.counted()) < len(before.counted))
 }
 
 // judgeLoop follows the counts that a closed loop takes the pool to.

@@ -79,7 +79,7 @@ func (w *world) checkMark(i *instance) {
 func (w *world) checkVolumeMark(v *disk, span time.Duration) {
 	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(span) })
 	staffed := slices.ContainsFunc(w.members(), func(i *instance) bool { return i.steadySince(w.now.Add(-span)) })
-	if mark := v.Tags.Get(cloud.TagCluster); mark != "" && !w.servers.Made(mark) && !(watching && staffed) {
+	if mark := v.Tags.Get(cloud.TagCluster); mark != "" && !w.servers.Made(mark) && (!watching || !staffed) {
 		v.neglected = true
 	}
 }

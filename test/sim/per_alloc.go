@@ -16,7 +16,7 @@ func (j *job) nextIndex() int {
 // stopHighIndexes stops the allocations that a lower count has left over.
 func (w *world) stopHighIndexes(j *job) {
 	for _, a := range j.allocs {
-		if a.Wanted() && a.index >= j.count {
+		if j.mount.perAlloc && a.Wanted() && a.index >= j.count {
 			w.stop(a)
 		}
 	}

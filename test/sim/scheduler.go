@@ -124,9 +124,7 @@ func (w *world) reconcile(j *job) {
 		}
 		return
 	}
-	if j.mount.perAlloc {
-		w.stopHighIndexes(j)
-	}
+	w.stopHighIndexes(j)
 	// Outdated allocations are the first to go.
 	for _, outdated := range []bool{true, false} {
 		for _, a := range slices.Backward(j.allocs) {

@@ -2,8 +2,8 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -89,7 +89,8 @@ func TestAFlawOfAStatefulPoolIsCaughtInAStorm(t *testing.T) {
 // onceThePoolShrinks falsifies the work only after the rollout, which would otherwise break another rule first.
 func onceThePoolShrinks(edit func(*nomad.Work)) tampering {
 	return tampering{clients: func(c client.Set) client.Set {
-		if w := c.Cluster.(nomadAPI).world; time.Since(w.began) > shrinksAfter {
+		api, simulated := c.Cluster.(nomadAPI)
+		if simulated && time.Since(api.began) > shrinksAfter {
 			c.Cluster = falseWork{c.Cluster, edit}
 		}
 		return c
@@ -189,7 +190,9 @@ func (c drainsLower) Drain(ctx context.Context, id string, timeout time.Duration
 	byOrdinal := map[int]string{}
 	for _, n := range nodes {
 		for _, v := range n.HostVolumes {
-			if ordinal, err := strconv.Atoi(strings.Trim(v.Name, dataVolume+"[]")); err == nil && n.TakesWork() {
+			var ordinal int
+			_, err := fmt.Sscanf(v.Name, dataVolume+"[%d]", &ordinal)
+			if err == nil && n.TakesWork() {
 				byOrdinal[ordinal] = n.ID
 			}
 		}

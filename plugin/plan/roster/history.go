@@ -59,7 +59,7 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 		}
 		if r.joined(i) {
 			h.lastJoin, lastJoinIn[i.Zone] = lo.Latest(h.lastJoin, i.Launched), lo.Latest(lastJoinIn[i.Zone], i.Launched)
-		} else if !h.terminatedEarly(i) && (!r.Ordinals.onlyWaited(i) || r.wasRepaired(i)) {
+		} else if !h.terminatedEarly(i) && r.couldHaveJoined(i) {
 			unjoined = append(unjoined, i)
 		}
 	}
@@ -77,8 +77,12 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 	return h
 }
 
-// wasRepaired reports whether an instance that has ended got a successor for being broken. A volume names only its last instance.
-func (r *Roster) wasRepaired(i cloud.Instance) bool {
+// couldHaveJoined reports whether an instance has had its data volume, or needs none. A volume names only its
+// last instance, so an earlier one is taken to have had it if it got a successor for being broken.
+func (r *Roster) couldHaveJoined(i cloud.Instance) bool {
+	if !r.Ordinals.onlyWaited(i) {
+		return true
+	}
 	return i.State.Gone() && slices.ContainsFunc(r.Own, func(next cloud.Instance) bool {
 		return next.Tags.Get(cloud.TagReplaces) == i.ID && next.Tags.Get(cloud.TagCause) == string(reason.Repair)
 	})
