@@ -177,7 +177,7 @@ func TestWorkIsDecoded(t *testing.T) {
 	assert.Equal(t, &nomad.Job{
 		ID: alloc.Group.Job, Type: nomad.Service, Datacenters: []string{"ea*"}, NodePool: "gpu", Groups: job.Groups,
 		Constraints: []nomad.Constraint{{Left: "${node.class}", Operator: "=", Right: "big"}},
-		CreateIndex: *stored.CreateIndex,
+		CreateIndex: *stored.CreateIndex, Priority: 50,
 	}, job)
 	assertDemandingGroup(t, work.Group(alloc.Group))
 }
