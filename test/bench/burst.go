@@ -44,8 +44,12 @@ type burst struct {
 	running                    []int
 	evaluations, peak, waiting int
 	nodeMinutes                float64
-	// cost is that of all its instances, at the stand-in's prices.
-	cost float64
+	// cost is that of all its instances, at the stand-in's prices. peakRate is the most that they cost by the hour.
+	cost, peakRate float64
+}
+
+func (b burst) String() string {
+	return fmt.Sprintf("%v ran after each scale-out, on %d nodes at %.2f an hour, for %.4f in all", b.running, b.peak, b.peakRate, b.cost)
 }
 
 // tasks are from a sixteenth of a node to two thirds, with more small ones than large, and
@@ -88,7 +92,7 @@ func burstTargets(t rig.T) []target {
 	fmt.Fprintf(table, "never ran\t%d\t%d\n\n", ours.waiting, theirs.waiting)
 	_ = table.Flush()
 	three, many := replay(t, rig.DemandCheck(rig.PoolName), threeTypes...), replay(t, rig.DemandCheck(rig.PoolName), manyTypes...)
-	fmt.Printf("With three types it cost %.4f on %d nodes, and with patterns %.4f on %d\n\n", three.cost, three.peak, many.cost, many.peak)
+	fmt.Printf("With three types: %v\nWith patterns: %v\n\n", three, many)
 	return []target{
 		atLeast("burst, per cent running after the first scale-out", 100*float64(ours.running[0])/burstTasks, 90),
 		atLeast("burst, per cent running after the third", 100*float64(ours.running[min(2, len(ours.running)-1)])/burstTasks, 100),
@@ -126,7 +130,8 @@ func replay(t rig.T, checks string, keys ...string) (b burst) {
 			sampled = time.Now()
 			b.peak = max(b.peak, len(live))
 			b.nodeMinutes += float64(len(live)) * span.Minutes()
-			b.cost += span.Hours() * lo.SumBy(live, func(i fakeec2.Instance) float64 { return fakeec2.PriceOf(i.Type) })
+			rate := lo.SumBy(live, func(i fakeec2.Instance) float64 { return fakeec2.PriceOf(i.Type) })
+			b.cost, b.peakRate = b.cost+rate*span.Hours(), max(b.peakRate, rate)
 			return len(live)
 		}
 		rig.WaitUpTo(t, slowLimit, "the burst to run", func() bool {

@@ -1,7 +1,9 @@
 package demand
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -31,7 +33,11 @@ func cheapest(p *planner, c choice, lead *fit.Line) choice {
 	if p.Pool.Spec.ByPattern() {
 		nearly := lo.Filter(all, func(other candidate, _ int) bool { return other.perWork <= best.perWork*(1+smallerPremium) })
 		size := func(other candidate) float64 { return p.menu.Terms.Catalog.Types[other.instanceType].Size() }
-		best = lo.MinBy(nearly, func(a, b candidate) bool { return size(a) < size(b) || size(a) == size(b) && a.perWork < b.perWork })
+		// Where large and small work have to share nodes, larger ones leave fewer gaps.
+		sign := lo.Ternary(p.contest.makesAlike(), -1, 1)
+		best = slices.MinFunc(nearly, func(a, b candidate) int {
+			return cmp.Or(sign*cmp.Compare(size(a), size(b)), cmp.Compare(a.perWork, b.perWork))
+		})
 	}
 	c.shape = p.shapeOf(c.of(best.instanceType))
 	if c.Launch != nil {

@@ -8,6 +8,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/fit"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -17,9 +18,22 @@ import (
 // Where it costs little, all new nodes are of the large type, so the order does not matter.
 // Otherwise the small nodes are launched one evaluation ahead of the large ones.
 
-// surcharge is the share by which nodes of one type may cost more than a mix, on top of one small node.
-// More is allowed for large work that has waited for the small once already.
-const surcharge, surchargeAfterWait = 0.1, 0.25
+// allowance is by how much nodes that are all alike may cost more than a mix.
+type allowance struct {
+	share float64
+	// smallNode is true if the price of one small node comes on top.
+	smallNode bool
+}
+
+func allowanceFor(s spec.Spec, mayYield bool) allowance {
+	switch {
+	case !mayYield:
+		return allowance{share: 0.25, smallNode: true} // The large work has waited for the small once already.
+	case s.ByPattern():
+		return allowance{share: 0.05} // Patterns are there to give each kind of work its own kind of node.
+	}
+	return allowance{share: 0.1, smallNode: true}
+}
 
 // newNode is a launch for waiting work, with the work that it is expected to take.
 type newNode struct {
@@ -159,9 +173,12 @@ func (c *contest) markYielding(p *planner) {
 	}
 }
 
+// makesAlike reports whether all new nodes are to hold the large work.
+func (c *contest) makesAlike() bool { return c != nil && !c.smallFirst }
+
 // narrow limits a choice to the types that the large work gets, if all nodes are to be alike.
 func (c *contest) narrow(test useful) useful {
-	if c == nil || c.smallFirst {
+	if !c.makesAlike() {
 		return test
 	}
 	return func(offer cloud.Offer) bool { return slices.Contains(c.types, offer.Type) && test(offer) }
@@ -188,16 +205,16 @@ func (c *contest) billOf(p *planner) bill {
 }
 
 // affordable reports whether nodes that are all alike are known to cost little more than the mix.
-func (c *contest) affordable(alike, mixed bill, share float64) bool {
+func (c *contest) affordable(alike, mixed bill, a allowance) bool {
 	// A node whose price is not known, such as one with a GPU, is affordable only if the mix has it too.
 	for instanceType, count := range alike.unpriced {
 		if count > mixed.unpriced[instanceType] {
 			return false
 		}
 	}
-	limit := (1 + share) * lo.Sum(mixed.priced)
+	limit := (1 + a.share) * lo.Sum(mixed.priced)
 	// The cheapest of the mix is a small node only if the small nodes have prices.
-	if lo.Every(c.types, lo.Keys(mixed.unpriced)) {
+	if a.smallNode && lo.Every(c.types, lo.Keys(mixed.unpriced)) {
 		limit += lo.Min(mixed.priced)
 	}
 	return lo.Sum(alike.priced) <= limit

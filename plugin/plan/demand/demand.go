@@ -114,12 +114,9 @@ func Of(work *nomad.Work, s Supply) Demand {
 		return mixed.Demand
 	}
 	mayYield := c.mayYield(mixed)
-	// Patterns are there to give each kind of work its own kind of node.
-	if !mayYield || !s.Pool.Spec.ByPattern() {
-		alike := run(work, s, c)
-		if c.affordable(c.billOf(alike), c.billOf(mixed), lo.Ternary(mayYield, surcharge, surchargeAfterWait)) {
-			return alike.Demand
-		}
+	alike := run(work, s, c)
+	if c.affordable(c.billOf(alike), c.billOf(mixed), allowanceFor(s.Pool.Spec, mayYield)) {
+		return alike.Demand
 	}
 	if mayYield {
 		c.smallFirst = true
