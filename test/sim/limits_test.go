@@ -12,13 +12,7 @@ import (
 const limitedShare = 16
 
 func TestAPoolKeepsToItsLimitAndSettlesThere(t *testing.T) {
-	if _, set := setting(t, "SIM_SEED"); set {
-		t.Skip("TestThePromisesHoldUnderFaults replays a seed of any kind")
-	}
-	seeds, set := setting(t, "SIM_SEEDS")
-	if !set {
-		seeds = defaultSeeds
-	}
+	seeds := ordinarySeeds(t)
 	mustBeSeen := []string{"launch under a limit", "ends short at a limit", "ends with work at a limit"}
 	holdToPromises(t, limitedSeeds, seeds/limitedShare, seeds >= defaultSeeds, mustBeSeen)
 }

@@ -89,6 +89,17 @@ func setting(t *testing.T, name string) (value uint64, set bool) {
 	return value, true
 }
 
+// ordinarySeeds returns how many are to be run. It skips the test if one seed is to be replayed.
+func ordinarySeeds(t *testing.T) uint64 {
+	if _, set := setting(t, "SIM_SEED"); set {
+		t.Skip("TestThePromisesHoldUnderFaults replays a seed of any kind")
+	}
+	if seeds, set := setting(t, "SIM_SEEDS"); set {
+		return seeds
+	}
+	return defaultSeeds
+}
+
 func TestThePromisesHoldUnderFaults(t *testing.T) {
 	if seed, set := setting(t, "SIM_SEED"); set {
 		w := simulate(t, seed, tampering{})
@@ -98,10 +109,7 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 		}
 		return
 	}
-	seeds, set := setting(t, "SIM_SEEDS")
-	if !set {
-		seeds = defaultSeeds
-	}
+	seeds := ordinarySeeds(t)
 	holdToPromises(t, 0, seeds, seeds >= defaultSeeds, mustBeSeen)
 }
 

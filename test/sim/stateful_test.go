@@ -6,13 +6,7 @@ import "testing"
 const statefulShare = 20
 
 func TestThePromisesHoldInStatefulPools(t *testing.T) {
-	if _, set := setting(t, "SIM_SEED"); set {
-		t.Skip("TestThePromisesHoldUnderFaults replays a seed of any kind")
-	}
-	seeds, set := setting(t, "SIM_SEEDS")
-	if !set {
-		seeds = defaultSeeds
-	}
+	seeds := ordinarySeeds(t)
 	holdToPromises(t, statefulSeeds, seeds/statefulShare, seeds >= defaultSeeds, mustBeSeenWithVolumes)
 }
 

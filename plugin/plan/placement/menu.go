@@ -95,9 +95,13 @@ func (m Menu) UnfitTags() string {
 		return fmt.Sprintf("%s; rename %q in aws_tags, or turn InstanceMetadataTags off", cloud.MetadataKeyRule, keys[0])
 	}
 	policyKeys := lo.Map(m.Spec.Tags, func(t cloud.Tag, _ int) string { return t.Key })
-	if n := len(lo.Union(cloud.OwnTags, m.Template.TagKeys, policyKeys)); n > cloud.MaxTags {
+	own := cloud.OwnTags
+	if m.Spec.Stateful() {
+		own = lo.Union(own, []string{cloud.TagVolume})
+	}
+	if n := len(lo.Union(own, m.Template.TagKeys, policyKeys)); n > cloud.MaxTags {
 		return fmt.Sprintf("its tags, aws_tags and the plugin's %d come to %d, and EC2 allows %d; remove %d of them",
-			len(cloud.OwnTags), n, cloud.MaxTags, n-cloud.MaxTags)
+			len(own), n, cloud.MaxTags, n-cloud.MaxTags)
 	}
 	return ""
 }
