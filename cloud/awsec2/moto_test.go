@@ -1,6 +1,7 @@
 package awsec2_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -54,6 +55,7 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, cloud.Template{
 		Source: cloud.Source{Template: template.Template, Version: 1}, Name: "client", DefaultVersion: 1, LatestVersion: 1, Type: "t3.small",
+		Boots: cloud.Image{ID: "ami-12345678"},
 	}, template)
 	_, err = client.Template(ctx, "absent", "1")
 	requireClass(t, cloud.Configuration, err)
@@ -66,7 +68,9 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	assert.Contains(t, offerings, cloud.Offering{Zone: zoneB, Type: "m5.large"})
 	described, err := client.InstanceTypes(ctx, []string{"m5.large", "g4dn.xlarge", "m5.unknown"})
 	require.NoError(t, err)
-	assert.Equal(t, someTypes, described)
+	want := slices.Clone(someTypes)
+	want[1].PreviousGeneration = true // Moto's copy of AWS's data says so of m5, which the stand-in keeps current.
+	assert.Equal(t, want, described)
 	assert.Empty(t, members(t, client))
 
 	var ids []string

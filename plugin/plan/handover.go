@@ -49,7 +49,7 @@ func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 	case !l.stays(old), triggerUnknown, old.CutOff:
 	case !old.Trigger.Set():
 		return reason.PairUndone.Note("%s no longer needs replacing", old.ID())
-	case m.AwaitsVolume() && m.Instance.Source == l.pool.Template.Source && rolloutStopped(l.pool).Set():
+	case m.AwaitsVolume() && m.Instance.Source == l.pool.Template.Source && barredFromPolicyVersion(l.pool, m.Ordinal):
 		return reason.PairUndone.Note("it was to replace %s, but %s has failed on a member", old.ID(), l.pool.Template.Title())
 	case m.Trigger.Reason == reason.Drifted && rolloutStopped(l.pool).Set():
 		// The next successor would have the same version.

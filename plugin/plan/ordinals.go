@@ -112,10 +112,10 @@ func confirmOtherMembers(pool *roster.Roster, s *Step) (ops []op.Op) {
 
 // provenPlacer returns one that launches the version which last served, once the policy's has failed. The ordinal may be nil.
 func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*placement.Placer, reason.Note) {
-	failed := l.pool.Ordinals.FailedOn(l.pool.Template.Source)
-	if failed == nil || o != nil && o != failed && o.Served() == l.pool.Template.Source {
+	if !barredFromPolicyVersion(l.pool, o) {
 		return placer, reason.Note{}
 	}
+	failed := l.pool.Ordinals.FailedOn(l.pool.Template.Source)
 	served := l.pool.Ordinals.Proven(cmp.Or(o, failed))
 	if served == (cloud.Source{}) || served == l.pool.Template.Source {
 		served = l.pool.Ordinals.Proven(failed)
@@ -126,6 +126,13 @@ func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*plac
 		return nil, reason.CannotLaunch.Note("template version %d, which last served, has not been read; if it was deleted, publish it again as a new version", served.Version)
 	}
 	return placement.ForVersion(l.pool, template), reason.Note{}
+}
+
+// barredFromPolicyVersion reports whether the policy's template version has failed on a member. An ordinal whose
+// data has served on that version keeps it, since an older one may not read that data. The ordinal may be nil.
+func barredFromPolicyVersion(pool *roster.Roster, o *roster.Ordinal) bool {
+	failed := pool.Ordinals.FailedOn(pool.Template.Source)
+	return failed != nil && (o == nil || o == failed || o.Served() != pool.Template.Source)
 }
 
 // rolloutStopped says that the policy's template version has failed on a member, so that no other gets it.
