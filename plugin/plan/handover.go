@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
@@ -77,8 +78,8 @@ func discard(l *ledger, m *roster.Member, why reason.Note) {
 func separate(l *ledger, successor *roster.Member, blocker reason.Note) {
 	old, zoneIsBack := successor.Slot.Current, successor.Slot.ZoneIsBack()
 	oldStays := zoneIsBack || !old.Trigger.Set() || old.State != roster.Broken && isKept(l, old)
-	// The work may have grown while the zone was away.
-	needed := zoneIsBack && (blocker.Reason == reason.NoRoom || blocker.Reason == reason.NoMatch)
+	// The work may have grown while the zone was away, or a deployment may pin it where it is.
+	needed := zoneIsBack && slices.Contains([]reason.Reason{reason.NoRoom, reason.NoMatch, reason.Deployment}, blocker.Reason)
 	// An instance that is out of service cannot wait for a failed successor that never goes.
 	stranded := successor.State == roster.Broken && old.State == roster.Broken
 	if (oldStays || stranded) && l.stays(old) && (needed || isKept(l, successor) || l.pool.Self.Hosts(successor)) {

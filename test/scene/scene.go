@@ -271,6 +271,9 @@ func (s *Scene) addNode(id string, w options) {
 	if name, value, set := strings.Cut(w["meta"], "="); set {
 		n.Meta = map[string]string{name: value}
 	}
+	if w.has("unread") {
+		n.Unread = "no answer"
+	}
 	if w.has("driverless") {
 		n.Drivers = nil
 	}

@@ -232,7 +232,8 @@ func (j zoneJudge) wentDown(m *Member) time.Time {
 
 func (j zoneJudge) anotherStayedUp(failed string, onset time.Time) bool {
 	for zone, members := range j.joined {
-		witnesses := launchedBy(members, onset)
+		// A node that is ready and cannot be read may have been down meanwhile.
+		witnesses := lo.Reject(launchedBy(members, onset), func(m *Member, _ int) bool { return m.NodeIs(nomad.NodeReady) && m.Node.Unread != "" })
 		stayedUp := lo.CountBy(witnesses, func(m *Member) bool {
 			return m.NodeIs(nomad.NodeReady) && m.Node.LastMissed.Before(onset.Add(-together))
 		})
