@@ -15,29 +15,33 @@ type Tasks struct {
 	// Life ends when the tasks are closed.
 	Life context.Context
 
-	log     hclog.Logger
-	end     context.CancelFunc
-	running sync.WaitGroup
-	// starting keeps a task from being added while Close begins to wait.
-	starting sync.Mutex
+	log hclog.Logger
+	end context.CancelFunc
+	// running is no WaitGroup, since a task may be started while Close waits. ended guards it, and is signalled when it changes.
+	running int
+	ended   *sync.Cond
 }
 
 // New returns tasks that log their panics.
 func New(log hclog.Logger) *Tasks {
 	life, end := context.WithCancel(context.Background())
-	return &Tasks{Life: life, log: log, end: end}
+	return &Tasks{Life: life, log: log, end: end, ended: sync.NewCond(&sync.Mutex{})}
 }
 
-// Go runs work in the background. Work that comes after Close is not waited for, and finds its Life over.
+// Go runs work in the background. Work that comes after Close finds its Life over.
 func (t *Tasks) Go(work func()) {
-	task := func() { _ = t.Survive(work) }
-	t.starting.Lock()
-	defer t.starting.Unlock()
-	if t.Life.Err() != nil {
-		go task()
-		return
-	}
-	t.running.Go(task)
+	t.count(1)
+	go func() {
+		defer t.count(-1)
+		_ = t.Survive(work)
+	}()
+}
+
+func (t *Tasks) count(change int) {
+	t.ended.L.Lock()
+	defer t.ended.L.Unlock()
+	t.running += change
+	t.ended.Broadcast()
 }
 
 // Survive turns a panic in work into an error. The agent never restarts a dead plugin.
@@ -50,12 +54,14 @@ func (t *Tasks) Survive(work func()) error {
 	return fmt.Errorf("internal error: %v", caught.Value)
 }
 
-// Close stops all work wherever it has got to, as a crash would, and waits for it.
+// Close stops all work wherever it has got to, as a crash would. It waits for that, and for any that it starts meanwhile.
 func (t *Tasks) Close() {
-	t.starting.Lock()
 	t.end()
-	t.starting.Unlock()
-	t.running.Wait()
+	t.ended.L.Lock()
+	defer t.ended.L.Unlock()
+	for t.running > 0 {
+		t.ended.Wait()
+	}
 }
 
 // Signal wakes whoever waits on a channel with room for one, unless it is awake already.
