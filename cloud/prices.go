@@ -3,6 +3,8 @@ package cloud
 import (
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // spotShare is what spot is taken to cost of on-demand, where no price says.
@@ -46,6 +48,15 @@ func (p Prices) Ratio(a, b Offer) (ratio float64, known bool) {
 	}
 	share := map[Market]float64{Spot: spotShare, OnDemand: 1}
 	return ratio * share[a.Market] / share[b.Market], true
+}
+
+// Likeliest returns the offer that EC2 is expected to take for a launch: the first, or the cheapest where it goes by price.
+func (p Prices) Likeliest(l Launch) Offer {
+	offers := lo.Map(l.Types, func(t string, _ int) Offer { return Offer{Zone: l.Zone, Type: t, Market: l.Market} })
+	return lo.MinBy(offers, func(a, b Offer) bool {
+		ratio, known := p.Ratio(a, b)
+		return known && ratio < 1 && (l.LowestPrice || l.Market == Spot)
+	})
 }
 
 // smallSizes are shares of an xlarge.

@@ -37,6 +37,7 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	}
 	if goal.Metric {
 		l.plan.Metric = measure(pool, l.shapes, placer, goal.Command)
+		l.plan.Warnings = append(l.plan.Warnings, l.plan.Metric.Warnings...)
 	}
 	l.plan.Warnings = append(append(l.plan.Warnings, placer.Warnings()...), warnings(l)...)
 	return l.close()

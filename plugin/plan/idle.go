@@ -19,6 +19,7 @@ type idleTrial struct {
 	// floor is the least that the count may fall to.
 	floor   int
 	onTrial []string
+	spares  []fit.Spare
 }
 
 // newIdleTrial is stricter than the policy may be: all work must fit on the nodes that stay,
@@ -33,7 +34,7 @@ func newIdleTrial(pool *roster.Roster, shapes *shape.Shapes, d demand.Demand) id
 		snap.Work = &work
 	}
 	floor, _ := pool.Floor()
-	return idleTrial{roster.New(policy, &snap), shapes, max(floor, pool.Tally.Total()-d.Slack), d.OnTrial}
+	return idleTrial{roster.New(policy, &snap), shapes, max(floor, pool.Tally.Total()-d.Slack), d.OnTrial, d.Spares}
 }
 
 func (t idleTrial) newLedger() *ledger {
@@ -45,6 +46,9 @@ func (t idleTrial) newLedger() *ledger {
 		if m.IsCurrent() && m.Trigger.Set() && m.State == roster.Serving && m.Slot.Paired() && m.Slot.Successor.State == roster.Serving {
 			l.freeRoom().Evict(m.Node.ID, fit.Terms{LetBatchFinish: true})
 		}
+	}
+	if len(t.spares) > 0 {
+		l.freeRoom().KeepSpare(t.spares)
 	}
 	return l
 }

@@ -75,7 +75,16 @@ func (l *ledger) misfit(m *roster.Member, successor *fit.Shape) reason.Note {
 			return demand.Misfit(obstacle)
 		}
 	}
+	if guardsSpareRoom(l, m) {
+		return demand.Misfit(reservedRoom(l).SpareLost(demand.SparesOf(l.pool), m.Node.ID, successor, replacementTerms(l, m)))
+	}
 	return demand.Misfit(reservedRoom(l).CanReplace(m.Node.ID, successor, replacementTerms(l, m)))
+}
+
+// guardsSpareRoom reports whether m's replacement has to leave the room of spare_for.
+// One that only improves the pool does, as the metric would otherwise launch again what it took.
+func guardsSpareRoom(l *ledger, m *roster.Member) bool {
+	return len(l.pool.Spec.SpareFor) > 0 && l.step(m).Due.Reason.Has(reason.Optional)
 }
 
 func replacementTerms(l *ledger, m *roster.Member) fit.Terms {

@@ -25,6 +25,8 @@ type Metric struct {
 	// Waiting is the work that concerns the pool, and NewNodes are those that it needs in all.
 	Waiting  []demand.Waiting
 	NewNodes []demand.Nodes
+	// Warnings are about spare_for.
+	Warnings []reason.Note
 	// Quiet is true if nothing waits and nothing could go.
 	Quiet  bool
 	Memory roster.MetricMemory
@@ -46,7 +48,7 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 		d = ordinalDemand(l, d)
 	}
 	m.Count, m.Work, m.Waiting, m.NewNodes = max(l.tally.Total()+len(d.Needs), pool.Spec.MinCount), pool.Work, d.Waiting, d.NewNodes
-	m.Memory.Attempts = d.Attempts
+	m.Memory.Attempts, m.Warnings = d.Attempts, lo.Uniq(d.Warnings)
 
 	trial := newIdleTrial(pool, shapes, d)
 	if pool.RanFault == "" {

@@ -124,6 +124,8 @@ type Step struct {
 	// PassedOver is true when the plan would remove or replace the instance, but
 	// for the reason in Note.
 	PassedOver bool
+	// QueuedSwap is the cheaper launch that takes the instance's place once its turn comes, or nil.
+	QueuedSwap *cloud.Launch
 	// Moves are where a Drain is expected to send the node's work.
 	Moves []fit.Move
 	// Ends is the batch work that its deadline stops, unless that finishes first.

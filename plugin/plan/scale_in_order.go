@@ -85,3 +85,11 @@ func (q *queue) pop() *roster.Member {
 	q.lines[best] = q.lines[best][1:]
 	return m
 }
+
+// all takes every member off the queue.
+func (q *queue) all() (members []*roster.Member) {
+	for m := q.pop(); m != nil; m = q.pop() {
+		members = append(members, m)
+	}
+	return members
+}

@@ -108,8 +108,10 @@ func chooseSuccessor(l *ledger, placer *placement.Placer, m *roster.Member, requ
 	if l.pool.Spec.Stateful() {
 		return chooseForOrdinal(l, placer, m, request, goesAnyway)
 	}
-	switch launch, obstacle := placer.Place(request); {
-	case launch == nil || m.Node == nil || !l.pool.Spec.FitCheck && l.step(m).Due.Reason != reason.Consolidate:
+	launch, obstacle := placer.Place(request)
+	checksFit := l.pool.Spec.FitCheck || l.step(m).Due.Reason == reason.Consolidate || guardsSpareRoom(l, m)
+	switch {
+	case launch == nil || m.Node == nil || !checksFit:
 		return launch, obstacle.Note
 	case goesAnyway:
 		return cmp.Or(largeEnough(l, placer, m, request), launch), reason.Note{}

@@ -23,6 +23,8 @@ type Cost struct {
 	Now      []CostLine `json:"now"`
 	// After is once the plan's removals and replacements have ended.
 	After []CostLine `json:"after"`
+	// Consolidated is once the swaps that wait for their turn have ended too.
+	Consolidated []CostLine `json:"consolidated"`
 }
 
 // CostLine is the instances of one zone and market.
@@ -36,33 +38,38 @@ type CostLine struct {
 
 // costOf returns nil where there is nothing to price, as in a group, whose markets are not known.
 func costOf(p *plan.Plan) *Cost {
-	var now, after []cloud.Offer
+	var now, after, consolidated []cloud.Offer
 	for _, m := range p.Steps {
 		if m.State == roster.Foreign || m.State == roster.Gone || m.Instance.State.Halted() || m.Instance.Market == "" {
 			continue
 		}
-		if now = append(now, m.Instance.Offer()); m.Remains() {
-			after = append(after, m.Instance.Offer())
+		offer := m.Instance.Offer()
+		now = append(now, offer)
+		if !m.Remains() {
+			continue
 		}
+		after = append(after, offer)
+		if m.QueuedSwap != nil {
+			offer = p.Prices.Likeliest(*m.QueuedSwap)
+		}
+		consolidated = append(consolidated, offer)
 	}
 	for _, l := range p.Launches {
 		if l.Market != "" {
-			after = append(after, slices.Repeat([]cloud.Offer{likeliest(p.Prices, l.Launch)}, l.Count)...)
+			launched := slices.Repeat([]cloud.Offer{p.Prices.Likeliest(l.Launch)}, l.Count)
+			after = append(after, launched...)
+			consolidated = append(consolidated, launched...)
 		}
 	}
 	if len(now)+len(after) == 0 {
 		return nil
 	}
-	return &Cost{Currency: p.Prices.Currency, Now: costLines(p.Prices, now), After: costLines(p.Prices, after)}
-}
-
-// likeliest is the first of a launch's types, or the cheapest where EC2 goes by price.
-func likeliest(prices cloud.Prices, l cloud.Launch) cloud.Offer {
-	offers := each(l.Types, func(t string) cloud.Offer { return cloud.Offer{Zone: l.Zone, Type: t, Market: l.Market} })
-	return lo.MinBy(offers, func(a, b cloud.Offer) bool {
-		ratio, known := prices.Ratio(a, b)
-		return known && ratio < 1 && (l.LowestPrice || l.Market == cloud.Spot)
-	})
+	return &Cost{
+		Currency:     p.Prices.Currency,
+		Now:          costLines(p.Prices, now),
+		After:        costLines(p.Prices, after),
+		Consolidated: costLines(p.Prices, consolidated),
+	}
 }
 
 func costLines(prices cloud.Prices, offers []cloud.Offer) []CostLine {
@@ -111,13 +118,18 @@ func (c *Cost) writeNow(out *page) {
 }
 
 func (c *Cost) writeChange(out *page) {
-	switch {
-	case c == nil:
-	case allPriced(c.Now) && allPriced(c.After):
-		out.prose(plain, "", fmt.Sprintf("Cost: %s %s an hour, at list prices", change(fmt.Sprintf("%.3f", total(c.Now)), fmt.Sprintf("%.3f", total(c.After))), c.Currency))
-	default:
-		out.prose(plain, "", "Markets: "+change(byMarket(c.Now), byMarket(c.After)))
+	if c == nil {
+		return
 	}
+	line, show := "Markets: "+change(byMarket(c.Now), byMarket(c.After)), byMarket
+	if allPriced(slices.Concat(c.Now, c.After, c.Consolidated)) {
+		show = func(lines []CostLine) string { return fmt.Sprintf("%.3f", total(lines)) }
+		line = fmt.Sprintf("Cost: %s %s an hour, at list prices", change(show(c.Now), show(c.After)), c.Currency)
+	}
+	if end := show(c.Consolidated); end != show(c.After) {
+		line += fmt.Sprintf(", and %s once consolidation has ended", end)
+	}
+	out.prose(plain, "", line)
 }
 
 func change(from, to string) string { return strings.Join(lo.Uniq([]string{from, to}), " -> ") }

@@ -90,6 +90,7 @@ func dataVolumeMistakes(s Spec, config map[string]string) (mistakes []error) {
 	refuse(s.Rebalance, "zone_rebalance", keepsToZone+"remove the key")
 	refuse(s.MinPerZone > 0, "min_per_zone", keepsToZone+"set min_count instead")
 	refuse(s.OnDemandBase > 0, "aws_on_demand_base", "a stateful pool takes no member down for its market; remove the key")
+	refuse(len(s.SpareFor) > 0, keySpareFor, "a stateful pool has one member for each allocation, and no spare; remove the key")
 	refuse(s.Consolidate, "consolidate", "a stateful pool takes no member down for its price; remove the key")
 	return mistakes
 }

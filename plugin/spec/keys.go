@@ -19,6 +19,7 @@ const (
 	keyGroup        = "aws_asg_name"
 	keyDryRun       = "dry-run"
 	keyProtection   = "scale_in_protection"
+	keySpareFor     = "spare_for"
 	keyMaxAge       = "node_max_age"
 	keyAccessKeyID  = "aws_access_key_id"
 	keySecretKey    = "aws_secret_access_key"
@@ -84,6 +85,7 @@ func (s *Spec) keys() []key {
 		{name: "min_job_priority", field: into(&s.MinPriority, between(1, maxJobPriority))},
 		{name: "node_idle_time", field: into(&s.IdleTime, duration), preset: "5m"},
 		{name: "spare_nodes", field: into(&s.Spare, amount), preset: "0"},
+		{name: keySpareFor, field: into(&s.SpareFor, spareFor)},
 		{name: "replace_drifted", field: into(&s.ReplaceDrifted, boolean), preset: "false", inGroup: "start an instance refresh"},
 		{name: keyMaxAge, field: into(&s.MaxAge, age), inGroup: "set the group's maximum instance lifetime"},
 		{name: "zone_rebalance", field: into(&s.Rebalance, boolean), preset: "false", inGroup: "leave the group's AZRebalance on, with aws_lifecycle_hook"},

@@ -63,10 +63,11 @@ type Spec struct {
 	MaxVCPUs      int
 	MaxHourlyCost float64
 
-	// IdleTime, MinPriority and Spare matter only under the plugin's own metric.
+	// IdleTime, MinPriority, Spare and SpareFor matter only under the plugin's own metric.
 	IdleTime    time.Duration
 	MinPriority int
 	Spare       Amount
+	SpareFor    []SpareFor
 
 	ReplaceDrifted, Rebalance, Consolidate bool
 	// MaxAge is 0 when instances may grow as old as they like.

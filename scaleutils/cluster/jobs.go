@@ -151,6 +151,18 @@ func alike(a, b nomad.Job) bool {
 	return reflect.DeepEqual(a, b)
 }
 
+// Job reads one job afresh. It returns nil for one that is stopped or gone.
+func (c *connection) Job(ctx context.Context, id nomad.JobID) (*nomad.Job, error) {
+	wire, err := c.readJob(ctx, id, "")
+	switch {
+	case nomad.NotFound(err), err == nil && wire.Stop:
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return wire.job(id), nil
+}
+
 // readJob reads the current version of a job. Nomad routes by the end of the path, and
 // takes "web/summary" for the summary of "web", so such a name needs a known ending.
 func (c *connection) readJob(ctx context.Context, id nomad.JobID, allocID string) (wireJob, error) {

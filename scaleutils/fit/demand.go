@@ -62,8 +62,9 @@ type rule struct {
 }
 
 // demandOf returns nil if the allocation's job or group is gone.
-func (r *Room) demandOf(a *nomad.Alloc) *demand {
-	job := r.work.JobAfterMove(a)
+func (r *Room) demandOf(a *nomad.Alloc) *demand { return r.demandOfJob(r.work.JobAfterMove(a), a) }
+
+func (r *Room) demandOfJob(job *nomad.Job, a *nomad.Alloc) *demand {
 	group := job.Group(a.Group.Name)
 	if group == nil {
 		return nil

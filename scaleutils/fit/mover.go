@@ -17,7 +17,9 @@ type mover struct {
 	home, at *host
 	// scarce is true when few hosts had room for it.
 	scarce bool
-	seed   uint64
+	// spare is true if it only stands for room that is kept.
+	spare bool
+	seed  uint64
 	// hold and replaces are for queued work. It replaces an allocation that stops once it has a place, if any.
 	hold     Hold
 	replaces *nomad.Alloc

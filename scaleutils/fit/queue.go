@@ -181,8 +181,8 @@ func (q *Queue) fill(h *host, lead *Line) Load {
 func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
 	h := q.room.empty(s)
 	offer := func(line *Line) {
-		size, most := line.first.size, lo.Ternary(slices.ContainsFunc(line.first.rules, func(r rule) bool { return r.usesAllocs }), 1, line.Len())
-		for n := 0; n < min(most, line.Len()) && taken.Plus(size).Within(h.free) && (n > 0 || line.first.takes(h)); n++ {
+		size := line.first.size
+		for n := 0; n < line.mostOnOneNode() && taken.Plus(size).Within(h.free) && (n > 0 || line.first.takes(h)); n++ {
 			taken = taken.Plus(size)
 		}
 	}
@@ -193,6 +193,19 @@ func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
 		}
 	}
 	return taken
+}
+
+// mostOnOneNode returns how many of the line's allocations a node of any size is worth having room for.
+func (l *Line) mostOnOneNode() int {
+	switch {
+	case slices.ContainsFunc(l.first.rules, func(r rule) bool { return r.usesAllocs }):
+		return min(1, l.Len())
+	case l.first.spare:
+		// Spare room is used up and made up a little at a time. Nodes that just fit each
+		// little would be the smallest, which waste the most.
+		return 2 * l.Len()
+	}
+	return l.Len()
 }
 
 // Fits reports whether a new node of the shape would take the line's next allocation.

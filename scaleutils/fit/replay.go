@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -189,6 +190,9 @@ func (s *replay) sortMoves(order uint64) {
 	for _, a := range s.moves {
 		a.wave = earlier[a.group] / max(a.group.MigratesAtOnce, 1)
 		earlier[a.group]++
+		if a.spare {
+			a.wave = math.MaxInt
+		}
 	}
 	slices.SortFunc(s.moves, func(a, b *replayed) int { return cmp.Or(cmp.Compare(a.wave, b.wave), cmp.Compare(a.turn, b.turn)) })
 }

@@ -68,6 +68,8 @@ type Room struct {
 	waiting []*mover
 	// moved is the work that the latest removals have placed, in order.
 	moved []*mover
+	// spare are the allocations for which each removal has to leave a place. They hold none.
+	spare []*mover
 	// replays and failures count the replays that passed and that failed.
 	replays, failures int
 
@@ -133,7 +135,21 @@ func (r *Room) Remove(nodeID string, t Terms) *Obstacle {
 
 // RemoveAll is Remove for all of the nodes or none.
 func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
+	if len(r.spare) > 0 {
+		if obstacle := r.spareObstacle(ids, t); obstacle != nil {
+			return obstacle
+		}
+	}
 	return r.settle(r.tryRemoving(ids, t))
+}
+
+// rehearse returns a func that puts the room back as it is now.
+func (r *Room) rehearse() (putBack func()) {
+	replays, failures := r.replays, r.failures
+	return func() {
+		r.trial.rollBack()
+		r.replays, r.failures = replays, failures
+	}
 }
 
 func (r *Room) tryRemoving(ids []string, t Terms) *Obstacle {

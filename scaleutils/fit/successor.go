@@ -14,10 +14,7 @@ func (r *Room) Replace(nodeID string, by *Shape, t Terms) *Obstacle {
 
 // CanReplace says what Replace would, and leaves the room as it is.
 func (r *Room) CanReplace(nodeID string, by *Shape, t Terms) *Obstacle {
-	defer func(replays, failures int) {
-		r.trial.rollBack()
-		r.replays, r.failures = replays, failures
-	}(r.replays, r.failures)
+	defer r.rehearse()()
 	return r.tryReplacing(nodeID, by, t)
 }
 

@@ -42,6 +42,16 @@ func (s *Scene) setForMetric(verb string, args []string, w options) {
 			delete(work.Jobs, id.Job)
 			work.Unread = map[nomad.JobID]string{id.Job: "no answer"}
 		}
+	case "spare-job": // spare-job JOB[:MEMORY[:KEY=VALUE...]] [gone | unread], for a job that runs or for a new one
+		id := groupOf(strings.Split(args[0], ":")[0]).Job
+		job := work.Jobs[id]
+		if strings.Contains(args[0], ":") {
+			s.takeAlloc("", args[0])
+			job = work.Jobs[id]
+			delete(work.Jobs, id)
+		}
+		read := roster.JobReading{Known: !w.has("unread"), Fault: "no answer", Job: job}
+		snap.SpareJobs = lo.Assign(snap.SpareJobs, map[nomad.JobID]roster.JobReading{id: read})
 	case "updated": // updated JOB
 		work.Jobs[groupOf(args[0]).Job].Version++
 	case "ran": // ran NODE JOB:MEMORY

@@ -58,6 +58,7 @@ func (e ec2API) Lookup(ctx context.Context, ids []string) (found []cloud.Instanc
 func (e ec2API) Template(ctx context.Context, _, version string) (t cloud.Template, _ error) {
 	err := e.read(ctx, call{"read the template", "", ec2Down}, func(*dice) error {
 		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}
+		t.Boots.ID = imageID
 		if number, err := strconv.ParseInt(version, 10, 64); err == nil {
 			t.Version = number
 		}
@@ -79,10 +80,7 @@ func (e ec2API) InstanceTypes(ctx context.Context, names []string) (found []clou
 		if e.olderRole {
 			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeUnauthorized, Message: "so says EC2"}
 		}
-		// Nomad finds less than EC2 says, by a share that differs a little between types.
-		found = lo.Map(names, func(name string, _ int) cloud.InstanceType {
-			return cloud.InstanceType{Name: name, VCPUs: vCPUsOf(name), MHz: 2400, MemoryMB: sizeOf(name).MemoryMB + 500}
-		})
+		found = lo.Map(names, func(name string, _ int) cloud.InstanceType { return describeType(name) })
 		return nil
 	})
 	return found, err

@@ -38,7 +38,7 @@ type groupReading struct {
 // groupKeys are those of a pool that a group's policy may have too.
 var groupKeys = []string{
 	"node_selector_strategy", "node_drain_deadline", "node_join_timeout", "min_count", "node_purge", "node_drain_ignore_system_jobs", "node_idle_time",
-	"node_filter_ignore_init", "node_filter_ignore_drain", "node_filter_ignore_ineligible", "node_protect_batch", "node_finish_batch", "spare_nodes",
+	"node_filter_ignore_init", "node_filter_ignore_drain", "node_filter_ignore_ineligible", "node_protect_batch", "node_finish_batch", "spare_nodes", "spare_for",
 	"node_disposable_volumes",
 }
 

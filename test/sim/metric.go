@@ -34,6 +34,9 @@ func (s *scenario) followWaitingWork(d *dice) {
 	if d.chance(0.2) {
 		s.policy["spare_nodes"] = oneOf(d, "1", "25%")
 	}
+	if spare := newDice(s.seed, 0, "spare_for"); spare.chance(0.25) && !s.stateful {
+		s.keepSpareFor(spare)
+	}
 	if s.most < maxCount {
 		delete(s.policy, "min_per_zone") // A floor outranks max.
 	}
@@ -71,6 +74,9 @@ func (w *world) submitBurst(d *dice) {
 // feasible reports whether a new node of the pool would take the job.
 func (w *world) feasible(j *job) bool {
 	types := w.spec.TypesFrom(cloud.Template{Type: "m5.large"})
+	if w.spec.ByPattern() {
+		types = lo.Keys(listPrices)
+	}
 	return !j.cursed && !j.mount.dynamic && (j.zone == "" || w.lists(j.zone)) && slices.ContainsFunc(types, w.holding(j))
 }
 
@@ -110,7 +116,7 @@ func (p *process) judgeAnswer(count, needed int, doubt error) {
 // judgeLaunchForWork is for a calm in which only work waits that no node could run.
 func (p *process) judgeLaunchForWork(i *instance, launched int) {
 	p.seen["launch for waiting work"]++
-	floors := p.spec.MinCount + p.spec.MinPerZone + p.spec.Spare.Number
+	floors := p.spec.MinCount + p.spec.MinPerZone + p.spec.Spare.Number + len(p.spec.SpareFor)
 	useful := slices.ContainsFunc(p.jobs, func(j *job) bool { return p.feasible(j) && (j.blocked > 0 || p.since(j.lastBlocked) < longestAction) })
 	if useful || floors > 0 || p.since(p.began) < p.storm+recovery {
 		return
@@ -155,8 +161,11 @@ func (p *process) judgeWorkLeft(have int, reasons *plan.Plan) {
 			p.breaks(servesWork, "", "job %s waits for good, and the metric is %d of %d", j.id, p.needed, have)
 		}
 	}
+	if have < p.most && !unjoined && p.spec.MaxVCPUs == 0 && p.spec.MaxHourlyCost == 0 {
+		p.judgeSpareLeft()
+	}
 	p.seen[lo.Ternary(have == 0, "ends at zero", "ends with all feasible work placed")]++
-	if have > p.spec.MinCount && p.spec.Spare.Number == 0 && (!p.grouped || have < p.most) {
+	if have > p.spec.MinCount && !p.spec.KeepsSpareRoom() && (!p.grouped || have < p.most) {
 		p.judgeSurplus(lo.Ternary(p.seen["undoing"] > 0 && reasons.Metric.Count >= have, "the pool rests", "the metric keeps it"))
 	}
 }

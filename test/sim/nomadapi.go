@@ -60,6 +60,18 @@ func (c nomadAPI) Node(ctx context.Context, id string) (read *nomad.Node, err er
 	return read, err
 }
 
+func (c nomadAPI) Job(ctx context.Context, id nomad.JobID) (read *nomad.Job, err error) {
+	err = c.read(ctx, call{"read job", id.Name, nomadDown}, func(*dice) error {
+		j, found := lo.Find(c.jobs, func(j *job) bool { return j.id == id && !j.purged })
+		if !found {
+			return nil
+		}
+		read = j.read()
+		return c.failsDuring(jobUnread(j))
+	})
+	return read, err
+}
+
 func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Work, err error) {
 	if err := c.hangDuring(ctx, allocsHang); err != nil {
 		return nil, nil, err

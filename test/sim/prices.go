@@ -36,7 +36,11 @@ func (w *world) priceOf(o cloud.Offer) float64 {
 	if o.Market == cloud.OnDemand {
 		return listPrices[o.Type]
 	}
-	return listPrices[o.Type] * float64(30+newDice(w.seed, uint64(w.since(w.began)/(20*time.Minute)), o.Zone, o.Type).below(21)) / 100
+	period := uint64(w.since(w.began) / (20 * time.Minute))
+	if w.steadyPrices {
+		period = 0
+	}
+	return listPrices[o.Type] * float64(30+newDice(w.seed, period, o.Zone, o.Type).below(21)) / 100
 }
 
 // readPrices is denied to an older role.

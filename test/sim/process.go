@@ -83,7 +83,7 @@ func (p *process) catchPanic() {
 }
 
 func (p *process) clients() client.Set {
-	c := client.Set{Cloud: ec2API{p}, Volumes: ebsAPI{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
+	c := client.Set{Cloud: ec2API{p}, Volumes: ebsAPI{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Catalog: catalogAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
 	p.visit(func() {
 		if p.grouped {
 			c.Cloud = nil // The role allows nothing of EC2.

@@ -61,6 +61,8 @@ type scenario struct {
 	volumes bool
 	// stateful is true if each ordinal has a data volume.
 	stateful bool
+	// steadyPrices is true if spot prices never move.
+	steadyPrices bool
 	// crashBefore and crashAfter number a write, from 1, at which its process is sure to die.
 	crashBefore, crashAfter int
 	// skew is by how much Nomad's clock is ahead of the plugin's.

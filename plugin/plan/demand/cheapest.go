@@ -22,6 +22,14 @@ type candidate struct {
 	perWork float64
 }
 
+// cheapestIfAsked leaves the choice as it is, unless the policy chooses types by their price.
+func cheapestIfAsked(p *planner, c choice, lead *fit.Line) choice {
+	if p.Pool.Spec.ByPattern() || c.Launch != nil && p.Pool.Spec.LowestPrice {
+		return cheapest(p, c, lead)
+	}
+	return c
+}
+
 // cheapest puts first the type that costs least for the work that it would take. A type whose
 // price cannot be compared with that of the first stays behind it.
 func cheapest(p *planner, c choice, lead *fit.Line) choice {

@@ -72,6 +72,9 @@ type Demand struct {
 	OnTrial []string
 	// Slack is how many nodes could go before spare_nodes is no longer kept.
 	Slack int
+	// Spares are the room of spare_for, which a scale-in has to leave.
+	Spares   []fit.Spare
+	Warnings []reason.Note
 	// Unknown is set if more may be needed than can be told.
 	Unknown  reason.Note
 	Attempts map[nomad.GroupID]roster.Attempt
@@ -143,7 +146,9 @@ func run(work *nomad.Work, s Supply, c *contest) *planner {
 		p.expect(s, reason.InstancesBooting.Note("an instance that the group has yet to launch has room for it"))
 	}
 	p.addNodes()
-	p.keepSpare()
+	workNeedsNodes := len(p.Needs) > 0
+	keepSpareFor(p)
+	p.keepSpare(workNeedsNodes)
 	// With a max in the way, what can be had should not wait behind what cannot, nor behind a lower priority.
 	slices.SortStableFunc(p.Needs, func(a, b Need) int {
 		return cmp.Or(roster.TrueFirst(!a.Obstacle.Set(), !b.Obstacle.Set()), cmp.Compare(b.priority, a.priority))

@@ -147,9 +147,6 @@ func (p *planner) addNodeFor(line *fit.Line) bool {
 			return false
 		}
 	}
-	if p.Pool.Spec.ByPattern() || c.Launch != nil && p.Pool.Spec.LowestPrice {
-		c = cheapest(p, c, line)
-	}
-	p.add(c, line, waitingFor(line))
+	p.add(cheapestIfAsked(p, c, line), line, waitingFor(line))
 	return true
 }

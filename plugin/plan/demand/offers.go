@@ -39,12 +39,18 @@ func findOffers(p *planner) {
 // listOffers works out their shapes only if any work waits.
 func listOffers(p *planner) {
 	p.byZone, p.offers = offersByZone(p.narrow.Menu(), p.Pool.Zones), nil
-	if len(p.work.Queued) == 0 {
-		return
+	if len(p.work.Queued) > 0 {
+		p.offers = shapesOfOffers(p)
 	}
+}
+
+func shapesOfOffers(p *planner) (shapes []*fit.Shape) {
 	for _, zone := range slices.Sorted(maps.Keys(p.byZone)) {
-		p.offers = append(p.offers, lo.Map(p.byZone[zone], func(o cloud.Offer, _ int) *fit.Shape { return p.shapeOf(o) })...)
+		for _, offer := range p.byZone[zone] {
+			shapes = append(shapes, p.shapeOf(offer))
+		}
 	}
+	return shapes
 }
 
 func offersByZone(menu placement.Menu, zones []string) map[string][]cloud.Offer {

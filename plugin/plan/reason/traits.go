@@ -19,6 +19,8 @@ const (
 	AwaitsRead
 	// RoomComing is for waiting work that has room, or will get it.
 	RoomComing
+	// AwaitsTurn is for a replacement that only waits for other replacements, or for its window.
+	AwaitsTurn
 )
 
 var traits = map[Reason]Trait{
@@ -40,8 +42,8 @@ var traits = map[Reason]Trait{
 	ScalingGroup:     NeedsNoPerson,
 	OtherCopy:        NeedsNoPerson,
 	OtherCluster:     NeedsNoPerson,
-	SurgeLimit:       NeedsNoPerson,
-	OutsideWindow:    NeedsNoPerson,
+	SurgeLimit:       NeedsNoPerson | AwaitsTurn,
+	OutsideWindow:    NeedsNoPerson | AwaitsTurn,
 	Replacing:        NeedsNoPerson,
 	CapacityMissing:  NeedsNoPerson,
 	TargetUnhealthy:  NeedsNoPerson,
@@ -58,7 +60,7 @@ var traits = map[Reason]Trait{
 	ZoneSuspect: NeedsNoPerson | KeepsSuccessor,
 
 	AwaitsVolume: NeedsNoPerson,
-	MemberTurn:   NeedsNoPerson | KeepsSuccessor,
+	MemberTurn:   NeedsNoPerson | AwaitsTurn | KeepsSuccessor,
 	MemberDown:   KeepsSuccessor,
 
 	NoRoom:         MayPassSoon,

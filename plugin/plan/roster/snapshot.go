@@ -57,6 +57,8 @@ type Observation struct {
 	// Protectors are nil until they have been read. Jobs says what has become of those in question.
 	Protectors *nomad.Protectors
 	Jobs       map[nomad.JobID]nomad.JobStanding
+	// SpareJobs are those that spare_for names.
+	SpareJobs map[nomad.JobID]JobReading
 	// Ran holds batch work that came and went since the metric last looked, or is nil.
 	// RanFault says why that is not known.
 	Ran      *nomad.Work
@@ -75,6 +77,15 @@ type Observation struct {
 
 	Self  Self
 	Asked Asked
+}
+
+// JobReading is a job that was read by its name.
+type JobReading struct {
+	// Known is false if the job has never been read. Fault then says why.
+	Known bool
+	Fault string
+	// Job is nil if it is stopped, or Nomad has no such job.
+	Job *nomad.Job
 }
 
 // Self is the running plugin. Any field is empty if that is not known.

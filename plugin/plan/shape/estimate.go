@@ -3,10 +3,10 @@ package shape
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
@@ -60,11 +60,25 @@ func attributesOf(o cloud.Offer) map[string]string {
 	return lo.OmitByValues(all, []string{""})
 }
 
+// replaceWord replaces a word wherever no letter, digit or underscore touches it.
 func replaceWord(text, word, by string) string {
 	if word == "" || word == by || !strings.Contains(text, word) {
 		return text
 	}
-	return regexp.MustCompile(`\b`+regexp.QuoteMeta(word)+`\b`).ReplaceAllLiteralString(text, by)
+	pieces := strings.Split(text, word)
+	var replaced strings.Builder
+	replaced.WriteString(pieces[0])
+	for i, after := range pieces[1:] {
+		before := pieces[i]
+		touched := before != "" && isWordByte(before[len(before)-1]) || after != "" && isWordByte(after[0])
+		replaced.WriteString(lo.Ternary(touched, word, by))
+		replaced.WriteString(after)
+	}
+	return replaced.String()
+}
+
+func isWordByte(c byte) bool {
+	return c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
 }
 
 func nominal(t cloud.InstanceType) nomad.Resources {

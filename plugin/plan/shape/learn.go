@@ -77,20 +77,7 @@ func newerFirst(a, b roster.Sample) int {
 // witnesses returns the samples that say the most about a kind of node. They are of one template version and
 // type, and the closest comes first. Where EC2 chooses the type, they are of the smallest.
 func (s *Shapes) witnesses(want key) []roster.Sample {
-	// A node that keeps its data on an instance store does not show the size of the root volume, nor the reverse.
-	sameStorage := func(sample roster.Sample) bool { return s.hasStore(sample.Type) == s.hasStore(want.Type) }
-	sameFamily := func(sample roster.Sample) bool { return cloud.FamilyOf(sample.Type) == cloud.FamilyOf(want.Type) }
-	closest := slices.MinFunc(s.Samples, func(a, b roster.Sample) int {
-		return cmp.Or(
-			roster.TrueFirst(a.Source == want.source, b.Source == want.source),
-			roster.TrueFirst(a.Type == want.Type, b.Type == want.Type),
-			lo.Ternary(want.Type == "", cmp.Compare(a.Node.Allocatable.MemoryMB, b.Node.Allocatable.MemoryMB), 0),
-			cmp.Compare(software(b.Node), software(a.Node)),
-			roster.TrueFirst(sameFamily(a), sameFamily(b)),
-			roster.TrueFirst(sameStorage(a), sameStorage(b)),
-			richerFirst(a, b),
-		)
-	})
+	closest := s.closestTo(want.source, want.Type)
 	alike := lo.Filter(s.Samples, func(sample roster.Sample, _ int) bool {
 		return sample.Source == closest.Source && sample.Type == closest.Type
 	})
@@ -98,6 +85,30 @@ func (s *Shapes) witnesses(want key) []roster.Sample {
 		return cmp.Or(roster.TrueFirst(a.Zone == want.Zone, b.Zone == want.Zone), roster.TrueFirst(a.Market == want.Market, b.Market == want.Market))
 	})
 	return alike
+}
+
+// closestTo returns the sample that says the most about a template version and type.
+func (s *Shapes) closestTo(source cloud.Source, instanceType string) roster.Sample {
+	kind := key{source, cloud.Offer{Type: instanceType}}
+	if closest, known := s.closest[kind]; known {
+		return closest
+	}
+	// A node that keeps its data on an instance store does not show the size of the root volume, nor the reverse.
+	wantsStore := s.hasStore(instanceType)
+	sameStorage := func(sample roster.Sample) bool { return s.hasStore(sample.Type) == wantsStore }
+	sameFamily := func(sample roster.Sample) bool { return cloud.FamilyOf(sample.Type) == cloud.FamilyOf(instanceType) }
+	s.closest[kind] = slices.MinFunc(s.Samples, func(a, b roster.Sample) int {
+		return cmp.Or(
+			roster.TrueFirst(a.Source == source, b.Source == source),
+			roster.TrueFirst(a.Type == instanceType, b.Type == instanceType),
+			lo.Ternary(instanceType == "", cmp.Compare(a.Node.Allocatable.MemoryMB, b.Node.Allocatable.MemoryMB), 0),
+			cmp.Compare(software(b.Node), software(a.Node)),
+			roster.TrueFirst(sameFamily(a), sameFamily(b)),
+			roster.TrueFirst(sameStorage(a), sameStorage(b)),
+			richerFirst(a, b),
+		)
+	})
+	return s.closest[kind]
 }
 
 func (s *Shapes) hasStore(instanceType string) bool {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
@@ -24,12 +26,16 @@ type Shapes struct {
 	Samples []roster.Sample
 	// Undescribed are the types that a shape was wanted of, and that EC2 has not described.
 	Undescribed []string
-	made        map[key]*fit.Shape
+
+	// These hold the answers so far.
+	made    map[key]*fit.Shape
+	sizes   map[key]nomad.Resources
+	closest map[key]roster.Sample
 }
 
 // New returns the shapes of a pool.
 func New(pool *roster.Roster) *Shapes {
-	return &Shapes{pool: pool, Samples: learn(pool), made: map[key]*fit.Shape{}}
+	return &Shapes{pool: pool, Samples: learn(pool), made: map[key]*fit.Shape{}, sizes: map[key]nomad.Resources{}, closest: map[key]roster.Sample{}}
 }
 
 // Seen reports whether any node of the template version is known.
@@ -66,6 +72,38 @@ func (s *Shapes) Of(source cloud.Source, offer cloud.Offer) *fit.Shape {
 		s.made[want] = shape
 	}
 	return s.made[want]
+}
+
+// SizeOf returns what Of would expect a new node to offer. It is much quicker, as it leaves the node's properties out.
+func (s *Shapes) SizeOf(source cloud.Source, offer cloud.Offer) nomad.Resources {
+	offer.Subnet = ""
+	want := key{source, offer}
+	if len(s.Samples) == 0 || s.made[want] != nil {
+		return s.Of(source, offer).Node.Allocatable
+	}
+	size, known := s.sizes[want]
+	if !known {
+		size = s.estimateSize(want)
+		s.sizes[want] = size
+	}
+	return size
+}
+
+func (s *Shapes) estimateSize(want key) nomad.Resources {
+	samples := s.witnesses(want)
+	e := evidence{node: &nomad.Node{Capacity: samples[0].Node.Capacity}}
+	e.takeUsualSize(lo.Map(samples, func(sample roster.Sample, _ int) witness { return witness{sample.Node, sample.Zone} }))
+	seenType := samples[0].Type
+	if want.Type == "" || want.Type == seenType {
+		return e.node.Allocatable
+	}
+	from, fromKnown := s.describe(seenType)
+	to, toKnown := s.describe(want.Type)
+	if !fromKnown || !toKnown {
+		return nomad.Resources{}
+	}
+	resize(e.node, from, to)
+	return e.node.Allocatable
 }
 
 // GPUs returns how many a type has, or 0 if EC2 has not described it.

@@ -146,6 +146,8 @@ type ClusterReader interface {
 	NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error)
 	// Node reads afresh, and returns nil if there is no such node.
 	Node(ctx context.Context, id string) (*nomad.Node, error)
+	// Job reads afresh, and returns nil for a job that is stopped or gone.
+	Job(ctx context.Context, id nomad.JobID) (*nomad.Job, error)
 	// Work reads the nodes and all that runs on them, afresh.
 	Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error)
 	// WorkOn reads only what the removal of those nodes depends on.

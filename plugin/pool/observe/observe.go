@@ -12,6 +12,7 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/memory"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/pool/backend"
@@ -31,6 +32,7 @@ type Shared struct {
 
 	parts              caches[backend.Fill]
 	servers            caches[nomad.Servers]
+	jobs               caches[*nomad.Job]
 	versions           caches[cloud.Template]
 	versionsWithImages caches[cloud.Template]
 	targetGroups       caches[cloud.TargetGroup]
@@ -132,6 +134,7 @@ func (o *Observer) readPool(ctx context.Context, s spec.Spec, seen *roster.Obser
 	if needs.Nodes {
 		reads.Go(func() { seen.TargetGroups = o.shared.readTargetGroups(ctx, s.TargetGroups, needs.TargetsSince) })
 		reads.Go(func() { o.shared.readServers(ctx, s, lo.FromPtr(needs.Backend).Settings, seen) })
+		reads.Go(func() { seen.SpareJobs = o.shared.readSpareJobs(ctx, s, time.Now().Add(-plan.SettingsLife)) })
 		cluster = o.readCluster(ctx, needs.Work)
 	}
 	reads.Wait()

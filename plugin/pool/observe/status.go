@@ -29,6 +29,7 @@ func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshnes
 		seen.TargetGroups = o.shared.readTargetGroups(ctx, s.TargetGroups, f.Listing.Add(-plan.Sharing))
 	})
 	reads.Go(func() { o.shared.readServers(ctx, s, f.Settings, &seen) })
+	reads.Go(func() { seen.SpareJobs = o.shared.readSpareJobs(ctx, s, f.Settings) })
 	seen.Nodes, nomadErr = o.readNodes(ctx, f.Listing, warm)
 	reads.Wait()
 	if backendErr != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // keepSpare adds nodes until spare_nodes of them would be empty if the work were packed.
-func (p *planner) keepSpare() {
+func (p *planner) keepSpare(workNeedsNodes bool) {
 	p.Slack = p.Tally.Total()
 	// At a limit, a spare node must not keep out one that work waits for.
 	if p.Pool.Spec.Spare.Number == 0 || p.report.has(reason.PoolLimit) {
@@ -30,7 +30,7 @@ func (p *planner) keepSpare() {
 	why := reason.SpareRoom.Note("the work fills %s, and spare_nodes adds %d", words.Plural(filled, "node"), spare)
 	slack := len(serving) + len(p.loads) - filled - spare
 	// At the policy's max, a spare node must not keep out one that work waits for.
-	if len(p.Needs) == 0 {
+	if !workNeedsNodes {
 		p.Slack = max(slack, 0)
 	}
 	for ; slack < 0; slack++ {

@@ -1,0 +1,89 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+
+	"aws-ec2/scaleutils/nomad"
+)
+
+// Spare is room that is kept for allocations of a task group which do not exist yet.
+type Spare struct {
+	Job   *nomad.Job
+	Group string
+	Count int
+}
+
+// moversOf gives the allocations the indexes that Nomad would, if the group's count were raised.
+func moversOf(r *Room, s Spare) []*mover {
+	id := nomad.GroupID{Job: s.Job.ID, Name: s.Group}
+	movers := make([]*mover, s.Count)
+	for i := range movers {
+		name := fmt.Sprintf("%s.%s[%d]", id.Job, id.Name, s.Job.Group(s.Group).Count+i)
+		a := &nomad.Alloc{ID: "spare " + name, Name: name, Group: id}
+		d := r.demandOfJob(s.Job, a)
+		movers[i] = &mover{demand: d, alloc: a, size: d.asks, seed: hash(a.ID), spare: true}
+	}
+	return movers
+}
+
+// AddSpare returns the lines of the spare allocations. They come after all other work.
+func (q *Queue) AddSpare(s Spare) (lines []*Line) {
+	for _, m := range moversOf(q.room, s) {
+		if len(lines) == 0 || lines[len(lines)-1].first.demand != m.demand {
+			line := &Line{Group: m.alloc.Group, first: m}
+			lines = append(lines, line)
+			q.open = append(q.open, opening{m.size, line})
+		}
+		last := lines[len(lines)-1]
+		last.movers = append(last.movers, m)
+	}
+	return lines
+}
+
+// FillUp gives a node that has a load already as much more as it holds.
+func (q *Queue) FillUp(load Load) { q.fill(load.host, nil) }
+
+// KeepSpare has every later removal leave a place for those of the spare allocations that have one now.
+func (r *Room) KeepSpare(spares []Spare) { r.spare = placeable(r, spares) }
+
+// placeable returns the spare allocations that have a place. It leaves the room as it is.
+func placeable(r *Room, spares []Spare) []*mover {
+	defer r.trial.rollBack()
+	var movers []*mover
+	for _, s := range spares {
+		movers = append(movers, moversOf(r, s)...)
+	}
+	slices.SortFunc(movers, largestFirst)
+	return slices.DeleteFunc(movers, func(m *mover) bool { return !r.place(m) })
+}
+
+// SpareLost says which spare allocation would lose its place if a node of the shape replaced another. It leaves the room as it is.
+func (r *Room) SpareLost(spares []Spare, nodeID string, by *Shape, t Terms) *Obstacle {
+	movers := placeable(r, spares)
+	defer r.rehearse()()
+	if obstacle := r.tryReplacing(nodeID, by, t); obstacle != nil {
+		return obstacle
+	}
+	obstacle := r.placeAll(movers, Terms{})
+	if obstacle != nil {
+		obstacle.Detail = "the room that spare_for keeps would be lost: " + obstacle.Detail
+	}
+	return obstacle
+}
+
+// spareObstacle says why a removal would leave too little spare room. It leaves the room as it is.
+// Nomad keeps no place for spare allocations, so the real work goes first, wherever it likes.
+func (r *Room) spareObstacle(nodeIDs []string, t Terms) *Obstacle {
+	defer r.rehearse()()
+	obstacle := r.placeAll(r.vacate(nodeIDs, t), t)
+	if obstacle != nil {
+		return obstacle
+	}
+	moves := len(r.trial.touched) > len(nodeIDs)
+	obstacle = r.placeAll(r.spare, Terms{})
+	if obstacle != nil || !moves {
+		return obstacle
+	}
+	return r.replayMoves()
+}

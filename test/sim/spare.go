@@ -1,0 +1,43 @@
+package sim
+
+import (
+	"fmt"
+
+	"github.com/samber/lo"
+)
+
+// keepSpareFor names two of the first jobs, in case they are services. A seed may have neither.
+func (s *scenario) keepSpareFor(d *dice) {
+	count := 1 + d.below(4)
+	s.policy["spare_for"] = fmt.Sprintf("default/service1/g=%d,%s/service1/g=%d,default/service2/g=1", count, hiddenNamespace, count)
+}
+
+// judgeSpareLeft is for a pool that has settled, with nothing in the way of a launch.
+func (p *process) judgeSpareLeft() {
+	for _, entry := range p.spec.SpareFor {
+		j, found := lo.Find(p.jobs, func(j *job) bool { return j.id == entry.Group.Job && !j.purged })
+		if !found || !p.feasible(j) || j.mount != (mount{}) {
+			continue
+		}
+		p.seen["ends with spare room"]++
+		if places := p.placesFor(j); places < entry.Count {
+			p.breaks(servesWork, "", "there is room for %d more of job %s, and spare_for asks for %d", places, j.id, entry.Count)
+		}
+	}
+}
+
+// placesFor counts how many more of a job's allocations Nomad could place.
+func (w *world) placesFor(j *job) (places int) {
+	for _, n := range w.nodes {
+		if !n.takesWork() || j.zone != "" && j.zone != n.instance.Zone || j.distinctHosts && n.runs(j) {
+			continue
+		}
+		for taken := j.size; taken.Within(n.free()); taken = taken.Plus(j.size) {
+			places++
+			if j.distinctHosts {
+				break
+			}
+		}
+	}
+	return places
+}
