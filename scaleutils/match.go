@@ -14,7 +14,7 @@ func NodesByInstance(nodes []*nomad.Node, instances []cloud.Instance) map[string
 	byInstance := make(map[string]*nomad.Node, len(nodes))
 	nameless := map[string]*nomad.Node{}
 	for _, n := range nodes {
-		id := n.Attributes[nomad.AttrInstanceID]
+		id := n.Attribute(nomad.AttrInstanceID)
 		if known := byInstance[id]; id == "" {
 			nameless[n.ID] = n
 		} else if known == nil || known.CreateIndex < n.CreateIndex {

@@ -56,7 +56,7 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	if e.Instances.OK() && !slices.ContainsFunc(e.Instances.Value, func(i cloud.Instance) bool { return !i.State.Gone() }) {
 		// It only makes a warning possible, so its failure is none.
 		e.OfClass, _ = link.EC2.Lookup(ctx, lo.FilterMap(e.Nodes.Value, func(n *nomad.Node, _ int) (string, bool) {
-			return n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrInstanceID] != "" && n.Status != nomad.NodeDown && s.Spec.Filter().Mismatch(n).Key == ""
+			return n.Attribute(nomad.AttrInstanceID), n.Attribute(nomad.AttrInstanceID) != "" && n.Status != nomad.NodeDown && s.Spec.Filter().Mismatch(n).Key == ""
 		}))
 	}
 	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() && e.Volumes.Err == nil {

@@ -57,9 +57,12 @@ func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	for _, m := range pool.Foreign {
 		l.steps[m.ID()] = &Step{Member: m, Step: removal.Step{Action: removal.Ignore, Note: m.Condition}}
 	}
-	for _, m := range pool.Members {
-		step := &Step{Member: m, Step: removal.Step{Action: removal.Keep, Note: m.Condition}, Due: m.Trigger}
-		if l.steps[m.ID()] = step; m.State == roster.Leaving {
+	steps := make([]Step, len(pool.Members))
+	for i, m := range pool.Members {
+		step := &steps[i]
+		step.Member, step.Action, step.Note, step.Due = m, removal.Keep, m.Condition, m.Trigger
+		l.steps[m.ID()] = step
+		if m.State == roster.Leaving {
 			step.Marker = m.Terms
 		}
 	}

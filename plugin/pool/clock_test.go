@@ -162,9 +162,9 @@ type countedWork struct {
 	reads atomic.Int32
 }
 
-func (c *countedWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
+func (c *countedWork) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
 	c.reads.Add(1)
-	nodes, work, err := c.Cluster.Work(ctx)
+	nodes, work, protectors, err := c.Cluster.WorkAndProtectors(ctx)
 	for i, n := range nodes {
 		nodes[i] = new(*n)
 		nodes[i].Protected = true
@@ -172,7 +172,7 @@ func (c *countedWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, err
 	for range 6000 {
 		work.Allocs = append(work.Allocs, &nomad.Alloc{Status: nomad.AllocRunning})
 	}
-	return nodes, work, err
+	return nodes, work, protectors, err
 }
 
 func TestAScaleInThatStaysHeldBackReadsALargeClusterLessOften(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils"
+	"aws-ec2/scaleutils/nomad"
 )
 
 // policy returns the least that a policy needs, with the given keys and values.
@@ -82,6 +83,7 @@ var everyKey = []struct {
 	{"consolidate", "true", "Consolidate", true},
 	{"node_idle_time", "90s", "IdleTime", 90 * time.Second},
 	{"spare_nodes", "20%", "Spare", Amount{Number: 20, Percent: true}},
+	{"spare_for", "default/web/app=3", "SpareFor", []SpareFor{{nomad.GroupID{Job: nomad.JobID{Namespace: "default", Name: "web"}, Name: "app"}, 3}}},
 	{"node_finish_batch", "true", "FinishBatch", true},
 	{"node_class", "Web", "NodeClass", "Web"},
 	{"datacenter", "dc1", "Datacenter", "dc1"},

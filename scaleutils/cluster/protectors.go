@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -20,24 +21,35 @@ const (
 	freeSearch = 2 * time.Second
 )
 
+// maxUntested is how many IDs fit into a URL beside mayProtect.
+const maxUntested = maxIDs / 2
+
 // mayProtect is a filter for the allocations whose own job may keep their node. Nomad tests
 // the job that each allocation carries, so one request speaks for thousands of dispatched jobs.
-var mayProtect = fmt.Sprintf(`(%s and (%s or (any Job.TaskGroups as g { %s }))) or (%s) or (%s)`,
-	notEnded, setsProtection("Job.Meta"), setsProtection("g.Meta"), mayWriteToHost, awaitsItsDisk)
+//
+// Each name in a filter is looked up by reflection for each row, so the tests that seldom pass come first.
+// The time to parse a filter doubles with each level of brackets, so it has none that it can do without.
+var mayProtect = strings.Join([]string{
+	setsProtection("Job.Meta"),
+	fmt.Sprintf(`(any Job.TaskGroups as g { %s or %s or %s })`, setsProtection("g.Meta"), writesHostVolume, bindsHostPath),
+	awaitsItsDisk,
+}, " or ")
 
 const (
-	// mayWriteToHost tests only the keys of a driver's config. Their values may be of any type, and
+	writesHostVolume = `(any g.Volumes as _, v { v.Type != "csi" and v.ReadOnly == false and Job.Type == "service" })`
+
+	// bindsHostPath tests only the keys of a driver's config. Their values may be of any type, and
 	// one that a filter cannot test fails the whole request.
-	mayWriteToHost = `Job.Type == "service" and (any Job.TaskGroups as g { ` +
-		`(any g.Volumes as _, v { v.Type != "csi" and v.ReadOnly == false }) or ` +
-		`(any g.Tasks as t { "volumes" in t.Config or "mount" in t.Config or "mounts" in t.Config }) })`
+	bindsHostPath = `(any g.Tasks as t { any t.Config as key, _ { key matches "^(volumes|mounts?)$" and Job.Type == "service" } })`
 
 	awaitsItsDisk = `ClientStatus == "failed" and DesiredStatus == "run" and FollowupEvalID != "" and ` +
 		`NextAllocation == "" and (any Job.TaskGroups as g { g.EphemeralDisk.Migrate == true })`
+
+	ended = `ClientStatus matches "^(complete|failed)$"`
 )
 
 func setsProtection(meta string) string {
-	return fmt.Sprintf("(%[2]q in %[1]s and %[1]s.%[2]s not matches `%[3]s`)", meta, nomad.ProtectedMeta, clearNo)
+	return fmt.Sprintf("%[2]q in %[1]s and %[1]s.%[2]s not matches `%[3]s` and %[4]s", meta, nomad.ProtectedMeta, clearNo, notEnded)
 }
 
 // protectorList is the last search for protectors.
@@ -79,12 +91,66 @@ func (v *View) Protectors(ctx context.Context, maxAge time.Duration) (*nomad.Pro
 		return nil, err
 	}
 	next.took = time.Since(next.began)
+	return v.keepProtectors(ctx, next, rows)
+}
+
+// keepProtectors ends a search. It is called with protectorsTurn held.
+func (v *View) keepProtectors(ctx context.Context, next protectorList, rows []allocRow) (*nomad.Protectors, error) {
 	next.found = v.describeProtectors(ctx, rows)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	v.protectors = next
 	return next.found, nil
+}
+
+// verdict is what a search found of an allocation that had not ended. It holds for as long as the allocation keeps its job version.
+type verdict struct {
+	version  uint64
+	protects bool
+}
+
+// protectorsAmong is Protectors for allocations that have just been listed. It asks Nomad
+// to test only those that are new or updated, and those that have ended.
+func (v *View) protectorsAmong(ctx context.Context, listed []allocRow) (*nomad.Protectors, error) {
+	if err := v.protectorsTurn.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
+	}
+	defer v.protectorsTurn.Release(1)
+	next := protectorList{began: time.Now(), took: v.protectors.took, nodesIndex: v.nodesIndex.Load()}
+
+	var untested []string
+	var known []allocRow
+	for _, row := range listed {
+		last, tested := v.verdicts[row.ID]
+		if !tested || last.version != row.JobVersion {
+			untested = append(untested, row.ID)
+		} else if last.protects {
+			known = append(known, row)
+		}
+	}
+	found, err := v.allocsWhere(ctx, protectorsFilter(untested), parts{})
+	if err != nil {
+		return nil, err
+	}
+	rows := merge(found, known)
+
+	v.verdicts = make(map[string]verdict, len(listed))
+	protecting := lo.Keyify(lo.Map(rows, func(row allocRow, _ int) string { return row.ID }))
+	for _, row := range listed {
+		v.verdicts[row.ID] = verdict{row.JobVersion, lo.HasKey(protecting, row.ID)}
+	}
+	return v.keepProtectors(ctx, next, rows)
+}
+
+func protectorsFilter(untested []string) string {
+	switch {
+	case len(untested) > maxUntested:
+		return mayProtect
+	case len(untested) == 0:
+		return fmt.Sprintf("%s and (%s)", ended, mayProtect)
+	}
+	return fmt.Sprintf("(%s or %s) and (%s)", oneOf("ID", untested), ended, mayProtect)
 }
 
 // describeProtectors reads each version of a job once. Nomad has vouched for every row by its own

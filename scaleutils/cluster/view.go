@@ -44,6 +44,8 @@ type View struct {
 	lastScheduler  nomad.Scheduler
 	delaysHideWork bool
 	outlined       outlineStamp
+	// verdicts are by allocation ID.
+	verdicts map[string]verdict
 
 	protectorsTurn *semaphore.Weighted
 	protectors     protectorList

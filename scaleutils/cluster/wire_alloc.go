@@ -72,8 +72,8 @@ func (w *wireAlloc) alloc() *nomad.Alloc {
 	a := &nomad.Alloc{
 		ID:         w.ID,
 		Name:       w.Name,
-		Node:       w.NodeID,
-		Group:      nomad.GroupID{Job: nomad.JobID{Namespace: w.Namespace, Name: w.JobID}, Name: w.TaskGroup},
+		Node:       intern(w.NodeID),
+		Group:      nomad.GroupID{Job: nomad.JobID{Namespace: intern(w.Namespace), Name: intern(w.JobID)}, Name: intern(w.TaskGroup)},
 		JobType:    w.JobType,
 		JobVersion: w.JobVersion,
 		Canary:     w.DeploymentStatus.Canary,

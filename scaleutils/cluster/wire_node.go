@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unique"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -79,44 +78,29 @@ type wireDevices struct {
 }
 
 func (w *wireNode) node() *nomad.Node {
+	own, shared := splitAttributes(w.Attributes)
 	return &nomad.Node{
-		ID:            w.ID,
-		Name:          w.Name,
-		Datacenter:    w.Datacenter,
-		Class:         w.NodeClass,
-		Pool:          cmp.Or(w.NodePool, api.NodePoolDefault),
-		CreateIndex:   w.CreateIndex,
-		ModifyIndex:   w.ModifyIndex,
-		Changes:       w.changes(),
-		Status:        w.Status,
-		StatusSince:   time.Unix(w.StatusUpdatedAt, 0),
-		LastMissed:    w.lastMissed(),
-		Eligible:      w.SchedulingEligibility == api.NodeSchedulingEligible,
-		Drain:         w.drain(),
-		Protected:     protects(w.Meta),
-		NeverEligible: w.neverEligible(),
-		Attributes:    interned(w.Attributes),
-		Meta:          interned(w.Meta),
-		Capacity:      w.capacity(),
+		ID:               w.ID,
+		Name:             w.Name,
+		Datacenter:       w.Datacenter,
+		Class:            w.NodeClass,
+		Pool:             cmp.Or(w.NodePool, api.NodePoolDefault),
+		CreateIndex:      w.CreateIndex,
+		ModifyIndex:      w.ModifyIndex,
+		Changes:          w.changes(),
+		Status:           w.Status,
+		StatusSince:      time.Unix(w.StatusUpdatedAt, 0),
+		LastMissed:       w.lastMissed(),
+		Eligible:         w.SchedulingEligibility == api.NodeSchedulingEligible,
+		Drain:            w.drain(),
+		Protected:        protects(w.Meta),
+		NeverEligible:    w.neverEligible(),
+		Attributes:       own,
+		SharedAttributes: shared,
+		Meta:             interned(w.Meta),
+		Capacity:         w.capacity(),
 	}
 }
-
-// interned keeps one copy of the texts that every node of an image repeats.
-func interned(properties map[string]string) map[string]string {
-	if properties == nil {
-		return nil
-	}
-	kept := make(map[string]string, len(properties))
-	for key, value := range properties {
-		if !strings.HasPrefix(key, "unique.") {
-			value = intern(value)
-		}
-		kept[intern(key)] = value
-	}
-	return kept
-}
-
-func intern(text string) string { return unique.Make(text).Value() }
 
 func (w *wireNode) capacity() nomad.Capacity {
 	has, reserved := &w.NodeResources, &w.ReservedResources

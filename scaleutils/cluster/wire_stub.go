@@ -26,7 +26,7 @@ func (w wireStub) node(outdated *nomad.Node, cause error) *nomad.Node {
 		Status: w.Status, StatusSince: time.Now(), Eligible: w.SchedulingEligibility == api.NodeSchedulingEligible, Unread: cause.Error(),
 	}
 	if outdated != nil {
-		n.Attributes = outdated.Attributes
+		n.Attributes, n.SharedAttributes = outdated.Attributes, outdated.SharedAttributes
 	}
 	if w.LastDrain != nil {
 		n.Drain = w.LastDrain.drain()

@@ -20,26 +20,52 @@ type reading struct {
 	rows  []allocRow
 	evals evaluations
 	work  nomad.Work
+	// protectors are nil unless they were asked for.
+	protectors *nomad.Protectors
 }
 
 // Work reads the nodes and all that runs on them, afresh.
 func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
-	if err := v.workTurn.Acquire(ctx, 1); err != nil {
-		return nil, nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
-	}
-	defer v.workTurn.Release(1)
-
-	var r reading
-	err := v.withAccess(ctx, &r, func(ctx context.Context) error { return v.readAll(ctx, &r) })
-	if err = lo.CoalesceOrEmpty(err, ctx.Err()); err != nil || r.work.Hidden != "" {
-		// A token can gain rights without any allocation changing.
-		v.allocs = allocList{}
-	}
+	r, err := v.readWhole(ctx, v.listSideBySide)
 	if err != nil {
 		return nil, nil, err
 	}
-	v.lastScheduler = r.work.Scheduler
 	return r.nodes, &r.work, nil
+}
+
+// WorkAndProtectors is Work and Protectors, for less than the two cost. The nodes are read after the protectors.
+func (v *View) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
+	r, err := v.readWhole(ctx, v.listWithProtectors)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	return r.nodes, &r.work, r.protectors, nil
+}
+
+// readWhole has list read the nodes and the allocations, and then reads the rest.
+func (v *View) readWhole(ctx context.Context, list func(context.Context, *reading) error) (*reading, error) {
+	if err := v.workTurn.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
+	}
+	defer v.workTurn.Release(1)
+
+	r := &reading{}
+	err := v.withAccess(ctx, r, func(ctx context.Context) error {
+		if err := list(ctx, r); err != nil {
+			return err
+		}
+		return v.readRest(ctx, r)
+	})
+	err = lo.CoalesceOrEmpty(err, ctx.Err())
+	if err != nil || r.work.Hidden != "" {
+		// A token can gain rights without any allocation changing.
+		v.allocs, v.verdicts = allocList{}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	v.lastScheduler = r.work.Scheduler
+	return r, nil
 }
 
 // WorkOn reads what the removal of some nodes depends on: their allocations, and the
@@ -86,7 +112,7 @@ func (v *View) withAccess(ctx context.Context, r *reading, read func(context.Con
 	return err
 }
 
-func (v *View) readAll(ctx context.Context, r *reading) error {
+func (v *View) listSideBySide(ctx context.Context, r *reading) error {
 	var allocsErr error
 	reads := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
 	reads.Go(func(ctx context.Context) (err error) {
@@ -99,9 +125,28 @@ func (v *View) readAll(ctx context.Context, r *reading) error {
 		return nil
 	})
 	err := reads.Wait()
-	if err = lo.CoalesceOrEmpty(err, allocsErr); err != nil {
-		return err
+	return lo.CoalesceOrEmpty(err, allocsErr)
+}
+
+// listWithProtectors reads the nodes last. A node that is up after its protected work
+// was seen to be over has then not merely lost that work.
+func (v *View) listWithProtectors(ctx context.Context, r *reading) (err error) {
+	r.work.Scheduler = v.scheduler(ctx)
+	allocsErr := v.listAllocs(ctx)
+	if allocsErr == nil {
+		r.protectors, allocsErr = v.protectorsAmong(ctx, v.allocs.rows)
 	}
+	switch {
+	case errors.Is(allocsErr, errNoNamespace):
+		r.protectors = &nomad.Protectors{}
+	case allocsErr != nil:
+		return allocsErr
+	}
+	r.nodes, err = v.Nodes(ctx, 0)
+	return lo.CoalesceOrEmpty(err, allocsErr)
+}
+
+func (v *View) readRest(ctx context.Context, r *reading) error {
 	// The nodes that are leaving are read again, now that they are known to be.
 	leaving, err := v.allocsOn(ctx, lo.Filter(r.nodes, func(n *nomad.Node, _ int) bool {
 		_, ours := n.Removal()

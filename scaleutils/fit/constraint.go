@@ -48,7 +48,10 @@ func resolve(side string, n *nomad.Node) value {
 	if strings.HasPrefix(side, "${meta.") {
 		return lookUp(side, "${meta.", n.Meta)
 	}
-	return lookUp(side, "${attr.", n.Attributes)
+	if own := lookUp(side, "${attr.", n.Attributes); own.set {
+		return own
+	}
+	return lookUp(side, "${attr.", n.SharedAttributes)
 }
 
 func lookUp(side, prefix string, in map[string]string) value {

@@ -162,7 +162,7 @@ func (d *demand) requireSoftware() {
 	for _, provider := range providers {
 		attribute := "plugins.secrets." + provider + ".version"
 		d.require(NoMatch, "secret provider "+strconv.Quote(provider), func(h *host) bool {
-			_, has := h.Attributes[attribute]
+			_, has := h.LookUpAttribute(attribute)
 			return has
 		})
 	}

@@ -175,7 +175,7 @@ var zoneName = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+(-[a-z]+-\d+)?[a-z]$
 func (h *host) liesIn(topology nomad.Topology) bool {
 	for segment, place := range topology {
 		namesZone := zoneName.MatchString(place) || path.Base(segment) == "zone"
-		if namesZone && place != h.Attributes[nomad.AttrZone] {
+		if namesZone && place != h.Attribute(nomad.AttrZone) {
 			return false
 		}
 	}

@@ -68,8 +68,9 @@ type Node struct {
 	// capacity and events are then unknown, and its attributes may be.
 	Unread string
 
-	// Attributes and Meta are what constraints test.
-	Attributes, Meta map[string]string
+	// Attributes and Meta are what constraints test. Use Attribute to look one up,
+	// since those that many nodes have in common may be in SharedAttributes.
+	Attributes, SharedAttributes, Meta map[string]string
 	Capacity
 }
 
@@ -81,6 +82,21 @@ type Change struct {
 	Cordon, Drain bool
 }
 
+// Attribute returns the value of an attribute, or "".
+func (n *Node) Attribute(name string) string {
+	value, _ := n.LookUpAttribute(name)
+	return value
+}
+
+// LookUpAttribute tells an empty attribute from one that the node lacks.
+func (n *Node) LookUpAttribute(name string) (value string, has bool) {
+	if value, has = n.Attributes[name]; has {
+		return value, true
+	}
+	value, has = n.SharedAttributes[name]
+	return value, has
+}
+
 // Draining reports whether a drain is under way.
 func (n *Node) Draining() bool { return n.Drain.Status == DrainRunning }
 
@@ -90,7 +106,7 @@ func (n *Node) TakesWork() bool { return n.Status == NodeReady && n.Eligible && 
 // RunsAtLeast reports whether the client's Nomad is of that version or later. Its
 // servers then are too.
 func (n *Node) RunsAtLeast(least string) bool {
-	v, err := version.NewVersion(n.Attributes["nomad.version"])
+	v, err := version.NewVersion(n.Attribute("nomad.version"))
 	return err == nil && v.Core().GreaterThanOrEqual(version.Must(version.NewVersion(least)))
 }
 

@@ -61,6 +61,9 @@ const (
 
 // Sorted returns the protections in a fixed order, and each of them once.
 func (all Protections) Sorted() Protections {
+	if len(all) == 0 {
+		return nil
+	}
 	return slices.Compact(slices.SortedFunc(slices.Values(all), func(a, b Protection) int {
 		return cmp.Or(
 			cmp.Compare(a.Kind, b.Kind),

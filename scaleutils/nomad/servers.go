@@ -30,8 +30,13 @@ func (s Servers) Mark() string {
 
 // Made reports whether a mark names any of the servers.
 func (s Servers) Made(mark string) bool {
-	known := shortIDs(slices.Concat(s.Current, s.Former))
-	return slices.ContainsFunc(strings.Fields(mark), func(id string) bool { return slices.Contains(known, id) })
+	for marked := range strings.FieldsSeq(mark) {
+		isMarked := func(id string) bool { return shorten(id) == marked }
+		if slices.ContainsFunc(s.Current, isMarked) || slices.ContainsFunc(s.Former, isMarked) {
+			return true
+		}
+	}
+	return false
 }
 
 // Outgrew reports whether a mark lacks a server that the cluster has now.
@@ -43,8 +48,10 @@ func (s Servers) Outgrew(mark string) bool {
 func shortIDs(ids []string) []string {
 	short := make([]string, len(ids))
 	for i, id := range ids {
-		short[i] = id[:min(len(id), shortID)]
+		short[i] = shorten(id)
 	}
 	slices.Sort(short)
 	return short
 }
+
+func shorten(id string) string { return id[:min(len(id), shortID)] }

@@ -26,7 +26,7 @@ const (
 func decideTargets(t rig.T) []target {
 	small, large := benchmarkDecide(t, 1000), benchmarkDecide(t, 10_000)
 	return []target{
-		atMost("Decide at ten times the size, times the time", float64(large.NsPerOp())/float64(small.NsPerOp()), 20),
+		atMost("Decide at ten times the size, times the time", float64(large.NsPerOp())/float64(small.NsPerOp()), 13),
 		atMost("Decide at ten times the size, times the memory", float64(large.AllocedBytesPerOp())/float64(small.AllocedBytesPerOp()), 15),
 	}
 }

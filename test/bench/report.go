@@ -71,23 +71,38 @@ func timesLonger(a, b []round, step func(round) cost) float64 {
 	return median(a, step).time.Seconds() / median(b, step).time.Seconds()
 }
 
+// sizedTargets are those that differ with the size of the cluster.
+var sizedTargets = map[int]struct{ busyLead, memoryMB float64 }{
+	1000: {busyLead: 30, memoryMB: 55},
+	5000: {busyLead: 50, memoryMB: 150},
+}
+
 func (c comparison) targets() []target {
-	if c.nodes != 1000 {
+	sized, hasTargets := sizedTargets[c.nodes]
+	if !hasTargets {
 		return nil
+	}
+	at := func(what string) string { return fmt.Sprintf("%d nodes, %s", c.nodes, what) }
+	targets := []target{
+		atLeast(at("times sooner than aws-asg to the first drain, busy"), timesLonger(c.peer.busy, c.ours.busy, scaleOf), sized.busyLead),
+		atMost(at("times as long as aws-asg over a quiet Status"), timesLonger(c.ours.rounds, c.peer.rounds, quietOf), 1),
+		atMost(at("peak memory in MB"), float64(c.ours.memory())/megabyte, sized.memoryMB),
+	}
+	if c.nodes != 1000 {
+		return targets
 	}
 	requests := func(step func(round) cost) float64 {
 		return float64(worst(c.ours, func(r round) int { return step(r).requests }))
 	}
-	return []target{
-		atLeast("1000 nodes, times sooner than aws-asg to the first drain", timesLonger(c.peer.rounds, c.ours.rounds, scaleOf), 8),
-		atLeast("1000 nodes, the same when busy", timesLonger(c.peer.busy, c.ours.busy, scaleOf), 30),
-		atMost("1000 nodes, times as long as aws-asg from start to Ready", timesLonger(c.ours.rounds, c.peer.rounds, warmUpOf), 5),
-		atMost("1000 nodes, requests up to the first drain", requests(scaleOf), 40),
-		atMost("1000 nodes, requests of a quiet Status", requests(quietOf), 3),
-		atMost("1000 nodes, requests of ten pools' quiet Status", float64(c.ours.manyQuiet.requests), 3),
-		atMost("1000 nodes, requests of ten pools' start over one pool's", float64(c.ours.manyWarmUp.requests)/requests(warmUpOf), 1.5),
-		atMost("1000 nodes, peak memory in MB", float64(c.ours.memory())/megabyte, 55),
-	}
+	return append(targets,
+		atLeast(at("times sooner than aws-asg to the first drain, quiet"), timesLonger(c.peer.rounds, c.ours.rounds, scaleOf), 8),
+		atMost(at("times as long as aws-asg from start to Ready"), timesLonger(c.ours.rounds, c.peer.rounds, warmUpOf), 5),
+		atMost(at("requests that a start leads to"), requests(warmUpOf), 150),
+		atMost(at("requests up to the first drain"), requests(scaleOf), 40),
+		atMost(at("requests of a quiet Status"), requests(quietOf), 3),
+		atMost(at("requests of ten pools' quiet Status"), float64(c.ours.manyQuiet.requests), 3),
+		atMost(at("requests of ten pools' start over one pool's"), float64(c.ours.manyWarmUp.requests)/requests(warmUpOf), 1.5),
+	)
 }
 
 func printTargets(t rig.T, targets []target) {

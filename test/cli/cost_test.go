@@ -21,7 +21,7 @@ func TestStatusAndPlanShowListPrices(t *testing.T) {
 	// An m5.large costs 0.100 on demand, and 0.040 as spot.
 	assert.Regexp(t, `Cost: 0.240 USD an hour, at list prices\n +us-east-1a +on-demand +2 +0.200\n +us-east-1b +spot +1 +0.040\n`, sh.run(0, "status", policy).stdout)
 	assert.Contains(t, sh.run(0, "plan", "-count", "5", policy).stdout, "Cost: 0.240 -> 0.320 USD an hour, at list prices")
-	assert.Contains(t, sh.run(0, "plan", sh.policy(w.Policy("aws_capacity_types", "spot", "consolidate", "true"))).stdout, "Cost: 0.240 -> 0.180 USD")
+	assert.Contains(t, sh.run(0, "plan", sh.policy(w.Policy("aws_capacity_types", "spot", "consolidate", "true"))).stdout, "Cost: 0.240 -> 0.180 USD an hour, at list prices, and 0.120 once consolidation has ended")
 
 	w.EC2.Deny("GetProducts")
 	assert.Contains(t, sh.run(0, "status", policy).stdout, "Markets: 2 on-demand, 1 spot (prices are not known)")

@@ -56,7 +56,7 @@ func TestNodeIsDecoded(t *testing.T) {
 	n := w.node(client.ID)
 
 	assert.Equal(t, []string{"equipped", "east", "big", "gpu"}, []string{n.Name, n.Datacenter, n.Class, n.Pool})
-	assert.Equal(t, []string{"i-1", "us-east-1a"}, []string{n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrZone]})
+	assert.Equal(t, []string{"i-1", "us-east-1a"}, []string{n.Attribute(nomad.AttrInstanceID), n.Attribute(nomad.AttrZone)})
 	assert.Equal(t, client.Node().CreateIndex, n.CreateIndex)
 	assert.True(t, n.TakesWork())
 	assert.True(t, n.Protected)

@@ -124,6 +124,40 @@ func TestAFailedAllocationIsAProtectorUntilItsDiskIsFetched(t *testing.T) {
 	assert.True(t, protectors.OnNode[node.ID][0].DiskAwaited)
 }
 
+func TestProtectorsThatAreReadWithTheWorkFollowEveryChange(t *testing.T) {
+	w := watch(t, rig.NomadOptions{})
+	node := w.Play(rig.NodeSpec{})
+	protectors := func() []string {
+		_, _, found, err := w.view.WorkAndProtectors(t.Context())
+		require.NoError(t, err)
+		return lo.UniqMap(found.OnNode[node.ID], func(a *nomad.Alloc, _ int) string { return a.Group.Job.Name })
+	}
+	protect := func(job *api.Job) *api.Job {
+		job.Meta = map[string]string{nomad.ProtectedMeta: "true"}
+		return job
+	}
+	w.Run(rig.Service("plain", 1, 10, 10))
+	w.Run(protect(rig.Batch("first", 1, 10, 10)))
+	assert.ElementsMatch(t, []string{"first"}, protectors())
+	assert.ElementsMatch(t, []string{"first"}, protectors(), "with nothing to test")
+
+	w.Run(protect(rig.Service("second", 1, 10, 10)))
+	w.Finish(rig.OfJob("first"))
+	assert.ElementsMatch(t, []string{"second"}, protectors(), "one has come, and one has ended")
+
+	w.Submit(protect(rig.Service("plain", 1, 10, 10)))
+	rig.Wait(t, "the update", func() bool { return len(w.Allocs(rig.OfJob("plain"), rig.OfVersion(1))) == 1 })
+	assert.ElementsMatch(t, []string{"second", "plain"}, protectors(), "one has been updated")
+
+	brief := rig.Service("brief", 1, 10, 10)
+	brief.TaskGroups[0].Tasks[0].Config = map[string]any{"volumes": []string{"/srv/pg:/data"}}
+	w.Run(brief)
+	_, _, err := w.API.Jobs().Deregister("brief", false, nil)
+	require.NoError(t, err)
+	rig.Wait(t, "the service to stop", func() bool { return len(w.Allocs(rig.OfJob("brief"), rig.Running)) == 0 })
+	assert.ElementsMatch(t, []string{"second", "plain", "brief"}, protectors(), "one has written and ended between two readings")
+}
+
 func TestProtectedChildrenCostOneRead(t *testing.T) {
 	w := watch(t, rig.NomadOptions{})
 	node := w.Play(rig.NodeSpec{})

@@ -94,6 +94,15 @@ func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Wo
 	return nodes, work, nil
 }
 
+func (c nomadAPI) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
+	protectors, err := c.Protectors(ctx, 0)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	nodes, work, err := c.Work(ctx)
+	return nodes, work, protectors, err
+}
+
 // WorkOn gives no more than it promises: the nodes' allocations, what replaced them, and
 // the rest of each service that has yet to leave them.
 func (c nomadAPI) WorkOn(ctx context.Context, nodes []*nomad.Node) (work *nomad.Work, err error) {
@@ -299,4 +308,8 @@ func (emptyCluster) Outline(context.Context) (*nomad.Work, error) { return &noma
 func (emptyCluster) Node(context.Context, string) (*nomad.Node, error) { return nil, nil }
 func (emptyCluster) Work(context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	return nil, &nomad.Work{}, nil
+}
+
+func (emptyCluster) WorkAndProtectors(context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
+	return nil, &nomad.Work{}, &nomad.Protectors{}, nil
 }

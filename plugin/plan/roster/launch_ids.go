@@ -44,8 +44,9 @@ type LaunchIDs struct {
 
 func launchIDsOf(r *Roster) LaunchIDs {
 	ids := LaunchIDs{pool: r.Spec.Owner() + " " + r.Servers.Mark(), now: r.Now, serial: 1}
-	bySerial := map[int][]cloud.Instance{}
-	for _, i := range r.Instances {
+	bySerial := map[int][]*cloud.Instance{}
+	for at := range r.Instances {
+		i := &r.Instances[at]
 		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || r.Servers.Made(mark) {
 			serial := serialOf(i.LaunchID())
 			ids.serial, bySerial[serial] = max(ids.serial, 1+serial), append(bySerial[serial], i)
@@ -72,7 +73,7 @@ func launchIDsOf(r *Roster) LaunchIDs {
 
 // awaitRestOfLaunches returns until when to wait if the listing shows a part of what another process has just launched.
 // It then lacks some instances of one launch, or all of the launch before.
-func awaitRestOfLaunches(r *Roster, bySerial map[int][]cloud.Instance) (until time.Time) {
+func awaitRestOfLaunches(r *Roster, bySerial map[int][]*cloud.Instance) (until time.Time) {
 	for serial, listed := range bySerial {
 		first := listed[0]
 		if serial == 0 || r.Started[first.ID] || first.State == cloud.Requested {

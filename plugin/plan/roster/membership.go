@@ -1,17 +1,24 @@
 package roster
 
 import (
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/scaleutils/nomad"
 )
 
 // findMembers sorts the live instances into members and foreign ones.
 func (r builder) findMembers() {
-	for _, i := range r.Instances {
-		m := &Member{Instance: i, Node: r.nodeOf[i.ID], Joined: r.joined(i)}
+	r.Members = make([]*Member, 0, len(r.Instances))
+	// One block is quicker to walk through than thousands.
+	block := make([]Member, len(r.Instances))
+	notOwned := map[string]bool{}
+	for at, i := range r.Instances {
+		m := &block[at]
+		m.Instance, m.Node, m.Joined = i, r.nodeOf[i.ID], r.joined(i)
 		m.Claim, m.Condition = r.claimTo(m)
-		if m.Claim == Owned {
-			r.Own = append(r.Own, i)
+		if m.Claim != Owned {
+			notOwned[i.ID] = true
 		}
 		switch {
 		case i.State.Gone():
@@ -23,6 +30,10 @@ func (r builder) findMembers() {
 			m.State = Foreign
 			r.Foreign = append(r.Foreign, m)
 		}
+	}
+	r.Own = r.Instances
+	if len(notOwned) > 0 {
+		r.Own = lo.Reject(r.Instances, func(i cloud.Instance, _ int) bool { return notOwned[i.ID] })
 	}
 	r.Uncounted, r.WrongCluster = uncounted(r.Roster), wrongCluster(r.Roster)
 }
@@ -39,14 +50,14 @@ func (r builder) findDeparted() {
 		marker, ours := node.Removal()
 		if node.Drain.ByClient {
 			// The client's own drain has replaced any marker of ours.
-			marker, ours = nomad.Marker{Pool: r.Spec.Owner(), Instance: node.Attributes[nomad.AttrInstanceID]}, true
+			marker, ours = nomad.Marker{Pool: r.Spec.Owner(), Instance: node.Attribute(nomad.AttrInstanceID)}, true
 		}
 		if !ours || marker.Pool != r.Spec.Owner() || node.Unread != "" {
 			continue
 		}
 		i, listed := r.Instance(marker.Instance)
 		if !listed {
-			i = cloud.Instance{ID: marker.Instance, Zone: node.Attributes[nomad.AttrZone]}
+			i = cloud.Instance{ID: marker.Instance, Zone: node.Attribute(nomad.AttrZone)}
 		}
 		// A pool of the same name in another region or account has another template.
 		wasOurs := marker.Template == r.Template.Template || r.HadNode[i.ID]

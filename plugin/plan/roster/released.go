@@ -23,7 +23,7 @@ func (r builder) findReleasedCordons() {
 		return
 	}
 	for _, n := range r.Nodes {
-		id := n.Attributes[nomad.AttrInstanceID]
+		id := n.Attribute(nomad.AttrInstanceID)
 		if id == "" || !r.latelyCordoned(n) {
 			continue
 		}

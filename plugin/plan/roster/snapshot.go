@@ -100,7 +100,7 @@ type Self struct {
 
 // Hosts reports whether the plugin runs on the member's instance.
 func (s Self) Hosts(m *Member) bool {
-	byMAC := m.Node != nil && slices.Contains(s.MACs, m.Node.Attributes[nomad.AttrMAC])
+	byMAC := m.Node != nil && slices.Contains(s.MACs, m.Node.Attribute(nomad.AttrMAC))
 	return m.ID() == s.Instance || byMAC || m.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && a.ID == s.Alloc })
 }
 

@@ -19,7 +19,7 @@ func (r builder) findStrayNodes() {
 	// nameless is the node without an instance ID that registered last.
 	var unread, nameless *nomad.Node
 	for _, n := range r.Nodes {
-		switch instance, address := n.Attributes[nomad.AttrInstanceID], n.Attributes[nomad.AttrAddress]; {
+		switch instance, address := n.Attribute(nomad.AttrInstanceID), n.Attribute(nomad.AttrAddress); {
 		case n.Status == nomad.NodeDown:
 		case instance == "" && n.Unread != "" && !claimed[n]:
 			unread = n
@@ -36,7 +36,7 @@ func (r builder) findStrayNodes() {
 	if len(superseded) > 0 && r.Work != nil {
 		for _, a := range r.Work.Allocs {
 			if n := superseded[a.Node]; n != nil && !a.Finished() && a.JobType != nomad.System {
-				busy[n.Attributes[nomad.AttrInstanceID]] = n
+				busy[n.Attribute(nomad.AttrInstanceID)] = n
 			}
 		}
 	}
@@ -69,7 +69,7 @@ func (r builder) findSharedNodes() {
 			continue
 		}
 		r.SharedNodeID = reason.SharedNodeID.Note("%s joined as node %s, and %s has taken that node over; build the image without the client's data_dir, and terminate its instances",
-			m.ID(), n.ID, n.Attributes[nomad.AttrInstanceID])
+			m.ID(), n.ID, n.Attribute(nomad.AttrInstanceID))
 		r.TemplateSharesID = r.TemplateSharesID || m.Instance.Source == r.Template.Source
 		for _, other := range r.Members {
 			if other.Node == n || slices.Contains(nodeless, other) && other.Instance.Source == m.Instance.Source {

@@ -38,12 +38,16 @@ func (r builder) findWork() {
 			r.Moved.Next[a.Next] = nil
 		}
 	}
-	for _, m := range byNode {
-		m.Load = scaleutils.LoadOf(m.Node, m.Allocs)
+	for _, m := range slices.Concat(r.Members, r.Foreign) {
+		if m.Node != nil {
+			m.Load = scaleutils.LoadOf(m.Node, m.Allocs)
+		}
 	}
-	for _, a := range r.Work.Allocs {
-		if _, wanted := r.Moved.Next[a.ID]; wanted {
-			r.Moved.Next[a.ID] = a
+	if len(r.Moved.Next) > 0 {
+		for _, a := range r.Work.Allocs {
+			if _, wanted := r.Moved.Next[a.ID]; wanted {
+				r.Moved.Next[a.ID] = a
+			}
 		}
 	}
 	for _, q := range r.Work.Queued {

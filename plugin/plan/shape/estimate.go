@@ -43,7 +43,7 @@ func moved(sample roster.Sample, to key) *nomad.Node {
 	old := sample.Node
 	n := &nomad.Node{
 		ID: old.ID, Name: old.Name, Datacenter: rename(old.Datacenter), Class: rename(old.Class), Pool: rename(old.Pool),
-		Attributes: renamed(old.Attributes), Meta: renamed(old.Meta), Capacity: old.Capacity,
+		Attributes: renamed(lo.Assign(old.SharedAttributes, old.Attributes)), Meta: renamed(old.Meta), Capacity: old.Capacity,
 	}
 	maps.Copy(n.Attributes, attributesOf(to.Offer))
 	n.CSIPlugins = lo.Map(old.CSIPlugins, func(p nomad.CSIPlugin, _ int) nomad.CSIPlugin {
@@ -165,7 +165,7 @@ func (s *Shapes) takePolicyAsGiven(shape *fit.Shape, want key) {
 	given := map[string]bool{
 		fit.NodeClass: filter.Class != "", fit.Datacenter: filter.Datacenter != "", fit.NodePool: filter.Pool != "",
 		fit.Zone:                                 true,
-		"${attr." + nomad.AttrInstanceType + "}": n.Attributes[nomad.AttrInstanceType] != "",
+		"${attr." + nomad.AttrInstanceType + "}": n.Attribute(nomad.AttrInstanceType) != "",
 		"${attr." + nomad.AttrLifeCycle + "}":    want.Market != "",
 	}
 	shape.Unknown = func(property string) bool { return !given[property] }

@@ -17,8 +17,15 @@ const newestKept = 3
 // learn returns a few samples of each template version, type, zone and market, the newest first. They are
 // among those that are remembered and the nodes that the pool has, live or down.
 func learn(pool *roster.Roster) []roster.Sample {
-	byNode := lo.KeyBy(pool.Samples, func(s roster.Sample) string { return s.Node.ID })
+	remembered := lo.KeyBy(pool.Samples, func(s roster.Sample) string { return s.Node.ID })
 	inUse := map[cloud.Source]bool{pool.Template.Source: true}
+	kinds := map[key]*shortlist{}
+	offer := func(sample roster.Sample) {
+		if kinds[keyOf(sample)] == nil {
+			kinds[keyOf(sample)] = &shortlist{richest: sample}
+		}
+		kinds[keyOf(sample)].offer(sample)
+	}
 	for _, i := range pool.Own {
 		inUse[i.Source] = true
 		n := pool.NodeOf(i.ID)
@@ -26,16 +33,19 @@ func learn(pool *roster.Roster) []roster.Sample {
 			continue
 		}
 		sample := roster.Sample{Source: i.Source, Offer: i.Offer(), Node: n}
-		if earlier, known := byNode[n.ID]; !known || keyOf(earlier) != keyOf(sample) || richerFirst(sample, earlier) <= 0 {
-			byNode[n.ID] = sample
+		earlier, known := remembered[n.ID]
+		if !known || keyOf(earlier) != keyOf(sample) || richerFirst(sample, earlier) <= 0 {
+			delete(remembered, n.ID)
+			offer(sample)
 		}
+	}
+	for _, sample := range remembered {
+		offer(sample)
 	}
 
 	var samples []roster.Sample
-	for _, alike := range lo.GroupBy(lo.Values(byNode), keyOf) {
-		slices.SortFunc(alike, newerFirst)
-		richest := slices.MinFunc(alike, richerFirst)
-		samples = append(samples, lo.Union(lo.Slice(alike, 0, newestKept), []roster.Sample{richest})...)
+	for _, kind := range kinds {
+		samples = append(samples, lo.Union(kind.newest, []roster.Sample{kind.richest})...)
 	}
 	// Other versions stand in for the policy's until that has a sample of its own.
 	if slices.ContainsFunc(samples, func(s roster.Sample) bool { return s.Source == pool.Template.Source }) {
@@ -43,6 +53,21 @@ func learn(pool *roster.Roster) []roster.Sample {
 	}
 	slices.SortFunc(samples, newerFirst)
 	return samples
+}
+
+// shortlist holds the samples of one kind of node that are worth remembering.
+type shortlist struct {
+	// newest has the newest first.
+	newest  []roster.Sample
+	richest roster.Sample
+}
+
+func (s *shortlist) offer(sample roster.Sample) {
+	if cmp.Or(richerFirst(sample, s.richest), newerFirst(sample, s.richest)) < 0 {
+		s.richest = sample
+	}
+	at, _ := slices.BinarySearchFunc(s.newest, sample, newerFirst)
+	s.newest = lo.Slice(slices.Insert(s.newest, at, sample), 0, newestKept)
 }
 
 // key is a kind of node. Its offer has no subnet.

@@ -150,6 +150,8 @@ type ClusterReader interface {
 	Job(ctx context.Context, id nomad.JobID) (*nomad.Job, error)
 	// Work reads the nodes and all that runs on them, afresh.
 	Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error)
+	// WorkAndProtectors is Work after a fresh reading of the protectors.
+	WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error)
 	// WorkOn reads only what the removal of those nodes depends on.
 	WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error)
 

@@ -35,11 +35,9 @@ type clusterReading struct {
 func (o *Observer) readCluster(ctx context.Context, withWork bool) (read clusterReading) {
 	cluster := o.shared.clients().Cluster
 	if withWork {
-		// The protectors come first: a node that is up after its protected work was seen to be over has not merely lost that work.
 		var err error
-		if read.protectors, err = o.readProtectors(ctx, 0); err == nil {
-			read.nodes, read.work, err = cluster.Work(ctx)
-		}
+		read.protectors.Began = time.Now()
+		read.nodes, read.work, read.protectors.Protectors, err = cluster.WorkAndProtectors(ctx)
 		if err == nil {
 			return read
 		}
@@ -69,14 +67,7 @@ func (o *Observer) readWorkOn(ctx context.Context, s spec.Spec, seen *roster.Obs
 	}
 }
 
-// readProtectors is the first half of a reading.
-func (o *Observer) readProtectors(ctx context.Context, maxAge time.Duration) (memory.ProtectorsRead, error) {
-	began := time.Now()
-	protectors, err := o.shared.clients().Cluster.Protectors(ctx, maxAge)
-	return memory.ProtectorsRead{Protectors: protectors, Began: began}, err
-}
-
-// finishProtectors is the second half, which needs the instances and their nodes. Later snapshots have the result.
+// finishProtectors adds what has become of the jobs in question, which takes the instances and their nodes. Later snapshots have the result.
 func (o *Observer) finishProtectors(ctx context.Context, s spec.Spec, read memory.ProtectorsRead, seen roster.Observation, maxAge time.Duration) memory.ProtectorsRead {
 	seen.Protectors = read.Protectors
 	if jobs := roster.JobsInQuestion(o.journal.View(seen, s.Owner())); len(jobs) > 0 {
@@ -90,9 +81,10 @@ func (o *Observer) finishProtectors(ctx context.Context, s spec.Spec, read memor
 // shows it. The count does not depend on it, so a slow read is left to finish in the background.
 func (o *Observer) followProtectors(ctx context.Context, s spec.Spec, seen roster.Observation, notBefore time.Time) {
 	got := o.protectors.get(ctx, o.shared.tasks, notBefore, func(ctx context.Context) (struct{}, error) {
-		read, err := o.readProtectors(ctx, protectorsLife)
+		began := time.Now()
+		protectors, err := o.shared.clients().Cluster.Protectors(ctx, protectorsLife)
 		if err == nil {
-			o.finishProtectors(ctx, s, read, seen, protectorsLife)
+			o.finishProtectors(ctx, s, memory.ProtectorsRead{Protectors: protectors, Began: began}, seen, protectorsLife)
 		}
 		return struct{}{}, err
 	})
@@ -106,7 +98,7 @@ func (s *Shared) readCluster() {
 	defer s.warm.Store(true)
 	ctx, cancel := context.WithTimeout(s.tasks.Life, readTimeout)
 	defer cancel()
-	if _, _, err := s.clients().Cluster.Work(ctx); err != nil && s.tasks.Life.Err() == nil {
+	if _, _, _, err := s.clients().Cluster.WorkAndProtectors(ctx); err != nil && s.tasks.Life.Err() == nil {
 		s.log.Warn("cannot read the cluster's work, which scale-in needs", "error", err)
 	}
 }
