@@ -27,6 +27,11 @@ func (stuckWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	return nil, nil, ctx.Err()
 }
 
+func (stuckWork) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
+	<-ctx.Done()
+	return nil, nil, nil, ctx.Err()
+}
+
 func TestANoticeIsActedOnWithinFifteenSeconds(t *testing.T) {
 	for name, meanwhile := range map[string]func(*fixture){
 		"between two rare calls of Status": func(*fixture) {},

@@ -198,6 +198,11 @@ func (c falseNodes) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error
 	return c.edited(nodes...), work, err
 }
 
+func (c falseNodes) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
+	nodes, work, protectors, err := c.Cluster.WorkAndProtectors(ctx)
+	return c.edited(nodes...), work, protectors, err
+}
+
 type falseWork struct {
 	client.Cluster
 	edit func(*nomad.Work)
@@ -209,6 +214,14 @@ func (c falseWork) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error)
 		c.edit(work)
 	}
 	return nodes, work, err
+}
+
+func (c falseWork) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
+	nodes, work, protectors, err := c.Cluster.WorkAndProtectors(ctx)
+	if err == nil {
+		c.edit(work)
+	}
+	return nodes, work, protectors, err
 }
 
 func (c falseWork) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
