@@ -13,20 +13,21 @@ import (
 
 // The keys that are also named outside the table.
 const (
-	keyPool         = "aws_pool_name"
-	keyWindow       = "replace_window"
-	keyWindowLength = "replace_window_duration"
-	keyGroup        = "aws_asg_name"
-	keyDryRun       = "dry-run"
-	keyProtection   = "scale_in_protection"
-	keySpareFor     = "spare_for"
-	keyMaxAge       = "node_max_age"
-	keyAccessKeyID  = "aws_access_key_id"
-	keySecretKey    = "aws_secret_access_key"
-	keySessionToken = "aws_session_token"
-	keyNomadAddress = "nomad_address"
-	keyClientCert   = "nomad_client-cert"
-	keyClientKey    = "nomad_client-key"
+	keyPool           = "aws_pool_name"
+	keyWindow         = "replace_window"
+	keyWindowLength   = "replace_window_duration"
+	keyWindowTimeZone = "replace_window_time_zone"
+	keyGroup          = "aws_asg_name"
+	keyDryRun         = "dry-run"
+	keyProtection     = "scale_in_protection"
+	keySpareFor       = "spare_for"
+	keyMaxAge         = "node_max_age"
+	keyAccessKeyID    = "aws_access_key_id"
+	keySecretKey      = "aws_secret_access_key"
+	keySessionToken   = "aws_session_token"
+	keyNomadAddress   = "nomad_address"
+	keyClientCert     = "nomad_client-cert"
+	keyClientKey      = "nomad_client-key"
 )
 
 // What to do in a group, in place of several keys.
@@ -92,6 +93,7 @@ func (s *Spec) keys() []key {
 		{name: "consolidate", field: into(&s.Consolidate, boolean), preset: "false", inGroup: useMixedPolicy},
 		{name: keyWindow, field: into(&s.Window, cron), inGroup: "start instance refreshes on a schedule"},
 		{name: keyWindowLength, field: into(&s.WindowLength, windowLength), inGroup: "start instance refreshes on a schedule"},
+		{name: keyWindowTimeZone, field: into(&s.WindowTimeZone, timeZone), preset: "UTC", inGroup: "start instance refreshes on a schedule"},
 		{name: "max_surge", field: into(&s.MaxSurge, amount), preset: "10%", inGroup: "set the group's instance maintenance policy"},
 
 		{name: keyDryRun, field: into(&s.DryRun, dryRun), preset: "false", verbatim: true},

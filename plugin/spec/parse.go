@@ -30,7 +30,7 @@ func Parse(config map[string]string) (s Spec, warnings []string, err error) {
 	if s.Group != "" && s.Selector == scaleutils.HighestOrdinal {
 		mistakes = append(mistakes, fmt.Errorf(`%s = %q: a group's members have no ordinals; write "newest_create_index"`, sdk.TargetConfigNodeSelectorStrategy, s.Selector))
 	}
-	mistakes = append(mistakes, lacking(config, companion{keyWindow, keyWindowLength}, companion{keyWindowLength, keyWindow})...)
+	mistakes = append(mistakes, lacking(config, companion{keyWindow, keyWindowLength}, companion{keyWindowLength, keyWindow}, companion{keyWindowTimeZone, keyWindow})...)
 	mistakes = append(mistakes, dataVolumeMistakes(s, config)...)
 	mistakes = append(mistakes, typeMistakes(s, config)...)
 	s.Pool = cmp.Or(s.Group, s.Pool)

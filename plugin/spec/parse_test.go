@@ -53,7 +53,8 @@ func TestDefaults(t *testing.T) {
 		Pool: "workers", Template: "client", Version: "$Default", Subnets: []string{"subnet-a"},
 		Markets: []cloud.Market{cloud.OnDemand}, Selector: scaleutils.LeastBusy, DrainDeadline: 15 * time.Minute,
 		FitCheck: true, ProtectBatch: true, JoinTimeout: 10 * time.Minute, MaxSurge: Amount{Number: 10, Percent: true},
-		IdleTime: 5 * time.Minute, DataVolume: cloud.VolumeSettings{Type: "gp3", Device: "/dev/sdf"},
+		WindowTimeZone: "UTC",
+		IdleTime:       5 * time.Minute, DataVolume: cloud.VolumeSettings{Type: "gp3", Device: "/dev/sdf"},
 	}, s)
 }
 

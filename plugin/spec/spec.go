@@ -76,6 +76,8 @@ type Spec struct {
 	// Window is a cron expression for when the windows for replacements open, or "" if there is always one.
 	Window       string
 	WindowLength time.Duration
+	// WindowTimeZone is the IANA name of the time zone in which Window is read.
+	WindowTimeZone string
 
 	DryRun bool
 }

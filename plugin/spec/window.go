@@ -13,15 +13,61 @@ import (
 	"github.com/samber/lo"
 )
 
+// maxJoinedWindows bounds how many overlapping windows are read as one.
+const maxJoinedWindows = 200
+
+// WindowAt returns, in UTC, the window that is open at an instant, or else the next one.
+// Both times are zero for a policy without windows.
+func (s Spec) WindowAt(now time.Time) (opens, closes time.Time) {
+	if s.Window == "" {
+		return opens, closes
+	}
+	// An Expression changes as it is used, so each call parses its own. Parse has checked both values.
+	starts := cronexpr.MustParse(s.Window)
+	location := lo.Must(loadLocation(s.WindowTimeZone))
+
+	opens = nextStart(starts, location, now.Add(-s.WindowLength))
+	lastStart := opens
+	for range maxJoinedWindows {
+		next := nextStart(starts, location, lastStart)
+		if next.IsZero() || next.After(lastStart.Add(s.WindowLength)) {
+			break
+		}
+		lastStart = next
+	}
+	return opens, lastStart.Add(s.WindowLength)
+}
+
+// nextStart returns the first start of a window after an instant, or zero if there is none.
+//
+// cronexpr is given the wall clock, and not the location. Given a location, it drops a start in the
+// hour that daylight saving time skips, and returns a start in the repeated hour twice.
+func nextStart(starts *cronexpr.Expression, location *time.Location, after time.Time) time.Time {
+	wall := wallClock(after, location)
+	for {
+		wall = starts.Next(wall)
+		if wall.IsZero() {
+			return wall
+		}
+		// While an hour repeats, the starts in the rest of that hour have already passed.
+		start := firstInstant(wall, location)
+		if start.After(after) {
+			return start
+		}
+	}
+}
+
 // cron reads five fields, as the agent's schedule does.
 func cron(value string) (string, error) {
-	const example = `write minute, hour, day, month and weekday in UTC, such as "0 2 * * SAT"`
+	const example = `write minute, hour, day, month and weekday, such as "0 2 * * SAT"`
 	fields := strings.Fields(value)
 	if len(fields) != 5 {
 		return "", fmt.Errorf("not five fields; %s", example)
 	}
-	if r := misread(fields); r != "" {
-		return "", fmt.Errorf(`the range %s wraps around, or ends on Sunday; write it as a list, such as "22,23,0,1" or "SAT,SUN"`, r)
+	unsupported := unsupportedRange(fields)
+	if unsupported != "" {
+		return "", fmt.Errorf("the range %s wraps around, or ends on Sunday; "+
+			`write it as a list, such as "22,23,0,1" or "SAT,SUN"`, unsupported)
 	}
 	value = strings.Join(fields, " ")
 	expr, err := cronexpr.Parse(value)
@@ -42,48 +88,37 @@ func windowLength(value string) (time.Duration, error) {
 	return length, err
 }
 
-// maxJoined bounds how many windows that overlap are read as one.
-const maxJoined = 200
-
-// WindowAt returns the window that is open at an instant, or else the next. It is zero for a policy without windows.
-func (s Spec) WindowAt(now time.Time) (opens, closes time.Time) {
-	if s.Window == "" {
-		return opens, closes
-	}
-	// An Expression changes as it is used, so none is kept.
-	starts := cronexpr.MustParse(s.Window)
-	opens = starts.Next(now.UTC().Add(-s.WindowLength))
-	last := opens
-	for range maxJoined {
-		next := starts.Next(last)
-		if next.IsZero() || next.After(last.Add(s.WindowLength)) {
-			break
-		}
-		last = next
-	}
-	return opens, last.Add(s.WindowLength)
-}
-
 var (
-	cronRange = regexp.MustCompile(`(\w+)-(\w+)`)
-	cronNames = strings.Fields("jan feb mar apr may jun jul aug sep oct nov dec sun mon tue wed thu fri sat")
+	cronRange    = regexp.MustCompile(`(\w+)-(\w+)`)
+	cronMonths   = strings.Fields("jan feb mar apr may jun jul aug sep oct nov dec")
+	cronWeekdays = strings.Fields("sun mon tue wed thu fri sat")
 )
 
-// misread returns a range that cronexpr would drop, cut short or panic on: one that wraps, or one of weekdays that ends on Sunday.
-func misread(fields []string) string {
-	number := func(text string) int {
-		if i := slices.IndexFunc(cronNames, func(name string) bool { return strings.HasPrefix(strings.ToLower(text), name) }); i >= 0 {
-			return lo.Ternary(i < 12, i+1, i-12)
-		}
-		n, _ := strconv.Atoi(text)
-		return n
-	}
+// unsupportedRange returns a range that cronexpr would drop, cut short or panic on, or "".
+// Those are the ranges that wrap around, and the ranges of weekdays that end on Sunday.
+func unsupportedRange(fields []string) string {
+	const weekdayField = 4
 	for i, field := range fields {
-		for _, r := range cronRange.FindAllStringSubmatch(field, -1) {
-			if from, to := number(r[1]), number(r[2]); to < from || i == 4 && to%7 == 0 {
-				return r[0]
+		for _, match := range cronRange.FindAllStringSubmatch(field, -1) {
+			from, to := cronNumber(match[1]), cronNumber(match[2])
+			endsOnSunday := i == weekdayField && to%7 == 0
+			if to < from || endsOnSunday {
+				return match[0]
 			}
 		}
 	}
 	return ""
+}
+
+// cronNumber returns the value of a number, a month or a weekday.
+func cronNumber(word string) int {
+	isName := func(name string) bool { return strings.HasPrefix(strings.ToLower(word), name) }
+	switch {
+	case slices.ContainsFunc(cronMonths, isName):
+		return slices.IndexFunc(cronMonths, isName) + 1
+	case slices.ContainsFunc(cronWeekdays, isName):
+		return slices.IndexFunc(cronWeekdays, isName)
+	}
+	n, _ := strconv.Atoi(word)
+	return n
 }
