@@ -36,7 +36,9 @@ const (
 // failures that say nothing about the set-up, such as an outage.
 func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 	j := &judge{Subject: s}
-	switch j.files(); {
+	j.files()
+	judgeAgent(j)
+	switch {
 	case e == nil:
 	case e.Connect != nil:
 		j.fault(topicAgent, "%v", e.Connect)

@@ -13,11 +13,14 @@ import (
 // Subject is a policy of this plugin's, with its two target blocks parsed.
 type Subject struct {
 	spec.Policy
-	// APMs and Strategies are the agent's, by label. They and AgentPace are its defaults unless AgentGiven is set.
-	APMs, Strategies map[string]spec.Plugin
-	AgentPace        spec.Pace
-	AgentGiven       bool
-	// Rivals name the other enabled policies that scale the same pool, with other keys.
+	// AgentGiven is true if the agent's config was read. Otherwise the next fields hold the agent's defaults.
+	AgentGiven bool
+	// Targets, APMs and Strategies are the agent's plugin blocks, by label.
+	Targets, APMs, Strategies map[string]spec.Plugin
+	AgentPace                 spec.Pace
+	// PluginDirError says why the agent could not start the plugin from its plugin_dir.
+	PluginDirError error
+	// Rivals name the other enabled policies that scale the same pool with different keys.
 	Rivals []string
 
 	Spec       spec.Spec

@@ -1,7 +1,7 @@
 package check
 
 import (
-	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,12 +9,14 @@ import (
 
 	"github.com/hashicorp/nomad-autoscaler/plugins"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
-	"github.com/samber/lo"
 
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils"
 	"aws-ec2/scaleutils/nomad"
 )
+
+// passConfig is the fix for what cannot be judged without the agent's config.
+const passConfig = "pass -config to have that tested"
 
 // metrics judges whether the policy's checks can measure the pool at all times.
 // One query that fails stops the whole evaluation.
@@ -29,7 +31,7 @@ func (j *judge) metrics() {
 		case !declared && j.AgentGiven:
 			j.fault(topicMetrics, "the check %q has source = %q, but the agent's config has no such apm block; add one", c.Name, c.Source)
 		case apm.Driver == plugins.InternalAPMNomad && c.Query != "":
-			j.nomadMetric(c, apm)
+			judgeNomadMetric(j, c, apm)
 		}
 	}
 	if j.UsesMetric() {
@@ -40,60 +42,117 @@ func (j *judge) metrics() {
 // isShort reports whether the agent completes a query from the target block.
 func isShort(query string) bool { return strings.Contains(query, "_") && !strings.Contains(query, "/") }
 
-// These are the whole queries that the agent's Nomad source answers.
+// These are the long queries that nomad-apm answers in Nomad Autoscaler 0.5.0.
 var (
-	nodeQuery  = regexp.MustCompile(`^node_percentage-allocated_(cpu|memory)/[^/]*/`)
-	groupQuery = regexp.MustCompile(`^taskgroup_(avg|max|min|sum)_(cpu|memory)(-allocated)?/[^/]+/.+`)
+	nodeQuery      = regexp.MustCompile(`^node_percentage-allocated_(cpu|memory)/[^/]*/`)
+	taskGroupQuery = regexp.MustCompile(`^taskgroup_(avg|max|min|sum)_(cpu|memory)(-allocated)?/[^/]+/.+`)
 )
 
-// nomadMetric completes a short query as the agent does. In a Nomad job that makes it one about the task group.
-func (j *judge) nomadMetric(c spec.Check, apm spec.Plugin) {
-	query, target := c.Query, sdk.ScalingPolicyTarget{Config: j.Config}
-	if isShort(query) {
-		query = lo.Ternary(target.IsJobTaskGroupTarget(), "taskgroup_"+query+"/group/job", "node_"+query+"/class/class")
+// inNomadJob reports whether the policy is stored in a task group of a Nomad job.
+func (s Subject) inNomadJob() bool {
+	target := sdk.ScalingPolicyTarget{Config: s.Config}
+	return target.IsJobTaskGroupTarget()
+}
+
+// completeQuery expands a short query as the agent does. In a Nomad job, that makes it a query about the task group.
+func completeQuery(s Subject, query string) string {
+	switch {
+	case !isShort(query):
+		return query
+	case s.inNomadJob():
+		return "taskgroup_" + query + "/group/job"
 	}
+	return "node_" + query + "/class/class"
+}
+
+// queryFix recommends a query that Nomad Autoscaler 0.5.0 and its successor both accept.
+func queryFix(s Subject) string {
+	if s.inNomadJob() {
+		return fmt.Sprintf("scale on %s, or move the policy to a file and use a short query", spec.Query(s.Spec.Pool))
+	}
+	return `write "percentage-allocated_cpu" or "percentage-allocated_memory", with node_class in the target block`
+}
+
+// judgeNomadMetric judges a check whose source is nomad-apm.
+func judgeNomadMetric(j *judge, c spec.Check, apm spec.Plugin) {
+	query := completeQuery(j.Subject, c.Query)
 	switch {
 	case c.Instant:
-		j.fault(topicMetrics, `the check %q has query_window = "instant", which %s refuses; remove it`, c.Name, c.Source)
+		j.fault(topicMetrics, `the check %q has query_window = "instant", which %s refuses; remove it`,
+			c.Name, c.Source)
 	case nodeQuery.MatchString(query):
-		j.nodeMetric(c, apm)
+		if isShort(c.Query) {
+			judgeShortQuery(j, c.Query)
+		} else {
+			judgeLongQuery(j, c.Query)
+		}
+		judgeIgnoreDrain(j, c.Source, apm)
+		judgeBlindSpots(j, c.Source)
 		j.pass(topicMetrics, "%s can measure the pool, also while a node drains", c.Source)
-	case !groupQuery.MatchString(query):
-		j.fault(topicMetrics, `%s rejects the query %q at every evaluation; write "node_percentage-allocated_cpu/%s/class", or the same with memory`,
-			c.Source, c.Query, cmp.Or(j.Spec.NodeClass, "CLASS"))
+	case !taskGroupQuery.MatchString(query):
+		j.fault(topicMetrics, "%s rejects the query %q at every evaluation; %s", c.Source, c.Query, queryFix(j.Subject))
 	}
 }
 
-// nodeMetric judges a query that the agent's Nomad source answers from a class
-// of nodes.
-func (j *judge) nodeMetric(c spec.Check, apm spec.Plugin) {
+// judgeShortQuery judges node_class, from which the agent completes the query.
+func judgeShortQuery(j *judge, query string) {
 	class := j.Spec.NodeClass
-	if parts := strings.Split(c.Query, "/"); isShort(c.Query) && class == "" {
-		j.fault(topicMetrics, "the query %q selects nodes by class; set %s in the target block", c.Query, sdk.TargetConfigKeyClass)
-	} else if written := j.Config[sdk.TargetConfigKeyClass]; isShort(c.Query) && written != class {
-		j.fault(topicMetrics, "%s = %q: the agent measures a class of just that name, and finds no node; write %q", sdk.TargetConfigKeyClass, written, class)
-	} else if len(parts) > 1 && noNodeHas(j, parts[1]) {
-		j.fault(topicMetrics, "the query %q fails at every evaluation, as no node has the class %q; name that of the pool's nodes", c.Query, parts[1])
-	} else if len(parts) > 1 && class != "" && parts[1] != class {
-		j.warn(topicMetrics, "the query %q measures the class %q, but %s = %q; make them agree", c.Query, parts[1], sdk.TargetConfigKeyClass, class)
+	written := j.Config[sdk.TargetConfigKeyClass]
+	switch {
+	case class == "":
+		j.fault(topicMetrics, "the query %q selects nodes by class; set node_class in the target block", query)
+	case written != class:
+		j.fault(topicMetrics, "node_class = %q: the agent measures a class of just that name, and finds no node; "+
+			"write %q", written, class)
 	}
+}
 
-	const ignoreDrain = "node_filter_ignore_drain"
-	if ignores, _ := strconv.ParseBool(apm.Config[ignoreDrain]); !ignores && j.AgentGiven && j.Spec.Group != "" {
-		j.warn(topicMetrics, `%s fails while a node drains, so the group cannot grow meanwhile; set %s = "true" in the config of the agent's apm %[1]q block`, c.Source, ignoreDrain)
-	} else if !ignores && j.AgentGiven {
-		j.fault(topicMetrics, `%[1]s fails while a node drains, which stops all scaling; set %[2]s = "true" in the config of the agent's apm %[1]q block`,
-			c.Source, ignoreDrain)
-	} else if !ignores {
-		j.warn(topicMetrics, `%s fails while a node drains, unless the agent's apm block sets %s = "true"; pass -config to have that tested`,
-			c.Source, ignoreDrain)
+// judgeLongQuery judges a query that names its own class of nodes.
+func judgeLongQuery(j *judge, query string) {
+	class := strings.Split(query, "/")[1]
+	fix := queryFix(j.Subject)
+	switch {
+	case noNodeHasClass(j.nodes, class):
+		j.fault(topicMetrics, "the query %q fails at every evaluation, as no node has the class %q; %s",
+			query, class, fix)
+	case j.Spec.NodeClass != "" && class != j.Spec.NodeClass:
+		j.warn(topicMetrics, "the query %q measures the class %q, but node_class = %q; %s",
+			query, class, j.Spec.NodeClass, fix)
+	case strings.HasSuffix(query, "/class"):
+		j.warn(topicMetrics, "the query %q has the long form, which the agent refuses after release 0.5.0; %s",
+			query, fix)
 	}
+}
 
+// judgeIgnoreDrain finds a nomad-apm that fails while a node drains.
+func judgeIgnoreDrain(j *judge, source string, apm spec.Plugin) {
+	const key = "node_filter_ignore_drain"
+	ignoresDrain, _ := strconv.ParseBool(apm.Config[key])
+	if ignoresDrain {
+		return
+	}
+	fix := fmt.Sprintf(`set %s = "true" in the config of the agent's apm %q block`, key, source)
+	switch {
+	case !j.AgentGiven:
+		j.warn(topicMetrics, `%s fails while a node drains, unless the agent's apm block sets %s = "true"; %s`,
+			source, key, passConfig)
+	case j.Spec.Group != "":
+		j.warn(topicMetrics, "%s fails while a node drains, so the group cannot grow meanwhile; %s", source, fix)
+	default:
+		j.fault(topicMetrics, "%s fails while a node drains, which stops all scaling; %s", source, fix)
+	}
+}
+
+// judgeBlindSpots finds a policy that needs nomad-apm to measure booting instances, or an empty pool.
+func judgeBlindSpots(j *judge, source string) {
 	if j.Spec.IgnoreInit {
-		j.warn(topicMetrics, "%s cannot see instances that boot, so with node_filter_ignore_init a cooldown shorter than a boot runs the pool to max; remove the key, or use %s", c.Source, spec.Query(j.Spec.Pool))
+		j.warn(topicMetrics, "%s cannot see instances that boot, so with node_filter_ignore_init "+
+			"a cooldown shorter than a boot runs the pool to max; remove the key, or use %s",
+			source, spec.Query(j.Spec.Pool))
 	}
-	if slices.Max([]int{j.Min, j.Spec.MinCount, j.Spec.MinPerZone, j.groupMin}) <= 0 {
-		j.fault(topicMetrics, "min = 0, but %s fails on an empty pool, which then never grows again; set min and min_count to 1 or more", c.Source)
+	if max(j.Min, j.Spec.MinCount, j.Spec.MinPerZone, j.groupMin) <= 0 {
+		j.fault(topicMetrics, "min = 0, but %s fails on an empty pool, which then never grows again; "+
+			"set min and min_count to 1 or more", source)
 	}
 }
 
@@ -131,6 +190,11 @@ func judgeMetricConfig(j *judge, label string, apm spec.Plugin) {
 	}
 }
 
-func noNodeHas(j *judge, class string) bool {
-	return j.nodes != nil && class != "" && !slices.ContainsFunc(j.nodes, func(n *nomad.Node) bool { return scaleutils.Filter{Class: class}.Mismatch(n).Key == "" })
+// noNodeHasClass is false while the nodes are not known.
+func noNodeHasClass(nodes []*nomad.Node, class string) bool {
+	if nodes == nil || class == "" {
+		return false
+	}
+	filter := scaleutils.Filter{Class: class}
+	return !slices.ContainsFunc(nodes, func(n *nomad.Node) bool { return filter.Mismatch(n).Key == "" })
 }

@@ -20,8 +20,9 @@ func (j *judge) files() {
 	j.pass(topicPolicy, "the keys of the pool %q are sound", j.Spec.Pool)
 
 	j.keys(topicAgent, j.ConnectionKeys)
-	if j.AgentGiven {
-		j.pass(topicAgent, "the keys of the target %q are sound", j.Target)
+	if j.AgentPace.Interval < 0 && j.Pace.Interval == 0 {
+		j.fault(topicAgent, "default_evaluation_interval = %q: a negative interval crashes the agent; "+
+			`write a duration like "10s"`, j.AgentPace.Interval)
 	}
 }
 

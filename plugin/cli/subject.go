@@ -76,6 +76,7 @@ func ours(p spec.Policy, agent *policyfile.Agent) bool {
 
 func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
 	s := check.Subject{Policy: p, APMs: agent.APMs, Strategies: agent.Strategies, AgentPace: agent.Pace, AgentGiven: agent.Given}
+	s.Targets, s.PluginDirError = agent.Targets, agent.PluginDirError
 	var err error
 	s.Spec, s.SpecKeys.Warnings, err = spec.Parse(p.Config)
 	s.SpecKeys.Mistakes = spec.Causes(err)

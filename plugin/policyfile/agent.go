@@ -1,9 +1,12 @@
 package policyfile
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,19 +22,22 @@ import (
 
 // Agent is the part of the agent's config that bears on this plugin.
 type Agent struct {
-	// Given is false when no file was read, and these are the agent's defaults.
+	// Given is false when no file was read. The other fields then hold the agent's defaults.
 	Given bool
-	// Targets and APMs are by label.
+	// Targets, APMs and Strategies are the agent's plugin blocks, by label.
 	Targets, APMs, Strategies map[string]spec.Plugin
-	// Folder is where it reads policies from files, or "". ReadsJobs is true if it reads those in Nomad jobs.
-	Folder    string
+	// PluginDirError says why the agent could not start this plugin from the plugin_dir of its config.
+	// It is nil if the config sets none, since the agent may be given -plugin-dir.
+	PluginDirError error
+	// Folder is where the agent reads policy files, or "".
+	Folder string
+	// ReadsJobs is true if the agent reads the policies in Nomad jobs.
 	ReadsJobs bool
-	// Pace is that of a policy which sets none.
+	// Pace holds the defaults for a policy that sets no interval or cooldown.
 	Pace spec.Pace
 
 	namespaces []string
-
-	nomad *api.Config
+	nomad      *api.Config
 }
 
 // LoadAgent merges files and folders as the agent does its -config flags.
@@ -41,22 +47,84 @@ func LoadAgent(paths []string) (*Agent, error) {
 			return nil, err
 		}
 	}
-	loaded, err := config.LoadPaths(paths)
+	loaded, err := loadConfig(paths)
 	if err != nil {
 		return nil, err
 	}
-	reads := func(source string) bool {
-		return slices.ContainsFunc(loaded.Policy.Sources, func(s *config.PolicySource) bool { return s.Name == source && lo.FromPtr(s.Enabled) })
-	}
-	return &Agent{
-		Folder: lo.Ternary(reads("file"), loaded.Policy.Dir, ""), ReadsJobs: reads("nomad"), namespaces: loaded.Nomad.Namespaces,
-		Strategies: byLabel(loaded.Strategies),
-		Pace:       spec.Pace{Interval: loaded.Policy.DefaultEvaluationInterval, Cooldown: loaded.Policy.DefaultCooldown},
-		Given:      len(paths) > 0,
-		Targets:    byLabel(loaded.Targets),
-		APMs:       byLabel(loaded.APMs),
+	agent := &Agent{
+		Given:          len(paths) > 0,
+		Targets:        byLabel(loaded.Targets),
+		APMs:           byLabel(loaded.APMs),
+		Strategies:     byLabel(loaded.Strategies),
+		PluginDirError: checkPluginDir(loaded.PluginDir),
+		ReadsJobs:      readsSource(loaded, "nomad"),
+		Pace: spec.Pace{
+			Interval: loaded.Policy.DefaultEvaluationInterval,
+			Cooldown: loaded.Policy.DefaultCooldown,
+		},
+		namespaces: loaded.Nomad.Namespaces,
 		nomad:      nomadsdk.MergeDefaultWithAgentConfig(loaded.Nomad),
-	}, nil
+	}
+	if readsSource(loaded, "file") {
+		agent.Folder = loaded.Policy.Dir
+	}
+	return agent, nil
+}
+
+// loadConfig differs from the agent's config.LoadPaths in two ways. It accepts the config of an
+// Enterprise agent, and it leaves PluginDir empty unless a file sets it.
+func loadConfig(paths []string) (*config.Agent, error) {
+	merged, err := config.Default()
+	if err != nil {
+		return nil, err
+	}
+	merged.PluginDir = ""
+	for _, path := range paths {
+		loaded, err := config.Load(path)
+		if err != nil {
+			return nil, fmt.Errorf("error loading configuration from %s: %w", path, err)
+		}
+		// Validate refuses this block, which only Enterprise has. It has no bearing on this plugin.
+		loaded.DynamicApplicationSizing = nil
+		if err := loaded.Validate(); err != nil {
+			return nil, fmt.Errorf("%s: invalid configuration: %w", path, spec.Combine(spec.Causes(err)))
+		}
+		merged = merged.Merge(loaded)
+	}
+	return merged, nil
+}
+
+func readsSource(agent *config.Agent, name string) bool {
+	return slices.ContainsFunc(agent.Policy.Sources, func(source *config.PolicySource) bool {
+		return source.Name == name && lo.FromPtr(source.Enabled)
+	})
+}
+
+// checkPluginDir returns why the agent could not start the plugin from a folder.
+func checkPluginDir(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	folder, folderErr := os.Stat(dir)
+	binary, binaryErr := os.Stat(filepath.Join(dir, spec.Driver))
+	var problem string
+	switch {
+	case errors.Is(binaryErr, fs.ErrPermission):
+		// The agent's user may have rights that this user lacks.
+		return nil
+	case folderErr != nil || !folder.IsDir():
+		problem = "there is no such folder on this host; correct it, or create it and put the binary there"
+	case binaryErr != nil || binary.IsDir():
+		problem = fmt.Sprintf("the folder has no file named %s; put the binary there", spec.Driver)
+	case binary.Mode()&0o111 == 0:
+		problem = fmt.Sprintf("the file %s there is not executable; run chmod +x on it", spec.Driver)
+	default:
+		return nil
+	}
+	if !filepath.IsAbs(dir) {
+		problem += " (the path is relative, so run this in the agent's working directory)"
+	}
+	return fmt.Errorf("plugin_dir = %q: %s", dir, problem)
 }
 
 // Connection returns the config that the agent would give the target with that
@@ -104,6 +172,6 @@ func LogsText(pid int) bool {
 			paths = append(paths, lo.Ternary(joined, value, args[i+1]))
 		}
 	}
-	loaded, failure := config.LoadPaths(paths)
+	loaded, failure := loadConfig(paths)
 	return err == nil && failure == nil && !loaded.LogJson
 }

@@ -72,6 +72,11 @@ func durationFlaws(doc *sdk.FileDecodePolicyDoc) []string {
 		durationFlaw("cooldown_on_scale_up", doc.CooldownOnScaleUpHCL),
 		durationFlaw("evaluation_interval", doc.EvaluationIntervalHCL),
 	)
+	if paceOf(doc).Interval < 0 {
+		flaws = append(flaws, fmt.Sprintf(
+			`evaluation_interval = %q: a negative interval crashes the agent; write a duration like "10s"`,
+			doc.EvaluationIntervalHCL))
+	}
 	for _, c := range doc.Checks {
 		flaws = append(flaws, durationFlaw("query_window_offset", c.QueryWindowOffsetHCL)...)
 		if c.QueryWindowHCL != "instant" {

@@ -66,6 +66,9 @@ func ParseConnectionFor(config map[string]string, group bool) (c Connection, war
 	return c, warnings, nil
 }
 
+// MetricsAddressIn returns the metrics_address of an agent's target block, which may have mistakes.
+func MetricsAddressIn(config map[string]string) string { return tidy(config[keyMetricsAddress]) }
+
 var (
 	// regionPattern also matches a zone, whose letter is its second group.
 	regionPattern = regexp.MustCompile(`^([a-z]+(?:-[a-z]+)+-\d+)([a-z]?)$`)

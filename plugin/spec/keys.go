@@ -25,6 +25,7 @@ const (
 	keyAccessKeyID    = "aws_access_key_id"
 	keySecretKey      = "aws_secret_access_key"
 	keySessionToken   = "aws_session_token"
+	keyMetricsAddress = "metrics_address"
 	keyNomadAddress   = "nomad_address"
 	keyClientCert     = "nomad_client-cert"
 	keyClientKey      = "nomad_client-key"
@@ -114,7 +115,7 @@ func (c *Connection) keys() []key {
 		{name: keySecretKey, field: into(&c.AWS.SecretAccessKey, text), secret: true},
 		{name: keySessionToken, field: into(&c.AWS.SessionToken, text), secret: true},
 		{name: "aws_role_arn", field: into(&c.AWS.RoleARN, roleARN)},
-		{name: "metrics_address", field: into(&c.MetricsAddress, listenAddress)},
+		{name: keyMetricsAddress, field: into(&c.MetricsAddress, listenAddress)},
 
 		{name: "aws_credential_provider", field: into(&c.InstanceRole, credentialProvider), groupOnly: true},
 		{name: keyProtection, field: into(&c.Protection, boolean), preset: "false", groupOnly: true},
