@@ -6,6 +6,7 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -96,6 +97,8 @@ type Evidence struct {
 	Work     Answer[*nomad.Work]
 	CanDrain Answer[bool]
 	Upkeep   Answer[*plan.Plan]
+	// Snapshot is what the plan in Upkeep was made from, or nil.
+	Snapshot *roster.Snapshot
 }
 
 // Group is what Auto Scaling said of the policy's group.

@@ -9,6 +9,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -34,6 +35,9 @@ func judgeStateful(j *judge, e *Evidence) {
 	if e.Work.OK() && e.Upkeep.OK() {
 		judgeUnindexedRequests(j, e.Work.Value, e.Upkeep.Value)
 	}
+	if e.Work.OK() && e.Snapshot != nil {
+		judgeHazards(j, *e.Snapshot, e.Work.Value)
+	}
 	j.pass(topicVolumes, "each ordinal gets an encrypted %s volume of %d GiB", j.Spec.DataVolume.Type, j.Spec.DataVolume.SizeGiB)
 }
 
@@ -42,6 +46,21 @@ func judgeMembers(j *judge, p *plan.Plan) {
 	for _, w := range p.Warnings {
 		if slices.Contains(faults, w.Reason) {
 			j.fault(topicVolumes, "%s", w.Detail)
+		}
+	}
+}
+
+// judgeHazards finds work that could start on the wrong disk, such as that of another stateful pool.
+// That shows only in the whole cluster's work, which a plan of upkeep may have been made without.
+func judgeHazards(j *judge, snapshot roster.Snapshot, work *nomad.Work) {
+	snapshot.Work = work
+	pool := roster.New(j.Spec, &snapshot)
+	for _, ordinal := range pool.Ordinals {
+		if ordinal.User == nil {
+			continue
+		}
+		for _, hazard := range removal.Hazards(pool, ordinal.User) {
+			j.fault(topicVolumes, "%s", hazard.Detail)
 		}
 	}
 }

@@ -60,8 +60,9 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 		}))
 	}
 	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() && e.Volumes.Err == nil {
-		_, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})
+		snapshot, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})
 		e.Upkeep = answered(upkeep, err)
+		e.Snapshot = snapshot
 	}
 	return e
 }
