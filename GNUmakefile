@@ -94,8 +94,9 @@ test-terraform: export TF_CLI_CONFIG_FILE := $(CURDIR)/.tools/opentofu/tofurc
 test-terraform: .tools/opentofu/tofurc ## Validate examples/terraform, and test it against a mock of AWS
 	for command in "fmt -check -diff -recursive" validate test; do .tools/opentofu/bin/tofu -chdir=examples/terraform $$command -no-color; done
 
-test-alerts: $(PROMTOOL) ## Test examples/alerts.yml
+test-alerts: $(PROMTOOL) ## Test examples/alerts.yml, and the queries of examples/grafana-dashboard.json
 	cd examples && "$(or $(abspath $<),promtool)" test rules alerts_test.yml
+	CI=true go test -count=1 -run Dashboard ./test/docs
 
 lint: lint-shell $(LINT) ## Run shellcheck, go vet and golangci-lint
 	go vet ./...

@@ -28,7 +28,7 @@ target "aws-ec2" { driver = "aws-ec2" }
 
 func TestThePluginDirMustHoldTheBinary(t *testing.T) {
 	write(t, "good/aws-ec2", "", "unzipped/aws-ec2", "", "other/aws-asg", "")
-	require.NoError(t, os.Chmod("good/aws-ec2", 0o700)) //nolint:gosec // It stands for a program.
+	require.NoError(t, os.Chmod("good/aws-ec2", 0o700))
 	pluginDirError := func(config string) error {
 		require.NoError(t, os.WriteFile("agent.hcl", []byte(config), 0o600))
 		agent, err := LoadAgent([]string{"agent.hcl"})
