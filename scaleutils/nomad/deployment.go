@@ -14,7 +14,7 @@ const (
 	DeploymentInitializing DeploymentStatus = "initializing"
 )
 
-// Deployment is one group's part in the deployment of a job version.
+// Deployment is one task group's part in the deployment of a job version.
 type Deployment struct {
 	ID      string
 	Version uint64
@@ -24,8 +24,8 @@ type Deployment struct {
 	// Canaries is true while the group's canaries are not promoted.
 	Canaries        bool
 	DesiredCanaries int
-	// Promoted is the job as Nomad then restarts the other allocations. It is nil if
-	// that version is not known, or has failed a deployment itself.
+	// Promoted is the version of the job from which Nomad restarts the other allocations while the canaries
+	// wait. It is nil if that version is not known, or has failed a deployment itself.
 	Promoted *Job
 }
 
@@ -37,7 +37,11 @@ func (d *Deployment) Retries() bool {
 
 // Halted reports whether Nomad places nothing for the group, whatever room there is.
 func (d *Deployment) Halted() bool {
-	return d != nil && slices.Contains([]DeploymentStatus{DeploymentPaused, DeploymentFailed, DeploymentPending, DeploymentInitializing}, d.Status)
+	if d == nil {
+		return false
+	}
+	halted := []DeploymentStatus{DeploymentPaused, DeploymentFailed, DeploymentPending, DeploymentInitializing}
+	return slices.Contains(halted, d.Status)
 }
 
 // ExtraAllocs returns how many allocations the group may have beyond its count. Canaries come on top of it.
@@ -48,9 +52,11 @@ func (d *Deployment) ExtraAllocs() int {
 	return d.DesiredCanaries
 }
 
-// JobAfterMove returns the job as Nomad would restart the allocation from it, or nil.
+// JobAfterMove returns the version of the job that Nomad would restart the allocation from, or nil.
+// An allocation without a node does not exist yet, and gets the current version.
 func (w *Work) JobAfterMove(a *Alloc) *Job {
-	if d := w.Deployments[a.Group]; d != nil && d.Promoted != nil && d.Promoted.Version == a.JobVersion && a.Node != "" {
+	d := w.Deployments[a.Group]
+	if d != nil && d.Promoted != nil && d.Promoted.Version == a.JobVersion && a.Node != "" {
 		return d.Promoted
 	}
 	return w.Jobs[a.Group.Job]

@@ -28,10 +28,10 @@ type Drain struct {
 	// Superseded is true when someone has set the node's eligibility since the
 	// drain ended, or when the node's history is too short to rule that out.
 	Superseded bool
-	// ByClient is true for the drain of a client that shuts down, which replaces any
-	// other. Before says how the node stood until then.
+	// ByClient is true for the drain that a client with drain_on_shutdown begins. It replaces any other drain.
 	ByClient bool
-	Before   Standing
+	// Before is how the node stood until the client began that drain.
+	Before Standing
 }
 
 // Standing is whether a node took work, and if not then why.
@@ -47,19 +47,20 @@ const (
 // agreeingClocks is the largest difference that rounding and a request's travel explain.
 const agreeingClocks = 3 * time.Second
 
-// Skew returns by how much Nomad's clock is ahead of the plugin's. The start of a
-// removal is on record by both.
+// Skew returns by how much Nomad's clock is ahead of the plugin's. It can be measured because
+// both clocks record the start of a removal: Nomad's in the drain, and the plugin's in the marker.
 func (d Drain) Skew() time.Duration {
 	if !d.Marker.SkewUnmeasured {
 		return d.Marker.Skew
 	}
-	if skew := d.Started.Sub(d.Marker.Started).Round(time.Second); skew.Abs() > agreeingClocks {
+	skew := d.Started.Sub(d.Marker.Started).Round(time.Second)
+	if skew.Abs() > agreeingClocks {
 		return skew
 	}
 	return 0
 }
 
-// Local returns an instant of Nomad's by the plugin's clock.
+// Local converts an instant from Nomad's clock to the plugin's.
 func (d Drain) Local(t time.Time) time.Time {
 	if t.IsZero() {
 		return t
@@ -76,13 +77,13 @@ type Marker struct {
 	Template string
 	Reason   string
 	Started  time.Time
-	// Deadline is the one that the drain was given in Nomad, or zero. Only the drain of an
-	// instance that EC2 or a group is taking has one, and a drain that the plugin has forced.
+	// Deadline is the deadline that the drain was given in Nomad, or zero. A drain has one only if EC2 or
+	// an Auto Scaling group is taking the instance, or if the plugin has forced the drain.
 	Deadline time.Time
 	// Timeout is node_drain_deadline.
 	Timeout time.Duration
-	// Skew is as Drain.Skew gives it. It is unmeasured in a removal's first marker, and
-	// recorded in later ones, since a drain that is opened again has a later start.
+	// Skew is the result of Drain.Skew. A removal's first marker has SkewUnmeasured instead. Later markers
+	// record the skew, because a drain that is sent again after it ended has a later start.
 	Skew           time.Duration
 	SkewUnmeasured bool
 
@@ -96,9 +97,9 @@ type Marker struct {
 	// Retire is the checksum of the instance's retire tag, or "" if it had none.
 	Retire string
 
-	// Copy is the copy of the plugin that is to finish the removal. TakenOver is when that took it
-	// over from another, or is zero.
-	Copy      string
+	// Copy is the copy of the plugin that is to finish the removal.
+	Copy string
+	// TakenOver is when that copy took the removal over from another, or is zero.
 	TakenOver time.Time
 
 	// Attempt counts the drains of this node that were begun in a row.
@@ -109,8 +110,8 @@ type Marker struct {
 	Strikes int
 }
 
-// Removal returns the marker of a removal that is still the plugin's to finish
-// or to undo. An old marker on a node that an operator has handled since is not.
+// Removal returns the marker of a removal that is still the plugin's to finish or to undo.
+// An old marker does not count if an operator has handled the node since.
 func (n *Node) Removal() (Marker, bool) {
 	d := n.Drain
 	switch {
@@ -200,7 +201,7 @@ func ParseMarker(meta map[string]string) Marker {
 		n, _ := strconv.Atoi(meta[key])
 		return n
 	}
-	span := func(key string) time.Duration {
+	duration := func(key string) time.Duration {
 		d, _ := time.ParseDuration(meta[key])
 		return d
 	}
@@ -211,8 +212,8 @@ func ParseMarker(meta map[string]string) Marker {
 		Reason:           meta[metaReason],
 		Started:          instant(metaStarted),
 		Deadline:         instant(metaDeadline),
-		Timeout:          span(metaTimeout),
-		Skew:             span(metaSkew),
+		Timeout:          duration(metaTimeout),
+		Skew:             duration(metaSkew),
 		SkewUnmeasured:   meta[metaSkew] == unmeasured,
 		FinishBatch:      meta[metaFinishBatch] == "true",
 		IgnoreSystemJobs: meta[metaIgnoreSystem] == "true",

@@ -23,7 +23,8 @@ func (id JobID) Parent() JobID {
 	if !strings.Contains(id.Name, "/") {
 		return id
 	}
-	if match := childName.FindStringSubmatch(id.Name); match != nil {
+	match := childName.FindStringSubmatch(id.Name)
+	if match != nil {
 		id.Name = match[1]
 	}
 	return id
@@ -61,7 +62,7 @@ type Job struct {
 	Type     JobType
 	Version  uint64
 	Priority int
-	// CreateIndex tells it from a job of the same name that was purged.
+	// CreateIndex tells the job from an earlier one of the same name that was purged.
 	CreateIndex uint64
 	Datacenters []string
 	NodePool    string
@@ -71,11 +72,12 @@ type Job struct {
 
 // Group returns one of the job's groups, or nil. The job may be nil.
 func (j *Job) Group(name string) *Group {
-	if j != nil {
-		for _, g := range j.Groups {
-			if g.Name == name {
-				return g
-			}
+	if j == nil {
+		return nil
+	}
+	for _, g := range j.Groups {
+		if g.Name == name {
+			return g
 		}
 	}
 	return nil
@@ -97,16 +99,16 @@ type Group struct {
 	// Steered is true when affinities or spread blocks, the job's included,
 	// make the scheduler compare many nodes.
 	Steered bool
-	// MigratesAtOnce is how many of its allocations drains move at a time.
+	// MigratesAtOnce is max_parallel in the migrate block: how many allocations drains move at a time.
 	MigratesAtOnce int
 	// MinHealthyTime and HealthyDeadline are the least and the most time that a moved
 	// allocation takes to report its health, once it has started.
 	MinHealthyTime, HealthyDeadline time.Duration
 	// MigratesDisk is true when a replacement fetches the ephemeral disk.
 	MigratesDisk bool
-	// StoragePlugin is true when any task of the job is a CSI plugin. A drain stops it last.
+	// StoragePlugin is true when any task of the job is a CSI plugin. A drain stops such a job last.
 	StoragePlugin bool
-	// NodePlugins are the IDs of the CSI plugins that it gives its node.
+	// NodePlugins are the IDs of the CSI plugins that the group provides to its node.
 	NodePlugins []string
 }
 

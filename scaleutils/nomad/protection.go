@@ -12,21 +12,21 @@ import (
 // ProtectionKind is what sort of thing keeps a node.
 type ProtectionKind int8
 
-// The kinds, in the order in which they are named.
+// The kinds, in the order in which Sorted lists them.
 const (
 	// ByNodeMeta is scale_in_protected in the node's meta.
 	ByNodeMeta ProtectionKind = iota
 	// ByDynamicVolume is a dynamic host volume, in use or not.
 	ByDynamicVolume
 	// ByStaticVolume is a static host volume that a service has mounted for writing. It also
-	// stands for a folder of the host, or a local Docker volume, that a service's container mounts so.
+	// stands for a folder of the host, or a local Docker volume, that a service's container can write to.
 	ByStaticVolume
 	// ByJobMeta is scale_in_protected in the meta of a job or a task group.
 	ByJobMeta
 )
 
-// Protection is one thing that keeps a node. A volume or a job that the kind calls for
-// is left empty if the record had no room to name it.
+// Protection is one thing that keeps a node. Volume or Job is empty if the kind has none,
+// or if the stored text had no room to name it.
 type Protection struct {
 	Kind   ProtectionKind
 	Volume string
@@ -39,16 +39,16 @@ func (p Protection) IsData() bool { return p.Kind == ByDynamicVolume || p.Kind =
 // unnamed counts the names that the protection lacks.
 func (p Protection) unnamed() int { return lo.Count([]string{p.Volume, p.Job.Name}, "") }
 
-// Protections are all that keep one node. Nomad forgets ended allocations within hours,
-// and a node that is down within a day, so the plugin stores them as text.
+// Protections are all the things that keep one node. Nomad forgets ended allocations within hours,
+// and a node that is down within a day, so the plugin stores the protections as text.
 type Protections []Protection
 
-// ProtectedByMeta is the key of the node's meta that holds that text for a member of an Auto
-// Scaling group, which the plugin cannot tag. "unique." keeps it out of the node's computed class.
+// ProtectedByMeta is the key of the node's meta that holds the protections of a member of an Auto Scaling
+// group, which the plugin cannot tag. The prefix "unique." keeps the key out of the node's computed class.
 const ProtectedByMeta = "unique.nomad_autoscaler.protected_by"
 
-// The words of the text. Released plugins have written them, so they never change.
-// No namespace holds a colon, and no job's ID holds a space.
+// The words of the stored text. Released plugins have written them, so they never change.
+// Colons and spaces are safe separators: no namespace holds a colon, and no job's ID holds a space.
 const (
 	wordNodeMeta      = "node-meta"
 	wordDynamicVolume = "host-volume"
@@ -67,7 +67,7 @@ func (all Protections) Sorted() Protections {
 	return slices.Compact(slices.SortedFunc(slices.Values(all), func(a, b Protection) int {
 		return cmp.Or(
 			cmp.Compare(a.Kind, b.Kind),
-			// Text drops names from the end, so those without one come last.
+			// Text drops names from the end, so protections without a name come last.
 			cmp.Compare(a.unnamed(), b.unnamed()),
 			cmp.Compare(a.Volume, b.Volume),
 			cmp.Compare(a.Job.Namespace, b.Job.Namespace),
@@ -77,7 +77,7 @@ func (all Protections) Sorted() Protections {
 }
 
 // Text returns the protections as they are stored. If they do not fit in a tag, the last ones lose
-// the names of their jobs, and then those of their volumes. None is left out, so the node stays kept.
+// the names of their jobs, and then the names of their volumes. No kind is left out, so the node stays protected.
 func (all Protections) Text() string {
 	all = all.Sorted()
 	for _, forget := range []func(*Protection){forgetJob, forgetVolume} {
@@ -92,10 +92,13 @@ func (all Protections) Text() string {
 func forgetJob(p *Protection)    { p.Job = JobID{} }
 func forgetVolume(p *Protection) { p.Volume = "" }
 
+// entries joins the protections' entries, without repeats.
 func (all Protections) entries() string {
-	return strings.Join(lo.Uniq(lo.Map(all, func(p Protection, _ int) string { return p.entry() })), " ")
+	entries := lo.Map(all, func(p Protection, _ int) string { return p.entry() })
+	return strings.Join(lo.Uniq(entries), " ")
 }
 
+// entry returns the stored form of one protection, such as "static-volume:data:default/db".
 func (p Protection) entry() string {
 	volume := url.QueryEscape(p.Volume)
 	job := p.Job.Namespace + "/" + p.Job.Name
@@ -154,10 +157,10 @@ func parseJob(text string) JobID {
 
 // Protectors are the allocations whose own job may keep their node.
 type Protectors struct {
-	// OnNode holds them by node ID. They have Protected, Writes or DiskAwaited, and no resources.
-	// Those that write include the ended ones that Nomad still has.
+	// OnNode holds the allocations by node ID. They have Protected, Writes or DiskAwaited, and no resources.
+	// Those with Writes include the ended allocations that Nomad still has.
 	OnNode map[string][]*Alloc
-	// Unread says, of each node that has one whose job could not be read, why not.
+	// Unread holds, by node ID, why the job of one of the node's allocations could not be read.
 	Unread map[string]string
 }
 
@@ -169,7 +172,7 @@ const (
 	JobUnread JobStanding = iota
 	// JobGone is for a job that was purged or collected.
 	JobGone
-	// JobUnprotected is for one that has stopped, has finished, or does not set ProtectedMeta.
+	// JobUnprotected is for a job that has stopped, has finished, or does not set ProtectedMeta.
 	JobUnprotected
 	JobProtected
 )

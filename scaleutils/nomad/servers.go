@@ -12,11 +12,13 @@ const (
 	maxMarked = 28
 )
 
-// Servers stand for a cluster, which has no ID that its API shows. They are replaced one at a
-// time, so a mark that names any of them is this cluster's. The zero Servers is not known.
+// Servers identify a cluster, because Nomad's API shows no ID for one. Servers are replaced one at a
+// time, so a mark that names any of them is this cluster's. The zero Servers means that they are not known.
 type Servers struct {
-	// Current are the IDs of the servers of one region, and Former those that have left it and are still listed.
-	Current, Former []string
+	// Current are the IDs of the servers of one region.
+	Current []string
+	// Former are the IDs of servers that have left the region, and are still listed.
+	Former []string
 }
 
 // Known reports whether the servers have been read.
