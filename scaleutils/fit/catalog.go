@@ -13,16 +13,20 @@ import (
 // catalog holds look-up tables over the input. Most clusters need few of them,
 // so each is built when it is first used.
 type catalog struct {
+	// targets are the hosts that took work when the room was built.
 	targets []*host
 	// byValue lists the targets by a constraint's left side, then by its value.
-	byValue  map[string]map[string][]*host
+	byValue map[string]map[string][]*host
+	// matchers caches the parsed patterns of constraints.
 	matchers map[matcherID]matcher
 
+	// byVolume lists the targets by the names of their host volumes.
 	byVolume func() map[string][]*host
-	// allocsOf lists the wanted allocations.
+	// allocsOf lists each job's wanted allocations.
 	allocsOf func() map[nomad.JobID][]*nomad.Alloc
 	// systemJobs are sorted by ID.
-	systemJobs     func() []*nomad.Job
+	systemJobs func() []*nomad.Job
+	// allocs, csiVolumes and dynamicVolumes are keyed by ID.
 	allocs         func() map[string]*nomad.Alloc
 	csiVolumes     func() map[volumeID]*nomad.CSIVolume
 	dynamicVolumes func() map[string]*nomad.DynamicVolume
@@ -58,13 +62,16 @@ func newCatalog(work *nomad.Work, targets []*host) catalog {
 			slices.SortFunc(jobs, func(a, b *nomad.Job) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
 			return jobs
 		}),
-		allocs:         table(work.Allocs, func(a *nomad.Alloc) string { return a.ID }),
-		csiVolumes:     table(work.CSIVolumes, func(v *nomad.CSIVolume) volumeID { return volumeID{v.Namespace, v.ID} }),
-		dynamicVolumes: table(work.DynamicVolumes, func(v *nomad.DynamicVolume) string { return v.ID }),
+		allocs: lazyTable(work.Allocs, func(a *nomad.Alloc) string { return a.ID }),
+		csiVolumes: lazyTable(work.CSIVolumes, func(v *nomad.CSIVolume) volumeID {
+			return volumeID{v.Namespace, v.ID}
+		}),
+		dynamicVolumes: lazyTable(work.DynamicVolumes, func(v *nomad.DynamicVolume) string { return v.ID }),
 	}
 }
 
-func table[K comparable, V any](items []V, key func(V) K) func() map[K]V {
+// lazyTable returns a func that maps the items by key on its first call.
+func lazyTable[K comparable, V any](items []V, key func(V) K) func() map[K]V {
 	return sync.OnceValue(func() map[K]V { return lo.KeyBy(items, key) })
 }
 
@@ -73,8 +80,9 @@ func (c *catalog) withValue(property, value string) []*host {
 	if c.byValue[property] == nil {
 		hosts := map[string][]*host{}
 		for _, h := range c.targets {
-			if has := h.resolve(property); has.set {
-				hosts[has.text] = append(hosts[has.text], h)
+			actual := h.resolve(property)
+			if actual.set {
+				hosts[actual.text] = append(hosts[actual.text], h)
 			}
 		}
 		c.byValue[property] = hosts

@@ -18,18 +18,19 @@ type value struct {
 
 func isLiteral(side string) bool { return !strings.HasPrefix(side, "${") }
 
-// resolve gives a node that does not exist yet values of its own for what is unique. They
-// are its shape's and a number, so that they still match a pattern.
+// resolve returns what one side of a constraint means on the host. A node that does not exist yet needs
+// values of its own for the unique properties. It gets its shape's value followed by its serial number,
+// so that a pattern which matches the shape still matches.
 func (h *host) resolve(side string) value {
-	v := resolve(side, h.Node)
+	v := resolveOnNode(side, h.Node)
 	if h.serial != "" && v.set && !isLiteral(side) && strings.Contains(side, ".unique.") {
 		v.text += h.serial
 	}
 	return v
 }
 
-// resolve returns what one side of a constraint means on a node.
-func resolve(side string, n *nomad.Node) value {
+// resolveOnNode returns what one side of a constraint means on a node.
+func resolveOnNode(side string, n *nomad.Node) value {
 	switch side {
 	case "${node.unique.id}":
 		return value{n.ID, true}
@@ -48,12 +49,14 @@ func resolve(side string, n *nomad.Node) value {
 	if strings.HasPrefix(side, "${meta.") {
 		return lookUp(side, "${meta.", n.Meta)
 	}
-	if own := lookUp(side, "${attr.", n.Attributes); own.set {
+	own := lookUp(side, "${attr.", n.Attributes)
+	if own.set {
 		return own
 	}
 	return lookUp(side, "${attr.", n.SharedAttributes)
 }
 
+// lookUp reads a side such as "${meta.rack}" from a map. The value is not set if the side lacks the prefix.
 func lookUp(side, prefix string, in map[string]string) value {
 	key, ok := strings.CutPrefix(side, prefix)
 	if !ok {
@@ -63,8 +66,8 @@ func lookUp(side, prefix string, in map[string]string) value {
 	return value{text, set}
 }
 
-// requireConstraints adds a job's constraints, or a group's. The scope has no
-// group name for the job's.
+// requireConstraints adds the constraints of a job or of a task group. For a job's constraints,
+// the scope has no group name.
 func (r *Room) requireConstraints(d *demand, constraints []nomad.Constraint, scope nomad.GroupID) {
 	for _, c := range constraints {
 		switch c.Operator {
@@ -78,10 +81,10 @@ func (r *Room) requireConstraints(d *demand, constraints []nomad.Constraint, sco
 	}
 }
 
-func (r *rules) requireConstraint(d *demand, c nomad.Constraint) {
+func (r *ruleBuilder) requireConstraint(d *demand, c nomad.Constraint) {
 	holds := r.catalog.operator(c.Operator, compareText)
 	if holds == nil {
-		d.pin(Unjudged, fmt.Sprintf("has a constraint with the unknown operator %q", c.Operator))
+		d.markUnmovable(Unjudged, fmt.Sprintf("has a constraint with the unknown operator %q", c.Operator))
 		return
 	}
 	reads := slices.DeleteFunc([]string{c.Left, c.Right}, isLiteral)
@@ -90,7 +93,10 @@ func (r *rules) requireConstraint(d *demand, c nomad.Constraint) {
 		needs: describe(c),
 		reads: reads,
 		admits: func(h *host) bool {
-			return (!h.blank() || !slices.ContainsFunc(reads, h.unknown)) && holds(h.resolve(c.Left), h.resolve(c.Right))
+			if h.blank() && slices.ContainsFunc(reads, h.unknown) {
+				return false
+			}
+			return holds(h.resolve(c.Left), h.resolve(c.Right))
 		},
 	}
 	if isEquality(c.Operator) && !isLiteral(c.Left) && isLiteral(c.Right) {
@@ -99,7 +105,7 @@ func (r *rules) requireConstraint(d *demand, c nomad.Constraint) {
 	d.rules = append(d.rules, rule)
 }
 
-// describe needs an operator that is known, and so is safe to print.
+// describe returns a constraint as text. It does not quote the operator, so the operator must be a known one.
 func describe(c nomad.Constraint) string {
 	if c.Operator == api.ConstraintAttributeIsSet || c.Operator == api.ConstraintAttributeIsNotSet {
 		return fmt.Sprintf("%q %s", c.Left, c.Operator)

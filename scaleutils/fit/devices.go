@@ -19,7 +19,7 @@ type deviceRequest struct {
 	operators []operator
 }
 
-func (r *rules) requireDevices(d *demand) {
+func (r *ruleBuilder) requireDevices(d *demand) {
 	var wanted []string
 	for _, task := range d.group.Tasks {
 		for _, asked := range task.Devices {
@@ -28,18 +28,22 @@ func (r *rules) requireDevices(d *demand) {
 			for _, c := range asked.Constraints {
 				holds := r.catalog.operator(c.Operator, compareQuantities)
 				if holds == nil {
-					d.pin(Unjudged, fmt.Sprintf("has a device constraint with the unknown operator %q", c.Operator))
+					why := fmt.Sprintf("has a device constraint with the unknown operator %q", c.Operator)
+					d.markUnmovable(Unjudged, why)
 					return
 				}
 				request.operators = append(request.operators, holds)
 				parts = append(parts, describe(c))
 			}
 			needs := strings.Join(parts, " with ")
-			// An instance type says how many devices of a kind it has, and not how Nomad describes them.
-			kind := nomad.DeviceRequest{Name: strings.Join(lo.Slice(strings.Split(asked.Name, "/"), 0, 2), "/"), Count: asked.Count}
-			d.requireOf(Devices, NoMatch, needs, deviceRequest{DeviceRequest: kind}.served)
-			d.requireOf(DeviceModels, NoMatch, needs, request.served)
-			d.devices, wanted = append(d.devices, request), append(wanted, needs)
+			// An instance type says how many devices of a vendor and type it has, but not the model or the
+			// attributes that Nomad will report. So the count and the model are tested by separate rules.
+			vendorAndType := strings.Join(lo.Slice(strings.Split(asked.Name, "/"), 0, 2), "/")
+			anyModel := deviceRequest{DeviceRequest: nomad.DeviceRequest{Name: vendorAndType, Count: asked.Count}}
+			d.requireOf(Devices, NoMatch, needs, anyModel.servedBy)
+			d.requireOf(DeviceModels, NoMatch, needs, request.servedBy)
+			d.devices = append(d.devices, request)
+			wanted = append(wanted, needs)
 		}
 	}
 	if len(wanted) > 0 {
@@ -50,10 +54,11 @@ func (r *rules) requireDevices(d *demand) {
 	}
 }
 
-// assignDevices serves each request from one group. It changes nothing.
+// assignDevices picks free devices for each request, all from one device group. It does not change the host.
 func (h *host) assignDevices(requests []deviceRequest) (ids []string, ok bool) {
 	taken := func(id string) bool {
-		return slices.Contains(ids, id) || slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return slices.Contains(a.Devices, id) })
+		return slices.Contains(ids, id) ||
+			slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return slices.Contains(a.Devices, id) })
 	}
 	for _, request := range requests {
 		var free []string
@@ -70,10 +75,14 @@ func (h *host) assignDevices(requests []deviceRequest) (ids []string, ok bool) {
 	return ids, true
 }
 
-func (r deviceRequest) served(h *host) bool {
-	return slices.ContainsFunc(h.Devices, func(g nomad.DeviceGroup) bool { return len(g.Healthy) >= r.Count && r.accepts(g) })
+// servedBy reports whether the host has enough suitable devices, free or not.
+func (r deviceRequest) servedBy(h *host) bool {
+	return slices.ContainsFunc(h.Devices, func(g nomad.DeviceGroup) bool {
+		return len(g.Healthy) >= r.Count && r.accepts(g)
+	})
 }
 
+// accepts reports whether a device group has the requested name and meets the request's constraints.
 func (r deviceRequest) accepts(g nomad.DeviceGroup) bool {
 	kind := g.Vendor + "/" + g.Type
 	if r.Name != g.Type && r.Name != kind && r.Name != kind+"/"+g.Name {
@@ -87,6 +96,7 @@ func (r deviceRequest) accepts(g nomad.DeviceGroup) bool {
 	return true
 }
 
+// resolveOnDevice returns what one side of a constraint means on a device group.
 func resolveOnDevice(side string, g nomad.DeviceGroup) value {
 	switch side {
 	case "${device.vendor}":
@@ -112,7 +122,8 @@ func compareQuantities(left, right string, exact bool) (int, bool) {
 	if leftIsNumber && rightIsNumber {
 		return cmp.Compare(l, r), leftUnit == rightUnit
 	}
-	return strings.Compare(left, right), leftIsNumber == rightIsNumber || exact && left == ""
+	missing := exact && left == ""
+	return strings.Compare(left, right), leftIsNumber == rightIsNumber || missing
 }
 
 var unitPrefixes = map[string]float64{
@@ -127,8 +138,10 @@ func quantity(text string) (amount float64, baseUnit string, ok bool) {
 	if err != nil || number == text {
 		return amount, "", err == nil
 	}
+	unit := text[len(number):]
 	for _, base := range []string{"B", "B/s", "Hz", "W"} {
-		if prefix, found := strings.CutSuffix(text[len(number):], base); found && unitPrefixes[prefix] != 0 {
+		prefix, found := strings.CutSuffix(unit, base)
+		if found && unitPrefixes[prefix] != 0 {
 			return amount * unitPrefixes[prefix], base, true
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"aws-ec2/words"
 )
 
-// ownIndexFrom is the size from which a group with distinct_hosts shuts so many
-// hosts that it is cheaper to give it an index of its own than to ask each time.
+// ownIndexFrom is the count from which a task group with distinct_hosts gets an index of its own. Such a
+// group rules out so many hosts that an index is cheaper than testing them again in each search.
 const ownIndexFrom = 64
 
 // inScope reports whether an allocation belongs to a group, or to a whole job
@@ -28,7 +28,8 @@ func namedAs(a *nomad.Alloc, scope nomad.GroupID) bool {
 }
 
 func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
-	if on, err := strconv.ParseBool(c.Right); err == nil && !on {
+	enabled, err := strconv.ParseBool(c.Right)
+	if err == nil && !enabled {
 		return
 	}
 	d.distinctHosts = true
@@ -50,7 +51,7 @@ func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
 	d.rules = append(d.rules, rule)
 }
 
-// tally counts the allocations of a job or a group by a property of their nodes.
+// tally counts the allocations of a job or a task group by a property of their nodes, for distinct_property.
 type tally struct {
 	property string
 	counts   map[string]int
@@ -61,11 +62,13 @@ type tallyID struct {
 	property string
 }
 
+// add counts n more allocations on the host, which may be nil.
 func (t *tally) add(h *host, n int) {
 	if h == nil {
 		return
 	}
-	if v := h.resolve(t.property); v.set {
+	v := h.resolve(t.property)
+	if v.set {
 		t.counts[v.text] += n
 	}
 }
@@ -73,25 +76,27 @@ func (t *tally) add(h *host, n int) {
 func requireDistinctProperty(r *Room, d *demand, c nomad.Constraint, scope nomad.GroupID) {
 	most, err := strconv.Atoi(cmp.Or(c.Right, "1"))
 	if err != nil {
-		d.pin(Unjudged, fmt.Sprintf("has distinct_property with the limit %q, which is not a number", c.Right))
+		why := fmt.Sprintf("has distinct_property with the limit %q, which is not a number", c.Right)
+		d.markUnmovable(Unjudged, why)
 		return
 	}
 	r.requireConstraint(d, nomad.Constraint{Left: c.Left, Operator: "is_set"})
 	t := tallyOf(r, tallyID{scope, c.Left})
-	if !slices.Contains(d.limits, t) {
-		d.limits = append(d.limits, t)
+	if !slices.Contains(d.tallies, t) {
+		d.tallies = append(d.tallies, t)
 	}
 	d.separation = append(d.separation, rule{
 		kind: NoMatch,
 		crowded: func(nodes string) string {
-			return fmt.Sprintf("has distinct_property, and %s shares its %q with %s of it", nodes, c.Left, words.Plural(most, "allocation"))
+			return fmt.Sprintf("has distinct_property, and %s shares its %q with %s of it",
+				nodes, c.Left, words.Plural(most, "allocation"))
 		},
 		admits: func(h *host) bool { return t.counts[h.resolve(c.Left).text] < most },
 	})
 }
 
-// tallyOf counts where the allocations run. None of them has moved yet, as each
-// needs its demand, and so this tally, to do that.
+// tallyOf returns a tally, and builds it on first use from where the allocations run. No allocation in
+// the scope can have moved by then, because a move needs the demand, and building the demand builds the tally.
 func tallyOf(r *Room, id tallyID) *tally {
 	if r.tallies[id] == nil {
 		t := &tally{property: id.property, counts: map[string]int{}}
@@ -105,8 +110,7 @@ func tallyOf(r *Room, id tallyID) *tally {
 	return r.tallies[id]
 }
 
-// excludedBy returns the rule by which the job's other allocations keep one off
-// the host, or nil.
+// excludedBy returns the first rule of separation that the host fails, or nil.
 func (d *demand) excludedBy(h *host) *rule {
 	for i := range d.separation {
 		if !d.separation[i].admits(h) {

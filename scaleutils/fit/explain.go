@@ -7,6 +7,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
+// dimensions are the resources in the order in which an explanation tries them.
 var dimensions = []struct {
 	unit string
 	of   func(nomad.Resources) int
@@ -16,37 +17,42 @@ var dimensions = []struct {
 	{"MiB of disk", func(r nomad.Resources) int { return r.DiskMB }},
 }
 
-// explain says why a mover has just found no place.
+// explain says why a mover has just found no place on the other nodes.
 func explain(r *Room, m *mover) *Obstacle {
 	if m.unmovable != nil {
 		return new(*m.unmovable)
 	}
-	var apart *rule
+	// If any host has room, a rule of separation must have kept the mover off it.
+	var separation *rule
 	r.search(m.demand, 0, m.size.Within, func(h *host) bool {
-		apart = m.excludedBy(h)
+		separation = m.excludedBy(h)
 		return false
 	})
-	if apart != nil {
-		return m.obstacle(apart.kind, apart.crowded("every other node with room"))
+	if separation != nil {
+		return m.obstacle(separation.kind, separation.crowded("every other node with room"))
 	}
 	for _, dim := range dimensions {
 		gap, found := largestGap(r, m.demand, dim.of)
 		if !found {
 			return m.unmatched()
 		}
-		if need := dim.of(m.size); gap < need {
-			return m.obstacle(NoRoom, fmt.Sprintf("needs %d %s, and the largest gap is %d", need, dim.unit, max(gap, 0)))
+		need := dim.of(m.size)
+		if gap < need {
+			why := fmt.Sprintf("needs %d %s, and the largest gap is %d", need, dim.unit, max(gap, 0))
+			return m.obstacle(NoRoom, why)
 		}
 	}
-	return m.obstacle(NoRoom, fmt.Sprintf("needs %d MiB of memory, %d MHz of CPU and %d MiB of disk, and no node has all three free",
-		m.size.MemoryMB, m.size.CPU, m.size.DiskMB))
+	why := fmt.Sprintf("needs %d MiB of memory, %d MHz of CPU and %d MiB of disk, and no node has all three free",
+		m.size.MemoryMB, m.size.CPU, m.size.DiskMB)
+	return m.obstacle(NoRoom, why)
 }
 
-// largestGap looks at one dimension of the hosts that the demand admits.
+// largestGap returns the most that any host which the demand admits has free, in one dimension.
 func largestGap(r *Room, d *demand, of func(nomad.Resources) int) (largest int, found bool) {
 	largest = math.MinInt
 	r.search(d, 0, func(gap nomad.Resources) bool { return of(gap) > largest }, func(h *host) bool {
-		largest, found = of(d.gap(h, h.free)), true
+		largest = of(d.gap(h, h.free))
+		found = true
 		return true
 	})
 	return largest, found
@@ -61,34 +67,46 @@ func (d *demand) unmatched() *Obstacle {
 	return d.obstacle(rule.kind, "needs "+rule.needs+", which no other suitable node has")
 }
 
-// Explain says why no new node of any of the shapes would take the line. It speaks of
-// the shape that comes closest.
+// Explain says why no new node of any of the shapes would take the line.
+// It describes the shape that comes closest.
 func (q *Queue) Explain(line *Line, shapes []*Shape) *Obstacle {
 	m := line.first
 	if m.unmovable != nil {
 		return new(*m.unmovable)
 	}
-	var closest *host
-	passed := -1
-	for _, s := range shapes {
-		h, rules := q.room.empty(s), len(m.rules)
-		if failed := m.firstKnownFailure(h); failed >= 0 {
-			rules = failed
-		}
-		if rules > passed || rules == passed && largerFirst(h.free, closest.free) < 0 {
-			closest, passed = h, rules
-		}
-	}
+	closest, passed := closestShape(q.room, m, shapes)
 	if passed < len(m.rules) {
-		return m.obstacle(m.rules[passed].kind, "needs "+m.rules[passed].needs+", which no new node of the pool has")
+		failed := m.rules[passed]
+		return m.obstacle(failed.kind, "needs "+failed.needs+", which no new node of the pool has")
 	}
-	if apart := m.excludedBy(closest); apart != nil {
-		return m.obstacle(apart.kind, apart.crowded("every new node of the pool"))
+	if separation := m.excludedBy(closest); separation != nil {
+		return m.obstacle(separation.kind, separation.crowded("every new node of the pool"))
 	}
 	for _, dim := range dimensions {
-		if need, has := dim.of(m.size), dim.of(m.gap(closest, closest.free)); has < need {
-			return m.obstacle(NoRoom, fmt.Sprintf("needs %d %s, and a new %s has %d free", need, dim.unit, closest.shape.Type, max(has, 0)))
+		need := dim.of(m.size)
+		free := dim.of(m.gap(closest, closest.free))
+		if free < need {
+			why := fmt.Sprintf("needs %d %s, and a new %s has %d free",
+				need, dim.unit, closest.shape.Type, max(free, 0))
+			return m.obstacle(NoRoom, why)
 		}
 	}
 	return m.obstacle(Unjudged, "needs something that is not known of a new "+closest.shape.Type)
+}
+
+// closestShape returns the new node that gets furthest through the mover's rules, and how many rules
+// it passes. Of the nodes that get equally far, it returns the largest.
+func closestShape(r *Room, m *mover, shapes []*Shape) (closest *host, mostPassed int) {
+	mostPassed = -1
+	for _, s := range shapes {
+		h := r.prototype(s)
+		passed := m.firstKnownFailure(h)
+		if passed < 0 {
+			passed = len(m.rules)
+		}
+		if passed > mostPassed || passed == mostPassed && largerFirst(h.free, closest.free) < 0 {
+			closest, mostPassed = h, passed
+		}
+	}
+	return closest, mostPassed
 }

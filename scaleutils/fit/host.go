@@ -19,11 +19,11 @@ type host struct {
 	// shape and serial are set for a node that does not exist yet.
 	shape  *Shape
 	serial string
-	// own are its own allocations that need a place if it goes, once asked for.
+	// own are the host's allocations that need a place if it goes. Room.movers fills it on first use.
 	own []*mover
-	// suits is the last index whose fixed rules it was found to pass.
-	suits *index
-	// before is its occupancy when the running trial first touched it, or nil.
+	// passedFixed is the last index whose fixed rules the host passed, so that they need not be tested again.
+	passedFixed *index
+	// before is the occupancy from before the running trial changed the host. It is nil for an untouched host.
 	before *occupancy
 }
 
@@ -31,12 +31,14 @@ type host struct {
 // grow, so a copy of it is a snapshot.
 type occupancy struct {
 	// open is true while the host takes work.
-	open, removed bool
-	free          nomad.Resources
+	open bool
+	// removed is true once a removal has taken the host's work off it.
+	removed bool
+	free    nomad.Resources
 	// allocs hold the host's resources. Each incoming mover has a placeholder among them.
 	allocs   []*nomad.Alloc
 	incoming []*mover
-	// jobs has the jobBits of each allocation, which spares most looks through them.
+	// jobs is a Bloom filter of the allocations' jobs. It spares most scans of allocs.
 	jobs uint64
 }
 
@@ -57,23 +59,32 @@ func newHosts(nodes []*nomad.Node) []*host {
 		}
 		return cmp.Compare(a.node.ID, b.node.ID)
 	})
-	all, hosts := make([]host, len(nodes)), make([]*host, len(nodes))
+	all := make([]host, len(nodes))
+	hosts := make([]*host, len(nodes))
 	for i, r := range order {
-		all[i], hosts[i] = emptyHost(r.node), &all[i]
+		all[i] = emptyHost(r.node)
+		hosts[i] = &all[i]
 	}
 	return hosts
 }
 
 func emptyHost(n *nomad.Node) host {
-	return host{Node: n, size: n.Allocatable, maxAllocs: n.MaxAllocs, occupancy: occupancy{open: n.TakesWork() && n.Unread == "", free: n.Allocatable}}
+	return host{
+		Node:      n,
+		size:      n.Allocatable,
+		maxAllocs: n.MaxAllocs,
+		occupancy: occupancy{open: n.TakesWork() && n.Unread == "", free: n.Allocatable},
+	}
 }
 
+// hold takes an allocation's resources from the host.
 func (h *host) hold(a *nomad.Alloc) {
 	h.allocs = append(h.allocs, a)
 	h.free = h.free.Minus(a.Uses)
 	h.jobs |= jobBits(a.Group.Job)
 }
 
+// jobBits returns the two bits that stand for a job in occupancy.jobs.
 func jobBits(id nomad.JobID) uint64 {
 	h := hash(id.Name)
 	return 1<<(h%64) | 1<<(h/64%64)
@@ -98,37 +109,4 @@ func mix(x uint64) uint64 {
 	x = (x ^ x>>32) * 0x9e3779b97f4a7c15
 	x = (x ^ x>>29) * 0xbf58476d1ce4e5b9
 	return x ^ x>>32
-}
-
-// trial records changes to the room until they are committed or rolled back.
-type trial struct {
-	touched []*host
-	undo    []func()
-}
-
-// touch must precede any change to a host.
-func (t *trial) touch(h *host) {
-	if h.before == nil {
-		h.before = new(h.occupancy)
-		t.touched = append(t.touched, h)
-	}
-}
-
-func (t *trial) onRollBack(undo func()) { t.undo = append(t.undo, undo) }
-
-func (t *trial) rollBack() {
-	for _, h := range t.touched {
-		h.occupancy = *h.before
-	}
-	for _, undo := range slices.Backward(t.undo) {
-		undo()
-	}
-	t.commit()
-}
-
-func (t *trial) commit() {
-	for _, h := range t.touched {
-		h.before = nil
-	}
-	t.touched, t.undo = t.touched[:0], t.undo[:0]
 }

@@ -8,8 +8,8 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// MeantFor returns those of the groups whose datacenters, node pool and constraints allow any of the nodes.
-// It asks nothing about room, volumes or drivers.
+// MeantFor returns the task groups whose datacenters, node pool and constraints allow any of the nodes.
+// It ignores room, volumes and drivers. A node that could not be read is taken to suit every group.
 func MeantFor(nodes []*nomad.Node, work *nomad.Work, groups []nomad.GroupID) []nomad.GroupID {
 	if len(groups) == 0 {
 		return nil

@@ -29,10 +29,11 @@ var orderings = map[string]func(order int) bool{
 
 func isEquality(name string) bool { return name == "=" || name == "==" || name == "is" }
 
-// operator returns nil for a name that it does not know.
+// operator returns the test that an operator's name stands for, or nil for a name that it does not know.
 func (c *catalog) operator(name string, compare comparison) operator {
 	ordered := func(name string) func(left, right string) bool {
-		accepts, exact := orderings[name], name == "=" || name == "!="
+		accepts := orderings[name]
+		exact := name == "=" || name == "!="
 		return func(left, right string) bool {
 			order, ok := compare(left, right, exact)
 			return ok && accepts(order)
@@ -57,11 +58,12 @@ func (c *catalog) operator(name string, compare comparison) operator {
 	return nil
 }
 
+// bothSet returns an operator that fails if either side is not set.
 func bothSet(holds func(left, right string) bool) operator {
 	return func(left, right value) bool { return left.set && right.set && holds(left.text, right.text) }
 }
 
-// compareText orders as integers if both sides are, else as floats, else as text.
+// compareText orders two integers as integers, two other numbers as floats, and anything else as text.
 func compareText(left, right string, exact bool) (int, bool) {
 	if exact {
 		return strings.Compare(left, right), true
@@ -81,7 +83,7 @@ func compareText(left, right string, exact bool) (int, bool) {
 
 type matcherID struct{ operator, pattern string }
 
-// matcher is a parsed pattern, and its verdicts so far: nodes share few values.
+// matcher is a parsed pattern. It caches its verdicts, because many nodes have the same value.
 type matcher struct {
 	test     func(string) bool
 	verdicts map[string]bool
@@ -105,27 +107,33 @@ func (c *catalog) matches(id matcherID, text string) bool {
 func parsePattern(id matcherID) func(string) bool {
 	switch id.operator {
 	case api.ConstraintRegex:
-		if re, err := regexp.Compile(id.pattern); err == nil {
-			return re.MatchString
+		re, err := regexp.Compile(id.pattern)
+		if err != nil {
+			return nil
 		}
-		return nil
+		return re.MatchString
 	case api.ConstraintVersion:
-		if ranges, err := version.NewConstraint(id.pattern); err == nil {
-			return ofVersion(ranges.Check)
+		ranges, err := version.NewConstraint(id.pattern)
+		if err != nil {
+			return nil
 		}
-		return nil
+		return ofVersion(ranges.Check)
 	case api.ConstraintSemver:
 		return ofVersion(func(v *version.Version) bool { return inSemverRange(v, id.pattern) })
 	case api.ConstraintSetContainsAny:
 		return func(text string) bool {
-			return slices.ContainsFunc(items(id.pattern), func(item string) bool { return slices.Contains(items(text), item) })
+			isListed := func(item string) bool { return slices.Contains(items(text), item) }
+			return slices.ContainsFunc(items(id.pattern), isListed)
 		}
 	}
+	// What is left is set_contains, and its other name set_contains_all.
 	return func(text string) bool {
-		return !slices.ContainsFunc(items(id.pattern), func(item string) bool { return !slices.Contains(items(text), item) })
+		isMissing := func(item string) bool { return !slices.Contains(items(text), item) }
+		return !slices.ContainsFunc(items(id.pattern), isMissing)
 	}
 }
 
+// ofVersion turns a test of a version into a test of text. Text that is no version fails.
 func ofVersion(test func(*version.Version) bool) func(string) bool {
 	return func(text string) bool {
 		v, err := version.NewVersion(text)
@@ -147,6 +155,7 @@ func inSemverRange(v *version.Version, pattern string) bool {
 	return true
 }
 
+// items splits a list at its commas, and trims each item.
 func items(list string) []string {
 	all := strings.Split(list, ",")
 	for i := range all {

@@ -7,24 +7,28 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// placeAll places every mover, or stops at the first that needs a place and has none.
+// placeAll places every mover, or stops at the first that needs a place and finds none.
 func (r *Room) placeAll(movers []*mover, t Terms) *Obstacle {
 	slices.SortFunc(movers, largestFirst)
-	backlog, placed := slices.Clone(t.Backlog), make([]*mover, 0, len(movers))
+	backlog := slices.Clone(t.Backlog)
+	placed := make([]*mover, 0, len(movers))
 	for _, m := range movers {
-		switch i := slices.Index(backlog, m.alloc.Group); {
-		case r.place(m):
+		if r.place(m) {
 			placed = append(placed, m)
-		case m.home == nil && t.Replaced:
-		case i >= 0:
-			backlog = slices.Delete(backlog, i, i+1)
-		default:
+			continue
+		}
+		if m.home == nil && t.Replaced {
+			continue // The allocation was queued before the replacement, and may stay queued.
+		}
+		i := slices.Index(backlog, m.alloc.Group)
+		if i < 0 {
 			return explain(r, m)
 		}
+		backlog = slices.Delete(backlog, i, i+1)
 	}
-	before := len(r.moved)
+	movedBefore := len(r.moved)
 	r.moved = append(r.moved, placed...)
-	r.trial.onRollBack(func() { r.moved = r.moved[:before] })
+	r.trial.onRollBack(func() { r.moved = r.moved[:movedBefore] })
 	return nil
 }
 
@@ -39,15 +43,17 @@ func (r *Room) placeWhatFits(movers []*mover) {
 	}
 }
 
+// largestFirst orders movers by size, and then by ID.
 func largestFirst(a, b *mover) int {
 	return cmp.Or(largerFirst(a.size, b.size), cmp.Compare(a.alloc.ID, b.alloc.ID))
 }
 
+// largerFirst orders sizes by memory, and then by CPU.
 func largerFirst(a, b nomad.Resources) int {
 	return cmp.Or(cmp.Compare(b.MemoryMB, a.MemoryMB), cmp.Compare(b.CPU, a.CPU))
 }
 
-// place takes a mover from where it is, and puts it where Nomad might.
+// place takes a mover from its host, and puts it where Nomad might. It reports whether it found a place.
 func (r *Room) place(m *mover) bool {
 	was := *m
 	r.trial.onRollBack(func() {
@@ -56,7 +62,8 @@ func (r *Room) place(m *mover) bool {
 	})
 	m.moveTo(nil)
 
-	choice, found := newChoice(r, m), 0
+	choice := newChoice(r, m)
+	found := 0
 	r.search(m.demand, m.seed, m.size.Within, func(h *host) bool {
 		if m.excludedBy(h) == nil {
 			choice.consider(h)
@@ -73,16 +80,21 @@ func (r *Room) place(m *mover) bool {
 	return true
 }
 
-// occupy takes what the mover needs from a host that has it.
+// occupy puts the mover on a host that it fits.
 func (m *mover) occupy(h *host) {
 	m.reserve(h)
 	h.incoming = append(h.incoming, m)
 	m.moveTo(h)
 }
 
-// reserve returns the placeholder that holds those resources.
+// reserve takes what the mover needs from a host, and returns the placeholder allocation that holds it.
 func (m *mover) reserve(h *host) *nomad.Alloc {
-	placeholder := &nomad.Alloc{ID: m.alloc.ID, Name: m.alloc.Name, Group: m.alloc.Group, Uses: m.size.Plus(m.coreSpeed(h))}
+	placeholder := &nomad.Alloc{
+		ID:    m.alloc.ID,
+		Name:  m.alloc.Name,
+		Group: m.alloc.Group,
+		Uses:  m.size.Plus(m.coreSpeed(h)),
+	}
 	if m.cores > 0 {
 		placeholder.Cores = h.freeCores()[:m.cores]
 	}
@@ -92,10 +104,11 @@ func (m *mover) reserve(h *host) *nomad.Alloc {
 	return placeholder
 }
 
+// moveTo records the mover's new host, which may be nil, and updates the tallies. It reserves nothing.
 func (m *mover) moveTo(to *host) {
-	for _, limit := range m.limits {
-		limit.add(m.at, -1)
-		limit.add(to, 1)
+	for _, t := range m.tallies {
+		t.add(m.at, -1)
+		t.add(to, 1)
 	}
 	m.at = to
 }

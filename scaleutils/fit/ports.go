@@ -10,9 +10,13 @@ import (
 	"aws-ec2/words"
 )
 
+// requirePorts adds the network mode, the host networks and the ports.
 func (d *demand) requirePorts() {
-	if mode := d.group.NetworkMode; mode != "none" {
-		d.require(NoMatch, "network mode "+strconv.Quote(mode), func(h *host) bool { return slices.Contains(h.NetworkModes, mode) })
+	mode := d.group.NetworkMode
+	if mode != "none" {
+		d.require(NoMatch, "network mode "+strconv.Quote(mode), func(h *host) bool {
+			return slices.Contains(h.NetworkModes, mode)
+		})
 	}
 	ports := d.group.Ports
 	if len(ports) == 0 {
@@ -23,7 +27,9 @@ func (d *demand) requirePorts() {
 	for _, p := range ports {
 		if !slices.Contains(networks, p.HostNetwork) {
 			networks = append(networks, p.HostNetwork)
-			d.require(NoMatch, "host network "+strconv.Quote(p.HostNetwork), func(h *host) bool { return len(h.addresses(p)) > 0 })
+			d.require(NoMatch, "host network "+strconv.Quote(p.HostNetwork), func(h *host) bool {
+				return len(h.addresses(p)) > 0
+			})
 		}
 		if p.Static == 0 {
 			dynamic++
@@ -45,14 +51,16 @@ func (d *demand) requirePorts() {
 	})
 }
 
-// addresses returns those on the port's host network.
+// addresses returns the host's addresses on the port's host network.
 func (h *host) addresses(p nomad.Port) []nomad.Address {
 	alias := h.resolve(p.HostNetwork)
-	return slices.DeleteFunc(slices.Clone(h.Addresses), func(a nomad.Address) bool { return !alias.set || a.Alias != alias.text })
+	return slices.DeleteFunc(slices.Clone(h.Addresses), func(a nomad.Address) bool {
+		return !alias.set || a.Alias != alias.text
+	})
 }
 
-// assignPorts binds the static ports and then the dynamic ones, which the seed
-// picks. It changes nothing.
+// assignPorts picks an address and a number for each port, for the static ports first.
+// The seed decides which dynamic ports are picked. It does not change the host.
 func (h *host) assignPorts(ports []nomad.Port, seed uint64) (bound []nomad.BoundPort, ok bool) {
 	for _, static := range []bool{true, false} {
 		for _, p := range ports {
@@ -75,11 +83,13 @@ func (h *host) freePort(p nomad.Port, seed uint64, bound []nomad.BoundPort) (fre
 	if p.Static != 0 {
 		choices = nomad.PortRange{First: p.Static, Last: p.Static}
 	}
-	size, start := choices.Last-choices.First+1, int(seed&0xffff)
+	size := choices.Last - choices.First + 1
+	start := int(seed & 0xffff)
+	mayCollide := p.Static != 0 && p.IgnoreCollision
 	for _, address := range h.addresses(p) {
 		for i := range size {
 			free = nomad.BoundPort{IP: address.IP, Port: choices.First + (start+i)%size}
-			if p.Static != 0 && p.IgnoreCollision || !h.portTaken(free, bound) {
+			if mayCollide || !h.portTaken(free, bound) {
 				return free, true
 			}
 		}
@@ -87,10 +97,12 @@ func (h *host) freePort(p nomad.Port, seed uint64, bound []nomad.BoundPort) (fre
 	return free, false
 }
 
+// portTaken reports whether a port is among those just bound, is reserved by the node, or is held by an allocation.
 func (h *host) portTaken(want nomad.BoundPort, bound []nomad.BoundPort) bool {
-	reserves := func(a nomad.Address) bool {
-		return a.IP == want.IP && slices.ContainsFunc(a.Reserved, func(r nomad.PortRange) bool { return r.First <= want.Port && want.Port <= r.Last })
-	}
-	return slices.Contains(bound, want) || slices.ContainsFunc(h.Addresses, reserves) ||
-		slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return slices.Contains(a.Ports, want) })
+	covers := func(r nomad.PortRange) bool { return r.First <= want.Port && want.Port <= r.Last }
+	reserves := func(a nomad.Address) bool { return a.IP == want.IP && slices.ContainsFunc(a.Reserved, covers) }
+	holds := func(a *nomad.Alloc) bool { return slices.Contains(a.Ports, want) }
+	return slices.Contains(bound, want) ||
+		slices.ContainsFunc(h.Addresses, reserves) ||
+		slices.ContainsFunc(h.allocs, holds)
 }

@@ -12,8 +12,9 @@ import (
 // preemptionGap is by how much a job's priority must be lower for Nomad to evict it.
 const preemptionGap = 10
 
-// AfterPreemption returns the work as it will be once Nomad has placed what it can by evicting other work, which is then queued.
-// Work that the scheduler has tried stays as it is, since that would have evicted at once. It changes neither argument.
+// AfterPreemption returns the work as it will be once Nomad has placed what it can by evicting other work.
+// The evicted allocations are then queued. Only untried work preempts: if work that the scheduler has
+// tried could evict anything, it would have done so at once. Neither argument is changed.
 func AfterPreemption(nodes []*nomad.Node, work *nomad.Work) *nomad.Work {
 	preempting := map[nomad.GroupID]nomad.Queued{}
 	for _, q := range work.Queued {
@@ -29,9 +30,11 @@ func AfterPreemption(nodes []*nomad.Node, work *nomad.Work) *nomad.Work {
 	queue.Order(func(*Line) int { return 0 })
 	queue.UseFreeRoom()
 	after := outcome{Work: *work, evicted: map[*nomad.Alloc]bool{}}
-	after.Allocs, after.Queued = slices.Clone(work.Allocs), slices.Clone(work.Queued)
+	after.Allocs = slices.Clone(work.Allocs)
+	after.Queued = slices.Clone(work.Queued)
 	for _, line := range queue.Lines {
-		if queued, preempts := preempting[line.Group]; preempts && line.Hold == (Hold{}) {
+		queued, preempts := preempting[line.Group]
+		if preempts && line.Hold == (Hold{}) {
 			after.preempt(queue.room, line, queued)
 		}
 	}
@@ -46,6 +49,7 @@ type outcome struct {
 	evicted map[*nomad.Alloc]bool
 }
 
+// preempt places as much of a line as evictions make room for.
 func (o *outcome) preempt(r *Room, line *Line, queued nomad.Queued) {
 	for _, h := range r.targets {
 		for line.Len() > 0 {
@@ -57,8 +61,12 @@ func (o *outcome) preempt(r *Room, line *Line, queued nomad.Queued) {
 			m.occupy(h)
 			line.movers = line.movers[1:]
 
+			// The placeholder that occupy has just added becomes a pending allocation.
 			placed := *lo.LastOrEmpty(h.allocs)
-			placed.Node, placed.JobType, placed.JobVersion, placed.Status = h.ID, m.job.Type, m.job.Version, nomad.AllocPending
+			placed.Node = h.ID
+			placed.JobType = m.job.Type
+			placed.JobVersion = m.job.Version
+			placed.Status = nomad.AllocPending
 			o.Allocs = append(o.Allocs, &placed)
 			o.queue(queued, line.Group, -1)
 			for _, victim := range victims {
@@ -69,9 +77,11 @@ func (o *outcome) preempt(r *Room, line *Line, queued nomad.Queued) {
 	}
 }
 
-// queue changes how many of a group wait. One that has not waited so far begins when the cause did.
+// queue changes how many allocations of a task group wait. A group that was not queued yet
+// is taken to have waited for as long as the work that evicts it.
 func (o *outcome) queue(cause nomad.Queued, group nomad.GroupID, change int) {
-	if i := slices.IndexFunc(o.Queued, func(q nomad.Queued) bool { return q.Group == group }); i >= 0 {
+	i := slices.IndexFunc(o.Queued, func(q nomad.Queued) bool { return q.Group == group })
+	if i >= 0 {
 		o.Queued[i].Count += change
 	} else {
 		o.Queued = append(o.Queued, nomad.Queued{Group: group, Count: change, Since: cause.Since, Began: cause.Began})
@@ -83,17 +93,16 @@ func (o *outcome) queue(cause nomad.Queued, group nomad.GroupID, change int) {
 func makeRoom(r *Room, m *mover, h *host) (victims []*nomad.Alloc) {
 	priority := func(a *nomad.Alloc) int { return r.work.Jobs[a.Group.Job].Priority }
 	candidates := lo.Filter(h.allocs, func(a *nomad.Alloc, _ int) bool {
-		// A placeholder has no node. Work that belongs to its node would not be queued.
-		movable := a.Node != "" && a.Wanted() && !a.JobType.PerNode() && r.work.Group(a.Group) != nil
-		return movable && priority(a) <= m.job.Priority-preemptionGap
+		return isMovable(a) && r.work.Group(a.Group) != nil && priority(a) <= m.job.Priority-preemptionGap
 	})
 	slices.SortStableFunc(candidates, func(a, b *nomad.Alloc) int {
 		return cmp.Or(cmp.Compare(priority(a), priority(b)), largerFirst(a.Uses, b.Uses))
 	})
 	before := h.occupancy
 	for i, victim := range candidates {
-		h.allocs, h.free = lo.Without(h.allocs, victim), h.free.Plus(victim.Uses)
-		if m.takes(h) {
+		h.allocs = lo.Without(h.allocs, victim)
+		h.free = h.free.Plus(victim.Uses)
+		if m.canGoTo(h) {
 			return candidates[:i+1]
 		}
 	}

@@ -15,49 +15,20 @@ type Queue struct {
 	room *Room
 	// Lines are the work that Nomad has queued, with the largest first.
 	Lines []*Line
-	// open holds those and the work of draining nodes, less some that are empty.
-	open []opening
+	// open are the lines that room is offered to: the work of draining nodes, then Lines, then spare
+	// allocations. Lines that have emptied are taken out from time to time.
+	open []sizedLine
 	// onePerNode are the lines that need a node for each allocation.
 	onePerNode []*Line
 }
 
-// opening keeps a line's size at hand, as each new node is offered to every line.
-type opening struct {
+// sizedLine keeps a copy of a line's size, because each new node is offered to every line.
+type sizedLine struct {
 	size nomad.Resources
 	*Line
 }
 
-// Line is the allocations of one group that ask for the same, and have no place yet.
-type Line struct {
-	Group nomad.GroupID
-	Hold  Hold
-	// Paused keeps the line from being offered room, unless it leads a new node.
-	Paused bool
-	// first stands for all, and outlasts them.
-	first  *mover
-	movers []*mover
-}
-
-// Len returns how many are left.
-func (l *Line) Len() int { return len(l.movers) }
-
-// Priority returns its job's.
-func (l *Line) Priority() int { return l.first.job.Priority }
-
-// WantsDevices reports whether its allocations ask for any.
-func (l *Line) WantsDevices() bool { return len(l.first.devices) > 0 }
-
-// OnePerNode reports whether its group has several allocations, of which no two can share a node.
-func (l *Line) OnePerNode() bool {
-	group := l.first.group
-	staticPort := slices.ContainsFunc(group.Ports, func(p nomad.Port) bool { return p.Static > 0 && !p.IgnoreCollision })
-	return group.Count > 1 && (l.first.distinctHosts || staticPort)
-}
-
-// Drop takes the allocations out of the queue.
-func (l *Line) Drop() { l.movers = nil }
-
-// NewQueue returns the queue before any of it has a place.
+// NewQueue returns the queue before any of its work has a place.
 func NewQueue(nodes []*nomad.Node, work *nomad.Work) *Queue {
 	room, movers := newRoom(nodes, work)
 	slices.SortFunc(movers, largestFirst)
@@ -65,39 +36,46 @@ func NewQueue(nodes []*nomad.Node, work *nomad.Work) *Queue {
 		demand *demand
 		hold   Hold
 	}
-	q, lines := &Queue{room: room}, map[lineID]*Line{}
-	var moving []opening
+	q := &Queue{room: room}
+	lines := map[lineID]*Line{}
+	var moving []sizedLine
 	for _, m := range movers {
 		m.discountOld(room)
-		id := lineID{m.demand, m.hold}
-		switch line := lines[id]; {
-		case m.home != nil:
-			moving = append(moving, opening{m.size, &Line{Group: m.alloc.Group, first: m, movers: []*mover{m}}})
-		case line != nil:
-			line.movers = append(line.movers, m)
-		default:
-			line = &Line{Group: m.alloc.Group, Hold: m.hold, first: m, movers: []*mover{m}}
-			lines[id], q.Lines, q.open = line, append(q.Lines, line), append(q.open, opening{m.size, line})
+		if m.home != nil {
+			// Each allocation of a draining node has its own size, and so its own line.
+			line := &Line{Group: m.alloc.Group, first: m, movers: []*mover{m}}
+			moving = append(moving, sizedLine{m.size, line})
+			continue
 		}
+		id := lineID{m.demand, m.hold}
+		line := lines[id]
+		if line == nil {
+			line = &Line{Group: m.alloc.Group, Hold: m.hold, first: m}
+			lines[id] = line
+			q.Lines = append(q.Lines, line)
+			q.open = append(q.open, sizedLine{m.size, line})
+		}
+		line.movers = append(line.movers, m)
 	}
 	q.open = append(moving, q.open...)
 	q.onePerNode = lo.Filter(q.Lines, func(line *Line, _ int) bool { return line.OnePerNode() })
 	return q
 }
 
-// Order puts the lines of a higher priority first, as Nomad does, and then those of a lower rank. The work of draining nodes stays ahead of all.
+// Order sorts the lines by priority, the highest first, as Nomad does. Among lines of one priority,
+// a lower rank comes first. The work of draining nodes stays ahead of all lines.
 func (q *Queue) Order(rank func(*Line) int) {
 	ranks := lo.SliceToMap(q.Lines, func(line *Line) (*Line, int) { return line, rank(line) })
 	order := func(a, b *Line) int {
 		return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(ranks[a], ranks[b]))
 	}
 	slices.SortStableFunc(q.Lines, order)
-	queued := q.open[lo.CountBy(q.open, func(line opening) bool { return line.first.home != nil }):]
-	slices.SortStableFunc(queued, func(a, b opening) int { return order(a.Line, b.Line) })
+	moving := lo.CountBy(q.open, func(line sizedLine) bool { return line.isMoving() })
+	slices.SortStableFunc(q.open[moving:], func(a, b sizedLine) int { return order(a.Line, b.Line) })
 }
 
-// Load is the work that one node was given, by the line of each allocation. It leaves
-// out the work of draining nodes.
+// Load is the work that one node was given. Lines has one entry for each allocation,
+// and leaves out the work of draining nodes.
 type Load struct {
 	Lines []*Line
 	host  *host
@@ -115,34 +93,42 @@ func (q *Queue) UseFreeRoom() (placed Load) {
 	return placed
 }
 
+// take moves a line's next allocation into the load.
 func (l *Load) take(line *Line) {
-	if line.movers = line.movers[1:]; line.first.home == nil {
+	line.movers = line.movers[1:]
+	if !line.isMoving() {
 		l.Lines = append(l.Lines, line)
 	}
 }
 
 // DropMoving takes out the work of draining nodes, which is queued only if Nomad finds it no place.
 func (q *Queue) DropMoving() {
-	q.open = slices.DeleteFunc(q.open, func(line opening) bool { return line.first.home != nil })
+	q.open = slices.DeleteFunc(q.open, func(line sizedLine) bool { return line.isMoving() })
 }
 
-// FillNew fills a new node, beginning with the lead if there is one.
+// FillNew fills a new node of the shape. If lead is not nil, that line is offered room first.
 func (q *Queue) FillNew(s *Shape, lead *Line) Load { return q.fill(q.room.newHost(s), lead) }
 
-// FillNode fills a node that takes no work now, or does not have all that it will have. It
-// gets the shape's properties if there is one, and keeps its own room.
+// FillNode fills an existing node that takes no work now, or still lacks something that it will have.
+// If a shape is given, the node takes the shape's properties and keeps its own room.
 func (q *Queue) FillNode(nodeID string, as *Shape) Load {
 	h := q.room.hosts[nodeID]
 	if as != nil {
-		h.Node, h.shape, h.suits = as.Node, as, nil
+		h.Node = as.Node
+		h.shape = as
+		h.passedFixed = nil
 	}
 	return q.fill(h, nil)
 }
 
+// FillUp gives more work to a node that has a load already, until the node is full.
+func (q *Queue) FillUp(load Load) { q.fill(load.host, nil) }
+
+// fill offers a host's room to the lead, if there is one, and then to each open line.
 func (q *Queue) fill(h *host, lead *Line) Load {
-	load, emptied := Load{host: h}, 0
+	load := Load{host: h}
 	offerOne := func(line *Line) (taken bool) {
-		if line.Len() == 0 || !line.movers[0].takes(h) {
+		if line.Len() == 0 || !line.movers[0].canGoTo(h) {
 			return false
 		}
 		line.movers[0].occupy(h)
@@ -155,7 +141,7 @@ func (q *Queue) fill(h *host, lead *Line) Load {
 	}
 	if lead != nil {
 		offerOne(lead)
-		// Were this work left to the end, each of its allocations would get an otherwise empty node.
+		// If this work were left to the end, each of its allocations would get an otherwise empty node.
 		for _, line := range q.onePerNode {
 			if !line.Paused && line.Size().Within(h.free) {
 				offerOne(line)
@@ -163,6 +149,7 @@ func (q *Queue) fill(h *host, lead *Line) Load {
 		}
 		offer(lead)
 	}
+	emptied := 0
 	for _, line := range q.open {
 		if !line.Paused && line.size.Within(h.free) {
 			offer(line.Line)
@@ -171,18 +158,26 @@ func (q *Queue) fill(h *host, lead *Line) Load {
 			}
 		}
 	}
+	// Taking lines out costs a pass over all of them, so it is done only when many have emptied.
 	if emptied > leafSize {
-		q.open = slices.DeleteFunc(q.open, func(line opening) bool { return line.Len() == 0 })
+		q.open = slices.DeleteFunc(q.open, func(line sizedLine) bool { return line.Len() == 0 })
 	}
 	return load
 }
 
-// WouldTake returns the size of the work that FillNew would give a node. It goes by sizes, and changes nothing.
+// WouldTake returns the total size of the work that FillNew would give a node. It is an estimate
+// that tests the rules only against the empty node, and it changes nothing.
 func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
-	h := q.room.empty(s)
+	h := q.room.prototype(s)
 	offer := func(line *Line) {
-		size := line.first.size
-		for n := 0; n < line.mostOnOneNode() && taken.Plus(size).Within(h.free) && (n > 0 || line.first.takes(h)); n++ {
+		size := line.Size()
+		for n := range line.mostOnOneNode() {
+			if !taken.Plus(size).Within(h.free) {
+				return
+			}
+			if n == 0 && !line.first.canGoTo(h) {
+				return
+			}
 			taken = taken.Plus(size)
 		}
 	}
@@ -195,37 +190,23 @@ func (q *Queue) WouldTake(s *Shape, lead *Line) (taken nomad.Resources) {
 	return taken
 }
 
-// mostOnOneNode returns how many of the line's allocations a node of any size is worth having room for.
-func (l *Line) mostOnOneNode() int {
-	switch {
-	case slices.ContainsFunc(l.first.rules, func(r rule) bool { return r.usesAllocs }):
-		return min(1, l.Len())
-	case l.first.spare:
-		// Spare room is used up and made up a little at a time. Nodes that just fit each
-		// little would be the smallest, which waste the most.
-		return 2 * l.Len()
-	}
-	return l.Len()
-}
-
 // Fits reports whether a new node of the shape would take the line's next allocation.
-func (q *Queue) Fits(line *Line, s *Shape) bool { return line.first.takes(q.room.empty(s)) }
+func (q *Queue) Fits(line *Line, s *Shape) bool { return line.first.canGoTo(q.room.prototype(s)) }
 
 // HoldsSize reports whether a new node of the shape has room for work of that size.
 func (q *Queue) HoldsSize(s *Shape, size nomad.Resources) bool {
-	return size.Within(q.room.empty(s).free)
+	return size.Within(q.room.prototype(s).free)
 }
 
-// Size returns what one of the line's allocations asks for.
-func (l *Line) Size() nomad.Resources { return l.first.size }
-
-// Holds reports whether a new node of the shape would do as well as the one that has the load.
+// Holds reports whether a new node of the shape could take all the work that a load's node was given.
 func (q *Queue) Holds(s *Shape, load Load) bool {
-	h, size := q.room.empty(s), nomad.Resources{}
+	h := q.room.prototype(s)
+	var size nomad.Resources
 	for _, m := range load.host.incoming {
-		if size = size.Plus(m.size).Plus(m.coreSpeed(h)); m.firstFailed(h) >= 0 {
+		if m.firstFailed(h) >= 0 {
 			return false
 		}
+		size = size.Plus(m.size).Plus(m.coreSpeed(h))
 	}
 	return size.Within(h.free)
 }
@@ -233,46 +214,63 @@ func (q *Queue) Holds(s *Shape, load Load) bool {
 // MightSuit reports whether a new node of the shape could turn out to suit the line, its
 // size apart. With anyDrivers, the drivers that the shape lacks do not count against it.
 func (q *Queue) MightSuit(line *Line, s *Shape, anyDrivers bool) bool {
-	m, h := line.first, q.room.empty(s.atBest())
-	return m.unmovable == nil && m.firstKnownFailure(h, lo.Ternary(anyDrivers, []string{Drivers}, nil)...) < 0 && m.excludedBy(h) == nil
+	m := line.first
+	h := q.room.prototype(s.atBest())
+	var doubted []string
+	if anyDrivers {
+		doubted = []string{Drivers}
+	}
+	return m.unmovable == nil && m.firstKnownFailure(h, doubted...) < 0 && m.excludedBy(h) == nil
 }
 
-// MightHold reports whether it could turn out to be large enough.
+// MightHold reports whether a new node of the shape could turn out to be large enough for the line.
 func (q *Queue) MightHold(line *Line, s *Shape) bool {
-	s = s.atBest()
-	h := q.room.empty(s)
-	return line.first.size.Within(line.first.gap(h, s.Most.Minus(h.size.Minus(h.free))))
+	best := s.atBest()
+	h := q.room.prototype(best)
+	usedBySystemJobs := h.size.Minus(h.free)
+	mostFree := best.Most.Minus(usedBySystemJobs)
+	return line.Size().Within(line.first.gap(h, mostFree))
 }
 
-// HasRoom reports whether only what the node is, and not how full it is, keeps the line off it.
+// HasRoom reports whether the node's other work leaves room for the line. If it does, only the node's own
+// properties can keep the line off it. A node that runs nothing but system work always counts as having room.
 func (q *Queue) HasRoom(line *Line, nodeID string) bool {
-	m, h := line.first, q.room.hosts[nodeID]
-	full := func(r rule) bool { return (r.kind == NoRoom || r.usesAllocs) && !r.admits(h) }
+	m := line.first
+	h := q.room.hosts[nodeID]
 	busy := slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool { return !a.JobType.PerNode() })
-	return !busy || m.size.Within(m.gap(h, h.free)) && !slices.ContainsFunc(m.rules, full) && m.excludedBy(h) == nil
+	if !busy {
+		return true
+	}
+	tooFull := func(r rule) bool { return (r.kind == NoRoom || r.usesAllocs) && !r.admits(h) }
+	return m.size.Within(m.gap(h, h.free)) && !slices.ContainsFunc(m.rules, tooFull) && m.excludedBy(h) == nil
 }
 
-// Concerns reports whether the line could be for the shape's class, datacenter and node pool.
+// Concerns reports whether the line could be meant for the shape's node class, datacenter and node pool.
 func (q *Queue) Concerns(line *Line, s *Shape) bool {
-	h := q.room.empty(s)
-	return !slices.ContainsFunc(line.first.rules, func(r rule) bool {
-		chooses := slices.ContainsFunc(r.reads, func(p string) bool { return p == NodeClass || p == Datacenter || p == NodePool })
-		return chooses && !slices.ContainsFunc(r.reads, h.unknown) && !r.admits(h)
-	})
+	h := q.room.prototype(s)
+	selectsPool := func(property string) bool {
+		return property == NodeClass || property == Datacenter || property == NodePool
+	}
+	rulesOut := func(r rule) bool {
+		return slices.ContainsFunc(r.reads, selectsPool) && !slices.ContainsFunc(r.reads, h.unknown) && !r.admits(h)
+	}
+	return !slices.ContainsFunc(line.first.rules, rulesOut)
 }
 
-// Fewest returns how many of the nodes, and of those that were given the loads, their
-// work would fill if only its size counted.
-// Work of a job that is known to be below the least priority fills nothing.
+// Fewest returns how many nodes the work would fill if it were packed again by size alone. It considers
+// the given nodes, and the nodes that have the loads. It ignores a job whose priority is known to be
+// below leastPriority.
 func (q *Queue) Fewest(nodeIDs []string, loads []Load, leastPriority int) int {
 	fills := func(a *nomad.Alloc) bool {
 		job := q.room.work.Jobs[a.Group.Job]
 		return !a.JobType.PerNode() && a.Wanted() && (job == nil || job.Priority >= leastPriority)
 	}
 	hosts := lo.Map(nodeIDs, func(id string, _ int) *host { return q.room.hosts[id] })
-	hosts = lo.Uniq(append(hosts, lo.Map(loads, func(l Load, _ int) *host { return l.host })...))
-	// An empty node is left out. Were it to take all for being larger, it would count as needed.
+	loaded := lo.Map(loads, func(l Load, _ int) *host { return l.host })
+	hosts = lo.Uniq(append(hosts, loaded...))
+	// Empty nodes are left out. Otherwise a large empty node could take all the work, and would count as needed.
 	hosts = lo.Filter(hosts, func(h *host, _ int) bool { return slices.ContainsFunc(h.allocs, fills) })
+
 	var sizes, gaps []nomad.Resources
 	for _, h := range hosts {
 		gap := h.size
@@ -285,15 +283,22 @@ func (q *Queue) Fewest(nodeIDs []string, loads []Load, leastPriority int) int {
 		}
 		gaps = append(gaps, gap)
 	}
+	return gapsNeeded(sizes, gaps)
+}
+
+// gapsNeeded packs the sizes first-fit-decreasing, and returns how many of the gaps that uses.
+// It changes both slices.
+func gapsNeeded(sizes, gaps []nomad.Resources) int {
 	slices.SortFunc(sizes, largerFirst)
 	slices.SortFunc(gaps, largerFirst)
 	used := map[int]bool{}
 	for _, size := range sizes {
 		i := slices.IndexFunc(gaps, size.Within)
 		if i < 0 {
-			return len(hosts) // The packing that the work has is the better one.
+			return len(gaps) // The work's present packing, on all of the nodes, is better than this one.
 		}
-		gaps[i], used[i] = gaps[i].Minus(size), true
+		gaps[i] = gaps[i].Minus(size)
+		used[i] = true
 	}
 	return len(used)
 }

@@ -10,16 +10,17 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Hold is why Nomad would leave queued work waiting, even with room. The zero Hold is for none.
+// Hold is why Nomad would leave queued work waiting, even with room. The zero Hold means that nothing holds it.
 type Hold struct {
-	// Quota names the quota that held it back when it began to wait.
+	// Quota names the quota that held the work back when it began to wait.
 	Quota string
 	// Deployment is the status of a deployment that places nothing, or only its canaries.
 	Deployment nomad.DeploymentStatus
-	Canaries   bool
+	// Canaries is true if the work waits for the deployment's canaries to be promoted.
+	Canaries bool
 }
 
-// queuedIn returns the work that waits for a place.
+// queuedIn returns a mover for each allocation that Nomad has queued.
 func queuedIn(r *Room) (movers []*mover) {
 	for _, q := range r.work.Queued {
 		if r.work.Group(q.Group) != nil {
@@ -29,20 +30,25 @@ func queuedIn(r *Room) (movers []*mover) {
 	return movers
 }
 
+// queuedOf returns a mover for each queued allocation of one task group.
 func queuedOf(r *Room, q nomad.Queued) (movers []*mover) {
-	job, deployment := r.work.Jobs[q.Group.Job], r.work.Deployments[q.Group]
+	job := r.work.Jobs[q.Group.Job]
+	deployment := r.work.Deployments[q.Group]
 	own := lo.Filter(r.catalog.allocsOf()[job.ID], func(a *nomad.Alloc, _ int) bool { return a.Group == q.Group })
 	canarying := deployment != nil && deployment.Canaries
-	canariesLeft := deployment.ExtraAllocs() - lo.CountBy(own, func(a *nomad.Alloc) bool { return a.Canary && a.JobVersion >= job.Version })
+	canariesPlaced := lo.CountBy(own, func(a *nomad.Alloc) bool { return a.Canary && a.JobVersion >= job.Version })
+	canariesLeft := deployment.ExtraAllocs() - canariesPlaced
 
 	for n, slot := range nextSlots(job, q, own, canarying) {
 		name := q.Group.Job.String() + "." + q.Group.Name + slot.index
 		m := r.newMover(&nomad.Alloc{ID: name, Name: name, Group: q.Group}, nil)
-		m.replaces, m.hold.Quota = slot.replaces, q.Quota
+		m.replaces = slot.replaces
+		m.hold.Quota = q.Quota
 		if deployment.Halted() {
 			m.hold.Deployment = deployment.Status
 		} else if canarying && n >= canariesLeft {
-			m.hold.Deployment, m.hold.Canaries = deployment.Status, true
+			m.hold.Deployment = deployment.Status
+			m.hold.Canaries = true
 		}
 		movers = append(movers, m)
 	}
@@ -55,13 +61,15 @@ type allocSlot struct {
 	replaces *nomad.Alloc
 }
 
-// nextSlots deals indexes as Nomad does. Those that the group lacks come first. Then an update takes over the
-// lowest of the old allocations. A canary replaces none.
+// nextSlots gives out indexes as Nomad does. First come the unused indexes below the group's count.
+// Then come the indexes of outdated allocations, the lowest first, unless the deployment is placing canaries.
+// Last come the unused indexes from the count upwards.
 func nextSlots(job *nomad.Job, q nomad.Queued, own []*nomad.Alloc, canarying bool) (slots []allocSlot) {
 	used := lo.Keyify(lo.Map(own, func(a *nomad.Alloc, _ int) string { return a.Index() }))
 	addFree := func(from, to int) {
 		for i := from; i < to && len(slots) < q.Count; i++ {
-			if index := fmt.Sprintf("[%d]", i); !lo.HasKey(used, index) {
+			index := fmt.Sprintf("[%d]", i)
+			if !lo.HasKey(used, index) {
 				slots = append(slots, allocSlot{index: index})
 			}
 		}
@@ -87,7 +95,7 @@ func (m *mover) discountOld(r *Room) {
 	if m.replaces == nil {
 		return
 	}
-	for _, limit := range m.limits {
-		limit.add(r.hosts[m.replaces.Node], -1)
+	for _, t := range m.tallies {
+		t.add(r.hosts[m.replaces.Node], -1)
 	}
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// maxRehearsals is how many orders a rehearsal tries.
 	maxRehearsals = 64
-	// rehearsalBudget caps the orders times the allocations times the nodes, so a very large scale-out gets no rehearsal.
+	// rehearsalBudget caps orders × allocations × nodes, so a very large scale-out gets no rehearsal.
 	rehearsalBudget = 100_000
 )
 
@@ -20,13 +20,14 @@ type rehearsal struct {
 	room  *Room
 	hosts []*host
 	lines []*Line
-	// movers are by line. Each is at the node that the queue gave it, except while an order is played.
+	// movers are by line. Each mover is at the node that the queue gave it, except while an order is played.
 	movers map[*Line][]*mover
 }
 
 // LeftOut guards against a packing of new nodes that Nomad would not find. The nodes join in any order,
-// and Nomad gives each to whichever job it looks at first. LeftOut plays several such orders, and returns a
-// line that matters and that one of them leaves without a place, or nil. The loads must come from FillNew, after DropMoving.
+// and Nomad gives each node to whichever job it looks at first. LeftOut plays several such orders.
+// It returns a line that matters and that some order leaves without a place, or nil.
+// The loads must come from FillNew, after DropMoving.
 func (q *Queue) LeftOut(loads []Load, matters func(*Line) bool) *Line {
 	all := lo.FlatMap(loads, func(l Load, _ int) []*Line { return l.Lines })
 	orders := min(maxRehearsals, rehearsalBudget/max(len(all)*len(loads), 1))
@@ -40,14 +41,15 @@ func (q *Queue) LeftOut(loads []Load, matters func(*Line) bool) *Line {
 	s := newRehearsal(q.room, loads)
 	for order := range orders {
 		left := s.play(uint64(order))
-		if line, found := lo.Find(watched, func(line *Line) bool { return len(left[line]) > 0 }); found {
+		line, found := lo.Find(watched, func(line *Line) bool { return len(left[line]) > 0 })
+		if found {
 			return line
 		}
 	}
 	return nil
 }
 
-// Reshaped returns the load as LeftOut should see it on a new node of another shape, which must hold it.
+// Reshaped moves a load to a new node of another shape, for LeftOut. The shape must hold the load.
 func (q *Queue) Reshaped(load Load, s *Shape) Load {
 	h := q.room.newHost(s)
 	h.incoming = load.host.incoming
@@ -118,11 +120,13 @@ func (s *rehearsal) waves(random *rand.Rand) [][]*host {
 	return waves
 }
 
+// choose returns the host that Nomad might pick for the mover, or nil.
 func (s *rehearsal) choose(m *mover, hosts []*host, random *rand.Rand) *host {
 	choice := newChoice(s.room, m)
 	start := random.IntN(len(hosts))
 	for i := 0; i < len(hosts) && !choice.made(); i++ {
-		if h := hosts[(start+i)%len(hosts)]; m.takes(h) {
+		h := hosts[(start+i)%len(hosts)]
+		if m.canGoTo(h) {
 			choice.consider(h)
 		}
 	}

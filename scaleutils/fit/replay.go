@@ -12,23 +12,23 @@ import (
 )
 
 const (
-	// plenty is the number of hosts from which a mover is sure to find one.
+	// plenty is how many hosts must have room for a mover, for it to be sure of a place in any order.
 	plenty = 8
-	// smallCluster is the size up to which any mover can turn out to be scarce.
+	// smallCluster is the number of open hosts up to which every removal is replayed.
 	smallCluster = 64
-	// maxReplayed is the number of movers after which the earlier ones keep their
-	// places, and are replayed no more.
+	// maxReplayed is the number of moves after which those moves count as final, and are replayed no more.
 	maxReplayed = 96
 	// maxOrders is how many orders a replay tries. More would keep nodes that could
 	// go, and fewer would start drains that have to be undone.
 	maxOrders = 8
-	// thoroughFor is how many removals get every order. Later ones get fewer and
+	// thoroughFor is how many replays try maxOrders. Later replays try fewer and
 	// fewer, down to minOrders, which keeps a very large scale-in cheap.
 	thoroughFor = 16
 	minOrders   = 2
-	// ordersWithoutRetry is for a move that Nomad would not try again, so that no undo could mend it.
+	// ordersWithoutRetry applies if Nomad would not retry a move that failed. Undoing the drain
+	// would then not bring the allocation back.
 	ordersWithoutRetry = 4 * maxOrders
-	// maxFailures bounds the search for one more node once some have gone.
+	// maxFailures is how many replays may fail before the room stops trying, provided that one has passed.
 	maxFailures = 64
 )
 
@@ -41,17 +41,23 @@ func (r *Room) replayMoves() *Obstacle {
 	latest := r.moved[max(0, len(r.moved)-2*maxReplayed):]
 	if r.open <= smallCluster || slices.ContainsFunc(latest, func(m *mover) bool { return m.scarce }) {
 		if r.failures >= maxFailures && r.replays > 0 {
-			return &Obstacle{Kind: Unjudged, Detail: "room is too scarce to judge more moves until the earlier ones have landed"}
+			return &Obstacle{
+				Kind:   Unjudged,
+				Detail: "room is too scarce to judge more moves until the earlier ones have landed",
+			}
 		}
-		if unplaced := newReplay(r, latest).firstUnplaced(); unplaced != nil {
+		unplaced := newReplay(r, latest).firstUnplaced()
+		if unplaced != nil {
 			r.failures++
-			return unplaced.obstacle(NoRoom, fmt.Sprintf("needs %d MiB of memory and %d MHz of CPU (%s), and other moving work may get there first",
-				unplaced.size.MemoryMB, unplaced.size.CPU, words.Plural(len(unplaced.options), "suitable node")))
+			why := fmt.Sprintf("needs %d MiB of memory and %d MHz of CPU (%s), "+
+				"and other moving work may get there first",
+				unplaced.size.MemoryMB, unplaced.size.CPU, words.Plural(len(unplaced.options), "suitable node"))
+			return unplaced.obstacle(NoRoom, why)
 		}
 		r.replays++
 	}
-	// The earlier movers are dropped all at once. Dropped one by one, the remainder
-	// could fail a replay on its own, and hold up every removal that follows.
+	// The earlier movers are dropped all at once. If they were dropped one by one, those that
+	// are left could fail a replay by themselves, and would hold up every later removal.
 	if len(r.moved) >= maxReplayed {
 		moved := r.moved
 		r.trial.onRollBack(func() { r.moved = moved })
@@ -60,9 +66,11 @@ func (r *Room) replayMoves() *Obstacle {
 	return nil
 }
 
+// firstUnplaced plays several orders, and returns the first move that finds no place, or nil.
 func (s *replay) firstUnplaced() *replayed {
 	orders := max(minOrders, maxOrders*thoroughFor/max(s.room.replays, thoroughFor))
-	if slices.ContainsFunc(s.moves, func(a *replayed) bool { return !s.room.work.Deployments[a.alloc.Group].Retries() }) {
+	notRetried := func(a *replayed) bool { return !s.room.work.Deployments[a.alloc.Group].Retries() }
+	if slices.ContainsFunc(s.moves, notRetried) {
 		orders = ordersWithoutRetry
 	}
 	for order := range orders {
@@ -73,11 +81,12 @@ func (s *replay) firstUnplaced() *replayed {
 	return nil
 }
 
-// replay holds copies of some movers, and of the hosts that they could go to as
-// those were before the movers came.
+// replay holds copies of some movers, and copies of the hosts that they could go to.
+// The hosts are as they were before the movers came.
 type replay struct {
 	room  *Room
 	moves []*replayed
+	// hosts maps the room's hosts to their copies.
 	hosts map[*host]*host
 	// options and random are reused from one placement to the next.
 	options []*host
@@ -89,9 +98,9 @@ type replayed struct {
 	mover
 	// placed is where the room has the mover.
 	placed *host
-	// options are the hosts that would fit it if it came first. If it has
-	// so many that it cannot fail, they are only a sample.
+	// options are the hosts that would fit the mover if it came first.
 	options []*host
+	// sampled is true if so many hosts fit that the mover cannot fail. Its options are then only a sample.
 	sampled bool
 	// wave and turn are when it moves in the present order.
 	wave int
@@ -118,11 +127,14 @@ func newReplay(r *Room, movers []*mover) *replay {
 	return s
 }
 
+// copyOf returns the replay's copy of a host, and makes it on first use.
 func (s *replay) copyOf(h *host) *host {
 	if s.hosts[h] == nil {
-		s.hosts[h] = new(emptyHost(h.Node))
-		s.hosts[h].shape, s.hosts[h].serial = h.shape, h.serial
-		s.hosts[h].occupancy = occupancy{open: true, free: h.free, allocs: slices.Clone(h.allocs), jobs: h.jobs}
+		copied := new(emptyHost(h.Node))
+		copied.shape = h.shape
+		copied.serial = h.serial
+		copied.occupancy = occupancy{open: true, free: h.free, allocs: slices.Clone(h.allocs), jobs: h.jobs}
+		s.hosts[h] = copied
 	}
 	return s.hosts[h]
 }
@@ -134,14 +146,16 @@ func (h *host) release(allocID string) {
 	h.allocs = slices.Delete(h.allocs, i, i+1)
 }
 
+// findOptions fills in a move's options. The search sees the room's hosts, where the movers still take up
+// room, so the copies that the movers have vacated are tested separately.
 func (s *replay) findOptions(a *replayed, vacated []*host) {
-	spare := 0
+	usable := 0
 	s.room.search(a.demand, a.seed, a.size.Within, func(h *host) bool {
 		a.options = append(a.options, s.copyOf(h))
 		if a.excludedBy(h) == nil {
-			spare++
+			usable++
 		}
-		a.sampled = spare >= 2*plenty
+		a.sampled = usable >= 2*plenty
 		return !a.sampled
 	})
 	if a.sampled {
@@ -152,10 +166,6 @@ func (s *replay) findOptions(a *replayed, vacated []*host) {
 			a.options = append(a.options, h)
 		}
 	}
-}
-
-func (m *mover) fits(h *host) bool {
-	return m.size.Within(m.gap(h, h.free)) && m.firstFailed(h) < 0
 }
 
 // play makes every move once, and returns the first that finds no place. An order uses
@@ -170,7 +180,8 @@ func (s *replay) play(order uint64) (unplaced *replayed) {
 	s.sortMoves(order)
 	for _, a := range s.moves {
 		a.moveTo(nil)
-		if h := s.choose(a); h != nil {
+		h := s.choose(a)
+		if h != nil {
 			changes.touch(h)
 			a.occupy(h)
 		} else if !a.sampled {
@@ -180,7 +191,8 @@ func (s *replay) play(order uint64) (unplaced *replayed) {
 	return nil
 }
 
-// sortMoves sorts them as drains would: in waves, with a few of each group in each.
+// sortMoves orders the moves as drains would: in waves, each with up to max_parallel of every task group.
+// Spare allocations come last.
 func (s *replay) sortMoves(order uint64) {
 	for _, a := range s.moves {
 		a.turn = mix(a.seed ^ mix(order+1))
@@ -194,16 +206,20 @@ func (s *replay) sortMoves(order uint64) {
 			a.wave = math.MaxInt
 		}
 	}
-	slices.SortFunc(s.moves, func(a, b *replayed) int { return cmp.Or(cmp.Compare(a.wave, b.wave), cmp.Compare(a.turn, b.turn)) })
+	slices.SortFunc(s.moves, func(a, b *replayed) int {
+		return cmp.Or(cmp.Compare(a.wave, b.wave), cmp.Compare(a.turn, b.turn))
+	})
 }
 
+// choose draws a move's options in random order, and returns the host that Nomad might pick, or nil.
 func (s *replay) choose(a *replayed) *host {
 	s.options = append(s.options[:0], a.options...)
 	s.random.Seed(a.turn, 0)
 	choice := newChoice(s.room, &a.mover)
 	for left := len(s.options); left > 0 && !choice.made(); left-- {
 		i := s.random.Uint64() % uint64(left)
-		if h := s.options[i]; a.fits(h) && a.excludedBy(h) == nil {
+		h := s.options[i]
+		if a.fits(h) && a.excludedBy(h) == nil {
 			choice.consider(h)
 		}
 		s.options[i] = s.options[left-1]

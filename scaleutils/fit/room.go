@@ -1,8 +1,12 @@
-// Package fit tells whether the work on a node would find a place on the nodes
-// that stay. It imitates Nomad's scheduler: the same rules, the same score, and
-// like it a look at only the first few nodes that fit. Where room is scarce it
-// replays the drains in several orders. It does no I/O, and the same input always
-// gives the same answer.
+// Package fit imitates Nomad's scheduler. A Room tells whether the work on a node would find a place
+// on the nodes that stay. A Queue tells which new nodes would take the work that waits.
+//
+// Both use Nomad's rules and its score, and like Nomad they compare only the first few nodes that fit.
+// Nomad's order is random, so a tight packing is tried in several orders: replay.go does that for drains,
+// and rehearsal.go for new nodes.
+//
+// The package does no I/O, and the same input always gives the same answer. It knows nothing of pools
+// or of AWS. Of this module, it may import only scaleutils/nomad and words.
 package fit
 
 import (
@@ -25,7 +29,7 @@ const (
 	Unjudged Kind = "unjudged"
 )
 
-// Obstacle is why a node has to stay.
+// Obstacle is why work has no place, and so why its node has to stay.
 type Obstacle struct {
 	Kind Kind
 	// Detail is the evidence, in one line.
@@ -38,9 +42,9 @@ type Terms struct {
 	// new place.
 	LetBatchFinish bool
 	// Replaced means that the node has a successor. The pool keeps its size, so work
-	// that was queued may stay so.
+	// that was queued before may stay queued.
 	Replaced bool
-	// Backlog are groups that were an allocation short until the successor took one.
+	// Backlog are task groups that were an allocation short until the successor took one.
 	// One allocation of each may go without a place, which leaves the group as it was.
 	Backlog []nomad.GroupID
 	// Abandoned are the IDs of allocations whose volume an operator has given up. They need no place.
@@ -57,10 +61,12 @@ type Move struct {
 // Room is the free space of a cluster, less what the removals so far have used.
 // It is not safe for concurrent use.
 type Room struct {
-	rules
+	ruleBuilder
+	// hosts holds every existing node by ID.
 	hosts map[string]*host
 	// targets are the nodes that took work at the start, shuffled once.
-	targets    []*host
+	targets []*host
+	// successors are the nodes that Replace has added.
 	successors []*host
 	// open counts the targets and successors that still take work.
 	open int
@@ -68,18 +74,19 @@ type Room struct {
 	waiting []*mover
 	// moved is the work that the latest removals have placed, in order.
 	moved []*mover
-	// spare are the allocations for which each removal has to leave a place. They hold none.
+	// spare are the allocations for which each removal has to leave a place. They take no room between removals.
 	spare []*mover
 	// replays and failures count the replays that passed and that failed.
 	replays, failures int
 
-	demands map[demandID]*demand
-	indexes map[string]*index
-	tallies map[tallyID]*tally
-	// empties are a node of each shape, and added counts the copies that were made of them.
-	empties map[*Shape]*host
-	added   int
-	trial   trial
+	// demands, indexes, tallies and prototypes are built on first use.
+	demands    map[demandID]*demand
+	indexes    map[string]*index
+	tallies    map[tallyID]*tally
+	prototypes map[*Shape]*host
+	// added counts the hosts that newHost has made, and so gives each its serial number.
+	added int
+	trial trial
 }
 
 // New returns the room on those nodes that take work. Work that is on its way
@@ -87,19 +94,21 @@ type Room struct {
 // Neither nodes nor work is ever changed.
 func New(nodes []*nomad.Node, work *nomad.Work) *Room {
 	r, unplaced := newRoom(nodes, work)
-	r.placeWhatFits(slices.DeleteFunc(unplaced, func(m *mover) bool { return m.hold.Quota != "" }))
+	// Work that a quota holds back would not use the room.
+	unplaced = slices.DeleteFunc(unplaced, func(m *mover) bool { return m.hold.Quota != "" })
+	r.placeWhatFits(unplaced)
 	return r
 }
 
-// newRoom returns the work that needs a place beside the room.
+// newRoom returns the room, and the work that needs a place: that of draining nodes, and what is queued.
 func newRoom(nodes []*nomad.Node, work *nomad.Work) (*Room, []*mover) {
 	r := &Room{
-		empties: map[*Shape]*host{},
-		rules:   rules{work: work},
-		hosts:   make(map[string]*host, len(nodes)),
-		demands: map[demandID]*demand{},
-		indexes: map[string]*index{},
-		tallies: map[tallyID]*tally{},
+		prototypes:  map[*Shape]*host{},
+		ruleBuilder: ruleBuilder{work: work},
+		hosts:       make(map[string]*host, len(nodes)),
+		demands:     map[demandID]*demand{},
+		indexes:     map[string]*index{},
+		tallies:     map[tallyID]*tally{},
 	}
 	all := newHosts(nodes)
 	for _, h := range all {
@@ -109,7 +118,8 @@ func newRoom(nodes []*nomad.Node, work *nomad.Work) (*Room, []*mover) {
 		}
 	}
 	for _, a := range work.Allocs {
-		if h := r.hosts[a.Node]; h != nil && !a.Finished() {
+		h := r.hosts[a.Node]
+		if h != nil && !a.Finished() {
 			h.hold(a)
 		}
 	}
@@ -143,8 +153,8 @@ func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
 	return r.settle(r.tryRemoving(ids, t))
 }
 
-// rehearse returns a func that puts the room back as it is now.
-func (r *Room) rehearse() (putBack func()) {
+// checkpoint returns a func that rolls back the running trial, and resets the counts of replays.
+func (r *Room) checkpoint() (restore func()) {
 	replays, failures := r.replays, r.failures
 	return func() {
 		r.trial.rollBack()
@@ -152,6 +162,7 @@ func (r *Room) rehearse() (putBack func()) {
 	}
 }
 
+// tryRemoving places the work of the nodes in a trial, which the caller has to end.
 func (r *Room) tryRemoving(ids []string, t Terms) *Obstacle {
 	obstacle := r.placeAll(r.vacate(ids, t), t)
 	if obstacle == nil && len(r.trial.touched) > 0 {
@@ -169,7 +180,7 @@ func (r *Room) settle(obstacle *Obstacle) *Obstacle {
 	return obstacle
 }
 
-// Evict takes a node out of the room whatever happens, and places what fits.
+// Evict takes a node out of the room even if its work has nowhere to go, and places the work that fits.
 func (r *Room) Evict(nodeID string, t Terms) {
 	movers := r.vacate([]string{nodeID}, t)
 	r.trial.commit()
@@ -177,7 +188,7 @@ func (r *Room) Evict(nodeID string, t Terms) {
 }
 
 // Moves returns where the allocations of a removed or draining node are
-// expected to end up, in order of ID. One that has no place is left out.
+// expected to end up, in order of ID. An allocation that has no place is left out.
 func (r *Room) Moves(nodeID string) []Move {
 	h := r.hosts[nodeID]
 	if h == nil {
@@ -201,18 +212,23 @@ func (r *Room) Moves(nodeID string) []Move {
 func (r *Room) vacate(ids []string, t Terms) []*mover {
 	var movers []*mover
 	for _, id := range ids {
-		if h := r.hosts[id]; h != nil && !h.removed {
-			r.trial.touch(h)
-			if h.open {
-				r.countOpen(-1)
-			}
-			h.open, h.removed = false, true
-			movers = append(append(movers, r.movers(h, t)...), h.incoming...)
+		h := r.hosts[id]
+		if h == nil || h.removed {
+			continue
 		}
+		r.trial.touch(h)
+		if h.open {
+			r.countOpen(-1)
+		}
+		h.open = false
+		h.removed = true
+		movers = append(movers, r.movers(h, t)...)
+		movers = append(movers, h.incoming...)
 	}
 	return movers
 }
 
+// countOpen changes the number of open hosts, as part of the running trial.
 func (r *Room) countOpen(change int) {
 	r.open += change
 	r.trial.onRollBack(func() { r.open -= change })

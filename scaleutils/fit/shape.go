@@ -14,11 +14,11 @@ const (
 	Datacenter = "${node.datacenter}"
 	NodePool   = "${node.pool}"
 	Zone       = "${attr." + nomad.AttrZone + "}"
-	// Cores are those that can be reserved.
+	// Cores are the cores that tasks can reserve.
 	Cores = "cores"
 	// Drivers are the task drivers and the storage plugins.
 	Drivers = "drivers"
-	// Devices is how many there are of each kind, and DeviceModels all else about them.
+	// Devices is how many devices there are of each vendor and type. DeviceModels is all else about them.
 	Devices      = "devices"
 	DeviceModels = "device models"
 	// Setup is the rest of what the image and the client's config provide.
@@ -27,23 +27,25 @@ const (
 
 // Shape is a node that does not exist yet. It will run the system jobs that suit it.
 type Shape struct {
-	// Node is as it is expected to be, and Type names it in messages.
+	// Node is the node as it is expected to be.
 	Node *nomad.Node
+	// Type is the instance type, which names the shape in messages.
 	Type string
-	// Most is the most that it could turn out to offer.
+	// Most is the most that the node could turn out to offer.
 	Most nomad.Resources
-	// Unknown reports whether Node is only a guess at a property. It is nil if none is.
+	// Unknown reports whether a property of Node is only a guess. It is nil if every property is known.
 	Unknown func(property string) bool
 	// Blank is true if there is not even a guess. The node is then expected to have every
 	// driver, and to meet no constraint on what is unknown.
 	Blank bool
-	// AnyPlugin is true if nothing shows which storage plugins it will run.
+	// AnyPlugin is true if nothing shows which storage plugins the node will run.
 	AnyPlugin bool
-	// Best is the node with all that its type has, if the nodes that were seen had less. Otherwise it is nil.
+	// Best is the shape with all that the instance type has, if the nodes that were seen had less.
+	// Otherwise it is nil.
 	Best *Shape
 }
 
-// Sure reports whether another node of the shape could show nothing new.
+// Sure reports whether the shape is fully known, so that launching a node of it would show nothing new.
 func (s *Shape) Sure() bool { return s.Unknown == nil && s.Best == nil }
 
 func (s *Shape) atBest() *Shape { return cmp.Or(s.Best, s) }
@@ -54,39 +56,47 @@ func (h *host) unknown(property string) bool {
 
 func (h *host) blank() bool { return h.shape != nil && h.shape.Blank }
 
-// empty returns a node of the shape for asking questions of. It must not be changed.
-func (r *Room) empty(s *Shape) *host {
-	if r.empties[s] == nil {
-		h := new(emptyHost(s.Node))
-		h.shape, h.serial, h.open = s, "000000", true
-		for _, job := range r.catalog.systemJobs() {
-			for _, group := range job.Groups {
-				id := nomad.GroupID{Job: job.ID, Name: group.Name}
-				if m := r.newMover(&nomad.Alloc{ID: job.ID.String(), Name: "[0]", Group: id}, nil); m.unmovable == nil && m.fits(h) {
-					m.reserve(h).JobType = nomad.System
-				}
+// prototype returns a host of the shape that runs only its system jobs. The host is shared
+// between callers, so nothing may be placed on it.
+func (r *Room) prototype(s *Shape) *host {
+	if known := r.prototypes[s]; known != nil {
+		return known
+	}
+	h := new(emptyHost(s.Node))
+	h.shape = s
+	h.serial = "000000"
+	h.open = true
+	for _, job := range r.catalog.systemJobs() {
+		for _, group := range job.Groups {
+			id := nomad.GroupID{Job: job.ID, Name: group.Name}
+			m := r.newMover(&nomad.Alloc{ID: job.ID.String(), Name: "[0]", Group: id}, nil)
+			if m.unmovable == nil && m.fits(h) {
+				placeholder := m.reserve(h)
+				placeholder.JobType = nomad.System
 			}
 		}
-		r.empties[s] = h
 	}
-	return r.empties[s]
-}
-
-func (r *Room) newHost(s *Shape) *host {
-	h := new(*r.empty(s))
-	r.added++
-	h.serial, h.allocs = fmt.Sprintf("%06d", r.added), slices.Clone(h.allocs)
+	r.prototypes[s] = h
 	return h
 }
 
-// takes reports whether the mover could go to the host now.
-func (m *mover) takes(h *host) bool { return m.unmovable == nil && m.fits(h) && m.excludedBy(h) == nil }
+// newHost returns a copy of the shape's prototype that work can be placed on.
+func (r *Room) newHost(s *Shape) *host {
+	h := new(*r.prototype(s))
+	r.added++
+	h.serial = fmt.Sprintf("%06d", r.added)
+	h.allocs = slices.Clone(h.allocs)
+	return h
+}
 
-// firstKnownFailure returns the first rule that the host fails whatever its unknown properties
-// turn out to be, or -1. So too for those that the caller doubts.
+// firstKnownFailure returns the first rule that the host is sure to fail, or -1. It skips each rule that
+// reads a property which is unknown, or which the caller doubts.
 func (m *mover) firstKnownFailure(h *host, doubted ...string) int {
-	open := func(property string) bool { return h.unknown(property) || slices.Contains(doubted, property) }
+	uncertain := func(property string) bool { return h.unknown(property) || slices.Contains(doubted, property) }
 	return slices.IndexFunc(m.rules, func(r rule) bool {
-		return !slices.ContainsFunc(r.reads, open) && (r.reads != nil || !open(Setup)) && !r.admits(h)
+		if slices.ContainsFunc(r.reads, uncertain) || r.reads == nil && uncertain(Setup) {
+			return false
+		}
+		return !r.admits(h)
 	})
 }

@@ -14,7 +14,7 @@ type Spare struct {
 	Count int
 }
 
-// moversOf gives the allocations the indexes that Nomad would, if the group's count were raised.
+// moversOf returns the spare allocations, with the indexes that Nomad would give them if the count were raised.
 func moversOf(r *Room, s Spare) []*mover {
 	id := nomad.GroupID{Job: s.Job.ID, Name: s.Group}
 	movers := make([]*mover, s.Count)
@@ -33,7 +33,7 @@ func (q *Queue) AddSpare(s Spare) (lines []*Line) {
 		if len(lines) == 0 || lines[len(lines)-1].first.demand != m.demand {
 			line := &Line{Group: m.alloc.Group, first: m}
 			lines = append(lines, line)
-			q.open = append(q.open, opening{m.size, line})
+			q.open = append(q.open, sizedLine{m.size, line})
 		}
 		last := lines[len(lines)-1]
 		last.movers = append(last.movers, m)
@@ -41,10 +41,7 @@ func (q *Queue) AddSpare(s Spare) (lines []*Line) {
 	return lines
 }
 
-// FillUp gives a node that has a load already as much more as it holds.
-func (q *Queue) FillUp(load Load) { q.fill(load.host, nil) }
-
-// KeepSpare has every later removal leave a place for those of the spare allocations that have one now.
+// KeepSpare makes every later removal leave a place for each spare allocation that has a place now.
 func (r *Room) KeepSpare(spares []Spare) { r.spare = placeable(r, spares) }
 
 // placeable returns the spare allocations that have a place. It leaves the room as it is.
@@ -58,10 +55,12 @@ func placeable(r *Room, spares []Spare) []*mover {
 	return slices.DeleteFunc(movers, func(m *mover) bool { return !r.place(m) })
 }
 
-// SpareLost says which spare allocation would lose its place if a node of the shape replaced another. It leaves the room as it is.
+// SpareLost says which spare allocation would lose its place if a node of the shape replaced the given node.
+// It leaves the room as it is.
 func (r *Room) SpareLost(spares []Spare, nodeID string, by *Shape, t Terms) *Obstacle {
 	movers := placeable(r, spares)
-	defer r.rehearse()()
+	restore := r.checkpoint()
+	defer restore()
 	if obstacle := r.tryReplacing(nodeID, by, t); obstacle != nil {
 		return obstacle
 	}
@@ -73,16 +72,18 @@ func (r *Room) SpareLost(spares []Spare, nodeID string, by *Shape, t Terms) *Obs
 }
 
 // spareObstacle says why a removal would leave too little spare room. It leaves the room as it is.
-// Nomad keeps no place for spare allocations, so the real work goes first, wherever it likes.
+// Nomad keeps no place for spare allocations, so the real work is placed first, and may take any room.
 func (r *Room) spareObstacle(nodeIDs []string, t Terms) *Obstacle {
-	defer r.rehearse()()
+	restore := r.checkpoint()
+	defer restore()
 	obstacle := r.placeAll(r.vacate(nodeIDs, t), t)
 	if obstacle != nil {
 		return obstacle
 	}
-	moves := len(r.trial.touched) > len(nodeIDs)
+	// The trial has touched the removed nodes, and any node that their work went to.
+	workMoved := len(r.trial.touched) > len(nodeIDs)
 	obstacle = r.placeAll(r.spare, Terms{})
-	if obstacle != nil || !moves {
+	if obstacle != nil || !workMoved {
 		return obstacle
 	}
 	return r.replayMoves()

@@ -6,21 +6,25 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Replace is Remove after a node of the shape has joined, and work that waits for a
-// place has taken its share of that.
+// Replace adds a successor of the shape, lets waiting work take its share of the successor,
+// and then removes the node as Remove does.
 func (r *Room) Replace(nodeID string, by *Shape, t Terms) *Obstacle {
 	return r.settle(r.tryReplacing(nodeID, by, t))
 }
 
-// CanReplace says what Replace would, and leaves the room as it is.
+// CanReplace returns what Replace would return, and leaves the room as it is.
 func (r *Room) CanReplace(nodeID string, by *Shape, t Terms) *Obstacle {
-	defer r.rehearse()()
+	restore := r.checkpoint()
+	defer restore()
 	return r.tryReplacing(nodeID, by, t)
 }
 
+// tryReplacing is Replace in a trial, which the caller has to end.
 func (r *Room) tryReplacing(nodeID string, by *Shape, t Terms) *Obstacle {
-	if h := r.hosts[nodeID]; h != nil && !h.removed {
+	h := r.hosts[nodeID]
+	if h != nil && !h.removed {
 		successor := r.addSuccessor(by)
+		// A task group stays in the backlog only if the successor took one of its allocations.
 		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.GroupID) bool {
 			return !slices.ContainsFunc(successor.incoming, func(m *mover) bool { return m.alloc.Group == id })
 		})
@@ -28,8 +32,8 @@ func (r *Room) tryReplacing(nodeID string, by *Shape, t Terms) *Obstacle {
 	return r.tryRemoving([]string{nodeID}, t)
 }
 
-// addSuccessor lets work that waits get to the node first, as Nomad wakes that work
-// when the node joins, before any drain.
+// addSuccessor adds a new node, and places the waiting work that fits it. That work comes first
+// because Nomad retries it as soon as the node joins, before any drain begins.
 func (r *Room) addSuccessor(shape *Shape) *host {
 	successor := r.newHost(shape)
 	r.trial.touch(successor)
@@ -44,11 +48,13 @@ func (r *Room) addSuccessor(shape *Shape) *host {
 	return successor
 }
 
-// Unsuited says which of a node's work could not run on a node of the shape, however much room that had.
+// Unsuited says which of a node's work could not run on a node of the shape, however large that node were.
 func (r *Room) Unsuited(nodeID string, by *Shape) *Obstacle {
 	for _, m := range r.movers(r.hosts[nodeID], Terms{}) {
-		if failed := m.firstKnownFailure(r.empty(by)); failed >= 0 {
-			return m.obstacle(m.rules[failed].kind, "needs "+m.rules[failed].needs+", which a new "+by.Type+" does not have")
+		failed := m.firstKnownFailure(r.prototype(by))
+		if failed >= 0 {
+			rule := m.rules[failed]
+			return m.obstacle(rule.kind, "needs "+rule.needs+", which a new "+by.Type+" does not have")
 		}
 	}
 	return nil

@@ -9,51 +9,56 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
-func (r *rules) requireVolumes(d *demand, id demandID) {
+// requireVolumes adds the task group's host volumes and CSI volumes.
+func (r *ruleBuilder) requireVolumes(d *demand, id demandID) {
 	for _, request := range d.group.Volumes {
-		request.Source = request.SourceFor(id.index)
+		request.Source = request.SourceFor(id.allocIndex)
 		switch {
 		case request.CSI:
 			r.requireCSIVolume(d, request)
 		case request.Sticky:
-			d.pin(NoMatch, fmt.Sprintf("is bound to its node by sticky volume %q", request.Source))
+			d.markUnmovable(NoMatch, fmt.Sprintf("is bound to its node by sticky volume %q", request.Source))
 		default:
 			r.requireHostVolume(d, request)
 		}
 	}
 }
 
-// mounts returns the volumes that the allocations on a host have asked for.
-func (r *rules) mounts(h *host, csi bool) (mounts []mount) {
+// mounts returns the CSI volumes, or else the host volumes, that the allocations on a host have asked for.
+func (r *ruleBuilder) mounts(h *host, csi bool) (mounts []mount) {
 	for _, a := range h.allocs {
-		if group := r.work.Group(a.Group); group != nil {
-			for _, request := range group.Volumes {
-				if request.CSI == csi {
-					mounts = append(mounts, mount{volumeID{a.Group.Job.Namespace, request.SourceFor(a.Index())}, request.ReadOnly})
-				}
+		group := r.work.Group(a.Group)
+		if group == nil {
+			continue
+		}
+		for _, request := range group.Volumes {
+			if request.CSI == csi {
+				id := volumeID{a.Group.Job.Namespace, request.SourceFor(a.Index())}
+				mounts = append(mounts, mount{id, request.ReadOnly})
 			}
 		}
 	}
 	return mounts
 }
 
+// mount is one allocation's use of a volume.
 type mount struct {
 	volumeID
 	readOnly bool
 }
 
 func (h *host) volume(name string) (nomad.HostVolume, bool) {
-	if i := slices.IndexFunc(h.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == name }); i >= 0 {
-		return h.HostVolumes[i], true
-	}
-	return nomad.HostVolume{}, false
+	return lo.Find(h.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == name })
 }
 
-func (r *rules) requireHostVolume(d *demand, request nomad.VolumeRequest) {
-	namespace, name := d.job.ID.Namespace, "host volume "+strconv.Quote(request.Source)
+func (r *ruleBuilder) requireHostVolume(d *demand, request nomad.VolumeRequest) {
+	namespace := d.job.ID.Namespace
+	name := "host volume " + strconv.Quote(request.Source)
 	suits := rule{
 		kind:  NoMatch,
 		needs: name,
@@ -61,8 +66,11 @@ func (r *rules) requireHostVolume(d *demand, request nomad.VolumeRequest) {
 		among: func() []*host { return r.catalog.byVolume()[request.Source] },
 		admits: func(h *host) bool {
 			v, has := h.volume(request.Source)
-			if dynamic := r.catalog.dynamicVolumes()[v.ID]; dynamic != nil {
-				return dynamic.Ready && dynamic.Namespace == namespace && slices.Contains(dynamic.Modes, modeOf(request))
+			dynamic := r.catalog.dynamicVolumes()[v.ID]
+			if dynamic != nil {
+				return dynamic.Ready &&
+					dynamic.Namespace == namespace &&
+					slices.Contains(dynamic.Modes, modeOf(request))
 			}
 			return has && (request.ReadOnly || !v.ReadOnly)
 		},
@@ -78,7 +86,8 @@ func (r *rules) requireHostVolume(d *demand, request nomad.VolumeRequest) {
 	if request.Mode.Access == "single-node-single-writer" {
 		d.require(NoRoom, name+" free of other writers", func(h *host) bool {
 			v, _ := h.volume(request.Source)
-			return !v.Dynamic() || !slices.Contains(r.mounts(h, false), mount{volumeID{namespace, request.Source}, false})
+			writer := mount{volumeID: volumeID{namespace, request.Source}, readOnly: false}
+			return !v.Dynamic() || !slices.Contains(r.mounts(h, false), writer)
 		})
 	}
 }
@@ -89,49 +98,61 @@ func modeOf(request nomad.VolumeRequest) nomad.VolumeMode {
 	if request.ReadOnly {
 		access = "single-node-reader-only"
 	}
-	return nomad.VolumeMode{Access: cmp.Or(request.Mode.Access, access), Attachment: cmp.Or(request.Mode.Attachment, "file-system")}
+	return nomad.VolumeMode{
+		Access:     cmp.Or(request.Mode.Access, access),
+		Attachment: cmp.Or(request.Mode.Attachment, "file-system"),
+	}
 }
 
-func (r *rules) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
+func (r *ruleBuilder) requireCSIVolume(d *demand, request nomad.VolumeRequest) {
 	name := "CSI volume " + strconv.Quote(request.Source)
 	v := r.catalog.csiVolumes()[volumeID{d.job.ID.Namespace, request.Source}]
 	switch {
 	case v == nil:
-		d.pin(Unjudged, "needs "+name+", which was not found")
+		d.markUnmovable(Unjudged, "needs "+name+", which was not found")
 		return
 	case !v.Schedulable && !v.NoNodePlugin:
-		d.pin(NoMatch, "needs "+name+", which is not schedulable")
+		d.markUnmovable(NoMatch, "needs "+name+", which is not schedulable")
 	case !request.ReadOnly && !r.mayWrite(d.job.ID, v):
-		d.pin(NoMatch, fmt.Sprintf("needs to write to %s, which other work holds as %q", name, v.AccessMode))
+		d.markUnmovable(NoMatch, fmt.Sprintf("needs to write to %s, which other work holds as %q", name, v.AccessMode))
 	}
 	plugin := "a healthy CSI plugin " + strconv.Quote(v.Plugin)
-	d.requireOf(Drivers, NoMatch, plugin, func(h *host) bool { return h.plugin(v.Plugin).Healthy || r.willServe(h, v) })
+	d.requireOf(Drivers, NoMatch, plugin, func(h *host) bool {
+		return h.plugin(v.Plugin).Healthy || r.willServe(h, v)
+	})
 	if len(v.Topologies) > 0 {
+		topologies := strings.ReplaceAll(fmt.Sprintf("%q", v.Topologies), "map", "")
 		d.rules = append(d.rules, rule{
 			kind:   NoMatch,
-			needs:  fmt.Sprintf("%s in reach of %s (%s)", plugin, name, strings.ReplaceAll(fmt.Sprintf("%q", v.Topologies), "map", "")),
+			needs:  fmt.Sprintf("%s in reach of %s (%s)", plugin, name, topologies),
 			key:    fmt.Sprintf("%q in %q", v.Plugin, v.Topologies),
 			reads:  []string{Zone},
 			admits: func(h *host) bool { return slices.ContainsFunc(v.Topologies, h.reaches(v.Plugin)) },
 		})
 	}
-	d.require(NoRoom, plugin+" that is below its limit of volumes", func(h *host) bool { return r.canMount(h, v.Plugin) })
+	d.require(NoRoom, plugin+" that is below its limit of volumes", func(h *host) bool {
+		return r.canMount(h, v.Plugin)
+	})
 }
 
-// willServe reports whether a new node is expected to run a volume's plugin. It is if a system job brings that.
-// A plugin that runs nowhere may have a job that the pool cannot see, so a node that might have it gets a try.
-func (r *rules) willServe(h *host, v *nomad.CSIVolume) bool {
+// willServe reports whether a new node is expected to run a volume's plugin, which it is if one of
+// its allocations provides the plugin.
+func (r *ruleBuilder) willServe(h *host, v *nomad.CSIVolume) bool {
 	if h.shape == nil {
 		return false
 	}
-	return h.shape.AnyPlugin && v.NoNodePlugin || slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool {
+	// A plugin that runs on no node may have a job that the pool cannot see, so the new node gets a try.
+	if h.shape.AnyPlugin && v.NoNodePlugin {
+		return true
+	}
+	return slices.ContainsFunc(h.allocs, func(a *nomad.Alloc) bool {
 		group := r.work.Group(a.Group)
 		return group != nil && slices.Contains(group.NodePlugins, v.Plugin)
 	})
 }
 
 // mayWrite reports whether a writer of the job could claim the volume.
-func (r *rules) mayWrite(job nomad.JobID, v *nomad.CSIVolume) bool {
+func (r *ruleBuilder) mayWrite(job nomad.JobID, v *nomad.CSIVolume) bool {
 	switch v.AccessMode {
 	case "single-node-reader-only", "multi-node-reader-only":
 		return false
@@ -144,12 +165,10 @@ func (r *rules) mayWrite(job nomad.JobID, v *nomad.CSIVolume) bool {
 	return true
 }
 
-// plugin returns the zero plugin, which is not healthy, if the host lacks it.
+// plugin returns one of the host's CSI plugins. If the host lacks it, the result is zero, and so not healthy.
 func (h *host) plugin(id string) nomad.CSIPlugin {
-	if i := slices.IndexFunc(h.CSIPlugins, func(p nomad.CSIPlugin) bool { return p.ID == id }); i >= 0 {
-		return h.CSIPlugins[i]
-	}
-	return nomad.CSIPlugin{}
+	plugin, _ := lo.Find(h.CSIPlugins, func(p nomad.CSIPlugin) bool { return p.ID == id })
+	return plugin
 }
 
 // reaches returns a test of whether the host's plugin lies in a topology.
@@ -164,14 +183,15 @@ func (h *host) reaches(plugin string) func(nomad.Topology) bool {
 				return false
 			}
 		}
-		// Older servers ask for the very same segments.
+		// Before Nomad 1.9.4, the node must not have any further segments.
 		return len(want) == len(has) || h.RunsAtLeast("1.9.4")
 	}
 }
 
 var zoneName = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+(-[a-z]+-\d+)?[a-z]$`)
 
-// liesIn is for a new node whose plugin has yet to say where it is. It goes by the segments that name a zone.
+// liesIn reports whether a new node lies in a topology. The node's plugin has not reported a topology yet,
+// so only the segments that name a zone are compared.
 func (h *host) liesIn(topology nomad.Topology) bool {
 	for segment, place := range topology {
 		namesZone := zoneName.MatchString(place) || path.Base(segment) == "zone"
@@ -182,10 +202,12 @@ func (h *host) liesIn(topology nomad.Topology) bool {
 	return true
 }
 
-func (r *rules) canMount(h *host, plugin string) bool {
+// canMount reports whether the host is below a CSI plugin's limit of volumes.
+func (r *ruleBuilder) canMount(h *host, plugin string) bool {
 	mounted := map[volumeID]bool{}
 	for _, m := range r.mounts(h, true) {
-		if v := r.catalog.csiVolumes()[m.volumeID]; v != nil && v.Plugin == plugin {
+		v := r.catalog.csiVolumes()[m.volumeID]
+		if v != nil && v.Plugin == plugin {
 			mounted[m.volumeID] = true
 		}
 	}
