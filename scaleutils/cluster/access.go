@@ -8,29 +8,31 @@ import (
 	"strings"
 	"time"
 
-	"aws-ec2/scaleutils/nomad"
-
 	"github.com/hashicorp/nomad/api"
+
+	"aws-ec2/scaleutils/nomad"
 )
 
 const (
-	// madeUpNamespace can be read only through a rule for every namespace.
+	// madeUpNamespace does not exist, so a token can read it only through a rule for every namespace.
 	madeUpNamespace = "aws-ec2-probe-no-such-namespace"
-	// streamTimeout is how long a stream has for its first heartbeat.
+	// streamTimeout is how long an event stream has for its first heartbeat.
 	streamTimeout = time.Second
-	// settledFor is how long a search for a deny holds, if no namespace changes.
+	// settledFor is how long a probe that found no denied namespace holds, if no namespace changes.
 	settledFor = time.Minute
 
 	grantAll   = `; give it namespace "*" { capabilities = ["read-job"] }`
 	noWildcard = "the Nomad token has no rule that lets it read jobs in every namespace" + grantAll
-	someDenied = "the Nomad token is denied read-job in at least one namespace" + grantAll + " and no narrower rule without it"
+	someDenied = "the Nomad token is denied read-job in at least one namespace" + grantAll +
+		" and no narrower rule without it"
 )
 
 // hidden says how the token is unable to see all work, or returns "". Nomad
 // drops unreadable namespaces from a list without a word, which would make a
 // busy node look empty.
 func (v *View) hidden(ctx context.Context) (string, error) {
-	_, _, err := get[[]struct{}](ctx, v.connection, "/v1/allocations", api.QueryOptions{Namespace: madeUpNamespace, PerPage: 1})
+	q := api.QueryOptions{Namespace: madeUpNamespace, PerPage: 1}
+	_, _, err := get[[]struct{}](ctx, v.connection, "/v1/allocations", q)
 	switch {
 	case nomad.Forbidden(err):
 		return noWildcard, nil
@@ -41,34 +43,43 @@ func (v *View) hidden(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer v.denyTurn.Release(1)
-	if err := v.lookForDeny(ctx); err != nil || !v.deny.found {
+	if err := v.lookForDeny(ctx); err != nil {
 		return "", err
 	}
-	return someDenied, nil
+	if v.deny.found {
+		return someDenied, nil
+	}
+	return "", nil
 }
 
 // denyProbe is the last search for a namespace that the token is denied.
 type denyProbe struct {
 	found bool
-	// settled is when it last found none, or could not tell. The namespaces that
-	// the token saw then, and their table's index, show when to look again.
-	settled    time.Time
+	// settled is when the probe last found no such namespace, or could not tell.
+	settled time.Time
+	// namespaces are those that the token saw then, and index is their table's. A change to either
+	// calls for a new probe.
 	namespaces []struct{ Name string }
 	index      uint64
 }
 
-// lookForDeny brings v.deny up to date. From Nomad 1.9.6, allocations can be
-// followed across namespaces only by a token that may read every one of them.
-// Nomad logs an error for each stream that is hung up on, so this asks seldom.
+// lookForDeny brings v.deny up to date. From Nomad 1.9.6, only a token that may read every namespace
+// can follow the events of allocations across namespaces. Nomad logs an error for each stream that
+// is hung up on, so the probe runs seldom.
 func (v *View) lookForDeny(ctx context.Context) error {
 	namespaces, index, err := get[[]struct{ Name string }](ctx, v.connection, "/v1/namespaces", api.QueryOptions{})
-	last := v.deny
-	if err != nil || time.Since(last.settled) < settledFor && index == last.index && slices.Equal(namespaces, last.namespaces) {
+	if err != nil {
 		return err
+	}
+	last := v.deny
+	unchanged := index == last.index && slices.Equal(namespaces, last.namespaces)
+	if unchanged && time.Since(last.settled) < settledFor {
+		return nil
 	}
 	next := denyProbe{settled: time.Now(), namespaces: namespaces, index: index}
 	switch {
 	case v.aclsOff(ctx), v.streams(ctx, api.TopicAllocation):
+	// The token can read every namespace.
 	case !v.streams(ctx, api.TopicNode):
 		// Streams are switched off, or a proxy holds them back, which proves nothing.
 		next.found = last.found
@@ -92,10 +103,13 @@ func (c *connection) aclsOff(ctx context.Context) bool {
 // stream sends a heartbeat at once. The status says nothing: Nomad 1.11 refuses
 // with a 200, and then silence.
 func (c *connection) streams(ctx context.Context, topic api.Topic) bool {
-	return c.request(ctx, "probe the event stream", func(ctx context.Context) error {
+	err := c.request(ctx, "probe the event stream", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, streamTimeout)
 		defer cancel()
-		q := api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: map[string]string{"topic": string(topic) + ":none"}}
+		q := api.QueryOptions{
+			Namespace: api.AllNamespacesNamespace,
+			Params:    map[string]string{"topic": string(topic) + ":none"},
+		}
 		body, err := c.client.Raw().Response("/v1/event/stream", q.WithContext(ctx))
 		if err != nil {
 			return err
@@ -103,7 +117,8 @@ func (c *connection) streams(ctx context.Context, topic api.Topic) bool {
 		defer body.Close()
 		_, err = io.ReadFull(body, make([]byte, 1))
 		return err
-	}) == nil
+	})
+	return err == nil
 }
 
 // CanDrain reports whether the token may drain nodes. It changes nothing: Nomad
@@ -120,7 +135,7 @@ func (w *writer) CanDrain(ctx context.Context) (bool, error) {
 	return true, ignoreMissingNode(err)
 }
 
-// denied also knows a refusal that Nomad relays with status 500.
+// denied reports whether Nomad refused the token. It also recognises a refusal that Nomad relays with status 500.
 func denied(err error) bool {
 	return nomad.Forbidden(err) || err != nil && strings.Contains(err.Error(), api.PermissionDeniedErrorContent)
 }

@@ -19,7 +19,9 @@ import (
 )
 
 const (
-	// notEnded includes what was lost, which may run on where Nomad cannot see it.
+	// ended is a filter for the allocations that a client has reported as over.
+	ended = `ClientStatus matches "^(complete|failed)$"`
+	// notEnded is a filter for the rest. It includes lost allocations, which may run on where Nomad cannot see them.
 	notEnded = `ClientStatus not matches "^(complete|failed)$"`
 	// Proxies refuse a URL of 8 kB. maxIDs and maxFilter keep a filter to about half of that.
 	maxIDs    = 400
@@ -37,12 +39,13 @@ type allocList struct {
 	rows  []allocRow
 }
 
-// allocRow is an allocation, and what tells whether its job must be read again.
+// allocRow is an allocation, with the facts about it that only this package needs.
 type allocRow struct {
 	*nomad.Alloc
 	createIndex uint64
-	onLeaving   bool
-	// rescheduled is true for one that has failed, and has or will get a replacement.
+	// onLeaving is true if the allocation is on a node that is being removed.
+	onLeaving bool
+	// rescheduled is true if the allocation has failed, and has or will get a replacement.
 	rescheduled bool
 }
 
@@ -51,20 +54,27 @@ func (v *View) listAllocs(ctx context.Context) error {
 	index, err := v.tableIndex(ctx, "/v1/allocations")
 	if nomad.Forbidden(err) {
 		return errNoNamespace
-	} else if err != nil || index != 0 && index == v.allocs.index {
+	}
+	if err != nil {
 		return err
+	}
+	if index != 0 && index == v.allocs.index {
+		return nil
 	}
 	v.allocs = allocList{} // The old rows need not stay in memory beside the new.
 	rows, err := v.allocsWhere(ctx, notEnded, parts{resources: true})
-	if err == nil {
-		v.allocs = allocList{index, merge(rows)}
+	if err != nil {
+		return err
 	}
-	return err
+	v.allocs = allocList{index, merge(rows)}
+	return nil
 }
 
-// allocsOn returns every allocation of the nodes, what replaced those that were drained,
-// and the rest of each service that has yet to move or to land. It makes three requests,
-// and one more for every 400 nodes or moves. Only the fit check needs the resources of those elsewhere.
+// allocsOn returns every allocation of the nodes, the replacements of those that were drained or rescheduled,
+// and the other allocations of each service that has yet to move or to land. It makes up to three requests,
+// and one more for every 400 nodes or moves.
+//
+// Allocations on other nodes come with their resources only on request, as only the fit check needs those.
 func (c *connection) allocsOn(ctx context.Context, nodes []*nomad.Node, resources bool) ([]allocRow, error) {
 	ids := lo.Map(nodes, func(n *nomad.Node, _ int) string { return n.ID })
 	own, err := c.allocsAmong(ctx, "NodeID", ids, parts{resources: true, taskStates: true})
@@ -75,23 +85,26 @@ func (c *connection) allocsOn(ctx context.Context, nodes []*nomad.Node, resource
 		own[i].onLeaving = slices.Contains(ids, own[i].Node)
 	}
 	nextIDs := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
-		return a.Next, a.Next != "" && (a.Migrating || a.rescheduled && time.Since(a.Modified) < rescheduleLife)
+		recentlyRescheduled := a.rescheduled && time.Since(a.Modified) < rescheduleLife
+		return a.Next, a.Next != "" && (a.Migrating || recentlyRescheduled)
 	})
 	next, err := c.allocsAmong(ctx, "ID", nextIDs, parts{resources: resources})
 	if err != nil {
 		return nil, err
 	}
 	running := lo.SliceToMap(next, func(a allocRow) (string, bool) { return a.ID, a.Status == nomad.AllocRunning })
-	unsettled := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
-		return a.Group.Job.Name, a.JobType == nomad.Service && (a.Wanted() || a.Migrating && !running[a.Next])
+	movingServices := lo.FilterMap(own, func(a allocRow, _ int) (string, bool) {
+		notLanded := a.Migrating && !running[a.Next]
+		return a.Group.Job.Name, a.JobType == nomad.Service && (a.Wanted() || notLanded)
 	})
-	peers, err := c.allocsWhere(ctx, ofJobs(lo.Uniq(unsettled)), parts{resources: resources})
+	peers, err := c.allocsWhere(ctx, ofJobs(lo.Uniq(movingServices)), parts{resources: resources})
 	return merge(own, next, peers), err
 }
 
-// parts are those of an allocation that Nomad lists only on request.
+// parts are the parts of an allocation that Nomad lists only on request.
 type parts struct{ resources, taskStates bool }
 
+// allocsWhere lists the allocations that pass a filter, in all namespaces. An empty filter selects none.
 func (c *connection) allocsWhere(ctx context.Context, filter string, with parts) ([]allocRow, error) {
 	if filter == "" {
 		return nil, nil
@@ -99,7 +112,10 @@ func (c *connection) allocsWhere(ctx context.Context, filter string, with parts)
 	q := api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Filter:    filter,
-		Params:    map[string]string{"resources": strconv.FormatBool(with.resources), "task_states": strconv.FormatBool(with.taskStates)},
+		Params: map[string]string{
+			"resources":   strconv.FormatBool(with.resources),
+			"task_states": strconv.FormatBool(with.taskStates),
+		},
 	}
 	rows, err := getRows(ctx, c, "/v1/allocations", q, func(w *wireAlloc) (allocRow, error) {
 		if w.ID == "" || w.NodeID == "" {
@@ -114,7 +130,8 @@ func (c *connection) allocsWhere(ctx context.Context, filter string, with parts)
 }
 
 // allocsAmong returns the allocations in which a field has one of the UUIDs.
-func (c *connection) allocsAmong(ctx context.Context, field string, ids []string, with parts) (rows []allocRow, err error) {
+func (c *connection) allocsAmong(ctx context.Context, field string, ids []string, with parts) ([]allocRow, error) {
+	var rows []allocRow
 	for some := range slices.Chunk(ids, maxIDs) {
 		found, err := c.allocsWhere(ctx, oneOf(field, some), with)
 		if err != nil {
@@ -132,10 +149,11 @@ func oneOf(field string, ids []string) string {
 	return fmt.Sprintf(`%s matches "^(%s)"`, field, strings.Join(prefixes, "|"))
 }
 
+// special matches each character that could mean something to a filter.
 var special = regexp.MustCompile(`[^\w-]`)
 
-// ofJobs returns a filter for the jobs' allocations that have not ended, or "" for none.
-// Any character that could mean something to the filter becomes a wildcard.
+// ofJobs returns a filter for the jobs' allocations that have not ended, or "" if there are no jobs.
+// The filter may select more: a special character becomes a wildcard, and too long a list selects every job.
 func ofJobs(names []string) string {
 	if len(names) == 0 {
 		return ""

@@ -11,6 +11,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
+// unsettled is a filter for the deployments that can still hold up a job's allocations.
 const unsettled = `Status != "successful" and Status != "cancelled"`
 
 type wireDeployment struct {
@@ -26,7 +27,8 @@ type wireGroupState struct {
 	Promoted                         bool
 }
 
-func (w wireDeployment) job() nomad.JobID      { return nomad.JobID{Namespace: w.Namespace, Name: w.JobID} }
+func (w wireDeployment) job() nomad.JobID { return nomad.JobID{Namespace: w.Namespace, Name: w.JobID} }
+
 func (s wireGroupState) awaitsPromotion() bool { return s.DesiredCanaries > 0 && !s.Promoted }
 
 // outlivedItsJob reports whether the deployment is of a job that was purged, and has been run again since.
@@ -34,24 +36,31 @@ func (w wireDeployment) outlivedItsJob(job *nomad.Job) bool {
 	return job != nil && w.JobCreateIndex < job.CreateIndex
 }
 
-// promotedVersion is the version that a deployment made. The deployment's ID tells
-// it from the same number of a job that was purged and run again.
+// promotedVersion is the job version that a deployment rolled out. A job that is purged and run again
+// repeats its version numbers, so the key includes the deployment's ID.
 type promotedVersion struct {
 	jobVersion
 	deployment string
 }
 
-// readDeployments adds those that concern the jobs' current versions. They are read
-// after the jobs, so one may be of a later version than its job.
+// readDeployments adds the deployments of the jobs' current versions. They are read
+// after the jobs, so a deployment may be of a later version than its job.
 func (f *fetcher) readDeployments(ctx context.Context, r *reading) {
 	f.listDeployments(ctx, r)
-	f.findPromoted(ctx, r, lo.PickBy(r.work.Deployments, func(_ nomad.GroupID, d *nomad.Deployment) bool { return d.Canaries }))
+	withCanaries := lo.PickBy(r.work.Deployments, func(_ nomad.GroupID, d *nomad.Deployment) bool {
+		return d.Canaries
+	})
+	f.findPromoted(ctx, r, withCanaries)
 }
 
+// listDeployments is readDeployments without the promoted versions, in at most one request.
 func (c *connection) listDeployments(ctx context.Context, r *reading) {
 	services := lo.PickBy(r.work.Jobs, func(_ nomad.JobID, j *nomad.Job) bool { return j.Type == nomad.Service })
-	moving := func(a allocRow) bool { return a.onLeaving && a.Wanted() && a.JobType == nomad.Service }
-	if len(services) == 0 || !r.whole() && !slices.ContainsFunc(r.rows, moving) {
+	if len(services) == 0 {
+		return
+	}
+	mustMove := func(a allocRow) bool { return a.onLeaving && a.Wanted() && a.JobType == nomad.Service }
+	if !r.whole() && !slices.ContainsFunc(r.rows, mustMove) {
 		return
 	}
 	listed, err := c.deploymentsWhere(ctx, unsettled)
@@ -62,7 +71,8 @@ func (c *connection) listDeployments(ctx context.Context, r *reading) {
 	}
 	found := map[nomad.GroupID]*nomad.Deployment{}
 	for _, w := range lo.UniqBy(listed, wireDeployment.job) {
-		if job := services[w.job()]; job == nil || w.JobVersion < job.Version || w.outlivedItsJob(job) {
+		job := services[w.job()]
+		if job == nil || w.JobVersion < job.Version || w.outlivedItsJob(job) {
 			continue
 		}
 		for name, state := range w.TaskGroups {
@@ -79,15 +89,16 @@ func (c *connection) listDeployments(ctx context.Context, r *reading) {
 	r.work.Deployments = found
 }
 
-// deploymentsWhere lists the newest first.
+// deploymentsWhere lists the deployments that pass a filter, the newest first. An empty filter selects all.
 func (c *connection) deploymentsWhere(ctx context.Context, filter string) ([]wireDeployment, error) {
-	listed, _, err := get[[]wireDeployment](ctx, c, "/v1/deployments", api.QueryOptions{Namespace: api.AllNamespacesNamespace, Filter: filter})
+	q := api.QueryOptions{Namespace: api.AllNamespacesNamespace, Filter: filter}
+	listed, _, err := get[[]wireDeployment](ctx, c, "/v1/deployments", q)
 	slices.SortFunc(listed, func(a, b wireDeployment) int { return cmp.Compare(b.CreateIndex, a.CreateIndex) })
 	return listed, err
 }
 
-// findPromoted fills in the version that each group with canaries falls back on. Nomad
-// takes that of the newest deployment that was promoted or had no canaries.
+// findPromoted fills in the job version that each task group with canaries falls back on. Nomad
+// takes the version of the newest deployment that was promoted or had no canaries.
 func (f *fetcher) findPromoted(ctx context.Context, r *reading, waiting map[nomad.GroupID]*nomad.Deployment) {
 	if len(waiting) == 0 {
 		return
@@ -96,31 +107,40 @@ func (f *fetcher) findPromoted(ctx context.Context, r *reading, waiting map[noma
 	var groups []nomad.GroupID
 	var versions []promotedVersion
 	for id := range waiting {
+		if err != nil {
+			r.work.Unread[id.Job] = err.Error()
+			continue
+		}
 		w, found := lo.Find(history, func(w wireDeployment) bool {
 			state, has := w.TaskGroups[id.Name]
 			return w.job() == id.Job && has && !state.awaitsPromotion() && !w.outlivedItsJob(r.work.Jobs[id.Job])
 		})
-		if err != nil {
-			r.work.Unread[id.Job] = err.Error()
-		} else if found && (w.Status == api.DeploymentStatusSuccessful || w.TaskGroups[id.Name].UnhealthyAllocs == 0) {
-			groups, versions = append(groups, id), append(versions, promotedVersion{jobVersion{id.Job, w.JobVersion}, w.ID})
+		healthy := w.Status == api.DeploymentStatusSuccessful || w.TaskGroups[id.Name].UnhealthyAllocs == 0
+		if found && healthy {
+			groups = append(groups, id)
+			versions = append(versions, promotedVersion{jobVersion{id.Job, w.JobVersion}, w.ID})
 		}
 	}
 	if r.whole() {
 		f.promoted.keep(versions)
 	}
 	known := func(_ promotedVersion, job *nomad.Job) bool { return job != nil }
-	for i, got := range f.promoted.get(ctx, versions, source[promotedVersion, *nomad.Job]{f.fetches, known, f.jobOfVersion(r.rows)}) {
-		if waiting[groups[i]].Promoted = got.value; got.err != nil {
+	jobs := f.promoted.get(ctx, versions, newSource(f.fetchSlots, known, f.jobOfVersion(r.rows)))
+	for i, got := range jobs {
+		waiting[groups[i]].Promoted = got.value
+		if got.err != nil {
 			r.work.Unread[groups[i].Job] = got.err.Error()
 		}
 	}
 }
 
-// jobOfVersion reads a version through one of its allocations, and gives nil if it has none.
+// jobOfVersion returns a func that reads a job version through one of its allocations.
+// The func returns nil for a version that has no wanted allocation.
 func (c *connection) jobOfVersion(rows []allocRow) func(context.Context, promotedVersion) (*nomad.Job, error) {
 	return func(ctx context.Context, want promotedVersion) (*nomad.Job, error) {
-		row, found := lo.Find(rows, func(a allocRow) bool { return a.Wanted() && a.Group.Job == want.job && a.JobVersion == want.version })
+		row, found := lo.Find(rows, func(a allocRow) bool {
+			return a.Wanted() && a.Group.Job == want.job && a.JobVersion == want.version
+		})
 		if !found {
 			return nil, nil
 		}

@@ -14,12 +14,13 @@ import (
 )
 
 const (
-	// maxFetches is the share of maxRequests that single objects get, so that those
-	// which hang never keep a list waiting.
+	// maxFetches is the share of maxRequests that reads of single objects get, so that
+	// such reads never keep a list waiting when they hang.
 	maxFetches = maxRequests - 2
-	// fetchTimeout bounds the read of one object, and patience a caller's wait for it.
+	// fetchTimeout bounds the read of one object.
 	fetchTimeout = 15 * time.Second
-	patience     = 2 * time.Second
+	// patience bounds a caller's wait for that read, which then goes on in the background.
+	patience = 2 * time.Second
 )
 
 var errSlow = errors.New("nomad: no answer yet")
@@ -39,13 +40,16 @@ type memo[K comparable, V any] struct {
 	progress time.Time
 }
 
+// entry is what a memo knows of one object.
 type entry[V any] struct {
-	// value is the last that was read, and asOf is when its fetch was asked for.
+	// value is the last that was read, and asOf is when that fetch began.
 	value V
 	asOf  time.Time
-	err   error
-	// done is nil unless a fetch is queued or running. began is zero while it is queued.
-	done  chan struct{}
+	// err is from the last fetch.
+	err error
+	// done is nil unless a fetch is queued or running.
+	done chan struct{}
+	// began is when the latest fetch began. It is zero while the fetch is queued.
 	began time.Time
 }
 
@@ -58,34 +62,60 @@ type fetched[V any] struct {
 
 // source says how to get objects.
 type source[K comparable, V any] struct {
+	// slots bounds the fetches that are under way, across all memos.
 	slots *semaphore.Weighted
 	// current reports whether a value that was read earlier still holds.
 	current func(K, V) bool
 	fetch   func(context.Context, K) (V, error)
 }
 
-func always[K, V any](K, V) bool { return true }
-func never[K, V any](K, V) bool  { return false }
+func newSource[K comparable, V any](
+	slots *semaphore.Weighted, current func(K, V) bool, fetch func(context.Context, K) (V, error),
+) source[K, V] {
+	return source[K, V]{slots: slots, current: current, fetch: fetch}
+}
 
-// get returns the object of each key, and fetches those that it lacks.
+// always is the source.current of objects that never change.
+func always[K, V any](K, V) bool { return true }
+
+// never is the source.current of objects that must be read afresh each time.
+func never[K, V any](K, V) bool { return false }
+
+// byKey maps each key to the result at the same position.
+func byKey[K comparable, V any](keys []K, results []fetched[V]) map[K]fetched[V] {
+	mapped := make(map[K]fetched[V], len(keys))
+	for i, key := range keys {
+		mapped[key] = results[i]
+	}
+	return mapped
+}
+
+// get returns the object of each key, and fetches those that are missing or outdated.
 func (m *memo[K, V]) get(ctx context.Context, keys []K, from source[K, V]) []fetched[V] {
-	asked, entries := time.Now(), m.lookUp(keys, true)
+	asked := time.Now()
+	entries := m.lookUp(keys, true)
 	current := func(key K, e *entry[V]) bool {
-		return !e.asOf.Before(asked) || !e.asOf.IsZero() && from.current(key, e.value)
+		fetchedSinceAsked := !e.asOf.Before(asked)
+		return fetchedSinceAsked || !e.asOf.IsZero() && from.current(key, e.value)
 	}
-	// A fetch that was already running may bring an object from before the change.
-	for _, retry := range []bool{true, false} {
-		m.await(ctx, m.start(ctx, keys, entries, from, func(key K, e *entry[V]) bool { return !current(key, e) && (retry || e.err == nil) }), asked)
-	}
+	outdated := func(key K, e *entry[V]) bool { return !current(key, e) }
+	m.await(ctx, m.start(ctx, keys, entries, from, outdated), asked)
+
+	// A fetch that was already running may have brought an object from before the change, so there is
+	// a second round. A fetch that failed is not tried again.
+	stillOutdated := func(key K, e *entry[V]) bool { return outdated(key, e) && e.err == nil }
+	m.await(ctx, m.start(ctx, keys, entries, from, stillOutdated), asked)
 	return m.read(keys, entries, current)
 }
 
 // peek is get without a fetch.
 func (m *memo[K, V]) peek(keys []K, current func(K, V) bool) []fetched[V] {
-	return m.read(keys, m.lookUp(keys, false), func(key K, e *entry[V]) bool { return !e.asOf.IsZero() && current(key, e.value) })
+	entries := m.lookUp(keys, false)
+	return m.read(keys, entries, func(key K, e *entry[V]) bool { return !e.asOf.IsZero() && current(key, e.value) })
 }
 
-// lookUp returns the keys' entries, which stay the caller's even if keep forgets them.
+// lookUp returns the keys' entries. The caller can go on using them even if keep forgets the keys.
+// Without create, the entry of an unknown key is nil.
 func (m *memo[K, V]) lookUp(keys []K, create bool) []*entry[V] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -100,6 +130,7 @@ func (m *memo[K, V]) lookUp(keys []K, create bool) []*entry[V] {
 	})
 }
 
+// read returns what the entries hold now. An entry that is not current comes with an error.
 func (m *memo[K, V]) read(keys []K, entries []*entry[V], current func(K, *entry[V]) bool) []fetched[V] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -116,7 +147,9 @@ func (m *memo[K, V]) read(keys []K, entries []*entry[V], current func(K, *entry[
 }
 
 // start has the wanted keys fetched in the background, and returns their entries.
-func (m *memo[K, V]) start(ctx context.Context, keys []K, entries []*entry[V], from source[K, V], wanted func(K, *entry[V]) bool) (pending []*entry[V]) {
+func (m *memo[K, V]) start(
+	ctx context.Context, keys []K, entries []*entry[V], from source[K, V], wanted func(K, *entry[V]) bool,
+) (pending []*entry[V]) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var fetches []func()
@@ -125,8 +158,10 @@ func (m *memo[K, V]) start(ctx context.Context, keys []K, entries []*entry[V], f
 		if !wanted(key, e) {
 			continue
 		}
-		if pending = append(pending, e); e.done == nil {
-			e.done, e.began = make(chan struct{}), time.Time{}
+		pending = append(pending, e)
+		if e.done == nil {
+			e.done = make(chan struct{})
+			e.began = time.Time{}
 			fetches = append(fetches, func() { m.fetch(context.WithoutCancel(ctx), key, e, from) })
 		}
 	}
@@ -142,6 +177,7 @@ func (m *memo[K, V]) start(ctx context.Context, keys []K, entries []*entry[V], f
 	return pending
 }
 
+// fetch reads one object into its entry. A panic becomes the entry's error.
 func (m *memo[K, V]) fetch(ctx context.Context, key K, e *entry[V], from source[K, V]) {
 	_ = from.slots.Acquire(ctx, 1) // This context never ends.
 	defer from.slots.Release(1)
@@ -152,23 +188,29 @@ func (m *memo[K, V]) fetch(ctx context.Context, key K, e *entry[V], from source[
 	m.mu.Unlock()
 
 	var got fetched[V]
-	if caught := panics.Try(func() { got.value, got.err = from.fetch(ctx, key) }); caught != nil {
+	caught := panics.Try(func() { got.value, got.err = from.fetch(ctx, key) })
+	if caught != nil {
 		got.err = caught.AsError()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if e.err = got.err; got.err == nil {
-		e.value, e.asOf = got.value, e.began
+	e.err = got.err
+	if got.err == nil {
+		e.value = got.value
+		e.asOf = e.began
 	}
 	close(e.done)
-	e.done, m.progress = nil, time.Now()
+	e.done = nil
+	m.progress = time.Now()
 }
 
-// await waits for the fetches, but not for one that is slow, nor for a queue that stands still.
+// await waits for the fetches. It gives up on a fetch that has run for longer than patience,
+// and on a queued fetch if no fetch has ended for that long.
 func (m *memo[K, V]) await(ctx context.Context, pending []*entry[V], asked time.Time) {
 	for len(pending) > 0 && ctx.Err() == nil {
 		m.mu.Lock()
-		done, since := pending[0].done, lo.CoalesceOrEmpty(pending[0].began, lo.Latest(asked, m.progress))
+		done := pending[0].done
+		since := lo.CoalesceOrEmpty(pending[0].began, lo.Latest(asked, m.progress))
 		m.mu.Unlock()
 		if done == nil || time.Since(since) >= patience {
 			pending = pending[1:]

@@ -17,23 +17,26 @@ import (
 // nodeList is the last reading of the list of nodes.
 type nodeList struct {
 	table
-	stubs  []wireStub
+	stubs []wireStub
+	// began is when the list was last read or found unchanged, and writes is writer.writes at that time.
 	began  time.Time
 	writes uint64
 }
 
-// detail is a node as it was read at a revision. It is nil if it was gone by then.
+// detail is a node as it was read in full.
 type detail struct {
-	node  *nomad.Node
+	// node is nil if the node was gone by then.
+	node *nomad.Node
+	// index is the node's ModifyIndex.
 	index uint64
 }
 
-// Nodes returns every node, sorted by ID. It may share a reading that began up to maxAge
-// ago, so a caller that will act on the answer passes 0. The list lacks attributes and
-// meta, so each node that has changed is read whole; one that cannot be is Unread.
+// Nodes returns every node, sorted by ID. It may reuse a reading that began up to maxAge
+// ago, so a caller that will act on the answer passes 0. Nomad's list lacks attributes and
+// meta, so each node that has changed is read in full. A node that cannot be read is Unread.
 func (v *View) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
 	return v.nodes(ctx, maxAge, func(ids []string, current func(string, detail) bool) []fetched[detail] {
-		return v.details.get(ctx, ids, source[string, detail]{v.fetches, current, v.readNode})
+		return v.details.get(ctx, ids, newSource(v.fetchSlots, current, v.readNode))
 	})
 }
 
@@ -42,7 +45,10 @@ func (v *View) NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Nod
 	return v.nodes(ctx, maxAge, v.details.peek)
 }
 
-func (v *View) nodes(ctx context.Context, maxAge time.Duration, read func([]string, func(string, detail) bool) []fetched[detail]) ([]*nomad.Node, error) {
+// detailReader returns the details of nodes. It uses a cached detail if that passes current.
+type detailReader func(ids []string, current func(string, detail) bool) []fetched[detail]
+
+func (v *View) nodes(ctx context.Context, maxAge time.Duration, read detailReader) ([]*nomad.Node, error) {
 	stubs, err := v.listNodes(ctx, time.Now().Add(-maxAge))
 	if err != nil {
 		return nil, err
@@ -52,26 +58,33 @@ func (v *View) nodes(ctx context.Context, maxAge time.Duration, read func([]stri
 		i, _ := slices.BinarySearch(ids, id)
 		return d.index >= stubs[i].ModifyIndex
 	})
-	return lo.FilterMap(details, func(d fetched[detail], i int) (*nomad.Node, bool) {
+	nodes := lo.FilterMap(details, func(d fetched[detail], i int) (*nomad.Node, bool) {
 		if d.err != nil {
 			return stubs[i].node(d.value.node, d.err), true
 		}
 		return d.value.node, d.value.node != nil
-	}), ctx.Err()
+	})
+	return nodes, ctx.Err()
 }
 
+// listNodes returns the list of nodes, sorted by ID. It reuses a reading that began after oldest,
+// unless the plugin has changed a node since.
 func (v *View) listNodes(ctx context.Context, oldest time.Time) ([]wireStub, error) {
-	if err := v.nodesTurn.Acquire(ctx, 1); err != nil {
-		return nil, fmt.Errorf("nomad: wait for another read of the nodes: %w", err)
+	if err := takeTurn(ctx, v.nodesTurn, "nodes"); err != nil {
+		return nil, err
 	}
 	defer v.nodesTurn.Release(1)
-	list, began, writes := &v.nodeList, time.Now(), v.writes.Load()
+	list := &v.nodeList
+	began := time.Now()
+	writes := v.writes.Load()
 	if list.began.After(oldest) && list.writes == writes {
 		return list.stubs, nil
 	}
-	if unchanged, err := list.unchanged(ctx, v, "/v1/nodes"); err != nil {
+	unchanged, err := list.unchanged(ctx, v.connection, "/v1/nodes")
+	if err != nil {
 		return nil, err
-	} else if !unchanged {
+	}
+	if !unchanged {
 		stubs, index, err := get[[]wireStub](ctx, v.connection, "/v1/nodes", api.QueryOptions{})
 		if err != nil {
 			return nil, err
@@ -82,7 +95,8 @@ func (v *View) listNodes(ctx context.Context, oldest time.Time) ([]wireStub, err
 		list.listedAt(index)
 		v.nodesIndex.Store(index)
 	}
-	list.began, list.writes = began, writes
+	list.began = began
+	list.writes = writes
 	return list.stubs, nil
 }
 

@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
@@ -11,37 +9,46 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// outlineStamp tells whether any allocation can have changed: the servers change them
+// outlineStamp tells whether any allocation can have changed. The servers change allocations
 // in an evaluation, and a client's update moves the index of the nodes.
 type outlineStamp struct{ nodes, evals uint64 }
 
-// Outline is Work in at most three requests, however busy the cluster. It reads no single
-// object, and takes a job that it does not know to ask for nothing but the room that it has.
-// So it can show that no node could go, and never that one can.
+// Outline is a rough Work, in at most three requests however busy the cluster is. It reads no single
+// object, and assumes that a job which it does not know asks only for the room that it uses now.
+// So an outline can show that no node could go, but never that a node can go.
 func (v *View) Outline(ctx context.Context) (*nomad.Work, error) {
-	if err := v.workTurn.Acquire(ctx, 1); err != nil {
-		return nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
-	}
-	defer v.workTurn.Release(1)
-	stamp, r := outlineStamp{nodes: v.nodesIndex.Load()}, reading{work: nomad.Work{Unread: map[nomad.JobID]string{}, Scheduler: v.lastScheduler}}
-	var err error
-	if r.evals, err = v.readEvals(ctx, v.delaysHideWork); err != nil {
+	if err := takeTurn(ctx, v.workTurn, "allocations"); err != nil {
 		return nil, err
 	}
-	stamp.evals = r.evals.index
+	defer v.workTurn.Release(1)
+
+	nodesIndex := v.nodesIndex.Load()
+	evals, err := v.readEvals(ctx, v.delaysHideWork)
+	if err != nil {
+		return nil, err
+	}
+	stamp := outlineStamp{nodes: nodesIndex, evals: evals.index}
 	if stamp != v.outlined || v.allocs.rows == nil {
-		v.allocs = allocList{}
-		if v.allocs.rows, err = v.allocsWhere(ctx, notEnded, parts{resources: true}); err != nil {
+		v.allocs = allocList{} // The old rows need not stay in memory beside the new.
+		v.allocs.rows, err = v.allocsWhere(ctx, notEnded, parts{resources: true})
+		if err != nil {
 			return nil, err
 		}
-		v.allocs.rows, v.outlined = merge(v.allocs.rows), stamp
+		v.allocs.rows = merge(v.allocs.rows)
+		v.outlined = stamp
 	}
-	r.rows = v.allocs.rows
+
+	r := reading{
+		rows:  v.allocs.rows,
+		evals: evals,
+		work:  nomad.Work{Unread: map[nomad.JobID]string{}, Scheduler: v.lastScheduler},
+	}
 	r.work.Allocs = lo.Map(r.rows, func(row allocRow, _ int) *nomad.Alloc { return row.Alloc })
 	evidence, _ := gatherEvidence(&r)
 	standIns := v.chooseStandIns(evidence)
 	ids := lo.Uniq(lo.Values(standIns))
-	r.addJobs(standIns, ids, v.jobs.peek(ids, evidence.current))
+	cached := v.jobs.peek(ids, evidence.current)
+	r.addJobs(standIns, byKey(ids, cached))
 	r.work.CSIVolumes = v.knownVolumes()
 	v.outlineQueue(&r)
 	guessJobs(&r.work)
@@ -52,14 +59,19 @@ func (v *View) Outline(ctx context.Context) (*nomad.Work, error) {
 // knownVolumes returns the CSI volumes as they were last read, but as if each could be claimed.
 func (f *fetcher) knownVolumes() []*nomad.CSIVolume {
 	ids := f.csi.where(func(volume *nomad.CSIVolume) bool { return volume != nil })
-	return lo.FilterMap(f.csi.peek(ids, always[volumeID, *nomad.CSIVolume]), func(got fetched[*nomad.CSIVolume], _ int) (*nomad.CSIVolume, bool) {
+	cached := f.csi.peek(ids, always[volumeID, *nomad.CSIVolume])
+	return lo.FilterMap(cached, func(got fetched[*nomad.CSIVolume], _ int) (*nomad.CSIVolume, bool) {
 		volume := lo.FromPtr(got.value)
-		volume.Schedulable, volume.AccessMode, volume.Readers, volume.Writers = true, "", nil, nil
+		volume.Schedulable = true
+		volume.AccessMode = ""
+		volume.Readers = nil
+		volume.Writers = nil
 		return &volume, got.value != nil
 	})
 }
 
-// guessJobs makes up the jobs that run and have not been read. One that waits stays unread.
+// guessJobs makes up a job without constraints for each job that runs and has not been read.
+// A job that has queued work stays unread.
 func guessJobs(work *nomad.Work) {
 	waits := lo.SliceToMap(work.Queued, func(q nomad.Queued) (nomad.JobID, bool) { return q.Group.Job, true })
 	for _, a := range work.Allocs {
@@ -67,8 +79,12 @@ func guessJobs(work *nomad.Work) {
 		if work.Unread[id] == "" || waits[id] || !a.Wanted() {
 			continue
 		}
-		job := cmp.Or(work.Jobs[id], &nomad.Job{ID: id, Type: a.JobType, Datacenters: []string{"*"}, NodePool: api.NodePoolAll})
-		if work.Jobs[id] = job; job.Group(a.Group.Name) == nil {
+		job := work.Jobs[id]
+		if job == nil {
+			job = &nomad.Job{ID: id, Type: a.JobType, Datacenters: []string{"*"}, NodePool: api.NodePoolAll}
+			work.Jobs[id] = job
+		}
+		if job.Group(a.Group.Name) == nil {
 			job.Groups = append(job.Groups, &nomad.Group{Name: a.Group.Name, NetworkMode: "none", MigratesAtOnce: 1})
 		}
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// summaryLife bounds the error from allocations that came and went between two readings.
+	// summaryLife is how long a job's summary is reused. Allocations that come and go between two readings
+	// change the summary without a sign, and this bounds the error.
 	summaryLife = 5 * time.Minute
 	// summaryLag is how long after an evaluation is made its job's summary may still be the one from before.
 	summaryLag = 5 * time.Second
@@ -27,65 +28,83 @@ type summary struct {
 	read  time.Time
 }
 
-// follows reports whether the summary is known to count what an evaluation found. Nomad writes it just afterwards.
+// follows reports whether the summary is known to count what an evaluation found.
+// Nomad writes the summary just after the evaluation.
 func (s summary) follows(e evaluation) bool {
 	return s.ModifyIndex > e.CreateIndex || s.read.Sub(time.Unix(0, e.CreateTime)) > summaryLag
 }
 
-// shortfall is a group of a waiting job that has fewer allocations than it should.
+// shortfall is a task group of a waiting job that has fewer allocations than it should.
 type shortfall struct {
 	waitingJob
 	group nomad.GroupID
-	// most is how many can be queued. It also counts those that have ended, or wait to be rescheduled.
+	// most is an upper bound on the queued allocations. It includes those that have ended, or wait to be rescheduled.
 	most int
-	// alone is true if it is the only such group of its job.
+	// alone is true if no other task group of the job may wait.
 	alone bool
 }
 
-// shortfalls caps an evaluation's figures by what is missing now, since it keeps its first ones while it is retried.
+// shortfalls returns the task groups of the waiting jobs that may have queued allocations.
 func shortfalls(waiting []waitingJob, work *nomad.Work) (all []shortfall) {
 	if len(waiting) == 0 {
 		return nil
 	}
-	// An allocation of an older version, or on a disconnected node, is still owed a successor.
-	placed := map[nomad.GroupID]int{}
-	for _, a := range work.Allocs {
-		if job := work.Jobs[a.Group.Job]; job != nil && a.Wanted() && a.JobVersion >= job.Version && a.Status != nomad.AllocUnknown {
-			placed[a.Group]++
-		}
-	}
+	placed := countPlaced(work)
 	for _, job := range waiting {
 		names := groupsThatMayWait(job, work)
 		for _, name := range names {
 			id := nomad.GroupID{Job: job.job(), Name: name}
-			most := job.FailedTGAllocs[name].CoalescedFailures + 1
-			switch group := work.Group(id); {
-			case group == nil && work.Unread[id.Job] == "":
-				continue
-			case group == nil:
-			case job.kind == noPlace:
-				most = min(most, group.Count+work.Deployments[id].ExtraAllocs()-placed[id])
-			default:
-				most = group.Count + work.Deployments[id].ExtraAllocs() - placed[id]
-			}
+			most := mostQueued(job, id, placed[id], work)
 			if most > 0 {
-				all = append(all, shortfall{job, id, most, len(names) == 1})
+				all = append(all, shortfall{waitingJob: job, group: id, most: most, alone: len(names) == 1})
 			}
 		}
 	}
 	return all
 }
 
-// groupsThatMayWait gives one group without a name for a job that cannot be read.
-func groupsThatMayWait(job waitingJob, work *nomad.Work) []string {
-	switch read := work.Jobs[job.job()]; {
-	case job.kind == noPlace:
-		return sortedKeys(job.FailedTGAllocs)
-	case read == nil:
-		return []string{""}
-	default:
-		return lo.Map(read.Groups, func(g *nomad.Group, _ int) string { return g.Name })
+// countPlaced counts the allocations that Nomad has no need to replace. An allocation of an older version,
+// or on a disconnected node, is still owed a replacement.
+func countPlaced(work *nomad.Work) map[nomad.GroupID]int {
+	placed := map[nomad.GroupID]int{}
+	for _, a := range work.Allocs {
+		job := work.Jobs[a.Group.Job]
+		if job != nil && a.Wanted() && a.JobVersion >= job.Version && a.Status != nomad.AllocUnknown {
+			placed[a.Group]++
+		}
 	}
+	return placed
+}
+
+// mostQueued returns an upper bound on the queued allocations of a task group.
+func mostQueued(job waitingJob, id nomad.GroupID, placed int, work *nomad.Work) int {
+	failed := job.FailedTGAllocs[id.Name].CoalescedFailures + 1
+	group := work.Group(id)
+	if group == nil {
+		if work.Unread[id.Job] == "" {
+			return 0 // The job or the task group is gone.
+		}
+		return failed
+	}
+	missing := group.Count + work.Deployments[id].ExtraAllocs() - placed
+	if job.kind == noPlace {
+		// An evaluation keeps its first figures while it is retried, so some of those may have a place by now.
+		return min(failed, missing)
+	}
+	return missing
+}
+
+// groupsThatMayWait returns the names of task groups. If neither the evaluation nor the job
+// can name them, it returns one empty name.
+func groupsThatMayWait(job waitingJob, work *nomad.Work) []string {
+	if job.kind == noPlace {
+		return sortedKeys(job.FailedTGAllocs)
+	}
+	read := work.Jobs[job.job()]
+	if read == nil {
+		return []string{""}
+	}
+	return lo.Map(read.Groups, func(g *nomad.Group, _ int) string { return g.Name })
 }
 
 // needsSummary reports whether only the job's summary can tell what is queued from what has ended.
@@ -93,7 +112,7 @@ func (s shortfall) needsSummary() bool {
 	return s.kind == delayed || s.kind != behindOthers && (s.most > 1 || !s.alone)
 }
 
-// count returns how many are queued. The summary is nil if it is not known.
+// count returns how many allocations are queued. The summary is nil if it is not known.
 func (s shortfall) count(read *summary) int {
 	if read == nil || !s.needsSummary() {
 		return lo.Ternary(s.kind == delayed, 0, s.most)
@@ -111,7 +130,8 @@ func (s shortfall) count(read *summary) int {
 // queueOf counts the allocations that wait for a place.
 func queueOf(short []shortfall, summaries map[nomad.JobID]*summary) (queue []nomad.Queued) {
 	for _, s := range short {
-		if count := s.count(summaries[s.group.Job]); count > 0 {
+		count := s.count(summaries[s.group.Job])
+		if count > 0 {
 			queue = append(queue, nomad.Queued{
 				Group:   s.group,
 				Count:   count,
@@ -128,16 +148,20 @@ func queueOf(short []shortfall, summaries map[nomad.JobID]*summary) (queue []nom
 // summaryWants are the summaries that a reading needs.
 type summaryWants struct {
 	ids []nomad.JobID
-	// latest is each job's newest evaluation, and newest the index of that or of its newest allocation.
+	// latest is each job's newest evaluation.
 	latest map[nomad.JobID]evaluation
+	// newest is the index of that evaluation, or of the job's newest allocation if that is later.
 	newest map[nomad.JobID]uint64
 }
 
 func wantSummaries(short []shortfall, rows []allocRow) summaryWants {
 	w := summaryWants{latest: map[nomad.JobID]evaluation{}, newest: map[nomad.JobID]uint64{}}
 	for _, s := range short {
-		if id := s.group.Job; s.needsSummary() && !lo.HasKey(w.latest, id) {
-			w.ids, w.latest[id], w.newest[id] = append(w.ids, id), s.latest, s.latest.CreateIndex
+		id := s.group.Job
+		if s.needsSummary() && !lo.HasKey(w.latest, id) {
+			w.ids = append(w.ids, id)
+			w.latest[id] = s.latest
+			w.newest[id] = s.latest.CreateIndex
 		}
 	}
 	for _, row := range rows {
@@ -148,22 +172,29 @@ func wantSummaries(short []shortfall, rows []allocRow) summaryWants {
 	return w
 }
 
+// current reports whether a summary need not be read again.
 func (w summaryWants) current(id nomad.JobID, s summary) bool {
-	return s.index == w.newest[id] && s.follows(w.latest[id]) && time.Since(s.read) < summaryLife
+	return w.usable(id, s) && s.follows(w.latest[id])
 }
 
+// usable reports whether a summary is recent, and was read after the job's newest evaluation and allocation.
+// Nomad may still have been about to update it.
+func (w summaryWants) usable(id nomad.JobID, s summary) bool {
+	return s.index == w.newest[id] && time.Since(s.read) < summaryLife
+}
+
+// byJob returns the summaries that can be used, including those that have to be read again next time.
 func (w summaryWants) byJob(read []fetched[summary]) map[nomad.JobID]*summary {
 	known := map[nomad.JobID]*summary{}
 	for i, got := range read {
-		// A summary that has just been read is of use, even if it is to be read again.
-		if got.err == nil || got.value.index == w.newest[w.ids[i]] && time.Since(got.value.read) < summaryLife {
+		if got.err == nil || w.usable(w.ids[i], got.value) {
 			known[w.ids[i]] = &got.value
 		}
 	}
 	return known
 }
 
-// readQueue fills in the queue.
+// readQueue fills in Work.Queued. Only a reading of the whole cluster reads the jobs' summaries.
 func (f *fetcher) readQueue(ctx context.Context, r *reading) {
 	short := shortfalls(r.evals.waiting, &r.work)
 	if !r.whole() {
@@ -172,11 +203,14 @@ func (f *fetcher) readQueue(ctx context.Context, r *reading) {
 	}
 	wants := wantSummaries(short, r.rows)
 	f.summaries.keep(wants.ids)
-	read := f.summaries.get(ctx, wants.ids, source[nomad.JobID, summary]{f.fetches, wants.current, func(ctx context.Context, id nomad.JobID) (summary, error) {
-		s, _, err := get[summary](ctx, f.connection, "/v1/job/"+url.PathEscape(id.Name)+"/summary", api.QueryOptions{Namespace: id.Namespace})
-		s.index, s.read = wants.newest[id], time.Now()
+	fetch := func(ctx context.Context, id nomad.JobID) (summary, error) {
+		q := api.QueryOptions{Namespace: id.Namespace}
+		s, _, err := get[summary](ctx, f.connection, "/v1/job/"+url.PathEscape(id.Name)+"/summary", q)
+		s.index = wants.newest[id]
+		s.read = time.Now()
 		return s, err
-	}})
+	}
+	read := f.summaries.get(ctx, wants.ids, newSource(f.fetchSlots, wants.current, fetch))
 	r.work.Queued = queueOf(short, wants.byJob(read))
 }
 

@@ -11,7 +11,9 @@ import (
 
 // getRows is get for a long list. It converts each row as it arrives, so that the
 // reply, which is many times the size of what is kept, is never held whole.
-func getRows[Wire, Row any](ctx context.Context, c *connection, path string, q api.QueryOptions, convert func(*Wire) (Row, error)) (rows []Row, err error) {
+func getRows[Wire, Row any](
+	ctx context.Context, c *connection, path string, q api.QueryOptions, convert func(*Wire) (Row, error),
+) (rows []Row, err error) {
 	err = c.request(ctx, "read "+path, func(ctx context.Context) error {
 		body, err := c.client.Raw().Response(path, q.WithContext(ctx))
 		if err != nil {
@@ -24,7 +26,7 @@ func getRows[Wire, Row any](ctx context.Context, c *connection, path string, q a
 	return rows, err
 }
 
-// decodeRows fails on anything but a whole list, as a part must never pass for all.
+// decodeRows fails on anything but a whole list, so that a reply which was cut short never passes for all rows.
 func decodeRows[Wire, Row any](body io.Reader, convert func(*Wire) (Row, error)) ([]Row, error) {
 	decoder := json.NewDecoder(body)
 	if err := expect(decoder, '['); err != nil {

@@ -40,6 +40,7 @@ type wireAlloc struct {
 	}
 }
 
+// wireTaskUse is what one task of an allocation holds.
 type wireTaskUse struct {
 	CPU struct {
 		CPUShares     int   `json:"CpuShares"`
@@ -69,11 +70,12 @@ func (l wireLifecycle) phase() nomad.Phase {
 }
 
 func (w *wireAlloc) alloc() *nomad.Alloc {
+	job := nomad.JobID{Namespace: intern(w.Namespace), Name: intern(w.JobID)}
 	a := &nomad.Alloc{
 		ID:         w.ID,
 		Name:       w.Name,
 		Node:       intern(w.NodeID),
-		Group:      nomad.GroupID{Job: nomad.JobID{Namespace: intern(w.Namespace), Name: intern(w.JobID)}, Name: intern(w.TaskGroup)},
+		Group:      nomad.GroupID{Job: job, Name: intern(w.TaskGroup)},
 		JobType:    w.JobType,
 		JobVersion: w.JobVersion,
 		Canary:     w.DeploymentStatus.Canary,
@@ -84,7 +86,8 @@ func (w *wireAlloc) alloc() *nomad.Alloc {
 		Next:       w.NextAllocation,
 		Modified:   time.Unix(0, w.ModifyTime),
 	}
-	if healthy := w.DeploymentStatus.Healthy; healthy != nil {
+	healthy := w.DeploymentStatus.Healthy
+	if healthy != nil {
 		a.Health = nomad.Unhealthy
 		if *healthy {
 			a.Health = nomad.Healthy
@@ -110,7 +113,9 @@ func (w *wireAlloc) addResources(a *nomad.Alloc) {
 	var peak nomad.Peak
 	for _, name := range sortedKeys(held.Tasks) {
 		task := held.Tasks[name]
-		peak.Add(held.TaskLifecycles[name].phase(), task.CPU.CPUShares, task.Memory.MemoryMB, len(task.CPU.ReservedCores) > 0)
+		phase := held.TaskLifecycles[name].phase()
+		reservesCores := len(task.CPU.ReservedCores) > 0
+		peak.Add(phase, task.CPU.CPUShares, task.Memory.MemoryMB, reservesCores)
 		a.Cores = append(a.Cores, task.CPU.ReservedCores...)
 		for _, device := range task.Devices {
 			a.Devices = append(a.Devices, device.DeviceIDs...)

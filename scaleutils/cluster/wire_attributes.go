@@ -14,7 +14,7 @@ import (
 const maxAttributeSets = 256
 
 // attributeSets holds one copy of each set of attributes, by its checksum. Nodes of one image, type and zone
-// have the same few dozen, which would otherwise be a third of the plugin's memory.
+// have the same few dozen attributes, whose copies would otherwise be a third of the plugin's memory.
 var attributeSets = lo.Must(lru.New[[sha256.Size]byte, map[string]string](maxAttributeSets))
 
 // splitAttributes returns the attributes that Nomad calls unique to a node, and a shared copy of the rest.
@@ -32,7 +32,7 @@ func splitAttributes(all map[string]string) (own, shared map[string]string) {
 
 func isUnique(name string) bool { return strings.HasPrefix(name, "unique.") }
 
-// interned keeps one copy of the texts that every node of an image repeats.
+// interned returns a copy of the properties that shares its strings with other nodes. Unique values are not shared.
 func interned(properties map[string]string) map[string]string {
 	if properties == nil {
 		return nil

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
-	"github.com/samber/lo"
 
 	"aws-ec2/scaleutils/nomad"
 )
@@ -113,12 +112,12 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 		NodePool:    cmp.Or(w.NodePool, api.NodePoolDefault),
 		Constraints: w.Constraints.constraints(),
 	}
-	plugin := slices.ContainsFunc(w.TaskGroups, func(g wireGroup) bool {
+	isPlugin := slices.ContainsFunc(w.TaskGroups, func(g wireGroup) bool {
 		return slices.ContainsFunc(g.Tasks, func(t wireTask) bool { return t.CSIPluginConfig != nil })
 	})
 	for _, wire := range w.TaskGroups {
 		group := wire.group()
-		group.StoragePlugin = plugin
+		group.StoragePlugin = isPlugin
 		group.Steered = group.Steered || w.steers()
 		job.Groups = append(job.Groups, group)
 	}
@@ -148,7 +147,8 @@ func (w *wireGroup) group() *nomad.Group {
 		group.Constraints = append(group.Constraints, task.Constraints.constraints()...)
 		group.Ports = append(group.Ports, ports(task.Resources.Networks)...)
 		group.Steered = group.Steered || task.steers()
-		if plugin := task.CSIPluginConfig; plugin != nil && plugin.Type != string(api.CSIPluginTypeController) {
+		plugin := task.CSIPluginConfig
+		if plugin != nil && plugin.Type != string(api.CSIPluginTypeController) {
 			group.NodePlugins = append(group.NodePlugins, plugin.ID)
 		}
 	}
@@ -165,7 +165,11 @@ func (w *wireTask) task() nomad.Task {
 		MemoryMB: w.Resources.MemoryMB + w.Resources.SecretsMB,
 	}
 	for _, d := range w.Resources.Devices {
-		task.Devices = append(task.Devices, nomad.DeviceRequest{Name: d.Name, Count: d.Count, Constraints: d.Constraints.constraints()})
+		task.Devices = append(task.Devices, nomad.DeviceRequest{
+			Name:        d.Name,
+			Count:       d.Count,
+			Constraints: d.Constraints.constraints(),
+		})
 	}
 	for _, secret := range w.Secrets {
 		task.SecretProviders = append(task.SecretProviders, secret.Provider)
@@ -177,7 +181,11 @@ func ports(networks []wireNetwork) []nomad.Port {
 	var all []nomad.Port
 	for _, network := range networks {
 		for _, p := range slices.Concat(network.ReservedPorts, network.DynamicPorts) {
-			all = append(all, nomad.Port{Static: p.Value, HostNetwork: cmp.Or(p.HostNetwork, "default"), IgnoreCollision: p.IgnoreCollision})
+			all = append(all, nomad.Port{
+				Static:          p.Value,
+				HostNetwork:     cmp.Or(p.HostNetwork, "default"),
+				IgnoreCollision: p.IgnoreCollision,
+			})
 		}
 	}
 	return all
@@ -188,21 +196,31 @@ func (w *wireGroup) volumes() []nomad.VolumeRequest {
 	for _, name := range sortedKeys(w.Volumes) {
 		v := w.Volumes[name]
 		requests = append(requests, nomad.VolumeRequest{
-			CSI: v.Type == "csi", Source: v.Source, PerAlloc: v.PerAlloc, ReadOnly: v.ReadOnly, Sticky: v.Sticky, Mode: v.mode(),
+			CSI:      v.Type == "csi",
+			Source:   v.Source,
+			PerAlloc: v.PerAlloc,
+			ReadOnly: v.ReadOnly,
+			Sticky:   v.Sticky,
+			Mode:     v.mode(),
 		})
 	}
 	return requests
 }
 
-func (w *wireJob) ownGroups() map[string]*ownGroup {
-	groups := map[string]*ownGroup{}
+// ownGroups returns what a removal needs to know of each task group.
+func (w *wireJob) ownGroups() ownGroups {
+	groups := ownGroups{}
 	for _, g := range w.TaskGroups {
-		// Leaders, main tasks and sidecars stop in turn, so their times add up.
-		own := &ownGroup{stopTime: g.ShutdownDelay, volumes: g.volumes(), migratesDisk: g.EphemeralDisk.Migrate}
-		own.protected = protects(w.Meta) || protects(g.Meta)
+		own := &ownGroup{
+			stopTime:     g.ShutdownDelay,
+			volumes:      g.volumes(),
+			protected:    protects(w.Meta) || protects(g.Meta),
+			migratesDisk: g.EphemeralDisk.Migrate,
+		}
 		if w.Type == nomad.Service {
 			own.writes = g.writes()
 		}
+		// Leaders, main tasks and sidecars stop in turn, so their times add up.
 		for _, task := range g.Tasks {
 			own.stopTime += task.ShutdownDelay + task.KillTimeout
 		}
@@ -211,22 +229,12 @@ func (w *wireJob) ownGroups() map[string]*ownGroup {
 	return groups
 }
 
-// writes returns the host volumes that the group can write to. A task without isolation
-// needs no mount, so a volume counts unless it has mounts and all of them are read-only.
+// writes returns the host volumes that the group can write to, and the host folders that its containers can.
 func (w *wireGroup) writes() []nomad.VolumeRequest {
 	var requests []nomad.VolumeRequest
 	for _, name := range sortedKeys(w.Volumes) {
-		readOnlyMounts, mounts := 0, 0
-		for _, task := range w.Tasks {
-			for _, mount := range task.VolumeMounts {
-				if mount.Volume == name {
-					mounts++
-					readOnlyMounts += lo.Ternary(mount.ReadOnly, 1, 0)
-				}
-			}
-		}
 		v := w.Volumes[name]
-		if v.Type != "csi" && !v.ReadOnly && (mounts == 0 || readOnlyMounts < mounts) {
+		if v.Type != "csi" && !v.ReadOnly && !w.onlyMountedReadOnly(name) {
 			requests = append(requests, nomad.VolumeRequest{Source: v.Source, PerAlloc: v.PerAlloc})
 		}
 	}
@@ -238,8 +246,28 @@ func (w *wireGroup) writes() []nomad.VolumeRequest {
 	return requests
 }
 
+// onlyMountedReadOnly reports whether a volume has mounts, and all of them are read-only.
+// A volume without a mount can still be written to, because a task without isolation needs none.
+func (w *wireGroup) onlyMountedReadOnly(volume string) bool {
+	mounted := false
+	for _, task := range w.Tasks {
+		for _, mount := range task.VolumeMounts {
+			if mount.Volume != volume {
+				continue
+			}
+			if !mount.ReadOnly {
+				return false
+			}
+			mounted = true
+		}
+	}
+	return mounted
+}
+
+// standing says whether the job still protects its nodes.
 func (w *wireJob) standing() nomad.JobStanding {
-	protected := protects(w.Meta) || slices.ContainsFunc(w.TaskGroups, func(g wireGroup) bool { return protects(g.Meta) })
+	protected := protects(w.Meta) ||
+		slices.ContainsFunc(w.TaskGroups, func(g wireGroup) bool { return protects(g.Meta) })
 	// A service whose allocations were all lost and collected is dead too, and has not finished.
 	finished := w.Status == "dead" && w.Type.RunsToCompletion()
 	if protected && !w.Stop && !finished {
@@ -248,8 +276,8 @@ func (w *wireJob) standing() nomad.JobStanding {
 	return nomad.JobUnprotected
 }
 
-// protects reads the meta that keeps a node. Whoever wrote the key meant to
-// protect something, so any value but a clear "no" does.
+// protects reports whether the meta sets scale_in_protected. Whoever wrote the key meant to
+// protect something, so any value but a clear "no" counts.
 func protects(meta map[string]string) bool {
 	return !clearNo.MatchString(meta[nomad.ProtectedMeta])
 }

@@ -13,7 +13,7 @@ import (
 
 // wireDriverConfig is what the Docker and Podman drivers mount into a task.
 type wireDriverConfig struct {
-	// Volumes read SOURCE:TARGET[:OPTIONS]. With a VolumeDriver, a source that is no path names a volume.
+	// Volumes have the form SOURCE:TARGET[:OPTIONS]. With a VolumeDriver, a source that is not a path names a volume.
 	Volumes      []string
 	VolumeDriver string `mapstructure:"volume_driver"`
 	// Mounts is the older spelling of Mount.
@@ -28,7 +28,7 @@ type wireMount struct {
 	} `mapstructure:"volume_options"`
 }
 
-// UnmarshalJSON takes what it understands. The servers do not check a driver's config, and
+// UnmarshalJSON ignores the values that it cannot decode. The servers do not check a driver's config, and
 // another driver may use these keys for something else.
 func (c *wireDriverConfig) UnmarshalJSON(text []byte) error {
 	var config map[string]any
@@ -71,7 +71,7 @@ func (m wireMount) isLocalVolume() bool {
 }
 
 // holdsData reports whether the source of a bind mount is a folder of the host that can hold data.
-// A relative one is in the task's own folder. What is under /etc comes with the image.
+// A relative source is in the task's own folder. What is under /etc comes with the image.
 func holdsData(source string) bool {
 	fromNode := strings.HasPrefix(source, "${meta.") || strings.HasPrefix(source, "${attr.")
 	onHost := path.IsAbs(source) || fromNode

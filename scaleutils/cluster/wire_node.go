@@ -53,6 +53,7 @@ type wireNode struct {
 	}
 }
 
+// wireAmounts are the resources that a node has, or those that it reserves.
 type wireAmounts struct {
 	CPU struct {
 		Shares     int   `json:"CpuShares"`
@@ -104,19 +105,24 @@ func (w *wireNode) node() *nomad.Node {
 
 func (w *wireNode) capacity() nomad.Capacity {
 	has, reserved := &w.NodeResources, &w.ReservedResources
+	isReserved := func(core int) bool { return slices.Contains(reserved.CPU.Reserved, core) }
 	c := nomad.Capacity{
-		Allocatable:  has.resources().Minus(reserved.resources()),
-		Reserved:     reserved.resources(),
-		Cores:        slices.DeleteFunc(has.CPU.Reservable, func(id int) bool { return slices.Contains(reserved.CPU.Reserved, id) }),
-		CoreMHz:      has.CPU.Shares / max(has.CPU.TotalCores, 1),
-		MaxAllocs:    w.NodeMaxAllocs,
-		DynamicPorts: nomad.PortRange{First: cmp.Or(has.MinDynamicPort, nomad.DefaultDynamicPorts.First), Last: cmp.Or(has.MaxDynamicPort, nomad.DefaultDynamicPorts.Last)},
+		Allocatable: has.resources().Minus(reserved.resources()),
+		Reserved:    reserved.resources(),
+		Cores:       slices.DeleteFunc(has.CPU.Reservable, isReserved),
+		CoreMHz:     has.CPU.Shares / max(has.CPU.TotalCores, 1),
+		MaxAllocs:   w.NodeMaxAllocs,
+		DynamicPorts: nomad.PortRange{
+			First: cmp.Or(has.MinDynamicPort, nomad.DefaultDynamicPorts.First),
+			Last:  cmp.Or(has.MaxDynamicPort, nomad.DefaultDynamicPorts.Last),
+		},
 	}
 	for _, core := range has.Processors.Topology.Cores {
 		c.CoreMHz = max(c.CoreMHz, cmp.Or(core.BaseSpeed, core.MaxSpeed, core.GuessSpeed))
 	}
 	for _, name := range sortedKeys(w.Drivers) {
-		if d := w.Drivers[name]; d.Detected && d.Healthy {
+		driver := w.Drivers[name]
+		if driver.Detected && driver.Healthy {
 			c.Drivers = append(c.Drivers, name)
 		}
 	}
@@ -134,12 +140,20 @@ func (w *wireNode) capacity() nomad.Capacity {
 	}
 	for _, name := range sortedKeys(w.HostVolumes) {
 		v := w.HostVolumes[name]
-		c.HostVolumes = append(c.HostVolumes, nomad.HostVolume{Name: name, Path: v.Path, ReadOnly: v.ReadOnly, ID: v.ID})
+		c.HostVolumes = append(c.HostVolumes, nomad.HostVolume{
+			Name:     name,
+			Path:     v.Path,
+			ReadOnly: v.ReadOnly,
+			ID:       v.ID,
+		})
 	}
 	for _, id := range sortedKeys(w.CSINodePlugins) {
 		p := w.CSINodePlugins[id]
 		c.CSIPlugins = append(c.CSIPlugins, nomad.CSIPlugin{
-			ID: id, Healthy: p.Healthy, MaxVolumes: p.NodeInfo.MaxVolumes, Topology: p.NodeInfo.AccessibleTopology.Segments,
+			ID:         id,
+			Healthy:    p.Healthy,
+			MaxVolumes: p.NodeInfo.MaxVolumes,
+			Topology:   p.NodeInfo.AccessibleTopology.Segments,
 		})
 	}
 	return c
@@ -165,10 +179,12 @@ func portRanges(list string) []nomad.PortRange {
 	var ranges []nomad.PortRange
 	for item := range strings.SplitSeq(list, ",") {
 		from, to, _ := strings.Cut(item, "-")
-		if first, err := strconv.Atoi(strings.TrimSpace(from)); err == nil {
-			last, _ := strconv.Atoi(strings.TrimSpace(to))
-			ranges = append(ranges, nomad.PortRange{First: first, Last: max(first, last)})
+		first, err := strconv.Atoi(strings.TrimSpace(from))
+		if err != nil {
+			continue
 		}
+		last, _ := strconv.Atoi(strings.TrimSpace(to)) // A single port has no end, which gives 0.
+		ranges = append(ranges, nomad.PortRange{First: first, Last: max(first, last)})
 	}
 	return ranges
 }

@@ -18,15 +18,24 @@ type wireStub struct {
 	LastDrain                             *wireLastDrain
 }
 
-// node returns what is known of a node that could not be read. An outdated reading, if
-// there is one, still says which instance it is.
+// node returns what the list says of a node that could not be read in full. If there is an outdated
+// reading, its attributes are kept, because they still say which instance the node is.
 func (w wireStub) node(outdated *nomad.Node, cause error) *nomad.Node {
 	n := &nomad.Node{
-		ID: w.ID, Name: w.Name, Datacenter: w.Datacenter, Class: w.NodeClass, Pool: w.NodePool, CreateIndex: w.CreateIndex,
-		Status: w.Status, StatusSince: time.Now(), Eligible: w.SchedulingEligibility == api.NodeSchedulingEligible, Unread: cause.Error(),
+		ID:          w.ID,
+		Name:        w.Name,
+		Datacenter:  w.Datacenter,
+		Class:       w.NodeClass,
+		Pool:        w.NodePool,
+		CreateIndex: w.CreateIndex,
+		Status:      w.Status,
+		StatusSince: time.Now(),
+		Eligible:    w.SchedulingEligibility == api.NodeSchedulingEligible,
+		Unread:      cause.Error(),
 	}
 	if outdated != nil {
-		n.Attributes, n.SharedAttributes = outdated.Attributes, outdated.SharedAttributes
+		n.Attributes = outdated.Attributes
+		n.SharedAttributes = outdated.SharedAttributes
 	}
 	if w.LastDrain != nil {
 		n.Drain = w.LastDrain.drain()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/hashicorp/nomad/api"
@@ -14,7 +13,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// reading is what the lists say, before any job is read.
+// reading is one read of the cluster in progress. The lists come first, and work is then built from them.
 type reading struct {
 	nodes []*nomad.Node
 	rows  []allocRow
@@ -33,7 +32,8 @@ func (v *View) Work(ctx context.Context) ([]*nomad.Node, *nomad.Work, error) {
 	return r.nodes, &r.work, nil
 }
 
-// WorkAndProtectors is Work and Protectors, for less than the two cost. The nodes are read after the protectors.
+// WorkAndProtectors returns what Work and Protectors do, at less cost than two calls.
+// The nodes are read after the protectors.
 func (v *View) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
 	r, err := v.readWhole(ctx, v.listWithProtectors)
 	if err != nil {
@@ -42,10 +42,10 @@ func (v *View) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Wor
 	return r.nodes, &r.work, r.protectors, nil
 }
 
-// readWhole has list read the nodes and the allocations, and then reads the rest.
+// readWhole reads the whole cluster. It calls list for the nodes and the allocations, and then reads the rest.
 func (v *View) readWhole(ctx context.Context, list func(context.Context, *reading) error) (*reading, error) {
-	if err := v.workTurn.Acquire(ctx, 1); err != nil {
-		return nil, fmt.Errorf("nomad: wait for another read of the allocations: %w", err)
+	if err := takeTurn(ctx, v.workTurn, "allocations"); err != nil {
+		return nil, err
 	}
 	defer v.workTurn.Release(1)
 
@@ -58,8 +58,9 @@ func (v *View) readWhole(ctx context.Context, list func(context.Context, *readin
 	})
 	err = lo.CoalesceOrEmpty(err, ctx.Err())
 	if err != nil || r.work.Hidden != "" {
-		// A token can gain rights without any allocation changing.
-		v.allocs, v.verdicts = allocList{}, nil
+		// A token can gain rights without any allocation changing, so the next reading must not reuse this one.
+		v.allocs = allocList{}
+		v.verdicts = nil
 	}
 	if err != nil {
 		return nil, err
@@ -70,21 +71,26 @@ func (v *View) readWhole(ctx context.Context, list func(context.Context, *readin
 
 // WorkOn reads what the removal of some nodes depends on: their allocations, and the
 // rest of any service that has yet to leave them. Its cost does not grow with the cluster.
-// The nodes must have been read first: one that was seen draining can gain no allocation
+// The nodes must have been read first: a node that was seen draining can gain no allocation
 // that this reading misses. Jobs that there was no time for are Unread.
 func (v *View) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error) {
-	r := reading{nodes: nodes, work: nomad.Work{Only: lo.SliceToMap(nodes, func(n *nomad.Node) (string, bool) { return n.ID, true })}}
+	only := lo.SliceToMap(nodes, func(n *nomad.Node) (string, bool) { return n.ID, true })
+	r := reading{nodes: nodes, work: nomad.Work{Only: only}}
 	err := v.withAccess(ctx, &r, func(ctx context.Context) (err error) {
-		if r.rows, err = v.allocsOn(ctx, nodes, false); err != nil {
+		r.rows, err = v.allocsOn(ctx, nodes, false)
+		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(r.rows, func(a allocRow) bool { return a.Migrating && a.Next == "" && a.JobType == nomad.Batch }) {
+		// Only the evaluations show whether drained batch work waits for a place.
+		unreplacedBatch := func(a allocRow) bool { return a.Migrating && a.Next == "" && a.JobType == nomad.Batch }
+		if slices.ContainsFunc(r.rows, unreplacedBatch) {
 			r.evals, err = v.readEvals(ctx, false)
+			if err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			v.readDetails(ctx, &r)
-		}
-		return err
+		v.readDetails(ctx, &r)
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -92,7 +98,7 @@ func (v *View) WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, er
 	return &r.work, nil
 }
 
-// withAccess runs a read beside the probes that tell whether it showed everything.
+// withAccess runs a read, and at the same time probes whether the token can see all work. It sets Work.Hidden.
 func (v *View) withAccess(ctx context.Context, r *reading, read func(context.Context) error) error {
 	var hidden string
 	reads := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
@@ -103,7 +109,8 @@ func (v *View) withAccess(ctx context.Context, r *reading, read func(context.Con
 	reads.Go(func(ctx context.Context) error {
 		err := read(ctx)
 		if errors.Is(err, errNoNamespace) {
-			r.work.Hidden, err = noWildcard, nil
+			r.work.Hidden = noWildcard
+			return nil
 		}
 		return err
 	})
@@ -112,6 +119,8 @@ func (v *View) withAccess(ctx context.Context, r *reading, read func(context.Con
 	return err
 }
 
+// listSideBySide reads the nodes and the allocations at the same time. A failure to list the allocations
+// does not cancel the read of the nodes, which a token that may read no namespace still needs.
 func (v *View) listSideBySide(ctx context.Context, r *reading) error {
 	var allocsErr error
 	reads := pool.New().WithContext(ctx).WithCancelOnError().WithFirstError()
@@ -128,8 +137,8 @@ func (v *View) listSideBySide(ctx context.Context, r *reading) error {
 	return lo.CoalesceOrEmpty(err, allocsErr)
 }
 
-// listWithProtectors reads the nodes last. A node that is up after its protected work
-// was seen to be over has then not merely lost that work.
+// listWithProtectors reads the nodes last. If a node is up after its protected work was seen
+// to be over, then that work has really ended, and was not just lost with the node.
 func (v *View) listWithProtectors(ctx context.Context, r *reading) (err error) {
 	r.work.Scheduler = v.scheduler(ctx)
 	allocsErr := v.listAllocs(ctx)
@@ -146,27 +155,33 @@ func (v *View) listWithProtectors(ctx context.Context, r *reading) (err error) {
 	return lo.CoalesceOrEmpty(err, allocsErr)
 }
 
+// readRest reads all that follows from the lists of nodes and allocations.
 func (v *View) readRest(ctx context.Context, r *reading) error {
-	// The nodes that are leaving are read again, now that they are known to be.
-	leaving, err := v.allocsOn(ctx, lo.Filter(r.nodes, func(n *nomad.Node, _ int) bool {
+	// The list of allocations lacks the finished ones and the task states, which a removal needs.
+	// So the allocations of the leaving nodes are read again.
+	leavingNodes := lo.Filter(r.nodes, func(n *nomad.Node, _ int) bool {
 		_, ours := n.Removal()
 		return ours && n.Status != nomad.NodeDown
-	}), true)
+	})
+	leaving, err := v.allocsOn(ctx, leavingNodes, true)
 	if err != nil {
 		return err
 	}
-	// Nomad records that work is blocked before it stops the allocation that has
-	// no place, so a stranded allocation above has its evaluation below.
+	// The evaluations are read after the allocations. Nomad records that work is blocked before it stops
+	// the allocation that has no place, so each such allocation that was read has its evaluation by now.
 	v.delaysHideWork = delaysHideWork(r.nodes)
-	if r.evals, err = v.readEvals(ctx, v.delaysHideWork); err == nil {
-		r.rows, r.work.Index = merge(leaving, v.allocs.rows), v.allocs.index
-		v.readDetails(ctx, r)
+	r.evals, err = v.readEvals(ctx, v.delaysHideWork)
+	if err != nil {
+		return err
 	}
-	return err
+	r.rows = merge(leaving, v.allocs.rows)
+	r.work.Index = v.allocs.index
+	v.readDetails(ctx, r)
+	return nil
 }
 
-// readDetails adds the jobs, deployments and volumes. What it cannot read marks the
-// jobs that depend on it as Unread.
+// readDetails adds the jobs, deployments, queue and volumes. If something cannot be read,
+// the jobs that depend on it are marked as Unread.
 func (f *fetcher) readDetails(ctx context.Context, r *reading) {
 	r.work.Unread = map[nomad.JobID]string{}
 	f.readJobs(ctx, r)
@@ -185,11 +200,13 @@ func (f *fetcher) readDetails(ctx context.Context, r *reading) {
 // whole reports whether the reading is of the whole cluster.
 func (r *reading) whole() bool { return r.work.Only == nil }
 
-// scheduler returns how that is set up. This only steers estimates, so without an answer it is Nomad's default.
+// scheduler returns how Nomad's scheduler is set up. The answer only steers estimates,
+// so if Nomad gives none, its defaults are assumed.
 func (c *connection) scheduler(ctx context.Context) nomad.Scheduler {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	reply, _, _ := get[api.SchedulerConfigurationResponse](ctx, c, "/v1/operator/scheduler/configuration", api.QueryOptions{})
+	const path = "/v1/operator/scheduler/configuration"
+	reply, _, _ := get[api.SchedulerConfigurationResponse](ctx, c, path, api.QueryOptions{})
 	config := lo.FromPtr(reply.SchedulerConfig)
 	return nomad.Scheduler{
 		Spread:          config.SchedulerAlgorithm == api.SchedulerAlgorithmSpread,
@@ -198,17 +215,17 @@ func (c *connection) scheduler(ctx context.Context) nomad.Scheduler {
 	}
 }
 
-// RanOn returns, for each of the nodes, the last batch allocation that began after the node's
-// index and has ended, as it was while it ran. A short job can come and go between two readings.
+// RanOn returns, for each node in since, the last batch allocation that began after the given index and has
+// ended. It shows the allocation as if it still ran. A short job can come and go between two calls of Work.
 func (v *View) RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work, error) {
 	r := reading{work: nomad.Work{Only: map[string]bool{}, Unread: map[nomad.JobID]string{}}}
 	if len(since) == 0 {
 		return &r.work, nil
 	}
-	// Beyond that many, the IDs would make a URL that a proxy may refuse.
-	filter := `ClientStatus matches "^(complete|failed)$" and Job.Type == "batch"`
+	filter := ended + ` and Job.Type == "batch"`
+	// More IDs than maxIDs would make a URL that a proxy may refuse.
 	if len(since) <= maxIDs {
-		filter = oneOf("NodeID", slices.Sorted(slices.Values(lo.Keys(since)))) + " and " + filter
+		filter = oneOf("NodeID", sortedKeys(since)) + " and " + filter
 	}
 	rows, err := v.allocsWhere(ctx, filter, parts{resources: true})
 	if err != nil {
@@ -218,9 +235,13 @@ func (v *View) RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work,
 		return cmp.Or(cmp.Compare(b.createIndex, a.createIndex), cmp.Compare(a.ID, b.ID))
 	})
 	for _, row := range lo.UniqBy(rows, func(row allocRow) string { return row.Node }) {
-		if index, asked := since[row.Node]; asked && row.createIndex > index {
-			row.Status, row.Stopping, row.Next = nomad.AllocRunning, false, ""
-			r.rows, r.work.Allocs = append(r.rows, row), append(r.work.Allocs, row.Alloc)
+		index, asked := since[row.Node]
+		if asked && row.createIndex > index {
+			row.Status = nomad.AllocRunning
+			row.Stopping = false
+			row.Next = ""
+			r.rows = append(r.rows, row)
+			r.work.Allocs = append(r.work.Allocs, row.Alloc)
 		}
 	}
 	v.readJobs(ctx, &r)
