@@ -1,5 +1,5 @@
-// Package scaleutils says which nodes scale-in may take, which instance each
-// one is, and in what order they go. It does no I/O.
+// Package scaleutils says which instance each node is, which nodes the agent's metrics count, and in what
+// order scale-in takes nodes. It does no I/O. Of this module, it may import only cloud and scaleutils/nomad.
 package scaleutils
 
 import (
@@ -43,12 +43,12 @@ func (s Selector) Compare(a, b Candidate) int {
 	case HighestOrdinal:
 		return cmp.Compare(b.Ordinal, a.Ordinal)
 	case LeastBusy, Empty, EmptyIgnoreSystem:
+		// These go by load.
 	}
 	return a.Load.Compare(b.Load)
 }
 
-// Blocker returns an allocation for whose sake the selector will not take a
-// node at all, or nil.
+// Blocker returns an allocation that keeps the selector from taking its node at all, or nil.
 func (s Selector) Blocker(allocs []*nomad.Alloc) *nomad.Alloc {
 	if s != Empty && s != EmptyIgnoreSystem {
 		return nil
@@ -76,5 +76,8 @@ func LoadOf(node *nomad.Node, allocs []*nomad.Alloc) Load {
 		}
 	}
 	share := func(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
-	return Load{CPU: share(used.CPU, node.Allocatable.CPU), Memory: share(used.MemoryMB, node.Allocatable.MemoryMB)}
+	return Load{
+		CPU:    share(used.CPU, node.Allocatable.CPU),
+		Memory: share(used.MemoryMB, node.Allocatable.MemoryMB),
+	}
 }

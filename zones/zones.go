@@ -1,5 +1,5 @@
 // Package zones counts instances by availability zone, and says where the next
-// one goes and where the next one leaves. It does no I/O.
+// one goes and where the next one leaves. It does no I/O, and imports no other package of this module.
 package zones
 
 import (
@@ -11,7 +11,8 @@ import (
 // Tally is the number of instances in each zone. An absent zone has none.
 type Tally map[string]int
 
-// Undecided stands in a tally for the part of the count that no zone holds, as when a group has yet to launch it.
+// Undecided stands in a tally for the part of the count that no zone holds,
+// such as instances that an Auto Scaling group has yet to launch.
 const Undecided = ""
 
 // Total returns the number of instances in all zones.
@@ -39,7 +40,7 @@ func (t Tally) CompareForRemoval(a, b string) int { return cmp.Compare(t[b], t[a
 // The move back then would not, so such moves never go in circles.
 func (t Tally) MoveEvens(from, to string) bool { return t[from]-t[to] > 1 }
 
-// With returns a copy in which a zone has n more.
+// With returns a copy in which a zone has n more instances.
 func (t Tally) With(zone string, n int) Tally {
 	changed := make(Tally, len(t)+1)
 	maps.Copy(changed, t)
@@ -47,17 +48,22 @@ func (t Tally) With(zone string, n int) Tally {
 	return changed
 }
 
-// Shortfall returns what each zone lacks, if n of the instances are to be of the kind that have
-// counts, as evenly as the zones' sizes allow. One that is left over goes where there is one already.
+// Shortfall spreads n of the tally's instances over its zones, as evenly as the zones' sizes allow,
+// and returns by how many each zone's share exceeds have. When n does not divide evenly,
+// the remainder goes to the zones that have the most already.
 func (t Tally) Shortfall(n int, have Tally) Tally {
 	share, lacks := Tally{}, Tally{}
-	open := slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(cmp.Compare(have[b], have[a]), cmp.Compare(a, b)) })
-	for n = min(n, t.Total()); n > 0; {
+	open := slices.SortedFunc(maps.Keys(t), func(a, b string) int {
+		return cmp.Or(cmp.Compare(have[b], have[a]), cmp.Compare(a, b))
+	})
+	left := min(n, t.Total())
+	for left > 0 {
 		open = slices.DeleteFunc(open, func(zone string) bool { return share[zone] >= t[zone] })
-		each := max(n/len(open), 1)
+		each := max(left/len(open), 1)
 		for _, zone := range open {
-			more := min(each, n, t[zone]-share[zone])
-			share[zone], n = share[zone]+more, n-more
+			more := min(each, left, t[zone]-share[zone])
+			share[zone] += more
+			left -= more
 			lacks[zone] = max(share[zone]-have[zone], 0)
 		}
 	}
