@@ -18,7 +18,8 @@ import (
 type Connection struct {
 	Nomad api.Config
 	AWS   AWS
-	// InstanceRole and Protection are for groups, as aws-asg has them.
+	// InstanceRole and Protection are aws-asg's aws_credential_provider and scale_in_protection.
+	// They apply only to Auto Scaling groups.
 	InstanceRole, Protection bool
 	// MetricsAddress is where to serve the gauges, or "".
 	MetricsAddress string
@@ -29,19 +30,20 @@ type AWS struct {
 	Region, AccessKeyID, SecretAccessKey, SessionToken, RoleARN string
 }
 
-// companion is a key that works only beside another.
+// companion is a key that works only if the key that it needs is set too.
 type companion struct{ key, needs string }
 
-func lacking(config map[string]string, pairs ...companion) (mistakes []error) {
+func missingCompanions(config map[string]string, pairs []companion) (mistakes []error) {
 	for _, pair := range pairs {
-		if tidy(config[pair.key]) != "" && tidy(config[pair.needs]) == "" {
-			mistakes = append(mistakes, fmt.Errorf("%s is missing or empty, but %s is set; set both or neither", pair.needs, pair.key))
+		if isSet(config, pair.key) && !isSet(config, pair.needs) {
+			mistakes = append(mistakes,
+				fmt.Errorf("%s is missing or empty, but %s is set; set both or neither", pair.needs, pair.key))
 		}
 	}
 	return mistakes
 }
 
-var companions = []companion{
+var connectionCompanions = []companion{
 	{keyAccessKeyID, keySecretKey},
 	{keySecretKey, keyAccessKeyID},
 	{keySessionToken, keyAccessKeyID},
@@ -55,11 +57,11 @@ func ParseConnection(config map[string]string) (c Connection, warnings []string,
 	return ParseConnectionFor(config, false)
 }
 
-// ParseConnectionFor is ParseConnection for either a group or a pool.
+// ParseConnectionFor is ParseConnection for a pool that may be an Auto Scaling group.
 func ParseConnectionFor(config map[string]string, group bool) (c Connection, warnings []string, err error) {
 	c.Nomad.TLSConfig = &api.TLSConfig{}
 	warnings, mistakes := read(config, c.keys(), nil, group)
-	mistakes = append(mistakes, lacking(config, companions...)...)
+	mistakes = append(mistakes, missingCompanions(config, connectionCompanions)...)
 	if len(mistakes) > 0 {
 		return Connection{}, warnings, Combine(mistakes)
 	}
@@ -102,8 +104,11 @@ func credentialProvider(value string) (bool, error) {
 
 func listenAddress(value string) (string, error) {
 	_, port, err := net.SplitHostPort(value)
-	if n, _ := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || strconv.FormatUint(n, 10) != port || strings.ContainsAny(value, "/ ") {
-		return "", errors.New(`not an address and a port; write it like "127.0.0.1:9464", or ":9464" for every address`)
+	number, _ := strconv.ParseUint(port, 10, 16)
+	validPort := number != 0 && strconv.FormatUint(number, 10) == port
+	if err != nil || !validPort || strings.ContainsAny(value, "/ ") {
+		return "", errors.New("not an address and a port; " +
+			`write it like "127.0.0.1:9464", or ":9464" for every address`)
 	}
 	return text(value)
 }
@@ -111,7 +116,8 @@ func listenAddress(value string) (string, error) {
 func address(value string) (string, error) {
 	u, err := url.Parse(value)
 	if err != nil || !slices.Contains([]string{"http", "https", "unix"}, u.Scheme) || u.Host+u.Path == "" {
-		return "", errors.New(`not a URL; write it like "https://nomad.example.com:4646" or "unix:///secrets/api.sock"`)
+		return "", errors.New("not a URL; " +
+			`write it like "https://nomad.example.com:4646" or "unix:///secrets/api.sock"`)
 	}
 	return value, nil
 }

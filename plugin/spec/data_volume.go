@@ -26,10 +26,8 @@ const (
 // Stateful reports whether each of the pool's ordinals has a data volume.
 func (s Spec) Stateful() bool { return s.DataVolume.SizeGiB > 0 }
 
-var sizeUnit = regexp.MustCompile(`(?i)\s*(gib|gb|gi|g)$`)
-
 func volumeSize(value string) (int, error) {
-	size, err := strconv.Atoi(sizeUnit.ReplaceAllString(value, ""))
+	size, err := strconv.Atoi(withoutGiB(value))
 	if err != nil || size < 1 || size > maxVolumeGiB {
 		return 0, fmt.Errorf(`write a whole number of GiB from 1 to %d, such as "100"`, maxVolumeGiB)
 	}
@@ -39,14 +37,16 @@ func volumeSize(value string) (int, error) {
 var volumeTypes = []string{"gp3", "gp2", "io1", "io2", "st1", "sc1"}
 
 func volumeType(value string) (string, error) {
-	if name := strings.ToLower(value); slices.Contains(volumeTypes, name) {
+	name := strings.ToLower(value)
+	if slices.Contains(volumeTypes, name) {
 		return name, nil
 	}
 	return "", fmt.Errorf("write one of %s", strings.Join(volumeTypes, ", "))
 }
 
 var (
-	kmsKeyName = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:)?(alias/[\w/-]{1,250}|(key/)?(mrk-)?[0-9a-f-]{32,36})$`)
+	kmsKeyName = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:)?` +
+		`(alias/[\w/-]{1,250}|(key/)?(mrk-)?[0-9a-f-]{32,36})$`)
 	deviceName = regexp.MustCompile(`^/dev/(sd|xvd)[f-p]$`)
 )
 
@@ -58,39 +58,48 @@ func kmsKey(value string) (string, error) {
 }
 
 func device(value string) (string, error) {
-	if name := strings.ToLower(value); deviceName.MatchString(name) {
+	name := strings.ToLower(value)
+	if deviceName.MatchString(name) {
 		return name, nil
 	}
 	return "", errors.New(`write a name from "/dev/sdf" to "/dev/sdp"`)
 }
 
-// dataVolumeMistakes are the keys that contradict each other once a pool has data volumes, or has none.
+// dataVolumeMistakes returns the keys that do not fit a pool with data volumes, or a pool without them.
 func dataVolumeMistakes(s Spec, config map[string]string) (mistakes []error) {
-	refuse := func(wrong bool, key, why string) {
+	refuseIf := func(wrong bool, key, why string) {
 		if wrong {
 			mistakes = append(mistakes, fmt.Errorf("%s = %s: %s", key, quote(config[key]), why))
 		}
 	}
-	if tidy(config[keyVolumeSize]) == "" {
-		for _, key := range []string{keyVolumeType, keyVolumeIOPS, keyVolumeThroughput, keyVolumeKMSKey, keyVolumeDevice} {
-			refuse(tidy(config[key]) != "" && s.Group == "", key, "the pool has no data volumes; set "+keyVolumeSize+", or remove this key")
+	// In an Auto Scaling group, the table of keys has already refused all of these.
+	if !isSet(config, keyVolumeSize) && s.Group == "" {
+		keys := []string{keyVolumeType, keyVolumeIOPS, keyVolumeThroughput, keyVolumeKMSKey, keyVolumeDevice}
+		for _, key := range keys {
+			refuseIf(isSet(config, key), key, "the pool has no data volumes; set "+keyVolumeSize+", or remove this key")
 		}
-		return mistakes
 	}
 	if !s.Stateful() {
-		return nil
+		return mistakes
 	}
-	v := s.DataVolume
-	provisioned := v.Type == "io1" || v.Type == "io2"
-	refuse(provisioned && tidy(config[keyVolumeIOPS]) == "", keyVolumeType, "that type needs its IOPS; set "+keyVolumeIOPS)
-	refuse(v.IOPS > 0 && !provisioned && v.Type != "gp3", keyVolumeIOPS, "only gp3, io1 and io2 take it; remove it, or change "+keyVolumeType)
-	refuse(v.Throughput > 0 && v.Type != "gp3", keyVolumeThroughput, "only gp3 takes it; remove it, or change "+keyVolumeType)
+
+	volume := s.DataVolume
+	provisioned := volume.Type == "io1" || volume.Type == "io2"
+	refuseIf(provisioned && !isSet(config, keyVolumeIOPS), keyVolumeType,
+		"that type needs its IOPS; set "+keyVolumeIOPS)
+	refuseIf(volume.IOPS > 0 && !provisioned && volume.Type != "gp3", keyVolumeIOPS,
+		"only gp3, io1 and io2 take it; remove it, or change "+keyVolumeType)
+	refuseIf(volume.Throughput > 0 && volume.Type != "gp3", keyVolumeThroughput,
+		"only gp3 takes it; remove it, or change "+keyVolumeType)
 
 	const keepsToZone = "an instance with a data volume keeps to that volume's zone; "
-	refuse(s.Rebalance, "zone_rebalance", keepsToZone+"remove the key")
-	refuse(s.MinPerZone > 0, "min_per_zone", keepsToZone+"set min_count instead")
-	refuse(s.OnDemandBase > 0, "aws_on_demand_base", "a stateful pool takes no member down for its market; remove the key")
-	refuse(len(s.SpareFor) > 0, keySpareFor, "a stateful pool has one member for each allocation, and no spare; remove the key")
-	refuse(s.Consolidate, "consolidate", "a stateful pool takes no member down for its price; remove the key")
+	refuseIf(s.Rebalance, "zone_rebalance", keepsToZone+"remove the key")
+	refuseIf(s.MinPerZone > 0, "min_per_zone", keepsToZone+"set min_count instead")
+	refuseIf(s.OnDemandBase > 0, "aws_on_demand_base",
+		"a stateful pool never replaces a member to change its market; remove the key")
+	refuseIf(len(s.SpareFor) > 0, keySpareFor,
+		"a stateful pool has one member for each allocation, and no spare; remove the key")
+	refuseIf(s.Consolidate, "consolidate",
+		"a stateful pool never replaces a member to save money; remove the key")
 	return mistakes
 }

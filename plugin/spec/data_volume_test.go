@@ -30,8 +30,8 @@ func TestAMistakeAboutDataVolumesNamesItsKeyAndItsFix(t *testing.T) {
 		`aws_data_volume_type = "io1": the pool has no data volumes`:     {keyVolumeType, "io1"},
 		`zone_rebalance = "true": an instance with a data volume keeps`:  {keyVolumeSize, "1", "zone_rebalance", "true"},
 		`min_per_zone = "1": an instance with a data volume keeps`:       {keyVolumeSize, "1", "min_per_zone", "1"},
-		`consolidate = "true": a stateful pool takes no member down`:     {keyVolumeSize, "1", "consolidate", "true"},
-		`aws_on_demand_base = "1": a stateful pool takes no member down`: {keyVolumeSize, "1", "aws_on_demand_base", "1"},
+		`consolidate = "true": a stateful pool never replaces a member`:     {keyVolumeSize, "1", "consolidate", "true"},
+		`aws_on_demand_base = "1": a stateful pool never replaces a member`: {keyVolumeSize, "1", "aws_on_demand_base", "1"},
 	} {
 		_, _, err := Parse(policy(keys...))
 		assert.ErrorContains(t, err, want)

@@ -81,11 +81,13 @@ func subnets(value string) ([]string, error) {
 	return list(strings.ToLower(value), maxSubnets, subnetPattern, `"subnet-0a1b2c3d,subnet-4e5f6a7b"`)
 }
 
-var targetGroupPattern = regexp.MustCompile(`^arn:[a-z-]+:elasticloadbalancing:[a-z0-9-]+:\d{12}:targetgroup/[A-Za-z0-9-]{1,32}/[0-9a-f]{16}$`)
+var targetGroupPattern = regexp.MustCompile(
+	`^arn:[a-z-]+:elasticloadbalancing:[a-z0-9-]+:\d{12}:targetgroup/[A-Za-z0-9-]{1,32}/[0-9a-f]{16}$`)
 
 // targetGroups keeps the case of each group's name, which is part of its ARN.
 func targetGroups(value string) ([]string, error) {
-	return list(value, maxTargetGroups, targetGroupPattern, `"arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123456789abcdef"`)
+	const example = `"arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123456789abcdef"`
+	return list(value, maxTargetGroups, targetGroupPattern, example)
 }
 
 var (
@@ -105,7 +107,8 @@ func markets(value string) ([]cloud.Market, error) {
 
 // allocation reports whether the strategy is lowest-price.
 func allocation(value string) (bool, error) {
-	switch strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(value)) {
+	dropSeparators := strings.NewReplacer("-", "", "_", "", " ", "")
+	switch dropSeparators.Replace(strings.ToLower(value)) {
 	case "prioritized", "prioritised":
 		return false, nil
 	case "lowestprice":
@@ -114,17 +117,18 @@ func allocation(value string) (bool, error) {
 	return false, errors.New(`write "prioritized" or "lowest-price"; spot always goes by price and capacity`)
 }
 
-// list reads names in their order, without repeats. It takes
-// brackets too, since a list in a Nomad job reaches the plugin as "[a b]".
+// list reads names in their order, without repeats. It accepts brackets around them,
+// since jsonencode writes those, and a list in a Nomad job reaches the plugin as "[a b]".
 func list(value string, limit int, pattern *regexp.Regexp, example string) ([]string, error) {
 	separator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 	var items []string
-	// What jsonencode writes has brackets. An item may end in one of its own, as "data[0]" does.
+	// Only a list that opens with a bracket loses its last one, since an item such as "data[0]" has its own.
 	if inner, bracketed := strings.CutPrefix(value, "["); bracketed {
 		value = strings.TrimSuffix(inner, "]")
 	}
 	for item := range strings.FieldsFuncSeq(value, separator) {
-		switch item = tidy(item); {
+		item = tidy(item)
+		switch {
 		case !pattern.MatchString(item):
 			return nil, fmt.Errorf("%s is not valid here; write it like %s", quote(item), example)
 		case slices.Contains(items, item):
@@ -143,28 +147,37 @@ func list(value string, limit int, pattern *regexp.Regexp, example string) ([]st
 // tags reads key=value pairs, and sorts them by key.
 func tags(value string) (cloud.Tags, error) {
 	var all cloud.Tags
-	pairs := strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == '\n' })
-	// jsonencode makes an object of a map.
-	if object := map[string]string{}; strings.HasPrefix(value, "{") && json.Unmarshal([]byte(value), &object) == nil {
-		pairs = slices.Sorted(slices.Values(lo.MapToSlice(object, func(key, value string) string { return key + "=" + value })))
-	}
-	for _, pair := range pairs {
-		if pair = tidy(pair); pair == "" {
+	for _, pair := range tagPairs(value) {
+		pair = tidy(pair)
+		if pair == "" {
 			continue
 		}
 		t, err := tag(pair)
 		if err != nil {
 			return nil, err
 		}
-		if earlier, repeated := all.Lookup(t.Key); repeated && earlier != t.Value {
+		earlier, repeated := all.Lookup(t.Key)
+		if repeated && earlier != t.Value {
 			return nil, fmt.Errorf("the tag %s has two values; keep one", quote(t.Key))
 		}
-		if all = all.With(t); len(all) > maxTags {
+		all = all.With(t)
+		if len(all) > maxTags {
 			return nil, fmt.Errorf("too many; list at most %d tags", maxTags)
 		}
 	}
 	slices.SortFunc(all, func(a, b cloud.Tag) int { return cmp.Compare(a.Key, b.Key) })
 	return all, nil
+}
+
+// tagPairs splits the value of aws_tags into key=value pairs. The value may be an object from jsonencode.
+func tagPairs(value string) []string {
+	var object map[string]string
+	if !strings.HasPrefix(value, "{") || json.Unmarshal([]byte(value), &object) != nil {
+		return splitAtCommasAndLines(value)
+	}
+	pairs := lo.MapToSlice(object, func(key, value string) string { return key + "=" + value })
+	slices.Sort(pairs)
+	return pairs
 }
 
 func tag(pair string) (cloud.Tag, error) {
@@ -173,11 +186,14 @@ func tag(pair string) (cloud.Tag, error) {
 	lower := strings.ToLower(t.Key)
 	switch {
 	case !found || t.Key == "":
-		return t, fmt.Errorf(`%s is not a key=value pair; write it like "team=data,env=prod", with no comma in a value`, quote(pair))
+		return t, fmt.Errorf("%s is not a key=value pair; "+
+			`write it like "team=data,env=prod", with no comma in a value`, quote(pair))
 	case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, cloud.TagPrefix):
-		return t, fmt.Errorf(`the tag %s is reserved; use a key that starts with neither "aws:" nor %q`, quote(t.Key), cloud.TagPrefix)
+		return t, fmt.Errorf(`the tag %s is reserved; use a key that starts with neither "aws:" nor %q`,
+			quote(t.Key), cloud.TagPrefix)
 	case utf8.RuneCountInString(t.Key) > maxTagKey, utf8.RuneCountInString(t.Value) > maxTagValue:
-		return t, fmt.Errorf("the tag %s is too long; use at most %d characters in a key and %d in a value", quote(t.Key), maxTagKey, maxTagValue)
+		return t, fmt.Errorf("the tag %s is too long; use at most %d characters in a key and %d in a value",
+			quote(t.Key), maxTagKey, maxTagValue)
 	}
 	_, err := text(t.Key + t.Value)
 	return t, err

@@ -22,7 +22,7 @@ const (
 )
 
 // Combine returns one error, on one line, that lists the first ten of errs and
-// counts the rest. It skips nil errors, and returns nil if there is no other.
+// counts the rest. It skips nil errors, and returns nil if none is left.
 func Combine(errs []error) error {
 	return multierror.Append(&multierror.Error{ErrorFormat: oneLine}, errs...).ErrorOrNil()
 }
@@ -54,18 +54,21 @@ func oneLine(errs []error) string {
 	return line.String()
 }
 
-// unknownKey explains a key that table lacks. It leaves the value out, because
+// unknownKey explains a key that the table lacks. It leaves the value out, because
 // the key may be a misspelt secret.
 func unknownKey(name string, table []key) error {
+	connection := Connection{Nomad: api.Config{TLSConfig: &api.TLSConfig{}}}
 	switch {
 	case slices.Contains([]string{"max", "max_count", "max_size", "max_nodes"}, strings.ToLower(name)):
-		return fmt.Errorf("unknown key %s; the upper bound is the agent's, so set max in the scaling block", quote(name))
+		return fmt.Errorf("unknown key %s; the upper bound is the agent's, so set max in the scaling block",
+			quote(name))
 	case has(new(Spec).keys(), name):
 		return fmt.Errorf("%s does not belong in the agent's config; move it to the policy's target block", name)
-	case has((&Connection{Nomad: api.Config{TLSConfig: &api.TLSConfig{}}}).keys(), name):
+	case has(connection.keys(), name):
 		return fmt.Errorf("%s does not belong in a policy; move it to the target block of the agent's config", name)
 	}
-	if nearest := nearestKey(name, table); nearest != "" {
+	nearest := nearestKey(name, table)
+	if nearest != "" {
 		return fmt.Errorf("unknown key %s; did you mean %q?", quote(name), nearest)
 	}
 	return fmt.Errorf("unknown key %s; remove it, or look up the keys in docs/keys.md", quote(name))
@@ -78,7 +81,8 @@ func nearestKey(name string, table []key) string {
 	for _, k := range table {
 		// The second comparison finds a key whose first word was left out.
 		_, rest, _ := strings.Cut(k.name, "_")
-		if likeness := max(levenshtein.Similarity(name, k.name, nil), levenshtein.Similarity(name, rest, nil)); likeness > best {
+		likeness := max(levenshtein.Similarity(name, k.name, nil), levenshtein.Similarity(name, rest, nil))
+		if likeness > best {
 			nearest, best = k.name, likeness
 		}
 	}
@@ -89,7 +93,8 @@ func nearestKey(name string, table []key) string {
 func quote(value string) string { return strconv.Quote(shorten(value)) }
 
 func shorten(value string) string {
-	if short := fmt.Sprintf("%.*s", maxShown, value); short != value {
+	short := fmt.Sprintf("%.*s", maxShown, value)
+	if short != value {
 		return short + "..."
 	}
 	return value

@@ -11,16 +11,15 @@ import (
 	"time"
 	"unicode"
 
-	"aws-ec2/scaleutils"
-
 	"github.com/agext/levenshtein"
 	"github.com/hashicorp/nomad-autoscaler/plugins/shared"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 	"github.com/samber/lo"
+
+	"aws-ec2/scaleutils"
 )
 
-// defaultStatusTimeout is what the agent allows at its default evaluation
-// interval.
+// defaultStatusTimeout is what the agent allows a Status call at its default evaluation interval.
 const defaultStatusTimeout = 7500 * time.Millisecond
 
 // Parse reads a policy's target block. The error holds every mistake in the
@@ -28,35 +27,39 @@ const defaultStatusTimeout = 7500 * time.Millisecond
 func Parse(config map[string]string) (s Spec, warnings []string, err error) {
 	warnings, mistakes := read(config, s.keys(), agentKeys, NamesGroup(config))
 	if s.Group != "" && s.Selector == scaleutils.HighestOrdinal {
-		mistakes = append(mistakes, fmt.Errorf(`%s = %q: a group's members have no ordinals; write "newest_create_index"`, sdk.TargetConfigNodeSelectorStrategy, s.Selector))
+		mistakes = append(mistakes, fmt.Errorf("%s = %q: a group's members have no ordinals; "+
+			`write "newest_create_index"`, sdk.TargetConfigNodeSelectorStrategy, s.Selector))
 	}
-	mistakes = append(mistakes, lacking(config, companion{keyWindow, keyWindowLength}, companion{keyWindowLength, keyWindow}, companion{keyWindowTimeZone, keyWindow})...)
+	mistakes = append(mistakes, missingCompanions(config, windowCompanions)...)
 	mistakes = append(mistakes, dataVolumeMistakes(s, config)...)
 	mistakes = append(mistakes, typeMistakes(s, config)...)
 	s.Pool = cmp.Or(s.Group, s.Pool)
 	if len(mistakes) > 0 {
 		return Spec{}, warnings, Combine(mistakes)
 	}
-	if class := config[sdk.TargetConfigKeyClass]; class != s.NodeClass {
+	class := config[sdk.TargetConfigKeyClass]
+	if class != s.NodeClass {
 		warnings = append(warnings, fmt.Sprintf("%s = %s: the agent's metrics take it as written; write %s",
 			sdk.TargetConfigKeyClass, quote(class), quote(s.NodeClass)))
 	}
 	if s.MaxAge > 0 && s.MaxAge < time.Hour {
-		warnings = append(warnings, fmt.Sprintf(`%s = %s: every instance is replaced after only %s; write "30d" for 30 days`,
-			keyMaxAge, quote(config[keyMaxAge]), s.MaxAge))
+		warnings = append(warnings, fmt.Sprintf("%s = %s: every instance is replaced after only %s; "+
+			`write "30d" for 30 days`, keyMaxAge, quote(config[keyMaxAge]), s.MaxAge))
 	}
 	return s, warnings, nil
 }
 
-// NamesGroup reports whether a policy's target block is for an Auto Scaling group. One whose
-// pool name is empty is not, as a template may have failed to fill that in.
+// NamesGroup reports whether a policy's target block is for an Auto Scaling group. A block with an
+// empty aws_pool_name is not, since a template may have failed to fill that name in.
 func NamesGroup(config map[string]string) bool {
 	return lo.HasKey(config, keyGroup) && !lo.HasKey(config, keyPool)
 }
 
 // Resembles reports whether a target block has a key that this plugin requires.
 func Resembles(config map[string]string) bool {
-	return slices.ContainsFunc(new(Spec).keys(), func(k key) bool { return k.required != "" && !k.groupOnly && config[k.name] != "" })
+	return slices.ContainsFunc(new(Spec).keys(), func(k key) bool {
+		return k.required != "" && !k.groupOnly && config[k.name] != ""
+	})
 }
 
 // StatusTimeout returns how long the agent waits for the Status call that it
@@ -94,9 +97,10 @@ type key struct {
 	// verbatim spares the value the usual tidying, because something else reads
 	// it exactly as it was written.
 	verbatim bool
-	// groupOnly is for a key of group mode. inGroup is for one that is refused there, and says what to do instead.
+	// groupOnly marks a key that applies only to an Auto Scaling group.
 	groupOnly bool
-	inGroup   string
+	// inGroup is set for a key that an Auto Scaling group refuses, and says what to do instead.
+	inGroup string
 }
 
 // field is where a key's value goes.
@@ -106,7 +110,7 @@ type field struct {
 }
 
 // into binds a reader to the variable that it fills. A reader's error says what
-// is wrong and how to mend it; the key and value are added for it.
+// is wrong and how to mend it. key.read adds the key and the value.
 func into[T any](address *T, reader func(string) (T, error)) field {
 	return field{address: address, set: func(value string) (err error) {
 		*address, err = reader(value)
@@ -114,11 +118,14 @@ func into[T any](address *T, reader func(string) (T, error)) field {
 	}}
 }
 
-// read fills the fields of a table from config. Keys in ignored are let through. For a group, so is
-// any that aws-asg would pass over, unless it may be meant to prevent scaling.
+// read fills the fields of a table from config. It lets the keys in ignored through.
+//
+// For an Auto Scaling group, an unknown key is only a warning, since aws-asg ignores such keys.
+// A key that looks like dry-run is still a mistake, since it may be meant to prevent scaling.
 func read(config map[string]string, table []key, ignored []string, group bool) (warnings []string, mistakes []error) {
 	for _, name := range slices.Sorted(maps.Keys(config)) {
-		switch instead, leftover := leftovers[name]; {
+		instead, leftover := leftovers[name]
+		switch {
 		case leftover && !group:
 			warnings = append(warnings, fmt.Sprintf("%s belongs to aws-asg and is ignored: %s", name, instead))
 		case has(table, name) || slices.Contains(ignored, name):
@@ -129,30 +136,46 @@ func read(config map[string]string, table []key, ignored []string, group bool) (
 		}
 	}
 	for _, k := range table {
-		var err error
-		switch value := tidy(config[k.name]); {
-		case k.groupOnly && !group:
-			if value != "" && leftovers[k.name] == "" {
-				err = fmt.Errorf("%s: that is for an Auto Scaling group; remove it, or write %s in place of %s", k.show(value), keyGroup, keyPool)
-			}
-		case k.inGroup != "" && group:
-			if value != "" && !strings.EqualFold(value, k.preset) {
-				err = fmt.Errorf("%s: the group launches its own instances; %s, or set %s for a pool of the plugin's own", k.show(value), k.inGroup, keyPool)
-			}
-		default:
-			err = k.read(config)
-		}
-		if err != nil {
+		if err := k.readIfItApplies(config, group); err != nil {
 			mistakes = append(mistakes, err)
 		}
 	}
 	return warnings, mistakes
 }
 
+// readIfItApplies reads a key, or refuses it if it is set and belongs to the other kind of pool.
+func (k key) readIfItApplies(config map[string]string, group bool) error {
+	value := tidy(config[k.name])
+	switch {
+	case k.groupOnly && !group:
+		if value == "" || leftovers[k.name] != "" {
+			return nil
+		}
+		return fmt.Errorf("%s: that is for an Auto Scaling group; remove it, or write %s in place of %s",
+			k.show(value), keyGroup, keyPool)
+	case k.inGroup != "" && group:
+		if value == "" || strings.EqualFold(value, k.preset) {
+			return nil
+		}
+		return fmt.Errorf("%s: the group launches its own instances; %s, or set %s for a pool of the plugin's own",
+			k.show(value), k.inGroup, keyPool)
+	}
+	return k.read(config)
+}
+
 func resemblesDryRun(name string) bool {
-	letters := strings.Map(func(r rune) rune { return lo.Ternary(unicode.IsLetter(r), unicode.ToLower(r), -1) }, shorten(name))
+	lowerLetter := func(r rune) rune {
+		if !unicode.IsLetter(r) {
+			return -1 // strings.Map drops the character.
+		}
+		return unicode.ToLower(r)
+	}
+	letters := strings.Map(lowerLetter, shorten(name))
 	return strings.Contains(letters, "dry") || levenshtein.Distance(letters, "dryrun", nil) <= 2
 }
+
+// isSet reports whether a key has a value that is not blank.
+func isSet(config map[string]string, name string) bool { return tidy(config[name]) != "" }
 
 func has(table []key, name string) bool {
 	return slices.ContainsFunc(table, func(k key) bool { return k.name == name })

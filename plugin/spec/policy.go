@@ -14,11 +14,12 @@ type Policy struct {
 	Pace   Pace
 	// Flaws are why the agent would not run the policy, each with its fix.
 	Flaws []string
-	// Cautions are what may not be as it was meant.
+	// Cautions are settings that work, but may not do what the operator meant.
 	Cautions []string
 }
 
-// Pace is how often the agent evaluates a policy, and how long it rests after a change. What is not set is zero.
+// Pace is how often the agent evaluates a policy, and how long it waits after a change.
+// A duration that is not set is zero.
 type Pace struct{ Interval, Cooldown, CooldownOnScaleUp time.Duration }
 
 // Check is where one of a policy's checks gets its metric.
@@ -29,13 +30,13 @@ type Check struct {
 	Query  string
 	// Strategy is the label of its strategy block.
 	Strategy string
-	// Settings are that block's content.
+	// Settings are the content of the strategy block.
 	Settings map[string]string
-	// Instant is true if it asks for one point in time.
+	// Instant is true if the check has query_window = "instant".
 	Instant bool
 }
 
-// Plugin is a target or apm block of the agent's config.
+// Plugin is a target, apm or strategy block of the agent's config.
 type Plugin struct {
 	Driver string
 	Args   []string

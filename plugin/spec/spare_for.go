@@ -29,11 +29,11 @@ func (s SpareFor) String() string {
 	return s.Group.Job.Namespace + "/" + s.Group.Job.Name + "/" + s.Group.Name
 }
 
-// spareEntry leaves any further slashes to the job, whose ID may hold them.
+// spareEntry matches NAMESPACE/JOB/GROUP=COUNT. Any further slashes are part of the job's ID.
 var spareEntry = regexp.MustCompile(`^([\w-]+)\s*/\s*(\S+?)\s*/\s*([^/=\pC]+?)\s*=\s*(\d{1,9})$`)
 
 func spareFor(value string) (all []SpareFor, err error) {
-	items := strings.FieldsFunc(strings.Trim(value, "[]"), func(r rune) bool { return r == ',' || r == '\n' })
+	items := splitAtCommasAndLines(strings.Trim(value, "[]"))
 	items = lo.Compact(lo.Map(items, func(item string, _ int) string { return tidy(item) }))
 	switch {
 	case len(items) == 0:
@@ -57,7 +57,7 @@ func spareFor(value string) (all []SpareFor, err error) {
 
 func readSpareEntry(item string) (SpareFor, error) {
 	match := spareEntry.FindStringSubmatch(item)
-	if _, err := text(item); match == nil || err != nil || strings.Contains(match[2], "=") {
+	if match == nil || !isPrintable(item) || strings.Contains(match[2], "=") {
 		return SpareFor{}, fmt.Errorf("%s is not valid here; write it like %s", quote(item), spareExample)
 	}
 	count, _ := strconv.Atoi(match[4]) // The pattern admits only digits.

@@ -1,5 +1,8 @@
-// Package spec turns the agent's config maps into typed, checked settings. It
-// holds the one table of keys, and does no I/O.
+// Package spec turns the agent's config maps into typed, checked settings. The one table of keys is in
+// keys.go, and each key has a reader whose error says how to mend the value.
+//
+// The rules that act on the settings belong in plugin/plan. This package calls neither AWS nor Nomad.
+// It may import cloud, scaleutils and scaleutils/nomad for their types, and nothing else under plugin.
 package spec
 
 import (
@@ -15,10 +18,13 @@ import (
 
 // Spec is a policy's target block, with its defaults filled in.
 type Spec struct {
-	// Pool is the pool's name, which for a group is the group's.
+	// Pool is the pool's name. For an Auto Scaling group, it is the group's name.
 	Pool string
-	// Group is the Auto Scaling group that holds the instances, or "". Hook is its lifecycle hook that the plugin serves.
-	Group, Hook      string
+	// Group is the Auto Scaling group that holds the instances, or "".
+	Group string
+	// Hook is the group's lifecycle hook that the plugin serves, or "".
+	Hook string
+	// IgnoreActivities is the key ignore_asg_events.
 	IgnoreActivities bool
 	// Protection is true if members with scale-in protection stay. It is nil if the agent's config decides.
 	Protection *bool
@@ -26,7 +32,7 @@ type Spec struct {
 	// Template is an ID or a name. Version is a number, "$Default" or "$Latest".
 	Template, Version string
 	Subnets           []string
-	// Types and Markets are in order of preference. No type means the template's. See ByPattern.
+	// Types and Markets are in order of preference. Without types, the template's type is used. See ByPattern.
 	Types []string
 	// ExcludedTypes, VCPUs and MemoryGiB narrow the types.
 	ExcludedTypes    []string
@@ -73,7 +79,7 @@ type Spec struct {
 	// MaxAge is 0 when instances may grow as old as they like.
 	MaxAge   time.Duration
 	MaxSurge Amount
-	// Window is a cron expression for when the windows for replacements open, or "" if there is always one.
+	// Window is a cron expression for when replacements may begin, or "" if they may begin at any time.
 	Window       string
 	WindowLength time.Duration
 	// WindowTimeZone is the IANA name of the time zone in which Window is read.
@@ -88,7 +94,8 @@ func (s Spec) Under(c Connection) Spec {
 	return s
 }
 
-// Owner names the pool in the markers of its drains. A group and a pool may share a name, but no pool's has an asterisk.
+// Owner names the pool in the markers of its drains.
+// A group and a pool may share a name, so a group gets a prefix with an asterisk, which no pool's name has.
 func (s Spec) Owner() string { return lo.Ternary(s.Group == "", s.Pool, "asg*"+s.Group) }
 
 // Filter returns how the agent's metrics pick the pool's nodes.
@@ -121,11 +128,11 @@ type Amount struct {
 }
 
 // Of returns the number for a pool of the given size. A share is rounded up.
-func (s Amount) Of(size int) int {
-	if s.Percent {
-		return (s.Number*size + 99) / 100
+func (a Amount) Of(size int) int {
+	if a.Percent {
+		return (a.Number*size + 99) / 100
 	}
-	return s.Number
+	return a.Number
 }
 
 // HookIn returns the hook that the policy names, among those of its group.
@@ -133,5 +140,6 @@ func (s Spec) HookIn(hooks []cloud.Hook) (cloud.Hook, error) {
 	if hook, found := lo.Find(hooks, func(h cloud.Hook) bool { return h.Name == s.Hook }); found {
 		return hook, nil
 	}
-	return cloud.Hook{}, fmt.Errorf("aws_lifecycle_hook = %q: the group has no termination hook of that name; add one, or correct the key", s.Hook)
+	return cloud.Hook{}, fmt.Errorf("aws_lifecycle_hook = %q: the group has no termination hook of that name; "+
+		"add one, or correct the key", s.Hook)
 }

@@ -36,7 +36,8 @@ func timeZone(value string) (string, error) {
 	}
 	capitalized := firstLetter.ReplaceAllStringFunc(lower, strings.ToUpper)
 	for _, name := range []string{value, capitalized, strings.ToUpper(lower)} {
-		if _, err := loadLocation(name); err == nil {
+		_, err := loadLocation(name)
+		if err == nil {
 			return name, nil
 		}
 	}

@@ -41,11 +41,12 @@ var typeOrPattern = regexp.MustCompile(`^([a-z][a-z0-9-]{0,31}\.[a-z0-9-]{1,32}|
 
 func instanceTypes(limit int) func(string) ([]string, error) {
 	return func(value string) ([]string, error) {
-		return list(strings.ToLower(value), limit, typeOrPattern, `"m7i.large,m6i.large", or with patterns like "m7*,c7i.*"`)
+		const example = `"m7i.large,m6i.large", or with patterns like "m7*,c7i.*"`
+		return list(strings.ToLower(value), limit, typeOrPattern, example)
 	}
 }
 
-// Range is the numbers from Least to Most. The zero Range holds all.
+// Range is the numbers from Least to Most. The zero Range holds every number.
 type Range struct{ Least, Most float64 }
 
 // Set reports whether the range leaves any number out.
@@ -57,18 +58,21 @@ func (r Range) Holds(n float64) bool { return !r.Set() || r.Least <= n && n <= r
 var (
 	rangeDashes = strings.NewReplacer("–", "-", "—", "-", "..", "-", "to", "-", "+", "-")
 	rangeText   = regexp.MustCompile(`^\s*(\d{1,6}(?:\.\d+)?)?\s*(-)?\s*(\d{1,6}(?:\.\d+)?)?\s*$`)
-	memoryUnits = regexp.MustCompile(`gib|gb|gi|g`)
 )
 
-// readRange takes "8", "2-16", and "8-" for no upper end.
+// readRange reads "8", "2-16", or "8-" for no upper end.
 func readRange(value string) (Range, bool) {
 	parts := rangeText.FindStringSubmatch(rangeDashes.Replace(strings.ToLower(value)))
-	if parts == nil || parts[1] == "" || parts[2] == "" && parts[3] != "" {
+	if parts == nil {
 		return Range{}, false
 	}
-	least, _ := strconv.ParseFloat(parts[1], 64)
-	most, _ := strconv.ParseFloat(cmp.Or(parts[3], parts[1]), 64)
-	if parts[2] != "" && parts[3] == "" {
+	lower, dash, upper := parts[1], parts[2], parts[3]
+	if lower == "" || (dash == "" && upper != "") {
+		return Range{}, false
+	}
+	least, _ := strconv.ParseFloat(lower, 64)
+	most, _ := strconv.ParseFloat(cmp.Or(upper, lower), 64)
+	if dash != "" && upper == "" {
 		most = math.Inf(1)
 	}
 	return Range{least, most}, most > 0 && least <= most
@@ -77,31 +81,34 @@ func readRange(value string) (Range, bool) {
 func vcpuRange(value string) (Range, error) {
 	r, valid := readRange(value)
 	if !valid || r.Least != math.Trunc(r.Least) || r.Most != math.Trunc(r.Most) {
-		return Range{}, errors.New(`write a whole number such as "4", a range with the lower end first such as "2-16", or "8-" for at least 8`)
+		return Range{}, errors.New(`write a whole number such as "4", ` +
+			`a range with the lower end first such as "2-16", or "8-" for at least 8`)
 	}
 	return r, nil
 }
 
 func memoryRange(value string) (Range, error) {
-	r, valid := readRange(memoryUnits.ReplaceAllString(strings.ToLower(value), ""))
+	r, valid := readRange(withoutGiB(value))
 	if !valid {
-		return Range{}, errors.New(`write a number of GiB such as "16", a range with the lower end first such as "8-64", or "8-" for at least 8`)
+		return Range{}, errors.New(`write a number of GiB such as "16", ` +
+			`a range with the lower end first such as "8-64", or "8-" for at least 8`)
 	}
 	return r, nil
 }
 
-// typeMistakes are the keys about types that cannot work together.
+// typeMistakes returns the keys about instance types that cannot work together.
 func typeMistakes(s Spec, config map[string]string) (mistakes []error) {
-	isSet := func(key string) bool { return tidy(config[key]) != "" }
-	if len(s.ExcludedTypes) > 0 && !isSet(keyTypes) && !isSet(keyVCPUs) && !isSet(keyMemory) {
+	hasVCPUs := isSet(config, keyVCPUs)
+	hasMemory := isSet(config, keyMemory)
+	if len(s.ExcludedTypes) > 0 && !isSet(config, keyTypes) && !hasVCPUs && !hasMemory {
 		mistakes = append(mistakes, fmt.Errorf("%s = %s: there is nothing to exclude them from; set %s",
 			keyExcludedTypes, quote(config[keyExcludedTypes]), keyTypes))
 	}
 	// A member that has lost its instance gets the cheapest match, so every match must hold its work.
-	open := slices.ContainsFunc(s.Patterns(), IsPattern) && s.ByPattern()
-	if s.Stateful() && open && (!isSet(keyVCPUs) || !isSet(keyMemory)) {
-		mistakes = append(mistakes, fmt.Errorf("%s = %s: any match may become a member of a stateful pool; set %s and %s to what a member needs",
-			keyTypes, quote(config[keyTypes]), keyVCPUs, keyMemory))
+	hasWildcard := slices.ContainsFunc(s.Patterns(), IsPattern) && s.ByPattern()
+	if s.Stateful() && hasWildcard && (!hasVCPUs || !hasMemory) {
+		mistakes = append(mistakes, fmt.Errorf("%s = %s: any match may become a member of a stateful pool; "+
+			"set %s and %s to what a member needs", keyTypes, quote(config[keyTypes]), keyVCPUs, keyMemory))
 	}
 	return mistakes
 }

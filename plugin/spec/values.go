@@ -27,11 +27,25 @@ const (
 
 // text reads a value that may be anything printable.
 func text(value string) (string, error) {
-	if !utf8.ValidString(value) || strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+	if !isPrintable(value) {
 		return "", errors.New("holds a line break or an invisible character; remove it")
 	}
 	return value, nil
 }
+
+func isPrintable(value string) bool {
+	return utf8.ValidString(value) && !strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsGraphic(r) })
+}
+
+func splitAtCommasAndLines(value string) []string {
+	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == '\n' })
+}
+
+// gibUnit matches a unit and the character after it. That may not be a digit, or "1g6" would be read as 16.
+var gibUnit = regexp.MustCompile(`(?i)\s*(?:gib|gb|gi|g)(\D|$)`)
+
+// withoutGiB strips the unit from each size in a value such as "100 GiB" or "8G-64G".
+func withoutGiB(value string) string { return gibUnit.ReplaceAllString(value, "$1") }
 
 var errNotBoolean = errors.New(`write "true" or "false"`)
 
@@ -54,12 +68,13 @@ func strictBoolean(value string) (bool, error) {
 	return on, nil
 }
 
-// dryRun refuses every way of saying yes that the agent takes for no.
+// dryRun refuses values such as "True" and "yes". The agent takes only the exact text "true" for a dry run.
 func dryRun(value string) (bool, error) {
 	if value == "true" {
 		return true, nil
 	}
-	if on, err := boolean(cmp.Or(tidy(value), "false")); on || err != nil {
+	on, err := boolean(cmp.Or(tidy(value), "false"))
+	if on || err != nil {
 		return false, errors.New(`the agent would scale for real; write exactly dry-run = "true", or "false"`)
 	}
 	return false, nil
@@ -87,17 +102,19 @@ var (
 	bareNumber = regexp.MustCompile(`^[1-9]\d{0,8}$`)
 	// leadingDays splits off the unit that Go's durations lack.
 	leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-	// unitGap is a space beside a unit. One between two digits is a mistake.
+	// unitGap matches the spaces beside a unit. A space between two digits stays, and is a mistake.
 	unitGap = regexp.MustCompile(` *([a-z]+) *`)
 )
 
 func duration(value string) (time.Duration, error) {
 	if bareNumber.MatchString(value) {
-		return 0, fmt.Errorf(`missing a unit; write "%[1]ss" for seconds, "%[1]sm" for minutes or "%[1]sh" for hours`, value)
+		return 0, fmt.Errorf("missing a unit; "+
+			`write "%[1]ss" for seconds, "%[1]sm" for minutes or "%[1]sh" for hours`, value)
 	}
 	value = unitGap.ReplaceAllString(strings.ToLower(value), "$1")
 	days := 0
-	if match := leadingDays.FindStringSubmatch(value); match != nil {
+	match := leadingDays.FindStringSubmatch(value)
+	if match != nil {
 		days, _ = strconv.Atoi(match[1]) // The pattern admits only digits.
 		value = cmp.Or(match[2], "0")
 	}
@@ -111,7 +128,7 @@ func duration(value string) (time.Duration, error) {
 	return time.Duration(days)*day + rest, nil
 }
 
-// age is a duration long enough that "1M" may have been meant as a month.
+// age reads a duration that is usually long, so that "1M" may have been meant as a month.
 func age(value string) (time.Duration, error) {
 	if strings.HasSuffix(value, "M") {
 		return 0, errors.New(`"M" could be months or minutes; write "30d" for a month`)
@@ -128,7 +145,7 @@ func selector(value string) (scaleutils.Selector, error) {
 	return "", fmt.Errorf("write one of %s", strings.Join(names, ", "))
 }
 
-// optional tells a value from the lack of one.
+// optional wraps a reader for a field that stays nil while its key is not set.
 func optional[T any](reader func(string) (T, error)) func(string) (*T, error) {
 	return func(value string) (*T, error) {
 		read, err := reader(value)
@@ -157,9 +174,11 @@ var plainDecimal = regexp.MustCompile(`^\$?\s*(\d{1,9}(\.\d*)?|\.\d+)$`)
 
 // hourlyCost takes no comma, which may stand for thousands or for the decimal point.
 func hourlyCost(value string) (float64, error) {
-	cost, _ := strconv.ParseFloat(lo.NthOrEmpty(plainDecimal.FindStringSubmatch(value), 1), 64)
+	number := lo.NthOrEmpty(plainDecimal.FindStringSubmatch(value), 1)
+	cost, _ := strconv.ParseFloat(number, 64)
 	if cost <= 0 {
-		return 0, errors.New(`write an amount above 0 in the currency of AWS's prices, with a point and no comma, such as "12.50"`)
+		return 0, errors.New("write an amount above 0 in the currency of AWS's prices, " +
+			`with a point and no comma, such as "12.50"`)
 	}
 	return cost, nil
 }

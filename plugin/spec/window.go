@@ -13,6 +13,12 @@ import (
 	"github.com/samber/lo"
 )
 
+var windowCompanions = []companion{
+	{keyWindow, keyWindowLength},
+	{keyWindowLength, keyWindow},
+	{keyWindowTimeZone, keyWindow},
+}
+
 // maxJoinedWindows bounds how many overlapping windows are read as one.
 const maxJoinedWindows = 200
 
