@@ -11,13 +11,13 @@ import (
 	"strconv"
 	"strings"
 
-	"aws-ec2/plugin/spec"
-
 	"github.com/hashicorp/nomad-autoscaler/agent/config"
 	"github.com/hashicorp/nomad-autoscaler/plugins"
 	nomadsdk "github.com/hashicorp/nomad-autoscaler/sdk/helper/nomad"
 	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
+
+	"aws-ec2/plugin/spec"
 )
 
 // Agent is the part of the agent's config that bears on this plugin.
@@ -134,16 +134,19 @@ func (a *Agent) Connection(label string) map[string]string {
 	connection := map[string]string{}
 	maps.Copy(connection, a.Targets[label].Config)
 	value, set := connection[plugins.ConfigKeyNomadConfigInherit]
-	if inherit, _ := strconv.ParseBool(value); inherit || !set {
+	inherit, _ := strconv.ParseBool(value)
+	if inherit || !set {
 		nomadsdk.MergeMapWithAgentConfig(connection, a.nomad)
 	}
 	return connection
 }
 
+// checkSizes refuses a file that is larger than MaxSize.
 func checkSizes(path string) error {
 	files, err := filesAt(path)
 	for _, name := range files {
-		if info, err := os.Stat(name); err == nil && info.Size() > MaxSize {
+		info, statErr := os.Stat(name)
+		if statErr == nil && info.Size() > MaxSize {
 			return tooLarge(name)
 		}
 	}
@@ -157,21 +160,30 @@ func byLabel(blocks []*config.Plugin) map[string]spec.Plugin {
 }
 
 // LogsText reports whether the agent with that process ID is known to write its log as text, and not as JSON.
-// It does not tell its plugins, so that is read from its command line.
+// The agent does not tell its plugins, so this reads the agent's command line and the config files named there.
 func LogsText(pid int) bool {
-	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	args := strings.Split(string(line), "\x00")
+	commandLine, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if err != nil {
+		return false
+	}
+	// Each argument ends in a zero byte, so the last item is empty.
+	args := strings.Split(string(commandLine), "\x00")
 	var paths []string
 	for i, arg := range args[:len(args)-1] {
-		switch name, value, joined := strings.Cut(arg, "="); name {
+		flag, value, hasValue := strings.Cut(arg, "=")
+		switch flag {
 		case "-log-json", "--log-json":
-			if on, _ := strconv.ParseBool(value); on || !joined {
+			on, _ := strconv.ParseBool(value)
+			if on || !hasValue {
 				return false
 			}
 		case "-config", "--config":
-			paths = append(paths, lo.Ternary(joined, value, args[i+1]))
+			if !hasValue {
+				value = args[i+1]
+			}
+			paths = append(paths, value)
 		}
 	}
-	loaded, failure := loadConfig(paths)
-	return err == nil && failure == nil && !loaded.LogJson
+	loaded, err := loadConfig(paths)
+	return err == nil && !loaded.LogJson
 }

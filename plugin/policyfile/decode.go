@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"aws-ec2/plugin/spec"
-
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclparse"
@@ -19,6 +17,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"aws-ec2/plugin/spec"
 )
 
 const (
@@ -46,29 +46,36 @@ func decode(name string, raw []byte) ([]spec.Policy, error) {
 	if depth(text) > maxDepth {
 		return nil, fmt.Errorf("%s: brackets nest more than %d deep; is this a policy file?", name, maxDepth)
 	}
-	blocks, unset, err := scalingBlocks(name, text, functions)
+	blocks, withoutEnabled, err := scalingBlocks(name, text, functions)
 	if err != nil {
 		return nil, err
 	}
 	flaws := fileFlaws(name, raw, text)
 	for _, block := range blocks {
 		if block.Doc == nil {
-			return nil, fmt.Errorf("%s: scaling %q has no policy block, which crashes the agent; add one", name, block.Name)
+			return nil, fmt.Errorf("%s: scaling %q has no policy block, which crashes the agent; add one",
+				name, block.Name)
 		}
 		flaws = lo.Union(flaws, durationFlaws(block.Doc))
 	}
-	_, _, callsFunctions := scalingBlocks(name, text, nil)
+	// A file that decodes only with the functions must call one of them.
+	_, _, errWithoutFunctions := scalingBlocks(name, text, nil)
+	callsFunctions := errWithoutFunctions != nil
+
 	policies := make([]spec.Policy, 0, len(blocks))
 	for _, block := range blocks {
 		if slices.ContainsFunc(policies, func(p spec.Policy) bool { return p.Name == block.Name }) {
-			return nil, fmt.Errorf("%s: two scaling blocks are named %q, and the agent would drop the first; rename one", name, block.Name)
+			return nil, fmt.Errorf("%s: two scaling blocks are named %q, and the agent would drop the first; "+
+				"rename one", name, block.Name)
 		}
 		p := newPolicy(name, block, flaws)
-		if slices.Contains(unset, p.Name) {
-			p.Flaws = append(p.Flaws, "the agent skips a policy that does not say that it is enabled; add enabled = true")
+		if slices.Contains(withoutEnabled, p.Name) {
+			p.Flaws = append(p.Flaws,
+				"the agent skips a policy that does not say that it is enabled; add enabled = true")
 		}
-		if callsFunctions != nil {
-			p.Cautions = append(p.Cautions, `Nomad Autoscaler 0.5.0 cannot read a file that calls jsonencode; unless yours is later, write a list as one string, such as "a,b"`)
+		if callsFunctions {
+			p.Cautions = append(p.Cautions, "Nomad Autoscaler 0.5.0 cannot read a file that calls jsonencode; "+
+				`unless yours is later, write a list as one string, such as "a,b"`)
 		}
 		policies = append(policies, p)
 	}
@@ -98,20 +105,22 @@ func fileFlaws(name string, raw, text []byte) []string {
 	}
 	if !bytes.Equal(raw, text) {
 		if _, _, err := scalingBlocks(name, raw, functions); err != nil {
-			flaws = append(flaws, "the agent cannot read this file's encoding; save it as UTF-8 without a byte order mark")
+			flaws = append(flaws, "the agent cannot read this file's encoding; "+
+				"save it as UTF-8 without a byte order mark")
 		}
 	}
 	return flaws
 }
 
-// functions are those that the agent's later releases offer.
+// functions are what a policy may call in the agent's releases after 0.5.0.
 var functions = &hcl.EvalContext{Functions: map[string]function.Function{"jsonencode": stdlib.JSONEncodeFunc}}
 
-// scalingBlocks also names those that leave enabled unset.
-func scalingBlocks(name string, text []byte, scope *hcl.EvalContext) (blocks []*sdk.FileDecodeScalingPolicy, unset []string, err error) {
+// scalingBlocks decodes a file's scaling blocks. It also returns the names of those without an enabled line.
+func scalingBlocks(name string, text []byte, scope *hcl.EvalContext) ([]*sdk.FileDecodeScalingPolicy, []string, error) {
 	parse := hclparse.NewParser().ParseHCL
 	if isJSON(name, text) {
-		parse, scope = hclparse.NewParser().ParseJSON, nil // With a scope, its strings would be templates.
+		parse = hclparse.NewParser().ParseJSON
+		scope = nil // With a scope, HCL would read the strings of a JSON file as templates.
 	}
 	var content sdk.FileDecodeScalingPolicies
 	f, diagnostics := parse(text, name)
@@ -121,26 +130,32 @@ func scalingBlocks(name string, text []byte, scope *hcl.EvalContext) (blocks []*
 	if diagnostics.HasErrors() {
 		return nil, nil, explain(diagnostics)
 	}
-	var switches struct {
+	return content.ScalingPolicies, namesWithoutEnabled(f.Body, scope), nil
+}
+
+// namesWithoutEnabled decodes the file again, since the agent's type cannot tell a missing line from enabled = false.
+func namesWithoutEnabled(file hcl.Body, scope *hcl.EvalContext) (names []string) {
+	var content struct {
 		Blocks []struct {
 			Name    string   `hcl:"name,label"`
 			Enabled *bool    `hcl:"enabled"`
 			Rest    hcl.Body `hcl:",remain"`
 		} `hcl:"scaling,block"`
 	}
-	_ = gohcl.DecodeBody(f.Body, scope, &switches) // It has just passed a stricter reading.
-	for _, block := range switches.Blocks {
+	_ = gohcl.DecodeBody(file, scope, &content) // The file has just passed a stricter decoding.
+	for _, block := range content.Blocks {
 		if block.Enabled == nil {
-			unset = append(unset, block.Name)
+			names = append(names, block.Name)
 		}
 	}
-	return content.ScalingPolicies, unset, nil
+	return names
 }
 
-// isJSON goes by the file's ending, as the agent does. Standard input has none,
-// but no HCL file starts with a brace.
+// isJSON goes by the file's ending, as the agent does. Standard input has no ending, so its
+// first character decides: no HCL file starts with a brace.
 func isJSON(name string, text []byte) bool {
-	if ending := filepath.Ext(name); slices.Contains(extensions, ending) {
+	ending := filepath.Ext(name)
+	if slices.Contains(extensions, ending) {
 		return ending == ".json"
 	}
 	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
@@ -157,7 +172,8 @@ func explain(diagnostics hcl.Diagnostics) error {
 	slices.SortStableFunc(diagnostics, func(a, b *hcl.Diagnostic) int { return start(a) - start(b) })
 	// One bad value gives a second diagnostic that only says it has no value.
 	diagnostics = slices.CompactFunc(diagnostics, func(a, b *hcl.Diagnostic) bool { return start(a) == start(b) })
-	err := errors.Join(diagnostics[:min(len(diagnostics), maxDiagnostics)].Errs()...)
+	shown := diagnostics[:min(len(diagnostics), maxDiagnostics)]
+	err := errors.Join(shown.Errs()...)
 	for _, hint := range hints {
 		if strings.Contains(err.Error(), hint.phrase) {
 			return fmt.Errorf("%w\nHint: %s", err, hint.fix)

@@ -16,7 +16,7 @@ import (
 )
 
 // LoadJobs reads the enabled policies in Nomad jobs, in the namespaces that the agent watches.
-// Like the agent, it goes on past one that it cannot read.
+// Like the agent, it skips a policy that it cannot read.
 func (a *Agent) LoadJobs(ctx context.Context) (policies []spec.Policy, err error) {
 	client, err := api.NewClient(a.nomad)
 	if err != nil {
@@ -28,21 +28,25 @@ func (a *Agent) LoadJobs(ctx context.Context) (policies []spec.Policy, err error
 	}
 	for _, stub := range stubs {
 		namespace := stub.Target[sdk.TargetConfigKeyNamespace]
-		if !stub.Enabled || len(a.namespaces) > 1 && !slices.Contains(a.namespaces, namespace) {
+		// With one namespace or none, the client's own namespace has already filtered the list.
+		watched := len(a.namespaces) <= 1 || slices.Contains(a.namespaces, namespace)
+		if !stub.Enabled || !watched {
 			continue
 		}
 		job := "the Nomad job " + namespace + "/" + stub.Target[sdk.TargetConfigKeyJob]
-		if stored, _, failure := client.Scaling().GetPolicy(stub.ID, (&api.QueryOptions{Namespace: namespace}).WithContext(ctx)); failure == nil {
+		options := &api.QueryOptions{Namespace: namespace}
+		stored, _, readErr := client.Scaling().GetPolicy(stub.ID, options.WithContext(ctx))
+		if readErr == nil {
 			block := fromJob(stored)
 			policies = append(policies, newPolicy(job, block, durationFlaws(block.Doc)))
-		} else if !nomad.NotFound(failure) {
-			err = errors.Join(err, fmt.Errorf("%s: %w", job, failure))
+		} else if !nomad.NotFound(readErr) {
+			err = errors.Join(err, fmt.Errorf("%s: %w", job, readErr))
 		}
 	}
 	return policies, err
 }
 
-// body is a block's content as Nomad stores it, in which each block is a list of maps.
+// body is a block's content as Nomad stores it. Each nested block is a list of maps.
 type body map[string]any
 
 func (b body) text(key string) string { return b.texts()[key] }
@@ -79,23 +83,40 @@ func (b body) schedule() *sdk.ScalingPolicySchedule {
 func fromJob(stored *api.ScalingPolicy) *sdk.FileDecodeScalingPolicy {
 	content := body(stored.Policy)
 	doc := &sdk.FileDecodePolicyDoc{
-		CooldownHCL: content.text("cooldown"), CooldownOnScaleUpHCL: content.text("cooldown_on_scale_up"),
-		EvaluationIntervalHCL: content.text("evaluation_interval"), OnCheckError: content.text("on_check_error"), Schedule: content.schedule(),
+		CooldownHCL:           content.text("cooldown"),
+		CooldownOnScaleUpHCL:  content.text("cooldown_on_scale_up"),
+		EvaluationIntervalHCL: content.text("evaluation_interval"),
+		OnCheckError:          content.text("on_check_error"),
+		Schedule:              content.schedule(),
 	}
 	content.labelled("target", func(label string, target body) {
 		doc.Target = &sdk.ScalingPolicyTarget{Name: label, Config: lo.Assign(stored.Target, target.texts())}
 	})
-	content.labelled("check", func(label string, c body) {
-		check := &sdk.FileDecodePolicyCheckDoc{
-			Name: label, Source: c.text("source"), Query: c.text("query"), OnError: c.text("on_error"), Schedule: c.schedule(),
-			QueryWindowHCL: c.text("query_window"), QueryWindowOffsetHCL: c.text("query_window_offset"),
-		}
-		c.labelled("strategy", func(label string, strategy body) {
-			check.Strategy = &sdk.ScalingPolicyStrategy{Name: label, Config: strategy.texts()}
-		})
-		doc.Checks = append(doc.Checks, check)
+	content.labelled("check", func(label string, check body) {
+		doc.Checks = append(doc.Checks, checkFromJob(label, check))
 	})
 	return &sdk.FileDecodeScalingPolicy{
-		Name: stored.Target[sdk.TargetConfigKeyTaskGroup], Enabled: true, Type: stored.Type, Min: lo.FromPtr(stored.Min), Max: lo.FromPtr(stored.Max), Doc: doc,
+		Name:    stored.Target[sdk.TargetConfigKeyTaskGroup],
+		Enabled: true,
+		Type:    stored.Type,
+		Min:     lo.FromPtr(stored.Min),
+		Max:     lo.FromPtr(stored.Max),
+		Doc:     doc,
 	}
+}
+
+func checkFromJob(name string, content body) *sdk.FileDecodePolicyCheckDoc {
+	check := &sdk.FileDecodePolicyCheckDoc{
+		Name:                 name,
+		Source:               content.text("source"),
+		Query:                content.text("query"),
+		OnError:              content.text("on_error"),
+		Schedule:             content.schedule(),
+		QueryWindowHCL:       content.text("query_window"),
+		QueryWindowOffsetHCL: content.text("query_window_offset"),
+	}
+	content.labelled("strategy", func(label string, strategy body) {
+		check.Strategy = &sdk.ScalingPolicyStrategy{Name: label, Config: strategy.texts()}
+	})
+	return check
 }

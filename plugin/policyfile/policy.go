@@ -14,33 +14,44 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
+// newPolicy converts a scaling block. fileFlaws are the flaws that hold for every policy of its file.
 func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []string) spec.Policy {
 	block.Type = cmp.Or(block.Type, sdk.ScalingPolicyTypeCluster)
 	p := spec.Policy{
-		File: file, Name: block.Name, Enabled: block.Enabled, Min: int(block.Min), Max: int(block.Max),
-		Pace:  paceOf(block.Doc),
-		Flaws: slices.Concat(fileFlaws, boundFlaws(block), typeFlaws(block.Type)),
+		File:    file,
+		Name:    block.Name,
+		Enabled: block.Enabled,
+		Min:     int(block.Min),
+		Max:     int(block.Max),
+		Pace:    paceOf(block.Doc),
+		Flaws:   slices.Concat(fileFlaws, boundFlaws(block), typeFlaws(block.Type)),
 	}
 	for _, err := range spec.Causes(block.Translate().Validate()) {
 		p.Flaws = append(p.Flaws, "the agent rejects the policy: "+err.Error())
 	}
 	if block.Doc.Schedule != nil {
-		p.Cautions = append(p.Cautions, "outside the policy's schedule the agent calls nothing, so repairs, rollouts and the answer to spot notices stop too; move the schedule block into the checks")
+		p.Cautions = append(p.Cautions, "outside the policy's schedule the agent calls nothing, "+
+			"so repairs, rollouts and the answer to spot notices stop too; move the schedule block into the checks")
 	}
-	if target := block.Doc.Target; target != nil {
-		p.Target, p.Config = target.Name, target.Config
+	if block.Doc.Target != nil {
+		p.Target = block.Doc.Target.Name
+		p.Config = block.Doc.Target.Config
 	}
 	for _, c := range block.Doc.Checks {
 		p.Checks = append(p.Checks, spec.Check{
-			Name: c.Name, Source: cmp.Or(c.Source, plugins.InternalAPMNomad), Query: c.Query, Strategy: lo.FromPtr(c.Strategy).Name,
-			Settings: lo.FromPtr(c.Strategy).Config, Instant: c.QueryWindowHCL == "instant",
+			Name:     c.Name,
+			Source:   cmp.Or(c.Source, plugins.InternalAPMNomad),
+			Query:    c.Query,
+			Strategy: lo.FromPtr(c.Strategy).Name,
+			Settings: lo.FromPtr(c.Strategy).Config,
+			Instant:  c.QueryWindowHCL == "instant",
 		})
 		p.Flaws = append(p.Flaws, instantFlaws(c)...)
 	}
 	return p
 }
 
-// paceOf leaves out a duration that cannot be read, which is among the policy's flaws.
+// paceOf leaves a duration that cannot be read at zero. durationFlaws reports it.
 func paceOf(doc *sdk.FileDecodePolicyDoc) (pace spec.Pace) {
 	pace.Interval, _ = time.ParseDuration(doc.EvaluationIntervalHCL)
 	pace.Cooldown, _ = time.ParseDuration(doc.CooldownHCL)
@@ -53,19 +64,22 @@ func paceOf(doc *sdk.FileDecodePolicyDoc) (pace spec.Pace) {
 
 func boundFlaws(block *sdk.FileDecodeScalingPolicy) []string {
 	if block.Min < 0 || block.Min > block.Max {
-		return []string{fmt.Sprintf("min = %d and max = %d: the agent rejects the policy; keep min between 0 and max", block.Min, block.Max)}
+		return []string{fmt.Sprintf("min = %d and max = %d: the agent rejects the policy; keep min between 0 and max",
+			block.Min, block.Max)}
 	}
 	return nil
 }
 
 func typeFlaws(kind string) []string {
 	if kind != sdk.ScalingPolicyTypeCluster && kind != sdk.ScalingPolicyTypeHorizontal {
-		return []string{fmt.Sprintf(`type = %q: the agent never acts on a policy of that type; write "cluster"`, kind)}
+		return []string{
+			fmt.Sprintf(`type = %q: the agent never acts on a policy of that type; write "cluster"`, kind),
+		}
 	}
 	return nil
 }
 
-// durationFlaws are held against every policy of the file.
+// durationFlaws hold for every policy of the file, since one bad duration stops them all.
 func durationFlaws(doc *sdk.FileDecodePolicyDoc) []string {
 	flaws := slices.Concat(
 		durationFlaw("cooldown", doc.CooldownHCL),
@@ -86,18 +100,24 @@ func durationFlaws(doc *sdk.FileDecodePolicyDoc) []string {
 	return flaws
 }
 
-func instantFlaws(c *sdk.FileDecodePolicyCheckDoc) (flaws []string) {
-	if c.QueryWindowHCL == "instant" && c.Strategy != nil && c.Strategy.Name == plugins.InternalStrategyThreshold {
-		if n, err := strconv.Atoi(c.Strategy.Config["within_bounds_trigger"]); err != nil || n != 1 {
-			flaws = append(flaws, fmt.Sprintf(`check %q: the agent rejects an "instant" threshold; set within_bounds_trigger = 1`, c.Name))
-		}
+func instantFlaws(c *sdk.FileDecodePolicyCheckDoc) []string {
+	if c.QueryWindowHCL != "instant" || c.Strategy == nil || c.Strategy.Name != plugins.InternalStrategyThreshold {
+		return nil
 	}
-	return flaws
+	points, _ := strconv.Atoi(c.Strategy.Config["within_bounds_trigger"])
+	if points == 1 {
+		return nil
+	}
+	return []string{
+		fmt.Sprintf(`check %q: the agent rejects an "instant" threshold; set within_bounds_trigger = 1`, c.Name),
+	}
 }
 
 func durationFlaw(key, value string) []string {
-	if _, err := time.ParseDuration(value); value != "" && err != nil {
-		return []string{fmt.Sprintf(`%s = %q: the agent rejects the whole file; write a duration like "30s", "5m" or "1h"`, key, value)}
+	_, err := time.ParseDuration(value)
+	if value != "" && err != nil {
+		return []string{fmt.Sprintf("%s = %q: the agent rejects the whole file; "+
+			`write a duration like "30s", "5m" or "1h"`, key, value)}
 	}
 	return nil
 }

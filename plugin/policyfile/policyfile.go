@@ -1,6 +1,9 @@
 // Package policyfile reads an operator's policy files and agent config into the
 // config maps that the agent would hand to the plugin. It decodes them into the
 // agent's own types, and says so wherever the agent would read them otherwise.
+//
+// It reads files and the policies in Nomad jobs, and never calls AWS. The rules of the agent belong
+// here, and the plugin's keys in plugin/spec. It may import plugin/spec and scaleutils/nomad.
 package policyfile
 
 import (
@@ -12,9 +15,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"aws-ec2/plugin/spec"
-
 	"github.com/hashicorp/nomad-autoscaler/sdk/helper/file"
+
+	"aws-ec2/plugin/spec"
 )
 
 const (
@@ -30,7 +33,8 @@ const (
 var extensions = []string{".hcl", ".json"}
 
 // ErrNoFiles is for a folder without a file that the agent would read.
-var ErrNoFiles = errors.New("the folder has no .hcl or .json file; like the agent, this does not look in the folders below")
+var ErrNoFiles = errors.New("the folder has no .hcl or .json file; " +
+	"like the agent, this does not look in the folders below")
 
 // Load reads the policies in a file, in a folder's files, or from stdin.
 func Load(path string, stdin io.Reader) ([]spec.Policy, error) {
@@ -45,7 +49,8 @@ func Load(path string, stdin io.Reader) ([]spec.Policy, error) {
 	var errs []error
 	for _, name := range files {
 		policies, err := readFile(name)
-		all, errs = append(all, policies...), append(errs, err)
+		all = append(all, policies...)
+		errs = append(errs, err)
 	}
 	return all, errors.Join(errs...)
 }
@@ -89,5 +94,6 @@ func read(name string, r io.Reader) ([]spec.Policy, error) {
 }
 
 func tooLarge(name string) error {
-	return fmt.Errorf("%s: larger than the limit of %d MiB; split it into several files in one folder", name, MaxSize>>20)
+	return fmt.Errorf("%s: larger than the limit of %d MiB; split it into several files in one folder",
+		name, MaxSize>>20)
 }
