@@ -1,5 +1,8 @@
-// Package check turns a policy, and what EC2 and Nomad said of it, into findings. It
-// does no I/O.
+// Package check judges a set-up for the check command. It turns a policy, and what AWS and Nomad
+// said about it, into findings that each name their fix.
+//
+// It does no I/O: plugin/cli gathers the Evidence. It may import plugin/report, plugin/plan and the
+// packages below them, but no client of AWS or Nomad.
 package check
 
 import (
@@ -36,52 +39,64 @@ const (
 // failures that say nothing about the set-up, such as an outage.
 func Findings(s Subject, e *Evidence) ([]report.Finding, error) {
 	j := &judge{Subject: s}
-	j.files()
+	judgeFiles(j)
 	judgeAgent(j)
 	switch {
 	case e == nil:
 	case e.Connect != nil:
 		j.fault(topicAgent, "%v", e.Connect)
 	default:
-		j.region, j.groupMin = e.Region, e.Group.Settings.Value.Min
-		if slices.ContainsFunc(lo.FromPtr(e.Upkeep.Value).Steps, func(s *plan.Step) bool { return s.Node != nil }) {
-			j.nodes = e.Nodes.Value
-		}
-		j.metrics()
-		j.floors(len(cloud.ZonesOf(e.Subnets.Value)))
-		j.targetGroups(e)
-		if e.Group.Settings.Asked {
-			j.group(e.Group)
-		} else {
-			j.ec2(e)
-		}
-		j.nomad(e)
-		judgeNamesakes(j, e.OfClass)
-		judgeStateful(j, e)
-		if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
-			j.pool(e.Upkeep.Value)
-		}
+		judgeEvidence(j, e)
 	}
 	return j.findings, errors.Join(j.unanswered...)
 }
 
-// PolicyFaults returns what the files alone show to keep the agent from scaling the pool, or its upkeep from running.
-// groupMin is the minimum size of the policy's group, if it has one.
-func PolicyFaults(s Subject, groupMin int) []string {
-	j := &judge{Subject: s, groupMin: groupMin}
-	j.files()
-	j.metrics()
-	return lo.FilterMap(j.findings, func(f report.Finding, _ int) (string, bool) { return f.Message, f.Level == report.Fault })
+func judgeEvidence(j *judge, e *Evidence) {
+	j.region = e.Region
+	j.groupMin = e.Group.Settings.Value.Min
+	hasNode := func(s *plan.Step) bool { return s.Node != nil }
+	if slices.ContainsFunc(lo.FromPtr(e.Upkeep.Value).Steps, hasNode) {
+		j.nodes = e.Nodes.Value
+	}
+
+	judgeMetrics(j)
+	judgeFloors(j, len(cloud.ZonesOf(e.Subnets.Value)))
+	judgeTargetGroups(j, e)
+	if e.Group.Settings.Asked {
+		judgeASG(j, e.Group)
+	} else {
+		judgeEC2(j, e)
+	}
+	judgeNomadToken(j, e)
+	judgeSimilarPoolNames(j, e.OfClass)
+	judgeStateful(j, e)
+	if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
+		judgePool(j, e.Upkeep.Value)
+	}
 }
 
+// PolicyFaults returns the faults that show in the files alone. Each keeps the agent from scaling the pool,
+// or stops the pool's upkeep. groupMin is the minimum size of the policy's Auto Scaling group, if it has one.
+func PolicyFaults(s Subject, groupMin int) []string {
+	j := &judge{Subject: s, groupMin: groupMin}
+	judgeFiles(j)
+	judgeMetrics(j)
+	return lo.FilterMap(j.findings, func(f report.Finding, _ int) (string, bool) {
+		return f.Message, f.Level == report.Fault
+	})
+}
+
+// judge collects the findings about one policy.
 type judge struct {
 	Subject
 	region string
-	// groupMin is the minimum size of the policy's group, if it has one.
+	// groupMin is the minimum size of the policy's Auto Scaling group, if it has one.
 	groupMin int
-	// nodes are all of the cluster's, or nil while the pool has none to show its class.
-	nodes      []*nomad.Node
-	findings   []report.Finding
+	// nodes are all of the cluster's nodes. They are nil while the pool has no node, since an empty
+	// pool's class is rightly on no node.
+	nodes    []*nomad.Node
+	findings []report.Finding
+	// unanswered are the failures that say nothing about the set-up.
 	unanswered []error
 }
 
@@ -100,8 +115,7 @@ func (j *judge) warn(topic, format string, args ...any) {
 	j.add(report.Warning, topic, fmt.Sprintf(format, args...))
 }
 
-// pass closes a topic: it says what was found to be well, if nothing else was
-// said of it.
+// pass records that a topic is in order, unless the topic already has a finding.
 func (j *judge) pass(topic, format string, args ...any) {
 	if !slices.ContainsFunc(j.findings, func(f report.Finding) bool { return f.Topic == topic }) {
 		j.add(report.OK, topic, fmt.Sprintf(format, args...))

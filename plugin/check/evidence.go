@@ -11,7 +11,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Subject is a policy of this plugin's, with its two target blocks parsed.
+// Subject is a policy that uses this plugin. It holds two parsed target blocks: the policy's and the agent's.
 type Subject struct {
 	spec.Policy
 	// AgentGiven is true if the agent's config was read. Otherwise the next fields hold the agent's defaults.
@@ -26,17 +26,17 @@ type Subject struct {
 
 	Spec       spec.Spec
 	Connection spec.Connection
-	// SpecKeys and ConnectionKeys are what parsing those two had to say.
+	// SpecKeys and ConnectionKeys are the problems that parsing found in Spec and in Connection.
 	SpecKeys, ConnectionKeys Problems
 }
 
-// Problems are what is wrong with a block. It is usable only if there is no mistake.
+// Problems are what is wrong with a target block. The block is usable only if it has no mistake.
 type Problems struct {
 	Warnings []string
 	Mistakes []error
 }
 
-// Mistakes returns those of both blocks, a line each.
+// Mistakes returns the mistakes of both target blocks, one on each line.
 func (s Subject) Mistakes() error {
 	return errors.Join(slices.Concat(s.SpecKeys.Mistakes, s.ConnectionKeys.Mistakes)...)
 }
@@ -45,6 +45,7 @@ func (s Subject) Mistakes() error {
 func (s Subject) Dormancy() []string {
 	switch {
 	case len(s.Flaws) > 0:
+		// The policy is not sound, and its flaws say why.
 	case !s.Enabled:
 		return []string{"the agent skips this policy; set enabled = true to run it"}
 	case s.Spec.DryRun:
@@ -53,9 +54,9 @@ func (s Subject) Dormancy() []string {
 	return nil
 }
 
-// asksUs reports whether a check's source is the plugin's own metric. Without the agent's
-// config, the query has to tell.
-func (s Subject) asksUs(c spec.Check) bool {
+// isOwnMetric reports whether a check's source is the plugin's own metric. If the agent's config does
+// not declare the source, the query and the source's label decide.
+func (s Subject) isOwnMetric(c spec.Check) bool {
 	if apm, declared := s.APMs[c.Source]; declared {
 		return apm.Driver == spec.Driver
 	}
@@ -63,17 +64,17 @@ func (s Subject) asksUs(c spec.Check) bool {
 	return err == nil || c.Source == spec.Driver
 }
 
-// UsesMetric reports whether the policy scales on what its pool's work needs.
+// UsesMetric reports whether the policy scales on needed_nodes for its own pool.
 func (s Subject) UsesMetric() bool {
 	return slices.ContainsFunc(s.Checks, func(c spec.Check) bool {
 		pool, _ := spec.ParseQuery(c.Query)
-		return s.asksUs(c) && pool == s.Spec.Pool
+		return s.isOwnMetric(c) && pool == s.Spec.Pool
 	})
 }
 
-// Evidence is what EC2 and Nomad said of a policy.
+// Evidence is what AWS and Nomad said about a policy.
 type Evidence struct {
-	// Connect is why no client could be set up. If it is set, nothing else is.
+	// Connect is why no client could be set up. If it is set, the other fields are empty.
 	Connect error
 
 	Region    string
@@ -87,9 +88,12 @@ type Evidence struct {
 	// OfClass are the instances of the nodes that the policy selects. They are looked up only for an empty pool.
 	OfClass      []cloud.Instance
 	TargetGroups []TargetGroup
-	// These test the rights of a stateful pool.
+
+	// These test the permissions that a stateful pool needs.
 	Volumes, CreateVolume, AttachVolume, GrowVolume Answer[struct{}]
-	Group                                           Group
+
+	Group Group
+
 	// These only test a permission.
 	Launch, Terminate, Tag, Notices, Protection Answer[struct{}]
 
@@ -101,22 +105,22 @@ type Evidence struct {
 	Snapshot *roster.Snapshot
 }
 
-// Group is what Auto Scaling said of the policy's group.
+// Group is what Auto Scaling said about the policy's Auto Scaling group.
 type Group struct {
 	Settings Answer[cloud.Group]
 	Hooks    Answer[[]cloud.Hook]
 	// These only test permissions.
 	Reads, Complete, Heartbeat Answer[struct{}]
-	// Standby tests those to read its target groups, and to take a member out of them.
+	// Standby tests the permissions to read the group's target groups, and to take a member out of them.
 	Standby Answer[struct{}]
 }
 
-// TargetGroup is what the load balancers said of one.
+// TargetGroup is what Elastic Load Balancing said about one target group.
 type TargetGroup struct {
 	ARN      string
 	Settings Answer[cloud.TargetGroup]
 	Zones    Answer[[]string]
-	// Rights tests those to read its targets and to change them.
+	// Rights tests the permissions to read and to change its targets.
 	Rights Answer[struct{}]
 }
 

@@ -18,18 +18,20 @@ import (
 // passConfig is the fix for what cannot be judged without the agent's config.
 const passConfig = "pass -config to have that tested"
 
-// metrics judges whether the policy's checks can measure the pool at all times.
+// judgeMetrics judges whether the policy's checks can measure the pool at all times.
 // One query that fails stops the whole evaluation.
-func (j *judge) metrics() {
+func judgeMetrics(j *judge) {
 	for _, c := range j.Checks {
 		apm, declared := j.APMs[c.Source]
 		switch {
-		case j.asksUs(c):
-			j.ownMetric(c)
+		case j.isOwnMetric(c):
+			judgeOwnMetric(j, c)
 		case strings.HasPrefix(c.Query, spec.Query("")) && declared:
-			j.fault(topicMetrics, `the check %q sends %q to %s; set its source to the label of an apm block with driver = "aws-ec2"`, c.Name, c.Query, c.Source)
+			j.fault(topicMetrics, "the check %q sends %q to %s; "+
+				`set its source to the label of an apm block with driver = "aws-ec2"`, c.Name, c.Query, c.Source)
 		case !declared && j.AgentGiven:
-			j.fault(topicMetrics, "the check %q has source = %q, but the agent's config has no such apm block; add one", c.Name, c.Source)
+			j.fault(topicMetrics, "the check %q has source = %q, but the agent's config has no such apm block; add one",
+				c.Name, c.Source)
 		case apm.Driver == plugins.InternalAPMNomad && c.Query != "":
 			judgeNomadMetric(j, c, apm)
 		}
@@ -102,7 +104,7 @@ func judgeShortQuery(j *judge, query string) {
 	case class == "":
 		j.fault(topicMetrics, "the query %q selects nodes by class; set node_class in the target block", query)
 	case written != class:
-		j.fault(topicMetrics, "node_class = %q: the agent measures a class of just that name, and finds no node; "+
+		j.fault(topicMetrics, "node_class = %q: the agent looks for exactly that class, and finds no node; "+
 			"write %q", written, class)
 	}
 }
@@ -156,37 +158,50 @@ func judgeBlindSpots(j *judge, source string) {
 	}
 }
 
-// ownMetric judges a check whose source is this plugin.
-func (j *judge) ownMetric(c spec.Check) {
-	switch apm, declared := j.APMs[c.Source]; {
+// judgeOwnMetric judges a check whose source is this plugin.
+func judgeOwnMetric(j *judge, c spec.Check) {
+	const apmSettings = `driver = "aws-ec2" and args = ["apm"]`
+	apm, declared := j.APMs[c.Source]
+	switch {
 	case !j.AgentGiven:
-		j.warn(topicMetrics, `the check %q needs an apm %q block with driver = "aws-ec2" and args = ["apm"] in the agent's config; pass -config to have that tested`, c.Name, c.Source)
+		j.warn(topicMetrics, "the check %q needs an apm %q block with %s in the agent's config; %s",
+			c.Name, c.Source, apmSettings, passConfig)
 	case !declared:
-		j.fault(topicMetrics, `the check %q has source = %q, but the agent's config has no such apm block; add one, with driver = "aws-ec2" and args = ["apm"]`, c.Name, c.Source)
+		j.fault(topicMetrics, "the check %q has source = %q, but the agent's config has no such apm block; "+
+			"add one, with %s", c.Name, c.Source, apmSettings)
 	case !slices.Contains(apm.Args, spec.MetricArg):
-		j.fault(topicMetrics, `the agent's apm %q block would start the target again, and the agent would not run; add args = ["apm"]`, c.Source)
+		j.fault(topicMetrics, "the agent's apm %q block would start the target again, and the agent would not run; "+
+			`add args = ["apm"]`, c.Source)
 	default:
 		judgeMetricConfig(j, c.Source, apm)
 	}
-	switch pool, err := spec.ParseQuery(c.Query); {
+
+	rightQuery := spec.Query(j.Spec.Pool)
+	pool, err := spec.ParseQuery(c.Query)
+	switch {
 	case err != nil:
 		j.fault(topicMetrics, "in the check %q, %v", c.Name, err)
 	case pool != j.Spec.Pool:
-		j.fault(topicMetrics, "the check %q asks what the pool %q needs, but the policy scales %q; write query = %q", c.Name, pool, j.Spec.Pool, spec.Query(j.Spec.Pool))
+		j.fault(topicMetrics, "the check %q asks what the pool %q needs, but the policy scales %q; write query = %q",
+			c.Name, pool, j.Spec.Pool, rightQuery)
 	}
 	if c.Strategy == plugins.InternalStrategyTargetValue {
-		j.fault(topicMetrics, `the check %q would multiply the count by the metric, which is a count already; write strategy "pass-through" {}`, c.Name)
+		j.fault(topicMetrics, "the check %q would multiply the count by the metric, which is a count already; "+
+			`write strategy "pass-through" {}`, c.Name)
 	}
-	j.pass(topicMetrics, "%s follows the waiting work, also from an empty pool and while instances boot", spec.Query(j.Spec.Pool))
+	j.pass(topicMetrics, "%s follows the waiting work, also from an empty pool and while instances boot", rightQuery)
 }
 
+// judgeMetricConfig judges the config in the apm block of the plugin's own metric.
 func judgeMetricConfig(j *judge, label string, apm spec.Plugin) {
 	connection, _, err := spec.ParseConnection(apm.Config)
 	for _, mistake := range spec.Causes(err) {
 		j.fault(topicMetrics, "in the agent's apm %q block, %v", label, mistake)
 	}
-	if asked, has := connection.AWS.Region, j.region; asked != "" && has != "" && asked != has {
-		j.fault(topicMetrics, "the agent's apm %q block has aws_region = %q, but the pool is in %s; make them agree", label, asked, has)
+	apmRegion := connection.AWS.Region
+	if apmRegion != "" && j.region != "" && apmRegion != j.region {
+		j.fault(topicMetrics, "the agent's apm %q block has aws_region = %q, but the pool is in %s; make them agree",
+			label, apmRegion, j.region)
 	}
 }
 

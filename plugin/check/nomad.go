@@ -8,7 +8,6 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils"
-	"aws-ec2/scaleutils/nomad"
 )
 
 const (
@@ -16,17 +15,8 @@ const (
 	grantJobs  = `give it namespace "*" { capabilities = ["read-job"] }`
 )
 
-// nomadFailed reports whether a call failed, and records why.
-func (j *judge) nomadFailed(err error, fix string) bool {
-	if nomad.Forbidden(err) {
-		j.fault(topicNomad, "the token was refused (%v); %s", err, fix)
-	} else if err != nil {
-		j.unanswered = append(j.unanswered, err)
-	}
-	return err != nil
-}
-
-func (j *judge) nomad(e *Evidence) {
+// judgeNomadToken judges whether the token may read nodes and jobs, and drain nodes.
+func judgeNomadToken(j *judge, e *Evidence) {
 	if j.nomadFailed(e.Nodes.Err, "set nomad_token or NOMAD_TOKEN, and "+grantNodes) {
 		return
 	}
@@ -41,23 +31,24 @@ func (j *judge) nomad(e *Evidence) {
 	}
 }
 
-// pool judges the instances that the pool already has, by a plan of upkeep.
-func (j *judge) pool(p *plan.Plan) {
+// judgePool judges the instances that the pool already has, by a plan of upkeep.
+func judgePool(j *judge, p *plan.Plan) {
 	if p.NotReady.Reason == reason.WrongCluster {
 		j.fault(topicPool, "%s", p.NotReady.Detail)
 		return
 	}
-	j.volumes(p.Steps)
-	mismatches := map[string]bool{}
+	judgeHostVolumes(j, p.Steps)
+	reportedKeys := map[string]bool{}
 	nodes := 0
 	for _, m := range p.Steps {
 		if m.Node == nil || m.State == roster.Foreign || m.State == roster.Gone {
 			continue
 		}
 		nodes++
-		if differs := j.Spec.Filter().Mismatch(m.Node); differs.Key != "" && !mismatches[differs.Key] {
-			mismatches[differs.Key] = true
-			judgeMismatch(j, m.ID(), differs)
+		mismatch := j.Spec.Filter().Mismatch(m.Node)
+		if mismatch.Key != "" && !reportedKeys[mismatch.Key] {
+			reportedKeys[mismatch.Key] = true
+			judgeMismatch(j, m.ID(), mismatch)
 		}
 	}
 	for _, w := range p.Warnings {
@@ -76,21 +67,25 @@ func (j *judge) pool(p *plan.Plan) {
 	}
 }
 
-// judgeMismatch is a fault only for the class, since that alone selects the metrics' nodes.
+// judgeMismatch reports a node that differs from the policy. Only a different class is a fault,
+// because nomad-apm selects nodes by class alone.
 func judgeMismatch(j *judge, instance string, m scaleutils.Mismatch) {
 	note := j.warn
 	if m.Key == sdk.TargetConfigKeyClass {
 		note = j.fault
 	}
-	note(topicPool, "%s = %q, but the node of %s has %q; correct the key, or the client's config in the launch template", m.Key, m.Want, instance, m.Have)
+	note(topicPool, "%s = %q, but the node of %s has %q; "+
+		"correct the key, or the client's config in the launch template", m.Key, m.Want, instance, m.Have)
 }
 
-// judgeNamesakes warns of a pool with nearly the policy's name that has the nodes which the policy selects.
-func judgeNamesakes(j *judge, instances []cloud.Instance) {
+// judgeSimilarPoolNames finds a misspelt aws_pool_name: the pool is empty, and the nodes that the policy
+// selects are in a pool with nearly the same name.
+func judgeSimilarPoolNames(j *judge, instances []cloud.Instance) {
 	for _, i := range instances {
 		name := i.Tags.Get(cloud.TagPool)
 		if name != "" && name != j.Spec.Pool && nearlyEqual(name, j.Spec.Pool) {
-			j.warn(topicPool, "the pool %q is empty, and the nodes that the policy selects are in the pool %q; correct aws_pool_name if that is the one", j.Spec.Pool, name)
+			j.warn(topicPool, "the pool %q is empty, and the nodes that the policy selects are in the pool %q; "+
+				"correct aws_pool_name if that is the one", j.Spec.Pool, name)
 		}
 	}
 }

@@ -2,11 +2,9 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -20,29 +18,34 @@ func judgeStateful(j *judge, e *Evidence) {
 		return
 	}
 	for _, err := range []error{e.Volumes.Err, e.CreateVolume.Err, e.AttachVolume.Err, e.GrowVolume.Err} {
-		if err != nil && cloud.AsError(err).Class == cloud.Access {
-			j.fault(topicIAM, "%s; attach examples/iam-policy-stateful.json to the role", strings.TrimRight(err.Error(), ". "))
+		if isAccessError(err) {
+			j.fault(topicIAM, "%s", withFix(err, "attach examples/iam-policy-stateful.json to the role"))
 		} else {
 			j.cloudFailed(topicVolumes, err, "correct the aws_data_volume keys")
 		}
 	}
-	if t := e.Template.Value; e.Template.OK() && !lo.FromPtr(t.MetadataTags) {
-		j.warn(topicVolumes, "the boot script reads the instance's ordinal and volume from its tags, and %s hides them; turn InstanceMetadataTags on", t.Title())
+	if e.Template.OK() && !lo.FromPtr(e.Template.Value.MetadataTags) {
+		j.warn(topicVolumes, "the boot script reads the instance's ordinal and volume from its tags, "+
+			"and %s hides them; turn InstanceMetadataTags on", e.Template.Value.Title())
 	}
 	if e.Upkeep.OK() {
 		judgeMembers(j, e.Upkeep.Value)
 	}
 	if e.Work.OK() && e.Upkeep.OK() {
-		judgeUnindexedRequests(j, e.Work.Value, e.Upkeep.Value)
+		judgeMissingPerAlloc(j, e.Work.Value, e.Upkeep.Value)
 	}
 	if e.Work.OK() && e.Snapshot != nil {
 		judgeHazards(j, *e.Snapshot, e.Work.Value)
 	}
-	j.pass(topicVolumes, "each ordinal gets an encrypted %s volume of %d GiB", j.Spec.DataVolume.Type, j.Spec.DataVolume.SizeGiB)
+	j.pass(topicVolumes, "each ordinal gets an encrypted %s volume of %d GiB",
+		j.Spec.DataVolume.Type, j.Spec.DataVolume.SizeGiB)
 }
 
+// judgeMembers turns the plan's warnings about data volumes into faults.
 func judgeMembers(j *judge, p *plan.Plan) {
-	faults := []reason.Reason{reason.VolumeGone, reason.VolumeUnclear, reason.VolumeSize, reason.VolumeStuck, reason.SharedDisk}
+	faults := []reason.Reason{
+		reason.VolumeGone, reason.VolumeUnclear, reason.VolumeSize, reason.VolumeStuck, reason.SharedDisk,
+	}
 	for _, w := range p.Warnings {
 		if slices.Contains(faults, w.Reason) {
 			j.fault(topicVolumes, "%s", w.Detail)
@@ -65,15 +68,19 @@ func judgeHazards(j *judge, snapshot roster.Snapshot, work *nomad.Work) {
 	}
 }
 
-// judgeUnindexedRequests finds waiting work that asks for the data volume and leaves out per_alloc.
-func judgeUnindexedRequests(j *judge, work *nomad.Work, p *plan.Plan) {
-	for _, q := range work.Queued {
-		unindexed := slices.ContainsFunc(lo.FromPtr(work.Group(q.Group)).Volumes, func(request nomad.VolumeRequest) bool {
-			return request.Source == roster.DataVolumeName && !request.PerAlloc && !request.CSI
-		})
-		if unindexed && len(p.Ordinals) > 0 {
-			j.warn(topicVolumes, "job %s asks for the host volume %q, which no member offers by that name; add per_alloc = true to its volume block",
-				q.Group.Job, roster.DataVolumeName)
+// judgeMissingPerAlloc finds waiting work that asks for the data volume and leaves out per_alloc.
+func judgeMissingPerAlloc(j *judge, work *nomad.Work, p *plan.Plan) {
+	if len(p.Ordinals) == 0 {
+		return
+	}
+	lacksPerAlloc := func(request nomad.VolumeRequest) bool {
+		return request.Source == roster.DataVolumeName && !request.PerAlloc && !request.CSI
+	}
+	for _, queued := range work.Queued {
+		taskGroup := lo.FromPtr(work.Group(queued.Group))
+		if slices.ContainsFunc(taskGroup.Volumes, lacksPerAlloc) {
+			j.warn(topicVolumes, "job %s asks for the host volume %q, which no member offers by that name; "+
+				"add per_alloc = true to its volume block", queued.Group.Job, roster.DataVolumeName)
 		}
 	}
 }

@@ -17,33 +17,32 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// strategies are the agent's own, by driver.
-var strategies = map[string]func(hclog.Logger) strategy.Strategy{
+// builtInStrategies are the strategies that come with the agent, by driver.
+var builtInStrategies = map[string]func(hclog.Logger) strategy.Strategy{
 	plugins.InternalStrategyFixedValue:  fixedvalue.NewFixedValuePlugin,
 	plugins.InternalStrategyPassThrough: passthrough.NewPassThroughPlugin,
 	plugins.InternalStrategyTargetValue: targetvalue.NewTargetValuePlugin,
 	plugins.InternalStrategyThreshold:   threshold.NewThresholdPlugin,
 }
 
-// strategy has the agent's own code judge a check's strategy block.
-func (j *judge) strategy(c spec.Check) {
+// judgeStrategy judges a check's strategy block.
+func judgeStrategy(j *judge, c spec.Check) {
 	block, declared := j.Strategies[c.Strategy]
-	switch builtIn := strategies[block.Driver]; {
+	switch {
 	case c.Strategy == "":
-		// The agent's own validation has said so.
+		// The policy's flaws already say that the strategy is missing.
 	case !declared && j.AgentGiven:
-		j.fault(topicPolicy, `the check %q has the strategy %q, which the agent lacks; write "target-value", "threshold", "pass-through" or "fixed-value"`, c.Name, c.Strategy)
+		j.fault(topicPolicy, "the check %q has the strategy %q, which the agent lacks; "+
+			`write "target-value", "threshold", "pass-through" or "fixed-value"`, c.Name, c.Strategy)
 	case !declared:
-		j.warn(topicPolicy, "the check %q has the strategy %q, which is not built in; pass -config to have that tested", c.Name, c.Strategy)
-	case builtIn == nil:
+		j.warn(topicPolicy, "the check %q has the strategy %q, which is not built in; %s",
+			c.Name, c.Strategy, passConfig)
+	case builtInStrategies[block.Driver] == nil:
+		// An external strategy cannot be run here.
 	case c.Query == "" && block.Driver != plugins.InternalStrategyFixedValue:
 		j.fault(topicPolicy, "the check %q has no query, so its strategy never acts; add one", c.Name)
 	default:
-		trial := &sdk.ScalingCheckEvaluation{
-			Check:   &sdk.ScalingPolicyCheck{Name: c.Name, Strategy: &sdk.ScalingPolicyStrategy{Name: c.Strategy, Config: c.Settings}},
-			Metrics: sdk.TimestampedMetrics{{Timestamp: time.Unix(0, 0), Value: 1}}, Action: &sdk.ScalingAction{},
-		}
-		if _, err := builtIn(hclog.NewNullLogger()).Run(trial, 1); err != nil {
+		if err := tryStrategy(block.Driver, c); err != nil {
 			j.fault(topicPolicy, "the check %q fails at every evaluation (%v); correct its strategy block", c.Name, err)
 		} else if block.Driver == plugins.InternalStrategyThreshold {
 			judgeThreshold(j, c)
@@ -51,11 +50,31 @@ func (j *judge) strategy(c spec.Check) {
 	}
 }
 
-// judgeThreshold faults a check that waits for more data points than its source ever gives.
+// tryStrategy runs the agent's own code for a built-in strategy, on one made-up data point.
+func tryStrategy(driver string, c spec.Check) error {
+	evaluation := &sdk.ScalingCheckEvaluation{
+		Check: &sdk.ScalingPolicyCheck{
+			Name:     c.Name,
+			Strategy: &sdk.ScalingPolicyStrategy{Name: c.Strategy, Config: c.Settings},
+		},
+		Metrics: sdk.TimestampedMetrics{{Timestamp: time.Unix(0, 0), Value: 1}},
+		Action:  &sdk.ScalingAction{},
+	}
+	newStrategy := builtInStrategies[driver]
+	_, err := newStrategy(hclog.NewNullLogger()).Run(evaluation, 1)
+	return err
+}
+
+// judgeThreshold finds a check that waits for more data points than its source ever gives.
 func judgeThreshold(j *judge, c spec.Check) {
-	const key, byDefault = "within_bounds_trigger", "5"
-	points, _ := strconv.Atoi(cmp.Or(c.Settings[key], byDefault))
-	if points > 1 && !c.Instant && (j.asksUs(c) || j.APMs[c.Source].Driver == plugins.InternalAPMNomad) {
-		j.fault(topicPolicy, "the check %q never acts, as it waits for %d data points and %s gives one; set %s = 1", c.Name, points, c.Source, key)
+	const (
+		key           = "within_bounds_trigger"
+		defaultPoints = "5"
+	)
+	points, _ := strconv.Atoi(cmp.Or(c.Settings[key], defaultPoints))
+	givesOnePoint := j.isOwnMetric(c) || j.APMs[c.Source].Driver == plugins.InternalAPMNomad
+	if points > 1 && !c.Instant && givesOnePoint {
+		j.fault(topicPolicy, "the check %q never acts, as it waits for %d data points and %s gives one; set %s = 1",
+			c.Name, points, c.Source, key)
 	}
 }

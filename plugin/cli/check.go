@@ -32,32 +32,29 @@ func inspectSetup(ctx context.Context, _ options, s check.Subject, entry *report
 	return err
 }
 
-// gather makes reads and dry runs, each as far as those before it allow.
+// gather makes reads and dry runs. It skips each call that depends on one which failed.
 func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	link, err := plugin.Connect(ctx, s.Connection, plugin.Link{})
 	if err != nil {
 		return &check.Evidence{Connect: err}
 	}
-	view, e := link.Nomad, &check.Evidence{Region: link.EC2.Region()}
+	e := &check.Evidence{Region: link.EC2.Region()}
 	if s.Spec.Group != "" {
 		e.Group = probeGroup(ctx, link.Groups, link.Balancers, s.Spec)
-	} else if e.Instances = answered(link.EC2.Instances(ctx, s.Spec.Pool)); e.Instances.OK() || !cloud.AsError(e.Instances.Err).FailsEveryCall() {
-		probeEC2(ctx, link, s.Spec, e)
-		e.TargetGroups = lo.Map(s.Spec.TargetGroups, func(arn string, _ int) check.TargetGroup { return probeTargetGroup(ctx, link.Balancers, arn) })
-		// Sizes are of use only to the metric, to max_vcpus, and to choose among types.
-		if types := s.Spec.TypesFrom(e.Template.Value); len(types) > 1 || len(types) > 0 && (s.UsesMetric() || s.Spec.MaxVCPUs > 0) {
-			e.Sizes = answered(link.EC2.InstanceTypes(ctx, types))
-		}
+	} else {
+		probeOwnPool(ctx, link, s, e)
 	}
-	if e.Nodes = answered(view.Nodes(ctx, 0)); e.Nodes.OK() {
-		_, work, err := view.Work(ctx)
-		e.Work, e.CanDrain = answered(work, err), answered(view.CanDrain(ctx))
+
+	e.Nodes = answered(link.Nomad.Nodes(ctx, 0))
+	if e.Nodes.OK() {
+		_, work, err := link.Nomad.Work(ctx)
+		e.Work = answered(work, err)
+		e.CanDrain = answered(link.Nomad.CanDrain(ctx))
 	}
-	if e.Instances.OK() && !slices.ContainsFunc(e.Instances.Value, func(i cloud.Instance) bool { return !i.State.Gone() }) {
-		// It only makes a warning possible, so its failure is none.
-		e.OfClass, _ = link.EC2.Lookup(ctx, lo.FilterMap(e.Nodes.Value, func(n *nomad.Node, _ int) (string, bool) {
-			return n.Attribute(nomad.AttrInstanceID), n.Attribute(nomad.AttrInstanceID) != "" && n.Status != nomad.NodeDown && s.Spec.Filter().Mismatch(n).Key == ""
-		}))
+	poolIsEmpty := lo.EveryBy(e.Instances.Value, func(i cloud.Instance) bool { return i.State.Gone() })
+	if e.Instances.OK() && poolIsEmpty {
+		// This lookup only serves a warning, so its failure is not reported.
+		e.OfClass, _ = link.EC2.Lookup(ctx, selectedInstanceIDs(s.Spec, e.Nodes.Value))
 	}
 	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() && e.Volumes.Err == nil {
 		snapshot, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})
@@ -67,23 +64,54 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	return e
 }
 
+// selectedInstanceIDs returns the instances of the live nodes that the policy selects.
+func selectedInstanceIDs(s spec.Spec, nodes []*nomad.Node) []string {
+	return lo.FilterMap(nodes, func(n *nomad.Node, _ int) (string, bool) {
+		id := n.Attribute(nomad.AttrInstanceID)
+		return id, id != "" && n.Status != nomad.NodeDown && s.Filter().Mismatch(n).Key == ""
+	})
+}
+
+// probeOwnPool gathers what AWS says about a pool whose instances the plugin launches itself.
+func probeOwnPool(ctx context.Context, link *plugin.Link, s check.Subject, e *check.Evidence) {
+	e.Instances = answered(link.EC2.Instances(ctx, s.Spec.Pool))
+	if !e.Instances.OK() && cloud.AsError(e.Instances.Err).FailsEveryCall() {
+		return
+	}
+	probeEC2(ctx, link, s.Spec, e)
+	for _, arn := range s.Spec.TargetGroups {
+		e.TargetGroups = append(e.TargetGroups, probeTargetGroup(ctx, link.Balancers, arn))
+	}
+	// Sizes are of use only to the metric, to max_vcpus, and to choose among types.
+	types := s.Spec.TypesFrom(e.Template.Value)
+	needsSizes := len(types) > 1 || s.UsesMetric() || s.Spec.MaxVCPUs > 0
+	if len(types) > 0 && needsSizes {
+		e.Sizes = answered(link.EC2.InstanceTypes(ctx, types))
+	}
+}
+
 func probeEC2(ctx context.Context, link *plugin.Link, s spec.Spec, e *check.Evidence) {
-	ec2, readers := link.EC2, link.Clients().Readers()
+	ec2 := link.EC2
+	readers := link.Clients().Readers()
 	e.Template = answered(backend.ReadTemplate(ctx, readers, s.Template, s.Version, s.ByPattern()))
 	e.Subnets = answered(ec2.Subnets(ctx, s.Subnets))
 	if s.ByPattern() {
 		e.Catalog = answered(readers.Catalog.List(ctx))
 	}
-	if types := s.TypesFrom(e.Template.Value); len(types) > 0 {
+	types := s.TypesFrom(e.Template.Value)
+	if len(types) > 0 {
 		e.Offerings = answered(ec2.Offerings(ctx, types))
 	}
 	for _, l := range check.TrialLaunches(s, e) {
-		e.Launch = tried(errors.Join(e.Launch.Err, ec2.CanLaunch(ctx, l.WithID(uuid.NewString()))))
+		err := ec2.CanLaunch(ctx, l.WithID(uuid.NewString()))
+		e.Launch = tried(errors.Join(e.Launch.Err, err))
 	}
-	// A policy that is scoped to the pool's tag can be tested only on a member.
-	if i := slices.IndexFunc(e.Instances.Value, func(i cloud.Instance) bool { return !i.State.Gone() && i.Group == "" }); i >= 0 {
-		id := e.Instances.Value[i].ID
-		e.Tag, e.Terminate = tried(ec2.CanTag(ctx, id)), tried(nil)
+	// An IAM policy that is scoped to the pool's tag can be tested only on a member.
+	isMember := func(i cloud.Instance) bool { return !i.State.Gone() && i.Group == "" }
+	if member, ok := lo.Find(e.Instances.Value, isMember); ok {
+		id := member.ID
+		e.Tag = tried(ec2.CanTag(ctx, id))
+		e.Terminate = tried(nil)
 		for _, failure := range ec2.CanTerminate(ctx, []string{id}) {
 			e.Terminate = tried(&failure.Cause)
 		}
@@ -101,12 +129,19 @@ func probeVolumes(ctx context.Context, volumes awsec2.Volumes, s spec.Spec, e *c
 	listed, err := volumes.List(ctx, s.Pool)
 	e.Volumes = tried(err)
 	if zone, known := lo.First(cloud.ZonesOf(e.Subnets.Value)); known {
-		request := cloud.NewVolume{VolumeSettings: s.DataVolume, Token: uuid.NewString(), Zone: zone, Tags: plan.VolumeTags(s, 0)}
+		request := cloud.NewVolume{
+			VolumeSettings: s.DataVolume,
+			Token:          uuid.NewString(),
+			Zone:           zone,
+			Tags:           plan.VolumeTags(s, 0),
+		}
 		e.CreateVolume = tried(volumes.CanCreate(ctx, request))
 	}
 	// These rights are scoped to the pool's tags, so they can be tested only on a member and its volume.
 	onMember := func(v cloud.Volume) bool {
-		return slices.ContainsFunc(e.Instances.Value, func(i cloud.Instance) bool { return i.ID == v.Attachment.Instance && !i.State.Gone() })
+		return slices.ContainsFunc(e.Instances.Value, func(i cloud.Instance) bool {
+			return i.ID == v.Attachment.Instance && !i.State.Gone()
+		})
 	}
 	if v, found := lo.Find(listed, onMember); found {
 		e.AttachVolume = tried(volumes.CanAttach(ctx, v.ID, v.Attachment.Instance, s.DataVolume.Device))
@@ -115,12 +150,14 @@ func probeVolumes(ctx context.Context, volumes awsec2.Volumes, s spec.Spec, e *c
 }
 
 func probeGroup(ctx context.Context, groups *awsasg.Client, balancers *awselb.Client, s spec.Spec) (g check.Group) {
-	if g.Settings = answered(groups.Group(ctx, s.Group)); !g.Settings.OK() {
+	g.Settings = answered(groups.Group(ctx, s.Group))
+	if !g.Settings.OK() {
 		return g
 	}
 	_, activitiesErr := groups.Activities(ctx, s.Group)
 	_, refreshErr := groups.Refresh(ctx, s.Group)
-	g.Reads, g.Hooks = tried(errors.Join(activitiesErr, refreshErr)), answered(groups.Hooks(ctx, s.Group))
+	g.Reads = tried(errors.Join(activitiesErr, refreshErr))
+	g.Hooks = answered(groups.Hooks(ctx, s.Group))
 	if s.Hook != "" {
 		g.Complete = tried(groups.CanComplete(ctx, s.Group, s.Hook))
 		g.Heartbeat = tried(groups.CanHeartbeat(ctx, s.Group, s.Hook))
@@ -139,7 +176,8 @@ func probeTargetGroup(ctx context.Context, balancers *awselb.Client, arn string)
 		return g
 	}
 	_, err := balancers.Targets(ctx, arn)
-	if g.Rights = tried(errors.Join(err, balancers.CanChange(ctx, arn))); len(g.Settings.Value.Balancers) > 0 {
+	g.Rights = tried(errors.Join(err, balancers.CanChange(ctx, arn)))
+	if len(g.Settings.Value.Balancers) > 0 {
 		g.Zones = answered(balancers.Zones(ctx, g.Settings.Value))
 	}
 	return g
