@@ -30,17 +30,20 @@ IAM := $(if $(shell command -v npm),.tools/iam-data/package/data)
 
 PROMTOOL := $(if $(shell command -v promtool),,.tools/prometheus/usr/bin/promtool)
 
+# Each release has a folder of recordings, named for its commit.
+RELEASES := $(notdir $(wildcard test/upgrade/testdata/*))
+
 # The tests under test/ run real programs, which Go's test cache knows nothing of.
 # They mostly wait, so two cores bear two packages of three tests each.
 UNIT_TESTS  = $(shell go list ./... | grep -v '^aws-ec2/test/')
 SYSTEM_TEST = go test -count=1 -p 2 -parallel 3 -timeout 15m
 
 # No test may ask the metadata service of the machine that it runs on.
-test-unit test-system test-old-nomad demo bench: export AWS_EC2_METADATA_DISABLED := true
+test-unit test-system test-old-nomad test-upgrade demo bench: export AWS_EC2_METADATA_DISABLED := true
 
 export PLUGIN_BIN ?= $(CURDIR)/aws-ec2
 
-.PHONY: build install dist tools test test-unit test-system test-old-nomad test-aws test-terraform test-alerts lint lint-shell demo bench soak soak-fit clean help
+.PHONY: build install dist tools test test-unit test-system test-old-nomad test-upgrade test-aws test-terraform test-alerts lint lint-shell demo bench soak soak-fit clean help
 
 build: ## Build the plugin as ./aws-ec2
 	@$(GO_BUILD) "the plugin" -ldflags "$(STAMP)" -o aws-ec2 .
@@ -84,6 +87,9 @@ test-system: build tools $(MOTO) $(IAM) ## Run the tests under test/, against re
 test-old-nomad: build tools .tools/nomad-$(OLD_NOMAD_VERSION)/bin/nomad ## Repeat some of those on the oldest Nomad that is supported
 	NOMAD_BIN="$(abspath $(lastword $^))" $(SYSTEM_TEST) ./test/e2e ./test/scalein ./test/livedin ./test/data
 
+test-upgrade: $(RELEASES:%=.tools/release-%/aws-ec2) build tools ## Take over from the binary of each release, in mid-drain and mid-rollout; it needs the git history
+	RELEASES_DIR="$(CURDIR)/.tools" $(SYSTEM_TEST) -run Takeover ./test/upgrade
+
 test-aws: ## Test what the plugin assumes of AWS in your own ACCOUNT; it says what it will make, and asks first
 	$(if $(ACCOUNT),,$(error ACCOUNT is not set; write: make test-aws ACCOUNT=123456789012))
 	@$(GO_BUILD) "the suite" -o .tools/bin/onaws ./test/onaws
@@ -109,7 +115,7 @@ demo bench: build tools
 	@$(GO_BUILD) "the $@" -o .tools/bin/$@ ./test/$@
 	@exec .tools/bin/$@
 
-demo: ## Watch the real autoscaler grow and shrink a real Nomad cluster
+demo: ## Watch the real autoscaler grow and shrink a real Nomad cluster; DEMO_PICTURE=run.svg says where its picture goes
 bench: ## Measure the plugin beside aws-asg; BENCH_NODES=1000 picks the sizes, and BENCH_ONLY=burst a part
 
 soak: ## Run the simulation with many seeds
@@ -137,6 +143,14 @@ help: ## List these targets
 .tools/bin/nomad-autoscaler: test/tools/go.mod
 	@cd test/tools && $(GO_BUILD) "the autoscaler and its aws-asg target" -o ../../.tools/bin/ tool
 	@touch $@
+
+.tools/release-%/aws-ec2:
+	@git cat-file -e "$*^{commit}" 2>/dev/null || { \
+		echo "The commit $* is not in this checkout. Use a full git clone, or run: git fetch --unshallow" >&2; exit 1; }
+	@rm -rf $(@D) && mkdir -p $(@D)/src
+	@git archive $* | tar --extract --directory $(@D)/src
+	@cd $(@D)/src && $(GO_BUILD) "the plugin of $*" -buildvcs=false -ldflags "-X main.version=$*" -o ../aws-ec2 .
+	@rm -rf $(@D)/src
 
 .tools/moto/bin/moto_server:
 	$(CONDA) "$(CURDIR)/.tools/moto" moto=$(MOTO_VERSION)

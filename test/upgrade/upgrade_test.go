@@ -5,6 +5,9 @@
 // To add one, copy its examples there and run
 //
 //	PLUGIN_BIN=THAT_BINARY go test ./test/upgrade -run Phase -record COMMIT
+//
+// The tests named Takeover run each release's own binary, and replace it with today's in the middle
+// of its work. Those binaries are built from the git history, so only `make test-upgrade` runs them.
 package upgrade_test
 
 import (
@@ -77,40 +80,52 @@ func run(t *testing.T, env []string, stdin string, args ...string) []byte {
 	return out
 }
 
+// classByPool gives each node the class that its example policy expects.
+func classByPool(i fakeec2.Instance, node *rig.NodeSpec) { node.Class = i.Tags[cloud.TagPool] }
+
+// policies returns the release's example policies by name, and adds the launch templates that they use.
+func (r release) policies(t *testing.T, w *rig.World) map[string]string {
+	t.Helper()
+	policies := map[string]string{}
+	for _, name := range []string{"batch", "services", "spot"} {
+		w.EC2.AddTemplate("nomad-client-"+name, fakeec2.DefaultTemplateData())
+		policies[name] = string(r.read(t, "examples/policies/"+name+".hcl"))
+	}
+	return policies
+}
+
+// waitForExamplePools waits until the services pool has that many nodes, and each other pool has its minimum.
+func waitForExamplePools(t *testing.T, w *rig.World, policies map[string]string, services int) {
+	t.Helper()
+	want := map[string]int{"services": services, "spot": 2}
+	if !strings.Contains(policies["batch"], "needed_nodes") {
+		want["batch"] = 1 // Without the metric, that pool has a floor.
+	}
+	rig.Wait(t, "the pools' sizes", func() bool {
+		sizes := lo.CountValuesBy(w.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagPool] })
+		return assert.ObjectsAreEqual(want, sizes) && len(w.Nodes()) == lo.Sum(lo.Values(want))
+	})
+}
+
 func TestItsExamplesStillPassCheckAndScale(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
-		w, token := r.world(t, rig.WorldOptions{Node: func(i fakeec2.Instance, n *rig.NodeSpec) { n.Class = i.Tags[cloud.TagPool] }})
-		policies := map[string]string{}
-		for _, name := range []string{"batch", "services", "spot"} {
-			w.EC2.AddTemplate("nomad-client-"+name, fakeec2.DefaultTemplateData())
-			policies[name] = strings.Replace(string(r.read(t, "examples/policies/"+name+".hcl")), "policy {", "policy {\nevaluation_interval = \"3s\"\ncooldown = \"1s\"", 1)
-		}
-		sizes := func() map[string]int {
-			return lo.CountValuesBy(w.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagPool] })
-		}
-		reach := func(services int) {
-			t.Helper()
-			want := map[string]int{"services": services, "spot": 2}
-			if !strings.Contains(policies["batch"], "needed_nodes") {
-				want["batch"] = 1 // Without the metric, that pool has a floor.
-			}
-			rig.Wait(t, "the pools' sizes", func() bool {
-				return assert.ObjectsAreEqual(want, sizes()) && len(w.Nodes()) == lo.Sum(lo.Values(want))
-			})
-		}
+		w, token := r.world(t, rig.WorldOptions{Node: classByPool})
+		policies := lo.MapValues(r.policies(t, w), func(text, _ string) string {
+			return strings.Replace(text, "policy {", "policy {\nevaluation_interval = \"3s\"\ncooldown = \"1s\"", 1)
+		})
 
 		w.StartAgent(rig.AgentOptions{Config: string(r.read(t, "examples/agent.hcl")), Policies: policies, Env: envOf(w, token)})
-		reach(3)
+		waitForExamplePools(t, w, policies, 3)
 		run(t, envOf(w, token), "", "check", "-config", r.path("examples/agent.hcl"), r.path("examples/policies"))
 
 		// Three of these fill the pool to 85%, and a fourth node brings that under the target.
 		job := rig.Service("web", 3, 100, 7000)
 		job.Constrain(api.NewConstraint("${node.class}", "=", "services"))
 		w.Run(job)
-		reach(4)
+		waitForExamplePools(t, w, policies, 4)
 		_, _, err := w.API.Jobs().Deregister("web", true, nil)
 		require.NoError(t, err)
-		reach(3)
+		waitForExamplePools(t, w, policies, 3)
 	})
 }
 
