@@ -14,12 +14,24 @@ import (
 
 const (
 	batchFile = "examples/policies/batch.hcl"
-	largeType = "m5.xlarge"
+
+	// largeJobMemoryMB is more than a small node has.
+	largeJobMemoryMB = 15_000
+
+	shortRun = 5 * time.Second
+	// longRun outlasts an evaluation. The large job then gets its own node, and not one that the others have left.
+	longRun = 15 * time.Second
 )
 
-// batchFromZero queues three jobs that each need a small node, and one that needs a large one.
-func batchFromZero(t rig.T) {
+// isLarge reports whether the large job fits on an instance type. The policy's patterns choose among many.
+func isLarge(instanceType string) bool {
+	return fakeec2.SizeOf(instanceType).MemoryMB > largeJobMemoryMB
+}
+
+// batchFromZero queues three allocations that each fit on a small node, and one that needs a large one.
+func batchFromZero(t rig.T) *history {
 	d := &demo{t: t, began: time.Now(), name: "jobs"}
+	d.history = &history{title: "Batch: from zero and back, then one more job"}
 	d.World = rig.NewWorld(t, rig.WorldOptions{RealClients: true, Node: func(i fakeec2.Instance, node *rig.NodeSpec) {
 		rig.SizeByType(i, node)
 		node.Class = "batch"
@@ -30,9 +42,8 @@ func batchFromZero(t rig.T) {
 
 	heading("BATCH WORK, with " + batchFile)
 	heading("1. Jobs queue on an empty pool. What would the metric ask for?")
-	for _, job := range []*api.Job{rig.Batch("report", 3, 100, 6000), rig.Batch("train", 1, 100, 15_000)} {
-		d.queue(job)
-	}
+	d.queue(rig.Batch("report", 3, 100, 6000), longRun)
+	d.queue(rig.Batch("train", 1, 100, largeJobMemoryMB), shortRun)
 	d.command("plan", batchFile)
 
 	heading("2. The agent starts. Each job gets a node of the type that it needs.")
@@ -45,7 +56,7 @@ func batchFromZero(t rig.T) {
 
 	heading("4. One more job arrives, just after that scale-in. It waits for one evaluation and one boot.")
 	arrived := time.Now()
-	d.queue(rig.Batch("late", 1, 100, 1000))
+	d.queue(rig.Batch("late", 1, 100, 1000), shortRun)
 	d.watch(d.allStarted)
 	fmt.Printf("\nIt started after %.0f s.\n", time.Since(arrived).Seconds())
 	if agent.Log.Has("still on cooldown") {
@@ -61,17 +72,19 @@ func batchFromZero(t rig.T) {
 		return a.ClientStatus == api.AllocClientStatusComplete && rig.Wanted(a)
 	})
 	outcome := fmt.Sprintf("%d of %d allocations ran to their end, on %s", len(done), d.wanted, strings.Join(slices.Sorted(slices.Values(types)), ", "))
-	if len(done) != d.wanted || !slices.Contains(types, largeType) {
+	if len(done) != d.wanted || !slices.ContainsFunc(types, isLarge) {
 		t.Fatalf("%s", outcome)
 	}
 	heading(outcome + ".")
+	return d.history
 }
 
-// queue submits batch work that runs for a few seconds.
-func (d *demo) queue(job *api.Job) {
-	job.TaskGroups[0].Tasks[0].Config["args"] = []string{"5"}
+// queue submits batch work that runs for that long.
+func (d *demo) queue(job *api.Job, runTime time.Duration) {
+	job.TaskGroups[0].Tasks[0].Config["args"] = []string{fmt.Sprint(runTime.Seconds())}
 	d.Submit(job.Constrain(api.NewConstraint("${node.class}", "=", "batch")))
 	d.wanted += *job.TaskGroups[0].Count
+	d.record()
 }
 
 func (d *demo) allStarted(view) bool {

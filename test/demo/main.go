@@ -1,5 +1,6 @@
 // Command demo has the real autoscaler and the plugin grow, shrink and renew a
 // real Nomad cluster, on a stand-in for EC2. Run it with `make demo`.
+// It ends by drawing a picture of the run, to the file that DEMO_PICTURE names or to .tools/demo.svg.
 package main
 
 import (
@@ -40,22 +41,27 @@ type demo struct {
 	// wanted is how many allocations should run of the work that has that name.
 	name   string
 	wanted int
+	// history is what the picture is drawn from.
+	history *history
 }
 
 func main() {
 	rig.Main(func(t rig.T) {
-		rig.Scope(t, batchFromZero)
+		var batch *history
+		rig.Scope(t, func(t rig.T) { batch = batchFromZero(t) })
 		d := start(t)
 		d.fill()
 		d.grow()
 		d.shrink()
 		d.rollOut()
 		d.check()
+		draw(t, batch, d.history)
 	})
 }
 
 func start(t rig.T) *demo {
 	d := &demo{t: t, began: time.Now(), name: jobID}
+	d.history = &history{title: "Services: the load triples and drops, then a new image rolls out"}
 	d.World = rig.NewWorld(t, rig.WorldOptions{
 		Nomad:       rig.NomadOptions{Dev: true},
 		RealClients: true,

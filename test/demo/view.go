@@ -40,15 +40,20 @@ type view struct {
 	zones           []string
 	instances       []instance
 	running, wanted int
+	// waiting counts the wanted allocations that have not started, whether or not they have a place.
+	waiting int
 	// untidy is set while an allocation starts or stops, an instance lacks its name, or a node outlives its instance.
 	untidy bool
 }
 
 func (d *demo) look() view {
-	v := view{zones: d.EC2.Zones(), wanted: d.wanted}
+	v := view{zones: d.EC2.Zones(), wanted: d.wanted, waiting: d.wanted}
 	for _, alloc := range d.Allocs() {
 		if rig.Running(alloc) {
 			v.running++
+		}
+		if rig.Wanted(alloc) && !pending(alloc) {
+			v.waiting = max(v.waiting-1, 0)
 		}
 		v.untidy = v.untidy || rig.Running(alloc) != rig.Wanted(alloc)
 	}
@@ -68,11 +73,18 @@ func (d *demo) look() view {
 	return v
 }
 
+// record is look, and also keeps the view for the picture.
+func (d *demo) record() view {
+	v := d.look()
+	d.history.add(time.Since(d.began), v)
+	return v
+}
+
 func (v view) zone(name string) string {
 	var symbols strings.Builder
 	for _, i := range v.instances {
 		if i.Zone == name {
-			symbols.WriteString(string(lo.Ternary(i.phase == ready && i.Type == largeType, large, i.phase)))
+			symbols.WriteString(string(lo.Ternary(i.phase == ready && isLarge(i.Type), large, i.phase)))
 		}
 	}
 	return symbols.String()
@@ -100,7 +112,7 @@ func (d *demo) watchUntil(perZone int) {
 func (d *demo) watch(goal func(view) bool) {
 	var pool, line string
 	rig.WaitUpTo(d.t, stepLimit, "the pool to settle", func() bool {
-		v := d.look()
+		v := d.record()
 		reached := goal(v)
 		now := fmt.Sprintf("%s %s %d/%d", v.pool(), d.name, v.running, v.wanted)
 		if v.pool() != pool || (reached && now != line) {
