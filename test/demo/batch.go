@@ -48,7 +48,11 @@ func batchFromZero(t rig.T) *history {
 
 	heading("2. The agent starts. Each job gets a node of the type that it needs.")
 	policy := strings.Replace(d.read(batchFile), `"5m"`, `"4s"`, 1)
-	agent := d.StartAgent(rig.AgentOptions{Config: d.read(agentFile), Policies: map[string]string{"batch": policy}, LogLevel: "info"})
+	agent := d.StartAgent(rig.AgentOptions{
+		Config:   d.read(agentFile),
+		Policies: map[string]string{"batch": policy},
+		LogLevel: "info",
+	})
 	d.watch(d.allStarted)
 
 	heading("3. The jobs finish, and the nodes go again.")
@@ -71,7 +75,9 @@ func batchFromZero(t rig.T) *history {
 	done := d.Allocs(func(a *api.AllocationListStub) bool {
 		return a.ClientStatus == api.AllocClientStatusComplete && rig.Wanted(a)
 	})
-	outcome := fmt.Sprintf("%d of %d allocations ran to their end, on %s", len(done), d.wanted, strings.Join(slices.Sorted(slices.Values(types)), ", "))
+	slices.Sort(types)
+	outcome := fmt.Sprintf("%d of %d allocations ran to their end, on %s",
+		len(done), d.wanted, strings.Join(types, ", "))
 	if len(done) != d.wanted || !slices.ContainsFunc(types, isLarge) {
 		t.Fatalf("%s", outcome)
 	}

@@ -14,7 +14,11 @@ import (
 func TestNomadAcceptsTheExampleJobs(t *testing.T) {
 	n := rig.StartNomad(t, rig.NomadOptions{})
 	for _, args := range [][]string{
-		{"-var", "plugin_url=http://127.0.0.1/aws-ec2.zip", "-var", "plugin_sha256=" + strings.Repeat("0", 64), "autoscaler.nomad.hcl"},
+		{
+			"-var", "plugin_url=http://127.0.0.1/aws-ec2.zip",
+			"-var", "plugin_sha256=" + strings.Repeat("0", 64),
+			"autoscaler.nomad.hcl",
+		},
 		{"stateful/database.nomad.hcl"},
 	} {
 		validate := exec.Command(rig.NomadBin(t), append([]string{"job", "validate"}, args...)...)

@@ -65,7 +65,10 @@ func start(t rig.T) *demo {
 	d.World = rig.NewWorld(t, rig.WorldOptions{
 		Nomad:       rig.NomadOptions{Dev: true},
 		RealClients: true,
-		Node:        func(_ fakeec2.Instance, node *rig.NodeSpec) { node.Class, node.MemoryMB = nodeClass, nodeMemoryMB },
+		Node: func(_ fakeec2.Instance, node *rig.NodeSpec) {
+			node.Class = nodeClass
+			node.MemoryMB = nodeMemoryMB
+		},
 	})
 	d.EC2.SetTransitionTimes(2*time.Second, time.Second)
 	d.agent = d.StartAgent(rig.AgentOptions{
@@ -116,7 +119,8 @@ func (d *demo) rollOut() {
 	version := d.EC2.AddVersion(fakeec2.TemplateName, data)
 	d.EC2.SetDefaultVersion(fakeec2.TemplateName, version)
 	d.watch(func(v view) bool {
-		return v.settledAt(1) && !slices.ContainsFunc(v.instances, func(i instance) bool { return i.Version != version })
+		drifted := slices.ContainsFunc(v.instances, func(i instance) bool { return i.Version != version })
+		return v.settledAt(1) && !drifted
 	})
 	d.command("status", policyFile)
 }
@@ -126,14 +130,17 @@ func (d *demo) check() {
 	harmed := d.Allocs(func(a *api.AllocationListStub) bool {
 		return a.ClientStatus == api.AllocClientStatusLost || a.ClientStatus == api.AllocClientStatusFailed
 	})
-	moved := d.Allocs(func(a *api.AllocationListStub) bool { return strings.Contains(a.DesiredDescription, "migrated") })
+	moved := d.Allocs(func(a *api.AllocationListStub) bool {
+		return strings.Contains(a.DesiredDescription, "migrated")
+	})
 	running, queued := len(d.Allocs(rig.Running)), d.Queued()
 	outcome := fmt.Sprintf("%d of %d allocations run. Drains moved %d; %d wait for a place, and %d were lost or failed",
 		running, d.wanted, len(moved), queued, len(harmed))
 	if running != d.wanted || queued > 0 || len(harmed) > 0 {
 		d.t.Fatalf("%s", outcome)
 	}
-	heading(fmt.Sprintf("Passed in %.0f s: the zones went 1/1/1, 3/3/3, 1/1/1.\n%s.", time.Since(d.began).Seconds(), outcome))
+	seconds := time.Since(d.began).Seconds()
+	heading(fmt.Sprintf("Passed in %.0f s: the zones went 1/1/1, 3/3/3, 1/1/1.\n%s.", seconds, outcome))
 }
 
 func job(count int) *api.Job {

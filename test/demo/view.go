@@ -92,8 +92,9 @@ func (v view) zone(name string) string {
 
 // settledAt reports whether the job is whole, and each zone has just that many instances, all ready.
 func (v view) settledAt(perZone int) bool {
+	settled := strings.Repeat(string(ready), perZone)
 	return v.running == v.wanted && !v.untidy &&
-		!slices.ContainsFunc(v.zones, func(name string) bool { return v.zone(name) != strings.Repeat(string(ready), perZone) })
+		!slices.ContainsFunc(v.zones, func(name string) bool { return v.zone(name) != settled })
 }
 
 func (v view) pool() string {

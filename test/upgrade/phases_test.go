@@ -85,7 +85,8 @@ func (u *upgrade) rests() {
 	assert.True(u.t, u.Alive(u.first) && u.first.TakesWork())
 }
 
-// asIfClaimed leaves the cluster's tag out of what today's plans would change. It is taken off again, for the plugin to write.
+// asIfClaimed leaves the cluster's tag out of what today's plans would change.
+// The tag is taken off again, for the plugin to write.
 func (u *upgrade) asIfClaimed(look func()) {
 	unmarked := lo.Filter(u.EC2.Live(), func(i fakeec2.Instance, _ int) bool { return i.Tags[cloud.TagCluster] == "" })
 	for _, i := range unmarked {
@@ -99,7 +100,7 @@ func (u *upgrade) asIfClaimed(look func()) {
 
 func (u *upgrade) untilClaimed() {
 	u.Until("the pool to be claimed", func() bool {
-		return lo.EveryBy(u.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagCluster] != "" })
+		return lo.EveryBy(u.EC2.Live(), isClaimed)
 	})
 }
 
@@ -194,7 +195,9 @@ var phases = map[string]phase{
 			time.Sleep(5 * time.Second) // The join timeout runs out.
 		},
 		reach: func(u *upgrade) {
-			u.Until("the tag", func() bool { return u.EC2.Instance(u.first.InstanceID).Tags[cloud.TagProtectedBy] != "" })
+			u.Until("the tag", func() bool {
+				return u.EC2.Instance(u.first.InstanceID).Tags[cloud.TagProtectedBy] != ""
+			})
 		},
 		finish: func(u *upgrade) {
 			u.untilClaimed()
@@ -208,7 +211,8 @@ var phases = map[string]phase{
 	"scheduled-event": {
 		stage: (*upgrade).slowWork,
 		reach: func(u *upgrade) {
-			u.EC2.SetEvents(u.first.InstanceID, fakeec2.Event{Code: "instance-retirement", NotBefore: time.Now().Add(10 * time.Minute)})
+			retirement := fakeec2.Event{Code: "instance-retirement", NotBefore: time.Now().Add(10 * time.Minute)}
+			u.EC2.SetEvents(u.first.InstanceID, retirement)
 			u.untilStopping()
 			u.Until("a successor", func() bool { return len(u.Nodes()) == 4 })
 		},
@@ -230,11 +234,19 @@ func TestEachPhaseThatItLeftIsFinished(t *testing.T) {
 				w.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
 				proxy := w.StartProxy()
 				u := &upgrade{t: t, Pool: &rig.Pool{
-					World: w, T: t, Proxy: proxy, Plugin: w.StartPlugin("nomad_address", proxy.Addr, "nomad_token", token),
-					Target: w.Policy("node_purge", "true", "node_selector_strategy", "oldest_create_index", "aws_tags", "team=data"),
+					World:  w,
+					T:      t,
+					Proxy:  proxy,
+					Plugin: w.StartPlugin("nomad_address", proxy.Addr, "nomad_token", token),
+					Target: w.Policy(
+						"node_purge", "true",
+						"node_selector_strategy", "oldest_create_index",
+						"aws_tags", "team=data",
+					),
 				}}
 				printed := func(command string) []byte {
-					return run(t, envOf(w, token), rig.FixedPolicy(3, u.Target), append(strings.Fields(command), "-json", "-")...)
+					args := append(strings.Fields(command), "-json", "-")
+					return run(t, envOf(w, token), rig.FixedPolicy(3, u.Target), args...)
 				}
 				if *recordAs != "" {
 					ph.record(u, r.path(name+".json"), printed)
@@ -261,7 +273,8 @@ func TestEachPhaseThatItLeftIsFinished(t *testing.T) {
 
 func (ph phase) begin(u *upgrade, first *rig.Client) {
 	u.first = first
-	if u.Set(ph.keys...); ph.stage != nil {
+	u.Set(ph.keys...)
+	if ph.stage != nil {
 		ph.stage(u)
 	}
 }
@@ -272,15 +285,20 @@ func (ph phase) record(u *upgrade, file string, printed func(string) []byte) {
 		u.EC2.Settle()
 	}
 	u.Until("the tags", func() bool {
-		return lo.EveryBy(u.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagNode] != "" && i.Tags[cloud.TagName] != "" })
+		return lo.EveryBy(u.EC2.Live(), func(i fakeec2.Instance) bool {
+			return i.Tags[cloud.TagNode] != "" && i.Tags[cloud.TagName] != ""
+		})
 	})
-	if ph.begin(u, u.Client(u.EC2.Live()[0].ID)); ph.reach != nil {
+	ph.begin(u, u.Client(u.EC2.Live()[0].ID))
+	if ph.reach != nil {
 		ph.reach(u)
 	}
 	u.Plugin.Kill()
 	u.EC2.Settle()
 	s := capture(u.World)
-	s.Printed = lo.SliceToMap(commands, func(command string) (string, json.RawMessage) { return command, printed(command) })
+	s.Printed = lo.SliceToMap(commands, func(command string) (string, json.RawMessage) {
+		return command, printed(command)
+	})
 	if ph.reach == nil {
 		s.Printed["check"] = printed("check")
 	}

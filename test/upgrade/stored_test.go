@@ -40,7 +40,9 @@ func capture(w *rig.World) stored {
 		one := storedInstance{ID: i.ID, Zone: i.Zone, Version: i.Version, Live: i.Live(), Tags: i.Tags}
 		if client := w.Client(i.ID); client != nil {
 			node := client.Node()
-			one.Node, one.Eligible, one.Draining = node.ID, node.SchedulingEligibility == api.NodeSchedulingEligible, node.DrainStrategy != nil
+			one.Node = node.ID
+			one.Eligible = node.SchedulingEligibility == api.NodeSchedulingEligible
+			one.Draining = node.DrainStrategy != nil
 			if node.LastDrain != nil {
 				one.Marker = node.LastDrain.Meta
 			}
@@ -61,16 +63,22 @@ func restore(t *testing.T, w *rig.World, recording []byte, staged func(*rig.Clie
 	var renames []string
 	w.HoldBack(func(fakeec2.Instance) bool { return true })
 	for _, i := range old.Instances {
-		instance := w.EC2.AddInstance(fakeec2.Instance{Zone: i.Zone, Template: fakeec2.TemplateName, Version: i.Version})
+		instance := w.EC2.AddInstance(fakeec2.Instance{
+			Zone:     i.Zone,
+			Template: fakeec2.TemplateName,
+			Version:  i.Version,
+		})
 		w.EC2.Settle()
-		if renames = append(renames, i.ID, instance.ID); i.Node != "" {
+		renames = append(renames, i.ID, instance.ID)
+		if i.Node != "" {
 			w.Join(instance)
 			renames = append(renames, i.Node, w.Client(instance.ID).ID)
 		}
 	}
 	w.HoldBack(nil)
 	since := time.Since(old.At)
-	text := instant.ReplaceAllStringFunc(strings.NewReplacer(renames...).Replace(string(recording)), func(text string) string {
+	renamed := strings.NewReplacer(renames...).Replace(string(recording))
+	text := instant.ReplaceAllStringFunc(renamed, func(text string) string {
 		then, err := time.Parse(time.RFC3339, text)
 		require.NoError(t, err)
 		return then.Add(since).Format(time.RFC3339)
@@ -90,10 +98,12 @@ func (i storedInstance) restore(t *testing.T, w *rig.World) {
 		w.EC2.Tag(i.ID, key, value)
 	}
 	if client := w.Client(i.ID); i.Marker != nil {
-		_, err := w.API.Nodes().UpdateDrainOpts(i.Node, &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: 15 * time.Minute}, Meta: i.Marker}, nil)
+		drain := &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: 15 * time.Minute}, Meta: i.Marker}
+		_, err := w.API.Nodes().UpdateDrainOpts(i.Node, drain, nil)
 		require.NoError(t, err)
 		rig.Wait(t, "the drain to get as far", func() bool {
-			return (client.Node().DrainStrategy != nil) == i.Draining && len(w.Allocs(rig.OnNode(i.Node), rig.Wanted)) == 0
+			draining := client.Node().DrainStrategy != nil
+			return draining == i.Draining && len(w.Allocs(rig.OnNode(i.Node), rig.Wanted)) == 0
 		})
 		if i.Eligible {
 			client.SetEligible(true)

@@ -114,7 +114,11 @@ func TestItsExamplesStillPassCheckAndScale(t *testing.T) {
 			return strings.Replace(text, "policy {", "policy {\nevaluation_interval = \"3s\"\ncooldown = \"1s\"", 1)
 		})
 
-		w.StartAgent(rig.AgentOptions{Config: string(r.read(t, "examples/agent.hcl")), Policies: policies, Env: envOf(w, token)})
+		w.StartAgent(rig.AgentOptions{
+			Config:   string(r.read(t, "examples/agent.hcl")),
+			Policies: policies,
+			Env:      envOf(w, token),
+		})
 		waitForExamplePools(t, w, policies, 3)
 		run(t, envOf(w, token), "", "check", "-config", r.path("examples/agent.hcl"), r.path("examples/policies"))
 
@@ -131,7 +135,9 @@ func TestItsExamplesStillPassCheckAndScale(t *testing.T) {
 
 // varying are the fields of which only the type must stay: texts for people, times, and what
 // depends on where Nomad places work, which is random.
-var varying = []string{"detail", "message", "launched_at", "age_seconds", "allocation_id", "cpu_percent", "memory_percent"}
+var varying = []string{
+	"detail", "message", "launched_at", "age_seconds", "allocation_id", "cpu_percent", "memory_percent",
+}
 
 // holds reports whether a JSON value has all that an older one had. It may have more fields, and lists may be longer.
 func holds(now, then any) bool {
@@ -139,7 +145,12 @@ func holds(now, then any) bool {
 	case map[string]any:
 		fields, _ := now.(map[string]any)
 		return lo.EveryBy(lo.Keys(then), func(key string) bool {
-			return lo.HasKey(fields, key) && (slices.Contains(varying, key) && reflect.TypeOf(fields[key]) == reflect.TypeOf(then[key]) || holds(fields[key], then[key]))
+			field, found := fields[key]
+			if !found {
+				return false
+			}
+			sameType := reflect.TypeOf(field) == reflect.TypeOf(then[key])
+			return (sameType && slices.Contains(varying, key)) || holds(field, then[key])
 		})
 	case []any:
 		items, isList := now.([]any)
