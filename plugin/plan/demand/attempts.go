@@ -16,242 +16,213 @@ import (
 	"aws-ec2/words"
 )
 
+// The fit check can be wrong: a node that was launched for a job may join, and not take the job. Without a record
+// of that, the pool would grow to its max. So each waiting family has a roster.Attempt. A node that joins while
+// the family waits is fresh. A fresh node that has room and has not taken the work is a suspect. If a suspect
+// stays so for the grace time, the attempt has failed, and the family backs off.
+
 const (
-	// A fresh node has node_idle_time to take the work, within these bounds. It may still be
-	// starting a driver or a storage plugin.
-	minGrace, maxGrace = 15 * time.Second, 2 * time.Minute
-	// maxLosses is how many nodes may go down under one allocation before it is taken to be the cause.
-	maxLosses                = 3
-	firstBackoff, maxBackoff = 10 * time.Minute, 24 * time.Hour
+	// minGrace and maxGrace bound the time that a fresh node has to take the work.
+	minGrace = 15 * time.Second
+	maxGrace = 2 * time.Minute
+	// maxLosses is how many nodes may go down under one allocation before the allocation is taken to be the cause.
+	maxLosses = 3
+	// The back-off doubles with each failure in a row.
+	initialBackoff = 10 * time.Minute
+	maxBackoff     = 24 * time.Hour
 )
 
-// family is a task group that waits, in one job or in all the children of one.
-type family struct {
-	id    nomad.GroupID
-	lines []*fit.Line
-	// since is the index at which the first began to wait, and newest is the last to.
-	since  uint64
-	newest nomad.Queued
-	// began is the time of since, and placed is when its newest allocation was made.
-	began, placed time.Time
-	// taker is the index of the pool's newest node that runs any of it.
-	taker uint64
-	// lost counts, by name, its allocations on members whose node has gone down.
-	lost map[string]int
-}
-
-// grace is how long a fresh node has to take the work.
+// grace is how long a fresh node has to take the work. The node may still be starting a driver or a storage plugin.
 func grace(pool *roster.Roster) time.Duration {
 	return min(max(pool.Spec.IdleTime, minGrace), maxGrace)
 }
 
-// retrying reports whether there is reason to doubt that a node would take the line, so that it gets one instance at a time.
+// retrying reports whether there is reason to doubt that a new node would take the line.
+// Such a line gets one instance at a time.
 func (p *planner) retrying(line *fit.Line) bool {
-	a := p.Attempts[line.Group.Parent()]
-	return a.Failures > 0 || a.Unused || line.Hold.Quota != ""
+	attempt := p.Attempts[line.Group.Parent()]
+	return attempt.Failures > 0 || attempt.Unused || heldByQuota(line)
 }
 
-// judgeAttempts sets aside the work that fresh nodes have not taken. It returns the nodes
-// that still have time to.
+// judgeAttempts updates the attempt of each waiting family, and drops the work that is backing off.
+// It returns the suspects that still have time to take the work.
 func (p *planner) judgeAttempts() (suspects []*roster.Member) {
-	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.GroupID, a roster.Attempt) bool {
-		return a.Source == p.source && p.Pool.Now.Before(lo.Latest(a.Until, a.NextProbe))
+	now := p.Pool.Now
+	// A back-off is kept until it ends, even if its work no longer waits.
+	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.GroupID, attempt roster.Attempt) bool {
+		return attempt.Source == p.source && now.Before(lo.Latest(attempt.Until, attempt.NextProbe))
 	})
-	serving := p.Pool.Where(func(m *roster.Member) bool { return m.State == roster.Serving && m.Node.Unread == "" })
-	slices.SortStableFunc(serving, func(a, b *roster.Member) int { return cmp.Compare(b.Node.CreateIndex, a.Node.CreateIndex) })
+	serving := servingNewestFirst(p.Pool)
 	if len(serving) > 0 {
-		p.newest = serving[0].Node.CreateIndex
+		p.newestIndex = serving[0].Node.CreateIndex
 	}
+
 	for _, f := range familiesOf(p, serving) {
-		a, waiting := p.judge(f, serving)
-		p.Attempts[f.id] = a
-		suspects = append(suspects, waiting...)
-		if p.Pool.Now.Before(a.Until) {
+		attempt, familySuspects := f.judge(p, serving)
+		p.Attempts[f.id] = attempt
+		suspects = append(suspects, familySuspects...)
+		if now.Before(attempt.Until) {
 			for _, line := range f.lines {
-				p.report.drop(line, backingOff(p, line, a))
+				p.report.drop(line, backoffNote(p, line, attempt))
 			}
 		}
 	}
 	return lo.Uniq(suspects)
 }
 
-func familiesOf(p *planner, serving []*roster.Member) (all []*family) {
-	byID := map[nomad.GroupID]*family{}
-	for _, line := range p.lines {
-		id := line.Group.Parent()
-		if byID[id] == nil {
-			byID[id] = &family{id: id, lost: map[string]int{}}
-			all = append(all, byID[id])
-		}
-		byID[id].lines = append(byID[id].lines, line)
-	}
-	if len(all) == 0 {
-		return nil
-	}
-	for _, q := range p.work.Queued {
-		if f := byID[q.Group.Parent()]; f != nil && p.work.Group(q.Group) != nil {
-			f.since = min(cmp.Or(f.since, q.Since), q.Since)
-			if q.Since >= f.newest.Since {
-				f.newest = q
-			}
-			if q.Since == f.since {
-				f.began = q.Began
-			}
-		}
-	}
-	joined := lo.SliceToMap(serving, func(m *roster.Member) (string, uint64) { return m.Node.ID, m.Node.CreateIndex })
-	down := lo.SliceToMap(p.Pool.Members, func(m *roster.Member) (string, bool) { return lo.FromPtr(m.Node).ID, m.NodeIs(nomad.NodeDown) })
-	for _, a := range p.work.Allocs {
-		if f := byID[a.Group.Parent()]; f != nil {
-			f.taker, f.placed = max(f.taker, joined[a.Node]), lo.Latest(f.placed, a.Created)
-			if a.Status == nomad.AllocLost && down[a.Node] {
-				f.lost[a.Name]++
-			}
-		}
-	}
-	return all
+func servingNewestFirst(pool *roster.Roster) []*roster.Member {
+	serving := pool.Where(servesAndIsRead)
+	slices.SortStableFunc(serving, func(a, b *roster.Member) int {
+		return cmp.Compare(b.Node.CreateIndex, a.Node.CreateIndex)
+	})
+	return serving
 }
 
-// judge takes a job's attempt one step further. The nodes are the newest first.
-func (p *planner) judge(f *family, serving []*roster.Member) (roster.Attempt, []*roster.Member) {
+func servesAndIsRead(m *roster.Member) bool { return m.State == roster.Serving && m.Node.Unread == "" }
+
+// judge takes the family's attempt one step further, and returns it with the suspects that still have time.
+// The serving members must have the newest first.
+func (f *family) judge(p *planner, serving []*roster.Member) (roster.Attempt, []*roster.Member) {
 	now := p.Pool.Now
-	a := f.attempt(p)
-	if a.Yield == roster.Yielding {
-		a.Yield = roster.Yielded
+	attempt := f.attemptSoFar(p)
+	if attempt.Yield == roster.Yielding {
+		attempt.Yield = roster.Yielded
 	}
-	taken := f.taker > a.Fresh
-	if losses := lo.Max(lo.Values(f.lost)); losses >= maxLosses && losses > a.Losses {
-		a.Losses = losses
-		return p.failed(a, f), nil
+
+	losses := lo.Max(lo.Values(f.lost))
+	if losses >= maxLosses && losses > attempt.Losses {
+		attempt.Losses = losses
+		return f.withFailure(p, attempt), nil
 	}
-	if taken || a.Failures > 0 && f.taker > a.Tried {
-		a.Failures, a.Until = 0, time.Time{}
-	} else if now.Before(a.Until) && a.Job != describe(p.work.Jobs[f.newest.Group.Job]) {
-		a.Until = time.Time{}
+
+	takenByFreshNode := f.takerIndex > attempt.Fresh
+	takenAfterFailure := attempt.Failures > 0 && f.takerIndex > attempt.Tried
+	if takenByFreshNode || takenAfterFailure {
+		attempt.Failures = 0
+		attempt.Until = time.Time{}
+	} else if now.Before(attempt.Until) && attempt.Job != f.jobFingerprint(p) {
+		attempt.Until = time.Time{}
 	}
-	if newestOf(p, a.Probed) > a.ProbedAfter {
-		a.Probed, a.NextProbe = nil, now.Add(firstBackoff)
+
+	// The last probe has joined, and the work still waits.
+	if newestIndexOfTypes(p, attempt.Probed) > attempt.ProbedAfter {
+		attempt.Probed = nil
+		attempt.NextProbe = now.Add(initialBackoff)
 	}
+
 	suspects := lo.Filter(serving, func(m *roster.Member, _ int) bool {
-		return m.Node.CreateIndex > a.Fresh && m.Instance.Source == p.source && f.belongsOn(m, p)
+		return m.Node.CreateIndex > attempt.Fresh && m.Instance.Source == p.source && f.belongsOn(p, m)
 	})
 	switch {
 	case len(suspects) == 0:
-		a.Suspect = 0
-		if f.failedWithoutSuspect(p, a, taken) {
-			a = p.failed(a, f)
+		attempt.Suspect = 0
+		if f.failedWithoutSuspect(p, attempt, takenByFreshNode) {
+			attempt = f.withFailure(p, attempt)
 		}
-	case suspects[0].Node.CreateIndex != a.Suspect:
-		a.Suspect, a.SuspectSince = suspects[0].Node.CreateIndex, now
-	case !p.Pool.Within(a.SuspectSince, grace(p.Pool)):
-		a.Fresh, a.Suspect, suspects = p.newest, 0, nil
-		// One bad node among good ones is no fault of the job's. A node that joins during
-		// a back-off was no new try, so it does not make the back-off longer.
-		if !taken && !now.Before(a.Until) {
-			a = p.failed(a, f)
+	case suspects[0].Node.CreateIndex != attempt.Suspect:
+		// The grace time starts again with each newer suspect.
+		attempt.Suspect = suspects[0].Node.CreateIndex
+		attempt.SuspectSince = now
+	case !p.Pool.Within(attempt.SuspectSince, grace(p.Pool)):
+		attempt.Fresh = p.newestIndex
+		attempt.Suspect = 0
+		suspects = nil
+		// If another fresh node took the work, the suspect is at fault, and not the job. A node that joins during
+		// a back-off was not launched for the job, so it does not make the back-off longer.
+		if !takenByFreshNode && !now.Before(attempt.Until) {
+			attempt = f.withFailure(p, attempt)
 		}
 	}
-	return a, suspects
+	return attempt, suspects
 }
 
-// failedWithoutSuspect reports whether a try counts as failed although no fresh node is there to show it.
-func (f *family) failedWithoutSuspect(p *planner, a roster.Attempt, taken bool) bool {
-	if a.Failures > 0 {
-		return triedUnseen(p.Pool, a)
-	}
-	return f.lacksOnlyDrivers(p) || f.heldByQuota() && !taken
-}
-
-// attempt returns how the family has fared so far.
-func (f *family) attempt(p *planner) roster.Attempt {
-	a, known := p.Pool.Metric.Attempts[f.id]
-	// What failed on another template version says nothing of this one.
-	if !known || a.Source != p.source {
-		a = roster.Attempt{Source: p.source, Fresh: f.since}
+// attemptSoFar returns the family's remembered attempt, or begins one.
+func (f *family) attemptSoFar(p *planner) roster.Attempt {
+	attempt, known := p.Pool.Metric.Attempts[f.id]
+	// A failure on another template version says nothing about this version.
+	if !known || attempt.Source != p.source {
+		attempt = roster.Attempt{Source: p.source, Fresh: f.sinceIndex}
 	}
 	if !known && p.Asker != Adviser && f.mayHaveBeenTried(p) {
-		a.Failures, a.Tried, a.Unseen = 1, f.since, p.Asker == Onlooker
+		attempt.Failures = 1
+		attempt.Tried = f.sinceIndex
+		attempt.Unseen = p.Asker == Onlooker
 	}
-	if progress := (roster.Progress{Since: f.since, Placed: f.placed.UnixNano()}); progress.Since != a.Progress.Since || progress.Placed > a.Progress.Placed {
-		a.Progress, a.RoomSince, a.Unused = progress, time.Time{}, false
+
+	progress := roster.Progress{Since: f.sinceIndex, Placed: f.lastPlaced.UnixNano()}
+	if progress.Since != attempt.Progress.Since || progress.Placed > attempt.Progress.Placed {
+		attempt.Progress = progress
+		attempt.RoomSince = time.Time{}
+		attempt.Unused = false
 	}
-	return a
+	return attempt
 }
 
-// mayHaveBeenTried is for work that this process has not met before. It reports whether that has never run on the pool,
-// although it has waited for a whole back-off, or while an instance came and went.
-func (f *family) mayHaveBeenTried(p *planner) bool {
-	if f.taker > 0 || f.began.IsZero() {
+// failedWithoutSuspect reports whether the attempt counts as failed although no fresh node is there to show it.
+func (f *family) failedWithoutSuspect(p *planner, attempt roster.Attempt, takenByFreshNode bool) bool {
+	if attempt.Failures > 0 {
+		return retryCameAndWent(p.Pool, attempt)
+	}
+	// The nodes that lacked the driver may have had a bad start, so the work is retried after a back-off.
+	if f.lacksOnlyDrivers(p) {
+		return true
+	}
+	// Nomad does not say when a quota has been lifted, so this work too is retried after a back-off.
+	return lo.EveryBy(f.lines, heldByQuota) && !takenByFreshNode
+}
+
+// retryCameAndWent reports whether an instance was launched after the back-off ended, and then drained as surplus.
+// Another copy of the plugin may have judged that instance and removed it between two evaluations of this copy.
+func retryCameAndWent(pool *roster.Roster, attempt roster.Attempt) bool {
+	if attempt.Until.IsZero() {
 		return false
 	}
-	return !p.Pool.Within(f.began, firstBackoff) || slices.ContainsFunc(p.Pool.Own, func(i cloud.Instance) bool {
-		joined := i.Tags.Get(cloud.TagNode) != "" || p.Pool.NodeOf(i.ID) != nil
-		return i.Source == p.source && i.State.Gone() && joined && i.Launched.After(f.began)
-	})
-}
-
-// heldByQuota reports whether a quota stopped all of the family when it began to wait. Nomad does not say if
-// that has been lifted, so it counts as a try that failed.
-func (f *family) heldByQuota() bool {
-	return lo.EveryBy(f.lines, func(line *fit.Line) bool { return line.Hold.Quota != "" })
-}
-
-// triedUnseen reports whether an instance has joined and gone again since the back-off ended.
-// Another copy of the plugin may have judged it and removed it between two of this one's looks.
-func triedUnseen(pool *roster.Roster, a roster.Attempt) bool {
-	return !a.Until.IsZero() && slices.ContainsFunc(pool.Own, func(i cloud.Instance) bool {
+	return slices.ContainsFunc(pool.Own, func(i cloud.Instance) bool {
 		node := pool.NodeOf(i.ID)
-		isTry := i.Source == a.Source && i.Launched.After(a.Until) && i.Tags.Get(cloud.TagReplaces) == ""
-		return isTry && pool.OwnsDrain(node) && roster.CauseIn(node.Drain.Marker).Reason == reason.Surplus
+		isRetry := i.Source == attempt.Source && i.Launched.After(attempt.Until) && i.Tags.Get(cloud.TagReplaces) == ""
+		return isRetry && pool.OwnsDrain(node) && roster.CauseIn(node.Drain.Marker).Reason == reason.Surplus
 	})
 }
 
-func (p *planner) failed(a roster.Attempt, f *family) roster.Attempt {
-	if a.Failures == 0 {
-		a.Tried = max(a.Fresh, f.taker)
+// withFailure returns the attempt with one more failure, and with the back-off that follows.
+func (f *family) withFailure(p *planner, attempt roster.Attempt) roster.Attempt {
+	if attempt.Failures == 0 {
+		attempt.Tried = max(attempt.Fresh, f.takerIndex)
 	}
-	a.Failures, a.Fresh = a.Failures+1, max(a.Fresh, p.newest)
-	a.Until, a.Job = p.Pool.Now.Add(roster.Doubled(firstBackoff, a.Failures, maxBackoff)), describe(p.work.Jobs[f.newest.Group.Job])
-	return a
+	attempt.Failures++
+	attempt.Fresh = max(attempt.Fresh, p.newestIndex)
+	attempt.Until = p.Pool.Now.Add(roster.Doubled(initialBackoff, attempt.Failures, maxBackoff))
+	attempt.Job = f.jobFingerprint(p)
+	return attempt
 }
 
-func backingOff(p *planner, line *fit.Line, a roster.Attempt) reason.Note {
-	if line.Hold.Quota != "" {
+func backoffNote(p *planner, line *fit.Line, attempt roster.Attempt) reason.Note {
+	if heldByQuota(line) {
 		return quotaNote(line)
 	}
 	cause := "a new node did not take it"
-	if a.Losses > 0 {
-		cause = fmt.Sprintf("%d nodes have gone down under it", a.Losses)
-	} else if !slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) }) {
-		cause = p.queue.Explain(line, p.offers).Detail
+	if attempt.Losses > 0 {
+		cause = fmt.Sprintf("%d nodes have gone down under it", attempt.Losses)
+	} else if !fitsAnyOffer(p, line) {
+		cause = p.queue.Explain(line, p.offeredShapes).Detail
 	}
-	return reason.BackingOff.Note("%s; one instance tries again at %s, or once the job or the template changes", cause, words.Clock(a.Until))
+	return reason.BackingOff.Note("%s; one instance tries again at %s, or once the job or the template changes",
+		cause, words.Clock(attempt.Until))
 }
 
-// lacksOnlyDrivers is for a job that no shape suits for want of a driver or a storage plugin. The
-// nodes that showed this may have had a bad start, so it counts as a try that failed, and not as final.
-func (f *family) lacksOnlyDrivers(p *planner) bool {
-	suits := func(anyDrivers bool) bool {
-		return slices.ContainsFunc(f.lines, func(line *fit.Line) bool {
-			return slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.MightSuit(line, s, anyDrivers) && p.queue.MightHold(line, s) })
-		})
+// noteUnusedRoom marks the attempts whose work has had room for the grace time, and that Nomad still does not place.
+func noteUnusedRoom(p *planner, withRoom []*fit.Line) {
+	hasRoom := map[nomad.GroupID]bool{}
+	for _, line := range withRoom {
+		hasRoom[line.Group.Parent()] = true
 	}
-	return !suits(false) && suits(true)
-}
-
-// belongsOn reports whether a node has room for some of the family, and is of a shape that
-// would suit it if it had the drivers.
-func (f *family) belongsOn(m *roster.Member, p *planner) bool {
-	return slices.ContainsFunc(f.lines, func(line *fit.Line) bool {
-		if !p.queue.HasRoom(line, m.Node.ID) {
-			return false
+	for id, attempt := range p.Attempts {
+		if hasRoom[id] {
+			attempt.RoomSince = cmp.Or(attempt.RoomSince, p.Pool.Now)
+			attempt.Unused = attempt.Unused || !p.Pool.Within(attempt.RoomSince, grace(p.Pool))
+		} else {
+			attempt.RoomSince = time.Time{}
 		}
-		s := p.Shapes.OfInstance(m.Instance)
-		return p.queue.MightSuit(line, s, true) && p.queue.MightHold(line, s)
-	})
-}
-
-// describe changes when the job does. The children of a job all have version 0.
-func describe(job *nomad.Job) string {
-	return fmt.Sprint(job.Version, job.Datacenters, job.NodePool, job.Constraints, lo.FromSlicePtr(job.Groups))
+		p.Attempts[id] = attempt
+	}
 }

@@ -1,8 +1,6 @@
 package demand
 
 import (
-	"slices"
-
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
@@ -11,26 +9,30 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// The new nodes hold the work if Nomad packs them as the plugin did. The first launch counts on that, since
-// the next evaluation makes up for what is left. Work that was left gets a margin, so that it is not left twice.
+// The new nodes hold the work if Nomad packs them as the plugin did. The first launch counts on that, because the
+// next evaluation makes up for any work that is left out. Work that has been left out once gets a margin, so that
+// it is not left out twice.
 
-// A margin enlarges or adds at most minMargin nodes, and one more for every nodesPerMargin that the work needs.
-const minMargin, nodesPerMargin = 2, 4
+// A margin enlarges or adds at most baseMargin nodes, and one more for every nodesPerMargin that the work needs.
+const (
+	baseMargin     = 2
+	nodesPerMargin = 4
+)
 
-// passedOver reports whether a node has joined since the group began to wait.
-func (p *planner) passedOver(group nomad.GroupID) bool {
-	return p.newest > p.Attempts[group.Parent()].Fresh
+// passedOver reports whether a node has joined while the task group waited, and has not been judged yet.
+func (p *planner) passedOver(taskGroup nomad.GroupID) bool {
+	return p.newestIndex > p.Attempts[taskGroup.Parent()].Fresh
 }
 
-// addMargin enlarges or adds nodes until no likely order of Nomad's leaves out work that has been passed over.
+// addMargin enlarges or adds nodes until the work that has been passed over has a place in each of the orders in
+// which Nomad is likely to place the work.
 func addMargin(p *planner) {
-	deserves := func(line *fit.Line) bool {
-		fits := func(s *fit.Shape) bool { return p.queue.Fits(line, s) }
-		return p.passedOver(line.Group) && !p.retrying(line) && slices.ContainsFunc(p.offers, fits)
+	deservesMargin := func(line *fit.Line) bool {
+		return p.passedOver(line.Group) && !p.retrying(line) && fitsAnyOffer(p, line)
 	}
-	for range minMargin + len(p.added)/nodesPerMargin {
-		loads := lo.Map(p.added, func(n newNode, _ int) fit.Load { return n.load })
-		line := p.queue.LeftOut(loads, deserves)
+	for range baseMargin + len(p.added)/nodesPerMargin {
+		loads := lo.Map(p.added, func(node newNode, _ int) fit.Load { return node.load })
+		line := p.queue.LeftOut(loads, deservesMargin)
 		if line == nil {
 			return
 		}
@@ -41,34 +43,38 @@ func addMargin(p *planner) {
 		if c.Launch == nil {
 			return
 		}
-		p.add(c, line, reason.WaitingWork.Note("job %s still waits, and other work may take its place on the new nodes", line.Group.Job.Parent()))
+		why := reason.WaitingWork.Note("job %s still waits, and other work may take its place on the new nodes",
+			line.Group.Job.Parent())
+		p.addChosen(c, line, why)
 	}
 }
 
-// enlargeFor gives a new node that is of no use to the line a type that is. That costs less than one more
-// node, and leaves none empty. It reports whether it found such a node.
+// enlargeFor finds a new node that the line does not fit, and changes it to a type that the line fits. That costs
+// less than one more node, and leaves no node empty. It reports whether it changed a node.
 func enlargeFor(p *planner, line *fit.Line) bool {
-	fits := p.fitting(line)
+	fitsLine := p.fitting(line)
 	for i := range p.added {
-		n := &p.added[i]
-		if n.probes != nil || p.queue.Fits(line, n.shape) {
+		node := &p.added[i]
+		if node.probeFor != nil || p.queue.Fits(line, node.shape) {
 			continue
 		}
-		takesBoth := func(offer cloud.Offer) bool {
-			samePlace := offer.Zone == n.launch.Zone && offer.Market == n.launch.Market
-			return samePlace && fits(offer) && p.queue.Holds(p.shapeOf(offer), n.load)
+		suitsLineAndLoad := func(offer cloud.Offer) bool {
+			samePlace := offer.Zone == node.launch.Zone && offer.Market == node.launch.Market
+			return samePlace && fitsLine(offer) && p.queue.Holds(p.shapeOf(offer), node.load)
 		}
-		c, _ := p.choose(takesBoth)
-		if c.Launch != nil {
-			settleTypes(p, c.Launch, takesBoth)
-			// The small node stays in the budget, which errs below the pool's limits.
-			p.Budget = p.Budget.After(*c.Launch)
-			*n.launch = *c.Launch // The node's Need points to the same launch.
-			n.shape = c.shape
-			n.load = p.queue.Reshaped(n.load, c.shape)
-			n.reported.instanceType = c.shape.Type
-			return true
+		larger, _ := p.choose(suitsLineAndLoad)
+		if larger.Launch == nil {
+			continue
 		}
+		settleTypes(p, larger.Launch, suitsLineAndLoad)
+		// The budget still counts the small node too, so it errs on the safe side of the pool's limits.
+		p.Budget = p.Budget.After(*larger.Launch)
+		// The node's Need points to the same launch, and so changes with it.
+		*node.launch = *larger.Launch
+		node.shape = larger.shape
+		node.load = p.queue.Reshaped(node.load, larger.shape)
+		node.reported.instanceType = larger.shape.Type
+		return true
 	}
 	return false
 }

@@ -11,67 +11,87 @@ import (
 	"aws-ec2/scaleutils/fit"
 )
 
-// findOffers settles the types that the run chooses among. Of a pool's matches, those are the cheapest
-// of each size, and for work that none of these can run, the cheapest of each size that can.
+// findOffers settles the types that the run chooses among. If the policy names its types, those are all of them.
+// If it has patterns, they are the cheapest match of each size. Work that fits none of those adds the cheapest match
+// of each size that it does fit.
 func findOffers(p *planner) {
-	p.narrow = p.Placer
 	if !p.Pool.Spec.ByPattern() {
-		listOffers(p)
+		setShortlist(p, p.Placer)
 		return
 	}
-	types := p.Placer.CheapestOfEachSize(func(cloud.Offer) bool { return true })
-	p.narrow = p.Placer.Among(types)
-	listOffers(p)
+	types := p.Placer.CheapestOfEachSize(anyOffer)
+	setShortlist(p, p.Placer.Among(types))
 
-	ordinary := len(types)
+	countBefore := len(types)
 	for _, line := range p.queue.Lines {
-		concerns := slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Concerns(line, s) })
-		if concerns && !slices.ContainsFunc(p.offers, func(s *fit.Shape) bool { return p.queue.Fits(line, s) }) {
+		if concernsAnyOffer(p, line) && !fitsAnyOffer(p, line) {
 			types = lo.Union(types, p.Placer.CheapestOfEachSize(p.fitting(line)))
 		}
 	}
-	if len(types) > ordinary {
-		p.narrow = p.Placer.Among(types)
-		listOffers(p)
+	if len(types) > countBefore {
+		setShortlist(p, p.Placer.Among(types))
 	}
 }
 
-// listOffers works out their shapes only if any work waits.
-func listOffers(p *planner) {
-	p.byZone, p.offers = offersByZone(p.narrow.Menu(), p.Pool.Zones), nil
+// setShortlist makes the run choose among a placer's offers. To save time, it works out their shapes only if any
+// work is queued.
+func setShortlist(p *planner, placer *placement.Placer) {
+	p.shortlist = placer
+	p.offersByZone = listOffers(placer.Menu(), p.Pool.Zones)
+	p.offeredShapes = nil
 	if len(p.work.Queued) > 0 {
-		p.offers = shapesOfOffers(p)
+		p.offeredShapes = shapesOfOffers(p)
 	}
 }
+
+// listOffers returns the menu's offers by zone, in order of preference.
+func listOffers(menu placement.Menu, poolZones []string) map[string][]cloud.Offer {
+	markets := menu.Markets()
+	if len(markets) == 0 {
+		// The template works in no market. The work still gets offers, so that the placer says why it cannot launch.
+		markets = menu.Spec.Markets
+	}
+	if len(poolZones) == 0 {
+		// An empty pool has no zone while its subnets cannot be read.
+		poolZones = []string{""}
+	}
+	return lo.SliceToMap(poolZones, func(zone string) (string, []cloud.Offer) {
+		offers := lo.CrossJoinBy2(markets, menu.Types(), func(market cloud.Market, instanceType string) cloud.Offer {
+			return cloud.Offer{Zone: zone, Type: instanceType, Market: market}
+		})
+		return zone, lo.Filter(offers, func(offer cloud.Offer, _ int) bool { return menu.Sells(offer) })
+	})
+}
+
+func (p *planner) shapeOf(offer cloud.Offer) *fit.Shape { return p.Shapes.Of(p.source, offer) }
 
 func shapesOfOffers(p *planner) (shapes []*fit.Shape) {
-	for _, zone := range slices.Sorted(maps.Keys(p.byZone)) {
-		for _, offer := range p.byZone[zone] {
+	for _, zone := range slices.Sorted(maps.Keys(p.offersByZone)) {
+		for _, offer := range p.offersByZone[zone] {
 			shapes = append(shapes, p.shapeOf(offer))
 		}
 	}
 	return shapes
 }
 
-func offersByZone(menu placement.Menu, zones []string) map[string][]cloud.Offer {
-	// With no market that can work, the placer says why none can be launched.
-	markets := lo.CoalesceSliceOrEmpty(menu.Markets(), menu.Spec.Markets)
-	// While the subnets cannot be read, an empty pool has no zone.
-	return lo.SliceToMap(lo.CoalesceSliceOrEmpty(zones, []string{""}), func(zone string) (string, []cloud.Offer) {
-		offers := lo.CrossJoinBy2(markets, menu.Types(), func(market cloud.Market, instanceType string) cloud.Offer {
-			return cloud.Offer{Zone: zone, Type: instanceType, Market: market}
-		})
-		return zone, lo.Filter(offers, func(o cloud.Offer, _ int) bool { return menu.Sells(o) })
-	})
+// concernsAnyOffer reports whether the line could be for the class, datacenter and node pool of any new node.
+func concernsAnyOffer(p *planner, line *fit.Line) bool {
+	return slices.ContainsFunc(p.offeredShapes, func(s *fit.Shape) bool { return p.queue.Concerns(line, s) })
 }
 
-// settleTypes leaves a launch those types that pass a test. Only a scale-out needs all the matches that would do.
-func settleTypes(p *planner, launch *cloud.Launch, passes useful) {
+// fitsAnyOffer reports whether any new node would take the line's next allocation.
+func fitsAnyOffer(p *planner, line *fit.Line) bool {
+	return slices.ContainsFunc(p.offeredShapes, func(s *fit.Shape) bool { return p.queue.Fits(line, s) })
+}
+
+// settleTypes leaves a launch its first type, and those other types that are useful. The launch may be nil.
+// The matches that the shortlist left out are added back only for a scale-out, because a query launches nothing.
+func settleTypes(p *planner, launch *cloud.Launch, useful offerTest) {
 	if launch == nil {
 		return
 	}
 	if p.Pool.Spec.ByPattern() && p.Pool.Answer != nil {
 		*launch = p.Placer.Widen(*launch, p.Budget)
 	}
-	*launch = p.menu.Bound(*launch, passes)
+	*launch = p.menu.Bound(*launch, useful)
 }

@@ -13,20 +13,20 @@ import (
 	"aws-ec2/words"
 )
 
-// Waiting is allocations of one group that wait, and what becomes of them. The children of
-// a job are counted under it.
+// Waiting is the allocations of one task group that wait for one reason. The children of a job are counted under
+// their parent.
 type Waiting struct {
 	Group nomad.GroupID
 	Count int
 	reason.Note
-	// Nodes are the new ones that would place them, which other work may share.
+	// Nodes are the new nodes that would place the allocations. Other work may share those nodes.
 	Nodes []Nodes
 }
 
 // Served reports whether the allocations have room, or room is on its way.
 func (w Waiting) Served() bool { return w.Reason.Has(reason.RoomComing) }
 
-// Nodes is a number of nodes of one type.
+// Nodes is a number of nodes of one instance type.
 type Nodes struct {
 	Type  string
 	Count int
@@ -34,15 +34,32 @@ type Nodes struct {
 
 // Text lists nodes as "3 m5.large and 1 m5.xlarge".
 func Text(nodes []Nodes) string {
-	return words.List(lo.Map(nodes, func(n Nodes, _ int) string { return fmt.Sprintf("%d %s", n.Count, n.Type) }), " and ")
+	items := lo.Map(nodes, func(n Nodes, _ int) string { return fmt.Sprintf("%d %s", n.Count, n.Type) })
+	return words.List(items, " and ")
+}
+
+// misfitReasons gives the reason for each kind of obstacle that the fit check finds.
+var misfitReasons = map[fit.Kind]reason.Reason{
+	fit.NoRoom:   reason.NoRoom,
+	fit.NoMatch:  reason.NoMatch,
+	fit.Unjudged: reason.Unjudged,
+}
+
+// Misfit returns an obstacle of the fit check as a note. For nil it returns the zero note.
+func Misfit(obstacle *fit.Obstacle) reason.Note {
+	if obstacle == nil {
+		return reason.Note{}
+	}
+	return reason.Note{Reason: misfitReasons[obstacle.Kind], Detail: obstacle.Detail}
 }
 
 // report collects what becomes of the lines that concern the pool.
 type report struct {
+	// concerns holds the lines that concern the pool. Other lines take room too, but are not reported.
 	concerns map[*fit.Line]struct{}
 	rows     map[rowID]*Waiting
 	nodes    []*reportedNode
-	// served are the families that have been given room on any node.
+	// served holds the families that have been given room on any node.
 	served map[nomad.GroupID]bool
 }
 
@@ -53,20 +70,21 @@ type reportedNode struct {
 }
 
 type rowID struct {
-	group nomad.GroupID
-	why   reason.Reason
+	taskGroup nomad.GroupID
+	why       reason.Reason
 }
 
-func (r *report) count(group nomad.GroupID, n int, why reason.Note) *Waiting {
-	group = group.Parent()
-	id := rowID{group, why.Reason}
+// count adds allocations to the row of a task group and a reason, and returns the row.
+// A row keeps the detail of its first note.
+func (r *report) count(taskGroup nomad.GroupID, allocs int, why reason.Note) *Waiting {
+	id := rowID{taskGroup: taskGroup.Parent(), why: why.Reason}
 	if r.rows == nil {
 		r.rows = map[rowID]*Waiting{}
 	}
 	if r.rows[id] == nil {
-		r.rows[id] = &Waiting{Group: group, Note: why}
+		r.rows[id] = &Waiting{Group: id.taskGroup, Note: why}
 	}
-	r.rows[id].Count += n
+	r.rows[id].Count += allocs
 	return r.rows[id]
 }
 
@@ -75,6 +93,7 @@ func (r *report) has(why reason.Reason) bool {
 	return lo.SomeBy(lo.Keys(r.rows), func(id rowID) bool { return id.why == why })
 }
 
+// add counts the allocations that have been given room on a node, and returns their rows.
 func (r *report) add(load fit.Load, why reason.Note) (rows []*Waiting) {
 	for _, line := range load.Lines {
 		if lo.HasKey(r.concerns, line) {
@@ -85,7 +104,16 @@ func (r *report) add(load fit.Load, why reason.Note) (rows []*Waiting) {
 	return lo.Uniq(rows)
 }
 
-// drop ends a line for a reason.
+// addNode counts the allocations that have been given room on a new node.
+// The obstacle is zero if the node can be launched.
+func (r *report) addNode(load fit.Load, instanceType string, obstacle reason.Note) *reportedNode {
+	why := cmp.Or(obstacle, reason.Note{Reason: reason.WaitingWork})
+	node := &reportedNode{instanceType: instanceType, rows: r.add(load, why)}
+	r.nodes = append(r.nodes, node)
+	return node
+}
+
+// drop counts the allocations that a line has left, and takes them out of the queue.
 func (r *report) drop(line *fit.Line, why reason.Note) {
 	if line.Len() > 0 {
 		r.count(line.Group, line.Len(), why)
@@ -93,28 +121,13 @@ func (r *report) drop(line *fit.Line, why reason.Note) {
 	line.Drop()
 }
 
-// addNode is add for a new node. The obstacle is zero if it can be launched.
-func (r *report) addNode(load fit.Load, instanceType string, obstacle reason.Note) *reportedNode {
-	node := &reportedNode{instanceType, r.add(load, cmp.Or(obstacle, reason.Note{Reason: reason.WaitingWork}))}
-	r.nodes = append(r.nodes, node)
-	return node
-}
-
-func withOne(nodes []Nodes, instanceType string) []Nodes {
-	i := slices.IndexFunc(nodes, func(n Nodes) bool { return n.Type == instanceType })
-	if i < 0 {
-		return append(nodes, Nodes{instanceType, 1})
-	}
-	nodes[i].Count++
-	return nodes
-}
-
-func (r *report) close() ([]Waiting, []Nodes) {
+// summary returns the sorted rows, and the new nodes by type. It completes the rows, so it may be called only once.
+func (r *report) summary() ([]Waiting, []Nodes) {
 	var nodes []Nodes
 	for _, node := range r.nodes {
-		nodes = withOne(nodes, node.instanceType)
+		nodes = withOneMore(nodes, node.instanceType)
 		for _, row := range node.rows {
-			row.Nodes = withOne(row.Nodes, node.instanceType)
+			row.Nodes = withOneMore(row.Nodes, node.instanceType)
 		}
 	}
 	rows := lo.MapToSlice(r.rows, func(_ rowID, row *Waiting) Waiting {
@@ -125,9 +138,24 @@ func (r *report) close() ([]Waiting, []Nodes) {
 		}
 		return *row
 	})
-	slices.SortFunc(rows, func(a, b Waiting) int {
-		return cmp.Or(cmp.Compare(a.Group.Job.Namespace, b.Group.Job.Namespace), cmp.Compare(a.Group.Job.Name, b.Group.Job.Name),
-			cmp.Compare(a.Group.Name, b.Group.Name), cmp.Compare(a.Reason, b.Reason))
-	})
+	slices.SortFunc(rows, compareRows)
 	return rows, nodes
+}
+
+func withOneMore(nodes []Nodes, instanceType string) []Nodes {
+	i := slices.IndexFunc(nodes, func(n Nodes) bool { return n.Type == instanceType })
+	if i < 0 {
+		return append(nodes, Nodes{Type: instanceType, Count: 1})
+	}
+	nodes[i].Count++
+	return nodes
+}
+
+func compareRows(a, b Waiting) int {
+	return cmp.Or(
+		cmp.Compare(a.Group.Job.Namespace, b.Group.Job.Namespace),
+		cmp.Compare(a.Group.Job.Name, b.Group.Job.Name),
+		cmp.Compare(a.Group.Name, b.Group.Name),
+		cmp.Compare(a.Reason, b.Reason),
+	)
 }

@@ -14,42 +14,46 @@ import (
 )
 
 // keepSpareFor adds nodes until the allocations of spare_for would all have a place.
-// They get what the real work leaves, and are never reported as waiting.
+// Those allocations get the room that the real work leaves, and are never reported as waiting.
 func keepSpareFor(p *planner) {
 	spares := SparesOf(p.Pool)
 	warnOfSpareJobs(p)
-	// At a limit, spare room must not keep out a node that work waits for.
+	// At a limit of the pool, spare room must not keep out a node that real work waits for.
 	if len(spares) == 0 || p.report.has(reason.PoolLimit) {
 		return
 	}
-	// The same holds at the policy's max, which the plugin is never told.
+	// The same holds at the policy's max. The agent never tells the plugin that max, so a scale-in leaves the spare
+	// room only while real work needs no node.
 	if len(p.Needs) == 0 {
 		p.Spares = spares
 	}
 
-	lines := lo.FlatMap(spares, func(s fit.Spare, _ int) []*fit.Line { return p.queue.AddSpare(s) })
+	var lines []*fit.Line
+	for _, spare := range spares {
+		lines = append(lines, p.queue.AddSpare(spare)...)
+	}
 	p.queue.UseFreeRoom()
 	for _, load := range p.loads {
 		p.queue.FillUp(load)
 	}
 	for _, line := range lines {
-		countOnOddNodes(p, line)
+		useNodesThatShouldSuit(p, line)
 		takeBackForSpare(p, line)
-		for more := true; more && line.Len() > 0; {
-			more = addNodeForSpare(p, line)
-		}
+		addNodesForSpare(p, line)
 		line.Drop()
 	}
 }
 
-// SparesOf returns the entries of spare_for that name something to keep room for.
+// SparesOf returns the entries of spare_for that name a task group which room can be kept for.
 func SparesOf(pool *roster.Roster) []fit.Spare {
 	return lo.FilterMap(pool.Spec.SpareFor, func(entry spec.SpareFor, _ int) (fit.Spare, bool) {
 		job := pool.SpareJobs[entry.Group.Job].Job
-		return fit.Spare{Job: job, Group: entry.Group.Name, Count: entry.Count}, whyNoSpare(job, entry) == ""
+		spare := fit.Spare{Job: job, Group: entry.Group.Name, Count: entry.Count}
+		return spare, whyNoSpare(job, entry) == ""
 	})
 }
 
+// whyNoSpare says why no room is kept for an entry of spare_for, or returns "".
 func whyNoSpare(job *nomad.Job, entry spec.SpareFor) string {
 	switch {
 	case job == nil:
@@ -64,36 +68,39 @@ func whyNoSpare(job *nomad.Job, entry spec.SpareFor) string {
 
 func warnOfSpareJobs(p *planner) {
 	for _, entry := range p.Pool.Spec.SpareFor {
-		read := p.Pool.SpareJobs[entry.Group.Job]
+		jobID := entry.Group.Job
+		read := p.Pool.SpareJobs[jobID]
 		if !read.Known {
-			p.Unknown = reason.Unjudged.Note("spare_for names job %s, which cannot be read: %s", entry.Group.Job, read.Fault)
-		} else if why := whyNoSpare(read.Job, entry); why != "" {
+			p.Unknown = reason.Unjudged.Note("spare_for names job %s, which cannot be read: %s", jobID, read.Fault)
+			continue
+		}
+		why := whyNoSpare(read.Job, entry)
+		if why != "" {
 			warnOfSpare(p, entry, why)
 		}
 	}
 }
 
 func warnOfSpare(p *planner, entry spec.SpareFor, why string) {
-	p.Warnings = append(p.Warnings, reason.SpareRoom.Note("no room is kept for %s of spare_for, since %s", entry, why))
+	warning := reason.SpareRoom.Note("no room is kept for %s of spare_for, since %s", entry, why)
+	p.Warnings = append(p.Warnings, warning)
 }
 
+// entryOf returns the entry of spare_for that a line of spare allocations came from.
 func entryOf(p *planner, line *fit.Line) spec.SpareFor {
 	entry, _ := lo.Find(p.Pool.Spec.SpareFor, func(e spec.SpareFor) bool { return e.Group == line.Group })
 	return entry
 }
 
-func spareNote(p *planner, line *fit.Line) reason.Note {
-	return reason.SpareRoom.Note("spare_for keeps room for %d more of job %s", entryOf(p, line).Count, line.Group.Job)
-}
-
-// countOnOddNodes gives the line the room on nodes that should suit it and do not, as when a driver has yet to start.
-// Nomad never shows a spare allocation to have failed, so the pool would otherwise get such nodes without end.
-func countOnOddNodes(p *planner, line *fit.Line) {
+// useNodesThatShouldSuit gives the line the room on nodes whose shape suits it although the nodes do not, as when
+// a driver has yet to start. Nomad never tries to place a spare allocation, so no attempt can fail and back off.
+// Without this step, the pool would launch such nodes without end.
+func useNodesThatShouldSuit(p *planner, line *fit.Line) {
 	for _, m := range p.Pool.Members {
 		if line.Len() == 0 {
 			return
 		}
-		if m.State != roster.Serving || m.Node.Unread != "" || !p.queue.HasRoom(line, m.Node.ID) {
+		if !servesAndIsRead(m) || !p.queue.HasRoom(line, m.Node.ID) {
 			continue
 		}
 		load := p.queue.FillNode(m.Node.ID, p.Shapes.OfInstance(m.Instance))
@@ -108,34 +115,37 @@ func takeBackForSpare(p *planner, line *fit.Line) {
 		if line.Len() == 0 {
 			return
 		}
-		if load := p.queue.FillNode(m.Node.ID, nil); len(load.Lines) > 0 {
-			needForSpare(p, m.Zone(), load, Need{Note: spareNote(p, line), TakeBack: m})
+		load := p.queue.FillNode(m.Node.ID, nil)
+		if len(load.Lines) > 0 {
+			addSpareNeed(p, line, m.Zone(), load, Need{TakeBack: m})
 		}
 	}
 }
 
-// addNodeForSpare reports whether another node could be of use.
-func addNodeForSpare(p *planner, line *fit.Line) bool {
-	c, found := p.choose(p.fitting(line))
-	switch {
-	case !found:
-		probeForSpare(p, line)
-		return false
-	case c.atLimit():
-		return false
+// addNodesForSpare adds nodes until the line is placed, or no further node would help it.
+func addNodesForSpare(p *planner, line *fit.Line) {
+	for line.Len() > 0 {
+		c, found := p.choose(p.fitting(line))
+		if !found {
+			probeForSpare(p, line)
+			return
+		}
+		if c.atLimit() {
+			return
+		}
+		c = cheapestIfAsked(p, c, line)
+		room := p.queue.WouldTake(c.shape, line)
+		load := p.queue.FillNew(c.shape, line)
+		settleTypes(p, c.Launch, func(offer cloud.Offer) bool {
+			s := p.shapeOf(offer)
+			return p.queue.Holds(s, load) && p.queue.HoldsSize(s, room)
+		})
+		addSpareNeed(p, line, c.zone, load, c.Need)
 	}
-	c = cheapestIfAsked(p, c, line)
-	c.Note = spareNote(p, line)
-	room := p.queue.WouldTake(c.shape, line)
-	load := p.queue.FillNew(c.shape, line)
-	settleTypes(p, c.Launch, func(offer cloud.Offer) bool {
-		return p.queue.Holds(p.shapeOf(offer), load) && p.queue.HoldsSize(p.shapeOf(offer), room)
-	})
-	needForSpare(p, c.zone, load, c.Need)
-	return true
 }
 
-// probeForSpare is for a line that no new node is expected to take. A pool that has never had a node gets one to learn from.
+// probeForSpare is for a line that no new node is expected to take. If a node of the template version is known,
+// the line only gets a warning. Otherwise an empty pool gets one node to learn from.
 func probeForSpare(p *planner, line *fit.Line) {
 	if p.Shapes.Seen(p.source) {
 		why := p.queue.Explain(line, shapesOfOffers(p)).Detail
@@ -144,14 +154,17 @@ func probeForSpare(p *planner, line *fit.Line) {
 	}
 	c, found := p.choose(p.promising(line))
 	if found && !c.atLimit() && p.Tally.Total() == 0 {
-		c.Note = spareNote(p, line)
 		settleTypes(p, c.Launch, p.menu.Sells)
-		needForSpare(p, c.zone, p.queue.FillNew(c.shape, nil), c.Need)
+		load := p.queue.FillNew(c.shape, nil)
+		addSpareNeed(p, line, c.zone, load, c.Need)
 	}
 }
 
-// needForSpare leaves the lines out of the load, so that the need ranks below those of all real work.
-func needForSpare(p *planner, zone string, load fit.Load, n Need) {
+// addSpareNeed adds a need for a line of spare allocations.
+func addSpareNeed(p *planner, line *fit.Line, zone string, load fit.Load, need Need) {
+	count := entryOf(p, line).Count
+	need.Note = reason.SpareRoom.Note("spare_for keeps room for %d more of job %s", count, line.Group.Job)
+	// Without lines the need has no priority, and so it ranks below the needs of all real work.
 	load.Lines = nil
-	p.need(zone, load, n)
+	p.addNeed(zone, load, need)
 }
