@@ -2,109 +2,67 @@ package shape
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
-	"github.com/hashicorp/nomad/api"
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan/roster"
-	"aws-ec2/scaleutils/fit"
 	"aws-ec2/scaleutils/nomad"
 )
 
 const (
-	// usualMHz stands in for the clock of a type that EC2 gives none for.
+	// usualMHz stands in for the clock speed of an instance type for which EC2 gives none.
 	usualMHz = 2500
 	// usualRootMB is what is free on the root volume of a stock image.
 	usualRootMB = 5000
-	// Nomad seldom finds less than these shares of what EC2 states.
-	leastCPUShare, leastMemoryShare = 0.8, 0.925
+	// Nomad seldom finds less than these shares of the CPU and the memory that EC2 states.
+	leastCPUShare    = 0.8
+	leastMemoryShare = 0.925
 )
 
-// moved returns a new node like the sample. Whatever is named after the sample's zone, type or market
-// is taken to follow those.
-func moved(sample roster.Sample, to key) *nomad.Node {
-	rename := func(text string) string {
-		return replaceWord(replaceWord(text, sample.Zone, to.Zone), sample.Type, to.Type)
-	}
-	renamed := func(properties map[string]string) map[string]string {
-		return lo.MapValues(properties, func(text, _ string) string {
-			if text == string(sample.Market) && text != "" {
-				return string(cmp.Or(to.Market, sample.Market))
-			}
-			return rename(text)
-		})
-	}
-	old := sample.Node
-	n := &nomad.Node{
-		ID: old.ID, Name: old.Name, Datacenter: rename(old.Datacenter), Class: rename(old.Class), Pool: rename(old.Pool),
-		Attributes: renamed(lo.Assign(old.SharedAttributes, old.Attributes)), Meta: renamed(old.Meta), Capacity: old.Capacity,
-	}
-	maps.Copy(n.Attributes, attributesOf(to.Offer))
-	n.CSIPlugins = lo.Map(old.CSIPlugins, func(p nomad.CSIPlugin, _ int) nomad.CSIPlugin {
-		p.Topology = renamed(p.Topology)
-		return p
-	})
-	n.HostVolumes = slices.DeleteFunc(slices.Clone(old.HostVolumes), nomad.HostVolume.Dynamic)
-	return n
+func clockMHz(t cloud.InstanceType) int { return cmp.Or(t.MHz, usualMHz) }
+
+// nominalSize returns the CPU and the memory that EC2 states for an instance type.
+func nominalSize(t cloud.InstanceType) nomad.Resources {
+	return nomad.Resources{CPU: t.VCPUs * clockMHz(t), MemoryMB: t.MemoryMB}
 }
 
-// attributesOf returns what Nomad learns of an instance from EC2. A group chooses its markets itself.
-func attributesOf(o cloud.Offer) map[string]string {
-	all := map[string]string{nomad.AttrZone: o.Zone, nomad.AttrInstanceType: o.Type, nomad.AttrLifeCycle: string(o.Market)}
-	return lo.OmitByValues(all, []string{""})
-}
+// totalSize returns a node's resources, including those that its client reserves.
+func totalSize(n *nomad.Node) nomad.Resources { return n.Allocatable.Plus(n.Reserved) }
 
-// replaceWord replaces a word wherever no letter, digit or underscore touches it.
-func replaceWord(text, word, by string) string {
-	if word == "" || word == by || !strings.Contains(text, word) {
-		return text
-	}
-	pieces := strings.Split(text, word)
-	var replaced strings.Builder
-	replaced.WriteString(pieces[0])
-	for i, after := range pieces[1:] {
-		before := pieces[i]
-		touched := before != "" && isWordByte(before[len(before)-1]) || after != "" && isWordByte(after[0])
-		replaced.WriteString(lo.Ternary(touched, word, by))
-		replaced.WriteString(after)
-	}
-	return replaced.String()
-}
+// scale changes an amount in the proportion of from to to.
+func scale(amount, from, to int) int { return amount * to / max(from, 1) }
 
-func isWordByte(c byte) bool {
-	return c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
-}
-
-func nominal(t cloud.InstanceType) nomad.Resources {
-	return nomad.Resources{CPU: t.VCPUs * cmp.Or(t.MHz, usualMHz), MemoryMB: t.MemoryMB}
-}
-
-// resize makes a node of one type into one of another, which falls as far short of its nominal
-// size and reserves as much. It returns the most that such a node could offer.
+// resize changes a node of one instance type into a node of another. The new node has the same share of its nominal
+// size, and reserves the same amounts. The result is the most that such a node could offer.
 func resize(n *nomad.Node, from, to cloud.InstanceType) (most nomad.Resources) {
-	scaled := func(has, was, is int) int { return has * is / max(was, 1) }
-	size, was, is := total(n), nominal(from), nominal(to)
-	size.CPU, size.MemoryMB = scaled(size.CPU, was.CPU, is.CPU), scaled(size.MemoryMB, was.MemoryMB, is.MemoryMB)
-	most.CPU, most.MemoryMB = max(size.CPU, is.CPU), max(size.MemoryMB, is.MemoryMB)
-	size = cautious(size, total(n), from, to)
-	size.DiskMB, most.DiskMB = diskAfter(size.DiskMB, from.Store, to.Store)
+	seen := totalSize(n)
+	nominalFrom := nominalSize(from)
+	nominalTo := nominalSize(to)
+
+	size := seen
+	size.CPU = scale(seen.CPU, nominalFrom.CPU, nominalTo.CPU)
+	size.MemoryMB = scale(seen.MemoryMB, nominalFrom.MemoryMB, nominalTo.MemoryMB)
+	most.CPU = max(size.CPU, nominalTo.CPU)
+	most.MemoryMB = max(size.MemoryMB, nominalTo.MemoryMB)
+
+	size = lowerWhereDoubtful(size, seen, from, to)
+	size.DiskMB, most.DiskMB = estimateDisk(size.DiskMB, from.Store, to.Store)
 	n.Allocatable = size.Minus(n.Reserved)
 	if len(n.Cores) > 0 {
-		n.Cores, n.CoreMHz = lo.Range(max(len(n.Cores)+to.VCPUs-from.VCPUs, 0)), scaled(n.CoreMHz, cmp.Or(from.MHz, usualMHz), cmp.Or(to.MHz, usualMHz))
+		cores := max(len(n.Cores)+to.VCPUs-from.VCPUs, 0)
+		n.Cores = lo.Range(cores)
+		n.CoreMHz = scale(n.CoreMHz, clockMHz(from), clockMHz(to))
 	}
 	return most.Minus(n.Reserved)
 }
 
-// cautious lowers a size that was scaled from a node of another type, where that may be too much.
-func cautious(scaled, seen nomad.Resources, from, to cloud.InstanceType) nomad.Resources {
-	// EC2 states the turbo clock of some families, and an image may give every vCPU the same speed.
-	scaled.CPU = min(scaled.CPU, seen.CPU*to.VCPUs/max(from.VCPUs, 1))
+// lowerWhereDoubtful lowers a size that was scaled from a node of another type, where the scaling may promise too much.
+func lowerWhereDoubtful(scaled, seen nomad.Resources, from, to cloud.InstanceType) nomad.Resources {
+	// A faster clock is not counted on. EC2 states the turbo clock of some families, and an image may give every
+	// vCPU the same speed.
+	scaled.CPU = min(scaled.CPU, scale(seen.CPU, from.VCPUs, to.VCPUs))
 	// The kernel keeps a larger share of a smaller memory.
 	if to.MemoryMB < from.MemoryMB && seen.MemoryMB < from.MemoryMB {
 		scaled.MemoryMB = min(scaled.MemoryMB, int(leastMemoryShare*float64(to.MemoryMB)))
@@ -112,64 +70,47 @@ func cautious(scaled, seen nomad.Resources, from, to cloud.InstanceType) nomad.R
 	return scaled
 }
 
-// diskAfter returns the disk that a node of another type is expected to have, and the most that it could.
-// Nomad's data is on an EBS volume, whose size the template fixes, or on the instance store.
-func diskAfter(diskMB int, from, to cloud.Store) (expected, most int) {
-	switch used := storeDisksUsed(diskMB, from); {
-	case used == 0 && from.Disks > 0:
-		return diskMB, diskMB
-	case used == 0:
-		return diskMB, max(diskMB, to.TotalMB)
+// estimateDisk returns the disk that a node of another type is expected to have, and the most that it could have.
+// Nomad's data directory is either on an EBS volume, whose size the template fixes, or on the instance store.
+func estimateDisk(seenMB int, from, to cloud.Store) (expected, most int) {
+	usedDisks := storeDisksUsed(seenMB, from)
+	switch {
+	case usedDisks == 0 && from.Disks > 0:
+		// The image leaves an instance store alone.
+		return seenMB, seenMB
+	case usedDisks == 0:
+		// The sample had no instance store, so it does not show whether the image would use one.
+		return seenMB, max(seenMB, to.TotalMB)
 	case to.Disks == 0:
-		return min(diskMB, usualRootMB), unlimited.DiskMB
-	default:
-		// One disk of one does not show whether the image would join several.
-		disks := lo.Ternary(used > 1, to.Disks, 1)
-		share := float64(diskMB) / float64(from.TotalMB*used/from.Disks)
-		return int(share * float64(to.TotalMB*disks/to.Disks)), to.TotalMB
+		// The sample used its instance store, so it does not show the size of the root volume.
+		return min(seenMB, usualRootMB), unlimited.DiskMB
 	}
+
+	// Only a sample that used several disks shows that the image joins them.
+	disks := 1
+	if usedDisks > 1 {
+		disks = to.Disks
+	}
+	share := float64(seenMB) / float64(from.TotalMB*usedDisks/from.Disks)
+	return int(share * float64(to.TotalMB*disks/to.Disks)), to.TotalMB
 }
 
+// storeDisksUsed tells from the size of a data directory how many disks of the instance store it lies on:
+// all, one or none.
+func storeDisksUsed(diskMB int, store cloud.Store) int {
+	for _, disks := range []int{store.Disks, 1} {
+		sizeMB := scale(store.TotalMB, store.Disks, disks)
+		if sizeMB > 0 && diskMB <= sizeMB && !muchLess(diskMB, sizeMB) {
+			return disks
+		}
+	}
+	return 0
+}
+
+// devicesOf returns an instance type's GPUs as Nomad would list them, with made-up IDs.
 func devicesOf(t cloud.InstanceType) []nomad.DeviceGroup {
-	return lo.Map(t.GPUs, func(gpus cloud.GPUs, group int) nomad.DeviceGroup {
-		ids := lo.Times(gpus.Count, func(i int) string { return strconv.Itoa(group) + "-" + strconv.Itoa(i) })
+	return lo.Map(t.GPUs, func(gpus cloud.GPUs, model int) nomad.DeviceGroup {
+		ids := lo.Times(gpus.Count, func(i int) string { return strconv.Itoa(model) + "-" + strconv.Itoa(i) })
 		return nomad.DeviceGroup{Vendor: strings.ToLower(gpus.Manufacturer), Type: "gpu", Name: gpus.Name, Healthy: ids}
 	})
-}
-
-// fromPolicy is for a pool of which no node is known. A named type has its nominal size, which
-// is more than Nomad will find, so that too few are launched and never too many.
-func (s *Shapes) fromPolicy(want key) *fit.Shape {
-	n := &nomad.Node{Pool: api.NodePoolDefault, Attributes: attributesOf(want.Offer)}
-	n.NetworkModes, n.Addresses, n.DynamicPorts = []string{"host"}, []nomad.Address{{Alias: "default"}}, nomad.DefaultDynamicPorts
-	shape := &fit.Shape{Node: n, Type: cmp.Or(want.Type, "node"), Most: unlimited, Blank: true, AnyPlugin: true}
-	if t, known := s.describe(want.Type); known {
-		n.Allocatable, n.Cores, n.CoreMHz, n.Devices = nominal(t), lo.Range(t.VCPUs), cmp.Or(t.MHz, usualMHz), devicesOf(t)
-		n.Allocatable.DiskMB = unlimited.DiskMB
-		shape.Most = n.Allocatable
-	}
-	// Among many types one will fit the work exactly, and its nodes would then be just too small.
-	if s.pool.Spec.ByPattern() {
-		n.Allocatable.CPU = int(leastCPUShare * float64(n.Allocatable.CPU))
-		n.Allocatable.MemoryMB = int(leastMemoryShare * float64(n.Allocatable.MemoryMB))
-	}
-	s.takePolicyAsGiven(shape, want)
-	return shape
-}
-
-// takePolicyAsGiven is for a template version that no node is known of. Only its zone, its
-// type, its market and what the policy says of it are sure.
-func (s *Shapes) takePolicyAsGiven(shape *fit.Shape, want key) {
-	n, filter := shape.Node, s.pool.Spec.Filter()
-	filter.Apply(n)
-	given := map[string]bool{
-		fit.NodeClass: filter.Class != "", fit.Datacenter: filter.Datacenter != "", fit.NodePool: filter.Pool != "",
-		fit.Zone:                                 true,
-		"${attr." + nomad.AttrInstanceType + "}": n.Attribute(nomad.AttrInstanceType) != "",
-		"${attr." + nomad.AttrLifeCycle + "}":    want.Market != "",
-	}
-	shape.Unknown = func(property string) bool { return !given[property] }
-	if shape.Best != nil {
-		shape.Best.Unknown = shape.Unknown
-	}
 }

@@ -20,10 +20,13 @@ func TestWhatIsNamedAfterTheZoneOrTheTypeFollowsIt(t *testing.T) {
 
 	got := shape.New(s.Roster()).Of(s.Snapshot.Template.Source, cloud.Offer{Type: "m5.xlarge", Zone: "b"}).Node
 
-	assert.Equal(t, []string{"aws-b", "batch", "b"}, []string{got.Datacenter, got.Class, got.Attributes[nomad.AttrZone]})
+	assert.Equal(t, "aws-b", got.Datacenter)
+	assert.Equal(t, "batch", got.Class)
+	assert.Equal(t, "b", got.Attributes[nomad.AttrZone])
 	assert.Equal(t, map[string]string{"size": "m5.xlarge", "team": "data"}, got.Meta)
 	assert.Equal(t, nomad.Topology{"zone": "b"}, got.CSIPlugins[0].Topology)
-	assert.Equal(t, []nomad.HostVolume{{Name: "static", Path: "/srv/static"}}, got.HostVolumes, "a dynamic volume stays behind")
+	assert.Equal(t, []nomad.HostVolume{{Name: "static", Path: "/srv/static"}}, got.HostVolumes,
+		"a dynamic volume stays behind")
 	assert.Equal(t, nomad.Topology{"zone": "a"}, n.CSIPlugins[0].Topology, "the sample is unchanged")
 }
 
@@ -38,12 +41,15 @@ func TestAnotherTypeFallsAsFarShortAndReservesAsMuch(t *testing.T) {
 
 	s.Add("node c1 type=m5.xlarge mem=7000 state=terminated down=1m")
 	seen := shape.New(s.Roster()).Of(source, cloud.Offer{Type: "m5.xlarge", Zone: "a"})
-	assert.Equal(t, []int{7000, 7000}, []int{seen.Node.Allocatable.MemoryMB, seen.Most.MemoryMB}, "a real node overrides the estimate")
+	assert.Equal(t, []int{7000, 7000}, []int{seen.Node.Allocatable.MemoryMB, seen.Most.MemoryMB},
+		"a real node overrides the estimate")
 	assert.False(t, seen.Unknown(fit.DeviceModels))
 }
 
 func TestANodeThatHasLostADriverDoesNotStandForAll(t *testing.T) {
 	s := scene.Stage(t, "node a1\nasked later=1m\ngone a1\nnode a2,b1 driverless")
 
-	assert.Equal(t, []string{"exec"}, shape.New(s.Roster()).Of(s.Snapshot.Template.Source, cloud.Offer{Type: "m5.large", Zone: "b"}).Node.Drivers)
+	got := shape.New(s.Roster()).Of(s.Snapshot.Template.Source, cloud.Offer{Type: "m5.large", Zone: "b"})
+
+	assert.Equal(t, []string{"exec"}, got.Node.Drivers)
 }
