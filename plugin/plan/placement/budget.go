@@ -10,86 +10,103 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// slack forgives the rounding of a sum of prices.
-const slack = 1e-9
+// roundingError is by how much a sum of prices may pass a limit and still count as within it.
+const roundingError = 1e-9
 
 // limit is one bound on the size of a pool.
 type limit struct {
+	// key is the policy's key that sets the limit.
 	key string
-	// of returns the bound, which is 0 if the policy has none.
-	of func(*roster.Roster) float64
-	// takes returns what an instance uses of it.
-	takes func(*roster.Roster, cloud.Offer) (amount float64, known bool)
-	// unit follows an amount in a message. unknown says what is missing of a type, and how to get it.
-	unit, unknown string
+	// most returns the bound, which is 0 if the policy has none.
+	most func(*roster.Roster) float64
+	// usedBy returns how much of the limit one instance uses.
+	usedBy func(*roster.Roster, cloud.Offer) (amount float64, known bool)
+	// unit follows an amount in a message.
+	unit string
+	// whenUnknown ends a message. It says what is not known of a type, and what the plugin needs to know it.
+	whenUnknown string
 }
 
 var limits = [...]limit{
 	{
-		key: "max_vcpus",
-		of:  func(r *roster.Roster) float64 { return float64(r.Spec.MaxVCPUs) },
-		takes: func(r *roster.Roster, o cloud.Offer) (float64, bool) {
-			t, known := r.TypeNamed(o.Type)
+		key:  "max_vcpus",
+		most: func(pool *roster.Roster) float64 { return float64(pool.Spec.MaxVCPUs) },
+		usedBy: func(pool *roster.Roster, offer cloud.Offer) (float64, bool) {
+			t, known := pool.TypeNamed(offer.Type)
 			return float64(t.VCPUs), known
 		},
-		unit:    "vCPUs",
-		unknown: "size is not known; that takes ec2:DescribeInstanceTypes, and a type that the policy or the template names",
+		unit: "vCPUs",
+		whenUnknown: "size is not known; that takes ec2:DescribeInstanceTypes, " +
+			"and a type that the policy or the template names",
 	},
 	{
-		key:     "max_hourly_cost",
-		of:      func(r *roster.Roster) float64 { return r.Spec.MaxHourlyCost },
-		takes:   func(r *roster.Roster, o cloud.Offer) (float64, bool) { return r.Prices.Of(o) },
-		unit:    "an hour",
-		unknown: "price is not known; that takes pricing:GetProducts, and ec2:DescribeSpotPriceHistory for spot",
+		key:         "max_hourly_cost",
+		most:        func(pool *roster.Roster) float64 { return pool.Spec.MaxHourlyCost },
+		usedBy:      func(pool *roster.Roster, offer cloud.Offer) (float64, bool) { return pool.Prices.Of(offer) },
+		unit:        "an hour",
+		whenUnknown: "price is not known; that takes pricing:GetProducts, and ec2:DescribeSpotPriceHistory for spot",
 	},
 }
 
 // Budget is what max_vcpus and max_hourly_cost leave of a pool. The zero Budget allows anything.
 type Budget struct {
 	pool *roster.Roster
+	// used is how much of each limit the pool uses.
 	used [len(limits)]float64
-	// unmeasured is, for each limit, the offer of a member whose share is not known. It is zero if all are.
+	// unmeasured holds, for each limit, the offer of a member whose use of it is not known, or the zero offer.
 	unmeasured [len(limits)]cloud.Offer
-	// replaced is the offer of the instance that the next launch takes the place of, or is zero.
+	// replaced is the offer of the instance that the next launch replaces, or the zero offer.
 	replaced cloud.Offer
 }
 
-// BudgetOf counts each slot as its largest instance, since a replacement may yet be undone.
-// An instance that is being removed counts until it has ended.
+// BudgetOf returns what the pool's members leave. A slot counts as the largest of its instances, because
+// a replacement may yet be undone. An instance that is being removed counts until it has ended.
 func BudgetOf(pool *roster.Roster) Budget {
 	if pool.Spec.MaxVCPUs == 0 && pool.Spec.MaxHourlyCost == 0 {
 		return Budget{}
 	}
 	b := Budget{pool: pool}
-	for _, slot := range lo.PartitionBy(pool.Members, func(m *roster.Member) *roster.Slot { return m.Slot }) {
-		b = b.plusLargest(lo.FlatMap(slot, func(m *roster.Member, _ int) []cloud.Offer { return mayBe(pool, m.Instance) }))
+	bySlot := lo.PartitionBy(pool.Members, func(m *roster.Member) *roster.Slot { return m.Slot })
+	for _, members := range bySlot {
+		var offers []cloud.Offer
+		for _, m := range members {
+			offers = append(offers, possibleOffers(pool, m.Instance)...)
+		}
+		b = b.plusLargest(offers)
 	}
 	return b
 }
 
-// mayBe returns an instance's offer. One that stands for a launch without an answer may be of any of its types.
-func mayBe(pool *roster.Roster, i cloud.Instance) []cloud.Offer {
+// possibleOffers returns an instance's own offer. An instance that stands for a launch which EC2 has not answered
+// may be of any of that launch's types.
+func possibleOffers(pool *roster.Roster, instance cloud.Instance) []cloud.Offer {
 	for _, sent := range pool.Unsettled {
-		if i.State == cloud.Requested && i.LaunchID() == sent.ID {
+		if instance.State == cloud.Requested && instance.LaunchID() == sent.ID {
 			return offersOf(sent.Launch)
 		}
 	}
-	return []cloud.Offer{i.Offer()}
+	return []cloud.Offer{instance.Offer()}
 }
 
-func offersOf(l cloud.Launch) []cloud.Offer {
-	return lo.Map(l.Types, func(t string, _ int) cloud.Offer { return cloud.Offer{Zone: l.Zone, Type: t, Market: l.Market} })
+func offersOf(launch cloud.Launch) []cloud.Offer {
+	return lo.Map(launch.Types, func(instanceType string, _ int) cloud.Offer {
+		return cloud.Offer{Zone: launch.Zone, Type: instanceType, Market: launch.Market}
+	})
 }
 
 func (b Budget) limited() bool { return b.pool != nil }
 
+// measured reports whether it is known how much of limits[i] the pool uses.
+func (b Budget) measured(i int) bool { return b.unmeasured[i] == cloud.Offer{} }
+
+// plusLargest counts one more instance, as the largest of the offers, in place of the instance that is replaced.
 func (b Budget) plusLargest(offers []cloud.Offer) Budget {
 	for i, l := range limits {
 		largest := 0.0
-		for _, o := range offers {
-			amount, known := l.takes(b.pool, o)
+		for _, offer := range offers {
+			amount, known := l.usedBy(b.pool, offer)
 			if !known {
-				b.unmeasured[i] = o
+				b.unmeasured[i] = offer
 			}
 			largest = max(largest, amount)
 		}
@@ -99,8 +116,9 @@ func (b Budget) plusLargest(offers []cloud.Offer) Budget {
 	return b
 }
 
+// freed returns how much of a limit the instance that is replaced uses.
 func (b Budget) freed(l limit) float64 {
-	amount, _ := l.takes(b.pool, b.replaced)
+	amount, _ := l.usedBy(b.pool, b.replaced)
 	return amount
 }
 
@@ -110,64 +128,80 @@ func (b Budget) Replacing(old cloud.Instance) Budget {
 	return b
 }
 
-// After returns the budget once one instance of a launch has started. EC2 may choose any of its types.
-func (b Budget) After(l cloud.Launch) Budget {
+// After returns the budget once one instance of a launch has started. It counts the largest of the launch's types,
+// because EC2 may choose any of them. A successor counts as no smaller than the instance that it replaces.
+func (b Budget) After(launch cloud.Launch) Budget {
 	if !b.limited() {
 		return b
 	}
-	return b.plusLargest(lo.Compact(append(offersOf(l), b.replaced)))
+	offers := append(offersOf(launch), b.replaced)
+	return b.plusLargest(lo.Compact(offers))
 }
 
 // Allows reports whether an instance of the offer keeps the pool within its limits.
-func (b Budget) Allows(o cloud.Offer) bool { return b.passed(o) < 0 }
-
-// passed returns the first limit that forbids an offer, or -1. A successor that is no
-// larger than its old instance passes none, so that a pool beyond a lowered limit is still repaired.
-func (b Budget) passed(o cloud.Offer) int {
-	likeForLike := o.Type == b.replaced.Type && o.Market == b.replaced.Market && o.Market != ""
-	for i, l := range limits {
-		if !b.limited() || l.of(b.pool) == 0 {
-			continue
-		}
-		amount, known := l.takes(b.pool, o)
-		more := amount - b.freed(l)
-		fits := b.unmeasured[i] == cloud.Offer{} && b.used[i]+more <= l.of(b.pool)+slack
-		if !likeForLike && (!known || more > slack && !fits) {
-			return i
-		}
-	}
-	return -1
+func (b Budget) Allows(offer cloud.Offer) bool {
+	_, forbidden := b.forbiddenBy(offer)
+	return !forbidden
 }
 
-// Objection says why an offer is not allowed.
-func (b Budget) Objection(o cloud.Offer) reason.Note {
-	i := b.passed(o)
-	if i < 0 {
+// forbiddenBy returns the index of the first limit that forbids an offer. No limit forbids a successor that is no
+// larger than its old instance, so that a pool is still repaired after a limit has been lowered below its size.
+func (b Budget) forbiddenBy(offer cloud.Offer) (index int, forbidden bool) {
+	likeForLike := offer.Type == b.replaced.Type && offer.Market == b.replaced.Market && offer.Market != ""
+	if !b.limited() || likeForLike {
+		return 0, false
+	}
+	for i, l := range limits {
+		most := l.most(b.pool)
+		if most == 0 {
+			continue
+		}
+		amount, known := l.usedBy(b.pool, offer)
+		growth := amount - b.freed(l)
+		fits := b.measured(i) && b.used[i]+growth <= most+roundingError
+		if !known || (growth > roundingError && !fits) {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+// Objection says why an offer is not allowed, or returns the zero note.
+func (b Budget) Objection(offer cloud.Offer) reason.Note {
+	i, forbidden := b.forbiddenBy(offer)
+	if !forbidden {
 		return reason.Note{}
 	}
 	l := limits[i]
-	amount, known := l.takes(b.pool, o)
-	switch unmeasured := b.unmeasured[i]; {
-	case !known:
-		return reason.PoolLimit.Note("%s is set, so no %s %s is launched while its %s", l.key, o.Market, cmp.Or(o.Type, "instance"), l.unknown)
-	case unmeasured != cloud.Offer{}:
-		return reason.PoolLimit.Note("%s is set, and the pool has an instance (%s %s) whose %s", l.key, unmeasured.Market, unmeasured.Type, l.unknown)
+	amount, known := l.usedBy(b.pool, offer)
+	if !known {
+		return reason.PoolLimit.Note("%s is set, so no %s %s is launched while its %s",
+			l.key, offer.Market, cmp.Or(offer.Type, "instance"), l.whenUnknown)
+	}
+	if !b.measured(i) {
+		return reason.PoolLimit.Note("%s is set, and the pool has an instance (%s %s) whose %s",
+			l.key, b.unmeasured[i].Market, b.unmeasured[i].Type, l.whenUnknown)
 	}
 	return reason.PoolLimit.Note("%s is %g, the pool takes %.6g %s, and one more %s would add %.6g; raise the limit",
-		l.key, l.of(b.pool), b.used[i], l.unit, o.Type, amount-b.freed(l))
+		l.key, l.most(b.pool), b.used[i], l.unit, offer.Type, amount-b.freed(l))
 }
 
-// Usage is how much of one limit the pool takes.
+// Usage is how much of one limit the pool uses.
 type Usage struct {
-	Key        string
-	Used, Most float64
+	Key  string
+	Used float64
+	Most float64
 }
 
-// Usage returns that of each limit which is set, and of which it is known.
+// Usage returns the usage of each limit that is set. It leaves out a limit whose usage is not known.
 func (b Budget) Usage() (all []Usage) {
+	if !b.limited() {
+		return nil
+	}
 	for i, l := range limits {
-		if b.limited() && l.of(b.pool) > 0 && b.unmeasured[i] == (cloud.Offer{}) {
-			all = append(all, Usage{Key: l.key, Used: b.used[i], Most: l.of(b.pool)})
+		most := l.most(b.pool)
+		if most > 0 && b.measured(i) {
+			all = append(all, Usage{Key: l.key, Used: b.used[i], Most: most})
 		}
 	}
 	return all

@@ -1,102 +1,54 @@
 package placement
 
 import (
-	"cmp"
 	"slices"
-	"time"
-
-	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/roster"
 )
 
-const (
-	// refusalPause is how long what EC2 refused is not asked for at all.
-	refusalPause = 30 * time.Second
-	// RefusalLife is how long it is tried last.
-	RefusalLife = 3 * time.Minute
-)
-
-// zoneOffers are the next things to ask for in a zone. Either may be nil.
-type zoneOffers struct {
-	// fresh is the first choice that nothing has refused lately.
+// zoneLaunches are the next launches to ask for in a zone. Either launch may be nil.
+type zoneLaunches struct {
+	// fresh is the first launch that EC2 has not refused lately.
 	fresh *cloud.Launch
-	// retry is the first choice that may be asked for again.
+	// retry is the first launch that may be asked for now, even if EC2 has refused it lately.
 	retry *cloud.Launch
-	// reclaiming is true if EC2 is taking back all that fresh asks for.
+	// reclaiming is true if EC2 is reclaiming spot instances of every type that fresh asks for.
 	reclaiming bool
 }
 
-// liveRefusals returns those that still count. Throttling says nothing of what was
-// asked for, so it counts only in the pass that met it.
-func liveRefusals(r *roster.Roster, source cloud.Source, history roster.History) []roster.Refusal {
-	all := slices.Clone(r.Launches.Refusals)
-	for _, i := range history.Deaths {
-		if i.Death.Class == cloud.Capacity {
-			offer := cloud.Offer{Zone: i.Zone, Subnet: i.Subnet, Type: i.Type, Market: i.Market}
-			all = append(all, roster.Refusal{Refusal: cloud.Refuse(offer, *i.Death), At: i.Launched})
-		}
+func anyOffer(cloud.Offer) bool { return true }
+
+func (p *Placer) launchesIn(zone string, markets []cloud.Market, useful func(cloud.Offer) bool) zoneLaunches {
+	if p.pool.Backend.ChoosesLaunches && p.pool.FailedZones.Has(zone) {
+		return zoneLaunches{}
 	}
-	return slices.DeleteFunc(all, func(refusal roster.Refusal) bool {
-		return cmp.Or(refusal.Source, source) != source || refusal.At.Before(r.Began) && (refusal.Cause.Class == cloud.Throttle || !r.Within(refusal.At, RefusalLife))
-	})
+	launches := zoneLaunches{
+		fresh: p.firstLaunch(zone, markets, useful, p.triedLast),
+		retry: p.firstLaunch(zone, markets, useful, p.notTried),
+	}
+	launches.reclaiming = avoidReclaimedTypes(p.pool, launches.fresh)
+	avoidReclaimedTypes(p.pool, launches.retry)
+	return launches
 }
 
-func (p *Placer) listOffers() map[string]zoneOffers {
-	r := p.roster
-	for _, refusal := range p.refusals {
-		if p.lately = append(p.lately, refusal.Refusal); !refusal.At.Before(r.Began) || r.Within(refusal.At, refusalPause) {
-			p.justNow = append(p.justNow, refusal.Refusal)
-		}
-	}
-	return lo.SliceToMap(r.Zones, func(zone string) (string, zoneOffers) {
-		return zone, p.offersIn(zone, p.menu.Markets(), Request{}.allows)
-	})
-}
-
-func (p *Placer) offersIn(zone string, markets []cloud.Market, useful func(cloud.Offer) bool) zoneOffers {
-	if p.roster.Backend.ChoosesLaunches && p.roster.FailedZones.Has(zone) {
-		return zoneOffers{}
-	}
-	o := zoneOffers{fresh: p.firstOffer(zone, markets, useful, p.lately), retry: p.firstOffer(zone, markets, useful, p.justNow)}
-	o.reclaiming = p.avoidReclaims(o.fresh)
-	p.avoidReclaims(o.retry)
-	return o
-}
-
-// avoidReclaims leaves out the types that EC2 is taking back in the launch's zone. If that
-// would be all of them it leaves them in, and says so: a notice is no refusal.
-func (p *Placer) avoidReclaims(l *cloud.Launch) (unavoidable bool) {
-	if l == nil || l.Market != cloud.Spot {
-		return false
-	}
-	r, others := p.roster, slices.Clone(l.Types)
-	for _, notice := range r.Notices {
-		if i, ok := r.Instance(notice.Instance); ok && notice.Imminent && i.Zone == l.Zone && (!i.State.Gone() || r.Within(notice.At, RefusalLife)) {
-			others = slices.DeleteFunc(others, func(t string) bool { return t == i.Type || t == "" })
-		}
-	}
-	if len(others) > 0 {
-		l.Types = others
-	}
-	return len(others) == 0
-}
-
-// firstOffer falls back through types, then subnets, then markets.
-func (p *Placer) firstOffer(zone string, markets []cloud.Market, useful func(cloud.Offer) bool, refused []cloud.Refusal) *cloud.Launch {
+// firstLaunch returns a launch in the first market and subnet that have any useful type which the refusals do not
+// cover. The launch has all such types. It returns nil if no market and subnet have one.
+func (p *Placer) firstLaunch(
+	zone string, markets []cloud.Market, useful func(cloud.Offer) bool, refusals []cloud.Refusal,
+) *cloud.Launch {
 	for _, market := range markets {
-		wanted := slices.DeleteFunc(p.menu.Types(), func(t string) bool {
-			offer := cloud.Offer{Zone: zone, Type: t, Market: market}
+		wanted := slices.DeleteFunc(p.menu.Types(), func(instanceType string) bool {
+			offer := cloud.Offer{Zone: zone, Type: instanceType, Market: market}
 			return !p.menu.Sells(offer) || !useful(offer)
 		})
-		for _, subnet := range p.roster.Subnets {
+		for _, subnet := range p.pool.Subnets {
 			if subnet.Zone != zone || subnet.Unusable != "" {
 				continue
 			}
-			types := slices.DeleteFunc(slices.Clone(wanted), func(t string) bool {
-				offer := cloud.Offer{Zone: zone, Subnet: subnet.ID, Type: t, Market: market}
-				return slices.ContainsFunc(refused, func(r cloud.Refusal) bool { return r.Covers(offer) || p.sharesQuota(r, offer) })
+			types := slices.DeleteFunc(slices.Clone(wanted), func(instanceType string) bool {
+				offer := cloud.Offer{Zone: zone, Subnet: subnet.ID, Type: instanceType, Market: market}
+				return anyCovers(&p.menu, refusals, offer)
 			})
 			if len(types) > 0 {
 				return new(p.menu.Launch(subnet, market, types))
@@ -106,12 +58,27 @@ func (p *Placer) firstOffer(zone string, markets []cloud.Market, useful func(clo
 	return nil
 }
 
-// sharesQuota reports whether the quota of vCPUs that refused one match would refuse another, which is no smaller.
-// Asking for each of hundreds in turn would only run into EC2's rate limit.
-func (p *Placer) sharesQuota(r cloud.Refusal, o cloud.Offer) bool {
-	if r.Cause.Class != cloud.Quota || r.Scope.Market != o.Market || p.menu.Matches == nil {
+// avoidReclaimedTypes takes out of a spot launch the types that EC2 is reclaiming in the launch's zone. If no type
+// would be left, it leaves the launch as it is and returns true, because a notice is not a refusal.
+func avoidReclaimedTypes(pool *roster.Roster, launch *cloud.Launch) (unavoidable bool) {
+	if launch == nil || launch.Market != cloud.Spot {
 		return false
 	}
-	types := p.menu.Terms.Catalog.Types
-	return types[o.Type].VCPUs >= types[r.Scope.Type].VCPUs && cloud.QuotaOf(o.Type) == cloud.QuotaOf(r.Scope.Type)
+	others := slices.Clone(launch.Types)
+	for _, notice := range pool.Notices {
+		instance, own := pool.Instance(notice.Instance)
+		if !own || !notice.Imminent || instance.Zone != launch.Zone {
+			continue
+		}
+		if instance.State.Gone() && !pool.Within(notice.At, RefusalLife) {
+			continue
+		}
+		// An empty type leaves the choice to the template, which may choose the reclaimed type again.
+		others = slices.DeleteFunc(others, func(t string) bool { return t == instance.Type || t == "" })
+	}
+	if len(others) == 0 {
+		return true
+	}
+	launch.Types = others
+	return false
 }

@@ -22,7 +22,8 @@ func place(t *testing.T, story string, request placement.Request) string {
 }
 
 func TestFallsBackThroughTypesSubnetsMarketsAndZones(t *testing.T) {
-	story := []string{"policy aws_subnet_ids=subnet-a1,subnet-a2,subnet-b aws_instance_types=m5.large,m6i.large aws_capacity_types=spot,on-demand"}
+	story := []string{"policy aws_subnet_ids=subnet-a1,subnet-a2,subnet-b " +
+		"aws_instance_types=m5.large,m6i.large aws_capacity_types=spot,on-demand"}
 	for _, step := range [][2]string{
 		{"", "subnet-a1 spot [m5.large m6i.large]"},
 		{"refused capacity zone=a market=spot", "subnet-a1 spot [m6i.large]"},
@@ -59,5 +60,6 @@ func TestZonesWhereInstancesDoNotJoinComeLastAndGetOnlyBoundedLaunches(t *testin
 func TestAFaultStopsEveryLaunch(t *testing.T) {
 	assert.Equal(t, "cannot-launch, deliberate: false", place(t, "fault", placement.Request{}))
 	assert.Equal(t, "cannot-launch, deliberate: false", place(t, "flaw", placement.Request{}))
-	assert.Equal(t, "launches-dying, deliberate: true", place(t, "node a1 unjoined age=5s died=configuration", placement.Request{}))
+	assert.Equal(t, "launches-dying, deliberate: true",
+		place(t, "node a1 unjoined age=5s died=configuration", placement.Request{}))
 }

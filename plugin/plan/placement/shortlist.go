@@ -8,36 +8,44 @@ import (
 	"aws-ec2/cloud"
 )
 
-// Hundreds of matches come in a few dozen sizes. The waiting work is packed onto the cheapest
-// type of each size, and only a launch is given the others again.
+// Hundreds of matches come in a few dozen sizes. To save time, the waiting work is packed only onto the cheapest
+// type of each size. Widen gives a launch the other types back.
 
-// sizeClass is types that offer about the same.
+// sizeClass is the instance types that offer about the same.
 type sizeClass struct {
-	vcpus, memoryMB int
+	vcpus    int
+	memoryMB int
 	// family is set only for accelerated types, which differ by more than their size.
 	family string
 }
 
-// CheapestOfEachSize returns the matches that come first in their size, in any zone and market, among those that are of use.
-// One that EC2 has just refused, or is taking back, comes last.
+// CheapestOfEachSize returns the cheapest useful match of each size, for each zone and market. A match that EC2 has
+// refused lately, or is reclaiming, is chosen only if its size has no other.
 func (p *Placer) CheapestOfEachSize(useful func(cloud.Offer) bool) (types []string) {
-	for _, zone := range p.roster.Zones {
+	for _, zone := range p.pool.Zones {
 		for _, market := range p.menu.Markets() {
-			toHand := p.offersIn(zone, []cloud.Market{market}, useful)
-			all := p.firstOffer(zone, []cloud.Market{market}, useful, nil)
-			inOrder := slices.Concat(lo.FromPtr(toHand.fresh).Types, lo.FromPtr(toHand.retry).Types, lo.FromPtr(all).Types)
+			markets := []cloud.Market{market}
+			available := p.launchesIn(zone, markets, useful)
+			evenIfRefused := p.firstLaunch(zone, markets, useful, nil)
+			inOrder := slices.Concat(typesOf(available.fresh), typesOf(available.retry), typesOf(evenIfRefused))
 			types = lo.Union(types, lo.UniqBy(inOrder, p.sizeClassOf))
 		}
 	}
 	return types
 }
 
+func typesOf(launch *cloud.Launch) []string { return lo.FromPtr(launch).Types }
+
 func (p *Placer) sizeClassOf(instanceType string) sizeClass {
 	t := p.menu.Terms.Catalog.Types[instanceType]
-	return sizeClass{t.VCPUs, t.MemoryMB, lo.Ternary(t.Accelerated, cloud.FamilyOf(t.Name), "")}
+	class := sizeClass{vcpus: t.VCPUs, memoryMB: t.MemoryMB}
+	if t.Accelerated {
+		class.family = cloud.FamilyOf(t.Name)
+	}
+	return class
 }
 
-// Among returns a placer that launches only some of the matches. With none it is the same placer.
+// Among returns a placer that launches only some of the matches. Given no types, it returns the same placer.
 func (p *Placer) Among(types []string) *Placer {
 	if len(types) == 0 {
 		return p
@@ -47,11 +55,12 @@ func (p *Placer) Among(types []string) *Placer {
 	return &narrow
 }
 
-// Widen returns a launch with the same first type, and every other match that can be had beside it.
-func (p *Placer) Widen(l cloud.Launch, budget Budget) cloud.Launch {
-	others := p.offersIn(l.Zone, []cloud.Market{l.Market}, budget.Allows).fresh
-	if others != nil && others.Subnet == l.Subnet {
-		l.Types = lo.Union(l.Types[:1], others.Types)
+// Widen returns a launch with the same first type, and every other match that can be had in the same subnet and
+// market within the budget.
+func (p *Placer) Widen(launch cloud.Launch, budget Budget) cloud.Launch {
+	others := p.launchesIn(launch.Zone, []cloud.Market{launch.Market}, budget.Allows).fresh
+	if others != nil && others.Subnet == launch.Subnet {
+		launch.Types = lo.Union(launch.Types[:1], others.Types)
 	}
-	return l
+	return launch
 }
