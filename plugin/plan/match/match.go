@@ -1,11 +1,13 @@
 // Package match says which of a region's instance types a policy's patterns stand for, and why the others do not.
+// A match is a type whose name a pattern fits, and to which none of the rules in rules.go objects.
+//
+// The package does no I/O, and knows nothing of a pool's instances or work. It may import spec, cloud and words.
 package match
 
 import (
 	"cmp"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -13,7 +15,7 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// Terms are all that decides whether a type matches.
+// Terms are all that decides whether an instance type matches.
 type Terms struct {
 	Spec    spec.Spec
 	Image   cloud.Image
@@ -21,72 +23,91 @@ type Terms struct {
 	Catalog cloud.Catalog
 }
 
-// Types returns the names of the matches, the cheapest first. Those without a price follow, the smallest first.
+// NewTerms returns the terms on which a policy's patterns are matched for a template version.
+func NewTerms(policy spec.Spec, template cloud.Template, zones []string, catalog cloud.Catalog) Terms {
+	return Terms{Spec: policy, Image: template.Boots, Zones: zones, Catalog: catalog}
+}
+
+// Types returns the names of the matches, the cheapest first. The matches without a price follow, the smallest first.
+// If the policy only lists names, which a range or an exclusion narrows, they keep the policy's order.
 func (t Terms) Types(prices cloud.Prices) []string {
-	type ranked struct {
-		cloud.InstanceType
-		price float64
-	}
-	var priced, unpriced []ranked
+	var priced, unpriced []rankedType
 	for _, it := range t.Catalog.Types {
-		if !t.asksFor(it.Name) || t.objection(it) != nil {
+		if !t.asksFor(it.Name) || t.firstObjection(it) != nil {
 			continue
 		}
 		if price, known := prices.Of(cloud.Offer{Type: it.Name, Market: cloud.OnDemand}); known {
-			priced = append(priced, ranked{it, price})
+			priced = append(priced, rankedType{name: it.Name, cost: price})
 		} else {
-			unpriced = append(unpriced, ranked{it, it.Size()})
+			unpriced = append(unpriced, rankedType{name: it.Name, cost: it.Size()})
 		}
 	}
-	// Of two that seem to cost the same, one with extras in its name tends to be dearer, and an older one slower.
-	order := func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.price, b.price), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(b.Name, a.Name))
-	}
-	slices.SortFunc(priced, order)
-	slices.SortFunc(unpriced, order)
-	names := lo.Map(append(priced, unpriced...), func(r ranked, _ int) string { return r.Name })
-	if listed := t.Spec.Patterns(); !strings.Contains(strings.Join(listed, ","), "*") {
-		// A list of names that a range or an exclusion narrows keeps its order of preference.
+	slices.SortFunc(priced, cheaperFirst)
+	slices.SortFunc(unpriced, cheaperFirst)
+	names := lo.Map(append(priced, unpriced...), func(r rankedType, _ int) string { return r.name })
+
+	listed := t.Spec.Patterns()
+	if !slices.ContainsFunc(listed, spec.IsPattern) {
 		return lo.Filter(listed, func(name string, _ int) bool { return slices.Contains(names, name) })
 	}
 	return names
 }
 
-// Allows reports whether the policy has a place for an instance of a type that is running. What EC2 sells
-// where does not come into that, and a type that is newer than the catalog is judged by its name.
+// rankedType is an instance type with its on-demand price, or with its size if it has no price.
+type rankedType struct {
+	name string
+	cost float64
+}
+
+// cheaperFirst orders types by cost. Of two that seem to cost the same, the one with more letters in its name has
+// extras and tends to be dearer, and the one of an older generation tends to be slower.
+func cheaperFirst(a, b rankedType) int {
+	return cmp.Or(
+		cmp.Compare(a.cost, b.cost),
+		cmp.Compare(len(a.name), len(b.name)),
+		cmp.Compare(b.name, a.name),
+	)
+}
+
+// Allows reports whether a running instance of a type still suits the policy. Only the rules that mean drift count,
+// so it does not matter where EC2 sells the type. A type that is newer than the catalog is judged by its name alone.
 func (t Terms) Allows(instanceType string) bool {
+	if !t.asksFor(instanceType) {
+		return false
+	}
 	it, listed := t.Catalog.Types[instanceType]
 	if !listed {
-		return t.asksFor(instanceType) && !covers(t.Spec.ExcludedTypes, instanceType)
+		return !anyFits(t.Spec.ExcludedTypes, instanceType)
 	}
-	return t.asksFor(instanceType) && !slices.ContainsFunc(rules, func(r rule) bool { return r.ofPolicy && r.objects(t, it) })
+	return !slices.ContainsFunc(rules, func(r rule) bool { return r.meansDrift && r.objects(t, it) })
 }
 
-// Sells reports whether EC2 has such an offer at all.
-func (t Terms) Sells(o cloud.Offer) bool {
-	return t.Catalog.Sold[cloud.Offering{Zone: o.Zone, Type: o.Type}] && slices.Contains(t.Catalog.Types[o.Type].Markets, o.Market)
+// Sells reports whether EC2 sells the offer's type in its zone and market at all.
+func (t Terms) Sells(offer cloud.Offer) bool {
+	inZone := t.Catalog.Sold[cloud.Offering{Zone: offer.Zone, Type: offer.Type}]
+	return inZone && slices.Contains(t.Catalog.Types[offer.Type].Markets, offer.Market)
 }
 
-func (t Terms) asksFor(instanceType string) bool { return covers(t.Spec.Patterns(), instanceType) }
+// SoldIn returns those of the matches that EC2 sells in a zone.
+func (t Terms) SoldIn(zone string, matches []string) []string {
+	return lo.Filter(matches, func(name string, _ int) bool { return t.sellsInZone(name, zone) })
+}
 
-func covers(patterns []string, instanceType string) bool {
+// sellsInZone reports whether EC2 sells a type in a zone, in any of the policy's markets.
+func (t Terms) sellsInZone(instanceType, zone string) bool {
+	return slices.ContainsFunc(t.Spec.Markets, func(market cloud.Market) bool {
+		return t.Sells(cloud.Offer{Zone: zone, Type: instanceType, Market: market})
+	})
+}
+
+// asksFor reports whether any of the policy's patterns fits the name of a type.
+func (t Terms) asksFor(instanceType string) bool { return anyFits(t.Spec.Patterns(), instanceType) }
+
+func anyFits(patterns []string, instanceType string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return fits(pattern, instanceType) })
 }
 
 func fits(pattern, instanceType string) bool {
 	matched, _ := path.Match(pattern, instanceType) // The policy's parser lets no malformed pattern through.
 	return matched
-}
-
-// spellsOut reports whether a pattern that fits the type has the text in it.
-func (t Terms) spellsOut(it cloud.InstanceType, has func(pattern, text string) bool, text string) bool {
-	return slices.ContainsFunc(t.Spec.Patterns(), func(pattern string) bool { return has(pattern, text) && fits(pattern, it.Name) })
-}
-
-func (t Terms) namesFamily(it cloud.InstanceType) bool {
-	series := cloud.SeriesOf(it.Name)
-	if !strings.ContainsAny(series, "0123456789") {
-		series = cloud.FamilyOf(it.Name)
-	}
-	return t.spellsOut(it, strings.HasPrefix, series)
 }
