@@ -1,4 +1,7 @@
-// Package awspricing reads on-demand list prices through the AWS SDK. Every error from a call wraps a *cloud.Error.
+// Package awspricing reads the list prices of on-demand instances and of EBS volumes from the Price List API,
+// through the AWS SDK. It caches nothing. Every error from a call wraps a *cloud.Error.
+//
+// Of this project's packages it may import only cloud and cloud/awsapi.
 package awspricing
 
 import (
@@ -18,71 +21,85 @@ import (
 	"aws-ec2/cloud/awsapi"
 )
 
-var service = awsapi.Service{Prefix: "pricing", Classes: map[string]cloud.Class{"AccessDeniedException": cloud.Access}}
+var service = awsapi.Service{
+	Prefix:  "pricing",
+	Classes: map[string]cloud.Class{"AccessDeniedException": cloud.Access},
+}
 
-// endpoints are the regions that serve the API, by the first word of the region that is asked about.
-var endpoints = map[string]string{"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
+// Only a few regions serve the Price List API. endpointRegions gives the one to ask, by the first word of the region
+// whose prices are wanted. All other regions ask defaultEndpointRegion.
+var endpointRegions = map[string]string{"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
 
-// unpriced begin the regions of the partitions that those endpoints do not serve.
-var unpriced = []string{"us-gov-", "us-iso", "eu-isoe-", "eusc-"}
+const defaultEndpointRegion = "us-east-1"
 
-// Client is the prices of one region. It is safe for concurrent use.
+// unpricedPrefixes begin the names of the regions in partitions that those endpoints do not serve.
+var unpricedPrefixes = []string{"us-gov-", "us-iso", "eu-isoe-", "eusc-"}
+
+// Client reads the prices of one region. It is safe for concurrent use.
 type Client struct {
 	products getProducts
 	region   string
 }
 
-// getProducts is the one call that is made. Keeping no more lets the linker drop the others.
-type getProducts func(context.Context, *pricing.GetProductsInput, ...func(*pricing.Options)) (*pricing.GetProductsOutput, error)
+// getProducts is the one method of the SDK's client that Client calls. Client holds only that method,
+// so that the linker drops the others.
+type getProducts func(
+	context.Context, *pricing.GetProductsInput, ...func(*pricing.Options),
+) (*pricing.GetProductsOutput, error)
 
-func (get getProducts) GetProducts(ctx context.Context, in *pricing.GetProductsInput, o ...func(*pricing.Options)) (*pricing.GetProductsOutput, error) {
-	return get(ctx, in, o...)
+// GetProducts lets the SDK's paginator use the function as a client.
+func (get getProducts) GetProducts(
+	ctx context.Context, in *pricing.GetProductsInput, options ...func(*pricing.Options),
+) (*pricing.GetProductsOutput, error) {
+	return get(ctx, in, options...)
 }
 
 // New makes a Client without using the network.
 func New(s awsapi.Session) *Client {
 	area, _, _ := strings.Cut(s.Region, "-")
 	c := pricing.NewFromConfig(s.Config, func(o *pricing.Options) {
-		o.Region, o.HTTPClient = cmp.Or(endpoints[area], "us-east-1"), awsapi.PlainBodies(o.HTTPClient)
+		o.Region = cmp.Or(endpointRegions[area], defaultEndpointRegion)
+		o.HTTPClient = awsapi.PlainBodies(o.HTTPClient)
 	})
-	return &Client{c.GetProducts, s.Region}
+	return &Client{products: c.GetProducts, region: s.Region}
 }
 
-// Currency is that of all the region's prices.
+// Currency returns the currency of all the region's prices.
 func (c *Client) Currency() string {
-	return lo.Ternary(strings.HasPrefix(c.region, "cn-"), "CNY", "USD")
-}
-
-// product is the part of an entry of the price list that holds its prices.
-type product struct {
-	Product struct{ Attributes struct{ InstanceType string } }
-	Terms   struct {
-		OnDemand map[string]struct {
-			PriceDimensions map[string]struct{ PricePerUnit map[string]string }
-		}
+	if strings.HasPrefix(c.region, "cn-") {
+		return "CNY"
 	}
+	return "USD"
 }
 
-// fewTypes is how many are asked about one by one. The whole list takes about ten large pages.
+// fewTypes is the most instance types that are asked about one by one. For more, the region's whole list is read,
+// which takes about ten large pages.
 const fewTypes = 20
 
-// OnDemand returns the types' hourly prices for Linux. It leaves out those that have none, and may hold others.
+// OnDemand returns the hourly prices of instance types, for Linux. The result lacks the types that have no price,
+// and may hold types that were not asked for.
 func (c *Client) OnDemand(ctx context.Context, instanceTypes []string) (map[string]float64, error) {
 	prices := map[string]float64{}
 	keep := func(p product) {
 		name := p.Product.Attributes.InstanceType
-		if price := p.perUnit(c.Currency()); price > prices[name] {
+		price := p.perUnit(c.Currency())
+		if price > prices[name] {
 			prices[name] = price
 		}
 	}
 	terms := map[string]string{
-		"regionCode": c.region, "operatingSystem": "Linux", "preInstalledSw": "NA",
-		"capacitystatus": "Used", "marketoption": "OnDemand", "tenancy": "Shared",
+		"regionCode":      c.region,
+		"operatingSystem": "Linux",
+		"preInstalledSw":  "NA",
+		"capacitystatus":  "Used",
+		"marketoption":    "OnDemand",
+		"tenancy":         "Shared",
 	}
 	if len(instanceTypes) > fewTypes {
 		return prices, c.eachProduct(ctx, terms, keep)
 	}
-	for _, terms["instanceType"] = range instanceTypes {
+	for _, instanceType := range instanceTypes {
+		terms["instanceType"] = instanceType
 		if err := c.eachProduct(ctx, terms, keep); err != nil {
 			return prices, err
 		}
@@ -99,15 +116,18 @@ func (c *Client) VolumePrice(ctx context.Context, volumeType string) (float64, e
 	return price, err
 }
 
-// eachProduct visits those that match the terms.
+// eachProduct visits the entries of the price list whose fields have the values in terms.
+// In a region without a price list, it visits none.
 func (c *Client) eachProduct(ctx context.Context, terms map[string]string, visit func(product)) error {
-	if slices.ContainsFunc(unpriced, func(prefix string) bool { return strings.HasPrefix(c.region, prefix) }) {
+	if slices.ContainsFunc(unpricedPrefixes, func(prefix string) bool { return strings.HasPrefix(c.region, prefix) }) {
 		return nil
 	}
 	filters := lo.MapToSlice(terms, func(field, value string) types.Filter {
 		return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: &value}
 	})
-	for pages := pricing.NewGetProductsPaginator(c.products, &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), Filters: filters}); pages.HasMorePages(); {
+	input := &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), Filters: filters}
+	pages := pricing.NewGetProductsPaginator(c.products, input)
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return service.Wrap(err)
@@ -123,7 +143,17 @@ func (c *Client) eachProduct(ctx context.Context, terms map[string]string, visit
 	return nil
 }
 
-// perUnit passes over the zeros that some entries have beside the price.
+// product is the part of an entry of the price list that holds its prices.
+type product struct {
+	Product struct{ Attributes struct{ InstanceType string } }
+	Terms   struct {
+		OnDemand map[string]struct {
+			PriceDimensions map[string]struct{ PricePerUnit map[string]string }
+		}
+	}
+}
+
+// perUnit returns the entry's highest on-demand price, because some entries list a zero beside the real price.
 func (p product) perUnit(currency string) (price float64) {
 	for _, term := range p.Terms.OnDemand {
 		for _, dimension := range term.PriceDimensions {

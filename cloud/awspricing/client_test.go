@@ -19,7 +19,8 @@ func setUp(t *testing.T, region string) (*fakeec2.Server, *awspricing.Client) {
 	standIn := fakeec2.Start(fakeec2.Options{Region: region})
 	t.Cleanup(standIn.Close)
 	t.Setenv("AWS_ENDPOINT_URL", standIn.URL())
-	session, err := awsapi.Open(t.Context(), awsapi.Config{Region: region, AccessKeyID: "AKIATEST", SecretAccessKey: "secret"})
+	config := awsapi.Config{Region: region, AccessKeyID: "AKIATEST", SecretAccessKey: "secret"}
+	session, err := awsapi.Open(t.Context(), config)
 	require.NoError(t, err)
 	return standIn, awspricing.New(session)
 }
