@@ -1,13 +1,13 @@
-// Package awsapi is what the clients of AWS's services share: credentials, a deadline
-// for each call, and errors in the terms of package cloud.
+// Package awsapi is what the clients of AWS's services share: credentials, a deadline for each call, and errors in
+// the terms of package cloud. What only one service needs belongs in that service's package.
+//
+// Of this project's packages it may import only cloud.
 package awsapi
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,24 +18,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"aws-ec2/cloud"
 )
 
-const (
-	// callTimeout bounds one call with its retries. The SDK sets no bound itself.
-	callTimeout = 30 * time.Second
-)
-
-// NoInstance is well formed, and no instance has it. It tests the right to a call that has no dry run.
-const NoInstance = "i-00000000000000000"
-
 // Config says where to connect and as whom. Every field is optional.
 type Config struct {
 	Region string
-	// With no keys, the SDK's default chain finds credentials.
-	AccessKeyID, SecretAccessKey, SessionToken string
+	// Without these keys, the SDK's default chain finds the credentials.
+	AccessKeyID     string
+	SecretAccessKey string
+	SessionToken    string
 	// RoleARN is a role to assume with those credentials.
 	RoleARN string
 	// InstanceRole takes the credentials of the instance that the plugin runs on, unless keys are given.
@@ -48,7 +41,7 @@ type Session struct{ aws.Config }
 // ErrNoRegion says that neither the config, the SDK's settings nor the metadata service names a region.
 var ErrNoRegion = errors.New("no AWS region is set")
 
-// Open uses no network, unless only the instance's metadata service can name the region.
+// Open makes a Session. It uses the network only if no region is set, to ask the instance's metadata service.
 func Open(ctx context.Context, c Config) (Session, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(c.Region),
@@ -60,7 +53,8 @@ func Open(ctx context.Context, c Config) (Session, error) {
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
-		return Session{}, fmt.Errorf("loading the AWS SDK's settings: %w", &cloud.Error{Class: cloud.Configuration, Message: err.Error()})
+		cause := &cloud.Error{Class: cloud.Configuration, Message: err.Error()}
+		return Session{}, fmt.Errorf("loading the AWS SDK's settings: %w", cause)
 	}
 	if loaded.Region == "" {
 		own, err := imds.NewFromConfig(loaded).GetRegion(ctx, nil)
@@ -70,43 +64,30 @@ func Open(ctx context.Context, c Config) (Session, error) {
 		loaded.Region = own.Region
 	}
 	if c.InstanceRole && c.AccessKeyID == "" {
-		loaded.Credentials = aws.NewCredentialsCache(ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = imds.NewFromConfig(loaded) }))
+		loaded.Credentials = instanceRoleCredentials(loaded)
 	}
 	if c.RoleARN != "" {
-		role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), c.RoleARN, func(o *stscreds.AssumeRoleOptions) {
-			o.RoleSessionName = "nomad-autoscaler"
-		})
-		loaded.Credentials = aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
+		loaded.Credentials = assumedRoleCredentials(loaded, c.RoleARN)
 	}
 	loaded.Credentials = classifiedCredentials{loaded.Credentials}
 	return Session{loaded}, nil
 }
 
-func addDeadline(stack *middleware.Stack) error {
-	bound := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
-		middleware.InitializeOutput, middleware.Metadata, error,
-	) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		return next.HandleInitialize(ctx, in)
-	}
-	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Deadline", bound), middleware.Before)
+func instanceRoleCredentials(loaded aws.Config) aws.CredentialsProvider {
+	role := ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = imds.NewFromConfig(loaded) })
+	return aws.NewCredentialsCache(role)
 }
 
-// PlainBodies hides the WriteTo method of request bodies. The SDK closes a body
-// as the reply begins, after which that method fails; if net/http has yet to check
-// the body for excess bytes, it then drops the connection in mid-reply.
-func PlainBodies(next aws.HTTPClient) aws.HTTPClient {
-	return smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
-		if r.Body != nil {
-			r.Body = struct{ io.ReadCloser }{r.Body}
-		}
-		return next.Do(r)
+// assumedRoleCredentials assumes a role with the config's credentials, and again a minute before the role's expire.
+func assumedRoleCredentials(loaded aws.Config, roleARN string) aws.CredentialsProvider {
+	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), roleARN, func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = "nomad-autoscaler"
 	})
+	return aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 }
 
-// classifiedCredentials marks a failure to get credentials as an access fault,
-// which would otherwise read as a request that may have reached EC2.
+// classifiedCredentials gives a failure to get credentials the class Access. The failure would otherwise have
+// the class Unknown, as if the request might have reached AWS.
 type classifiedCredentials struct{ source aws.CredentialsProvider }
 
 func (c classifiedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
