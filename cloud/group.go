@@ -16,6 +16,8 @@ type Group struct {
 	// Members include those on standby. They have no tags and no market.
 	Members   []Instance
 	Suspended []Process
+	// OwnTags are the plugin's tags on the group itself.
+	OwnTags Tags
 	// Deleting is true while the group is being deleted.
 	Deleting bool
 	// TrustsBalancers is true if it replaces a member that fails a load balancer's health check.

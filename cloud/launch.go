@@ -33,6 +33,8 @@ type Template struct {
 	MetadataTags *bool
 	// TagKeys are those that the template gives an instance.
 	TagKeys []string
+	// OwnTags are the plugin's tags on the template itself. No instance inherits them.
+	OwnTags Tags
 	// Flaws are the settings that make launches fail, or pin what the plugin
 	// must choose.
 	Flaws []Flaw

@@ -35,6 +35,10 @@ const (
 	TagRemoval = TagPrefix + "removal"
 	// TagRetire, with any value, is an operator's request for a replacement. See RetireByForce.
 	TagRetire = TagPrefix + "retire"
+	// TagRelease, with any value but "", is an operator's request to take the instance out of its pool and leave it running.
+	TagRelease = TagPrefix + "release"
+	// TagOrders holds an operator's orders for the whole pool. See Orders.
+	TagOrders = TagPrefix + "orders"
 	// TagVolume is the data volume that the instance has, or waits for.
 	TagVolume = TagPrefix + "volume"
 	// TagName is the name that consoles show.
@@ -51,12 +55,16 @@ const (
 	TagFailed = TagPrefix + "failed"
 )
 
+// TagRetiring is a group's list of the members to retire or release. See Retirements.
+const TagRetiring = TagPrefix + "retiring"
+
 // MaxTags is how many tags EC2 allows on a resource.
 const MaxTags = 50
 
 // OwnTags are all that an instance may come to need. In a stateful pool, TagVolume takes the place of TagBacklog.
 var OwnTags = []string{
-	TagPool, TagCluster, TagOrdinal, TagLaunch, TagNode, TagReplaces, TagCause, TagBacklog, TagProtectedBy, TagRemoval, TagRetire, TagName,
+	TagPool, TagCluster, TagOrdinal, TagLaunch, TagNode, TagReplaces, TagCause, TagBacklog,
+	TagProtectedBy, TagRemoval, TagRetire, TagOrders, TagName,
 }
 
 // RetireByForce is the value of TagRetire that also gives up the instance's data and protection.

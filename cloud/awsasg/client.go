@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	asg "github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"aws-ec2/cloud"
 	"aws-ec2/cloud/awsapi"
@@ -36,6 +37,7 @@ type Client struct {
 	heartbeat          call[asg.RecordLifecycleActionHeartbeatInput, asg.RecordLifecycleActionHeartbeatOutput]
 	enterStandby       call[asg.EnterStandbyInput, asg.EnterStandbyOutput]
 	exitStandby        call[asg.ExitStandbyInput, asg.ExitStandbyOutput]
+	tag                call[asg.CreateOrUpdateTagsInput, asg.CreateOrUpdateTagsOutput]
 }
 
 // New makes a Client without using the network.
@@ -44,7 +46,7 @@ func New(s awsapi.Session) *Client {
 	return &Client{
 		c.DescribeAutoScalingGroups, c.DescribeScalingActivities, c.DescribeInstanceRefreshes, c.DescribeLifecycleHooks,
 		c.UpdateAutoScalingGroup, c.TerminateInstanceInAutoScalingGroup, c.CompleteLifecycleAction,
-		c.RecordLifecycleActionHeartbeat, c.EnterStandby, c.ExitStandby,
+		c.RecordLifecycleActionHeartbeat, c.EnterStandby, c.ExitStandby, c.CreateOrUpdateTags,
 	}
 }
 
@@ -108,6 +110,18 @@ func (c *Client) EnterStandby(ctx context.Context, group, id string, decrement b
 // ExitStandby returns a member to service, and adds one to the desired capacity.
 func (c *Client) ExitStandby(ctx context.Context, group, id string) error {
 	_, err := c.exitStandby(ctx, &asg.ExitStandbyInput{AutoScalingGroupName: &group, InstanceIds: []string{id}}, once)
+	return service.Wrap(err)
+}
+
+// Tag sets a tag on the group itself. Its members do not inherit the tag.
+func (c *Client) Tag(ctx context.Context, group string, tag cloud.Tag) error {
+	_, err := c.tag(ctx, &asg.CreateOrUpdateTagsInput{Tags: []types.Tag{{
+		ResourceId:        &group,
+		ResourceType:      aws.String("auto-scaling-group"),
+		Key:               &tag.Key,
+		Value:             &tag.Value,
+		PropagateAtLaunch: aws.Bool(false),
+	}}})
 	return service.Wrap(err)
 }
 

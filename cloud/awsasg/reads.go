@@ -48,6 +48,12 @@ func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
 		RebalancesCapacity: aws.ToBool(found.CapacityRebalance),
 		Suspended:          lo.Map(found.SuspendedProcesses, func(p types.SuspendedProcess, _ int) cloud.Process { return cloud.Process(aws.ToString(p.ProcessName)) }),
 	}
+	for _, tag := range found.Tags {
+		key := aws.ToString(tag.Key)
+		if strings.HasPrefix(key, cloud.TagPrefix) {
+			g.OwnTags = append(g.OwnTags, cloud.Tag{Key: key, Value: aws.ToString(tag.Value)})
+		}
+	}
 	sources := newSources(found)
 	g.Members = lo.FilterMap(found.Instances, func(i types.Instance, _ int) (cloud.Instance, bool) {
 		state := stateOf(string(i.LifecycleState))

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
@@ -16,7 +18,7 @@ import (
 // once and 10 a second, so these leave some for its other users.
 const tagBurst, tagRate = 80, 8
 
-// Tag sets tags on instances or volumes. A batch is tagged whole or not at all.
+// Tag sets tags on instances, volumes or launch templates. A batch is tagged whole or not at all.
 // It tries every batch, and returns the first error.
 func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) error {
 	if len(tags) == 0 {
@@ -31,6 +33,18 @@ func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) e
 		first = cmp.Or(first, service.Wrap(err))
 	}
 	return first
+}
+
+// ownTags returns those of a resource's tags that are the plugin's.
+func ownTags(all []types.Tag) cloud.Tags {
+	var own cloud.Tags
+	for _, tag := range all {
+		key := aws.ToString(tag.Key)
+		if strings.HasPrefix(key, cloud.TagPrefix) {
+			own = append(own, cloud.Tag{Key: key, Value: aws.ToString(tag.Value)})
+		}
+	}
+	return own
 }
 
 func toTags(tags cloud.Tags) []types.Tag {

@@ -100,6 +100,7 @@ func (c *Client) findTemplate(ctx context.Context, idOrName string) (cloud.Templ
 		Name:           aws.ToString(found[0].LaunchTemplateName),
 		DefaultVersion: aws.ToInt64(found[0].DefaultVersionNumber),
 		LatestVersion:  aws.ToInt64(found[0].LatestVersionNumber),
+		OwnTags:        ownTags(found[0].Tags),
 	}, nil
 }
 

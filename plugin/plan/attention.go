@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -18,7 +19,7 @@ func (p *Plan) Attention() []reason.Note {
 		unmended := s.State == roster.Broken && !s.Due.Set() && !s.Action.Changes()
 		return (blocked || unmended) && !s.Reason.Has(reason.NeedsNoPerson|reason.AwaitsRead)
 	})
-	for _, alike := range lo.PartitionBy(stuck, func(s *Step) [2]reason.Reason { return [2]reason.Reason{s.Due.Reason, s.Reason} }) {
+	for _, alike := range lo.PartitionBy(stuck, holdUpOf) {
 		first, ids := alike[0], words.List(lo.Map(alike, func(s *Step, _ int) string { return s.ID() }), ", ")
 		if first.Due.Set() {
 			notes = append(notes, first.Reason.Note("%s should be replaced (%s), and cannot be: %s", ids, first.Due.Reason, first.Detail))
@@ -38,3 +39,11 @@ func (p *Plan) Attention() []reason.Note {
 	}
 	return lo.Uniq(notes)
 }
+
+// holdUp is what instances have in common if one note speaks for them all.
+type holdUp struct {
+	due, blocker reason.Reason
+	until        time.Time
+}
+
+func holdUpOf(s *Step) holdUp { return holdUp{s.Due.Reason, s.Reason, s.Until} }

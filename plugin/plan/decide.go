@@ -73,6 +73,7 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	if goal.Upkeep {
 		handOver(l)
 		removeBeyondCapacity(l)
+		retireMembers(l)
 	}
 	closeDrains(l)
 	scaleOut(l, placer, goal)

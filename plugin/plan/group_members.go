@@ -85,6 +85,42 @@ func removeBeyondCapacity(l *ledger) {
 	}
 }
 
+// retireMembers drains the members of a group that an operator has retired or released.
+// They go one at a time, since the group launches a replacement only once a member has gone.
+func retireMembers(l *ledger) {
+	for _, m := range l.pool.Members {
+		if m.Trigger.Reason != reason.RetiredMember || !l.untouched(m) {
+			continue
+		}
+		blocker := holdOnRetirement(l, m)
+		if !blocker.Set() {
+			blocker = l.remove(m.Trigger, m)
+		}
+		if blocker.Set() {
+			l.passOver(m, blocker)
+		}
+	}
+}
+
+// holdOnRetirement says why a group's member may not be retired now, whatever runs on it.
+func holdOnRetirement(l *ledger, m *roster.Member) reason.Note {
+	pool := l.pool
+	hold := cmp.Or(pool.Pause(), pool.Backend.Hold, pool.FailedZones.Hold(pool.Now), l.backoffs.RolloutRest(m))
+	if hold.Set() {
+		return hold
+	}
+	inFlux := pool.First(func(other *roster.Member) bool {
+		return other != m && (!l.stays(other) || other.State == roster.Booting)
+	})
+	if inFlux != nil {
+		return reason.SurgeLimit.Note("a group's members are retired one at a time, and %s is leaving or booting", inFlux.ID())
+	}
+	if pool.Absent() > 0 {
+		return reason.CapacityMissing.Note("the group is below its desired capacity, and makes up for that first")
+	}
+	return reason.Note{}
+}
+
 func warnOfExcess(pool *roster.Roster) reason.Note {
 	excess := beyondCapacity(pool)
 	if excess == 0 {
@@ -102,7 +138,7 @@ func followStandby(l *ledger) {
 		standby := op.Standby{
 			Group:     l.pool.Group.Name,
 			Instance:  m.ID(),
-			Decrement: l.leavingFor(m).Reason != reason.BeyondCapacity,
+			Decrement: !l.leavingFor(m).KeepsCapacity,
 		}
 		for _, t := range m.Targets {
 			standby.TargetGroups = append(standby.TargetGroups, t.Group.TargetGroup.TargetGroup)

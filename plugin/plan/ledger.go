@@ -100,8 +100,8 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 	step.Effect += l.count(l.holder(m.Slot), -1)
 	noteLeaving(l, m, step.Leave, false)
 	noteLeaving(l, m, next.Leave, true)
-	// A member that is beyond its group's capacity is no part of the count, whether it stays or goes.
-	if change := isBeyond(next) - isBeyond(step.Step); change != 0 {
+	// A group's count is its desired capacity, which some removals leave as it is.
+	if change := keptCapacity(next) - keptCapacity(step.Step); change != 0 {
 		l.tally[zones.Undecided] += change
 		step.Effect += change
 	}
@@ -112,7 +112,7 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 	}
 }
 
-func isBeyond(s removal.Step) int { return lo.Ternary(s.Cause().Reason == reason.BeyondCapacity, 1, 0) }
+func keptCapacity(s removal.Step) int { return lo.Ternary(s.Cause().KeepsCapacity, 1, 0) }
 
 func noteLeaving(l *ledger, m *roster.Member, targets []roster.Target, out bool) {
 	for _, t := range targets {
@@ -200,6 +200,7 @@ func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary 
 func (l *ledger) close() *Plan {
 	p := l.plan
 	p.Samples, p.Prices, p.FailedZones = l.shapes.Samples, l.pool.Prices, l.pool.FailedZones
+	p.Orders, p.Pause = l.pool.Orders, l.pool.Pause()
 	p.Stateful, p.Ordinals = l.pool.Spec.Stateful(), l.pool.Ordinals
 	p.Limits = placement.BudgetOf(l.pool).Usage()
 	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()

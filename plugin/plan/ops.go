@@ -59,9 +59,11 @@ func actionOps(pool *roster.Roster, s *Step) []op.Op {
 		if s.Expelled() {
 			terminate.Hook = s.Notice.Code
 		}
-		inCapacity := !s.Instance.Standing.Aside() && !s.Expelled() && s.Reason != reason.BeyondCapacity
+		inCapacity := !s.Instance.Standing.Aside() && !s.Expelled() && !roster.CauseOf(s.Reason).KeepsCapacity
 		terminate.Decrement = pool.Group != nil && inCapacity
-		return append(releaseOps(s), terminate)
+		return append(unlinkVolumeOps(s), terminate)
+	case removal.Release:
+		return []op.Op{op.Terminate{Instance: s.Instance, Node: s.Node, Pool: pool.Instances, LeavesRunning: true}}
 	case removal.Cordon:
 		return []op.Op{op.Cordon{Node: s.Node.ID}}
 	case removal.Purge:
@@ -71,8 +73,8 @@ func actionOps(pool *roster.Roster, s *Step) []op.Op {
 	}
 }
 
-// releaseOps empty the volume tag of a member that a scale-in ends. Its volume may then be deleted, and not be missed.
-func releaseOps(s *Step) []op.Op {
+// unlinkVolumeOps empty the volume tag of a member that a scale-in ends. Its volume may then be deleted, and not be missed.
+func unlinkVolumeOps(s *Step) []op.Op {
 	if s.Reason != reason.Surplus || !s.HasVolume() || s.Instance.Tags.Get(cloud.TagVolume) == "" {
 		return nil
 	}
@@ -152,7 +154,7 @@ func onPorts(t roster.Target, instanceID string, ports []int) op.Register {
 
 // resizeWaits reports whether the plan terminates a member or moves one to or from standby, which changes the capacity that its resize starts from.
 func (p *Plan) resizeWaits() bool {
-	return p.Resize != nil && slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action == removal.Terminate || s.standby != nil })
+	return p.Resize != nil && slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action.Ends() || s.standby != nil })
 }
 
 // Writes returns the steps that apply the plan.

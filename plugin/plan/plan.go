@@ -53,6 +53,9 @@ type Plan struct {
 	// Servers are those of the cluster that it was made for.
 	Servers nomad.Servers
 	Goal    Goal
+	// Orders are the operator's newest. Pause is set while they pause the pool.
+	Orders cloud.Orders
+	Pause  reason.Note
 	// Count is the pool's size now, and After its size once the plan is applied.
 	Count, After int
 	Zones        []Zone

@@ -34,7 +34,7 @@ func rollOut(l *ledger, placer *placement.Placer) {
 	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), width: l.pool.Spec.MaxSurge.Of(l.tally.Total())}
 	r.canary = !l.pool.Spec.Stateful() && !canaryPassed(l)
 	if opens := l.plan.Window.Opens; opens.After(l.pool.Now) {
-		r.closed = reason.OutsideWindow.Note("replace_window next opens at %s", words.Clock(opens))
+		r.closed = reason.OutsideWindow.Note("replace_window").Ending(" next opens at", opens)
 	}
 	r.underWay = len(l.pool.Where(func(m *roster.Member) bool {
 		return !m.IsCurrent() && (!m.Slot.Current.Trigger.Set() || m.Slot.Current.Cause().Voluntary)
@@ -136,14 +136,19 @@ func (l *ledger) undisturbed(m *roster.Member) bool {
 
 // rolloutHold is what keeps voluntary replacements from launching or draining.
 type rolloutHold struct {
-	paused, missing, zone, stopped reason.Note
-	backoffs                       roster.Backoffs
+	paused, noSurge, missing, zone, stopped reason.Note
+	backoffs                                roster.Backoffs
 }
 
 func holdOnRollout(l *ledger) rolloutHold {
-	hold := rolloutHold{backoffs: l.backoffs, zone: l.pool.FailedZones.Hold(l.pool.Now), stopped: rolloutStopped(l.pool)}
+	hold := rolloutHold{
+		paused:   l.pool.Pause(),
+		zone:     l.pool.FailedZones.Hold(l.pool.Now),
+		stopped:  rolloutStopped(l.pool),
+		backoffs: l.backoffs,
+	}
 	if l.pool.Spec.MaxSurge.Number == 0 {
-		hold.paused = reason.SurgeLimit.Note("max_surge is 0")
+		hold.noSurge = reason.SurgeLimit.Note("max_surge is 0")
 	}
 	if m := l.pool.First(func(m *roster.Member) bool { return lacksCapacity(l, m) }); m != nil {
 		hold.missing = reason.CapacityMissing.Note("the pool has lost capacity to an interruption (see %s), and makes up for that first", m.ID())
@@ -155,7 +160,7 @@ func holdOnRollout(l *ledger) rolloutHold {
 func (h rolloutHold) on(m *roster.Member) reason.Note {
 	// An operator's request is met on the version that last served.
 	stopped := lo.Ternary(m.Retired(), reason.Note{}, h.stopped)
-	return cmp.Or(h.paused, h.zone, stopped, h.backoffs.RolloutRest(m), h.missing)
+	return cmp.Or(h.paused, h.noSurge, h.zone, stopped, h.backoffs.RolloutRest(m), h.missing)
 }
 
 // lacksCapacity reports whether an interruption has left m's slot with no node that takes work.

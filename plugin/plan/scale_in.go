@@ -48,7 +48,9 @@ func floorFor(pool *roster.Roster, count int) (int, reason.Note) {
 
 // holdOnScaleIn says why no slot may go, whichever it is.
 func holdOnScaleIn(l *ledger, count int) reason.Note {
-	if hold := cmp.Or(l.pool.Backend.Hold, l.pool.FailedZones.Hold(l.pool.Now), l.backoffs.Unplaced, l.backoffs.Denied); hold.Set() {
+	pool := l.pool
+	hold := cmp.Or(pool.Pause(), pool.Backend.Hold, pool.FailedZones.Hold(pool.Now), l.backoffs.Unplaced, l.backoffs.Denied)
+	if hold.Set() {
 		return hold
 	}
 	// The metric misses work that is moving, and would ratchet the pool down.

@@ -18,7 +18,7 @@ import (
 // the order in which they get one. One whose successors fail goes to the back.
 func awaitingSuccessor(l *ledger, voluntary bool) []*roster.Member {
 	due := l.pool.Where(func(m *roster.Member) bool {
-		if !m.Trigger.Set() || m.Cause().Voluntary != voluntary || !m.IsCurrent() {
+		if !m.Cause().NeedsSuccessor || m.Cause().Voluntary != voluntary || !m.IsCurrent() {
 			return false
 		}
 		// One extra instance at a time: a failed successor has to be gone first.

@@ -5,7 +5,6 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/op"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
 )
@@ -19,13 +18,14 @@ func tag(l *ledger) {
 	listed := l.pool.Where(func(m *roster.Member) bool { return !l.pool.Unlisted[m.ID()] && m.Claim == roster.Owned })
 	for _, m := range listed {
 		step := l.step(m)
-		if m.Node != nil && m.Joined && step.Action != removal.Terminate {
+		if m.Node != nil && m.Joined && !step.Action.Ends() {
 			step.want(cloud.Tag{Key: cloud.TagNode, Value: m.Node.ID})
 		}
-		if servers := l.pool.Servers; servers.Outgrew(m.Instance.Tags.Get(cloud.TagCluster)) && step.Action != removal.Terminate {
+		if servers := l.pool.Servers; servers.Outgrew(m.Instance.Tags.Get(cloud.TagCluster)) && !step.Action.Ends() {
 			step.want(cloud.Tag{Key: cloud.TagCluster, Value: servers.Mark()})
 		}
 		if l.stays(m) {
+			step.want(ordersFor(l.pool, m)...)
 			step.want(l.pool.Spec.Tags...)
 		}
 	}
@@ -40,6 +40,17 @@ func tag(l *ledger) {
 	}
 }
 
+// ordersFor copies the pool's orders to a member, so that they outlast the instances that the operator tagged.
+// Only a pause needs a copy on every member. An older copy is brought up to date, so that it can never come back into force.
+func ordersFor(pool *roster.Roster, m *roster.Member) cloud.Tags {
+	held := m.Instance.Tags.Orders()
+	needsCopy := pool.Orders.PausedAt(pool.Now) || !held.Given.IsZero()
+	if needsCopy && pool.Orders.Supersedes(held) {
+		return cloud.Tags{pool.Orders.Tag()}
+	}
+	return nil
+}
+
 // recordProtections stores what keeps each member: in its tag, or for a group in its node's meta.
 // Only a client that is up can take new meta.
 func recordProtections(l *ledger) {
@@ -47,7 +58,7 @@ func recordProtections(l *ledger) {
 		step, text := l.step(m), m.ProtectedBy.Text()
 		switch {
 		case text == roster.StoredProtections(m.Instance, m.Node):
-		case step.Action == removal.Terminate || l.pool.Unlisted[m.ID()] || m.Claim != roster.Owned:
+		case step.Action.Ends() || l.pool.Unlisted[m.ID()] || m.Claim != roster.Owned:
 		case l.pool.Backend.Tags:
 			step.want(cloud.Tag{Key: cloud.TagProtectedBy, Value: text})
 		case m.NodeIs(nomad.NodeReady) && m.Node.Unread == "":

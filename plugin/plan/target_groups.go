@@ -24,7 +24,7 @@ func followTargetGroups(l *ledger) {
 			continue
 		}
 		step.record = recordFor(l, step)
-		switch terminating := step.Action == removal.Terminate; {
+		switch terminating := step.Action.Ends(); {
 		case l.stays(m) && !m.Doomed:
 			for _, t := range unregistered(l, step) {
 				ports := lo.CoalesceSliceOrEmpty(t.Former, []int{t.Group.Port})

@@ -287,7 +287,7 @@ func totalsOf(p *plan.Plan) Totals {
 		switch {
 		case m.Action == removal.Replace:
 			// Its successor's launch has counted it.
-		case m.Action == removal.Deregister || m.Action == removal.Drain || m.Action == removal.Terminate:
+		case m.Action == removal.Deregister || m.Action == removal.Drain || m.Action.Ends():
 			t.Destroy++
 		case m.Action.Changes() || len(m.Ops) > 0:
 			t.InPlace++

@@ -194,7 +194,7 @@ func (s Step) changeRow(style Style) row {
 	}
 	r.notes = append(r.notes, s.VolumeWrites...)
 	switch removal.Action(s.Action) {
-	case removal.Deregister, removal.Drain, removal.Terminate:
+	case removal.Deregister, removal.Drain, removal.Terminate, removal.Release:
 		r.ink, r.cells = deletion, s.cells("-")
 	case removal.Replace:
 		r.ink = caution

@@ -38,6 +38,8 @@ type instance struct {
 	// terminated is when EC2 agreed to end it. For a group's member, decremented is when the group
 	// did, and hookCompleted is when the plugin let go of its hook.
 	terminated, decremented, hookCompleted time.Time
+	// released is when the plugin took it out of the pool, and left it running.
+	released time.Time
 	// inGroup is true if a group was asked to end it.
 	inGroup bool
 	// unanswered is when it may last have been sent a termination, or another decrement, that got no answer.
@@ -60,7 +62,7 @@ func (i *instance) young(now time.Time) bool {
 }
 
 func (i *instance) worthKeeping(now time.Time) bool {
-	lastWrite := lo.Latest(i.launched, i.unjoined, i.unanswered, i.busy, i.taggedAt, i.removalAt)
+	lastWrite := lo.Latest(i.launched, i.unjoined, i.unanswered, i.busy, i.taggedAt, i.removalAt, i.released)
 	return within(lastWrite, roster.ListingLag, now) || within(i.ended, endedLife, now) || within(i.terminated, terminatedLife, now)
 }
 
@@ -148,6 +150,10 @@ func (all instances) terminated(e Terminated, inGroup bool, now time.Time) insta
 			continue
 		}
 
+		if o.LeavesRunning {
+			*known = instance{released: now}
+			continue
+		}
 		known.last, known.ended, known.inGroup = o.Instance, now, inGroup
 		switch {
 		case o.Hook != "":
@@ -213,7 +219,9 @@ func asTag(e RecordedInMeta) Tagged {
 // show adds our writes to the listed instances, and the instances that the listing lacks.
 func (all instances) show(snap *roster.Snapshot) {
 	now, unlisted := snap.Now, maps.Clone(all)
-	snap.Instances = slices.Clone(snap.Instances)
+	snap.Instances = slices.DeleteFunc(slices.Clone(snap.Instances), func(i cloud.Instance) bool {
+		return all[i.ID] != nil && within(all[i.ID].released, tagLag, now)
+	})
 	for n, listed := range snap.Instances {
 		if known := all[listed.ID]; known != nil {
 			snap.Instances[n] = known.overListing(listed, now)
@@ -255,7 +263,12 @@ func (all instances) show(snap *roster.Snapshot) {
 
 func (i *instance) overListing(listed cloud.Instance, now time.Time) cloud.Instance {
 	if within(i.taggedAt, tagLag, now) {
+		listedOrders := listed.Tags.Orders()
 		listed.Tags = listed.Tags.With(i.tags...)
+		// An operator may have given new orders since the plugin copied the old ones.
+		if listedOrders.Supersedes(listed.Tags.Orders()) {
+			listed.Tags = listed.Tags.With(listedOrders.Tag())
+		}
 	}
 	if within(i.removalAt, roster.ListingLag, now) && i.removal.Supersedes(listed.Tags.Removal()) {
 		listed.Tags = listed.Tags.With(i.removal.Tag())

@@ -33,6 +33,7 @@ func (p plans) planned(e Planned) plans {
 		p.servers = e.Plan.Servers
 	}
 	next := roster.Sightings{
+		Orders:      e.Plan.Orders,
 		ProtectedBy: map[string]nomad.Protections{},
 		Samples:     e.Plan.Samples,
 		Overpriced:  e.Plan.Overpriced,

@@ -44,6 +44,8 @@ type Terminate struct {
 	Hook string
 	// Decrement has its group take one off the desired capacity.
 	Decrement bool
+	// LeavesRunning ends only the instance's membership of the pool.
+	LeavesRunning bool
 }
 
 // Standby takes a group's member out of its TargetGroups, or returns it to them. Its failure does not stop its step.
@@ -91,6 +93,9 @@ func (Deregister) String() string    { return "deregister" }
 func (o Resize) String() string      { return fmt.Sprintf("resize from %d to %d", o.From, o.To) }
 
 func (o Terminate) String() string {
+	if o.LeavesRunning {
+		return "take out of the pool"
+	}
 	if o.Hook != "" {
 		return "complete the hook " + o.Hook
 	}

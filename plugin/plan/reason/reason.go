@@ -1,8 +1,6 @@
 // Package reason names why a plan does what it does.
 package reason
 
-import "fmt"
-
 // Reason is a name that logs, JSON, tags and drain markers hold, so a released
 // one never changes.
 type Reason string
@@ -21,6 +19,7 @@ const (
 	Repair           Reason = "repair"
 	RolledBack       Reason = "rolled-back"
 	Retired          Reason = "retired"
+	RetiredMember    Reason = "retired-member"
 	Drifted          Reason = "drifted"
 	MaxAge           Reason = "max-age"
 	Rebalance        Reason = "rebalance"
@@ -35,6 +34,8 @@ const (
 // Why an instance stays.
 const (
 	InService            Reason = "in-service"
+	Idle                 Reason = "idle"
+	NotAsked             Reason = "not-asked"
 	ZoneBalance          Reason = "zone-balance"
 	SelectorOrder        Reason = "selector-order"
 	NotIdle              Reason = "not-idle"
@@ -74,6 +75,8 @@ const (
 	NomadQuota  Reason = "nomad-quota"
 	SmallFirst  Reason = "small-first"
 	LowPriority Reason = "low-priority"
+	OtherPool   Reason = "other-pool"
+	NotWaiting  Reason = "not-waiting"
 )
 
 // What a removal waits for.
@@ -101,6 +104,7 @@ const (
 
 // What holds back, or is worth knowing about, a whole pool.
 const (
+	Paused           Reason = "paused"
 	InstancesBooting Reason = "booting"
 	WrongCluster     Reason = "wrong-cluster"
 	ZoneSuspect      Reason = "zone-suspect"
@@ -149,20 +153,3 @@ const (
 
 // TagsDiffer is why an instance is tagged.
 const TagsDiffer Reason = "tags-differ"
-
-// Note is a reason with its evidence. The zero Note says nothing.
-type Note struct {
-	Reason Reason
-	Detail string
-}
-
-// Set reports whether the note says anything.
-func (n Note) Set() bool { return n.Reason != "" }
-
-// Text returns the note as one line.
-func (n Note) Text() string { return string(n.Reason) + ": " + n.Detail }
-
-// Note returns the reason with its evidence.
-func (r Reason) Note(format string, args ...any) Note {
-	return Note{Reason: r, Detail: fmt.Sprintf(format, args...)}
-}

@@ -1,7 +1,7 @@
 package reason
 
 // Trait is something that follows from a reason, wherever the reason is given.
-type Trait uint8
+type Trait uint16
 
 // The traits.
 const (
@@ -21,6 +21,8 @@ const (
 	RoomComing
 	// AwaitsTurn is for a replacement that only waits for other replacements, or for its window.
 	AwaitsTurn
+	// Blameless is for a removal that was undone through no fault of the node. No rest follows, and it counts as no attempt.
+	Blameless
 )
 
 var traits = map[Reason]Trait{
@@ -28,7 +30,7 @@ var traits = map[Reason]Trait{
 	Consolidate: Optional,
 
 	HasRoom:     RoomComing,
-	TakenBack:   RoomComing,
+	TakenBack:   RoomComing | Blameless,
 	WaitingWork: RoomComing,
 	Probe:       RoomComing,
 	SmallFirst:  RoomComing,
@@ -56,6 +58,7 @@ var traits = map[Reason]Trait{
 	TerminateUnconfirmed: PostponesDrain,
 	BackingOff:           KeepsSuccessor,
 
+	Paused:      NeedsNoPerson | KeepsSuccessor | Blameless,
 	ZoneFailed:  NeedsNoPerson | KeepsSuccessor,
 	ZoneSuspect: NeedsNoPerson | KeepsSuccessor,
 

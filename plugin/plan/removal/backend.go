@@ -11,7 +11,6 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 // leftToBackend keeps a member that is its backend's to deal with.
@@ -71,7 +70,7 @@ const busyPause = 10 * time.Second
 
 func instanceBusy(r Removal) reason.Note {
 	if said := r.Pool.Busy[r.ID()]; r.Pool.Within(said, busyPause) {
-		return reason.BackingOff.Note("AWS cannot end it just now, so it is asked again at %s", words.Clock(said.Add(busyPause)))
+		return reason.BackingOff.Note("AWS cannot end it just now").Ending(", so it is asked again at", said.Add(busyPause))
 	}
 	return reason.Note{}
 }

@@ -9,7 +9,6 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 // blocker is a test that keeps a node.
@@ -22,12 +21,17 @@ type blocker struct {
 	undoes, evenIfDown bool
 	// allowsSuccessor is true if a dead instance that it keeps gets a successor all the same.
 	allowsSuccessor bool
+	// allowsAnySuccessor is true if it keeps no instance, dead or not, from getting a successor.
+	allowsAnySuccessor bool
 }
 
 // blockers are asked in order, and the first that objects gives the reason. None
 // applies to an instance that EC2 is taking. Whether the work fits elsewhere is not
 // among them, since the answer depends on the plan's other removals.
 var blockers = []blocker{
+	{test: paused, prevents: true, allowsAnySuccessor: true},
+	{test: awaitsRelease, prevents: true},
+	{test: orderChanged, undoes: true, evenIfDown: true},
 	{test: notListed, prevents: true},
 	{test: recordNotListed, prevents: true},
 	{test: unproven, prevents: true},
@@ -86,7 +90,10 @@ func (r Removal) Blocker() reason.Note {
 // dead instance, even if something keeps that instance from being terminated.
 func (r Removal) SuccessorBlocker() reason.Note {
 	dead := r.State == roster.Broken
-	return firstBlocker(r, func(b blocker) bool { return b.prevents && (!dead || !b.allowsSuccessor) })
+	return firstBlocker(r, func(b blocker) bool {
+		allows := b.allowsAnySuccessor || dead && b.allowsSuccessor
+		return b.prevents && !allows
+	})
 }
 
 // abortReason says why a removal that is under way should be undone. One that began
@@ -217,7 +224,7 @@ func terminationsFailing(r Removal) reason.Note {
 	failures := r.Pool.FailedTerminations
 	next := r.Pool.LastTermination.Add(roster.Doubled(firstTerminatePause, failures, maxTerminatePause))
 	if failures > 0 && r.Pool.Now.Before(next) {
-		return reason.BackingOff.Note("EC2 did not answer the last termination, so the next waits until %s", words.Clock(next))
+		return reason.BackingOff.Note("EC2 did not answer the last termination").Ending(", so the next waits until", next)
 	}
 	return instanceBusy(r)
 }

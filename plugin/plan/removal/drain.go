@@ -21,13 +21,16 @@ const (
 // drainPhase lasts until nothing on the node needs the instance any more.
 func drainPhase(r Removal) Step {
 	if r.State == roster.Gone {
-		return release(r)
+		return returnToService(r)
 	}
 	if undone := reason.Reason(r.terms.Undone); undone != "" {
 		return r.Undo(undone.Note("its removal was given up, and the node is not back in service yet"))
 	}
 	if step := dropDeadline(r); step.Action != "" {
 		return step
+	}
+	if why := undoneByPause(r); why.Set() {
+		return r.Undo(why)
 	}
 	if unseen := undecided(r); unseen.Set() {
 		return r.step(Wait, unseen)
@@ -43,8 +46,8 @@ func drainPhase(r Removal) Step {
 	return watchDrain(r)
 }
 
-// release returns the node of an instance that has left the pool to service.
-func release(r Removal) Step {
+// returnToService is for the node of an instance that an operator took out of the pool in mid-removal.
+func returnToService(r Removal) Step {
 	if !r.NodeIs(nomad.NodeReady) || r.Instance.State.Gone() {
 		return Step{}
 	}

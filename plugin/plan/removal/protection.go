@@ -87,7 +87,7 @@ func (r Removal) HoldsData() reason.Note {
 // wayToForce says how an operator has the instance go, whatever keeps it.
 func wayToForce(r Removal) string {
 	if !r.Pool.Backend.Tags {
-		return "have the group terminate the instance"
+		return "run aws-ec2 retire -force"
 	}
 	return forceIt
 }

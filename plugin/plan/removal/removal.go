@@ -55,10 +55,10 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 	if m.Node != nil {
 		// A drain that is already running keeps its start, which then says nothing of the clocks.
 		terms.SkewUnmeasured = !m.Node.Draining()
-		if last := m.Node.Drain.Marker; s.Pool.OwnsDrain(m.Node) && reason.Reason(last.Undone) != reason.TakenBack {
+		if last := m.Node.Drain.Marker; s.Pool.OwnsDrain(m.Node) && !reason.Reason(last.Undone).Has(reason.Blameless) {
 			terms.Attempt = last.Attempt + 1
 		}
-		if last := m.Record; reason.Reason(last.Undone) != reason.TakenBack {
+		if last := m.Record; !reason.Reason(last.Undone).Has(reason.Blameless) {
 			terms.Attempt = max(terms.Attempt, last.Attempt+lo.Ternary(last.Open(), 0, 1))
 		}
 	}
@@ -143,6 +143,9 @@ func (r Removal) step(action Action, why reason.Note) Step {
 
 // terminate returns the step that ends the instance, and says what is lost with it.
 func (r Removal) terminate(why reason.Note) Step {
+	if endsInRelease(r) {
+		return r.step(Release, why)
+	}
 	if loss := Loss(r.Member); loss.Set() {
 		why.Detail += "; " + loss.Detail
 	}

@@ -1,6 +1,7 @@
 package removal
 
 import (
+	"slices"
 	"time"
 
 	"aws-ec2/plugin/plan/reason"
@@ -23,13 +24,17 @@ const (
 	Redrain    Action = "redrain"    // Send its drain again, with new terms or to have it rechecked.
 	Restore    Action = "restore"    // Undo its removal, and return its node to service.
 	Terminate  Action = "terminate"  // End it.
+	Release    Action = "release"    // Take it out of the pool, and leave it running.
 	Purge      Action = "purge"      // Make Nomad forget its node, now that it is gone.
 )
 
 // Changes reports whether the action writes to the node or the instance.
 func (a Action) Changes() bool {
-	return a == Deregister || a == Cordon || a == Drain || a == Redrain || a == Restore || a == Terminate || a == Purge
+	return slices.Contains([]Action{Deregister, Cordon, Drain, Redrain, Restore, Terminate, Release, Purge}, a)
 }
+
+// Ends reports whether the instance is no member of the pool after the action.
+func (a Action) Ends() bool { return a == Terminate || a == Release }
 
 // Step is an action, its reason, and what it sends to Nomad.
 type Step struct {
@@ -58,7 +63,7 @@ func (s Step) Fate() roster.Fate {
 	switch {
 	case s.Marker.Pool == "" || s.Marker.Undone != "":
 		return roster.Stays
-	case s.Action == Terminate:
+	case s.Action.Ends():
 		return roster.Leaves
 	}
 	return s.Cause().Fate()

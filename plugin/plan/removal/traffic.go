@@ -11,7 +11,6 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 const (
@@ -30,6 +29,9 @@ func deregisterPhase(r Removal) Step {
 	over := r.step(Drain, r.cause.Reason.Note("it is out of its target groups"))
 	if r.Doomed {
 		return over
+	}
+	if why := undoneByPause(r); why.Set() {
+		return r.Undo(why)
 	}
 	if unseen := undecided(r); unseen.Set() {
 		return r.step(Wait, unseen)
@@ -68,11 +70,14 @@ func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue st
 		case t.State != cloud.TargetDraining:
 			continue
 		case since.Before(r.terms.Started) || last.Register:
-			// Another process deregistered it, and when is not known.
+			// Another process deregistered it, and when is not known, so no time is named.
+			if r.Pool.Within(r.terms.Started.Add(maxTurns), g.Delay+delayMargin) {
+				return reason.Deregistering.Note("%s, whose delay is %s; the wait ends with that delay", what, g.Delay), ""
+			}
 			since = r.terms.Started.Add(maxTurns)
 		}
 		if until := since.Add(g.Delay + delayMargin); r.Pool.Now.Before(until) {
-			return reason.Deregistering.Note("%s, whose delay is %s; the wait ends by %s", what, g.Delay, words.Clock(until)), ""
+			return reason.Deregistering.Note("%s, whose delay is %s", what, g.Delay).Ending("; the wait ends by", until), ""
 		}
 		overdue = what
 	}
@@ -171,8 +176,8 @@ func moveUnderWay(r Removal, t roster.Target, a *nomad.Alloc) bool {
 
 func awaitTurn(r Removal, t roster.Target) reason.Note {
 	if a := onPort(r, t); a != nil && healthAwaited(r, t) {
-		return reason.TrafficTurn.Note("%s cannot be read, so job %s may not be able to spare it; the wait ends by %s",
-			t.Group.Name(), a.Group.Job, words.Clock(t.Group.FaultSince.Add(t.Group.Delay+delayMargin)))
+		unread := reason.TrafficTurn.Note("%s cannot be read, so job %s may not be able to spare it", t.Group.Name(), a.Group.Job)
+		return unread.Ending("; the wait ends by", t.Group.FaultSince.Add(t.Group.Delay+delayMargin))
 	}
 	a, up := overBudget(r, t)
 	if a == nil {

@@ -8,7 +8,6 @@ import (
 
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 // How long a removal waits for each thing, at most.
@@ -42,9 +41,9 @@ func pendingWait(r Removal) reason.Note {
 	for _, w := range waitsOf(r) {
 		if r.stillWaits(w) {
 			if r.Doomed && (w.until.IsZero() || r.Notice.At.Before(w.until)) {
-				w.Detail += "; the wait ends with the instance, at " + words.Clock(r.Notice.At)
+				w.Note = w.Ending("; the wait ends with the instance, at", r.Notice.At)
 			} else if !w.until.IsZero() {
-				w.Detail += "; the wait ends by " + words.Clock(w.until)
+				w.Note = w.Ending("; the wait ends by", w.until)
 			}
 			return w.Note
 		}

@@ -9,7 +9,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 // Backend is what holds a pool's instances, as the rules need to know it.
@@ -98,7 +97,8 @@ func (r builder) groupBusy(g *GroupReading) reason.Note {
 	if i < 0 || r.Spec.IgnoreActivities || g.Refresh != "" {
 		return reason.Note{}
 	}
-	return reason.GroupActivity.Note("the group is busy (%s); the wait ends by %s", g.Activities[i].Description, words.Clock(g.Activities[i].Began.Add(maxBootWait)))
+	busy := reason.GroupActivity.Note("the group is busy (%s)", g.Activities[i].Description)
+	return busy.Ending("; the wait ends by", g.Activities[i].Began.Add(maxBootWait))
 }
 
 // counted reports whether an instance is part of its backend's capacity.
@@ -114,9 +114,9 @@ func (r *Roster) Unlaunched() int {
 	if r.Backend.Capacity == nil {
 		return 0
 	}
-	// A member that leaves beyond the capacity takes nothing off it.
+	// A member that is retired, or leaves beyond the capacity, takes nothing off the capacity.
 	beyond := lo.CountBy(r.Members, func(m *Member) bool {
-		return counted(m.Instance) && m.Fate() == Leaves && CauseIn(m.Terms).Reason == reason.BeyondCapacity
+		return counted(m.Instance) && m.Fate() == Leaves && CauseIn(m.Terms).KeepsCapacity
 	})
 	return r.Backend.Capacity.Desired - lo.CountBy(r.Instances, counted) + beyond
 }

@@ -10,7 +10,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 const (
@@ -64,12 +63,13 @@ func (b Backoffs) IsStrike(undone reason.Reason) bool { return b.poolRest(undone
 // After returns the back-offs that follow once the marker's removal is undone.
 func (b Backoffs) After(marker nomad.Marker, at time.Time) Backoffs {
 	rest := b.poolRest(reason.Reason(marker.Undone))
-	if rest == nil || !b.roster.Within(at, strikeLife) {
+	if rest == nil || !b.roster.Within(at, strikeLife) || b.roster.Retried(at) {
 		return b
 	}
 	b.Strikes, b.LastStrike = max(b.Strikes, marker.Strikes), lo.Latest(b.LastStrike, at)
 	if span := Doubled(firstPoolRest, marker.Strikes, maxPoolRest); b.roster.Within(at, span) {
-		*rest = reason.Resting.Note("the removal of %s was undone (%s), so the pool rests until %s", marker.Instance, marker.Undone, words.Clock(at.Add(span)))
+		undone := reason.Resting.Note("the removal of %s was undone (%s)", marker.Instance, marker.Undone)
+		*rest = undone.Ending(", so the pool rests until", at.Add(span))
 	}
 	return b
 }
@@ -82,35 +82,55 @@ func (b Backoffs) RolloutRest(m *Member) reason.Note {
 	return cmp.Or(b.Unplaced, b.Unhealthy)
 }
 
-// Resting says that the member's last drain was given up too recently. A new retire tag ends that rest.
+// Resting says that the member's last removal was given up too recently. A retry or a new retire tag ends that rest.
 func (b Backoffs) Resting(m *Member) reason.Note {
-	if m.Node == nil {
+	if m.Node == nil || m.Node.Draining() {
 		return reason.Note{}
 	}
-	if r := m.Record; r.Undone != "" && reason.Reason(r.Undone) != reason.TakenBack && !m.Node.Draining() && !m.retiredSince(r.Reason, r.Retire) {
-		if span := Doubled(firstNodeRest, r.Attempt, maxNodeRest); b.roster.Within(r.Ended, span) {
-			return reason.Resting.Note("its last removal was undone (%s), so it rests until %s", r.Undone, words.Clock(r.Ended.Add(span)))
-		}
+	return cmp.Or(b.restAfterRecord(m), b.restAfterDrain(m))
+}
+
+// restAfterRecord is for a removal that was undone before its drain began.
+func (b Backoffs) restAfterRecord(m *Member) reason.Note {
+	last := m.Record
+	if last.Undone == "" || reason.Reason(last.Undone).Has(reason.Blameless) || m.retiredSince(last.Reason, last.Retire) {
+		return reason.Note{}
 	}
-	last, what := m.Node.Drain, "an operator cancelled its last drain"
-	switch ours := b.roster.OwnsDrain(m.Node); {
-	case ours && reason.Reason(last.Marker.Undone) == reason.TakenBack, m.Node.Draining(), b.roster.retiredSinceDrain(m):
+	return b.nodeRest("its last removal was undone ("+last.Undone+")", last.Ended, last.Attempt)
+}
+
+func (b Backoffs) restAfterDrain(m *Member) reason.Note {
+	last := m.Node.Drain
+	ours := b.roster.OwnsDrain(m.Node)
+	what := "an operator cancelled its last drain"
+	switch {
+	case ours && reason.Reason(last.Marker.Undone).Has(reason.Blameless), b.roster.retiredSinceDrain(m):
 		return reason.Note{}
 	case ours && last.Marker.Undone != "":
 		what = "its last drain was undone (" + last.Marker.Undone + ")"
 	case !ours && (last.Status != nomad.DrainCanceled || m.State == Held):
 		return reason.Note{}
 	}
-	span := Doubled(firstNodeRest, last.Marker.Attempt, maxNodeRest)
-	if last.Updated = last.Local(last.Updated); !b.roster.Within(last.Updated, span) {
+	return b.nodeRest(what, last.Local(last.Updated), last.Marker.Attempt)
+}
+
+// nodeRest returns the rest after a node's nth failed removal in a row, unless that rest is over.
+func (b Backoffs) nodeRest(what string, ended time.Time, attempt int) reason.Note {
+	span := Doubled(firstNodeRest, attempt, maxNodeRest)
+	if !b.roster.Within(ended, span) || b.roster.Retried(ended) {
 		return reason.Note{}
 	}
-	return reason.Resting.Note("%s, so it rests until %s", what, words.Clock(last.Updated.Add(span)))
+	return reason.Resting.Note("%s", what).Ending(", so it rests until", ended.Add(span))
+}
+
+// retriedSinceDrain reports whether an operator has ordered a retry since the node's last drain ended.
+func (b Backoffs) retriedSinceDrain(m *Member) bool {
+	return b.roster.Retried(m.Node.Drain.Local(m.Node.Drain.Updated))
 }
 
 // ReplacementUndone says that the member's last drain was for the trigger that it still has, and failed.
 func (b Backoffs) ReplacementUndone(m *Member) reason.Note {
-	if !b.roster.OwnsDrain(m.Node) {
+	if !b.roster.OwnsDrain(m.Node) || b.retriedSinceDrain(m) {
 		return reason.Note{}
 	}
 	if last := m.Node.Drain.Marker; reason.Reason(last.Reason) == m.Trigger.Reason && b.IsStrike(reason.Reason(last.Undone)) {
@@ -131,7 +151,7 @@ func (b Backoffs) Denial(m *Member) (note reason.Note) {
 
 // TerminationProtection says that EC2 shows the instance to be protected from termination.
 func (b Backoffs) TerminationProtection(m *Member) reason.Note {
-	if read := b.roster.TerminationProtection[m.ID()]; read.Evidence != "" {
+	if read := b.roster.TerminationProtection[m.ID()]; read.Evidence != "" && !m.ToRelease {
 		return reason.TerminationProtected.Note("EC2 will not terminate it, since %s; turn that off", read.Evidence)
 	}
 	return reason.Note{}
@@ -142,10 +162,11 @@ func (b Backoffs) TerminationProtection(m *Member) reason.Note {
 func (b Backoffs) RefusedBefore(m *Member) reason.Note {
 	r := b.roster
 	// A group refuses for reasons that pass, such as its minimum size.
-	if r.TerminationProtection[m.ID()].Known || !r.Backend.HeedsTerminationProtection || r.retiredSinceDrain(m) {
+	if r.TerminationProtection[m.ID()].Known || !r.Backend.HeedsTerminationProtection || r.retiredSinceDrain(m) || m.ToRelease {
 		return reason.Note{}
 	}
-	marked := r.OwnsDrain(m.Node) && reason.Reason(m.Node.Drain.Marker.Undone) == reason.TerminationProtected
+	undoneForIt := r.OwnsDrain(m.Node) && reason.Reason(m.Node.Drain.Marker.Undone) == reason.TerminationProtected
+	marked := undoneForIt && !b.retriedSinceDrain(m)
 	if !marked && !r.LatelyRefused(m) {
 		return reason.Note{}
 	}

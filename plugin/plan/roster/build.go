@@ -17,6 +17,7 @@ type builder struct{ *Roster }
 func New(s spec.Spec, snap *Snapshot) *Roster {
 	nodeOf := scaleutils.NodesByInstance(snap.Nodes, snap.Instances)
 	snap = withHookNotices(withMetaRecords(snap, nodeOf), nodeOf)
+	snap = withOrders(s, snap, nodeOf)
 	snap = withImages(s, snap)
 	r := &Roster{Snapshot: snap, Spec: s, nodeOf: nodeOf}
 

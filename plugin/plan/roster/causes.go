@@ -28,7 +28,9 @@ type Cause struct {
 	AtOnce bool
 	// AwaitsHealth keeps the instance until its services are healthy elsewhere.
 	AwaitsHealth bool
-	Batch        BatchRule
+	// KeepsCapacity is true if the removal takes nothing off a group's desired capacity.
+	KeepsCapacity bool
+	Batch         BatchRule
 
 	// due returns the evidence that a member should be replaced for this cause, or "".
 	due func(*Roster, *Member) string
@@ -59,13 +61,14 @@ var causes = []Cause{
 	{Reason: reason.Repair, NeedsSuccessor: true, due: broken},
 	{Reason: reason.RolledBack, NeedsSuccessor: true, due: rolledBack},
 	{Reason: reason.Retired, NeedsSuccessor: true, Voluntary: true, AwaitsHealth: true, due: retired},
+	{Reason: reason.RetiredMember, KeepsCapacity: true, due: retiredMember},
 	{Reason: reason.Drifted, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: drifted},
 	{Reason: reason.MaxAge, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: tooOld},
 	{Reason: reason.Rebalance, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: rebalancing},
 	{Reason: reason.OnDemandBase, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, due: restoringBase},
 	{Reason: reason.Consolidate, NeedsSuccessor: true, Voluntary: true, Windowed: true, AwaitsHealth: true, Batch: BatchKeepsNode, due: consolidating},
 	{Reason: reason.Surplus, Batch: BatchKeepsNode},
-	{Reason: reason.BeyondCapacity, Batch: BatchKeepsNode},
+	{Reason: reason.BeyondCapacity, KeepsCapacity: true, Batch: BatchKeepsNode},
 	{Reason: reason.SuccessorFailed},
 	{Reason: reason.PairUndone},
 }
@@ -180,10 +183,24 @@ func retired(_ *Roster, m *Member) string {
 	if !m.Retired() {
 		return ""
 	}
+	if m.ToRelease {
+		return "it has the tag " + cloud.TagRelease + ", so it is left running"
+	}
 	if m.RetiredByForce() {
 		return "it has the tag " + cloud.TagRetire + " with the value " + cloud.RetireByForce
 	}
 	return "it has the tag " + cloud.TagRetire
+}
+
+// retiredMember is for a group, which launches a member's replacement only once the member has gone.
+func retiredMember(r *Roster, m *Member) string {
+	if !m.Retired() || r.Backend.LaunchesSuccessors {
+		return ""
+	}
+	if m.ToRelease {
+		return "the group's tag " + cloud.TagRetiring + " releases it, so it is left running on standby"
+	}
+	return "the group's tag " + cloud.TagRetiring + " names it"
 }
 
 func drifted(r *Roster, m *Member) string {

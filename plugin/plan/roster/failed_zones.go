@@ -12,7 +12,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 const (
@@ -68,7 +67,7 @@ func (f ZoneFailure) Hold(now time.Time) reason.Note {
 	}
 	note := f.Note()
 	if f.Confirmed {
-		note.Detail += ", and the pool waits for it until " + words.Clock(f.Until)
+		note = note.Ending(", and the pool waits for it until", f.Until)
 	}
 	return note
 }

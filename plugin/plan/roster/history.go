@@ -54,12 +54,12 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 		}
 		// The end of an instance that served in place of one in a failed zone is no failure of a replacement.
 		stoodIn := i.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed) && r.joined(i)
-		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil && !stoodIn {
+		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil && !stoodIn && !r.Retried(i.Launched) {
 			h.Discarded[old] = append(h.Discarded[old], i)
 		}
 		if r.joined(i) {
 			h.lastJoin, lastJoinIn[i.Zone] = lo.Latest(h.lastJoin, i.Launched), lo.Latest(lastJoinIn[i.Zone], i.Launched)
-		} else if !h.terminatedEarly(i) && r.couldHaveJoined(i) {
+		} else if !h.terminatedEarly(i) && r.couldHaveJoined(i) && !r.Retried(i.Launched) {
 			unjoined = append(unjoined, i)
 		}
 	}
@@ -129,7 +129,7 @@ func (h History) Dying() (note reason.Note, paused bool) {
 	pause := Doubled(atMostJoinTimeout(h.roster.Spec, firstDeathPause), waves, maxDeathPause)
 	note = reason.LaunchesDying.Note("EC2 accepted %s and then terminated it (%s)", last.ID, last.Death.Error())
 	if paused = h.roster.Within(last.Launched, pause); paused {
-		note.Detail += ", so launches pause until " + words.Clock(last.Launched.Add(pause))
+		note = note.Ending(", so launches pause until", last.Launched.Add(pause))
 	}
 	return note, paused
 }
@@ -157,11 +157,11 @@ func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Not
 	}
 	r := h.roster
 	pause := r.Spec.JoinTimeout + Doubled(atMostJoinTimeout(r.Spec, firstFailurePause), len(successors), maxFailurePause)
-	if !r.Within(last, pause) {
+	if !r.Within(last, pause) || r.Retried(last) {
 		return reason.Note{}
 	}
-	return reason.BackingOff.Note("%s from %s %s, so the next waits until %s",
-		words.Plural(len(successors), "successor"), h.template.Title(), fate, words.Clock(last.Add(pause)))
+	note := reason.BackingOff.Note("%s from %s %s", words.Plural(len(successors), "successor"), h.template.Title(), fate)
+	return note.Ending(", so the next waits until", last.Add(pause))
 }
 
 // Doubled returns the pause after the nth failure in a row.

@@ -168,7 +168,7 @@ func launchesOf(s *Snapshot) Launches {
 		}
 		for _, r := range answer.Lessons() {
 			mended := r.Cause.Class == cloud.Configuration && r.At.Before(s.PolicyChanged)
-			if !mended && (!waitedOut || r.Cause.Class != cloud.Throttle) {
+			if !mended && !s.Retried(r.At) && (!waitedOut || r.Cause.Class != cloud.Throttle) {
 				l.refuse(r)
 			}
 		}
@@ -177,7 +177,9 @@ func launchesOf(s *Snapshot) Launches {
 	for _, sent := range s.Unsettled {
 		if sent.Lost(s.Now) {
 			cause := cloud.Error{Message: "EC2 never confirmed launch " + sent.ID}
-			l.refuse(zoneFailing(sent.Launch, cause, sent.Last.Add(ListingLag)))
+			if lost := sent.Last.Add(ListingLag); !s.Retried(lost) {
+				l.refuse(zoneFailing(sent.Launch, cause, lost))
+			}
 		} else if s.Within(sent.First, repeatWindow) && !repeated[sent.ID] {
 			l.Repeats = append(l.Repeats, sent.Launch)
 		}

@@ -49,6 +49,8 @@ type Member struct {
 	Doomed bool
 	// Drift is how the instance differs from what the policy would launch.
 	Drift []Change
+	// ToRelease is true if an operator wants the instance left running outside the pool, and not terminated.
+	ToRelease bool
 	// Trigger says why it should be replaced, whether or not it can be now.
 	Trigger reason.Note
 

@@ -16,6 +16,8 @@ func (r builder) findMembers() {
 	for at, i := range r.Instances {
 		m := &block[at]
 		m.Instance, m.Node, m.Joined = i, r.nodeOf[i.ID], r.joined(i)
+		// A released instance would keep its data volume, which the plugin may not detach.
+		m.ToRelease = i.Tags.Get(cloud.TagRelease) != "" && !r.Spec.Stateful()
 		m.Claim, m.Condition = r.claimTo(m)
 		if m.Claim != Owned {
 			notOwned[i.ID] = true
@@ -53,6 +55,10 @@ func (r builder) findDeparted() {
 			marker, ours = nomad.Marker{Pool: r.Spec.Owner(), Instance: node.Attribute(nomad.AttrInstanceID)}, true
 		}
 		if !ours || marker.Pool != r.Spec.Owner() || node.Unread != "" {
+			continue
+		}
+		// The node of an instance that was released on an operator's order stays drained.
+		if marker.Retire == ReleaseMark && marker.Undone == "" && !node.Draining() {
 			continue
 		}
 		i, listed := r.Instance(marker.Instance)

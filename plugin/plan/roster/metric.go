@@ -40,6 +40,8 @@ type MetricMemory struct {
 	Asked     time.Time
 	// Attempts are by task group. Dispatched and periodic jobs go by their parent.
 	Attempts map[nomad.GroupID]Attempt
+	// Retried is the time of the operator's last retry that Attempts have taken in.
+	Retried time.Time
 	// UpSince is when the metric began to ask for more than Count, and DownSince when it
 	// gave up idle nodes because that brought nothing.
 	UpSince, DownSince time.Time

@@ -10,10 +10,13 @@ import (
 	"aws-ec2/plugin/plan/reason"
 )
 
-// Retired reports whether an operator has asked for the instance to be replaced.
+// ReleaseMark takes the place of the retire tag's checksum, in the record of a removal that ends in a release.
+const ReleaseMark = "release"
+
+// Retired reports whether an operator has asked for the instance to be replaced, or to be released.
 func (m *Member) Retired() bool {
 	_, tagged := m.Instance.Tags.Lookup(cloud.TagRetire)
-	return tagged
+	return tagged || m.ToRelease
 }
 
 // RetiredByForce reports whether that operator has also given up its data and its protection.
@@ -27,6 +30,9 @@ func (m *Member) retireValue() string {
 func (m *Member) RetireChecksum() string {
 	if !m.Retired() {
 		return ""
+	}
+	if m.ToRelease {
+		return ReleaseMark
 	}
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(m.retireValue())))
 }

@@ -169,6 +169,8 @@ type Memory struct {
 
 // Sightings are what one plan leaves for the next. Their maps are never changed.
 type Sightings struct {
+	// Orders are the newest that were seen. They last even if every instance that held a copy has ended.
+	Orders cloud.Orders
 	// ProtectedBy is what kept each instance in the last plan, which its record may not say yet.
 	ProtectedBy map[string]nomad.Protections
 	// Samples are the nodes that shapes were learned from.

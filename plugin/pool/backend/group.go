@@ -144,8 +144,24 @@ func (b group) terminate(ctx context.Context, c client.Set, o op.Terminate, memb
 	case member.Standing.Lifecycle != o.Instance.Standing.Lifecycle:
 		// Another copy of the plugin may just have terminated it, so this is treated as a call with no answer.
 		return errors.New("its state in its group has changed")
+	case o.LeavesRunning:
+		return b.release(ctx, c, o)
 	}
 	return c.Groups.Terminate(ctx, o.Instance.ID, o.Decrement)
+}
+
+// release leaves a member on standby with no record of a removal, which makes it the operator's.
+// The group launches another member in its place.
+func (b group) release(ctx context.Context, c client.Set, o op.Terminate) error {
+	if o.Instance.Tags.Removal().Standby {
+		if err := c.Cluster.SetMeta(ctx, o.Node.ID, nomad.RemovalMeta, ""); err != nil {
+			return err
+		}
+	}
+	if o.Instance.Standing.Aside() {
+		return nil
+	}
+	return c.Groups.EnterStandby(ctx, b.spec.Group, o.Instance.ID, false)
 }
 
 // Resize raises a group's desired capacity, if a fresh reading shows it as the plan found it. It never

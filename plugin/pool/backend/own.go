@@ -94,8 +94,23 @@ func addFault(seen *roster.Observation, keys string, err error) {
 	seen.Fault = strings.Join(lo.Compact([]string{seen.Fault, fault}), "; ")
 }
 
-func (own) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) []cloud.Failure {
-	return c.Cloud.Terminate(ctx, lo.Map(ops, func(o op.Terminate, _ int) string { return o.Instance.ID }))
+func (own) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) (failures []cloud.Failure) {
+	var ending []string
+	for _, o := range ops {
+		id := o.Instance.ID
+		if !o.LeavesRunning {
+			ending = append(ending, id)
+			continue
+		}
+		// The role may not delete a tag, and an empty value does as well.
+		if err := c.Cloud.Tag(ctx, []string{id}, cloud.Tags{{Key: cloud.TagPool}, {Key: cloud.TagRelease}}); err != nil {
+			failures = append(failures, cloud.Failure{Instance: id, Cause: cloud.AsError(err)})
+		}
+	}
+	if len(ending) == 0 {
+		return failures
+	}
+	return append(failures, c.Cloud.Terminate(ctx, ending)...)
 }
 
 func (own) RecordRemoval(ctx context.Context, c client.Set, o op.RecordRemoval) error {

@@ -12,6 +12,7 @@ import (
 	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/words"
 )
 
@@ -73,6 +74,7 @@ var stepMessages = map[removal.Action]string{
 	removal.Redrain:    "sent the drain again",
 	removal.Restore:    "returned node to service",
 	removal.Terminate:  "terminated instance",
+	removal.Release:    "released instance, which runs on outside the pool",
 	removal.Purge:      "purged node",
 }
 
@@ -113,7 +115,7 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 	}
 
 	fields := []any{
-		"zone", launch.Zone, "subnet", launch.Subnet, "market", launch.Market, "version", launch.Source.Version,
+		"zone", launch.Zone, "subnet", launch.Subnet, "market", launch.Market, "type", typesOf(answer), "version", launch.Source.Version,
 		"asked", launch.Count, "reason", e.Step.Reason, "detail", e.Step.Detail,
 	}
 	if old := launch.Replaces; old.Instance != "" {
@@ -125,6 +127,12 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 	if doubt := answer.Doubt(); doubt != nil {
 		l.Warn("a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", doubt)...)
 	}
+}
+
+// typesOf names the types that were launched, or else those that were asked for.
+func typesOf(answer roster.LaunchAnswer) string {
+	launched := lo.UniqMap(answer.Instances, func(i cloud.Instance, _ int) string { return i.Type })
+	return words.List(lo.CoalesceSliceOrEmpty(lo.Compact(launched), answer.Launch.Types), ",")
 }
 
 func (l *Log) volumeWritten(e memory.VolumeWritten) {

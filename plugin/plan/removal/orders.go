@@ -1,0 +1,55 @@
+package removal
+
+import (
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+)
+
+// paused keeps every instance while an operator has paused the pool.
+// An instance that may have been terminated already gets no work back.
+func paused(r Removal) reason.Note {
+	if r.State == roster.Leaving && r.Pool.MayBeEnding(r.Member).Set() {
+		return reason.Note{}
+	}
+	return r.Pool.Pause()
+}
+
+// undoneByPause is asked before any work is read, so that a pause also ends a removal whose work cannot be read.
+func undoneByPause(r Removal) reason.Note {
+	if r.Doomed || noticeMayBeUnseen(r) {
+		return reason.Note{}
+	}
+	return paused(r)
+}
+
+// endsInRelease reports whether the instance is left running. A group's hook has to be completed all the same.
+func endsInRelease(r Removal) bool {
+	return (r.ToRelease || r.terms.Retire == roster.ReleaseMark) && !r.Expelled()
+}
+
+// awaitsRelease keeps a scale-in from taking an instance that an operator wants left running.
+func awaitsRelease(r Removal) reason.Note {
+	scalesIn := r.cause.Reason == reason.Surplus || r.cause.Reason == reason.BeyondCapacity
+	if r.ToRelease && scalesIn {
+		return reason.Replacing.Note("an operator has ordered its release")
+	}
+	return reason.Note{}
+}
+
+// orderChanged undoes a removal that began on other orders than the instance has now.
+// If the instance is still to go, its removal begins again with a marker that says how it ends.
+func orderChanged(r Removal) reason.Note {
+	beganAsRelease := r.terms.Retire == roster.ReleaseMark
+	switch {
+	case r.Pool.MayBeEnding(r.Member).Set():
+		return reason.Note{}
+	case r.ToRelease && (!beganAsRelease || awaitsRelease(r).Set()):
+		return reason.TakenBack.Note("an operator has ordered its release, which begins afresh")
+	case beganAsRelease && !r.ToRelease:
+		return reason.TakenBack.Note("the order to release it has been withdrawn")
+	case r.cause.Reason == reason.RetiredMember && !r.Retired():
+		return reason.TakenBack.Note("the group's tag %s no longer names it", cloud.TagRetiring)
+	}
+	return reason.Note{}
+}

@@ -1,0 +1,112 @@
+package roster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+// withOrders returns the snapshot with the operator's orders in force.
+func withOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
+	with := *snap
+	with.Orders = newestOrders(s, snap, nodeOf)
+	if snap.Group != nil {
+		with.Instances = withRetirements(snap.Instances, snap.Group.OwnTags.Retirements())
+	}
+	if !with.retriedAt().IsZero() {
+		forgetFailures(&with)
+	}
+	return &with
+}
+
+// newestOrders chooses among the copies that AWS holds and the one that the plugin remembers.
+func newestOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) cloud.Orders {
+	newest := snap.Orders
+	consider := func(orders cloud.Orders) {
+		if orders.Supersedes(newest) {
+			newest = orders
+		}
+	}
+	if snap.Group != nil {
+		consider(snap.Group.OwnTags.Orders())
+	}
+	onTemplate := snap.Template.OrdersFor(s.Pool)
+	if onTemplate.Cluster == "" || snap.Servers.Made(onTemplate.Cluster) {
+		consider(onTemplate)
+	}
+	for _, i := range snap.Instances {
+		orders := i.Tags.Orders()
+		if !orders.Supersedes(newest) {
+			continue
+		}
+		// Another cluster's pool may have the same name, and orders of its own.
+		if nodeOf[i.ID] != nil || snap.Servers.Made(i.Tags.Get(cloud.TagCluster)) {
+			newest = orders
+		}
+	}
+	newest.Cluster = ""
+	return newest
+}
+
+// withRetirements shows a group's list of retirements as tags of its members.
+func withRetirements(members []cloud.Instance, retirements cloud.Retirements) []cloud.Instance {
+	if len(retirements) == 0 {
+		return members
+	}
+	members = slices.Clone(members)
+	for n, i := range members {
+		if retirement, listed := retirements[i.ID]; listed {
+			members[n].Tags = i.Tags.With(retirement.Tags()...)
+		}
+	}
+	return members
+}
+
+// forgetFailures ends the back-offs that only the running plugin knows of, if they began before the last retry.
+func forgetFailures(snap *Snapshot) {
+	snap.Denials = lo.Reject(snap.Denials, func(d Denial, _ int) bool { return snap.Retried(d.At) })
+	if snap.Retried(snap.LastTermination) {
+		snap.FailedTerminations = 0
+	}
+	if !snap.Retried(snap.Metric.Retried) {
+		return
+	}
+	snap.Metric.Retried = snap.retriedAt()
+	snap.Metric.Attempts = lo.MapValues(snap.Metric.Attempts, func(a Attempt, _ nomad.GroupID) Attempt {
+		a.Until = time.Time{}
+		a.NextProbe = time.Time{}
+		return a
+	})
+}
+
+// retriedAt returns the time of the last retry, or zero. A retry from a clock that runs ahead waits
+// until its time has come. It would otherwise end each new back-off at once, until then.
+func (s *Snapshot) retriedAt() time.Time {
+	if s.Orders.Retry.After(s.Now) {
+		return time.Time{}
+	}
+	return s.Orders.Retry
+}
+
+// Retried reports whether an operator has ordered a retry since a time.
+func (s *Snapshot) Retried(since time.Time) bool { return since.Before(s.retriedAt()) }
+
+// Pause says that an operator has paused the pool.
+func (s *Snapshot) Pause() reason.Note {
+	if !s.Orders.PausedAt(s.Now) {
+		return reason.Note{}
+	}
+	note := reason.Paused.Note("an operator paused the pool at %s", words.Clock(s.Orders.Paused))
+	if s.Orders.Until.IsZero() {
+		note.Detail += ", until aws-ec2 resume"
+		return note
+	}
+	return note.Ending(", until", s.Orders.Until)
+}
