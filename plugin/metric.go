@@ -2,10 +2,7 @@ package plugin
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"net"
-	"net/rpc"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -15,15 +12,14 @@ import (
 	"github.com/hashicorp/nomad-autoscaler/plugins/base"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
 	"github.com/samber/lo"
-	"github.com/sourcegraph/conc/iter"
 
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/words"
 )
 
-// listTimeout is how long a target has to name its pools, and queryTimeout bounds a whole query.
-const listTimeout, queryTimeout = time.Second, 4800 * time.Millisecond
+// queryTimeout bounds a whole query.
+const queryTimeout = 4800 * time.Millisecond
 
 // Metric implements the agent's APM interface. It reads neither Nomad nor EC2, and asks the
 // target that the same agent started, which has the policy and knows what it has launched.
@@ -63,21 +59,8 @@ func (m *Metric) QueryMultiple(query string, span sdk.TimeRange) ([]sdk.Timestam
 	return []sdk.TimestampedMetrics{series}, nil
 }
 
-// source is a pool, and the socket of the target that serves it.
-type source struct {
-	Served
-	socket string
-}
-
 func (m *Metric) needed(query string, deadline time.Time) (count int, err error) {
-	paths := sockets(folderPrefix() + "*")
-	all := slices.Concat(iter.Mapper[string, []source]{MaxGoroutines: len(paths)}.Map(paths, func(path *string) []source {
-		var served []Served
-		if call(*path, time.Now().Add(listTimeout), "Pools", struct{}{}, &served) != nil {
-			return nil // A copy that has died or hangs serves no pool.
-		}
-		return lo.Map(served, func(s Served, _ int) source { return source{s, *path} })
-	})...)
+	all := poolsIn(folderPrefix() + "*")
 	chosen, err := choose(all, query, lo.FromPtr(m.region.Load()))
 	if err != nil {
 		return 0, err
@@ -89,42 +72,32 @@ func (m *Metric) needed(query string, deadline time.Time) (count int, err error)
 }
 
 // choose prefers a policy that scales to a dry run, and among copies of a target the one that the agent called last.
-func choose(all []source, query, region string) (source, error) {
-	all = lo.Filter(all, func(s source, _ int) bool { return s.Region == cmp.Or(region, s.Region) })
+func choose(all []Running, query, region string) (Running, error) {
+	all = lo.Filter(all, func(s Running, _ int) bool { return s.Region == cmp.Or(region, s.Region) })
 	name, err := spec.ParseQuery(query)
 	if err != nil {
-		return source{}, fmt.Errorf("%w; %s", err, queriesOf(all, region))
+		return Running{}, fmt.Errorf("%w; %s", err, queriesOf(all, region))
 	}
-	serving := lo.Filter(all, func(s source, _ int) bool { return s.Pool == name })
+	serving := lo.Filter(all, func(s Running, _ int) bool { return s.Pool == name })
 	if len(serving) == 0 {
-		return source{}, fmt.Errorf("no policy of this agent has aws_pool_name = %q, or such a group; %s", name, queriesOf(all, region))
+		return Running{}, fmt.Errorf("no policy of this agent has aws_pool_name = %q, or such a group; %s", name, queriesOf(all, region))
 	}
-	if regions := slices.Sorted(slices.Values(lo.UniqMap(serving, func(s source, _ int) string { return s.Region }))); len(regions) > 1 {
-		return source{}, fmt.Errorf("there is a pool %q in %s; write an apm block for each, with aws_region in its config", name, strings.Join(regions, " and in "))
+	if regions := slices.Sorted(slices.Values(lo.UniqMap(serving, func(s Running, _ int) string { return s.Region }))); len(regions) > 1 {
+		return Running{}, fmt.Errorf("there is a pool %q in %s; write an apm block for each, with aws_region in its config", name, strings.Join(regions, " and in "))
 	}
-	if live := lo.Reject(serving, func(s source, _ int) bool { return s.DryRun }); len(lo.UniqBy(live, func(s source) bool { return s.Group })) > 1 {
-		return source{}, fmt.Errorf("both a pool and a group are named %q; give the pool another aws_pool_name", name)
+	if live := lo.Reject(serving, func(s Running, _ int) bool { return s.DryRun }); len(lo.UniqBy(live, func(s Running) bool { return s.Group })) > 1 {
+		return Running{}, fmt.Errorf("both a pool and a group are named %q; give the pool another aws_pool_name", name)
 	}
-	return slices.MinFunc(serving, func(a, b source) int {
+	return slices.MinFunc(serving, func(a, b Running) int {
 		return cmp.Or(roster.TrueFirst(!a.DryRun, !b.DryRun), b.LastStatus.Compare(a.LastStatus))
 	}), nil
 }
 
-func queriesOf(all []source, region string) string {
+func queriesOf(all []Running, region string) string {
 	where := lo.Ternary(region == "", "", " in "+region)
 	if len(all) == 0 {
 		return fmt.Sprintf("no %s target of this agent has a pool%s, so there is nothing to query", spec.Driver, where)
 	}
-	queries := lo.UniqMap(all, func(s source, _ int) string { return fmt.Sprintf("%q", spec.Query(s.Pool)) })
+	queries := lo.UniqMap(all, func(s Running, _ int) string { return fmt.Sprintf("%q", spec.Query(s.Pool)) })
 	return fmt.Sprintf("the queries%s are %s", where, words.List(slices.Sorted(slices.Values(queries)), ", "))
-}
-
-func call(socket string, deadline time.Time, method string, args, reply any) error {
-	conn, err := (&net.Dialer{Deadline: deadline}).Dial("unix", socket)
-	if err != nil {
-		return err
-	}
-	client := rpc.NewClient(conn)
-	defer client.Close()
-	return errors.Join(conn.SetDeadline(deadline), client.Call(service+"."+method, args, reply))
 }

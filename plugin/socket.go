@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"net"
@@ -19,10 +18,10 @@ import (
 const (
 	// A socket's path has some 100 bytes at most. These names take no more than that of the plugin's own socket.
 	socketName, folderStem = "s", "ec2-"
+	// anyFolder matches the folders of every agent's targets.
+	anyFolder = folderStem + "*-????"
 	// service is the name under which a target answers on its socket.
 	service = "Target"
-	// answerTimeout is how long a target has for a query. The agent sets no limit of its own.
-	answerTimeout = 3500 * time.Millisecond
 )
 
 // folderPrefix names the folders of the targets that this process's agent has started.
@@ -45,7 +44,7 @@ func sockets(pattern string) []string {
 	})
 }
 
-// socket is where a target answers the metric's process.
+// socket is where a target answers the metric's process, and the operator's commands.
 type socket struct {
 	mu       sync.Mutex
 	listener net.Listener
@@ -104,7 +103,7 @@ func (s *socket) closeLocked() {
 
 // removeDeadSockets tidies up after targets that were killed. A new socket refuses too, for an instant.
 func removeDeadSockets() {
-	for _, path := range sockets(folderStem + "*-????") {
+	for _, path := range sockets(anyFolder) {
 		if info, err := os.Stat(path); err != nil || time.Since(info.ModTime()) < time.Minute {
 			continue
 		}
@@ -114,44 +113,4 @@ func removeDeadSockets() {
 			_, _ = os.Remove(path), os.Remove(filepath.Dir(path))
 		}
 	}
-}
-
-// Answerer is what a target offers on its socket. Package rpc needs it and Served to be exported.
-type Answerer struct{ target *Target }
-
-// Served is a pool that a target has a policy for.
-type Served struct {
-	Pool, Region  string
-	LastStatus    time.Time
-	Group, DryRun bool
-}
-
-// Pools lists those whose policy is still there.
-func (a Answerer) Pools(_ struct{}, served *[]Served) (err error) {
-	t := a.target
-	defer t.survive(func(cause error) { err = cause })
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for key, p := range t.pools {
-		if at, live := p.LastStatus(); live {
-			*served = append(*served, Served{Pool: key.name, Region: t.link.Load().EC2.Region(), LastStatus: at, Group: key.group, DryRun: key.dryRun})
-		}
-	}
-	return nil
-}
-
-// Needed gives the count that a pool's work needs.
-func (a Answerer) Needed(of Served, count *int) (err error) {
-	t := a.target
-	defer t.survive(func(cause error) { err = cause })
-	t.mu.Lock()
-	p := t.pools[poolKey{name: of.Pool, group: of.Group, dryRun: of.DryRun}]
-	t.mu.Unlock()
-	if p == nil {
-		return errors.New("the target has just been given another region")
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
-	defer cancel()
-	*count, err = p.Needed(ctx)
-	return err
 }

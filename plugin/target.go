@@ -120,7 +120,7 @@ func (t *Target) Status(config map[string]string) (status *sdk.TargetStatus, err
 		return nil, defused(err)
 	}
 	if err := t.socket.open(t); err != nil && t.firstTime("socket") {
-		t.log.Warn("cannot open the socket that the metric needs; give the agent a short, writable TMPDIR", "error", err)
+		t.log.Warn("cannot open the socket that the metric and the commands need; give the agent a short, writable TMPDIR", "error", err)
 	}
 	status = statusOf(p.Status(ctx, s))
 	if t.serveGauges() && !s.DryRun {

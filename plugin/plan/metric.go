@@ -39,14 +39,7 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 	if m.Unknown = cmp.Or(pool.WrongCluster, pool.Uncounted, lo.Ternary(unseen.Reason == reason.WorkUnread, unseen, reason.Note{})); m.Unknown.Set() {
 		return m
 	}
-	l := newLedger(pool, shapes, Goal{Command: command})
-	finishRemovals(l)
-	g := newGrowth(l, placer)
-	g.fillZones()
-	d := g.demand(pool.Work)
-	if pool.Spec.Stateful() {
-		d = ordinalDemand(l, d)
-	}
+	l, d := demandOn(pool, shapes, placer, command)
 	m.Count, m.Work, m.Waiting, m.NewNodes = max(l.tally.Total()+len(d.Needs), pool.Spec.MinCount), pool.Work, d.Waiting, d.NewNodes
 	m.Memory.Attempts, m.Warnings = d.Attempts, lo.Uniq(d.Warnings)
 
@@ -74,6 +67,19 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 		m.giveUp(pool, trial.unneeded(m.Memory.Idle), stuck)
 	}
 	return m
+}
+
+// demandOn returns what the work asks of the pool, and the ledger on which that was worked out.
+func demandOn(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer, command Command) (*ledger, demand.Demand) {
+	l := newLedger(pool, shapes, Goal{Command: command})
+	finishRemovals(l)
+	g := newGrowth(l, placer)
+	g.fillZones()
+	d := g.demand(pool.Work)
+	if pool.Spec.Stateful() {
+		d = ordinalDemand(l, d)
+	}
+	return l, d
 }
 
 // watchGrowth reports whether asking for more has brought nothing for node_idle_time. The target

@@ -64,6 +64,7 @@ func newDriver(shared *Shared, log hclog.Logger) driver {
 
 // remember keeps what later snapshots need to know of a plan.
 func (d driver) remember(s spec.Spec, snap *roster.Snapshot, decided *plan.Plan) {
+	d.journal.Log.Orders(d.journal.Memory().Orders(), decided)
 	d.journal.Record(memory.Planned{Plan: decided, At: snap.Now})
 	d.announce(s, snap, decided)
 }

@@ -87,6 +87,7 @@ func (p *Pool) Vitals() report.Vitals {
 		Now:      time.Now(),
 		Latest:   status.preview,
 		Survey:   surveyed,
+		Orders:   p.Orders(),
 		Clashing: p.policies.clashing(time.Now()),
 		Actions:  p.driver.journal.Actions(),
 		Failing: map[string]bool{

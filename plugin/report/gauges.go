@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
@@ -18,6 +19,8 @@ type Vitals struct {
 	Latest *plan.Plan
 	// Survey is a recent plan that rests on the whole cluster's work, or nil.
 	Survey *plan.Plan
+	// Orders are the operator's newest that the pool obeys.
+	Orders cloud.Orders
 	// Clashing is true while two policies alternate on the pool.
 	Clashing bool
 	// Failing says of each kind of read whether it fails.
@@ -80,6 +83,9 @@ func surveyed(read func(*plan.Plan, adder)) func(Vitals, adder) {
 var Gauges = []Gauge{
 	{Name: "aws_ec2_ready", Help: "1 if the agent may act on the pool's count.", read: func(v Vitals, add adder) {
 		add(oneIf(v.Latest != nil && !v.Latest.NotReady.Set()))
+	}},
+	{Name: "aws_ec2_paused", Help: "1 while an operator has paused the pool.", read: func(v Vitals, add adder) {
+		add(oneIf(v.Orders.PausedAt(v.Now)))
 	}},
 	{Name: "aws_ec2_count", Help: "The count that the agent sees.", read: latest(func(p *plan.Plan, add adder) { add(float64(p.Count)) })},
 	{Name: "aws_ec2_instances", Help: "Instances.", Labels: []string{"zone", "state", "market"}, read: latest(func(p *plan.Plan, add adder) {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -106,6 +107,8 @@ type row struct {
 	cells []string
 	// notes go on lines of their own below the row.
 	notes []string
+	// sharesNotes is true if the rows in a run that have the same notes show them once, below the last.
+	sharesNotes bool
 	// kind describes the rows that this one may be folded with, as in "more
 	// <kind>". A row without one is always shown.
 	kind string
@@ -124,11 +127,21 @@ func (p *page) table(rows []row) {
 			folded = append(folded, r.kind)
 		}
 	}
+	sharing := 0
 	for i, line := range align(shown) {
-		p.line(shown[i].ink, line)
-		for _, note := range shown[i].notes {
+		r := shown[i]
+		p.line(r.ink, line)
+		sharing++
+		if r.sharesNotes && i+1 < len(shown) && slices.Equal(r.notes, shown[i+1].notes) {
+			continue
+		}
+		if sharing > 1 {
+			p.line(plain, fmt.Sprintf("      each of these %d is", sharing))
+		}
+		for _, note := range r.notes {
 			p.prose(plain, "      ", note)
 		}
+		sharing = 0
 	}
 	for _, kind := range folded {
 		p.line(plain, fmt.Sprintf("  ... and %d more %s", alike[kind]-maxAlike, kind))

@@ -44,6 +44,10 @@ type Plan struct {
 	Matches   *Matches `json:"matches"`
 	// Attention is what will not mend without a person.
 	Attention []Note `json:"attention"`
+	// Pause is nil unless the pool is paused.
+	Pause *Pause `json:"pause"`
+	// Unevaluated names the policy's checks that may make the agent ask for another count.
+	Unevaluated []string `json:"unevaluated_checks"`
 	Queue
 }
 
@@ -164,6 +168,8 @@ func NewPlan(p *plan.Plan) *Plan {
 		Warnings: each(p.Warnings, noteOf),
 		Queue:    queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
 	}
+	view.Pause = pauseOf(p)
+	view.Unevaluated = []string{}
 	view.Matches = MatchesOf(p.Menu)
 	if p.Resize != nil {
 		view.Resize = &Resize{From: p.Resize.From, To: p.Resize.To}

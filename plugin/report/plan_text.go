@@ -38,6 +38,8 @@ func Lines(p *plan.Plan) []string {
 
 func (p *Plan) write(out *page) {
 	out.line(strong, p.title())
+	p.Pause.write(out)
+	writeAttention(out, p.Attention)
 	p.writeMetric(out)
 	for _, d := range p.Diff {
 		d.write(out)
@@ -60,7 +62,7 @@ func (p *Plan) write(out *page) {
 		out.prose(update, "~ ", "The plugin updates its own tags on "+words.Plural(len(routine), "instance")+".")
 	}
 	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
-	writeSection(out, "Passed over", each(p.PassedOver, Step.passedOverRow))
+	writeSection(out, "Passed over", alikeTogether(each(p.PassedOver, Step.passedOverRow)))
 	p.writeWork(out)
 	if out.Verbose {
 		writeSection(out, "Staying", each(p.Staying, Step.idleRow))
@@ -78,7 +80,17 @@ func (p *Plan) write(out *page) {
 	default:
 		out.line(strong, "No changes.")
 	}
-	writeTrouble(out, p.Attention, p.Warnings)
+	p.writeUnevaluated(out)
+	writeWarnings(out, p.Warnings, p.Attention)
+}
+
+func (p *Plan) writeUnevaluated(out *page) {
+	if len(p.Unevaluated) == 0 {
+		return
+	}
+	names := words.List(each(p.Unevaluated, strconv.Quote), ", ")
+	out.prose(caution, "", "Checks that this plan did not evaluate: "+names+
+		". They may make the agent ask for another count; plan for that with -count.")
 }
 
 // own reports whether the plugin sets the tag for its own sake.
@@ -213,8 +225,17 @@ func (s Step) passedOverRow() row {
 	r := s.idleRow()
 	if s.Due != nil {
 		r.notes = blockedNotes(*s.Due, s.Note)
+		r.sharesNotes = true
 	}
 	return r
+}
+
+// alikeTogether puts each row that can share its notes right after the others that have the same.
+func alikeTogether(rows []row) []row {
+	runs := lo.PartitionBy(rows, func(r row) string {
+		return strings.Join(lo.Ternary(r.sharesNotes, r.notes, r.cells), "\n")
+	})
+	return lo.Flatten(runs)
 }
 
 // blockedNotes say that an instance should be replaced, and what stands in the way.

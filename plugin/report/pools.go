@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,16 +12,21 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/words"
 	"aws-ec2/zones"
 )
 
-// Pool is a pool as its instances' tags alone show it.
+// Pool is a pool as the running plugin shows it, or else as its instances' tags do.
 type Pool struct {
 	Name   string `json:"pool"`
 	Region string `json:"region"`
+	// View is FromPlugin or Direct.
+	View string `json:"view"`
+	// Pause is nil unless the pool is paused.
+	Pause *Pause `json:"pause"`
 	// Size counts the live instances. Zones and Markets divide that.
 	Size     int            `json:"size"`
 	Zones    map[string]int `json:"zones"`
@@ -46,38 +52,107 @@ var signs = []struct {
 		return !i.State.Gone() && i.Tags.Get(cloud.TagProtectedBy) != ""
 	}},
 	{"died at launch", func(i cloud.Instance, _ time.Time) bool { return i.Death != nil }},
-	{"terminated as a successor that never joined", func(i cloud.Instance, _ time.Time) bool {
-		return i.State.Gone() && i.Death == nil && i.Tags.Get(cloud.TagReplaces) != "" && i.Tags.Get(cloud.TagNode) == ""
-	}},
+}
+
+// failedSuccessors returns the successors that ended unjoined, and whose old instance is still there.
+// A scale-in takes both of a pair, and may do so before the successor's node is on its tag.
+func failedSuccessors(instances, live []cloud.Instance) []string {
+	return lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) {
+		endedUnjoined := i.State.Gone() && i.Death == nil && i.Tags.Get(cloud.TagNode) == ""
+		isOld := func(old cloud.Instance) bool { return old.ID == i.Tags.Get(cloud.TagReplaces) }
+		return i.ID, endedUnjoined && slices.ContainsFunc(live, isOld)
+	})
 }
 
 // NewPools describes a region's pools, from all instances that have a pool's tag. The servers may not be known.
+// It leaves out a pool whose instances have all ended, unless their end shows trouble.
 func NewPools(region string, instances []cloud.Instance, servers nomad.Servers, now time.Time) []Pool {
 	byPool := lo.GroupBy(instances, func(i cloud.Instance) string { return i.Tags.Get(cloud.TagPool) })
-	return each(slices.Sorted(maps.Keys(byPool)), func(name string) Pool {
-		others, own := lo.FilterReject(byPool[name], func(i cloud.Instance, _ int) bool {
-			mark := i.Tags.Get(cloud.TagCluster)
-			return mark != "" && servers.Known() && !servers.Made(mark)
-		})
-		live := lo.Filter(own, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
-		p := Pool{
-			Name: name, Region: region, Size: len(live), Warnings: []string{},
-			Zones: lo.CountValuesBy(live, func(i cloud.Instance) string { return i.Zone }), Markets: lo.CountValuesBy(live, func(i cloud.Instance) string { return string(i.Market) }),
+	var pools []Pool
+	for _, name := range slices.Sorted(maps.Keys(byPool)) {
+		p := poolOf(byPool[name], servers, now)
+		p.Name = name
+		p.Region = region
+		if p.Size > 0 || len(p.Warnings) > 0 {
+			pools = append(pools, p)
 		}
-		for _, sign := range signs {
-			if ids := lo.FilterMap(own, func(i cloud.Instance, _ int) (string, bool) { return i.ID, sign.shows(i, now) }); len(ids) > 0 {
-				p.Warnings = append(p.Warnings, sign.text+": "+words.List(ids, ", "))
-			}
-		}
-		p.Warnings = append(p.Warnings, warnOfClusters(live, others, servers)...)
-		if order := zones.Tally(p.Zones).EmptiestFirst(lo.Keys(p.Zones)); len(order) > 0 && zones.Tally(p.Zones).MoveEvens(order[len(order)-1], order[0]) {
-			p.Warnings = append(p.Warnings, "its zones are uneven")
-		}
-		if sources := lo.UniqMap(live, func(i cloud.Instance, _ int) cloud.Source { return i.Source }); len(sources) > 1 {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("its instances are from %d templates or versions", len(sources)))
-		}
-		return p
+	}
+	return pools
+}
+
+func poolOf(instances []cloud.Instance, servers nomad.Servers, now time.Time) Pool {
+	others, own := lo.FilterReject(instances, func(i cloud.Instance, _ int) bool {
+		mark := i.Tags.Get(cloud.TagCluster)
+		return mark != "" && servers.Known() && !servers.Made(mark)
 	})
+	live := lo.Filter(own, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
+	p := sizedBy(live)
+	p.View = Direct
+
+	var orders cloud.Orders
+	for _, i := range own {
+		if held := i.Tags.Orders(); held.Supersedes(orders) {
+			orders = held
+		}
+	}
+	p.Pause = pauseIn(orders, now)
+
+	for _, sign := range signs {
+		p.warnOf(sign.text, lo.FilterMap(own, func(i cloud.Instance, _ int) (string, bool) { return i.ID, sign.shows(i, now) }))
+	}
+	p.warnOf("terminated as a successor that never joined", failedSuccessors(own, live))
+	p.Warnings = append(p.Warnings, warnOfClusters(live, others, servers)...)
+
+	tally := zones.Tally(p.Zones)
+	order := tally.EmptiestFirst(lo.Keys(p.Zones))
+	if len(order) > 0 && tally.MoveEvens(order[len(order)-1], order[0]) {
+		p.Warnings = append(p.Warnings, "its zones are uneven")
+	}
+	sources := lo.UniqMap(live, func(i cloud.Instance, _ int) cloud.Source { return i.Source })
+	if len(sources) > 1 {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("its instances are from %d templates or versions", len(sources)))
+	}
+	return p
+}
+
+// sizedBy returns a pool with only its size, zones and markets. A group does not tell its members' market.
+func sizedBy(live []cloud.Instance) Pool {
+	markets := lo.CountValuesBy(live, func(i cloud.Instance) string { return string(i.Market) })
+	delete(markets, "")
+	return Pool{
+		Size:     len(live),
+		Zones:    lo.CountValuesBy(live, func(i cloud.Instance) string { return i.Zone }),
+		Markets:  markets,
+		Warnings: []string{},
+	}
+}
+
+func (p *Pool) warnOf(trouble string, ids []string) {
+	if len(ids) > 0 {
+		p.Warnings = append(p.Warnings, trouble+": "+words.List(ids, ", "))
+	}
+}
+
+// RunningPool describes a pool by what its running plugin last saw. Its warnings are what needs a person.
+func RunningPool(name, region string, v Vitals) Pool {
+	latest := cmp.Or(v.Latest, &plan.Plan{})
+	p := sizedBy(lo.FilterMap(latest.Steps, func(s *plan.Step, _ int) (cloud.Instance, bool) {
+		return s.Instance, s.Slot != nil
+	}))
+	p.Name = name
+	p.Region = region
+	p.View = FromPlugin
+	p.Pause = pauseIn(v.Orders, v.Now)
+	if v.Latest == nil {
+		p.Warnings = append(p.Warnings, "the plugin cannot read the pool, so its size is not known")
+	}
+	if v.Clashing {
+		p.Warnings = append(p.Warnings, Clash.Detail)
+	}
+	for _, note := range cmp.Or(v.Survey, latest).Attention() {
+		p.Warnings = append(p.Warnings, note.Text())
+	}
+	return p
 }
 
 func warnOfClusters(live, others []cloud.Instance, servers nomad.Servers) []string {
@@ -102,12 +177,19 @@ func PoolsText(pools []Pool, regions []string, style Style) string {
 	counts := func(by map[string]int, prefix string) string {
 		return strings.Join(each(slices.Sorted(maps.Keys(by)), func(key string) string { return fmt.Sprintf("%s:%d", strings.TrimPrefix(key, prefix), by[key]) }), " ")
 	}
-	out.table(append([]row{{ink: strong, cells: []string{"Pool", "Region", "Size", "Zones", "Markets"}}}, each(pools, func(p Pool) row {
-		return row{
-			ink:   lo.Ternary(len(p.Warnings) > 0, caution, plain),
-			cells: []string{p.Name, p.Region, strconv.Itoa(p.Size), counts(p.Zones, p.Region), counts(p.Markets, "")}, notes: p.Warnings,
+	rows := []row{{ink: strong, cells: []string{"Pool", "Region", "Size", "Zones", "Markets", "View"}}}
+	for _, p := range pools {
+		notes := p.Warnings
+		if p.Pause != nil {
+			notes = append([]string{"paused " + p.Pause.text()}, notes...)
 		}
-	})...))
+		rows = append(rows, row{
+			ink:   lo.Ternary(len(notes) > 0, caution, plain),
+			cells: []string{p.Name, p.Region, strconv.Itoa(p.Size), counts(p.Zones, p.Region), counts(p.Markets, ""), p.View},
+			notes: out.few(notes, maxNotes),
+		})
+	}
+	out.table(rows)
 	return out.text()
 }
 

@@ -22,14 +22,21 @@ import (
 
 const formatVersion = 1
 
-// Entry is what a command has to say of one policy. It holds one of Plan,
-// Status and Findings, unless Error says why the command could not finish.
+// maxNotes is how many notes one heading shows, unless the style is verbose.
+const maxNotes = 20
+
+// Entry is what a command has to say of one policy. It holds that command's
+// result, unless Error says why the command could not finish.
 type Entry struct {
 	File     string    `json:"file"`
 	Policy   string    `json:"policy"`
+	View     *View     `json:"view,omitempty"`
 	Plan     *Plan     `json:"plan,omitempty"`
 	Status   *Status   `json:"status,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
+	Why      []Answer  `json:"why,omitempty"`
+	History  *History  `json:"history,omitempty"`
+	Order    *Order    `json:"order,omitempty"`
 	Error    string    `json:"error,omitempty"`
 }
 
@@ -51,20 +58,32 @@ type Identity struct {
 func Text(entries []Entry, style Style) string {
 	p := page{Style: style}
 	for _, e := range entries {
-		if e.Plan == nil && e.Status == nil && e.Findings == nil {
-			continue
-		}
-		p.heading(fmt.Sprintf("Policy %q in %s", e.Policy, e.File))
-		switch {
-		case e.Plan != nil:
-			e.Plan.write(&p)
-		case e.Status != nil:
-			e.Status.write(&p)
-		default:
-			writeFindings(&p, e.Findings, e.Error == "")
+		body := page{Style: style}
+		e.write(&body)
+		if len(body.lines) > 0 {
+			p.heading(fmt.Sprintf("Policy %q in %s", e.Policy, e.File))
+			e.View.write(&p)
+			p.lines = append(p.lines, body.lines...)
 		}
 	}
 	return p.text()
+}
+
+func (e Entry) write(out *page) {
+	switch {
+	case e.Order != nil:
+		e.Order.write(out)
+	case e.Plan != nil:
+		e.Plan.write(out)
+	case e.Status != nil:
+		e.Status.write(out)
+	case e.History != nil:
+		e.History.write(out)
+	case e.Why != nil:
+		writeAnswers(out, e.Why)
+	case e.Findings != nil:
+		writeFindings(out, e.Findings, e.Error == "")
+	}
 }
 
 // JSON returns entries as one document.
@@ -115,19 +134,27 @@ func identityOf(m *plan.Step) Identity {
 	return Identity{Instance: m.ID(), Name: m.Name(), Node: lo.FromPtr(m.Node).ID, Zone: m.Zone()}
 }
 
-// writeTrouble writes what needs a person, and then the warnings that do not.
-func writeTrouble(p *page, attention, warnings []Note) {
-	write := func(ink color.Attribute, title string, notes []Note) {
-		if len(notes) > 0 {
-			p.heading(title)
-		}
-		for _, n := range notes {
-			p.prose(ink, "  * ", n.Reason+": "+n.Detail)
-		}
+// writeAttention writes what needs a person. It comes before everything but the title.
+func writeAttention(p *page, attention []Note) {
+	if len(attention) > 0 {
+		writeNotes(p, deletion, "Needs attention", attention)
+		p.gap()
 	}
-	warnings = lo.Without(warnings, attention...)
-	write(deletion, "Needs attention", attention)
-	write(caution, words.Plural(len(warnings), "warning"), warnings)
+}
+
+// writeWarnings leaves out those that writeAttention has shown.
+func writeWarnings(p *page, warnings, attention []Note) {
+	if warnings = lo.Without(warnings, attention...); len(warnings) > 0 {
+		writeNotes(p, caution, words.Plural(len(warnings), "warning"), warnings)
+	}
+}
+
+func writeNotes(p *page, ink color.Attribute, title string, notes []Note) {
+	p.heading(title)
+	lines := each(notes, func(n Note) string { return n.Reason + ": " + n.Detail })
+	for _, line := range p.few(lines, maxNotes) {
+		p.prose(ink, "  * ", line)
+	}
 }
 
 // writeNote writes a note, if there is one, under a label.

@@ -39,6 +39,8 @@ type Status struct {
 	Limits    []Limit    `json:"limits"`
 	// Attention is what will not mend without a person.
 	Attention []Note `json:"attention"`
+	// Pause is nil unless the pool is paused.
+	Pause *Pause `json:"pause"`
 	// Window is nil unless the policy has windows for replacements.
 	Window *Window `json:"next_window"`
 	Queue
@@ -109,6 +111,7 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Warnings:  each(p.Warnings, noteOf),
 		Queue:     queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
 		Volumes: volumesOf(p),
+		Pause:   pauseOf(p),
 		Limits:  each(p.Limits, func(u placement.Usage) Limit { return Limit(u) }),
 	}
 	if w := p.Window; !w.Opens.IsZero() {
@@ -138,6 +141,8 @@ func instanceOf(m *plan.Step, now time.Time) Instance {
 
 func (s *Status) write(out *page) {
 	out.line(strong, s.title())
+	s.Pause.write(out)
+	writeAttention(out, s.Attention)
 	writeNote(out, "Not ready", s.NotReady)
 	s.writeMetric(out)
 	for _, limit := range s.Limits {
@@ -157,7 +162,7 @@ func (s *Status) write(out *page) {
 	s.writeVolumes(out)
 	s.Cost.writeNow(out)
 	s.writeWork(out)
-	writeTrouble(out, s.Attention, s.Warnings)
+	writeWarnings(out, s.Warnings, s.Attention)
 }
 
 func (s *Status) rows() []row {
@@ -248,6 +253,7 @@ func (i Instance) row() row {
 	}
 	if i.Blocked {
 		r.notes = blockedNotes(*i.Due, i.Note)
+		r.sharesNotes = true
 	}
 	switch roster.State(i.State) {
 	case roster.Serving, roster.Foreign, roster.Gone:

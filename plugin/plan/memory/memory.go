@@ -139,6 +139,9 @@ func (m Pool) Untraced(listing []cloud.Instance, now time.Time) []string {
 // Count returns the pool's size after its last plan.
 func (m Pool) Count() int { return m.plans.count }
 
+// Orders returns the operator's newest that a plan has obeyed.
+func (m Pool) Orders() cloud.Orders { return m.plans.sightings.Orders }
+
 // LastAnswer returns the metric's, and when it was given. It is nil if the metric has never been asked.
 func (m Pool) LastAnswer() (*plan.Metric, time.Time) { return m.plans.answer, m.plans.answeredAt }
 

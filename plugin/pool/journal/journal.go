@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"aws-ec2/plugin/plan/memory"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/report"
@@ -30,6 +32,16 @@ type Journal struct {
 // New returns an empty journal.
 func New(shared *Shared, log *Log) *Journal {
 	return &Journal{Log: log, shared: shared, actions: map[report.Action]int{}}
+}
+
+// Copy returns a journal that starts with the same memories, and logs nothing. What it records stays with it.
+func (j *Journal) Copy() *Journal {
+	copied := New(&Shared{}, NewLog(hclog.NewNullLogger()))
+	copied.memory = j.Memory()
+	j.shared.mu.Lock()
+	defer j.shared.mu.Unlock()
+	copied.shared.memory = j.shared.memory
+	return copied
 }
 
 // Record notes an event that has just happened.

@@ -19,6 +19,7 @@ const (
 // Text from users goes in fields, which the logger quotes, and never in the message.
 type Log struct {
 	hclog.Logger
+	history history
 
 	mu     sync.Mutex
 	logged map[string]time.Time
@@ -34,10 +35,25 @@ func NewLog(logger hclog.Logger) *Log {
 	return &Log{Logger: logger, logged: map[string]time.Time{}, dryRuns: map[bool][]string{}}
 }
 
-// WarnOnce logs a warning unless it was due under the same key a short while ago.
-func (l *Log) WarnOnce(key, message string, fields ...any) { l.once(l.Warn, key, message, fields...) }
+// action logs something that was done or refused.
+func (l *Log) action(level hclog.Level, message string, fields ...any) {
+	l.Log(level, message, fields...)
+	l.history.add(&l.history.actions, level, message, fields)
+}
 
-func (l *Log) once(log func(string, ...any), key, message string, fields ...any) {
+// condition logs how the pool or one of its instances stands.
+func (l *Log) condition(level hclog.Level, message string, fields ...any) {
+	l.Log(level, message, fields...)
+	l.history.add(&l.history.conditions, level, message, fields)
+}
+
+// WarnOnce logs a warning unless it was due under the same key a short while ago.
+func (l *Log) WarnOnce(key, message string, fields ...any) {
+	l.once(hclog.Warn, key, message, fields...)
+}
+
+// once logs a condition when it begins.
+func (l *Log) once(level hclog.Level, key, message string, fields ...any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -47,7 +63,7 @@ func (l *Log) once(log func(string, ...any), key, message string, fields ...any)
 	}
 	key = message + key
 	if now.Sub(l.logged[key]) > repeatAfter {
-		log(message, fields...)
+		l.condition(level, message, fields...)
 	}
 	l.logged[key] = now
 }
@@ -59,9 +75,9 @@ func (l *Log) Outage(err error) {
 	switch {
 	case err != nil && time.Since(l.outage) > outageReminder:
 		l.outage = time.Now()
-		l.Warn("cannot read the pool, so it is not ready", "error", err)
+		l.condition(hclog.Warn, "cannot read the pool, so it is not ready", "error", err)
 	case err == nil && !l.outage.IsZero():
 		l.outage = time.Time{}
-		l.Info("the pool can be read again")
+		l.condition(hclog.Info, "the pool can be read again")
 	}
 }

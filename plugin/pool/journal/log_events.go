@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
@@ -38,7 +39,7 @@ func (l *Log) event(event memory.Event) {
 	case memory.StoodBy:
 		fields := describe(e.Step.Subject, e.Step.Note)
 		if e.Err == nil {
-			l.Info(lo.Ternary(e.Enter, "put member on standby", "returned member from standby"), fields...)
+			l.action(hclog.Info, lo.Ternary(e.Enter, "put member on standby", "returned member from standby"), fields...)
 		}
 		l.warnOf(e.Err, "cannot "+e.String(), fields...)
 	case memory.HeartbeatSent:
@@ -87,7 +88,7 @@ func (l *Log) stepEnded(e memory.StepEnded) {
 	case e.Err != nil:
 		l.WarnOnce(step.Instance+step.Action, "a step failed", append(fields, "action", step.Action, "error", e.Err)...)
 	default:
-		l.Info(stepMessages[removal.Action(step.Action)], fields...)
+		l.action(hclog.Info, stepMessages[removal.Action(step.Action)], fields...)
 	}
 }
 
@@ -97,19 +98,19 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 		if r.Cause.Class == cloud.Throttle {
 			l.WarnOnce("", "EC2 limits the rate of launches", "error", r.Text())
 		} else {
-			l.Warn("EC2 refused a launch", "class", r.Cause.Class, "refusal", r.Text())
+			l.action(hclog.Warn, "EC2 refused a launch", "class", r.Cause.Class, "refusal", r.Text())
 		}
 	}
 
 	if answer.Taken() {
-		l.Info("another copy of the plugin has sent this launch", "launch", launch.ID)
+		l.action(hclog.Info, "another copy of the plugin has sent this launch", "launch", launch.ID)
 		return
 	}
 
 	ids := lo.Map(answer.Instances, func(i cloud.Instance, _ int) string { return i.ID })
 	if answer.Repeat {
 		if answer.Doubt() == nil {
-			l.Info("a launch whose outcome was unknown is settled", "launch", launch.ID, "asked", launch.Count, "instances", ids)
+			l.action(hclog.Info, "a launch whose outcome was unknown is settled", "launch", launch.ID, "asked", launch.Count, "instances", ids)
 		}
 		return
 	}
@@ -122,10 +123,10 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 		fields = append(fields, "replaces", old.Instance, "name", old.Name, "canary", launch.Canary)
 	}
 	if len(ids) > 0 {
-		l.Info("launched instances", append(fields, "instances", strings.Join(ids, ","))...)
+		l.action(hclog.Info, "launched instances", append(fields, "instances", strings.Join(ids, ","))...)
 	}
 	if doubt := answer.Doubt(); doubt != nil {
-		l.Warn("a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", doubt)...)
+		l.action(hclog.Warn, "a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", doubt)...)
 	}
 }
 
@@ -149,18 +150,18 @@ func (l *Log) volumeWritten(e memory.VolumeWritten) {
 	}
 	switch o := e.Op.(type) {
 	case op.CreateVolume:
-		l.Info("asked for a data volume", append(fields, "type", o.Type, "size_gib", o.SizeGiB)...)
+		l.action(hclog.Info, "asked for a data volume", append(fields, "type", o.Type, "size_gib", o.SizeGiB)...)
 	case op.Attach:
-		l.Info("attached data volume", append(fields, "volume", o.Volume)...)
+		l.action(hclog.Info, "attached data volume", append(fields, "volume", o.Volume)...)
 	case op.GrowVolume:
-		l.Info("growing data volume", append(fields, "volume", o.Volume, "size_gib", o.SizeGiB)...)
+		l.action(hclog.Info, "growing data volume", append(fields, "volume", o.Volume, "size_gib", o.SizeGiB)...)
 	}
 }
 
 func (l *Log) resized(e memory.Resized) {
 	fields := []any{"from", e.From, "to", e.To, "reason", e.Step.Reason, "detail", e.Step.Detail}
 	if e.Err == nil {
-		l.Info("raised the desired capacity", fields...)
+		l.action(hclog.Info, "raised the desired capacity", fields...)
 	}
 	l.warnOf(e.Err, "cannot raise the desired capacity", fields...)
 }
@@ -173,7 +174,7 @@ func (l *Log) targetsWritten(e memory.TargetsWritten) {
 		return
 	}
 	names, ids := namesAndIDs(done)
-	l.Info(lo.Ternary(e.Register, "registered instances", "deregistered instances"),
+	l.action(hclog.Info, lo.Ternary(e.Register, "registered instances", "deregistered instances"),
 		"target_group", cloud.TargetGroupName(e.TargetGroup), "names", strings.Join(names, ","), "instances", strings.Join(ids, ","))
 }
 
@@ -190,8 +191,8 @@ func (l *Log) taggingEnded(e memory.TaggingEnded) {
 	}
 	names, ids := namesAndIDs(lo.Uniq(subjects))
 	keys = lo.Uniq(keys)
-	log := lo.Ternary(slices.Equal(keys, []string{cloud.TagNode}), l.Debug, l.Info)
-	log("tagged instances", "count", len(ids), "names", words.List(names, ","), "instances", words.List(ids, ","), "keys", strings.Join(keys, ","))
+	level := lo.Ternary(slices.Equal(keys, []string{cloud.TagNode}), hclog.Debug, hclog.Info)
+	l.condition(level, "tagged instances", "count", len(ids), "names", words.List(names, ","), "instances", words.List(ids, ","), "keys", strings.Join(keys, ","))
 }
 
 func namesAndIDs(subjects []op.Subject) (names, ids []string) {

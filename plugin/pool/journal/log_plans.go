@@ -5,19 +5,38 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
+
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/report"
+	"aws-ec2/words"
 )
 
 // Warnings logs what is wrong with the pool as a whole.
 func (l *Log) Warnings(p *plan.Plan) {
 	if why := p.NotReady; why.Reason == reason.WrongCluster {
-		l.once(l.Error, "", "this is the wrong Nomad cluster, so nothing is done", "reason", why.Reason, "detail", why.Detail)
+		l.once(hclog.Error, "", "this is the wrong Nomad cluster, so nothing is done", "reason", why.Reason, "detail", why.Detail)
 	}
 	for _, warning := range p.Warnings {
 		l.WarnOnce(warning.Text(), "the pool needs attention", "reason", warning.Reason, "detail", warning.Detail)
+	}
+}
+
+// Orders logs that an operator's order has taken hold.
+func (l *Log) Orders(before cloud.Orders, p *plan.Plan) {
+	if !p.Orders.Supersedes(before) {
+		return
+	}
+	if p.Orders.Retry.After(before.Retry) {
+		l.action(hclog.Info, "an operator ordered a retry", "at", words.Clock(p.Orders.Retry))
+	}
+	if p.Pause.Set() {
+		l.action(hclog.Warn, "the pool is paused", "reason", p.Pause.Reason, "detail", p.Pause.Detail)
+	} else if !before.Paused.IsZero() && p.Orders.Paused.IsZero() {
+		l.action(hclog.Info, "an operator resumed the pool")
 	}
 }
 
@@ -32,13 +51,13 @@ func (l *Log) Kept(p *plan.Plan) {
 		key, fields := s.ID()+string(s.Reason), describe(s.Subject(), s.Note)
 		switch {
 		case s.Action == removal.Wait:
-			l.once(l.Info, key, "removal is waiting", fields...)
+			l.once(hclog.Info, key, "removal is waiting", fields...)
 		case s.Reason == reason.SurgeLimit:
-			l.once(l.Debug, key, "replacement is queued", fields...)
+			l.once(hclog.Debug, key, "replacement is queued", fields...)
 		case s.Blocked():
-			l.once(l.Info, key, "keeping instance, which is due for replacement", append(fields, "due", s.Due.Reason)...)
+			l.once(hclog.Info, key, "keeping instance, which is due for replacement", append(fields, "due", s.Due.Reason)...)
 		default:
-			l.once(l.Info, key, "keeping instance", fields...)
+			l.once(hclog.Info, key, "keeping instance", fields...)
 		}
 	}
 }
@@ -47,7 +66,7 @@ func (l *Log) Kept(p *plan.Plan) {
 func (l *Log) Answered(p *plan.Plan, last *plan.Metric) {
 	m := p.Metric
 	if m.Why.Set() && !m.Unknown.Set() && (last == nil || last.Count != m.Count) {
-		l.Info("the metric asks for another count", "count", p.Count, "needed", m.Count, "reason", m.Why.Reason, "detail", m.Why.Detail)
+		l.condition(hclog.Info, "the metric asks for another count", "count", p.Count, "needed", m.Count, "reason", m.Why.Reason, "detail", m.Why.Detail)
 	}
 	for _, w := range m.Waiting {
 		if !w.Served() {
@@ -59,9 +78,9 @@ func (l *Log) Answered(p *plan.Plan, last *plan.Metric) {
 
 // HeldBack logs a scale-in or a scale-out that the plugin chose not to make in full.
 func (l *Log) HeldBack(what string, p *plan.Plan) {
-	log := l.Info
+	level := hclog.Info
 	if p.Goal.Count > p.Count {
-		log = l.Warn
+		level = hclog.Warn
 	}
 	key := []string{string(p.Shortfall.Reason)}
 	for _, s := range p.Steps {
@@ -69,7 +88,7 @@ func (l *Log) HeldBack(what string, p *plan.Plan) {
 			key = append(key, s.ID(), string(s.Reason))
 		}
 	}
-	l.once(log, strings.Join(key, " "), what+" is held back",
+	l.once(level, strings.Join(key, " "), what+" is held back",
 		"count", p.Count, "asked", p.Goal.Count, "after", p.After, "reason", p.Shortfall.Reason, "detail", p.Shortfall.Detail)
 }
 
@@ -83,6 +102,6 @@ func (l *Log) DryRun(p *plan.Plan) {
 	}
 	l.dryRuns[p.Goal.Scale] = lines
 	for _, line := range lines {
-		l.Info("dry run", "plan", line)
+		l.condition(hclog.Info, "dry run", "plan", line)
 	}
 }

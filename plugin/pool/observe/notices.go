@@ -95,6 +95,9 @@ func (o *Observer) WatchNotices(period time.Duration, until time.Time) {
 
 // TrackInstances says which instances the pool has now.
 func (o *Observer) TrackInstances(s spec.Spec, instances []cloud.Instance) {
+	if o.onlooker {
+		return
+	}
 	w, live := o.shared.notices, watchable(s, instances)
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -67,6 +67,8 @@ type Observer struct {
 
 	shared  *Shared
 	journal *journal.Journal
+	// onlooker is true if it reads for a question, and leaves the watch for notices as it is.
+	onlooker bool
 
 	listing cache[backend.Fill]
 	// lookups and protectors stand for readings that go into the memory.
@@ -80,6 +82,11 @@ type Observer struct {
 // New returns an observer that tells the journal what it sees.
 func New(shared *Shared, j *journal.Journal) *Observer {
 	return &Observer{Noticed: make(chan struct{}, 1), shared: shared, journal: j}
+}
+
+// Onlooker returns an observer that sees the same notices, and tells another journal what it reads.
+func (o *Observer) Onlooker(j *journal.Journal) *Observer {
+	return &Observer{Noticed: o.Noticed, shared: o.shared, journal: j, onlooker: true}
 }
 
 // Snapshot adds to an observation what the process has read for all pools, and what is remembered.

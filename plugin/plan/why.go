@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/placement"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/plan/shape"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/fit"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// WhyStays says what keeps a member that serves, and that upkeep leaves alone. It tries a scale-in of that member.
+// least is the policy's min.
+func WhyStays(s spec.Spec, snap *roster.Snapshot, instanceID string, followsMetric bool, least int) reason.Note {
+	pool := roster.New(s, snap)
+	if unseen := pool.WorkUnseen(); unseen.Set() {
+		return cmp.Or(pool.Pause(), unseen)
+	}
+	shapes := shape.New(pool)
+	if followsMetric {
+		return whyNeeded(pool, shapes, instanceID, least)
+	}
+	l := newLedger(pool, shapes, Goal{})
+	finishRemovals(l)
+	return cmp.Or(
+		tryScaleIn(l, instanceID, least),
+		reason.NotAsked.Note("nothing keeps it, but the policy's checks have not asked for fewer instances"),
+	)
+}
+
+// tryScaleIn says why a scale-in by one could not take the member.
+func tryScaleIn(l *ledger, instanceID string, least int) reason.Note {
+	count := l.tally.Total()
+	floor, atFloor := l.pool.Floor()
+	switch {
+	case l.pool.Pause().Set():
+		return l.pool.Pause()
+	case count <= floor:
+		return atFloor
+	case count <= least:
+		return reason.Floor.Note("the pool is at the policy's min, which is %d", least)
+	}
+	if hold := holdOnScaleIn(l, count-1); hold.Set() {
+		return hold
+	}
+	m := l.pool.First(func(m *roster.Member) bool { return m.ID() == instanceID })
+	if !slices.Contains(candidates(l), m) {
+		return l.step(m).Note
+	}
+	return newShrink(l, count-1).take(m)
+}
+
+// whyNeeded is WhyStays under needed_nodes, whose trial is stricter than the policy's own scale-in.
+func whyNeeded(pool *roster.Roster, shapes *shape.Shapes, instanceID string, least int) reason.Note {
+	_, d := demandOn(pool, shapes, placement.New(pool), Command{})
+	trial := newIdleTrial(pool, shapes, d)
+	if blocker := tryScaleIn(trial.newLedger(), instanceID, least); blocker.Set() {
+		return blocker
+	}
+	switch {
+	case d.Unknown.Set():
+		return d.Unknown
+	case slices.Contains(d.OnTrial, instanceID):
+		return reason.NotIdle.Note("it has just joined, and waiting work may yet take it")
+	case d.Slack <= 0 && pool.Spec.Spare.Number > 0:
+		return reason.SpareRoom.Note("spare_nodes keeps its room free")
+	case !lo.HasKey(trial.idle(), instanceID):
+		return reason.NotIdle.Note("its work would fit elsewhere, but its room is needed once other nodes have gone, or waiting work has run")
+	}
+
+	idle := reason.Idle.Note("the work has no need of it")
+	remembered, known := pool.Metric.Idle[instanceID]
+	switch {
+	case !known:
+		idle.Detail += ", and the metric gives it up once that has lasted for node_idle_time, which is " + pool.Spec.IdleTime.String()
+	case trial.ripe(remembered):
+		idle.Detail += ", and the metric has given it up; it leaves when the agent next scales in"
+	default:
+		idle = idle.Ending(", and the metric gives it up at", remembered.Since.Add(pool.Spec.IdleTime))
+	}
+	return idle
+}
+
+// WhyElsewhere says why a waiting task group is none of the pool's concern.
+func WhyElsewhere(s spec.Spec, snap *roster.Snapshot, group nomad.GroupID) reason.Note {
+	pool := roster.New(s, snap)
+	menu := placement.New(pool).Menu()
+	shapes := shape.New(pool)
+	var newNodes []*fit.Shape
+	for _, zone := range pool.Zones {
+		for _, instanceType := range menu.Types() {
+			newNodes = append(newNodes, shapes.Of(menu.Template.Source, cloud.Offer{Zone: zone, Type: instanceType}))
+		}
+	}
+
+	queue := fit.NewQueue(pool.Nodes, pool.Work)
+	line, queued := lo.Find(queue.Lines, func(line *fit.Line) bool { return line.Group == group })
+	if !queued || len(newNodes) == 0 {
+		return reason.OtherPool.Note("no new node of this pool would take it")
+	}
+	return reason.OtherPool.Note("%s", queue.Explain(line, newNodes).Detail)
+}
