@@ -1,5 +1,5 @@
 // Command aws-ec2 is a Nomad Autoscaler target plugin that keeps a pool of EC2
-// instances even across zones. Run by hand, it plans, shows and checks a pool.
+// instances even across zones. Run by hand, it answers questions about a pool, and takes orders for it.
 package main
 
 import (

@@ -23,13 +23,13 @@ import (
 )
 
 // inspectSetup is the check command. It gathers evidence, and package check judges it.
-func inspectSetup(ctx context.Context, _ options, s check.Subject, entry *report.Entry) (err error) {
+func inspectSetup(ctx context.Context, _ options, s check.Subject) (report.Entry, error) {
 	var evidence *check.Evidence
 	if s.Mistakes() == nil {
 		evidence = gather(ctx, s)
 	}
-	entry.Findings, err = check.Findings(s, evidence)
-	return err
+	findings, err := check.Findings(s, evidence)
+	return report.Entry{Findings: findings}, err
 }
 
 // gather makes reads and dry runs. It skips each call that depends on one which failed.

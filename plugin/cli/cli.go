@@ -1,5 +1,5 @@
-// Package cli is the plugin's binary as an operator runs it: the commands plan,
-// status, check and pools. None of them changes anything.
+// Package cli is the plugin's binary as an operator runs it. Its commands ask about a pool, or store
+// an order for it in AWS. None of them launches, drains or terminates. It may import any other package.
 package cli
 
 import (
@@ -8,13 +8,11 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 
-	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/report"
 	"aws-ec2/plugin/spec"
 )
@@ -23,7 +21,8 @@ import (
 const (
 	exitOK     = 0
 	exitFailed = 1
-	// exitFound is for a fault that check found, changes that plan did, or trouble that status did.
+	// exitFound is for a fault, a change or a need for a person that a command found,
+	// and for an order that was stored and not seen to take hold.
 	exitFound = 2
 )
 
@@ -37,32 +36,34 @@ type Program struct {
 	Stdout, Stderr io.Writer
 }
 
-// command is one of the commands that read pools.
+// command is one of the binary's commands.
 type command struct {
 	name, help string
-	// inspect fills in the entry for one policy. It is nil for the command that reads none.
-	inspect func(context.Context, options, check.Subject, *report.Entry) error
+	// flags are those that it takes beside -config and -json.
+	flags []flagName
+	run   func(Program, context.Context, options) int
 }
 
 var commands = []command{
-	{name: commandPlan, help: planHelp, inspect: inspectPlan},
-	{name: "status", help: statusHelp, inspect: inspectStatus},
-	{name: commandCheck, help: checkHelp, inspect: inspectSetup},
-	{name: commandPools, help: poolsHelp},
+	{"status", statusHelp, []flagName{flagPolicy, flagVerbose, flagDirect, flagExitCode}, inspecting(inspectStatus)},
+	{"plan", planHelp, []flagName{flagPolicy, flagVerbose, flagDirect, flagExitCode, flagCount}, inspecting(inspectPlan)},
+	{"why", whyHelp, []flagName{flagPolicy, flagDirect, flagJob, flagNode}, inspecting(inspectWhy)},
+	{"history", historyHelp, []flagName{flagPolicy, flagVerbose}, inspecting(inspectHistory)},
+	{"pools", poolsHelp, []flagName{flagVerbose, flagDirect}, Program.listPools},
+	{"check", checkHelp, []flagName{flagPolicy}, inspecting(inspectSetup)},
+	{"pause", pauseHelp, []flagName{flagPolicy, flagVerbose, flagYes, flagFor}, ordering(pause)},
+	{"resume", resumeHelp, []flagName{flagPolicy, flagVerbose, flagYes}, ordering(resume)},
+	{"retry", retryHelp, []flagName{flagPolicy, flagVerbose, flagYes}, ordering(retry)},
+	{"retire", retireHelp, []flagName{flagPolicy, flagVerbose, flagYes, flagNode, flagForce}, ordering(retire)},
+	{"release", releaseHelp, []flagName{flagPolicy, flagVerbose, flagYes, flagNode, flagForce}, ordering(release)},
 }
-
-const (
-	commandPlan  = "plan"
-	commandCheck = "check"
-	commandPools = "pools"
-)
 
 // Run runs the command that args name, and returns its exit code.
 func (p Program) Run(ctx context.Context, args []string) int {
 	if len(args) == 0 {
 		return p.print(mainHelp)
 	}
-	switch name := args[0]; name {
+	switch args[0] {
 	case "help", "-h", "-help", "--help":
 		if len(args) > 1 {
 			return p.Run(ctx, []string{args[1], "-help"})
@@ -71,53 +72,23 @@ func (p Program) Run(ctx context.Context, args []string) int {
 	case "version", "-v", "-version", "--version":
 		return p.print(fmt.Sprintf("%s %s\n", spec.Driver, p.Version))
 	case spec.MetricArg:
-		return p.fail(errors.New(`only the agent runs the metric, from an apm block with args = ["apm"]; to see what it would ask for, run plan`))
-	default:
-		if i := slices.IndexFunc(commands, func(c command) bool { return c.name == name }); i >= 0 {
-			return p.run(ctx, commands[i], args[1:])
-		}
-		return p.fail(fmt.Errorf("unknown command %q; the commands are plan, status, check, pools and version", name))
+		return p.fail(errors.New(`only the agent runs the metric, from an apm block with args = ["apm"]; ` +
+			`to see what it would ask for, run plan`))
 	}
-}
 
-func (p Program) run(ctx context.Context, c command, args []string) int {
-	opts, err := parseOptions(c.name, args)
+	c, known := lo.Find(commands, func(c command) bool { return c.name == args[0] })
+	if !known {
+		names := lo.Map(commands, func(c command, _ int) string { return c.name })
+		return p.fail(fmt.Errorf("unknown command %q; the commands are %s and version", args[0], strings.Join(names, ", ")))
+	}
+	opts, err := parseOptions(c, args[1:])
 	if errors.Is(err, flag.ErrHelp) {
 		return p.print(c.help)
-	} else if err != nil {
+	}
+	if err != nil {
 		return p.fail(fmt.Errorf("%w\nRun \"%s %s -help\" for usage", err, spec.Driver, c.name))
 	}
-	if c.inspect == nil {
-		return p.listPools(ctx, opts)
-	}
-	subjects, err := p.loadSubjects(ctx, opts)
-	if len(subjects) == 0 {
-		return p.fail(err)
-	}
-
-	// One policy that cannot be read does not hide the others.
-	entries := make([]report.Entry, len(subjects))
-	failures := []error{err}
-	for i, s := range subjects {
-		entries[i] = report.Entry{File: s.File, Policy: s.Name}
-		ctx, cancel := context.WithTimeout(ctx, policyTimeout)
-		if err := c.inspect(ctx, opts, s, &entries[i]); err != nil {
-			entries[i].Error = err.Error()
-			failures = append(failures, fmt.Errorf("policy %q in %s:\n%w", s.Name, s.File, err))
-		}
-		cancel()
-	}
-	if err := errors.Join(append(failures, show(p.Stdout, opts, entries, report.JSON, report.Text))...); err != nil {
-		return p.fail(err)
-	}
-	if slices.ContainsFunc(entries, func(e report.Entry) bool { return found(e, opts) }) {
-		return exitFound
-	}
-	return exitOK
-}
-
-func found(e report.Entry, opts options) bool {
-	return report.Count(e.Findings, report.Fault) > 0 || opts.detailedExitCode && (lo.FromPtr(e.Plan).HasChanges || len(lo.FromPtr(e.Status).Attention) > 0)
+	return c.run(p, ctx, opts)
 }
 
 // show prints a result in the form that opts ask for.

@@ -46,6 +46,7 @@ func (s *Server) renderGroup(g *group) markup {
 		element("LaunchTemplate", field("LaunchTemplateId", s.templates[0].id), field("Version", cmp.Or(g.Version, "$Default"))), field("HealthCheckType", cmp.Or(g.HealthChecks, "EC2")),
 		list("TargetGroupARNs", "member", g.TargetGroups, plain), field("CapacityRebalance", g.RebalancesCapacity), field("MaxInstanceLifetime", int(g.MaxLifetime.Seconds())),
 		when(g.ReusesWarmPool, element("WarmPoolConfiguration", element("InstanceReusePolicy", field("ReuseOnScaleIn", true)))),
+		list("Tags", "member", slices.Sorted(maps.Keys(g.tags)), func(key string) markup { return field("Key", key) + field("Value", g.tags[key]) }),
 		list("SuspendedProcesses", "member", g.Suspended, func(name string) markup { return field("ProcessName", name) }),
 		list("Instances", "member", s.members(g), func(m *machine) markup {
 			member := g.member(m.ID)
@@ -154,13 +155,16 @@ func (s *Server) completeAction(g *group, f form) (markup, *apiError) {
 	return "", nil
 }
 
-// tagGroup checks the tags with which aws-asg records its progress. No call
-// that is served here reads them back.
 func (s *Server) tagGroup(f form) (markup, *apiError) {
 	for _, tag := range f.structs("Tags.member") {
-		if _, err := s.group(tag.get("ResourceId")); err != nil {
+		g, err := s.group(tag.get("ResourceId"))
+		if err != nil {
 			return "", err
 		}
+		if tag.get("ResourceType") != "auto-scaling-group" || len(tag.get("Value")) > maxValueLength {
+			return "", fail("ValidationError", "The tag %s has a wrong resource type, or too long a value.", tag.get("Key"))
+		}
+		g.tags = merge(g.tags, map[string]string{tag.get("Key"): tag.get("Value")})
 	}
 	return "", nil
 }

@@ -56,6 +56,8 @@ type group struct {
 	Group
 	name    string
 	members map[string]*Member
+	// tags are the group's own. Its members do not get them.
+	tags map[string]string
 	// waits are the hooks that each terminating member has yet to pass.
 	waits map[string][]string
 	// activities are newest first.

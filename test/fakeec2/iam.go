@@ -137,6 +137,8 @@ func (s *Server) allowOn(action, id string) *apiError {
 	kind := "instance/"
 	if strings.HasPrefix(id, "vol-") {
 		kind = "volume/"
+	} else if strings.HasPrefix(id, "lt-") {
+		kind = "launch-template/"
 	}
 	return s.allow(access{"ec2:" + action, s.arn("ec2", kind+id), tagKeys("aws:ResourceTag/", s.tagsOf(id))})
 }

@@ -46,6 +46,7 @@ type template struct {
 	id, name       string
 	versions       []TemplateData
 	defaultVersion int64
+	tags           map[string]string
 }
 
 // version is a template, resolved.
@@ -60,7 +61,7 @@ type catalog struct{ templates []*template }
 // AddTemplate makes a launch template with one version, and returns its ID.
 func (s *Server) AddTemplate(name string, data TemplateData) string {
 	defer s.lock()()
-	t := &template{id: s.newID("lt"), name: name, versions: []TemplateData{data}, defaultVersion: 1}
+	t := &template{id: s.newID("lt"), name: name, versions: []TemplateData{data}, defaultVersion: 1, tags: map[string]string{}}
 	s.templates = append(s.templates, t)
 	return t.id
 }
@@ -150,7 +151,10 @@ func (s *Server) describeTemplates(f form) (markup, *apiError) {
 	}
 	return listing[*template]{set: "launchTemplates", items: []*template{t}, render: func(t *template) markup {
 		return join(field("launchTemplateId", t.id), field("launchTemplateName", t.name),
-			field("defaultVersionNumber", t.defaultVersion), field("latestVersionNumber", len(t.versions)))
+			field("defaultVersionNumber", t.defaultVersion), field("latestVersionNumber", len(t.versions)),
+			list("tagSet", "item", slices.Sorted(maps.Keys(t.tags)), func(key string) markup {
+				return field("key", key) + field("value", t.tags[key])
+			}))
 	}}.reply(s, f)
 }
 

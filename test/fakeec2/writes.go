@@ -74,13 +74,16 @@ func checkBatch(ids []string) *apiError {
 	return nil
 }
 
-// tagsOf returns the tags of an instance or volume that calls can find, or nil.
+// tagsOf returns the tags of an instance, volume or launch template that calls can find, or nil.
 func (s *Server) tagsOf(id string) map[string]string {
 	if m := s.listed(id); m != nil {
 		return m.Tags
 	}
 	if d := s.listedDisk(id); d != nil {
 		return d.Tags
+	}
+	if t, err := s.find(id, ""); err == nil {
+		return t.tags
 	}
 	return nil
 }
@@ -104,7 +107,7 @@ func (s *Server) createTags(f form) (markup, *apiError) {
 		maps.Copy(s.tagsOf(id), tags)
 		if m := s.byID[id]; m != nil {
 			s.publish(m)
-		} else {
+		} else if strings.HasPrefix(id, "vol-") {
 			s.publishDisk(s.disk(id))
 		}
 	}

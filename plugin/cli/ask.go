@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/plugin"
+	"aws-ec2/plugin/check"
+	"aws-ec2/plugin/inquiry"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/plugin/pool"
+	"aws-ec2/plugin/report"
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
+)
+
+// defaultNomadAddress is what a command has if neither -config nor NOMAD_ADDR names a cluster.
+const defaultNomadAddress = "http://127.0.0.1:4646"
+
+var errNotRunning = errors.New("no plugin that this user runs on this machine serves the pool")
+
+// ask puts a question to the running plugin if that can be reached, and otherwise reads AWS and Nomad itself.
+func ask(ctx context.Context, opts options, s check.Subject, q inquiry.Question) (inquiry.Reply, error) {
+	if err := s.Mistakes(); err != nil {
+		return inquiry.Reply{}, err
+	}
+	q.FollowsMetric = s.UsesMetric()
+	q.Min = s.Min
+	q.Max = s.Max
+	if opts.direct {
+		return askDirectly(ctx, s, q, "-direct was given")
+	}
+
+	running, err := findRunning(s)
+	if err != nil && q.Topic == inquiry.History {
+		return inquiry.Reply{}, fmt.Errorf("only the running plugin has a history, and %w; "+
+			"run the command on the agent's host as the agent's user, or through nomad alloc exec", err)
+	}
+	if err != nil {
+		return askDirectly(ctx, s, q, err.Error())
+	}
+	reply, err := running.Ask(ctx, q, s.Config)
+	if err != nil && q.Topic != inquiry.Order {
+		err = fmt.Errorf("asked the running plugin: %w", err)
+	}
+	return reply, err
+}
+
+// findRunning chooses the target that serves a policy's pool. It prefers one that is as much of a dry run
+// as the policy is, and then the one that its agent called last.
+func findRunning(s check.Subject) (plugin.Running, error) {
+	serving := lo.Filter(plugin.RunningPools(), func(r plugin.Running, _ int) bool {
+		return r.Pool == s.Spec.Pool && r.Group == (s.Spec.Group != "") && leadsTo(s.Connection, r)
+	})
+	if len(serving) == 0 {
+		return plugin.Running{}, errNotRunning
+	}
+	places := lo.UniqMap(serving, func(r plugin.Running, _ int) [2]string { return [2]string{r.Region, r.NomadAddress} })
+	if len(places) > 1 {
+		return plugin.Running{}, errors.New("several plugins serve a pool of that name, and no -config chooses among them")
+	}
+	return slices.MinFunc(serving, func(a, b plugin.Running) int {
+		return cmp.Or(
+			roster.TrueFirst(a.DryRun == s.Spec.DryRun, b.DryRun == s.Spec.DryRun),
+			b.LastStatus.Compare(a.LastStatus),
+		)
+	}), nil
+}
+
+// leadsTo reports whether a target is of the region and the cluster that the command was given, if it was given any.
+func leadsTo(c spec.Connection, r plugin.Running) bool {
+	region := cmp.Or(c.AWS.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), r.Region)
+	address := cmp.Or(c.Nomad.Address, defaultNomadAddress)
+	return region == r.Region && (address == defaultNomadAddress || address == r.NomadAddress)
+}
+
+// askDirectly reads AWS and Nomad. why completes "since ...", and says why the running plugin is not asked.
+func askDirectly(ctx context.Context, s check.Subject, q inquiry.Question, why string) (inquiry.Reply, error) {
+	link, err := plugin.Connect(ctx, s.Connection, plugin.Link{})
+	if err != nil {
+		return inquiry.Reply{}, err
+	}
+	preview := func(ctx context.Context, goal plan.Goal, steer func(int) int) (*roster.Snapshot, *plan.Plan, error) {
+		return pool.PreviewSteered(ctx, link.Clients(), s.Spec, goal, steer)
+	}
+	reply, err := inquiry.Asked{Spec: s.Spec, Preview: preview}.Answer(ctx, q)
+	if nomad.Forbidden(err) {
+		err = fmt.Errorf("%w; set NOMAD_TOKEN, or pass the agent's config with -config", err)
+	}
+	reply.Entry.View = &report.View{
+		Source:        report.Direct,
+		Region:        link.EC2.Region(),
+		DifferingKeys: []string{},
+		Detail:        why,
+	}
+	return reply, err
+}

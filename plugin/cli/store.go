@@ -1,0 +1,229 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin"
+	"aws-ec2/plugin/check"
+	"aws-ec2/plugin/report"
+	"aws-ec2/scaleutils/nomad"
+	"aws-ec2/words"
+)
+
+const (
+	// maxTagValue is the most characters that AWS allows in a tag's value.
+	maxTagValue = 256
+	// maxOrderServers keeps a cluster's mark short enough to share a tag with the orders.
+	maxOrderServers = 9
+)
+
+// store is where a pool's orders are kept in AWS. It works with the operator's own credentials, and without Nomad.
+type store interface {
+	// orders returns the newest that were there when the store was opened.
+	orders() cloud.Orders
+	// writeOrders and writeRetirement say in the result where they wrote, and what they had to leave out.
+	writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error
+	writeRetirement(ctx context.Context, instanceID string, r cloud.Retirement, result *report.Order) error
+}
+
+func openStore(ctx context.Context, s check.Subject) (store, error) {
+	link, err := plugin.Connect(ctx, s.Connection, plugin.Link{})
+	if err != nil {
+		return nil, err
+	}
+	if s.Spec.Group == "" {
+		return openInstances(ctx, link, s)
+	}
+	group, err := link.Groups.Group(ctx, s.Spec.Group)
+	return groupStore{link, group}, needsRight(err, "autoscaling:DescribeAutoScalingGroups")
+}
+
+// needsRight adds the fix to a refusal for want of a right.
+func needsRight(err error, right string) error {
+	if err == nil || cloud.AsError(err).Class != cloud.Access || cloud.AsError(err).FailsEveryCall() {
+		return err
+	}
+	return fmt.Errorf("%w; your own credentials need %s, as in examples/iam-policy-operator.json", err, right)
+}
+
+// groupStore keeps orders in the tags of an Auto Scaling group.
+type groupStore struct {
+	link  *plugin.Link
+	group cloud.Group
+}
+
+func (g groupStore) orders() cloud.Orders { return g.group.OwnTags.Orders() }
+
+func (g groupStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
+	return g.tag(ctx, orders.Tag(), result)
+}
+
+// writeRetirement also drops the instances that are no longer members from the group's list.
+func (g groupStore) writeRetirement(ctx context.Context, instanceID string, r cloud.Retirement, result *report.Order) error {
+	all := g.group.OwnTags.Retirements()
+	maps.DeleteFunc(all, func(id string, _ cloud.Retirement) bool {
+		return !slices.ContainsFunc(g.group.Members, func(m cloud.Instance) bool { return m.ID == id && !m.State.Gone() })
+	})
+	if all[instanceID].Release && !r.Release {
+		return errToBeReleased(instanceID, "take it off the group's tag "+cloud.TagRetiring)
+	}
+	all[instanceID] = r
+	tag := all.Tag()
+	if len(tag.Value) > maxTagValue {
+		return fmt.Errorf("the group's tag %s is full with %d members; wait until some have gone", tag.Key, len(all)-1)
+	}
+	return g.tag(ctx, tag, result)
+}
+
+func (g groupStore) tag(ctx context.Context, tag cloud.Tag, result *report.Order) error {
+	if err := g.link.Groups.Tag(ctx, g.group.Name, tag); err != nil {
+		return needsRight(err, "autoscaling:CreateOrUpdateTags on the group")
+	}
+	result.StoredOn = append(result.StoredOn, "the group "+g.group.Name)
+	return nil
+}
+
+func errToBeReleased(instanceID, fix string) error {
+	return fmt.Errorf("%s is to be released, and so is not terminated; to retire it instead, first %s", instanceID, fix)
+}
+
+// instanceStore keeps orders on a pool's own instances. It keeps a copy on the launch template, for when the pool is empty.
+type instanceStore struct {
+	link *plugin.Link
+	pool string
+	// own are this cluster's instances, with those that have ended. others counts the live ones of other clusters.
+	own    []cloud.Instance
+	others int
+	// cluster is not known if neither Nomad nor an instance tells it.
+	cluster nomad.Servers
+	// template is zero if templateErr is set.
+	template    cloud.Template
+	templateErr error
+}
+
+func openInstances(ctx context.Context, link *plugin.Link, s check.Subject) (store, error) {
+	instances, err := link.EC2.Instances(ctx, s.Spec.Pool)
+	if err != nil {
+		return nil, needsRight(err, "ec2:DescribeInstances")
+	}
+	instances = lo.Filter(instances, func(i cloud.Instance, _ int) bool { return i.Group == "" })
+	st := instanceStore{link: link, pool: s.Spec.Pool}
+	if st.cluster, err = clusterOf(ctx, link, instances); err != nil {
+		return nil, err
+	}
+	for _, i := range instances {
+		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || st.cluster.Made(mark) {
+			st.own = append(st.own, i)
+		} else if !i.State.Gone() {
+			st.others++
+		}
+	}
+	st.template, err = link.EC2.Template(ctx, s.Spec.Template, "$Default")
+	st.templateErr = needsRight(err, "ec2:DescribeLaunchTemplates and ec2:DescribeLaunchTemplateVersions")
+	return st, nil
+}
+
+// clusterOf asks Nomad for its servers. In an incident Nomad may not answer, and the instances' marks then do, if they agree.
+func clusterOf(ctx context.Context, link *plugin.Link, instances []cloud.Instance) (nomad.Servers, error) {
+	ctx, cancel := context.WithTimeout(ctx, serversWait)
+	defer cancel()
+	servers, err := link.Nomad.Servers(ctx)
+	if err == nil {
+		return servers, nil
+	}
+	marks := lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) {
+		mark := i.Tags.Get(cloud.TagCluster)
+		return mark, mark != "" && !i.State.Gone()
+	})
+	servers = nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
+	if !lo.EveryBy(marks, servers.Made) {
+		return servers, fmt.Errorf("the pool's instances belong to several clusters, and Nomad cannot say which is yours: %w", err)
+	}
+	return servers, nil
+}
+
+// onTemplate returns the template's copy, and whether it is for this cluster.
+func (st instanceStore) onTemplate() (orders cloud.Orders, ours bool) {
+	orders = st.template.OrdersFor(st.pool)
+	return orders, orders.Cluster == "" || !st.cluster.Known() || st.cluster.Made(orders.Cluster)
+}
+
+func (st instanceStore) orders() cloud.Orders {
+	newest, ours := st.onTemplate()
+	if !ours {
+		newest = cloud.Orders{}
+	}
+	for _, i := range st.own {
+		if held := i.Tags.Orders(); held.Supersedes(newest) {
+			newest = held
+		}
+	}
+	newest.Cluster = ""
+	return newest
+}
+
+func (st instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
+	if st.others > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf(
+			"the order is not for the %s of another cluster; if that is the pool you mean, set NOMAD_ADDR to its cluster",
+			words.Plural(st.others, "instance")))
+	}
+	live := lo.FilterMap(st.own, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Gone() })
+	if len(live) > 0 {
+		if err := st.tagInstances(ctx, live, cloud.Tags{orders.Tag()}); err != nil {
+			return err
+		}
+		result.StoredOn = append(result.StoredOn, words.Plural(len(live), "instance"))
+	}
+
+	err := st.tagTemplate(ctx, orders)
+	held, ours := st.onTemplate()
+	switch {
+	case err == nil:
+		result.StoredOn = append(result.StoredOn, "the launch template "+st.template.Name)
+	case len(live) == 0:
+		return fmt.Errorf("the pool is empty, so only its launch template can hold the order: %w", err)
+	case ours && held.PausedAt(orders.Given) && !orders.PausedAt(orders.Given):
+		return fmt.Errorf("the launch template still holds the pause, which comes back if the pool is ever empty: %w", err)
+	case orders.PausedAt(orders.Given):
+		result.Warnings = append(result.Warnings, "the pause may not outlast a restart while the pool is empty: "+err.Error())
+	}
+	return nil
+}
+
+func (st instanceStore) tagTemplate(ctx context.Context, orders cloud.Orders) error {
+	if st.templateErr != nil {
+		return st.templateErr
+	}
+	if held, ours := st.onTemplate(); !ours && held.PausedAt(orders.Given) {
+		return errors.New("the launch template holds the pause of another cluster's pool of this name")
+	}
+	orders.Cluster = strings.Join(lo.Slice(strings.Fields(st.cluster.Mark()), 0, maxOrderServers), " ")
+	tag := cloud.Tag{Key: cloud.TemplateOrdersKey(st.pool), Value: orders.Tag().Value}
+	err := st.link.EC2.Tag(ctx, []string{st.template.Template}, cloud.Tags{tag})
+	return needsRight(err, "ec2:CreateTags on the launch template")
+}
+
+func (st instanceStore) writeRetirement(ctx context.Context, instanceID string, r cloud.Retirement, result *report.Order) error {
+	instance, _ := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == instanceID })
+	if instance.Tags.Get(cloud.TagRelease) != "" && !r.Release {
+		return errToBeReleased(instanceID, "delete its tag "+cloud.TagRelease)
+	}
+	if err := st.tagInstances(ctx, []string{instanceID}, r.Tags()); err != nil {
+		return err
+	}
+	result.StoredOn = append(result.StoredOn, instanceID)
+	return nil
+}
+
+func (st instanceStore) tagInstances(ctx context.Context, ids []string, tags cloud.Tags) error {
+	return needsRight(st.link.EC2.Tag(ctx, ids, tags), "ec2:CreateTags on the pool's instances")
+}
