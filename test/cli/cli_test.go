@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,14 +47,14 @@ func newShell(t *testing.T, w *rig.World) *shell {
 	t.Helper()
 	s := &shell{t: t, dir: t.TempDir()}
 	if w != nil {
-		s.env = append(w.Env(), w.EC2.Env()...)
+		s.env = slices.Concat(w.Env(), w.EC2.Env(), []string{"TMPDIR=" + s.dir})
 		return s
 	}
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	s.env = []string{
 		"NOMAD_ADDR=" + closed.URL, "AWS_ENDPOINT_URL=" + closed.URL, "AWS_REGION=us-east-1",
-		"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=secret", "AWS_MAX_ATTEMPTS=1",
+		"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=secret", "AWS_MAX_ATTEMPTS=1", "TMPDIR=" + s.dir,
 	}
 	return s
 }

@@ -112,13 +112,15 @@ func TestPoolsNeedsNeitherAPolicyNorNomad(t *testing.T) {
 	w.Retire(w.Populate(3, 1)[0])
 	w.EC2.AddInstance(fakeec2.Instance{Market: fakeec2.Spot, Tags: map[string]string{cloud.TagPool: "batch"}})
 	w.EC2.AddInstance(fakeec2.Instance{Tags: map[string]string{cloud.TagName: "bastion"}})
-	assert.Regexp(t, `batch +us-east-1 +1 +a:1 +spot:1\nworkers +us-east-1 +4 +a:3 b:1 +on-demand:4\n +waiting to be retired: i-\w+\n +its zones are uneven\n`, sh.run(0, "pools").stdout)
+	w.EC2.Terminate(w.EC2.AddInstance(fakeec2.Instance{Tags: map[string]string{cloud.TagPool: "ended", cloud.TagReplaces: "i-1"}}).ID)
+	assert.Regexp(t, `workers +us-east-1 +4 +a:3 b:1 +on-demand:4 +direct\n +waiting to be retired: i-\w+\n +its zones are uneven\n`+
+		`batch +us-east-1 +1 +a:1 +spot:1 +direct\n$`, sh.run(0, "pools").stdout)
 
 	var document struct{ Pools []report.Pool }
 	require.NoError(t, json.Unmarshal([]byte(sh.run(0, "pools", "-json").stdout), &document))
 	assert.Equal(t, report.Pool{
-		Name: "batch", Region: "us-east-1", Size: 1, Zones: map[string]int{"us-east-1a": 1}, Markets: map[string]int{"spot": 1}, Warnings: []string{},
-	}, document.Pools[0])
+		Name: "batch", Region: "us-east-1", View: report.Direct, Size: 1, Zones: map[string]int{"us-east-1a": 1}, Markets: map[string]int{"spot": 1}, Warnings: []string{},
+	}, document.Pools[1])
 	assert.Empty(t, w.EC2.Writes())
 }
 

@@ -21,12 +21,14 @@ func TestHelpAndVersion(t *testing.T) {
 	for _, args := range [][]string{nil, {"help"}, {"-h"}, {"--help"}} {
 		assert.Contains(t, sh.run(0, args...).stdout, "Usage: aws-ec2 COMMAND")
 	}
-	for _, command := range []string{"plan", "status", "check"} {
+	for _, command := range strings.Fields("plan status why history pools check pause resume retry retire release") {
 		help := sh.run(0, command, "-help").stdout
 		assert.Contains(t, help, "Usage: aws-ec2 "+command)
+		assert.Contains(t, help, "Example:\n  aws-ec2 "+command)
+		assert.Contains(t, help, "-json")
 		assert.Equal(t, help, sh.run(0, "help", command).stdout)
 	}
-	assert.Contains(t, sh.run(0, "plan", "-h").stdout, "only the running plugin knows")
+	assert.Contains(t, sh.run(0, "plan", "-h").stdout, "running plugin knows")
 	assert.Regexp(t, `^aws-ec2 \S+\n$`, sh.run(0, "version").stdout)
 }
 
@@ -45,6 +47,11 @@ func TestBadInputExitsOneAndSaysWhy(t *testing.T) {
 	for args, want := range map[string]string{
 		"apply":                           `unknown command "apply"`,
 		"plan":                            "name a policy file",
+		"why " + sound:                    "give either -job ID or -node NODE",
+		"why -job a -node b " + sound:     "give either -job ID or -node NODE",
+		"retire " + sound:                 "name the node with -node",
+		"pause -for 2 " + sound:           `with its unit, such as "30m"`,
+		"pause -for -1h " + sound:         "a second or more",
 		"plan a.hcl b.hcl":                "2 paths were given",
 		"plan -force " + sound:            "not defined: -force",
 		"status -count 3 " + sound:        "not defined: -count",

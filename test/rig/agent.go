@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/hashicorp/nomad/api"
 )
 
 // AgentOptions say how to run the autoscaler agent.
@@ -35,6 +37,8 @@ type Agent struct {
 	Log *Log
 	// PolicyDir is where the agent reads policies.
 	PolicyDir string
+	// TempDir is its TMPDIR, where its plugin has its socket. Each restart has another.
+	TempDir string
 
 	t       T
 	env     []string
@@ -106,6 +110,7 @@ func (a *Agent) Restart() {
 	before := loaded()
 	dir, err := scratchDir()
 	must(t, err, "start the agent")
+	a.TempDir = dir
 	a.process, err = startProcess(dir, a.env, a.Log, AutoscalerBin(t), a.args...)
 	must(t, err, "start the agent")
 	Wait(t, "the agent to load the plugin", func() bool {
@@ -114,6 +119,39 @@ func (a *Agent) Restart() {
 		}
 		return loaded() > before
 	})
+}
+
+// AsJob returns a job that runs the agent with one policy. Its task has local/agent.hcl and local/policies.
+func (w *World) AsJob(policy string) *api.Job {
+	t := w.t
+	t.Helper()
+	pluginDir := t.TempDir()
+	must(t, os.Symlink(PluginBin(t), filepath.Join(pluginDir, "aws-ec2")), "install the plugin")
+	tempDir, err := scratchDir()
+	must(t, err, "make the agent's TMPDIR")
+	ports, err := claimPorts()
+	must(t, err, "find a port for the agent")
+	t.Cleanup(func() {
+		_ = ports.claim.Close()
+		_ = os.RemoveAll(tempDir)
+	})
+
+	job := Service("autoscaler", 1, 100, 256)
+	task := job.TaskGroups[0].Tasks[0]
+	task.Config = map[string]any{"command": AutoscalerBin(t), "args": []string{
+		"agent", "-config", "local/agent.hcl", "-plugin-dir", pluginDir, "-policy-dir", "local/policies",
+		"-http-bind-address", "127.0.0.1", "-http-bind-port", strconv.Itoa(ports.HTTP),
+	}}
+	task.Templates = []*api.Template{
+		{EmbeddedTmpl: new(agentConfig(nil)), DestPath: new("local/agent.hcl")},
+		{EmbeddedTmpl: &policy, DestPath: new("local/policies/pool.hcl")},
+	}
+	task.Env = map[string]string{"TMPDIR": tempDir}
+	for _, pair := range Env(slices.Concat(w.EC2.Env(), w.Env())...) {
+		key, value, _ := strings.Cut(pair, "=")
+		task.Env[key] = value
+	}
+	return job
 }
 
 func agentConfig(pluginConfig map[string]string) string {
