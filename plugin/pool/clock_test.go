@@ -255,7 +255,7 @@ type panickyLog struct {
 	panics *atomic.Int32
 }
 
-func (l panickyLog) Warn(message string, _ ...any) {
+func (l panickyLog) Log(_ hclog.Level, message string, _ ...any) {
 	if strings.HasPrefix(message, "upkeep failed") && l.panics.Add(1) == 1 {
 		panic("in the loop")
 	}

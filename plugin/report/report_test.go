@@ -94,6 +94,13 @@ func entries(p *plan.Plan) []Entry {
 		{File: "web.hcl", Policy: p.Pool, Status: NewStatus(p, now)},
 		{File: "web.hcl", Policy: p.Pool, Findings: findings},
 		{File: "web.hcl", Policy: p.Pool, Error: "no answer"},
+		{File: "web.hcl", Policy: p.Pool, View: &View{FromPlugin, "us-east-1", []string{"max_surge"}, ""}, Why: []Answer{
+			NewAnswer("Job "+p.Pool+" waits.", reason.BackingOff.Note("no node took it").Ending(" until", now), reason.Retired.Note("it is tagged"), now),
+		}},
+		{File: "web.hcl", Policy: p.Pool, History: &History{Dropped: 1, Events: []Event{
+			{now, now, 2, "warn", "EC2 refused a launch", []Field{{"zone", p.Pool}, {"refusal", "no capacity for " + p.Pool}}},
+		}}},
+		{File: "web.hcl", Policy: p.Pool, Order: &Order{"pause", p.Pool, "", []string{"the group " + p.Pool}, true, "It holds.", []string{}}},
 	}
 }
 
@@ -133,7 +140,7 @@ func TestAnEmptyListIsNeverNull(t *testing.T) {
 	document, err := JSON(entries(&plan.Plan{}))
 	require.NoError(t, err)
 	for _, field := range regexp.MustCompile(`"(\w+)": null`).FindAllStringSubmatch(document, -1) {
-		assert.Contains(t, []string{"count_requested", "not_ready", "shortfall", "metric", "desired_capacity", "cost", "next_window", "matches"}, field[1])
+		assert.Contains(t, []string{"count_requested", "not_ready", "shortfall", "metric", "desired_capacity", "cost", "next_window", "pause", "matches"}, field[1])
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 	// maxTargetGroups is as many as an Auto Scaling group may have.
 	maxTargetGroups = 50
 	// maxTags leaves room for the plugin's own among the 50 that EC2 allows.
-	maxTags     = 38
+	maxTags     = 37
 	maxTagKey   = 128
 	maxTagValue = 256
 )

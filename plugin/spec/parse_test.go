@@ -187,7 +187,7 @@ func TestAMistakeNamesKeyValueAndFix(t *testing.T) {
 		{"aws_tags", "reserved", []string{"aws:x=1", "AWS:x=1", "nomad-autoscaler:pool=other"}},
 		{"aws_tags", "two values", []string{"a=1,a=2"}},
 		{"aws_tags", "too long", []string{strings.Repeat("k", 129) + "=v", "k=" + strings.Repeat("v", 257)}},
-		{"aws_tags", "at most 38", []string{numbered("k%d=v", 39)}},
+		{"aws_tags", "at most 37", []string{numbered("k%d=v", 38)}},
 		{"node_selector_strategy", "least_busy, empty, empty_ignore_system, newest_create_index, oldest_create_index, highest_ordinal", []string{"random"}},
 		{"node_drain_deadline", `write "300s" for seconds`, []string{"300"}},
 		{"node_drain_deadline", `"1h30m"`, []string{"5 min", "1 5m", "1.5d", "soon", "1,5h"}},
@@ -211,7 +211,7 @@ func TestValuesAtTheLimitsAreAccepted(t *testing.T) {
 		"aws_tags", numbered("k%d=v", 37)+","+strings.Repeat("é", 128)+"="+strings.Repeat("é", 256),
 		"node_max_age", "3650d", "max_surge", "100%"))
 	assert.Len(t, s.Subnets, 50)
-	assert.Len(t, s.Tags, 38)
+	assert.Len(t, s.Tags, 37)
 }
 
 func TestUnfilledValuesAreRefused(t *testing.T) {

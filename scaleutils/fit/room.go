@@ -146,7 +146,7 @@ func (r *Room) Remove(nodeID string, t Terms) *Obstacle {
 // RemoveAll is Remove for all of the nodes or none.
 func (r *Room) RemoveAll(ids []string, t Terms) *Obstacle {
 	if len(r.spare) > 0 {
-		if obstacle := r.spareObstacle(ids, t); obstacle != nil {
+		if obstacle := spareObstacle(r, ids, t); obstacle != nil {
 			return obstacle
 		}
 	}
@@ -218,7 +218,7 @@ func (r *Room) vacate(ids []string, t Terms) []*mover {
 		}
 		r.trial.touch(h)
 		if h.open {
-			r.countOpen(-1)
+			countOpen(r, -1)
 		}
 		h.open = false
 		h.removed = true
@@ -229,7 +229,7 @@ func (r *Room) vacate(ids []string, t Terms) []*mover {
 }
 
 // countOpen changes the number of open hosts, as part of the running trial.
-func (r *Room) countOpen(change int) {
+func countOpen(r *Room, change int) {
 	r.open += change
 	r.trial.onRollBack(func() { r.open -= change })
 }

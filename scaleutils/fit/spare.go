@@ -73,7 +73,7 @@ func (r *Room) SpareLost(spares []Spare, nodeID string, by *Shape, t Terms) *Obs
 
 // spareObstacle says why a removal would leave too little spare room. It leaves the room as it is.
 // Nomad keeps no place for spare allocations, so the real work is placed first, and may take any room.
-func (r *Room) spareObstacle(nodeIDs []string, t Terms) *Obstacle {
+func spareObstacle(r *Room, nodeIDs []string, t Terms) *Obstacle {
 	restore := r.checkpoint()
 	defer restore()
 	obstacle := r.placeAll(r.vacate(nodeIDs, t), t)

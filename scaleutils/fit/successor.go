@@ -23,7 +23,7 @@ func (r *Room) CanReplace(nodeID string, by *Shape, t Terms) *Obstacle {
 func (r *Room) tryReplacing(nodeID string, by *Shape, t Terms) *Obstacle {
 	h := r.hosts[nodeID]
 	if h != nil && !h.removed {
-		successor := r.addSuccessor(by)
+		successor := addSuccessor(r, by)
 		// A task group stays in the backlog only if the successor took one of its allocations.
 		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.GroupID) bool {
 			return !slices.ContainsFunc(successor.incoming, func(m *mover) bool { return m.alloc.Group == id })
@@ -34,10 +34,10 @@ func (r *Room) tryReplacing(nodeID string, by *Shape, t Terms) *Obstacle {
 
 // addSuccessor adds a new node, and places the waiting work that fits it. That work comes first
 // because Nomad retries it as soon as the node joins, before any drain begins.
-func (r *Room) addSuccessor(shape *Shape) *host {
+func addSuccessor(r *Room, shape *Shape) *host {
 	successor := r.newHost(shape)
 	r.trial.touch(successor)
-	r.countOpen(1)
+	countOpen(r, 1)
 	r.successors = append(r.successors, successor)
 	r.trial.onRollBack(func() { r.successors = r.successors[:len(r.successors)-1] })
 	for _, m := range r.waiting {

@@ -45,7 +45,7 @@ func TestAPauseStopsRemovalsThroughARestartAndStillAnswersNotices(t *testing.T) 
 	out := o.laptop.run(0, "pause", policyFile).stdout
 	assert.Regexp(t, `(?s)restore +paused.*Stored the order on 4 instances.*The pause has taken hold`, out)
 	assert.True(t, nodes[0].TakesWork() && nodes[1].TakesWork())
-	rig.Wait(t, "the target to be back", func() bool { return healthy() == 4 })
+	o.awaitLog(": registered instances")
 	o.awaitGauge(`paused{pool="workers"} 1`)
 
 	o.restart(policy)

@@ -189,8 +189,8 @@ func TestADryRunLogsEachPlanOnceAndChangesNothing(t *testing.T) {
 	asLogged := func(flags ...string) []string {
 		printed := sh.run(0, append([]string{"plan", sh.policy(policy)}, flags...)...).stdout
 		lines := strings.FieldsFunc(printed, func(r rune) bool { return r == '\n' })
-		// The command adds a heading, the cost, and a warning that the policy is a dry run.
-		return lines[1:slices.IndexFunc(lines, func(line string) bool {
+		// The command adds a heading, its view, the cost, and a warning that the policy is a dry run.
+		return lines[2:slices.IndexFunc(lines, func(line string) bool {
 			return strings.HasPrefix(line, "Cost: ") || strings.HasPrefix(line, "Markets: ")
 		})]
 	}

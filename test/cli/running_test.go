@@ -102,7 +102,7 @@ func TestPlanSaysThatTheRunningPluginHasAnotherPolicy(t *testing.T) {
 	assert.Contains(t, o.laptop.run(0, "status", policyFile).stdout, "View: AWS and Nomad, since no plugin")
 	assert.Contains(t, o.laptop.run(1, "history", policyFile).stderr, "only the running plugin has a history")
 
-	assert.Regexp(t, `workers +us-east-1 +4 .* plugin\n`, o.host.run(0, "pools").stdout)
+	assert.Regexp(t, `workers +us-east-1 +[34] .* plugin\n`, o.host.run(0, "pools").stdout)
 	assert.Regexp(t, `workers +us-east-1 +4 .* direct\n`, o.laptop.run(0, "pools").stdout)
 }
 

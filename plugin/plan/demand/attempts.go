@@ -13,7 +13,6 @@ import (
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
 	"aws-ec2/scaleutils/nomad"
-	"aws-ec2/words"
 )
 
 // The fit check can be wrong: a node that was launched for a job may join, and not take the job. Without a record
@@ -206,8 +205,9 @@ func backoffNote(p *planner, line *fit.Line, attempt roster.Attempt) reason.Note
 	} else if !fitsAnyOffer(p, line) {
 		cause = p.queue.Explain(line, p.offeredShapes).Detail
 	}
-	return reason.BackingOff.Note("%s; one instance tries again at %s, or once the job or the template changes",
-		cause, words.Clock(attempt.Until))
+	note := reason.BackingOff.Note("%s", cause).Ending("; one instance tries again at", attempt.Until)
+	note.Detail += ", or once the job or the template changes"
+	return note
 }
 
 // noteUnusedRoom marks the attempts whose work has had room for the grace time, and that Nomad still does not place.

@@ -7,7 +7,6 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/fit"
-	"aws-ec2/words"
 )
 
 // A probe is one instance that is launched to find out whether the pool can run some work, where the shapes of new
@@ -96,8 +95,8 @@ func addProbe(p *planner, line *fit.Line, c choice) reason.Note {
 		return reason.BackingOff.Note("it has waited long, and no node has taken it; " +
 			"the running plugin tries one instance whenever its back-off ends, and its log says when")
 	case p.Pool.Now.Before(attempt.NextProbe):
-		return reason.BackingOff.Note("the last probe could not run it, so the next waits until %s",
-			words.Clock(attempt.NextProbe))
+		return reason.BackingOff.Note("the last probe could not run it").
+			Ending(", so the next waits until", attempt.NextProbe)
 	case c.atLimit():
 		return c.Obstacle.Note
 	}

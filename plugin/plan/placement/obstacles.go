@@ -19,8 +19,8 @@ func obstacleToAll(p *Placer) Obstacle {
 	}
 	until := p.pool.Launches.IDs.TakenUntil
 	if p.pool.Now.Before(until) {
-		why := reason.OtherCopy.Note("another copy of the plugin may just have launched, "+
-			"so this one waits until EC2 lists that, or until %s", words.Clock(until))
+		why := reason.OtherCopy.Note("another copy of the plugin may just have launched").
+			Ending(", so this one waits until EC2 lists that, or until", until)
 		return Obstacle{Note: why, Deliberate: true}
 	}
 	return Obstacle{Note: p.cannotLaunch(), Deliberate: p.pool.TemplateSharesID, Warned: true}

@@ -7,7 +7,7 @@ import (
 
 // MatchTerms returns those on which the pool's patterns are matched for a template version.
 func MatchTerms(r *Roster, template cloud.Template) match.Terms {
-	return match.Terms{Spec: r.Spec, Image: template.Boots, Zones: r.Zones, Catalog: r.Catalog}
+	return match.NewTerms(r.Spec, template, r.Zones, r.Catalog)
 }
 
 // TypeNamed returns what EC2 says of an instance type, if that has been read.

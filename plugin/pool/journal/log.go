@@ -47,6 +47,7 @@ func (l *Log) condition(level hclog.Level, message string, fields ...any) {
 	l.history.add(&l.history.conditions, level, message, fields)
 }
 
+
 // WarnOnce logs a warning unless it was due under the same key a short while ago.
 func (l *Log) WarnOnce(key, message string, fields ...any) {
 	l.once(hclog.Warn, key, message, fields...)
