@@ -208,7 +208,7 @@ func TestAMistakeNamesKeyValueAndFix(t *testing.T) {
 
 func TestValuesAtTheLimitsAreAccepted(t *testing.T) {
 	s := mustParse(t, policy("aws_pool_name", strings.Repeat("é", 200), "aws_subnet_ids", numbered("subnet-%d", 50),
-		"aws_tags", numbered("k%d=v", 37)+","+strings.Repeat("é", 128)+"="+strings.Repeat("é", 256),
+		"aws_tags", numbered("k%d=v", 36)+","+strings.Repeat("é", 128)+"="+strings.Repeat("é", 256),
 		"node_max_age", "3650d", "max_surge", "100%"))
 	assert.Len(t, s.Subnets, 50)
 	assert.Len(t, s.Tags, 37)
