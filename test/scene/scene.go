@@ -155,6 +155,8 @@ func (s *Scene) set(verb string, args []string) {
 		}
 	case "catalog", "region", "published", "preempts":
 		s.setForTypes(verb, args, w)
+	case "orders", "release", "retiring":
+		s.setForOrders(verb, args, w)
 	case "member", "volume", "db", "volume-write":
 		s.setForVolumes(verb, args, w)
 	default:
@@ -337,6 +339,9 @@ func (s *Scene) addDrain(n *nomad.Node, w options) {
 	if value, ok := w["was-retired"]; ok {
 		tagged := roster.Member{Instance: cloud.Instance{Tags: cloud.Tags{{Key: cloud.TagRetire, Value: value}}}}
 		n.Drain.Marker.Retire = tagged.RetireChecksum()
+	}
+	if w.has("as-release") {
+		n.Drain.Marker.Retire = roster.ReleaseMark
 	}
 	if n.Draining() {
 		n.Drain.Deadline = n.Drain.Marker.Deadline

@@ -163,6 +163,7 @@ func (c nomadAPI) Cordon(ctx context.Context, id string) error {
 			if !n.instance.Tags.Removal().Open() {
 				c.breaks(survivesCrash, n.instance.ID, "%s cordons %s, which has no tag to say so", c.process, n.instance.ID)
 			}
+			c.judgePause("cordons", n.instance)
 			n.cordoned = true
 			c.setEligible(n, false, c.process)
 			c.interfere(n, c.dice("interfere", id), 40*time.Second)

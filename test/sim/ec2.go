@@ -65,6 +65,9 @@ type instance struct {
 	lockedAt, refused time.Time
 	// retired is when an operator last gave it a new retire tag.
 	retired time.Time
+	// releaseOrdered is when an operator ordered its release, and released is true once the plugin has done that.
+	releaseOrdered time.Time
+	released       bool
 	// dynamicVolume is "" unless Nomad has made one on it.
 	dynamicVolume string
 	stored        []*stored
@@ -109,7 +112,7 @@ func (i *instance) reachable() bool { return i.booted && !i.cutOff }
 
 // ours reports whether the instance is a live member of the pool.
 func (i *instance) ours() bool {
-	return i.tagged() && i.Group == "" && !i.State.Gone() && !i.elsewhere && !i.unprovable()
+	return i.tagged() && i.Group == "" && !i.State.Gone() && !i.elsewhere && !i.released && !i.unprovable()
 }
 
 // unprovable reports whether nothing shows the instance to be this cluster's.

@@ -59,6 +59,7 @@ func (e ec2API) Template(ctx context.Context, _, version string) (t cloud.Templa
 	err := e.read(ctx, call{"read the template", "", ec2Down}, func(*dice) error {
 		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}
 		t.Boots.ID = imageID
+		t.OwnTags = e.templateTags
 		if number, err := strconv.ParseInt(version, 10, 64); err == nil {
 			t.Version = number
 		}
@@ -151,6 +152,9 @@ func (e ec2API) Tag(ctx context.Context, resources []string, tags cloud.Tags) er
 		for _, i := range instances {
 			e.tell("%s tags %s %v", e.process, i.ID, tags)
 			e.judgeOwnership("tags", i)
+			if emptiesPoolTag(tags) {
+				e.judgeRelease(i)
+			}
 			e.setTags(i, i.Tags.With(tags...))
 		}
 		return nil

@@ -82,6 +82,7 @@ func (w *world) groupChanged() {
 	}
 	source := cloud.Source{Template: templateID, Version: 1}
 	now := cloud.Group{Name: poolName, Desired: w.desired, Max: 1000, Zones: allZones, Source: source}
+	now.OwnTags = w.groupTags
 	now.TargetGroups = lo.Map(w.targetGroups, func(g targetGroup, _ int) string { return g.arn })
 	for _, i := range filter(w.instances, func(i *instance) bool { return i.tagged() && i.State != cloud.Terminated }) {
 		state := map[string]cloud.State{"Pending": cloud.Pending, cloud.InService: cloud.Running, i.standby: cloud.Running}[i.lifecycle()]

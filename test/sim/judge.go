@@ -35,6 +35,11 @@ const (
 	outlastsZone      rule = "it touches nothing in a zone that has failed, and takes nothing else for that"
 	savesMoney        rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
 	keepsLimit        rule = "no scale-out passes max_vcpus or max_hourly_cost"
+	obeysPause        rule = "a paused pool removes only what is being taken, and still grows"
+	returnsInPause    rule = "a paused pool returns to service what was leaving"
+	resumes           rule = "a pause ends with resume"
+	sparesReleased    rule = "it never terminates an instance that is to be released"
+	drainsReleased    rule = "an instance that it releases is drained and deregistered"
 	settles           rule = "the pool settles"
 	staysStable       rule = "a closed loop is stable"
 	neverPanics       rule = "it never panics"
@@ -153,6 +158,7 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		least -= p.since(n.began) + longestAction
 	} else {
 		p.judgeNewDrain(n)
+		p.judgePause("drains", i)
 		p.judgeFailedZone("drains", i)
 		p.judgeProtectedFromTermination("drains", i)
 		p.judgeTraffic(i)
@@ -173,7 +179,7 @@ func (w *world) doomed(i *instance) bool {
 
 func (p *process) judgeNewDrain(n *node) {
 	i := n.instance
-	permitted := i.has(cloud.TagRetire) || (p.spec.IgnoreIneligible || !i.expelled.IsZero()) && !n.draining()
+	permitted := i.toGo() || (p.spec.IgnoreIneligible || !i.expelled.IsZero()) && !n.draining()
 	switch {
 	case n.held && !permitted && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i):
 		p.breaks(obeysOperator, i.ID, "%s drains %s, which an operator holds", p, i.ID)
@@ -202,6 +208,8 @@ func (p *process) judgeUndoing(n *node, staysCordoned bool) {
 func (p *process) judgeTermination(i *instance) {
 	p.judgeOwnership("terminates", i)
 	p.judgeSight("terminates", i)
+	p.judgePause("terminates", i)
+	p.judgeReleaseOrder(i)
 	p.judgeFailedZone("terminates", i)
 	p.owe(i.ID)
 	n := i.node

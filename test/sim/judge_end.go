@@ -64,6 +64,7 @@ func (w *world) hearReasons(ctx context.Context) {
 
 func (p *process) judgeEnd(reasons *plan.Plan) {
 	p.judgeNodesLeft()
+	p.judgeReleasedLeft()
 	if p.lostItsMarks() && p.excuse(serversForgotten) {
 		return
 	}
@@ -72,6 +73,7 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 		p.breaks(settles, "", "%s cannot read the pool: %s", p, p.status.Why)
 		return
 	}
+	p.judgeResumed(last)
 	if !p.status.Ready {
 		p.breaks(settles, "", "%s is never ready: %s", p, p.status.Why)
 		return
@@ -112,7 +114,7 @@ func (p *process) judgeNodesLeft() {
 // judgeMemberLeft wants an obstacle in the world for each member that ought to have gone, and wants the plan to name one.
 func (p *process) judgeMemberLeft(i *instance, reasons *plan.Plan) {
 	flaw := p.flawOf(i)
-	if flaw == "" || i.node != nil && i.node.held && !i.has(cloud.TagRetire) {
+	if flaw == "" || i.node != nil && i.node.held && !i.toGo() {
 		return
 	}
 	forgetful := p.born.After(lo.FromPtr(i.node).began) || p.rivalFor > 0 || p.storming.failure > 0
@@ -148,7 +150,7 @@ func (w *world) flawOf(i *instance) string {
 		return "beside the instance that it replaces"
 	case !i.reachable():
 		return ""
-	case i.has(cloud.TagRetire):
+	case i.toGo():
 		return "retired"
 	case w.spec.ReplaceDrifted && i.Source.Version != w.version:
 		return "drifted"

@@ -33,7 +33,7 @@ func (w *world) obstacleTo(i *instance) string {
 		}
 	}
 	// A repair does not wait for its turn.
-	if !i.reachable() && !i.has(cloud.TagRetire) {
+	if !i.reachable() && !i.toGo() {
 		return ""
 	}
 	switch others := filter(w.members(), func(m *instance) bool { return !slices.Contains(w.slotOf(i), m) }); {
@@ -61,7 +61,7 @@ func (w *world) keeps(i *instance) string {
 		return "no join timeout"
 	case n == nil:
 		return ""
-	case n.held && !i.has(cloud.TagRetire), i.lostItsMarker():
+	case n.held && !i.toGo(), i.lostItsMarker():
 		return "an operator's hold"
 	case w.gaveUpWithin(i, longestNodeRest):
 		return "a rest"
@@ -108,7 +108,7 @@ func (w *world) fitsWithASuccessor(n *node) bool {
 	stuck := slices.ContainsFunc(n.allocs, func(a *alloc) bool {
 		return a.Wanted() && (a.job.mount.dynamic || a.job.zone != "")
 	})
-	// The successor of a member with a data volume joins only once that member has gone.
-	paired := len(w.slotOf(n.instance)) > 1 || n.instance.disk != nil
+	// The successor of a member with a data volume joins only once that member has gone. So does a group's.
+	paired := len(w.slotOf(n.instance)) > 1 || n.instance.disk != nil || w.grouped
 	return len(w.waiting()) == 0 && (!stuck && !paired || w.surveyRoom(nil).fits([]*node{n}))
 }

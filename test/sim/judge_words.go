@@ -94,6 +94,7 @@ var trailsOff = regexp.MustCompile(`: *(:|$)`)
 func (p *process) judgeScale(before census, from, to int, err error) {
 	if to > from {
 		p.judgeGrowth(before.at)
+		p.judgeGrowthInPause(err)
 	}
 	if err != nil {
 		if (p.scaleErr == nil || err.Error() != p.scaleErr.Error()) && trailsOff.MatchString(err.Error()) {

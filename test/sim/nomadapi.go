@@ -95,7 +95,7 @@ func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Wo
 }
 
 func (c nomadAPI) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
-	protectors, err := c.Protectors(ctx, 0)
+	protectors, err := c.listProtectors(ctx, "list protectors for work")
 	if err != nil {
 		return nil, nil, nil, err
 	}

@@ -61,6 +61,9 @@ type scenario struct {
 	volumes bool
 	// stateful is true if each ordinal has a data volume.
 	stateful bool
+	// pauses is true if an operator runs pause, resume and retry.
+	// releases is true if one runs release, and in a group also retire.
+	pauses, releases bool
 	// steadyPrices is true if spot prices never move.
 	steadyPrices bool
 	// crashBefore and crashAfter number a write, from 1, at which its process is sure to die.
@@ -145,6 +148,7 @@ func newScenario(seed uint64) scenario {
 	if s.twinned {
 		s.policy["aws_tags"] = "env=production"
 	}
+	s.takeOrders()
 	return s
 }
 

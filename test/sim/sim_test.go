@@ -150,6 +150,8 @@ var mustBeSeen = []string{
 	"crash after resize", "crash before terminate in the group", "crash after terminate in the group",
 	"long outage of the agents", "data lost by force", "record in a node's meta", "logged host-volume", "logged termination-protected",
 	"partition", "successor for a failed zone", "hook extended", "return from standby", "crash after enter standby", "cordon of a member that ends",
+	"pause judged", "notice answered in a pause", "scale-out in a pause", "logged paused", "order to retry",
+	"release by order", "drain for retired-member",
 	"launch replayed", "token taken", "every server replaced", "listing with another cluster's instances", "logged other-copy",
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }

@@ -39,7 +39,11 @@ func (g groupAPI) EnterStandby(ctx context.Context, _, id string, decrement bool
 			return errValidation
 		}
 		g.tell("%s puts %s on standby", g.process, id)
-		if !i.Tags.Removal().Standby {
+		switch {
+		case i.Tags.Removal().Standby:
+		case !i.releaseOrdered.IsZero() && !decrement:
+			g.judgeRelease(i)
+		default:
 			g.breaks(survivesCrash, id, "%s puts %s on standby, which has no record to say so", g.process, id)
 		}
 		if decrement {

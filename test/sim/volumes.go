@@ -146,11 +146,17 @@ func (w *world) hides(j *job) bool {
 }
 
 func (c nomadAPI) Protectors(ctx context.Context, _ time.Duration) (*nomad.Protectors, error) {
+	return c.listProtectors(ctx, "list protectors")
+}
+
+// listProtectors takes the name of its call. A Status and a pass may read at one instant. Under one name
+// they would get the same dice and wake together, in an order that no seed decides.
+func (c nomadAPI) listProtectors(ctx context.Context, op string) (*nomad.Protectors, error) {
 	if err := c.hangDuring(ctx, allocsHang); err != nil {
 		return nil, err
 	}
 	found := &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}, Unread: map[string]string{}}
-	err := c.read(ctx, call{"list protectors", "", nomadDown}, func(*dice) error {
+	err := c.read(ctx, call{op, "", nomadDown}, func(*dice) error {
 		for _, n := range c.nodes {
 			for _, a := range n.allocs {
 				protects := a.job.protected && a.Status != nomad.AllocComplete && a.Status != nomad.AllocFailed
@@ -201,6 +207,9 @@ func (c nomadAPI) SetMeta(ctx context.Context, id, key, text string) error {
 		c.tell("%s records %q on %s", c.process, text, n.instance.ID)
 		c.judgeOwnership("sets the meta of", n.instance)
 		c.seen["record in a node's meta"]++
+		if key == nomad.RemovalMeta && text == "" && n.instance.standby != "" {
+			c.judgeRelease(n.instance)
+		}
 		if key == nomad.RemovalMeta {
 			// The judge finds a removal's record in the tags, which the plugin is never shown in a group.
 			c.setTags(n.instance, n.instance.Tags.With(cloud.Tag{Key: cloud.TagRemoval, Value: text}))

@@ -50,6 +50,7 @@ func newWorld(s scenario) *world {
 	for at := time.Minute; at < s.storm && len(s.mishaps) > 0; at += d.between(time.Second, 4*time.Minute) {
 		w.after(at, func() { oneOf(w.dice("which"), s.mishaps...).strike(w, w.dice("mishap")) })
 	}
+	w.scheduleOrders()
 	w.followStored()
 	w.after(s.storm, w.calmDown)
 	return w

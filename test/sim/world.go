@@ -21,6 +21,7 @@ type world struct {
 	ordinals
 	group
 	cluster
+	operator
 
 	zoneLoss zoneLoss
 

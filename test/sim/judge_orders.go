@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan"
+	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/scaleutils/nomad"
+)
+
+const (
+	// returnTime is how long a plugin that sees the pool may take to undo its removals.
+	returnTime = 4 * time.Minute
+	// templateAge bounds the age of the plugin's reading of the template.
+	templateAge = 5 * time.Minute
+)
+
+// pauseKnownFor reports whether every action of the last span has rested on a reading that showed the pause.
+func (w *world) pauseKnownFor(span time.Duration) bool {
+	span += w.storming.lag + longestAction
+	if !w.orders.PausedAt(w.now) || w.since(w.pausedSince) <= span {
+		return false
+	}
+	onTemplate := cloud.Template{OwnTags: w.templateTags}.OrdersFor(poolName)
+	templateRead := w.since(w.pausedSince) > span+templateAge && !w.troubledWithin(span+templateAge, templateUnread)
+	if w.grouped || onTemplate.PausedAt(w.now) && w.servers.Made(onTemplate.Cluster) && templateRead {
+		return true
+	}
+	return slices.ContainsFunc(w.members(), func(i *instance) bool {
+		listed, ok := i.listedAt(w.now.Add(-span))
+		return ok && listed.Tags.Orders().PausedAt(w.now)
+	})
+}
+
+// judgePause is for each write that begins or ends a removal.
+func (p *process) judgePause(verb string, i *instance) {
+	switch {
+	case i.neighbours() || !p.pauseKnownFor(0):
+	case p.doomed(i):
+		p.seen["notice answered in a pause"]++
+	default:
+		p.breaks(obeysPause, i.ID, "%s %s %s, %s into a pause", p, verb, i.ID, p.since(p.pausedSince))
+	}
+}
+
+// judgeReturns wants every removal undone, once a plugin has had the time for that.
+func (w *world) judgeReturns() {
+	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(returnTime) })
+	if !watching || !w.pauseKnownFor(returnTime) {
+		return
+	}
+	w.seen["pause judged"]++
+	for _, i := range filter(w.members(), (*instance).leaving) {
+		readable := i.reachable() && i.node.status == nomad.NodeReady && !w.troubledWithin(returnTime, nodeUnread(i.node))
+		if readable && w.since(i.node.statusSince) > returnTime && !w.doomed(i) && !i.lostItsMarker() {
+			w.breaks(returnsInPause, i.ID, "%s is still leaving, %s into a pause", i.ID, w.since(w.pausedSince))
+		}
+	}
+}
+
+// judgeGrowthInPause is for each scale-out.
+func (p *process) judgeGrowthInPause(err error) {
+	if err != nil && strings.Contains(err.Error(), string(reason.Paused)+": an operator") {
+		p.breaks(obeysPause, "", "%s does not grow: %v", p, err)
+	}
+	if err == nil && p.pauseKnownFor(0) {
+		p.seen["scale-out in a pause"]++
+	}
+}
+
+// judgeResumed is for a pool that has settled. The storm's last order was to resume.
+func (p *process) judgeResumed(last *plan.Plan) {
+	if last.Pause.Set() {
+		p.breaks(resumes, "", "%s is still paused: %s", p, last.Pause.Detail)
+	}
+}
+
+// judgeReleaseOrder is for each termination. A member that its group ends has to be let go all the same.
+func (p *process) judgeReleaseOrder(i *instance) {
+	listed := !i.releaseOrdered.IsZero() && p.since(i.releaseOrdered) > p.storming.lag+longestAction
+	if listed && i.expelled.IsZero() {
+		p.breaks(sparesReleased, i.ID, "%s terminates %s, %s after the order to release it", p, i.ID, p.since(i.releaseOrdered))
+	}
+}
+
+// judgeRelease is for the write that takes an instance out of the pool. From then on its node is the operator's.
+func (p *process) judgeRelease(i *instance) {
+	if i.released {
+		return
+	}
+	p.tell("%s releases %s", p, i.ID)
+	p.seen["release by order"]++
+	if i.releaseOrdered.IsZero() {
+		p.breaks(ownsOnly, i.ID, "%s releases %s, which nobody ordered", p, i.ID)
+	}
+	p.judgePause("releases", i)
+	i.released = true
+	i.handled = p.now
+	n := i.node
+	if n == nil {
+		return
+	}
+	if broken, harm := p.harmOfTerminating(n); broken != "" && !p.misled && !p.raced(n, p.listedNodes) {
+		p.breaks(drainsReleased, i.ID, "%s releases %s, %s", p, i.ID, harm)
+	}
+	// The judge of undoings keeps the node drained from here on.
+	n.held = !n.eligible
+	n.removing = false
+	n.cordoned = false
+}
+
+// judgeReleasedLeft wants no traffic sent to an instance that was released.
+func (p *process) judgeReleasedLeft() {
+	for _, i := range filter(p.instances, func(i *instance) bool { return i.released && i.State == cloud.Running }) {
+		for _, g := range p.targetGroups {
+			if state := p.targetState(g, i, p.now); state != cloud.TargetAbsent {
+				p.breaks(drainsReleased, i.ID, "%s was released, and is left %s in a target group", i.ID, state)
+			}
+		}
+	}
+}
