@@ -136,7 +136,8 @@ func (w *world) judgeDeadline(n *node) {
 func (p *process) judgeProtectedFromTermination(verb string, i *instance) {
 	n := i.node
 	dead := n == nil || !i.reachable() || n.status != nomad.NodeReady || n.drain.byClient() && !n.eligible
-	if !i.locked || dead || p.doomed(i) {
+	// A release terminates nothing.
+	if !i.locked || dead || p.doomed(i) || !i.releaseOrdered.IsZero() {
 		return
 	}
 	readable := !p.olderRole && p.since(i.lockedAt) > longestAction

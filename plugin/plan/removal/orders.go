@@ -28,10 +28,12 @@ func endsInRelease(r Removal) bool {
 	return (r.ToRelease || r.terms.Retire == roster.ReleaseMark) && !r.Expelled()
 }
 
-// awaitsRelease keeps a scale-in from taking an instance that an operator wants left running.
+// awaitsRelease keeps a scale-in from taking a group's member that an operator wants left running,
+// since a release takes nothing off the desired capacity. In a pool of the plugin's own, a scale-in
+// may take the instance, and then ends in its release.
 func awaitsRelease(r Removal) reason.Note {
 	scalesIn := r.cause.Reason == reason.Surplus || r.cause.Reason == reason.BeyondCapacity
-	if r.ToRelease && scalesIn {
+	if r.ToRelease && scalesIn && r.Pool.Group != nil {
 		return reason.Replacing.Note("an operator has ordered its release")
 	}
 	return reason.Note{}
