@@ -57,13 +57,14 @@ func (r builder) findDeparted() {
 		if !ours || marker.Pool != r.Spec.Owner() || node.Unread != "" {
 			continue
 		}
-		// The node of an instance that was released on an operator's order stays drained.
-		if marker.Retire == ReleaseMark && marker.Undone == "" && !node.Draining() {
-			continue
-		}
 		i, listed := r.Instance(marker.Instance)
 		if !listed {
 			i = cloud.Instance{ID: marker.Instance, Zone: node.Attribute(nomad.AttrZone)}
+		}
+		// The node of an instance that was released on an operator's order stays drained.
+		// Its drain may still be open, if the node was down or had not yet become ready.
+		if marker.Retire == ReleaseMark && marker.Undone == "" && !i.State.Gone() {
+			continue
 		}
 		// A pool of the same name in another region or account has another template.
 		wasOurs := marker.Template == r.Template.Template || r.HadNode[i.ID]
