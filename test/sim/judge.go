@@ -169,7 +169,8 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 	if timeout != 0 && timeout < least && !p.doomed(i) && !p.raced(n, p.readNode[n.id]) {
 		p.breaks(sparesWork, i.ID, "%s forces the drain of %s after %s, ahead of node_drain_deadline", p, i.ID, timeout)
 	}
-	n.held, n.removing, n.undoing, n.cordoned = false, true, false, false
+	// A second copy may send a drain again just after a release. The node is still the operator's.
+	n.held, n.removing, n.undoing, n.cordoned = i.released, true, false, false
 }
 
 // doomed reports whether EC2 has said that it takes the instance, or just has.

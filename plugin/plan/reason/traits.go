@@ -39,7 +39,7 @@ var traits = map[Reason]Trait{
 	LowPriority:      NeedsNoPerson,
 	ShortOfType:      NeedsNoPerson,
 	GroupActivity:    NeedsNoPerson,
-	InstanceRefresh:  NeedsNoPerson,
+	InstanceRefresh:  NeedsNoPerson | Blameless,
 	HostData:         NeedsNoPerson,
 	ScalingGroup:     NeedsNoPerson,
 	OtherCopy:        NeedsNoPerson,

@@ -33,6 +33,10 @@ func deregisterPhase(r Removal) Step {
 	if why := undoneByPause(r); why.Set() {
 		return r.Undo(why)
 	}
+	// A scale-in begins no drain during an instance refresh, which may last for hours.
+	if hold := r.Pool.Backend.Hold; hold.Reason == reason.InstanceRefresh && r.cause.Reason == reason.Surplus {
+		return r.Undo(hold)
+	}
 	if unseen := undecided(r); unseen.Set() {
 		return r.step(Wait, unseen)
 	}
