@@ -1,4 +1,5 @@
 # Prometheus alert rules for the gauges that metrics_address serves.
+# The runbook in docs/monitoring.md says what to do about each.
 groups:
   - name: aws-ec2
     rules:
@@ -14,6 +15,12 @@ groups:
         for: 30m
         annotations:
           summary: Something in {{ $labels.pool }} will not mend by itself. Run aws-ec2 status.
+
+      - alert: PoolPaused
+        expr: aws_ec2_paused == 1
+        for: 4h
+        annotations:
+          summary: "{{ $labels.pool }} has been paused for four hours. If that is no longer meant, run aws-ec2 resume."
 
       - alert: PoolZoneFailed
         expr: aws_ec2_zone_failed == 1

@@ -93,3 +93,15 @@ tests:
         exp_alerts:
           - exp_labels: {pool: web, zone: us-east-1a}
             exp_annotations: {summary: "us-east-1a has failed, and web does without it. Run aws-ec2 status."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'aws_ec2_paused{pool="web"}', values: 1+0x250}
+      - {series: 'aws_ec2_paused{pool="db"}', values: 1+0x120 0+0x130}
+    alert_rule_test:
+      - {eval_time: 230m, alertname: PoolPaused}
+      - eval_time: 245m
+        alertname: PoolPaused
+        exp_alerts:
+          - exp_labels: {pool: web}
+            exp_annotations: {summary: "web has been paused for four hours. If that is no longer meant, run aws-ec2 resume."}

@@ -57,6 +57,7 @@ func TestEveryGaugeAndAlertIsExplained(t *testing.T) {
 	assert.Equal(t, all(t, `Name: "(\w+)"`, read(t, "plugin/report/gauges.go")), section(t, "docs/monitoring.md", "Gauges"))
 	rules := read(t, "examples/alerts.yml")
 	assert.Equal(t, all(t, `alert: (\w+)`, rules), section(t, "docs/monitoring.md", "What to alert on"))
+	assert.Equal(t, all(t, `alert: (\w+)`, rules), all(t, `(?m)^### (Pool\w+)`, read(t, "docs/monitoring.md")), "the runbook")
 	assert.Subset(t, section(t, "docs/monitoring.md", "Gauges"), all(t, `(aws_ec2_\w+)`, rules))
 }
 
@@ -65,7 +66,11 @@ func TestEveryStoredKeyIsExplained(t *testing.T) {
 	for _, name := range all(t, `TagPrefix \+ "(.+)"`, read(t, "cloud/tags.go")) {
 		tags = append(tags, "nomad-autoscaler:"+name)
 	}
-	assert.ElementsMatch(t, tags, lo.Union(section(t, "docs/state.md", "Tags"), section(t, "docs/state.md", "The tags of a data volume")))
+	assert.ElementsMatch(t, tags, lo.Union(
+		section(t, "docs/state.md", "Tags"),
+		section(t, "docs/state.md", "The tags of a data volume"),
+		section(t, "docs/state.md", "The tags of a group"),
+	))
 	assert.ElementsMatch(t, all(t, `meta\w+ += "(.+)"`, read(t, "scaleutils/nomad/drain.go")), section(t, "docs/state.md", "The drain marker"))
 }
 
