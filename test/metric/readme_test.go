@@ -14,13 +14,13 @@ import (
 	"aws-ec2/test/rig"
 )
 
-func TestWithTheREADMEsPolicyAJobJustAfterZeroWaitsForOneEvaluation(t *testing.T) {
+func TestWithTheSetupPagesPolicyAJobJustAfterZeroWaitsForOneEvaluation(t *testing.T) {
 	read := func(path string) string {
 		text, err := os.ReadFile(filepath.Join(rig.Root(t), path))
 		require.NoError(t, err)
 		return string(text)
 	}
-	policy := regexp.MustCompile("(?s)(scaling \"batch\".*?)```").FindStringSubmatch(read("README.md"))[1]
+	policy := regexp.MustCompile("(?s)(scaling \"batch\".*?)```").FindStringSubmatch(read("docs/setup.md"))[1]
 	w := newWorldWith(t, func(i fakeec2.Instance, node *rig.NodeSpec) {
 		node.Class = "batch"
 		if i.Tags["nomad-autoscaler:launch"] == "" {
