@@ -7,11 +7,11 @@
 # the plugin. The token needs nomad-acl-policy.hcl.
 
 policy {
-  # These suit policies that follow the load. One that follows needed_nodes sets its own.
+  # These defaults suit policies that follow the load. A policy on needed_nodes sets shorter times.
   default_evaluation_interval = "30s"
   default_cooldown            = "2m"
 
-  # These policies are files. Reading those of Nomad jobs would need more rights.
+  # The example policies are files. Reading policies from Nomad jobs would need more rights.
   source "nomad" {
     enabled = false
   }
@@ -21,7 +21,7 @@ apm "nomad-apm" {
   driver = "nomad-apm"
 
   config = {
-    # Otherwise the metric fails while any node drains, and the pool cannot grow.
+    # Without this key, the metric fails while any node drains, and the pool cannot grow.
     node_filter_ignore_drain = "true"
   }
 }

@@ -18,8 +18,8 @@ variable "plugin_sha256" {
 
 job "autoscaler" {
   group "autoscaler" {
-    # The node's instance role needs iam-policy.json. The plugin never scales in
-    # the node that it runs on, but a node outside the pool keeps that role from other work.
+    # The node's instance role needs iam-policy.json. Run the agent outside the pool, so
+    # that the pool's work does not get that role. The plugin never scales in its own node.
     constraint {
       attribute = "${node.class}"
       operator  = "!="

@@ -6,8 +6,8 @@ scaling "batch" {
   max     = 50
 
   policy {
-    # Work waits for one evaluation and one boot. Any cooldown would add to that, since
-    # the one after a scale-in holds growth back too. node_idle_time slows scale-in instead.
+    # Work waits for one evaluation and one boot. Keep the cooldown short, because the
+    # cooldown after a scale-in holds growth back too. node_idle_time slows scale-in instead.
     evaluation_interval = "10s"
     cooldown            = "1s"
 
@@ -23,7 +23,7 @@ scaling "batch" {
       aws_launch_template = "nomad-client"
       aws_subnet_ids      = "subnet-0aaaaaaaaaaaaaaaa,subnet-0bbbbbbbbbbbbbbbb,subnet-0cccccccccccccccc"
 
-      # Each new node is of the match that costs least for the work that it takes.
+      # Each new node gets the matching type that costs least for the work that it takes.
       aws_instance_types = "m*,c*,r*"
       aws_instance_vcpus = "2-16"
 
