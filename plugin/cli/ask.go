@@ -62,9 +62,9 @@ func findRunning(s check.Subject) (plugin.Running, error) {
 	if len(serving) == 0 {
 		return plugin.Running{}, errNotRunning
 	}
-	places := lo.UniqMap(serving, func(r plugin.Running, _ int) [2]string { return [2]string{r.Region, r.NomadAddress} })
+	places := lo.UniqMap(serving, func(r plugin.Running, _ int) string { return r.Region + " " + r.NomadAddress })
 	if len(places) > 1 {
-		return plugin.Running{}, errors.New("several plugins serve a pool of that name, and no -config chooses among them")
+		return plugin.Running{}, errors.New("several plugins serve a pool of that name, and no -config chooses one")
 	}
 	return slices.MinFunc(serving, func(a, b plugin.Running) int {
 		return cmp.Or(

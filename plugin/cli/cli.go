@@ -46,7 +46,8 @@ type command struct {
 
 var commands = []command{
 	{"status", statusHelp, []flagName{flagPolicy, flagVerbose, flagDirect, flagExitCode}, inspecting(inspectStatus)},
-	{"plan", planHelp, []flagName{flagPolicy, flagVerbose, flagDirect, flagExitCode, flagCount}, inspecting(inspectPlan)},
+	{"plan", planHelp, []flagName{flagPolicy, flagVerbose, flagDirect, flagExitCode, flagCount},
+		inspecting(inspectPlan)},
 	{"why", whyHelp, []flagName{flagPolicy, flagDirect, flagJob, flagNode}, inspecting(inspectWhy)},
 	{"history", historyHelp, []flagName{flagPolicy, flagVerbose}, inspecting(inspectHistory)},
 	{"pools", poolsHelp, []flagName{flagVerbose, flagDirect}, Program.listPools},
@@ -78,8 +79,8 @@ func (p Program) Run(ctx context.Context, args []string) int {
 
 	c, known := lo.Find(commands, func(c command) bool { return c.name == args[0] })
 	if !known {
-		names := lo.Map(commands, func(c command, _ int) string { return c.name })
-		return p.fail(fmt.Errorf("unknown command %q; the commands are %s and version", args[0], strings.Join(names, ", ")))
+		names := strings.Join(lo.Map(commands, func(c command, _ int) string { return c.name }), ", ")
+		return p.fail(fmt.Errorf("unknown command %q; the commands are %s and version", args[0], names))
 	}
 	opts, err := parseOptions(c, args[1:])
 	if errors.Is(err, flag.ErrHelp) {
@@ -92,7 +93,10 @@ func (p Program) Run(ctx context.Context, args []string) int {
 }
 
 // show prints a result in the form that opts ask for.
-func show[T any](out io.Writer, opts options, result T, asJSON func(T) (string, error), asText func(T, report.Style) string) (err error) {
+func show[T any](
+	out io.Writer, opts options, result T,
+	asJSON func(T) (string, error), asText func(T, report.Style) string,
+) (err error) {
 	var text string
 	if opts.json {
 		text, err = asJSON(result)

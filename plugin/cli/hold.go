@@ -57,7 +57,8 @@ func (o *order) pending(reply inquiry.Reply, waited time.Duration) string {
 	case reply.Listed.Supersedes(o.orders) && pauses != (reply.Entry.Status.Pause != nil) && o.kind.name != retry.name:
 		return "someone has given another order since"
 	case pauses && len(reply.Leaving) > 0:
-		return words.List(reply.Leaving, ", ") + " is still leaving; see whether the agent runs, with this release of the plugin"
+		return words.List(reply.Leaving, ", ") + " is still leaving; " +
+			"see whether the agent runs, and has this release of the plugin"
 	case !o.orders.Supersedes(reply.Obeyed):
 		return ""
 	}

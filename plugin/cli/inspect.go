@@ -68,7 +68,8 @@ func label(entry *report.Entry, s check.Subject, err error) error {
 }
 
 func noSuchNode(opts options) error {
-	return fmt.Errorf("-node %q: no pool of these policies has it; give a name, node ID or instance ID that status shows", opts.node)
+	return fmt.Errorf("-node %q: no pool of these policies has it; "+
+		"give a name, node ID or instance ID that status shows", opts.node)
 }
 
 // found reports whether an entry calls for the exit code 2.
@@ -130,9 +131,9 @@ func otherPolicy(view *report.View) []report.Note {
 	if len(view.DifferingKeys) == 0 {
 		return []report.Note{}
 	}
-	return aboutPolicy([]string{fmt.Sprintf("the running plugin has another policy than this file, which differs in %s; "+
-		"restart the agent to load the file, or add -direct to see what the file would do",
-		strings.Join(view.DifferingKeys, ", "))})
+	keys := strings.Join(view.DifferingKeys, ", ")
+	return aboutPolicy([]string{"the running plugin has another policy than this file, which differs in " + keys +
+		"; restart the agent to load the file, or add -direct to see what the file would do"})
 }
 
 // priceVolumes leaves a price out if it cannot be had in a moment.
@@ -154,7 +155,8 @@ func priceVolumes(ctx context.Context, s check.Subject, volumes report.Volumes) 
 func policyWarnings(s check.Subject, count *int) []report.Note {
 	details := slices.Concat(s.Flaws, s.Cautions, s.Dormancy(), s.SpecKeys.Warnings, s.ConnectionKeys.Warnings)
 	if count != nil && (*count < s.Min || *count > s.Max) {
-		details = append(details, fmt.Sprintf("the agent never asks for %d, since min = %d and max = %d", *count, s.Min, s.Max))
+		never := fmt.Sprintf("the agent never asks for %d, since min = %d and max = %d", *count, s.Min, s.Max)
+		details = append(details, never)
 	}
 	return aboutPolicy(details)
 }

@@ -50,12 +50,12 @@ var (
 	}
 	retire = orderKind{
 		name: "retire",
-		done: "The plugin replaces it and terminates it, once nothing keeps it. Follow that with aws-ec2 why -node.",
+		done: "The plugin replaces it and terminates it, once nothing keeps it. Follow it with why -node.",
 	}
 	release = orderKind{
 		name:     "release",
 		releases: true,
-		done:     "The plugin drains it and leaves it running, once nothing keeps it. Follow that with aws-ec2 why -node.",
+		done:     "The plugin drains it and leaves it running, once nothing keeps it. Follow it with why -node.",
 	}
 )
 
@@ -104,7 +104,8 @@ func ordering(kind orderKind) func(Program, context.Context, options) int {
 // prepareAll returns an order for each pool that the command is for. A node is in one pool only.
 func prepareAll(ctx context.Context, kind orderKind, opts options, subjects []check.Subject) ([]*order, error) {
 	subjects = lo.UniqBy(subjects, func(s check.Subject) [2]string { return [2]string{s.Target, s.Spec.Owner()} })
-	orders := iter.Mapper[check.Subject, *order]{MaxGoroutines: len(subjects)}.Map(subjects, func(s *check.Subject) *order {
+	together := iter.Mapper[check.Subject, *order]{MaxGoroutines: len(subjects)}
+	orders := together.Map(subjects, func(s *check.Subject) *order {
 		o := &order{kind: kind, opts: opts, subject: *s}
 		o.result = report.Order{Command: kind.name, Pool: s.Spec.Pool, StoredOn: []string{}, Warnings: []string{}}
 		o.err = o.prepare(ctx)
@@ -115,7 +116,7 @@ func prepareAll(ctx context.Context, kind orderKind, opts options, subjects []ch
 		return nil, noSuchNode(opts)
 	}
 	if lo.CountBy(orders, func(o *order) bool { return o.result.Instance != "" }) > 1 {
-		return nil, fmt.Errorf("-node %q is in several pools; choose one with -policy, or give the instance ID", opts.node)
+		return nil, fmt.Errorf("-node %q is in several pools; add -policy, or give the instance ID", opts.node)
 	}
 	return orders, nil
 }
@@ -189,7 +190,8 @@ func (o *order) give(ctx context.Context) {
 	}
 }
 
-// showPlans prints them before anything changes. Under -json they are part of the result, and are shown only for a question.
+// showPlans prints them before anything changes.
+// Under -json they are part of the result, and are shown only for a question.
 func (p Program) showPlans(opts options, orders []*order, asks bool) {
 	out := p.Stdout
 	if opts.json && !asks {

@@ -93,7 +93,11 @@ func merged(running, tagged []report.Pool) []report.Pool {
 	}
 	inTrouble := func(p report.Pool) bool { return len(p.Warnings) > 0 || p.Pause != nil }
 	slices.SortFunc(pools, func(a, b report.Pool) int {
-		return cmp.Or(roster.TrueFirst(inTrouble(a), inTrouble(b)), cmp.Compare(a.Region, b.Region), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(
+			roster.TrueFirst(inTrouble(a), inTrouble(b)),
+			cmp.Compare(a.Region, b.Region),
+			cmp.Compare(a.Name, b.Name),
+		)
 	})
 	return pools
 }

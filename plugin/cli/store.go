@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -31,7 +29,7 @@ type store interface {
 	orders() cloud.Orders
 	// writeOrders and writeRetirement say in the result where they wrote, and what they had to leave out.
 	writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error
-	writeRetirement(ctx context.Context, instanceID string, r cloud.Retirement, result *report.Order) error
+	writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error
 }
 
 func openStore(ctx context.Context, s check.Subject) (store, error) {
@@ -54,6 +52,10 @@ func needsRight(err error, right string) error {
 	return fmt.Errorf("%w; your own credentials need %s, as in examples/iam-policy-operator.json", err, right)
 }
 
+func liveIDs(instances []cloud.Instance) []string {
+	return lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Gone() })
+}
+
 // groupStore keeps orders in the tags of an Auto Scaling group.
 type groupStore struct {
 	link  *plugin.Link
@@ -67,15 +69,13 @@ func (g groupStore) writeOrders(ctx context.Context, orders cloud.Orders, result
 }
 
 // writeRetirement also drops the instances that are no longer members from the group's list.
-func (g groupStore) writeRetirement(ctx context.Context, instanceID string, r cloud.Retirement, result *report.Order) error {
+func (g groupStore) writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error {
 	all := g.group.OwnTags.Retirements()
-	maps.DeleteFunc(all, func(id string, _ cloud.Retirement) bool {
-		return !slices.ContainsFunc(g.group.Members, func(m cloud.Instance) bool { return m.ID == id && !m.State.Gone() })
-	})
-	if all[instanceID].Release && !r.Release {
-		return errToBeReleased(instanceID, "take it off the group's tag "+cloud.TagRetiring)
+	all = lo.PickByKeys(all, liveIDs(g.group.Members))
+	if all[id].Release && !r.Release {
+		return errToBeReleased(id, "take it off the group's tag "+cloud.TagRetiring)
 	}
-	all[instanceID] = r
+	all[id] = r
 	tag := all.Tag()
 	if len(tag.Value) > maxTagValue {
 		return fmt.Errorf("the group's tag %s is full with %d members; wait until some have gone", tag.Key, len(all)-1)
@@ -91,11 +91,12 @@ func (g groupStore) tag(ctx context.Context, tag cloud.Tag, result *report.Order
 	return nil
 }
 
-func errToBeReleased(instanceID, fix string) error {
-	return fmt.Errorf("%s is to be released, and so is not terminated; to retire it instead, first %s", instanceID, fix)
+func errToBeReleased(id, fix string) error {
+	return fmt.Errorf("%s is to be released, and so is not terminated; to retire it instead, first %s", id, fix)
 }
 
-// instanceStore keeps orders on a pool's own instances. It keeps a copy on the launch template, for when the pool is empty.
+// instanceStore keeps orders on a pool's own instances.
+// It keeps a copy on the launch template, for when the pool is empty.
 type instanceStore struct {
 	link *plugin.Link
 	pool string
@@ -131,7 +132,8 @@ func openInstances(ctx context.Context, link *plugin.Link, s check.Subject) (sto
 	return st, nil
 }
 
-// clusterOf asks Nomad for its servers. In an incident Nomad may not answer, and the instances' marks then do, if they agree.
+// clusterOf asks Nomad for its servers. In an incident Nomad may not answer.
+// The instances' marks then stand for the cluster, if they agree.
 func clusterOf(ctx context.Context, link *plugin.Link, instances []cloud.Instance) (nomad.Servers, error) {
 	ctx, cancel := context.WithTimeout(ctx, serversWait)
 	defer cancel()
@@ -145,7 +147,8 @@ func clusterOf(ctx context.Context, link *plugin.Link, instances []cloud.Instanc
 	})
 	servers = nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
 	if !lo.EveryBy(marks, servers.Made) {
-		return servers, fmt.Errorf("the pool's instances belong to several clusters, and Nomad cannot say which is yours: %w", err)
+		return servers, fmt.Errorf("the pool's instances belong to several clusters, "+
+			"and Nomad cannot say which is yours: %w", err)
 	}
 	return servers, nil
 }
@@ -173,10 +176,10 @@ func (st instanceStore) orders() cloud.Orders {
 func (st instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
 	if st.others > 0 {
 		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"the order is not for the %s of another cluster; if that is the pool you mean, set NOMAD_ADDR to its cluster",
+			"the order is not for the %s of another cluster; if you mean that pool, set NOMAD_ADDR to its cluster",
 			words.Plural(st.others, "instance")))
 	}
-	live := lo.FilterMap(st.own, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Gone() })
+	live := liveIDs(st.own)
 	if len(live) > 0 {
 		if err := st.tagInstances(ctx, live, cloud.Tags{orders.Tag()}); err != nil {
 			return err
@@ -192,9 +195,10 @@ func (st instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, re
 	case len(live) == 0:
 		return fmt.Errorf("the pool is empty, so only its launch template can hold the order: %w", err)
 	case ours && held.PausedAt(orders.Given) && !orders.PausedAt(orders.Given):
-		return fmt.Errorf("the launch template still holds the pause, which comes back if the pool is ever empty: %w", err)
+		return fmt.Errorf("the template still holds the pause, which comes back if the pool is ever empty: %w", err)
 	case orders.PausedAt(orders.Given):
-		result.Warnings = append(result.Warnings, "the pause may not outlast a restart while the pool is empty: "+err.Error())
+		warning := "the pause may not outlast a restart while the pool is empty: " + err.Error()
+		result.Warnings = append(result.Warnings, warning)
 	}
 	return nil
 }
@@ -212,15 +216,15 @@ func (st instanceStore) tagTemplate(ctx context.Context, orders cloud.Orders) er
 	return needsRight(err, "ec2:CreateTags on the launch template")
 }
 
-func (st instanceStore) writeRetirement(ctx context.Context, instanceID string, r cloud.Retirement, result *report.Order) error {
-	instance, _ := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == instanceID })
+func (st instanceStore) writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error {
+	instance, _ := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == id })
 	if instance.Tags.Get(cloud.TagRelease) != "" && !r.Release {
-		return errToBeReleased(instanceID, "delete its tag "+cloud.TagRelease)
+		return errToBeReleased(id, "delete its tag "+cloud.TagRelease)
 	}
-	if err := st.tagInstances(ctx, []string{instanceID}, r.Tags()); err != nil {
+	if err := st.tagInstances(ctx, []string{id}, r.Tags()); err != nil {
 		return err
 	}
-	result.StoredOn = append(result.StoredOn, instanceID)
+	result.StoredOn = append(result.StoredOn, id)
 	return nil
 }
 

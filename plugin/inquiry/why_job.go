@@ -47,7 +47,8 @@ func (s sight) whyGroup(queued []nomad.Queued) []report.Answer {
 	group := queued[0].Group.Parent()
 	began := lo.Earliest(lo.Map(queued, func(q nomad.Queued, _ int) time.Time { return q.Began })...)
 	answer := func(count int, why reason.Note) report.Answer {
-		what := fmt.Sprintf("Job %s has %s of the task group %s waiting.", group.Job, words.Plural(count, "allocation"), group.Name)
+		allocations := words.Plural(count, "allocation")
+		what := fmt.Sprintf("Job %s has %s of the task group %s waiting.", group.Job, allocations, group.Name)
 		return report.NewAnswer(what, why, reason.Note{}, began)
 	}
 

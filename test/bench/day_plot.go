@@ -42,7 +42,7 @@ func drawDay(t rig.T, bills []day.Bill) {
 	)
 	svg, renderErr := page.Bytes()
 	if err = errors.Join(err, renderErr); err == nil {
-		err = os.WriteFile(filepath.Join(rig.Root(t), plotPath), svg, 0o600)
+		err = os.WriteFile(filepath.Join(rig.Root(t), plotPath), svg, 0o644)
 	}
 	if err != nil {
 		t.Fatalf("draw %s: %v", plotPath, err)
