@@ -31,6 +31,8 @@ type Served struct {
 	NomadAddress  string
 	LastStatus    time.Time
 	Group, DryRun bool
+	// TakesQuestions is false in the reply of an earlier release, whose socket serves only the metric.
+	TakesQuestions bool
 }
 
 func (s Served) key() poolKey { return poolKey{name: s.Pool, group: s.Group, dryRun: s.DryRun} }
@@ -47,12 +49,13 @@ func (a Answerer) Pools(_ struct{}, served *[]Served) (err error) {
 			continue
 		}
 		*served = append(*served, Served{
-			Pool:         key.name,
-			Region:       t.link.Load().EC2.Region(),
-			NomadAddress: t.blocks[key.group].Nomad.Address,
-			LastStatus:   at,
-			Group:        key.group,
-			DryRun:       key.dryRun,
+			Pool:           key.name,
+			Region:         t.link.Load().EC2.Region(),
+			NomadAddress:   t.blocks[key.group].Nomad.Address,
+			LastStatus:     at,
+			Group:          key.group,
+			DryRun:         key.dryRun,
+			TakesQuestions: true,
 		})
 	}
 	return nil

@@ -21,10 +21,13 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// defaultNomadAddress is what a command has if neither -config nor NOMAD_ADDR names a cluster.
-const defaultNomadAddress = "http://127.0.0.1:4646"
-
-var errNotRunning = errors.New("no plugin that this user runs on this machine serves the pool")
+// Why the running plugin is not asked. Each completes "since ...".
+var (
+	errNotRunning   = errors.New("no plugin that this user runs on this machine serves the pool")
+	errOtherPlace   = errors.New("the plugin that runs here has another region or Nomad address")
+	errSeveral      = errors.New("several plugins serve a pool of that name, and no -config chooses one")
+	errOlderRelease = errors.New("the running plugin is of an earlier release, until you restart the agent")
+)
 
 // ask puts a question to the running plugin if that can be reached, and otherwise reads AWS and Nomad itself.
 func ask(ctx context.Context, opts options, s check.Subject, q inquiry.Question) (inquiry.Reply, error) {
@@ -56,15 +59,20 @@ func ask(ctx context.Context, opts options, s check.Subject, q inquiry.Question)
 // findRunning chooses the target that serves a policy's pool. It prefers one that is as much of a dry run
 // as the policy is, and then the one that its agent called last.
 func findRunning(s check.Subject) (plugin.Running, error) {
-	serving := lo.Filter(plugin.RunningPools(), func(r plugin.Running, _ int) bool {
-		return r.Pool == s.Spec.Pool && r.Group == (s.Spec.Group != "") && leadsTo(s.Connection, r)
+	named := lo.Filter(plugin.RunningPools(), func(r plugin.Running, _ int) bool {
+		return r.Pool == s.Spec.Pool && r.Group == (s.Spec.Group != "")
 	})
-	if len(serving) == 0 {
-		return plugin.Running{}, errNotRunning
-	}
+	serving := lo.Filter(named, func(r plugin.Running, _ int) bool { return leadsTo(s.Connection, s.AgentGiven, r) })
 	places := lo.UniqMap(serving, func(r plugin.Running, _ int) string { return r.Region + " " + r.NomadAddress })
-	if len(places) > 1 {
-		return plugin.Running{}, errors.New("several plugins serve a pool of that name, and no -config chooses one")
+	switch {
+	case len(named) == 0:
+		return plugin.Running{}, errNotRunning
+	case len(serving) == 0:
+		return plugin.Running{}, errOtherPlace
+	case slices.ContainsFunc(serving, func(r plugin.Running) bool { return !r.TakesQuestions }):
+		return plugin.Running{}, errOlderRelease
+	case len(places) > 1:
+		return plugin.Running{}, errSeveral
 	}
 	return slices.MinFunc(serving, func(a, b plugin.Running) int {
 		return cmp.Or(
@@ -75,10 +83,12 @@ func findRunning(s check.Subject) (plugin.Running, error) {
 }
 
 // leadsTo reports whether a target is of the region and the cluster that the command was given, if it was given any.
-func leadsTo(c spec.Connection, r plugin.Running) bool {
+// A target of an earlier release does not tell its cluster.
+func leadsTo(c spec.Connection, configGiven bool, r plugin.Running) bool {
 	region := cmp.Or(c.AWS.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), r.Region)
-	address := cmp.Or(c.Nomad.Address, defaultNomadAddress)
-	return region == r.Region && (address == defaultNomadAddress || address == r.NomadAddress)
+	clusterGiven := configGiven || os.Getenv("NOMAD_ADDR") != ""
+	sameCluster := !clusterGiven || !r.TakesQuestions || c.Nomad.Address == r.NomadAddress
+	return region == r.Region && sameCluster
 }
 
 // askDirectly reads AWS and Nomad. why completes "since ...", and says why the running plugin is not asked.

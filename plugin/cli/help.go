@@ -201,7 +201,8 @@ pool, such as for a post-mortem. The instance leaves its load balancers, and its
 node is drained and stays ineligible. A group's member ends up on standby.
 Terminate the instance yourself when you are done with it.
 ` + policyHelp + verboseHelp + yesHelp + nodeHelp + forceHelp + `
-Exits 0 once the order is stored, and 1 if it could not be.
+Exits 0 once the order is stored, and 1 if it could not be. If the instance was
+about to be terminated, the command waits, and exits 2 if the order came too late.
 
 Example:
   aws-ec2 release -node i-0123456789abcdef0 workers.hcl

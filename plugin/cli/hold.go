@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"aws-ec2/plugin/inquiry"
@@ -19,59 +20,94 @@ const (
 	maxUnreadLooks = 3
 )
 
-// awaitHold waits until a pool's new orders are in force, or says in the result what it still saw.
-func (o *order) awaitHold(ctx context.Context) {
+// look says why an order is not known to be in force, or returns "". final is true if waiting would not help.
+type look func(ctx context.Context, waited time.Duration) (pending string, final bool, err error)
+
+// awaitHold waits until a stored order is in force. It returns "", or else what it still saw.
+func (o *order) awaitHold(ctx context.Context) string {
+	_, err := findRunning(o.subject)
+	switch {
+	case errors.Is(err, errOlderRelease) && o.kind.name != retire.name:
+		return err.Error()
+	case o.kind.change != nil:
+		return lookUntilHeld(ctx, o.lookAtPool)
+	case o.kind.releases && o.mayEndSoon:
+		return lookUntilHeld(ctx, o.lookAtRelease)
+	}
+	return ""
+}
+
+func lookUntilHeld(ctx context.Context, look look) string {
 	ctx, cancel := context.WithTimeout(ctx, holdWait)
 	defer cancel()
 	stored := time.Now()
-	pending := "the pool could not be read"
-	for unread := 0; unread < maxUnreadLooks && ctx.Err() == nil; {
-		reply, err := ask(ctx, o.opts, o.subject, inquiry.Question{Topic: inquiry.Status})
+	last := "the pool could not be read"
+	for unread := 0; unread < maxUnreadLooks; {
+		pending, final, err := look(ctx, time.Since(stored))
 		switch {
 		case ctx.Err() != nil:
+			return last
 		case err != nil:
 			unread++
-			pending = "the pool cannot be read: " + err.Error()
+			last = "the pool cannot be read: " + err.Error()
+		case pending == "" || final:
+			return pending
 		default:
 			unread = 0
-			pending = o.pending(reply, time.Since(stored))
+			last = pending
 		}
-		if pending == "" {
-			o.result.InForce = true
-			return
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(holdPoll):
-		}
+		time.Sleep(holdPoll)
 	}
-	o.result.Detail = "The order is stored, but was not seen to take hold, because " + pending + "."
+	return last
 }
 
-// pending says why the orders are not known to be in force, or returns "".
-func (o *order) pending(reply inquiry.Reply, waited time.Duration) string {
+// The plugin reads the orders before each write, so only a plan that it had already made can miss them.
+// Such a plan rests on a listing that is no older than plan.ListingLife.
+const planUnderWay = "the plugin has yet to read it"
+
+func (o *order) lookAtPool(ctx context.Context, waited time.Duration) (pending string, final bool, err error) {
+	reply, err := ask(ctx, o.opts, o.subject, inquiry.Question{Topic: inquiry.Status})
+	if err != nil {
+		return "", false, err
+	}
 	pauses := o.kind.name == pause.name
+	paused := reply.Entry.Status.Pause != nil
 	switch {
 	case o.orders.Supersedes(reply.Listed):
-		return "AWS does not list it yet"
-	case reply.Listed.Supersedes(o.orders) && pauses != (reply.Entry.Status.Pause != nil) && o.kind.name != retry.name:
-		return "someone has given another order since"
+		return notListed, false, nil
+	case pauses && !paused:
+		return "the pool is not paused: the pause has ended by the plugin's clock, or another order came", true, nil
+	case o.kind.name == resume.name && paused:
+		return "someone has paused the pool again", true, nil
 	case pauses && len(reply.Leaving) > 0:
 		return words.List(reply.Leaving, ", ") + " is still leaving; " +
-			"see whether the agent runs, and has this release of the plugin"
-	case !o.orders.Supersedes(reply.Obeyed):
-		return ""
+			"see whether the agent runs, and has this release of the plugin", false, nil
+	case o.orders.Supersedes(reply.Obeyed) && waited < o.settleTime(reply.Entry.View):
+		return planUnderWay, false, nil
 	}
-	// The plugin reads the orders before each write, so only a plan that was already made can miss them.
-	oldestPlan := plan.ListingLife
-	if reply.Entry.View.Source == report.Direct {
-		if !pauses {
-			return ""
-		}
-		oldestPlan = min(oldestPlan, cmp.Or(o.subject.Pace.Interval, o.subject.AgentPace.Interval, oldestPlan))
+	return "", true, nil
+}
+
+// settleTime is how long to wait for a plugin that has not said that it obeys the orders.
+func (o *order) settleTime(view *report.View) time.Duration {
+	switch {
+	case view.Source == report.FromPlugin:
+		return plan.ListingLife
+	case o.kind.name != pause.name:
+		return 0
 	}
-	if waited < oldestPlan {
-		return "the plugin has yet to read it"
+	return min(plan.ListingLife, cmp.Or(o.subject.Pace.Interval, o.subject.AgentPace.Interval, plan.ListingLife))
+}
+
+// lookAtRelease is for an instance whose termination the plugin may already have planned.
+func (o *order) lookAtRelease(ctx context.Context, waited time.Duration) (pending string, final bool, err error) {
+	now, err := openStore(ctx, o.subject)
+	if err != nil {
+		return "", false, err
 	}
-	return ""
+	pending = now.releasePending(o.result.Instance)
+	if pending == "" && waited < plan.ListingLife {
+		return planUnderWay, false, nil
+	}
+	return pending, pending == endedMeanwhile, nil
 }

@@ -67,9 +67,11 @@ type order struct {
 	store   store
 	// orders are the pool's new ones, unless the order is for one instance.
 	orders cloud.Orders
-	entry  report.Entry
-	result report.Order
-	err    error
+	// mayEndSoon is true if the plugin may be about to terminate the one instance.
+	mayEndSoon bool
+	entry      report.Entry
+	result     report.Order
+	err        error
 }
 
 // ordering shows what an order would do, asks, and then stores it for each pool.
@@ -143,6 +145,9 @@ func (o *order) prepare(ctx context.Context) (err error) {
 		o.result.Warnings = append(o.result.Warnings, "what follows from the order could not be shown: "+err.Error())
 		return nil
 	}
+	if reply.WrongCluster != "" {
+		return errors.New("this is the wrong Nomad cluster for the pool: " + reply.WrongCluster)
+	}
 	o.entry = reply.Entry
 	return nil
 }
@@ -159,12 +164,15 @@ func (o *order) planForInstance(ctx context.Context) error {
 		return err
 	case reply.Instance == "":
 		return errOtherPool
+	case o.kind.releases && reply.Taken:
+		return fmt.Errorf("AWS is taking %s, so it cannot be kept", reply.Instance)
 	case o.kind.releases && o.subject.Spec.Stateful():
 		return errors.New("a member of a stateful pool cannot be released, as its successor needs its data volume; " +
 			"take a snapshot of its disks, and run retire")
 	}
 	o.entry = reply.Entry
 	o.result.Instance = reply.Instance
+	o.mayEndSoon = reply.MayEndSoon
 	return nil
 }
 
@@ -178,15 +186,19 @@ func (o *order) give(ctx context.Context) {
 	}
 	if o.kind.change == nil {
 		o.err = o.store.writeRetirement(writing, o.result.Instance, o.retirement(), &o.result)
-		o.result.InForce = o.err == nil
 	} else {
 		o.orders = o.kind.change(o.store.orders(), time.Now(), o.opts)
-		if o.err = o.store.writeOrders(writing, o.orders, &o.result); o.err == nil {
-			o.awaitHold(ctx)
-		}
+		o.err = o.store.writeOrders(writing, o.orders, &o.result)
 	}
-	if o.result.InForce {
-		o.result.Detail = o.kind.done
+	if o.err != nil {
+		return
+	}
+
+	pending := o.awaitHold(ctx)
+	o.result.InForce = pending == ""
+	o.result.Detail = o.kind.done
+	if pending != "" {
+		o.result.Detail = "The order is stored, but was not seen to take hold, because " + pending + "."
 	}
 }
 

@@ -48,7 +48,7 @@ func (p Program) listPools(ctx context.Context, opts options) int {
 		}
 		seen[connection.AWS] = true
 		if !opts.direct {
-			running = append(running, runningPools(connection)...)
+			running = append(running, runningPools(connection, agent.Given)...)
 		}
 		region, found, err := poolsAt(ctx, connection)
 		regions = append(regions, region)
@@ -71,9 +71,9 @@ func (p Program) listPools(ctx context.Context, opts options) int {
 }
 
 // runningPools returns those that a plugin on this machine scales. A plugin that gives no answer is left out.
-func runningPools(connection spec.Connection) []report.Pool {
+func runningPools(connection spec.Connection, configGiven bool) []report.Pool {
 	return lo.FilterMap(plugin.RunningPools(), func(r plugin.Running, _ int) (report.Pool, bool) {
-		if r.DryRun || !leadsTo(connection, r) {
+		if r.DryRun || !leadsTo(connection, configGiven, r) {
 			return report.Pool{}, false
 		}
 		overview, err := r.Overview()

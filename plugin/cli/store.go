@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -27,6 +28,8 @@ const (
 type store interface {
 	// orders returns the newest that were there when the store was opened.
 	orders() cloud.Orders
+	// releasePending says why an instance's release is not in force, or returns "".
+	releasePending(id string) string
 	// writeOrders and writeRetirement say in the result where they wrote, and what they had to leave out.
 	writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error
 	writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error
@@ -56,6 +59,16 @@ func liveIDs(instances []cloud.Instance) []string {
 	return lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Gone() })
 }
 
+// What keeps a release from being in force. Each completes "because ...".
+const (
+	notListed      = "AWS does not list it yet"
+	endedMeanwhile = "the instance has been terminated meanwhile"
+)
+
+func errNoMember(id string) error {
+	return fmt.Errorf("%s is no live member of this pool in this cluster; check the region and the Nomad address", id)
+}
+
 // groupStore keeps orders in the tags of an Auto Scaling group.
 type groupStore struct {
 	link  *plugin.Link
@@ -64,14 +77,27 @@ type groupStore struct {
 
 func (g groupStore) orders() cloud.Orders { return g.group.OwnTags.Orders() }
 
+func (g groupStore) releasePending(id string) string {
+	switch {
+	case !slices.Contains(liveIDs(g.group.Members), id):
+		return endedMeanwhile
+	case !g.group.OwnTags.Retirements()[id].Release:
+		return notListed
+	}
+	return ""
+}
+
 func (g groupStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
 	return g.tag(ctx, orders.Tag(), result)
 }
 
 // writeRetirement also drops the instances that are no longer members from the group's list.
 func (g groupStore) writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error {
-	all := g.group.OwnTags.Retirements()
-	all = lo.PickByKeys(all, liveIDs(g.group.Members))
+	members := liveIDs(g.group.Members)
+	if !slices.Contains(members, id) {
+		return errNoMember(id)
+	}
+	all := lo.PickByKeys(g.group.OwnTags.Retirements(), members)
 	if all[id].Release && !r.Release {
 		return errToBeReleased(id, "take it off the group's tag "+cloud.TagRetiring)
 	}
@@ -105,6 +131,8 @@ type instanceStore struct {
 	others int
 	// cluster is not known if neither Nomad nor an instance tells it.
 	cluster nomad.Servers
+	// nomadErr is set if Nomad did not tell it.
+	nomadErr error
 	// template is zero if templateErr is set.
 	template    cloud.Template
 	templateErr error
@@ -117,8 +145,13 @@ func openInstances(ctx context.Context, link *plugin.Link, s check.Subject) (sto
 	}
 	instances = lo.Filter(instances, func(i cloud.Instance, _ int) bool { return i.Group == "" })
 	st := instanceStore{link: link, pool: s.Spec.Pool}
-	if st.cluster, err = clusterOf(ctx, link, instances); err != nil {
-		return nil, err
+	brief, cancel := context.WithTimeout(ctx, serversWait)
+	defer cancel()
+	st.cluster, st.nomadErr = link.Nomad.Servers(brief)
+	if st.nomadErr != nil {
+		if st.cluster, err = clusterByMarks(instances, s.Spec.Subnets); err != nil {
+			return nil, errors.Join(err, st.nomadErr)
+		}
 	}
 	for _, i := range instances {
 		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || st.cluster.Made(mark) {
@@ -132,23 +165,16 @@ func openInstances(ctx context.Context, link *plugin.Link, s check.Subject) (sto
 	return st, nil
 }
 
-// clusterOf asks Nomad for its servers. In an incident Nomad may not answer.
-// The instances' marks then stand for the cluster, if they agree.
-func clusterOf(ctx context.Context, link *plugin.Link, instances []cloud.Instance) (nomad.Servers, error) {
-	ctx, cancel := context.WithTimeout(ctx, serversWait)
-	defer cancel()
-	servers, err := link.Nomad.Servers(ctx)
-	if err == nil {
-		return servers, nil
-	}
+// clusterByMarks is for an incident in which Nomad does not answer.
+// It goes by the marks of the live instances in the policy's subnets, if those agree.
+func clusterByMarks(instances []cloud.Instance, subnets []string) (nomad.Servers, error) {
 	marks := lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) {
 		mark := i.Tags.Get(cloud.TagCluster)
-		return mark, mark != "" && !i.State.Gone()
+		return mark, mark != "" && !i.State.Gone() && slices.Contains(subnets, i.Subnet)
 	})
-	servers = nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
+	servers := nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
 	if !lo.EveryBy(marks, servers.Made) {
-		return servers, fmt.Errorf("the pool's instances belong to several clusters, "+
-			"and Nomad cannot say which is yours: %w", err)
+		return servers, errors.New("the pool's instances belong to several clusters, and only Nomad can say which is yours")
 	}
 	return servers, nil
 }
@@ -174,12 +200,17 @@ func (st instanceStore) orders() cloud.Orders {
 }
 
 func (st instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
-	if st.others > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"the order is not for the %s of another cluster; if you mean that pool, set NOMAD_ADDR to its cluster",
-			words.Plural(st.others, "instance")))
+	if st.nomadErr != nil {
+		warning := fmt.Sprintf("Nomad did not answer, so the order is for the cluster that the instances name (%q)",
+			st.cluster.Mark())
+		result.Warnings = append(result.Warnings, warning)
 	}
 	live := liveIDs(st.own)
+	if st.others > 0 {
+		warning := fmt.Sprintf("the order is not for the %s of another cluster; if you mean that pool, set NOMAD_ADDR",
+			words.Plural(st.others, "instance"))
+		result.Warnings = append(result.Warnings, warning)
+	}
 	if len(live) > 0 {
 		if err := st.tagInstances(ctx, live, cloud.Tags{orders.Tag()}); err != nil {
 			return err
@@ -189,13 +220,18 @@ func (st instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, re
 
 	err := st.tagTemplate(ctx, orders)
 	held, ours := st.onTemplate()
+	if st.templateErr != nil {
+		held = st.orders()
+	}
+	mayHoldPause := ours && held.PausedAt(orders.Given)
 	switch {
 	case err == nil:
 		result.StoredOn = append(result.StoredOn, "the launch template "+st.template.Name)
 	case len(live) == 0:
 		return fmt.Errorf("the pool is empty, so only its launch template can hold the order: %w", err)
-	case ours && held.PausedAt(orders.Given) && !orders.PausedAt(orders.Given):
-		return fmt.Errorf("the template still holds the pause, which comes back if the pool is ever empty: %w", err)
+	case mayHoldPause && !orders.PausedAt(orders.Given):
+		return fmt.Errorf("the pool is resumed, but its template may still hold the pause, "+
+			"which would come back once these instances are gone: %w", err)
 	case orders.PausedAt(orders.Given):
 		warning := "the pause may not outlast a restart while the pool is empty: " + err.Error()
 		result.Warnings = append(result.Warnings, warning)
@@ -216,8 +252,23 @@ func (st instanceStore) tagTemplate(ctx context.Context, orders cloud.Orders) er
 	return needsRight(err, "ec2:CreateTags on the launch template")
 }
 
+// releasePending takes an instance that the pool no longer lists to have been released.
+func (st instanceStore) releasePending(id string) string {
+	instance, listed := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == id })
+	switch {
+	case listed && instance.State.Gone():
+		return endedMeanwhile
+	case listed && instance.Tags.Get(cloud.TagRelease) == "":
+		return notListed
+	}
+	return ""
+}
+
 func (st instanceStore) writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error {
-	instance, _ := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == id })
+	instance, ours := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == id })
+	if !ours || instance.State.Gone() {
+		return errNoMember(id)
+	}
 	if instance.Tags.Get(cloud.TagRelease) != "" && !r.Release {
 		return errToBeReleased(id, "delete its tag "+cloud.TagRelease)
 	}

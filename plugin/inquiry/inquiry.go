@@ -54,6 +54,10 @@ type Reply struct {
 	Entry report.Entry
 	// Instance is the one that the question's Node names, or "" if the pool has none.
 	Instance string
+	// Taken is true if AWS is taking that instance. MayEndSoon is true if the plugin may be about to terminate it.
+	Taken, MayEndSoon bool
+	// WrongCluster says that the pool's instances belong to another cluster than the one that was read, or is "".
+	WrongCluster string
 	// GroupMin is the minimum size of the pool's group, if it has one.
 	GroupMin int
 	// Listed are the newest orders that AWS shows. Obeyed are those that a running plugin has taken in.
@@ -86,6 +90,9 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 	}
 	s := sight{a, q, snap, decided}
 	reply := Reply{GroupMin: lo.FromPtr(snap.Group).Min, Listed: decided.Orders, Leaving: leaving(decided)}
+	if decided.NotReady.Reason == reason.WrongCluster {
+		reply.WrongCluster = decided.NotReady.Detail
+	}
 
 	var step *plan.Step
 	if q.Node != "" {
@@ -93,6 +100,8 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 			return reply, err
 		}
 		reply.Instance = step.ID()
+		reply.Taken = step.Doomed
+		reply.MayEndSoon = step.State == roster.Leaving || step.Node == nil
 	}
 	switch q.Topic {
 	case Status:

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -84,8 +85,13 @@ func TestAnEmptyPoolIsPausedThroughItsTemplateOrTheRightIsNamed(t *testing.T) {
 	require.NotNil(t, pause)
 	assert.WithinDuration(t, pause.Since.Add(2*time.Hour), *pause.Until, time.Second)
 
-	o.host.run(0, "pause", "-for", "3s", policyFile)
+	o.host.run(0, "pause", "-for", "10s", policyFile)
 	o.awaitGauge(`paused{pool="workers"} 0`)
+
+	// The template would keep this pause, so a resume that cannot read the template does not pass for whole.
+	o.host.run(0, "pause", policyFile)
+	w.EC2.Deny("DescribeLaunchTemplates")
+	assert.Contains(t, o.laptop.run(1, "resume", policyFile).stderr, "its template may still hold the pause")
 }
 
 func TestAPauseIsStoredWhileNomadIsDownAndSaysWhatItCouldNotSee(t *testing.T) {
@@ -160,4 +166,44 @@ func TestRetireAsksOnATerminalAndForceNeedsYesWithoutOne(t *testing.T) {
 	stateful := sh.policy(w.Policy("aws_data_volume_size", "10"))
 	w.Allow("iam-policy-stateful.json")
 	assert.Contains(t, sh.run(1, "release", "-node", node.InstanceID, stateful).stderr, "cannot be released")
+}
+
+func TestAnOrderIsRefusedForAnotherClustersPool(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.Allow("iam-policy-operator.json")
+	w.HoldSuccessors()
+	theirs := w.EC2.AddInstance(fakeec2.Instance{
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{cloud.TagPool: rig.PoolName, cloud.TagCluster: "0badc0de", cloud.TagNode: "their-node"},
+	})
+	sh := newShell(t, w)
+	file := sh.policy(w.Policy())
+
+	assert.Contains(t, sh.run(1, "pause", file).stderr, "this is the wrong Nomad cluster")
+	assert.Contains(t, sh.run(1, "retire", "-force", "-yes", "-node", theirs.ID, file).stderr, "is no member of the pool")
+	assert.Empty(t, w.EC2.Writes())
+}
+
+func TestAReleaseSaysThatItCameTooLate(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.HoldSuccessors()
+	ofPool := map[string]string{cloud.TagPool: rig.PoolName, cloud.TagCluster: w.Mark()}
+	dead := w.EC2.AddInstance(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: ofPool})
+	spot := w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Market: fakeec2.Spot, Tags: ofPool})
+	w.EC2.Reclaim(spot.InstanceID, 2*time.Minute)
+	sh := newShell(t, w)
+	file := sh.policy(w.Policy("aws_capacity_types", "spot,on-demand"))
+	assert.Contains(t, sh.run(1, "release", "-node", spot.InstanceID, file).stderr, "AWS is taking")
+
+	var said strings.Builder
+	release := sh.command("release", "-node", dead.ID, file)
+	release.Stdout = &said
+	require.NoError(t, release.Start())
+	rig.Wait(t, "the order", func() bool { return w.EC2.Instance(dead.ID).Tags[cloud.TagRelease] != "" })
+	w.EC2.Terminate(dead.ID)
+	require.Error(t, release.Wait())
+	assert.Equal(t, 2, release.ProcessState.ExitCode())
+	assert.Contains(t, said.String(), "the instance has been terminated meanwhile")
 }

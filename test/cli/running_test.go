@@ -3,6 +3,8 @@ package cli_test
 import (
 	"encoding/json"
 	"io/fs"
+	"net"
+	"net/rpc"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -219,4 +221,37 @@ func TestAnAgentThatIsANomadJobIsAskedThroughAllocExec(t *testing.T) {
 	}))
 	assert.True(t, inAlloc("pause").Order.InForce)
 	assert.NotNil(t, inAlloc("status").Status.Pause)
+}
+
+// EarlierTarget is the socket of 62aedbc, which lists its pools and takes no question.
+type EarlierTarget struct{}
+
+// EarlierPool is a pool as that release lists it.
+type EarlierPool struct{ Pool, Region string }
+
+func (EarlierTarget) Pools(_ struct{}, served *[]EarlierPool) error {
+	*served = []EarlierPool{{rig.PoolName, "us-east-1"}}
+	return nil
+}
+
+func TestTheCommandsReadForThemselvesBesideAPluginOfAnEarlierRelease(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	w.Populate(1)
+	tempDir, err := os.MkdirTemp("", "old") // A test's own folder has too long a name for a socket.
+	require.NoError(t, err)
+	defer os.RemoveAll(tempDir)
+	require.NoError(t, os.Mkdir(filepath.Join(tempDir, "ec2-1-abcd"), 0o700))
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", filepath.Join(tempDir, "ec2-1-abcd", "s"))
+	require.NoError(t, err)
+	defer listener.Close()
+	server := rpc.NewServer()
+	require.NoError(t, server.RegisterName("Target", EarlierTarget{}))
+	go server.Accept(listener)
+
+	sh := newShell(t, w)
+	sh.env = append(sh.env, "TMPDIR="+tempDir)
+	file := sh.policy(w.Policy())
+	assert.Contains(t, sh.run(0, "status", file).stdout, "View: AWS and Nomad, since the running plugin is of an earlier")
+	assert.Contains(t, sh.run(2, "pause", file).stdout, "until you restart the agent")
 }
