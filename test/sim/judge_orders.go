@@ -54,8 +54,9 @@ func (w *world) judgeReturns() {
 	}
 	w.seen["pause judged"]++
 	for _, i := range filter(w.members(), (*instance).leaving) {
-		readable := i.reachable() && i.node.status == nomad.NodeReady && !w.troubledWithin(returnTime, nodeUnread(i.node))
-		if readable && w.since(i.node.statusSince) > returnTime && !w.doomed(i) && !i.lostItsMarker() {
+		ready := i.reachable() && i.node.status == nomad.NodeReady && w.since(i.node.statusSince) > returnTime
+		readable := !w.troubledWithin(returnTime, nodeUnread(i.node))
+		if ready && readable && !w.doomed(i) && !i.lostItsMarker() {
 			w.breaks(returnsInPause, i.ID, "%s is still leaving, %s into a pause", i.ID, w.since(w.pausedSince))
 		}
 	}
@@ -82,7 +83,7 @@ func (p *process) judgeResumed(last *plan.Plan) {
 func (p *process) judgeReleaseOrder(i *instance) {
 	listed := !i.releaseOrdered.IsZero() && p.since(i.releaseOrdered) > p.storming.lag+longestAction
 	if listed && i.expelled.IsZero() {
-		p.breaks(sparesReleased, i.ID, "%s terminates %s, %s after the order to release it", p, i.ID, p.since(i.releaseOrdered))
+		p.breaks(sparesReleased, i.ID, "%s terminates %s, which was to be released", p, i.ID)
 	}
 }
 
