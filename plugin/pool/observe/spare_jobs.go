@@ -22,7 +22,7 @@ func (s *Shared) readSpareJobs(ctx context.Context, pool spec.Spec, notBefore ti
 	defer cancel()
 	cluster := s.clients().Cluster
 	ids := lo.UniqMap(pool.SpareFor, func(entry spec.SpareFor, _ int) nomad.JobID { return entry.Group.Job })
-	readings := iter.Map(ids, func(id *nomad.JobID) roster.JobReading {
+	readings := iter.Mapper[nomad.JobID, roster.JobReading]{MaxGoroutines: len(ids)}.Map(ids, func(id *nomad.JobID) roster.JobReading {
 		read := s.jobs.of(cluster.Origin()+" "+id.String()).get(ctx, s.tasks, notBefore, func(ctx context.Context) (*nomad.Job, error) {
 			return cluster.Job(ctx, *id)
 		})
