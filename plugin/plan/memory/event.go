@@ -16,7 +16,7 @@ type Event interface{ isEvent() }
 // Observed is a reading of the pool's instances, and of the nodes if those could be read.
 type Observed struct{ roster.Observation }
 
-// LookedUp is what EC2 said of instances that a listing lacked. Those that it does not know are not among the Found.
+// LookedUp is what EC2 said of instances that a listing lacked. Found leaves out those that EC2 does not know.
 type LookedUp struct {
 	IDs   []string
 	Found []cloud.Instance
@@ -44,7 +44,7 @@ type DryRunAnswered struct {
 // LaunchSent comes just before a launch is sent.
 type LaunchSent struct{ Launch cloud.Launch }
 
-// LaunchAnswered follows it, unless a repeat was cut off.
+// LaunchAnswered follows LaunchSent, unless the call was a repeat and was cut off.
 type LaunchAnswered struct {
 	Step   op.Step
 	Answer roster.LaunchAnswer
@@ -84,7 +84,8 @@ type HeartbeatSent struct {
 	Err error
 }
 
-// Tagged is the answer to one call that sets the same tags on instances. VolumesErr is that of the call before it.
+// Tagged is the answer to one call that sets the same tags on instances. VolumesErr is the error of the call
+// before it, which tags their volumes.
 type Tagged struct {
 	Instances       []op.Subject
 	Tags            cloud.Tags

@@ -19,7 +19,7 @@ const (
 	tagLag = time.Minute
 	// endedLife is how long EC2 lists an instance that is gone, if it keeps its tags.
 	endedLife = time.Hour
-	// terminatedLife is a little more than that.
+	// terminatedLife is how long a termination is remembered. It is a little more than endedLife.
 	terminatedLife = 90 * time.Minute
 	// shutdownTime is how long an instance that is no longer listed is taken to shut down.
 	shutdownTime = 2 * time.Minute
@@ -35,9 +35,12 @@ type instance struct {
 	// ended is when it was first known to be gone. Back-offs are read from such instances.
 	ended time.Time
 
-	// terminated is when EC2 agreed to end it. For a group's member, decremented is when the group
-	// did, and hookCompleted is when the plugin let go of its hook.
-	terminated, decremented, hookCompleted time.Time
+	// terminated is when EC2 agreed to end it.
+	terminated time.Time
+	// decremented is when its Auto Scaling group agreed to end it and to lower the desired capacity.
+	decremented time.Time
+	// hookCompleted is when the plugin completed its lifecycle action.
+	hookCompleted time.Time
 	// released is when the plugin took it out of the pool, and left it running.
 	released time.Time
 	// inGroup is true if a group was asked to end it.
@@ -47,13 +50,14 @@ type instance struct {
 	// busy is when AWS last said that it cannot be ended just now.
 	busy time.Time
 
+	// tags and removal are our last writes to its tags, which the listing may not show yet.
 	tags      cloud.Tags
 	taggedAt  time.Time
 	removal   cloud.Removal
 	removalAt time.Time
 }
 
-// instances holds only those of which something is known, by ID. Neither it nor its entries ever change.
+// instances holds the instances of which something is known, by ID. Neither the map nor its entries ever change.
 type instances map[string]*instance
 
 // young reports whether the instance was launched, or had yet to join, a short while ago.
@@ -63,7 +67,9 @@ func (i *instance) young(now time.Time) bool {
 
 func (i *instance) worthKeeping(now time.Time) bool {
 	lastWrite := lo.Latest(i.launched, i.unjoined, i.unanswered, i.busy, i.taggedAt, i.removalAt, i.released)
-	return within(lastWrite, roster.ListingLag, now) || within(i.ended, endedLife, now) || within(i.terminated, terminatedLife, now)
+	return within(lastWrite, roster.ListingLag, now) ||
+		within(i.ended, endedLife, now) ||
+		within(i.terminated, terminatedLife, now)
 }
 
 // copied returns a map that may be changed.
@@ -75,6 +81,7 @@ func (all instances) edit(id string) *instance {
 	return all[id]
 }
 
+// listed takes in a listing, and forgets what is too old to matter.
 func (all instances) listed(listing []cloud.Instance, unsettled []roster.SentLaunch, now time.Time) instances {
 	next := lo.PickBy(all, func(_ string, i *instance) bool { return i.worthKeeping(now) })
 	for _, listed := range listing {
@@ -87,13 +94,15 @@ func (all instances) listed(listing []cloud.Instance, unsettled []roster.SentLau
 		}
 
 		known := next.edit(listed.ID)
-		// A listing that shows an instance of a launch with no answer may leave it out again.
+		// An instance of an unanswered launch may show in one listing and be missing from the next.
 		if isUnsettled && known.launched.IsZero() {
-			known.launched, known.last.Source = sent.Last, sent.Source
+			known.launched = sent.Last
+			known.last.Source = sent.Source
 		}
 		// EC2 adds the tags that name the template some time after the launch.
 		listed.Source = cmp.Or(listed.Source, known.last.Source)
-		known.last, known.unjoined = listed, time.Time{}
+		known.last = listed
+		known.unjoined = time.Time{}
 		switch {
 		case launchID == "":
 		case listed.State.Gone():
@@ -105,12 +114,14 @@ func (all instances) listed(listing []cloud.Instance, unsettled []roster.SentLau
 	return next
 }
 
+// lookedUp notes the end of each known instance that a lookup by ID shows to be gone.
 func (all instances) lookedUp(found []cloud.Instance, now time.Time) instances {
 	next := all.copied()
 	for _, i := range found {
 		if next[i.ID] != nil && i.State.Gone() {
 			known := next.edit(i.ID)
-			known.last.State, known.last.Death = i.State, i.Death
+			known.last.State = i.State
+			known.last.Death = i.Death
 			known.ended = cmp.Or(known.ended, now)
 			// One that EC2 did not fail was ended on purpose, perhaps before a launch's answer named it again.
 			if i.Death == nil && known.unjoined.IsZero() {
@@ -130,14 +141,16 @@ func (all instances) started(launched []cloud.Instance, now time.Time) instances
 		}
 		known.launched = now
 		if known.last.ID == "" {
-			known.last, known.last.Launched = i, now
+			known.last = i
+			known.last.Launched = now
 		}
 	}
 	return next
 }
 
 func (all instances) terminated(e Terminated, inGroup bool, now time.Time) instances {
-	next, causes := all.copied(), causesOf(e.Failures)
+	next := all.copied()
+	causes := causesOf(e.Failures)
 	for _, o := range e.Ops {
 		known := next.edit(o.Instance.ID)
 		if cause, failed := causes[o.Instance.ID]; failed {
@@ -154,7 +167,9 @@ func (all instances) terminated(e Terminated, inGroup bool, now time.Time) insta
 			*known = instance{released: now}
 			continue
 		}
-		known.last, known.ended, known.inGroup = o.Instance, now, inGroup
+		known.last = o.Instance
+		known.ended = now
+		known.inGroup = inGroup
 		switch {
 		case o.Hook != "":
 			known.hookCompleted = now
@@ -167,6 +182,7 @@ func (all instances) terminated(e Terminated, inGroup bool, now time.Time) insta
 	return next
 }
 
+// stoodBy notes a move to or from standby that got no answer, and so may have changed the desired capacity.
 func (all instances) stoodBy(e StoodBy, now time.Time) instances {
 	if e.Err == nil || !cloud.MayHaveHappened(e.Err) {
 		return all
@@ -181,8 +197,10 @@ func causesOf(failures []cloud.Failure) map[string]cloud.Error {
 }
 
 // withoutRelaunched forgets the end of each member that is back from its group's warm pool.
-func (all instances) withoutRelaunched(g *group) instances {
-	return lo.OmitBy(all, func(id string, i *instance) bool { return !i.ended.IsZero() && g.members[id].launched.After(i.ended) })
+func (all instances) withoutRelaunched(g *asg) instances {
+	return lo.OmitBy(all, func(id string, i *instance) bool {
+		return !i.ended.IsZero() && g.members[id].launched.After(i.ended)
+	})
 }
 
 func (all instances) removalRecorded(e RemovalRecorded, now time.Time) instances {
@@ -191,7 +209,8 @@ func (all instances) removalRecorded(e RemovalRecorded, now time.Time) instances
 	}
 	next := all.copied()
 	known := next.edit(e.Instance)
-	known.removal, known.removalAt = e.Removal, now
+	known.removal = e.Removal
+	known.removalAt = now
 	return next
 }
 
@@ -205,12 +224,13 @@ func (all instances) tagged(e Tagged, now time.Time) instances {
 		if !within(known.taggedAt, tagLag, now) {
 			known.tags = nil
 		}
-		known.tags, known.taggedAt = known.tags.With(e.Tags...), now
+		known.tags = known.tags.With(e.Tags...)
+		known.taggedAt = now
 	}
 	return next
 }
 
-// asTag has a record in a node's meta shown as a tag, until the servers have it.
+// asTag turns a write to a node's meta into a tag, so that snapshots show it until the Nomad servers do.
 func asTag(e RecordedInMeta) Tagged {
 	tags := cloud.Tags{{Key: cloud.TagProtectedBy, Value: e.Text}}
 	return Tagged{Instances: []op.Subject{{Instance: e.Instance}}, Tags: tags, Err: e.Err}
@@ -218,7 +238,8 @@ func asTag(e RecordedInMeta) Tagged {
 
 // show adds our writes to the listed instances, and the instances that the listing lacks.
 func (all instances) show(snap *roster.Snapshot) {
-	now, unlisted := snap.Now, maps.Clone(all)
+	now := snap.Now
+	unlisted := maps.Clone(all)
 	snap.Instances = slices.DeleteFunc(slices.Clone(snap.Instances), func(i cloud.Instance) bool {
 		return all[i.ID] != nil && within(all[i.ID].released, tagLag, now)
 	})
@@ -239,14 +260,21 @@ func (all instances) show(snap *roster.Snapshot) {
 			snap.Unlisted[id] = true
 		}
 	}
+	all.showWrites(snap)
+}
 
-	snap.Terminated, snap.Unanswered, snap.HookCompleted = map[string]time.Time{}, map[string]time.Time{}, map[string]bool{}
-	snap.Started, snap.Busy = map[string]bool{}, map[string]time.Time{}
+// showWrites tells the snapshot which instances the plugin has launched, or has tried to end.
+func (all instances) showWrites(snap *roster.Snapshot) {
+	snap.Started = map[string]bool{}
+	snap.Terminated = map[string]time.Time{}
+	snap.Unanswered = map[string]time.Time{}
+	snap.Busy = map[string]time.Time{}
+	snap.HookCompleted = map[string]bool{}
 	for id, known := range all {
 		if !known.launched.IsZero() {
 			snap.Started[id] = true
 		}
-		if within(known.terminated, terminatedLife, now) {
+		if within(known.terminated, terminatedLife, snap.Now) {
 			snap.Terminated[id] = known.terminated
 		}
 		if !known.unanswered.IsZero() {
@@ -261,6 +289,7 @@ func (all instances) show(snap *roster.Snapshot) {
 	}
 }
 
+// overListing returns a listed instance as it will be once EC2 shows our recent writes.
 func (i *instance) overListing(listed cloud.Instance, now time.Time) cloud.Instance {
 	if within(i.taggedAt, tagLag, now) {
 		listedOrders := listed.Tags.Orders()

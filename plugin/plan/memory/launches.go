@@ -23,7 +23,8 @@ type launches struct {
 // sent counts a launch as made, until an answer or a listing says what became of it.
 func (l launches) sent(launch cloud.Launch, now time.Time) launches {
 	l.unsettled = slices.Clone(l.unsettled)
-	if n := slices.IndexFunc(l.unsettled, func(s roster.SentLaunch) bool { return s.ID == launch.ID }); n >= 0 {
+	n := slices.IndexFunc(l.unsettled, func(s roster.SentLaunch) bool { return s.ID == launch.ID })
+	if n >= 0 {
 		l.unsettled[n].Last = now
 	} else {
 		l.unsettled = append(l.unsettled, roster.SentLaunch{Launch: launch, First: now, Last: now})
@@ -67,14 +68,15 @@ func (l launches) show(snap *roster.Snapshot) {
 			continue
 		}
 		for n := range sent.Count - seen {
-			standIn := standInFor(sent, n)
-			snap.Instances = append(snap.Instances, standIn)
-			snap.Unlisted[standIn.ID] = true
+			placeholder := placeholderFor(sent, n)
+			snap.Instances = append(snap.Instances, placeholder)
+			snap.Unlisted[placeholder.ID] = true
 		}
 	}
 }
 
-func standInFor(sent roster.SentLaunch, n int) cloud.Instance {
+// placeholderFor makes up the nth unseen instance of a launch.
+func placeholderFor(sent roster.SentLaunch, n int) cloud.Instance {
 	return cloud.Instance{
 		ID:       fmt.Sprintf("launch-%s-%d", sent.ID, n),
 		State:    cloud.Requested,

@@ -1,6 +1,11 @@
 // Package memory holds what was written, refused and seen, and that AWS and Nomad do not show yet,
 // or no longer show. Record gives the next state, and View gives a snapshot. Both are pure:
 // a state is a value that never changes, so it can be shared without a lock.
+//
+// Only what a restart may lose belongs here. What must outlast a restart is in tags and drain meta.
+//
+// The package does no I/O and reads no clock. It may import plan and the packages that plan imports, and nothing
+// from pool.
 package memory
 
 import (
@@ -26,8 +31,8 @@ type Pool struct {
 	launches     launches
 	terminations terminations
 	volumeWrites volumeWrites
-	// group is nil unless the pool is an Auto Scaling group.
-	group      *group
+	// asg is nil unless the pool is an Auto Scaling group.
+	asg        *asg
 	protectors ProtectorsRead
 	lookedUp   map[string]roster.Lookup
 
@@ -57,18 +62,18 @@ func (m Pool) Record(event Event, now time.Time) Pool {
 		m.launches = m.launches.answered(e.Answer)
 		m.instances = m.instances.started(e.Answer.Instances, now)
 	case Resized:
-		m.group = m.group.resized(e, now)
+		m.asg = m.asg.resized(e, now)
 	case Terminated:
 		m.terminations = m.terminations.answered(e, now)
-		m.instances = m.instances.terminated(e, m.group != nil, now)
-		m.group = m.group.terminated(e)
+		m.instances = m.instances.terminated(e, m.asg != nil, now)
+		m.asg = m.asg.terminated(e)
 	case RemovalRecorded:
 		m.instances = m.instances.removalRecorded(e, now)
 	case StoodBy:
 		m.instances = m.instances.stoodBy(e, now)
-		m.group = m.group.stoodBy(e, now)
+		m.asg = m.asg.stoodBy(e, now)
 	case HeartbeatSent:
-		m.group = m.group.heartbeatSent(e)
+		m.asg = m.asg.heartbeatSent(e)
 	case Tagged:
 		m.instances = m.instances.tagged(e, now)
 	case RecordedInMeta:
@@ -91,11 +96,12 @@ func (m Pool) observed(seen roster.Observation, now time.Time) Pool {
 	}
 	m.instances = m.instances.listed(seen.Instances, m.launches.unsettled, now)
 	if seen.Group != nil {
-		m.group = m.group.listed(*seen.Group, m.listedAt, now)
-		m.instances = m.instances.withoutRelaunched(m.group)
+		m.asg = m.asg.listed(*seen.Group, m.listedAt, now)
+		m.instances = m.instances.withoutRelaunched(m.asg)
 	}
 	m.launches = m.launches.settledBy(m.instances, now)
-	m.listedAt, m.firstListed = seen.ListedAt, cmp.Or(m.firstListed, now)
+	m.listedAt = seen.ListedAt
+	m.firstListed = cmp.Or(m.firstListed, now)
 	return m
 }
 
@@ -112,14 +118,18 @@ func afterLookup(before map[string]roster.Lookup, e LookedUp, now time.Time) map
 func (m Pool) View(seen roster.Observation, now time.Time) *roster.Snapshot {
 	snap := &roster.Snapshot{Now: now, Observation: seen}
 	if snap.Protectors == nil {
-		snap.Protectors, snap.Jobs = m.protectors.Protectors, m.protectors.Jobs
+		snap.Protectors = m.protectors.Protectors
+		snap.Jobs = m.protectors.Jobs
 	}
-	snap.FirstListed, snap.PolicyChanged, snap.LookedUp = m.firstListed, m.policyChanged, m.lookedUp
+	snap.FirstListed = m.firstListed
+	snap.PolicyChanged = m.policyChanged
+	snap.LookedUp = m.lookedUp
 	snap.VolumeWrites = m.volumeWrites
-	snap.Sightings, snap.Metric = m.plans.sightingsIn(seen.Servers), m.plans.metric
+	snap.Sightings = m.plans.sightingsIn(seen.Servers)
+	snap.Metric = m.plans.metric
 
 	m.instances.show(snap)
-	m.group.show(snap, m.instances)
+	m.asg.show(snap, m.instances)
 	m.launches.show(snap)
 	m.terminations.show(snap)
 	slices.SortFunc(snap.Instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
@@ -139,10 +149,10 @@ func (m Pool) Untraced(listing []cloud.Instance, now time.Time) []string {
 // Count returns the pool's size after its last plan.
 func (m Pool) Count() int { return m.plans.count }
 
-// Orders returns the operator's newest that a plan has obeyed.
+// Orders returns the operator's newest orders that a plan has obeyed.
 func (m Pool) Orders() cloud.Orders { return m.plans.sightings.Orders }
 
-// LastAnswer returns the metric's, and when it was given. It is nil if the metric has never been asked.
+// LastAnswer returns the metric's last answer, and when it was given. It is nil if the metric has never been asked.
 func (m Pool) LastAnswer() (*plan.Metric, time.Time) { return m.plans.answer, m.plans.answeredAt }
 
 // within reports whether a time is set, and at most span ago.

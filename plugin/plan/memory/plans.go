@@ -23,7 +23,7 @@ type plans struct {
 	metric     roster.MetricMemory
 }
 
-// planned ignores a plan that is older than the last.
+// planned keeps what a plan saw, for the next plan. It ignores a plan that is older than the last.
 func (p plans) planned(e Planned) plans {
 	if e.At.Before(p.at) {
 		return p
@@ -54,14 +54,16 @@ func (p plans) planned(e Planned) plans {
 		next.Suspected[failure.Zone] = cmp.Or(before.Suspected[failure.Zone], e.At)
 	}
 	for _, s := range e.Plan.Steps {
-		sight(&next, before, s, e.At)
+		addSightings(&next, before, s, e.At)
 	}
-	p.at, p.count, p.sightings = e.At, e.Plan.After, next
+	p.at = e.At
+	p.count = e.Plan.After
+	p.sightings = next
 	return p
 }
 
-// sight adds what a plan saw of one member.
-func sight(next *roster.Sightings, before roster.Sightings, s *plan.Step, now time.Time) {
+// addSightings adds what a plan saw of one member.
+func addSightings(next *roster.Sightings, before roster.Sightings, s *plan.Step, now time.Time) {
 	id := s.ID()
 	for _, t := range s.Targets {
 		target := roster.TargetID{Group: t.Group.ARN, Instance: id}
@@ -72,14 +74,15 @@ func sight(next *roster.Sightings, before roster.Sightings, s *plan.Step, now ti
 	ownNode := s.Node != nil && s.Claim == roster.Owned
 	next.HadNode[id] = before.HadNode[id] || ownNode
 	next.JoinedHere = next.JoinedHere || ownNode
-	// The clock runs on once the instance is claimed, until its tag says so.
+	// The time of a dispute is kept after the instance is claimed, since its tag may still name the other cluster.
 	if s.Claim == roster.Disputed || s.Claim == roster.Owned && !before.Disputed[id].IsZero() {
 		next.Disputed[id] = cmp.Or(before.Disputed[id], now)
 	}
 	if len(s.ProtectedBy) > 0 {
 		next.ProtectedBy[id] = s.ProtectedBy
 	}
-	if s.Step.Fate() != roster.Stays || before.Removing[id] && s.Node != nil && s.Node.Drain.ByClient {
+	overwrittenByClient := s.Node != nil && s.Node.Drain.ByClient && before.Removing[id]
+	if s.Step.Fate() != roster.Stays || overwrittenByClient {
 		next.Removing[id] = true
 	}
 	if s.State == roster.Held {
@@ -93,7 +96,7 @@ func sight(next *roster.Sightings, before roster.Sightings, s *plan.Step, now ti
 	}
 }
 
-// sightingsIn returns none for another cluster, of which they say nothing.
+// sightingsIn returns the sightings, unless they were made in another cluster than that of these servers.
 func (p plans) sightingsIn(servers nomad.Servers) roster.Sightings {
 	if p.servers.Known() && servers.Known() && !servers.Made(p.servers.Mark()) {
 		return roster.Sightings{}
@@ -103,6 +106,8 @@ func (p plans) sightingsIn(servers nomad.Servers) roster.Sightings {
 
 func (p plans) measured(decided *plan.Plan, now time.Time) plans {
 	p.sightings.Samples = decided.Samples
-	p.answer, p.answeredAt, p.metric = decided.Metric, now, decided.Metric.Memory
+	p.answer = decided.Metric
+	p.answeredAt = now
+	p.metric = decided.Metric.Memory
 	return p
 }

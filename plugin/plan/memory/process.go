@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// targetWriteLife is how long a write to a target group is remembered. It outlasts the longest delay.
+	// targetWriteLife is how long a write to a target group is remembered. It outlasts the longest
+	// deregistration delay.
 	targetWriteLife = 2 * time.Hour
-	// arrivalLife ends the claims of a pool whose policy is gone.
+	// arrivalLife is how long a pool's announcement counts. A pool whose policy is gone never withdraws it.
 	arrivalLife = roster.SettleTime
 )
 
@@ -23,7 +24,7 @@ type Process struct {
 	targetWrites map[roster.TargetID]roster.TargetWrite
 	// leavingTargets is when each removal tag that is still open was written, by instance.
 	leavingTargets map[string]time.Time
-	// arrivals show each pool what the others have launched, so that the same work grows only one.
+	// arrivals show each pool what the others have launched, so that the same work grows only one pool.
 	arrivals map[string]Announced
 }
 
@@ -47,9 +48,12 @@ func (m Process) Record(event Event, now time.Time) Process {
 }
 
 func (m Process) afterTargetWrite(e TargetsWritten, now time.Time) map[roster.TargetID]roster.TargetWrite {
-	writes := lo.PickBy(m.targetWrites, func(_ roster.TargetID, w roster.TargetWrite) bool { return within(w.At, targetWriteLife, now) })
+	writes := lo.PickBy(m.targetWrites, func(_ roster.TargetID, w roster.TargetWrite) bool {
+		return within(w.At, targetWriteLife, now)
+	})
 	causes := causesOf(e.Failures)
-	for id, ports := range lo.GroupByMap(e.Targets, func(t cloud.Target) (string, int) { return t.Instance, t.Port }) {
+	portsByInstance := lo.GroupByMap(e.Targets, func(t cloud.Target) (string, int) { return t.Instance, t.Port })
+	for id, ports := range portsByInstance {
 		key := roster.TargetID{Group: e.TargetGroup, Instance: id}
 		var last roster.TargetWrite
 		if writes[key].Register == e.Register {
@@ -57,16 +61,22 @@ func (m Process) afterTargetWrite(e TargetsWritten, now time.Time) map[roster.Ta
 		}
 		write := roster.TargetWrite{Register: e.Register, At: now, First: cmp.Or(last.First, now), Ports: ports}
 		if cause, failed := causes[id]; failed {
-			write.Failures, write.Cause = last.Failures+1, cause.Error()
+			write.Failures = last.Failures + 1
+			write.Cause = cause.Error()
 		}
 		writes[key] = write
 	}
 	return writes
 }
 
-// asTargetWrite returns what a move to or from standby has the group do in one of its target groups.
+// asTargetWrite returns the write that an Auto Scaling group makes in one of its target groups, when a member
+// moves to or from standby.
 func asTargetWrite(e StoodBy, g cloud.TargetGroup) TargetsWritten {
-	write := TargetsWritten{TargetGroup: g.ARN, Register: !e.Enter, Targets: []cloud.Target{{Instance: e.Instance, Port: g.Port}}}
+	write := TargetsWritten{
+		TargetGroup: g.ARN,
+		Register:    !e.Enter,
+		Targets:     []cloud.Target{{Instance: e.Instance, Port: g.Port}},
+	}
 	if e.Err != nil {
 		write.Failures = []cloud.Failure{{Instance: e.Instance, Cause: cloud.AsError(e.Err)}}
 	}
@@ -74,7 +84,9 @@ func asTargetWrite(e StoodBy, g cloud.TargetGroup) TargetsWritten {
 }
 
 func (m Process) afterRemovalRecord(e RemovalRecorded, now time.Time) map[string]time.Time {
-	leaving := lo.PickBy(m.leavingTargets, func(id string, at time.Time) bool { return id != e.Instance && within(at, targetWriteLife, now) })
+	leaving := lo.PickBy(m.leavingTargets, func(id string, at time.Time) bool {
+		return id != e.Instance && within(at, targetWriteLife, now)
+	})
 	if e.Removal.Open() {
 		leaving[e.Instance] = now
 	}

@@ -21,7 +21,8 @@ type terminations struct {
 
 func (t terminations) answered(e Terminated, now time.Time) terminations {
 	t.last = now
-	if slices.ContainsFunc(e.Failures, func(f cloud.Failure) bool { return !f.Cause.Denies() && f.Cause.Class != cloud.Busy }) {
+	unexplained := func(f cloud.Failure) bool { return !f.Cause.Denies() && f.Cause.Class != cloud.Busy }
+	if slices.ContainsFunc(e.Failures, unexplained) {
 		t.failed++
 	} else {
 		t.failed = 0
@@ -29,7 +30,8 @@ func (t terminations) answered(e Terminated, now time.Time) terminations {
 	return t.denied(e.Failures, now)
 }
 
-// dryRun also forgets that the role was refused, before this pass, an instance that it may now terminate.
+// dryRun records the denials of a dry run. If the dry run passed for an instance, it also forgets that earlier
+// passes were denied access to that instance.
 func (t terminations) dryRun(e DryRunAnswered, now time.Time) terminations {
 	failed := causesOf(e.Failures)
 	t.denials = lo.Reject(t.denials, func(d roster.Denial, _ int) bool {
@@ -62,6 +64,8 @@ func (t terminations) protectionRead(e ProtectionRead, now time.Time) terminatio
 }
 
 func (t terminations) show(snap *roster.Snapshot) {
-	snap.Denials, snap.TerminationProtection = t.recentDenials(snap.Now), t.protection
-	snap.FailedTerminations, snap.LastTermination = t.failed, t.last
+	snap.Denials = t.recentDenials(snap.Now)
+	snap.TerminationProtection = t.protection
+	snap.FailedTerminations = t.failed
+	snap.LastTermination = t.last
 }

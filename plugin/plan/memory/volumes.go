@@ -17,8 +17,11 @@ const volumeWriteLife = time.Hour
 type volumeWrites map[string]roster.VolumeWrites
 
 func (w volumeWrites) written(e VolumeWritten, now time.Time) volumeWrites {
-	after := lo.PickBy(w, func(_ string, last roster.VolumeWrites) bool { return within(last.Latest(), volumeWriteLife, now) })
-	answer, last := roster.VolumeWrite{At: now}, after[e.Step.Instance]
+	after := lo.PickBy(w, func(_ string, last roster.VolumeWrites) bool {
+		return within(last.Latest(), volumeWriteLife, now)
+	})
+	last := after[e.Step.Instance]
+	answer := roster.VolumeWrite{At: now}
 	if e.Err != nil {
 		answer.Err = new(cloud.AsError(e.Err))
 	}

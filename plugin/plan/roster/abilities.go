@@ -12,7 +12,8 @@ type Abilities struct {
 	RemovesAnyMember bool
 	// Tags is true if the plugin reads and writes the instances' tags.
 	Tags bool
-	// RegistersTargets is true if the plugin writes to target groups. If not, a member leaves them all at once, by going on standby.
+	// RegistersTargets is true if the plugin writes to target groups. If not, a member leaves all of its target
+	// groups at once, by going on standby.
 	RegistersTargets bool
 	// AsksEC2 is true if the role may ask EC2 about instances and types: for notices, dry runs and sizes.
 	AsksEC2 bool
@@ -40,7 +41,7 @@ var (
 	}
 )
 
-// AbilitiesOf returns those of a policy's back end.
+// AbilitiesOf returns the abilities of a policy's back end.
 func AbilitiesOf(s spec.Spec) Abilities {
 	if s.Group != "" {
 		return groupAbilities

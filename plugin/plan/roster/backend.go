@@ -18,9 +18,9 @@ type Backend struct {
 	Owner string
 	// Capacity is nil if the count is simply that of the instances.
 	Capacity *Capacity
-	// Refreshing is true while it replaces member after member, whose boots are then not waited for.
+	// Refreshing is true during an instance refresh. The agent then does not wait for members to boot.
 	Refreshing bool
-	// ReplacesUnhealthy is true if it sees to a member that fails its health checks.
+	// ReplacesUnhealthy is true if the back end itself replaces a member that fails its health checks.
 	ReplacesUnhealthy bool
 	// Busy keeps the agent from acting, and Hold keeps any scale-in from beginning.
 	Busy, Hold reason.Note
@@ -44,7 +44,7 @@ type GroupReading struct {
 	HookFault string
 }
 
-// backendOf returns what a group leaves to the plugin.
+// backendOf describes the pool's back end. The reading is nil unless that is an Auto Scaling group.
 func (r builder) backendOf(g *GroupReading) Backend {
 	if g == nil {
 		return Backend{Abilities: AbilitiesOf(r.Spec)}
@@ -52,39 +52,63 @@ func (r builder) backendOf(g *GroupReading) Backend {
 	b := Backend{
 		Abilities:  AbilitiesOf(r.Spec),
 		Owner:      g.Name,
-		Capacity:   &Capacity{g.Desired, g.Min, g.Max},
+		Capacity:   &Capacity{Desired: g.Desired, Min: g.Min, Max: g.Max},
 		Refreshing: g.Refresh != "",
 		Busy:       r.groupBusy(g),
+		Hold:       scaleInHold(g),
 
 		ReplacesUnhealthy: !g.Suspends(cloud.ProcessReplaceUnhealthy),
-	}
-	switch {
-	case g.Suspends(cloud.ProcessTerminate):
-		b.Hold = reason.GroupSuspended.Note("the group's process Terminate is suspended; resume it to scale in")
-	case g.Refresh != "":
-		b.Hold = reason.InstanceRefresh.Note("an instance refresh of the group is under way (%s), and scale-in waits for its end", g.Refresh)
-	case g.RefreshFault != "":
-		b.Hold = reason.GroupUnread.Note("whether an instance refresh is under way cannot be read: %s", g.RefreshFault)
 	}
 	if b.Hold.Set() {
 		b.Warnings = append(b.Warnings, b.Hold)
 	}
 	if g.HookFault != "" {
-		b.Warnings = append(b.Warnings, reason.LifecycleHook.Note("what the group terminates gets no drain: %s", g.HookFault))
+		warning := reason.LifecycleHook.Note("what the group terminates gets no drain: %s", g.HookFault)
+		b.Warnings = append(b.Warnings, warning)
 	}
 	if g.ActivitiesFault != "" {
-		b.Warnings = append(b.Warnings, reason.GroupUnread.Note("the group's activities cannot be read: %s", g.ActivitiesFault))
+		warning := reason.GroupUnread.Note("the group's activities cannot be read: %s", g.ActivitiesFault)
+		b.Warnings = append(b.Warnings, warning)
 	}
-	short := lo.CountBy(r.Instances, counted) < g.Desired
-	if last, _ := lo.Find(g.Activities, func(a cloud.Activity) bool { return a.Launch && !a.Running }); short && g.Suspends(cloud.ProcessLaunch) {
-		b.Warnings = append(b.Warnings, reason.GroupSuspended.Note("the group is below its desired capacity, and its process Launch is suspended; resume it"))
-	} else if short && last.Failure != "" {
-		b.Warnings = append(b.Warnings, reason.LaunchRefused.Note("the group is below its desired capacity, and its last launch failed: %s", last.Failure))
+	if warning := r.whyBelowCapacity(g); warning.Set() {
+		b.Warnings = append(b.Warnings, warning)
 	}
 	return b
 }
 
-// groupBusy waits for an activity no longer than for a boot, and not for the end of a node that we drained.
+// scaleInHold says why no scale-in of an Auto Scaling group may begin.
+func scaleInHold(g *GroupReading) reason.Note {
+	switch {
+	case g.Suspends(cloud.ProcessTerminate):
+		return reason.GroupSuspended.Note("the group's process Terminate is suspended; resume it to scale in")
+	case g.Refresh != "":
+		return reason.InstanceRefresh.Note(
+			"an instance refresh of the group is under way (%s), and scale-in waits for its end", g.Refresh)
+	case g.RefreshFault != "":
+		return reason.GroupUnread.Note("whether an instance refresh is under way cannot be read: %s", g.RefreshFault)
+	}
+	return reason.Note{}
+}
+
+// whyBelowCapacity says what keeps an Auto Scaling group from launching up to its desired capacity.
+func (r builder) whyBelowCapacity(g *GroupReading) reason.Note {
+	if lo.CountBy(r.Instances, counted) >= g.Desired {
+		return reason.Note{}
+	}
+	lastLaunch, _ := lo.Find(g.Activities, func(a cloud.Activity) bool { return a.Launch && !a.Running })
+	switch {
+	case g.Suspends(cloud.ProcessLaunch):
+		return reason.GroupSuspended.Note(
+			"the group is below its desired capacity, and its process Launch is suspended; resume it")
+	case lastLaunch.Failure != "":
+		return reason.LaunchRefused.Note(
+			"the group is below its desired capacity, and its last launch failed: %s", lastLaunch.Failure)
+	}
+	return reason.Note{}
+}
+
+// groupBusy says that the agent should wait for a scaling activity. The wait is no longer than that for a boot.
+// An activity on an instance that the plugin drained, or put on standby, causes no wait.
 func (r builder) groupBusy(g *GroupReading) reason.Note {
 	if g.Deleting {
 		return reason.GroupActivity.Note("the group is being deleted")
@@ -109,7 +133,7 @@ func counted(i cloud.Instance) bool {
 // Expelled reports whether the member's group is terminating it, and waits only for its drain.
 func (m *Member) Expelled() bool { return m.Instance.Standing.Lifecycle == cloud.AwaitsHook }
 
-// Unlaunched returns by how much the backend is short of its capacity. It is negative if that has too many.
+// Unlaunched returns by how much the back end is short of its capacity. It is negative if there are too many members.
 func (r *Roster) Unlaunched() int {
 	if r.Backend.Capacity == nil {
 		return 0
@@ -129,9 +153,10 @@ func (r *Roster) Absent() int {
 	}))
 }
 
-// Floor returns the least count that the policy and the backend allow, and says which of them it is.
+// Floor returns the least count that the policy and the back end allow, and says which of them sets it.
 func (r *Roster) Floor() (int, reason.Note) {
-	if least := lo.FromPtr(r.Backend.Capacity).Min; least > r.Spec.MinCount {
+	least := lo.FromPtr(r.Backend.Capacity).Min
+	if least > r.Spec.MinCount {
 		return least, reason.Floor.Note("the group is at its minimum size, which is %d", least)
 	}
 	return r.Spec.MinCount, reason.Floor.Note("the pool is at min_count, which is %d", r.Spec.MinCount)
@@ -140,10 +165,11 @@ func (r *Roster) Floor() (int, reason.Note) {
 // BackendLag is how long a group may take to show a write.
 const BackendLag = 15 * time.Second
 
-// MayBeEnding says that a termination of m may have gone through unseen. A second would take
-// another member with it, undrained.
+// MayBeEnding says that a termination of m may have gone through unseen. In an Auto Scaling group, a second
+// termination would lower the capacity again, and so end another member without a drain.
 func (r *Roster) MayBeEnding(m *Member) reason.Note {
-	if sent := lo.Latest(r.Unanswered[m.ID()], r.otherCopyMayHaveEnded(m)); !r.Backend.RepeatsTerminations && r.Within(sent, BackendLag) {
+	sent := lo.Latest(r.Unanswered[m.ID()], r.otherCopyMayHaveEnded(m))
+	if !r.Backend.RepeatsTerminations && r.Within(sent, BackendLag) {
 		return reason.TerminateUnconfirmed.Note("it may have been terminated already, which the group has yet to show")
 	}
 	return reason.Note{}
@@ -154,7 +180,7 @@ func (r *Roster) MayBeEnding(m *Member) reason.Note {
 func (r *Roster) otherCopyMayHaveEnded(m *Member) time.Time {
 	switch {
 	case m.Node == nil:
-		return r.FirstListed // It has no drain to name a copy.
+		return r.FirstListed // Without a node, there is no drain marker to name the copy.
 	case m.State != Leaving || m.Deregistering || m.Expelled():
 		return time.Time{}
 	case m.Terms.Copy == r.Self.Copy:

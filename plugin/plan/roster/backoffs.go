@@ -13,18 +13,22 @@ import (
 )
 
 const (
-	firstNodeRest, maxNodeRest = 30 * time.Minute, 24 * time.Hour
-	firstPoolRest, maxPoolRest = 5 * time.Minute, 2 * time.Hour
-	// strikeLife is how long an undone removal makes the next rest longer.
+	// A node backs off after its own removal is undone.
+	initialNodeBackoff = 30 * time.Minute
+	maxNodeBackoff     = 24 * time.Hour
+	// The whole pool backs off after a strike, which is an undo that the pool's other nodes might repeat.
+	initialPoolBackoff = 5 * time.Minute
+	maxPoolBackoff     = 2 * time.Hour
+	// strikeLife is how long an undone removal makes the next back-off longer.
 	strikeLife = 24 * time.Hour
 	// denialLife is how long EC2's refusal to terminate an instance is believed.
 	denialLife = 2 * time.Minute
-	// DenialMemory is how long it is reported.
+	// DenialMemory is how long such a refusal is reported.
 	DenialMemory = 15 * time.Minute
 )
 
 // Backoffs keep a removal that was undone from being tried again and again. They are
-// read from the nodes' last drains, so they outlast a restart. Each rest doubles with
+// read from the nodes' last drains, so they outlast a restart. Each back-off doubles with
 // every failure in a row.
 type Backoffs struct {
 	// Each of these is set while the whole pool rests after an undo for that reason.
@@ -43,7 +47,9 @@ func newBackoffs(r *Roster) Backoffs {
 			b = b.After(m.Node.Drain.Marker, m.Node.Drain.Local(m.Node.Drain.Updated))
 		}
 	}
-	denied := lo.Filter(r.Denials, func(d Denial, _ int) bool { return d.Cause.Class == cloud.Access && !d.At.Before(r.Began) })
+	denied := lo.Filter(r.Denials, func(d Denial, _ int) bool {
+		return d.Cause.Class == cloud.Access && !d.At.Before(r.Began)
+	})
 	// One denial may be about one instance. Two are about the role.
 	if len(denied) > 1 {
 		b.Denied = denialNote(denied[0].Cause)
@@ -51,30 +57,36 @@ func newBackoffs(r *Roster) Backoffs {
 	return b
 }
 
-// poolRest returns the rest that an undo for that reason begins, or nil if the
+// poolBackoff returns the field for the back-off that an undo for that reason begins. It is nil if the
 // reason says nothing about the pool's other nodes.
-func (b *Backoffs) poolRest(undone reason.Reason) *reason.Note {
-	return map[reason.Reason]*reason.Note{reason.Unplaced: &b.Unplaced, reason.Unhealthy: &b.Unhealthy, reason.TerminateDenied: &b.Denied}[undone]
+func (b *Backoffs) poolBackoff(undone reason.Reason) *reason.Note {
+	return map[reason.Reason]*reason.Note{
+		reason.Unplaced:        &b.Unplaced,
+		reason.Unhealthy:       &b.Unhealthy,
+		reason.TerminateDenied: &b.Denied,
+	}[undone]
 }
 
-// IsStrike reports whether an undo for that reason rests the whole pool.
-func (b Backoffs) IsStrike(undone reason.Reason) bool { return b.poolRest(undone) != nil }
+// IsStrike reports whether an undo for that reason makes the whole pool back off.
+func (b Backoffs) IsStrike(undone reason.Reason) bool { return b.poolBackoff(undone) != nil }
 
 // After returns the back-offs that follow once the marker's removal is undone.
 func (b Backoffs) After(marker nomad.Marker, at time.Time) Backoffs {
-	rest := b.poolRest(reason.Reason(marker.Undone))
-	if rest == nil || !b.roster.Within(at, strikeLife) || b.roster.Retried(at) {
+	backoff := b.poolBackoff(reason.Reason(marker.Undone))
+	if backoff == nil || !b.roster.Within(at, strikeLife) || b.roster.Retried(at) {
 		return b
 	}
-	b.Strikes, b.LastStrike = max(b.Strikes, marker.Strikes), lo.Latest(b.LastStrike, at)
-	if span := Doubled(firstPoolRest, marker.Strikes, maxPoolRest); b.roster.Within(at, span) {
+	b.Strikes = max(b.Strikes, marker.Strikes)
+	b.LastStrike = lo.Latest(b.LastStrike, at)
+	span := Doubled(initialPoolBackoff, marker.Strikes, maxPoolBackoff)
+	if b.roster.Within(at, span) {
 		undone := reason.Resting.Note("the removal of %s was undone (%s)", marker.Instance, marker.Undone)
-		*rest = undone.Ending(", so the pool rests until", at.Add(span))
+		*backoff = undone.Ending(", so the pool rests until", at.Add(span))
 	}
 	return b
 }
 
-// RolloutRest says that the pool rests from voluntary replacements. That does not hold one that is forced.
+// RolloutRest says that the pool backs off from voluntary replacements. A member that is retired by force is exempt.
 func (b Backoffs) RolloutRest(m *Member) reason.Note {
 	if m.RetiredByForce() {
 		return reason.Note{}
@@ -82,24 +94,28 @@ func (b Backoffs) RolloutRest(m *Member) reason.Note {
 	return cmp.Or(b.Unplaced, b.Unhealthy)
 }
 
-// Resting says that the member's last removal was given up too recently. A retry or a new retire tag ends that rest.
+// Resting says that the member's last removal was given up too recently. A retry or a new retire tag ends the back-off.
 func (b Backoffs) Resting(m *Member) reason.Note {
 	if m.Node == nil || m.Node.Draining() {
 		return reason.Note{}
 	}
-	return cmp.Or(b.restAfterRecord(m), b.restAfterDrain(m))
+	return cmp.Or(b.backoffAfterRecord(m), b.backoffAfterDrain(m))
 }
 
-// restAfterRecord is for a removal that was undone before its drain began.
-func (b Backoffs) restAfterRecord(m *Member) reason.Note {
+// backoffAfterRecord returns the back-off after a removal that was undone before its drain began.
+func (b Backoffs) backoffAfterRecord(m *Member) reason.Note {
 	last := m.Record
-	if last.Undone == "" || reason.Reason(last.Undone).Has(reason.Blameless) || m.retiredSince(last.Reason, last.Retire) {
+	if last.Undone == "" || reason.Reason(last.Undone).Has(reason.Blameless) {
 		return reason.Note{}
 	}
-	return b.nodeRest("its last removal was undone ("+last.Undone+")", last.Ended, last.Attempt)
+	if m.retiredSince(last.Reason, last.Retire) {
+		return reason.Note{}
+	}
+	return b.nodeBackoff("its last removal was undone ("+last.Undone+")", last.Ended, last.Attempt)
 }
 
-func (b Backoffs) restAfterDrain(m *Member) reason.Note {
+// backoffAfterDrain returns the back-off after a drain that the plugin undid, or that an operator cancelled.
+func (b Backoffs) backoffAfterDrain(m *Member) reason.Note {
 	last := m.Node.Drain
 	ours := b.roster.OwnsDrain(m.Node)
 	what := "an operator cancelled its last drain"
@@ -111,12 +127,12 @@ func (b Backoffs) restAfterDrain(m *Member) reason.Note {
 	case !ours && (last.Status != nomad.DrainCanceled || m.State == Held):
 		return reason.Note{}
 	}
-	return b.nodeRest(what, last.Local(last.Updated), last.Marker.Attempt)
+	return b.nodeBackoff(what, last.Local(last.Updated), last.Marker.Attempt)
 }
 
-// nodeRest returns the rest after a node's nth failed removal in a row, unless that rest is over.
-func (b Backoffs) nodeRest(what string, ended time.Time, attempt int) reason.Note {
-	span := Doubled(firstNodeRest, attempt, maxNodeRest)
+// nodeBackoff returns the back-off after a node's nth failed removal in a row, unless it is over.
+func (b Backoffs) nodeBackoff(what string, ended time.Time, attempt int) reason.Note {
+	span := Doubled(initialNodeBackoff, attempt, maxNodeBackoff)
 	if !b.roster.Within(ended, span) || b.roster.Retried(ended) {
 		return reason.Note{}
 	}
@@ -133,8 +149,10 @@ func (b Backoffs) ReplacementUndone(m *Member) reason.Note {
 	if !b.roster.OwnsDrain(m.Node) || b.retriedSinceDrain(m) {
 		return reason.Note{}
 	}
-	if last := m.Node.Drain.Marker; reason.Reason(last.Reason) == m.Trigger.Reason && b.IsStrike(reason.Reason(last.Undone)) {
-		return reason.Resting.Note("its last drain was undone (%s), and it is tried again in the next replace_window", last.Undone)
+	last := m.Node.Drain.Marker
+	if reason.Reason(last.Reason) == m.Trigger.Reason && b.IsStrike(reason.Reason(last.Undone)) {
+		return reason.Resting.Note(
+			"its last drain was undone (%s), and it is tried again in the next replace_window", last.Undone)
 	}
 	return reason.Note{}
 }
@@ -151,7 +169,8 @@ func (b Backoffs) Denial(m *Member) (note reason.Note) {
 
 // TerminationProtection says that EC2 shows the instance to be protected from termination.
 func (b Backoffs) TerminationProtection(m *Member) reason.Note {
-	if read := b.roster.TerminationProtection[m.ID()]; read.Evidence != "" && !m.ToRelease {
+	read := b.roster.TerminationProtection[m.ID()]
+	if read.Evidence != "" && !m.ToRelease {
 		return reason.TerminationProtected.Note("EC2 will not terminate it, since %s; turn that off", read.Evidence)
 	}
 	return reason.Note{}
@@ -161,8 +180,9 @@ func (b Backoffs) TerminationProtection(m *Member) reason.Note {
 // read. The marker of the drain that was undone remembers that, until the instance gets a new retire tag.
 func (b Backoffs) RefusedBefore(m *Member) reason.Note {
 	r := b.roster
-	// A group refuses for reasons that pass, such as its minimum size.
-	if r.TerminationProtection[m.ID()].Known || !r.Backend.HeedsTerminationProtection || r.retiredSinceDrain(m) || m.ToRelease {
+	// An Auto Scaling group ignores the protection. It refuses for reasons that pass, such as its minimum size.
+	mayBeProtected := r.Backend.HeedsTerminationProtection && !r.TerminationProtection[m.ID()].Known
+	if !mayBeProtected || r.retiredSinceDrain(m) || m.ToRelease {
 		return reason.Note{}
 	}
 	undoneForIt := r.OwnsDrain(m.Node) && reason.Reason(m.Node.Drain.Marker.Undone) == reason.TerminationProtected
@@ -170,12 +190,15 @@ func (b Backoffs) RefusedBefore(m *Member) reason.Note {
 	if !marked && !r.LatelyRefused(m) {
 		return reason.Note{}
 	}
-	return reason.TerminationProtected.Note("EC2 refused its last termination; turn its protection off, and then allow ec2:DescribeInstanceAttribute or set the tag %s to a new value", cloud.TagRetire)
+	return reason.TerminationProtected.Note("EC2 refused its last termination; turn its protection off, "+
+		"and then allow ec2:DescribeInstanceAttribute or set the tag %s to a new value", cloud.TagRetire)
 }
 
 // LatelyRefused reports whether the running plugin remembers that a protection failed the member's termination.
 func (s *Snapshot) LatelyRefused(m *Member) bool {
-	return slices.ContainsFunc(s.Denials, func(d Denial) bool { return d.Instance == m.ID() && d.Cause.Class == cloud.Protected })
+	return slices.ContainsFunc(s.Denials, func(d Denial) bool {
+		return d.Instance == m.ID() && d.Cause.Class == cloud.Protected
+	})
 }
 
 func denialNote(cause cloud.Error) reason.Note {

@@ -16,9 +16,11 @@ type builder struct{ *Roster }
 // New builds the roster of a pool. It changes neither argument.
 func New(s spec.Spec, snap *Snapshot) *Roster {
 	nodeOf := scaleutils.NodesByInstance(snap.Nodes, snap.Instances)
-	snap = withHookNotices(withMetaRecords(snap, nodeOf), nodeOf)
+	snap = withMetaRecords(snap, nodeOf)
+	snap = withHookNotices(snap, nodeOf)
 	snap = withOrders(s, snap, nodeOf)
-	snap = withImages(s, snap)
+	launches := launchesOf(snap)
+	snap = withImages(s, snap, launches.Refusals)
 	r := &Roster{Snapshot: snap, Spec: s, nodeOf: nodeOf}
 
 	b := builder{r}
@@ -39,7 +41,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	ordinalJudge(b).judgeOrdinals()
 	b.findTriggers()
 
-	r.Launches = launchesOf(snap)
+	r.Launches = launches
 	r.Launches.IDs = launchIDsOf(r)
 	r.History = HistoryOf(r, r.Template)
 	r.Backoffs = newBackoffs(r)
@@ -49,7 +51,8 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 
 // findZones gives each member its slot, and counts the slots by zone.
 func (r builder) findZones() {
-	r.Tally, r.OnDemand = zones.Tally{}, zones.Tally{}
+	r.Tally = zones.Tally{}
+	r.OnDemand = zones.Tally{}
 	for _, slot := range mergeSlots(r.Members, slotsOf(r.Members)) {
 		holder := slot.Holder((*Member).Fate)
 		if holder == nil {

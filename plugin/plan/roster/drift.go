@@ -29,7 +29,8 @@ func (r builder) drift(instance cloud.Instance) (changes []Change) {
 			changes = append(changes, Change{Key: key, From: cmp.Or(have, "none"), To: strings.Join(allowed, ",")})
 		}
 	}
-	switch have, want := instance.Source, r.Template.Source; {
+	have, want := instance.Source, r.Template.Source
+	switch {
 	case have.Template == "" && instance.Tags.Get(cloud.TagLaunch) != "":
 		// We launched it from a template, and EC2 has yet to say which.
 	case have.Template != want.Template:
@@ -46,7 +47,8 @@ func (r builder) drift(instance cloud.Instance) (changes []Change) {
 		differs("aws_instance_types", instance.Type, types...)
 	}
 	if instance.Market != cloud.OnDemand || r.Spec.OnDemandBase == 0 {
-		differs("aws_capacity_types", string(instance.Market), lo.Map(r.Spec.Markets, func(m cloud.Market, _ int) string { return string(m) })...)
+		markets := lo.Map(r.Spec.Markets, func(m cloud.Market, _ int) string { return string(m) })
+		differs("aws_capacity_types", string(instance.Market), markets...)
 	}
 	if instance.Subnet != "" {
 		differs("aws_subnet_ids", instance.Subnet, r.Spec.Subnets...)

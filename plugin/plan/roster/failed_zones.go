@@ -17,11 +17,13 @@ import (
 const (
 	// zonePatience is how long the pool waits for a failed zone to return.
 	zonePatience = time.Hour
-	// together is how close in time the nodes of a failed zone go down, and how long the last are given to follow the first back.
+	// together is how close in time the nodes of a failed zone go down. It is also how long the zone still counts
+	// as failed after one of those nodes has come back, so that the others can follow.
 	together = 3 * time.Minute
-	// Nomad gives each client another time to miss its heartbeat, and a longer one in a large cluster.
-	// So when all clients are cut off, one zone may go down that much sooner than the rest.
-	leastStagger, staggerPerNode = 20 * time.Second, 40 * time.Millisecond
+	// Nomad gives each client a different heartbeat deadline, and a longer one in a large cluster. So when all
+	// clients are cut off, one zone may go down sooner than the rest, by up to this stagger.
+	leastStagger   = 20 * time.Second
+	staggerPerNode = 40 * time.Millisecond
 )
 
 // ZoneFailure is a zone that has been cut off, or that its load balancer has shifted away from.
@@ -85,11 +87,11 @@ type zoneJudge struct {
 	*Roster
 	// joined are the members that have been nodes, and that nobody has stopped or begun to remove, by zone.
 	joined map[string][]*Member
-	// successorOf is the first that each member got, apart from any that has been sent away since.
+	// successorOf is each member's oldest successor, by the member's ID. It leaves out those that were sent away.
 	successorOf map[string]*Member
 }
 
-// findFailedZones also marks the members that such a zone has taken out of service.
+// findFailedZones finds the zones that have failed, and marks the members that they have taken out of service.
 func (r builder) findFailedZones() {
 	j := zoneJudge{Roster: r.Roster, joined: map[string][]*Member{}, successorOf: map[string]*Member{}}
 	for _, m := range r.Members {
@@ -102,7 +104,8 @@ func (r builder) findFailedZones() {
 		}
 	}
 	for _, zone := range slices.Sorted(maps.Keys(j.joined)) {
-		if failure := cmp.Or(j.shift(zone), j.cutOff(zone), j.unreadShift(zone)); failure.Zone != "" {
+		failure := cmp.Or(j.shift(zone), j.cutOff(zone), j.unreadShift(zone))
+		if failure.Zone != "" {
 			r.FailedZones = append(r.FailedZones, failure)
 		}
 	}
@@ -119,12 +122,13 @@ func wasSentAway(m *Member) bool {
 	return drained || m.Record.Reason == string(reason.PairUndone)
 }
 
-// unreadShift keeps up a failure that may be a zonal shift, while the target group that would show its end cannot be read.
+// unreadShift keeps a zone failed that may be under a zonal shift, while the target group that would show the
+// end of the shift cannot be read.
 func (j zoneJudge) unreadShift(zone string) ZoneFailure {
 	for _, m := range j.joined[zone] {
 		target, unread := lo.Find(m.Targets, func(t Target) bool { return t.Group.Fault != "" })
-		answered := standsIn(j.successorOf[m.ID()])
-		if !unread || !m.NodeIs(nomad.NodeReady) || !answered && j.Suspected[zone].IsZero() {
+		hadFailed := standsIn(j.successorOf[m.ID()]) || !j.Suspected[zone].IsZero()
+		if !unread || !m.NodeIs(nomad.NodeReady) || !hadFailed {
 			continue
 		}
 		until := j.endOfShiftWait(zone)
@@ -136,7 +140,7 @@ func (j zoneJudge) unreadShift(zone string) ZoneFailure {
 	return ZoneFailure{}
 }
 
-// shift goes by the zone's targets, each of which shows a zonal shift beside its health.
+// shift finds a zonal shift, which the load balancer reports with the health of each of the zone's targets.
 func (j zoneJudge) shift(zone string) ZoneFailure {
 	for _, m := range j.joined[zone] {
 		target, shifted := lo.Find(m.Targets, func(t Target) bool { return t.State == cloud.TargetShifted })
@@ -171,29 +175,35 @@ func (j zoneJudge) cutOff(zone string) ZoneFailure {
 	returning := slices.ContainsFunc(lost, func(m *Member) bool {
 		return m.NodeIs(nomad.NodeReady) && j.Within(m.Node.StatusSince, together)
 	})
-	if 2*len(lost) <= had || 2*stillDown <= had && !returning {
+	mostWereLost := 2*len(lost) > had
+	mostAreDown := 2*stillDown > had
+	stillFailed := mostAreDown || returning
+	if !mostWereLost || !stillFailed {
 		return ZoneFailure{}
 	}
 
-	answered := slices.ContainsFunc(lost, func(m *Member) bool { return standsIn(j.successorOf[m.ID()]) })
+	// A stand-in shows that an earlier plan confirmed the failure.
+	hasStandIn := slices.ContainsFunc(lost, func(m *Member) bool { return standsIn(j.successorOf[m.ID()]) })
 	until := j.earliestStandIn(lost, onset).Add(zonePatience)
-	if !j.Now.Before(until) || !answered && !j.anotherStayedUp(zone, onset) {
+	if !j.Now.Before(until) || !hasStandIn && !j.anotherStayedUp(zone, onset) {
 		return ZoneFailure{}
 	}
 	stagger := max(leastStagger, time.Duration(len(j.Nodes))*staggerPerNode)
 	return ZoneFailure{
 		Zone:      zone,
 		Evidence:  fmt.Sprintf("%d of its %d nodes went down together", len(lost), had),
-		Confirmed: answered || !j.Within(cmp.Or(j.Suspected[zone], j.Now), stagger),
+		Confirmed: hasStandIn || !j.Within(cmp.Or(j.Suspected[zone], j.Now), stagger),
 		Until:     until,
 	}
 }
 
-// lostTogether returns the members whose nodes went down with most of those that are down now, and when the first did.
+// lostTogether returns the members whose nodes went down close to the median time of those that are down now.
+// The onset is when the first of them went down.
 func (j zoneJudge) lostTogether(members []*Member) (lost []*Member, onset time.Time) {
 	var downSince []time.Time
 	for _, m := range members {
-		if at := j.wentDown(m); !at.IsZero() && !m.NodeIs(nomad.NodeReady) {
+		at := j.wentDown(m)
+		if !at.IsZero() && !m.NodeIs(nomad.NodeReady) {
 			downSince = append(downSince, at)
 		}
 	}
@@ -205,8 +215,10 @@ func (j zoneJudge) lostTogether(members []*Member) (lost []*Member, onset time.T
 
 	onset = median
 	for _, m := range members {
-		if at := j.wentDown(m); !at.IsZero() && at.Sub(median).Abs() <= together {
-			lost, onset = append(lost, m), lo.Earliest(onset, at)
+		at := j.wentDown(m)
+		if !at.IsZero() && at.Sub(median).Abs() <= together {
+			lost = append(lost, m)
+			onset = lo.Earliest(onset, at)
 		}
 	}
 	return lost, onset
@@ -229,10 +241,13 @@ func (j zoneJudge) wentDown(m *Member) time.Time {
 	return time.Time{}
 }
 
+// anotherStayedUp reports whether most nodes of some other zone have been up since before the onset.
 func (j zoneJudge) anotherStayedUp(failed string, onset time.Time) bool {
 	for zone, members := range j.joined {
 		// A node that is ready and cannot be read may have been down meanwhile.
-		witnesses := lo.Reject(launchedBy(members, onset), func(m *Member, _ int) bool { return m.NodeIs(nomad.NodeReady) && m.Node.Unread != "" })
+		witnesses := lo.Reject(launchedBy(members, onset), func(m *Member, _ int) bool {
+			return m.NodeIs(nomad.NodeReady) && m.Node.Unread != ""
+		})
 		stayedUp := lo.CountBy(witnesses, func(m *Member) bool {
 			return m.NodeIs(nomad.NodeReady) && m.Node.LastMissed.Before(onset.Add(-together))
 		})
@@ -255,24 +270,29 @@ func (j zoneJudge) earliestStandIn(members []*Member, latest time.Time) time.Tim
 
 // standsIn reports whether a member, which may be nil, was launched because a zone had failed.
 func standsIn(m *Member) bool {
-	return m != nil && m.Instance.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed)
+	return m != nil && hasCause(m.Instance.Tags, reason.ZoneFailed)
 }
 
-// launchedBy includes the members of that very second, since EC2 and Nomad both give whole seconds.
+// launchedBy returns the members that were launched by a time. That very second counts, since EC2 and Nomad both
+// give whole seconds.
 func launchedBy(members []*Member, at time.Time) []*Member {
 	return lo.Filter(members, func(m *Member, _ int) bool { return !m.Instance.Launched.After(at) })
 }
 
-// ZoneIsBack reports whether the slot's successor stands in for a member that serves again, and that EC2 is not taking.
+// ZoneIsBack reports whether the slot's successor stands in for a member that serves again, and that EC2 is
+// not about to take.
 func (s *Slot) ZoneIsBack() bool {
 	return standsIn(s.Successor) && s.Current.State == Serving && !s.Current.CutOff && !s.Current.Cause().Forced
 }
 
-// inFailedZone makes a member due at once. One that stays down when its zone is back keeps its successor until it is due for repair.
+// inFailedZone makes a member due as soon as its zone's failure is confirmed. A member that stays down when its
+// zone is back keeps its successor until it is due for repair.
 func inFailedZone(r *Roster, m *Member) string {
+	if r.Spec.JoinTimeout == 0 {
+		return ""
+	}
 	failure, _ := r.FailedZones.Of(m.Zone())
 	switch {
-	case r.Spec.JoinTimeout == 0:
 	case m.CutOff && failure.Confirmed:
 		return failure.Note().Detail
 	case m.IsCurrent() && standsIn(m.Slot.Successor) && (m.State == Unready || m.State == Disconnected):

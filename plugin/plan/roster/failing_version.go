@@ -23,17 +23,24 @@ type FailingVersion struct {
 func findFailingVersion(r *Roster) *FailingVersion {
 	died := lo.Filter(r.History.Deaths, func(i cloud.Instance, _ int) bool { return i.Death.Class != cloud.Capacity })
 	tried := slices.Concat(died, r.History.Failures, lo.Flatten(lo.Values(r.History.Stalls)))
-	if len(tried) == 0 || slices.ContainsFunc(r.Own, func(i cloud.Instance) bool { return i.Source == r.Template.Source && r.joined(i) }) {
+	joinedFromVersion := func(i cloud.Instance) bool { return i.Source == r.Template.Source && r.joined(i) }
+	if len(tried) == 0 || slices.ContainsFunc(r.Own, joinedFromVersion) {
 		return nil
 	}
-	serving := r.Where(func(m *Member) bool { return m.State == Serving && m.Instance.Source.Template == r.Template.Template })
+	serving := r.Where(func(m *Member) bool {
+		return m.State == Serving && m.Instance.Source.Template == r.Template.Template
+	})
 	if len(serving) == 0 {
 		return nil
 	}
-	source := slices.MaxFunc(serving, func(a, b *Member) int {
-		return cmp.Or(cmp.Compare(a.Instance.Source.Version, b.Instance.Source.Version), a.Instance.Launched.Compare(b.Instance.Launched))
-	}).Instance.Source
-	template, read := r.TemplateOf(source)
+	newest := slices.MaxFunc(serving, func(a, b *Member) int {
+		return cmp.Or(
+			cmp.Compare(a.Instance.Source.Version, b.Instance.Source.Version),
+			a.Instance.Launched.Compare(b.Instance.Launched),
+		)
+	})
+	template, read := r.TemplateOf(newest.Instance.Source)
 	ids := lo.UniqMap(tried, func(i cloud.Instance, _ int) string { return i.ID })
-	return &FailingVersion{Tried: slices.Sorted(slices.Values(ids)), Serving: template, Read: read, History: HistoryOf(r, template)}
+	slices.Sort(ids)
+	return &FailingVersion{Tried: ids, Serving: template, Read: read, History: HistoryOf(r, template)}
 }

@@ -13,8 +13,12 @@ import (
 )
 
 const (
-	firstDeathPause, maxDeathPause     = 30 * time.Second, 10 * time.Minute
-	firstFailurePause, maxFailurePause = 2 * time.Minute, 30 * time.Minute
+	// Launches back off after instances die as they start.
+	initialDeathBackoff = 30 * time.Second
+	maxDeathBackoff     = 10 * time.Minute
+	// A replacement backs off after successors fail.
+	initialFailureBackoff = 2 * time.Minute
+	maxFailureBackoff     = 30 * time.Minute
 	// stallMemory is how long a zone is tried last after the end of an instance
 	// that never joined there.
 	stallMemory = 15 * time.Minute
@@ -42,32 +46,39 @@ type History struct {
 
 // HistoryOf returns how the launches from one template version have fared.
 func HistoryOf(r *Roster, template cloud.Template) History {
-	h := History{roster: r, template: template, Stalls: map[string][]cloud.Instance{}, Discarded: map[string][]cloud.Instance{}}
+	h := History{
+		roster:    r,
+		template:  template,
+		Stalls:    map[string][]cloud.Instance{},
+		Discarded: map[string][]cloud.Instance{},
+	}
 	lastJoinIn := map[string]time.Time{}
 	var unjoined []cloud.Instance
 	for _, i := range r.Own {
-		if i.Source != template.Source || i.Tags.Get(cloud.TagLaunch) == "" && r.Backend.Tags || i.Launched.IsZero() || i.State == cloud.Requested {
+		if i.Source != template.Source || !r.isConfirmedLaunch(&i) {
 			continue
 		}
-		if r.FailedZones.Has(i.Zone) && !r.joined(i) {
-			continue // That says nothing of the template.
+		joined := r.joined(i)
+		if !joined && r.FailedZones.Has(i.Zone) {
+			continue // The zone is to blame, and not the template.
 		}
-		// The end of an instance that served in place of one in a failed zone is no failure of a replacement.
-		stoodIn := i.Tags.Get(cloud.TagCause) == string(reason.ZoneFailed) && r.joined(i)
-		if old := i.Tags.Get(cloud.TagReplaces); old != "" && i.State.Gone() && i.Death == nil && !stoodIn && !r.Retried(i.Launched) {
+		if r.wasDiscarded(&i, joined) {
+			old := i.Tags.Get(cloud.TagReplaces)
 			h.Discarded[old] = append(h.Discarded[old], i)
 		}
-		if r.joined(i) {
-			h.lastJoin, lastJoinIn[i.Zone] = lo.Latest(h.lastJoin, i.Launched), lo.Latest(lastJoinIn[i.Zone], i.Launched)
+		if joined {
+			h.lastJoin = lo.Latest(h.lastJoin, i.Launched)
+			lastJoinIn[i.Zone] = lo.Latest(lastJoinIn[i.Zone], i.Launched)
 		} else if !h.terminatedEarly(i) && r.couldHaveJoined(i) && !r.Retried(i.Launched) {
 			unjoined = append(unjoined, i)
 		}
 	}
 	for _, i := range unjoined {
-		switch recent := !i.Launched.Before(h.lastJoin); {
-		case recent && i.Death != nil:
+		sinceLastJoin := !i.Launched.Before(h.lastJoin)
+		switch {
+		case sinceLastJoin && i.Death != nil:
 			h.Deaths = append(h.Deaths, i)
-		case recent && i.State.Gone() && i.Tags.Get(cloud.TagReplaces) != "":
+		case sinceLastJoin && i.State.Gone() && i.Tags.Get(cloud.TagReplaces) != "":
 			h.Failures = append(h.Failures, i)
 		}
 		if i.Death == nil && h.stalled(i) && i.Launched.After(lastJoinIn[i.Zone]) {
@@ -77,6 +88,22 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 	return h
 }
 
+// isConfirmedLaunch reports whether the plugin or the Auto Scaling group launched an instance, at a known time.
+func (r *Roster) isConfirmedLaunch(i *cloud.Instance) bool {
+	adopted := r.Backend.Tags && i.Tags.Get(cloud.TagLaunch) == ""
+	return !adopted && !i.Launched.IsZero() && i.State != cloud.Requested
+}
+
+// wasDiscarded reports whether an instance is a successor that is gone, although EC2 did not fail it.
+func (r *Roster) wasDiscarded(i *cloud.Instance, joined bool) bool {
+	if !i.State.Gone() || i.Death != nil || i.Tags.Get(cloud.TagReplaces) == "" {
+		return false
+	}
+	// The end of an instance that served in place of one in a failed zone is no failure of a replacement.
+	stoodIn := joined && hasCause(i.Tags, reason.ZoneFailed)
+	return !stoodIn && !r.Retried(i.Launched)
+}
+
 // couldHaveJoined reports whether an instance has had its data volume, or needs none. A volume names only its
 // last instance, so an earlier one is taken to have had it if it got a successor for being broken.
 func (r *Roster) couldHaveJoined(i cloud.Instance) bool {
@@ -84,26 +111,28 @@ func (r *Roster) couldHaveJoined(i cloud.Instance) bool {
 		return true
 	}
 	return i.State.Gone() && slices.ContainsFunc(r.Own, func(next cloud.Instance) bool {
-		return next.Tags.Get(cloud.TagReplaces) == i.ID && next.Tags.Get(cloud.TagCause) == string(reason.Repair)
+		return next.Tags.Get(cloud.TagReplaces) == i.ID && hasCause(next.Tags, reason.Repair)
 	})
 }
 
 // terminatedEarly reports whether we terminated an instance before it had time to join.
 func (h History) terminatedEarly(i cloud.Instance) bool {
 	at, ok := h.roster.Terminated[i.ID]
-	return ok && at.Sub(i.Launched) < atMostJoinTimeout(h.roster.Spec, maxBootWait)
+	return ok && at.Sub(i.Launched) < bootWait(h.roster.Spec)
 }
 
 func (h History) stalled(i cloud.Instance) bool {
 	r := h.roster
 	forgotten := i.State.Gone() && !r.Within(i.Launched, r.Spec.JoinTimeout+stallMemory)
-	return !forgotten && !r.Within(r.Ordinals.BootBegan(i), atMostJoinTimeout(r.Spec, maxBootWait))
+	return !forgotten && !r.Within(r.Ordinals.BootBegan(i), bootWait(r.Spec))
 }
 
 // NoneJoins reports whether a zone has a live instance that did not join, and no
 // later one has joined in any zone.
 func (h History) NoneJoins(zone string) bool {
-	return slices.ContainsFunc(h.Stalls[zone], func(i cloud.Instance) bool { return !i.State.Gone() && i.Launched.After(h.lastJoin) })
+	return slices.ContainsFunc(h.Stalls[zone], func(i cloud.Instance) bool {
+		return !i.State.Gone() && i.Launched.After(h.lastJoin)
+	})
 }
 
 // Dying says that instances die as they start, and whether that still pauses
@@ -111,24 +140,28 @@ func (h History) NoneJoins(zone string) bool {
 func (h History) Dying() (note reason.Note, paused bool) {
 	var last cloud.Instance
 	// One wave makes one launch in each zone, so the launches of a zone count the waves.
-	launches, waves := map[string][]string{}, 0
+	launches := map[string][]string{}
+	waves := 0
 	for _, i := range h.Deaths {
 		if i.Death.Class == cloud.Capacity {
 			continue
 		}
-		if id := i.Tags.Get(cloud.TagLaunch); !slices.Contains(launches[i.Zone], id) {
+		id := i.Tags.Get(cloud.TagLaunch)
+		if !slices.Contains(launches[i.Zone], id) {
 			launches[i.Zone] = append(launches[i.Zone], id)
 		}
-		if waves = max(waves, len(launches[i.Zone])); !i.Launched.Before(last.Launched) {
+		waves = max(waves, len(launches[i.Zone]))
+		if !i.Launched.Before(last.Launched) {
 			last = i
 		}
 	}
 	if waves == 0 {
 		return reason.Note{}, false
 	}
-	pause := Doubled(atMostJoinTimeout(h.roster.Spec, firstDeathPause), waves, maxDeathPause)
+	pause := Doubled(atMostJoinTimeout(h.roster.Spec, initialDeathBackoff), waves, maxDeathBackoff)
 	note = reason.LaunchesDying.Note("EC2 accepted %s and then terminated it (%s)", last.ID, last.Death.Error())
-	if paused = h.roster.Within(last.Launched, pause); paused {
+	paused = h.roster.Within(last.Launched, pause)
+	if paused {
 		note = note.Ending(", so launches pause until", last.Launched.Add(pause))
 	}
 	return note, paused
@@ -138,29 +171,31 @@ func (h History) Dying() (note reason.Note, paused bool) {
 func (h History) SuccessorBackoff(m *Member) reason.Note {
 	discarded := h.Discarded[m.ID()]
 	if h.roster.retiredSinceDrain(m) {
-		// The new tag has ended the rest after that drain, to which the earlier successors belong.
+		// The new retire tag has ended the back-off after the last drain, so earlier successors no longer count.
 		ended := m.Node.Drain.Local(m.Node.Drain.Updated)
 		discarded = lo.Filter(discarded, func(i cloud.Instance, _ int) bool { return i.Launched.After(ended) })
 	}
 	failures := h.Failures
 	if m.HasVolume() && !m.Joined && m.Replaces() != "" && m.Instance.Source == h.template.Source {
-		// It took its old instance's place before it could join, so it is a failure while it still runs.
+		// The member took its old instance's volume before it could join, so it is a failure while it still runs.
 		failures = append(slices.Clone(failures), m.Instance)
 	}
-	return cmp.Or(h.pauseAfter(failures, "never joined"), h.pauseAfter(discarded, "did not take its place"))
+	return cmp.Or(h.backoffAfter(failures, "never joined"), h.backoffAfter(discarded, "did not take its place"))
 }
 
-func (h History) pauseAfter(successors []cloud.Instance, fate string) reason.Note {
+func (h History) backoffAfter(successors []cloud.Instance, fate string) reason.Note {
 	var last time.Time
 	for _, i := range successors {
 		last = lo.Latest(last, i.Launched)
 	}
 	r := h.roster
-	pause := r.Spec.JoinTimeout + Doubled(atMostJoinTimeout(r.Spec, firstFailurePause), len(successors), maxFailurePause)
+	firstPause := atMostJoinTimeout(r.Spec, initialFailureBackoff)
+	pause := r.Spec.JoinTimeout + Doubled(firstPause, len(successors), maxFailureBackoff)
 	if !r.Within(last, pause) || r.Retried(last) {
 		return reason.Note{}
 	}
-	note := reason.BackingOff.Note("%s from %s %s", words.Plural(len(successors), "successor"), h.template.Title(), fate)
+	count := words.Plural(len(successors), "successor")
+	note := reason.BackingOff.Note("%s from %s %s", count, h.template.Title(), fate)
 	return note.Ending(", so the next waits until", last.Add(pause))
 }
 

@@ -27,21 +27,27 @@ func withHookNotices(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
 		return snap
 	}
 	with := *snap
-	with.Instances, with.Notices = slices.Clone(snap.Instances), slices.Clone(snap.Notices)
+	with.Instances = slices.Clone(snap.Instances)
+	with.Notices = slices.Clone(snap.Notices)
 	for n, i := range with.Instances {
 		if i.Standing.Lifecycle != cloud.AwaitsHook || i.State == cloud.Terminated || snap.HookCompleted[i.ID] {
 			continue
 		}
 		with.Instances[n].State = cloud.Running
-		notice := cloud.Notice{Instance: i.ID, Imminent: true, At: endOfHook(snap, i, nodeOf[i.ID]), Code: snap.Group.Hook.Name}
-		with.Notices = append(with.Notices, notice)
+		with.Notices = append(with.Notices, cloud.Notice{
+			Instance: i.ID,
+			Imminent: true,
+			At:       endOfHook(snap, i, nodeOf[i.ID]),
+			Code:     snap.Group.Hook.Name,
+		})
 	}
 	return &with
 }
 
 // endOfHook returns when the hook's timeout runs out. The node may be nil.
 func endOfHook(snap *Snapshot, i cloud.Instance, node *nomad.Node) time.Time {
-	timeout, began := snap.Group.Hook.Timeout, i.Standing.Since
+	timeout := snap.Group.Hook.Timeout
+	began := i.Standing.Since
 	end := lo.Latest(began, snap.Heartbeats[i.ID].Taken).Add(timeout)
 	// The plugin that sent the drain may have known of a later start, or of heartbeats.
 	if node != nil && node.Draining() && CauseIn(node.Drain.Marker).Forced && !node.Drain.Marker.Deadline.IsZero() {
@@ -55,7 +61,8 @@ func (r *Roster) HeartbeatDue(m *Member) bool {
 	return !r.Within(r.Heartbeats[m.ID()].Sent, r.Group.Hook.Timeout/3)
 }
 
-// AwaitsFirstHeartbeat reports whether a drain of the member would be hurried by a timeout that a heartbeat may restart.
+// AwaitsFirstHeartbeat reports whether the member's drain should wait for a first heartbeat. Less than half of
+// the hook's timeout is left, and a heartbeat may restart it.
 func (r *Roster) AwaitsFirstHeartbeat(m *Member) bool {
 	untried := m.Expelled() && r.Heartbeats[m.ID()].Sent.IsZero()
 	return untried && m.NodeIs(nomad.NodeReady) && m.Notice.At.Sub(r.Now) < r.Group.Hook.Timeout/2

@@ -17,7 +17,7 @@ const rolloutPause = 24 * time.Hour
 
 // withImages makes each image a version of its own, if the template looks its image up.
 // Back-offs, shapes and rollbacks then tell a new image from the one that serves.
-func withImages(s spec.Spec, snap *Snapshot) *Snapshot {
+func withImages(s spec.Spec, snap *Snapshot, refusals []Refusal) *Snapshot {
 	if !snap.Template.FloatingImage || s.Group != "" {
 		return snap
 	}
@@ -28,10 +28,11 @@ func withImages(s spec.Spec, snap *Snapshot) *Snapshot {
 		}
 		return i
 	})
-	next.Template.Image = imageToLaunch(s, &next)
+	next.Template.Image = imageToLaunch(s, &next, refusals)
 	next.Template.Boots = bootsOf(&next, next.Template)
 	if s.ByPattern() && next.Fault == "" && next.Template.Image == "" {
-		next.Fault = "the image that the template looks up decides which types match, and cannot be read: " + snap.Template.ImageFault
+		next.Fault = "the image that the template looks up decides which types match, and cannot be read: " +
+			snap.Template.ImageFault
 	}
 	return &next
 }
@@ -50,13 +51,12 @@ func bootsOf(snap *Snapshot, template cloud.Template) cloud.Image {
 	return template.Boots
 }
 
-// imageToLaunch is the parameter's, unless a rollout of another is under way. While the parameter
-// cannot be read, it is taken to hold that of the newest instance.
-func imageToLaunch(s spec.Spec, snap *Snapshot) string {
+// imageToLaunch returns the image in the template's SSM parameter, unless a rollout of another image is under way.
+// While the parameter cannot be read, it returns the image of the version's newest instance.
+func imageToLaunch(s spec.Spec, snap *Snapshot, refusals []Refusal) string {
 	published := snap.Template.Boots.ID
 	live := lo.Filter(snap.Instances, func(i cloud.Instance, _ int) bool {
-		mark := i.Tags.Get(cloud.TagCluster)
-		return !i.State.Gone() && i.Group == "" && (mark == "" || snap.Servers.Made(mark))
+		return !i.State.Gone() && i.Group == "" && snap.markIsOursOrAbsent(i.Tags.Get(cloud.TagCluster))
 	})
 	slices.SortStableFunc(live, func(a, b cloud.Instance) int { return b.Launched.Compare(a.Launched) })
 	ofVersion := lo.Filter(live, func(i cloud.Instance, _ int) bool { return i.Source.Same(snap.Template.Source) })
@@ -64,17 +64,20 @@ func imageToLaunch(s spec.Spec, snap *Snapshot) string {
 		return lo.FirstOrEmpty(ofVersion).Source.Image
 	}
 
-	last, rolled := lo.Find(ofVersion, func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagCause) == string(reason.Drifted) })
+	last, rolled := lo.Find(ofVersion, func(i cloud.Instance) bool { return hasCause(i.Tags, reason.Drifted) })
 	if !s.ReplaceDrifted || !rolled || !snap.Within(last.Launched, rolloutPause) {
 		return published
 	}
-	behind := lo.Filter(live, func(i cloud.Instance, _ int) bool { return i.Source != last.Source && !i.Launched.After(last.Launched) })
+	behind := lo.Filter(live, func(i cloud.Instance, _ int) bool {
+		return i.Source != last.Source && !i.Launched.After(last.Launched)
+	})
 	// A parameter that goes back to an image which still runs calls the rollout off.
 	calledOff := slices.ContainsFunc(behind, func(i cloud.Instance) bool { return i.Source.Image == published })
-	// An image that EC2 refuses may have been deregistered. Once the parameter's has been launched instead, the rollout is over.
-	refused := slices.ContainsFunc(launchesOf(snap).Refusals, func(r Refusal) bool {
+	// An image that EC2 refuses may have been deregistered.
+	refused := slices.ContainsFunc(refusals, func(r Refusal) bool {
 		return r.Source == last.Source && r.Cause.Class == cloud.Configuration
 	})
+	// Once the parameter's image has been launched instead, the rollout is over.
 	overtaken := slices.ContainsFunc(ofVersion, func(i cloud.Instance) bool {
 		return i.Source.Image == published && i.Launched.After(last.Launched)
 	})
@@ -89,8 +92,10 @@ func (s *Snapshot) TemplateOf(source cloud.Source) (cloud.Template, bool) {
 	template, read := lo.Find(append([]cloud.Template{s.Template}, s.Versions...), func(t cloud.Template) bool {
 		return t.Template == source.Template && t.Version == source.Version
 	})
-	if template.Source = source; source.Image != "" {
-		template.Boots, template.ImageFault = bootsOf(s, template), ""
+	template.Source = source
+	if source.Image != "" {
+		template.Boots = bootsOf(s, template)
+		template.ImageFault = ""
 	}
 	return template, read
 }

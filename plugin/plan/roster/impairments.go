@@ -15,7 +15,8 @@ func (r builder) findImpairments() {
 	r.impaired = map[string]string{}
 	for _, n := range r.Notices {
 		if n.Impaired && r.Spec.JoinTimeout > 0 && !r.Within(n.At, impairmentTime) {
-			r.impaired[n.Instance] = fmt.Sprintf("it has failed EC2's %s status check since %s", n.Code, words.Clock(n.At))
+			r.impaired[n.Instance] = fmt.Sprintf("it has failed EC2's %s status check since %s",
+				n.Code, words.Clock(n.At))
 		}
 	}
 }

@@ -35,8 +35,9 @@ type LaunchIDs struct {
 	pool   string
 	now    time.Time
 	serial int
-	// attempt counts the tokens of that serial number which this pass has used up. retrying is true if an earlier pass used any.
-	attempt  int
+	// attempt counts the tokens of that serial number which this pass has used up.
+	attempt int
+	// retrying is true if an earlier pass used any of them.
 	retrying bool
 	// TakenUntil is how long to wait for the instances of a request that got there first.
 	TakenUntil time.Time
@@ -47,9 +48,10 @@ func launchIDsOf(r *Roster) LaunchIDs {
 	bySerial := map[int][]*cloud.Instance{}
 	for at := range r.Instances {
 		i := &r.Instances[at]
-		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || r.Servers.Made(mark) {
+		if r.markIsOursOrAbsent(i.Tags.Get(cloud.TagCluster)) {
 			serial := serialOf(i.LaunchID())
-			ids.serial, bySerial[serial] = max(ids.serial, 1+serial), append(bySerial[serial], i)
+			ids.serial = max(ids.serial, 1+serial)
+			bySerial[serial] = append(bySerial[serial], i)
 		}
 	}
 	ids.TakenUntil = awaitRestOfLaunches(r, bySerial)
@@ -61,18 +63,20 @@ func launchIDsOf(r *Roster) LaunchIDs {
 		if taken {
 			ids.TakenUntil = lo.Latest(ids.TakenUntil, answer.At.Add(otherCopyWait))
 		}
-		if answer.At.Before(r.Began) {
+		inThisPass := !answer.At.Before(r.Began)
+		if !inThisPass {
 			ids.retrying = true
 		}
-		if !answer.At.Before(r.Began) || sameWindow(answer.At, r.Now, retryWindow) && strings.HasSuffix(answer.Launch.ID, retrySuffix) {
+		recentRetry := sameWindow(answer.At, r.Now, retryWindow) && strings.HasSuffix(answer.Launch.ID, retrySuffix)
+		if inThisPass || recentRetry {
 			ids.attempt++
 		}
 	}
 	return ids
 }
 
-// awaitRestOfLaunches returns until when to wait if the listing shows a part of what another process has just launched.
-// It then lacks some instances of one launch, or all of the launch before.
+// awaitRestOfLaunches returns until when to wait if the listing shows only a part of what another process has
+// just launched. Such a listing lacks some instances of one launch, or all of the launch before.
 func awaitRestOfLaunches(r *Roster, bySerial map[int][]*cloud.Instance) (until time.Time) {
 	for serial, listed := range bySerial {
 		first := listed[0]
@@ -88,14 +92,18 @@ func awaitRestOfLaunches(r *Roster, bySerial map[int][]*cloud.Instance) (until t
 
 const retrySuffix = "r"
 
-// Of returns the ID of the plan's nth launch, from 0. Each launch is sent only if those before it got all that they asked for.
+// Of returns the ID of the plan's nth launch, from 0. Each launch is sent only if those before it got all that
+// they asked for.
 func (ids LaunchIDs) Of(n int) string {
-	window, attempt, suffix := LaunchWindow, 0, ""
+	window := LaunchWindow
+	attempt := 0
+	suffix := ""
 	if n == 0 {
 		attempt = ids.attempt
 	}
 	if n == 0 && ids.retrying {
-		window, suffix = retryWindow, retrySuffix
+		window = retryWindow
+		suffix = retrySuffix
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", ids.pool, ids.now.Truncate(window).Unix(), attempt))
 	return fmt.Sprintf("%d.%x%s", ids.serial+n, sum[:12], suffix)

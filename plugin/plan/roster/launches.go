@@ -59,7 +59,7 @@ func (a LaunchAnswer) Doubt() *cloud.Error {
 		return nil
 	}
 	if a.Repeat {
-		// A repeat that fails says nothing of what the first call did. After one that is answered, EC2 will say no more.
+		// A repeat that fails says nothing of what the first call did. A repeat that is answered settles the launch.
 		return a.Err
 	}
 	return a.unexplained()
@@ -79,17 +79,22 @@ func (a LaunchAnswer) refused() []cloud.Refusal {
 		return a.Refusals
 	}
 	return slices.Compact(lo.Map(a.Launch.Types, func(t string, _ int) cloud.Refusal {
-		return cloud.Refuse(cloud.Offer{Zone: a.Launch.Zone, Subnet: a.Launch.Subnet, Type: t, Market: a.Launch.Market}, *a.Err)
+		offer := cloud.Offer{Zone: a.Launch.Zone, Subnet: a.Launch.Subnet, Type: t, Market: a.Launch.Market}
+		return cloud.Refuse(offer, *a.Err)
 	}))
 }
 
+// unexplained returns an error if the launch fell short for an unknown cause, or nil.
 func (a LaunchAnswer) unexplained() *cloud.Error {
 	if !a.Short() {
 		return nil
 	}
 	refused := a.refused()
 	if len(refused) == 0 {
-		return &cloud.Error{Class: cloud.Unknown, Message: "EC2 launched fewer instances than were asked for, and gave no reason"}
+		return &cloud.Error{
+			Class:   cloud.Unknown,
+			Message: "EC2 launched fewer instances than were asked for, and gave no reason",
+		}
 	}
 	for _, r := range refused {
 		if r.Cause.Class == cloud.Unknown {
@@ -106,7 +111,8 @@ func (a LaunchAnswer) throttled() bool {
 
 // Lessons returns what later launches should avoid.
 func (a LaunchAnswer) Lessons() (refusals []Refusal) {
-	if cause := a.unexplained(); a.Repeat && cause != nil {
+	cause := a.unexplained()
+	if a.Repeat && cause != nil {
 		refusals = append(refusals, zoneFailing(a.Launch, *cause, a.At))
 	}
 	if a.Repeat && a.Err != nil {
@@ -148,7 +154,8 @@ type Launches struct {
 
 func launchesOf(s *Snapshot) Launches {
 	var l Launches
-	throttles, repeated := 0, map[string]bool{}
+	throttles := 0
+	repeated := map[string]bool{}
 	for _, answer := range s.LaunchAnswers {
 		inThisPass := !answer.At.Before(s.Began)
 		switch {
@@ -168,7 +175,8 @@ func launchesOf(s *Snapshot) Launches {
 		}
 		for _, r := range answer.Lessons() {
 			mended := r.Cause.Class == cloud.Configuration && r.At.Before(s.PolicyChanged)
-			if !mended && !s.Retried(r.At) && (!waitedOut || r.Cause.Class != cloud.Throttle) {
+			throttleWaitedOut := waitedOut && r.Cause.Class == cloud.Throttle
+			if !mended && !s.Retried(r.At) && !throttleWaitedOut {
 				l.refuse(r)
 			}
 		}
@@ -177,7 +185,8 @@ func launchesOf(s *Snapshot) Launches {
 	for _, sent := range s.Unsettled {
 		if sent.Lost(s.Now) {
 			cause := cloud.Error{Message: "EC2 never confirmed launch " + sent.ID}
-			if lost := sent.Last.Add(ListingLag); !s.Retried(lost) {
+			lost := sent.Last.Add(ListingLag)
+			if !s.Retried(lost) {
 				l.refuse(zoneFailing(sent.Launch, cause, lost))
 			}
 		} else if s.Within(sent.First, repeatWindow) && !repeated[sent.ID] {

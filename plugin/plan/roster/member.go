@@ -26,13 +26,14 @@ type Member struct {
 	State State
 	// Condition explains the state.
 	Condition reason.Note
-	// Terms are those of the removal of a member that is Leaving. Deregistering is true while that
-	// has yet to be drained, so that they come from its tag.
-	Terms         nomad.Marker
+	// Terms are the marker of the removal of a member that is Leaving.
+	Terms nomad.Marker
+	// Deregistering is true while the member leaves its target groups, before its drain. Terms then come from
+	// its removal tag.
 	Deregistering bool
-	// Record is what its removal tag should say, which may not be what it does.
+	// Record is what the member's removal tag should say. The tag in EC2 may not say it yet.
 	Record cloud.Removal
-	// Targets say how it stands in each of the policy's usable target groups.
+	// Targets say how the member stands in each of the policy's usable target groups.
 	Targets []Target
 	// Joined is true if the instance has ever been a ready node.
 	Joined bool
@@ -54,7 +55,7 @@ type Member struct {
 	// Trigger says why it should be replaced, whether or not it can be now.
 	Trigger reason.Note
 
-	// ProtectedBy is what keeps it, whether Nomad shows that or it is on record.
+	// ProtectedBy is what keeps the member, whether Nomad shows it now or it is only on record.
 	ProtectedBy nomad.Protections
 
 	// Allocs and Load are zero if the snapshot has no work.
@@ -65,9 +66,10 @@ type Member struct {
 // ID returns the instance's ID.
 func (m *Member) ID() string { return m.Instance.ID }
 
-// Name returns the instance's, or else its node's, or "".
+// Name returns the instance's Name tag, or else its node's name, or "".
 func (m *Member) Name() string {
-	if name := m.Instance.Tags.Get(cloud.TagName); name != "" || m.Node == nil {
+	name := m.Instance.Tags.Get(cloud.TagName)
+	if name != "" || m.Node == nil {
 		return name
 	}
 	return m.Node.Name

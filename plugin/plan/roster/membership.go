@@ -10,12 +10,14 @@ import (
 // findMembers sorts the live instances into members and foreign ones.
 func (r builder) findMembers() {
 	r.Members = make([]*Member, 0, len(r.Instances))
-	// One block is quicker to walk through than thousands.
+	// The members share one allocation, which is quicker to walk through than thousands of small ones.
 	block := make([]Member, len(r.Instances))
 	notOwned := map[string]bool{}
 	for at, i := range r.Instances {
 		m := &block[at]
-		m.Instance, m.Node, m.Joined = i, r.nodeOf[i.ID], r.joined(i)
+		m.Instance = i
+		m.Node = r.nodeOf[i.ID]
+		m.Joined = r.joined(i)
 		// A released instance would keep its data volume, which the plugin may not detach.
 		m.ToRelease = i.Tags.Get(cloud.TagRelease) != "" && !r.Spec.Stateful()
 		m.Claim, m.Condition = r.claimTo(m)
@@ -37,12 +39,17 @@ func (r builder) findMembers() {
 	if len(notOwned) > 0 {
 		r.Own = lo.Reject(r.Instances, func(i cloud.Instance, _ int) bool { return notOwned[i.ID] })
 	}
-	r.Uncounted, r.WrongCluster = uncounted(r.Roster), wrongCluster(r.Roster)
+	r.Uncounted = uncounted(r.Roster)
+	r.WrongCluster = wrongCluster(r.Roster)
 }
 
+// joined reports whether an instance has ever been a ready node. Its tag still says so once Nomad has lost the node.
 func (r *Roster) joined(i cloud.Instance) bool {
+	if i.Tags.Get(cloud.TagNode) != "" {
+		return true
+	}
 	node := r.nodeOf[i.ID]
-	return i.Tags.Get(cloud.TagNode) != "" || node != nil && node.Status != nomad.NodeInitializing && !node.NeverEligible
+	return node != nil && node.Status != nomad.NodeInitializing && !node.NeverEligible
 }
 
 // findDeparted finds the nodes that we were removing, and whose instance was
@@ -52,7 +59,8 @@ func (r builder) findDeparted() {
 		marker, ours := node.Removal()
 		if node.Drain.ByClient {
 			// The client's own drain has replaced any marker of ours.
-			marker, ours = nomad.Marker{Pool: r.Spec.Owner(), Instance: node.Attribute(nomad.AttrInstanceID)}, true
+			marker = nomad.Marker{Pool: r.Spec.Owner(), Instance: node.Attribute(nomad.AttrInstanceID)}
+			ours = true
 		}
 		if !ours || marker.Pool != r.Spec.Owner() || node.Unread != "" {
 			continue
@@ -68,7 +76,8 @@ func (r builder) findDeparted() {
 		}
 		// A pool of the same name in another region or account has another template.
 		wasOurs := marker.Template == r.Template.Template || r.HadNode[i.ID]
-		if released := listed && i.Group != r.Backend.Owner || !listed && wasOurs; i.State.Gone() || released && !node.Drain.ByClient {
+		released := listed && i.Group != r.Backend.Owner || !listed && wasOurs
+		if i.State.Gone() || released && !node.Drain.ByClient {
 			r.Departed = append(r.Departed, &Member{Instance: i, Node: node, State: Gone})
 		}
 	}

@@ -25,9 +25,9 @@ type Arrival struct {
 // Answer is what the metric told the agent. The Scale that follows is steered by it.
 type Answer struct {
 	Count int
-	// Work is the reading that it came from. It steers launches, and is too old for any removal.
+	// Work is the reading that the count came from. It steers launches, and is too old for any removal.
 	Work *nomad.Work
-	// Unneeded are the instances that it gave up.
+	// Unneeded are the instances that the count leaves out.
 	Unneeded map[string]bool
 }
 
@@ -35,15 +35,16 @@ type Answer struct {
 type MetricMemory struct {
 	// Idle holds the instances that a scale-in could remove.
 	Idle map[string]Idle
-	// Oversized is since when a smaller and cheaper instance could have stood in for each, and Asked is when that was last so.
+	// Oversized is since when a smaller and cheaper instance could have stood in for each instance.
 	Oversized map[string]time.Time
-	Asked     time.Time
+	// Asked is when the metric was last asked.
+	Asked time.Time
 	// Attempts are by task group. Dispatched and periodic jobs go by their parent.
 	Attempts map[nomad.GroupID]Attempt
-	// Retried is the time of the operator's last retry that Attempts have taken in.
+	// Retried is the time of the operator's last retry that has been applied to Attempts.
 	Retried time.Time
-	// UpSince is when the metric began to ask for more than Count, and DownSince when it
-	// gave up idle nodes because that brought nothing.
+	// UpSince is when the metric began to ask for more than Count. DownSince is when the metric
+	// gave up idle nodes, because asking had brought no new ones.
 	UpSince, DownSince time.Time
 	Count              int
 }
@@ -54,22 +55,21 @@ type Idle struct {
 	Index uint64
 }
 
-// Attempt is how a waiting group has fared with the nodes of one template version.
+// Attempt is how a waiting task group has fared with the nodes of one template version.
 type Attempt struct {
 	Source cloud.Source
-	// Fresh is the index after which a node is fresh: it came while the job waited, and has
-	// not been judged yet.
+	// Nodes with a CreateIndex above Fresh came while the job waited, and have not been judged yet.
 	Fresh uint64
-	// Tried is the index after which the nodes of the tries that failed came. One may yet take it.
+	// Nodes with a CreateIndex above Tried came from failed attempts. One of them may still take the job.
 	Tried uint64
-	// Losses is the most nodes that one of its allocations had been lost with, at the last failure.
+	// Losses is the most nodes that any one of the task group's allocations had been lost with, at the last failure.
 	Losses int
 	// Suspect is the index of the newest fresh node that has room and has not taken the
 	// job, and SuspectSince is when that was first seen.
 	Suspect      uint64
 	SuspectSince time.Time
-	// RoomSince is since when some node has seemed to have room for it. Unused is true once
-	// that has lasted so long that Nomad must know better. Both end when Progress changes.
+	// RoomSince is since when some node has seemed to have room for the task group. Unused is true once that
+	// has lasted so long that Nomad must have a reason not to use the room. Both reset when Progress changes.
 	RoomSince time.Time
 	Unused    bool
 	Progress  Progress
@@ -80,33 +80,34 @@ type Attempt struct {
 	Job      string
 	// Unseen is true if the work may have been tried by a plugin whose back-off is not known.
 	Unseen bool
-	// Probed are the types that a probe was asked for, and ProbedAfter is the index of the newest known node of those then.
-	// After a probe that was of no use, the next waits until NextProbe.
-	Probed      []string
+	// Probed are the instance types for which a probe was asked.
+	Probed []string
+	// ProbedAfter is the index of the newest node of those types that was known at the time.
 	ProbedAfter uint64
-	NextProbe   time.Time
-	Yield       Yield
+	// NextProbe is the earliest time for another probe, after one that was of no use.
+	NextProbe time.Time
+	Yield     Yield
 }
 
-// Progress changes whenever Nomad places some of a waiting group, or gets another version of it.
+// Progress changes whenever Nomad places some of a waiting task group, or gets another version of it.
 type Progress struct {
-	// Since is the index at which the oldest began to wait.
+	// Since is the index at which the oldest of its queued work began to wait.
 	Since uint64
 	// Placed is when its newest allocation was made, in Unix nanoseconds.
 	Placed int64
 }
 
-// Yield says whether a group has let smaller work get its nodes first, since it began to wait.
+// Yield says whether a task group has let smaller work get its nodes first, since it began to wait.
 type Yield int8
 
-// The stages. Yielding is for the answer of the metric in which it does.
+// The stages. Yielding is for the one answer of the metric in which the task group gives way.
 const (
 	NotYielded Yield = iota
 	Yielding
 	Yielded
 )
 
-// WorkInPlay returns the work less what is queued and that Nomad does not place, which keeps no node.
+// WorkInPlay returns the work without the queued task groups that Nomad does not place. Those keep no node.
 func (s *Snapshot) WorkInPlay() *nomad.Work {
 	if len(s.Metric.Attempts) == 0 {
 		return s.Work

@@ -20,7 +20,7 @@ type Needs struct {
 	TargetsSince time.Time
 	// Work reads the whole cluster's work with the nodes.
 	Work bool
-	// WorkOn reads the work of some nodes. Hurried gives that only a moment.
+	// WorkOn reads the work of some nodes. If Hurried is true, that read is given only a moment.
 	WorkOn  []*nomad.Node
 	Hurried bool
 
@@ -33,7 +33,8 @@ type Needs struct {
 	// DryRuns those whose termination is to be tried without effect.
 	Protection, DryRuns []string
 
-	// Turn is the pool's turn to spend what all pools share: the cluster's room, and the targets that a group can spare.
+	// Turn asks for the pool's turn to spend what all pools share: the cluster's room, and the targets that a
+	// target group can spare.
 	Turn bool
 	// Pause is how long to wait before everything is read and decided again.
 	Pause time.Duration
@@ -54,7 +55,7 @@ type Freshness struct {
 	LastListing bool
 	// AwaitSettings is true if the settings are worth more than a brief wait.
 	AwaitSettings bool
-	// ForWrites is true if the pass may write on what it gets.
+	// ForWrites is true if the pass may make writes that rest on these readings.
 	ForWrites bool
 }
 
@@ -63,11 +64,13 @@ type Asked struct {
 	// Listed is when the pass's own last listing came. It is zero while the pass rests on a shared one.
 	Listed time.Time
 
-	// Turn is true while the pass holds that.
+	// Turn is true while the pass holds the pool's turn.
 	Turn bool
 
+	// Each of these is true once the pass has asked for that kind of read.
 	Work, WorkOn, Lookups, Descriptions bool
-	Protection                          map[string]bool
+	// Protection are the instances whose termination protection has been asked for.
+	Protection map[string]bool
 	// DryRuns holds EC2's answers about terminating each instance: nil if it would.
 	DryRuns map[string]*cloud.Error
 }

@@ -38,7 +38,7 @@ func newestOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) cl
 		consider(snap.Group.OwnTags.Orders())
 	}
 	onTemplate := snap.Template.OrdersFor(s.Pool)
-	if onTemplate.Cluster == "" || snap.Servers.Made(onTemplate.Cluster) {
+	if snap.markIsOursOrAbsent(onTemplate.Cluster) {
 		consider(onTemplate)
 	}
 	for _, i := range snap.Instances {
@@ -55,7 +55,7 @@ func newestOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) cl
 	return newest
 }
 
-// withRetirements shows a group's list of retirements as tags of its members.
+// withRetirements shows an Auto Scaling group's list of retirements as tags of its members.
 func withRetirements(members []cloud.Instance, retirements cloud.Retirements) []cloud.Instance {
 	if len(retirements) == 0 {
 		return members

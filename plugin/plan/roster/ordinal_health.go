@@ -16,14 +16,16 @@ import (
 // ordinalJudge tells which members are up.
 type ordinalJudge struct{ *Roster }
 
-// judgeOrdinals says of each ordinal which work needs it, and whether that is up.
+// judgeOrdinals says of each ordinal which task groups need its volume, and whether they are up.
 func (r ordinalJudge) judgeOrdinals() {
 	if !r.Spec.Stateful() {
 		return
 	}
 	r.DataGroups = r.findDataGroups()
 	for _, o := range r.Ordinals {
-		o.WantedBy = lo.Filter(r.DataGroups, func(id nomad.GroupID, _ int) bool { return asksFor(r.Work.Group(id), o) })
+		o.WantedBy = lo.Filter(r.DataGroups, func(id nomad.GroupID, _ int) bool {
+			return asksFor(r.Work.Group(id), o)
+		})
 		o.Down = r.whyDown(o)
 	}
 	for _, o := range r.Ordinals {
@@ -56,23 +58,33 @@ func (r ordinalJudge) findDataGroups() []nomad.GroupID {
 func HighestDataIndex(g nomad.Group) int {
 	highest := -1
 	for _, request := range g.Volumes {
+		if request.CSI {
+			continue
+		}
 		var index int
-		if _, err := fmt.Sscanf(request.Source, DataVolumeName+"[%d]", &index); err == nil && !request.CSI && g.Count > 0 {
+		_, err := fmt.Sscanf(request.Source, DataVolumeName+"[%d]", &index)
+		switch {
+		case err == nil && g.Count > 0:
 			highest = max(highest, index)
-		} else if request.Source == DataVolumeName && request.PerAlloc && !request.CSI {
+		case request.Source == DataVolumeName && request.PerAlloc:
 			highest = max(highest, g.Count-1)
 		}
 	}
 	return highest
 }
 
+// asksFor reports whether a task group asks for an ordinal's host volume, through per_alloc or by its full name.
 func asksFor(g *nomad.Group, o *Ordinal) bool {
 	return slices.ContainsFunc(g.Volumes, func(request nomad.VolumeRequest) bool {
+		if request.CSI {
+			return false
+		}
 		byIndex := request.PerAlloc && request.Source == DataVolumeName && o.Number < g.Count
-		return !request.CSI && (byIndex || request.Source == o.HostVolume() && g.Count > 0)
+		return byIndex || request.Source == o.HostVolume() && g.Count > 0
 	})
 }
 
+// whyDown says why an ordinal's member, or the work on it, is not in service. It returns "" if both are.
 func (r ordinalJudge) whyDown(o *Ordinal) string {
 	m := o.User
 	switch {
@@ -86,7 +98,7 @@ func (r ordinalJudge) whyDown(o *Ordinal) string {
 		return m.ID() + " has no ready node"
 	case m.Node.Draining():
 		return m.ID() + " is being drained"
-	case m.Node.Unread == "" && !slices.ContainsFunc(m.Node.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == o.HostVolume() }):
+	case m.Node.Unread == "" && !m.offersHostVolume(o.HostVolume()):
 		return fmt.Sprintf("the node of %s does not offer the host volume %q", m.ID(), o.HostVolume())
 	}
 	for _, id := range o.WantedBy {
@@ -96,7 +108,8 @@ func (r ordinalJudge) whyDown(o *Ordinal) string {
 		case a == nil:
 			return fmt.Sprintf("job %s does not run on %s", id.Job, m.ID())
 		case a.Health == nomad.Unhealthy:
-			return fmt.Sprintf("%s was found unhealthy; if it has recovered, have Nomad judge it again with nomad alloc stop %.8s", a.Name, a.ID)
+			return fmt.Sprintf("%s was found unhealthy; "+
+				"if it has recovered, have Nomad judge it again with nomad alloc stop %.8s", a.Name, a.ID)
 		case a.Status != nomad.AllocRunning || a.Health != nomad.Healthy:
 			return a.Name + " has not reported its health"
 		}
@@ -104,7 +117,8 @@ func (r ordinalJudge) whyDown(o *Ordinal) string {
 	return r.whyWorkIsMissing(o)
 }
 
-// whyWorkIsMissing is for a job that the reading of the work does not show: it cannot be read, or its last allocation has failed.
+// whyWorkIsMissing looks for a job that has written to the volume, and that the reading of the work does not show.
+// Either the job cannot be read, or its last allocation has failed.
 func (r ordinalJudge) whyWorkIsMissing(o *Ordinal) string {
 	for _, a := range lo.FromPtr(r.Protectors).OnNode[o.User.Node.ID] {
 		runsAgain := o.User.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
@@ -119,7 +133,8 @@ func (r ordinalJudge) whyWorkIsMissing(o *Ordinal) string {
 	return ""
 }
 
-// InPlay reports whether the ordinal is one of the pool's members, or should be. A node that joined without a volume is none.
+// InPlay reports whether the ordinal is one of the pool's members, or should be. An ordinal whose node joined
+// without a volume is not.
 func (o *Ordinal) InPlay() bool {
 	if o.Slot == nil || o.Slot.Holder((*Member).Fate) == nil {
 		return o.HasData() && len(o.WantedBy) > 0
@@ -132,12 +147,16 @@ func (r ordinalJudge) isFailing(o *Ordinal) bool {
 	if !r.failsOnNewVersion(o) {
 		return false
 	}
-	return !slices.ContainsFunc(r.Ordinals, func(other *Ordinal) bool { return other != o && r.explainsFailure(other, o.User) })
+	return !slices.ContainsFunc(r.Ordinals, func(other *Ordinal) bool {
+		return other != o && r.explainsFailure(other, o.User)
+	})
 }
 
-// failsOnNewVersion reports whether the ordinal's member has had its time on a version that has yet to serve there, and is down.
+// failsOnNewVersion reports whether the ordinal's member is still down after its time to get healthy, on a
+// template version that has yet to serve on that volume.
 func (r ordinalJudge) failsOnNewVersion(o *Ordinal) bool {
-	m, proven := o.User, r.Ordinals.Proven(o)
+	m := o.User
+	proven := r.Ordinals.Proven(o)
 	if m == nil || o.Volume == nil || m.Instance.State != cloud.Running || m.CutOff {
 		return false
 	}
@@ -147,7 +166,8 @@ func (r ordinalJudge) failsOnNewVersion(o *Ordinal) bool {
 	if !m.Joined {
 		return m.State == Broken && o.AttachmentTo(m.ID()).Complete
 	}
-	if m.State != Serving || m.Doomed || o.Down == "" || r.WorkUnseen().Set() || len(r.Work.Unread) > 0 {
+	workKnown := !r.WorkUnseen().Set() && len(r.Work.Unread) == 0
+	if m.State != Serving || m.Doomed || o.Down == "" || !workKnown {
 		return false
 	}
 	unhealthy := m.Runs(func(a *nomad.Alloc) bool {
@@ -178,9 +198,11 @@ func rolledBack(r *Roster, m *Member) string {
 	if !m.HasVolume() {
 		return ""
 	}
-	failed, served := m.Ordinal.Failed(), r.Ordinals.Proven(m.Ordinal)
+	failed := m.Ordinal.Failed()
+	served := r.Ordinals.Proven(m.Ordinal)
 	if !failed.Same(m.Instance.Source) || served == (cloud.Source{}) || served.Same(failed) {
 		return ""
 	}
-	return fmt.Sprintf("its work did not get healthy on template %s, and last was on %s", failed.VersionText(), served.VersionText())
+	return fmt.Sprintf("its work did not get healthy on template %s, and last was on %s",
+		failed.VersionText(), served.VersionText())
 }

@@ -13,7 +13,8 @@ import (
 )
 
 // disputeTime is how long a node must stay ready to prove that its client talks to this cluster. A cluster that was
-// restored from another's snapshot shows that one's nodes as ready until failover_heartbeat_ttl, five minutes by default.
+// restored from another's snapshot shows the other's nodes as ready until failover_heartbeat_ttl, which is five
+// minutes by default.
 const disputeTime = 10 * time.Minute
 
 // Claim is the pool's right to an instance that has its tag.
@@ -35,7 +36,10 @@ const (
 	Others
 )
 
-// claimTo says whose an instance is, and why it is not the pool's if it is not.
+// markIsOursOrAbsent reports whether a cluster's mark, as a tag holds it, is empty or names this cluster's servers.
+func (s *Snapshot) markIsOursOrAbsent(mark string) bool { return mark == "" || s.Servers.Made(mark) }
+
+// claimTo says whose an instance is. If it is not the pool's, the note says why.
 func (r builder) claimTo(m *Member) (Claim, reason.Note) {
 	i := m.Instance
 	mark := i.Tags.Get(cloud.TagCluster)
@@ -55,13 +59,16 @@ func (r builder) claimTo(m *Member) (Claim, reason.Note) {
 	}
 	proven := cmp.Or(r.Disputed[i.ID], r.Now).Add(disputeTime)
 	if r.Now.Before(proven) {
-		return Disputed, reason.OtherCluster.Note("its tag %s names the servers of another cluster, and its node is ready in this one; "+
-			"it is claimed at %s if that lasts, or at once if you delete the tag", cloud.TagCluster, words.Clock(proven))
+		return Disputed, reason.OtherCluster.Note(
+			"its tag %s names the servers of another cluster, and its node is ready in this one; "+
+				"it is claimed at %s if that lasts, or at once if you delete the tag",
+			cloud.TagCluster, words.Clock(proven))
 	}
 	return Owned, reason.Note{}
 }
 
-// claimToUnmarked is for an instance that an operator has given the pool's tag, or that an earlier release launched.
+// claimToUnmarked judges an instance without a mark. An operator has given it the pool's tag, or an earlier
+// release launched it.
 func (r builder) claimToUnmarked(m *Member) (Claim, reason.Note) {
 	i := m.Instance
 	switch {
@@ -71,6 +78,7 @@ func (r builder) claimToUnmarked(m *Member) (Claim, reason.Note) {
 		// It joined as a node of this cluster, which another instance has taken over.
 		return Owned, reason.Note{}
 	case !m.Joined && r.nodeOf[m.Replaces()] != nil:
+		// It was launched to replace a node of this cluster.
 		return Owned, reason.Note{}
 	case !m.Joined && i.Tags.Get(cloud.TagLaunch) != "" && r.Within(i.Launched, r.JoinWait()):
 		return Unproven, reason.Note{}
@@ -79,7 +87,8 @@ func (r builder) claimToUnmarked(m *Member) (Claim, reason.Note) {
 		"if it is this one's, set its tag %s to %q", cloud.TagCluster, r.Servers.Mark())
 }
 
-// uncounted says that an instance may or may not be the pool's. Any count would then be acted on.
+// uncounted says that the count is not known, because an instance may or may not be the pool's. The agent would
+// act on any count that it was given.
 func uncounted(r *Roster) reason.Note {
 	for _, m := range r.Foreign {
 		// A node that the tags name was a member under this pool's name, as before a restore.
@@ -91,29 +100,35 @@ func uncounted(r *Roster) reason.Note {
 	return reason.Note{}
 }
 
-// wrongCluster says that the pool's launches would join some other cluster. That is so if an instance which
-// is just like them belongs to one, and nothing shows that an instance of the pool has ever joined this one.
+// wrongCluster says that the pool's launches would join some other cluster. That is so if an instance just like
+// them belongs to another cluster, and nothing shows that an instance of the pool has ever joined this one.
 func wrongCluster(r *Roster) reason.Note {
-	if r.JoinedHere || slices.ContainsFunc(r.Own, func(i cloud.Instance) bool {
+	joinedHere := func(i cloud.Instance) bool {
 		return r.joined(i) && (!i.State.Gone() || r.Servers.Made(i.Tags.Get(cloud.TagCluster)))
-	}) {
+	}
+	if r.JoinedHere || slices.ContainsFunc(r.Own, joinedHere) {
 		return reason.Note{}
 	}
 	for _, m := range r.Foreign {
 		elsewhere := m.Claim == Others || m.Claim == Unclaimed && m.Joined
 		if elsewhere && m.Node == nil && m.Instance.Group == "" && likeALaunch(r, m.Instance) {
-			return reason.WrongCluster.Note("%s is just like this policy's instances, and belongs to another cluster; check nomad_address and nomad_region, "+
-				"or give this pool another aws_pool_name; if it is this cluster's after all, set its tag %s to %q", m.ID(), cloud.TagCluster, r.Servers.Mark())
+			return reason.WrongCluster.Note(
+				"%s is just like this policy's instances, and belongs to another cluster; "+
+					"check nomad_address and nomad_region, or give this pool another aws_pool_name; "+
+					"if it is this cluster's after all, set its tag %s to %q",
+				m.ID(), cloud.TagCluster, r.Servers.Mark())
 		}
 	}
 	return reason.Note{}
 }
 
-// likeALaunch reports whether an instance has all that could tell a launch of the policy which cluster to join.
+// likeALaunch reports whether an instance matches the policy in everything that could tell it which cluster to
+// join: the template, its version, the subnet and the tags.
 func likeALaunch(r *Roster, i cloud.Instance) bool {
-	// An alias may have moved since the instance was launched, and a number has not.
+	// Only a numbered version is compared, as $Latest or $Default may have moved since the instance was launched.
 	pinned, err := strconv.ParseInt(r.Spec.Version, 10, 64)
 	sameVersion := err != nil || i.Source.Version == pinned
 	sameTemplate := r.Template.Template == "" || i.Source.Template == r.Template.Template
-	return sameTemplate && sameVersion && slices.Contains(r.Spec.Subnets, i.Subnet) && len(i.Tags.Missing(r.Spec.Tags)) == 0
+	sameSubnet := slices.Contains(r.Spec.Subnets, i.Subnet)
+	return sameTemplate && sameVersion && sameSubnet && len(i.Tags.Missing(r.Spec.Tags)) == 0
 }

@@ -13,16 +13,18 @@ import (
 )
 
 // StoredProtections returns what is on record as keeping an instance, as text. Its node may be nil.
-// A group's member has it in its node's meta, and as a tag only until the servers show our write.
+// An Auto Scaling group's member has the record in its node's meta. The memory shows it as a tag until the
+// Nomad servers show our write.
 func StoredProtections(instance cloud.Instance, node *nomad.Node) string {
-	if text, tagged := instance.Tags.Lookup(cloud.TagProtectedBy); tagged || node == nil {
+	text, tagged := instance.Tags.Lookup(cloud.TagProtectedBy)
+	if tagged || node == nil {
 		return text
 	}
 	return node.Meta[nomad.ProtectedByMeta]
 }
 
-// JobsInQuestion returns the jobs whose standing decides whether they still keep a node. A
-// job that has a live allocation among the protectors has answered for itself.
+// JobsInQuestion returns the jobs that must be read to tell whether they still keep a node. It leaves out
+// a job whose live allocation among the protectors already settles that.
 func JobsInQuestion(snap *Snapshot) []nomad.JobID {
 	if snap.Protectors == nil {
 		return nil
@@ -48,13 +50,15 @@ func JobsInQuestion(snap *Snapshot) []nomad.JobID {
 	return lo.Uniq(jobs)
 }
 
-// liveProtectors returns the least that is known of the jobs that have a live allocation among them.
+// liveProtectors returns the standing of each job that has a live allocation among the protectors, as far as
+// those allocations show it.
 func liveProtectors(protectors *nomad.Protectors) map[nomad.JobID]nomad.JobStanding {
 	live := map[nomad.JobID]nomad.JobStanding{}
 	for _, allocs := range protectors.OnNode {
 		for _, a := range allocs {
 			if a.Wanted() {
-				live[a.Group.Job] = max(live[a.Group.Job], lo.Ternary(a.Protected, nomad.JobProtected, nomad.JobUnprotected))
+				standing := lo.Ternary(a.Protected, nomad.JobProtected, nomad.JobUnprotected)
+				live[a.Group.Job] = max(live[a.Group.Job], standing)
 			}
 		}
 	}
@@ -97,7 +101,8 @@ func (r builder) findProtections() {
 		if remembered := r.ProtectedBy[m.ID()]; len(remembered) > 0 {
 			recorded = slices.Concat(recorded, remembered)
 		}
-		all := append(f.shown(m), lo.Filter(recorded, func(p nomad.Protection, _ int) bool { return f.stillHolds(m, p) })...)
+		holding := lo.Filter(recorded, func(p nomad.Protection, _ int) bool { return f.stillHolds(m, p) })
+		all := append(f.shown(m), holding...)
 		all = slices.DeleteFunc(all, func(p nomad.Protection) bool { return p.IsData() && !f.isData(m, p) })
 		m.ProtectedBy = all.Sorted()
 	}
@@ -147,6 +152,7 @@ func (f protectionFinder) stillHolds(m *Member, p nomad.Protection) bool {
 	case nomad.ByStaticVolume:
 		return !up || !f.isGone(p.Job)
 	case nomad.ByJobMeta:
+		// The rest of this function is about these.
 	}
 	// A drain for a scheduled event stops the job, and what the job left on the disks outlasts the event.
 	if !up || m.State == Leaving && CauseIn(m.Terms).Forced {
@@ -181,6 +187,10 @@ func (f protectionFinder) isData(m *Member, p nomad.Protection) bool {
 	})
 }
 
+func (m *Member) offersHostVolume(name string) bool {
+	return slices.ContainsFunc(m.hostVolumes(), func(v nomad.HostVolume) bool { return v.Name == name })
+}
+
 func (m *Member) hostVolumes() []nomad.HostVolume {
 	if m.Node == nil {
 		return nil
@@ -188,7 +198,8 @@ func (m *Member) hostVolumes() []nomad.HostVolume {
 	return m.Node.HostVolumes
 }
 
-// Data returns those of the member's protections that are volumes. Its data volume is none, as that outlives it.
+// Data returns those of the member's protections that are volumes. It leaves out the data volume, which outlives
+// the instance.
 func (m *Member) Data() nomad.Protections {
 	return lo.Filter(m.ProtectedBy, func(p nomad.Protection, _ int) bool {
 		onDataVolume := m.HasVolume() && p.Kind == nomad.ByStaticVolume && p.Volume == m.Ordinal.HostVolume()
@@ -198,11 +209,8 @@ func (m *Member) Data() nomad.Protections {
 
 // ProtectionsUnread says why what keeps a member is not known.
 func (s *Snapshot) ProtectionsUnread(m *Member) reason.Note {
-	switch {
-	case s.Protectors == nil && s.WorkFault != "":
-		return reason.WorkUnread.Note("the allocations cannot be read: %s", s.WorkFault)
-	case s.Protectors == nil:
-		return reason.WorkUnread.Note("the allocations have not been read")
+	if s.Protectors == nil {
+		return s.allocationsUnread()
 	}
 	if cause := s.Protectors.Unread[lastNodeID(m.Instance, m.Node)]; cause != "" {
 		return reason.Unjudged.Note("whether its work keeps it is not known, since %s", cause)

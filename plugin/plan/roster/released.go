@@ -38,7 +38,8 @@ func (r builder) findReleasedCordons() {
 			continue
 		}
 		m := &Member{Instance: found.Instance, Node: n, State: Gone}
-		if r.readRecord(m); m.Deregistering && !m.Terms.Cordoned {
+		r.readRecord(m)
+		if m.Deregistering && !m.Terms.Cordoned {
 			r.Departed = append(r.Departed, m)
 		}
 	}

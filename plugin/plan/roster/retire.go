@@ -19,7 +19,7 @@ func (m *Member) Retired() bool {
 	return tagged || m.ToRelease
 }
 
-// RetiredByForce reports whether that operator has also given up its data and its protection.
+// RetiredByForce reports whether the operator has also given up the instance's data and its protection.
 func (m *Member) RetiredByForce() bool { return m.retireValue() == cloud.RetireByForce }
 
 func (m *Member) retireValue() string {

@@ -1,6 +1,12 @@
 // Package roster reads a snapshot as a pool: which instances are its members, how
 // each stands and whether it is due for replacement, the slots that they fill, and
 // the back-offs that earlier failures call for. Nothing changes a built roster.
+//
+// What follows from a snapshot and a policy alone belongs here, with the types of the snapshot itself. Choosing
+// what to launch or remove does not. Start at New, in build.go.
+//
+// The package does no I/O and reads no clock. Of the planner's packages it may import only match and reason.
+// It may also import spec, cloud, zones, words, and the parts of scaleutils that do no I/O.
 package roster
 
 import (
@@ -46,7 +52,7 @@ type Roster struct {
 	// Zones are those that the policy lists, sorted. Tally counts the slots by zone.
 	Zones []string
 	Tally zones.Tally
-	// OnDemand counts those of them that an on-demand instance holds.
+	// OnDemand counts the slots that an on-demand instance holds, by zone.
 	OnDemand zones.Tally
 
 	FailedZones ZoneFailures
@@ -62,13 +68,15 @@ type Roster struct {
 	FailingVersion *FailingVersion
 	Backoffs       Backoffs
 
+	// Moved is zero if the snapshot has no work.
 	Moved Moved
 
 	// UsableGroups are the policy's usable target groups.
 	UsableGroups []*UsableGroup
 
 	// impaired says which status check each instance has failed for too long.
-	impaired   map[string]string
+	impaired map[string]string
+	// nodeOf is by instance ID, and instanceOf is by node ID.
 	nodeOf     map[string]*nomad.Node
 	instanceOf map[string]string
 	services   map[nomad.GroupID]*Service
@@ -82,7 +90,9 @@ func (r *Roster) NodeOf(instanceID string) *nomad.Node { return r.nodeOf[instanc
 
 // Instance looks up any instance with the pool's tag, a member or not.
 func (r *Roster) Instance(id string) (cloud.Instance, bool) {
-	i, ok := slices.BinarySearchFunc(r.Instances, id, func(i cloud.Instance, id string) int { return cmp.Compare(i.ID, id) })
+	i, ok := slices.BinarySearchFunc(r.Instances, id, func(i cloud.Instance, id string) int {
+		return cmp.Compare(i.ID, id)
+	})
 	if !ok {
 		return cloud.Instance{}, false
 	}
@@ -103,7 +113,10 @@ func (r *Roster) JoinWait() time.Duration { return cmp.Or(r.Spec.JoinTimeout, Se
 // NeverJoins reports whether a member is long past its start and has had no node. Without a
 // node_join_timeout it is not repaired, but a scale-in takes it before any node that serves.
 func (r *Roster) NeverJoins(m *Member) bool {
-	return m.State == Unready && !m.Joined && m.Instance.State == cloud.Running && !r.Within(m.Instance.Launched, r.JoinWait())
+	if m.State != Unready || m.Joined {
+		return false
+	}
+	return m.Instance.State == cloud.Running && !r.Within(m.Instance.Launched, r.JoinWait())
 }
 
 // OwnsDrain reports whether a node's current or last drain is this pool's.

@@ -17,9 +17,10 @@ type Service struct {
 	// Placed counts the allocations that are meant to go on, and Running those that
 	// have started. Neither counts canaries.
 	Placed, Running int
-	// Reported counts those that have reported their health, good or bad, and arriving
-	// those that a drain has moved and that have yet to.
-	Reported, arriving int
+	// Reported counts the allocations that have reported their health, good or bad.
+	Reported int
+	// arriving counts the allocations that a drain has moved, and that have yet to report their health.
+	arriving int
 	// Up are the allocations that Reported counts.
 	Up []*nomad.Alloc
 	// Draining counts those that wait for their turn on a draining node.
@@ -33,38 +34,43 @@ type Service struct {
 	Moves []*nomad.Alloc
 }
 
-// Service returns the group of an allocation that drains move under its migrate block.
-// It is nil for any other, and if the job has stopped.
+// Service returns the task group of an allocation that drains move under its migrate block.
+// It is nil for any other allocation, and if the job has stopped.
 func (r *Roster) Service(a *nomad.Alloc) *Service { return r.services[a.Group] }
 
 // Spare returns how many allocations Nomad's drainer will move, now or as soon as the
 // moves under way are done.
 func (s *Service) Spare() int { return s.Reported + s.arriving - (s.Count - s.MigratesAtOnce) }
 
+// findServices counts the allocations of each service's task group.
 func (r builder) findServices() {
 	r.services = map[nomad.GroupID]*Service{}
 	for id, job := range r.Work.Jobs {
 		for _, g := range job.Groups {
-			if group := (nomad.GroupID{Job: id, Name: g.Name}); job.Type == nomad.Service && !g.StoragePlugin {
+			if job.Type == nomad.Service && !g.StoragePlugin {
+				group := nomad.GroupID{Job: id, Name: g.Name}
 				r.services[group] = &Service{Group: g, Deployment: r.Work.Deployments[group]}
 			}
 		}
 	}
-	closed := map[string]*nomad.Node{}
+	ineligible := map[string]*nomad.Node{}
 	for _, n := range r.Nodes {
 		if n.Status == nomad.NodeReady && !n.TakesWork() {
-			closed[n.ID] = n
+			ineligible[n.ID] = n
 		}
 	}
 	for _, a := range r.Work.Allocs {
-		s, n := r.services[a.Group], closed[a.Node]
+		s := r.services[a.Group]
+		n := ineligible[a.Node]
 		switch {
 		case s == nil:
 		case a.Wanted():
 			s.add(a, n != nil && n.Draining())
 		case a.Migrating && n != nil:
-			s.Moves, s.LastMove = append(s.Moves, a), lo.Latest(s.LastMove, a.Modified)
-			if next := r.Moved.Next[a.Next]; next != nil && next.Wanted() && next.Health == nomad.HealthUnset {
+			s.Moves = append(s.Moves, a)
+			s.LastMove = lo.Latest(s.LastMove, a.Modified)
+			next := r.Moved.Next[a.Next]
+			if next != nil && next.Wanted() && next.Health == nomad.HealthUnset {
 				s.arriving++
 			}
 		}
@@ -73,16 +79,20 @@ func (r builder) findServices() {
 
 func (s *Service) add(a *nomad.Alloc, draining bool) {
 	if !a.Canary {
-		if s.Placed++; a.Status == nomad.AllocRunning {
+		s.Placed++
+		if a.Status == nomad.AllocRunning {
 			s.Running++
 		}
 	}
 	if a.Health != nomad.HealthUnset {
 		s.Up = append(s.Up, a)
-		s.Reported, s.LastMove = s.Reported+1, lo.Latest(s.LastMove, a.Created)
+		s.Reported++
+		s.LastMove = lo.Latest(s.LastMove, a.Created)
 	}
 	if draining {
 		s.Draining++
 	}
-	s.Outdated = s.Outdated || s.Deployment != nil && a.JobVersion != s.Deployment.Version
+	if s.Deployment != nil && a.JobVersion != s.Deployment.Version {
+		s.Outdated = true
+	}
 }

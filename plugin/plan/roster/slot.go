@@ -46,6 +46,7 @@ func (m *Member) Fate() Fate {
 func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 	switch {
 	case s.Current.Expelled():
+		return nil
 	case s.Successor != nil && fate(s.Successor) == Stays && (!s.sidelined() || fate(s.Current) == Leaves):
 		return s.Successor
 	case fate(s.Current) != Leaves:
@@ -54,16 +55,19 @@ func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 	return nil
 }
 
-// sidelined reports whether the successor is of no use to the slot, because of its own zone or of the old instance's.
+// sidelined reports whether the slot goes on counting in the old instance's zone, although it has a successor.
 func (s *Slot) sidelined() bool {
 	return s.Successor.CutOff || s.ZoneIsBack() || s.awaitsUndoing()
 }
 
-// awaitsUndoing reports whether the old instance is up and may stay, while the successor
-// is held by an operator or only stood in for it. Such a pair may last long, and counts in the old zone.
+// awaitsUndoing reports whether the old instance is up and may stay, while the successor is held by an operator
+// or only stood in for it. Such a pair may last long.
+//
+// Unlike ZoneIsBack, this also covers an old instance that an operator holds, and never one that is due.
 func (s *Slot) awaitsUndoing() bool {
 	old := s.Current
-	mayStay := (old.State == Serving || old.State == Held) && !old.CutOff && !old.Trigger.Set()
+	isUp := (old.State == Serving || old.State == Held) && !old.CutOff
+	mayStay := isUp && !old.Trigger.Set()
 	return mayStay && (s.Successor.State == Held || standsIn(s.Successor))
 }
 
@@ -92,19 +96,29 @@ func (m *Member) IsCurrent() bool { return m.Slot.Current == m }
 func slotsOf(members []*Member) (slots []*Slot) {
 	byID := make(map[string]*Member, len(members))
 	for _, m := range members {
-		byID[m.ID()], m.Slot = m, &Slot{Current: m}
+		byID[m.ID()] = m
+		m.Slot = &Slot{Current: m}
 	}
 	for _, m := range members {
 		old := byID[m.Replaces()]
 		if old == nil || byID[old.Replaces()] != nil {
 			slots = append(slots, m.Slot)
-		} else if m.Slot = old.Slot; !m.Slot.Paired() || compareSuccessors(m, m.Slot.Successor) < 0 {
-			m.Slot.Successor = m
+			continue
 		}
+		m.Slot = old.Slot
+		m.Slot.offerSuccessor(m)
 	}
 	return slots
 }
 
+// offerSuccessor makes m the slot's successor, unless the slot has one that is at least as good.
+func (s *Slot) offerSuccessor(m *Member) {
+	if !s.Paired() || compareSuccessors(m, s.Successor) < 0 {
+		s.Successor = m
+	}
+}
+
+// compareSuccessors sorts the better successor first.
 func compareSuccessors(a, b *Member) int {
 	return cmp.Or(
 		TrueFirst(a.Fate() == Stays, b.Fate() == Stays),

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ type Observation struct {
 	ListedAt, ListingCame time.Time
 
 	// Fault says why the template or the subnets are not known. Template is then
-	// the last that was, if any.
+	// the last one that was read, if any.
 	Template cloud.Template
 	Subnets  []cloud.Subnet
 	Fault    string
@@ -42,19 +43,20 @@ type Observation struct {
 	Versions []cloud.Template
 
 	Notices []cloud.Notice
-	// NoticesUnread is true until EC2 has answered, or denied, a call for them.
+	// NoticesUnread is true until EC2 has answered, or denied, a call for the notices.
 	NoticesUnread bool
 
 	// Servers tell this cluster's instances from another's. ServersFault says why they are not known.
 	Servers      nomad.Servers
 	ServersFault string
-	// Nodes are all of the cluster's. Work is costly to read, so it may be nil or of
-	// some nodes only, and a plan that needs more says so. WorkFault says why no more
-	// is to be had.
-	Nodes     []*nomad.Node
+	// Nodes are all of the cluster's.
+	Nodes []*nomad.Node
+	// Work is costly to read, so it may be nil or cover some nodes only. A plan that needs more says so.
+	// WorkFault says why no more can be read.
 	Work      *nomad.Work
 	WorkFault string
-	// Protectors are nil until they have been read. Jobs says what has become of those in question.
+	// Protectors are the allocations that may keep a node, and are nil until they have been read.
+	// Jobs says what has become of the jobs that JobsInQuestion names.
 	Protectors *nomad.Protectors
 	Jobs       map[nomad.JobID]nomad.JobStanding
 	// SpareJobs are those that spare_for names.
@@ -64,7 +66,7 @@ type Observation struct {
 	Ran      *nomad.Work
 	RanFault string
 
-	// Group is nil unless the policy names one. Instances, Template and Subnets then stand
+	// Group is nil unless the policy names an Auto Scaling group. Instances, Template and Subnets then stand
 	// for its members, settings and zones.
 	Group *GroupReading
 	// TargetGroups are the policy's.
@@ -90,9 +92,9 @@ type JobReading struct {
 
 // Self is the running plugin. Any field is empty if that is not known.
 type Self struct {
-	// Copy tells it from other copies of the plugin, and from its own earlier lives.
+	// Copy tells this process from other copies of the plugin, and from those that ran before a restart.
 	Copy string
-	// Alloc is the allocation that it runs in, and Instance the instance that it runs on.
+	// Alloc is the allocation that the plugin runs in, and Instance is the instance that it runs on.
 	Alloc, Instance string
 	// MACs are the addresses of that machine's network interfaces.
 	MACs []string
@@ -101,23 +103,27 @@ type Self struct {
 // Hosts reports whether the plugin runs on the member's instance.
 func (s Self) Hosts(m *Member) bool {
 	byMAC := m.Node != nil && slices.Contains(s.MACs, m.Node.Attribute(nomad.AttrMAC))
-	return m.ID() == s.Instance || byMAC || m.Runs(func(a *nomad.Alloc) bool { return a.Wanted() && a.ID == s.Alloc })
+	isOwnAlloc := func(a *nomad.Alloc) bool { return a.Wanted() && a.ID == s.Alloc }
+	return m.ID() == s.Instance || byMAC || m.Runs(isOwnAlloc)
 }
 
 // SettingsFailing reports whether any of the back end's settings could not be read.
 func (o Observation) SettingsFailing() bool {
 	g := lo.FromPtr(o.Group)
-	return o.Fault+o.Template.ImageFault+o.ServersFault+g.ActivitiesFault+g.RefreshFault+g.HookFault != ""
+	return cmp.Or(o.Fault, o.Template.ImageFault, o.ServersFault, g.ActivitiesFault, g.RefreshFault, g.HookFault) != ""
 }
 
-// DriftUnknown reports whether a read has failed without which a slot's instance may only seem to be up to date.
-// An image that cannot be read leaves that open only where a successor was launched for the image.
+// DriftUnknown reports whether a slot's instance may only seem to be up to date, because a read has failed.
+// If only the image cannot be read, that matters only where a successor was launched for a new image.
 func (o Observation) DriftUnknown(slot *Slot) bool {
-	if o.Fault != "" || o.Template.ImageFault == "" || slot == nil || !slot.Paired() {
-		return o.Fault != ""
+	if o.Fault != "" {
+		return true
+	}
+	if o.Template.ImageFault == "" || slot == nil || !slot.Paired() {
+		return false
 	}
 	next := slot.Successor.Instance
-	return next.Tags.Get(cloud.TagCause) == string(reason.Drifted) && next.Source.Version == o.Template.Version
+	return hasCause(next.Tags, reason.Drifted) && next.Source.Version == o.Template.Version
 }
 
 // Memory is what only a running plugin knows. Losing it does no harm.
@@ -126,9 +132,9 @@ type Memory struct {
 	FirstListed time.Time
 	// Unsettled are the launches that may have started instances which nobody has seen.
 	Unsettled []SentLaunch
-	// LaunchAnswers are EC2's recent ones, the oldest first.
+	// LaunchAnswers are EC2's recent answers to launches, the oldest first.
 	LaunchAnswers []LaunchAnswer
-	// PolicyChanged is when the policy last did.
+	// PolicyChanged is when the policy last changed.
 	PolicyChanged time.Time
 
 	Denials []Denial
@@ -144,7 +150,7 @@ type Memory struct {
 	// Busy is when AWS last said of each instance that it cannot be ended just now.
 	Busy       map[string]time.Time
 	Heartbeats map[string]Heartbeat
-	// HookCompleted are the members whose lifecycle hook the plugin has let go of.
+	// HookCompleted are the members whose lifecycle action the plugin has completed.
 	HookCompleted map[string]bool
 	// Started are the instances that this process has lately launched.
 	Started map[string]bool
@@ -169,7 +175,7 @@ type Memory struct {
 
 // Sightings are what one plan leaves for the next. Their maps are never changed.
 type Sightings struct {
-	// Orders are the newest that were seen. They last even if every instance that held a copy has ended.
+	// Orders are the operator's newest that were seen. They last even if every instance that held a copy has ended.
 	Orders cloud.Orders
 	// ProtectedBy is what kept each instance in the last plan, which its record may not say yet.
 	ProtectedBy map[string]nomad.Protections
@@ -211,8 +217,8 @@ type TerminationProtection struct {
 	At       time.Time
 }
 
-// ProtectionFrom reads EC2's answer about an instance's protection; cause is nil if it has none.
-// A role that may not ask goes ahead without knowing. Any other failure is no answer.
+// ProtectionFrom reads EC2's answer about an instance's protection. The cause is nil if the instance is not
+// protected. A role that may not ask goes ahead without knowing. Any other failure is no answer.
 func ProtectionFrom(cause *cloud.Error, at time.Time) (read TerminationProtection, answered bool) {
 	switch {
 	case cause == nil:

@@ -7,11 +7,11 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// A group's member leaves its load balancers by going on standby, where the group does not replace it.
-// The record of that removal is in its node's meta, since the role may not tag instances.
-
-// withMetaRecords shows those records as the members' removal tags. It leaves out the members
-// that are on standby with no such record, which are an operator's.
+// withMetaRecords shows the removal records in nodes' meta as the members' removal tags. A member of an Auto
+// Scaling group leaves its load balancers by going on standby, where the group does not replace it. The record
+// of that removal is in its node's meta, since the role may not tag instances.
+//
+// Members that are on standby with no such record were put there by an operator, and are left out.
 func withMetaRecords(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
 	if snap.Group == nil {
 		return snap

@@ -31,5 +31,9 @@ func (m *Member) WithHealth(record cloud.Removal) cloud.Removal {
 
 // WasHealthyIn reports whether the member was healthy in a target group when its removal began.
 func (m *Member) WasHealthyIn(g *UsableGroup) bool {
-	return m.Record.Healthy || slices.Contains(lo.ChunkString(m.Record.HealthyIn, shortKey), targetGroupKey(g.ARN)[:shortKey])
+	if m.Record.Healthy {
+		return true
+	}
+	recorded := lo.ChunkString(m.Record.HealthyIn, shortKey)
+	return slices.Contains(recorded, targetGroupKey(g.ARN)[:shortKey])
 }

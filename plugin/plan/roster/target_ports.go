@@ -30,7 +30,7 @@ func PortsText(targets []Target) string {
 	return strings.Join(entries, "_")
 }
 
-// recordedPorts returns the ports that such a text holds for one target group.
+// recordedPorts returns the ports that a text from PortsText holds for one target group.
 func recordedPorts(text, arn string) (ports []int) {
 	for entry := range strings.SplitSeq(text, "_") {
 		list, found := strings.CutPrefix(entry, targetGroupKey(arn)+"-")
@@ -46,4 +46,5 @@ func recordedPorts(text, arn string) (ports []int) {
 	return ports
 }
 
+// targetGroupKey stands for a target group in a removal tag, which has no room for an ARN.
 func targetGroupKey(arn string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(arn))) }

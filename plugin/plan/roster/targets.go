@@ -26,11 +26,11 @@ type TargetGroup struct {
 	// ReadAt is when the read of the targets began. Fault says why they are not known.
 	ReadAt time.Time
 	Fault  string
-	// FaultSince is when the first of the reads that have failed in a row did.
+	// FaultSince is when the current run of failed reads began.
 	FaultSince time.Time
 }
 
-// Name returns the group's name.
+// Name returns the target group's name.
 func (g TargetGroup) Name() string { return cloud.TargetGroupName(g.ARN) }
 
 // TargetID is an instance in a target group.
@@ -39,11 +39,11 @@ type TargetID struct{ Group, Instance string }
 // TargetWrite is a registration or a deregistration.
 type TargetWrite struct {
 	Register bool
-	// First is when the first of the same kind in a row was sent.
+	// At is when the write was sent. First is when the first of an unbroken run of writes of this kind was.
 	At, First time.Time
-	// Ports are those that it named.
+	// Ports are the ports that the write named.
 	Ports []int
-	// Failures counts those in a row, and Cause is that of the last.
+	// Failures counts the failed writes in a row, and Cause is the error of the last one.
 	Failures int
 	Cause    string
 }
@@ -56,21 +56,21 @@ type UsableGroup struct {
 	Healthy []string
 }
 
-// Target is how an instance stands in one group, once our own writes show.
+// Target is how an instance stands in one target group, once our own writes show.
 type Target struct {
 	Group  *UsableGroup
 	State  cloud.TargetState
 	Reason string
-	// Ports are those on which it is registered. An unknown target has the group's.
+	// Ports are the ports on which the instance is registered. A target in an unknown state has the target group's.
 	Ports []int
-	// Former are those on which it is draining, or that our last write named. It goes back on them.
+	// Former are the ports on which it is draining, or that our last write named. An undo registers it on those.
 	Former []int
 	// Last is our last write for it, and Paused is true if it is too soon for another.
 	Last   TargetWrite
 	Paused bool
 }
 
-// Registered reports whether the group may send the target new traffic.
+// Registered reports whether the target group may send the target new traffic.
 func (t Target) Registered() bool {
 	return t.State != cloud.TargetAbsent && t.State != cloud.TargetDraining
 }
@@ -78,7 +78,7 @@ func (t Target) Registered() bool {
 // Refused reports whether our last write was a registration, and failed.
 func (t Target) Refused() bool { return t.Last.Register && t.Last.Failures > 0 }
 
-// Serves reports whether the target gets traffic. One whose health the group cannot tell is taken to.
+// Serves reports whether the target gets traffic. A target whose health is unavailable is taken to get it.
 func (t Target) Serves() bool {
 	return t.State == cloud.TargetHealthy || t.State == cloud.TargetUnavailable
 }
@@ -88,12 +88,16 @@ func (t Target) Sick() bool {
 	return t.State == cloud.TargetUnhealthy || t.State == cloud.TargetUnhealthyDraining
 }
 
+// findTargets indexes the usable target groups, and says how each member stands in them.
 func (r builder) findTargets() {
 	for _, g := range r.TargetGroups {
 		if g.Unusable != "" {
 			continue
 		}
-		group := &UsableGroup{TargetGroup: g, byInstance: lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance })}
+		group := &UsableGroup{
+			TargetGroup: g,
+			byInstance:  lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance }),
+		}
 		for _, id := range slices.Sorted(maps.Keys(group.byInstance)) {
 			if r.TargetOf(group, id).Serves() {
 				group.Healthy = append(group.Healthy, id)
@@ -119,8 +123,13 @@ func (r builder) findTargets() {
 // runs from its launch, or from a registration that came later.
 func (r *Roster) NewToTraffic(m *Member) bool {
 	patience := r.JoinWait()
-	return r.Within(m.Instance.Launched, patience) || r.WarmsUp(m) || m.State == Serving && slices.ContainsFunc(m.Targets, func(t Target) bool {
-		return t.Last.At.IsZero() && !t.Registered() || t.Last.Register && t.Last.Failures == 0 && r.Within(t.Last.First, patience)
+	if r.Within(m.Instance.Launched, patience) || r.WarmsUp(m) {
+		return true
+	}
+	return m.State == Serving && slices.ContainsFunc(m.Targets, func(t Target) bool {
+		awaitsRegistration := t.Last.At.IsZero() && !t.Registered()
+		latelyRegistered := t.Last.Register && t.Last.Failures == 0 && r.Within(t.Last.First, patience)
+		return awaitsRegistration || latelyRegistered
 	})
 }
 
@@ -138,8 +147,11 @@ func (r *Roster) WarmsUpIn(m *Member, t Target) bool {
 	// The allocations of a node that is not leaving are read without their ports, so the job has to tell.
 	onPort := func(p nomad.Port) bool { return slices.Contains(t.Ports, p.Static) }
 	return m.Runs(func(a *nomad.Alloc) bool {
-		group := r.Work.Group(a.Group)
-		return a.Wanted() && r.Within(a.Created, r.JoinWait()) && group != nil && slices.ContainsFunc(group.Ports, onPort)
+		if !a.Wanted() || !r.Within(a.Created, r.JoinWait()) {
+			return false
+		}
+		taskGroup := r.Work.Group(a.Group)
+		return taskGroup != nil && slices.ContainsFunc(taskGroup.Ports, onPort)
 	})
 }
 
@@ -151,7 +163,7 @@ func (t Target) AnsweredBy(a *nomad.Alloc) bool {
 // InstanceOfNode returns the ID of a node's instance, or "". It knows none unless there are target groups.
 func (r *Roster) InstanceOfNode(nodeID string) string { return r.instanceOf[nodeID] }
 
-// TargetsOf returns how any instance stands in each group.
+// TargetsOf returns how any instance stands in each target group.
 func (r *Roster) TargetsOf(instanceID string) []Target {
 	if len(r.UsableGroups) == 0 {
 		return nil
@@ -159,7 +171,8 @@ func (r *Roster) TargetsOf(instanceID string) []Target {
 	return lo.Map(r.UsableGroups, func(g *UsableGroup, _ int) Target { return r.TargetOf(g, instanceID) })
 }
 
-// TargetOf returns how any instance stands in one group. Of several ports, a healthy one speaks for all.
+// TargetOf returns how any instance stands in one target group. An instance that is registered on several ports
+// counts as healthy if any of them is.
 func (r *Roster) TargetOf(g *UsableGroup, instanceID string) Target {
 	t := Target{Group: g, State: cloud.TargetAbsent, Last: r.TargetWrites[TargetID{g.ARN, instanceID}]}
 	for _, listed := range g.byInstance[instanceID] {
@@ -169,23 +182,35 @@ func (r *Roster) TargetOf(g *UsableGroup, instanceID string) Target {
 			t.Former = append(t.Former, listed.Port)
 		}
 		if !t.Registered() || listed.State == cloud.TargetHealthy {
-			t.State, t.Reason = listed.State, listed.Reason
+			t.State = listed.State
+			t.Reason = listed.Reason
 		}
 	}
 	slices.Sort(t.Ports)
 	t.Former = lo.Union(t.Former, t.Last.Ports)
 	if g.Fault != "" {
-		t.State, t.Reason, t.Ports = cloud.TargetUnknown, "", []int{g.Port}
+		t = t.assumed(cloud.TargetUnknown)
 	}
-	switch last := t.Last; {
+	last := t.Last
+	switch {
 	case last.At.IsZero():
 	case last.Failures > 0:
 		t.Paused = r.Within(last.At, Doubled(firstTargetPause, last.Failures, maxTargetPause))
 	case g.Fault != "" && !last.Register:
+		// The target group cannot be read, so the deregistration is taken to last for its whole delay.
 		t.State = lo.Ternary(r.Within(last.At, g.Delay), cloud.TargetDraining, cloud.TargetAbsent)
 	case g.Fault != "":
 	case t.Registered() != last.Register && g.ReadAt.Before(last.At.Add(targetLag)):
-		t.State, t.Reason, t.Ports = lo.Ternary(last.Register, cloud.TargetInitial, cloud.TargetDraining), "", []int{g.Port}
+		// The reading is too old to show our last write.
+		t = t.assumed(lo.Ternary(last.Register, cloud.TargetInitial, cloud.TargetDraining))
 	}
+	return t
+}
+
+// assumed returns the target in a state that was not read, on its target group's own port.
+func (t Target) assumed(state cloud.TargetState) Target {
+	t.State = state
+	t.Reason = ""
+	t.Ports = []int{t.Group.Port}
 	return t
 }

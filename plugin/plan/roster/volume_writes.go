@@ -15,7 +15,7 @@ type VolumeWrite struct {
 	Err *cloud.Error
 }
 
-// VolumeWrites are the last of each kind for one instance's data volume.
+// VolumeWrites are the last write of each kind for one instance's data volume.
 type VolumeWrites struct{ Create, Mark, Attach, Grow VolumeWrite }
 
 // Latest returns when the last of them was answered.

@@ -12,7 +12,7 @@ import (
 type Moved struct {
 	// Next holds their replacements, by ID.
 	Next map[string]*nomad.Alloc
-	// Queued are the groups that have allocations without a place.
+	// Queued are the task groups that have allocations without a place.
 	Queued map[nomad.GroupID]bool
 	// Claims maps an allocation to a CSI volume that it has not released.
 	Claims map[string]string
@@ -23,7 +23,11 @@ func (r builder) findWork() {
 	if r.Work == nil {
 		return
 	}
-	r.Moved = Moved{Next: map[string]*nomad.Alloc{}, Queued: map[nomad.GroupID]bool{}, Claims: map[string]string{}}
+	r.Moved = Moved{
+		Next:   map[string]*nomad.Alloc{},
+		Queued: map[nomad.GroupID]bool{},
+		Claims: map[string]string{},
+	}
 	byNode := make(map[string]*Member, len(r.Members))
 	for _, m := range slices.Concat(r.Members, r.Foreign) {
 		if m.Node != nil {
@@ -62,21 +66,29 @@ func (r builder) findWork() {
 }
 
 // WorkUnseen says why the snapshot does not show all of the cluster's work.
-func (s *Snapshot) WorkUnseen() reason.Note { return s.workUnseen(s.Work != nil && s.Work.Only == nil) }
+func (s *Snapshot) WorkUnseen() reason.Note {
+	return s.workUnseen(s.Work != nil && s.Work.Only == nil)
+}
 
-// WorkUnseenOn says why it does not show all that the removal of a node depends on.
+// WorkUnseenOn says why the snapshot does not show all the work that the removal of a node depends on.
 func (s *Snapshot) WorkUnseenOn(n *nomad.Node) reason.Note {
 	return s.workUnseen(s.Work != nil && (s.Work.Only == nil || s.Work.Only[n.ID]))
 }
 
 func (s *Snapshot) workUnseen(read bool) reason.Note {
 	switch {
-	case !read && s.WorkFault != "":
-		return reason.WorkUnread.Note("the allocations cannot be read: %s", s.WorkFault)
 	case !read:
-		return reason.WorkUnread.Note("the allocations have not been read")
+		return s.allocationsUnread()
 	case s.Work.Hidden != "":
 		return reason.HiddenWork.Note("%s", s.Work.Hidden)
 	}
 	return reason.Note{}
+}
+
+// allocationsUnread says why the snapshot lacks a reading of the allocations.
+func (s *Snapshot) allocationsUnread() reason.Note {
+	if s.WorkFault != "" {
+		return reason.WorkUnread.Note("the allocations cannot be read: %s", s.WorkFault)
+	}
+	return reason.WorkUnread.Note("the allocations have not been read")
 }

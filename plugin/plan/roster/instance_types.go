@@ -5,7 +5,7 @@ import (
 	"aws-ec2/plugin/plan/match"
 )
 
-// MatchTerms returns those on which the pool's patterns are matched for a template version.
+// MatchTerms returns the terms on which the pool's patterns are matched for a template version.
 func MatchTerms(r *Roster, template cloud.Template) match.Terms {
 	return match.NewTerms(r.Spec, template, r.Zones, r.Catalog)
 }
