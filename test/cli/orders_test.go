@@ -188,7 +188,7 @@ func TestAnOrderIsRefusedForAnotherClustersPool(t *testing.T) {
 func TestAReleaseSaysThatItCameTooLate(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{})
-	w.HoldSuccessors()
+	w.HoldBack(func(i fakeec2.Instance) bool { return i.Market != fakeec2.Spot })
 	ofPool := map[string]string{cloud.TagPool: rig.PoolName, cloud.TagCluster: w.Mark()}
 	dead := w.EC2.AddInstance(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: ofPool})
 	spot := w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Market: fakeec2.Spot, Tags: ofPool})
