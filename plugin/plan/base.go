@@ -8,17 +8,18 @@ import (
 
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/zones"
 )
 
-// maxBaseRatio is the most that a member may cost on demand, as a share of another's price, to take that one's place in the base.
-// The trade takes two moves. It is a little over a half, since list prices are rounded.
+// maxBaseRatio is the most that a member may cost on demand, as a share of another member's price, to take that
+// member's place in aws_on_demand_base. The trade takes two replacements, so it has to halve the price. The ratio is a
+// little over a half because list prices are rounded.
 const maxBaseRatio = 0.51
 
-// baseLacks returns what each zone lacks of aws_on_demand_base. The base is no floor: a smaller pool is all on-demand.
-func baseLacks(l *ledger) zones.Tally {
+// baseShortfall returns how many on-demand instances each zone lacks for its share of aws_on_demand_base.
+// The base does not grow the pool: a pool that is smaller than its base is all on-demand.
+func baseShortfall(l *ledger) zones.Tally {
 	return l.tally.Shortfall(l.pool.Spec.OnDemandBase, l.onDemand)
 }
 
@@ -29,38 +30,44 @@ func holdsBase(l *ledger, m *roster.Member) bool {
 	}
 	after := l.without(m)
 	base := l.pool.Spec.OnDemandBase
-	return after.OnDemand.Total() < min(base, after.Tally.Total()) || after.Tally.Shortfall(base, after.OnDemand).Total() > baseLacks(l).Total()
+	tooFew := after.OnDemand.Total() < min(base, after.Tally.Total())
+	return tooFew || after.Tally.Shortfall(base, after.OnDemand).Total() > baseShortfall(l).Total()
 }
 
-// restoreBase replaces spot instances in the zones that lack some of the base, as when that has been raised.
+// restoreBase replaces spot instances in the zones that lack their share of aws_on_demand_base.
+// That happens, for example, after an operator has raised the base.
 func (r *rollout) restoreBase() {
 	l := r.ledger
-	if baseLacks(l).Total() == 0 {
+	if baseShortfall(l).Total() == 0 {
 		return
 	}
 	blocked := map[string]bool{}
-	for _, m := range cheapestOnDemandFirst(l, newQueue(l, l.pool.Where(l.undisturbed)).all()) {
-		if m.Instance.Market != cloud.Spot || blocked[m.Zone()] || baseLacks(l)[m.Zone()] == 0 {
+	inRemovalOrder := newQueue(l, l.pool.Where(l.undisturbed)).all()
+	for _, m := range cheapestOnDemandFirst(l, inRemovalOrder) {
+		if m.Instance.Market != cloud.Spot || blocked[m.Zone()] || baseShortfall(l)[m.Zone()] == 0 {
 			continue
 		}
 		request := successorIn(l, m, m.Zone())
 		if !l.pool.Lists(m.Zone()) {
-			// Nothing is launched in a zone that the policy has dropped, so another takes its share.
+			// Nothing is launched in a zone that the policy has dropped, so another zone takes its share.
 			if l.onDemand.Total() >= l.pool.Spec.OnDemandBase {
 				continue
 			}
 			request.Zones = successorZones(l, m)
 		}
 		request.Market = cloud.OnDemand
-		l.step(m).Due = reason.OnDemandBase.Note("%s lacks its share of aws_on_demand_base, which is %d", m.Zone(), l.pool.Spec.OnDemandBase)
+		l.step(m).Due = reason.OnDemandBase.Note("%s lacks its share of aws_on_demand_base, which is %d",
+			m.Zone(), l.pool.Spec.OnDemandBase)
 		r.try(m, request)
 		blocked[m.Zone()] = r.stopped(m)
 	}
 }
 
-// onDemandRatio returns what a's type costs on demand for each unit that b's does, or 1 if that is not known.
+// onDemandRatio returns the on-demand price of a's type divided by that of b's type, or 1 if that is not known.
 func onDemandRatio(l *ledger, a, b *roster.Member) float64 {
-	onDemand := func(m *roster.Member) cloud.Offer { return cloud.Offer{Type: m.Instance.Type, Market: cloud.OnDemand} }
+	onDemand := func(m *roster.Member) cloud.Offer {
+		return cloud.Offer{Type: m.Instance.Type, Market: cloud.OnDemand}
+	}
 	ratio, known := l.pool.Prices.Ratio(onDemand(a), onDemand(b))
 	return lo.Ternary(known, ratio, 1)
 }
@@ -71,7 +78,8 @@ func cheapestOnDemandFirst(l *ledger, members []*roster.Member) []*roster.Member
 	})
 }
 
-// mayLeaveBase returns the on-demand members that could become spot for all that is known to last, the dearest first.
+// mayLeaveBase returns the on-demand members that no capacity reservation or protection keeps from going to spot.
+// The most expensive member comes first.
 func mayLeaveBase(l *ledger) []*roster.Member {
 	members := lo.Filter(settled(l), func(m *roster.Member, _ int) bool {
 		kept := m.Instance.Reserved || m.Node.Protected || len(m.ProtectedBy) > 0
@@ -82,20 +90,22 @@ func mayLeaveBase(l *ledger) []*roster.Member {
 	return members
 }
 
-// baseKeepers returns the members that the base needs once all dearer ones have left it.
+// baseKeepers returns the members that the base needs once all more expensive members have left it.
 func baseKeepers(l *ledger) map[*roster.Member]bool {
 	base := l.pool.Spec.OnDemandBase
 	if base == 0 {
 		return nil
 	}
-	lacking := baseLacks(l).Total()
+	lacking := baseShortfall(l).Total()
 	canSpare := func(onDemand zones.Tally, m *roster.Member) bool {
 		return l.tally.Shortfall(base, onDemand.With(m.Zone(), -1)).Total() <= lacking
 	}
 
 	keepers := map[*roster.Member]bool{}
 	// Members of one price do not count against each other, so that any of them can go first.
-	left, leftByDearer := l.onDemand, l.onDemand
+	// left is the on-demand tally after all earlier members have gone, and leftByDearer after only the dearer ones.
+	left := l.onDemand
+	leftByDearer := l.onDemand
 	members := mayLeaveBase(l)
 	for i, m := range members {
 		if i > 0 && onDemandRatio(l, m, members[i-1]) < 1 {
@@ -109,11 +119,16 @@ func baseKeepers(l *ledger) map[*roster.Member]bool {
 	return keepers
 }
 
-// moveBaseToCheaper makes a small spot member on-demand, where that frees a member of twice its price from the base.
-// Consolidation then takes the dearer member to spot. It waits for any other swap, which may change the choice.
+// moveBaseToCheaper makes a small spot member on-demand, if that frees a member of twice its price from the base.
+// Consolidation then takes the dearer member to spot. The trade waits until no other replacement is under way,
+// since that replacement may change which two members are best to trade.
 func (r *rollout) moveBaseToCheaper(finder offerFinder) {
-	l, base := r.ledger, r.ledger.pool.Spec.OnDemandBase
-	if base == 0 || r.underWay > 0 || l.onDemand.Total() != base || lo.FirstOrEmpty(r.placer.Menu().Markets()) != cloud.Spot {
+	l := r.ledger
+	base := l.pool.Spec.OnDemandBase
+	if base == 0 || r.underWay > 0 || l.onDemand.Total() != base {
+		return
+	}
+	if preferred := lo.FirstOrEmpty(r.placer.Menu().Markets()); preferred != cloud.Spot {
 		return
 	}
 	onSpot := lo.Filter(settled(l), func(m *roster.Member, _ int) bool { return m.Instance.Market == cloud.Spot })
@@ -138,6 +153,7 @@ func couldTradePlaces(finder offerFinder, dear, cheap *roster.Member) bool {
 	return found && offer.launch.Market == cloud.Spot
 }
 
+// takeOverBase replaces cheap with an on-demand instance of its type, once the trade has paid for node_idle_time.
 func (r *rollout) takeOverBase(cheap, dear *roster.Member) {
 	l := r.ledger
 	since := cmp.Or(l.pool.Overpriced[cheap.ID()], l.pool.Now)
@@ -145,9 +161,9 @@ func (r *rollout) takeOverBase(cheap, dear *roster.Member) {
 	if !hasLasted(l.pool, since, l.pool.Spec.IdleTime) || r.stopped(cheap) {
 		return
 	}
-	// The first move costs money, so it is made only if nothing is in the way of either.
+	// The first replacement costs money, so it is made only if nothing blocks the replacement of either member.
 	for _, m := range []*roster.Member{dear, cheap} {
-		if blocker := removal.Propose(l.setting(m), m, reason.Consolidate).Blocker(); blocker.Set() {
+		if blocker := l.propose(m, reason.Consolidate).Blocker(); blocker.Set() {
 			l.putOff(blocker)
 			return
 		}
@@ -155,9 +171,14 @@ func (r *rollout) takeOverBase(cheap, dear *roster.Member) {
 	request := successorIn(l, cheap, cheap.Zone()).Only(ofTypes([]string{cheap.Instance.Type}))
 	request.Market = cloud.OnDemand
 	step := l.step(cheap)
-	step.Due = reason.OnDemandBase.Note("%s costs less than %s to keep on-demand, so it takes that place in aws_on_demand_base", cheap.Instance.Type, dear.Instance.Type)
+	step.Due = reason.OnDemandBase.Note(
+		"%s costs less than %s to keep on-demand, so it takes that place in aws_on_demand_base",
+		cheap.Instance.Type, dear.Instance.Type)
 	r.try(cheap, request)
 	if step.PassedOver {
-		step.Due, step.PassedOver, step.Note = reason.Note{}, false, cheap.Condition
+		// The trade only saves money, so a member that cannot make it is not shown as due.
+		step.Due = reason.Note{}
+		step.PassedOver = false
+		step.Note = cheap.Condition
 	}
 }

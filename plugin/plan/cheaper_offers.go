@@ -16,13 +16,11 @@ import (
 const (
 	// leastSaving is the share of an instance's price that any swap has to save.
 	leastSaving = 0.1
-	// leastSpotSaving is for a swap of a spot instance. A smaller saving would vanish as prices move.
+	// leastSpotSaving is the share that a swap of a spot instance has to save. Less would vanish as prices move.
 	leastSpotSaving = 1. / 3
-	// leastSavingPerDisruption is for such a swap too. The share of the pool's bill that it saves,
-	// over the share of the pool's work that it moves, must be this much.
+	// leastSavingPerDisruption also applies to a swap of a spot instance. The share of the pool's bill that the swap
+	// saves, divided by the share of the pool's work that it moves, must be at least this much.
 	leastSavingPerDisruption = 0.5
-	// Types of one size differ this far, mostly by their clocks.
-	sameCPU, sameMemory = 0.75, 0.9
 )
 
 // sizeTest reports whether a member's successor may be of a smaller size.
@@ -69,9 +67,11 @@ func newOfferFinder(l *ledger, placer *placement.Placer) offerFinder {
 // disruptionOf counts one for the node, and one for each allocation that would have to move.
 func disruptionOf(m *roster.Member) int { return 1 + lo.CountBy(m.Allocs, movable) }
 
+// movable matches the allocations that a drain has to move to another node.
 func movable(a *nomad.Alloc) bool { return a.Wanted() && !a.JobType.PerNode() }
 
-// find looks in m's own zone. It tries the markets that the policy prefers to m's, and then m's own.
+// find looks for a cheaper offer in m's own zone.
+// It tries the markets that the policy prefers to m's, and then m's own.
 // onDemand is the part of the tally that on-demand instances will hold by the time of the swap.
 func (f offerFinder) find(m *roster.Member, mayShrink sizeTest, onDemand zones.Tally) (cheaperOffer, bool) {
 	if m.Instance.Reserved {
@@ -101,7 +101,7 @@ func (f offerFinder) marketsFor(m *roster.Member, request placement.Request) []c
 	return markets
 }
 
-// findIn looks in the request's market.
+// findIn looks for a cheaper offer in the request's market.
 func (f offerFinder) findIn(m *roster.Member, request placement.Request, mayShrink sizeTest) (cheaperOffer, bool) {
 	if request.Market == cloud.Spot && !slices.Contains(f.placer.Healthy(), m.Zone()) {
 		return cheaperOffer{}, false
@@ -120,7 +120,8 @@ func (f offerFinder) findIn(m *roster.Member, request placement.Request, mayShri
 		return cheaperOffer{}, false
 	}
 
-	// EC2 may choose any type of a launch. One that a smaller type undercuts would only be swapped again.
+	// EC2 may choose any type of a launch. A type that a smaller one undercuts is left out, since an instance of
+	// that type would only be swapped again.
 	available := launch.Types
 	launch.Types = lo.Reject(available, func(instanceType string, _ int) bool {
 		return slices.ContainsFunc(available, func(other string) bool {
@@ -164,8 +165,10 @@ func (f offerFinder) suits(m *roster.Member, instanceType string, mayShrink size
 	if size.MemoryMB == 0 || !usedBy(m).Within(size) || fewerDevices(f.ledger, f.placer, m, instanceType) {
 		return false
 	}
-	shrinks, grows := smaller(size, present), smaller(present, size)
-	// Spot is given up only for a smaller size. The cheapest spot of one size is the first that EC2 takes back.
+	shrinks := smaller(size, present)
+	grows := smaller(present, size)
+	// A spot instance is swapped only for a smaller size. Among spot offers of one size, the cheapest is the first
+	// that EC2 takes back.
 	if m.Instance.Market == cloud.Spot && (!shrinks || grows) {
 		return false
 	}
@@ -182,47 +185,9 @@ func (o cheaperOffer) text(prices cloud.Prices) string {
 	now, nowKnown := prices.Of(o.Instance.Offer())
 	after, afterKnown := prices.Of(offer)
 	if !nowKnown || !afterKnown {
-		return fmt.Sprintf("it is %s %s, and %s %s would hold its work for less", o.Instance.Market, o.Instance.Type, offer.Market, offer.Type)
+		return fmt.Sprintf("it is %s %s, and %s %s would hold its work for less",
+			o.Instance.Market, o.Instance.Type, offer.Market, offer.Type)
 	}
 	return fmt.Sprintf("it is %s %s at %.3f an hour, and %s %s would hold its work for %.3f",
 		o.Instance.Market, o.Instance.Type, now, offer.Market, offer.Type, after)
-}
-
-func smaller(a, b nomad.Resources) bool {
-	return float64(a.CPU) < sameCPU*float64(b.CPU) || float64(a.MemoryMB) < sameMemory*float64(b.MemoryMB)
-}
-
-// sizeAfter returns what m's successor of a type would offer, which is nothing if that is not known.
-func sizeAfter(l *ledger, placer *placement.Placer, m *roster.Member, zone, instanceType string) nomad.Resources {
-	if instanceType == m.Instance.Type {
-		return m.Node.Allocatable
-	}
-	return l.shapes.SizeOf(placer.Menu().Template.Source, cloud.Offer{Zone: zone, Type: instanceType})
-}
-
-// fewerDevices reports whether m has GPUs or other devices that a successor of the type would lack.
-// Nomad knows only of those that have a plugin, so EC2 is asked too.
-func fewerDevices(l *ledger, placer *placement.Placer, m *roster.Member, instanceType string) bool {
-	switch {
-	case instanceType == m.Instance.Type:
-		return false
-	case l.shapes.GPUs(instanceType) < l.shapes.GPUs(m.Instance.Type):
-		return true
-	case healthyDevices(m.Node) == 0:
-		return false
-	}
-	successor := l.shapes.Of(placer.Menu().Template.Source, cloud.Offer{Zone: m.Zone(), Type: instanceType})
-	return healthyDevices(successor.Node) < healthyDevices(m.Node)
-}
-
-func healthyDevices(n *nomad.Node) int {
-	return lo.SumBy(n.Devices, func(d nomad.DeviceGroup) int { return len(d.Healthy) })
-}
-
-// noLarger returns a test of whether an offer is known to be no larger than m.
-func noLarger(l *ledger, placer *placement.Placer, m *roster.Member) func(cloud.Offer) bool {
-	return func(offer cloud.Offer) bool {
-		size := sizeAfter(l, placer, m, offer.Zone, offer.Type)
-		return size.MemoryMB > 0 && !smaller(m.Node.Allocatable, size)
-	}
 }

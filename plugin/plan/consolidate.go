@@ -11,7 +11,6 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/zones"
@@ -20,7 +19,7 @@ import (
 const (
 	// maxSpareTrials bounds how often one plan works the metric out again for a smaller node.
 	maxSpareTrials = 8
-	// metricLife is how long after its last query a pool counts as scaled by the metric.
+	// metricLife is how long after the last query of needed_nodes a pool counts as scaled by that metric.
 	metricLife = 10 * time.Minute
 )
 
@@ -54,9 +53,11 @@ func (r *rollout) consolidate() {
 	r.moveBaseToCheaper(finder)
 }
 
-// dueSwaps also notes in the plan since when each member has had a cheaper offer of its own size.
+// dueSwaps returns the swaps that have waited long enough, the largest saving first.
+// It also records in the plan since when each member has had a cheaper offer of its own size.
 func (r *rollout) dueSwaps(finder offerFinder) (due []cheaperOffer) {
-	l, pool := r.ledger, r.ledger.pool
+	l := r.ledger
+	pool := l.pool
 	for _, m := range settled(l) {
 		if _, found := finder.find(m, neverShrinks, l.onDemand); found {
 			l.plan.Overpriced[m.ID()] = cmp.Or(pool.Overpriced[m.ID()], pool.Now)
@@ -76,11 +77,12 @@ func (r *rollout) dueSwaps(finder offerFinder) (due []cheaperOffer) {
 	return due
 }
 
-// swapIsDue has a swap wait for node_idle_time. It waits as long again while the metric
-// may yet remove the member or find it a smaller size, so that the work moves only once.
+// swapIsDue reports whether m has been oversized or overpriced for node_idle_time. An overpriced member waits twice as
+// long while the metric may yet remove it or find it a smaller size, so that its work moves only once.
 func swapIsDue(l *ledger, m *roster.Member) bool {
 	pool := l.pool
-	overpriced, oversized := l.plan.Overpriced[m.ID()], pool.Metric.Oversized[m.ID()]
+	overpriced := l.plan.Overpriced[m.ID()]
+	oversized := pool.Metric.Oversized[m.ID()]
 	if hasLasted(pool, oversized, pool.Spec.IdleTime) {
 		return true
 	}
@@ -96,11 +98,11 @@ func hasLasted(pool *roster.Roster, since time.Time, span time.Duration) bool {
 
 func followsMetric(pool *roster.Roster) bool { return pool.Within(pool.Metric.Asked, metricLife) }
 
-// shrinkTest allows a smaller size once the metric has found m oversized. A swap that
-// is due for its price does not wait for that to last, as a second swap would follow it.
+// shrinkTest allows a smaller size as soon as the metric has found m oversized. A swap that is due for its price
+// does not wait until m has been oversized for node_idle_time, since a second swap would then follow the first.
 func (r *rollout) shrinkTest(m *roster.Member) sizeTest {
 	pool := r.ledger.pool
-	// With spare room to keep, each swap is judged on the pool that the last has left.
+	// With spare room to keep, swaps go one at a time, so that each is judged on the pool that the last has left.
 	awaitsOtherSwap := pool.Spec.KeepsSpareRoom() && r.underWay > 0
 	if !lo.HasKey(pool.Metric.Oversized, m.ID()) || !followsMetric(pool) || awaitsOtherSwap {
 		return neverShrinks
@@ -108,26 +110,29 @@ func (r *rollout) shrinkTest(m *roster.Member) sizeTest {
 	return keepsAnswer(r.ledger, r.placer, m)
 }
 
+// sizeTrial is the question whether the pool would keep its spare room if a member had another size.
 type sizeTrial struct {
 	member *roster.Member
 	size   nomad.Resources
 }
 
-// keepsAnswer returns a test of whether the metric would ask for no more nodes if m were of a size.
+// keepsAnswer returns a test that passes the sizes which m could have without the metric asking for more nodes.
 func keepsAnswer(l *ledger, placer *placement.Placer, m *roster.Member) sizeTest {
 	return func(size nomad.Resources) bool {
 		switch {
 		case !l.pool.Spec.KeepsSpareRoom() || l.pool.WorkUnseen().Set():
 			return true
 		case l.pool.Spec.Spare.Number > 0 && !m.Runs(movable):
-			return false // It is one of spare_nodes.
+			return false // An empty member is one of spare_nodes.
 		}
 		trial := sizeTrial{m, size}
-		if kept, tried := l.spareTrials[trial]; tried || len(l.spareTrials) >= maxSpareTrials {
+		kept, tried := l.spareTrials[trial]
+		if tried || len(l.spareTrials) >= maxSpareTrials {
 			return kept
 		}
-		node, snap := *m.Node, *l.pool.Snapshot
+		node := *m.Node
 		node.Allocatable = size
+		snap := *l.pool.Snapshot
 		snap.Nodes = lo.Replace(snap.Nodes, m.Node, &node, 1)
 		after := newLedger(roster.New(l.pool.Spec, &snap), l.shapes, Goal{})
 		l.spareTrials[trial] = len(newGrowth(after, placer).demand(snap.Work).Needs) == 0
@@ -135,18 +140,26 @@ func keepsAnswer(l *ledger, placer *placement.Placer, m *roster.Member) sizeTest
 	}
 }
 
-// oversized returns the members for which a smaller instance would do. It is for a pool whose count the metric is content with.
+// oversized returns the members for which a smaller instance would do, each with the time since when that is so.
+// It is called only while the metric asks for the count that the pool has.
 func oversized(l *ledger, placer *placement.Placer) map[string]time.Time {
 	before := l.pool.Metric.Oversized
 	members := lo.Filter(settled(l), func(m *roster.Member, _ int) bool {
-		return l.pool.Spec.MaxSurge.Number > 0 && !removal.Propose(l.setting(m), m, reason.Consolidate).Blocker().Set()
+		if l.pool.Spec.MaxSurge.Number <= 0 {
+			return false
+		}
+		return !l.propose(m, reason.Consolidate).Blocker().Set()
 	})
-	// The trials for spare room go to the likeliest.
+	// Only maxSpareTrials trials are made, so the members that are likeliest to be oversized come first.
 	slices.SortStableFunc(members, func(a, b *roster.Member) int {
-		return cmp.Or(roster.TrueFirst(lo.HasKey(before, a.ID()), lo.HasKey(before, b.ID())), a.Load.Compare(b.Load))
+		return cmp.Or(
+			roster.TrueFirst(lo.HasKey(before, a.ID()), lo.HasKey(before, b.ID())),
+			a.Load.Compare(b.Load),
+		)
 	})
 
-	found, finder := map[string]time.Time{}, newOfferFinder(l, placer)
+	found := map[string]time.Time{}
+	finder := newOfferFinder(l, placer)
 	for _, m := range members {
 		offer, cheaper := finder.find(m, keepsAnswer(l, placer, m), l.onDemand)
 		shrinks := func(instanceType string) bool { return smaller(finder.sizeOf(m, instanceType), m.Node.Allocatable) }

@@ -18,9 +18,12 @@ import (
 // none of its arguments.
 func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	pool := roster.New(s, snap)
-	l, placer := newLedger(pool, shape.New(pool), goal), placement.New(pool)
-	l.plan.Arrivals, l.plan.Menu = arrivals(l), placer.Menu()
+	l := newLedger(pool, shape.New(pool), goal)
+	placer := placement.New(pool)
+	l.plan.Arrivals = arrivals(l)
+	l.plan.Menu = placer.Menu()
 	l.plan.Window.Opens, l.plan.Window.Closes = s.WindowAt(snap.Now)
+
 	if pool.WrongCluster.Set() {
 		standStill(l, pool.WrongCluster)
 	} else {
@@ -37,22 +40,18 @@ func Decide(s spec.Spec, snap *roster.Snapshot, goal Goal) *Plan {
 	}
 	if goal.Metric {
 		l.plan.Metric = measure(pool, l.shapes, placer, goal.Command)
-		l.plan.Warnings = append(l.plan.Warnings, l.plan.Metric.Warnings...)
+		l.plan.warn(l.plan.Metric.Warnings...)
 	}
-	l.plan.Warnings = append(append(l.plan.Warnings, placer.Warnings()...), warnings(l)...)
+	l.plan.warn(placer.Warnings()...)
+	l.plan.warn(warnings(l)...)
 	return l.close()
 }
 
-// takeSteps goes in order of priority. Each step sees what those before it did: the
-// room that they spent, and the tally that they left.
+// takeSteps takes the goal's steps in order of priority. Each step sees the room that the earlier steps spent,
+// and the tally that they left.
 func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	if goal.NoticesOnly {
-		for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Deregistering && m.Doomed }) {
-			goOnToDrain(l, m, l.resume(m).Next())
-		}
-		drainForced(l)
-		closeDrains(l)
-		replaceFailing(l, placer)
+		answerNotices(l, placer)
 		return
 	}
 	finishRemovals(l)
@@ -62,7 +61,8 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	}
 	drainForced(l)
 	if unknown := l.pool.Uncounted; unknown.Set() {
-		if closeDrains(l); goal.Scale {
+		closeDrains(l)
+		if goal.Scale {
 			l.fallShort(unknown, false)
 		}
 		return
@@ -80,17 +80,30 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 	if goal.Upkeep {
 		replaceFailing(l, placer)
 		rollOut(l, placer)
-		tag(l)
+		updateTags(l)
 	}
 }
 
-// finishRemovals takes each removal that has begun one step further. None waits for another.
+// answerNotices drains and replaces the instances that EC2 is taking, and does nothing else.
+func answerNotices(l *ledger, placer *placement.Placer) {
+	for _, m := range l.pool.Members {
+		if m.Deregistering && m.Doomed {
+			goOnToDrain(l, m, l.resume(m).Next())
+		}
+	}
+	drainForced(l)
+	closeDrains(l)
+	replaceFailing(l, placer)
+}
+
+// finishRemovals takes each removal that has begun one step further. No removal waits for another.
 func finishRemovals(l *ledger) {
 	for _, m := range l.pool.Members {
 		if m.State != roster.Leaving {
 			continue
 		}
-		if step := l.resume(m).Next(); step.Action == removal.Drain {
+		step := l.resume(m).Next()
+		if step.Action == removal.Drain {
 			goOnToDrain(l, m, step)
 		} else {
 			l.record(m, step)
@@ -103,16 +116,17 @@ func finishRemovals(l *ledger) {
 	}
 }
 
-// drainForced drains the nodes that EC2 is about to take. Their work stops either
-// way, so nothing protects it, and it need not fit.
+// drainForced drains the nodes that EC2 is about to take. Their work stops either way, so no protection applies,
+// and the work need not fit elsewhere.
 func drainForced(l *ledger) {
 	for _, m := range l.pool.Members {
 		if !m.Cause().Forced || m.State == roster.Leaving || m.Node == nil || l.pool.Unlisted[m.ID()] {
 			continue
 		}
-		switch rest := l.backoffs.Resting(m); {
-		case rest.Set() && removal.CancelledForced(m.Node):
-			l.passOver(m, rest)
+		backoff := l.backoffs.Resting(m)
+		switch {
+		case backoff.Set() && removal.CancelledForced(m.Node):
+			l.passOver(m, backoff)
 		case l.pool.AwaitsFirstHeartbeat(m):
 			l.step(m).Note = m.Trigger.Reason.Note("%s; the hook is extended before the drain", m.Trigger.Detail)
 			l.plan.Partial = true
@@ -122,11 +136,12 @@ func drainForced(l *ledger) {
 	}
 }
 
-// booting holds the agent back while the metric cannot see a scale-out yet.
+// booting says that instances have yet to join. The agent must not scale meanwhile, since its metrics do not show them.
 func booting(pool *roster.Roster) reason.Note {
-	n := len(pool.Where(func(m *roster.Member) bool {
-		return m.State == roster.Booting && !m.CutOff && m.Replaces() == "" && (m.Node != nil || !pool.Spec.IgnoreActivities)
-	}))
+	n := lo.CountBy(pool.Members, func(m *roster.Member) bool {
+		addsCapacity := m.State == roster.Booting && !m.CutOff && m.Replaces() == ""
+		return addsCapacity && (m.Node != nil || !pool.Spec.IgnoreActivities)
+	})
 	if n == 0 || pool.Spec.IgnoreInit || pool.Backend.Refreshing {
 		return reason.Note{}
 	}
@@ -138,13 +153,14 @@ func standStill(l *ledger, why reason.Note) {
 	for _, m := range l.pool.Members {
 		l.step(m).Note = why
 	}
-	if l.plan.NotReady = why; l.plan.Goal.Scale {
+	l.plan.NotReady = why
+	if l.plan.Goal.Scale {
 		l.fallShort(why, true)
 	}
 }
 
-// goOnToDrain checks again that a member may go, now that it is out of its target groups. That
-// takes the whole cluster's work, as any new drain does.
+// goOnToDrain checks again that a member may go, now that it is out of its target groups.
+// The check needs the whole cluster's work, as it does for any new drain.
 func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
 	r := l.resume(m)
 	wait := func(why reason.Note) {
@@ -152,15 +168,20 @@ func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
 	}
 	if m.Doomed {
 		wait(m.Trigger)
-		l.evict(m, lo.Ternary(drain.Cause().NeedsSuccessor, m.Trigger, reason.Note{Reason: drain.Reason, Detail: m.Trigger.Detail}))
+		why := m.Trigger
+		if !drain.Cause().NeedsSuccessor {
+			why = reason.Note{Reason: drain.Reason, Detail: m.Trigger.Detail}
+		}
+		l.evict(m, why)
 		return
 	}
 	blocker := l.pool.WorkUnseen()
 	if !blocker.Set() {
-		if blocker = r.Blocker(); !blocker.Set() && l.pool.Spec.FitCheck {
-			l.freeRoom()
-			blocker = l.misfits[m]
-		}
+		blocker = r.Blocker()
+	}
+	if !blocker.Set() && l.pool.Spec.FitCheck {
+		l.freeRoom() // The first call fills l.misfits.
+		blocker = l.misfits[m]
 	}
 	switch {
 	case blocker.Reason.Has(reason.PostponesDrain):

@@ -20,12 +20,14 @@ import (
 func cordonEnding(l *ledger) {
 	for _, i := range l.pool.Instances {
 		node := l.pool.NodeOf(i.ID)
-		if !i.Standing.Ending() || !i.State.Gone() || node == nil || !node.TakesWork() || l.steps[i.ID] != nil {
+		ending := i.Standing.Ending() && i.State.Gone()
+		if !ending || node == nil || !node.TakesWork() || l.steps[i.ID] != nil {
 			continue
 		}
+		why := reason.GroupTerminating.Note("its group is terminating it")
 		l.steps[i.ID] = &Step{
 			Member: &roster.Member{Instance: i, Node: node, State: roster.Gone},
-			Step:   removal.Step{Action: removal.Cordon, Note: reason.GroupTerminating.Note("its group is terminating it")},
+			Step:   removal.Step{Action: removal.Cordon, Note: why},
 		}
 	}
 }
@@ -44,12 +46,14 @@ func keepHooksAlive(l *ledger) {
 	}
 }
 
-// worthWaitingFor gives a drain that cannot begin as long as one that makes no progress.
+// worthWaitingFor reports whether m's hook should be extended. A drain that cannot begin gets node_drain_deadline,
+// as a drain that makes no progress does.
 func worthWaitingFor(l *ledger, m *roster.Member) bool {
 	if m.State == roster.Leaving {
 		return l.resume(m).WorthWaitingFor()
 	}
-	return l.pool.Heartbeats[m.ID()].Sent.IsZero() || l.pool.Within(m.Instance.Standing.Since, l.pool.Spec.DrainDeadline)
+	neverExtended := l.pool.Heartbeats[m.ID()].Sent.IsZero()
+	return neverExtended || l.pool.Within(m.Instance.Standing.Since, l.pool.Spec.DrainDeadline)
 }
 
 // beyondCapacity returns how many members a group has beyond its desired capacity, and will not remove
@@ -61,7 +65,8 @@ func beyondCapacity(pool *roster.Roster) int {
 	return max(-pool.Unlaunched()-len(unprotected), 0)
 }
 
-// removeBeyondCapacity drains such members, and terminates them with no decrement.
+// removeBeyondCapacity drains the members that beyondCapacity counts. Their termination leaves the desired capacity
+// as it is.
 func removeBeyondCapacity(l *ledger) {
 	left := beyondCapacity(l.pool)
 	// A group that launches before it terminates is over its capacity for a while.
@@ -70,19 +75,27 @@ func removeBeyondCapacity(l *ledger) {
 		return
 	}
 	hold := cmp.Or(l.pool.Backend.Hold, l.pool.FailedZones.Hold(l.pool.Now), l.backoffs.Unplaced)
-	why := reason.BeyondCapacity.Note("the group desires %d, and scale-in protection keeps it from removing the rest", l.pool.Group.Desired)
-	queue := newQueue(l, lo.Filter(candidates(l), func(m *roster.Member, _ int) bool { return m.Instance.Standing.Protected }))
+	why := reason.BeyondCapacity.Note("the group desires %d, and scale-in protection keeps it from removing the rest",
+		l.pool.Group.Desired)
+	protected := lo.Filter(candidates(l), func(m *roster.Member, _ int) bool { return m.Instance.Standing.Protected })
+	queue := newQueue(l, protected)
 	for m := queue.pop(); m != nil && left > 0; m = queue.pop() {
-		blocker := hold
-		if !hold.Set() {
-			blocker = l.remove(why, m)
-		}
-		if blocker.Set() {
-			l.passOver(m, blocker)
-		} else {
+		if removeOrPassOver(l, m, why, hold) {
 			left--
 		}
 	}
+}
+
+// removeOrPassOver begins m's removal and returns true, unless the hold is set or something keeps m.
+func removeOrPassOver(l *ledger, m *roster.Member, why, hold reason.Note) bool {
+	blocker := hold
+	if !blocker.Set() {
+		blocker = l.remove(why, m)
+	}
+	if blocker.Set() {
+		l.passOver(m, blocker)
+	}
+	return !blocker.Set()
 }
 
 // retireMembers drains the members of a group that an operator has retired or released.
@@ -92,13 +105,7 @@ func retireMembers(l *ledger) {
 		if m.Trigger.Reason != reason.RetiredMember || !l.untouched(m) {
 			continue
 		}
-		blocker := holdOnRetirement(l, m)
-		if !blocker.Set() {
-			blocker = l.remove(m.Trigger, m)
-		}
-		if blocker.Set() {
-			l.passOver(m, blocker)
-		}
+		removeOrPassOver(l, m, m.Trigger, holdOnRetirement(l, m))
 	}
 }
 
@@ -113,7 +120,8 @@ func holdOnRetirement(l *ledger, m *roster.Member) reason.Note {
 		return other != m && (!l.stays(other) || other.State == roster.Booting)
 	})
 	if inFlux != nil {
-		return reason.SurgeLimit.Note("a group's members are retired one at a time, and %s is leaving or booting", inFlux.ID())
+		return reason.SurgeLimit.Note("a group's members are retired one at a time, and %s is leaving or booting",
+			inFlux.ID())
 	}
 	if pool.Absent() > 0 {
 		return reason.CapacityMissing.Note("the group is below its desired capacity, and makes up for that first")
@@ -130,7 +138,8 @@ func warnOfExcess(pool *roster.Roster) reason.Note {
 		words.Plural(excess, "member"), pool.Group.Desired)
 }
 
-// followStandby is followTargetGroups for a group, which registers its members itself.
+// followStandby does for an Auto Scaling group what followTargetGroups does for the plugin's own instances.
+// The group registers its members itself, so a member leaves its target groups by going on standby.
 func followStandby(l *ledger) {
 	for _, m := range l.pool.Members {
 		step := l.step(m)
@@ -147,24 +156,31 @@ func followStandby(l *ledger) {
 		lifecycle := m.Instance.Standing.Lifecycle
 		standby.Enter = len(step.Leave) > 0 && lifecycle == cloud.InService
 		exit := l.stays(m) && lifecycle == cloud.Standby
-		paused := slices.ContainsFunc(m.Targets, func(t roster.Target) bool { return t.Paused && t.Last.Register == exit })
-		if step.Leave = nil; (standby.Enter || exit) && !paused {
+		paused := slices.ContainsFunc(m.Targets, func(t roster.Target) bool {
+			return t.Paused && t.Last.Register == exit
+		})
+		step.Leave = nil
+		if (standby.Enter || exit) && !paused {
 			step.standby = &standby
 		}
 	}
 }
 
-// standbyRecordFor has a record say that the member may be on standby, until its group has long shown it in service again.
+// standbyRecordFor is recordFor for a group's member. The record says that the member may be on standby.
+// That flag is cleared once the member is in service, and its removal ended long enough ago for the group to show it.
 func standbyRecordFor(l *ledger, step *Step) cloud.Removal {
 	record := recordFor(l, step)
-	switch last := step.Record; {
+	last := step.Record
+	switch {
 	case !step.NodeIs(nomad.NodeReady):
 		return cloud.Removal{} // Only a client that is up can take new meta.
 	case record.Open():
 		record.Standby = true
 	case record.Reason == "" && last.Standby && !last.Open() && l.stays(step.Member):
-		if step.Instance.Standing.Lifecycle == cloud.InService && !l.pool.Within(last.Ended, 4*roster.BackendLag) {
-			record, record.Standby = last, false
+		inService := step.Instance.Standing.Lifecycle == cloud.InService
+		if inService && !l.pool.Within(last.Ended, 4*roster.BackendLag) {
+			record = last
+			record.Standby = false
 		}
 	}
 	return record

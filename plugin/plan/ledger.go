@@ -30,29 +30,41 @@ type ledger struct {
 	// refilled are the slots whose successor the plan launches.
 	refilled map[*roster.Slot]bool
 
-	// onDemand is the part of the tally that on-demand instances hold.
+	// tally is the count by zone, and onDemand is the part of it that on-demand instances hold.
 	tally, onDemand zones.Tally
 	backoffs        roster.Backoffs
-	budget          placement.Budget
+	// budget is what is left of max_vcpus and max_hourly_cost, and initialBudget is what was left before the plan.
+	budget, initialBudget placement.Budget
 	// room is nil until it is needed.
 	room *fit.Room
 	// misfits say, of each member that is deregistering, why its work no longer has a place.
-	misfits      map[*roster.Member]reason.Note
+	misfits map[*roster.Member]reason.Note
+	// outOfTraffic are the targets that the plan deregisters.
 	outOfTraffic map[roster.TargetID]bool
 	// spareTrials say whether spare_nodes would be kept if a member were smaller.
 	spareTrials map[sizeTrial]bool
 	// reserved is true once the room holds successors that do not exist yet.
 	reserved bool
-	// batchNeedsRoom has a removal find room for batch work too, even if that would finish where it is.
+	// batchNeedsRoom is true if a removal must find room for batch work too, even work that would finish where it is.
 	batchNeedsRoom bool
 }
 
 func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
+	budget := placement.BudgetOf(pool)
 	l := &ledger{
-		pool: pool, shapes: shapes, plan: &Plan{Pool: pool.Spec.Pool, Servers: pool.Servers, Goal: goal}, tally: maps.Clone(pool.Tally), onDemand: maps.Clone(pool.OnDemand), backoffs: pool.Backoffs,
-		budget: placement.BudgetOf(pool),
-		steps:  make(map[string]*Step, len(pool.Members)), refilled: map[*roster.Slot]bool{},
-		misfits: map[*roster.Member]reason.Note{}, outOfTraffic: map[roster.TargetID]bool{}, spareTrials: map[sizeTrial]bool{},
+		pool:          pool,
+		shapes:        shapes,
+		plan:          &Plan{Pool: pool.Spec.Pool, Servers: pool.Servers, Goal: goal},
+		steps:         make(map[string]*Step, len(pool.Members)),
+		refilled:      map[*roster.Slot]bool{},
+		tally:         maps.Clone(pool.Tally),
+		onDemand:      maps.Clone(pool.OnDemand),
+		backoffs:      pool.Backoffs,
+		budget:        budget,
+		initialBudget: budget,
+		misfits:       map[*roster.Member]reason.Note{},
+		outOfTraffic:  map[roster.TargetID]bool{},
+		spareTrials:   map[sizeTrial]bool{},
 	}
 	for _, m := range pool.Foreign {
 		l.steps[m.ID()] = &Step{Member: m, Step: removal.Step{Action: removal.Ignore, Note: m.Condition}}
@@ -60,7 +72,10 @@ func newLedger(pool *roster.Roster, shapes *shape.Shapes, goal Goal) *ledger {
 	steps := make([]Step, len(pool.Members))
 	for i, m := range pool.Members {
 		step := &steps[i]
-		step.Member, step.Action, step.Note, step.Due = m, removal.Keep, m.Condition, m.Trigger
+		step.Member = m
+		step.Action = removal.Keep
+		step.Note = m.Condition
+		step.Due = m.Trigger
 		l.steps[m.ID()] = step
 		if m.State == roster.Leaving {
 			step.Marker = m.Terms
@@ -89,9 +104,23 @@ func (l *ledger) holder(slot *roster.Slot) *roster.Member {
 }
 
 func (l *ledger) setting(m *roster.Member) removal.Setting {
-	return removal.Setting{Pool: l.pool, Backoffs: l.backoffs, Holder: l.holder(m.Slot), FateOf: l.fate, Count: l.tally.Total(), Upkeep: l.plan.Goal.Upkeep, OutOfTraffic: l.outOfTraffic}
+	return removal.Setting{
+		Pool:         l.pool,
+		Backoffs:     l.backoffs,
+		Holder:       l.holder(m.Slot),
+		FateOf:       l.fate,
+		Count:        l.tally.Total(),
+		Upkeep:       l.plan.Goal.Upkeep,
+		OutOfTraffic: l.outOfTraffic,
+	}
 }
 
+// propose returns a new removal of m, to be judged with the plan so far. It changes nothing.
+func (l *ledger) propose(m *roster.Member, why reason.Reason) removal.Removal {
+	return removal.Propose(l.setting(m), m, why)
+}
+
+// resume returns the removal of m that is under way.
 func (l *ledger) resume(m *roster.Member) removal.Removal { return removal.Resume(l.setting(m), m) }
 
 // record settles what happens to m, and moves its slot in the tally.
@@ -105,21 +134,26 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 		l.tally[zones.Undecided] += change
 		step.Effect += change
 	}
-	step.Step, step.PassedOver = next, false
+	step.Step = next
+	step.PassedOver = false
 	step.Effect += l.count(l.holder(m.Slot), 1)
-	if l.putOffOn(m, next.Note); next.Action == removal.Restore {
+	l.putOffOn(m, next.Note)
+	if next.Action == removal.Restore {
 		l.backoffs = l.backoffs.After(next.Marker, l.pool.Now)
 	}
 }
 
+// keptCapacity returns 1 if the step is part of a removal that leaves a group's desired capacity as it is, or else 0.
 func keptCapacity(s removal.Step) int { return lo.Ternary(s.Cause().KeepsCapacity, 1, 0) }
 
+// noteLeaving records whether the plan takes m out of these targets' groups.
 func noteLeaving(l *ledger, m *roster.Member, targets []roster.Target, out bool) {
 	for _, t := range targets {
 		l.outOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] = out
 	}
 }
 
+// count changes the tally in the holder's zone, and returns the change. It returns 0 if the holder is nil.
 func (l *ledger) count(holder *roster.Member, change int) int {
 	if holder == nil {
 		return 0
@@ -129,35 +163,45 @@ func (l *ledger) count(holder *roster.Member, change int) int {
 }
 
 func (l *ledger) add(zone string, market cloud.Market, change int) {
-	if l.tally[zone] += change; market == cloud.OnDemand {
+	l.tally[zone] += change
+	if market == cloud.OnDemand {
 		l.onDemand[zone] += change
 	}
 }
 
 // without returns a request for an instance as if m had gone.
 func (l *ledger) without(m *roster.Member) placement.Request {
-	onDemand := l.onDemand.With(m.Zone(), lo.Ternary(m.Instance.Market == cloud.OnDemand, -1, 0))
-	return placement.Request{Tally: l.tally.With(m.Zone(), -1), OnDemand: onDemand, Budget: l.budget.Replacing(m.Instance)}
+	onDemandChange := lo.Ternary(m.Instance.Market == cloud.OnDemand, -1, 0)
+	return placement.Request{
+		Tally:    l.tally.With(m.Zone(), -1),
+		OnDemand: l.onDemand.With(m.Zone(), onDemandChange),
+		Budget:   l.budget.Replacing(m.Instance),
+	}
 }
 
 // passOver records why m stays although the plan would rather it went.
 func (l *ledger) passOver(m *roster.Member, why reason.Note) {
-	l.step(m).Note, l.step(m).PassedOver = why, true
+	step := l.step(m)
+	step.Note = why
+	step.PassedOver = true
 	l.putOff(why)
 }
 
 // fallShort records why the goal's count is not reached.
 func (l *ledger) fallShort(why reason.Note, deliberate bool) {
-	l.plan.Shortfall, l.plan.HeldBack = why, deliberate
+	l.plan.Shortfall = why
+	l.plan.HeldBack = deliberate
 	l.putOff(why)
 }
 
-// putOff has the plan ask for the work, if something waits for that.
+// putOff makes the plan ask for the whole cluster's work, if the reason is that the work has not been read.
 func (l *ledger) putOff(why reason.Note) {
-	l.plan.Wants.Work = l.plan.Wants.Work || why.Reason.Has(reason.AwaitsRead)
+	if why.Reason.Has(reason.AwaitsRead) {
+		l.plan.Wants.Work = true
+	}
 }
 
-// putOffOn is putOff for what waits for the work of one node.
+// putOffOn is like putOff, but asks only for the work on m's node where that is enough.
 func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
 	switch {
 	case !why.Reason.Has(reason.AwaitsRead):
@@ -168,13 +212,12 @@ func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
 	}
 }
 
-// launch adds one instance to the plan. Those that can share a request do.
+// launch adds one instance to the plan. Instances that are alike share a request.
 func (l *ledger) launch(request cloud.Launch, why reason.Note) {
 	l.add(request.Zone, request.Market, 1)
 	l.budget = l.budget.After(request)
 	for _, known := range l.plan.Launches {
-		alike := known.Subnet == request.Subnet && known.Market == request.Market && slices.Equal(known.Types, request.Types) && slices.Equal(known.Tags, request.Tags)
-		if alike && known.Replaces == nil && known.Reason == why.Reason && (known.Note == why || why.Reason == reason.WaitingWork) && known.Count < maxLaunch {
+		if known.canInclude(request, why) {
 			known.Count++
 			return
 		}
@@ -182,35 +225,68 @@ func (l *ledger) launch(request cloud.Launch, why reason.Note) {
 	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: why})
 }
 
+// canInclude reports whether one more instance, launched for that reason, can be part of the launch.
+func (l *Launch) canInclude(request cloud.Launch, why reason.Note) bool {
+	if l.Replaces != nil || l.Count >= maxLaunch {
+		return false
+	}
+	samePlace := l.Subnet == request.Subnet && l.Market == request.Market
+	sameReason := l.Reason == why.Reason && (l.Note == why || why.Reason == reason.WaitingWork)
+	return samePlace && sameReason && slices.Equal(l.Types, request.Types) && slices.Equal(l.Tags, request.Tags)
+}
+
 // launchSuccessor adds a launch that takes m's place in the count.
 func (l *ledger) launchSuccessor(m *roster.Member, request cloud.Launch, canary bool) {
 	due := l.step(m).Due
-	request.Tags = request.Tags.With(cloud.Tag{Key: cloud.TagReplaces, Value: m.ID()}, cloud.Tag{Key: cloud.TagCause, Value: string(due.Reason)})
-	request.Tags = request.Tags.With(removal.Propose(l.setting(m), m, due.Reason).BacklogTags()...)
+	request.Tags = request.Tags.With(
+		cloud.Tag{Key: cloud.TagReplaces, Value: m.ID()},
+		cloud.Tag{Key: cloud.TagCause, Value: string(due.Reason)},
+	)
+	request.Tags = request.Tags.With(l.propose(m, due.Reason).BacklogTags()...)
 	l.plan.Launches = append(l.plan.Launches, &Launch{Launch: request, Note: due, Replaces: m, Canary: canary})
 	l.budget = l.budget.Replacing(m.Instance).After(request)
 	l.count(l.holder(m.Slot), -1)
 	l.add(request.Zone, request.Market, 1)
-	if l.refilled[m.Slot] = true; l.untouched(m) {
+	l.refilled[m.Slot] = true
+	if l.untouched(m) {
 		l.record(m, removal.Step{Action: removal.Replace, Note: due})
 	}
 }
 
-// close sums the plan up.
+// close completes the plan with its totals, its operations and its needs.
 func (l *ledger) close() *Plan {
 	p := l.plan
-	p.Samples, p.Prices, p.FailedZones = l.shapes.Samples, l.pool.Prices, l.pool.FailedZones
-	p.Orders, p.Pause = l.pool.Orders, l.pool.Pause()
-	p.Stateful, p.Ordinals = l.pool.Spec.Stateful(), l.pool.Ordinals
-	p.Limits = placement.BudgetOf(l.pool).Usage()
-	p.Count, p.After = l.pool.Tally.Total(), l.tally.Total()
+	p.Samples = l.shapes.Samples
+	p.Prices = l.pool.Prices
+	p.FailedZones = l.pool.FailedZones
+	p.Orders = l.pool.Orders
+	p.Pause = l.pool.Pause()
+	p.Stateful = l.pool.Spec.Stateful()
+	p.Ordinals = l.pool.Ordinals
+	p.Limits = l.initialBudget.Usage()
+	p.Count = l.pool.Tally.Total()
+	p.After = l.tally.Total()
 	p.Steps = slices.SortedFunc(maps.Values(l.steps), func(a, b *Step) int { return cmp.Compare(a.ID(), b.ID()) })
 	addOps(l.pool, p)
 	addNeeds(l.pool, p, l.shapes.Undescribed)
-	names := lo.Without(slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally)), zones.Undecided)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		failure, _ := p.FailedZones.Of(name)
-		p.Zones = append(p.Zones, Zone{Name: name, Before: l.pool.Tally[name], After: l.tally[name], Listed: l.pool.Lists(name), Failed: failure.Confirmed})
-	}
+	p.Zones = zoneShares(l)
 	return p
+}
+
+// zoneShares returns the zones that the policy lists or that are in the tally, sorted by name.
+func zoneShares(l *ledger) (shares []Zone) {
+	names := slices.AppendSeq(slices.Clone(l.pool.Zones), maps.Keys(l.tally))
+	names = lo.Without(names, zones.Undecided)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		failure, _ := l.pool.FailedZones.Of(name)
+		shares = append(shares, Zone{
+			Name:   name,
+			Before: l.pool.Tally[name],
+			After:  l.tally[name],
+			Listed: l.pool.Lists(name),
+			Failed: failure.Confirmed,
+		})
+	}
+	return shares
 }

@@ -12,25 +12,32 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// remove begins to remove all of the members or none, and then says why none.
+// remove begins to remove all of the members, or else removes none and returns what keeps them.
 // Every removal that the plugin chooses goes through here.
 func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note {
 	var removals []removal.Removal
 	var nodes []string
 	var terms fit.Terms
 	for _, m := range members {
-		r := removal.Propose(l.setting(m), m, why.Reason)
+		r := l.propose(m, why.Reason)
 		if blocker := r.Blocker(); blocker.Set() {
 			return blocker
 		}
-		if removals = append(removals, r); m.Node != nil {
+		removals = append(removals, r)
+		if m.Node != nil {
+			nodes = append(nodes, m.Node.ID)
+			// The last node's terms hold for all of the nodes, but each node adds its abandoned allocations.
 			abandoned := terms.Abandoned
-			nodes, terms = append(nodes, m.Node.ID), r.Terms()
+			terms = r.Terms()
 			terms.Abandoned = append(terms.Abandoned, abandoned...)
 		}
 	}
-	if terms.LetBatchFinish = terms.LetBatchFinish && !l.batchNeedsRoom; l.pool.Spec.FitCheck && len(nodes) > 0 {
-		if obstacle := l.freeRoom().RemoveAll(nodes, terms); obstacle != nil {
+	if l.batchNeedsRoom {
+		terms.LetBatchFinish = false
+	}
+	if l.pool.Spec.FitCheck && len(nodes) > 0 {
+		obstacle := l.freeRoom().RemoveAll(nodes, terms)
+		if obstacle != nil {
 			return demand.Misfit(obstacle)
 		}
 	}
@@ -40,20 +47,29 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 	return reason.Note{}
 }
 
-// evict begins a removal that no blocker can stop. Its work takes what room it finds.
-// It waits for a try at reading the node's own work. Only work that would never be
-// placed again waits for room as well, or for the instance's end.
+// evict begins a removal that no blocker can stop. The node's work takes what room it finds.
+// The drain waits until the plugin has tried to read that work. If Nomad would not try again to place one of the
+// node's services, the drain also waits until there is room, or until the instance ends.
 func (l *ledger) evict(m *roster.Member, why reason.Note) {
-	r, fitCheck, allSeen := removal.Propose(l.setting(m), m, why.Reason), l.pool.Spec.FitCheck, !l.pool.WorkUnseen().Set()
+	r := l.propose(m, why.Reason)
+	fitCheck := l.pool.Spec.FitCheck
+	allSeen := !l.pool.WorkUnseen().Set()
 	if unseen := l.pool.WorkUnseenOn(m.Node); unseen.Reason == reason.WorkUnread && l.pool.WorkFault == "" {
 		l.step(m).Note = unseen
 		l.putOffOn(m, unseen)
 		return
 	}
-	if risk := r.Unretried(); fitCheck && risk.Set() && (!allSeen || l.freeRoom().Remove(m.Node.ID, r.Terms()) != nil) {
-		l.passOver(m, risk)
-		l.putOff(l.pool.WorkUnseen())
-		return
+	if risk := r.Unretried(); fitCheck && risk.Set() {
+		fits := false
+		if allSeen {
+			obstacle := l.freeRoom().Remove(m.Node.ID, r.Terms())
+			fits = obstacle == nil
+		}
+		if !fits {
+			l.passOver(m, risk)
+			l.putOff(l.pool.WorkUnseen())
+			return
+		}
 	}
 	if fitCheck && allSeen {
 		l.freeRoom().Evict(m.Node.ID, r.Terms())
@@ -75,76 +91,93 @@ func (l *ledger) misfit(m *roster.Member, successor *fit.Shape) reason.Note {
 			return demand.Misfit(obstacle)
 		}
 	}
+	room := reservedRoom(l)
+	terms := replacementTerms(l, m)
 	if guardsSpareRoom(l, m) {
-		return demand.Misfit(reservedRoom(l).SpareLost(demand.SparesOf(l.pool), m.Node.ID, successor, replacementTerms(l, m)))
+		return demand.Misfit(room.SpareLost(demand.SparesOf(l.pool), m.Node.ID, successor, terms))
 	}
-	return demand.Misfit(reservedRoom(l).CanReplace(m.Node.ID, successor, replacementTerms(l, m)))
+	return demand.Misfit(room.CanReplace(m.Node.ID, successor, terms))
 }
 
-// guardsSpareRoom reports whether m's replacement has to leave the room of spare_for.
-// One that only improves the pool does, as the metric would otherwise launch again what it took.
+// guardsSpareRoom reports whether m's replacement has to leave the room of spare_for free. An optional replacement
+// has to, since the metric would otherwise launch a node to get that room back.
 func guardsSpareRoom(l *ledger, m *roster.Member) bool {
 	return len(l.pool.Spec.SpareFor) > 0 && l.step(m).Due.Reason.Has(reason.Optional)
 }
 
 func replacementTerms(l *ledger, m *roster.Member) fit.Terms {
-	return removal.Propose(l.setting(m), m, l.step(m).Due.Reason).Terms()
+	return l.propose(m, l.step(m).Due.Reason).Terms()
 }
 
-// reservedRoom is freeRoom after the replacements whose successors are still booting.
+// reservedRoom returns freeRoom as it will be after the replacements whose successors are still booting.
 func reservedRoom(l *ledger) *fit.Room {
-	if !l.reserved {
-		l.reserved = true
-		for _, old := range l.pool.Members {
-			if next := l.holder(old.Slot); old.IsCurrent() && old.Node != nil && l.untouched(old) && next != nil && next != old && next.State != roster.Serving && !old.HasVolume() {
-				l.reserve(old, l.shapes.After(old, next.Instance.Source, next.Instance.Offer()))
-			}
+	if l.reserved {
+		return l.freeRoom()
+	}
+	l.reserved = true
+	for _, old := range l.pool.Members {
+		next := l.holder(old.Slot)
+		successorBoots := next != nil && next != old && next.State != roster.Serving
+		if successorBoots && old.IsCurrent() && old.Node != nil && l.untouched(old) && !old.HasVolume() {
+			l.reserve(old, l.shapes.After(old, next.Instance.Source, next.Instance.Offer()))
 		}
 	}
 	return l.freeRoom()
 }
 
-// closeDrains says where the work of each new removal is expected to go, which depends on all of them together.
+// closeDrains records where the work of each new removal is expected to go.
+// That depends on all of the removals together, so it runs after the last of them has begun.
 func closeDrains(l *ledger) {
 	for _, m := range l.pool.Members {
 		step := l.step(m)
 		if step.Action != removal.Drain && step.Action != removal.Deregister {
 			continue
 		}
-		r := removal.Propose(l.setting(m), m, step.Reason)
+		r := l.propose(m, step.Reason)
 		if step.Action == removal.Drain {
 			step.Step = r.BeginDrain(step.Note)
 		}
 		step.Ends = r.Ends()
 		if l.room != nil {
-			step.Moves = slices.DeleteFunc(l.room.Moves(m.Node.ID), func(move fit.Move) bool { return slices.Contains(step.Ends, move.Alloc) })
+			step.Moves = slices.DeleteFunc(l.room.Moves(m.Node.ID), func(move fit.Move) bool {
+				return slices.Contains(step.Ends, move.Alloc)
+			})
 		}
 	}
 }
 
-// freeRoom returns the cluster's room, less what the plan has spent so far.
+// freeRoom returns the cluster's room, less what the plan has spent so far. The first call builds the room, and moves
+// the work that is about to move whatever the plan does.
 func (l *ledger) freeRoom() *fit.Room {
-	if l.room == nil {
-		l.room = fit.New(l.pool.Nodes, l.pool.WorkInPlay())
-		for _, i := range l.pool.Instances {
-			// Nomad calls a node ready until it has missed its heartbeats.
-			if node := l.pool.NodeOf(i.ID); node != nil && node.Status == nomad.NodeReady && (i.State.Gone() || i.State.Halted()) {
-				l.room.Evict(node.ID, fit.Terms{})
-			}
+	if l.room != nil {
+		return l.room
+	}
+	l.room = fit.New(l.pool.Nodes, l.pool.WorkInPlay())
+
+	// Nomad calls the node of an ended or stopped instance ready until the node has missed its heartbeats.
+	for _, i := range l.pool.Instances {
+		node := l.pool.NodeOf(i.ID)
+		if node != nil && node.Status == nomad.NodeReady && (i.State.Gone() || i.State.Halted()) {
+			l.room.Evict(node.ID, fit.Terms{})
 		}
-		for _, id := range slices.Sorted(maps.Keys(l.pool.LeavingTargets)) {
-			// The work of another pool's node that is leaving its target groups is about to move.
-			_, own := l.pool.Instance(id)
-			if node := l.pool.NodeOf(id); !own && node != nil && !node.Eligible && !node.Draining() {
-				l.room.Evict(node.ID, fit.Terms{LetBatchFinish: true})
-			}
+	}
+	// Another pool's node that is leaving its target groups is about to be drained.
+	for _, id := range slices.Sorted(maps.Keys(l.pool.LeavingTargets)) {
+		_, own := l.pool.Instance(id)
+		node := l.pool.NodeOf(id)
+		if !own && node != nil && !node.Eligible && !node.Draining() {
+			l.room.Evict(node.ID, fit.Terms{LetBatchFinish: true})
 		}
-		// The work of a node that is leaving its target groups is about to move.
-		for _, m := range l.pool.Where(func(m *roster.Member) bool { return m.Deregistering && !l.stays(m) }) {
-			terms := l.resume(m).Terms()
-			l.misfits[m] = demand.Misfit(l.room.Remove(m.Node.ID, terms))
-			l.room.Evict(m.Node.ID, terms)
+	}
+	// So is such a node of this pool. If its work no longer fits, goOnToDrain finds that in misfits.
+	for _, m := range l.pool.Members {
+		if !m.Deregistering || l.stays(m) {
+			continue
 		}
+		terms := l.resume(m).Terms()
+		obstacle := l.room.Remove(m.Node.ID, terms)
+		l.misfits[m] = demand.Misfit(obstacle)
+		l.room.Evict(m.Node.ID, terms)
 	}
 	return l.room
 }

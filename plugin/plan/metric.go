@@ -22,7 +22,7 @@ type Metric struct {
 	Unknown reason.Note
 	// Why explains a count that is not the pool's.
 	Why reason.Note
-	// Waiting is the work that concerns the pool, and NewNodes are those that it needs in all.
+	// Waiting is the waiting work that concerns the pool. NewNodes are all the nodes that this work needs.
 	Waiting  []demand.Waiting
 	NewNodes []demand.Nodes
 	// Warnings are about spare_for.
@@ -32,35 +32,53 @@ type Metric struct {
 	Memory roster.MetricMemory
 }
 
-// measure tries its steps on ledgers of its own, and so changes no plan.
+// measure answers needed_nodes. It tries its steps on ledgers of its own, and so changes no plan.
 func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer, command Command) *Metric {
-	m, count := &Metric{Memory: pool.Metric}, pool.Tally.Total()
+	m := &Metric{Memory: pool.Metric}
+	count := pool.Tally.Total()
 	unseen := pool.WorkUnseen()
-	if m.Unknown = cmp.Or(pool.WrongCluster, pool.Uncounted, lo.Ternary(unseen.Reason == reason.WorkUnread, unseen, reason.Note{})); m.Unknown.Set() {
+	m.Unknown = cmp.Or(pool.WrongCluster, pool.Uncounted)
+	if !m.Unknown.Set() && unseen.Reason == reason.WorkUnread {
+		m.Unknown = unseen
+	}
+	if m.Unknown.Set() {
 		return m
 	}
 	l, d := demandOn(pool, shapes, placer, command)
-	m.Count, m.Work, m.Waiting, m.NewNodes = max(l.tally.Total()+len(d.Needs), pool.Spec.MinCount), pool.Work, d.Waiting, d.NewNodes
-	m.Memory.Attempts, m.Warnings = d.Attempts, lo.Uniq(d.Warnings)
+	m.Count = max(l.tally.Total()+len(d.Needs), pool.Spec.MinCount)
+	m.Work = pool.Work
+	m.Waiting = d.Waiting
+	m.NewNodes = d.NewNodes
+	m.Warnings = lo.Uniq(d.Warnings)
+	m.Memory.Attempts = d.Attempts
 
 	trial := newIdleTrial(pool, shapes, d)
 	if pool.RanFault == "" {
 		m.Memory.Idle = trial.idle()
 	} else {
-		d.Unknown = cmp.Or(d.Unknown, reason.WorkUnread.Note("what ran on the idle nodes cannot be read: %s", pool.RanFault))
+		unread := reason.WorkUnread.Note("what ran on the idle nodes cannot be read: %s", pool.RanFault)
+		d.Unknown = cmp.Or(d.Unknown, unread)
 	}
-	// A smaller node could take away the room that waiting work, or an idle node's, is to have.
-	content := m.Count == count && !slices.ContainsFunc(m.Waiting, demand.Waiting.Served) && len(m.Memory.Idle) == 0 && !unseen.Set()
-	if m.Memory.Oversized, m.Memory.Asked = nil, pool.Now; content && pool.Spec.Consolidate {
+	// Downsizing waits until the metric is content. A smaller node could otherwise take away the room that is meant
+	// for waiting work, or for the work of an idle node.
+	roomPromised := slices.ContainsFunc(m.Waiting, demand.Waiting.Served) || len(m.Memory.Idle) > 0
+	content := m.Count == count && !roomPromised && !unseen.Set()
+	m.Memory.Asked = pool.Now
+	m.Memory.Oversized = nil
+	if content && pool.Spec.Consolidate {
 		m.Memory.Oversized = oversized(l, placer)
 	}
-	// An outline of the work does not show which data volumes it asks for.
+	// A stateful pool is never quiet, since an outline of the work does not show which data volumes it asks for.
 	m.Quiet = content && len(m.Waiting) == 0 && len(m.Memory.Oversized) == 0 && !pool.Spec.Stateful()
-	// A backend that chooses what to launch may only bring the same idle nodes again.
-	stuck := m.watchGrowth(pool) && pool.Backend.ChoosesLaunches
+	// Giving up idle nodes helps only if the plugin chooses what to launch. A group would bring the same nodes again.
+	stuck := m.watchGrowth(pool)
+	stuck = stuck && pool.Backend.ChoosesLaunches
 	if m.Count > count {
 		m.Why = lo.FirstOr(d.Needs, demand.Need{Note: reason.Floor.Note("the pool is below a floor")}).Note
-	} else if m.Unknown = cmp.Or(d.Unknown, unseen); m.Unknown.Set() {
+	} else {
+		m.Unknown = cmp.Or(d.Unknown, unseen)
+	}
+	if m.Unknown.Set() {
 		return m
 	}
 	if m.Count <= count || stuck && !d.Unknown.Set() {
@@ -70,7 +88,9 @@ func measure(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer
 }
 
 // demandOn returns what the work asks of the pool, and the ledger on which that was worked out.
-func demandOn(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer, command Command) (*ledger, demand.Demand) {
+func demandOn(
+	pool *roster.Roster, shapes *shape.Shapes, placer *placement.Placer, command Command,
+) (*ledger, demand.Demand) {
 	l := newLedger(pool, shapes, Goal{Command: command})
 	finishRemovals(l)
 	g := newGrowth(l, placer)
@@ -82,30 +102,37 @@ func demandOn(pool *roster.Roster, shapes *shape.Shapes, placer *placement.Place
 	return l, d
 }
 
-// watchGrowth reports whether asking for more has brought nothing for node_idle_time. The target
-// is never told the policy's max, so idle nodes may be what keeps the right one out. Asking for fewer
-// gets as long, since the policy's min may be in the way of that.
+// watchGrowth updates the metric's clocks, and reports whether asking for more nodes has brought none for
+// node_idle_time. The target is never told the policy's max, so idle nodes may be what keeps the needed node out.
+// Asking for fewer nodes is then tried for node_idle_time too, since the policy's min may prevent a scale-in.
 func (m *Metric) watchGrowth(pool *roster.Roster) (stuck bool) {
-	was, count := &m.Memory, pool.Tally.Total()
-	defer func() { was.Count = count }()
+	memory := &m.Memory
+	count := pool.Tally.Total()
+	shrinkingFailed := hasLasted(pool, memory.DownSince, pool.Spec.IdleTime)
 	switch {
 	case m.Count <= count:
-		was.UpSince, was.DownSince = time.Time{}, time.Time{}
-	case was.UpSince.IsZero(), was.Count != count, !was.DownSince.IsZero() && !pool.Within(was.DownSince, pool.Spec.IdleTime):
-		was.UpSince, was.DownSince = pool.Now, time.Time{}
+		memory.UpSince = time.Time{}
+		memory.DownSince = time.Time{}
+	case memory.UpSince.IsZero(), memory.Count != count, shrinkingFailed:
+		memory.UpSince = pool.Now
+		memory.DownSince = time.Time{}
 	default:
-		return !pool.Within(was.UpSince, pool.Spec.IdleTime)
+		stuck = !pool.Within(memory.UpSince, pool.Spec.IdleTime)
 	}
-	return false
+	memory.Count = count
+	return stuck
 }
 
+// giveUp lowers the answer by the instances that the work does not need.
 func (m *Metric) giveUp(pool *roster.Roster, unneeded []string, stuck bool) {
 	if len(unneeded) == 0 {
 		return
 	}
 	slices.Sort(unneeded)
-	m.Count, m.Unneeded = pool.Tally.Total()-len(unneeded), lo.SliceToMap(unneeded, func(id string) (string, bool) { return id, true })
-	if m.Why = reason.Surplus.Note("the work has no need of %s", words.List(unneeded, ", ")); stuck {
+	m.Count = pool.Tally.Total() - len(unneeded)
+	m.Unneeded = lo.SliceToMap(unneeded, func(id string) (string, bool) { return id, true })
+	m.Why = reason.Surplus.Note("the work has no need of %s", words.List(unneeded, ", "))
+	if stuck {
 		m.Why.Detail += ", and asking for more has brought no launch"
 		m.Memory.DownSince = cmp.Or(m.Memory.DownSince, pool.Now)
 	}

@@ -13,12 +13,12 @@ import (
 
 // A pass reads as little as it can, and more for as long as its plan asks for it.
 const (
-	// ListingLife is how old a listing may be for a look that ends in no write. It outlasts
-	// the agent's default interval, so that such looks share the listings of Status.
+	// ListingLife is how old a listing may be for a pass that writes nothing. It is longer than the agent's default
+	// interval, so that such passes reuse the listings of Status.
 	ListingLife = 15 * time.Second
 	// SettingsLife is how long the template, the subnets and a target group's settings are taken to be unchanged.
 	SettingsLife = time.Minute
-	// Sharing is how old a reading may be that pools which tick together share.
+	// Sharing is how old a reading may be for another pool to reuse it. Pools that tick together then read once.
 	Sharing = time.Second
 )
 
@@ -29,7 +29,7 @@ func FirstNeeds(s spec.Spec, goal Goal, asked roster.Asked, count int, now time.
 	case !asked.Listed.IsZero():
 		// A pass reads the settings once, so that every zone gets one template version.
 	case goal.NoticesOnly:
-		// A notice waits for no listing, and makes do with any earlier read of a load balancer.
+		// A notice cannot wait, so it uses the last listing and any earlier read of a load balancer.
 		needs.Backend = &roster.Freshness{LastListing: true, Settings: now.Add(-SettingsLife)}
 		needs.TargetsSince = time.Time{}
 	case goal.Scale || s.DryRun:
@@ -42,7 +42,7 @@ func FirstNeeds(s spec.Spec, goal Goal, asked roster.Asked, count int, now time.
 
 func forWrites(goal Goal, count int, now time.Time) *roster.Freshness {
 	fresh := &roster.Freshness{Listing: now, AwaitSettings: goal.Count > count, ForWrites: true}
-	// Only what may launch needs the template and the subnets anew.
+	// Only a pass that may launch reads the template and the subnets again.
 	if !goal.FinishesOnly() {
 		fresh.Settings = now
 	}
@@ -62,11 +62,13 @@ var nextNeeds = []func(*roster.Roster, *Plan) roster.Needs{
 	earlierDenials,
 }
 
+// addNeeds completes the plan's Wants, and chooses the Needs that are read next.
 func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
 	if pool.Backend.AsksEC2 {
 		p.Wants.Types = lo.Union(undescribed, unsized(pool, p))
 	}
-	if failing := pool.FailingVersion; failing != nil && !failing.Read && pool.Spec.ReplaceDrifted && pool.Backend.ChoosesLaunches {
+	failing := pool.FailingVersion
+	if failing != nil && !failing.Read && pool.Spec.ReplaceDrifted && pool.Backend.ChoosesLaunches {
 		p.Wants.Versions = append(p.Wants.Versions, failing.Serving.Source)
 	}
 	p.Wants.Lookups = pool.Strangers
@@ -76,7 +78,8 @@ func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
 	}
 
 	for _, next := range nextNeeds {
-		if p.Needs = next(pool, p); p.Needs.Any() {
+		p.Needs = next(pool, p)
+		if p.Needs.Any() {
 			return
 		}
 	}
@@ -96,6 +99,7 @@ func unsized(pool *roster.Roster, p *Plan) []string {
 	})
 }
 
+// rateLimit pauses the pass until the pool may launch again.
 func rateLimit(pool *roster.Roster, p *Plan) roster.Needs {
 	if len(p.Launches) == 0 || !pool.Now.Before(pool.Launches.NotBefore) {
 		return roster.Needs{}
@@ -103,7 +107,7 @@ func rateLimit(pool *roster.Roster, p *Plan) roster.Needs {
 	return roster.Needs{Pause: pool.Launches.NotBefore.Sub(pool.Now)}
 }
 
-// workOfSomeNodes gets only a moment if a scale-out or a doomed node waits behind it.
+// workOfSomeNodes asks for the work on single nodes. The read is hurried if a scale-out or a doomed node waits for it.
 func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	if pool.Asked.WorkOn {
 		return roster.Needs{}
@@ -112,7 +116,8 @@ func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || p.growing() || doomedWaits}
 }
 
-// lookups are of the instances that this pass's launches may only have replayed, and of strangers.
+// lookups asks for single instances by ID: the strangers, and those that this pass has just launched.
+// EC2 answers a repeated token with the instances of the earlier launch, which may have ended since.
 func lookups(pool *roster.Roster, p *Plan) (needs roster.Needs) {
 	if pool.Asked.Lookups {
 		return needs
@@ -141,7 +146,7 @@ func descriptions(pool *roster.Roster, p *Plan) roster.Needs {
 	return needs
 }
 
-// allWork lets the writes go first that can be made without it.
+// allWork asks for the whole cluster's work. That read is slow, so any writes that do not need it are made first.
 func allWork(pool *roster.Roster, p *Plan) roster.Needs {
 	if !mayReadAllWork(pool, p) || len(p.Launches) > 0 || slices.ContainsFunc(p.Steps, (*Step).Writes) {
 		return roster.Needs{}
@@ -152,16 +157,17 @@ func allWork(pool *roster.Roster, p *Plan) roster.Needs {
 }
 
 // mayReadAllWork reports whether this pass is to read the whole cluster's work for the plan.
-// A notice leaves that to upkeep. So does a scale-out, also one that upkeep has just made needless.
+// A notice leaves that read to upkeep. So does a scale-out, even one that upkeep has just made needless.
 func mayReadAllWork(pool *roster.Roster, p *Plan) bool {
 	return p.Wants.Work && !pool.Asked.Work && !p.Goal.SparesCluster && !p.growing() && !p.Goal.NoticesOnly
 }
 
 func (p *Plan) growing() bool { return p.Goal.Scale && (p.Goal.Count > p.Count || p.Goal.GrowOnly) }
 
-// ownListing has a plan that writes rest on a listing of its own pass, and on a recent one.
+// ownListing makes sure that a plan which writes rests on a recent listing from its own pass.
 func ownListing(pool *roster.Roster, p *Plan) roster.Needs {
-	switch listed := pool.Asked.Listed; {
+	listed := pool.Asked.Listed
+	switch {
 	case !p.Changes() || p.Goal.NoticesOnly:
 		return roster.Needs{}
 	case listed.IsZero():
@@ -179,11 +185,13 @@ func readAgain(pool *roster.Roster, p *Plan) roster.Needs {
 	return needs
 }
 
-// turnToDeregister has the plan made again once no other pool can take a target out of the same group.
-// An instance that EC2 is taking waits for no turn.
+// turnToDeregister asks for the pool's turn, during which no other pool takes a target out of a target group.
+// The plan is then made again. An instance that EC2 is taking waits for no turn.
 func turnToDeregister(pool *roster.Roster, p *Plan) roster.Needs {
 	deregisters := slices.ContainsFunc(p.Steps, func(s *Step) bool {
-		return len(s.Leave) > 0 && !s.Doomed && s.State != roster.Gone || s.standby != nil && s.standby.Enter
+		leavesByChoice := len(s.Leave) > 0 && !s.Doomed && s.State != roster.Gone
+		entersStandby := s.standby != nil && s.standby.Enter
+		return leavesByChoice || entersStandby
 	})
 	return roster.Needs{Turn: deregisters && !pool.Asked.Turn && !p.growing() && !p.Goal.NoticesOnly}
 }
@@ -192,13 +200,15 @@ func turnToDeregister(pool *roster.Roster, p *Plan) roster.Needs {
 func terminationChecks(pool *roster.Roster, p *Plan) roster.Needs {
 	needs := roster.Needs{DryRuns: untried(pool, p, (*Step).needsDryRun)}
 	if !p.Goal.NoticesOnly {
-		needs.Protection = lo.Reject(p.Wants.Protection, func(id string, _ int) bool { return pool.Asked.Protection[id] })
+		needs.Protection = lo.Reject(p.Wants.Protection, func(id string, _ int) bool {
+			return pool.Asked.Protection[id]
+		})
 	}
 	return needs
 }
 
-// earlierDenials are tried again once a dry run has passed, since the role may have got its right
-// back. Passing those members over would leave the zones uneven.
+// earlierDenials repeats the dry runs that EC2 denied once another has passed, since the role may have got its
+// permission back. Passing those members over would leave the zones uneven.
 func earlierDenials(pool *roster.Roster, p *Plan) roster.Needs {
 	if !slices.Contains(lo.Values(pool.Asked.DryRuns), nil) {
 		return roster.Needs{}

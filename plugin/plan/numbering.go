@@ -20,14 +20,19 @@ import (
 // A larger wave is numbered as soon as EC2 lists it. In a stateful pool every instance has its own request.
 const maxDealtWave = 12
 
-// ordinalTags returns those that give a new instance its ordinal, and the name that goes with it unless it has another.
+// instanceName returns the Name tag that goes with an ordinal.
+func instanceName(pool *roster.Roster, ordinal string) string { return pool.Spec.Pool + "-" + ordinal }
+
+// ordinalTags returns the tags that give a new instance its ordinal.
+// They include its name, unless the policy or the launch template sets one.
 func ordinalTags(pool *roster.Roster, number int) cloud.Tags {
-	tags := cloud.Tags{{Key: cloud.TagOrdinal, Value: strconv.Itoa(number)}}
+	ordinal := strconv.Itoa(number)
+	tags := cloud.Tags{{Key: cloud.TagOrdinal, Value: ordinal}}
 	_, policyNames := pool.Spec.Tags.Lookup(cloud.TagName)
 	if policyNames || slices.Contains(pool.Template.TagKeys, cloud.TagName) {
 		return tags
 	}
-	return append(tags, cloud.Tag{Key: cloud.TagName, Value: pool.Spec.Pool + "-" + strconv.Itoa(number)})
+	return append(tags, cloud.Tag{Key: cloud.TagName, Value: instanceName(pool, ordinal)})
 }
 
 // request is one call to EC2 for all or part of a launch.
@@ -75,8 +80,9 @@ func oneByOne(pool *roster.Roster, wave []request) (dealt []request) {
 	return dealt
 }
 
-// dealInTurn gives each free ordinal, from the lowest up, to the zone that has the fewest below it. Taking the
-// highest off then leaves the zones even. zoneOf holds the ordinals that are taken. It empties waiting, which is by zone.
+// dealInTurn gives each free ordinal, from the lowest up, to the zone that has the fewest ordinals below it.
+// A scale-in that takes the highest ordinals then leaves the zones even.
+// zoneOf holds the ordinals that are taken. waiting is by zone, and dealInTurn empties it.
 func dealInTurn[T any](zoneOf map[int]string, waiting map[string][]T, give func(T, int)) {
 	below := zones.Tally{}
 	for number := 0; len(waiting) > 0; number++ {
@@ -93,14 +99,15 @@ func dealInTurn[T any](zoneOf map[int]string, waiting map[string][]T, give func(
 	}
 }
 
-// number gives an ordinal to each member that has none of its own. A successor
-// inherits its old instance's. Of two that share one after a race, the older keeps it.
-func number(l *ledger) {
+// numberMembers gives an ordinal to each member that has none of its own. A successor inherits its old instance's
+// ordinal. If a race has given two members the same ordinal, the older member keeps it.
+func numberMembers(l *ledger) {
 	zoneOf := map[int]string{}
 	var unnumbered []*roster.Member
-	for _, m := range slices.SortedStableFunc(slices.Values(l.pool.Members), func(a, b *roster.Member) int {
+	oldestFirst := slices.SortedStableFunc(slices.Values(l.pool.Members), func(a, b *roster.Member) int {
 		return a.Instance.Launched.Compare(b.Instance.Launched)
-	}) {
+	})
+	for _, m := range oldestFirst {
 		if n, has := m.Instance.Tags.Ordinal(); has && !lo.HasKey(zoneOf, n) {
 			zoneOf[n] = m.Zone()
 		} else if l.stays(m) && m.IsCurrent() {
@@ -112,22 +119,29 @@ func number(l *ledger) {
 		old, _ := l.pool.Instance(m.Replaces())
 		if n, has := old.Tags.Ordinal(); has && !lo.HasKey(zoneOf, n) {
 			zoneOf[n] = m.Zone()
-			name(l, m, n)
+			assignOrdinal(l, m, n)
 		} else {
 			waiting[m.Zone()] = append(waiting[m.Zone()], m)
 		}
 	}
-	dealInTurn(zoneOf, waiting, func(m *roster.Member, n int) { name(l, m, n) })
+	dealInTurn(zoneOf, waiting, func(m *roster.Member, n int) { assignOrdinal(l, m, n) })
 }
 
-// numberAdopted gives each member of a stateful pool that lacks an ordinal one that has no volume. It also closes
-// the gaps of a pool that has just become stateful, from the top, since volumes are first used from the lowest up.
+// numberAdopted finds the members of a stateful pool that lack an ordinal, and gives each an ordinal that has
+// no volume.
+// In a pool that has just become stateful it also moves the highest ordinals into the gaps, since volumes are first
+// used from the lowest ordinal up.
 func numberAdopted(l *ledger) {
 	movable := l.pool.Where(func(m *roster.Member) bool {
 		unbound := m.Ordinal == nil || m.JoinedWithoutVolume() && m.Ordinal.Claims == nil && !m.Ordinal.Trouble.Set()
 		return unbound && l.stays(m) && !m.Slot.Paired() && (m.Ordinal == nil || l.step(m).Action != removal.Replace)
 	})
-	numberOf := func(m *roster.Member) int { return lo.FromPtrOr(m.Ordinal, roster.Ordinal{Number: math.MaxInt}).Number }
+	numberOf := func(m *roster.Member) int {
+		if m.Ordinal == nil {
+			return math.MaxInt
+		}
+		return m.Ordinal.Number
+	}
 	slices.SortStableFunc(movable, func(a, b *roster.Member) int { return cmp.Compare(numberOf(b), numberOf(a)) })
 
 	number := 0
@@ -136,18 +150,22 @@ func numberAdopted(l *ledger) {
 			number++
 		}
 		if number < numberOf(m) {
-			name(l, m, number)
+			assignOrdinal(l, m, number)
 			number++
 		}
 	}
 }
 
-// name gives m an ordinal, and the name that goes with it unless it has another.
-func name(l *ledger, m *roster.Member, ordinal int) {
-	l.step(m).want(cloud.Tag{Key: cloud.TagOrdinal, Value: strconv.Itoa(ordinal)})
-	had, prefix := m.Instance.Tags.Get(cloud.TagName), l.pool.Spec.Pool+"-"
+// assignOrdinal tags m with an ordinal. It also sets the name that goes with it, unless m has a name from elsewhere.
+func assignOrdinal(l *ledger, m *roster.Member, number int) {
+	step := l.step(m)
+	ordinal := strconv.Itoa(number)
+	step.want(cloud.Tag{Key: cloud.TagOrdinal, Value: ordinal})
+
+	oldName := m.Instance.Tags.Get(cloud.TagName)
+	namedByPlugin := oldName == instanceName(l.pool, m.Instance.Tags.Get(cloud.TagOrdinal))
 	_, policyNames := l.pool.Spec.Tags.Lookup(cloud.TagName)
-	if !policyNames && (had == "" || had == prefix+m.Instance.Tags.Get(cloud.TagOrdinal)) {
-		l.step(m).want(cloud.Tag{Key: cloud.TagName, Value: prefix + strconv.Itoa(ordinal)})
+	if !policyNames && (oldName == "" || namedByPlugin) {
+		step.want(cloud.Tag{Key: cloud.TagName, Value: instanceName(l.pool, ordinal)})
 	}
 }

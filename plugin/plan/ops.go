@@ -41,7 +41,7 @@ func addOps(pool *roster.Roster, p *Plan) {
 	if p.Goal.Upkeep || p.Goal.Scale {
 		p.Repeats = pool.Launches.Repeats
 	}
-	// The next plan looks the new instances up.
+	// EC2 may answer these launches with the instances of earlier ones, so another plan has to look them up.
 	inDoubt := len(p.Launches) > 0 && pool.Backend.ChoosesLaunches && pool.MayMeetOldAnswers()
 	p.Partial = p.Partial || len(p.Repeats) > 0 || p.resizeWaits() || inDoubt
 }
@@ -73,7 +73,8 @@ func actionOps(pool *roster.Roster, s *Step) []op.Op {
 	}
 }
 
-// unlinkVolumeOps empty the volume tag of a member that a scale-in ends. Its volume may then be deleted, and not be missed.
+// unlinkVolumeOps empty the volume tag of a member that a scale-in terminates.
+// An operator may then delete the volume without the plugin reporting it as lost.
 func unlinkVolumeOps(s *Step) []op.Op {
 	if s.Reason != reason.Surplus || !s.HasVolume() || s.Instance.Tags.Get(cloud.TagVolume) == "" {
 		return nil
@@ -110,7 +111,7 @@ func restoreOps(s *Step) []op.Op {
 	if !s.Marker.Cordoned {
 		ops = append(ops, op.MarkEligible{Node: node.ID})
 	}
-	// The tag comes last, as it owns the cordon.
+	// The removal tag is closed last, since it is what shows that the cordon is the plugin's.
 	return append(ops, recordOps(s, false)...)
 }
 
@@ -152,9 +153,12 @@ func onPorts(t roster.Target, instanceID string, ports []int) op.Register {
 	return op.Register{TargetGroup: t.Group.TargetGroup.TargetGroup, Targets: targets}
 }
 
-// resizeWaits reports whether the plan terminates a member or moves one to or from standby, which changes the capacity that its resize starts from.
+// resizeWaits reports whether the plan's resize has to wait for the next plan. A termination, or a move to or from
+// standby, changes the desired capacity that the resize starts from.
 func (p *Plan) resizeWaits() bool {
-	return p.Resize != nil && slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action.Ends() || s.standby != nil })
+	return p.Resize != nil && slices.ContainsFunc(p.Steps, func(s *Step) bool {
+		return s.Action.Ends() || s.standby != nil
+	})
 }
 
 // Writes returns the steps that apply the plan.
@@ -173,7 +177,8 @@ func (p *Plan) Writes() (steps []op.Step) {
 		step := op.Step{Subject: subjectOf(s.Member), Note: s.Note, Ops: s.Ops}
 		step.Name = cmp.Or(s.tags.Get(cloud.TagName), step.Name)
 		if s.Action.Changes() {
-			step.Action, step.Effect = string(s.Action), s.Effect
+			step.Action = string(s.Action)
+			step.Effect = s.Effect
 		}
 		steps = append(steps, step)
 	}
@@ -185,13 +190,16 @@ func (p *Plan) launchSteps() []op.Step {
 	case p.resizeWaits():
 		return nil
 	case p.Resize != nil:
-		return []op.Step{{Action: actionLaunch, Note: p.Launches[0].Note, Effect: p.launched(), Ops: []op.Op{*p.Resize}}}
+		resize := []op.Op{*p.Resize}
+		return []op.Step{{Action: actionLaunch, Note: p.Launches[0].Note, Effect: p.launched(), Ops: resize}}
 	}
 	return lo.Map(p.requests, func(r request, _ int) op.Step {
 		l := r.of
-		launch, effect := op.Launch{Launch: r.Launch, Canary: l.Canary}, r.Count
+		launch := op.Launch{Launch: r.Launch, Canary: l.Canary}
+		effect := r.Count
 		if l.Replaces != nil {
-			launch.Replaces, effect = subjectOf(l.Replaces), 0
+			launch.Replaces = subjectOf(l.Replaces)
+			effect = 0
 		}
 		return op.Step{Action: actionLaunch, Note: l.Note, Effect: effect, Ops: []op.Op{launch}}
 	})

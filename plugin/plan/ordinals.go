@@ -18,7 +18,7 @@ import (
 	"aws-ec2/words"
 )
 
-// lowestFreeOrdinal returns the first that has no instance which counts, with the plan so far.
+// lowestFreeOrdinal returns the lowest ordinal for which isFree is true.
 func lowestFreeOrdinal(l *ledger) int {
 	for number := 0; ; number++ {
 		if isFree(l, number) {
@@ -27,6 +27,7 @@ func lowestFreeOrdinal(l *ledger) int {
 	}
 }
 
+// isFree reports whether no instance counts for an ordinal, and the plan launches none for it.
 func isFree(l *ledger, number int) bool {
 	launched := slices.ContainsFunc(l.plan.Launches, func(launch *Launch) bool {
 		dealt, has := launch.Tags.Ordinal()
@@ -36,26 +37,35 @@ func isFree(l *ledger, number int) bool {
 	return !launched && (o == nil || l.holder(o.Slot) == nil)
 }
 
-// placeOrdinal is Place for an instance of a stateful pool. It goes to the zone of its ordinal's volume, if that has one.
-func placeOrdinal(l *ledger, placer *placement.Placer, number int, request placement.Request) (*cloud.Launch, placement.Obstacle) {
+// placeOrdinal is Place for an instance of a stateful pool.
+// It goes to the zone of its ordinal's volume, if that has one.
+func placeOrdinal(
+	l *ledger, placer *placement.Placer, number int, request placement.Request,
+) (*cloud.Launch, placement.Obstacle) {
 	o := lo.FromPtrOr(l.pool.Ordinals.Numbered(number), roster.Ordinal{Number: number})
-	tags, zone := ordinalTags(l.pool, number), ""
+	tags := ordinalTags(l.pool, number)
+	zone := ""
 	switch {
 	case o.Volume != nil && o.Volume.Used():
-		zone, tags = o.Volume.Zone, append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Volume.ID})
+		zone = o.Volume.Zone
+		tags = append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Volume.ID})
 	case o.Volume != nil:
 		zone = o.Volume.Zone
 	case o.Trouble.Reason == reason.VolumeGone && o.Lost.ID != "":
 		// EC2 forgets an instance that has ended, so a new one has to carry the record of the loss.
-		zone, tags = o.Lost.Zone, append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Lost.Tags.Get(cloud.TagVolume)})
+		zone = o.Lost.Zone
+		tags = append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Lost.Tags.Get(cloud.TagVolume)})
 	case o.Trouble.Set():
 		return nil, placement.Obstacle{Note: o.Trouble}
 	}
 	if zone != "" {
-		request.Zones, request.Bounded = []string{zone}, true
+		request.Zones = []string{zone}
+		request.Bounded = true
 	}
 	if zone != "" && !l.pool.Lists(zone) {
-		return nil, placement.Obstacle{Note: reason.VolumeStuck.Note("the volume of ordinal %d is in %s; add a subnet there to aws_subnet_ids", number, zone)}
+		stuck := reason.VolumeStuck.Note("the volume of ordinal %d is in %s; add a subnet there to aws_subnet_ids",
+			number, zone)
+		return nil, placement.Obstacle{Note: stuck}
 	}
 
 	launch, obstacle := placer.Place(request)
@@ -72,7 +82,9 @@ func placeOrdinal(l *ledger, placer *placement.Placer, number int, request place
 
 // chooseForOrdinal is chooseSuccessor in a stateful pool. The work on m's data volume waits for
 // the successor. Its other work needs a place meanwhile.
-func chooseForOrdinal(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool) (*cloud.Launch, reason.Note) {
+func chooseForOrdinal(
+	l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool,
+) (*cloud.Launch, reason.Note) {
 	number := lowestFreeOrdinal(l)
 	if m.Ordinal != nil {
 		number = m.Ordinal.Number
@@ -90,7 +102,8 @@ func chooseForOrdinal(l *ledger, placer *placement.Placer, m *roster.Member, req
 	case !m.HasVolume():
 		return launch, reason.Note{}
 	}
-	if misfit := demand.Misfit(reservedRoom(l).Remove(m.Node.ID, replacementTerms(l, m))); misfit.Set() {
+	noPlace := reservedRoom(l).Remove(m.Node.ID, replacementTerms(l, m))
+	if misfit := demand.Misfit(noPlace); misfit.Set() {
 		return nil, misfit
 	}
 	return launch, reason.Note{}
@@ -110,7 +123,8 @@ func confirmOtherMembers(pool *roster.Roster, s *Step) (ops []op.Op) {
 	return ops
 }
 
-// provenPlacer returns one that launches the version which last served, once the policy's has failed. The ordinal may be nil.
+// provenPlacer returns the placer to use for an ordinal, which may be nil. Once the policy's template version has
+// failed, that placer launches the version which last served.
 func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*placement.Placer, reason.Note) {
 	if !barredFromPolicyVersion(l.pool, o) {
 		return placer, reason.Note{}
@@ -123,7 +137,8 @@ func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*plac
 	template, read := l.pool.TemplateOf(served)
 	if !read {
 		l.plan.Wants.Versions = append(l.plan.Wants.Versions, served)
-		return nil, reason.CannotLaunch.Note("template version %d, which last served, has not been read; if it was deleted, publish it again as a new version", served.Version)
+		return nil, reason.CannotLaunch.Note("template version %d, which last served, has not been read; "+
+			"if it was deleted, publish it again as a new version", served.Version)
 	}
 	return placement.ForVersion(l.pool, template), reason.Note{}
 }
@@ -141,14 +156,16 @@ func rolloutStopped(pool *roster.Roster) reason.Note {
 	if o == nil {
 		return reason.Note{}
 	}
-	return reason.RolloutStopped.Note("ordinal %d did not get healthy on %s, so the rollout stops; publish another version, or delete the tag %s of %s to try this one again",
+	return reason.RolloutStopped.Note("ordinal %d did not get healthy on %s, so the rollout stops; "+
+		"publish another version, or delete the tag %s of %s to try this one again",
 		o.Number, pool.Template.Title(), cloud.TagFailed, o.Volume.ID)
 }
 
 // addOrdinals is add for a stateful pool, which grows by its lowest free ordinal.
 func (g growth) addOrdinals(short func() bool, request placement.Request, why reason.Note) placement.Obstacle {
 	for short() {
-		if obstacle := g.addOrdinal(lowestFreeOrdinal(g.ledger), request, why); obstacle.Set() {
+		obstacle := g.addOrdinal(lowestFreeOrdinal(g.ledger), request, why)
+		if obstacle.Set() {
 			return obstacle
 		}
 	}
@@ -157,7 +174,8 @@ func (g growth) addOrdinals(short func() bool, request placement.Request, why re
 
 // addOrdinal takes back the drain of an ordinal's member, or else launches an instance for it.
 func (g growth) addOrdinal(number int, request placement.Request, why reason.Note) placement.Obstacle {
-	l, o := g.ledger, g.ledger.pool.Ordinals.Numbered(number)
+	l := g.ledger
+	o := l.pool.Ordinals.Numbered(number)
 	if o != nil && o.User != nil && canTakeBack(l, o.User) {
 		g.restore(o.User, why)
 		return placement.Obstacle{}
@@ -166,7 +184,9 @@ func (g growth) addOrdinal(number int, request placement.Request, why reason.Not
 	if unread.Set() {
 		return placement.Obstacle{Note: unread, Deliberate: true}
 	}
-	request.Zones, request.Tally, request.OnDemand = l.tally.EmptiestFirst(request.Zones), l.tally, l.onDemand
+	request.Zones = l.tally.EmptiestFirst(request.Zones)
+	request.Tally = l.tally
+	request.OnDemand = l.onDemand
 	request.Budget = l.budget
 	launch, obstacle := placeOrdinal(l, placer, number, request)
 	if launch == nil {
@@ -178,7 +198,9 @@ func (g growth) addOrdinal(number int, request placement.Request, why reason.Not
 // fillGaps gives an instance back to each ordinal that has data, and lies below one that counts.
 func (g growth) fillGaps() {
 	l := g.ledger
-	_, highest, _ := lo.FindLastIndexOf(l.pool.Ordinals, func(o *roster.Ordinal) bool { return l.holder(o.Slot) != nil })
+	_, highest, _ := lo.FindLastIndexOf(l.pool.Ordinals, func(o *roster.Ordinal) bool {
+		return l.holder(o.Slot) != nil
+	})
 	for _, o := range l.pool.Ordinals[:highest+1] {
 		if !o.HasData() || !isFree(l, o.Number) {
 			continue
@@ -186,12 +208,12 @@ func (g growth) fillGaps() {
 		why := reason.Repair.Note("ordinal %d has lost its instance", o.Number)
 		obstacle := g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, Urgent: true}, why)
 		if obstacle.Set() && obstacle.Note != o.Trouble {
-			l.plan.Warnings = append(l.plan.Warnings, obstacle.Reason.Note("ordinal %d has no instance: %s", o.Number, obstacle.Detail))
+			l.plan.warn(obstacle.Reason.Note("ordinal %d has no instance: %s", o.Number, obstacle.Detail))
 		}
 	}
 }
 
-// resumeOrdinals is for a growth that has stopped short at one ordinal. The higher ones that have data need not wait for it.
+// resumeOrdinals goes on after a scale-out has stopped at one ordinal. Higher ordinals that have data need not wait.
 func (g growth) resumeOrdinals(count int) {
 	l := g.ledger
 	for _, o := range l.pool.Ordinals {
@@ -202,17 +224,22 @@ func (g growth) resumeOrdinals(count int) {
 	}
 }
 
-// ordinalDemand is what the work needs of a stateful pool: one member for each ordinal up to the highest that it asks for.
-// A pool without a node cannot tell which jobs are its own, and goes by the waiting work that any pool would.
+// ordinalDemand returns what the work needs of a stateful pool: a member for each ordinal up to the highest that a job
+// asks for. A pool without a node cannot tell which jobs are its own, so it goes by the waiting work in general.
 func ordinalDemand(l *ledger, general demand.Demand) demand.Demand {
-	pool, groups := l.pool, l.pool.DataGroups
+	pool := l.pool
+	groups := pool.DataGroups
 	if pool.First(func(m *roster.Member) bool { return m.Node != nil }) == nil {
 		groups = lo.Map(general.Waiting, func(w demand.Waiting, _ int) nomad.GroupID { return w.Group })
 	}
-	needed, why := 0, reason.Note{}
+	needed := 0
+	var why reason.Note
 	for _, id := range groups {
-		if members := 1 + roster.HighestDataIndex(lo.FromPtr(pool.Work.Group(id))); members > needed {
-			needed, why = members, reason.WaitingWork.Note("job %s asks for the data volumes of %s", id.Job, words.Plural(members, "member"))
+		members := 1 + roster.HighestDataIndex(lo.FromPtr(pool.Work.Group(id)))
+		if members > needed {
+			needed = members
+			why = reason.WaitingWork.Note("job %s asks for the data volumes of %s",
+				id.Job, words.Plural(members, "member"))
 		}
 	}
 	count := l.tally.Total()

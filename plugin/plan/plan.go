@@ -4,7 +4,8 @@
 // This package holds the order of the steps, and the ledger that records them. The
 // rules are below it: who is in the pool and why each is due (roster), where to
 // launch (placement), what a new node would be (shape), what the waiting work needs (demand),
-// and what keeps a node or comes next for it (removal).
+// and what keeps a node or comes next for it (removal). It may import those packages, op, reason, spec and the plain
+// types of cloud, scaleutils, zones and words. It imports nothing that does I/O.
 package plan
 
 import (
@@ -39,7 +40,8 @@ type Goal struct {
 	// Metric also works out what the waiting work needs, and the count at which it fits.
 	Metric  bool
 	Command Command
-	// SparesCluster keeps the plan from needing the whole cluster's work, which has lately been read in vain.
+	// SparesCluster keeps the plan from asking for the whole cluster's work.
+	// The pool's loop sets it while it backs off from that read, after reads that led to nothing.
 	SparesCluster bool
 }
 
@@ -71,7 +73,8 @@ type Plan struct {
 	// something is left to do for its node.
 	Steps    []*Step
 	Launches []*Launch
-	// Resize is how a backend with a capacity of its own gets those launches, or nil. It then chooses their zones and types.
+	// Resize is how a backend with a capacity of its own gets those launches, or nil.
+	// It then chooses their zones and types.
 	Resize *op.Resize
 	// Repeats are the launches whose outcome is unknown. The rest of the plan waits until they have been sent again.
 	Repeats []cloud.Launch
@@ -87,7 +90,7 @@ type Plan struct {
 	// Window is the one for replacements that is open, or else the next. It is zero if the policy has none.
 	Window Window
 
-	// Wants is all that the plan had to do without. Needs is the part of that to read now, after which
+	// Wants is everything that the plan had to do without. Needs is the part of Wants to read now, after which
 	// the plan is made again. A plan is applied only once it needs nothing.
 	Wants, Needs roster.Needs
 	// Partial is true if another plan is called for once this one has been applied, and
@@ -99,7 +102,7 @@ type Plan struct {
 	// Samples are what is known of the pool's shapes, and Arrivals are the room that it has coming.
 	Samples  []roster.Sample
 	Arrivals []roster.Arrival
-	// Overpriced is as in the snapshot, for the next one. It is nil if the plan did not look.
+	// Overpriced says since when each member has had a cheaper offer. It is nil if the plan did not look for offers.
 	Overpriced map[string]time.Time
 	Prices     cloud.Prices
 
@@ -137,11 +140,13 @@ type Step struct {
 	// Ops are the step's writes, in order. Some keep tags and targets up to date, whatever the action.
 	Ops []op.Op
 
-	// record is the removal tag to write, or is zero, and tags are those to set. standby is nil unless the member goes
-	// there or returns. All become Ops when the plan is closed.
-	record  cloud.Removal
+	// These three fields become Ops when the plan is closed.
+	// record is the removal tag to write, or is zero.
+	record cloud.Removal
+	// standby is nil unless the member enters or exits standby.
 	standby *op.Standby
-	tags    cloud.Tags
+	// tags are the other tags to set.
+	tags cloud.Tags
 	// volumeComing is true while nothing but EC2's pace keeps the member from its data volume.
 	volumeComing bool
 }
@@ -169,16 +174,22 @@ type Launch struct {
 // Window is a time in which voluntary replacements may begin.
 type Window struct{ Opens, Closes time.Time }
 
+func (p *Plan) warn(notes ...reason.Note) { p.Warnings = append(p.Warnings, notes...) }
+
 func (p *Plan) launched() int { return lo.SumBy(p.Launches, func(l *Launch) int { return l.Count }) }
 
 // Changes reports whether applying the plan would write anything.
 func (p *Plan) Changes() bool {
-	return len(p.Launches)+len(p.Repeats) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool { return len(s.Ops) > 0 })
+	return len(p.Launches)+len(p.Repeats) > 0 || slices.ContainsFunc(p.Steps, func(s *Step) bool {
+		return len(s.Ops) > 0
+	})
 }
 
 // Unfinished reports whether a removal may be under way after the plan, or a data volume on its way to an instance.
 func (p *Plan) Unfinished() bool {
-	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Action.Changes() || s.Action == removal.Wait || s.volumeComing })
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool {
+		return s.Action.Changes() || s.Action == removal.Wait || s.volumeComing
+	})
 }
 
 // Blocked reports whether the member should be replaced, and something keeps it.

@@ -26,14 +26,14 @@ func replaceFailing(l *ledger, placer *placement.Placer) {
 		case obstacle.Set() && l.untouched(m):
 			l.passOver(m, obstacle)
 		case obstacle.Set():
-			l.plan.Warnings = append(l.plan.Warnings, obstacle.Reason.Note("%s has no successor: %s", m.ID(), obstacle.Detail))
+			l.plan.warn(obstacle.Reason.Note("%s has no successor: %s", m.ID(), obstacle.Detail))
 		case m.Trigger.Reason == reason.Repair:
 			breaker.trial = m
 		}
 	}
 }
 
-// repairBreaker has repairs go one at a time while the fault may not be the instances' own.
+// repairBreaker makes repairs go one at a time while the fault may lie outside the instances, as in the network.
 type repairBreaker struct {
 	// widespread is true while more than half of the pool needs repair, and
 	// failing while successors do not join.
@@ -48,7 +48,8 @@ func newRepairBreaker(l *ledger, history roster.History) repairBreaker {
 	broken := l.pool.Where(func(m *roster.Member) bool { return m.State == roster.Broken && m.IsCurrent() })
 	b := repairBreaker{widespread: 2*len(broken) > l.tally.Total(), failing: len(history.Failures) > 0}
 	for _, m := range l.pool.Members {
-		switch repairs := !m.IsCurrent() && m.Slot.Current.Trigger.Reason == reason.Repair; {
+		repairs := !m.IsCurrent() && m.Slot.Current.Trigger.Reason == reason.Repair
+		switch {
 		case m.Replaces() != "" && m.State == roster.Serving:
 			b.lastSuccess = lo.Latest(b.lastSuccess, m.Instance.Launched)
 		case m.AwaitsVolume() && m.State == roster.Unready:
@@ -66,5 +67,6 @@ func (b repairBreaker) holds(m *roster.Member) reason.Note {
 	if m.Trigger.Reason != reason.Repair || b.trial == nil || !tripped {
 		return reason.Note{}
 	}
-	return reason.BackingOff.Note("the fault may not be the instances' own, so repairs wait until the successor of %s joins", b.trial.ID())
+	return reason.BackingOff.Note(
+		"the fault may not be the instances' own, so repairs wait until the successor of %s joins", b.trial.ID())
 }

@@ -2,13 +2,13 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
 
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/words"
 )
@@ -22,16 +22,18 @@ type rollout struct {
 	ledger *ledger
 	placer *placement.Placer
 	// closed is set outside replace_window.
-	closed          reason.Note
-	hold            rolloutHold
-	width, underWay int
-	canary          bool
+	closed reason.Note
+	hold   rolloutHold
+	// maxSurge is how many replacements may be under way at once, and underWay is how many are.
+	maxSurge, underWay int
+	// canary is true while one replacement has to succeed before any other begins.
+	canary bool
 }
 
 // rollOut launches successors for the members whose replacement could wait, as
 // many as max_surge allows.
 func rollOut(l *ledger, placer *placement.Placer) {
-	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), width: l.pool.Spec.MaxSurge.Of(l.tally.Total())}
+	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), maxSurge: l.pool.Spec.MaxSurge.Of(l.tally.Total())}
 	r.canary = !l.pool.Spec.Stateful() && !canaryPassed(l)
 	if opens := l.plan.Window.Opens; opens.After(l.pool.Now) {
 		r.closed = reason.OutsideWindow.Note("replace_window").Ending(" next opens at", opens)
@@ -53,41 +55,70 @@ func rollOut(l *ledger, placer *placement.Placer) {
 	}
 }
 
-// exhausted says why m's replacement may not begin, whatever runs on it.
-func (r *rollout) exhausted(m *roster.Member) reason.Note {
-	switch hold := r.hold.on(m); {
-	case hold.Set():
+// mustWait says why m's replacement may not begin, whatever runs on m.
+func (r *rollout) mustWait(m *roster.Member) reason.Note {
+	if hold := r.hold.on(m); hold.Set() {
 		return hold
-	case r.width > 0 && m.HasVolume() && (r.ledger.pool.Ordinals.OnlyDown(m.Ordinal) || m.RetiredByForce()):
-		// The replacement that is under way may be waiting for this very member.
-	case r.ledger.pool.Spec.Stateful() && r.underWay > 0:
+	}
+	if r.ledger.pool.Spec.Stateful() {
+		return r.awaitsMemberTurn(m)
+	}
+	return r.awaitsSurge()
+}
+
+// awaitsMemberTurn makes the members of a stateful pool go one at a time. A member that is the only one down, or is
+// retired by force, skips the queue: the replacement that is under way may be waiting for that very member.
+func (r *rollout) awaitsMemberTurn(m *roster.Member) reason.Note {
+	skipsQueue := m.HasVolume() && (r.ledger.pool.Ordinals.OnlyDown(m.Ordinal) || m.RetiredByForce())
+	switch {
+	case skipsQueue && r.maxSurge > 0:
+		return reason.Note{}
+	case r.underWay > 0:
 		return reason.MemberTurn.Note("another member goes first, and members go one at a time")
+	}
+	return r.awaitsSurge()
+}
+
+// awaitsSurge says that the canary, or max_surge, allows no further replacement just now.
+func (r *rollout) awaitsSurge() reason.Note {
+	switch {
 	case r.canary && r.underWay > 0:
 		return reason.SurgeLimit.Note("it waits until the canary's work has moved and is healthy")
-	case r.underWay >= r.width:
-		return reason.SurgeLimit.Note("max_surge allows %s at once", words.Plural(r.width, "replacement"))
+	case r.underWay >= r.maxSurge:
+		return reason.SurgeLimit.Note("max_surge allows %s at once", words.Plural(r.maxSurge, "replacement"))
 	}
 	return reason.Note{}
 }
 
-// stopped reports whether m has to wait for a window or for its turn, as any other member then has.
-func (r *rollout) stopped(m *roster.Member) bool { return r.closed.Set() || r.exhausted(m).Set() }
+// stopped reports whether m has to wait for replace_window or for its turn. Trying further members is then pointless.
+func (r *rollout) stopped(m *roster.Member) bool { return r.closed.Set() || r.mustWait(m).Set() }
 
 // try begins to replace m, or passes it over.
 func (r *rollout) try(m *roster.Member, request placement.Request) {
-	obstacle := r.exhausted(m)
-	if l := r.ledger; r.closed.Set() && roster.CauseOf(l.step(m).Due.Reason).Windowed {
-		// A closed window must not hide that the last try failed.
-		obstacle = cmp.Or(l.backoffs.Unplaced, l.backoffs.Unhealthy, r.placer.History().SuccessorBackoff(m), l.backoffs.TerminationProtection(m), l.backoffs.RefusedBefore(m), l.backoffs.Resting(m), l.backoffs.ReplacementUndone(m), r.closed)
+	l := r.ledger
+	due := l.step(m).Due.Reason
+	obstacle := r.mustWait(m)
+	if r.closed.Set() && roster.CauseOf(due).Windowed {
+		// A closed window must not hide that the last attempt failed.
+		obstacle = cmp.Or(
+			l.backoffs.Unplaced,
+			l.backoffs.Unhealthy,
+			r.placer.History().SuccessorBackoff(m),
+			l.backoffs.TerminationProtection(m),
+			l.backoffs.RefusedBefore(m),
+			l.backoffs.Resting(m),
+			l.backoffs.ReplacementUndone(m),
+			r.closed,
+		)
 	}
-	// Data asks for a person, which neither a closed window nor the queue may hide.
 	if obstacle.Set() {
-		obstacle = cmp.Or(removal.Propose(r.ledger.setting(m), m, r.ledger.step(m).Due.Reason).HoldsData(), obstacle)
+		// Data on a host volume needs a person, and neither a closed window nor the queue may hide that.
+		obstacle = cmp.Or(l.propose(m, due).HoldsData(), obstacle)
 	} else {
-		obstacle = replace(r.ledger, r.placer, m, request, r.canary)
+		obstacle = replace(l, r.placer, m, request, r.canary)
 	}
 	if obstacle.Set() {
-		r.ledger.passOver(m, obstacle)
+		l.passOver(m, obstacle)
 	} else {
 		r.underWay++
 	}
@@ -96,9 +127,13 @@ func (r *rollout) try(m *roster.Member, request placement.Request) {
 // rebalance moves members from the fullest zones to the emptiest that takes
 // launches, for as long as each move makes the pool more even.
 func (r *rollout) rebalance() {
-	l, healthy := r.ledger, r.placer.Healthy()
-	// The slot of a failed successor is about to count in another zone.
-	if len(healthy) == 0 || l.pool.First(func(m *roster.Member) bool { return !m.IsCurrent() && m.State == roster.Broken }) != nil {
+	l := r.ledger
+	healthy := r.placer.Healthy()
+	// The slot of a failed successor is about to count in another zone, so the tally is not final.
+	successorFailed := slices.ContainsFunc(l.pool.Members, func(m *roster.Member) bool {
+		return !m.IsCurrent() && m.State == roster.Broken
+	})
+	if len(healthy) == 0 || successorFailed {
 		return
 	}
 	queue := newQueue(l, settled(l))
@@ -151,14 +186,15 @@ func holdOnRollout(l *ledger) rolloutHold {
 		hold.noSurge = reason.SurgeLimit.Note("max_surge is 0")
 	}
 	if m := l.pool.First(func(m *roster.Member) bool { return lacksCapacity(l, m) }); m != nil {
-		hold.missing = reason.CapacityMissing.Note("the pool has lost capacity to an interruption (see %s), and makes up for that first", m.ID())
+		hold.missing = reason.CapacityMissing.Note(
+			"the pool has lost capacity to an interruption (see %s), and makes up for that first", m.ID())
 	}
 	return hold
 }
 
 // on says why m's replacement has to wait.
 func (h rolloutHold) on(m *roster.Member) reason.Note {
-	// An operator's request is met on the version that last served.
+	// A stopped rollout does not hold a retired member, whose successor gets the version that last served.
 	stopped := lo.Ternary(m.Retired(), reason.Note{}, h.stopped)
 	return cmp.Or(h.paused, h.noSurge, h.zone, stopped, h.backoffs.RolloutRest(m), h.missing)
 }
@@ -179,7 +215,10 @@ func lacksCapacity(l *ledger, m *roster.Member) bool {
 // canaryPassed reports whether an instance such as the policy launches now has taken
 // over from an old one, and nothing has gone wrong since.
 func canaryPassed(l *ledger) bool {
-	return len(l.pool.History.Failures) == 0 && nil != l.pool.First(func(m *roster.Member) bool {
+	if len(l.pool.History.Failures) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(l.pool.Members, func(m *roster.Member) bool {
 		upToDate := m.State == roster.Serving && !m.Trigger.Set() && len(m.Drift) == 0
 		if m.Replaces() == "" || !upToDate || m.Instance.Launched.Before(l.backoffs.LastStrike) {
 			return false

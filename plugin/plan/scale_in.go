@@ -26,7 +26,8 @@ func scaleIn(l *ledger, count int) {
 		return
 	}
 	floor, _ := floorFor(l.pool, count)
-	s, holders := newShrink(l, floor), candidates(l)
+	s := newShrink(l, floor)
+	holders := candidates(l)
 	s.keepsLive = l.pool.Answer == nil
 	if answer := l.pool.Answer; answer != nil {
 		holders = s.followAnswer(answer, holders, count)
@@ -35,13 +36,15 @@ func scaleIn(l *ledger, count int) {
 	s.explain(count)
 }
 
-// floorFor returns where a scale-in to count stops, and why if that is sooner. Absent capacity
-// must not stand in for live members.
+// floorFor returns the count at which a scale-in to count stops, and the reason if that is above count.
+// Capacity that a group has yet to launch must not stand in for live members.
 func floorFor(pool *roster.Roster, count int) (int, reason.Note) {
 	floor, why := pool.Floor()
-	live, absent := max(count, pool.Spec.MinCount), pool.Absent()
+	live := max(count, pool.Spec.MinCount)
+	absent := pool.Absent()
 	if absent > 0 && live+absent > floor {
-		return live + absent, reason.Unlaunched.Note("the group has yet to launch or replace %s of its desired capacity, and no more can go if %d are to stay live", words.Plural(absent, "instance"), live)
+		return live + absent, reason.Unlaunched.Note("the group has yet to launch or replace %s of its desired "+
+			"capacity, and no more can go if %d are to stay live", words.Plural(absent, "instance"), live)
 	}
 	return max(count, floor), why
 }
@@ -49,19 +52,29 @@ func floorFor(pool *roster.Roster, count int) (int, reason.Note) {
 // holdOnScaleIn says why no slot may go, whichever it is.
 func holdOnScaleIn(l *ledger, count int) reason.Note {
 	pool := l.pool
-	hold := cmp.Or(pool.Pause(), pool.Backend.Hold, pool.FailedZones.Hold(pool.Now), l.backoffs.Unplaced, l.backoffs.Denied)
+	hold := cmp.Or(
+		pool.Pause(),
+		pool.Backend.Hold,
+		pool.FailedZones.Hold(pool.Now),
+		l.backoffs.Unplaced,
+		l.backoffs.Denied,
+	)
 	if hold.Set() {
 		return hold
 	}
 	// The metric misses work that is moving, and would ratchet the pool down.
-	if m := l.pool.First(func(m *roster.Member) bool { return l.leavingFor(m).Reason == reason.Surplus && l.resume(m).Moving() }); m != nil {
+	movesSurplusWork := func(m *roster.Member) bool {
+		return l.leavingFor(m).Reason == reason.Surplus && l.resume(m).Moving()
+	}
+	if m := pool.First(movesSurplusWork); m != nil {
 		return reason.WorkMoving.Note("the work of %s, which an earlier scale-in drains, has not landed yet", m.ID())
 	}
 	operatorDrains := func(m *roster.Member) bool {
 		return m.State == roster.Held && m.Node.Draining() && !m.NodeIs(nomad.NodeDown)
 	}
 	if m := l.pool.First(operatorDrains); m != nil && !l.pool.Spec.IgnoreDrain {
-		return reason.OperatorDrain.Note("an operator is draining the node of %s; set node_filter_ignore_drain to scale in regardless", m.ID())
+		return reason.OperatorDrain.Note(
+			"an operator is draining the node of %s; set node_filter_ignore_drain to scale in regardless", m.ID())
 	}
 	// During a replacement the metric sees one node too many, or misses one node's work.
 	handingOver := l.pool.Where(func(m *roster.Member) bool {
@@ -69,7 +82,8 @@ func holdOnScaleIn(l *ledger, count int) reason.Note {
 		return movesWork || m.IsCurrent() && m.Slot.Overlaps(l.pool.Snapshot)
 	})
 	if count > 0 && l.tally.Total()-count <= len(handingOver) {
-		return reason.WorkMoving.Note("the replacement of %s makes the pool look less busy than it is", roster.IDs(handingOver))
+		return reason.WorkMoving.Note("the replacement of %s makes the pool look less busy than it is",
+			roster.IDs(handingOver))
 	}
 	// This comes last, so that a scale-in which is held anyway costs no read of the cluster.
 	return l.pool.WorkUnseen()
@@ -83,18 +97,22 @@ func candidates(l *ledger) (holders []*roster.Member) {
 		case !l.untouched(m):
 			return false
 		case m.State == roster.Held:
-			return l.pool.Spec.IgnoreIneligible && m.NodeIs(nomad.NodeReady) && !m.Node.Draining() && !l.pool.CordonMayBeOurs(m)
+			onlyCordoned := m.NodeIs(nomad.NodeReady) && !m.Node.Draining()
+			return l.pool.Spec.IgnoreIneligible && onlyCordoned && !l.pool.CordonMayBeOurs(m)
 		case m.State == roster.Broken, l.pool.NeverJoins(m):
-			// It may be fine and out of our sight, unless we can see others, or it has no node that could come back.
+			// The instance may be fine, and only cut off from Nomad. It may go if other nodes are ready,
+			// or if it has no node that could come back.
 			return anyReady || l.pool.Backend.Tags && m.Node == nil
 		}
 		return m.State == roster.Serving
 	}
 	for _, m := range l.pool.Members {
-		switch bootingSuccessor := !m.IsCurrent() && !m.Joined && m.State != roster.Held; {
+		bootingSuccessor := !m.IsCurrent() && !m.Joined && m.State != roster.Held
+		switch {
 		case l.holder(m.Slot) != m || !l.untouched(m):
 		case !m.IsCurrent() && !removable(m.Slot.Current):
-			l.passOver(m, reason.Replacing.Note("it replaces %s, and scale-in takes both of a pair or neither", m.Slot.Current.ID()))
+			l.passOver(m, reason.Replacing.Note("it replaces %s, and scale-in takes both of a pair or neither",
+				m.Slot.Current.ID()))
 		case removable(m) || bootingSuccessor:
 			holders = append(holders, m)
 		default:
@@ -108,7 +126,8 @@ func candidates(l *ledger) (holders []*roster.Member) {
 type shrink struct {
 	ledger *ledger
 	target int
-	// keepsLive is true if the target is of live members. The metric knows which nodes the work needs, and has no use for that.
+	// keepsLive is true if target counts only live members.
+	// It is false under needed_nodes, which names the nodes to go.
 	keepsLive bool
 	before    zones.Tally
 	// provisional counts the slots that a zone would lose if their replacement were undone.
@@ -122,12 +141,19 @@ type shrink struct {
 }
 
 func newShrink(l *ledger, target int) *shrink {
-	s := &shrink{ledger: l, target: target, before: maps.Clone(l.tally), provisional: zones.Tally{}, lowest: math.MaxInt}
+	s := &shrink{
+		ledger:      l,
+		target:      target,
+		before:      maps.Clone(l.tally),
+		provisional: zones.Tally{},
+		lowest:      math.MaxInt,
+	}
 	for _, m := range l.pool.Members {
 		if m.State == roster.Serving && l.stays(m) {
 			s.serving++
 		}
-		if m.Slot.ChangesZone(l.pool.Snapshot) && m == m.Slot.Successor && l.stays(m) && l.stays(m.Slot.Current) {
+		movesIn := m.Slot.ChangesZone(l.pool.Snapshot) && m == m.Slot.Successor
+		if movesIn && l.stays(m) && l.stays(m.Slot.Current) {
 			s.provisional[m.Zone()]++
 		}
 	}
@@ -146,7 +172,8 @@ func (s *shrink) takeFrom(holders []*roster.Member) {
 			if m == nil {
 				break
 			}
-			if blocker := s.take(m); blocker.Set() {
+			blocker := s.take(m)
+			if blocker.Set() {
 				s.ledger.passOver(m, blocker)
 			}
 		}
@@ -156,19 +183,20 @@ func (s *shrink) takeFrom(holders []*roster.Member) {
 
 // take removes the slot that m holds, or says why it stays.
 func (s *shrink) take(m *roster.Member) reason.Note {
-	l, zone, members := s.ledger, m.Zone(), slices.Compact([]*roster.Member{m, m.Slot.Current})
-	had, floor, serving := l.tally[zone], l.pool.Spec.MinPerZone, 0
-	for _, one := range members {
-		if one.State == roster.Serving {
-			serving++
-		}
-	}
+	l := s.ledger
+	zone := m.Zone()
+	had := l.tally[zone]
+	floor := l.pool.Spec.MinPerZone
+	members := slices.Compact([]*roster.Member{m, m.Slot.Current})
+	serving := lo.CountBy(members, func(one *roster.Member) bool { return one.State == roster.Serving })
+
 	why := reason.Surplus.Note("%s goes from %d to %d", zone, had, had-1)
 	switch {
 	case s.target > 0 && serving > 0 && serving == s.serving:
 		return reason.LastNode.Note("it is the last node of the pool that takes work")
 	case s.keepsLive && serving > 0 && l.tally.Total()-deadWeight(l) <= s.target:
-		return reason.Floor.Note("the count holds dead instances that nothing replaces, and %d live ones are to stay", s.target)
+		return reason.Floor.Note("the count holds dead instances that nothing replaces, and %d live ones are to stay",
+			s.target)
 	case !l.pool.Lists(zone):
 		why = reason.Surplus.Note("the policy no longer lists %s", zone)
 	case had <= floor:
@@ -176,7 +204,8 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	case m.State != roster.Broken && holdsBase(l, m):
 		return reason.OnDemandBase.Note("it is part of aws_on_demand_base, which is %d", l.pool.Spec.OnDemandBase)
 	case floor > 0 && m.IsCurrent() && had-s.provisional[zone] <= floor:
-		return reason.Floor.Note("%s would be below min_per_zone, which is %d, if a replacement into it were undone", zone, floor)
+		return reason.Floor.Note("%s would be below min_per_zone, which is %d, if a replacement into it were undone",
+			zone, floor)
 	}
 	for _, one := range members {
 		// Only half of the pair would go, and the other half would get a successor again.
@@ -189,7 +218,8 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	}
 	blocker := l.remove(why, members...)
 	if !blocker.Set() {
-		s.serving, s.lowest = s.serving-serving, min(s.lowest, had)
+		s.serving -= serving
+		s.lowest = min(s.lowest, had)
 	}
 	return blocker
 }
@@ -200,7 +230,8 @@ func deadWeight(l *ledger) int {
 		return 0
 	}
 	return lo.CountBy(l.pool.Members, func(m *roster.Member) bool {
-		dead := m.State == roster.Broken || m.State == roster.Unready && !l.pool.Within(m.UnreadySince, l.pool.JoinWait())
+		longUnready := m.State == roster.Unready && !l.pool.Within(m.UnreadySince, l.pool.JoinWait())
+		dead := m.State == roster.Broken || longUnready
 		absent := m.Instance.Standing.Unhealthy && l.pool.Backend.ReplacesUnhealthy
 		return dead && !absent && l.holder(m.Slot) == m
 	})
@@ -226,13 +257,16 @@ func (s *shrink) explain(count int) {
 		}
 	}
 	if left := l.tally.Total(); left > s.target {
-		kept, deliberate := []string{}, true
+		var kept []string
+		deliberate := true
 		for _, m := range l.pool.Members {
 			if step := l.step(m); step.PassedOver {
-				kept, deliberate = append(kept, m.ID()+" "+step.Text()), deliberate && step.Reason != reason.TerminateUnconfirmed
+				kept = append(kept, m.ID()+" "+step.Text())
+				deliberate = deliberate && step.Reason != reason.TerminateUnconfirmed
 			}
 		}
-		l.fallShort(reason.NodesKept.Note("%s", cmp.Or(words.List(kept, "; "), "the rest are being replaced")), deliberate)
+		detail := cmp.Or(words.List(kept, "; "), "the rest are being replaced")
+		l.fallShort(reason.NodesKept.Note("%s", detail), deliberate)
 	} else if left > count {
 		l.fallShort(atFloor, true)
 	}

@@ -20,6 +20,7 @@ type queue struct {
 // rank is what a member's place in the queue depends on.
 type rank struct {
 	*roster.Member
+	// dropped is true in a zone that the policy no longer lists, and base for a member of aws_on_demand_base.
 	broken, dropped, base, due bool
 	candidate                  scaleutils.Candidate
 	// order is its place by instance ID, which breaks ties.
@@ -29,9 +30,10 @@ type rank struct {
 func newQueue(l *ledger, members []*roster.Member) *queue {
 	byZone := map[string][]rank{}
 	for order, m := range members {
+		replacesBroken := m.Slot.Current.State == roster.Broken && m.State != roster.Serving
 		r := rank{
 			Member:    m,
-			broken:    m.State == roster.Broken || l.pool.NeverJoins(m) || m.Slot.Current.State == roster.Broken && m.State != roster.Serving,
+			broken:    m.State == roster.Broken || l.pool.NeverJoins(m) || replacesBroken,
 			dropped:   !l.pool.Lists(m.Zone()),
 			base:      holdsBase(l, m),
 			due:       m.Trigger.Set() || !m.IsCurrent(),
@@ -72,12 +74,15 @@ func (q *queue) compare(a, b rank, byZone int) int {
 
 // pop takes the next member off the queue, or returns nil.
 func (q *queue) pop() *roster.Member {
-	if q.lines = slices.DeleteFunc(q.lines, func(line []rank) bool { return len(line) == 0 }); len(q.lines) == 0 {
+	q.lines = slices.DeleteFunc(q.lines, func(line []rank) bool { return len(line) == 0 })
+	if len(q.lines) == 0 {
 		return nil
 	}
 	best := 0
 	for i, line := range q.lines {
-		if a, b := line[0], q.lines[best][0]; q.compare(a, b, q.ledger.tally.CompareForRemoval(a.Zone(), b.Zone())) < 0 {
+		a, b := line[0], q.lines[best][0]
+		byZone := q.ledger.tally.CompareForRemoval(a.Zone(), b.Zone())
+		if q.compare(a, b, byZone) < 0 {
 			best = i
 		}
 	}

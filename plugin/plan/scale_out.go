@@ -23,7 +23,8 @@ type growth struct {
 
 // scaleOut fills the zones' floors, then the count asked for, then the pool's floor.
 func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
-	g, policy := newGrowth(l, placer), l.pool.Spec
+	g := newGrowth(l, placer)
+	policy := l.pool.Spec
 	g.fillZones()
 	g.fillGaps()
 	below := func(n int) func() bool { return func() bool { return l.tally.Total() < n } }
@@ -32,14 +33,17 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		if answer := l.pool.Answer; answer != nil && !policy.Stateful() {
 			count, obstacle = g.followAnswer(answer, count)
 		}
-		obstacle = cmp.Or(g.add(below(count), placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: !l.pool.Backend.ChoosesLaunches}, reason.ScaleOut.Note("the count asked for is %d", goal.Count)), obstacle)
+		request := placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: !l.pool.Backend.ChoosesLaunches}
+		stoppedBy := g.add(below(count), request, reason.ScaleOut.Note("the count asked for is %d", goal.Count))
+		obstacle = cmp.Or(stoppedBy, obstacle)
 	}
-	// The metric's count holds the unlaunched capacity, and its work has taken back what it needs.
+	// The count of needed_nodes includes the unlaunched capacity, and followAnswer has taken back what the work needs.
 	if answer := l.pool.Answer; goal.Scale && (answer == nil || goal.Count > answer.Count) {
 		g.keepLive(goal.Count)
 	}
 	g.keepLive(policy.MinCount)
-	g.fillFloor(below(policy.MinCount), l.pool.Zones, reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount))
+	belowMin := reason.Floor.Note("the pool is below min_count, which is %d", policy.MinCount)
+	g.fillFloor(below(policy.MinCount), l.pool.Zones, belowMin)
 	g.resumeOrdinals(max(goal.Count, policy.MinCount))
 	if l.tally.Total() < goal.Count {
 		l.fallShort(obstacle.Note, obstacle.Deliberate)
@@ -55,20 +59,24 @@ func newGrowth(l *ledger, placer *placement.Placer) growth {
 }
 
 func (g growth) fillZones() {
-	l, floor := g.ledger, g.ledger.pool.Spec.MinPerZone
+	l := g.ledger
+	floor := l.pool.Spec.MinPerZone
 	for _, zone := range l.pool.Zones {
 		if l.pool.FailedZones.Has(zone) {
 			continue
 		}
-		g.fillFloor(func() bool { return l.tally[zone] < floor }, []string{zone}, reason.Floor.Note("%s is below min_per_zone, which is %d", zone, floor))
+		why := reason.Floor.Note("%s is below min_per_zone, which is %d", zone, floor)
+		g.fillFloor(func() bool { return l.tally[zone] < floor }, []string{zone}, why)
 	}
 }
 
-// keepLive takes drains back for as long as absent capacity stands in for some of n live members.
+// keepLive takes drains back until n members are live. Capacity that a group has yet to launch does not count as live.
 func (g growth) keepLive(n int) {
-	l, absent := g.ledger, g.ledger.pool.Absent()
+	l := g.ledger
+	absent := l.pool.Absent()
 	for absent > 0 && l.tally.Total()-absent < n {
-		if !g.takeBack(l.tally.EmptiestFirst(l.pool.Zones), reason.ScaleOut.Note("%d are to stay live", n)) {
+		tookOne := g.takeBack(l.tally.EmptiestFirst(l.pool.Zones), reason.ScaleOut.Note("%d are to stay live", n))
+		if !tookOne {
 			return
 		}
 	}
@@ -78,9 +86,16 @@ func (g growth) keepLive(n int) {
 // again. Of a pair, only the successor is taken back.
 func canTakeBack(l *ledger, m *roster.Member) bool {
 	step := l.step(m)
-	draining := (step.Action == removal.Wait || step.Action == removal.Redrain || m.Deregistering) && l.leavingFor(m).Reason == reason.Surplus
-	usable := m.NodeIs(nomad.NodeReady) && !m.Instance.State.Halted() && !step.Marker.Cordoned && m.Notice == nil && !l.pool.MayBeEnding(m).Set()
-	return draining && usable && (!m.Slot.Paired() || m == m.Slot.Successor && !l.stays(m.Slot.Current))
+	underWay := step.Action == removal.Wait || step.Action == removal.Redrain || m.Deregistering
+	if !underWay || l.leavingFor(m).Reason != reason.Surplus {
+		return false
+	}
+	up := m.NodeIs(nomad.NodeReady) && !m.Instance.State.Halted()
+	mayEnd := m.Notice != nil || l.pool.MayBeEnding(m).Set()
+	if !up || mayEnd || step.Marker.Cordoned {
+		return false
+	}
+	return !m.Slot.Paired() || m == m.Slot.Successor && !l.stays(m.Slot.Current)
 }
 
 // add fills the emptiest of the request's zones for as long as it is short, and says
@@ -90,30 +105,37 @@ func (g growth) add(short func() bool, request placement.Request, why reason.Not
 		return g.addOrdinals(short, request, why)
 	}
 	for short() {
-		if request.Zones = g.ledger.tally.EmptiestFirst(request.Zones); g.takeBack(request.Zones, why) {
+		request.Zones = g.ledger.tally.EmptiestFirst(request.Zones)
+		tookOne := g.takeBack(request.Zones, why)
+		if tookOne {
 			continue
 		}
-		request.Tally, request.OnDemand, request.Budget = g.ledger.tally, g.ledger.onDemand, g.ledger.budget
+		request.Tally = g.ledger.tally
+		request.OnDemand = g.ledger.onDemand
+		request.Budget = g.ledger.budget
 		launch, obstacle := g.placer.Place(request)
 		if launch == nil {
 			return obstacle
 		}
-		if obstacle = g.launch(*launch, why); obstacle.Set() {
+		obstacle = g.launch(*launch, why)
+		if obstacle.Set() {
 			return obstacle
 		}
 	}
 	return placement.Obstacle{}
 }
 
-// launch adds an instance, unless the backend has no capacity left for one. Members that are leaving still take theirs.
+// launch adds an instance, unless the group is at its maximum size. Members that are leaving count toward that size.
 func (g growth) launch(request cloud.Launch, why reason.Note) placement.Obstacle {
 	if c := g.ledger.pool.Backend.Capacity; c != nil && c.Desired+g.ledger.plan.launched() >= c.Max {
-		return placement.Obstacle{Note: reason.GroupMaximum.Note("the group is at its maximum size, which is %d; raise that", c.Max), Deliberate: true}
+		full := reason.GroupMaximum.Note("the group is at its maximum size, which is %d; raise that", c.Max)
+		return placement.Obstacle{Note: full, Deliberate: true}
 	}
 	g.ledger.launch(request, why)
 	return placement.Obstacle{}
 }
 
+// takeBack undoes one drain, in the first of the zones that has one. It reports whether there was any.
 func (g growth) takeBack(zones []string, why reason.Note) bool {
 	for _, zone := range zones {
 		if members := g.draining[zone]; len(members) > 0 {
@@ -130,11 +152,12 @@ func (g growth) restore(m *roster.Member, why reason.Note) {
 }
 
 func (g growth) fillFloor(short func() bool, zones []string, why reason.Note) {
-	if obstacle := g.add(short, placement.Request{Zones: zones, Bounded: true}, why); obstacle.Set() {
+	obstacle := g.add(short, placement.Request{Zones: zones, Bounded: true}, why)
+	if obstacle.Set() {
 		cause := obstacle.Text()
 		if obstacle.Warned {
 			cause = string(obstacle.Reason)
 		}
-		g.ledger.plan.Warnings = append(g.ledger.plan.Warnings, reason.Floor.Note("%s, and stays so (%s)", why.Detail, cause))
+		g.ledger.plan.warn(reason.Floor.Note("%s, and stays so (%s)", why.Detail, cause))
 	}
 }

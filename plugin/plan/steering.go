@@ -20,7 +20,12 @@ import (
 func (g growth) demand(work *nomad.Work) demand.Demand {
 	l := g.ledger
 	supply := demand.Supply{
-		Pool: l.pool, Shapes: l.shapes, Placer: g.placer, Tally: l.tally, OnDemand: l.onDemand, Arrivals: arrivals(l),
+		Pool:     l.pool,
+		Shapes:   l.shapes,
+		Placer:   g.placer,
+		Tally:    l.tally,
+		OnDemand: l.onDemand,
+		Arrivals: arrivals(l),
 		Budget:   l.budget,
 		Draining: l.pool.Where(func(m *roster.Member) bool { return slices.Contains(g.draining[m.Zone()], m) }),
 	}
@@ -30,10 +35,13 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 		supply.Arrivals = append(supply.Arrivals, slices.Repeat([]roster.Arrival{arrival}, launch.Count)...)
 	}
 	// What a backend has yet to launch goes to its emptiest zones.
-	for tally, menu, n := maps.Clone(l.tally), g.placer.Menu(), l.pool.Unlaunched(); n > 0 && len(l.pool.Zones) > 0; n-- {
+	tally := maps.Clone(l.tally)
+	menu := g.placer.Menu()
+	for n := l.pool.Unlaunched(); n > 0 && len(l.pool.Zones) > 0; n-- {
 		zone := tally.EmptiestFirst(l.pool.Zones)[0]
 		tally[zone]++
-		supply.Unlaunched = append(supply.Unlaunched, l.shapes.Of(menu.Template.Source, cloud.Offer{Zone: zone, Type: menu.Types()[0]}))
+		offer := cloud.Offer{Zone: zone, Type: menu.Types()[0]}
+		supply.Unlaunched = append(supply.Unlaunched, l.shapes.Of(menu.Template.Source, offer))
 	}
 	// An instance that EC2 is taking, or whose zone has failed, is about to get a successor like it.
 	for _, m := range l.pool.Members {
@@ -48,7 +56,8 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 // arrivals returns the members that are yet to join, and whose room is not for the work of a node that still serves.
 func arrivals(l *ledger) []roster.Arrival {
 	return lo.FilterMap(l.pool.Members, func(m *roster.Member, _ int) (roster.Arrival, bool) {
-		starting := (m.State == roster.Booting || m.State == roster.Unready) && (!m.Joined || m.Node == nil) && !m.Instance.State.Halted() && !m.CutOff
+		yetToJoin := (m.State == roster.Booting || m.State == roster.Unready) && (!m.Joined || m.Node == nil)
+		starting := yetToJoin && !m.Instance.State.Halted() && !m.CutOff
 		promised := !m.IsCurrent() && m.Slot.Current.State == roster.Serving
 		if !starting || promised || l.holder(m.Slot) != m || !l.pool.Within(m.Instance.Launched, l.pool.JoinWait()) {
 			return roster.Arrival{}, false
@@ -57,8 +66,8 @@ func arrivals(l *ledger) []roster.Arrival {
 	})
 }
 
-// followAnswer gets the nodes that the waiting work needs, up to count. It returns the count that
-// any node will do for, which is none unless something else than the metric asks for more.
+// followAnswer gets the nodes that the waiting work needs, up to count. It returns the count that the caller should
+// fill with nodes of any kind. That is 0, unless the agent asks for more nodes than the metric did.
 func (g growth) followAnswer(answer *roster.Answer, count int) (rest int, obstacle placement.Obstacle) {
 	rest = count
 	for _, need := range g.demand(answer.Work).Needs {
@@ -67,12 +76,17 @@ func (g growth) followAnswer(answer *roster.Answer, count int) (rest int, obstac
 		case need.TakeBack != nil:
 			g.restore(need.TakeBack, need.Note)
 		case need.Launch != nil:
-			obstacle = cmp.Or(obstacle, g.launch(*need.Launch, need.Note))
+			refused := g.launch(*need.Launch, need.Note)
+			obstacle = cmp.Or(obstacle, refused)
 		default:
-			rest, obstacle = rest-1, cmp.Or(obstacle, need.Obstacle)
+			rest--
+			obstacle = cmp.Or(obstacle, need.Obstacle)
 		}
 	}
-	served := placement.Obstacle{Note: reason.HasRoom.Note("the work that waited has room on the nodes that are up or booting"), Deliberate: true}
+	served := placement.Obstacle{
+		Note:       reason.HasRoom.Note("the work that waited has room on the nodes that are up or booting"),
+		Deliberate: true,
+	}
 	return lo.Ternary(count > answer.Count, rest, 0), cmp.Or(obstacle, served)
 }
 
@@ -83,7 +97,8 @@ func (s *shrink) followAnswer(answer *roster.Answer, holders []*roster.Member, c
 	unneeded, rest := lo.FilterReject(holders, func(m *roster.Member, _ int) bool {
 		return answer.Unneeded[m.Slot.Current.ID()] && (l.pool.Spec.FinishBatch || !m.Slot.Runs(removal.LiveBatch))
 	})
-	if s.takeFrom(unneeded); count < answer.Count {
+	s.takeFrom(unneeded)
+	if count < answer.Count {
 		return rest
 	}
 	for _, m := range rest {
@@ -95,6 +110,7 @@ func (s *shrink) followAnswer(answer *roster.Answer, holders []*roster.Member, c
 
 // Command is what one of the commands knows of the policy. The zero Command is for the running plugin.
 type Command struct {
+	// Asks is true if a command asks, and not the running plugin.
 	Asks bool
 	// FollowsMetric is true if the policy scales on needed_nodes, and Max is its upper bound.
 	FollowsMetric bool

@@ -11,7 +11,6 @@ import (
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
-	"aws-ec2/scaleutils/nomad"
 )
 
 // awaitingSuccessor returns the members that are due and have no successor, in
@@ -45,10 +44,11 @@ func lostWithItsZone(l *ledger, m *roster.Member) bool {
 	return m.CutOff && failure.Confirmed
 }
 
-// successorZones returns where m's successor may go: the emptiest zone once m has
-// left, with its own first among equals. A zone at its floor keeps its instance.
+// successorZones returns where m's successor may go, in order: the emptiest zone once m has left comes first, and m's
+// own zone wins a tie. In a zone at min_per_zone the successor must stay there, unless m has to go at once.
 func successorZones(l *ledger, m *roster.Member) []string {
-	own, without := m.Zone(), l.without(m).Tally
+	own := m.Zone()
+	without := l.without(m).Tally
 	if l.pool.Lists(own) && l.tally[own] <= l.pool.Spec.MinPerZone && !m.Cause().AtOnce {
 		return []string{own}
 	}
@@ -60,13 +60,17 @@ func successorZones(l *ledger, m *roster.Member) []string {
 // successorIn returns the request for m's successor in any of the zones.
 func successorIn(l *ledger, m *roster.Member, zones ...string) placement.Request {
 	request := l.without(m)
-	request.Zones, request.Bounded, request.Replaces = zones, true, m.ID()
+	request.Zones = zones
+	request.Bounded = true
+	request.Replaces = m.ID()
 	return request
 }
 
 // replace launches the successor that the request is for, if m could be removed once
 // that has joined. Otherwise it says why not.
-func replace(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, canary bool) reason.Note {
+func replace(
+	l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, canary bool,
+) reason.Note {
 	cause := roster.CauseOf(l.step(m).Due.Reason)
 	if !cause.Voluntary {
 		placer = placer.ForCapacity()
@@ -79,32 +83,48 @@ func replace(l *ledger, placer *placement.Placer, m *roster.Member, request plac
 		return pause
 	}
 	goesAnyway := cause.AtOnce || !l.stays(m)
-	if blocker := removal.Propose(l.setting(m), m, cause.Reason).SuccessorBlocker(); blocker.Set() && !goesAnyway {
+	if blocker := l.propose(m, cause.Reason).SuccessorBlocker(); blocker.Set() && !goesAnyway {
 		return blocker
 	}
-	if request.Urgent = !cause.Voluntary; cause.Voluntary && m.Instance.Market == cloud.OnDemand && placer.FillsBase(request, m.Zone()) {
-		request.Market = cloud.OnDemand // It can wait, so it does not fall back on spot.
+	request.Urgent = !cause.Voluntary
+	if cause.Voluntary && m.Instance.Market == cloud.OnDemand && placer.FillsBase(request, m.Zone()) {
+		request.Market = cloud.OnDemand // The replacement can wait, so it does not fall back on spot.
 	}
-	var launch *cloud.Launch
-	var obstacle reason.Note
-	if l.pool.Spec.Consolidate && cause.Reason != reason.Consolidate && m.Node != nil && !goesAnyway {
-		// A larger successor would only be consolidated again.
-		launch, _ = chooseSuccessor(l, placer, m, request.Only(noLarger(l, placer, m)), goesAnyway)
-	}
-	if launch == nil && l.pool.Spec.ByPattern() && m.Node != nil && cause.Reason != reason.Consolidate {
-		// The cheapest match would leave the work to crowd onto other nodes.
-		launch, _ = chooseSuccessor(l, placer, m, request.Only(hasRoomFor(l, placer, m)), goesAnyway)
-	}
+	launch, obstacle := chooseBySize(l, placer, m, request, goesAnyway)
 	if launch == nil {
-		if launch, obstacle = chooseSuccessor(l, placer, m, request, goesAnyway); launch == nil {
-			return obstacle
-		}
+		return obstacle
 	}
 	l.launchSuccessor(m, *launch, canary)
 	return reason.Note{}
 }
 
-func chooseSuccessor(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool) (*cloud.Launch, reason.Note) {
+// chooseBySize tries the sizes that suit m best, before any that the request allows.
+func chooseBySize(
+	l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool,
+) (*cloud.Launch, reason.Note) {
+	// The request of a swap names its types already.
+	sizeIsOpen := m.Node != nil && roster.CauseOf(l.step(m).Due.Reason).Reason != reason.Consolidate
+	if sizeIsOpen && l.pool.Spec.Consolidate && !goesAnyway {
+		// A larger successor would only be consolidated again.
+		launch, _ := chooseSuccessor(l, placer, m, request.Only(noLarger(l, placer, m)), goesAnyway)
+		if launch != nil {
+			return launch, reason.Note{}
+		}
+	}
+	if sizeIsOpen && l.pool.Spec.ByPattern() {
+		// The cheapest type that matches the pattern would leave the work to crowd onto other nodes.
+		launch, _ := chooseSuccessor(l, placer, m, request.Only(hasRoomFor(l, placer, m)), goesAnyway)
+		if launch != nil {
+			return launch, reason.Note{}
+		}
+	}
+	return chooseSuccessor(l, placer, m, request, goesAnyway)
+}
+
+// chooseSuccessor returns a launch within the request that leaves m's work a place, or says why there is none.
+func chooseSuccessor(
+	l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, goesAnyway bool,
+) (*cloud.Launch, reason.Note) {
 	if l.pool.Spec.Stateful() {
 		return chooseForOrdinal(l, placer, m, request, goesAnyway)
 	}
@@ -122,7 +142,9 @@ func chooseSuccessor(l *ledger, placer *placement.Placer, m *roster.Member, requ
 
 // holdingWork returns a launch of only those types with which all of m's work has a place, in
 // a zone where there is one. If there is none, it says what is wrong with the first choice.
-func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, first cloud.Launch) (*cloud.Launch, reason.Note) {
+func holdingWork(
+	l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, first cloud.Launch,
+) (*cloud.Launch, reason.Note) {
 	misfits := map[cloud.Offer]reason.Note{}
 	misfit := func(offer cloud.Offer) reason.Note {
 		if !lo.HasKey(misfits, offer) {
@@ -143,22 +165,4 @@ func holdingWork(l *ledger, placer *placement.Placer, m *roster.Member, request 
 func largeEnough(l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request) *cloud.Launch {
 	launch, _ := placer.Place(request.Only(hasRoomFor(l, placer, m)))
 	return launch
-}
-
-// hasRoomFor returns a test of whether an offer is large enough for as much as m runs.
-func hasRoomFor(l *ledger, placer *placement.Placer, m *roster.Member) func(cloud.Offer) bool {
-	used := usedBy(m)
-	return func(offer cloud.Offer) bool {
-		return offer.Type == m.Instance.Type || used.Within(l.shapes.After(m, placer.Menu().Template.Source, offer).Node.Allocatable)
-	}
-}
-
-// usedBy returns the size of m's work, with what a drain has moved off it.
-func usedBy(m *roster.Member) (used nomad.Resources) {
-	for _, a := range m.Allocs {
-		if !a.Finished() || a.Migrating && m.State != roster.Serving {
-			used = used.Plus(a.Uses)
-		}
-	}
-	return used
 }

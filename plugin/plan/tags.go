@@ -9,8 +9,8 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// tag lists the tags that each member lacks.
-func tag(l *ledger) {
+// updateTags gives each step the tags that its member lacks.
+func updateTags(l *ledger) {
 	recordProtections(l)
 	if !l.pool.Backend.Tags {
 		return
@@ -21,7 +21,8 @@ func tag(l *ledger) {
 		if m.Node != nil && m.Joined && !step.Action.Ends() {
 			step.want(cloud.Tag{Key: cloud.TagNode, Value: m.Node.ID})
 		}
-		if servers := l.pool.Servers; servers.Outgrew(m.Instance.Tags.Get(cloud.TagCluster)) && !step.Action.Ends() {
+		servers := l.pool.Servers
+		if servers.Outgrew(m.Instance.Tags.Get(cloud.TagCluster)) && !step.Action.Ends() {
 			step.want(cloud.Tag{Key: cloud.TagCluster, Value: servers.Mark()})
 		}
 		if l.stays(m) {
@@ -36,12 +37,13 @@ func tag(l *ledger) {
 	case l.pool.Spec.Stateful():
 		numberAdopted(l)
 	default:
-		number(l)
+		numberMembers(l)
 	}
 }
 
 // ordersFor copies the pool's orders to a member, so that they outlast the instances that the operator tagged.
-// Only a pause needs a copy on every member. An older copy is brought up to date, so that it can never come back into force.
+// Only a pause needs a copy on every member.
+// An older copy is brought up to date, so that it can never come back into force.
 func ordersFor(pool *roster.Roster, m *roster.Member) cloud.Tags {
 	held := m.Instance.Tags.Orders()
 	needsCopy := pool.Orders.PausedAt(pool.Now) || !held.Given.IsZero()
@@ -55,7 +57,8 @@ func ordersFor(pool *roster.Roster, m *roster.Member) cloud.Tags {
 // Only a client that is up can take new meta.
 func recordProtections(l *ledger) {
 	for _, m := range l.pool.Members {
-		step, text := l.step(m), m.ProtectedBy.Text()
+		step := l.step(m)
+		text := m.ProtectedBy.Text()
 		switch {
 		case text == roster.StoredProtections(m.Instance, m.Node):
 		case step.Action.Ends() || l.pool.Unlisted[m.ID()] || m.Claim != roster.Owned:
@@ -67,4 +70,5 @@ func recordProtections(l *ledger) {
 	}
 }
 
+// want has the step set those of the tags that its instance lacks.
 func (s *Step) want(tags ...cloud.Tag) { s.tags = append(s.tags, s.Instance.Tags.Missing(tags)...) }

@@ -24,33 +24,45 @@ func followTargetGroups(l *ledger) {
 			continue
 		}
 		step.record = recordFor(l, step)
-		switch terminating := step.Action.Ends(); {
+		terminating := step.Action.Ends()
+		pastFirstPhase := step.Action == removal.Drain || step.Action != removal.Deregister && !m.Deregistering
+		switch {
 		case l.stays(m) && !m.Doomed:
 			for _, t := range unregistered(l, step) {
 				ports := lo.CoalesceSliceOrEmpty(t.Former, []int{t.Group.Port})
 				step.Ops = append(step.Ops, onPorts(t, m.ID(), ports))
 			}
-		case terminating || m.Doomed || step.Action != removal.Deregister && (!m.Deregistering || step.Action == removal.Drain):
-			step.Leave = removal.Propose(l.setting(m), m, step.Reason).LeftBehind(terminating)
+		case terminating || m.Doomed || pastFirstPhase:
+			step.Leave = l.propose(m, step.Reason).LeftBehind(terminating)
 			noteLeaving(l, m, step.Leave, true)
 		}
-		step.Leave = slices.DeleteFunc(slices.Clone(step.Leave), func(t roster.Target) bool { return t.Paused && !t.Last.Register })
+		step.Leave = slices.DeleteFunc(slices.Clone(step.Leave), func(t roster.Target) bool {
+			return t.Paused && !t.Last.Register
+		})
 	}
 	if !l.plan.Goal.NoticesOnly {
 		deregisterGone(l)
 	}
 }
 
+// recordFor returns the removal tag that a step has to write, or the zero Removal.
 func recordFor(l *ledger, step *Step) cloud.Removal {
-	record, now := step.Record, l.pool.Now.Truncate(time.Second)
-	switch marker := step.Marker; {
+	record := step.Record
+	now := l.pool.Now.Truncate(time.Second)
+	switch {
 	case step.Action == removal.Deregister:
 		return step.WithHealth(cloud.Removal{
-			Reason: marker.Reason, Started: now, Index: step.Node.ModifyIndex, Cordoned: marker.Cordoned, Attempt: marker.Attempt,
-			Retire: marker.Retire, Ports: roster.PortsText(step.Targets),
+			Reason:   step.Marker.Reason,
+			Started:  now,
+			Index:    step.Node.ModifyIndex,
+			Cordoned: step.Marker.Cordoned,
+			Attempt:  step.Marker.Attempt,
+			Retire:   step.Marker.Retire,
+			Ports:    roster.PortsText(step.Targets),
 		})
 	case step.Action == removal.Restore && record.Open():
-		record.Undone, record.Ended = marker.Undone, now
+		record.Undone = step.Marker.Undone
+		record.Ended = now
 		return record
 	case record.Undone != "" && step.Instance.Tags.Removal().Open() && l.stays(step.Member):
 		return record
@@ -58,13 +70,16 @@ func recordFor(l *ledger, step *Step) cloud.Removal {
 	return cloud.Removal{}
 }
 
-// unregistered returns the groups that a member which stays is missing from. An operator may have
-// their reasons to keep a cordoned node out, so that is put back only if a removal took it out.
+// unregistered returns the target groups that a member which stays is missing from. An operator may be keeping a
+// cordoned node out on purpose, so such a node is registered again only if one of the plugin's removals took it out.
 func unregistered(l *ledger, step *Step) []roster.Target {
-	m, last := step.Member, step.Record
-	takenOut := last.Cordoned && last.Undone != "" && reason.Reason(last.Undone) != reason.OperatorHeld && l.pool.Within(last.Ended, roster.SettleTime)
+	m := step.Member
+	last := step.Record
+	undone := last.Undone != "" && reason.Reason(last.Undone) != reason.OperatorHeld
+	takenOut := last.Cordoned && undone && l.pool.Within(last.Ended, roster.SettleTime)
 	restored := step.Action == removal.Restore
-	serves := m.State == roster.Serving || m.State == roster.Held && takenOut || restored && (!step.Marker.Cordoned || last.Open())
+	returns := restored && (!step.Marker.Cordoned || last.Open())
+	serves := m.State == roster.Serving || m.State == roster.Held && takenOut || returns
 	if m.Instance.State != cloud.Running || l.pool.Unlisted[m.ID()] {
 		return nil
 	}
@@ -74,8 +89,8 @@ func unregistered(l *ledger, step *Step) []roster.Target {
 	})
 }
 
-// mayBeMissing reports whether a target is worth registering. In a group that stays unread each
-// is registered once, which does no harm to one that is in it already.
+// mayBeMissing reports whether a target is worth registering. If a target group stays unreadable, each member is
+// registered once. That does no harm to a member that is in the target group already.
 func mayBeMissing(pool *roster.Roster, t roster.Target) bool {
 	if t.State != cloud.TargetUnknown {
 		return !t.Registered()
@@ -83,7 +98,7 @@ func mayBeMissing(pool *roster.Roster, t roster.Target) bool {
 	return t.Last.Failures > 0 || !t.Last.Register && !pool.Within(t.Group.FaultSince, readPatience)
 }
 
-// deregisterGone tidies up after the pool's instances that ended in some other way.
+// deregisterGone takes the pool's ended instances out of the target groups that still list them.
 func deregisterGone(l *ledger) {
 	for _, i := range l.pool.Own {
 		// An ended instance with no mark may have been another cluster's.
@@ -91,10 +106,13 @@ func deregisterGone(l *ledger) {
 		if !i.State.Gone() || i.Group != "" || !proven {
 			continue
 		}
-		left := slices.DeleteFunc(l.pool.TargetsOf(i.ID), func(t roster.Target) bool { return !t.Registered() || t.Group.Fault != "" || t.Paused })
+		left := slices.DeleteFunc(l.pool.TargetsOf(i.ID), func(t roster.Target) bool {
+			return !t.Registered() || t.Group.Fault != "" || t.Paused
+		})
 		if len(left) > 0 {
 			gone := &Step{Member: &roster.Member{Instance: i, State: roster.Gone}}
-			gone.Action, gone.Note = removal.Keep, reason.Deregistering.Note("the instance has ended")
+			gone.Action = removal.Keep
+			gone.Note = reason.Deregistering.Note("the instance has ended")
 			l.steps[i.ID] = cmp.Or(l.steps[i.ID], gone)
 			l.steps[i.ID].Leave = left
 		}

@@ -36,5 +36,6 @@ func warnOfRefusals(pool *roster.Roster) reason.Note {
 	if len(refused) == 0 {
 		return reason.Note{}
 	}
-	return reason.TerminationProtected.Note("EC2 refuses to terminate %s; turn the termination protection and the stop protection off", roster.IDs(refused))
+	return reason.TerminationProtected.Note(
+		"EC2 refuses to terminate %s; turn the termination protection and the stop protection off", roster.IDs(refused))
 }

@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// volumePause is the least time between two like writes for one volume. The listing may lag.
+	// volumePause is the least time between two writes of one kind for one volume, since EC2's listing may lag.
 	volumePause = 5 * time.Second
-	// createWindow is how long one token serves. That of a volume which has vanished is used up for hours.
+	// createWindow is how long one client token is used.
+	// The token of a volume that has vanished is of no use for hours.
 	createWindow = 5 * time.Minute
 	// listingWait is how long EC2 is given to list a new volume, or to complete an attachment, before that is reported.
 	listingWait = 90 * time.Second
@@ -37,54 +38,66 @@ func followVolumes(l *ledger) {
 	}
 	for _, o := range l.pool.Ordinals {
 		if o.Trouble.Set() {
-			l.plan.Warnings = append(l.plan.Warnings, o.Trouble)
+			l.plan.warn(o.Trouble)
 		}
-		if next := l.holder(o.Slot); next != nil && isOwedVolume(next) && next.State != roster.Broken && l.untouched(next) && !o.Trouble.Set() {
+		next := l.holder(o.Slot)
+		owed := next != nil && isOwedVolume(next) && next.State != roster.Broken
+		if owed && l.untouched(next) && !o.Trouble.Set() {
 			provideVolume(l, o, next)
 		}
 		if o.User != nil {
-			l.plan.Warnings = append(l.plan.Warnings, removal.Hazards(l.pool, o.User)...)
+			l.plan.warn(removal.Hazards(l.pool, o.User)...)
 		}
 		if o.User != nil && o.Volume != nil && l.stays(o.User) && !l.step(o.User).Action.Changes() {
-			keepRecord(l, o)
+			tagAttachedVolume(l, o)
 		}
 	}
 	renewMarks(l)
 	resizeVolumes(l)
 	if stop := rolloutStopped(l.pool); stop.Set() {
-		l.plan.Warnings = append(l.plan.Warnings, stop)
+		l.plan.warn(stop)
 	}
 }
 
-// isOwedVolume includes a member that started Nomad too early on a new template version, once its old
-// instance has gone. With the volume it is judged like any other, and rolled back if its work stays down.
+// isOwedVolume reports whether m should be given its ordinal's volume. That includes a member which started Nomad too
+// early on a new template version, once its old instance has gone. With the volume it is judged like any other member,
+// and is rolled back if its work stays down.
 func isOwedVolume(m *roster.Member) bool {
-	return m.AwaitsVolume() || m.JoinedTooEarly() && m.IsCurrent() && m.Ordinal.User == nil && m.Instance.Source != m.Ordinal.Served()
+	if m.AwaitsVolume() {
+		return true
+	}
+	return m.JoinedTooEarly() && m.IsCurrent() && m.Ordinal.User == nil && m.Instance.Source != m.Ordinal.Served()
 }
 
 // provideVolume creates or attaches the volume that a member waits for.
 func provideVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
-	step, v, warned := l.step(m), o.Volume, len(l.plan.Warnings)
+	step := l.step(m)
+	v := o.Volume
+	warned := len(l.plan.Warnings)
 	wait := func(format string, args ...any) { step.Note = reason.AwaitsVolume.Note(format, args...) }
-	switch lower := l.pool.Ordinals.LowerWithoutData(o); {
+	lower := l.pool.Ordinals.LowerWithoutData(o)
+	switch {
 	case l.pool.Unlisted[m.ID()] || m.Instance.State == cloud.Requested || m.Claim != roster.Owned || m.Doomed:
 	case v == nil || !v.Used() && v.Zone != m.Zone():
 		createVolume(l, o, m)
 	case v.Attachment.Instance != "":
 		wait("it waits for %s to give %s up", v.Attachment.Instance, v.ID)
-		if holder, listed := l.pool.Instance(v.Attachment.Instance); o.User == nil && (!listed || !holder.State.Gone()) {
-			warnOfVolume(l, o, "%s is attached to %s, which is no member of that ordinal; stop its work, unmount the volume and detach it", v.ID, v.Attachment.Instance)
+		holder, listed := l.pool.Instance(v.Attachment.Instance)
+		if o.User == nil && (!listed || !holder.State.Gone()) {
+			warnOfVolume(l, o, "%s is attached to %s, which is no member of that ordinal; "+
+				"stop its work, unmount the volume and detach it", v.ID, v.Attachment.Instance)
 		}
 	case v.State == cloud.VolumeFailed:
-		warnOfVolume(l, o, "EC2 reports %s as failed; restore it from a snapshot, and move its tags to the new volume", v.ID)
+		warnOfVolume(l, o, "EC2 reports %s as failed; restore it from a snapshot, and move its tags to the new volume",
+			v.ID)
 	case v.State != cloud.VolumeAvailable || m.Instance.State != cloud.Running:
 		wait("it gets %s once both are ready", v.ID)
 	case !v.Used() && lower != nil:
 		wait("it gets %s once ordinal %d has used a volume", v.ID, lower.Number)
 		if stuck := removal.HeldByLower(o, lower); stuck.Set() {
-			l.plan.Warnings = append(l.plan.Warnings, stuck)
+			l.plan.warn(stuck)
 		}
-		return // The lower ordinal's own step says whether that is near.
+		return // The lower ordinal's own step says whether a volume is coming.
 	default:
 		attachVolume(l, o, m)
 	}
@@ -92,27 +105,37 @@ func provideVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
 }
 
 func warnOfVolume(l *ledger, o *roster.Ordinal, format string, args ...any) {
-	l.plan.Warnings = append(l.plan.Warnings, reason.VolumeStuck.Note("ordinal %d: %s", o.Number, fmt.Sprintf(format, args...)))
+	l.plan.warn(reason.VolumeStuck.Note("ordinal %d: %s", o.Number, fmt.Sprintf(format, args...)))
 }
 
 func createVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
-	pool, last := l.pool, l.pool.VolumeWrites[m.ID()].Create
+	pool := l.pool
+	last := pool.VolumeWrites[m.ID()].Create
 	accepted := !last.At.IsZero() && (last.Err == nil || last.Err.Class == cloud.Taken)
 	pause := lo.Ternary(accepted, createWindow, 2*volumePause)
 	switch {
 	case !accepted && last.Err != nil:
 		warnOfVolume(l, o, "EC2 does not create its volume: %s", last.Err.Error())
 	case !pool.Within(m.Instance.Launched, listingWait):
-		warnOfVolume(l, o, "%s still has no volume; EC2 accepts one and then drops it if the role may not use its KMS key, "+
+		warnOfVolume(l, o, "%s still has no volume; "+
+			"EC2 accepts one and then drops it if the role may not use its KMS key, "+
 			"so check aws_data_volume_kms_key and the key's policy, and the plugin's log", m.ID())
 	}
 	if pool.Within(last.At, pause) {
 		return
 	}
-	// Two copies of the plugin send the same token, and so make one volume. Corrected settings get a token of their own.
-	token := sha256.Sum256(fmt.Appendf(nil, "%s %d %v", m.ID(), pool.Now.Truncate(createWindow).Unix(), pool.Spec.DataVolume))
-	request := cloud.NewVolume{VolumeSettings: pool.Spec.DataVolume, Token: fmt.Sprintf("%x", token[:16]), Zone: m.Zone()}
-	request.Tags = VolumeTags(pool.Spec, o.Number).With(cloud.Tag{Key: cloud.TagLaunch, Value: m.Instance.LaunchID()}).With(clusterTag(pool)...)
+	// Two copies of the plugin send the same token, and so make one volume.
+	// Corrected settings get a token of their own.
+	window := pool.Now.Truncate(createWindow).Unix()
+	token := sha256.Sum256(fmt.Appendf(nil, "%s %d %v", m.ID(), window, pool.Spec.DataVolume))
+	request := cloud.NewVolume{
+		VolumeSettings: pool.Spec.DataVolume,
+		Token:          fmt.Sprintf("%x", token[:16]),
+		Zone:           m.Zone(),
+	}
+	request.Tags = VolumeTags(pool.Spec, o.Number).
+		With(cloud.Tag{Key: cloud.TagLaunch, Value: m.Instance.LaunchID()}).
+		With(clusterTag(pool)...)
 	l.step(m).Ops = append(l.step(m).Ops, op.CreateVolume{NewVolume: request})
 }
 
@@ -133,9 +156,12 @@ func clusterTag(pool *roster.Roster) cloud.Tags {
 	return cloud.Tags{{Key: cloud.TagCluster, Value: pool.Servers.Mark()}}
 }
 
-// attachVolume first marks the volume as used. No crash can then leave one with data that passes for blank.
+// attachVolume marks the volume as used before it attaches it.
+// A crash then cannot leave data on a volume that looks blank.
 func attachVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
-	v, step, last := o.Volume, l.step(m), l.pool.VolumeWrites[m.ID()]
+	v := o.Volume
+	step := l.step(m)
+	last := l.pool.VolumeWrites[m.ID()]
 	failure := cmp.Or(last.Mark.Err, last.Attach.Err)
 	// A command, or a plugin that has just started, does not know how the last try was answered.
 	triedUnseen := last.Latest().IsZero() && v.Tags.Get(cloud.TagAttachedTo) == m.ID()
@@ -143,7 +169,8 @@ func attachVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
 	case failure != nil && failure.Class != cloud.Busy:
 		warnOfVolume(l, o, "%s cannot be attached to %s: %s", v.ID, m.ID(), failure.Error())
 	case triedUnseen && !l.pool.Within(m.Instance.Launched, listingWait):
-		warnOfVolume(l, o, "a try to attach %s to %s has not taken effect; if that lasts, the plugin's log has the cause", v.ID, m.ID())
+		warnOfVolume(l, o, "a try to attach %s to %s has not taken effect; "+
+			"if that lasts, the plugin's log has the cause", v.ID, m.ID())
 	}
 	if l.pool.Within(lo.Latest(last.Mark.At, last.Attach.At), volumePause) {
 		return
@@ -155,11 +182,15 @@ func attachVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
 	step.Ops = append(step.Ops, op.Attach{Volume: v.ID, Instance: m.ID(), Device: l.pool.Spec.DataVolume.Device})
 }
 
-// keepRecord has an attached volume's tags say whose it is, and on which template version its work was healthy or failed.
-func keepRecord(l *ledger, o *roster.Ordinal) {
-	pool, v, m := l.pool, o.Volume, o.User
-	if attachment := v.Attachment; !attachment.Complete && !pool.Within(attachment.Since, listingWait) && !m.Joined {
-		warnOfVolume(l, o, "the attachment of %s to %s hangs; the instance is replaced after node_join_timeout, which frees the volume", v.ID, m.ID())
+// tagAttachedVolume keeps an attached volume's tags up to date. They name its instance, and the template versions on
+// which its work was healthy or failed.
+func tagAttachedVolume(l *ledger, o *roster.Ordinal) {
+	pool := l.pool
+	v := o.Volume
+	m := o.User
+	if !v.Attachment.Complete && !pool.Within(v.Attachment.Since, listingWait) && !m.Joined {
+		warnOfVolume(l, o, "the attachment of %s to %s hangs; "+
+			"the instance is replaced after node_join_timeout, which frees the volume", v.ID, m.ID())
 	}
 	if !l.plan.Goal.Upkeep {
 		return
@@ -171,7 +202,8 @@ func keepRecord(l *ledger, o *roster.Ordinal) {
 		tags = append(tags, clusterTag(pool)...)
 	}
 	source := m.Instance.Source
-	switch unseen := pool.WorkUnseen(); {
+	unseen := pool.WorkUnseen()
+	switch {
 	case o.Failing:
 		tags = append(tags, cloud.Tag{Key: cloud.TagFailed, Value: source.TagValue()})
 	case source == o.Served() || source == (cloud.Source{}) || m.State != roster.Serving:
@@ -180,13 +212,15 @@ func keepRecord(l *ledger, o *roster.Ordinal) {
 	case o.Down == "":
 		tags = append(tags, cloud.Tag{Key: cloud.TagServed, Value: source.TagValue()})
 	}
-	if missing := v.Tags.Missing(tags); len(missing) > 0 && !pool.Within(pool.VolumeWrites[m.ID()].Mark.At, volumePause) {
+	missing := v.Tags.Missing(tags)
+	if len(missing) > 0 && !pool.Within(pool.VolumeWrites[m.ID()].Mark.At, volumePause) {
 		l.step(m).Ops = append(l.step(m).Ops, op.Mark{Resource: v.ID, Tags: missing})
 	}
 }
 
-// renewMarks has the volumes that are unused, or whose member is leaving, name the cluster's present servers. Once every server
-// had been replaced, they would otherwise pass for another cluster's. The writes are made in the step of a member that serves.
+// renewMarks updates the cluster tag of the volumes that are unused, or whose member is leaving. Once every Nomad
+// server had been replaced, those volumes would otherwise pass for another cluster's. A write needs a step, so these
+// writes are put in the step of a member that serves.
 func renewMarks(l *ledger) {
 	pool := l.pool
 	m := pool.First(func(m *roster.Member) bool {
@@ -210,9 +244,11 @@ func renewMarks(l *ledger) {
 func resizeVolumes(l *ledger) {
 	size := l.pool.Spec.DataVolume.SizeGiB
 	inUse := lo.Filter(l.pool.Ordinals, func(o *roster.Ordinal, _ int) bool { return o.User != nil && o.Volume != nil })
-	if larger, found := lo.Find(inUse, func(o *roster.Ordinal) bool { return o.Volume.SizeGiB > size }); found {
-		l.plan.Warnings = append(l.plan.Warnings, reason.VolumeSize.Note(
-			`aws_data_volume_size = "%d" is less than %s has, and a volume cannot shrink; write "%d"`, size, larger.Volume.ID, larger.Volume.SizeGiB))
+	larger, found := lo.Find(inUse, func(o *roster.Ordinal) bool { return o.Volume.SizeGiB > size })
+	if found {
+		l.plan.warn(reason.VolumeSize.Note(
+			`aws_data_volume_size = "%d" is less than %s has, and a volume cannot shrink; write "%d"`,
+			size, larger.Volume.ID, larger.Volume.SizeGiB))
 	}
 	at := slices.IndexFunc(inUse, func(o *roster.Ordinal) bool { return o.Volume.SizeGiB < size })
 	if at < 0 || !l.plan.Goal.Upkeep {
@@ -221,9 +257,10 @@ func resizeVolumes(l *ledger) {
 	o := inUse[at]
 	last := l.pool.VolumeWrites[o.User.ID()].Grow
 	if last.Err != nil && last.Err.Class != cloud.Busy {
-		l.plan.Warnings = append(l.plan.Warnings, reason.VolumeSize.Note("%s cannot grow to %d GiB: %s", o.Volume.ID, size, last.Err.Error()))
+		l.plan.warn(reason.VolumeSize.Note("%s cannot grow to %d GiB: %s", o.Volume.ID, size, last.Err.Error()))
 	}
-	// A member that is out of service may stay so for long. Its volume grows all the same, or it would hold back the others.
+	// A member that is out of service may stay so for long.
+	// Its volume grows all the same, or it would hold back the others.
 	if l.untouched(o.User) && !l.pool.Within(last.At, growPause) {
 		l.step(o.User).Ops = append(l.step(o.User).Ops, op.GrowVolume{Volume: o.Volume.ID, SizeGiB: size})
 	}

@@ -57,11 +57,12 @@ func tryScaleIn(l *ledger, instanceID string, least int) reason.Note {
 	return newShrink(l, count-1).take(m)
 }
 
-// whyNeeded is WhyStays under needed_nodes, whose trial is stricter than the policy's own scale-in.
+// whyNeeded is WhyStays for a policy that scales on needed_nodes. The metric's trial is stricter than a scale-in.
 func whyNeeded(pool *roster.Roster, shapes *shape.Shapes, instanceID string, least int) reason.Note {
 	_, d := demandOn(pool, shapes, placement.New(pool), Command{})
 	trial := newIdleTrial(pool, shapes, d)
-	if blocker := tryScaleIn(trial.newLedger(), instanceID, least); blocker.Set() {
+	blocker := tryScaleIn(trial.newLedger(), instanceID, least)
+	if blocker.Set() {
 		return blocker
 	}
 	switch {
@@ -72,15 +73,17 @@ func whyNeeded(pool *roster.Roster, shapes *shape.Shapes, instanceID string, lea
 	case d.Slack <= 0 && pool.Spec.Spare.Number > 0:
 		return reason.SpareRoom.Note("spare_nodes keeps its room free")
 	case !lo.HasKey(trial.idle(), instanceID):
-		return reason.NotIdle.Note("its work would fit elsewhere, but its room is needed once other nodes have gone, or waiting work has run")
+		return reason.NotIdle.Note(
+			"its work would fit elsewhere, but its room is needed once other nodes have gone, or waiting work has run")
 	}
 
 	idle := reason.Idle.Note("the work has no need of it")
 	remembered, known := pool.Metric.Idle[instanceID]
 	switch {
 	case !known:
-		idle.Detail += ", and the metric gives it up once that has lasted for node_idle_time, which is " + pool.Spec.IdleTime.String()
-	case trial.ripe(remembered):
+		idle.Detail += ", and the metric gives it up once that has lasted for node_idle_time, which is " +
+			pool.Spec.IdleTime.String()
+	case trial.idleLongEnough(remembered):
 		idle.Detail += ", and the metric has given it up; it leaves when the agent next scales in"
 	default:
 		idle = idle.Ending(", and the metric gives it up at", remembered.Since.Add(pool.Spec.IdleTime))

@@ -38,11 +38,11 @@ type Terminate struct {
 	Instance cloud.Instance
 	// Node is nil if the instance had none.
 	Node *nomad.Node
-	// Pool holds all instances, which together decide whose a node is.
+	// Pool holds all of the pool's instances, since matching a node to its instance takes the whole list.
 	Pool []cloud.Instance
 	// Hook is set if the instance's group is terminating it already, and waits only for that lifecycle hook.
 	Hook string
-	// Decrement has its group take one off the desired capacity.
+	// Decrement is true if the instance's group is to lower its desired capacity by one.
 	Decrement bool
 	// LeavesRunning ends only the instance's membership of the pool.
 	LeavesRunning bool

@@ -1,5 +1,5 @@
-// Package op names each write that a plan can ask for. The planner puts them in order, and
-// package apply makes them. It imports no other part of the planner but the reasons.
+// Package op names each write that a plan can ask for. The planner puts the writes in order, and package apply
+// makes them. Of the planner's packages it may import only reason.
 package op
 
 import (

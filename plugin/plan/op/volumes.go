@@ -12,7 +12,8 @@ import (
 // CreateVolume asks for a blank data volume.
 type CreateVolume struct{ cloud.NewVolume }
 
-// Mark sets tags on a data volume or its instance. Unlike Tag, it is made before the rest of its step, which rests on it.
+// Mark sets tags on a data volume or its instance. Unlike Tag, it is made in order with the rest of its step,
+// since the later operations depend on it.
 type Mark struct {
 	Resource string
 	Tags     cloud.Tags

@@ -26,7 +26,7 @@ func (r Reason) Note(format string, args ...any) Note {
 	return Note{Reason: r, Detail: fmt.Sprintf(format, args...)}
 }
 
-// Ending returns the note with the time at which its reason ends. The detail goes on with the lead, and then the time.
+// Ending returns the note with the time at which its reason ends. It appends lead and that time to the detail.
 func (n Note) Ending(lead string, at time.Time) Note {
 	n.Detail += lead + " " + words.Clock(at)
 	n.Until = at.UTC()

@@ -1,4 +1,5 @@
-// Package reason names why a plan does what it does.
+// Package reason names why a plan does what it does, and lists what follows from each reason.
+// Any package may import it, so of the project's packages it imports only words.
 package reason
 
 // Reason is a name that logs, JSON, tags and drain markers hold, so a released

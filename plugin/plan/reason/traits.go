@@ -11,7 +11,8 @@ const (
 	Optional
 	// PostponesDrain puts off the drain of a node that has left its target groups, and does not undo that removal.
 	PostponesDrain
-	// MayPassSoon keeps a new successor whose old node cannot go yet. It may be starting a driver, or a service may be recovering.
+	// MayPassSoon keeps a new successor whose old node cannot go yet.
+	// It may be starting a driver, or a service may be recovering.
 	MayPassSoon
 	// KeepsSuccessor keeps a successor of any age, since the removal of its old node is only put off.
 	KeepsSuccessor
@@ -21,7 +22,8 @@ const (
 	RoomComing
 	// AwaitsTurn is for a replacement that only waits for other replacements, or for its window.
 	AwaitsTurn
-	// Blameless is for a removal that was undone through no fault of the node. No rest follows, and it counts as no attempt.
+	// Blameless is for a removal that was undone through no fault of the node.
+	// No back-off follows, and the removal does not count as an attempt.
 	Blameless
 )
 

@@ -13,9 +13,10 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// leftToBackend keeps a member that is its backend's to deal with.
+// leftToBackend keeps a member of an Auto Scaling group that the group, and not the plugin, has to deal with.
 func leftToBackend(r Removal) reason.Note {
-	switch standing := r.Instance.Standing; {
+	standing := r.Instance.Standing
+	switch {
 	case r.Pool.Backend.RemovesAnyMember:
 	case standing.Unhealthy && r.Pool.Backend.ReplacesUnhealthy:
 		return reason.GroupMember.Note("its group finds it unhealthy, and replaces it")
@@ -34,17 +35,21 @@ func leftToBackend(r Removal) reason.Note {
 // mayHaveBeenANode keeps a member whose node Nomad may have collected, and with it the record of what keeps it.
 // That is ruled out if the plugin has watched it since its launch, or if nothing suggests that it was to be kept.
 func mayHaveBeenANode(r Removal) reason.Note {
+	holdsData := func(v nomad.HostVolume) bool {
+		return v.CanHoldData() && !r.Pool.Spec.DisposableVolumes.Covers(v.Name)
+	}
 	mayBeKept := func(m *roster.Member) bool {
-		return len(m.ProtectedBy) > 0 || m.Node != nil && slices.ContainsFunc(m.Node.HostVolumes, func(v nomad.HostVolume) bool {
-			return v.CanHoldData() && !r.Pool.Spec.DisposableVolumes.Covers(v.Name)
-		})
+		return len(m.ProtectedBy) > 0 || m.Node != nil && slices.ContainsFunc(m.Node.HostVolumes, holdsData)
 	}
 	watched := r.Instance.Launched.After(r.Pool.FirstListed)
 	if slices.ContainsFunc(r.Targets, func(t roster.Target) bool { return t.State == cloud.TargetHealthy }) {
-		return reason.GroupMember.Note("it has no node, and yet is a healthy target; terminate it yourself if it may go")
+		return reason.GroupMember.Note(
+			"it has no node, and yet is a healthy target; terminate it yourself if it may go")
 	}
-	if r.Pool.HadNode[r.ID()] || !watched && (r.Instance.Standing.Protected || r.Pool.First(mayBeKept) != nil) {
-		return reason.GroupMember.Note("it has no node, and may have had one with data; terminate it yourself if it may go")
+	unwatchedRisk := !watched && (r.Instance.Standing.Protected || r.Pool.First(mayBeKept) != nil)
+	if r.Pool.HadNode[r.ID()] || unwatchedRisk {
+		return reason.GroupMember.Note(
+			"it has no node, and may have had one with data; terminate it yourself if it may go")
 	}
 	return reason.Note{}
 }
@@ -53,7 +58,8 @@ func mayHaveBeenANode(r Removal) reason.Note {
 func noLongerBeyond(r Removal) reason.Note {
 	// A return from standby would raise the desired capacity once more.
 	inService := r.Instance.Standing.Lifecycle == cloud.InService
-	if r.cause.Reason == reason.BeyondCapacity && inService && r.Pool.Unlaunched() > 0 && !r.Pool.MayBeEnding(r.Member).Set() {
+	beyond := r.cause.Reason == reason.BeyondCapacity
+	if beyond && inService && r.Pool.Unlaunched() > 0 && !r.Pool.MayBeEnding(r.Member).Set() {
 		return reason.TakenBack.Note("the group's desired capacity has risen to %d", r.Pool.Backend.Capacity.Desired)
 	}
 	return reason.Note{}
@@ -70,7 +76,8 @@ const busyPause = 10 * time.Second
 
 func instanceBusy(r Removal) reason.Note {
 	if said := r.Pool.Busy[r.ID()]; r.Pool.Within(said, busyPause) {
-		return reason.BackingOff.Note("AWS cannot end it just now").Ending(", so it is asked again at", said.Add(busyPause))
+		busy := reason.BackingOff.Note("AWS cannot end it just now")
+		return busy.Ending(", so it is asked again at", said.Add(busyPause))
 	}
 	return reason.Note{}
 }

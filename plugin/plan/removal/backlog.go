@@ -13,14 +13,14 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// maxBacklog is how many groups fit in the value of a tag.
+// maxBacklog is how many task groups fit in the value of a tag.
 const maxBacklog = 28
 
-// backlog returns the node's services that were short of a place when its successor
-// was launched, and of which the successor has taken, or will take, an allocation. The
-// node's own may then queue in its place, which leaves the service as it was.
+// backlog returns the node's task groups that had allocations queued when its successor was launched.
+// The successor has taken, or will take, one of those allocations. The node's own allocation may then queue
+// in its place, which leaves the service no worse off.
 func backlog(r Removal) []nomad.GroupID {
-	// In a stateful pool, what is queued waits for one volume, and takes no other's place.
+	// In a stateful pool a queued allocation waits for its own volume, so it cannot take another's place.
 	if !r.cause.NeedsSuccessor || !r.IsCurrent() || r.Pool.Spec.Stateful() {
 		return nil
 	}
@@ -29,7 +29,8 @@ func backlog(r Removal) []nomad.GroupID {
 		if successor == nil || successor.State == roster.Booting {
 			return a.Group, r.awaitsTurn(a) && r.Pool.Moved.Queued[a.Group]
 		}
-		wasShort := slices.Contains(strings.Split(successor.Instance.Tags.Get(cloud.TagBacklog), ","), groupKey(a.Group))
+		recorded := strings.Split(successor.Instance.Tags.Get(cloud.TagBacklog), ",")
+		wasShort := slices.Contains(recorded, taskGroupKey(a.Group))
 		return a.Group, wasShort && successor.Runs(func(other *nomad.Alloc) bool {
 			_, moved := r.Pool.Moved.Next[other.ID]
 			return other.Group == a.Group && other.Wanted() && !moved
@@ -37,16 +38,18 @@ func backlog(r Removal) []nomad.GroupID {
 	}))
 }
 
-// BacklogTags returns what a successor has to record of that at its launch.
+// BacklogTags returns the tag with which a successor records the backlog at its launch, or nil if there is none.
 func (r Removal) BacklogTags() cloud.Tags {
-	keys := lo.Map(lo.Slice(backlog(r), 0, maxBacklog), func(id nomad.GroupID, _ int) string { return groupKey(id) })
+	keys := lo.Map(lo.Slice(backlog(r), 0, maxBacklog), func(id nomad.GroupID, _ int) string {
+		return taskGroupKey(id)
+	})
 	if len(keys) == 0 {
 		return nil
 	}
 	return cloud.Tags{{Key: cloud.TagBacklog, Value: strings.Join(keys, ",")}}
 }
 
-// groupKey stands for a group in a tag, which could not hold every name.
-func groupKey(id nomad.GroupID) string {
+// taskGroupKey returns a checksum that stands for a task group, since full names would not fit in a tag.
+func taskGroupKey(id nomad.GroupID) string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(id.Job.Namespace+"/"+id.Job.Name+"/"+id.Name)))
 }

@@ -43,14 +43,14 @@ var blockers = []blocker{
 	{test: noLongerBeyond, undoes: true},
 	{test: zoneFailedAgain, undoes: true},
 	{test: terminationProtected, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
-	{test: func(r Removal) reason.Note { return r.Backoffs.Denial(r.Member) }, prevents: true, undoes: true, evenIfDown: true},
-	{test: func(r Removal) reason.Note { return r.Backoffs.Denied }, prevents: true},
+	{test: terminateDenied, prevents: true, undoes: true, evenIfDown: true},
+	{test: poolTerminateDenied, prevents: true},
 	{test: terminateUnconfirmed, prevents: true},
 	{test: nodelessWaits, prevents: true},
 	{test: workUnseen, prevents: true},
 	{test: protectionsUnread, prevents: true},
 	{test: lostWorkHidden, prevents: true, allowsSuccessor: true},
-	{test: func(r Removal) reason.Note { return r.Stray }, prevents: true},
+	{test: strayNode, prevents: true},
 	{test: volumeEndsWithIt, prevents: true, undoes: true, evenIfDown: true},
 	{test: volumeInDoubt, prevents: true, undoes: true},
 	{test: sharesDisk, prevents: true},
@@ -58,7 +58,7 @@ var blockers = []blocker{
 	{test: lowerGoesFirst, prevents: true},
 	{test: failureUnrecorded, prevents: true},
 	{test: awaitsOtherMembers, prevents: true},
-	{test: anotherMemberFell, undoes: true},
+	{test: anotherMemberDown, undoes: true},
 	{test: Removal.HoldsData, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: holdsAwaitedDisk, prevents: true, undoes: true},
 	{test: workUnplaced, undoes: true},
@@ -66,16 +66,16 @@ var blockers = []blocker{
 	{test: protected, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: refusedBefore, prevents: true},
 	{test: batchKeepsNode, prevents: true, undoes: true},
-	{test: func(r Removal) reason.Note { return r.Backoffs.Resting(r.Member) }, prevents: true},
+	{test: nodeBackingOff, prevents: true},
 	{test: workUnhealthy, prevents: true, undoes: true},
 	{test: deploymentUnsettled, prevents: true, undoes: true},
 	{test: migrateBlocked, prevents: true},
 	{test: tooFewInTraffic, prevents: true},
 	{test: successorNotInTraffic, prevents: true},
-	{test: successorFellIll, undoes: true},
+	{test: successorUnhealthy, undoes: true},
 	{test: becameLastNode, undoes: true},
-	{test: groupFellIll, undoes: true},
-	{test: poolBeganToRest, undoes: true},
+	{test: targetGroupUnhealthy, undoes: true},
+	{test: poolBackingOff, undoes: true},
 	{test: movesStalled, undoes: true},
 	{test: successorLost, undoes: true},
 	{test: noLongerDue, undoes: true},
@@ -116,7 +116,12 @@ func firstBlocker(r Removal, applies func(blocker) bool) reason.Note {
 	return reason.Note{}
 }
 
-// notListed keeps an instance that is known only from memory, as its tag may be gone.
+func terminateDenied(r Removal) reason.Note     { return r.Backoffs.Denial(r.Member) }
+func poolTerminateDenied(r Removal) reason.Note { return r.Backoffs.Denied }
+func strayNode(r Removal) reason.Note           { return r.Stray }
+func nodeBackingOff(r Removal) reason.Note      { return r.Backoffs.Resting(r.Member) }
+
+// notListed keeps an instance that is known only from memory, since it may have lost the pool's tag.
 func notListed(r Removal) reason.Note {
 	if r.Pool.Unlisted[r.ID()] {
 		return reason.NotListed.Note("EC2 does not list it yet")
@@ -129,7 +134,8 @@ func notListed(r Removal) reason.Note {
 func recordNotListed(r Removal) reason.Note {
 	draining := slices.ContainsFunc(r.Targets, func(t roster.Target) bool { return t.State == cloud.TargetDraining })
 	if r.State == roster.Held && draining && r.Pool.CordonMayBeOurs(r.Member) {
-		return reason.NotListed.Note("it has just been cordoned and deregistered, and EC2 may not list the tag of that removal yet")
+		return reason.NotListed.Note(
+			"it has just been cordoned and deregistered, and EC2 may not list the tag of that removal yet")
 	}
 	return reason.Note{}
 }
@@ -142,7 +148,8 @@ func unproven(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// zoneFailed keeps every instance in a zone that the pool waits for, and one that may yet follow its zone back.
+// zoneFailed keeps every instance in a failed zone that the pool still waits for. Once the zone is back, it keeps
+// the instances that have yet to come back with it.
 func zoneFailed(r Removal) reason.Note {
 	failure, _ := r.Pool.FailedZones.Of(r.Zone())
 	if hold := failure.Hold(r.Pool.Now); hold.Set() {
@@ -216,20 +223,25 @@ func undecided(r Removal) reason.Note {
 // Unread reports whether the node or one of its jobs cannot be read just now.
 func (r Removal) Unread() bool { return undecided(r).Reason == reason.Unjudged }
 
-// The pause after a termination that EC2 did not answer doubles from the first to the most.
-const firstTerminatePause, maxTerminatePause = 2 * time.Second, time.Minute
+// The pause after a termination that EC2 did not answer doubles with each failure, between these bounds.
+const (
+	firstTerminatePause = 2 * time.Second
+	maxTerminatePause   = time.Minute
+)
 
 // terminationsFailing says that EC2 is not to be asked to terminate just now.
 func terminationsFailing(r Removal) reason.Note {
 	failures := r.Pool.FailedTerminations
 	next := r.Pool.LastTermination.Add(roster.Doubled(firstTerminatePause, failures, maxTerminatePause))
 	if failures > 0 && r.Pool.Now.Before(next) {
-		return reason.BackingOff.Note("EC2 did not answer the last termination").Ending(", so the next waits until", next)
+		unanswered := reason.BackingOff.Note("EC2 did not answer the last termination")
+		return unanswered.Ending(", so the next waits until", next)
 	}
 	return instanceBusy(r)
 }
 
-// nodelessWaits is for an instance that has no drain to go through first.
+// nodelessWaits keeps an instance without a node while terminations are failing.
+// Such an instance has no drain, so its removal would begin with the termination.
 func nodelessWaits(r Removal) reason.Note {
 	if r.Node != nil {
 		return reason.Note{}
@@ -275,7 +287,10 @@ func noLongerDue(r Removal) reason.Note {
 
 // zoneFailedAgain takes back a successor that was leaving because its old instance served again.
 func zoneFailedAgain(r Removal) reason.Note {
-	if r.cause.Reason == reason.PairUndone && r.Slot != nil && r.Slot.Successor == r.Member && r.Slot.Current.CutOff && !r.Pool.FailedZones.Has(r.Zone()) {
+	if r.cause.Reason != reason.PairUndone || r.Slot == nil || r.Slot.Successor != r.Member {
+		return reason.Note{}
+	}
+	if r.Slot.Current.CutOff && !r.Pool.FailedZones.Has(r.Zone()) {
 		return reason.TakenBack.Note("it is needed again in place of %s", r.Slot.Current.ID())
 	}
 	return reason.Note{}

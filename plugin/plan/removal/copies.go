@@ -11,8 +11,8 @@ import (
 // So only the copy that the drain's marker names terminates. Any other first writes its own name there, and
 // then gives the group time to show a termination that the earlier copy may have sent.
 
-// silence is how long the named copy has to finish a drain that has ended.
-const silence = 5 * time.Second
+// takeoverWait is how long the copy that the marker names has to terminate the member, once its drain has ended.
+const takeoverWait = 5 * time.Second
 
 // awaitOwnTurn returns the zero Step if this copy of the plugin may terminate the member.
 func awaitOwnTurn(r Removal) Step {
@@ -26,9 +26,13 @@ func awaitOwnTurn(r Removal) Step {
 		return Step{}
 	}
 
-	if r.Pool.Within(r.local(r.Node.Drain.Updated), silence) || r.Pool.Within(r.terms.TakenOver, 2*roster.BackendLag) {
+	justDrained := r.Pool.Within(r.local(r.Node.Drain.Updated), takeoverWait)
+	justTakenOver := r.Pool.Within(r.terms.TakenOver, 2*roster.BackendLag)
+	if justDrained || justTakenOver {
 		return r.step(Wait, reason.OtherCopy.Note("another copy of the plugin is to terminate it"))
 	}
-	r.terms.Copy, r.terms.TakenOver = r.Pool.Self.Copy, r.Pool.Now.Truncate(time.Second).Add(time.Second)
-	return r.drain(Redrain, reason.OtherCopy.Note("the copy of the plugin that drained it has not terminated it, so this one takes over"), 0)
+	r.terms.Copy = r.Pool.Self.Copy
+	r.terms.TakenOver = r.Pool.Now.Truncate(time.Second).Add(time.Second)
+	why := reason.OtherCopy.Note("the copy of the plugin that drained it has not terminated it, so this one takes over")
+	return r.drain(Redrain, why, 0)
 }

@@ -22,7 +22,7 @@ const (
 	noticeLag = 45 * time.Second
 	// deadlineSlack is the most by which Nomad's deadline differs from the one that was sent.
 	deadlineSlack = time.Minute
-	// farDeadline stands in for none, as only a deadline makes Nomad recheck a drain.
+	// farDeadline stands in for no deadline, since Nomad rechecks a drain only if it is sent with one.
 	farDeadline = 10 * 365 * 24 * time.Hour
 	// forceNow is the timeout that stops all of a node's work at once.
 	forceNow = -time.Second
@@ -33,7 +33,8 @@ func timeoutFor(r Removal) time.Duration {
 	if !r.Doomed || sparedBatch(r) != nil {
 		return 0
 	}
-	switch left := r.Notice.At.Sub(r.Pool.Now) - roster.NoticeMargin; {
+	left := r.Notice.At.Sub(r.Pool.Now) - roster.NoticeMargin
+	switch {
 	case workUnseen(r).Set():
 		return 0 // There may be batch work.
 	case left > 0:
@@ -63,7 +64,8 @@ func dropDeadline(r Removal) Step {
 	if !r.Node.Draining() || !ahead || mayBeTaken || operatorsDeadline(r) {
 		return Step{}
 	}
-	return r.drain(Redrain, reason.Draining.Note("its drain loses its deadline in Nomad, so that only a running plugin forces it"), 0)
+	why := reason.Draining.Note("its drain loses its deadline in Nomad, so that only a running plugin forces it")
+	return r.drain(Redrain, why, 0)
 }
 
 // noticeMayBeUnseen reports whether a drain began for a notice that this process may have yet to read.
@@ -80,24 +82,29 @@ func adjustDeadline(r Removal) Step {
 	if due.IsZero() || r.Pool.Now.Before(due) || !nomadDeadline(r).IsZero() || r.NodeIs(nomad.NodeDown) {
 		return Step{}
 	}
-	return r.drain(Redrain, reason.Draining.Note("it has made no progress for node_drain_deadline, which is %s, so the drain is forced", r.terms.Timeout), forceNow)
+	why := reason.Draining.Note("it has made no progress for node_drain_deadline, which is %s, so the drain is forced",
+		r.terms.Timeout)
+	return r.drain(Redrain, why, forceNow)
 }
 
 // fitToNotice gives the drain of a doomed instance the deadline that is best for its work.
 func fitToNotice(r Removal) Step {
-	batch, deadline := sparedBatch(r), r.terms.Deadline
+	batch := sparedBatch(r)
+	deadline := r.terms.Deadline
 	switch {
 	case batch != nil && deadline.IsZero():
 	case batch != nil:
 		why := reason.BatchWork.Note("%s, which Nomad runs again only if no deadline stops it", batchNote(batch).Detail)
 		return asInterrupted(r).drain(Redrain, why, 0)
 	case r.Unretried().Set():
-		// What a deadline stopped would stay down, and what is lost is replaced.
+		// A service that a deadline stopped would stay down, whereas Nomad replaces one that is lost with its node.
 	case deadline.IsZero() || deadline.After(lo.Latest(r.Pool.Now, r.Notice.At.Add(-roster.NoticeMargin/2))):
-		why := reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner", words.Clock(r.Notice.At))
+		why := reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner",
+			words.Clock(r.Notice.At))
 		return asInterrupted(r).drain(Redrain, why, timeoutFor(r))
 	case r.Expelled() && r.Pool.Now.Before(deadline) && r.Notice.At.Sub(deadline) > roster.NoticeMargin*3/2:
-		why := reason.GroupTerminating.Note("its hook now waits until %s, so the drain may take longer", words.Clock(r.Notice.At))
+		why := reason.GroupTerminating.Note("its hook now waits until %s, so the drain may take longer",
+			words.Clock(r.Notice.At))
 		return r.drain(Redrain, why, timeoutFor(r))
 	}
 	return Step{}

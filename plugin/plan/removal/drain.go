@@ -13,8 +13,8 @@ import (
 const (
 	// minResend is the least time between two sendings of one drain.
 	minResend = 2 * time.Second
-	// releaseWait is how long a drained node must stay ready once its instance is no longer
-	// listed, to show that this was released and not terminated.
+	// releaseWait is how long a drained node must stay ready once its instance is no longer listed.
+	// That shows that the instance was released, and not terminated.
 	releaseWait = 2 * time.Minute
 )
 
@@ -46,29 +46,34 @@ func drainPhase(r Removal) Step {
 	return watchDrain(r)
 }
 
-// returnToService is for the node of an instance that an operator took out of the pool in mid-removal.
+// returnToService undoes the drain of an instance that an operator took out of the pool in mid-removal.
 func returnToService(r Removal) Step {
 	if !r.NodeIs(nomad.NodeReady) || r.Instance.State.Gone() {
 		return Step{}
 	}
 	// A terminated instance can lose its tags while Nomad has yet to miss its node.
-	if _, listed := r.Pool.Instance(r.ID()); !listed && !r.Node.Draining() && r.terms.Undone == "" {
+	_, listed := r.Pool.Instance(r.ID())
+	if !listed && !r.Node.Draining() && r.terms.Undone == "" {
 		if since, known := r.Pool.Missing[r.ID()]; !known || r.Pool.Within(since, releaseWait) {
-			return r.step(Wait, reason.NotListed.Note("EC2 no longer lists it in the pool; if its node stays ready, it is returned to service"))
+			why := reason.NotListed.Note(
+				"EC2 no longer lists it in the pool; if its node stays ready, it is returned to service")
+			return r.step(Wait, why)
 		}
 	}
 	if !r.Pool.Backend.Tags {
 		return r.Undo(reason.Released.Note("the instance has left its group, or is on standby"))
 	}
-	return r.Undo(reason.Released.Note("the instance has lost the tag %s, or joined an Auto Scaling group", cloud.TagPool))
+	why := reason.Released.Note("the instance has lost the tag %s, or joined an Auto Scaling group", cloud.TagPool)
+	return r.Undo(why)
 }
 
 // Undo returns the step that gives the removal up, and returns the node to service.
 func (r Removal) Undo(why reason.Note) Step {
 	step := r.step(Restore, why)
 	if step.Marker.Undone == "" {
-		// Only a retire tag that comes after this ends the rest that follows.
-		step.Marker.Undone, step.Marker.Retire = string(why.Reason), r.RetireChecksum()
+		step.Marker.Undone = string(why.Reason)
+		// A back-off follows the undo. The checksum lets a newer retire tag end it, but not the present one.
+		step.Marker.Retire = r.RetireChecksum()
 		if r.Backoffs.IsStrike(why.Reason) {
 			step.Marker.Strikes++
 		}
@@ -81,9 +86,12 @@ func (r Removal) Undo(why reason.Note) Step {
 // watchDrain waits for a drain, and sends it again where Nomad needs that.
 func watchDrain(r Removal) Step {
 	closing := reason.Draining.Note("its work has moved, and Nomad has yet to close the drain")
-	switch missed, pending := missedAlloc(r), cmp.Or(pendingWait(r), notListed(r)); {
+	missed := missedAlloc(r)
+	pending := cmp.Or(pendingWait(r), notListed(r))
+	switch {
 	case missed != nil && mayResend(r):
-		return r.drain(Redrain, reason.Draining.Note("Nomad closed the drain without stopping %s", missed.Name), timeoutFor(r))
+		why := reason.Draining.Note("Nomad closed the drain without stopping %s", missed.Name)
+		return r.drain(Redrain, why, timeoutFor(r))
 	case pending.Set():
 		step := r.step(Wait, pending)
 		step.Overdue = pending.Reason == reason.DiskMigrating && r.Runs(r.overdueDisk)
@@ -107,7 +115,7 @@ func missedAlloc(r Removal) *nomad.Alloc {
 	return r.Alloc(func(a *nomad.Alloc) bool { return a.Wanted() && !a.Migrating && holdsNode(r, a) })
 }
 
-// mayResend spaces the sendings of one drain, ever more widely.
+// mayResend reports whether the drain may be sent again. The pause between two sendings grows with the drain's age.
 func mayResend(r Removal) bool {
 	sent := r.local(r.Node.Drain.Updated)
 	return !r.Pool.Within(sent, max(minResend, sent.Sub(r.terms.Started)/2))
@@ -115,7 +123,8 @@ func mayResend(r Removal) bool {
 
 // drainOpen reports whether Nomad may know of work on the node that we do not.
 func drainOpen(r Removal) bool {
-	up, deadline := r.NodeIs(nomad.NodeReady) || r.NodeIs(nomad.NodeDisconnected), nomadDeadline(r)
+	up := r.NodeIs(nomad.NodeReady) || r.NodeIs(nomad.NodeDisconnected)
+	deadline := nomadDeadline(r)
 	return up && r.Node.Draining() && (deadline.IsZero() || r.Pool.Within(deadline, stopGrace))
 }
 

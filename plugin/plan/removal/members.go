@@ -8,7 +8,8 @@ import (
 
 // These rules keep the plugin from having two members of a stateful pool down.
 
-// takesTurns reports whether the removal has to heed the other members. A scale-in takes only those that no work needs.
+// takesTurns reports whether the removal has to wait for the other members.
+// A scale-in does not, since it takes only members that no work needs.
 func takesTurns(r Removal) bool {
 	return r.HasVolume() && r.cause.NeedsSuccessor && !r.RetiredByForce()
 }
@@ -18,10 +19,12 @@ func couldWait(r Removal) bool {
 	return r.cause.Voluntary || r.cause.Reason == reason.ScheduledEvent && r.NodeIs(nomad.NodeReady)
 }
 
-// WatchesOtherMembers reports whether the removal is undone if another member goes down. That takes the whole cluster's work.
+// WatchesOtherMembers reports whether the removal is undone if another member goes down.
+// To see that, the plan needs the whole cluster's work.
 func (r Removal) WatchesOtherMembers() bool { return takesTurns(r) && couldWait(r) }
 
-// mayServe reports whether work may run on the member's volume. The tasks of a node that is out of Nomad's sight run on.
+// mayServe reports whether work may be running on the member's volume.
+// A node that is not ready may only be cut off from Nomad, and then its tasks still run.
 func mayServe(r Removal) bool {
 	switch {
 	case !r.Joined || r.Instance.State.Halted():
@@ -49,7 +52,8 @@ func awaitsOtherMembers(r Removal) reason.Note {
 		case onItsWayUp(r.Pool, other):
 			return reason.MemberTurn.Note("ordinal %d is starting, and %s", other.Number, other.Down)
 		case waitsUntilMended(r, other):
-			return reason.MemberDown.Note("ordinal %d is down, since %s; to replace this member regardless, %s", other.Number, other.Down, forceIt)
+			return reason.MemberDown.Note("ordinal %d is down, since %s; to replace this member regardless, %s",
+				other.Number, other.Down, forceIt)
 		}
 	}
 	return reason.Note{}
@@ -72,9 +76,9 @@ func onItsWayUp(pool *roster.Roster, o *roster.Ordinal) bool {
 	return starting && pool.Within(pool.Ordinals.BootBegan(m.Instance), roster.HealthWait(pool))
 }
 
-// anotherMemberFell returns a node to service if another member goes down while it can still be had back.
-// Of two that were begun in the same instant, the lower goes on.
-func anotherMemberFell(r Removal) reason.Note {
+// anotherMemberDown undoes a replacement if another member goes down while this member can still serve.
+// If two replacements began in the same instant, that of the lower ordinal goes on.
+func anotherMemberDown(r Removal) reason.Note {
 	if !r.WatchesOtherMembers() || !mayServe(r) {
 		return reason.Note{}
 	}

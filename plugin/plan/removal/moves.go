@@ -16,7 +16,7 @@ const (
 	// placeGrace is how long stopped work may wait for a place before its drain
 	// is undone. Room that another allocation is just giving up arrives within it.
 	placeGrace = 10 * time.Second
-	// startSlack allows for what the measure of the clocks' skew leaves out.
+	// startSlack allows for error in the measured skew between Nomad's clock and the plugin's.
 	startSlack = 10 * time.Second
 	// startTime is the least that a moved allocation gets to start in, beside min_healthy_time.
 	startTime = 30 * time.Second
@@ -26,13 +26,22 @@ const (
 
 // Moving reports whether work that must leave the node has no new place yet.
 func (r Removal) Moving() bool {
-	return r.Deregistering || stranded(r) != nil || r.NodeIs(nomad.NodeReady) && (r.Runs(LiveService) || r.Runs(LiveBatch) && !r.Terms().LetBatchFinish)
+	if r.Deregistering || stranded(r) != nil {
+		return true
+	}
+	if !r.NodeIs(nomad.NodeReady) {
+		return false
+	}
+	return r.Runs(LiveService) || r.Runs(LiveBatch) && !r.Terms().LetBatchFinish
 }
 
 // HandedOver reports whether the node's services run elsewhere, and are healthy.
 func (r Removal) HandedOver() bool {
+	if r.Deregistering || workUnseen(r).Set() || r.Runs(LiveService) || stranded(r) != nil {
+		return false
+	}
 	waits := slices.Concat(movePending(r), healthPending(r))
-	return !r.Deregistering && !workUnseen(r).Set() && !r.Runs(LiveService) && stranded(r) == nil && !slices.ContainsFunc(waits, r.stillWaits)
+	return !slices.ContainsFunc(waits, r.stillWaits)
 }
 
 // awaitsTurn reports whether a is a service that the drainer has yet to stop.
@@ -41,7 +50,8 @@ func (r Removal) awaitsTurn(a *nomad.Alloc) bool { return a.Wanted() && r.Pool.S
 // needsTurn reports whether a awaits its turn, and can expect a new place when that comes.
 func (r Removal) needsTurn(a *nomad.Alloc) bool { return r.awaitsTurn(a) && !abandoned(r, a) }
 
-// needsNoPlace reports whether a is tied to a volume that no other node has, so that the removal does not wait for it to move.
+// needsNoPlace reports whether a is tied to a volume that no other node has, so that the removal does not wait
+// for it to move.
 func needsNoPlace(r Removal, a *nomad.Alloc) bool {
 	return abandoned(r, a) || r.cause.NeedsSuccessor && followsVolume(r, a)
 }
@@ -65,7 +75,8 @@ func unplaced(r Removal) []*nomad.Alloc {
 	})
 }
 
-// stranded returns one of those that its group did not lack before, or nil.
+// stranded returns an unplaced allocation that the backlog does not excuse, or nil.
+// Each task group in the backlog excuses one allocation.
 func stranded(r Removal) *nomad.Alloc {
 	excused := backlog(r)
 	for _, a := range unplaced(r) {
@@ -92,11 +103,14 @@ func workUnplaced(r Removal) reason.Note {
 // worsened reports whether a's replacement is unhealthy, and a was not.
 func worsened(r Removal, a *nomad.Alloc) bool {
 	next := r.Pool.Moved.Next[a.Next]
-	return a.JobType == nomad.Service && a.Health != nomad.Unhealthy && next != nil && (next.Health == nomad.Unhealthy || next.Status == nomad.AllocFailed)
+	if next == nil || a.JobType != nomad.Service || a.Health == nomad.Unhealthy {
+		return false
+	}
+	return next.Health == nomad.Unhealthy || next.Status == nomad.AllocFailed
 }
 
-// workUnhealthy ends a rollout that made a service worse. It also stops any drain from
-// moving more of that service, as Nomad's drainer takes bad health for good.
+// workUnhealthy ends a rollout that made a service worse. It also stops any drain from moving more of that service,
+// since Nomad's drainer goes on once a replacement has reported its health, even if that is unhealthy.
 func workUnhealthy(r Removal) reason.Note {
 	for _, a := range r.Allocs {
 		if r.cause.AwaitsHealth && r.State == roster.Leaving && r.drained(a) && worsened(r, a) {
@@ -107,7 +121,8 @@ func workUnhealthy(r Removal) reason.Note {
 		}
 		for _, moved := range r.Pool.Service(a).Moves {
 			if worsened(r, moved) && r.Pool.Moved.Next[moved.Next].Wanted() {
-				return reason.Unhealthy.Note("%s moved and is not healthy in its new place, and %s would be next", moved.Name, a.Name)
+				return reason.Unhealthy.Note("%s moved and is not healthy in its new place, and %s would be next",
+					moved.Name, a.Name)
 			}
 		}
 	}
@@ -137,7 +152,8 @@ func movesStalled(r Removal) reason.Note {
 			return stopping || fetchesDisk(r, moved) && r.Pool.Within(r.local(moved.Modified), diskWait)
 		}
 		if !r.Pool.Within(last, stallTime(r, s)) && !slices.ContainsFunc(s.Moves, slowButSure) {
-			return reason.Stalled.Note("%s waits for its turn, and no allocation of its group has moved since %s; see nomad job status, or raise node_drain_deadline if it starts slowly",
+			return reason.Stalled.Note("%s waits for its turn, and no allocation of its group has moved since %s; "+
+				"see nomad job status, or raise node_drain_deadline if it starts slowly",
 				a.Name, words.Clock(last))
 		}
 	}

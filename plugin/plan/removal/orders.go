@@ -7,7 +7,7 @@ import (
 )
 
 // paused keeps every instance while an operator has paused the pool.
-// An instance that may have been terminated already gets no work back.
+// It makes an exception for an instance that may have been terminated already, whose node must get no work back.
 func paused(r Removal) reason.Note {
 	if r.State == roster.Leaving && r.Pool.MayBeEnding(r.Member).Set() {
 		return reason.Note{}

@@ -55,7 +55,8 @@ func terminatePhase(r Removal) Step {
 // purgePhase waits for the instance to end, as a client that still runs would register again.
 func purgePhase(r Removal) Step {
 	_, listed := r.Pool.Instance(r.ID())
-	switch gone := r.Instance.State.Gone() || !listed && r.NodeIs(nomad.NodeDown); {
+	gone := r.Instance.State.Gone() || !listed && r.NodeIs(nomad.NodeDown)
+	switch {
 	case !r.terms.Purge || !gone:
 		return Step{}
 	case r.Instance.State == cloud.ShuttingDown:

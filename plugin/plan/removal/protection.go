@@ -31,8 +31,8 @@ func protectionsUnread(r Removal) reason.Note {
 	return r.Pool.ProtectionsUnread(r.Member)
 }
 
-// protected keeps a node for the meta scale_in_protected. The tasks of a node that is down
-// may run on. The retire tag says that they do not, as such a node's meta cannot be changed.
+// protected keeps a node for the meta scale_in_protected, even if the node is down, since its tasks may run on.
+// The meta of a down node cannot be changed, so there the retire tag lifts the protection.
 func protected(r Removal) reason.Note {
 	p, found := lo.Find(r.ProtectedBy, func(p nomad.Protection) bool { return !p.IsData() })
 	down := r.Node == nil || r.NodeIs(nomad.NodeDown)
@@ -73,18 +73,21 @@ func (r Removal) HoldsData() reason.Note {
 		return reason.Note{}
 	}
 	var ways []string
-	// Nothing tells when the job of an entry without its name is gone.
-	named := !slices.ContainsFunc(data, func(p nomad.Protection) bool { return p.Kind == nomad.ByStaticVolume && p.Job.Name == "" })
+	// If a protection does not name its job, the plugin cannot see that the job has been purged.
+	named := !slices.ContainsFunc(data, func(p nomad.Protection) bool {
+		return p.Kind == nomad.ByStaticVolume && p.Job.Name == ""
+	})
 	if r.NodeIs(nomad.NodeReady) && named {
 		ways = lo.Uniq(lo.Map(data, func(p nomad.Protection, _ int) string {
 			return lo.Ternary(p.Kind == nomad.ByDynamicVolume, "delete the volume", "purge the job")
 		}))
 	}
 	ways = append(ways, "name the volume in node_disposable_volumes")
-	return reason.HostVolume.Note("it holds %s; to give that up, %s, or %s", describeData(data), strings.Join(ways, ", "), wayToForce(r))
+	return reason.HostVolume.Note("it holds %s; to give that up, %s, or %s",
+		describeData(data), strings.Join(ways, ", "), wayToForce(r))
 }
 
-// wayToForce says how an operator has the instance go, whatever keeps it.
+// wayToForce says how an operator can make the instance go, whatever keeps it.
 func wayToForce(r Removal) string {
 	if !r.Pool.Backend.Tags {
 		return "run aws-ec2 retire -force"
@@ -148,7 +151,9 @@ func abandoned(r Removal, a *nomad.Alloc) bool {
 	return slices.ContainsFunc(group.Volumes, func(request nomad.VolumeRequest) bool {
 		name := request.SourceFor(a.Index())
 		isData := slices.ContainsFunc(r.Data(), func(p nomad.Protection) bool { return p.Volume == name })
-		isDynamic := slices.ContainsFunc(r.Node.HostVolumes, func(v nomad.HostVolume) bool { return v.Name == name && v.Dynamic() })
+		isDynamic := slices.ContainsFunc(r.Node.HostVolumes, func(v nomad.HostVolume) bool {
+			return v.Name == name && v.Dynamic()
+		})
 		return !request.CSI && (isData || isDynamic)
 	})
 }

@@ -1,5 +1,7 @@
-// Package removal holds the rules for removing one instance: the blockers that keep
-// it, and the phases that it goes through. Asking changes nothing.
+// Package removal holds the rules for removing one instance: the blockers that keep it, and the phases that it goes
+// through. Its functions only answer questions, and package plan records the answers.
+//
+// Of the planner's packages it may import only roster and reason. It imports nothing that does I/O.
 package removal
 
 import (
@@ -22,7 +24,7 @@ type Setting struct {
 	Holder *roster.Member
 	// FateOf returns any member's fate, with the plan so far.
 	FateOf func(*roster.Member) roster.Fate
-	// Count is the pool's, with the plan so far.
+	// Count is the pool's count, with the plan so far.
 	Count int
 	// Upkeep is true if the policy may call off a replacement.
 	Upkeep bool
@@ -41,13 +43,23 @@ type Removal struct {
 
 // Propose returns a removal on the policy's terms.
 func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
-	policy, cause := s.Pool.Spec, roster.CauseOf(why)
+	policy := s.Pool.Spec
+	cause := roster.CauseOf(why)
 	terms := nomad.Marker{
-		Pool: policy.Owner(), Instance: m.ID(), Template: s.Pool.Template.Template, Reason: string(why), Started: s.Pool.Now,
-		Timeout: policy.DrainDeadline, IgnoreSystemJobs: policy.IgnoreSystemJobs,
-		ProtectBatch: (policy.ProtectBatch || policy.FinishBatch) && !cause.Forced, FinishBatch: policy.FinishBatch,
-		Purge: policy.Purge, Cordoned: m.State == roster.Held || m.Deregistering && m.Terms.Cordoned, Attempt: 1, Strikes: s.Backoffs.Strikes,
-		Retire: m.RetireChecksum(),
+		Pool:             policy.Owner(),
+		Instance:         m.ID(),
+		Template:         s.Pool.Template.Template,
+		Reason:           string(why),
+		Started:          s.Pool.Now,
+		Timeout:          policy.DrainDeadline,
+		IgnoreSystemJobs: policy.IgnoreSystemJobs,
+		ProtectBatch:     (policy.ProtectBatch || policy.FinishBatch) && !cause.Forced,
+		FinishBatch:      policy.FinishBatch,
+		Purge:            policy.Purge,
+		Cordoned:         m.State == roster.Held || m.Deregistering && m.Terms.Cordoned,
+		Attempt:          1,
+		Strikes:          s.Backoffs.Strikes,
+		Retire:           m.RetireChecksum(),
 	}
 	if !s.Pool.Backend.RepeatsTerminations {
 		terms.Copy = s.Pool.Self.Copy
@@ -55,8 +67,9 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 	if m.Node != nil {
 		// A drain that is already running keeps its start, which then says nothing of the clocks.
 		terms.SkewUnmeasured = !m.Node.Draining()
-		if last := m.Node.Drain.Marker; s.Pool.OwnsDrain(m.Node) && !reason.Reason(last.Undone).Has(reason.Blameless) {
-			terms.Attempt = last.Attempt + 1
+		lastDrain := m.Node.Drain.Marker
+		if s.Pool.OwnsDrain(m.Node) && !reason.Reason(lastDrain.Undone).Has(reason.Blameless) {
+			terms.Attempt = lastDrain.Attempt + 1
 		}
 		if last := m.Record; !reason.Reason(last.Undone).Has(reason.Blameless) {
 			terms.Attempt = max(terms.Attempt, last.Attempt+lo.Ternary(last.Open(), 0, 1))
@@ -73,7 +86,8 @@ func Resume(s Setting, m *roster.Member) Removal {
 		return r
 	}
 	terms := m.Node.Drain.Marker
-	terms.Skew, terms.SkewUnmeasured = m.Node.Drain.Skew(), false
+	terms.Skew = m.Node.Drain.Skew()
+	terms.SkewUnmeasured = false
 	if terms.Timeout == 0 && !terms.Deadline.IsZero() {
 		terms.Timeout = terms.Deadline.Sub(terms.Started) // An earlier release wrote the marker.
 	}
@@ -90,7 +104,8 @@ func (r Removal) Begin(why reason.Note) Step {
 	if r.Node == nil {
 		return r.terminate(why)
 	}
-	if leave, turn := leaveTargets(r); inTraffic(r) && (len(leave) > 0 || turn.Set()) {
+	leave, turn := leaveTargets(r)
+	if inTraffic(r) && (len(leave) > 0 || turn.Set()) {
 		step := r.step(Deregister, why)
 		step.Leave = leave
 		return step
@@ -118,11 +133,12 @@ func batchRule(r Removal) roster.BatchRule {
 func (r Removal) Terms() fit.Terms {
 	// Before Nomad 1.11, batch work that a deadline stops is started again.
 	endsForGood := batchRule(r) == roster.BatchStops && r.Node.RunsAtLeast("1.11")
+	staysBehind := func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, needsNoPlace(r, a) }
 	return fit.Terms{
 		LetBatchFinish: batchRule(r) == roster.BatchFinishes || endsForGood,
 		Replaced:       r.cause.NeedsSuccessor,
 		Backlog:        backlog(r),
-		Abandoned:      lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, needsNoPlace(r, a) }),
+		Abandoned:      lo.FilterMap(r.Allocs, staysBehind),
 	}
 }
 
@@ -134,7 +150,7 @@ func (r Removal) Ends() []*nomad.Alloc {
 	return slices.DeleteFunc(slices.Clone(r.Allocs), func(a *nomad.Alloc) bool { return !LiveBatch(a) })
 }
 
-// local returns an instant of Nomad's by the plugin's clock.
+// local converts a time on Nomad's clock to the plugin's clock.
 func (r Removal) local(t time.Time) time.Time { return r.Node.Drain.Local(t) }
 
 func (r Removal) step(action Action, why reason.Note) Step {
@@ -155,7 +171,9 @@ func (r Removal) terminate(why reason.Note) Step {
 // drain returns a step that writes the marker with a drain that is forced after timeout.
 func (r Removal) drain(action Action, why reason.Note, timeout time.Duration) Step {
 	step := r.step(action, why)
-	if step.Timeout, step.Marker.Deadline = timeout, (time.Time{}); timeout != 0 {
+	step.Timeout = timeout
+	step.Marker.Deadline = time.Time{}
+	if timeout != 0 {
 		step.Marker.Deadline = r.Pool.Now.Add(max(timeout, 0))
 	}
 	return step

@@ -32,19 +32,21 @@ func deploymentUnsettled(r Removal) reason.Note {
 		if risk == "" {
 			return reason.Note{}
 		}
-		return reason.Deployment.Note("deployment %.8s of job %s is %s, and %s", s.Deployment.ID, a.Group.Job, s.Deployment.Status, risk)
+		return reason.Deployment.Note("deployment %.8s of job %s is %s, and %s",
+			s.Deployment.ID, a.Group.Job, s.Deployment.Status, risk)
 	})
 }
 
 func riskOfMoving(a *nomad.Alloc, s *roster.Service) string {
-	switch d := s.Deployment; {
+	d := s.Deployment
+	switch {
 	case d == nil:
 	case d.Canaries && a.Canary:
 		return a.Name + " is a canary that awaits promotion"
 	case d.Canaries && d.Promoted != nil && d.Promoted.Version == a.JobVersion:
-		// It moves as it is.
+		// Nomad moves the allocation on the promoted version, which it runs already.
 	case d.Status == nomad.DeploymentFailed && a.Health == nomad.Unhealthy:
-		// It has nothing to lose.
+		// The allocation is unhealthy already, so a move cannot make it worse.
 	case a.JobVersion != d.Version:
 		return fmt.Sprintf("a move would take %s from version %d to one that has not succeeded", a.Name, a.JobVersion)
 	case d.Unhealthy > 0 || s.Outdated:
@@ -64,7 +66,8 @@ func migrateBlocked(r Removal) reason.Note {
 		case s.MigratesAtOnce == 0:
 			return reason.MigrateBlocked.Note("%s has migrate.max_parallel = 0, so no drain moves it", a.Name)
 		case spare <= 0:
-			return reason.MigrateBlocked.Note("job %s has %d of %d allocations of group %s up, and migrate.max_parallel = %d lets no drain stop another",
+			return reason.MigrateBlocked.Note("job %s has %d of %d allocations of group %s up, "+
+				"and migrate.max_parallel = %d lets no drain stop another",
 				a.Group.Job, s.Reported, s.Count, s.Name, s.MigratesAtOnce)
 		}
 		return reason.Note{}
@@ -78,7 +81,8 @@ func (r Removal) Unretried() reason.Note {
 		if s.Deployment.Retries() {
 			return reason.Note{}
 		}
-		return reason.Deployment.Note("deployment %.8s of job %s is %s, so %s would stay down if it moved before there is room",
+		return reason.Deployment.Note(
+			"deployment %.8s of job %s is %s, so %s would stay down if it moved before there is room",
 			s.Deployment.ID, a.Group.Job, s.Deployment.Status, a.Name)
 	})
 }

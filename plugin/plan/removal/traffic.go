@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// delayMargin is on top of a group's delay, for a load balancer that fails or is late.
+	// delayMargin is added to a target group's deregistration delay, for a load balancer that fails or is late.
 	delayMargin = time.Minute
-	// maxTurns is how long ago a removal may have begun, whose turn came before a restart.
-	maxTurns = time.Hour
+	// maxTurnWait is how long a removal is assumed to have waited for its turn, if another process deregistered its
+	// target and the time of that is not known.
+	maxTurnWait = time.Hour
 )
 
 // deregisterPhase lasts until the load balancers have let go of the instance. It ends with
@@ -49,7 +50,8 @@ func deregisterPhase(r Removal) Step {
 	}
 	pending, overdue := delays(r, leave)
 	step := r.step(Wait, cmp.Or(turn, pending))
-	if step.Leave = leave; step.Set() {
+	step.Leave = leave
+	if step.Set() {
 		return step
 	}
 	if overdue != "" {
@@ -58,30 +60,38 @@ func deregisterPhase(r Removal) Step {
 	return over
 }
 
-// delays returns the first target group that is still waited for, and one that no longer is.
+// delays says which target group the removal still waits for. If there is none, overdue describes a target group
+// whose wait has run out, or is "".
 func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue string) {
 	for _, t := range r.Targets {
-		g, last := t.Group, t.Last
-		what, since := "it is draining in "+g.Name(), last.At
-		switch leaves := slices.ContainsFunc(leaving, func(l roster.Target) bool { return l.Group == g }); {
+		g := t.Group
+		last := t.Last
+		what := "it is draining in " + g.Name()
+		since := last.At
+		leaves := slices.ContainsFunc(leaving, func(l roster.Target) bool { return l.Group == g })
+		switch {
 		case leaves && (last.Register || last.At.Before(r.terms.Started)):
 			return reason.Deregistering.Note("it is leaving %s, whose delay is %s", g.Name(), g.Delay), ""
 		case leaves && last.Failures > 0:
-			what, since = "it cannot be deregistered from "+g.Name()+" ("+last.Cause+")", lo.Latest(last.First, r.terms.Started)
+			what = "it cannot be deregistered from " + g.Name() + " (" + last.Cause + ")"
+			since = lo.Latest(last.First, r.terms.Started)
 		case leaves:
-			// Something else registers it again.
-			what, since = "it stays registered in "+g.Name(), lo.Latest(last.First, r.terms.Started)
+			// The target was deregistered, and something else has registered it again.
+			what = "it stays registered in " + g.Name()
+			since = lo.Latest(last.First, r.terms.Started)
 		case t.State != cloud.TargetDraining:
 			continue
 		case since.Before(r.terms.Started) || last.Register:
 			// Another process deregistered it, and when is not known, so no time is named.
-			if r.Pool.Within(r.terms.Started.Add(maxTurns), g.Delay+delayMargin) {
-				return reason.Deregistering.Note("%s, whose delay is %s; the wait ends with that delay", what, g.Delay), ""
+			if r.Pool.Within(r.terms.Started.Add(maxTurnWait), g.Delay+delayMargin) {
+				return reason.Deregistering.Note("%s, whose delay is %s; the wait ends with that delay",
+					what, g.Delay), ""
 			}
-			since = r.terms.Started.Add(maxTurns)
+			since = r.terms.Started.Add(maxTurnWait)
 		}
 		if until := since.Add(g.Delay + delayMargin); r.Pool.Now.Before(until) {
-			return reason.Deregistering.Note("%s, whose delay is %s", what, g.Delay).Ending("; the wait ends by", until), ""
+			draining := reason.Deregistering.Note("%s, whose delay is %s", what, g.Delay)
+			return draining.Ending("; the wait ends by", until), ""
 		}
 		overdue = what
 	}
@@ -104,7 +114,8 @@ func leaveTargets(r Removal) (leave []roster.Target, turn reason.Note) {
 		if !t.Registered() {
 			continue
 		}
-		if turn = awaitTurn(r, t); turn.Set() {
+		turn = awaitTurn(r, t)
+		if turn.Set() {
 			return nil, turn
 		}
 		if !lastHealthy(r, t) {
@@ -131,13 +142,17 @@ func healthAwaited(r Removal, t roster.Target) bool {
 }
 
 func getsTraffic(r Removal, g *roster.UsableGroup, instanceID string) bool {
-	return slices.Contains(g.Healthy, instanceID) && !r.OutOfTraffic[roster.TargetID{Group: g.ARN, Instance: instanceID}]
+	target := roster.TargetID{Group: g.ARN, Instance: instanceID}
+	return slices.Contains(g.Healthy, instanceID) && !r.OutOfTraffic[target]
 }
 
-// lastHealthy reports whether no other target is known to be as well as t.
+// lastHealthy reports whether t serves, and no other target of its target group is known to be as healthy.
 func lastHealthy(r Removal, t roster.Target) bool {
 	return t.Serves() && !slices.ContainsFunc(t.Group.Healthy, func(id string) bool {
-		return id != r.ID() && getsTraffic(r, t.Group, id) && (t.State != cloud.TargetHealthy || r.Pool.TargetOf(t.Group, id).State == cloud.TargetHealthy)
+		if id == r.ID() || !getsTraffic(r, t.Group, id) {
+			return false
+		}
+		return t.State != cloud.TargetHealthy || r.Pool.TargetOf(t.Group, id).State == cloud.TargetHealthy
 	})
 }
 
@@ -146,10 +161,12 @@ func onPort(r Removal, t roster.Target) *nomad.Alloc {
 	return r.Alloc(func(a *nomad.Alloc) bool { return r.awaitsTurn(a) && t.AnsweredBy(a) })
 }
 
-// overBudget says that the service on a healthy target's port cannot spare it. An allocation
-// that gets no traffic counts as down, unless it runs where none is sent anyway.
+// overBudget returns the allocation on a healthy target's port if its service cannot spare it, or else nil.
+// up counts the service's allocations that are up. One that gets no traffic counts as down, unless it runs on
+// an instance that is not meant to be in the target group.
 func overBudget(r Removal, t roster.Target) (a *nomad.Alloc, up int) {
-	if a = onPort(r, t); a == nil || !t.Serves() {
+	a = onPort(r, t)
+	if a == nil || !t.Serves() {
 		return nil, 0
 	}
 	s := r.Pool.Service(a)
@@ -163,38 +180,48 @@ func overBudget(r Removal, t roster.Target) (a *nomad.Alloc, up int) {
 	return lo.Ternary(up > s.Count-s.MigratesAtOnce, nil, a), up
 }
 
-// moveUnderWay reports whether another instance, of any pool, has left the group and still has the service to hand over.
+// moveUnderWay reports whether another instance, of any pool, has left the group and still has the service to
+// hand over.
 func moveUnderWay(r Removal, t roster.Target, a *nomad.Alloc) bool {
 	service := r.Pool.Service(a)
 	inOtherPool := slices.ContainsFunc(slices.Concat(service.Up, service.Moves), func(peer *nomad.Alloc) bool {
 		id := r.Pool.InstanceOfNode(peer.Node)
 		_, ours := r.Pool.Instance(id)
-		return !ours && !peer.Finished() && r.Pool.LeavingTargets[id] && !r.Pool.TargetOf(t.Group, id).Registered()
+		leaving := !ours && r.Pool.LeavingTargets[id]
+		return leaving && !peer.Finished() && !r.Pool.TargetOf(t.Group, id).Registered()
 	})
-	return inOtherPool || nil != r.Pool.First(func(m *roster.Member) bool {
+	runsService := func(other *nomad.Alloc) bool { return other.Group == a.Group && !other.Finished() }
+	return inOtherPool || slices.ContainsFunc(r.Pool.Members, func(m *roster.Member) bool {
 		awaitsTurn := m.Deregistering && r.Pool.TargetOf(t.Group, m.ID()).Registered()
-		left := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}] || m.State == roster.Leaving && !awaitsTurn && !getsTraffic(r, t.Group, m.ID())
-		return m != r.Member && left && m.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && !other.Finished() })
+		leftEarlier := m.State == roster.Leaving && !awaitsTurn && !getsTraffic(r, t.Group, m.ID())
+		leavesNow := r.OutOfTraffic[roster.TargetID{Group: t.Group.ARN, Instance: m.ID()}]
+		return m != r.Member && (leavesNow || leftEarlier) && m.Runs(runsService)
 	})
 }
 
+// awaitTurn says why t may not be deregistered yet. The reason is Stalled if its turn is not going to come.
 func awaitTurn(r Removal, t roster.Target) reason.Note {
 	if a := onPort(r, t); a != nil && healthAwaited(r, t) {
-		unread := reason.TrafficTurn.Note("%s cannot be read, so job %s may not be able to spare it", t.Group.Name(), a.Group.Job)
+		unread := reason.TrafficTurn.Note("%s cannot be read, so job %s may not be able to spare it",
+			t.Group.Name(), a.Group.Job)
 		return unread.Ending("; the wait ends by", t.Group.FaultSince.Add(t.Group.Delay+delayMargin))
 	}
 	a, up := overBudget(r, t)
 	if a == nil {
-		// Those that have left already may yet bring the service up elsewhere.
-		if a = onPort(r, t); a != nil && lastHealthy(r, t) && moveUnderWay(r, t, a) {
-			return reason.TrafficTurn.Note("it is the last healthy target of %s, and waits for the others' work to move", t.Group.Name())
+		// The instances that have left already may yet bring the service up elsewhere.
+		a = onPort(r, t)
+		if a != nil && lastHealthy(r, t) && moveUnderWay(r, t, a) {
+			return reason.TrafficTurn.Note(
+				"it is the last healthy target of %s, and waits for the others' work to move", t.Group.Name())
 		}
 		return reason.Note{}
 	}
 	s := r.Pool.Service(a)
-	note := reason.TrafficTurn.Note("job %s has %d of %d allocations healthy in %s, and migrate.max_parallel = %d lets no other leave it",
+	note := reason.TrafficTurn.Note(
+		"job %s has %d of %d allocations healthy in %s, and migrate.max_parallel = %d lets no other leave it",
 		a.Group.Job, up, s.Count, t.Group.Name(), s.MigratesAtOnce)
-	if !moveUnderWay(r, t, a) && !r.Pool.Within(s.LastMove, healthWait) && (!r.Deregistering || !r.Pool.Within(r.terms.Started, healthWait)) {
+	justBegan := r.Deregistering && r.Pool.Within(r.terms.Started, healthWait)
+	if !moveUnderWay(r, t, a) && !r.Pool.Within(s.LastMove, healthWait) && !justBegan {
 		note.Reason = reason.Stalled
 	}
 	return note

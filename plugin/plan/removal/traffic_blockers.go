@@ -12,7 +12,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// tooFewInTraffic keeps a node whose turn would not come.
+// tooFewInTraffic keeps a node whose turn to leave its target groups would not come.
 func tooFewInTraffic(r Removal) reason.Note {
 	if _, turn := leaveTargets(r); turn.Reason == reason.Stalled && !r.Deregistering {
 		return reason.MigrateBlocked.Note("%s", turn.Detail)
@@ -20,9 +20,9 @@ func tooFewInTraffic(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// successorNotInTraffic keeps a node until its successor is healthy wherever it is itself. A successor
-// that will get the service on the port only from the drain has just to be registered. What the
-// load balancer does not tell is waited for only while the successor is new.
+// successorNotInTraffic keeps a node until its successor is healthy in each target group in which the node serves.
+// If the successor gets the service on the port only from the drain, it just has to be registered.
+// If the load balancer does not tell the successor's health, the node waits only while the successor is new.
 func successorNotInTraffic(r Removal) reason.Note {
 	if r.Deregistering {
 		return reason.Note{}
@@ -40,9 +40,9 @@ func successorNotInTraffic(r Removal) reason.Note {
 	})
 }
 
-// successorFellIll returns a node to its target groups while it still has its work.
-// A target that has not been healthy yet has not turned unhealthy.
-func successorFellIll(r Removal) reason.Note {
+// successorUnhealthy returns a node to its target groups if its successor turns unhealthy before the drain.
+// A successor that has yet to become healthy does not count as having turned unhealthy.
+func successorUnhealthy(r Removal) reason.Note {
 	if !r.Deregistering {
 		return reason.Note{}
 	}
@@ -53,9 +53,9 @@ func successorFellIll(r Removal) reason.Note {
 	})
 }
 
-// groupFellIll returns a node that was healthy to a group that has only sick targets left, whoever owns them.
-// A group whose targets are all leaving is emptied on purpose.
-func groupFellIll(r Removal) reason.Note {
+// targetGroupUnhealthy returns a node to a target group in which it was healthy, if only unhealthy targets are left
+// there, whoever owns them. A target group whose targets are all leaving is being emptied on purpose.
+func targetGroupUnhealthy(r Removal) reason.Note {
 	if !r.Deregistering {
 		return reason.Note{}
 	}
@@ -64,7 +64,9 @@ func groupFellIll(r Removal) reason.Note {
 			continue
 		}
 		staysSick := func(listed cloud.Target) bool {
-			leaves := r.Pool.First(func(m *roster.Member) bool { return m.ID() == listed.Instance && m.State == roster.Leaving }) != nil
+			leaves := slices.ContainsFunc(r.Pool.Members, func(m *roster.Member) bool {
+				return m.ID() == listed.Instance && m.State == roster.Leaving
+			})
 			return !leaves && r.Pool.TargetOf(own.Group, listed.Instance).Sick()
 		}
 		if slices.ContainsFunc(own.Group.Targets, staysSick) {
@@ -81,12 +83,16 @@ func successorFails(r Removal, fails func(own, theirs roster.Target) bool) reaso
 		return reason.Note{}
 	}
 	for i, own := range r.Targets {
-		switch next, theirs := r.Slot.Successor, r.Slot.Successor.Targets[i]; {
+		next := r.Slot.Successor
+		theirs := next.Targets[i]
+		switch {
 		case !fails(own, theirs):
 		case theirs.Refused():
-			return reason.TargetUnhealthy.Note("its successor %s cannot be registered in %s (%s)", next.ID(), own.Group.Name(), theirs.Last.Cause)
+			return reason.TargetUnhealthy.Note("its successor %s cannot be registered in %s (%s)",
+				next.ID(), own.Group.Name(), theirs.Last.Cause)
 		default:
-			return reason.TargetUnhealthy.Note("its successor %s is %s in %s", next.ID(), theirs.State, own.Group.Name())
+			return reason.TargetUnhealthy.Note("its successor %s is %s in %s",
+				next.ID(), theirs.State, own.Group.Name())
 		}
 	}
 	return reason.Note{}
@@ -94,7 +100,9 @@ func successorFails(r Removal, fails func(own, theirs roster.Target) bool) reaso
 
 func successorAwaitsWork(r Removal, own roster.Target) bool {
 	a := onPort(r, own)
-	return a != nil && !r.Slot.Successor.Runs(func(other *nomad.Alloc) bool { return other.Group == a.Group && other.Wanted() })
+	return a != nil && !r.Slot.Successor.Runs(func(other *nomad.Alloc) bool {
+		return other.Group == a.Group && other.Wanted()
+	})
 }
 
 // becameLastNode ends a scale-in whose other nodes have failed during the delay.
@@ -104,9 +112,10 @@ func becameLastNode(r Removal) reason.Note {
 	}
 	others := r.Pool.Where(func(m *roster.Member) bool { return m.Node != nil && m.State != roster.Leaving })
 	up := func(m *roster.Member) bool { return m.NodeIs(nomad.NodeReady) && !m.Node.Draining() }
-	// One that was lost before the scale-in began was reckoned with.
+	// The scale-in has already allowed for a node that was lost before it began.
 	lostSince := func(m *roster.Member) bool {
-		return lo.Ternary(m.NodeIs(nomad.NodeReady), m.Node.Drain.Updated, m.Node.StatusSince).After(r.terms.Started)
+		lost := lo.Ternary(m.NodeIs(nomad.NodeReady), m.Node.Drain.Updated, m.Node.StatusSince)
+		return lost.After(r.terms.Started)
 	}
 	if !lo.SomeBy(others, up) && lo.SomeBy(others, lostSince) {
 		return reason.LastNode.Note("it is the last node of the pool that is up")
@@ -114,19 +123,19 @@ func becameLastNode(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// poolBeganToRest keeps a drain from beginning after another has been undone, or a zone has failed. This node
-// did nothing wrong, so it is taken back, and gets no rest of its own.
-func poolBeganToRest(r Removal) reason.Note {
-	var rest reason.Note
+// poolBackingOff keeps a drain from beginning after another drain has been undone, or a zone has failed.
+// This node is not at fault, so it is taken back, and gets no back-off of its own.
+func poolBackingOff(r Removal) reason.Note {
+	var backoff reason.Note
 	switch {
 	case !r.Deregistering:
 	case r.cause.Voluntary:
-		rest = cmp.Or(r.Backoffs.RolloutRest(r.Member), r.Pool.FailedZones.Hold(r.Pool.Now))
+		backoff = cmp.Or(r.Backoffs.RolloutRest(r.Member), r.Pool.FailedZones.Hold(r.Pool.Now))
 	case r.cause.Reason == reason.Surplus:
-		rest = cmp.Or(r.Backoffs.Unplaced, r.Pool.FailedZones.Hold(r.Pool.Now))
+		backoff = cmp.Or(r.Backoffs.Unplaced, r.Pool.FailedZones.Hold(r.Pool.Now))
 	}
-	if rest.Set() {
-		return reason.TakenBack.Note("%s", rest.Detail)
+	if backoff.Set() {
+		return reason.TakenBack.Note("%s", backoff.Detail)
 	}
 	return reason.Note{}
 }

@@ -14,8 +14,9 @@ import (
 const (
 	// stopGrace is on top of the drain deadline and the tasks' own stop times.
 	stopGrace = 5 * time.Minute
-	// The others run from the allocation's last change. After diskWait a disk that is still
-	// being fetched no longer counts as progress. Only force gives it up then.
+	// The other waits run from the allocation's last change.
+
+	// After diskWait, a disk that is still being fetched no longer counts as progress. Only force gives the disk up.
 	diskWait = 30 * time.Minute
 	// rescheduleWait outlasts the longest delay of Nomad's default reschedule policy.
 	rescheduleWait = 65 * time.Minute
@@ -31,22 +32,32 @@ type wait struct {
 	until time.Time
 }
 
-// waitsOf goes by the allocations, since Nomad closes a drain while tasks still run.
+// waitsOf returns what the termination has to wait for. It goes by the allocations, since Nomad closes a drain
+// while tasks still run.
 func waitsOf(r Removal) []wait {
-	return slices.Concat(tasksRunning(r), placePending(r), dataMoving(r), movePending(r), healthPending(r), successorOwed(r))
+	return slices.Concat(
+		tasksRunning(r),
+		placePending(r),
+		dataMoving(r),
+		movePending(r),
+		healthPending(r),
+		successorOwed(r),
+	)
 }
 
 // pendingWait returns the first wait that has not run out.
 func pendingWait(r Removal) reason.Note {
 	for _, w := range waitsOf(r) {
-		if r.stillWaits(w) {
-			if r.Doomed && (w.until.IsZero() || r.Notice.At.Before(w.until)) {
-				w.Note = w.Ending("; the wait ends with the instance, at", r.Notice.At)
-			} else if !w.until.IsZero() {
-				w.Note = w.Ending("; the wait ends by", w.until)
-			}
-			return w.Note
+		if !r.stillWaits(w) {
+			continue
 		}
+		switch {
+		case r.Doomed && (w.until.IsZero() || r.Notice.At.Before(w.until)):
+			return w.Ending("; the wait ends with the instance, at", r.Notice.At)
+		case !w.until.IsZero():
+			return w.Ending("; the wait ends by", w.until)
+		}
+		return w.Note
 	}
 	return reason.Note{}
 }
@@ -105,7 +116,8 @@ func dataMoving(r Removal) (waits []wait) {
 			if r.RetiredByForce() {
 				fetching.until = r.local(a.Modified).Add(diskWait)
 			} else if r.overdueDisk(a) {
-				fetching.Detail += "; it has not started in " + diskWait.String() + ", and to give the disk up, " + wayToForce(r)
+				fetching.Detail += "; it has not started in " + diskWait.String()
+				fetching.Detail += ", and to give the disk up, " + wayToForce(r)
 			}
 			waits = append(waits, fetching)
 		}
@@ -114,7 +126,8 @@ func dataMoving(r Removal) (waits []wait) {
 			waits = append(waits, wait{note, r.local(a.Modified).Add(rescheduleWait)})
 		}
 		if volume := r.Pool.Moved.Claims[a.ID]; volume != "" && a.Finished() {
-			waits = append(waits, wait{reason.VolumeClaimed.Note("%s has not released volume %s", a.Name, volume), r.local(a.Modified).Add(claimWait)})
+			note := reason.VolumeClaimed.Note("%s has not released volume %s", a.Name, volume)
+			waits = append(waits, wait{note, r.local(a.Modified).Add(claimWait)})
 		}
 	}
 	return waits
@@ -125,7 +138,8 @@ func (r Removal) overdueDisk(a *nomad.Alloc) bool {
 }
 
 func fetchesDisk(r Removal, a *nomad.Alloc) bool {
-	group, next := r.Pool.Work.Group(a.Group), r.Pool.Moved.Next[a.Next]
+	group := r.Pool.Work.Group(a.Group)
+	next := r.Pool.Moved.Next[a.Next]
 	return next != nil && next.Wanted() && next.Status == nomad.AllocPending && group != nil && group.MigratesDisk
 }
 
@@ -136,28 +150,34 @@ func movePending(r Removal) (waits []wait) {
 		return nil
 	}
 	for _, a := range r.Allocs {
-		s, next := r.Pool.Service(a), r.Pool.Moved.Next[a.Next]
+		s := r.Pool.Service(a)
+		next := r.Pool.Moved.Next[a.Next]
 		if s == nil || !r.drained(a) || next != nil && next.Status == nomad.AllocRunning {
 			continue
 		}
-		if owed := min(s.Count, s.Placed); s.Running < owed || a.Next != "" && s.Running < s.Count {
-			waits = append(waits, wait{reason.MovePending.Note("%s has stopped, and does not run elsewhere yet", a.Name), r.local(a.Modified).Add(startWait)})
+		owed := min(s.Count, s.Placed)
+		if s.Running < owed || a.Next != "" && s.Running < s.Count {
+			note := reason.MovePending.Note("%s has stopped, and does not run elsewhere yet", a.Name)
+			waits = append(waits, wait{note, r.local(a.Modified).Add(startWait)})
 		}
 	}
 	return waits
 }
 
-// healthPending keeps a replaced node until its services are known to be well. Any other
-// is kept while more copies wait to move, as its allocations are the record of the last move.
+// healthPending keeps a replaced node until the services that it gave up have reported their health. Any other node is
+// kept only while more allocations of such a service wait to move, since its allocations record the last move.
 func healthPending(r Removal) (waits []wait) {
 	if r.Doomed || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
 		return nil
 	}
 	for _, a := range r.Allocs {
-		s, next := r.Pool.Service(a), r.Pool.Moved.Next[a.Next]
+		s := r.Pool.Service(a)
+		next := r.Pool.Moved.Next[a.Next]
 		matters := r.cause.AwaitsHealth || s != nil && s.Draining > 0
-		if matters && r.drained(a) && a.Health != nomad.Unhealthy && next != nil && LiveService(next) && next.Health == nomad.HealthUnset {
-			waits = append(waits, wait{reason.HealthPending.Note("%s has moved, and has not reported its health", a.Name), r.local(a.Modified).Add(healthWait)})
+		unreported := next != nil && LiveService(next) && next.Health == nomad.HealthUnset
+		if matters && unreported && r.drained(a) && a.Health != nomad.Unhealthy {
+			note := reason.HealthPending.Note("%s has moved, and has not reported its health", a.Name)
+			waits = append(waits, wait{note, r.local(a.Modified).Add(healthWait)})
 		}
 	}
 	return waits
@@ -167,7 +187,8 @@ func healthPending(r Removal) (waits []wait) {
 // instance is the only record that the pool is owed one.
 func successorOwed(r Removal) []wait {
 	if r.cause.Forced && r.Holder == r.Member {
-		return []wait{{reason.Replacing.Note("its successor has not been launched"), lo.Latest(r.terms.Started, r.terms.Deadline).Add(stopGrace)}}
+		until := lo.Latest(r.terms.Started, r.terms.Deadline).Add(stopGrace)
+		return []wait{{reason.Replacing.Note("its successor has not been launched"), until}}
 	}
 	return nil
 }
