@@ -227,6 +227,9 @@ func (s *Scene) addInstance(id string, w options) {
 	}
 	s.Snapshot.Unlisted[id], s.Snapshot.HadNode[id] = w.has("unlisted"), w.has("met")
 	s.Snapshot.Removing[id] = w.has("removing")
+	if w.has("met-elsewhere") {
+		s.Snapshot.JoinedElsewhere = map[string]bool{id: true}
+	}
 	if w.has("missing") {
 		s.Snapshot.Missing[id] = s.ago(w["missing"])
 	}

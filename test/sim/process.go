@@ -186,10 +186,10 @@ type journal struct {
 	p *process
 }
 
-func (j journal) Debug(message string, fields ...any) { j.note(message, fields) }
-func (j journal) Info(message string, fields ...any)  { j.note(message, fields) }
-func (j journal) Warn(message string, fields ...any)  { j.note(message, fields) }
-func (j journal) Error(message string, fields ...any) { j.note(message, fields) }
+func (j journal) Log(_ hclog.Level, message string, fields ...any) { j.note(message, fields) }
+func (j journal) Debug(message string, fields ...any)              { j.note(message, fields) }
+func (j journal) Warn(message string, fields ...any)               { j.note(message, fields) }
+func (j journal) Error(message string, fields ...any)              { j.note(message, fields) }
 
 func (j journal) note(message string, fields logFields) {
 	j.p.visit(func() {

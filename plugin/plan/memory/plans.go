@@ -46,6 +46,8 @@ func (p plans) planned(e Planned) plans {
 		Suspected:   map[string]time.Time{},
 		EverHealthy: map[roster.TargetID]bool{},
 		JoinedHere:  before.JoinedHere,
+
+		JoinedElsewhere: before.JoinedElsewhere,
 	}
 	if next.Overpriced == nil && !e.Plan.Goal.Upkeep {
 		next.Overpriced = before.Overpriced
@@ -97,9 +99,10 @@ func addSightings(next *roster.Sightings, before roster.Sightings, s *plan.Step,
 }
 
 // sightingsIn returns the sightings, unless they were made in another cluster than that of these servers.
+// All that carries over from another cluster is which instances had a node there.
 func (p plans) sightingsIn(servers nomad.Servers) roster.Sightings {
 	if p.servers.Known() && servers.Known() && !servers.Made(p.servers.Mark()) {
-		return roster.Sightings{}
+		return roster.Sightings{JoinedElsewhere: p.sightings.HadNode}
 	}
 	return p.sightings
 }

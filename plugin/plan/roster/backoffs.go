@@ -177,7 +177,7 @@ func (b Backoffs) TerminationProtection(m *Member) reason.Note {
 }
 
 // RefusedBefore says that EC2 has refused to terminate the member, whose protection the role may not
-// read. The marker of the drain that was undone remembers that, until the instance gets a new retire tag.
+// read. The marker of the drain that was undone remembers that, until a retry or a new retire tag.
 func (b Backoffs) RefusedBefore(m *Member) reason.Note {
 	r := b.roster
 	// An Auto Scaling group ignores the protection. It refuses for reasons that pass, such as its minimum size.
@@ -190,8 +190,8 @@ func (b Backoffs) RefusedBefore(m *Member) reason.Note {
 	if !marked && !r.LatelyRefused(m) {
 		return reason.Note{}
 	}
-	return reason.TerminationProtected.Note("EC2 refused its last termination; turn its protection off, "+
-		"and then allow ec2:DescribeInstanceAttribute or set the tag %s to a new value", cloud.TagRetire)
+	return reason.TerminationProtected.Note("EC2 refused its last termination; turn its protection off, " +
+		"and then run aws-ec2 retry")
 }
 
 // LatelyRefused reports whether the running plugin remembers that a protection failed the member's termination.

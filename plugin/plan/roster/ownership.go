@@ -110,7 +110,8 @@ func wrongCluster(r *Roster) reason.Note {
 		return reason.Note{}
 	}
 	for _, m := range r.Foreign {
-		elsewhere := m.Claim == Others || m.Claim == Unclaimed && m.Joined
+		joined := m.Joined || r.JoinedElsewhere[m.ID()]
+		elsewhere := m.Claim == Others || m.Claim == Unclaimed && joined
 		if elsewhere && m.Node == nil && m.Instance.Group == "" && likeALaunch(r, m.Instance) {
 			return reason.WrongCluster.Note(
 				"%s is just like this policy's instances, and belongs to another cluster; "+

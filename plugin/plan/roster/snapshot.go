@@ -187,6 +187,8 @@ type Sightings struct {
 	JoinedHere bool
 	// HadNode are the instances that have been seen with a node in this cluster.
 	HadNode map[string]bool
+	// JoinedElsewhere are the instances that had a node in the cluster that the plugin was pointed at before this one.
+	JoinedElsewhere map[string]bool
 	// Nodeless is when each instance was first seen without a node.
 	Nodeless map[string]time.Time
 	// Removing are the instances that we were draining when drain_on_shutdown overwrote our marker, or still are.
