@@ -21,10 +21,10 @@ import (
 // version is set at build time, with -ldflags "-X main.version=...".
 var version = "dev"
 
-// parentPoll is how often the plugin looks whether the agent is still there.
+// parentPoll is how often the plugin checks that the agent is still there.
 const parentPoll = 100 * time.Millisecond
 
-// gcPercent trades time for memory, as most of the heap is nodes and jobs that are kept.
+// gcPercent is below Go's default, to trade time for memory. Most of the heap is cached nodes and jobs.
 const gcPercent = 33
 
 func main() {

@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 )
 
-// InstanceType is what the provider says that a type has. Nomad finds less.
+// InstanceType is what the provider says that a type has. Nomad finds somewhat less on a node of that type.
 type InstanceType struct {
 	Name            string
 	VCPUs, MemoryMB int
@@ -40,8 +40,11 @@ type GPUs struct {
 // MemoryGiB returns the memory as AWS states it.
 func (t InstanceType) MemoryGiB() float64 { return float64(t.MemoryMB) / 1024 }
 
-// In EC2's prices for its common families, one vCPU costs as much as this many GiB, and a GPU as this many vCPUs.
-const gibPerVCPU, vcpusPerGPU = 8, 10
+// In EC2's prices for its common families, one vCPU costs as much as 8 GiB, and one GPU as much as 10 vCPUs.
+const (
+	gibPerVCPU  = 8
+	vcpusPerGPU = 10
+)
 
 // Size weighs all that the type has in vCPUs. It stands in for a price where there is none.
 func (t InstanceType) Size() float64 {
@@ -78,15 +81,16 @@ func QuotaOf(instanceType string) string {
 // Image is what an instance boots.
 type Image struct {
 	ID, Architecture string
-	// BootModes are those that a type must have for it. There are none if the image takes either.
+	// BootModes are the modes of which a type must have one to boot the image. It is empty if any mode will do.
 	BootModes []string
 	HasENA    bool
 }
 
-// ImageThatBooted returns what is sure of an image from its having booted on the type.
+// ImageThatBooted returns what can be concluded about an image from the fact that it has booted on the type.
 func (t InstanceType) ImageThatBooted(id string) Image {
 	// Some old types also take 32-bit images, for which Nomad has no build.
-	return Image{ID: id, Architecture: lo.FirstOrEmpty(lo.Without(t.Architectures, "i386")), BootModes: t.BootModes, HasENA: t.NeedsENA}
+	architecture := lo.FirstOrEmpty(lo.Without(t.Architectures, "i386"))
+	return Image{ID: id, Architecture: architecture, BootModes: t.BootModes, HasENA: t.NeedsENA}
 }
 
 // Catalog is every instance type of a region. Its maps are never changed, so snapshots share them.

@@ -62,7 +62,8 @@ const (
 // FailsEveryCall reports whether the error says nothing about what was asked: the
 // provider did not answer, is throttling, or did not accept the credentials at all.
 func (e Error) FailsEveryCall() bool {
-	return e.Class == Throttle || e.Class == Unknown || e.Class == Access && e.Code != CodeUnauthorized && e.Code != CodeAccessDenied
+	rejectsCredentials := e.Class == Access && e.Code != CodeUnauthorized && e.Code != CodeAccessDenied
+	return e.Class == Throttle || e.Class == Unknown || rejectsCredentials
 }
 
 // AsError returns the Error in err's chain, or one of class Unknown.

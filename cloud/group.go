@@ -22,12 +22,14 @@ type Group struct {
 	Deleting bool
 	// TrustsBalancers is true if it replaces a member that fails a load balancer's health check.
 	TrustsBalancers bool
-	// TargetGroups are the ARNs of those in which it registers its members.
+	// TargetGroups are the ARNs of the target groups in which it registers its members.
 	TargetGroups []string
 	// ReusesMembers is true if a member that it scales in returns to its warm pool.
 	ReusesMembers bool
-	// LimitsLifetime is true if it replaces old members, and RebalancesCapacity if it replaces spot members that are at risk.
-	LimitsLifetime, RebalancesCapacity bool
+	// LimitsLifetime is true if it replaces members when they reach an age.
+	LimitsLifetime bool
+	// RebalancesCapacity is true if it replaces spot members that are at risk of interruption.
+	RebalancesCapacity bool
 }
 
 // Process is something that a group does, unless it is suspended.

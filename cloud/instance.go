@@ -1,5 +1,6 @@
-// Package cloud describes instances, launches and their failures in no
-// provider's terms. It does no I/O.
+// Package cloud describes instances, launches, tags and their failures in no provider's terms.
+// It also has the formats of the tags that the plugin stores. It does no I/O, and imports no other
+// package of the plugin, and no SDK.
 package cloud
 
 import "time"
@@ -51,11 +52,11 @@ type Instance struct {
 	Launched time.Time
 	// Source is the template version it came from; zero if there was none.
 	Source Source
-	// Image is the ID of the one that it booted.
+	// Image is the ID of the image that it booted.
 	Image string
 	// Group names the scaling group that owns the instance, if one does.
 	Group string
-	// Standing is zero unless that group was asked.
+	// Standing is what that group says of the instance. It is zero unless the instance was read from the group.
 	Standing Standing
 	// Death is set when the provider accepted the launch and then failed it.
 	// Its class is Capacity or Configuration.
@@ -70,7 +71,7 @@ type Notice struct {
 	Instance string
 	// Imminent is true for a spot reclaim or a lifecycle hook, and false for scheduled maintenance.
 	Imminent bool
-	// Impaired is true for a status check that fails. Nothing then takes the instance.
+	// Impaired is true for a status check that fails. The provider does not take such an instance away.
 	Impaired bool
 	// At is the earliest time at which the instance may be lost, or when the check began to fail.
 	At time.Time

@@ -7,7 +7,7 @@ import (
 	"github.com/samber/lo"
 )
 
-// spotShare is what spot is taken to cost of on-demand, where no price says.
+// spotShare is the share of the on-demand price that spot is assumed to cost, where a price is missing.
 const spotShare = 0.89
 
 // Prices are list prices by the hour. Any may be missing.
@@ -22,18 +22,21 @@ func (i Instance) Offer() Offer { return Offer{Zone: i.Zone, Type: i.Type, Marke
 
 // Of returns an offer's price, if that is known.
 func (p Prices) Of(o Offer) (float64, bool) {
-	if o.Subnet = ""; o.Market == OnDemand {
+	// No price depends on the subnet, and an on-demand price is the same in every zone.
+	o.Subnet = ""
+	if o.Market == OnDemand {
 		o.Zone = ""
 	}
 	price, known := p.Hourly[o]
 	return price, known
 }
 
-// Ratio returns what a costs for each unit that b does. Without both prices, only the sizes
-// of one family can be compared: they cost in proportion, and less as spot.
+// Ratio returns the price of a divided by the price of b. If either price is missing, only types
+// of one family can be compared: they cost in proportion to their size, and less as spot.
 func (p Prices) Ratio(a, b Offer) (ratio float64, known bool) {
 	ofA, knownA := p.Of(a)
-	if ofB, knownB := p.Of(b); knownA && knownB {
+	ofB, knownB := p.Of(b)
+	if knownA && knownB {
 		return ofA / ofB, true
 	}
 	familyA, sizeA := nominal(a.Type)
@@ -50,7 +53,8 @@ func (p Prices) Ratio(a, b Offer) (ratio float64, known bool) {
 	return ratio * share[a.Market] / share[b.Market], true
 }
 
-// Likeliest returns the offer that EC2 is expected to take for a launch: the first, or the cheapest where it goes by price.
+// Likeliest returns the offer that EC2 is expected to take for a launch.
+// That is the cheapest if EC2 chooses by price, and otherwise the first.
 func (p Prices) Likeliest(l Launch) Offer {
 	offers := lo.Map(l.Types, func(t string, _ int) Offer { return Offer{Zone: l.Zone, Type: t, Market: l.Market} })
 	return lo.MinBy(offers, func(a, b Offer) bool {
@@ -59,10 +63,18 @@ func (p Prices) Likeliest(l Launch) Offer {
 	})
 }
 
-// smallSizes are shares of an xlarge.
-var smallSizes = map[string]float64{"nano": 1. / 32, "micro": 1. / 16, "small": 1. / 8, "medium": 1. / 4, "large": 1. / 2, "xlarge": 1}
+// smallSizes are the sizes up to xlarge, as shares of an xlarge.
+var smallSizes = map[string]float64{
+	"nano":   1. / 32,
+	"micro":  1. / 16,
+	"small":  1. / 8,
+	"medium": 1. / 4,
+	"large":  1. / 2,
+	"xlarge": 1,
+}
 
-// nominal reads a type's name. The size is 0 if that does not tell it, as for metal.
+// nominal reads the family and the size, in xlarges, from a type's name.
+// The size is 0 if the name does not tell it, as for metal.
 func nominal(instanceType string) (family string, size float64) {
 	family, name, _ := strings.Cut(instanceType, ".")
 	if n, err := strconv.Atoi(strings.TrimSuffix(name, "xlarge")); err == nil {

@@ -10,21 +10,21 @@ import (
 )
 
 // Removal is the value of TagRemoval. It stands for the drain's marker while an instance
-// leaves its target groups. The role cannot delete a tag, so an ended one stays.
+// leaves its target groups. The role cannot delete a tag, so the record of an ended removal stays.
 type Removal struct {
 	Reason  string
 	Started time.Time
-	// Index is the node's when the removal began. The first cordon after it is the removal's own.
+	// Index is the node's index in Nomad when the removal began. The first cordon after it is the removal's own.
 	Index uint64
 	// Cordoned is true when an operator had made the node ineligible before.
 	Cordoned bool
 	// Healthy is true if the instance was healthy in all of its target groups.
 	Healthy bool
-	// HealthyIn names the groups in which it was, if that was not all.
+	// HealthyIn names the target groups in which the instance was healthy, if it was not healthy in all.
 	HealthyIn string
 	// Retire is the checksum of the instance's retire tag, or "" if it had none.
 	Retire string
-	// Ports name those of its targets that were not on their group's own port, or are "".
+	// Ports name those of the instance's targets that were not on their target group's own port, or are "".
 	Ports string
 	// Standby is true while the plugin may have put a group's member on standby.
 	Standby bool
@@ -47,8 +47,10 @@ func (r Removal) Supersedes(other Removal) bool {
 // Tag returns the removal as a query string, without the keys that hold nothing.
 func (r Removal) Tag() Tag {
 	values := url.Values{
-		"reason": {r.Reason}, "started": {strconv.FormatInt(r.Started.Unix(), 10)},
-		"index": {strconv.FormatUint(r.Index, 10)}, "attempt": {strconv.Itoa(r.Attempt)},
+		"reason":  {r.Reason},
+		"started": {strconv.FormatInt(r.Started.Unix(), 10)},
+		"index":   {strconv.FormatUint(r.Index, 10)},
+		"attempt": {strconv.Itoa(r.Attempt)},
 	}
 	if r.Cordoned {
 		values.Set("cordoned", "true")
@@ -93,8 +95,17 @@ func (t Tags) Removal() Removal {
 		return Removal{}
 	}
 	return Removal{
-		Reason: values.Get("reason"), Started: instant("started"), Index: uint64(number("index")), Cordoned: values.Has("cordoned"),
-		Healthy: values.Has("healthy"), Attempt: int(number("attempt")), Undone: values.Get("undone"), Ended: instant("ended"),
-		Retire: values.Get("retire"), Ports: values.Get("ports"), HealthyIn: values.Get("healthy-in"), Standby: values.Has("standby"),
+		Reason:    values.Get("reason"),
+		Started:   instant("started"),
+		Index:     uint64(number("index")),
+		Cordoned:  values.Has("cordoned"),
+		Healthy:   values.Has("healthy"),
+		HealthyIn: values.Get("healthy-in"),
+		Retire:    values.Get("retire"),
+		Ports:     values.Get("ports"),
+		Standby:   values.Has("standby"),
+		Attempt:   int(number("attempt")),
+		Undone:    values.Get("undone"),
+		Ended:     instant("ended"),
 	}
 }

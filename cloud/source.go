@@ -14,7 +14,7 @@ type Source struct {
 	Image string
 }
 
-// Same reports whether two sources are one, as far as both tell.
+// Same reports whether two sources are the same version. Their images are compared only if both name one.
 func (s Source) Same(other Source) bool {
 	sameImage := s.Image == other.Image || s.Image == "" || other.Image == ""
 	return s.Template == other.Template && s.Version == other.Version && sameImage

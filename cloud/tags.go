@@ -35,7 +35,8 @@ const (
 	TagRemoval = TagPrefix + "removal"
 	// TagRetire, with any value, is an operator's request for a replacement. See RetireByForce.
 	TagRetire = TagPrefix + "retire"
-	// TagRelease, with any value but "", is an operator's request to take the instance out of its pool and leave it running.
+	// TagRelease, with any value but "", is an operator's request to take the instance out of its pool
+	// and leave it running.
 	TagRelease = TagPrefix + "release"
 	// TagOrders holds an operator's orders for the whole pool. See Orders.
 	TagOrders = TagPrefix + "orders"
@@ -61,7 +62,8 @@ const TagRetiring = TagPrefix + "retiring"
 // MaxTags is how many tags EC2 allows on a resource.
 const MaxTags = 50
 
-// OwnTags are all that an instance may come to need. In a stateful pool, TagVolume takes the place of TagBacklog.
+// OwnTags are all the tags that the plugin may set on an instance.
+// In a stateful pool, TagVolume takes the place of TagBacklog.
 var OwnTags = []string{
 	TagPool, TagCluster, TagOrdinal, TagLaunch, TagNode, TagReplaces, TagCause, TagBacklog,
 	TagProtectedBy, TagRemoval, TagRetire, TagOrders, TagName,

@@ -42,12 +42,14 @@ const (
 	TargetDraining    TargetState = "draining"
 	TargetUnused      TargetState = "unused"
 	TargetUnavailable TargetState = "unavailable"
-	// TargetUnhealthyDraining fails its checks, and a Network Load Balancer keeps its connections. It is still registered.
+	// TargetUnhealthyDraining is for a target that fails its checks while a Network Load Balancer keeps
+	// its connections. The target is still registered.
 	TargetUnhealthyDraining TargetState = "unhealthy.draining"
 	// TargetShifted is for one that a zonal shift keeps traffic from, whatever its health.
 	TargetShifted TargetState = "zonal-shift"
-	// TargetAbsent and TargetUnknown are for an instance that is not listed, and for a group that cannot be read.
-	TargetAbsent  TargetState = "unregistered"
+	// TargetAbsent is for an instance that the target group does not list.
+	TargetAbsent TargetState = "unregistered"
+	// TargetUnknown is for any instance while the target group cannot be read.
 	TargetUnknown TargetState = "unknown"
 )
 

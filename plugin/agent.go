@@ -22,28 +22,31 @@ const dryRunCount = "nomad_autoscaler.dry_run.count"
 // agent sets that before it applies the policy's min and max.
 func askedCount(action sdk.ScalingAction) (count int, dryRun bool, err error) {
 	asked := action.Count
-	if dryRun = asked == sdk.StrategyActionMetaValueDryRunCount; dryRun {
+	dryRun = asked == sdk.StrategyActionMetaValueDryRunCount
+	if dryRun {
 		switch meta := action.Meta[dryRunCount].(type) {
-		case float64: // Every number is, once it has crossed gRPC.
+		case float64: // Every number is a float64 once it has crossed gRPC.
 			asked = int64(meta)
 		case int64:
 			asked = meta
 		}
 	}
 	if asked < 0 || asked > spec.MaxCount {
-		return 0, dryRun, fmt.Errorf("count = %d: a pool holds 0 to %d instances; check the policy's min and max", asked, spec.MaxCount)
+		err = fmt.Errorf("count = %d: a pool holds 0 to %d instances; check the policy's min and max",
+			asked, spec.MaxCount)
+		return 0, dryRun, err
 	}
 	return int(asked), dryRun, nil
 }
 
-// withDryRun makes sure that an action which says dry run is one, whatever the
-// config says.
+// withDryRun returns a copy of a policy's config that asks for a dry run.
+// An action that says dry run must be one, whatever the config says.
 func withDryRun(config map[string]string) map[string]string {
 	return lo.Assign(config, map[string]string{"dry-run": "true"})
 }
 
-// statusOf leaves out the agent's last_event meta, which would only cut its
-// cooldowns short.
+// statusOf puts a pool's status in the agent's terms. It leaves out the meta last_event,
+// which would only cut the agent's cooldowns short.
 func statusOf(status pool.Status) *sdk.TargetStatus {
 	out := &sdk.TargetStatus{Ready: status.Ready, Meta: map[string]string{}}
 	if !status.Ready {
@@ -63,8 +66,9 @@ func statusOf(status pool.Status) *sdk.TargetStatus {
 	return out
 }
 
-// defused spells out the two phrases that make the agent stop every policy when
-// it finds one in an error from Status or a query. A policy's own values could hold them.
+// defused escapes two phrases in an error. The agent stops every policy when it finds one of them
+// in an error from Status or from a query, and a policy's own values could hold them.
 func defused(err error) error {
-	return errors.New(strings.NewReplacer("EOF", `EO\x46`, "connection refused", `connection\x20refused`).Replace(err.Error()))
+	escaper := strings.NewReplacer("EOF", `EO\x46`, "connection refused", `connection\x20refused`)
+	return errors.New(escaper.Replace(err.Error()))
 }

@@ -15,7 +15,7 @@ import (
 const (
 	// answerTimeout is how long a target has for a query of the metric. The agent sets no limit of its own.
 	answerTimeout = 3500 * time.Millisecond
-	// questionTimeout is how long it has for an operator's question.
+	// questionTimeout is how long a target has for an operator's question.
 	questionTimeout = 100 * time.Second
 )
 
@@ -37,7 +37,7 @@ type Served struct {
 
 func (s Served) key() poolKey { return poolKey{name: s.Pool, group: s.Group, dryRun: s.DryRun} }
 
-// Pools lists those whose policy is still there.
+// Pools lists the pools whose policy is still there.
 func (a Answerer) Pools(_ struct{}, served *[]Served) (err error) {
 	t := a.target
 	defer t.survive(func(cause error) { err = cause })
@@ -104,7 +104,8 @@ type Request struct {
 	Config   map[string]string
 }
 
-// Ask takes a Request and gives an inquiry.Reply. Both are JSON, as package rpc's own encoding loses a pointer to zero.
+// Ask takes a Request and gives an inquiry.Reply.
+// Both are JSON, as package rpc's own encoding turns a pointer to zero into nil.
 func (a Answerer) Ask(encoded []byte, answer *[]byte) (err error) {
 	defer a.target.survive(func(cause error) { err = cause })
 	var request Request
@@ -135,7 +136,8 @@ func (a Answerer) reply(request Request) (reply inquiry.Reply, err error) {
 	} else {
 		ctx, cancel := context.WithTimeout(context.Background(), questionTimeout)
 		defer cancel()
-		reply, err = inquiry.Asked{Spec: loaded, Preview: preview, Running: true}.Answer(ctx, request.Question)
+		asked := inquiry.Asked{Spec: loaded, Preview: preview, Running: true}
+		reply, err = asked.Answer(ctx, request.Question)
 	}
 
 	reply.Obeyed = p.Orders()

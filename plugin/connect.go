@@ -15,7 +15,7 @@ import (
 	"aws-ec2/scaleutils/cluster"
 )
 
-// Link is the clients of one config.
+// Link holds the clients of AWS and Nomad for one config of the agent.
 type Link struct {
 	EC2       *awsec2.Client
 	Groups    *awsasg.Client
@@ -26,7 +26,7 @@ type Link struct {
 	metricsAddress string
 }
 
-// Clients returns them as a pool takes them.
+// Clients returns the link's clients in the form that a pool takes.
 func (l *Link) Clients() client.Set {
 	return client.Set{
 		Cloud:     l.EC2,
@@ -39,23 +39,49 @@ func (l *Link) Clients() client.Set {
 	}
 }
 
-// Connect makes no request to AWS's APIs or to Nomad. What an old link has read of Nomad need not be read again.
-func Connect(ctx context.Context, c spec.Connection, old Link) (l *Link, err error) {
-	config := awsapi.Config{Region: c.AWS.Region, AccessKeyID: c.AWS.AccessKeyID, SecretAccessKey: c.AWS.SecretAccessKey, SessionToken: c.AWS.SessionToken, RoleARN: c.AWS.RoleARN}
-	session, err := awsapi.Open(ctx, config)
-	forGroups := session
-	if config.InstanceRole = c.InstanceRole; err == nil && c.InstanceRole {
-		forGroups, err = awsapi.Open(ctx, config)
-	}
+var errNoRegion = errors.New("aws_region is missing: " +
+	"neither AWS_REGION, a profile nor EC2's metadata service names a region; " +
+	`write it in the agent's target block, as aws_region = "us-east-1"`)
+
+// Connect builds the clients, and makes no request to AWS's APIs or to Nomad.
+// The new link takes over what the old link has read of Nomad.
+func Connect(ctx context.Context, c spec.Connection, old Link) (*Link, error) {
+	session, groupSession, err := openSessions(ctx, c)
 	if errors.Is(err, awsapi.ErrNoRegion) {
-		return nil, errors.New(`aws_region is missing: neither AWS_REGION, a profile nor EC2's metadata service names a region; write it in the agent's target block, as aws_region = "us-east-1"`)
+		return nil, errNoRegion
 	}
 	if err != nil {
 		return nil, fmt.Errorf("set up the AWS client: %w", err)
 	}
-	l = &Link{EC2: awsec2.New(session), Groups: awsasg.New(forGroups), Balancers: awselb.New(session), Pricing: awspricing.New(session), metricsAddress: c.MetricsAddress}
-	if l.Nomad, err = cluster.New(c.Nomad, old.Nomad); err != nil {
-		return nil, fmt.Errorf("set up the Nomad client from nomad_address, nomad_ca-cert, nomad_ca-path, nomad_client-cert and nomad_client-key: %w", err)
+	link := &Link{
+		EC2:            awsec2.New(session),
+		Groups:         awsasg.New(groupSession),
+		Balancers:      awselb.New(session),
+		Pricing:        awspricing.New(session),
+		metricsAddress: c.MetricsAddress,
 	}
-	return l, nil
+	link.Nomad, err = cluster.New(c.Nomad, old.Nomad)
+	if err != nil {
+		return nil, fmt.Errorf("set up the Nomad client from nomad_address, nomad_ca-cert, nomad_ca-path, "+
+			"nomad_client-cert and nomad_client-key: %w", err)
+	}
+	return link, nil
+}
+
+// openSessions returns the session for Auto Scaling groups apart, since only groups obey c.InstanceRole.
+func openSessions(ctx context.Context, c spec.Connection) (session, groupSession awsapi.Session, err error) {
+	config := awsapi.Config{
+		Region:          c.AWS.Region,
+		AccessKeyID:     c.AWS.AccessKeyID,
+		SecretAccessKey: c.AWS.SecretAccessKey,
+		SessionToken:    c.AWS.SessionToken,
+		RoleARN:         c.AWS.RoleARN,
+	}
+	session, err = awsapi.Open(ctx, config)
+	if err != nil || !c.InstanceRole {
+		return session, session, err
+	}
+	config.InstanceRole = true
+	groupSession, err = awsapi.Open(ctx, config)
+	return session, groupSession, err
 }

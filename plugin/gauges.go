@@ -24,7 +24,7 @@ type gaugeServer struct {
 	server *http.Server
 }
 
-// listen serves at an address, or stops if that is "". It does nothing if it already does.
+// listen serves at an address, or stops serving if the address is "". It does nothing if it already serves there.
 func (s *gaugeServer) listen(address string, vitals func() map[string]report.Vitals) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -39,8 +39,9 @@ func (s *gaugeServer) listen(address string, vitals func() map[string]report.Vit
 	if err != nil {
 		return err
 	}
-	registry, routes := prometheus.NewRegistry(), http.NewServeMux()
+	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(vitals))
+	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	server := &http.Server{Addr: address, Handler: routes, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout}
 	s.server = server
@@ -48,18 +49,23 @@ func (s *gaugeServer) listen(address string, vitals func() map[string]report.Vit
 	return nil
 }
 
-// collector gives each pool's vitals, by its name.
+// collector gives each pool's vitals, by the pool's name.
 type collector func() map[string]report.Vitals
 
 // Describe names nothing, as the series come and go with the pools.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	for pool, vitals := range c() {
-		for _, g := range report.Gauges {
-			desc := prometheus.NewDesc(g.Name, g.Help, g.Labels, prometheus.Labels{"pool": pool})
-			for labels, value := range g.Read(vitals) {
-				if metric, err := prometheus.NewConstMetric(desc, lo.Ternary(g.Counter, prometheus.CounterValue, prometheus.GaugeValue), value, labels[:len(g.Labels)]...); err == nil {
+	for name, vitals := range c() {
+		for _, gauge := range report.Gauges {
+			valueType := prometheus.GaugeValue
+			if gauge.Counter {
+				valueType = prometheus.CounterValue
+			}
+			desc := prometheus.NewDesc(gauge.Name, gauge.Help, gauge.Labels, prometheus.Labels{"pool": name})
+			for labels, value := range gauge.Read(vitals) {
+				metric, err := prometheus.NewConstMetric(desc, valueType, value, labels[:len(gauge.Labels)]...)
+				if err == nil {
 					out <- metric
 				}
 			}
@@ -67,12 +73,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// serveGauges reports whether they are served. It is called again and again, so a port that was taken is got once it is free.
+// serveGauges starts the gauges' server if need be, and reports whether it runs.
+// Every Status calls it, so a port that was taken is used as soon as it is free.
 func (t *Target) serveGauges() bool {
 	address := lo.FromPtr(t.link.Load()).metricsAddress
 	err := t.gauges.listen(address, t.vitals)
 	if err != nil && t.firstTime(address) {
-		t.log.Warn("cannot serve the gauges, and scales without them; free the port, or change metrics_address", "error", err)
+		t.log.Warn("cannot serve the gauges, and scales without them; free the port, or change metrics_address",
+			"error", err)
 	}
 	return address != "" && err == nil
 }
@@ -83,14 +91,15 @@ func (t *Target) vitals() map[string]report.Vitals {
 	defer t.mu.Unlock()
 	all := map[string]report.Vitals{}
 	for key, p := range t.pools {
-		if _, live := p.LastStatus(); live && !key.dryRun {
+		_, live := p.LastStatus()
+		if live && !key.dryRun {
 			all[key.label(t.pools)] = p.Vitals()
 		}
 	}
 	return all
 }
 
-// label tells a group from a pool of the same name.
+// label returns the pool's name in the gauges. A group gets a suffix if a pool of the plugin's own has the same name.
 func (k poolKey) label(all map[poolKey]*pool.Pool) string {
 	if k.group && all[poolKey{name: k.name}] != nil {
 		return k.name + " (group)"

@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// OrderedLog writes a line's fields into its message, as the agent would shuffle them. It is for a
-// log that people read. The reason stays a field, and so comes last.
+// OrderedLog writes a line's fields into its message, since the agent would shuffle them.
+// It is for a log that people read. The reason stays a field, and so comes last.
 func OrderedLog(log hclog.Logger) hclog.Logger { return orderedLog{Logger: log} }
 
 type orderedLog struct {
@@ -31,10 +31,11 @@ func (l orderedLog) Log(level hclog.Level, message string, fields ...any) {
 	var pairs []string
 	var kept []any
 	for pair := range slices.Chunk(slices.Concat(l.fields, fields), 2) {
-		switch value := fmt.Sprint(pair[1]); {
+		value := fmt.Sprint(pair[1])
+		switch {
 		case pair[0] == "reason":
 			kept = pair
-		case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"=\`, r) }):
+		case strings.ContainsFunc(value, needsQuotes):
 			pairs = append(pairs, fmt.Sprintf("%s=%s", pair[0], strconv.Quote(value)))
 		case value != "":
 			pairs = append(pairs, fmt.Sprintf("%s=%s", pair[0], value))
@@ -45,3 +46,6 @@ func (l orderedLog) Log(level hclog.Level, message string, fields ...any) {
 	}
 	l.Logger.Log(level, message, kept...)
 }
+
+// needsQuotes reports whether a value that holds r must be quoted to read as one field.
+func needsQuotes(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"=\`, r) }

@@ -41,7 +41,7 @@ func (m *Metric) SetConfig(config map[string]string) error {
 	return err
 }
 
-// Query answers needed_nodes/<pool> with the count of now, whatever the range.
+// Query answers needed_nodes/<pool> with the count that is needed now, whatever the time range.
 func (m *Metric) Query(query string, _ sdk.TimeRange) (sdk.TimestampedMetrics, error) {
 	count, err := m.needed(query, time.Now().Add(queryTimeout))
 	if err != nil {
@@ -71,21 +71,32 @@ func (m *Metric) needed(query string, deadline time.Time) (count int, err error)
 	return count, nil
 }
 
-// choose prefers a policy that scales to a dry run, and among copies of a target the one that the agent called last.
+// choose returns the pool that a query is about. It prefers a policy that scales to a dry run.
+// Among several copies of a target, it prefers the copy that the agent called last.
 func choose(all []Running, query, region string) (Running, error) {
-	all = lo.Filter(all, func(s Running, _ int) bool { return s.Region == cmp.Or(region, s.Region) })
+	if region != "" {
+		all = lo.Filter(all, func(r Running, _ int) bool { return r.Region == region })
+	}
 	name, err := spec.ParseQuery(query)
 	if err != nil {
 		return Running{}, fmt.Errorf("%w; %s", err, queriesOf(all, region))
 	}
-	serving := lo.Filter(all, func(s Running, _ int) bool { return s.Pool == name })
+	serving := lo.Filter(all, func(r Running, _ int) bool { return r.Pool == name })
 	if len(serving) == 0 {
-		return Running{}, fmt.Errorf("no policy of this agent has aws_pool_name = %q, or such a group; %s", name, queriesOf(all, region))
+		return Running{}, fmt.Errorf("no policy of this agent has aws_pool_name = %q, or such a group; %s",
+			name, queriesOf(all, region))
 	}
-	if regions := slices.Sorted(slices.Values(lo.UniqMap(serving, func(s Running, _ int) string { return s.Region }))); len(regions) > 1 {
-		return Running{}, fmt.Errorf("there is a pool %q in %s; write an apm block for each, with aws_region in its config", name, strings.Join(regions, " and in "))
+
+	regions := lo.UniqMap(serving, func(r Running, _ int) string { return r.Region })
+	slices.Sort(regions)
+	if len(regions) > 1 {
+		return Running{}, fmt.Errorf(
+			"there is a pool %q in %s; write an apm block for each, with aws_region in its config",
+			name, strings.Join(regions, " and in "))
 	}
-	if live := lo.Reject(serving, func(s Running, _ int) bool { return s.DryRun }); len(lo.UniqBy(live, func(s Running) bool { return s.Group })) > 1 {
+	hasGroup := slices.ContainsFunc(serving, func(r Running) bool { return !r.DryRun && r.Group })
+	hasOwn := slices.ContainsFunc(serving, func(r Running) bool { return !r.DryRun && !r.Group })
+	if hasGroup && hasOwn {
 		return Running{}, fmt.Errorf("both a pool and a group are named %q; give the pool another aws_pool_name", name)
 	}
 	return slices.MinFunc(serving, func(a, b Running) int {
@@ -93,6 +104,7 @@ func choose(all []Running, query, region string) (Running, error) {
 	}), nil
 }
 
+// queriesOf names the queries that would work, for an error message.
 func queriesOf(all []Running, region string) string {
 	where := lo.Ternary(region == "", "", " in "+region)
 	if len(all) == 0 {

@@ -33,7 +33,8 @@ func poolsIn(pattern string) []Running {
 	paths := sockets(pattern)
 	byTarget := iter.Mapper[string, []Running]{MaxGoroutines: len(paths)}.Map(paths, func(path *string) []Running {
 		var served []Served
-		if call(*path, time.Now().Add(listTimeout), "Pools", struct{}{}, &served) != nil {
+		err := call(*path, time.Now().Add(listTimeout), "Pools", struct{}{}, &served)
+		if err != nil {
 			return nil
 		}
 		return lo.Map(served, func(s Served, _ int) Running { return Running{s, *path} })
@@ -42,7 +43,9 @@ func poolsIn(pattern string) []Running {
 }
 
 // Ask puts a question to the pool. config is the target block of the command's policy file.
-func (r Running) Ask(ctx context.Context, q inquiry.Question, config map[string]string) (reply inquiry.Reply, err error) {
+func (r Running) Ask(
+	ctx context.Context, q inquiry.Question, config map[string]string,
+) (reply inquiry.Reply, err error) {
 	request, err := json.Marshal(Request{Of: r.Served, Question: q, Config: config})
 	if err != nil {
 		return reply, err
@@ -66,12 +69,16 @@ func (r Running) Overview() (overview report.Pool, err error) {
 	return overview, err
 }
 
+// call calls one method of a target's Answerer, on a connection of its own.
 func call(socket string, deadline time.Time, method string, args, reply any) error {
-	conn, err := (&net.Dialer{Deadline: deadline}).Dial("unix", socket)
+	dialer := net.Dialer{Deadline: deadline}
+	conn, err := dialer.Dial("unix", socket)
 	if err != nil {
 		return err
 	}
 	client := rpc.NewClient(conn)
 	defer client.Close()
-	return errors.Join(conn.SetDeadline(deadline), client.Call(service+"."+method, args, reply))
+	deadlineErr := conn.SetDeadline(deadline)
+	callErr := client.Call(service+"."+method, args, reply)
+	return errors.Join(deadlineErr, callErr)
 }

@@ -23,10 +23,11 @@ const (
 func findSelf() roster.Self {
 	assetTag, _ := os.ReadFile(cmp.Or(os.Getenv(assetTagVariable), assetTagFile))
 	interfaces, _ := net.Interfaces()
+	macs := lo.Map(interfaces, func(i net.Interface, _ int) string { return i.HardwareAddr.String() })
 	return roster.Self{
 		Copy:     uuid.NewString()[:8],
 		Alloc:    os.Getenv("NOMAD_ALLOC_ID"),
 		Instance: strings.TrimSpace(string(assetTag)),
-		MACs:     lo.Compact(lo.Map(interfaces, func(i net.Interface, _ int) string { return i.HardwareAddr.String() })),
+		MACs:     lo.Compact(macs),
 	}
 }

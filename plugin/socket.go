@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// A socket's path has some 100 bytes at most. These names take no more than that of the plugin's own socket.
-	socketName, folderStem = "s", "ec2-"
+	// A socket's path may have about 100 bytes. These names are short, so that the path is no longer
+	// than that of the socket on which the agent calls the plugin.
+	socketName = "s"
+	folderStem = "ec2-"
 	// anyFolder matches the folders of every agent's targets.
 	anyFolder = folderStem + "*-????"
 	// service is the name under which a target answers on its socket.
@@ -27,11 +29,12 @@ const (
 // folderPrefix names the folders of the targets that this process's agent has started.
 func folderPrefix() string { return folderStem + strconv.FormatInt(int64(os.Getppid()), 36) + "-" }
 
-// sockets returns those in folders that match a pattern, and that only this user can open.
+// sockets returns the paths of the sockets in the folders that match a pattern, and that only this user can open.
 func sockets(pattern string) []string {
 	entries, _ := os.ReadDir(os.TempDir()) // With no folder there is no socket either.
 	return lo.FilterMap(entries, func(entry os.DirEntry, _ int) (string, bool) {
-		if matches, _ := filepath.Match(pattern, entry.Name()); !matches {
+		matches, _ := filepath.Match(pattern, entry.Name())
+		if !matches {
 			return "", false
 		}
 		info, err := entry.Info()
@@ -50,7 +53,7 @@ type socket struct {
 	listener net.Listener
 }
 
-// open listens unless it does already, and does so anew if a cleaner has taken the file away.
+// open listens, unless the socket already does. It listens anew if a cleaner of temporary files has removed the socket.
 func (s *socket) open(t *Target) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,16 +78,23 @@ func (s *socket) open(t *Target) error {
 		return err
 	}
 	s.listener = listener
-	go func() {
-		for conn, err := listener.Accept(); !errors.Is(err, net.ErrClosed); conn, err = listener.Accept() {
-			if err == nil {
-				go server.ServeConn(conn)
-			} else {
-				time.Sleep(time.Second) // The process may be out of file descriptors.
-			}
-		}
-	}()
+	go accept(listener, server)
 	return nil
+}
+
+// accept serves each connection until the listener is closed.
+func accept(listener net.Listener, server *rpc.Server) {
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(time.Second) // The process may be out of file descriptors.
+		default:
+			go server.ServeConn(conn)
+		}
+	}
 }
 
 func (s *socket) close() {
@@ -101,16 +111,20 @@ func (s *socket) closeLocked() {
 	}
 }
 
-// removeDeadSockets tidies up after targets that were killed. A new socket refuses too, for an instant.
+// removeDeadSockets removes the sockets of targets that were killed, which refuse connections.
+// A new socket also refuses for an instant, so those of the last minute are left alone.
 func removeDeadSockets() {
 	for _, path := range sockets(anyFolder) {
-		if info, err := os.Stat(path); err != nil || time.Since(info.ModTime()) < time.Minute {
+		info, err := os.Stat(path)
+		if err != nil || time.Since(info.ModTime()) < time.Minute {
 			continue
 		}
-		if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
+		conn, err := net.DialTimeout("unix", path, time.Second)
+		if err == nil {
 			_ = conn.Close()
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			_, _ = os.Remove(path), os.Remove(filepath.Dir(path))
+			_ = os.Remove(path)
+			_ = os.Remove(filepath.Dir(path))
 		}
 	}
 }

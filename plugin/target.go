@@ -1,5 +1,8 @@
 // Package plugin is the target and the metric that the Nomad Autoscaler agent calls. It checks
 // what the agent passes, and hands each call to the pool that it names.
+//
+// It also builds the clients of AWS and Nomad, serves the gauges, and has both ends of the socket on which
+// the metric and the commands ask a running target. It may import any package but cli and policyfile.
 package plugin
 
 import (
@@ -29,20 +32,21 @@ type Target struct {
 	shared *pool.Shared
 	pools  map[poolKey]*pool.Pool
 	warned map[string]bool
-	// blocks hold the agent's config as a group takes it, and as a pool of the plugin's own does.
+	// blocks hold the agent's config: under true as a group takes it, and under false as a pool of the plugin's own.
 	blocks map[bool]block
 
 	socket socket
 	gauges gaugeServer
 }
 
-// poolKey keeps a dry run from sharing any memory with a live policy.
+// poolKey identifies a pool. A dry run has a key of its own, so that it shares no memory with a live policy.
 type poolKey struct {
 	name          string
 	group, dryRun bool
 }
 
-// block is the agent's target block. Which keys it may have depends on the policy, as aws-asg ignores any that it does not know.
+// block is the agent's target block. Which keys it may have depends on the kind of policy.
+// A group's block may have unknown keys, as the plugin aws-asg ignores those.
 type block struct {
 	spec.Connection
 	warnings []string
@@ -72,11 +76,12 @@ func (t *Target) PluginInfo() (*base.PluginInfo, error) {
 	return &base.PluginInfo{Name: spec.Driver, PluginType: sdk.PluginTypeTarget}, nil
 }
 
-// SetConfig connects to EC2 and Nomad, without calling either. Work under way
-// carries on with the new clients, and after an error with the old ones.
+// SetConfig builds the clients of AWS and Nomad, without calling either. Work that is under way
+// carries on with the new clients. If SetConfig fails, the work carries on with the old ones.
 func (t *Target) SetConfig(config map[string]string) (err error) {
 	defer t.survive(func(cause error) { err = cause })
-	forPools, forGroups := parseBlock(config, false), parseBlock(config, true)
+	forPools := parseBlock(config, false)
+	forGroups := parseBlock(config, true)
 	if forPools.err != nil && forGroups.err != nil {
 		return forPools.err
 	}
@@ -84,8 +89,11 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 		t.warn(forGroups.warnings)
 	}
 	blocks := map[bool]block{false: forPools, true: forGroups}
-	connection := lo.Ternary(forGroups.err == nil, forGroups, forPools).Connection
-	defer t.serveGauges()
+	connection := forGroups.Connection
+	if forGroups.err != nil {
+		connection = forPools.Connection
+	}
+	defer t.serveGauges() // It may take t.mu, so it must run after the unlock.
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key := range t.pools {
@@ -101,7 +109,8 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 	if old != nil && old.EC2.Region() != fresh.EC2.Region() {
 		// What the pools remember is about instances in the other region.
 		t.shared.Close()
-		t.shared, t.pools = t.newShared(), map[poolKey]*pool.Pool{}
+		t.shared = t.newShared()
+		t.pools = map[poolKey]*pool.Pool{}
 	}
 	t.link.Store(fresh)
 	t.blocks = blocks
@@ -111,22 +120,33 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 // Status reports a pool's count, and starts its upkeep. Its only errors are
 // mistakes in the policy.
 func (t *Target) Status(config map[string]string) (status *sdk.TargetStatus, err error) {
-	defer t.survive(func(cause error) { status, err = statusOf(pool.Status{Why: cause.Error()}), nil })
-	// The rest of the agent's time is for deciding, and for the reply.
+	defer t.survive(func(cause error) {
+		status = statusOf(pool.Status{Why: cause.Error()})
+		err = nil
+	})
+	// The reads get four fifths of the agent's timeout. The rest is for deciding, and for the reply.
 	ctx, cancel := context.WithTimeout(context.Background(), spec.StatusTimeout(config)*4/5)
 	defer cancel()
 	p, s, err := t.poolFor(config)
 	if err != nil {
 		return nil, defused(err)
 	}
-	if err := t.socket.open(t); err != nil && t.firstTime("socket") {
-		t.log.Warn("cannot open the socket that the metric and the commands need; give the agent a short, writable TMPDIR", "error", err)
-	}
+	t.openSocket()
 	status = statusOf(p.Status(ctx, s))
-	if t.serveGauges() && !s.DryRun {
+	servesGauges := t.serveGauges()
+	if servesGauges && !s.DryRun {
 		p.Survey()
 	}
 	return status, nil
+}
+
+// openSocket only warns of a failure, since a pool can scale without the socket.
+func (t *Target) openSocket() {
+	err := t.socket.open(t)
+	if err != nil && t.firstTime("socket") {
+		t.log.Warn("cannot open the socket that the metric and the commands need; "+
+			"give the agent a short, writable TMPDIR", "error", err)
+	}
 }
 
 // Close removes the socket.
@@ -149,6 +169,7 @@ func (t *Target) Scale(action sdk.ScalingAction, config map[string]string) (err 
 	return p.Scale(s, count)
 }
 
+// poolFor parses a policy's config, and returns its pool. The first call for a pool creates it.
 func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error) {
 	s, warnings, err := spec.Parse(config)
 	t.warn(warnings)
@@ -162,7 +183,8 @@ func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error
 	t.mu.Lock()
 	b := t.blocks[key.group]
 	t.mu.Unlock()
-	if t.warn(b.warnings); b.err != nil {
+	t.warn(b.warnings)
+	if b.err != nil {
 		return nil, s, fmt.Errorf("in the agent's target block: %w", b.err)
 	}
 	t.mu.Lock()
@@ -182,6 +204,7 @@ func (t *Target) warn(warnings []string) {
 	}
 }
 
+// firstTime notes a warning, and reports whether it is new.
 func (t *Target) firstTime(warning string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -190,7 +213,7 @@ func (t *Target) firstTime(warning string) bool {
 	return first
 }
 
-// survive turns a panic into a result. The agent never restarts a dead plugin.
+// survive must be deferred. It hands a panic to result as an error, since the agent never restarts a dead plugin.
 func (t *Target) survive(result func(error)) {
 	if cause := recover(); cause != nil {
 		t.log.Error("recovered from a panic; please report it", "panic", cause, "stack", hclog.Stacktrace())

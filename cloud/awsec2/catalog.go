@@ -6,7 +6,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
 )
@@ -22,29 +21,26 @@ func CatalogOf(c *Client) Catalog { return Catalog{c.api} }
 
 // List returns every type of the region, and the zones that sell each.
 func (c Catalog) List(ctx context.Context) (cloud.Catalog, error) {
-	all := cloud.Catalog{Types: map[string]cloud.InstanceType{}, Sold: map[cloud.Offering]bool{}}
-	described := ec2.NewDescribeInstanceTypesPaginator(c.api, &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(typePageSize)})
-	err := eachPage(ctx, described, func(page *ec2.DescribeInstanceTypesOutput) {
-		for _, t := range lo.Map(page.InstanceTypes, toInstanceType) {
-			all.Types[t.Name] = t
-		}
-	})
+	typesInput := &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(typePageSize)}
+	described, err := listInstanceTypes(ctx, c.api, typesInput)
 	if err != nil {
 		return cloud.Catalog{}, err
 	}
-
-	input := &ec2.DescribeInstanceTypeOfferingsInput{LocationType: types.LocationTypeAvailabilityZone, MaxResults: aws.Int32(pageSize)}
-	err = eachPage(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(c.api, input), func(page *ec2.DescribeInstanceTypeOfferingsOutput) {
-		for _, o := range page.InstanceTypeOfferings {
-			all.Sold[cloud.Offering{Zone: shared(aws.ToString(o.Location)), Type: shared(string(o.InstanceType))}] = true
-		}
-	})
-	switch {
-	case err != nil:
+	offerings, err := listOfferings(ctx, c.api, ec2.DescribeInstanceTypeOfferingsInput{MaxResults: aws.Int32(pageSize)})
+	if err != nil {
 		return cloud.Catalog{}, err
-	case len(all.Types) == 0 || len(all.Sold) == 0:
-		// The list is read once, so an empty one would stand for good.
-		return cloud.Catalog{}, service.Failed("DescribeInstanceTypes", cloud.Error{Class: cloud.Unknown, Message: "the reply lists no type"})
+	}
+	if len(described) == 0 || len(offerings) == 0 {
+		// The catalog is read only once, so an empty one would stand for good.
+		return cloud.Catalog{}, badReply("DescribeInstanceTypes", "the reply lists no type")
+	}
+
+	all := cloud.Catalog{Types: map[string]cloud.InstanceType{}, Sold: map[cloud.Offering]bool{}}
+	for _, t := range described {
+		all.Types[t.Name] = t
+	}
+	for _, offering := range offerings {
+		all.Sold[offering] = true
 	}
 	return all, nil
 }

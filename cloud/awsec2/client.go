@@ -1,18 +1,20 @@
 // Package awsec2 reads and changes EC2 through the AWS SDK, in the terms of
 // package cloud. Every error from a call wraps a *cloud.Error, and starts with
 // the IAM action that failed.
+//
+// Of the plugin's packages it may import only cloud and cloud/awsapi.
 package awsec2
 
 import (
 	"context"
 	"strings"
 
-	"aws-ec2/cloud/awsapi"
-
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 	"golang.org/x/time/rate"
+
+	"aws-ec2/cloud/awsapi"
 )
 
 const (
@@ -51,6 +53,7 @@ type paginator[Page any] interface {
 	NextPage(context.Context, ...func(*ec2.Options)) (Page, error)
 }
 
+// eachPage visits every page of a listing, and stops at the first error.
 func eachPage[Page any](ctx context.Context, pages paginator[Page], visit func(Page)) error {
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)

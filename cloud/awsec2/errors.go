@@ -1,6 +1,7 @@
 package awsec2
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -81,12 +82,25 @@ func permitted[Output any](_ Output, err error) error {
 	return service.Wrap(err)
 }
 
+// badReply is the error for a reply that cannot be trusted, although EC2 reported no failure.
+func badReply(action, message string) error {
+	return service.Failed(action, cloud.Error{Class: cloud.Unknown, Message: message})
+}
+
+// missing is the error for something that the policy names, and that does not exist.
+func missing(action, format string, args ...any) error {
+	return service.Failed(action, cloud.Error{Class: cloud.Configuration, Message: fmt.Sprintf(format, args...)})
+}
+
 // death returns the launch failure that a state reason tells of, or nil.
 func death(reason types.StateReason) *cloud.Error {
-	code, message := aws.ToString(reason.Code), aws.ToString(reason.Message)
+	code := aws.ToString(reason.Code)
+	message := aws.ToString(reason.Message)
 	// The message starts with a code too, which can be the more exact one.
-	if inner, rest, _ := strings.Cut(message, ": "); deaths[inner] != "" {
-		code, message = inner, rest
+	innerCode, rest, _ := strings.Cut(message, ": ")
+	if deaths[innerCode] != "" {
+		code = innerCode
+		message = rest
 	}
 	if deaths[code] == "" {
 		return nil

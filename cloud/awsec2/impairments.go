@@ -26,12 +26,16 @@ func (c *Client) Impairments(ctx context.Context, instances []cloud.Instance) (n
 			Filters:    exactly(check.name+"-status.status", string(types.SummaryStatusImpaired)),
 			MaxResults: aws.Int32(pageSize),
 		}
-		err := eachPage(ctx, ec2.NewDescribeInstanceStatusPaginator(c.api, input), func(page *ec2.DescribeInstanceStatusOutput) {
+		pages := ec2.NewDescribeInstanceStatusPaginator(c.api, input)
+		err := eachPage(ctx, pages, func(page *ec2.DescribeInstanceStatusOutput) {
 			for _, status := range page.InstanceStatuses {
 				for _, detail := range lo.FromPtr(check.summary(status)).Details {
 					if detail.Status == types.StatusTypeFailed && detail.ImpairedSince != nil {
 						notices = append(notices, cloud.Notice{
-							Instance: aws.ToString(status.InstanceId), Impaired: true, At: *detail.ImpairedSince, Code: check.name,
+							Instance: aws.ToString(status.InstanceId),
+							Impaired: true,
+							At:       *detail.ImpairedSince,
+							Code:     check.name,
 						})
 					}
 				}

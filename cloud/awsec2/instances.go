@@ -46,13 +46,15 @@ func (c *Client) AllPools(ctx context.Context) ([]cloud.Instance, error) {
 
 // errIncomplete is for a reply that would otherwise read as a smaller pool.
 func errIncomplete(missing string) error {
-	return service.Failed("DescribeInstances", cloud.Error{Class: cloud.Unknown, Message: "the reply lacks " + missing})
+	return badReply("DescribeInstances", "the reply lacks "+missing)
 }
 
+// describe returns the instances that match the filters, sorted by ID and each once.
 func (c *Client) describe(ctx context.Context, filters []types.Filter) ([]cloud.Instance, error) {
 	var instances []cloud.Instance
 	sawList := false
-	pages := ec2.NewDescribeInstancesPaginator(c.api, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)})
+	input := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)}
+	pages := ec2.NewDescribeInstancesPaginator(c.api, input)
 	err := eachPage(ctx, pages, func(page *ec2.DescribeInstancesOutput) {
 		sawList = sawList || page.Reservations != nil
 		for _, reservation := range page.Reservations {
@@ -98,7 +100,9 @@ func toInstance(in *types.Instance) cloud.Instance {
 		}
 	}
 	for _, tag := range in.Tags {
-		switch key, value := aws.ToString(tag.Key), aws.ToString(tag.Value); {
+		key := aws.ToString(tag.Key)
+		value := aws.ToString(tag.Value)
+		switch {
 		case key == tagTemplate:
 			out.Source.Template = shared(value)
 		case key == tagVersion:

@@ -32,13 +32,13 @@ func (c *Client) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, err
 	}
 	instances := launched(l, out.Instances)
 	if len(instances) == 0 && len(out.Errors) == 0 {
-		return cloud.Outcome{}, service.Failed("CreateFleet", cloud.Error{Class: cloud.Unknown, Message: "the reply holds neither instances nor errors"})
+		return cloud.Outcome{}, badReply("CreateFleet", "the reply holds neither instances nor errors")
 	}
 	return cloud.Outcome{Instances: instances, Refusals: refusals(l, out.Errors, len(instances) > 0)}, nil
 }
 
-// attemptWatcher sees each attempt of one call, since the SDK returns only the
-// error of the last.
+// attemptWatcher sees each attempt of one call, since the SDK returns only the error of the last.
+// inDoubt is true if any attempt may have launched instances without saying so.
 type attemptWatcher struct{ inDoubt bool }
 
 func (w *attemptWatcher) attach(stack *middleware.Stack) error {
@@ -46,7 +46,9 @@ func (w *attemptWatcher) attach(stack *middleware.Stack) error {
 		middleware.DeserializeOutput, middleware.Metadata, error,
 	) {
 		out, metadata, err := next.HandleDeserialize(ctx, in)
-		w.inDoubt = w.inDoubt || (err != nil && service.Cause(err).Class == cloud.Unknown)
+		if err != nil && service.Cause(err).Class == cloud.Unknown {
+			w.inDoubt = true
+		}
 		return out, metadata, err
 	}
 	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("WatchAttempts", watch), middleware.Before)
@@ -55,7 +57,10 @@ func (w *attemptWatcher) attach(stack *middleware.Stack) error {
 func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 	overrides := make([]types.FleetLaunchTemplateOverridesRequest, len(l.Types))
 	for i, instanceType := range l.Types {
-		overrides[i] = types.FleetLaunchTemplateOverridesRequest{InstanceType: types.InstanceType(instanceType), SubnetId: &l.Subnet}
+		overrides[i] = types.FleetLaunchTemplateOverridesRequest{
+			InstanceType: types.InstanceType(instanceType),
+			SubnetId:     &l.Subnet,
+		}
 		if l.PinsImage {
 			overrides[i].ImageId = &l.Source.Image
 		}
@@ -83,7 +88,9 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 	}
 	switch {
 	case l.Market == cloud.Spot:
-		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
+		input.SpotOptions = &types.SpotOptionsRequest{
+			AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized,
+		}
 	case l.ByAttributes || l.LowestPrice:
 		input.OnDemandOptions = onDemandOptions(types.FleetOnDemandAllocationStrategyLowestPrice)
 	default:
@@ -94,13 +101,19 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 
 // onDemandOptions has open capacity reservations used first, since they are paid for either way.
 func onDemandOptions(strategy types.FleetOnDemandAllocationStrategy) *types.OnDemandOptionsRequest {
-	reservations := types.CapacityReservationOptionsRequest{UsageStrategy: types.FleetCapacityReservationUsageStrategyUseCapacityReservationsFirst}
-	return &types.OnDemandOptionsRequest{AllocationStrategy: strategy, CapacityReservationOptions: &reservations}
+	return &types.OnDemandOptionsRequest{
+		AllocationStrategy: strategy,
+		CapacityReservationOptions: &types.CapacityReservationOptionsRequest{
+			UsageStrategy: types.FleetCapacityReservationUsageStrategyUseCapacityReservationsFirst,
+		},
+	}
 }
 
 // rootVolumeTags leaves out the ordinal, which would make an instance's own disks pass for data volumes.
 func rootVolumeTags(tags cloud.Tags) cloud.Tags {
-	return lo.Reject(tags, func(tag cloud.Tag, _ int) bool { return tag.Key == cloud.TagOrdinal || tag.Key == cloud.TagVolume })
+	return lo.Reject(tags, func(tag cloud.Tag, _ int) bool {
+		return tag.Key == cloud.TagOrdinal || tag.Key == cloud.TagVolume
+	})
 }
 
 func launched(l cloud.Launch, groups []types.CreateFleetInstance) []cloud.Instance {
@@ -120,7 +133,8 @@ func launched(l cloud.Launch, groups []types.CreateFleetInstance) []cloud.Instan
 func refusals(l cloud.Launch, reported []types.CreateFleetError, launchedSome bool) []cloud.Refusal {
 	// Beside any other code, this one means that EC2 did not try the type.
 	untried := func(e types.CreateFleetError) bool { return aws.ToString(e.ErrorCode) == codeUnfulfillable }
-	if tried := slices.DeleteFunc(slices.Clone(reported), untried); len(tried) > 0 {
+	tried := slices.DeleteFunc(slices.Clone(reported), untried)
+	if len(tried) > 0 {
 		reported = tried
 	}
 	requestWorks := launchedSome || slices.ContainsFunc(reported, func(e types.CreateFleetError) bool {
@@ -130,8 +144,10 @@ func refusals(l cloud.Launch, reported []types.CreateFleetError, launchedSome bo
 
 	var found []cloud.Refusal
 	for _, e := range reported {
-		offer, why := cloud.Offer{Zone: l.Zone, Subnet: l.Subnet, Market: l.Market}, fleetCause(e)
-		if echoed := string(lo.FromPtr(lo.FromPtr(e.LaunchTemplateAndOverrides).Overrides).InstanceType); slices.Contains(l.Types, echoed) {
+		why := fleetCause(e)
+		offer := cloud.Offer{Zone: l.Zone, Subnet: l.Subnet, Market: l.Market}
+		echoed := string(lo.FromPtr(lo.FromPtr(e.LaunchTemplateAndOverrides).Overrides).InstanceType)
+		if slices.Contains(l.Types, echoed) {
 			offer.Type = echoed
 		}
 		// The fault is in this type alone, as when the image is for another architecture.
@@ -139,7 +155,8 @@ func refusals(l cloud.Launch, reported []types.CreateFleetError, launchedSome bo
 			why.Class = cloud.Unsupported
 		}
 		refusal := cloud.Refuse(offer, why)
-		if !slices.ContainsFunc(found, func(r cloud.Refusal) bool { return r.Scope == refusal.Scope && r.Cause.Code == why.Code }) {
+		same := func(r cloud.Refusal) bool { return r.Scope == refusal.Scope && r.Cause.Code == why.Code }
+		if !slices.ContainsFunc(found, same) {
 			found = append(found, refusal)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"aws-ec2/cloud"
 )
 
-// Subnets returns the subnets in the order asked, or names all that are unknown.
+// Subnets returns the subnets in the order asked. If any are unknown, its error names them all.
 func (c *Client) Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error) {
 	found, err := c.findSubnets(ctx, ids)
 	if err != nil {
@@ -40,11 +40,12 @@ func (c *Client) Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, err
 	return subnets, nil
 }
 
-// findSubnets filters, since asking by ID would name only the first unknown one.
+// findSubnets uses a filter, since a request by ID would fail and name only the first unknown subnet.
 func (c *Client) findSubnets(ctx context.Context, ids []string) (map[string]*types.Subnet, error) {
 	found := map[string]*types.Subnet{}
 	for batch := range slices.Chunk(ids, maxFilterValues) {
-		pages := ec2.NewDescribeSubnetsPaginator(c.api, &ec2.DescribeSubnetsInput{Filters: exactly("subnet-id", batch...)})
+		input := &ec2.DescribeSubnetsInput{Filters: exactly("subnet-id", batch...)}
+		pages := ec2.NewDescribeSubnetsPaginator(c.api, input)
 		err := eachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
 			for _, subnet := range page.Subnets {
 				found[aws.ToString(subnet.SubnetId)] = &subnet
@@ -57,42 +58,24 @@ func (c *Client) findSubnets(ctx context.Context, ids []string) (map[string]*typ
 	return found, nil
 }
 
+// unusable says why a subnet or its zone takes no launch now, or returns "".
 func unusable(subnet *types.Subnet, zones []types.AvailabilityZone) string {
 	if subnet.State != types.SubnetStateAvailable {
-		return fmt.Sprintf("subnet %s is %s", aws.ToString(subnet.SubnetId), cmp.Or(subnet.State, "in an unknown state"))
+		state := cmp.Or(subnet.State, "in an unknown state")
+		return fmt.Sprintf("subnet %s is %s", aws.ToString(subnet.SubnetId), state)
 	}
 	name := aws.ToString(subnet.AvailabilityZone)
 	for _, zone := range zones {
 		// "information" means only that AWS has posted a message about the zone, and
 		// one that is "constrained" can still serve an account that has instances there.
 		open := slices.Contains([]types.AvailabilityZoneState{
-			types.AvailabilityZoneStateAvailable, types.AvailabilityZoneStateInformation, types.AvailabilityZoneStateConstrained,
+			types.AvailabilityZoneStateAvailable,
+			types.AvailabilityZoneStateInformation,
+			types.AvailabilityZoneStateConstrained,
 		}, zone.State)
 		if aws.ToString(zone.ZoneName) == name && !open {
 			return fmt.Sprintf("zone %s is %s", name, cmp.Or(zone.State, "in an unknown state"))
 		}
 	}
 	return ""
-}
-
-// Offerings returns the zones that sell each of the types, by zone and then type.
-func (c *Client) Offerings(ctx context.Context, instanceTypes []string) ([]cloud.Offering, error) {
-	var offerings []cloud.Offering
-	for batch := range slices.Chunk(instanceTypes, maxFilterValues) {
-		pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(c.api, &ec2.DescribeInstanceTypeOfferingsInput{
-			LocationType: types.LocationTypeAvailabilityZone, Filters: exactly("instance-type", batch...),
-		})
-		err := eachPage(ctx, pages, func(page *ec2.DescribeInstanceTypeOfferingsOutput) {
-			for _, offering := range page.InstanceTypeOfferings {
-				offerings = append(offerings, cloud.Offering{Zone: aws.ToString(offering.Location), Type: string(offering.InstanceType)})
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	slices.SortFunc(offerings, func(a, b cloud.Offering) int {
-		return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Type, b.Type))
-	})
-	return offerings, nil
 }

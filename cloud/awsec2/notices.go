@@ -27,30 +27,40 @@ var (
 	lossEvents = []string{string(types.EventCodeInstanceRetirement), string(types.EventCodeInstanceStop)}
 )
 
-// about keeps the notices of those instances that are not gone, by instance and then time.
+// about keeps the notices that concern those of the instances that are not gone. It sorts them by instance and time.
 func about(instances []cloud.Instance, notices []cloud.Notice) []cloud.Notice {
 	live := lo.SliceToMap(instances, func(i cloud.Instance) (string, bool) { return i.ID, !i.State.Gone() })
 	notices = slices.DeleteFunc(notices, func(n cloud.Notice) bool { return !live[n.Instance] })
-	slices.SortFunc(notices, func(a, b cloud.Notice) int { return cmp.Or(cmp.Compare(a.Instance, b.Instance), a.At.Compare(b.At)) })
+	slices.SortFunc(notices, func(a, b cloud.Notice) int {
+		return cmp.Or(cmp.Compare(a.Instance, b.Instance), a.At.Compare(b.At))
+	})
 	return notices
 }
 
 // Reclaims returns the spot notices of the instances, in one listing however many they are.
 func (c *Client) Reclaims(ctx context.Context, instances []cloud.Instance) (notices []cloud.Notice, err error) {
-	ids := lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) { return i.ID, i.Market == cloud.Spot && !i.State.Gone() })
+	ids := lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) {
+		return i.ID, i.Market == cloud.Spot && !i.State.Gone()
+	})
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	input := &ec2.DescribeSpotInstanceRequestsInput{Filters: exactly("instance-id", ids...), MaxResults: aws.Int32(pageSize)}
+	filters := exactly("instance-id", ids...)
 	if len(ids) > maxFilterValues {
-		input.Filters = []types.Filter{{Name: aws.String("status-code"), Values: reclaimCodes}}
+		// A filter cannot name so many instances, so all of the region's reclaims are read.
+		filters = []types.Filter{{Name: aws.String("status-code"), Values: reclaimCodes}}
 	}
-	err = eachPage(ctx, ec2.NewDescribeSpotInstanceRequestsPaginator(c.api, input), func(page *ec2.DescribeSpotInstanceRequestsOutput) {
+	input := &ec2.DescribeSpotInstanceRequestsInput{Filters: filters, MaxResults: aws.Int32(pageSize)}
+	pages := ec2.NewDescribeSpotInstanceRequestsPaginator(c.api, input)
+	err = eachPage(ctx, pages, func(page *ec2.DescribeSpotInstanceRequestsOutput) {
 		for _, request := range page.SpotInstanceRequests {
-			if status := lo.FromPtr(request.Status); isReclaim(aws.ToString(status.Code)) {
+			status := lo.FromPtr(request.Status)
+			if isReclaim(aws.ToString(status.Code)) {
 				notices = append(notices, cloud.Notice{
-					Instance: aws.ToString(request.InstanceId), Imminent: true,
-					At: aws.ToTime(status.UpdateTime).Add(spotWarning), Code: aws.ToString(status.Code),
+					Instance: aws.ToString(request.InstanceId),
+					Imminent: true,
+					At:       aws.ToTime(status.UpdateTime).Add(spotWarning),
+					Code:     aws.ToString(status.Code),
 				})
 			}
 		}
@@ -66,13 +76,19 @@ func isReclaim(code string) bool {
 // ScheduledEvents returns the retirements and stops that EC2 has planned for the instances.
 // It reads the whole region, since the call has no tag filter and takes only 100 IDs.
 func (c *Client) ScheduledEvents(ctx context.Context, instances []cloud.Instance) (notices []cloud.Notice, err error) {
-	input := &ec2.DescribeInstanceStatusInput{Filters: exactly("event.code", lossEvents...), MaxResults: aws.Int32(pageSize)}
-	err = eachPage(ctx, ec2.NewDescribeInstanceStatusPaginator(c.api, input), func(page *ec2.DescribeInstanceStatusOutput) {
+	input := &ec2.DescribeInstanceStatusInput{
+		Filters:    exactly("event.code", lossEvents...),
+		MaxResults: aws.Int32(pageSize),
+	}
+	pages := ec2.NewDescribeInstanceStatusPaginator(c.api, input)
+	err = eachPage(ctx, pages, func(page *ec2.DescribeInstanceStatusOutput) {
 		for _, status := range page.InstanceStatuses {
 			for _, event := range status.Events {
 				if isPendingLoss(event) {
 					notices = append(notices, cloud.Notice{
-						Instance: aws.ToString(status.InstanceId), At: aws.ToTime(event.NotBefore), Code: string(event.Code),
+						Instance: aws.ToString(status.InstanceId),
+						At:       aws.ToTime(event.NotBefore),
+						Code:     string(event.Code),
 					})
 				}
 			}

@@ -12,8 +12,8 @@ import (
 	"aws-ec2/cloud"
 )
 
-// CanLaunch is Launch as a dry run. A fleet also needs ec2:RunInstances, which
-// its own dry run does not check. RunInstances takes no template that chooses its types.
+// CanLaunch is Launch as a dry run. A fleet also needs ec2:RunInstances, which the fleet's dry run does not check.
+// That right goes untested for a template that chooses its types, since RunInstances takes no such template.
 func (c *Client) CanLaunch(ctx context.Context, l cloud.Launch) error {
 	fleet := fleetInput(l)
 	fleet.DryRun = aws.Bool(true)
@@ -38,10 +38,12 @@ func (c *Client) canRunInstances(ctx context.Context, l cloud.Launch) error {
 	if l.Market == cloud.Spot {
 		input.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeSpot}
 	}
-	// If the template has an interface, RunInstances wants the subnet on that.
+	// If the template has a network interface, RunInstances wants the subnet on that interface.
 	onInterface := input
 	onInterface.SubnetId = nil
-	onInterface.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{{DeviceIndex: aws.Int32(0), SubnetId: &l.Subnet}}
+	onInterface.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{
+		{DeviceIndex: aws.Int32(0), SubnetId: &l.Subnet},
+	}
 
 	err := permitted(c.api.RunInstances(ctx, &input))
 	if err != nil && service.Cause(err).Code == codeCombination {
@@ -53,13 +55,17 @@ func (c *Client) canRunInstances(ctx context.Context, l cloud.Launch) error {
 // CanTag is Tag as a dry run, on an instance of the pool.
 func (c *Client) CanTag(ctx context.Context, instanceID string) error {
 	return permitted(c.api.CreateTags(ctx, &ec2.CreateTagsInput{
-		DryRun: aws.Bool(true), Resources: []string{instanceID}, Tags: toTags(cloud.Tags{{Key: cloud.TagOrdinal, Value: "0"}}),
+		DryRun:    aws.Bool(true),
+		Resources: []string{instanceID},
+		Tags:      toTags(cloud.Tags{{Key: cloud.TagOrdinal, Value: "0"}}),
 	}))
 }
 
 // CanReadNotices is Reclaims and ScheduledEvents as dry runs.
 func (c *Client) CanReadNotices(ctx context.Context) error {
-	return errors.Join(
-		permitted(c.api.DescribeSpotInstanceRequests(ctx, &ec2.DescribeSpotInstanceRequestsInput{DryRun: aws.Bool(true)})),
-		permitted(c.api.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{DryRun: aws.Bool(true)})))
+	spotInput := &ec2.DescribeSpotInstanceRequestsInput{DryRun: aws.Bool(true)}
+	spotErr := permitted(c.api.DescribeSpotInstanceRequests(ctx, spotInput))
+	statusInput := &ec2.DescribeInstanceStatusInput{DryRun: aws.Bool(true)}
+	statusErr := permitted(c.api.DescribeInstanceStatus(ctx, statusInput))
+	return errors.Join(spotErr, statusErr)
 }

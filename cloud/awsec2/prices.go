@@ -14,13 +14,16 @@ import (
 
 // SpotPrices returns the prices for Linux that are in force, in each zone that sells the types.
 func (c *Client) SpotPrices(ctx context.Context, instanceTypes []string) (map[cloud.Offer]float64, error) {
-	prices, since := map[cloud.Offer]float64{}, map[cloud.Offer]time.Time{}
+	prices := map[cloud.Offer]float64{}
+	since := map[cloud.Offer]time.Time{}
 	keepNewest := func(page *ec2.DescribeSpotPriceHistoryOutput) {
 		for _, p := range page.SpotPriceHistory {
-			offer := cloud.Offer{Zone: aws.ToString(p.AvailabilityZone), Type: string(p.InstanceType), Market: cloud.Spot}
+			zone := aws.ToString(p.AvailabilityZone)
+			offer := cloud.Offer{Zone: zone, Type: string(p.InstanceType), Market: cloud.Spot}
 			price, _ := strconv.ParseFloat(aws.ToString(p.SpotPrice), 64)
 			if price > 0 && !aws.ToTime(p.Timestamp).Before(since[offer]) {
-				prices[offer], since[offer] = price, aws.ToTime(p.Timestamp)
+				prices[offer] = price
+				since[offer] = aws.ToTime(p.Timestamp)
 			}
 		}
 	}

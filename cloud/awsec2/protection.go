@@ -11,8 +11,12 @@ import (
 	"aws-ec2/cloud"
 )
 
-// EC2 allows an account 100 reads of an attribute at once, and 20 a second. These leave some for its other users.
-const describeBurst, describeRate = 80, 16
+// EC2 allows an account 100 reads of an attribute at once, and 20 a second.
+// These limits leave some for the account's other users.
+const (
+	describeBurst = 80
+	describeRate  = 16
+)
 
 // describers is how many instances are asked about at once.
 const describers = 8
@@ -20,7 +24,7 @@ const describers = 8
 // TerminationProtection returns the instances that EC2 would refuse to terminate, with the class
 // Protected. It also returns those that could not be asked about, with the class of that error.
 func (c *Client) TerminationProtection(ctx context.Context, ids []string) []cloud.Failure {
-	// After one error that is not about its instance, the rest are not asked.
+	// After an error that is not about one instance, EC2 is not asked about the remaining instances.
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	errs := iter.Mapper[string, error]{MaxGoroutines: describers}.Map(ids, func(id *string) error {
@@ -54,7 +58,8 @@ func (c *Client) protectionOf(ctx context.Context, id string) error {
 		if err := c.describing.Wait(ctx); err != nil {
 			return err
 		}
-		out, err := c.api.DescribeInstanceAttribute(ctx, &ec2.DescribeInstanceAttributeInput{InstanceId: &id, Attribute: attribute})
+		input := &ec2.DescribeInstanceAttributeInput{InstanceId: &id, Attribute: attribute}
+		out, err := c.api.DescribeInstanceAttribute(ctx, input)
 		if err != nil {
 			return service.Wrap(err)
 		}

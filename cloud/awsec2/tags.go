@@ -14,9 +14,12 @@ import (
 	"aws-ec2/cloud"
 )
 
-// Naming takes a call for each instance. EC2 allows an account 100 such calls at
-// once and 10 a second, so these leave some for its other users.
-const tagBurst, tagRate = 80, 8
+// Each instance has a name of its own, so naming takes a call for each. EC2 allows an account 100 such calls
+// at once, and 10 a second. These limits leave some for the account's other users.
+const (
+	tagBurst = 80
+	tagRate  = 8
+)
 
 // Tag sets tags on instances, volumes or launch templates. A batch is tagged whole or not at all.
 // It tries every batch, and returns the first error.

@@ -2,7 +2,6 @@ package awsec2
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -38,7 +37,8 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 		return cloud.Template{}, service.Wrap(err)
 	}
 	if len(out.LaunchTemplateVersions) == 0 {
-		return cloud.Template{}, missing("DescribeLaunchTemplateVersions", "launch template %q has no version %s", idOrName, version)
+		return cloud.Template{}, missing("DescribeLaunchTemplateVersions",
+			"launch template %q has no version %s", idOrName, version)
 	}
 	found := out.LaunchTemplateVersions[0]
 	data := lo.FromPtr(found.LaunchTemplateData)
@@ -55,10 +55,14 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 	}
 	for _, specification := range data.TagSpecifications {
 		if specification.ResourceType == types.ResourceTypeInstance {
-			template.TagKeys = lo.Map(specification.Tags, func(t types.Tag, _ int) string { return aws.ToString(t.Key) })
+			template.TagKeys = lo.Map(specification.Tags, func(t types.Tag, _ int) string {
+				return aws.ToString(t.Key)
+			})
 		}
 	}
-	template.Flaws, template.Traps, template.Cautions = flaws(&data), traps(&data), cautions(&data)
+	template.Flaws = flaws(&data)
+	template.Traps = traps(&data)
+	template.Cautions = cautions(&data)
 	return template, nil
 }
 
@@ -68,7 +72,9 @@ const ssmPrefix = "resolve:ssm:"
 // resolveImage returns the image that a version's parameter holds now, or else why that is not known.
 func resolveImage(ctx context.Context, api *api, source cloud.Source) (id, fault string) {
 	out, err := api.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
-		LaunchTemplateId: &source.Template, Versions: []string{strconv.FormatInt(source.Version, 10)}, ResolveAlias: aws.Bool(true),
+		LaunchTemplateId: &source.Template,
+		Versions:         []string{strconv.FormatInt(source.Version, 10)},
+		ResolveAlias:     aws.Bool(true),
 	})
 	if err != nil {
 		return "", service.Wrap(err).Error()
@@ -86,14 +92,16 @@ func (c *Client) findTemplate(ctx context.Context, idOrName string) (cloud.Templ
 		input = &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{idOrName}}
 	}
 	var found []types.LaunchTemplate
-	err := eachPage(ctx, ec2.NewDescribeLaunchTemplatesPaginator(c.api, input), func(page *ec2.DescribeLaunchTemplatesOutput) {
+	pages := ec2.NewDescribeLaunchTemplatesPaginator(c.api, input)
+	err := eachPage(ctx, pages, func(page *ec2.DescribeLaunchTemplatesOutput) {
 		found = append(found, page.LaunchTemplates...)
 	})
 	if err != nil {
 		return cloud.Template{}, err
 	}
 	if len(found) == 0 {
-		return cloud.Template{}, missing("DescribeLaunchTemplates", "there is no launch template %q in %s", idOrName, c.Region())
+		return cloud.Template{}, missing("DescribeLaunchTemplates",
+			"there is no launch template %q in %s", idOrName, c.Region())
 	}
 	return cloud.Template{
 		Source:         cloud.Source{Template: aws.ToString(found[0].LaunchTemplateId)},
@@ -102,9 +110,4 @@ func (c *Client) findTemplate(ctx context.Context, idOrName string) (cloud.Templ
 		LatestVersion:  aws.ToInt64(found[0].LatestVersionNumber),
 		OwnTags:        ownTags(found[0].Tags),
 	}, nil
-}
-
-// missing reports that something which the policy names does not exist.
-func missing(action, format string, args ...any) error {
-	return service.Failed(action, cloud.Error{Class: cloud.Configuration, Message: fmt.Sprintf(format, args...)})
 }

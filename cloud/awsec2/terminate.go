@@ -25,7 +25,8 @@ func (c *Client) Terminate(ctx context.Context, ids []string) []cloud.Failure {
 // does not see termination protection.
 func (c *Client) CanTerminate(ctx context.Context, ids []string) []cloud.Failure {
 	return c.explainDenials(ctx, inBatches(ids, func(batch []string) error {
-		return permitted(c.api.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: batch, DryRun: aws.Bool(true)}))
+		input := &ec2.TerminateInstancesInput{InstanceIds: batch, DryRun: aws.Bool(true)}
+		return permitted(c.api.TerminateInstances(ctx, input))
 	}))
 }
 
@@ -65,7 +66,9 @@ func inBatches(ids []string, call func(batch []string) error) []cloud.Failure {
 // explainDenials looks up the instances that IAM denied. A policy that is scoped
 // to the pool's tag denies those that are gone or unknown, as they have no tags.
 func (c *Client) explainDenials(ctx context.Context, failures []cloud.Failure) []cloud.Failure {
-	denied, explained := lo.FilterReject(failures, func(f cloud.Failure, _ int) bool { return f.Cause.Code == cloud.CodeUnauthorized })
+	denied, explained := lo.FilterReject(failures, func(f cloud.Failure, _ int) bool {
+		return f.Cause.Code == cloud.CodeUnauthorized
+	})
 	return append(explained, c.lookUpDenied(ctx, denied)...)
 }
 

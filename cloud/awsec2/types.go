@@ -14,20 +14,65 @@ import (
 	"aws-ec2/cloud"
 )
 
-// InstanceTypes describes those of the types that the region has, sorted by name. It
-// filters, since asking by name would fail on any that is unknown.
+// InstanceTypes describes those of the types that the region has, sorted by name.
+// It uses a filter, since a request by name would fail on any type that is unknown.
 func (c *Client) InstanceTypes(ctx context.Context, names []string) (found []cloud.InstanceType, err error) {
 	for batch := range slices.Chunk(names, maxFilterValues) {
-		pages := ec2.NewDescribeInstanceTypesPaginator(c.api, &ec2.DescribeInstanceTypesInput{Filters: exactly("instance-type", batch...)})
-		err := eachPage(ctx, pages, func(page *ec2.DescribeInstanceTypesOutput) {
-			found = append(found, lo.Map(page.InstanceTypes, toInstanceType)...)
-		})
+		input := &ec2.DescribeInstanceTypesInput{Filters: exactly("instance-type", batch...)}
+		listed, err := listInstanceTypes(ctx, c.api, input)
 		if err != nil {
 			return nil, err
 		}
+		found = append(found, listed...)
 	}
 	slices.SortFunc(found, func(a, b cloud.InstanceType) int { return cmp.Compare(a.Name, b.Name) })
 	return found, nil
+}
+
+func listInstanceTypes(
+	ctx context.Context, api *api, input *ec2.DescribeInstanceTypesInput,
+) ([]cloud.InstanceType, error) {
+	var found []cloud.InstanceType
+	pages := ec2.NewDescribeInstanceTypesPaginator(api, input)
+	err := eachPage(ctx, pages, func(page *ec2.DescribeInstanceTypesOutput) {
+		found = append(found, lo.Map(page.InstanceTypes, toInstanceType)...)
+	})
+	return found, err
+}
+
+// Offerings returns the zones that sell each of the types, sorted by zone and then type.
+func (c *Client) Offerings(ctx context.Context, instanceTypes []string) ([]cloud.Offering, error) {
+	var offerings []cloud.Offering
+	for batch := range slices.Chunk(instanceTypes, maxFilterValues) {
+		input := ec2.DescribeInstanceTypeOfferingsInput{Filters: exactly("instance-type", batch...)}
+		listed, err := listOfferings(ctx, c.api, input)
+		if err != nil {
+			return nil, err
+		}
+		offerings = append(offerings, listed...)
+	}
+	slices.SortFunc(offerings, func(a, b cloud.Offering) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Type, b.Type))
+	})
+	return offerings, nil
+}
+
+// listOfferings reads the offerings that the input selects, by availability zone.
+func listOfferings(
+	ctx context.Context, api *api, input ec2.DescribeInstanceTypeOfferingsInput,
+) ([]cloud.Offering, error) {
+	input.LocationType = types.LocationTypeAvailabilityZone
+	var found []cloud.Offering
+	pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(api, &input)
+	err := eachPage(ctx, pages, func(page *ec2.DescribeInstanceTypeOfferingsOutput) {
+		for _, o := range page.InstanceTypeOfferings {
+			found = append(found, cloud.Offering{
+				Zone: shared(aws.ToString(o.Location)),
+				Type: shared(string(o.InstanceType)),
+			})
+		}
+	})
+	return found, err
 }
 
 func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
@@ -37,9 +82,11 @@ func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
 		MemoryMB: int(aws.ToInt64(lo.FromPtr(in.MemoryInfo).SizeInMiB)),
 		MHz:      int(math.Round(1000 * aws.ToFloat64(lo.FromPtr(in.ProcessorInfo).SustainedClockSpeedInGhz))),
 	}
-	out.Metal, out.Burstable = aws.ToBool(in.BareMetal), aws.ToBool(in.BurstablePerformanceSupported)
+	out.Metal = aws.ToBool(in.BareMetal)
+	out.Burstable = aws.ToBool(in.BurstablePerformanceSupported)
 	out.PreviousGeneration = !aws.ToBool(in.CurrentGeneration)
-	out.Accelerated = in.GpuInfo != nil || in.FpgaInfo != nil || in.InferenceAcceleratorInfo != nil || in.NeuronInfo != nil || in.MediaAcceleratorInfo != nil
+	out.Accelerated = in.GpuInfo != nil || in.FpgaInfo != nil || in.NeuronInfo != nil ||
+		in.InferenceAcceleratorInfo != nil || in.MediaAcceleratorInfo != nil
 	out.Architectures = texts[string](lo.FromPtr(in.ProcessorInfo).SupportedArchitectures)
 	out.BootModes = texts[string](in.SupportedBootModes)
 	out.NeedsENA = lo.FromPtr(in.NetworkInfo).EnaSupport == types.EnaSupportRequired
@@ -52,7 +99,12 @@ func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
 	}
 	for _, gpu := range lo.FromPtr(in.GpuInfo).Gpus {
 		// A fraction of a GPU has a count of 0, and still shows as a device.
-		out.GPUs = append(out.GPUs, cloud.GPUs{Manufacturer: aws.ToString(gpu.Manufacturer), Name: aws.ToString(gpu.Name), Count: int(cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount), 1))})
+		count := cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount), 1)
+		out.GPUs = append(out.GPUs, cloud.GPUs{
+			Manufacturer: aws.ToString(gpu.Manufacturer),
+			Name:         aws.ToString(gpu.Name),
+			Count:        int(count),
+		})
 	}
 	return out
 }

@@ -25,7 +25,8 @@ func VolumesOf(c *Client) Volumes { return Volumes{c.api} }
 // List returns the volumes that have the pool's tag and an ordinal, sorted by ID. It may lag.
 func (v Volumes) List(ctx context.Context, pool string) (found []cloud.Volume, err error) {
 	filters := slices.Concat(exactly("tag:"+cloud.TagPool, pool), exactly("tag-key", cloud.TagOrdinal))
-	pages := ec2.NewDescribeVolumesPaginator(v.api, &ec2.DescribeVolumesInput{Filters: filters, MaxResults: aws.Int32(volumePageSize)})
+	input := &ec2.DescribeVolumesInput{Filters: filters, MaxResults: aws.Int32(volumePageSize)}
+	pages := ec2.NewDescribeVolumesPaginator(v.api, input)
 	sawList := false
 	err = eachPage(ctx, pages, func(page *ec2.DescribeVolumesOutput) {
 		sawList = sawList || page.Volumes != nil
@@ -39,8 +40,8 @@ func (v Volumes) List(ctx context.Context, pool string) (found []cloud.Volume, e
 	case err != nil:
 		return nil, err
 	case !sawList:
-		// That would read as a pool whose ordinals have no data.
-		return nil, service.Failed("DescribeVolumes", cloud.Error{Class: cloud.Unknown, Message: "the reply lacks the list of volumes"})
+		// An empty result would read as a pool whose ordinals have no data.
+		return nil, badReply("DescribeVolumes", "the reply lacks the list of volumes")
 	}
 	slices.SortFunc(found, func(a, b cloud.Volume) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.CompactFunc(found, func(a, b cloud.Volume) bool { return a.ID == b.ID }), nil
@@ -101,13 +102,15 @@ func createVolumeInput(request cloud.NewVolume) *ec2.CreateVolumeInput {
 
 // Attach gives a running instance a volume that is available. The attachment outlives the call.
 func (v Volumes) Attach(ctx context.Context, volumeID, instanceID, device string) error {
-	_, err := v.api.AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &instanceID, Device: &device})
+	input := &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &instanceID, Device: &device}
+	_, err := v.api.AttachVolume(ctx, input)
 	return service.Wrap(err)
 }
 
 // CanAttach is a dry run of Attach. It tests only the right, so the volume may be in use.
 func (v Volumes) CanAttach(ctx context.Context, volumeID, instanceID, device string) error {
-	input := &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &instanceID, Device: &device, DryRun: aws.Bool(true)}
+	input := &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &instanceID, Device: &device}
+	input.DryRun = aws.Bool(true)
 	return unlessBusy(permitted(v.api.AttachVolume(ctx, input)))
 }
 

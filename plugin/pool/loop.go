@@ -10,16 +10,17 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// A removal is looked at soon after a change, and less often while nothing happens.
+// While a removal is under way, the loop runs a pass soon after each write, and less often while nothing happens.
 const (
 	minPause = 500 * time.Millisecond
 	maxPause = 5 * time.Second
-	// maxCostlyPause is for removals whose services are large.
+	// maxCostlyPause replaces maxPause when the removals need many allocations to be read.
 	maxCostlyPause = 10 * time.Second
-	// idleFactor keeps the loop from spending most of its time reading.
+	// idleFactor stretches a pause to this many times the length of the last pass, up to maxPause.
+	// That keeps the loop from spending most of its time reading.
 	idleFactor = 3
 
-	// noticeLife is how long EC2 lets a spot instance run on.
+	// noticeLife is how long EC2 lets a spot instance run after its interruption notice.
 	noticeLife = 2 * time.Minute
 )
 
@@ -31,13 +32,13 @@ type inbox struct {
 	ticks  chan tick
 }
 
-// tick is a call of Status, with the plan that it made from what it read.
+// tick is a call of Status, with the plan that Status made from what it read.
 type tick struct {
 	spec    spec.Spec
 	preview *plan.Plan
 }
 
-// urgency orders the kinds of pass. A more urgent one interrupts the one that runs.
+// urgency orders the kinds of pass. A more urgent pass interrupts the pass that is running.
 type urgency int
 
 const (
@@ -62,24 +63,24 @@ type loop struct {
 	inbox      inbox
 	lastStatus func() (at time.Time, live bool)
 
-	// spec is the policy of the last call.
+	// spec is the policy of the last Status. Before the first Status, it is the policy of the first Scale.
 	spec spec.Spec
 	// current has a nil pass between passes.
 	current running
 
-	// These are what is to be done, the most urgent first. upkeep is the goal of the next
-	// pass of that kind, and upkeepDue is true if that pass is to begin now.
+	// These fields are the passes that are due, the most urgent first.
 	noticesDue bool
 	waiting    []*scaleCall
-	upkeep     plan.Goal
 	upkeepDue  bool
+	// upkeep is the goal of the next pass of upkeep.
+	upkeep plan.Goal
 
-	// noticesAgain has a notice looked at once more, unless noticesEnd has passed.
+	// noticesAgain repeats a pass for notices that failed or made changes. No repeat is set after noticesEnd.
 	noticesAgain <-chan time.Time
 	noticesEnd   time.Time
-	// hookLook has a group read for members that wait on its hook, when Status is slow to come.
+	// hookLook starts upkeep when Status is slow to come, to find the group's members that wait on its lifecycle hook.
 	hookLook <-chan time.Time
-	// finishing is true while a removal may be under way. nextLook then comes after pause.
+	// finishing is true while a removal may be under way. nextLook then starts upkeep after each pause.
 	finishing bool
 	pause     time.Duration
 	nextLook  <-chan time.Time
@@ -101,7 +102,10 @@ func (l *loop) runForGood() {
 		for _, call := range l.waiting {
 			call.reply(outcome{}, err)
 		}
-		l.current, l.waiting, l.noticesDue, l.upkeepDue = running{}, nil, false, false
+		l.current = running{}
+		l.waiting = nil
+		l.noticesDue = false
+		l.upkeepDue = false
 		l.nextLook = time.After(maxPause)
 	}
 }
@@ -112,7 +116,8 @@ func (l *loop) run() {
 		case <-l.tasks.Life.Done():
 			return
 		case <-l.driver.observer.Noticed:
-			l.noticesDue, l.noticesEnd = l.mayAnswerNotices(), time.Now().Add(noticeLife)
+			l.noticesDue = l.mayAnswerNotices()
+			l.noticesEnd = time.Now().Add(noticeLife)
 		case <-l.noticesAgain:
 			l.noticesDue = l.mayAnswerNotices()
 		case <-l.hookLook:
@@ -130,8 +135,10 @@ func (l *loop) run() {
 	}
 }
 
+// mayAnswerNotices reports whether the pool has one known policy, by which a notice can be answered.
 func (l *loop) mayAnswerNotices() bool { return l.spec.Pool != "" && !l.policies.clashing(time.Now()) }
 
+// watchHook restarts the timer hookLook, if the policy names a lifecycle hook.
 func (l *loop) watchHook() {
 	l.hookLook = nil
 	if l.spec.Hook != "" {
@@ -140,20 +147,25 @@ func (l *loop) watchHook() {
 }
 
 func (l *loop) onHookLook() {
-	if _, live := l.lastStatus(); live && l.policies.settled(l.spec, time.Now()) {
-		l.upkeepDue, l.upkeep.Upkeep = true, true
+	_, live := l.lastStatus()
+	if live && l.policies.settled(l.spec, time.Now()) {
+		l.upkeepDue = true
+		l.upkeep.Upkeep = true
 		l.watchHook()
 	}
 }
 
 // onTick asks for upkeep if the preview shows a need. While removals are being finished,
-// upkeep that is not pressing rides on the next look at them.
+// upkeep that is not pressing waits for the pass that nextLook starts.
 func (l *loop) onTick(t tick) {
-	l.spec, l.upkeep = t.spec, t.preview.Goal
+	l.spec = t.spec
+	l.upkeep = t.preview.Goal
 	l.watchHook()
 
 	wants := t.preview.Wants
-	pressing := t.preview.Changes() || wants.Work && l.reads.over() || len(wants.Protection)+len(wants.Lookups) > 0
+	mayReadWork := wants.Work && l.reads.over()
+	asksEC2 := len(wants.Protection) > 0 || len(wants.Lookups) > 0
+	pressing := t.preview.Changes() || mayReadWork || asksEC2
 	needsLook := t.preview.Unfinished() || len(wants.WorkOn) > 0
 	switch {
 	case pressing || needsLook && !l.finishing:
@@ -167,12 +179,18 @@ func (l *loop) onTick(t tick) {
 // next starts the most urgent pass, or interrupts a less urgent one for it.
 func (l *loop) next() {
 	if l.current.pass != nil {
-		if l.noticesDue && l.current.urgency < forNotices || len(l.waiting) > 0 && l.current.urgency < forScale {
+		noticesFirst := l.noticesDue && l.current.urgency < forNotices
+		scaleFirst := len(l.waiting) > 0 && l.current.urgency < forScale
+		if noticesFirst || scaleFirst {
 			l.current.interrupt()
 		}
 		return
 	}
-	for len(l.waiting) > 0 && l.reads.answers(l.waiting[0]) {
+	for len(l.waiting) > 0 {
+		answered := l.reads.replyIfRepeat(l.waiting[0])
+		if !answered {
+			break
+		}
 		l.waiting = l.waiting[1:]
 	}
 	switch {
@@ -181,7 +199,7 @@ func (l *loop) next() {
 		l.start(forNotices, &pass{driver: l.driver, spec: l.spec, goal: plan.Goal{NoticesOnly: true}})
 	case len(l.waiting) > 0:
 		p := l.waiting[0].pass
-		// Where the work is sure to be needed, it is read beside EC2 and not after.
+		// A scale-in is sure to need the cluster's work, so the work is read beside EC2 and not after it.
 		if p.goal.Count < l.driver.journal.Memory().Count() && !p.goal.GrowOnly && !l.finishing {
 			p.seen.Asked.Work = true
 		}
@@ -189,29 +207,36 @@ func (l *loop) next() {
 	case l.upkeepDue:
 		goal := l.upkeep
 		goal.SparesCluster = !l.reads.over()
-		l.upkeepDue, l.upkeep = false, plan.Goal{}
+		l.upkeepDue = false
+		l.upkeep = plan.Goal{}
 		l.start(forUpkeep, &pass{driver: l.driver, spec: l.spec, goal: goal})
 	}
 }
 
+// start runs a pass in the background. Its result comes on l.current.ended.
 func (l *loop) start(u urgency, p *pass) {
 	ctx, cancel := context.WithTimeout(l.tasks.Life, passTimeout)
 	ended := make(chan error, 1)
-	l.current, l.nextLook = running{pass: p, urgency: u, interrupt: cancel, ended: ended}, nil
+	l.current = running{pass: p, urgency: u, interrupt: cancel, ended: ended}
+	l.nextLook = nil
 	l.tasks.Go(func() {
 		defer cancel()
 		var err error
-		if caught := l.tasks.Survive(func() { err = p.run(ctx) }); caught != nil {
-			err = caught
-		} else if errors.Is(ctx.Err(), context.Canceled) && !p.outcome.complete {
+		panicErr := l.tasks.Survive(func() { err = p.run(ctx) })
+		switch {
+		case panicErr != nil:
+			err = panicErr
+		case errors.Is(ctx.Err(), context.Canceled) && !p.outcome.complete:
 			err = errInterrupted
 		}
 		ended <- err
 	})
 }
 
+// onEnd takes the result of the running pass. A Scale that was interrupted stays first in line, and so runs again.
 func (l *loop) onEnd(err error) {
-	p, kind := l.current.pass, l.current.urgency
+	p := l.current.pass
+	kind := l.current.urgency
 	l.current = running{}
 	l.reads.note(p.outcome)
 
@@ -225,23 +250,29 @@ func (l *loop) onEnd(err error) {
 			l.spec = p.spec
 		}
 	case kind == forNotices, kind == forUpkeep && interrupted:
-		// Upkeep sees to what that pass left out.
+		// A pass of upkeep does what this pass left out.
 		l.upkeepDue = true
-		l.upkeep.Upkeep = l.upkeep.Upkeep || !p.goal.FinishesOnly() && l.policies.settled(l.spec, time.Now())
+		if !p.goal.FinishesOnly() && l.policies.settled(l.spec, time.Now()) {
+			l.upkeep.Upkeep = true
+		}
 	case err != nil && !interrupted:
 		l.driver.journal.Log.WarnOnce("", "upkeep failed, and is tried again", "error", err)
 	}
 
-	if kind == forNotices && time.Now().Before(l.noticesEnd) && (err != nil || !p.spec.DryRun && p.outcome.last.Changes()) {
-		l.noticesAgain = time.After(maxPause)
+	if kind == forNotices && time.Now().Before(l.noticesEnd) {
+		if err != nil || !p.spec.DryRun && p.outcome.last.Changes() {
+			l.noticesAgain = time.After(maxPause)
+		}
 	}
 	l.planNextLook(p, err)
 }
 
+// planNextLook sets the timer for the next pass, if a removal may still be under way.
 func (l *loop) planNextLook(p *pass, err error) {
-	if last := p.outcome.last; last != nil && !p.spec.DryRun {
-		sawNoRemoval := err != nil || p.goal.NoticesOnly
-		l.finishing = last.Unfinished() || l.finishing && sawNoRemoval
+	if p.outcome.last != nil && !p.spec.DryRun {
+		// A pass that failed, or that was only for notices, does not prove that the removals are over.
+		inconclusive := err != nil || p.goal.NoticesOnly
+		l.finishing = p.outcome.last.Unfinished() || l.finishing && inconclusive
 	}
 
 	longest := maxPause
@@ -254,6 +285,7 @@ func (l *loop) planNextLook(p *pass, err error) {
 		l.pause = min(max(l.pause*3/2, minPause), longest)
 	}
 	if l.finishing {
-		l.nextLook = time.After(max(l.pause, min(idleFactor*time.Since(p.began), maxPause)))
+		idle := min(idleFactor*time.Since(p.began), maxPause)
+		l.nextLook = time.After(max(l.pause, idle))
 	}
 }

@@ -13,13 +13,13 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// answerLife is how long an answer of the metric steers Scale. The agent calls that at once.
+// answerLife is how long an answer of the metric steers Scale. The agent calls Scale right after its query.
 const answerLife = time.Minute
 
 // Needed returns the count at which the work fits. It changes nothing in EC2 or Nomad, and
-// returns by the end of ctx. In doubt it gives an error, as any number would be acted on.
+// returns by the end of ctx. In doubt it returns an error, as the agent would act on any number.
 func (p *Pool) Needed(ctx context.Context) (int, error) {
-	status, d := p.latest.Load(), p.driver
+	status := p.latest.Load()
 	switch {
 	case status == nil:
 		return 0, errors.New("the agent has yet to ask for the pool's status")
@@ -27,29 +27,33 @@ func (p *Pool) Needed(ctx context.Context) (int, error) {
 		return 0, status.err
 	}
 
-	last, _ := d.journal.Memory().LastAnswer()
+	last, _ := p.driver.journal.Memory().LastAnswer()
 	if last != nil && last.Quiet {
-		// While that lasts, it takes little to confirm.
-		if seen, err := d.observer.WithOutline(ctx, status.seen, status.at); err == nil {
-			if decided := p.measure(ctx, status.spec, seen, true); decided.Metric.Quiet {
+		// A cheap outline of the cluster's work is enough to confirm that the pool is still quiet.
+		seen, err := p.driver.observer.WithOutline(ctx, status.seen, status.at)
+		if err == nil {
+			decided := p.measure(ctx, status.spec, seen, true)
+			if decided.Metric.Quiet {
 				return decided.Metric.Count, nil
 			}
 		}
 	}
 
-	seen, err := d.observer.ForMetric(ctx, status.spec, status.seen, status.at, lo.FromPtr(last).Memory.Idle)
+	idle := lo.FromPtr(last).Memory.Idle
+	seen, err := p.driver.observer.ForMetric(ctx, status.spec, status.seen, status.at, idle)
 	if err != nil {
 		return 0, err
 	}
 	decided := p.measure(ctx, status.spec, seen, false)
-	d.journal.Log.Answered(decided, last)
+	p.driver.journal.Log.Answered(decided, last)
 	if doubt := decided.Metric.Unknown; doubt.Set() {
 		return 0, errors.New(doubt.Text())
 	}
 	return decided.Metric.Count, nil
 }
 
-// measure remembers its answer. One that rests on an outline stands only if it finds the pool quiet.
+// measure works out the metric's answer, and records it.
+// An answer that rests on an outline is recorded only if it finds the pool quiet.
 func (p *Pool) measure(ctx context.Context, s spec.Spec, seen roster.Observation, outline bool) *plan.Plan {
 	p.measuring.Lock()
 	defer p.measuring.Unlock()
@@ -58,7 +62,8 @@ func (p *Pool) measure(ctx context.Context, s spec.Spec, seen roster.Observation
 		return plan.Decide(s, observer.Snapshot(s, seen, time.Now()), plan.Goal{Metric: true})
 	}
 	decided := decide()
-	if observer.Describe(ctx, s, decided.Wants) {
+	learned := observer.Describe(ctx, s, decided.Wants)
+	if learned {
 		decided = decide()
 	}
 	if !outline || decided.Metric.Quiet {

@@ -11,30 +11,37 @@ import (
 
 // outcome is what a pass did.
 type outcome struct {
-	// from is the count that it found, and last is its last plan. verdict is the plan
-	// that says why it got no further than it did.
-	from          int
-	last, verdict *plan.Plan
-	// progress is how far its steps moved the count toward the goal, and failures are
-	// the errors of those that should have moved it further.
+	// from is the count in the pass's first plan.
+	from int
+	// last is the pass's last plan.
+	last *plan.Plan
+	// verdict is the plan that says why the pass got no further than it did.
+	verdict *plan.Plan
+	// progress is how far the steps moved the count toward the goal.
 	progress int
+	// failures are the errors of the steps that should have moved the count further.
 	failures []error
-	// wrote is true if any write succeeded, and complete once it has run to its end.
-	wrote, complete bool
-	// allocsRead counts those of the whole cluster, and allocsWatched those that removals needed.
-	allocsRead, allocsWatched int
+	// wrote is true if any write succeeded.
+	wrote bool
+	// complete is true once the pass has run to its end.
+	complete bool
+	// allocsRead counts the allocations in a reading of the whole cluster.
+	allocsRead int
+	// allocsWatched counts the allocations in a reading that was only for the removals.
+	allocsWatched int
 }
 
 // adopt notes a plan that is about to be applied.
 func (o *outcome) adopt(decided *plan.Plan) {
 	if len(decided.Repeats) > 0 {
-		return // Its count is in doubt until they are answered.
+		return // The plan's count is in doubt until EC2 has answered the repeated launches.
 	}
 	if o.last == nil {
 		o.from = decided.Count
 	}
 	o.last = decided
-	// Later rounds of a scale-out know more refusals. Those of a scale-in see only its drains.
+	// A later round of a scale-out knows of more refusals, so its plan explains a shortfall better.
+	// A later round of a scale-in sees only the drains that the first began, so the first plan is kept.
 	if o.verdict == nil || decided.Goal.Count > o.from || o.verdict.Shortfall.Reason.Has(reason.AwaitsRead) {
 		o.verdict = decided
 	}
@@ -48,7 +55,8 @@ func (o *outcome) add(result apply.Result, goal plan.Goal) {
 	}
 	direction := cmp.Compare(goal.Count, o.from)
 	for _, effect := range result.Effects {
-		switch toward := effect.Change * direction; {
+		toward := effect.Change * direction
+		switch {
 		case toward <= 0:
 		case effect.Err != nil:
 			o.failures = append(o.failures, effect.Err)
@@ -61,6 +69,7 @@ func (o *outcome) add(result apply.Result, goal plan.Goal) {
 	}
 }
 
+// noteWork records how many allocations a reading had, which is the measure of its cost.
 func (o *outcome) noteWork(work *nomad.Work) {
 	switch {
 	case work == nil:

@@ -15,8 +15,8 @@ import (
 const (
 	// passTimeout is there because the agent sets no deadline on Scale.
 	passTimeout = 10 * time.Minute
-	// maxRounds ends a pass whose refusals rule nothing out. Otherwise the choices
-	// run out well before that.
+	// maxRounds ends a pass in which EC2's refusals rule out no choice of launch.
+	// Any other pass runs out of choices well before that many rounds.
 	maxRounds = 200
 )
 
@@ -38,20 +38,24 @@ type pass struct {
 
 func (p *pass) run(ctx context.Context) error {
 	p.began = cmp.Or(p.began, time.Now())
-	// A pass that runs again asks everything anew, and goes on reading the work if it did.
+	// A pass that runs again repeats all of its reads. If it read the cluster's work before, it reads that at once.
 	p.seen.Asked = roster.Asked{Work: p.seen.Asked.Work}
 	if p.spec.DryRun {
 		return p.dryRun(ctx)
 	}
 	if p.answer != nil && p.goal.Count > p.driver.journal.Memory().Count() {
-		defer p.driver.turns.takeGrowth(ctx)()
+		endGrowth := p.driver.turns.takeGrowth(ctx)
+		defer endGrowth()
 	}
 
-	// A plan that is made while labels are being written may not know of them all.
+	// A plan that is made while labels are being written may not know of them all, and would write some again.
 	mayLabel := !p.goal.Scale && !p.driver.applier.Labelling()
 	for range maxRounds {
 		again, err := p.round(ctx)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if again {
@@ -94,6 +98,7 @@ func (p *pass) round(ctx context.Context) (again bool, err error) {
 
 	result := p.driver.applier.Run(ctx, backend.Of(p.spec), decided.Writes(), p.releaseRoom)
 	p.outcome.add(result, p.goal)
+	// The other pools and the watch for notices learn of new instances now, and not at the next Status.
 	if len(decided.Launches)+len(decided.Repeats) > 0 {
 		launched := p.driver.observer.Snapshot(p.spec, p.seen, p.began)
 		p.driver.announce(p.spec, launched, plan.Decide(p.spec, launched, plan.Goal{}))
@@ -107,13 +112,16 @@ func (p *pass) round(ctx context.Context) (again bool, err error) {
 	return decided.Partial || result.Denied || result.Short || result.Stale, nil
 }
 
-// decide reads for as long as the plan needs more.
+// decide reads and plans in turn, until a plan needs no further read, or asks for a pause.
 func (p *pass) decide(ctx context.Context) (*roster.Snapshot, *plan.Plan, error) {
 	goal := p.goal
 	// Later rounds of a scale-out find the count reached, and must not take that for a scale-in.
-	goal.GrowOnly = goal.GrowOnly || p.outcome.last != nil && goal.Count > p.outcome.from
+	if p.outcome.last != nil && goal.Count > p.outcome.from {
+		goal.GrowOnly = true
+	}
 
-	needs := plan.FirstNeeds(p.spec, goal, p.seen.Asked, p.driver.journal.Memory().Count(), time.Now())
+	lastCount := p.driver.journal.Memory().Count()
+	needs := plan.FirstNeeds(p.spec, goal, p.seen.Asked, lastCount, time.Now())
 	for {
 		if err := p.read(ctx, needs); err != nil {
 			return nil, nil, err
@@ -121,7 +129,8 @@ func (p *pass) decide(ctx context.Context) (*roster.Snapshot, *plan.Plan, error)
 		snap := p.driver.observer.Snapshot(p.spec, p.seen, p.began)
 		snap.Answer = p.answer
 		decided := plan.Decide(p.spec, snap, goal)
-		if needs = decided.Needs; needs.Pause > 0 {
+		needs = decided.Needs
+		if needs.Pause > 0 {
 			return snap, decided, nil
 		}
 		if !needs.Any() {
@@ -131,11 +140,13 @@ func (p *pass) decide(ctx context.Context) (*roster.Snapshot, *plan.Plan, error)
 	}
 }
 
+// read adds what a plan needs to p.seen. It first waits for the turn on the cluster's room, if the needs call for that.
 func (p *pass) read(ctx context.Context, needs roster.Needs) (err error) {
-	// A dry run spends no room.
 	if (needs.Work || needs.Turn) && !p.seen.Asked.Turn {
+		// A dry run spends no room, so it does not wait for a turn.
 		if !p.spec.DryRun {
-			if p.endTurn, err = p.driver.turns.takeRoom(ctx); err != nil {
+			p.endTurn, err = p.driver.turns.takeRoom(ctx)
+			if err != nil {
 				return err
 			}
 		}
@@ -155,10 +166,12 @@ func (p *pass) adopt(snap *roster.Snapshot, decided *plan.Plan) {
 	}
 }
 
+// releaseRoom ends the pass's turn on the cluster's room, if it has the turn.
 func (p *pass) releaseRoom() {
 	if p.endTurn != nil {
 		p.endTurn()
-		p.endTurn, p.seen.Asked.Turn = nil, false
+		p.endTurn = nil
+		p.seen.Asked.Turn = false
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxAlternation is the most calls in a row that a policy gets between another's.
+	// maxAlternation is the most calls in a row that one of two alternating policies gets.
 	maxAlternation = 2
 	// flipMemory is the longest evaluation interval at which a clash is noticed.
 	flipMemory = time.Hour
@@ -17,24 +17,26 @@ const (
 	maxEarlier = 4
 )
 
-// policyWatch tells an edited policy from two that are live on one pool, whose
-// upkeep would undo each other's. The agent gives no policy ID to go by.
+// policyWatch tells a policy that was edited from two policies that are live on one pool.
+// The upkeep of two such policies would undo each other's work. The agent gives no policy ID to go by.
 type policyWatch struct {
 	mu sync.Mutex
 
-	current *spec.Spec
-	// lastCall is when current was last brought.
+	// current is the policy of the last call, which came at lastCall.
+	current  *spec.Spec
 	lastCall time.Time
-	// run counts the calls in a row that brought current.
+	// run counts the calls in a row that brought the current policy.
 	run     int
 	earlier []spec.Spec
 
 	// lastFlip is when a policy last came back after a brief run of another.
-	lastFlip   time.Time
+	lastFlip time.Time
+	// clash lists the keys in which two alternating policies differ. It holds until clashUntil.
 	clash      []string
 	clashUntil time.Time
 }
 
+// policyVerdict is what one call shows about the pool's policy.
 type policyVerdict struct {
 	// changed is true for the first call after a change. Its upkeep is skipped,
 	// since only the next call shows whether the change is meant to last.
@@ -45,21 +47,15 @@ type policyVerdict struct {
 	sinceLast time.Duration
 }
 
+// note records the policy that a call of Status brought.
 func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	verdict := policyVerdict{sinceLast: min(now.Sub(w.lastCall), flipMemory)}
 	w.lastCall = now
-	if w.current != nil && !same(*w.current, s) {
+	if w.current != nil && !samePolicy(*w.current, s) {
 		verdict.changed = true
-		if w.run <= maxAlternation && slices.ContainsFunc(w.earlier, func(e spec.Spec) bool { return same(e, s) }) {
-			if period := now.Sub(w.lastFlip); period < flipMemory {
-				w.clash, w.clashUntil = w.current.Diff(s), now.Add(2*period+time.Second)
-			}
-			w.lastFlip = now
-		}
-		w.earlier = append(w.earlier[max(0, len(w.earlier)+1-maxEarlier):], *w.current)
-		w.run = 0
+		w.noteChange(s, now)
 	}
 	w.current = &s
 	w.run++
@@ -69,12 +65,33 @@ func (w *policyWatch) note(s spec.Spec, now time.Time) policyVerdict {
 	return verdict
 }
 
+// noteChange records that s replaces the current policy. The second flip within flipMemory is a clash.
+// The caller holds mu.
+func (w *policyWatch) noteChange(s spec.Spec, now time.Time) {
+	cameBack := slices.ContainsFunc(w.earlier, func(earlier spec.Spec) bool { return samePolicy(earlier, s) })
+	if cameBack && w.run <= maxAlternation {
+		period := now.Sub(w.lastFlip)
+		if period < flipMemory {
+			w.clash = w.current.Diff(s)
+			w.clashUntil = now.Add(2*period + time.Second)
+		}
+		w.lastFlip = now
+	}
+	forgotten := max(0, len(w.earlier)+1-maxEarlier)
+	w.earlier = append(w.earlier[forgotten:], *w.current)
+	w.run = 0
+}
+
 // settled reports whether s is the policy that upkeep follows.
 func (w *policyWatch) settled(s spec.Spec, now time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	fresh := len(w.earlier) > 0 && w.run == 1
-	return w.current == nil || same(*w.current, s) && !fresh && !now.Before(w.clashUntil)
+	if w.current == nil {
+		return true
+	}
+	justChanged := len(w.earlier) > 0 && w.run == 1
+	clashing := now.Before(w.clashUntil)
+	return samePolicy(*w.current, s) && !justChanged && !clashing
 }
 
 // clashing reports whether two policies alternate on the pool.
@@ -84,4 +101,4 @@ func (w *policyWatch) clashing(now time.Time) bool {
 	return now.Before(w.clashUntil)
 }
 
-func same(a, b spec.Spec) bool { return len(a.Diff(b)) == 0 }
+func samePolicy(a, b spec.Spec) bool { return len(a.Diff(b)) == 0 }

@@ -16,7 +16,7 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// PriceWait is how long a command waits for prices. It has no later look to use them in.
+// PriceWait is how long a command waits for prices. Unlike the plugin, a command has no later pass to use them in.
 const PriceWait = 5 * time.Second
 
 // Previewer makes a plan and changes nothing. If ask is not nil, the plan goes on to
@@ -28,8 +28,11 @@ func Preview(ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal) (*r
 	return PreviewSteered(ctx, c, s, goal, nil)
 }
 
-// PreviewSteered is Preview with the ask of a Previewer. It takes every idle node to have been so for node_idle_time.
-func PreviewSteered(ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal, ask func(answer int) int) (*roster.Snapshot, *plan.Plan, error) {
+// PreviewSteered is Preview with the argument ask of a Previewer.
+// It has no record of idle times, so it takes every idle node to have been idle for node_idle_time.
+func PreviewSteered(
+	ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal, ask func(answer int) int,
+) (*roster.Snapshot, *plan.Plan, error) {
 	shared := NewShared(func() client.Set { return c }, roster.Self{}, hclog.NewNullLogger())
 	defer shared.Close()
 	s.IdleTime = 0
@@ -47,7 +50,8 @@ func (p *Pool) Previewer() (spec.Spec, Previewer) {
 	s := lo.FromPtr(p.latest.Load()).spec
 	return s, func(ctx context.Context, goal plan.Goal, ask func(int) int) (*roster.Snapshot, *plan.Plan, error) {
 		copied := p.driver.journal.Copy()
-		preview, err := beginPreview(ctx, driver{observer: p.driver.observer.Onlooker(copied), journal: copied}, s, goal)
+		onlooker := driver{observer: p.driver.observer.Onlooker(copied), journal: copied}
+		preview, err := beginPreview(ctx, onlooker, s, goal)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -67,6 +71,7 @@ func beginPreview(ctx context.Context, d driver, s spec.Spec, goal plan.Goal) (*
 	return p, nil
 }
 
+// finishPreview makes the plan. If ask is not nil, it then plans the Scale that would follow the metric's answer.
 func (p *pass) finishPreview(ctx context.Context, ask func(answer int) int) (*roster.Snapshot, *plan.Plan, error) {
 	snap, decided, err := p.decide(ctx)
 	if err != nil || ask == nil || decided.Metric.Unknown.Set() {
@@ -84,5 +89,5 @@ func (p *pass) finishPreview(ctx context.Context, ask func(answer int) int) (*ro
 // History returns what the pool has lately done and been refused, the newest last.
 func (p *Pool) History() report.History { return p.driver.journal.Log.History() }
 
-// Orders returns the operator's newest that the pool obeys.
+// Orders returns the operator's newest orders, which the pool obeys.
 func (p *Pool) Orders() cloud.Orders { return p.driver.journal.Memory().Orders() }

@@ -37,8 +37,10 @@ func (c *scaleCall) reply(o outcome, err error) {
 // SDK's no-op error, which spares the policy its cooldown.
 func (p *Pool) Scale(s spec.Spec, count int) error {
 	goal := plan.Goal{Scale: true, Count: count, Upkeep: p.policies.settled(s, time.Now())}
-	if told := p.told.Swap(nil); told != nil {
-		goal.GrowOnly = count > *told
+	// If the agent means to grow the count that it was given, a pool that has grown further since must not shrink.
+	reported := p.reportedCount.Swap(nil)
+	if reported != nil {
+		goal.GrowOnly = count > *reported
 	}
 	call := &scaleCall{
 		pass: &pass{driver: p.driver, spec: s, goal: goal, answer: p.steering()},
@@ -54,7 +56,8 @@ func (p *Pool) Scale(s spec.Spec, count int) error {
 	select {
 	case reply := <-call.done:
 		o := reply.outcome
-		if o.last == nil || s.DryRun || count == o.from || goal.GrowOnly && count < o.from {
+		nothingToMove := count == o.from || goal.GrowOnly && count < o.from
+		if o.last == nil || s.DryRun || nothingToMove {
 			return reply.err
 		}
 		return p.scaleResult(o, reply.err, count)
@@ -66,27 +69,31 @@ func (p *Pool) Scale(s spec.Spec, count int) error {
 // scaleResult tells the agent how far the count moved, and why no further.
 func (p *Pool) scaleResult(o outcome, err error, count int) error {
 	growing := count > o.from
-	what, verb, wanted := "scale-out", "added", count-o.from
+	what, verb := "scale-out", "added"
+	wanted := count - o.from
 	if !growing {
-		what, verb, wanted = "scale-in", "began to remove", o.from-count
+		what, verb = "scale-in", "began to remove"
+		wanted = o.from - count
 	}
 
-	failures, short := o.failures, o.verdict.Shortfall
+	failures := o.failures
 	if err != nil {
 		failures = append(failures, err)
 	}
-	if short.Set() && o.verdict.HeldBack {
+	shortfall := o.verdict.Shortfall
+	if shortfall.Set() && o.verdict.HeldBack {
 		p.driver.journal.Log.HeldBack(what, o.verdict)
 	}
-	if short.Set() && (!o.verdict.HeldBack || growing && o.progress > 0) {
-		failures = append(failures, errors.New(short.Text()))
+	grewInPart := growing && o.progress > 0
+	if shortfall.Set() && (!o.verdict.HeldBack || grewInPart) {
+		failures = append(failures, errors.New(shortfall.Text()))
 	}
 
 	switch {
 	case len(failures) > 0 && (o.progress < wanted || growing):
 		return fmt.Errorf("%s %d of %d instances: %w", verb, o.progress, wanted, spec.Combine(failures))
-	case o.progress == 0 && short.Set():
-		return sdk.NewTargetScalingNoOpError("%s from %d to %d is held back: %s", what, o.from, count, short.Text())
+	case o.progress == 0 && shortfall.Set():
+		return sdk.NewTargetScalingNoOpError("%s from %d to %d is held back: %s", what, o.from, count, shortfall.Text())
 	}
 	return nil
 }

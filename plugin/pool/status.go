@@ -17,9 +17,13 @@ import (
 const (
 	// Status reads the settings anew after this many calls, if plan.SettingsLife has not passed first.
 	settingsCalls = 6
-	// A policy is taken to be gone when no Status has come for this many times the time
-	// that one is given, which the agent derives from its evaluation interval.
-	leaseFactor, minLease = 4, 10 * time.Second
+	// A policy is taken to be gone when no Status has come for leaseFactor times the timeout of Status,
+	// and for at least minLease. The agent derives that timeout from the policy's evaluation interval.
+	leaseFactor = 4
+	minLease    = 10 * time.Second
+	// maxWakeWait is how long Status waits for the loop. It is well within the time that is left
+	// between the end of Status's context and the agent's own timeout.
+	maxWakeWait = 200 * time.Millisecond
 )
 
 // Status is how a pool stands.
@@ -31,15 +35,18 @@ type Status struct {
 	Plan *plan.Plan
 }
 
-// lastStatus is what a call of Status brought, read and planned. The agent makes one just before each query.
+// lastStatus is what a call of Status brought, read and planned.
+// The agent calls Status just before each query of the metric.
 type lastStatus struct {
 	spec spec.Spec
 	seen roster.Observation
 	// preview is nil if err is set.
 	preview *plan.Plan
 	err     error
+	// at is when the call came.
+	at time.Time
 	// lease is when the policy is taken to be gone.
-	at, lease time.Time
+	lease time.Time
 }
 
 // LastStatus returns when Status was last called, and whether the policy is still there.
@@ -49,17 +56,20 @@ func (p *Pool) LastStatus() (at time.Time, live bool) {
 }
 
 // Status reads the pool, and wakes its loop for upkeep. It returns by the end of
-// ctx. An outage is not an error: the agent would stop its policies.
+// ctx. An outage makes the pool not ready. It is not an error, as that would make the agent stop its policies.
 func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
-	now, d := time.Now(), p.driver
+	now := time.Now()
+	d := p.driver
 	verdict := p.notePolicy(s, now)
 	deadline, _ := ctx.Deadline()
-	status := &lastStatus{spec: s, at: now, lease: now.Add(max(leaseFactor*deadline.Sub(now), minLease))}
+	leaseLength := max(leaseFactor*deadline.Sub(now), minLease)
+	status := &lastStatus{spec: s, at: now, lease: now.Add(leaseLength)}
 	// The watch goes on through an outage of the listing, with the instances that it last saw.
 	defer d.observer.WatchNotices(verdict.sinceLast, status.lease)
 
 	settingsAge := min(verdict.sinceLast*settingsCalls, plan.SettingsLife)
-	status.seen, status.err = d.observer.ForStatus(ctx, s, roster.Freshness{Listing: now, Settings: now.Add(-settingsAge)})
+	freshness := roster.Freshness{Listing: now, Settings: now.Add(-settingsAge)}
+	status.seen, status.err = d.observer.ForStatus(ctx, s, freshness)
 	d.journal.Log.Trace("read the pool", "took", time.Since(now))
 	d.journal.Log.Outage(status.err)
 	if status.err != nil {
@@ -74,7 +84,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	preview := p.preview(ctx, status, plan.Goal{Upkeep: !verdict.changed && len(verdict.clash) == 0})
 	status.preview = preview
 	p.latest.Store(status)
-	p.told.Store(&preview.Count)
+	p.reportedCount.Store(&preview.Count)
 	d.journal.Log.Warnings(preview)
 	if preview.NotReady.Reason != reason.WrongCluster {
 		p.wake(ctx, tick{s, preview})
@@ -85,6 +95,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 	return Status{Ready: true, Plan: preview}
 }
 
+// notePolicy records the policy of a call, and warns if two policies alternate.
 func (p *Pool) notePolicy(s spec.Spec, now time.Time) policyVerdict {
 	verdict := p.policies.note(s, now)
 	if verdict.changed {
@@ -99,12 +110,16 @@ func (p *Pool) notePolicy(s spec.Spec, now time.Time) policyVerdict {
 
 // preview plans from what a Status has read. It waits for nothing more but a template version to fall back on.
 func (p *Pool) preview(ctx context.Context, status *lastStatus, goal plan.Goal) *plan.Plan {
-	d, s := p.driver, status.spec
+	d := p.driver
+	s := status.spec
 	snap := d.observer.Snapshot(s, status.seen, status.at)
 	decided := plan.Decide(s, snap, goal)
-	if versions := decided.Wants.Versions; len(versions) > 0 && d.observer.Describe(ctx, s, roster.Needs{Versions: versions}) {
-		snap = d.observer.Snapshot(s, status.seen, status.at)
-		decided = plan.Decide(s, snap, goal)
+	if len(decided.Wants.Versions) > 0 {
+		learned := d.observer.Describe(ctx, s, roster.Needs{Versions: decided.Wants.Versions})
+		if learned {
+			snap = d.observer.Snapshot(s, status.seen, status.at)
+			decided = plan.Decide(s, snap, goal)
+		}
 	}
 	d.remember(s, snap, decided)
 	return decided
@@ -121,6 +136,3 @@ func (p *Pool) wake(ctx context.Context, t tick) {
 	case <-p.shared.tasks.Life.Done():
 	}
 }
-
-// maxWakeWait is well within the time that the agent leaves after the end of Status's own.
-const maxWakeWait = 200 * time.Millisecond

@@ -12,8 +12,11 @@ import (
 	"aws-ec2/plugin/report"
 )
 
-// The whole cluster's work is read for the gauges after this many calls of Status, or this long.
-const surveyCalls, surveyLife = 6, time.Minute
+// The whole cluster's work is read for the gauges after surveyCalls calls of Status, or after surveyLife.
+const (
+	surveyCalls = 6
+	surveyLife  = time.Minute
+)
 
 // survey is the plan that the gauges show, which rests on the whole cluster's work.
 type survey struct {
@@ -25,24 +28,28 @@ type survey struct {
 	running bool
 }
 
-// begin reports whether a survey is due, and returns when the last one began.
+// begin counts a call of Status, and marks a survey as running if one is due. last is when the survey before began.
 func (s *survey) begin() (last time.Time, due bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls++
-	if s.running || s.calls < surveyCalls && time.Since(s.began) < surveyLife {
+	recent := s.calls < surveyCalls && time.Since(s.began) < surveyLife
+	if s.running || recent {
 		return s.began, false
 	}
 	last = s.began
-	s.began, s.calls, s.running = time.Now(), 0, true
+	s.began = time.Now()
+	s.calls = 0
+	s.running = true
 	return last, true
 }
 
-// end keeps the last plan that had the work, if this one has not.
+// end stores a survey's result. If the cluster's work could not be read, the earlier plan stays.
 func (s *survey) end(decided *plan.Plan, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.err, s.running = err, false
+	s.err = err
+	s.running = false
 	if err == nil || s.plan == nil {
 		s.plan = decided
 	}
@@ -57,7 +64,9 @@ func (s *survey) result() (*plan.Plan, error) {
 // Survey has the gauges brought up to date in the background, if that is due. It follows a
 // Status, changes nothing, and steers nothing.
 func (p *Pool) Survey() {
-	status, tasks, observer := p.latest.Load(), p.shared.tasks, p.driver.observer
+	status := p.latest.Load()
+	tasks := p.shared.tasks
+	observer := p.driver.observer
 	if status == nil || status.err != nil {
 		return
 	}
@@ -70,10 +79,13 @@ func (p *Pool) Survey() {
 		var decided *plan.Plan
 		var err error
 		defer func() { p.survey.end(decided, err) }()
-		// A reading since this pool's last will do, so that pools share them.
-		notBefore := lo.Latest(last.Add(time.Since(last)/2), status.at.Add(-surveyLife))
+		// A reading from the later half of the time since this pool's last survey will do,
+		// so that pools share readings.
+		halfway := last.Add(time.Since(last) / 2)
+		notBefore := lo.Latest(halfway, status.at.Add(-surveyLife))
 		seen, err := observer.WithWork(tasks.Life, status.seen, notBefore)
-		decided = plan.Decide(status.spec, observer.Snapshot(status.spec, seen, time.Now()), plan.Goal{Upkeep: true, Metric: true})
+		snap := observer.Snapshot(status.spec, seen, time.Now())
+		decided = plan.Decide(status.spec, snap, plan.Goal{Upkeep: true, Metric: true})
 	})
 }
 
@@ -83,6 +95,7 @@ func (p *Pool) Vitals() report.Vitals {
 	surveyed, workErr := p.survey.result()
 	notices, prices := p.shared.readings.Failing()
 	asksEC2 := roster.AbilitiesOf(status.spec).AsksEC2
+	unreadable := func(g roster.TargetGroup) bool { return g.Fault != "" }
 	return report.Vitals{
 		Now:      time.Now(),
 		Latest:   status.preview,
@@ -94,7 +107,7 @@ func (p *Pool) Vitals() report.Vitals {
 			"pool":          status.err != nil,
 			"settings":      status.seen.SettingsFailing(),
 			"work":          workErr != nil,
-			"target_groups": slices.ContainsFunc(status.seen.TargetGroups, func(g roster.TargetGroup) bool { return g.Fault != "" }),
+			"target_groups": slices.ContainsFunc(status.seen.TargetGroups, unreadable),
 			"notices":       asksEC2 && notices,
 			"prices":        asksEC2 && prices,
 		},

@@ -17,7 +17,7 @@ type turns struct {
 	// deregistrations are in the memory. Two pools then never spend the same room, or the same spare target.
 	room *semaphore.Weighted
 	// growth is held by a scale-out that follows the metric, so that it sees what the
-	// one before has launched for the same work.
+	// scale-out before it has launched for the same work.
 	growth *semaphore.Weighted
 }
 
@@ -31,11 +31,11 @@ func (t turns) takeRoom(ctx context.Context) (done func(), err error) {
 	return sync.OnceFunc(func() { t.room.Release(1) }), nil
 }
 
-// takeGrowth goes ahead without the turn if that does not come.
+// takeGrowth returns a func that ends the turn. After maxTurnWait it lets the caller go ahead without the turn.
 func (t turns) takeGrowth(ctx context.Context) (done func()) {
 	ctx, cancel := context.WithTimeout(ctx, maxTurnWait)
 	defer cancel()
-	if t.growth.Acquire(ctx, 1) != nil {
+	if err := t.growth.Acquire(ctx, 1); err != nil {
 		return func() {}
 	}
 	return func() { t.growth.Release(1) }

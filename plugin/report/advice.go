@@ -39,7 +39,8 @@ var advice = map[reason.Reason]string{
 	reason.OperatorHeld:         "Make the node eligible to keep it, or run aws-ec2 retire to replace it.",
 	reason.TerminationProtected: "Turn its termination protection off. Then run aws-ec2 retry.",
 	reason.TerminateDenied:      "Give the plugin's role the right that is named above. Then run aws-ec2 retry.",
-	reason.NodeNotReady:         "Look at the Nomad client's log on the instance. To keep it for a post-mortem, run aws-ec2 release.",
+	reason.NodeNotReady: "Look at the Nomad client's log on the instance. " +
+		"To keep it for a post-mortem, run aws-ec2 release.",
 
 	reason.Resting:       retryAdvice,
 	reason.BackingOff:    retryAdvice,

@@ -21,9 +21,9 @@ type Cost struct {
 	// Currency is "" if no price is known.
 	Currency string     `json:"currency"`
 	Now      []CostLine `json:"now"`
-	// After is once the plan's removals and replacements have ended.
+	// After is the cost once the plan's removals and replacements have ended.
 	After []CostLine `json:"after"`
-	// Consolidated is once the swaps that wait for their turn have ended too.
+	// Consolidated is the cost once the swaps that wait for their turn have ended too.
 	Consolidated []CostLine `json:"consolidated"`
 }
 
@@ -79,7 +79,8 @@ func costLines(prices cloud.Prices, offers []cloud.Offer) []CostLine {
 	}
 	return each(slices.SortedFunc(maps.Keys(alike), order), func(key cloud.Offer) CostLine {
 		line := CostLine{Zone: key.Zone, Market: string(key.Market), Instances: len(alike[key])}
-		if known := lo.FilterMap(alike[key], func(o cloud.Offer, _ int) (float64, bool) { return prices.Of(o) }); len(known) == line.Instances {
+		known := lo.FilterMap(alike[key], func(o cloud.Offer, _ int) (float64, bool) { return prices.Of(o) })
+		if len(known) == line.Instances {
 			line.Hourly = new(math.Round(1e6*lo.Sum(known)) / 1e6)
 		}
 		return line
@@ -100,7 +101,10 @@ func byMarket(lines []CostLine) string {
 	for _, l := range lines {
 		counts[l.Market] += l.Instances
 	}
-	return cmp.Or(strings.Join(each(slices.Sorted(maps.Keys(counts)), func(m string) string { return fmt.Sprintf("%d %s", counts[m], m) }), ", "), "none")
+	parts := each(slices.Sorted(maps.Keys(counts)), func(market string) string {
+		return fmt.Sprintf("%d %s", counts[market], market)
+	})
+	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
 func (c *Cost) writeNow(out *page) {
@@ -112,7 +116,8 @@ func (c *Cost) writeNow(out *page) {
 		out.prose(plain, "", "Markets: "+byMarket(c.Now)+" (prices are not known)")
 		return
 	}
-	writeSection(out, fmt.Sprintf("Cost: %.3f %s an hour, at list prices", total(c.Now), c.Currency), each(c.Now, func(l CostLine) row {
+	title := fmt.Sprintf("Cost: %.3f %s an hour, at list prices", total(c.Now), c.Currency)
+	writeSection(out, title, each(c.Now, func(l CostLine) row {
 		return row{cells: []string{"  " + l.Zone, l.Market, strconv.Itoa(l.Instances), fmt.Sprintf("%.3f", *l.Hourly)}}
 	}))
 }
@@ -121,7 +126,8 @@ func (c *Cost) writeChange(out *page) {
 	if c == nil {
 		return
 	}
-	line, show := "Markets: "+change(byMarket(c.Now), byMarket(c.After)), byMarket
+	show := byMarket
+	line := "Markets: " + change(show(c.Now), show(c.After))
 	if allPriced(slices.Concat(c.Now, c.After, c.Consolidated)) {
 		show = func(lines []CostLine) string { return fmt.Sprintf("%.3f", total(lines)) }
 		line = fmt.Sprintf("Cost: %s %s an hour, at list prices", change(show(c.Now), show(c.After)), c.Currency)
@@ -132,4 +138,5 @@ func (c *Cost) writeChange(out *page) {
 	out.prose(plain, "", line)
 }
 
+// change returns "from -> to", or just one of them if they are equal.
 func change(from, to string) string { return strings.Join(lo.Uniq([]string{from, to}), " -> ") }

@@ -50,14 +50,20 @@ func diffOf(p *plan.Plan, totals Totals) []Difference {
 }
 
 func compareDifferences(a, b Difference) int {
-	return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To), cmp.Compare(a.Forces, b.Forces))
+	return cmp.Or(
+		cmp.Compare(a.Key, b.Key),
+		cmp.Compare(a.From, b.From),
+		cmp.Compare(a.To, b.To),
+		cmp.Compare(a.Forces, b.Forces),
+	)
 }
 
 func countDifference(p *plan.Plan, totals Totals) Difference {
 	d := Difference{Key: keyCount, From: strconv.Itoa(p.Count), To: strconv.Itoa(p.After), Instances: p.After - p.Count}
 	switch {
 	case p.After < p.Count:
-		d.Forces, d.Instances = forcesDestroy, -d.Instances
+		d.Forces = forcesDestroy
+		d.Instances = p.Count - p.After
 	case totals.Create > 0:
 		d.Forces = forcesCreate
 	default:
@@ -72,12 +78,18 @@ func differences(m *plan.Step) []Difference {
 	for _, tag := range m.Tags() {
 		// The tags that the plugin keeps for itself are no change of the policy.
 		if !Tag(tag).own() {
-			all = append(all, Difference{Key: "aws_tags." + tag.Key, From: m.Instance.Tags.Get(tag.Key), To: tag.Value, Forces: forcesInPlace})
+			all = append(all, Difference{
+				Key:    "aws_tags." + tag.Key,
+				From:   m.Instance.Tags.Get(tag.Key),
+				To:     tag.Value,
+				Forces: forcesInPlace,
+			})
 		}
 	}
 	drifted := m.Due.Reason == reason.Drifted
-	if leaving := m.State == roster.Leaving || m.Action.Changes() || m.Due.Set(); leaving && !drifted {
-		// It goes for some other reason, whatever its drift.
+	leaving := m.State == roster.Leaving || m.Action.Changes() || m.Due.Set()
+	if leaving && !drifted {
+		// The instance goes for some other reason, whatever its drift.
 		return all
 	}
 	for _, change := range m.Drift {

@@ -45,7 +45,9 @@ func writeFindings(out *page, findings []Finding, finished bool) {
 	for _, f := range findings {
 		out.prose(inks[f.Level], fmt.Sprintf("  %-7s  %-*s  ", f.Level, width, f.Topic), f.Message)
 	}
-	total := words.Plural(Count(findings, Fault), "fault") + ", " + words.Plural(Count(findings, Warning), "warning")
+	faults := words.Plural(Count(findings, Fault), "fault")
+	warnings := words.Plural(Count(findings, Warning), "warning")
+	total := faults + ", " + warnings
 	if !finished {
 		total = "The check could not finish. So far: " + total
 	}

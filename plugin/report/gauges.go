@@ -39,7 +39,7 @@ type Action struct {
 type Gauge struct {
 	Name, Help string
 	Labels     []string
-	// Counter is true for one that only grows.
+	// Counter is true for a metric that only grows.
 	Counter bool
 	read    func(v Vitals, add adder)
 }
@@ -63,6 +63,7 @@ func (g Gauge) Read(v Vitals) map[Labels]float64 {
 
 func oneIf(set bool) float64 { return lo.Ternary(set, 1., 0.) }
 
+// latest makes a gauge read the plan of the last Status. The gauge has no series while there is no such plan.
 func latest(read func(*plan.Plan, adder)) func(Vitals, adder) {
 	return func(v Vitals, add adder) {
 		if v.Latest != nil {
@@ -71,6 +72,7 @@ func latest(read func(*plan.Plan, adder)) func(Vitals, adder) {
 	}
 }
 
+// surveyed makes a gauge read the plan of the last survey. The gauge has no series while there is no such plan.
 func surveyed(read func(*plan.Plan, adder)) func(Vitals, adder) {
 	return func(v Vitals, add adder) {
 		if v.Survey != nil {
@@ -79,73 +81,161 @@ func surveyed(read func(*plan.Plan, adder)) func(Vitals, adder) {
 	}
 }
 
-// Gauges are all that are served. Their names and labels never change.
+// Gauges are all the metrics that are served. Their names and labels never change.
 var Gauges = []Gauge{
-	{Name: "aws_ec2_ready", Help: "1 if the agent may act on the pool's count.", read: func(v Vitals, add adder) {
-		add(oneIf(v.Latest != nil && !v.Latest.NotReady.Set()))
-	}},
-	{Name: "aws_ec2_paused", Help: "1 while an operator has paused the pool.", read: func(v Vitals, add adder) {
-		add(oneIf(v.Orders.PausedAt(v.Now)))
-	}},
-	{Name: "aws_ec2_count", Help: "The count that the agent sees.", read: latest(func(p *plan.Plan, add adder) { add(float64(p.Count)) })},
-	{Name: "aws_ec2_instances", Help: "Instances.", Labels: []string{"zone", "state", "market"}, read: latest(func(p *plan.Plan, add adder) {
-		for _, s := range p.Steps {
-			add(1, s.Zone(), string(s.State), string(s.Instance.Market))
-		}
-	})},
-	{Name: "aws_ec2_zone_failed", Help: "1 while a zone has failed.", Labels: []string{"zone"}, read: latest(func(p *plan.Plan, add adder) {
-		for _, zone := range p.Zones {
-			add(oneIf(zone.Failed), zone.Name)
-		}
-	})},
-	{Name: "aws_ec2_instances_due", Help: "Instances that should be replaced, by cause.", Labels: []string{"reason"}, read: surveyed(func(p *plan.Plan, add adder) {
-		for _, s := range lo.Filter(p.Steps, func(s *plan.Step, _ int) bool { return s.Due.Set() }) {
-			add(1, string(s.Due.Reason))
-		}
-	})},
-	{Name: "aws_ec2_instances_blocked", Help: "Instances that are due, by what keeps them.", Labels: []string{"reason"}, read: surveyed(func(p *plan.Plan, add adder) {
-		for _, s := range lo.Filter(p.Steps, func(s *plan.Step, _ int) bool { return s.Blocked() }) {
-			add(1, string(s.Reason))
-		}
-	})},
-	{Name: "aws_ec2_attention", Help: "Things that need a person.", Labels: []string{"reason"}, read: func(v Vitals, add adder) {
-		if v.Clashing {
-			add(1, string(reason.Policy))
-		}
-		for _, note := range cmp.Or(v.Survey, &plan.Plan{}).Attention() {
-			add(1, string(note.Reason))
-		}
-	}},
-	{Name: "aws_ec2_waiting_allocations", Help: "Queued allocations that concern the pool.", Labels: []string{"reason"}, read: surveyed(func(p *plan.Plan, add adder) {
-		for _, w := range p.Metric.Waiting {
-			add(float64(w.Count), string(w.Reason))
-		}
-	})},
-	{Name: "aws_ec2_oldest_removal_seconds", Help: "The age of the oldest removal under way, or 0.", read: func(v Vitals, add adder) {
-		if v.Latest != nil {
-			add(lo.Max(each(v.Latest.Steps, func(s *plan.Step) float64 {
-				return oneIf(s.State == roster.Leaving) * v.Now.Sub(s.Terms.Started).Seconds()
-			})))
-		}
-	}},
-	{Name: "aws_ec2_read_failing", Help: "1 while a kind of read fails.", Labels: []string{"read"}, read: func(v Vitals, add adder) {
-		for read, failing := range v.Failing {
-			add(oneIf(failing), read)
-		}
-	}},
-	{Name: "aws_ec2_hourly_cost", Help: "The cost at list prices, where all are known.", Labels: []string{"zone", "market", "currency"}, read: latest(func(p *plan.Plan, add adder) {
-		for _, line := range lo.Filter(lo.FromPtr(costOf(p)).Now, func(l CostLine, _ int) bool { return l.Hourly != nil }) {
-			add(*line.Hourly, line.Zone, line.Market, p.Prices.Currency)
-		}
-	})},
-	{Name: "aws_ec2_limit_used_ratio", Help: "The share of a limit that the pool takes.", Labels: []string{"limit"}, read: latest(func(p *plan.Plan, add adder) {
-		for _, limit := range p.Limits {
-			add(limit.Used/limit.Most, limit.Key)
-		}
-	})},
-	{Name: "aws_ec2_actions_total", Help: "Instances that were acted on.", Labels: []string{"action", "reason", "result"}, Counter: true, read: func(v Vitals, add adder) {
-		for a, n := range v.Actions {
-			add(float64(n), a.Name, string(a.Reason), lo.Ternary(a.Failed, "failed", "done"))
-		}
-	}},
+	{
+		Name: "aws_ec2_ready",
+
+		Help: "1 if the agent may act on the pool's count.",
+		read: func(v Vitals, add adder) { add(oneIf(v.Latest != nil && !v.Latest.NotReady.Set())) },
+	},
+	{
+		Name: "aws_ec2_paused",
+
+		Help: "1 while an operator has paused the pool.",
+		read: func(v Vitals, add adder) { add(oneIf(v.Orders.PausedAt(v.Now))) },
+	},
+	{
+		Name: "aws_ec2_count",
+
+		Help: "The count that the agent sees.",
+		read: latest(func(p *plan.Plan, add adder) { add(float64(p.Count)) }),
+	},
+	{
+		Name: "aws_ec2_instances",
+
+		Help:   "Instances.",
+		Labels: []string{"zone", "state", "market"},
+		read: latest(func(p *plan.Plan, add adder) {
+			for _, s := range p.Steps {
+				add(1, s.Zone(), string(s.State), string(s.Instance.Market))
+			}
+		}),
+	},
+	{
+		Name: "aws_ec2_zone_failed",
+
+		Help:   "1 while a zone has failed.",
+		Labels: []string{"zone"},
+		read: latest(func(p *plan.Plan, add adder) {
+			for _, zone := range p.Zones {
+				add(oneIf(zone.Failed), zone.Name)
+			}
+		}),
+	},
+	{
+		Name: "aws_ec2_instances_due",
+
+		Help:   "Instances that should be replaced, by cause.",
+		Labels: []string{"reason"},
+		read: surveyed(func(p *plan.Plan, add adder) {
+			for _, s := range p.Steps {
+				if s.Due.Set() {
+					add(1, string(s.Due.Reason))
+				}
+			}
+		}),
+	},
+	{
+		Name: "aws_ec2_instances_blocked",
+
+		Help:   "Instances that are due, by what keeps them.",
+		Labels: []string{"reason"},
+		read: surveyed(func(p *plan.Plan, add adder) {
+			for _, s := range p.Steps {
+				if s.Blocked() {
+					add(1, string(s.Reason))
+				}
+			}
+		}),
+	},
+	{
+		Name: "aws_ec2_attention",
+
+		Help:   "Things that need a person.",
+		Labels: []string{"reason"},
+		read: func(v Vitals, add adder) {
+			if v.Clashing {
+				add(1, string(reason.Policy))
+			}
+			for _, note := range cmp.Or(v.Survey, &plan.Plan{}).Attention() {
+				add(1, string(note.Reason))
+			}
+		},
+	},
+	{
+		Name: "aws_ec2_waiting_allocations",
+
+		Help:   "Queued allocations that concern the pool.",
+		Labels: []string{"reason"},
+		read: surveyed(func(p *plan.Plan, add adder) {
+			for _, w := range p.Metric.Waiting {
+				add(float64(w.Count), string(w.Reason))
+			}
+		}),
+	},
+	{
+		Name: "aws_ec2_oldest_removal_seconds",
+
+		Help: "The age of the oldest removal under way, or 0.",
+		read: func(v Vitals, add adder) {
+			if v.Latest == nil {
+				return
+			}
+			ages := each(v.Latest.Steps, func(s *plan.Step) float64 {
+				if s.State != roster.Leaving {
+					return 0
+				}
+				return v.Now.Sub(s.Terms.Started).Seconds()
+			})
+			add(lo.Max(ages))
+		},
+	},
+	{
+		Name: "aws_ec2_read_failing",
+
+		Help:   "1 while a kind of read fails.",
+		Labels: []string{"read"},
+		read: func(v Vitals, add adder) {
+			for read, failing := range v.Failing {
+				add(oneIf(failing), read)
+			}
+		},
+	},
+	{
+		Name: "aws_ec2_hourly_cost",
+
+		Help:   "The cost at list prices, where all are known.",
+		Labels: []string{"zone", "market", "currency"},
+		read: latest(func(p *plan.Plan, add adder) {
+			for _, line := range lo.FromPtr(costOf(p)).Now {
+				if line.Hourly != nil {
+					add(*line.Hourly, line.Zone, line.Market, p.Prices.Currency)
+				}
+			}
+		}),
+	},
+	{
+		Name: "aws_ec2_limit_used_ratio",
+
+		Help:   "The share of a limit that the pool takes.",
+		Labels: []string{"limit"},
+		read: latest(func(p *plan.Plan, add adder) {
+			for _, limit := range p.Limits {
+				add(limit.Used/limit.Most, limit.Key)
+			}
+		}),
+	},
+	{
+		Name: "aws_ec2_actions_total",
+
+		Help:    "Instances that were acted on.",
+		Labels:  []string{"action", "reason", "result"},
+		Counter: true,
+		read: func(v Vitals, add adder) {
+			for a, n := range v.Actions {
+				add(float64(n), a.Name, string(a.Reason), lo.Ternary(a.Failed, "failed", "done"))
+			}
+		},
+	},
 }

@@ -41,7 +41,9 @@ func MatchesOf(menu placement.Menu) *Matches {
 		return nil
 	}
 	return &Matches{
-		Zones:   each(terms.Zones, func(zone string) ZoneMatches { return ZoneMatches{zone, terms.SoldIn(zone, menu.Matches)} }),
+		Zones: each(terms.Zones, func(zone string) ZoneMatches {
+			return ZoneMatches{Zone: zone, Types: terms.SoldIn(zone, menu.Matches)}
+		}),
 		LeftOut: each(terms.LeftOut(), func(l match.LeftOut) LeftOut { return LeftOut(l) }),
 	}
 }
@@ -49,20 +51,22 @@ func MatchesOf(menu placement.Menu) *Matches {
 // Lines returns a sentence for each zone, and one for each reason to leave types out.
 func (m *Matches) Lines(style Style) []string {
 	sold := each(m.Zones, func(z ZoneMatches) string {
-		return fmt.Sprintf("%s sells %s%s", z.Zone, words.Plural(len(z.Types), "matching type"), named(z.Types, style))
+		count := words.Plural(len(z.Types), "matching type")
+		return fmt.Sprintf("%s sells %s%s", z.Zone, count, named(z.Types, style))
 	})
 	return append(sold, each(m.LeftOut, func(l LeftOut) string {
 		return fmt.Sprintf("left out, since %s: %s%s", l.Why, words.Plural(len(l.Types), "type"), named(l.Types, style))
 	})...)
 }
 
-// named lists types in brackets. Many are given by their families.
+// named lists types in brackets. A long list gives only the types' families.
 func named(types []string, style Style) string {
 	if len(types) == 0 {
 		return ""
 	}
 	if len(types) > maxNamed && !style.Verbose {
-		types = slices.Sorted(slices.Values(lo.UniqMap(types, func(t string, _ int) string { return cloud.FamilyOf(t) })))
+		types = lo.Uniq(each(types, cloud.FamilyOf))
+		slices.Sort(types)
 	}
 	return " (" + strings.Join(style.few(types, maxNamed), ", ") + ")"
 }

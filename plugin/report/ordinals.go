@@ -47,7 +47,9 @@ func volumesOf(p *plan.Plan) Volumes {
 	all := Volumes{Ordinals: []Ordinal{}, Unused: []UnusedVolume{}}
 	highest := -1
 	for _, o := range p.Ordinals {
-		highest = lo.Ternary(o.Slot != nil, o.Number, highest)
+		if o.Slot != nil {
+			highest = o.Number
+		}
 	}
 	for _, o := range p.Ordinals {
 		// A volume that is only between two instances must not be offered for deletion.
@@ -74,12 +76,14 @@ func ordinalOf(o *roster.Ordinal, all roster.Ordinals) Ordinal {
 	row := Ordinal{Ordinal: o.Number, Volume: v.ID, SizeGiB: v.SizeGiB, Zone: v.Zone, State: "up"}
 	if o.Slot != nil {
 		m := lo.CoalesceOrEmpty(o.User, o.Slot.Successor, o.Slot.Current)
-		row.Instance, row.Zone = m.ID(), lo.CoalesceOrEmpty(row.Zone, m.Zone())
+		row.Instance = m.ID()
+		row.Zone = lo.CoalesceOrEmpty(row.Zone, m.Zone())
 	}
 	if o.Down == "" {
 		return row
 	}
-	row.State, row.Detail = "down", lo.CoalesceOrEmpty(o.Trouble.Detail, o.Down)
+	row.State = "down"
+	row.Detail = lo.CoalesceOrEmpty(o.Trouble.Detail, o.Down)
 	holdsBack := func(lower *roster.Ordinal) bool {
 		return lower.Number < o.Number && lower.Down != "" && len(lo.Intersect(lower.WantedBy, o.WantedBy)) > 0
 	}
@@ -104,7 +108,8 @@ func unusedVolumeOf(ordinal int, v cloud.Volume) UnusedVolume {
 func (v Volumes) Price(currency string, perGiB map[string]float64) {
 	for i, unused := range v.Unused {
 		if price := perGiB[unused.Type]; price > 0 {
-			v.Unused[i].MonthlyCost, v.Unused[i].Currency = new(price*float64(unused.SizeGiB)), currency
+			v.Unused[i].MonthlyCost = new(price * float64(unused.SizeGiB))
+			v.Unused[i].Currency = currency
 		}
 	}
 }
@@ -114,8 +119,13 @@ func (v Volumes) writeVolumes(out *page) {
 		rows := []row{{ink: strong, cells: []string{"Ordinal", "Volume", "GiB", "Zone", "Instance", "State"}}}
 		for _, o := range v.Ordinals {
 			size := lo.Ternary(o.Volume == "", "-", strconv.Itoa(o.SizeGiB))
-			cells := []string{strconv.Itoa(o.Ordinal), lo.CoalesceOrEmpty(o.Volume, "-"), size, o.Zone, lo.CoalesceOrEmpty(o.Instance, "-"), o.State}
-			rows = append(rows, row{ink: lo.Ternary(o.Detail == "", plain, caution), cells: cells, notes: present(o.Detail)})
+			volume := lo.CoalesceOrEmpty(o.Volume, "-")
+			instance := lo.CoalesceOrEmpty(o.Instance, "-")
+			rows = append(rows, row{
+				ink:   lo.Ternary(o.Detail == "", plain, caution),
+				cells: []string{strconv.Itoa(o.Ordinal), volume, size, o.Zone, instance, o.State},
+				notes: present(o.Detail),
+			})
 		}
 		out.gap()
 		out.table(rows)
@@ -125,7 +135,9 @@ func (v Volumes) writeVolumes(out *page) {
 		if u.MonthlyCost != nil {
 			cost = fmt.Sprintf("%.2f %s a month", *u.MonthlyCost, u.Currency)
 		}
-		cells := []string{"  " + u.Volume, fmt.Sprintf("ordinal %d", u.Ordinal), fmt.Sprintf("%d GiB", u.SizeGiB), u.Zone, cost}
+		ordinal := fmt.Sprintf("ordinal %d", u.Ordinal)
+		size := fmt.Sprintf("%d GiB", u.SizeGiB)
+		cells := []string{"  " + u.Volume, ordinal, size, u.Zone, cost}
 		return row{cells: cells, notes: []string{"to delete its data for good: " + u.Command}}
 	}))
 }

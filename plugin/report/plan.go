@@ -110,12 +110,16 @@ type TargetGroup struct {
 	DelaySeconds int `json:"delay_seconds"`
 }
 
-func targetGroupOf(o op.Register) TargetGroup {
-	return TargetGroup{ARN: o.TargetGroup.ARN, DelaySeconds: int(o.TargetGroup.Delay.Seconds())}
+func targetGroupOf(g cloud.TargetGroup) TargetGroup {
+	return TargetGroup{ARN: g.ARN, DelaySeconds: int(g.Delay.Seconds())}
 }
 
-// The actions of steps that only set tags, only register, and only write to a data volume.
-const actionTag, actionRegister, actionVolume = "tag", "register", "volume"
+// The actions of steps that change no node.
+const (
+	actionTag      = "tag"
+	actionRegister = "register"
+	actionVolume   = "volume"
+)
 
 // Allocation says which allocation a line is about.
 type Allocation struct {
@@ -159,18 +163,27 @@ type Totals struct {
 // NewPlan prepares a plan for showing.
 func NewPlan(p *plan.Plan) *Plan {
 	view := &Plan{
-		Pool: p.Pool, HasChanges: p.Changes(), Before: p.Count, After: p.After,
-		Zones:    each(p.Zones, func(z plan.Zone) ZoneChange { return ZoneChange(z) }),
-		Launches: each(p.Launches, func(l *plan.Launch) Launch { return launchOf(l, p.Stateful) }),
-		Changes:  []Step{}, Waiting: []Step{}, PassedOver: []Step{}, Staying: []Step{},
-		Totals:   totalsOf(p),
-		NotReady: optionalNote(p.NotReady), Shortfall: optionalNote(p.Shortfall),
-		Warnings: each(p.Warnings, noteOf),
-		Queue:    queueOf(p), Cost: costOf(p), Attention: each(p.Attention(), noteOf),
+		Pool:        p.Pool,
+		HasChanges:  p.Changes(),
+		Before:      p.Count,
+		After:       p.After,
+		Zones:       each(p.Zones, func(z plan.Zone) ZoneChange { return ZoneChange(z) }),
+		Launches:    each(p.Launches, func(l *plan.Launch) Launch { return launchOf(l, p.Stateful) }),
+		Changes:     []Step{},
+		Waiting:     []Step{},
+		PassedOver:  []Step{},
+		Staying:     []Step{},
+		Totals:      totalsOf(p),
+		NotReady:    optionalNote(p.NotReady),
+		Shortfall:   optionalNote(p.Shortfall),
+		Warnings:    each(p.Warnings, noteOf),
+		Queue:       queueOf(p),
+		Cost:        costOf(p),
+		Attention:   each(p.Attention(), noteOf),
+		Pause:       pauseOf(p.Orders, p.Pause.Set()),
+		Unevaluated: []string{},
+		Matches:     MatchesOf(p.Menu),
 	}
-	view.Pause = pauseOf(p)
-	view.Unevaluated = []string{}
-	view.Matches = MatchesOf(p.Menu)
 	if p.Resize != nil {
 		view.Resize = &Resize{From: p.Resize.From, To: p.Resize.To}
 	}
@@ -191,19 +204,28 @@ func NewPlan(p *plan.Plan) *Plan {
 	return view
 }
 
-// add files a member under each heading that it belongs to. Names are by node ID.
-func (p *Plan) add(m *plan.Step, names map[string]string) {
-	step := Step{
-		Identity: identityOf(m), Action: string(m.Action), Note: noteOf(m.Note),
-		Due: optionalNote(m.Due), Ends: each(m.Ends, allocationOf),
-		Moves:      each(m.Moves, func(move fit.Move) Move { return Move{allocationOf(move.Alloc), move.To, names[move.To]} }),
-		Tags:       each(m.Tags(), func(t cloud.Tag) Tag { return Tag(t) }),
-		Register:   each(op.All[op.Register](m.Ops), targetGroupOf),
-		Deregister: each(op.All[op.Deregister](m.Ops), func(o op.Deregister) TargetGroup { return targetGroupOf(op.Register(o)) }),
+// stepOf describes a step and its writes. The map names holds the members' names by node ID.
+func stepOf(m *plan.Step, names map[string]string) Step {
+	moveOf := func(move fit.Move) Move {
+		return Move{Allocation: allocationOf(move.Alloc), ToNode: move.To, ToName: names[move.To]}
 	}
-	step.VolumeWrites = each(lo.Filter(m.Ops, func(o op.Op, _ int) bool { return op.OnVolume(o) }), op.Op.String)
+	joins := func(o op.Register) TargetGroup { return targetGroupOf(o.TargetGroup) }
+	leaves := func(o op.Deregister) TargetGroup { return targetGroupOf(o.TargetGroup) }
+	volumeOps := lo.Filter(m.Ops, func(o op.Op, _ int) bool { return op.OnVolume(o) })
+	step := Step{
+		Identity:     identityOf(m),
+		Action:       string(m.Action),
+		Note:         noteOf(m.Note),
+		Due:          optionalNote(m.Due),
+		Ends:         each(m.Ends, allocationOf),
+		Moves:        each(m.Moves, moveOf),
+		Tags:         each(m.Tags(), func(t cloud.Tag) Tag { return Tag(t) }),
+		Register:     each(op.All[op.Register](m.Ops), joins),
+		Deregister:   each(op.All[op.Deregister](m.Ops), leaves),
+		VolumeWrites: each(volumeOps, op.Op.String),
+	}
 	for _, standby := range op.All[op.Standby](m.Ops) {
-		groups := each(standby.TargetGroups, func(g cloud.TargetGroup) TargetGroup { return targetGroupOf(op.Register{TargetGroup: g}) })
+		groups := each(standby.TargetGroups, targetGroupOf)
 		if standby.Enter {
 			step.Deregister = groups
 		} else {
@@ -216,12 +238,19 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 	for _, record := range op.All[op.RecordInMeta](m.Ops) {
 		step.Tags = append(step.Tags, Tag{Key: nomad.ProtectedByMeta, Value: record.Text})
 	}
+	return step
+}
+
+// add files a member's step under each heading that it belongs to.
+func (p *Plan) add(m *plan.Step, names map[string]string) {
+	step := stepOf(m, names)
 	switch {
 	case m.Action.Changes() || m.Action == removal.Replace:
 	case len(step.Deregister) > 0:
 		step.Action = string(removal.Deregister)
 	case len(step.Register) > 0:
-		step.Action, step.Note = actionRegister, noteOf(reason.InService.Note("its node takes work"))
+		step.Action = actionRegister
+		step.Note = noteOf(reason.InService.Note("its node takes work"))
 	case len(step.VolumeWrites) > 0:
 		step.Action = actionVolume
 	default:
@@ -234,7 +263,8 @@ func (p *Plan) add(m *plan.Step, names map[string]string) {
 func (p *Plan) addUnchanged(m *plan.Step, step Step) {
 	if len(step.Tags) > 0 {
 		tagging := step
-		tagging.Action, tagging.Note = actionTag, taggingNote(step.Tags)
+		tagging.Action = actionTag
+		tagging.Note = taggingNote(step.Tags)
 		p.Changes = append(p.Changes, tagging)
 		step.Tags = []Tag{}
 	}
@@ -255,8 +285,14 @@ func taggingNote(tags []Tag) Note {
 
 func launchOf(l *plan.Launch, stateful bool) Launch {
 	launch := Launch{
-		Count: l.Count, Zone: l.Zone, Subnet: l.Subnet, Types: []string{}, Market: string(l.Market),
-		TemplateVersion: l.Source.Version, Canary: l.Canary, Note: noteOf(l.Note),
+		Count:           l.Count,
+		Zone:            l.Zone,
+		Subnet:          l.Subnet,
+		Types:           []string{},
+		Market:          string(l.Market),
+		TemplateVersion: l.Source.Version,
+		Canary:          l.Canary,
+		Note:            noteOf(l.Note),
 	}
 	if ordinal, has := l.Tags.Ordinal(); has && stateful {
 		launch.Ordinal = &ordinal

@@ -31,7 +31,8 @@ const maxLaunchTypes = 4
 func Lines(p *plan.Plan) []string {
 	var out page
 	unpriced := NewPlan(p)
-	unpriced.Cost, unpriced.Matches = nil, nil
+	unpriced.Cost = nil
+	unpriced.Matches = nil
 	unpriced.write(&out)
 	return slices.DeleteFunc(out.lines, func(line string) bool { return line == "" })
 }
@@ -47,20 +48,7 @@ func (p *Plan) write(out *page) {
 	p.writeZones(out)
 	p.Matches.write(out)
 
-	changes := each(p.Launches, func(l Launch) row { return l.row(out.Style) })
-	if r := p.Resize; r != nil {
-		changes = []row{{
-			ink: addition, cells: []string{fmt.Sprintf("+ %d new", r.To-r.From), "", "", "launch", p.Launches[0].Reason},
-			notes: []string{p.Launches[0].Detail, fmt.Sprintf("the desired capacity goes from %d to %d, and the group chooses the zones and the types", r.From, r.To)},
-		}}
-	}
-	routine, others := lo.FilterReject(p.Changes, func(s Step, _ int) bool { return s.Action == actionTag && lo.EveryBy(s.Tags, Tag.own) })
-	destroys, updates := lo.FilterReject(each(others, func(s Step) row { return s.changeRow(out.Style) }), func(r row, _ int) bool { return r.ink == deletion })
-	writeSection(out, "Changes", slices.Concat(destroys, changes, updates))
-	if len(routine) > 0 {
-		out.gap()
-		out.prose(update, "~ ", "The plugin updates its own tags on "+words.Plural(len(routine), "instance")+".")
-	}
+	p.writeChanges(out)
 	writeSection(out, "Still leaving", each(p.Waiting, Step.idleRow))
 	writeSection(out, "Passed over", alikeTogether(each(p.PassedOver, Step.passedOverRow)))
 	p.writeWork(out)
@@ -84,6 +72,36 @@ func (p *Plan) write(out *page) {
 	writeWarnings(out, p.Warnings, p.Attention)
 }
 
+// writeChanges lists the removals, then the launches, then the other changes.
+// Steps that only set the plugin's own tags are summed up in one line.
+func (p *Plan) writeChanges(out *page) {
+	routine, others := lo.FilterReject(p.Changes, func(s Step, _ int) bool {
+		return s.Action == actionTag && lo.EveryBy(s.Tags, Tag.own)
+	})
+	rows := each(others, func(s Step) row { return s.changeRow(out.Style) })
+	removals, updates := lo.FilterReject(rows, func(r row, _ int) bool { return r.ink == deletion })
+	writeSection(out, "Changes", slices.Concat(removals, p.launchRows(out.Style), updates))
+	if len(routine) > 0 {
+		out.gap()
+		out.prose(update, "~ ", "The plugin updates its own tags on "+words.Plural(len(routine), "instance")+".")
+	}
+}
+
+// launchRows has a row for each launch, or one row for the rise in a group's desired capacity.
+func (p *Plan) launchRows(style Style) []row {
+	if p.Resize == nil {
+		return each(p.Launches, func(l Launch) row { return l.row(style) })
+	}
+	why := p.Launches[0].Note
+	resize := fmt.Sprintf("the desired capacity goes from %d to %d, and the group chooses the zones and the types",
+		p.Resize.From, p.Resize.To)
+	return []row{{
+		ink:   addition,
+		cells: []string{fmt.Sprintf("+ %d new", p.Resize.To-p.Resize.From), "", "", "launch", why.Reason},
+		notes: []string{why.Detail, resize},
+	}}
+}
+
 func (p *Plan) writeUnevaluated(out *page) {
 	if len(p.Unevaluated) == 0 {
 		return
@@ -103,7 +121,8 @@ func (p *Plan) briefShortfall() *Note {
 	if p.Shortfall == nil || p.Shortfall.Reason != string(reason.NodesKept) || len(p.PassedOver) == 0 {
 		return p.Shortfall
 	}
-	return &Note{Reason: p.Shortfall.Reason, Detail: fmt.Sprintf("the pool stays at %d, since the rest were passed over", p.After)}
+	detail := fmt.Sprintf("the pool stays at %d, since the rest were passed over", p.After)
+	return &Note{Reason: p.Shortfall.Reason, Detail: detail}
 }
 
 func (p *Plan) title() string {
@@ -115,20 +134,28 @@ func (p *Plan) title() string {
 }
 
 func (d Difference) write(out *page) {
-	text, some := fmt.Sprintf("%s: %q -> %q", d.Key, d.From, d.To), words.Plural(d.Instances, "instance")
+	text := fmt.Sprintf("%s: %q -> %q", d.Key, d.From, d.To)
+	some := words.Plural(d.Instances, "instance")
+	effect := "updates " + some
 	if d.Key == keyCount {
-		text, some = fmt.Sprintf("%s: %s -> %s", d.Key, d.From, d.To), strconv.Itoa(d.Instances)
+		text = fmt.Sprintf("%s: %s -> %s", d.Key, d.From, d.To)
+		some = strconv.Itoa(d.Instances)
+		effect = "takes back " + some
 	}
-	ink, effect := update, lo.Ternary(d.Key == keyCount, "takes back ", "updates ")+some
+	ink := update
 	switch d.Forces {
 	case "":
-		ink, effect = plain, "on "+some+", which only replace_drifted would replace"
+		ink = plain
+		effect = "on " + some + ", which only replace_drifted would replace"
 	case forcesCreate:
-		ink, effect = addition, "adds "+some
+		ink = addition
+		effect = "adds " + some
 	case forcesDestroy:
-		ink, effect = deletion, "removes "+some
+		ink = deletion
+		effect = "removes " + some
 	case forcesCreateDestroy:
-		ink, effect = caution, "replaces "+some
+		ink = caution
+		effect = "replaces " + some
 	}
 	out.prose(ink, "  ", fmt.Sprintf("%s (%s)", text, effect))
 }
@@ -139,7 +166,8 @@ func (p *Plan) writeZones(out *page) {
 	}
 	rows := []row{{ink: strong, cells: []string{"Zone", "Before", "After", ""}}}
 	for _, z := range p.Zones {
-		rows = append(rows, row{cells: []string{z.Name, strconv.Itoa(z.Before), strconv.Itoa(z.After), zoneRemark(z.Listed, z.Failed)}})
+		cells := []string{z.Name, strconv.Itoa(z.Before), strconv.Itoa(z.After), zoneRemark(z.Listed, z.Failed)}
+		rows = append(rows, row{cells: cells})
 	}
 	out.gap()
 	out.table(rows)
@@ -183,16 +211,18 @@ func (l Launch) row(style Style) row {
 		r.notes = present(l.Detail, what)
 	}
 	if l.Ordinal != nil {
-		r.notes = append(r.notes, fmt.Sprintf("as ordinal %d, with %s", *l.Ordinal, cmp.Or(l.Volume, "a blank data volume")))
+		volume := cmp.Or(l.Volume, "a blank data volume")
+		r.notes = append(r.notes, fmt.Sprintf("as ordinal %d, with %s", *l.Ordinal, volume))
 	}
 	return r
 }
 
-// changeRow never lets a row be folded away, unless it only sets tags.
+// changeRow returns a row that is never folded away, unless the step only sets tags or registers the instance.
 func (s Step) changeRow(style Style) row {
 	r := row{ink: update, cells: s.cells("~"), notes: append(present(s.Detail), moveNotes(s.Moves, style)...)}
 	for _, job := range style.few(lo.Uniq(each(s.Ends, Allocation.job)), maxMoves) {
-		r.notes = append(r.notes, "ends batch job "+job+" at the deadline, unless it finishes first (node_protect_batch is false)")
+		note := "ends batch job " + job + " at the deadline, unless it finishes first (node_protect_batch is false)"
+		r.notes = append(r.notes, note)
 	}
 	for _, g := range s.Deregister {
 		note := "leaves target group " + cloud.TargetGroupName(g.ARN)
@@ -207,7 +237,8 @@ func (s Step) changeRow(style Style) row {
 	r.notes = append(r.notes, s.VolumeWrites...)
 	switch removal.Action(s.Action) {
 	case removal.Deregister, removal.Drain, removal.Terminate, removal.Release:
-		r.ink, r.cells = deletion, s.cells("-")
+		r.ink = deletion
+		r.cells = s.cells("-")
 	case removal.Replace:
 		r.ink = caution
 	case actionTag, actionRegister:
@@ -240,7 +271,10 @@ func alikeTogether(rows []row) []row {
 
 // blockedNotes say that an instance should be replaced, and what stands in the way.
 func blockedNotes(due, blocker Note) []string {
-	return []string{fmt.Sprintf("due (%s): %s", due.Reason, due.Detail), fmt.Sprintf("blocked by %s: %s", blocker.Reason, blocker.Detail)}
+	return []string{
+		fmt.Sprintf("due (%s): %s", due.Reason, due.Detail),
+		fmt.Sprintf("blocked by %s: %s", blocker.Reason, blocker.Detail),
+	}
 }
 
 func (a Allocation) job() string { return nomad.JobID{Namespace: a.Namespace, Name: a.Job}.String() }

@@ -41,9 +41,12 @@ var signs = []struct {
 }{
 	{"stopped", func(i cloud.Instance, _ time.Time) bool { return i.State.Halted() }},
 	{"never seen to join", func(i cloud.Instance, now time.Time) bool {
-		return i.State == cloud.Running && i.Group == "" && i.Tags.Get(cloud.TagNode) == "" && now.Sub(i.Launched) > roster.SettleTime
+		unjoined := i.State == cloud.Running && i.Group == "" && i.Tags.Get(cloud.TagNode) == ""
+		return unjoined && now.Sub(i.Launched) > roster.SettleTime
 	}},
-	{"owned by an Auto Scaling group", func(i cloud.Instance, _ time.Time) bool { return !i.State.Gone() && i.Group != "" }},
+	{"owned by an Auto Scaling group", func(i cloud.Instance, _ time.Time) bool {
+		return !i.State.Gone() && i.Group != ""
+	}},
 	{"waiting to be retired", func(i cloud.Instance, _ time.Time) bool {
 		_, retired := i.Tags.Lookup(cloud.TagRetire)
 		return retired && !i.State.Gone()
@@ -95,10 +98,11 @@ func poolOf(instances []cloud.Instance, servers nomad.Servers, now time.Time) Po
 			orders = held
 		}
 	}
-	p.Pause = pauseIn(orders, now)
+	p.Pause = pauseOf(orders, orders.PausedAt(now))
 
 	for _, sign := range signs {
-		p.warnOf(sign.text, lo.FilterMap(own, func(i cloud.Instance, _ int) (string, bool) { return i.ID, sign.shows(i, now) }))
+		ids := lo.FilterMap(own, func(i cloud.Instance, _ int) (string, bool) { return i.ID, sign.shows(i, now) })
+		p.warnOf(sign.text, ids)
 	}
 	p.warnOf("terminated as a successor that never joined", failedSuccessors(own, live))
 	p.Warnings = append(p.Warnings, warnOfClusters(live, others, servers)...)
@@ -142,7 +146,7 @@ func RunningPool(name, region string, v Vitals) Pool {
 	p.Name = name
 	p.Region = region
 	p.View = FromPlugin
-	p.Pause = pauseIn(v.Orders, v.Now)
+	p.Pause = pauseOf(v.Orders, v.Orders.PausedAt(v.Now))
 	if v.Latest == nil {
 		p.Warnings = append(p.Warnings, "the plugin cannot read the pool, so its size is not known")
 	}
@@ -156,7 +160,8 @@ func RunningPool(name, region string, v Vitals) Pool {
 }
 
 func warnOfClusters(live, others []cloud.Instance, servers nomad.Servers) []string {
-	if ids := lo.FilterMap(others, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Gone() }); len(ids) > 0 {
+	ids := lo.FilterMap(others, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Gone() })
+	if len(ids) > 0 {
 		return []string{"owned by another cluster, and not counted: " + words.List(ids, ", ")}
 	}
 	marks := lo.Compact(lo.Map(live, func(i cloud.Instance, _ int) string { return i.Tags.Get(cloud.TagCluster) }))
@@ -171,11 +176,15 @@ func warnOfClusters(live, others []cloud.Instance, servers nomad.Servers) []stri
 func PoolsText(pools []Pool, regions []string, style Style) string {
 	out := page{Style: style}
 	if len(pools) == 0 {
-		out.prose(plain, "", fmt.Sprintf("No instance in %s has the tag %s.", strings.Join(regions, " or "), cloud.TagPool))
+		where := strings.Join(regions, " or ")
+		out.prose(plain, "", fmt.Sprintf("No instance in %s has the tag %s.", where, cloud.TagPool))
 		return out.text()
 	}
 	counts := func(by map[string]int, prefix string) string {
-		return strings.Join(each(slices.Sorted(maps.Keys(by)), func(key string) string { return fmt.Sprintf("%s:%d", strings.TrimPrefix(key, prefix), by[key]) }), " ")
+		parts := each(slices.Sorted(maps.Keys(by)), func(key string) string {
+			return fmt.Sprintf("%s:%d", strings.TrimPrefix(key, prefix), by[key])
+		})
+		return strings.Join(parts, " ")
 	}
 	rows := []row{{ink: strong, cells: []string{"Pool", "Region", "Size", "Zones", "Markets", "View"}}}
 	for _, p := range pools {
@@ -183,9 +192,10 @@ func PoolsText(pools []Pool, regions []string, style Style) string {
 		if p.Pause != nil {
 			notes = append([]string{"paused " + p.Pause.text()}, notes...)
 		}
+		byZone := counts(p.Zones, p.Region)
 		rows = append(rows, row{
 			ink:   lo.Ternary(len(notes) > 0, caution, plain),
-			cells: []string{p.Name, p.Region, strconv.Itoa(p.Size), counts(p.Zones, p.Region), counts(p.Markets, ""), p.View},
+			cells: []string{p.Name, p.Region, strconv.Itoa(p.Size), byZone, counts(p.Markets, ""), p.View},
 			notes: out.few(notes, maxNotes),
 		})
 	}

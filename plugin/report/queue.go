@@ -55,7 +55,8 @@ func NewMetric(p *plan.Plan, s spec.Spec, least, most int) *Metric {
 	}
 	why := noteOf(m.Why)
 	if len(m.Unneeded) > 0 && s.IdleTime > 0 {
-		why.Detail += fmt.Sprintf("; the agent is told so once that has lasted for node_idle_time, which is %s", s.IdleTime)
+		why.Detail += fmt.Sprintf("; the agent is told so once that has lasted for node_idle_time, which is %s",
+			s.IdleTime)
 	}
 	if why.Detail != "" && m.Count > most {
 		why.Detail += fmt.Sprintf("; max = %d is in the way", most)
@@ -66,17 +67,27 @@ func NewMetric(p *plan.Plan, s spec.Spec, least, most int) *Metric {
 }
 
 func queueOf(p *plan.Plan) Queue {
-	m, nodesOf := lo.FromPtr(p.Metric), func(n demand.Nodes) Nodes { return Nodes(n) }
-	return Queue{NewNodes: each(m.NewNodes, nodesOf), Work: each(m.Waiting, func(w demand.Waiting) WaitingWork {
-		return WaitingWork{
-			Namespace: w.Group.Job.Namespace, Job: w.Group.Job.Name, Group: w.Group.Name, Allocations: w.Count,
-			Served: w.Served(), Note: noteOf(w.Note), Nodes: each(w.Nodes, nodesOf),
-		}
-	})}
+	m := lo.FromPtr(p.Metric)
+	return Queue{NewNodes: each(m.NewNodes, nodesOf), Work: each(m.Waiting, waitingWorkOf)}
+}
+
+func nodesOf(n demand.Nodes) Nodes { return Nodes(n) }
+
+func waitingWorkOf(w demand.Waiting) WaitingWork {
+	return WaitingWork{
+		Namespace:   w.Group.Job.Namespace,
+		Job:         w.Group.Job.Name,
+		Group:       w.Group.Name,
+		Allocations: w.Count,
+		Served:      w.Served(),
+		Note:        noteOf(w.Note),
+		Nodes:       each(w.Nodes, nodesOf),
+	}
 }
 
 func (q Queue) writeMetric(out *page) {
-	switch m := q.Metric; {
+	m := q.Metric
+	switch {
 	case m == nil:
 	case m.Count == nil:
 		writeNote(out, m.Query+" would give an error", &m.Note)
@@ -96,8 +107,10 @@ func (q Queue) writeWork(out *page) {
 	writeSection(out, title, each(append(unserved, served...), func(w WaitingWork) row {
 		name := nomad.JobID{Namespace: w.Namespace, Name: w.Job}.String() + "." + w.Group
 		return row{
-			ink: lo.Ternary(w.Served, plain, caution), cells: []string{"  " + name, words.Plural(w.Allocations, "allocation"), w.Reason},
-			notes: present(w.Detail), kind: "for " + w.Reason,
+			ink:   lo.Ternary(w.Served, plain, caution),
+			cells: []string{"  " + name, words.Plural(w.Allocations, "allocation"), w.Reason},
+			notes: present(w.Detail),
+			kind:  "for " + w.Reason,
 		}
 	}))
 }

@@ -1,5 +1,6 @@
 // Package report presents plans, pools and findings as text or JSON. Both come
 // from the same types, so they cannot disagree. It does no I/O.
+// It may import the planner's packages, spec, cloud and scaleutils, and never package pool or a client.
 //
 // Scripts depend on the JSON. A field may be added, but never renamed, removed
 // or given another meaning without a new formatVersion.
@@ -144,7 +145,8 @@ func writeAttention(p *page, attention []Note) {
 
 // writeWarnings leaves out those that writeAttention has shown.
 func writeWarnings(p *page, warnings, attention []Note) {
-	if warnings = lo.Without(warnings, attention...); len(warnings) > 0 {
+	warnings = lo.Without(warnings, attention...)
+	if len(warnings) > 0 {
 		writeNotes(p, caution, words.Plural(len(warnings), "warning"), warnings)
 	}
 }

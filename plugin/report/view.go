@@ -3,10 +3,7 @@ package report
 import (
 	"time"
 
-	"aws-ec2/cloud"
-	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/words"
 )
 
 // The sources of an answer.
@@ -37,46 +34,11 @@ func (v *View) write(out *page) {
 	}
 }
 
-// Pause is an operator's pause of a pool. Until is nil if it lasts until resume.
-type Pause struct {
-	Since time.Time  `json:"since"`
-	Until *time.Time `json:"until"`
-}
-
-// pauseOf returns nil unless the plan was made for a paused pool.
-func pauseOf(p *plan.Plan) *Pause {
-	if !p.Pause.Set() {
-		return nil
-	}
-	return &Pause{Since: p.Orders.Paused, Until: optionalTime(p.Orders.Until)}
-}
-
-// pauseIn returns nil unless the orders pause their pool now.
-func pauseIn(orders cloud.Orders, now time.Time) *Pause {
-	if !orders.PausedAt(now) {
-		return nil
-	}
-	return &Pause{Since: orders.Paused, Until: optionalTime(orders.Until)}
-}
-
-// Clash needs a person, and only the running plugin can see it.
+// Clash is the note for two policies on one pool. It needs a person, and only the running plugin can see it.
 var Clash = Note{
 	Reason: string(reason.Policy),
-	Detail: "two policies alternate on this pool, so its upkeep has stopped; remove one, or give it its own aws_pool_name",
-}
-
-func (p *Pause) text() string {
-	end := "aws-ec2 resume"
-	if p.Until != nil {
-		end = words.Clock(*p.Until)
-	}
-	return "since " + words.Clock(p.Since) + ", until " + end
-}
-
-func (p *Pause) write(out *page) {
-	if p != nil {
-		out.prose(caution, "", "Paused "+p.text()+". It removes only what AWS is taking.")
-	}
+	Detail: "two policies alternate on this pool, so its upkeep has stopped; " +
+		"remove one, or give it its own aws_pool_name",
 }
 
 func optionalTime(t time.Time) *time.Time {

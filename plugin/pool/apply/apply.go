@@ -1,5 +1,7 @@
 // Package apply makes a plan's writes, phase by phase, and reports each answer as an event. It decides nothing.
-// No other package is handed a client that can write, but for the back ends that it calls.
+// Only this package, and the back ends that it calls, are handed clients that can write.
+//
+// It may import backend, background, client, the planner's packages, cloud and scaleutils. It never imports observe.
 package apply
 
 import (
@@ -16,7 +18,7 @@ import (
 	"aws-ec2/plugin/pool/client"
 )
 
-// grace is how long writes go on after their pass is interrupted, so that only a slow one is cut off.
+// grace is how long writes go on after their pass is interrupted, so that only a slow write is cut off.
 const grace = 2 * time.Second
 
 // Applier writes for one pool.
@@ -37,14 +39,19 @@ func New(clients func() client.Set, tasks *background.Tasks, record func(memory.
 type Result struct {
 	// Wrote is true if any write succeeded.
 	Wrote bool
-	// Effects are those of the steps on the count.
+	// Effects are the steps' effects on the count.
 	Effects []Effect
-	// NotStarted counts the instances that an earlier plan reckoned with, and that a repeat showed were never launched.
+	// NotStarted counts the instances that an earlier plan counted, and that a repeated launch showed never started.
 	NotStarted int
 
-	// Denied is true if AWS refused a termination, and Short if a launch did not get all that it asked for.
-	// Stale is true if the listing proved to be out of date. Each calls for another plan.
-	Denied, Short, Stale bool
+	// Each of the fields below calls for another plan.
+
+	// Denied is true if AWS refused a termination.
+	Denied bool
+	// Short is true if a launch did not get all that it asked for.
+	Short bool
+	// Stale is true if the listing proved to be out of date.
+	Stale bool
 }
 
 // Effect is a step's change of the count, which did not happen if Err is set.
@@ -60,8 +67,8 @@ type run struct {
 
 	mu     sync.Mutex
 	result Result
-	// stopped are the instances whose step has failed.
-	stopped map[string]bool
+	// failed holds the instances whose step has failed. The later phases skip them.
+	failed map[string]bool
 }
 
 // Run makes all writes but the labels. It calls drained once the nodes and the targets have been changed.
@@ -71,7 +78,7 @@ func (a *Applier) Run(ctx context.Context, b backend.Backend, steps []op.Step, d
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
 	defer stop()
 
-	r := &run{applier: a, backend: b, stopped: map[string]bool{}}
+	r := &run{applier: a, backend: b, failed: map[string]bool{}}
 	r.single(writing, steps)
 	r.targets(writing, steps)
 	drained()
@@ -80,7 +87,7 @@ func (a *Applier) Run(ctx context.Context, b backend.Backend, steps []op.Step, d
 	return r.result
 }
 
-// end reports how a step that changes a node or ends an instance went.
+// end records the result of a step that changes a node or terminates an instance.
 func (r *run) end(step op.Step, err error) {
 	r.applier.record(memory.StepEnded{Step: step, Err: err})
 	if err != nil {
@@ -90,9 +97,10 @@ func (r *run) end(step op.Step, err error) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stopped[step.Instance] = err != nil
+	r.failed[step.Instance] = err != nil
 }
 
+// note adds a write, and its change of the count, to the result.
 func (r *run) note(change int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

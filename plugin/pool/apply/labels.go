@@ -21,7 +21,7 @@ const (
 	labelBudget = 10 * time.Second
 	// labelTimeout ends a call that hangs.
 	labelTimeout = 10 * time.Minute
-	// maxTagFailures is where failures stop being about single instances.
+	// maxTagFailures is how many failed calls end the tagging. So many are unlikely to be about single instances.
 	maxTagFailures = 10
 )
 
@@ -39,11 +39,14 @@ func (a *Applier) Label(steps []op.Step) {
 		defer a.labelling.Store(false)
 		a.recordInMeta(steps)
 		// The operator's tags have a budget of their own, so that a key which EC2 refuses holds up no other.
-		operators, own := lo.FilterReject(tagCalls(steps), func(c tagCall, _ int) bool { return c.Operators })
-		a.record(memory.TaggingEnded{Calls: slices.Concat(a.tagAll(own), a.tagAll(operators))})
+		operatorCalls, ownCalls := lo.FilterReject(tagCalls(steps), func(c tagCall, _ int) bool { return c.Operators })
+		ownTagged := a.tagAll(ownCalls)
+		operatorTagged := a.tagAll(operatorCalls)
+		a.record(memory.TaggingEnded{Calls: slices.Concat(ownTagged, operatorTagged)})
 	})
 }
 
+// recordInMeta writes what protects each node into that node's meta.
 func (a *Applier) recordInMeta(steps []op.Step) {
 	ctx, cancel := context.WithTimeout(a.tasks.Life, labelBudget)
 	defer cancel()
@@ -55,12 +58,13 @@ func (a *Applier) recordInMeta(steps []op.Step) {
 	})
 }
 
-// tagCall sets the same tags on several instances. Its Volumes are those of them all.
+// tagCall sets the same tags on several instances. Its Volumes are the volumes of all those instances.
 type tagCall struct {
 	op.Tag
 	instances []op.Subject
 }
 
+// tagCalls merges the operations that set the same tags into one call each.
 func tagCalls(steps []op.Step) (calls []tagCall) {
 	byTags := map[string]int{}
 	for _, step := range steps {
@@ -78,11 +82,12 @@ func tagCalls(steps []op.Step) (calls []tagCall) {
 	return calls
 }
 
-// tagAll goes as far as its budget does, and returns the calls that succeeded.
+// tagAll makes the calls until labelBudget is spent, EC2 throttles, or too many fail. It returns those that succeeded.
 func (a *Applier) tagAll(calls []tagCall) (succeeded []memory.Tagged) {
 	ctx, cancel := context.WithTimeout(a.tasks.Life, labelTimeout)
 	defer cancel()
-	until, failures := time.Now().Add(labelBudget), 0
+	until := time.Now().Add(labelBudget)
+	failures := 0
 	for _, call := range calls {
 		answer := a.tag(ctx, call)
 		if ctx.Err() != nil {
@@ -102,16 +107,20 @@ func (a *Applier) tagAll(calls []tagCall) (succeeded []memory.Tagged) {
 	return succeeded
 }
 
-// tag sets the volumes' tags first, as only an instance's own tags show that any are missing.
+// tag tags the volumes before the instances. A plan sees only an instance's own tags,
+// so it would not notice that the volumes of a tagged instance lack theirs.
 func (a *Applier) tag(ctx context.Context, call tagCall) memory.Tagged {
-	answer, ec2 := memory.Tagged{Instances: call.instances, Tags: call.Tags}, a.clients().Cloud
+	answer := memory.Tagged{Instances: call.instances, Tags: call.Tags}
+	ec2 := a.clients().Cloud
 	if len(call.Volumes) > 0 {
-		answer.VolumesErr = ec2.Tag(ctx, call.Volumes, call.Tags)
+		err := ec2.Tag(ctx, call.Volumes, call.Tags)
+		if err != nil && cloud.AsError(err).FailsEveryCall() {
+			answer.Err = err
+			return answer
+		}
+		answer.VolumesErr = err
 	}
-	if answer.VolumesErr != nil && cloud.AsError(answer.VolumesErr).FailsEveryCall() {
-		answer.Err, answer.VolumesErr = answer.VolumesErr, nil
-		return answer
-	}
-	answer.Err = ec2.Tag(ctx, lo.Map(call.instances, func(s op.Subject, _ int) string { return s.Instance }), call.Tags)
+	ids := lo.Map(call.instances, func(s op.Subject, _ int) string { return s.Instance })
+	answer.Err = ec2.Tag(ctx, ids, call.Tags)
 	return answer
 }

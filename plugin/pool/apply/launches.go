@@ -12,8 +12,8 @@ import (
 	"aws-ec2/plugin/pool/backend"
 )
 
-// launches stops at the first that falls short, since what EC2 answered may rule out the others too.
-// It begins none after ctx has ended. The calls run under writing.
+// launches stops at the first launch that falls short, since what EC2 answered may rule out the others too.
+// No launch begins after ctx has ended. The calls themselves run under writing, which ends later.
 func (r *run) launches(ctx, writing context.Context, steps []op.Step) {
 	for _, step := range steps {
 		for _, operation := range op.In(op.Launches, step.Ops) {
@@ -36,7 +36,7 @@ func (r *run) launch(ctx context.Context, step op.Step, o op.Launch) {
 	r.applier.record(memory.LaunchSent{Launch: request})
 	outcome, err := r.applier.clients().Cloud.Launch(ctx, request)
 	if o.Repeat && ctx.Err() != nil && err != nil {
-		return // It was cut off, which says nothing of EC2.
+		return // The repeat was cut off, so its error says nothing about the launch.
 	}
 	answer := roster.LaunchAnswer{Launch: request, Repeat: o.Repeat, Outcome: outcome, At: time.Now()}
 	if err != nil {
@@ -44,7 +44,8 @@ func (r *run) launch(ctx context.Context, step op.Step, o op.Launch) {
 	}
 	r.applier.record(memory.LaunchAnswered{Step: step, Answer: answer})
 
-	counted, replaces := answer.Counted(), request.Tags.Get(cloud.TagReplaces) != ""
+	counted := answer.Counted()
+	replaces := request.Tags.Get(cloud.TagReplaces) != ""
 	switch {
 	case o.Repeat && !replaces:
 		r.result.NotStarted += request.Count - counted

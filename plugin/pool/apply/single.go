@@ -16,13 +16,14 @@ import (
 // together, or work moves onto a node that is about to be drained.
 const writers = 8
 
-// single makes each step's own operations in order. No step's failure stops another.
+// single makes the operations that take one call for each step, in order. No step's failure stops another step.
 func (r *run) single(ctx context.Context, steps []op.Step) {
 	iter.Iterator[op.Step]{MaxGoroutines: writers}.ForEach(steps, func(step *op.Step) {
 		ops := op.In(op.Single, step.Ops)
 		var err error
 		for _, o := range ops {
-			if err = r.do(ctx, *step, o); err != nil {
+			err = r.do(ctx, *step, o)
+			if err != nil {
 				break
 			}
 		}
@@ -32,6 +33,7 @@ func (r *run) single(ctx context.Context, steps []op.Step) {
 	})
 }
 
+// do makes one operation. An error ends the operation's step.
 func (r *run) do(ctx context.Context, step op.Step, operation op.Op) error {
 	c := r.applier.clients()
 	switch o := operation.(type) {
@@ -58,7 +60,8 @@ func (r *run) do(ctx context.Context, step op.Step, operation op.Op) error {
 	case op.Purge:
 		return c.Cluster.Purge(ctx, o.Node)
 	case op.Standby:
-		r.applier.record(memory.StoodBy{Step: step, Standby: o, Err: backend.StandBy(ctx, c, o)})
+		err := backend.StandBy(ctx, c, o)
+		r.applier.record(memory.StoodBy{Step: step, Standby: o, Err: err})
 		return nil
 	case op.Heartbeat:
 		sent := time.Now()

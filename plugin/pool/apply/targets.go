@@ -11,26 +11,47 @@ import (
 	"aws-ec2/plugin/plan/op"
 )
 
-// targetsWait is how long a load balancer that hangs holds a pass up. Its writes then pause.
+// targetsWait is how long a load balancer that hangs can hold up a pass.
 const targetsWait = 4 * time.Second
 
-// targets makes one call for each target group and direction.
+// targets registers and deregisters the steps' instances. All of its calls run side by side.
 func (r *run) targets(ctx context.Context, steps []op.Step) {
+	calls := r.targetCalls(steps)
+	ctx, cancel := context.WithTimeout(ctx, targetsWait)
+	defer cancel()
+	sideBySide := iter.Iterator[memory.TargetsWritten]{MaxGoroutines: len(calls)}
+	sideBySide.ForEach(calls, func(call *memory.TargetsWritten) {
+		balancers := r.applier.clients().Balancers
+		if call.Register {
+			call.Failures = balancers.Register(ctx, call.TargetGroup, call.Targets)
+		} else {
+			call.Failures = balancers.Deregister(ctx, call.TargetGroup, call.Targets)
+		}
+		r.applier.record(*call)
+		if len(call.Failures) < len(call.Instances) {
+			r.note(0, nil)
+		}
+	})
+}
+
+// targetCalls merges the steps' operations into one call for each target group and direction.
+func (r *run) targetCalls(steps []op.Step) []memory.TargetsWritten {
 	type direction struct {
 		arn      string
 		register bool
 	}
-	calls := map[direction]*memory.TargetsWritten{}
+	calls := map[direction]memory.TargetsWritten{}
 	add := func(step op.Step, o op.Register, register bool) {
 		key := direction{o.TargetGroup.ARN, register}
-		if calls[key] == nil {
-			calls[key] = &memory.TargetsWritten{TargetGroup: key.arn, Register: register}
-		}
-		calls[key].Instances = append(calls[key].Instances, step.Subject)
-		calls[key].Targets = append(calls[key].Targets, o.Targets...)
+		call := calls[key]
+		call.TargetGroup = key.arn
+		call.Register = register
+		call.Instances = append(call.Instances, step.Subject)
+		call.Targets = append(call.Targets, o.Targets...)
+		calls[key] = call
 	}
 	for _, step := range steps {
-		if r.stopped[step.Instance] {
+		if r.failed[step.Instance] {
 			continue
 		}
 		for _, o := range op.All[op.Register](step.Ops) {
@@ -40,17 +61,5 @@ func (r *run) targets(ctx context.Context, steps []op.Step) {
 			add(step, op.Register(o), false)
 		}
 	}
-
-	ctx, cancel := context.WithTimeout(ctx, targetsWait)
-	defer cancel()
-	all := lo.Map(lo.Values(calls), func(call *memory.TargetsWritten, _ int) memory.TargetsWritten { return *call })
-	iter.Iterator[memory.TargetsWritten]{MaxGoroutines: len(all)}.ForEach(all, func(call *memory.TargetsWritten) {
-		balancers := r.applier.clients().Balancers
-		send := lo.Ternary(call.Register, balancers.Register, balancers.Deregister)
-		call.Failures = send(ctx, call.TargetGroup, call.Targets)
-		r.applier.record(*call)
-		if len(call.Failures) < len(call.Instances) {
-			r.note(0, nil)
-		}
-	})
+	return lo.Values(calls)
 }

@@ -9,12 +9,15 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
+// terminations hands the back end all the instances to terminate at once, after a last look at their nodes.
 func (r *run) terminations(ctx context.Context, steps []op.Step) {
 	var ending []op.Step
 	var ops []op.Terminate
 	for _, step := range steps {
-		if found := op.All[op.Terminate](step.Ops); len(found) > 0 && !r.stopped[step.Instance] {
-			ending, ops = append(ending, step), append(ops, found...)
+		found := op.All[op.Terminate](step.Ops)
+		if len(found) > 0 && !r.failed[step.Instance] {
+			ending = append(ending, step)
+			ops = append(ops, found...)
 		}
 	}
 	if len(ops) == 0 {
@@ -35,14 +38,15 @@ func (r *run) terminations(ctx context.Context, steps []op.Step) {
 	}
 }
 
-// confirm returns the instances whose node is as the plan found it, and an error for each other.
-// One fresh list of the nodes serves them all, and shows an instance that has joined after all.
+// confirm returns the operations whose node is as the plan found it, and an error by instance ID for the others.
+// One fresh list of the nodes serves them all. It also shows an instance that has joined since the plan was made.
 func (r *run) confirm(ctx context.Context, ops []op.Terminate) (confirmed []op.Terminate, errs map[string]error) {
 	nodes, err := r.applier.clients().Cluster.Nodes(ctx, 0)
 	nodeOf := scaleutils.NodesByInstance(nodes, ops[0].Pool)
 	errs = map[string]error{}
 	for _, o := range ops {
-		switch id := o.Instance.ID; {
+		id := o.Instance.ID
+		switch {
 		case err != nil:
 			errs[id] = err
 		case !sameNode(nodeOf[id], o.Node):

@@ -17,10 +17,10 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// rereadAfter is how old the reading of a group may be when one of its members is terminated.
+// rereadAfter is the greatest age that a reading of a group may have when one of its members is terminated.
 const rereadAfter = 2 * time.Second
 
-// group is an Auto Scaling group. It makes no call to EC2, which its role may not allow.
+// group is the back end for an Auto Scaling group. It makes no call to EC2, since the group's role may not allow any.
 type group struct{ spec spec.Spec }
 
 // editGroup changes a copy of the observation's group, since observations share it.
@@ -38,7 +38,9 @@ func (b group) Listing() Part {
 				editGroup(seen).Group = g
 				seen.Instances = g.Members
 				seen.Template = cloud.Template{Source: g.Source, Name: g.Name, OfGroup: true, ChoosesType: true}
-				seen.Subnets = lo.Map(g.Zones, func(zone string, _ int) cloud.Subnet { return cloud.Subnet{Zone: zone} })
+				seen.Subnets = lo.Map(g.Zones, func(zone string, _ int) cloud.Subnet {
+					return cloud.Subnet{Zone: zone}
+				})
 			}, err
 		},
 	}
@@ -74,7 +76,7 @@ func (b group) refresh() Part {
 	}
 }
 
-// hook reads the one that the policy names. The last reading stands while none is to be had.
+// hook reads the lifecycle hook that the policy names. If the read fails, the last reading of the hook stands.
 func (b group) hook() Part {
 	return Part{
 		Name: fmt.Sprintf("hook %q of %s", b.spec.Hook, b.spec.Group),
@@ -83,20 +85,23 @@ func (b group) hook() Part {
 			hook, missing := b.spec.HookIn(hooks)
 			return func(seen *roster.Observation) {
 				g := editGroup(seen)
-				g.Hook, g.HookFault = hook, ""
+				g.Hook = hook
+				g.HookFault = ""
 				if missing != nil {
 					g.HookFault = missing.Error()
 				}
 			}, err
 		},
 		Fail: func(seen *roster.Observation, err error) {
-			if g := editGroup(seen); g.Hook.Name == "" {
+			g := editGroup(seen)
+			if g.Hook.Name == "" {
 				g.HookFault = err.Error()
 			}
 		},
 	}
 }
 
+// RecordRemoval uses the node's meta, since the group's role may not tag instances.
 func (group) RecordRemoval(ctx context.Context, c client.Set, o op.RecordRemoval) error {
 	return c.Cluster.SetMeta(ctx, o.Node, nomad.RemovalMeta, o.Removal.Tag().Value)
 }
@@ -109,19 +114,21 @@ func StandBy(ctx context.Context, c client.Set, o op.Standby) error {
 	return c.Groups.ExitStandby(ctx, o.Group, o.Instance)
 }
 
-// Terminate ends only the members that a fresh reading shows as the plan found them, since a call may take one off the capacity.
+// Terminate terminates only the members that a fresh reading shows as the plan found them.
+// Each call may take one off the desired capacity, so no member may be terminated twice.
 func (b group) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) (failures []cloud.Failure) {
 	var members map[string]cloud.Instance
 	var readAt time.Time
-	// stop keeps the rest from being tried.
-	var stop error
+	// stopErr is set once the group cannot be read, or AWS throttles. The remaining members then fail with it, untried.
+	var stopErr error
 	for _, o := range ops {
-		if stop == nil && time.Since(readAt) > rereadAfter {
+		if stopErr == nil && time.Since(readAt) > rereadAfter {
 			var g cloud.Group
-			g, stop = c.Groups.Group(ctx, b.spec.Group)
-			members, readAt = lo.KeyBy(g.Members, func(i cloud.Instance) string { return i.ID }), time.Now()
+			g, stopErr = c.Groups.Group(ctx, b.spec.Group)
+			members = lo.KeyBy(g.Members, func(i cloud.Instance) string { return i.ID })
+			readAt = time.Now()
 		}
-		err := stop
+		err := stopErr
 		if err == nil {
 			err = b.terminate(ctx, c, o, members[o.Instance.ID])
 		}
@@ -131,7 +138,7 @@ func (b group) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) 
 		cause := cloud.AsError(err)
 		failures = append(failures, cloud.Failure{Instance: o.Instance.ID, Cause: cause})
 		if cause.Class == cloud.Throttle {
-			stop = cmp.Or(stop, err)
+			stopErr = cmp.Or(stopErr, err)
 		}
 	}
 	return failures
@@ -164,8 +171,8 @@ func (b group) release(ctx context.Context, c client.Set, o op.Terminate) error 
 	return c.Groups.EnterStandby(ctx, b.spec.Group, o.Instance.ID, false)
 }
 
-// Resize raises a group's desired capacity, if a fresh reading shows it as the plan found it. It never
-// writes a lower number than that reading has, since AWS would choose who goes, undrained.
+// Resize raises a group's desired capacity, if a fresh reading shows the capacity as the plan found it.
+// It never writes a lower number than that reading has, since AWS would then terminate members that are not drained.
 func Resize(ctx context.Context, c client.Set, o op.Resize) error {
 	g, err := c.Groups.Group(ctx, o.Group)
 	switch {

@@ -14,7 +14,7 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// own is instances that the plugin launches itself, and finds by their tag.
+// own is the back end for instances that the plugin launches itself, and finds by their tag.
 type own struct{ spec spec.Spec }
 
 func (b own) Listing() Part {
@@ -26,12 +26,16 @@ func (b own) Listing() Part {
 			if err == nil && b.spec.Stateful() {
 				volumes, err = c.Volumes.List(ctx, b.spec.Pool)
 			}
-			return func(seen *roster.Observation) { seen.Instances, seen.Volumes = instances, volumes }, err
+			return func(seen *roster.Observation) {
+				seen.Instances = instances
+				seen.Volumes = volumes
+			}, err
 		},
 	}
 }
 
-// Parts are the template, the subnets, and the catalog if there are patterns. Without them launches stop, and nothing else.
+// Parts are the template, the subnets, and the catalog if the policy has patterns of instance types.
+// While one of them cannot be read, launches stop, and nothing else does.
 func (b own) Parts() []Part {
 	if b.spec.ByPattern() {
 		return []Part{b.template(), b.subnets(), b.catalog()}
@@ -39,8 +43,11 @@ func (b own) Parts() []Part {
 	return []Part{b.template(), b.subnets()}
 }
 
-// ReadTemplate reads a template version. withImage also describes its image, which decides the types that can boot it.
-func ReadTemplate(ctx context.Context, c client.Readers, idOrName, version string, withImage bool) (cloud.Template, error) {
+// ReadTemplate reads a template version. With withImage it also describes the version's image,
+// which decides the instance types that can boot it.
+func ReadTemplate(
+	ctx context.Context, c client.Readers, idOrName, version string, withImage bool,
+) (cloud.Template, error) {
 	template, err := c.Cloud.Template(ctx, idOrName, version)
 	if err == nil && withImage && template.Boots.ID != "" {
 		template.Boots, err = c.Catalog.Image(ctx, template.Boots.ID)
@@ -85,11 +92,12 @@ func (b own) subnets() Part {
 	}
 }
 
-// addFault says why the value of some keys is of no use.
+// addFault adds to the observation's fault that what the policy's keys name cannot be read, or does not exist.
 func addFault(seen *roster.Observation, keys string, err error) {
 	fault := keys + " cannot be read: " + err.Error()
 	if cause := cloud.AsError(err); cause.Class == cloud.Configuration {
-		fault = keys + ": " + strings.TrimSuffix(cause.Error(), ".") + "; name one that exists in this account and region"
+		message := strings.TrimSuffix(cause.Error(), ".")
+		fault = keys + ": " + message + "; name one that exists in this account and region"
 	}
 	seen.Fault = strings.Join(lo.Compact([]string{seen.Fault, fault}), "; ")
 }
@@ -102,8 +110,9 @@ func (own) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) (fai
 			ending = append(ending, id)
 			continue
 		}
-		// The role may not delete a tag, and an empty value does as well.
-		if err := c.Cloud.Tag(ctx, []string{id}, cloud.Tags{{Key: cloud.TagPool}, {Key: cloud.TagRelease}}); err != nil {
+		// The role may not delete a tag, so a release empties the tags. An empty value counts as no tag.
+		emptied := cloud.Tags{{Key: cloud.TagPool}, {Key: cloud.TagRelease}}
+		if err := c.Cloud.Tag(ctx, []string{id}, emptied); err != nil {
 			failures = append(failures, cloud.Failure{Instance: id, Cause: cloud.AsError(err)})
 		}
 	}

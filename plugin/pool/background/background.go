@@ -1,4 +1,5 @@
 // Package background runs the work that outlives a call of the agent, and ends all of it together.
+// It imports no other package of the plugin.
 package background
 
 import (
@@ -17,9 +18,10 @@ type Tasks struct {
 
 	log hclog.Logger
 	end context.CancelFunc
-	// running is no WaitGroup, since a task may be started while Close waits. ended guards it, and is signalled when it changes.
+	// running counts the tasks. It is not a WaitGroup, since a task may be started while Close waits.
 	running int
-	ended   *sync.Cond
+	// ended has the lock that guards running, and is signalled when running changes.
+	ended *sync.Cond
 }
 
 // New returns tasks that log their panics.
@@ -28,7 +30,7 @@ func New(log hclog.Logger) *Tasks {
 	return &Tasks{Life: life, log: log, end: end, ended: sync.NewCond(&sync.Mutex{})}
 }
 
-// Go runs work in the background. Work that comes after Close finds its Life over.
+// Go runs work in the background. Work that is started after Close still runs, and finds that Life has ended.
 func (t *Tasks) Go(work func()) {
 	t.count(1)
 	go func() {
@@ -54,7 +56,8 @@ func (t *Tasks) Survive(work func()) error {
 	return fmt.Errorf("internal error: %v", caught.Value)
 }
 
-// Close stops all work wherever it has got to, as a crash would. It waits for that, and for any that it starts meanwhile.
+// Close stops all work wherever it has got to, as a crash would.
+// It waits until every task has returned, also the tasks that are started meanwhile.
 func (t *Tasks) Close() {
 	t.end()
 	t.ended.L.Lock()
@@ -64,7 +67,7 @@ func (t *Tasks) Close() {
 	}
 }
 
-// Signal wakes whoever waits on a channel with room for one, unless it is awake already.
+// Signal wakes the receiver of a channel whose buffer holds one value. It does nothing if a signal is already waiting.
 func Signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

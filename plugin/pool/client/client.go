@@ -1,5 +1,7 @@
 // Package client declares what a pool asks of AWS and Nomad. Reads and writes have interfaces
 // of their own, so that only the packages which apply a plan are handed a way to write.
+//
+// The package holds only interfaces and sets of them, and may import only cloud and scaleutils/nomad.
 package client
 
 import (
@@ -10,7 +12,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Set is a pool's way to the world. The errors of AWS's clients hold a *cloud.Error.
+// Set is all the clients of a pool. The errors of AWS's clients wrap a *cloud.Error.
 type Set struct {
 	Cloud     Cloud
 	Volumes   Volumes
@@ -39,13 +41,13 @@ func (s Set) Readers() Readers {
 
 // CloudReader is what a pool reads of EC2.
 type CloudReader interface {
-	// Instances lists those with the pool's tag, in every state. It may lag.
+	// Instances lists the instances that have the pool's tag, in every state. The list may lag behind writes.
 	Instances(ctx context.Context, pool string) ([]cloud.Instance, error)
 	// Lookup lists those of the instances that EC2 knows, whatever their tags.
 	Lookup(ctx context.Context, ids []string) ([]cloud.Instance, error)
 	Template(ctx context.Context, idOrName, version string) (cloud.Template, error)
 	Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, error)
-	// InstanceTypes leaves out those that EC2 does not know.
+	// InstanceTypes leaves out the types that EC2 does not know.
 	InstanceTypes(ctx context.Context, names []string) ([]cloud.InstanceType, error)
 	SpotPrices(ctx context.Context, instanceTypes []string) (map[cloud.Offer]float64, error)
 	Reclaims(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
@@ -53,7 +55,7 @@ type CloudReader interface {
 	Impairments(ctx context.Context, instances []cloud.Instance) ([]cloud.Notice, error)
 	// CanTerminate is a dry run of Terminate.
 	CanTerminate(ctx context.Context, ids []string) []cloud.Failure
-	// TerminationProtection returns those that are protected, and those of which that cannot be read.
+	// TerminationProtection returns a failure for each instance that is protected, or whose protection cannot be read.
 	TerminationProtection(ctx context.Context, ids []string) []cloud.Failure
 }
 
@@ -68,11 +70,11 @@ type Cloud interface {
 
 // VolumeReader is what a stateful pool reads of its data volumes.
 type VolumeReader interface {
-	// List returns those that have the pool's tag and an ordinal, sorted by ID. It may lag.
+	// List returns the volumes that have the pool's tag and an ordinal, sorted by ID. The list may lag behind writes.
 	List(ctx context.Context, pool string) ([]cloud.Volume, error)
 }
 
-// Volumes is all that a stateful pool asks of them. It has no way to detach or delete one.
+// Volumes is all that a stateful pool asks of its data volumes. It has no way to detach or delete one.
 type Volumes interface {
 	VolumeReader
 	// Create may succeed for a volume that never comes to exist.
@@ -91,13 +93,13 @@ type Catalog interface {
 // Pricing is what a pool asks of the price list.
 type Pricing interface {
 	Currency() string
-	// OnDemand leaves out the types that have no price. After an error it returns those that it has read.
+	// OnDemand leaves out the types that have no price. With an error it returns the prices that it has read so far.
 	OnDemand(ctx context.Context, instanceTypes []string) (map[string]float64, error)
 }
 
 // GroupReader is what a pool reads of Auto Scaling.
 type GroupReader interface {
-	// Group may lag.
+	// Group describes a group and its members. The description may lag behind writes.
 	Group(ctx context.Context, name string) (cloud.Group, error)
 	Activities(ctx context.Context, group string) ([]cloud.Activity, error)
 	// Refresh returns the status of an instance refresh that is under way, or "".
@@ -124,7 +126,7 @@ type Groups interface {
 // BalancerReader is what a pool reads of the load balancers.
 type BalancerReader interface {
 	TargetGroup(ctx context.Context, arn string) (cloud.TargetGroup, error)
-	// Targets lists those that are registered or draining. It may lag.
+	// Targets lists the targets that are registered or draining. The list may lag behind writes.
 	Targets(ctx context.Context, arn string) ([]cloud.Target, error)
 }
 
@@ -155,13 +157,14 @@ type ClusterReader interface {
 	// WorkOn reads only what the removal of those nodes depends on.
 	WorkOn(ctx context.Context, nodes []*nomad.Node) (*nomad.Work, error)
 
-	// Outline is a cheap guess at Work, by which a node may seem free to go that is not.
+	// Outline is a cheap approximation of Work. A node that must stay may seem free to go in it.
 	Outline(ctx context.Context) (*nomad.Work, error)
 	// RanOn returns batch work that began on each node after its index, and has ended.
 	RanOn(ctx context.Context, since map[string]uint64) (*nomad.Work, error)
-	// Protectors returns the allocations whose own job may keep their node, and JobStandings
-	// what has become of jobs. Either may share a reading that began up to maxAge ago.
+	// Protectors returns the allocations whose own job may keep their node.
+	// It may share a reading that began up to maxAge ago.
 	Protectors(ctx context.Context, maxAge time.Duration) (*nomad.Protectors, error)
+	// JobStandings returns what has become of the jobs. It may share a reading that began up to maxAge ago.
 	JobStandings(ctx context.Context, ids []nomad.JobID, maxAge time.Duration) map[nomad.JobID]nomad.JobStanding
 }
 

@@ -8,7 +8,7 @@ import (
 	"aws-ec2/plugin/report"
 )
 
-// actionsOf returns what an event adds to the counts.
+// actionsOf returns what an event adds to the counts of the gauge aws_ec2_actions_total.
 func actionsOf(event memory.Event) map[report.Action]int {
 	action := func(s op.Step, failed bool) report.Action {
 		return report.Action{Name: s.Action, Reason: s.Reason, Failed: failed}
@@ -21,8 +21,12 @@ func actionsOf(event memory.Event) map[report.Action]int {
 	case memory.Resized:
 		return map[report.Action]int{action(e.Step, e.Err != nil): e.To - e.From}
 	case memory.LaunchAnswered:
-		if counted := e.Answer.Counted(); !e.Answer.Repeat && !e.Answer.Taken() {
-			return map[report.Action]int{action(e.Step, false): counted, action(e.Step, true): e.Answer.Launch.Count - counted}
+		if !e.Answer.Repeat && !e.Answer.Taken() {
+			counted := e.Answer.Counted()
+			return map[report.Action]int{
+				action(e.Step, false): counted,
+				action(e.Step, true):  e.Answer.Launch.Count - counted,
+			}
 		}
 	}
 	return nil

@@ -36,13 +36,22 @@ func (h *history) add(list *[]report.Event, level hclog.Level, message string, f
 		return
 	}
 	now := time.Now().UTC()
-	event := report.Event{At: now, First: now, Count: 1, Level: level.String(), Message: message, Fields: fieldsOf(fields)}
+	event := report.Event{
+		At:      now,
+		First:   now,
+		Count:   1,
+		Level:   level.String(),
+		Message: message,
+		Fields:  fieldsOf(fields),
+	}
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	events := *list
-	for n := len(events) - 1; n >= max(len(events)-foldWithin, 0); n-- {
-		if earlier := events[n]; earlier.Message == message && slices.Equal(earlier.Fields, event.Fields) {
+	oldest := max(len(events)-foldWithin, 0)
+	for n := len(events) - 1; n >= oldest; n-- {
+		earlier := events[n]
+		if earlier.Message == message && slices.Equal(earlier.Fields, event.Fields) {
 			event.First = earlier.First
 			event.Count += earlier.Count
 			events = slices.Delete(events, n, n+1)
@@ -72,7 +81,9 @@ func (l *Log) History() report.History {
 	h := &l.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	events := append(append([]report.Event{}, h.conditions...), h.actions...)
+	events := []report.Event{} // JSON must show an empty history as [].
+	events = append(events, h.conditions...)
+	events = append(events, h.actions...)
 	slices.SortStableFunc(events, func(a, b report.Event) int { return a.At.Compare(b.At) })
 	return report.History{Events: events, Dropped: h.dropped}
 }

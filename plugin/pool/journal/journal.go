@@ -1,4 +1,7 @@
-// Package journal takes a pool's events. It gives each to the memory, to the log and to the counts that the gauges show.
+// Package journal takes a pool's events. It gives each event to the memory, to the log and to the counts
+// that the gauges show. The log lines about events and plans are worded here.
+//
+// The package may import report, the planner's packages and cloud. It has no client of AWS or Nomad.
 package journal
 
 import (
@@ -19,7 +22,7 @@ type Shared struct {
 	memory memory.Process
 }
 
-// Journal is one pool's. It is safe for concurrent use.
+// Journal holds one pool's memory, log and counts. It is safe for concurrent use.
 type Journal struct {
 	Log    *Log
 	shared *Shared
@@ -34,7 +37,8 @@ func New(shared *Shared, log *Log) *Journal {
 	return &Journal{Log: log, shared: shared, actions: map[report.Action]int{}}
 }
 
-// Copy returns a journal that starts with the same memories, and logs nothing. What it records stays with it.
+// Copy returns a journal that starts with the same memories, and logs nothing.
+// What the copy records does not reach the original.
 func (j *Journal) Copy() *Journal {
 	copied := New(&Shared{}, NewLog(hclog.NewNullLogger()))
 	copied.memory = j.Memory()
@@ -68,7 +72,7 @@ func (j *Journal) record(event memory.Event) {
 	}
 }
 
-// Memory returns the pool's, as it is now.
+// Memory returns the pool's memory, as it is now.
 func (j *Journal) Memory() memory.Pool {
 	j.mu.Lock()
 	defer j.mu.Unlock()

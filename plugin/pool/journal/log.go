@@ -21,12 +21,14 @@ type Log struct {
 	hclog.Logger
 	history history
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// logged is when each condition was last seen, by its message and key.
 	logged map[string]time.Time
-	swept  time.Time
+	// swept is when old entries were last deleted from logged.
+	swept time.Time
 	// outage is when a failure to read the pool was last logged. It is zero if the pool can be read.
 	outage time.Time
-	// dryRuns are the last dry-run plans, of Scale and of upkeep.
+	// dryRuns are the lines of the last dry-run plans: that of Scale under true, and that of upkeep under false.
 	dryRuns map[bool][]string
 }
 
@@ -47,13 +49,12 @@ func (l *Log) condition(level hclog.Level, message string, fields ...any) {
 	l.history.add(&l.history.conditions, level, message, fields)
 }
 
-
-// WarnOnce logs a warning unless it was due under the same key a short while ago.
+// WarnOnce logs a warning, unless the same message and key came within the last repeatAfter.
 func (l *Log) WarnOnce(key, message string, fields ...any) {
 	l.once(hclog.Warn, key, message, fields...)
 }
 
-// once logs a condition when it begins.
+// once logs a condition when it begins. The message and the key together identify the condition.
 func (l *Log) once(level hclog.Level, key, message string, fields ...any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -69,7 +70,7 @@ func (l *Log) once(level hclog.Level, key, message string, fields ...any) {
 	l.logged[key] = now
 }
 
-// Outage logs that the pool cannot be read, or that it can again if err is nil.
+// Outage logs that the pool cannot be read. If err is nil, it logs the end of an outage.
 func (l *Log) Outage(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

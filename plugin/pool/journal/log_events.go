@@ -17,6 +17,7 @@ import (
 	"aws-ec2/words"
 )
 
+// event logs what an operator should know of an event.
 func (l *Log) event(event memory.Event) {
 	switch e := event.(type) {
 	case memory.StepEnded:
@@ -30,36 +31,53 @@ func (l *Log) event(event memory.Event) {
 	case memory.TaggingEnded:
 		l.taggingEnded(e)
 	case memory.Tagged:
-		l.warnOf(e.VolumesErr, "cannot tag volumes")
-		l.warnOf(e.Err, "cannot tag instances")
+		l.warnIfFailed(e.VolumesErr, "cannot tag volumes")
+		l.warnIfFailed(e.Err, "cannot tag instances")
 	case memory.RemovalRecorded:
+		// The failure of a record that is not optional fails its step, and is logged with the step.
 		if e.Optional {
-			l.warnOf(e.Err, "cannot tag instances")
+			l.warnIfFailed(e.Err, "cannot tag instances")
 		}
 	case memory.StoodBy:
-		fields := describe(e.Step.Subject, e.Step.Note)
-		if e.Err == nil {
-			l.action(hclog.Info, lo.Ternary(e.Enter, "put member on standby", "returned member from standby"), fields...)
-		}
-		l.warnOf(e.Err, "cannot "+e.String(), fields...)
+		l.stoodBy(e)
 	case memory.HeartbeatSent:
-		if e.Err != nil && cloud.AsError(e.Err).Class != cloud.Busy {
-			l.warnOf(e.Err, "cannot extend the lifecycle hook, so a drain must end within its timeout", describe(e.Step.Subject, e.Step.Note)...)
-		}
+		l.heartbeatSent(e)
 	case memory.VolumeWritten:
 		l.volumeWritten(e)
 	case memory.RecordedInMeta:
-		l.warnOf(e.Err, "cannot record what keeps a node in its meta", "node", e.Node)
+		l.warnIfFailed(e.Err, "cannot record what keeps a node in its meta", "node", e.Node)
 	}
 }
 
-// warnOf logs each kind of error once.
-func (l *Log) warnOf(err error, message string, fields ...any) {
+// warnIfFailed logs a warning once for each error code. It does nothing if err is nil.
+func (l *Log) warnIfFailed(err error, message string, fields ...any) {
 	if err != nil {
 		l.WarnOnce(cloud.AsError(err).Code, message, append(fields, "error", err)...)
 	}
 }
 
+func (l *Log) stoodBy(e memory.StoodBy) {
+	fields := describe(e.Step.Subject, e.Step.Note)
+	switch {
+	case e.Err != nil:
+		l.warnIfFailed(e.Err, "cannot "+e.String(), fields...)
+	case e.Enter:
+		l.action(hclog.Info, "put member on standby", fields...)
+	default:
+		l.action(hclog.Info, "returned member from standby", fields...)
+	}
+}
+
+func (l *Log) heartbeatSent(e memory.HeartbeatSent) {
+	// Busy means only that the hook is not active for the member.
+	if e.Err == nil || cloud.AsError(e.Err).Class == cloud.Busy {
+		return
+	}
+	fields := describe(e.Step.Subject, e.Step.Note)
+	l.warnIfFailed(e.Err, "cannot extend the lifecycle hook, so a drain must end within its timeout", fields...)
+}
+
+// describe returns the log fields that name an instance and give a reason.
 func describe(subject op.Subject, why reason.Note) []any {
 	fields := []any{"name", subject.Name, "instance", subject.Instance, "zone", subject.Zone}
 	if subject.Node != "" {
@@ -86,14 +104,16 @@ func (l *Log) stepEnded(e memory.StepEnded) {
 	case errors.Is(e.Err, op.ErrChanged):
 		l.Debug("left a node that has just changed", append(fields, "action", step.Action)...)
 	case e.Err != nil:
-		l.WarnOnce(step.Instance+step.Action, "a step failed", append(fields, "action", step.Action, "error", e.Err)...)
+		fields = append(fields, "action", step.Action, "error", e.Err)
+		l.WarnOnce(step.Instance+step.Action, "a step failed", fields...)
 	default:
 		l.action(hclog.Info, stepMessages[removal.Action(step.Action)], fields...)
 	}
 }
 
 func (l *Log) launchAnswered(e memory.LaunchAnswered) {
-	answer, launch := e.Answer, op.All[op.Launch](e.Step.Ops)[0]
+	answer := e.Answer
+	launch := op.All[op.Launch](e.Step.Ops)[0]
 	for _, r := range answer.Lessons() {
 		if r.Cause.Class == cloud.Throttle {
 			l.WarnOnce("", "EC2 limits the rate of launches", "error", r.Text())
@@ -110,14 +130,21 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 	ids := lo.Map(answer.Instances, func(i cloud.Instance, _ int) string { return i.ID })
 	if answer.Repeat {
 		if answer.Doubt() == nil {
-			l.action(hclog.Info, "a launch whose outcome was unknown is settled", "launch", launch.ID, "asked", launch.Count, "instances", ids)
+			l.action(hclog.Info, "a launch whose outcome was unknown is settled",
+				"launch", launch.ID, "asked", launch.Count, "instances", ids)
 		}
 		return
 	}
 
 	fields := []any{
-		"zone", launch.Zone, "subnet", launch.Subnet, "market", launch.Market, "type", typesOf(answer), "version", launch.Source.Version,
-		"asked", launch.Count, "reason", e.Step.Reason, "detail", e.Step.Detail,
+		"zone", launch.Zone,
+		"subnet", launch.Subnet,
+		"market", launch.Market,
+		"type", typesOf(answer),
+		"version", launch.Source.Version,
+		"asked", launch.Count,
+		"reason", e.Step.Reason,
+		"detail", e.Step.Detail,
 	}
 	if old := launch.Replaces; old.Instance != "" {
 		fields = append(fields, "replaces", old.Instance, "name", old.Name, "canary", launch.Canary)
@@ -126,14 +153,19 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 		l.action(hclog.Info, "launched instances", append(fields, "instances", strings.Join(ids, ","))...)
 	}
 	if doubt := answer.Doubt(); doubt != nil {
-		l.action(hclog.Warn, "a launch's outcome is unknown, so it is counted and asked about again", append(fields, "error", doubt)...)
+		fields = append(fields, "error", doubt)
+		l.action(hclog.Warn, "a launch's outcome is unknown, so it is counted and asked about again", fields...)
 	}
 }
 
 // typesOf names the types that were launched, or else those that were asked for.
 func typesOf(answer roster.LaunchAnswer) string {
 	launched := lo.UniqMap(answer.Instances, func(i cloud.Instance, _ int) string { return i.Type })
-	return words.List(lo.CoalesceSliceOrEmpty(lo.Compact(launched), answer.Launch.Types), ",")
+	types := lo.Compact(launched)
+	if len(types) == 0 {
+		types = answer.Launch.Types
+	}
+	return words.List(types, ",")
 }
 
 func (l *Log) volumeWritten(e memory.VolumeWritten) {
@@ -144,7 +176,7 @@ func (l *Log) volumeWritten(e memory.VolumeWritten) {
 	fields := describe(e.Step.Subject, why)
 	if e.Err != nil {
 		if cloud.AsError(e.Err).Class != cloud.Busy {
-			l.warnOf(e.Err, "cannot "+e.Op.String(), fields...)
+			l.warnIfFailed(e.Err, "cannot "+e.Op.String(), fields...)
 		}
 		return
 	}
@@ -163,7 +195,7 @@ func (l *Log) resized(e memory.Resized) {
 	if e.Err == nil {
 		l.action(hclog.Info, "raised the desired capacity", fields...)
 	}
-	l.warnOf(e.Err, "cannot raise the desired capacity", fields...)
+	l.warnIfFailed(e.Err, "cannot raise the desired capacity", fields...)
 }
 
 func (l *Log) targetsWritten(e memory.TargetsWritten) {
@@ -175,10 +207,12 @@ func (l *Log) targetsWritten(e memory.TargetsWritten) {
 	}
 	names, ids := namesAndIDs(done)
 	l.action(hclog.Info, lo.Ternary(e.Register, "registered instances", "deregistered instances"),
-		"target_group", cloud.TargetGroupName(e.TargetGroup), "names", strings.Join(names, ","), "instances", strings.Join(ids, ","))
+		"target_group", cloud.TargetGroupName(e.TargetGroup),
+		"names", strings.Join(names, ","),
+		"instances", strings.Join(ids, ","))
 }
 
-// taggingEnded leaves values out: those of aws_tags are the operator's own.
+// taggingEnded logs the tags' keys and not their values, since the values of aws_tags are the operator's own.
 func (l *Log) taggingEnded(e memory.TaggingEnded) {
 	var subjects []op.Subject
 	var keys []string
@@ -191,8 +225,15 @@ func (l *Log) taggingEnded(e memory.TaggingEnded) {
 	}
 	names, ids := namesAndIDs(lo.Uniq(subjects))
 	keys = lo.Uniq(keys)
-	level := lo.Ternary(slices.Equal(keys, []string{cloud.TagNode}), hclog.Debug, hclog.Info)
-	l.condition(level, "tagged instances", "count", len(ids), "names", words.List(names, ","), "instances", words.List(ids, ","), "keys", strings.Join(keys, ","))
+	level := hclog.Info
+	if slices.Equal(keys, []string{cloud.TagNode}) {
+		level = hclog.Debug // Every instance gets this tag when it joins.
+	}
+	l.condition(level, "tagged instances",
+		"count", len(ids),
+		"names", words.List(names, ","),
+		"instances", words.List(ids, ","),
+		"keys", strings.Join(keys, ","))
 }
 
 func namesAndIDs(subjects []op.Subject) (names, ids []string) {

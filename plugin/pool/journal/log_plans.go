@@ -18,7 +18,8 @@ import (
 // Warnings logs what is wrong with the pool as a whole.
 func (l *Log) Warnings(p *plan.Plan) {
 	if why := p.NotReady; why.Reason == reason.WrongCluster {
-		l.once(hclog.Error, "", "this is the wrong Nomad cluster, so nothing is done", "reason", why.Reason, "detail", why.Detail)
+		l.once(hclog.Error, "", "this is the wrong Nomad cluster, so nothing is done",
+			"reason", why.Reason, "detail", why.Detail)
 	}
 	for _, warning := range p.Warnings {
 		l.WarnOnce(warning.Text(), "the pool needs attention", "reason", warning.Reason, "detail", warning.Detail)
@@ -44,18 +45,21 @@ func (l *Log) Orders(before cloud.Orders, p *plan.Plan) {
 func (l *Log) Kept(p *plan.Plan) {
 	l.Warnings(p)
 	for _, s := range p.Steps {
-		// Either the work is read next, or a warning says why it cannot be.
-		if s.Reason.Has(reason.AwaitsRead) || s.Action != removal.Wait && !s.PassedOver {
+		// A step that awaits a read is not logged: either the work is read next, or a warning says why it cannot be.
+		heldBack := s.Action == removal.Wait || s.PassedOver
+		if !heldBack || s.Reason.Has(reason.AwaitsRead) {
 			continue
 		}
-		key, fields := s.ID()+string(s.Reason), describe(s.Subject(), s.Note)
+		key := s.ID() + string(s.Reason)
+		fields := describe(s.Subject(), s.Note)
 		switch {
 		case s.Action == removal.Wait:
 			l.once(hclog.Info, key, "removal is waiting", fields...)
 		case s.Reason == reason.SurgeLimit:
 			l.once(hclog.Debug, key, "replacement is queued", fields...)
 		case s.Blocked():
-			l.once(hclog.Info, key, "keeping instance, which is due for replacement", append(fields, "due", s.Due.Reason)...)
+			fields = append(fields, "due", s.Due.Reason)
+			l.once(hclog.Info, key, "keeping instance, which is due for replacement", fields...)
 		default:
 			l.once(hclog.Info, key, "keeping instance", fields...)
 		}
@@ -65,13 +69,16 @@ func (l *Log) Kept(p *plan.Plan) {
 // Answered logs each new answer of the metric that would change the pool, and the work that no node is coming for.
 func (l *Log) Answered(p *plan.Plan, last *plan.Metric) {
 	m := p.Metric
-	if m.Why.Set() && !m.Unknown.Set() && (last == nil || last.Count != m.Count) {
-		l.condition(hclog.Info, "the metric asks for another count", "count", p.Count, "needed", m.Count, "reason", m.Why.Reason, "detail", m.Why.Detail)
+	isNew := last == nil || last.Count != m.Count
+	if isNew && m.Why.Set() && !m.Unknown.Set() {
+		l.condition(hclog.Info, "the metric asks for another count",
+			"count", p.Count, "needed", m.Count, "reason", m.Why.Reason, "detail", m.Why.Detail)
 	}
 	for _, w := range m.Waiting {
 		if !w.Served() {
 			l.WarnOnce(fmt.Sprint(w.Group, w.Reason), "waiting work gets no node",
-				"job", w.Group.Job.String(), "group", w.Group.Name, "allocations", w.Count, "reason", w.Reason, "detail", w.Detail)
+				"job", w.Group.Job.String(), "group", w.Group.Name, "allocations", w.Count,
+				"reason", w.Reason, "detail", w.Detail)
 		}
 	}
 }
@@ -89,7 +96,8 @@ func (l *Log) HeldBack(what string, p *plan.Plan) {
 		}
 	}
 	l.once(level, strings.Join(key, " "), what+" is held back",
-		"count", p.Count, "asked", p.Goal.Count, "after", p.After, "reason", p.Shortfall.Reason, "detail", p.Shortfall.Detail)
+		"count", p.Count, "asked", p.Goal.Count, "after", p.After,
+		"reason", p.Shortfall.Reason, "detail", p.Shortfall.Detail)
 }
 
 // DryRun logs a plan if it differs from the last of its kind.

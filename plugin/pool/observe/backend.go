@@ -14,14 +14,15 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// readBackend reads the listing, and beside it the other parts. Only the listing can fail it.
+// readBackend reads the listing, and beside it the other parts. It fails only if the listing cannot be read.
 func (o *Observer) readBackend(ctx context.Context, s spec.Spec, f roster.Freshness) (backend.Fill, error) {
 	b := backend.Of(s)
 	parts := b.Parts()
 	var results []reading[backend.Fill]
 	var reads conc.WaitGroup
 	reads.Go(func() {
-		results = iter.Mapper[backend.Part, reading[backend.Fill]]{MaxGoroutines: len(parts)}.Map(parts, func(part *backend.Part) reading[backend.Fill] {
+		sideBySide := iter.Mapper[backend.Part, reading[backend.Fill]]{MaxGoroutines: len(parts)}
+		results = sideBySide.Map(parts, func(part *backend.Part) reading[backend.Fill] {
 			return o.shared.readPart(ctx, *part, f)
 		})
 	})
@@ -29,7 +30,8 @@ func (o *Observer) readBackend(ctx context.Context, s spec.Spec, f roster.Freshn
 	reads.Wait()
 
 	return func(seen *roster.Observation) {
-		seen.Fault, seen.Group = "", nil
+		seen.Fault = ""
+		seen.Group = nil
 		listing(seen)
 		for i, result := range results {
 			if result.value != nil {
@@ -42,8 +44,10 @@ func (o *Observer) readBackend(ctx context.Context, s spec.Spec, f roster.Freshn
 	}, err
 }
 
+// readPart reads a part through the cache that all pools share.
 func (s *Shared) readPart(ctx context.Context, part backend.Part, f roster.Freshness) reading[backend.Fill] {
-	notBefore, wait := f.Settings, briefWait
+	notBefore := f.Settings
+	wait := briefWait
 	if part.Lively {
 		notBefore = f.Listing
 	} else if f.AwaitSettings {
@@ -57,13 +61,16 @@ func (s *Shared) readPart(ctx context.Context, part backend.Part, f roster.Fresh
 	return s.parts.of(part.Name).get(ctx, s.tasks, notBefore, s.bind(part))
 }
 
+// bind returns a part's read in the form that a cache takes.
 func (s *Shared) bind(part backend.Part) func(context.Context) (backend.Fill, error) {
 	return func(ctx context.Context) (backend.Fill, error) { return part.Read(ctx, s.clients()) }
 }
 
+// list reads the pool's instances, or takes the last listing if f allows that.
 func (o *Observer) list(ctx context.Context, b backend.Backend, f roster.Freshness) (backend.Fill, error) {
-	part, read := b.Listing(), o.listing.last()
-	// What the pool has done since its last listing is in its memory.
+	part := b.Listing()
+	read := o.listing.last()
+	// The last listing can serve, since the memory adds what the pool has written after it.
 	if f.LastListing && read.value != nil {
 		read.err = nil
 	} else {
@@ -75,11 +82,12 @@ func (o *Observer) list(ctx context.Context, b backend.Backend, f roster.Freshne
 	came := time.Now()
 	return func(seen *roster.Observation) {
 		read.value(seen)
-		seen.ListedAt, seen.ListingCame = read.readAt, came
+		seen.ListedAt = read.readAt
+		seen.ListingCame = came
 	}, nil
 }
 
-// relist replaces a listing that has aged while something else was slow.
+// relist replaces a listing that has grown old while another read was slow.
 func (o *Observer) relist(ctx context.Context, s spec.Spec, seen *roster.Observation) error {
 	fill, err := o.list(ctx, backend.Of(s), roster.Freshness{Listing: time.Now()})
 	if err != nil {
@@ -90,7 +98,7 @@ func (o *Observer) relist(ctx context.Context, s spec.Spec, seen *roster.Observa
 	return nil
 }
 
-// traceMissing asks by ID after the new instances that a listing lacks, once for each listing.
+// traceMissing looks up by ID the new instances that a listing lacks, once for each listing.
 // If EC2 does not answer, the listing stands as it is.
 func (o *Observer) traceMissing(ctx context.Context, seen roster.Observation) {
 	missing := o.journal.Memory().Untraced(seen.Instances, time.Now())
@@ -105,10 +113,12 @@ func (o *Observer) traceMissing(ctx context.Context, seen roster.Observation) {
 	})
 }
 
+// lookUp asks EC2 about instances by ID, and records the answer in the memory. It ignores a failure.
 func (o *Observer) lookUp(ctx context.Context, ids []string) {
 	ctx, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
-	if found, err := o.shared.clients().Cloud.Lookup(ctx, ids); err == nil {
+	found, err := o.shared.clients().Cloud.Lookup(ctx, ids)
+	if err == nil {
 		o.journal.Record(memory.LookedUp{IDs: ids, Found: found})
 	}
 }

@@ -17,49 +17,54 @@ const (
 	lateLife = time.Minute
 	// readTimeout ends a read that hangs.
 	readTimeout = 10 * time.Minute
-	// briefWait is how long something waits for a read that it can do without.
+	// briefWait is how long a caller waits for a read that it can do without.
 	briefWait = 2 * time.Second
 )
 
 var errPending = errors.New("no answer yet; the read goes on")
 
-// cache holds one thing that is read again and again. A read fails alone, serves all who
+// cache holds one value that is read again and again. One read serves all the callers who
 // wait for it, and runs on in the background when they stop waiting.
 type cache[T any] struct {
 	mu sync.Mutex
-	// latest is the result of the last read that ended. That began and ended at these times.
-	latest       reading[T]
+	// latest is the result of the last read that ended.
+	latest reading[T]
+	// began and ended are the times of that read.
 	began, ended time.Time
-	// running is nil unless a read is under way, and gaveUp is when a caller last stopped waiting.
+	// running is closed when the read that is under way ends. It is nil if there is no such read.
 	running chan struct{}
-	gaveUp  time.Time
+	// gaveUp is when a caller last stopped waiting.
+	gaveUp time.Time
 }
 
 // reading is what a cache gives a caller.
 type reading[T any] struct {
-	// value is the last that was read, even if err says that a later read failed. Its read began at readAt.
+	// value is from the last read that succeeded, even if err says that a later read failed.
+	// That read began at readAt.
 	value  T
 	readAt time.Time
 	err    error
-	// failingSince is when the first of the callers in a row was left without a value.
+	// failingSince is when the present run of errors given to callers began. It is zero if err is nil.
 	failingSince time.Time
 }
 
 // get returns the result of a read that began no earlier than notBefore. If ctx ends
-// first, it settles for an answer that has come since someone else stopped waiting.
-func (c *cache[T]) get(ctx context.Context, tasks *background.Tasks, notBefore time.Time, read func(context.Context) (T, error)) reading[T] {
+// first, it settles for an answer that has come since another caller stopped waiting.
+func (c *cache[T]) get(
+	ctx context.Context, tasks *background.Tasks, notBefore time.Time, read func(context.Context) (T, error),
+) reading[T] {
 	asked := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for first := true; ; first = false {
 		recent := !c.began.IsZero() && !c.began.Before(notBefore)
-		// A failure serves only those who waited for it.
+		// A failed read serves only the callers who waited for it. A new caller reads again.
 		if recent && (c.latest.err == nil || !first) {
 			return c.give(c.latest.err)
 		}
 		if ctx.Err() != nil {
 			if first {
-				c.start(tasks, read) // It is for the next caller.
+				c.start(tasks, read) // The next caller will find the result.
 			}
 			return c.giveUp(asked)
 		}
@@ -74,6 +79,9 @@ func (c *cache[T]) get(ctx context.Context, tasks *background.Tasks, notBefore t
 	}
 }
 
+// giveUp answers a caller that can wait no longer. It gives the last result if that came after the caller asked,
+// or came too late for an earlier caller. Otherwise a source that is always slow would never be heard.
+// The caller holds mu.
 func (c *cache[T]) giveUp(asked time.Time) reading[T] {
 	awaited := !c.gaveUp.Before(c.began) || time.Since(c.gaveUp) < lateLife
 	cameLate := awaited && c.gaveUp.Before(c.ended) && time.Since(c.ended) < lateLife
@@ -84,6 +92,7 @@ func (c *cache[T]) giveUp(asked time.Time) reading[T] {
 	return c.give(errPending)
 }
 
+// give returns the last value together with err, and keeps failingSince up to date. The caller holds mu.
 func (c *cache[T]) give(err error) reading[T] {
 	if err == nil {
 		c.latest.failingSince = time.Time{}
@@ -107,8 +116,8 @@ func (c *cache[T]) start(tasks *background.Tasks, read func(context.Context) (T,
 		defer cancel()
 		var value T
 		var err error
-		caught := tasks.Survive(func() { value, err = read(ctx) })
-		c.store(value, cmp.Or(caught, err), began)
+		panicErr := tasks.Survive(func() { value, err = read(ctx) })
+		c.store(value, cmp.Or(panicErr, err), began)
 	})
 	return c.running
 }
@@ -116,9 +125,12 @@ func (c *cache[T]) start(tasks *background.Tasks, read func(context.Context) (T,
 func (c *cache[T]) store(value T, err error, began time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.latest.err, c.began, c.ended = err, began, time.Now()
+	c.began = began
+	c.ended = time.Now()
+	c.latest.err = err
 	if err == nil {
-		c.latest.value, c.latest.readAt = value, began
+		c.latest.value = value
+		c.latest.readAt = began
 	}
 	close(c.running)
 	c.running = nil
@@ -131,7 +143,7 @@ func (c *cache[T]) last() reading[T] {
 	return c.latest
 }
 
-// caches holds one cache for each name, for the pools that name the same thing.
+// caches holds one cache for each name, so that pools which name the same thing share its reads.
 type caches[T any] struct {
 	mu     sync.Mutex
 	byName map[string]*cache[T]
@@ -149,12 +161,13 @@ func (c *caches[T]) of(name string) *cache[T] {
 	return c.byName[name]
 }
 
-// values returns the last of each cache that has one, by name.
+// values returns the last value of each cache that has one, in the order of their names.
 func (c *caches[T]) values() (all []T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
-		if last := c.byName[name].last(); !last.readAt.IsZero() {
+		last := c.byName[name].last()
+		if !last.readAt.IsZero() {
 			all = append(all, last.value)
 		}
 	}

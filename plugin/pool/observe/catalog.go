@@ -20,12 +20,14 @@ type pages[K comparable, V any] struct {
 	facts map[K]V
 	// due is when each type is to be read again.
 	due map[string]time.Time
-	// err is that of the last read.
+	// err is the error of the last read.
 	err error
 }
 
-// pageReader reads the facts of some types. It says how long until each of them is due again.
-type pageReader[K comparable, V any] func(ctx context.Context, types []string) (facts map[K]V, life time.Duration, err error)
+// pageReader reads the facts of some types. life is how long until those types are due again.
+type pageReader[K comparable, V any] func(
+	ctx context.Context, types []string,
+) (facts map[K]V, life time.Duration, err error)
 
 func (c *catalog[K, V]) known() map[K]V { return c.cache.last().value.facts }
 
@@ -35,7 +37,7 @@ func (p pages[K, V]) dueOf(types []string) []string {
 	return lo.Filter(types, func(t string, _ int) bool { return !time.Now().Before(p.due[t]) })
 }
 
-// follow reads those of the types that are due. That goes on in the background if ctx ends first.
+// follow reads those of the types that are due. The read goes on in the background if ctx ends first.
 func (c *catalog[K, V]) follow(ctx context.Context, tasks *background.Tasks, types []string, read pageReader[K, V]) {
 	if len(c.cache.last().value.dueOf(types)) == 0 {
 		return

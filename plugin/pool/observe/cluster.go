@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// hurriedWait outlasts the time after which one slow job is given up on, so that the others are known.
+	// hurriedWait is longer than the wait for one slow job, so that a hurried read still learns of the other jobs.
 	hurriedWait = 3 * time.Second
 	// protectorsLife is how old a reading of the protectors may be for Status, in a cluster in which nothing changes.
 	protectorsLife = time.Minute
@@ -24,7 +24,7 @@ type clusterWork struct {
 	work  *nomad.Work
 }
 
-// clusterReading is a pass's own. err is set only if the nodes cannot be read.
+// clusterReading is one pass's own reading of Nomad. err is set only if the nodes cannot be read.
 type clusterReading struct {
 	clusterWork
 	protectors memory.ProtectorsRead
@@ -32,6 +32,7 @@ type clusterReading struct {
 	err        error
 }
 
+// readCluster reads the nodes, and with withWork their work too. If the work cannot be read, it reads the nodes alone.
 func (o *Observer) readCluster(ctx context.Context, withWork bool) (read clusterReading) {
 	cluster := o.shared.clients().Cluster
 	if withWork {
@@ -41,12 +42,14 @@ func (o *Observer) readCluster(ctx context.Context, withWork bool) (read cluster
 		if err == nil {
 			return read
 		}
-		read.work, read.workFault = nil, err.Error()
+		read.work = nil
+		read.workFault = err.Error()
 	}
 	read.nodes, read.err = o.shared.clients().Cluster.Nodes(ctx, 0)
 	return read
 }
 
+// readWorkOn reads only the work that the removal of some nodes depends on.
 func (o *Observer) readWorkOn(ctx context.Context, s spec.Spec, seen *roster.Observation, needs roster.Needs) {
 	wait := readTimeout
 	if needs.Hurried {
@@ -62,29 +65,34 @@ func (o *Observer) readWorkOn(ctx context.Context, s spec.Spec, seen *roster.Obs
 		seen.WorkFault = err.Error()
 	}
 	if !needs.Hurried {
-		// Status keeps them up to date. This waits for its first reading.
+		// Status keeps the protectors up to date, so this usually waits only for their first reading.
 		o.followProtectors(ctx, s, *seen, time.Now().Add(-protectorsLife))
 	}
 }
 
-// finishProtectors adds what has become of the jobs in question, which takes the instances and their nodes. Later snapshots have the result.
-func (o *Observer) finishProtectors(ctx context.Context, s spec.Spec, read memory.ProtectorsRead, seen roster.Observation, maxAge time.Duration) memory.ProtectorsRead {
+// finishProtectors adds to a reading of the protectors what has become of the jobs in question, and records the
+// result for later snapshots. It comes last, since the instances and their nodes say which jobs are in question.
+func (o *Observer) finishProtectors(
+	ctx context.Context, s spec.Spec, read memory.ProtectorsRead, seen roster.Observation, maxAge time.Duration,
+) memory.ProtectorsRead {
 	seen.Protectors = read.Protectors
-	if jobs := roster.JobsInQuestion(o.journal.View(seen, s.Owner())); len(jobs) > 0 {
+	jobs := roster.JobsInQuestion(o.journal.View(seen, s.Owner()))
+	if len(jobs) > 0 {
 		read.Jobs = o.shared.clients().Cluster.JobStandings(ctx, jobs, maxAge)
 	}
 	o.journal.Record(read)
 	return read
 }
 
-// followProtectors is for each Status, so that what keeps a node is recorded while Nomad still
-// shows it. The count does not depend on it, so a slow read is left to finish in the background.
+// followProtectors reads the protectors at each Status, so that what keeps a node is recorded while Nomad still
+// shows it. The count does not depend on the protectors, so a slow read is left to finish in the background.
 func (o *Observer) followProtectors(ctx context.Context, s spec.Spec, seen roster.Observation, notBefore time.Time) {
 	got := o.protectors.get(ctx, o.shared.tasks, notBefore, func(ctx context.Context) (struct{}, error) {
 		began := time.Now()
 		protectors, err := o.shared.clients().Cluster.Protectors(ctx, protectorsLife)
 		if err == nil {
-			o.finishProtectors(ctx, s, memory.ProtectorsRead{Protectors: protectors, Began: began}, seen, protectorsLife)
+			read := memory.ProtectorsRead{Protectors: protectors, Began: began}
+			o.finishProtectors(ctx, s, read, seen, protectorsLife)
 		}
 		return struct{}{}, err
 	})
@@ -93,12 +101,16 @@ func (o *Observer) followProtectors(ctx context.Context, s spec.Spec, seen roste
 	}
 }
 
-// readCluster fills the cluster's own caches.
-func (s *Shared) readCluster() {
+// WarmUp has the whole cluster read once, in the background.
+func (s *Shared) WarmUp() { s.warmUp() }
+
+// fillClusterCaches reads the whole cluster and drops the result. The Nomad client keeps the nodes and jobs.
+func (s *Shared) fillClusterCaches() {
 	defer s.warm.Store(true)
 	ctx, cancel := context.WithTimeout(s.tasks.Life, readTimeout)
 	defer cancel()
-	if _, _, _, err := s.clients().Cluster.WorkAndProtectors(ctx); err != nil && s.tasks.Life.Err() == nil {
+	_, _, _, err := s.clients().Cluster.WorkAndProtectors(ctx)
+	if err != nil && s.tasks.Life.Err() == nil {
 		s.log.Warn("cannot read the cluster's work, which scale-in needs", "error", err)
 	}
 }

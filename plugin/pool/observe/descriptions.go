@@ -17,8 +17,8 @@ import (
 // typesPause is how long EC2 is not asked about a type again after it has answered, or denied the call.
 const typesPause = 10 * time.Minute
 
-// Describe reads the instance types and the template versions that a plan needs. Neither ever changes. It
-// waits only a moment, as a plan can do without, and reports whether later snapshots have more than earlier ones.
+// Describe reads the instance types and the template versions that a plan needs. Neither ever changes.
+// It waits only a moment, as a plan can do without them. It reports whether it has learned of any new one.
 func (o *Observer) Describe(ctx context.Context, policy spec.Spec, needs roster.Needs) (learned bool) {
 	ctx, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
@@ -35,16 +35,17 @@ func (o *Observer) Describe(ctx context.Context, policy spec.Spec, needs roster.
 	return count() > before
 }
 
-// versionsFor returns the template versions that have been read as a policy needs them.
+// versionsFor returns the caches of template versions for a policy. A policy with patterns also needs their images.
 func (s *Shared) versionsFor(policy spec.Spec) *caches[cloud.Template] {
 	return lo.Ternary(policy.ByPattern(), &s.versionsWithImages, &s.versions)
 }
 
 func (s *Shared) readVersion(ctx context.Context, policy spec.Spec, source cloud.Source) {
 	version := strconv.FormatInt(source.Version, 10)
-	s.versionsFor(policy).of(source.Template+" "+version).get(ctx, s.tasks, time.Time{}, func(ctx context.Context) (cloud.Template, error) {
+	read := func(ctx context.Context) (cloud.Template, error) {
 		return backend.ReadTemplate(ctx, s.clients(), source.Template, version, policy.ByPattern())
-	})
+	}
+	s.versionsFor(policy).of(source.Template+" "+version).get(ctx, s.tasks, time.Time{}, read)
 }
 
 func (s *Shared) readTypes(ctx context.Context, names []string) (map[string]cloud.InstanceType, time.Duration, error) {
@@ -53,8 +54,8 @@ func (s *Shared) readTypes(ctx context.Context, names []string) (map[string]clou
 	switch {
 	case err == nil:
 	case cloud.AsError(err).Code == cloud.CodeUnauthorized:
-		s.log.WarnOnce("", "may not read the sizes of instance types, so a type is known only once one of its nodes has joined; "+
-			"allow ec2:DescribeInstanceTypes", "error", err)
+		s.log.WarnOnce("", "may not read the sizes of instance types, "+
+			"so a type is known only once one of its nodes has joined; allow ec2:DescribeInstanceTypes", "error", err)
 	default:
 		s.log.WarnOnce("", "cannot read the sizes of instance types just now", "error", err)
 		return byName, 0, err

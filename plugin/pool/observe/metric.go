@@ -12,41 +12,51 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// WithOutline adds a cheap guess at the cluster's work to what a Status read at a time.
-func (o *Observer) WithOutline(ctx context.Context, seen roster.Observation, at time.Time) (roster.Observation, error) {
+// WithOutline adds a cheap approximation of the cluster's work to what a Status read at statusAt.
+func (o *Observer) WithOutline(
+	ctx context.Context, seen roster.Observation, statusAt time.Time,
+) (roster.Observation, error) {
 	shared := o.shared
-	read := shared.outline.get(ctx, shared.tasks, at.Add(-plan.Sharing/2), func(ctx context.Context) (c clusterWork, err error) {
-		c.work, err = shared.clients().Cluster.Outline(ctx)
-		return c, err
+	notBefore := statusAt.Add(-plan.Sharing / 2)
+	read := shared.outline.get(ctx, shared.tasks, notBefore, func(ctx context.Context) (clusterWork, error) {
+		work, err := shared.clients().Cluster.Outline(ctx)
+		return clusterWork{work: work}, err
 	})
 	seen.Work = read.value.work
 	return seen, read.err
 }
 
 // WithWork adds the cluster's work to an observation. One reading serves the metric and the gauges of all pools.
-func (o *Observer) WithWork(ctx context.Context, seen roster.Observation, notBefore time.Time) (roster.Observation, error) {
+func (o *Observer) WithWork(
+	ctx context.Context, seen roster.Observation, notBefore time.Time,
+) (roster.Observation, error) {
 	shared := o.shared
-	read := shared.work.get(ctx, shared.tasks, notBefore, func(ctx context.Context) (c clusterWork, err error) {
-		c.nodes, c.work, err = shared.clients().Cluster.Work(ctx)
-		return c, err
+	read := shared.work.get(ctx, shared.tasks, notBefore, func(ctx context.Context) (clusterWork, error) {
+		nodes, work, err := shared.clients().Cluster.Work(ctx)
+		return clusterWork{nodes: nodes, work: work}, err
 	})
 	if read.err != nil {
 		seen.WorkFault = read.err.Error()
 		return seen, read.err
 	}
-	seen.Nodes, seen.Work = read.value.nodes, read.value.work
+	seen.Nodes = read.value.nodes
+	seen.Work = read.value.work
 	return seen, nil
 }
 
-// ForMetric adds to what a Status read at a time the cluster's work, and what has run on the nodes that were idle.
-func (o *Observer) ForMetric(ctx context.Context, s spec.Spec, status roster.Observation, at time.Time, idle map[string]roster.Idle) (roster.Observation, error) {
-	seen, err := o.WithWork(ctx, status, at)
+// ForMetric adds two things to what a Status read at statusAt: the cluster's work, and what has since run on
+// the nodes that were idle. The map idle is by instance ID.
+func (o *Observer) ForMetric(
+	ctx context.Context, s spec.Spec, status roster.Observation, statusAt time.Time, idle map[string]roster.Idle,
+) (roster.Observation, error) {
+	seen, err := o.WithWork(ctx, status, statusAt)
 	if err != nil {
 		return seen, fmt.Errorf("read the cluster's work: %w", err)
 	}
-	o.followProtectors(ctx, s, status, at)
+	o.followProtectors(ctx, s, status, statusAt)
 
-	since, nodeOf := map[string]uint64{}, scaleutils.NodesByInstance(seen.Nodes, seen.Instances)
+	nodeOf := scaleutils.NodesByInstance(seen.Nodes, seen.Instances)
+	since := map[string]uint64{}
 	for id, was := range idle {
 		if n := nodeOf[id]; n != nil {
 			since[n.ID] = was.Index
@@ -55,7 +65,7 @@ func (o *Observer) ForMetric(ctx context.Context, s spec.Spec, status roster.Obs
 	if len(since) == 0 {
 		return seen, nil
 	}
-	ran := o.ran.get(ctx, o.shared.tasks, at, func(ctx context.Context) (*nomad.Work, error) {
+	ran := o.ran.get(ctx, o.shared.tasks, statusAt, func(ctx context.Context) (*nomad.Work, error) {
 		return o.shared.clients().Cluster.RanOn(ctx, since)
 	})
 	if ran.err != nil {

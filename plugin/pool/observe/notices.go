@@ -18,19 +18,23 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// Reclaims are polled this often, or as often as Status comes if that is sooner.
-const minNoticePeriod, maxNoticePeriod = 500 * time.Millisecond, 10 * time.Second
+// Spot reclaims are polled as often as Status comes, within these bounds.
+const (
+	minNoticePeriod = 500 * time.Millisecond
+	maxNoticePeriod = 10 * time.Second
+)
 
 // watcher stands for a pool. It is signalled when the pool has a new notice.
 type watcher chan<- struct{}
 
-// noticeWatch polls EC2's warnings for all pools together, on a clock of its own.
+// noticeWatch polls EC2's notices for all pools together, on a clock of its own.
 type noticeWatch struct {
 	clients func() client.Readers
 	tasks   *background.Tasks
 	log     *journal.Log
 	feeds   []*noticeFeed
-	start   func()
+	// start begins the polling. Only its first call has an effect.
+	start func()
 
 	mu    sync.Mutex
 	pools map[watcher]watchedPool
@@ -44,21 +48,22 @@ type watchedPool struct {
 	until time.Time
 }
 
-// noticeFeed is one kind of warning. Each is read apart, so that none waits for another.
+// noticeFeed is one kind of notice. Each kind is read apart, so that none waits for another.
 type noticeFeed struct {
 	read func(client.CloudReader, context.Context, []cloud.Instance) ([]cloud.Notice, error)
 	// slowdown is the number of periods between two polls.
 	slowdown int
-	poke     chan struct{}
-	cache    cache[polled]
+	// poke asks for a poll before the next is due.
+	poke  chan struct{}
+	cache cache[polled]
 }
 
 // polled is what a feed has read so far.
 type polled struct {
 	notices []cloud.Notice
-	// answered holds the pools for which EC2 has listed them, or said that it will not.
+	// answered holds the pools for which EC2 has listed the notices, or has denied the call.
 	answered map[watcher]bool
-	// err is that of the last poll.
+	// err is the error of the last poll.
 	err error
 }
 
@@ -85,7 +90,8 @@ func (o *Observer) WatchNotices(period time.Duration, until time.Time) {
 	defer w.mu.Unlock()
 	was := w.pools[o.Noticed]
 	period = min(max(period, minNoticePeriod), maxNoticePeriod)
-	w.pools[o.Noticed] = watchedPool{was.instances, period, until}
+	w.pools[o.Noticed] = watchedPool{instances: was.instances, period: period, until: until}
+	// A pool that was not being watched, or that wants much more frequent polls, does not wait for the next one.
 	if time.Now().After(was.until) || period < was.period/2 {
 		for _, f := range w.feeds {
 			background.Signal(f.poke)
@@ -93,12 +99,13 @@ func (o *Observer) WatchNotices(period time.Duration, until time.Time) {
 	}
 }
 
-// TrackInstances says which instances the pool has now.
+// TrackInstances tells the watch for notices which instances the pool has now.
 func (o *Observer) TrackInstances(s spec.Spec, instances []cloud.Instance) {
 	if o.onlooker {
 		return
 	}
-	w, live := o.shared.notices, watchable(s, instances)
+	w := o.shared.notices
+	live := watchable(s, instances)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	pool := w.pools[o.Noticed]
@@ -108,21 +115,23 @@ func (o *Observer) TrackInstances(s spec.Spec, instances []cloud.Instance) {
 
 // ReadNotices polls once, for a command.
 func (o *Observer) ReadNotices(ctx context.Context, s spec.Spec, instances []cloud.Instance) {
-	w, pools := o.shared.notices, map[watcher]watchedPool{o.Noticed: {instances: watchable(s, instances)}}
+	w := o.shared.notices
+	pools := map[watcher]watchedPool{o.Noticed: {instances: watchable(s, instances)}}
 	iter.ForEach(w.feeds, func(f **noticeFeed) { w.poll(ctx, *f, pools) })
 }
 
-// watchable returns as much of the instances as a poll needs.
+// watchable returns the instances that can get a notice, with only the fields that a poll needs. It never returns nil.
 func watchable(s spec.Spec, instances []cloud.Instance) []cloud.Instance {
 	if !roster.AbilitiesOf(s).AsksEC2 {
 		return []cloud.Instance{}
 	}
 	return lo.FilterMap(instances, func(i cloud.Instance, _ int) (cloud.Instance, bool) {
-		return cloud.Instance{ID: i.ID, Market: i.Market, State: i.State}, !i.State.Gone() && i.State != cloud.Requested
+		exists := !i.State.Gone() && i.State != cloud.Requested
+		return cloud.Instance{ID: i.ID, Market: i.Market, State: i.State}, exists
 	})
 }
 
-// of returns the notices, and whether any kind has yet to be read for the pool.
+// of returns the notices of all pools, and whether any kind has yet to be read for this pool.
 func (w *noticeWatch) of(pool watcher) (notices []cloud.Notice, unread bool) {
 	for _, f := range w.feeds {
 		last := f.cache.last().value
@@ -143,13 +152,17 @@ func (w *noticeWatch) live() map[watcher]watchedPool {
 	return lo.PickBy(w.pools, func(_ watcher, p watchedPool) bool { return time.Now().Before(p.until) })
 }
 
+// follow polls one feed until the tasks are closed.
 func (w *noticeWatch) follow(f *noticeFeed) {
-	for life := w.tasks.Life; life.Err() == nil; {
-		pools, period := w.live(), maxNoticePeriod
+	life := w.tasks.Life
+	for life.Err() == nil {
+		pools := w.live()
+		period := maxNoticePeriod
 		for _, p := range pools {
 			period = min(period, p.period)
 		}
-		soonest, next := time.After(minNoticePeriod), time.After(time.Duration(f.slowdown)*period)
+		soonest := time.After(minNoticePeriod)
+		next := time.After(time.Duration(f.slowdown) * period)
 		w.poll(life, f, pools)
 		select {
 		case <-next:
@@ -160,7 +173,8 @@ func (w *noticeWatch) follow(f *noticeFeed) {
 	}
 }
 
-// poll wakes each pool that has a new notice. A pool scales without notices, so failing to read them stops nothing.
+// poll reads a feed, and wakes each pool that has a new notice.
+// A pool can scale without notices, so a failure to read them stops nothing.
 func (w *noticeWatch) poll(ctx context.Context, f *noticeFeed, pools map[watcher]watchedPool) {
 	instances := lo.FlatMap(lo.Values(pools), func(p watchedPool, _ int) []cloud.Instance { return p.instances })
 	if len(instances) == 0 {
@@ -198,7 +212,8 @@ func (w *noticeWatch) warnOf(err error) {
 	}
 }
 
-// after returns the feed after one more poll. A reclaim is never called off, and is kept as a sign that its spot market is short.
+// after returns the feed after one more poll. An old notice that the poll lacks is kept for a while in two cases:
+// if the poll failed, or if it is a spot reclaim. EC2 never calls a reclaim off, and it shows that a market is short.
 func (p polled) after(read []cloud.Notice, err error, pools map[watcher]watchedPool) polled {
 	next := polled{notices: read, answered: map[watcher]bool{}, err: err}
 	again := lo.KeyBy(read, noticeInstance)
@@ -209,7 +224,8 @@ func (p polled) after(read []cloud.Notice, err error, pools map[watcher]watchedP
 		}
 	}
 	for pool, watched := range pools {
-		next.answered[pool] = p.answered[pool] || watched.instances != nil && (err == nil || isDenied(err))
+		answeredNow := watched.instances != nil && (err == nil || isDenied(err))
+		next.answered[pool] = p.answered[pool] || answeredNow
 	}
 	return next
 }

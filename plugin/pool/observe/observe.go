@@ -1,4 +1,7 @@
 // Package observe reads what a plan needs. It owns every cache, and is handed no client that can write.
+//
+// It may import backend, background, client, journal, spec, the planner's packages, cloud and scaleutils.
+// It never imports apply.
 package observe
 
 import (
@@ -56,7 +59,7 @@ type Shared struct {
 func NewShared(clients func() client.Readers, tasks *background.Tasks, log *journal.Log, self roster.Self) *Shared {
 	s := &Shared{clients: clients, tasks: tasks, log: log, self: self}
 	s.notices = newNoticeWatch(clients, tasks, log)
-	s.warmUp = sync.OnceFunc(func() { tasks.Go(s.readCluster) })
+	s.warmUp = sync.OnceFunc(func() { tasks.Go(s.fillClusterCaches) })
 	return s
 }
 
@@ -67,15 +70,15 @@ type Observer struct {
 
 	shared  *Shared
 	journal *journal.Journal
-	// onlooker is true if it reads for a question, and leaves the watch for notices as it is.
+	// onlooker is true if the observer reads for an operator's question. It then leaves the watch for notices as it is.
 	onlooker bool
 
 	listing cache[backend.Fill]
-	// lookups and protectors stand for readings that go into the memory.
+	// lookups and protectors hold no value, since their results go into the memory. They only pace and share the reads.
 	lookups, protectors cache[struct{}]
 	// nodeList and nodes are Status's readings, without and with each node's details.
 	nodeList, nodes cache[[]*nomad.Node]
-	// ran is the metric's reading of what ran on its idle nodes.
+	// ran is the metric's reading of what ran on the pool's idle nodes.
 	ran cache[*nomad.Work]
 }
 
@@ -94,16 +97,19 @@ func (o *Observer) Snapshot(s spec.Spec, seen roster.Observation, began time.Tim
 	shared := o.shared
 	seen.Self = shared.self
 	seen.Notices, seen.NoticesUnread = shared.notices.of(o.Noticed)
-	seen.InstanceTypes, seen.Prices = shared.types.known(), shared.prices()
+	seen.InstanceTypes = shared.types.known()
+	seen.Prices = shared.prices()
 	seen.Versions = shared.versionsFor(s).values()
 	snap := o.journal.View(seen, s.Owner())
 	snap.Began = began
 	return snap
 }
 
-// Read returns the observation of a pass that began at a time, with what its plan needs. It fails
-// only if the instances or the nodes cannot be read. Any other fault is in the observation.
-func (o *Observer) Read(ctx context.Context, s spec.Spec, seen roster.Observation, needs roster.Needs, began time.Time) (roster.Observation, error) {
+// Read adds what a plan needs to a pass's observation. began is when the pass began. Read fails only if
+// ctx ends, or if the instances or the nodes cannot be read. Any other fault is noted in the observation.
+func (o *Observer) Read(
+	ctx context.Context, s spec.Spec, seen roster.Observation, needs roster.Needs, began time.Time,
+) (roster.Observation, error) {
 	if needs.Nodes || needs.Backend != nil {
 		if err := o.readPool(ctx, s, &seen, needs); err != nil {
 			return seen, err
@@ -150,9 +156,15 @@ func (o *Observer) readPool(ctx context.Context, s spec.Spec, seen *roster.Obser
 	}
 
 	if needs.Nodes {
-		seen.Nodes, seen.Work, seen.WorkFault = cluster.nodes, cluster.work, cluster.workFault
-		seen.Protectors, seen.Jobs = nil, nil
-		seen.Asked.Work, seen.Asked.WorkOn, seen.Asked.Lookups = needs.Work, false, false
+		seen.Nodes = cluster.nodes
+		seen.Work = cluster.work
+		seen.WorkFault = cluster.workFault
+		seen.Asked.Work = needs.Work
+		// The fields below belonged to the earlier reading of the nodes.
+		seen.Protectors = nil
+		seen.Jobs = nil
+		seen.Asked.WorkOn = false
+		seen.Asked.Lookups = false
 	}
 	if needs.Backend != nil {
 		o.accept(ctx, seen, fill, !needs.Backend.LastListing)
@@ -165,12 +177,14 @@ func (o *Observer) readPool(ctx context.Context, s spec.Spec, seen *roster.Obser
 	}
 	if cluster.work != nil {
 		read := o.finishProtectors(ctx, s, cluster.protectors, *seen, 0)
-		seen.Protectors, seen.Jobs = read.Protectors, read.Jobs
+		seen.Protectors = read.Protectors
+		seen.Jobs = read.Jobs
 	}
 	return nil
 }
 
 // accept puts a reading of the back end into an observation, and into the memory.
+// With trace, it also looks up the new instances that the listing lacks.
 func (o *Observer) accept(ctx context.Context, seen *roster.Observation, fill backend.Fill, trace bool) {
 	fill(seen)
 	o.journal.Record(memory.Observed{Observation: *seen})
@@ -179,7 +193,7 @@ func (o *Observer) accept(ctx context.Context, seen *roster.Observation, fill ba
 	}
 }
 
-// Failing says, of the reads that all pools share, whether the last one failed.
+// Failing reports whether the last read of the notices failed, and whether that of the prices did.
 func (s *Shared) Failing() (notices, prices bool) {
 	return s.notices.failing(), s.spotPrices.failing() || s.onDemandPrices.failing()
 }

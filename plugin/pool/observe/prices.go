@@ -14,17 +14,23 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// Prices are read again after this long. So is one that could not be, after the shorter.
-const onDemandLife, spotLife = 12 * time.Hour, 10 * time.Minute
+const (
+	// onDemandLife and spotLife are how long a price stands before it is read again.
+	onDemandLife = 12 * time.Hour
+	spotLife     = 10 * time.Minute
+	// priceRetry is how long after a failed read the prices are read again.
+	priceRetry = 10 * time.Minute
+)
 
-// FollowPrices reads the prices that a pool has use for, and that are due. It waits for them at most
-// as long as it is told to, and the reads go on after that.
+// FollowPrices reads the prices that a pool has use for, and that are due.
+// It returns after wait at the latest, and the reads then go on in the background.
 func (o *Observer) FollowPrices(ctx context.Context, policy spec.Spec, seen roster.Observation, wait time.Duration) {
 	live := lo.Filter(seen.Instances, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Market != "" })
-	types := lo.Map(live, func(i cloud.Instance, _ int) string { return i.Type })
+	liveTypes := lo.Map(live, func(i cloud.Instance, _ int) string { return i.Type })
 	menu := placement.NewMenu(policy, seen.Template, cloud.ZonesOf(seen.Subnets), seen.Catalog, cloud.Prices{})
-	types = lo.Compact(lo.Union(types, menu.Types()))
-	usesSpot := slices.Contains(policy.Markets, cloud.Spot) || slices.ContainsFunc(live, func(i cloud.Instance) bool { return i.Market == cloud.Spot })
+	types := lo.Compact(lo.Union(liveTypes, menu.Types()))
+	runsSpot := slices.ContainsFunc(live, func(i cloud.Instance) bool { return i.Market == cloud.Spot })
+	usesSpot := runsSpot || slices.Contains(policy.Markets, cloud.Spot)
 
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
@@ -41,29 +47,36 @@ func (o *Observer) FollowPrices(ctx context.Context, policy spec.Spec, seen rost
 }
 
 func (s *Shared) prices() cloud.Prices {
-	return cloud.Prices{Currency: lo.FromPtr(s.currency.Load()), Hourly: lo.Assign(s.spotPrices.known(), s.onDemandPrices.known())}
+	return cloud.Prices{
+		Currency: lo.FromPtr(s.currency.Load()),
+		Hourly:   lo.Assign(s.spotPrices.known(), s.onDemandPrices.known()),
+	}
 }
 
 func (s *Shared) readSpotPrices(ctx context.Context, types []string) (map[cloud.Offer]float64, time.Duration, error) {
 	prices, err := s.clients().Cloud.SpotPrices(ctx, types)
 	if err != nil {
 		s.warnOfPrices(err)
-		return nil, spotLife, err
+		return nil, priceRetry, err
 	}
 	s.currency.Store(new(s.clients().Pricing.Currency()))
 	return lo.OmitByValues(prices, []float64{0}), spotLife, nil
 }
 
-func (s *Shared) readOnDemandPrices(ctx context.Context, types []string) (map[cloud.Offer]float64, time.Duration, error) {
+func (s *Shared) readOnDemandPrices(
+	ctx context.Context, types []string,
+) (map[cloud.Offer]float64, time.Duration, error) {
 	pricing := s.clients().Pricing
 	byType, err := pricing.OnDemand(ctx, types)
-	prices := lo.MapKeys(byType, func(_ float64, t string) cloud.Offer { return cloud.Offer{Type: t, Market: cloud.OnDemand} })
+	prices := lo.MapKeys(byType, func(_ float64, instanceType string) cloud.Offer {
+		return cloud.Offer{Type: instanceType, Market: cloud.OnDemand}
+	})
 	if err == nil || len(prices) > 0 {
 		s.currency.Store(new(pricing.Currency()))
 	}
 	if err != nil {
 		s.warnOfPrices(err)
-		return prices, spotLife, err
+		return prices, priceRetry, err
 	}
 	return prices, onDemandLife, nil
 }

@@ -8,36 +8,45 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// rightsLife is how long the role's rights are taken to be unchanged. Each test of one that it lacks leaves a denial in CloudTrail.
+// rightsLife is how long the role's rights are taken to be unchanged.
+// It is long, since each test of a right that the role lacks leaves a denial in CloudTrail.
 const rightsLife = 15 * time.Minute
 
-// readAttached reads the target groups of an Auto Scaling group, unless the role may not take members out of them.
+// readAttached reads the target groups that are attached to an Auto Scaling group.
+// It leaves them out if the role may not take members out of them.
 func (s *Shared) readAttached(ctx context.Context, seen *roster.Observation, notBefore time.Time) {
 	if seen.Group == nil {
 		return
 	}
 	seen.TargetGroups = nil
-	name, arns := seen.Group.Name, seen.Group.TargetGroups
+	name := seen.Group.Name
+	arns := seen.Group.TargetGroups
 	if len(arns) == 0 {
 		return
 	}
 
 	brief, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
-	denied := s.standbyDenied.of(name).get(brief, s.tasks, time.Now().Add(-rightsLife), func(ctx context.Context) (bool, error) {
-		c := s.clients()
-		_, settingsErr := c.Balancers.TargetGroup(ctx, arns[0])
-		_, healthErr := c.Balancers.Targets(ctx, arns[0])
-		if isDenied(settingsErr) || isDenied(healthErr) {
-			return true, nil
-		}
-		err := c.Groups.CanStandBy(ctx, name)
-		if isDenied(err) {
-			return true, nil
-		}
-		return false, errors.Join(settingsErr, healthErr, err)
+	oldestTest := time.Now().Add(-rightsLife)
+	denied := s.standbyDenied.of(name).get(brief, s.tasks, oldestTest, func(ctx context.Context) (bool, error) {
+		return s.testStandbyRights(ctx, name, arns[0])
 	})
 	if !denied.value {
 		seen.TargetGroups = s.readTargetGroups(ctx, arns, notBefore)
 	}
+}
+
+// testStandbyRights reports whether the role is denied a read of the target group, or the use of standby.
+func (s *Shared) testStandbyRights(ctx context.Context, group, targetGroupARN string) (denied bool, err error) {
+	c := s.clients()
+	_, settingsErr := c.Balancers.TargetGroup(ctx, targetGroupARN)
+	_, healthErr := c.Balancers.Targets(ctx, targetGroupARN)
+	if isDenied(settingsErr) || isDenied(healthErr) {
+		return true, nil
+	}
+	standbyErr := c.Groups.CanStandBy(ctx, group)
+	if isDenied(standbyErr) {
+		return true, nil
+	}
+	return false, errors.Join(settingsErr, healthErr, standbyErr)
 }

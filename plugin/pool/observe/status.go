@@ -18,8 +18,9 @@ import (
 )
 
 // ForStatus reads what a count needs, and returns by the end of ctx. The nodes and the targets
-// may be from a reading that another pool has just begun, so no write rests on them.
-func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshness) (seen roster.Observation, err error) {
+// may be from a reading that another pool has just begun, so no write may rest on them.
+func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshness) (roster.Observation, error) {
+	var seen roster.Observation
 	warm := o.shared.warm.Load()
 	var fill backend.Fill
 	var backendErr, nomadErr error
@@ -38,7 +39,8 @@ func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshnes
 	o.accept(ctx, &seen, fill, true)
 	o.shared.readAttached(ctx, &seen, f.Listing.Add(-plan.Sharing))
 
-	// Until the cluster has been read once, the list alone will do if each instance's tag names a node that takes work.
+	// Until the cluster has been read once, the nodes are read without their details.
+	// That is enough only if each instance's tag names a node that takes work.
 	if nomadErr == nil && !warm && !allServe(seen) {
 		seen.Nodes, nomadErr = o.readNodes(ctx, f.Listing, true)
 	}
@@ -46,7 +48,7 @@ func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshnes
 		return seen, nomadErr
 	}
 
-	// The first count waits for nothing that it can do without.
+	// Until the cluster has been read once, the count does not wait for the protectors.
 	wait := briefWait
 	if !o.shared.warm.Load() {
 		wait = 0
@@ -57,9 +59,7 @@ func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshnes
 	return seen, nil
 }
 
-// WarmUp has the whole cluster read once, in the background.
-func (s *Shared) WarmUp() { s.warmUp() }
-
+// readNodes reads Nomad's list of nodes, and with withDetails each node's own record too.
 func (o *Observer) readNodes(ctx context.Context, notBefore time.Time, withDetails bool) ([]*nomad.Node, error) {
 	nodes := &o.nodeList
 	if withDetails {
@@ -77,6 +77,7 @@ func (o *Observer) readNodes(ctx context.Context, notBefore time.Time, withDetai
 	return read.value, nil
 }
 
+// allServe reports whether every live instance has a node that takes work.
 func allServe(seen roster.Observation) bool {
 	nodeOf := scaleutils.NodesByInstance(seen.Nodes, seen.Instances)
 	return !slices.ContainsFunc(seen.Instances, func(i cloud.Instance) bool {

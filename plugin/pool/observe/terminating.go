@@ -12,7 +12,8 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// askAboutTerminating makes a plan's dry runs, and beside them reads the termination protection that it needs.
+// askAboutTerminating makes the dry runs of termination that a plan needs.
+// Beside them it reads the instances' termination protection.
 func (o *Observer) askAboutTerminating(ctx context.Context, asked *roster.Asked, needs roster.Needs, began time.Time) {
 	var dryRuns, protections []cloud.Failure
 	var reads conc.WaitGroup
@@ -24,8 +25,9 @@ func (o *Observer) askAboutTerminating(ctx context.Context, asked *roster.Asked,
 	}
 	reads.Wait()
 
-	// Snapshots share the maps, so they are replaced.
-	asked.DryRuns, asked.Protection = lo.Assign(asked.DryRuns), lo.Assign(asked.Protection)
+	// Earlier snapshots share the maps, so the maps are copied before they are changed.
+	asked.DryRuns = lo.Assign(asked.DryRuns)
+	asked.Protection = lo.Assign(asked.Protection)
 	if len(needs.DryRuns) > 0 {
 		o.journal.Record(memory.DryRunAnswered{Instances: needs.DryRuns, Failures: dryRuns, Began: began})
 	}
@@ -38,10 +40,13 @@ func (o *Observer) askAboutTerminating(ctx context.Context, asked *roster.Asked,
 	answers := map[string]roster.TerminationProtection{}
 	for _, id := range needs.Protection {
 		asked.Protection[id] = true
-		if read, answered := roster.ProtectionFrom(causes[id], time.Now()); answered {
+		cause := causes[id]
+		read, answered := roster.ProtectionFrom(cause, time.Now())
+		if answered {
 			answers[id] = read
 		} else {
-			asked.DryRuns[id] = &cloud.Error{Class: cloud.Unknown, Code: causes[id].Code, Message: causes[id].Message}
+			// A protection that could not be read counts as a dry run without an answer.
+			asked.DryRuns[id] = &cloud.Error{Class: cloud.Unknown, Code: cause.Code, Message: cause.Message}
 		}
 	}
 	if len(answers) > 0 {
