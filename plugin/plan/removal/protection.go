@@ -56,7 +56,7 @@ func protected(r Removal) reason.Note {
 		note = reason.Protected.Note("it runs %s, whose meta sets %s", job, nomad.ProtectedMeta)
 	}
 	if r.cause.NeedsSuccessor {
-		note.Detail += "; to replace it regardless, " + forceIt
+		note.Detail += "; to replace it regardless, " + wayToForce(r)
 	}
 	return note
 }
