@@ -21,8 +21,8 @@ const (
 	Busy Class = "busy"
 	// Unknown means the call may or may not have taken effect.
 	Unknown Class = "unknown"
-	// Taken means that an earlier request, with other parameters, has used the launch's ID.
-	Taken Class = "taken"
+	// TokenInUse means that an earlier request, with other parameters, has used the launch's ID.
+	TokenInUse Class = "taken"
 	// Access means the credentials are bad or lack a permission.
 	Access Class = "access"
 	// MarketAccess means the account may not use that market.

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Group is an Auto Scaling group, which launches and replaces its own members.
-type Group struct {
+// ASG is an Auto Scaling group, which launches and replaces its own members.
+type ASG struct {
 	Name              string
 	Desired, Min, Max int
 	Zones             []string
@@ -20,8 +20,8 @@ type Group struct {
 	OwnTags Tags
 	// Deleting is true while the group is being deleted.
 	Deleting bool
-	// TrustsBalancers is true if it replaces a member that fails a load balancer's health check.
-	TrustsBalancers bool
+	// UsesELBHealthCheck is true if it replaces a member that fails a load balancer's health check.
+	UsesELBHealthCheck bool
 	// TargetGroups are the ARNs of the target groups in which it registers its members.
 	TargetGroups []string
 	// ReusesMembers is true if a member that it scales in returns to its warm pool.
@@ -44,7 +44,7 @@ const (
 )
 
 // Suspends reports whether the group has stopped doing something.
-func (g Group) Suspends(p Process) bool { return slices.Contains(g.Suspended, p) }
+func (g ASG) Suspends(p Process) bool { return slices.Contains(g.Suspended, p) }
 
 // Standing is what a group says of a member.
 type Standing struct {
@@ -65,8 +65,8 @@ const (
 	Standby         = "Standby"
 )
 
-// Aside reports whether the member is on standby, or on its way there.
-func (s Standing) Aside() bool { return s.Lifecycle == EnteringStandby || s.Lifecycle == Standby }
+// OnStandby reports whether the member is on standby, or on its way there.
+func (s Standing) OnStandby() bool { return s.Lifecycle == EnteringStandby || s.Lifecycle == Standby }
 
 // Ending reports whether the group is terminating the member.
 func (s Standing) Ending() bool { return strings.HasPrefix(s.Lifecycle, "Terminating") }

@@ -20,8 +20,8 @@ type Template struct {
 	// ChoosesType is true when the template describes its instances by
 	// attributes, so that a launch needs no type.
 	ChoosesType bool
-	// Boots is the template's image. Only a pool that matches types by pattern reads more of it than the ID.
-	Boots Image
+	// BootImage is the template's image. Only a pool that matches types by pattern reads more of it than the ID.
+	BootImage Image
 	// FloatingImage is true when the image is looked up in a parameter, so that a new image makes no new version.
 	FloatingImage bool
 	// ImageFault says why that parameter cannot be read. The image then has no ID.
@@ -33,13 +33,13 @@ type Template struct {
 	TagKeys []string
 	// OwnTags are the plugin's tags on the template itself. No instance inherits them.
 	OwnTags Tags
-	// Flaws are the settings that make launches fail, or pin what the plugin
+	// LaunchFaults are the settings that make launches fail, or pin what the plugin
 	// must choose.
-	Flaws []Flaw
-	// Traps are the settings that let an instance launch, and make it fail its pool later. Each names the fix.
-	Traps []string
-	// Cautions are the settings that work only on a condition which no call can test. Each names the fix.
-	Cautions []string
+	LaunchFaults []LaunchFault
+	// PoolFaults are the settings that let an instance launch, and make it fail its pool later. Each names the fix.
+	PoolFaults []string
+	// Warnings are the settings that work only on a condition which no call can test. Each names the fix.
+	Warnings []string
 }
 
 // Title names the version in a message.
@@ -50,15 +50,15 @@ func (t Template) Title() string {
 	return fmt.Sprintf("version %d of template %s%s", t.Version, t.Name, t.withImage())
 }
 
-// FlawsIn returns what is wrong with the template for any of the markets.
-func (t Template) FlawsIn(markets ...Market) []string {
-	return lo.FilterMap(t.Flaws, func(f Flaw, _ int) (string, bool) {
+// LaunchFaultsIn returns what is wrong with the template for any of the markets.
+func (t Template) LaunchFaultsIn(markets ...Market) []string {
+	return lo.FilterMap(t.LaunchFaults, func(f LaunchFault, _ int) (string, bool) {
 		return f.Text, f.Market == "" || slices.Contains(markets, f.Market)
 	})
 }
 
-// Flaw is a template setting that cannot work.
-type Flaw struct {
+// LaunchFault is a template setting that cannot work.
+type LaunchFault struct {
 	// Market limits the flaw to launches in one market; "" means all.
 	Market Market
 	// Text names the setting and the fix.

@@ -93,7 +93,7 @@ func (a Answerer) Overview(of Served, encoded *[]byte) (err error) {
 	if err != nil {
 		return err
 	}
-	*encoded, err = json.Marshal(report.RunningPool(of.Pool, of.Region, p.Vitals()))
+	*encoded, err = json.Marshal(report.RunningPool(of.Pool, of.Region, p.State()))
 	return err
 }
 
@@ -144,9 +144,9 @@ func (a Answerer) reply(request Request) (reply inquiry.Reply, err error) {
 	reply.Entry.View = &report.View{
 		Source:        report.FromPlugin,
 		Region:        request.Of.Region,
-		DifferingKeys: append([]string{}, loaded.Diff(inFile.Under(connection))...),
+		DifferingKeys: append([]string{}, loaded.Diff(inFile.WithAgentDefaults(connection))...),
 	}
-	if status := reply.Entry.Status; status != nil && p.Vitals().Clashing {
+	if status := reply.Entry.Status; status != nil && p.State().Clashing {
 		status.Attention = append(status.Attention, report.Clash)
 	}
 	return reply, err

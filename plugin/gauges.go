@@ -25,7 +25,7 @@ type gaugeServer struct {
 }
 
 // listen serves at an address, or stops serving if the address is "". It does nothing if it already serves there.
-func (s *gaugeServer) listen(address string, vitals func() map[string]report.Vitals) error {
+func (s *gaugeServer) listen(address string, vitals func() map[string]report.PoolState) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.server != nil && s.server.Addr != address {
@@ -50,7 +50,7 @@ func (s *gaugeServer) listen(address string, vitals func() map[string]report.Vit
 }
 
 // collector gives each pool's vitals, by the pool's name.
-type collector func() map[string]report.Vitals
+type collector func() map[string]report.PoolState
 
 // Describe names nothing, as the series come and go with the pools.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -86,14 +86,14 @@ func (t *Target) serveGauges() bool {
 }
 
 // vitals leaves out dry runs, and the pools whose policy is gone.
-func (t *Target) vitals() map[string]report.Vitals {
+func (t *Target) vitals() map[string]report.PoolState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	all := map[string]report.Vitals{}
+	all := map[string]report.PoolState{}
 	for key, p := range t.pools {
 		_, live := p.LastStatus()
 		if live && !key.dryRun {
-			all[key.label(t.pools)] = p.Vitals()
+			all[key.label(t.pools)] = p.State()
 		}
 	}
 	return all

@@ -179,7 +179,7 @@ func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error
 	if t.link.Load() == nil {
 		return nil, s, errors.New("the plugin has no valid config; mend the agent's target block")
 	}
-	key := poolKey{name: s.Pool, group: s.Group != "", dryRun: s.DryRun}
+	key := poolKey{name: s.Pool, group: s.ASG != "", dryRun: s.DryRun}
 	t.mu.Lock()
 	b := t.blocks[key.group]
 	t.mu.Unlock()
@@ -192,7 +192,7 @@ func (t *Target) poolFor(config map[string]string) (*pool.Pool, spec.Spec, error
 	if t.pools[key] == nil {
 		t.pools[key] = pool.New(t.shared, t.log.With("pool", s.Pool))
 	}
-	return t.pools[key], s.Under(b.Connection), nil
+	return t.pools[key], s.WithAgentDefaults(b.Connection), nil
 }
 
 // warn logs each warning about a config once, and not on every tick.

@@ -16,20 +16,20 @@ import (
 )
 
 // Group describes a group and its members. It refuses a group whose capacity is not a count of instances.
-func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
+func (c *Client) Group(ctx context.Context, name string) (cloud.ASG, error) {
 	input := &asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}}
 	pages := asg.NewDescribeAutoScalingGroupsPaginator(pager{c}, input)
 	var groups []types.AutoScalingGroup
 	for len(groups) == 0 && pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return cloud.Group{}, service.Wrap(err)
+			return cloud.ASG{}, service.Wrap(err)
 		}
 		groups = page.AutoScalingGroups
 	}
-	fail := func(class cloud.Class, format string) (cloud.Group, error) {
+	fail := func(class cloud.Class, format string) (cloud.ASG, error) {
 		cause := cloud.Error{Class: class, Message: fmt.Sprintf(format, name)}
-		return cloud.Group{}, service.Failed("DescribeAutoScalingGroups", cause)
+		return cloud.ASG{}, service.Failed("DescribeAutoScalingGroups", cause)
 	}
 	found, exists := lo.First(groups)
 	switch {
@@ -44,9 +44,9 @@ func (c *Client) Group(ctx context.Context, name string) (cloud.Group, error) {
 	return toGroup(name, found), nil
 }
 
-func toGroup(name string, in types.AutoScalingGroup) cloud.Group {
+func toGroup(name string, in types.AutoScalingGroup) cloud.ASG {
 	reusePolicy := lo.FromPtr(lo.FromPtr(in.WarmPoolConfiguration).InstanceReusePolicy)
-	g := cloud.Group{
+	g := cloud.ASG{
 		Name:               name,
 		Desired:            int(*in.DesiredCapacity),
 		Min:                int(aws.ToInt32(in.MinSize)),
@@ -55,7 +55,7 @@ func toGroup(name string, in types.AutoScalingGroup) cloud.Group {
 		Source:             sourceOf(in),
 		Members:            membersOf(name, in),
 		Deleting:           aws.ToString(in.Status) != "",
-		TrustsBalancers:    strings.Contains(aws.ToString(in.HealthCheckType), "ELB"),
+		UsesELBHealthCheck: strings.Contains(aws.ToString(in.HealthCheckType), "ELB"),
 		TargetGroups:       slices.Sorted(slices.Values(in.TargetGroupARNs)),
 		ReusesMembers:      aws.ToBool(reusePolicy.ReuseOnScaleIn),
 		LimitsLifetime:     aws.ToInt32(in.MaxInstanceLifetime) > 0,

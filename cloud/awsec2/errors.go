@@ -44,7 +44,7 @@ var classes = map[string]cloud.Class{
 	// The SDK lists the other codes of this class.
 	"RequestResourceCountExceeded": cloud.Throttle,
 
-	"IdempotentParameterMismatch": cloud.Taken,
+	"IdempotentParameterMismatch": cloud.TokenInUse,
 
 	"Blocked":             cloud.Access,
 	"PendingVerification": cloud.Access,

@@ -15,11 +15,11 @@ import (
 type networkInterface = types.LaunchTemplateInstanceNetworkInterfaceSpecification
 
 // flaws lists what EC2 accepted when the template was saved, but cannot work.
-func flaws(data *types.ResponseLaunchTemplateData) []cloud.Flaw {
-	var found []cloud.Flaw
+func flaws(data *types.ResponseLaunchTemplateData) []cloud.LaunchFault {
+	var found []cloud.LaunchFault
 	flag := func(flawed bool, market cloud.Market, text string) {
 		if flawed {
-			found = append(found, cloud.Flaw{Market: market, Text: text})
+			found = append(found, cloud.LaunchFault{Market: market, Text: text})
 		}
 	}
 	anyInterface := func(test func(networkInterface) bool) bool {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestATemplateNeedsTheMetadataService(t *testing.T) {
-	with := func(state types.LaunchTemplateInstanceMetadataEndpointState) []cloud.Flaw {
+	with := func(state types.LaunchTemplateInstanceMetadataEndpointState) []cloud.LaunchFault {
 		return flaws(&types.ResponseLaunchTemplateData{
 			ImageId: aws.String("ami-1"), MetadataOptions: &types.LaunchTemplateInstanceMetadataOptions{HttpEndpoint: state},
 		})

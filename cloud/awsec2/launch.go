@@ -25,7 +25,7 @@ func (c *Client) Launch(ctx context.Context, l cloud.Launch) (cloud.Outcome, err
 	if err != nil {
 		last := service.Cause(err)
 		// No attempt of this call has launched anything under a token that another request holds.
-		if attempts.inDoubt && last.Class != cloud.Taken {
+		if attempts.inDoubt && last.Class != cloud.TokenInUse {
 			last.Class = cloud.Unknown
 		}
 		return cloud.Outcome{}, service.Failed("CreateFleet", last)

@@ -171,7 +171,7 @@ func TestAnEmptyReplyLeavesTheOutcomeUnknownAndItsIDIsTaken(t *testing.T) {
 
 	l.Count = 2
 	_, err = client.Launch(t.Context(), l)
-	requireClass(t, cloud.Taken, err)
+	requireClass(t, cloud.TokenInUse, err)
 	assert.Len(t, ec2.Live(), 1)
 }
 

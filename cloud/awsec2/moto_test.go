@@ -55,7 +55,7 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, cloud.Template{
 		Source: cloud.Source{Template: template.Template, Version: 1}, Name: "client", DefaultVersion: 1, LatestVersion: 1, Type: "t3.small",
-		Boots: cloud.Image{ID: "ami-12345678"},
+		BootImage: cloud.Image{ID: "ami-12345678"},
 	}, template)
 	_, err = client.Template(ctx, "absent", "1")
 	requireClass(t, cloud.Configuration, err)

@@ -45,10 +45,10 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 	template.Version = aws.ToInt64(found.VersionNumber)
 	template.Type = string(data.InstanceType)
 	template.ChoosesType = data.InstanceRequirements != nil
-	template.Boots.ID = aws.ToString(data.ImageId)
-	if strings.HasPrefix(template.Boots.ID, ssmPrefix) {
+	template.BootImage.ID = aws.ToString(data.ImageId)
+	if strings.HasPrefix(template.BootImage.ID, ssmPrefix) {
 		template.FloatingImage = true
-		template.Boots.ID, template.ImageFault = resolveImage(ctx, c.api, template.Source)
+		template.BootImage.ID, template.ImageFault = resolveImage(ctx, c.api, template.Source)
 	}
 	if state := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags; state != "" {
 		template.MetadataTags = new(state == types.LaunchTemplateInstanceMetadataTagsStateEnabled)
@@ -60,9 +60,9 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 			})
 		}
 	}
-	template.Flaws = flaws(&data)
-	template.Traps = traps(&data)
-	template.Cautions = cautions(&data)
+	template.LaunchFaults = flaws(&data)
+	template.PoolFaults = traps(&data)
+	template.Warnings = cautions(&data)
 	return template, nil
 }
 

@@ -19,16 +19,16 @@ func TestATemplateResolvesByNameOrIDAtAnyVersion(t *testing.T) {
 	ec2.Publish("/images/nomad", "ami-3")
 
 	for version, want := range map[string]cloud.Template{
-		"1":        {Source: cloud.Source{Version: 1}, Type: "t3.small", Boots: cloud.Image{ID: "ami-1"}},
-		"$Default": {Source: cloud.Source{Version: 2}, ChoosesType: true, Boots: cloud.Image{ID: "ami-2"}},
-		"$Latest":  {Source: cloud.Source{Version: 3}, FloatingImage: true, Boots: cloud.Image{ID: "ami-3"}},
+		"1":        {Source: cloud.Source{Version: 1}, Type: "t3.small", BootImage: cloud.Image{ID: "ami-1"}},
+		"$Default": {Source: cloud.Source{Version: 2}, ChoosesType: true, BootImage: cloud.Image{ID: "ami-2"}},
+		"$Latest":  {Source: cloud.Source{Version: 3}, FloatingImage: true, BootImage: cloud.Image{ID: "ami-3"}},
 	} {
 		want.Template, want.Name, want.DefaultVersion, want.LatestVersion = id, name, 2, 3
 		for _, idOrName := range []string{id, name} {
 			got, err := client.Template(t.Context(), idOrName, version)
 			require.NoError(t, err)
-			assert.Equal(t, want.ChoosesType, len(got.Cautions) > 0)
-			got.Cautions = nil
+			assert.Equal(t, want.ChoosesType, len(got.Warnings) > 0)
+			got.Warnings = nil
 			assert.Equal(t, want, got)
 		}
 	}
@@ -73,9 +73,9 @@ func TestEachFlawOfATemplateIsFound(t *testing.T) {
 		ec2.AddVersion(fakeec2.TemplateName, c.data)
 		got, err := client.Template(t.Context(), fakeec2.TemplateName, "$Latest")
 		require.NoError(t, err)
-		require.Len(t, got.Flaws, 1, c.named)
-		assert.Contains(t, got.Flaws[0].Text, c.named)
-		assert.Equal(t, c.market, got.Flaws[0].Market, c.named)
+		require.Len(t, got.LaunchFaults, 1, c.named)
+		assert.Contains(t, got.LaunchFaults[0].Text, c.named)
+		assert.Equal(t, c.market, got.LaunchFaults[0].Market, c.named)
 	}
 
 	ec2.AddVersion(fakeec2.TemplateName, data{
@@ -83,5 +83,5 @@ func TestEachFlawOfATemplateIsFound(t *testing.T) {
 	})
 	sound, err := client.Template(t.Context(), fakeec2.TemplateName, "$Latest")
 	require.NoError(t, err)
-	assert.Empty(t, sound.Flaws)
+	assert.Empty(t, sound.LaunchFaults)
 }

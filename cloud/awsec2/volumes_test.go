@@ -75,7 +75,7 @@ func TestACreationWhoseReplyIsLostMakesOneVolume(t *testing.T) {
 	assert.Len(t, ec2.Calls("CreateVolume"), 2)
 
 	request.SizeGiB++
-	requireClass(t, cloud.Taken, volumes.Create(t.Context(), request))
+	requireClass(t, cloud.TokenInUse, volumes.Create(t.Context(), request))
 	assert.Len(t, ec2.DataVolumes(), 1)
 }
 
@@ -87,7 +87,7 @@ func TestAVolumeWhoseKeyIsDeniedIsAcceptedAndNotListed(t *testing.T) {
 	require.NoError(t, volumes.Create(t.Context(), request))
 
 	assert.Empty(t, dataVolumes(t, volumes))
-	requireClass(t, cloud.Taken, volumes.Create(t.Context(), request))
+	requireClass(t, cloud.TokenInUse, volumes.Create(t.Context(), request))
 }
 
 func TestADryRunTestsTheRightToCreateAVolume(t *testing.T) {

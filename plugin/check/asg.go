@@ -74,9 +74,9 @@ func judgeHook(j *judge, e Group) bool {
 }
 
 // judgeWithoutHook names each setting by which a group without a hook terminates a node that still has work.
-func judgeWithoutHook(j *judge, asg cloud.Group, mayUseStandby bool) {
+func judgeWithoutHook(j *judge, asg cloud.ASG, mayUseStandby bool) {
 	const addHook = "give the group a termination hook and name that in aws_lifecycle_hook"
-	if asg.TrustsBalancers && !mayUseStandby {
+	if asg.UsesELBHealthCheck && !mayUseStandby {
 		j.warn(topicGroup, "the group has the health check type ELB, which a draining node fails, "+
 			"so the group may terminate it before the drain ends; %s", addHook)
 	}

@@ -68,7 +68,7 @@ func judgeEvidence(j *judge, e *Evidence) {
 		judgeEC2(j, e)
 	}
 	judgeNomadToken(j, e)
-	judgeSimilarPoolNames(j, e.OfClass)
+	judgeSimilarPoolNames(j, e.SelectedInstances)
 	judgeStateful(j, e)
 	if e.Upkeep.Asked && !j.cloudFailed(topicPool, e.Upkeep.Err, "") {
 		judgePool(j, e.Upkeep.Value)

@@ -35,7 +35,7 @@ func TestTrialLaunchesCoverEachSubnetAndMarketThatCanWork(t *testing.T) {
 		{Zone: "b", Subnet: "subnet-b", Market: cloud.OnDemand, Types: []string{"m5.large"}, Count: 1, Tags: tags},
 	}, TrialLaunches(s.Spec, e))
 
-	e.Template.Value.Flaws = []cloud.Flaw{{Text: "it pins a zone"}}
+	e.Template.Value.LaunchFaults = []cloud.LaunchFault{{Text: "it pins a zone"}}
 	assert.Empty(t, TrialLaunches(s.Spec, e))
 }
 

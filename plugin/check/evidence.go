@@ -21,8 +21,8 @@ type Subject struct {
 	AgentPace                 spec.Pace
 	// PluginDirError says why the agent could not start the plugin from its plugin_dir.
 	PluginDirError error
-	// Rivals name the other enabled policies that scale the same pool with different keys.
-	Rivals []string
+	// ConflictingPolicies name the other enabled policies that scale the same pool with different keys.
+	ConflictingPolicies []string
 
 	Spec       spec.Spec
 	Connection spec.Connection
@@ -33,18 +33,18 @@ type Subject struct {
 // Problems are what is wrong with a target block. The block is usable only if it has no mistake.
 type Problems struct {
 	Warnings []string
-	Mistakes []error
+	Errors   []error
 }
 
-// Mistakes returns the mistakes of both target blocks, one on each line.
-func (s Subject) Mistakes() error {
-	return errors.Join(slices.Concat(s.SpecKeys.Mistakes, s.ConnectionKeys.Mistakes)...)
+// KeyErrors returns the mistakes of both target blocks, one on each line.
+func (s Subject) KeyErrors() error {
+	return errors.Join(slices.Concat(s.SpecKeys.Errors, s.ConnectionKeys.Errors)...)
 }
 
-// Dormancy says why a sound policy scales nothing.
-func (s Subject) Dormancy() []string {
+// WhyInactive says why a sound policy scales nothing.
+func (s Subject) WhyInactive() []string {
 	switch {
-	case len(s.Flaws) > 0:
+	case len(s.Faults) > 0:
 		// The policy is not sound, and its flaws say why.
 	case !s.Enabled:
 		return []string{"the agent skips this policy; set enabled = true to run it"}
@@ -85,9 +85,9 @@ type Evidence struct {
 	Offerings Answer[[]cloud.Offering]
 	// Catalog is read only for a policy that matches types by pattern.
 	Catalog Answer[cloud.Catalog]
-	// OfClass are the instances of the nodes that the policy selects. They are looked up only for an empty pool.
-	OfClass      []cloud.Instance
-	TargetGroups []TargetGroup
+	// SelectedInstances are the instances of the nodes that the policy selects. They are looked up only for an empty pool.
+	SelectedInstances []cloud.Instance
+	TargetGroups      []TargetGroup
 
 	// These test the permissions that a stateful pool needs.
 	Volumes, CreateVolume, AttachVolume, GrowVolume Answer[struct{}]
@@ -107,7 +107,7 @@ type Evidence struct {
 
 // Group is what Auto Scaling said about the policy's Auto Scaling group.
 type Group struct {
-	Settings Answer[cloud.Group]
+	Settings Answer[cloud.ASG]
 	Hooks    Answer[[]cloud.Hook]
 	// These only test permissions.
 	Reads, Complete, Heartbeat Answer[struct{}]

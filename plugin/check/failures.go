@@ -35,7 +35,7 @@ func (j *judge) cloudFailed(topic string, err error, fix string) bool {
 		return false
 	case failsEveryCall(err):
 		j.unanswered = append(j.unanswered, err)
-	case isAccessError(err) && j.Spec.Group != "":
+	case isAccessError(err) && j.Spec.ASG != "":
 		j.fault(topicIAM, "%s", withFix(err, allowInGroupIAM))
 	case isAccessError(err):
 		j.fault(topicIAM, "%s", withFix(err, allowInIAM))

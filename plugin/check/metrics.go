@@ -138,7 +138,7 @@ func judgeIgnoreDrain(j *judge, source string, apm spec.Plugin) {
 	case !j.AgentGiven:
 		j.warn(topicMetrics, `%s fails while a node drains, unless the agent's apm block sets %s = "true"; %s`,
 			source, key, passConfig)
-	case j.Spec.Group != "":
+	case j.Spec.ASG != "":
 		j.warn(topicMetrics, "%s fails while a node drains, so the group cannot grow meanwhile; %s", source, fix)
 	default:
 		j.fault(topicMetrics, "%s fails while a node drains, which stops all scaling; %s", source, fix)

@@ -4,10 +4,10 @@ import "slices"
 
 // judgeFiles judges the policy and the agent's target block as they are written.
 func judgeFiles(j *judge) {
-	for _, flaw := range j.Flaws {
+	for _, flaw := range j.Faults {
 		j.fault(topicPolicy, "%s", flaw)
 	}
-	for _, rival := range j.Rivals {
+	for _, rival := range j.ConflictingPolicies {
 		j.fault(topicPolicy, "the policy %s scales the same pool with other keys, which stops its upkeep; "+
 			"make the two target blocks the same, or give each its own pool", rival)
 	}
@@ -15,7 +15,7 @@ func judgeFiles(j *judge) {
 	for _, c := range j.Checks {
 		judgeStrategy(j, c)
 	}
-	for _, why := range slices.Concat(j.Cautions, j.Dormancy()) {
+	for _, why := range slices.Concat(j.Warnings, j.WhyInactive()) {
 		j.warn(topicPolicy, "%s", why)
 	}
 	j.pass(topicPolicy, "the keys of the pool %q are sound", j.Spec.Pool)
@@ -28,7 +28,7 @@ func judgeFiles(j *judge) {
 }
 
 func judgeKeys(j *judge, topic string, problems Problems) {
-	for _, mistake := range problems.Mistakes {
+	for _, mistake := range problems.Errors {
 		j.fault(topic, "%v", mistake)
 	}
 	for _, warning := range problems.Warnings {
@@ -56,7 +56,7 @@ func judgeFloors(j *judge, zones int) {
 	if zones == 0 && j.Spec.MinPerZone > 0 {
 		return
 	}
-	if j.Min > floor && j.Spec.Group == "" {
+	if j.Min > floor && j.Spec.ASG == "" {
 		j.warn(topicFloors, "the agent does not always restore min = %[1]d after instances are lost; "+
 			"set min_count = %[1]d in the target block", j.Min)
 	}

@@ -14,10 +14,10 @@ import (
 func judgeTemplate(j *judge, t cloud.Template, instances []cloud.Instance) {
 	name := fmt.Sprintf("version %d of %s", t.Version, t.Name)
 	launchFaults := templateFaults(placement.Menu{Spec: j.Spec, Template: t})
-	for _, fault := range slices.Concat(launchFaults, t.Traps) {
+	for _, fault := range slices.Concat(launchFaults, t.PoolFaults) {
 		j.fault(topicTemplate, "in %s, %s", name, fault)
 	}
-	for _, caution := range t.Cautions {
+	for _, caution := range t.Warnings {
 		j.warn(topicTemplate, "in %s, %s", name, caution)
 	}
 
@@ -49,7 +49,7 @@ func judgeTemplate(j *judge, t cloud.Template, instances []cloud.Instance) {
 
 // templateFaults returns what makes launches from a template fail.
 func templateFaults(menu placement.Menu) []string {
-	faults := menu.Template.FlawsIn(menu.Spec.Markets...)
+	faults := menu.Template.LaunchFaultsIn(menu.Spec.Markets...)
 	unfitTags := menu.UnfitTags()
 	if unfitTags != "" {
 		faults = append(faults, unfitTags)
@@ -87,7 +87,7 @@ func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
 			return !menu.Sells(cloud.Offer{Zone: subnet.Zone, Type: t, Market: market})
 		})
 		if len(types) > 0 && subnet.Unusable == "" {
-			launches = append(launches, menu.Bound(menu.Launch(subnet, market, types), menu.Sells))
+			launches = append(launches, menu.TrimTypes(menu.Launch(subnet, market, types), menu.Sells))
 		}
 	}
 	return launches

@@ -31,7 +31,7 @@ var (
 
 // ask puts a question to the running plugin if that can be reached, and otherwise reads AWS and Nomad itself.
 func ask(ctx context.Context, opts options, s check.Subject, q inquiry.Question) (inquiry.Reply, error) {
-	if err := s.Mistakes(); err != nil {
+	if err := s.KeyErrors(); err != nil {
 		return inquiry.Reply{}, err
 	}
 	q.FollowsMetric = s.UsesMetric()
@@ -60,7 +60,7 @@ func ask(ctx context.Context, opts options, s check.Subject, q inquiry.Question)
 // as the policy is, and then the one that its agent called last.
 func findRunning(s check.Subject) (plugin.Running, error) {
 	named := lo.Filter(plugin.RunningPools(), func(r plugin.Running, _ int) bool {
-		return r.Pool == s.Spec.Pool && r.Group == (s.Spec.Group != "")
+		return r.Pool == s.Spec.Pool && r.Group == (s.Spec.ASG != "")
 	})
 	serving := lo.Filter(named, func(r plugin.Running, _ int) bool { return leadsTo(s.Connection, s.AgentGiven, r) })
 	places := lo.UniqMap(serving, func(r plugin.Running, _ int) string { return r.Region + " " + r.NomadAddress })

@@ -25,7 +25,7 @@ import (
 // inspectSetup is the check command. It gathers evidence, and package check judges it.
 func inspectSetup(ctx context.Context, _ options, s check.Subject) (report.Entry, error) {
 	var evidence *check.Evidence
-	if s.Mistakes() == nil {
+	if s.KeyErrors() == nil {
 		evidence = gather(ctx, s)
 	}
 	findings, err := check.Findings(s, evidence)
@@ -39,7 +39,7 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 		return &check.Evidence{Connect: err}
 	}
 	e := &check.Evidence{Region: link.EC2.Region()}
-	if s.Spec.Group != "" {
+	if s.Spec.ASG != "" {
 		e.Group = probeGroup(ctx, link.Groups, link.Balancers, s.Spec)
 	} else {
 		probeOwnPool(ctx, link, s, e)
@@ -54,7 +54,7 @@ func gather(ctx context.Context, s check.Subject) *check.Evidence {
 	poolIsEmpty := lo.EveryBy(e.Instances.Value, func(i cloud.Instance) bool { return i.State.Gone() })
 	if e.Instances.OK() && poolIsEmpty {
 		// This lookup only serves a warning, so its failure is not reported.
-		e.OfClass, _ = link.EC2.Lookup(ctx, selectedInstanceIDs(s.Spec, e.Nodes.Value))
+		e.SelectedInstances, _ = link.EC2.Lookup(ctx, selectedInstanceIDs(s.Spec, e.Nodes.Value))
 	}
 	if (e.Instances.OK() || e.Group.Settings.OK()) && e.Work.OK() && e.Volumes.Err == nil {
 		snapshot, upkeep, err := pool.Preview(ctx, link.Clients(), s.Spec, plan.Goal{Upkeep: true})
@@ -150,22 +150,22 @@ func probeVolumes(ctx context.Context, volumes awsec2.Volumes, s spec.Spec, e *c
 }
 
 func probeGroup(ctx context.Context, groups *awsasg.Client, balancers *awselb.Client, s spec.Spec) (g check.Group) {
-	g.Settings = answered(groups.Group(ctx, s.Group))
+	g.Settings = answered(groups.Group(ctx, s.ASG))
 	if !g.Settings.OK() {
 		return g
 	}
-	_, activitiesErr := groups.Activities(ctx, s.Group)
-	_, refreshErr := groups.Refresh(ctx, s.Group)
+	_, activitiesErr := groups.Activities(ctx, s.ASG)
+	_, refreshErr := groups.Refresh(ctx, s.ASG)
 	g.Reads = tried(errors.Join(activitiesErr, refreshErr))
-	g.Hooks = answered(groups.Hooks(ctx, s.Group))
+	g.Hooks = answered(groups.Hooks(ctx, s.ASG))
 	if s.Hook != "" {
-		g.Complete = tried(groups.CanComplete(ctx, s.Group, s.Hook))
-		g.Heartbeat = tried(groups.CanHeartbeat(ctx, s.Group, s.Hook))
+		g.Complete = tried(groups.CanComplete(ctx, s.ASG, s.Hook))
+		g.Heartbeat = tried(groups.CanHeartbeat(ctx, s.ASG, s.Hook))
 	}
 	if arn, attached := lo.First(g.Settings.Value.TargetGroups); attached {
 		_, settingsErr := balancers.TargetGroup(ctx, arn)
 		_, healthErr := balancers.Targets(ctx, arn)
-		g.Standby = tried(errors.Join(settingsErr, healthErr, groups.CanStandBy(ctx, s.Group)))
+		g.Standby = tried(errors.Join(settingsErr, healthErr, groups.CanStandBy(ctx, s.ASG)))
 	}
 	return g
 }

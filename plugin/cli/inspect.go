@@ -153,7 +153,7 @@ func priceVolumes(ctx context.Context, s check.Subject, volumes report.Volumes) 
 
 // policyWarnings say why the agent would not carry a plan for this policy out. count is that of -count, or nil.
 func policyWarnings(s check.Subject, count *int) []report.Note {
-	details := slices.Concat(s.Flaws, s.Cautions, s.Dormancy(), s.SpecKeys.Warnings, s.ConnectionKeys.Warnings)
+	details := slices.Concat(s.Faults, s.Warnings, s.WhyInactive(), s.SpecKeys.Warnings, s.ConnectionKeys.Warnings)
 	if count != nil && (*count < s.Min || *count > s.Max) {
 		never := fmt.Sprintf("the agent never asks for %d, since min = %d and max = %d", *count, s.Min, s.Max)
 		details = append(details, never)

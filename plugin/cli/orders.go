@@ -125,7 +125,7 @@ func prepareAll(ctx context.Context, kind orderKind, opts options, subjects []ch
 
 // prepare reads the pool, and plans as if the order had been given. It changes nothing.
 func (o *order) prepare(ctx context.Context) (err error) {
-	if err := o.subject.Mistakes(); err != nil {
+	if err := o.subject.KeyErrors(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, policyTimeout)

@@ -40,10 +40,10 @@ func openStore(ctx context.Context, s check.Subject) (store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Spec.Group == "" {
+	if s.Spec.ASG == "" {
 		return openInstances(ctx, link, s)
 	}
-	group, err := link.Groups.Group(ctx, s.Spec.Group)
+	group, err := link.Groups.Group(ctx, s.Spec.ASG)
 	return groupStore{link, group}, needsRight(err, "autoscaling:DescribeAutoScalingGroups")
 }
 
@@ -72,7 +72,7 @@ func errNoMember(id string) error {
 // groupStore keeps orders in the tags of an Auto Scaling group.
 type groupStore struct {
 	link  *plugin.Link
-	group cloud.Group
+	group cloud.ASG
 }
 
 func (g groupStore) orders() cloud.Orders { return g.group.OwnTags.Orders() }
@@ -154,7 +154,7 @@ func openInstances(ctx context.Context, link *plugin.Link, s check.Subject) (sto
 		}
 	}
 	for _, i := range instances {
-		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || st.cluster.Made(mark) {
+		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || st.cluster.MatchesMark(mark) {
 			st.own = append(st.own, i)
 		} else if !i.State.Gone() {
 			st.others++
@@ -173,7 +173,7 @@ func clusterByMarks(instances []cloud.Instance, subnets []string) (nomad.Servers
 		return mark, mark != "" && !i.State.Gone() && slices.Contains(subnets, i.Subnet)
 	})
 	servers := nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
-	if !lo.EveryBy(marks, servers.Made) {
+	if !lo.EveryBy(marks, servers.MatchesMark) {
 		return servers, errors.New("the pool's instances belong to several clusters, and only Nomad can say which is yours")
 	}
 	return servers, nil
@@ -182,7 +182,7 @@ func clusterByMarks(instances []cloud.Instance, subnets []string) (nomad.Servers
 // onTemplate returns the template's copy, and whether it is for this cluster.
 func (st instanceStore) onTemplate() (orders cloud.Orders, ours bool) {
 	orders = st.template.OrdersFor(st.pool)
-	return orders, orders.Cluster == "" || !st.cluster.Known() || st.cluster.Made(orders.Cluster)
+	return orders, orders.Cluster == "" || !st.cluster.Known() || st.cluster.MatchesMark(orders.Cluster)
 }
 
 func (st instanceStore) orders() cloud.Orders {

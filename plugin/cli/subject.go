@@ -90,7 +90,7 @@ func ours(p spec.Policy, agent *policyfile.Agent) bool {
 	if block, declared := agent.Targets[p.Target]; declared {
 		return block.Driver == spec.Driver
 	}
-	return p.Target == spec.Driver || spec.Resembles(p.Config)
+	return p.Target == spec.Driver || spec.HasRequiredKey(p.Config)
 }
 
 func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
@@ -105,16 +105,16 @@ func newSubject(p spec.Policy, agent *policyfile.Agent) check.Subject {
 	}
 	var err error
 	s.Spec, s.SpecKeys.Warnings, err = spec.Parse(p.Config)
-	s.SpecKeys.Mistakes = spec.Causes(err)
+	s.SpecKeys.Errors = spec.Causes(err)
 
 	block := agent.Connection(p.Target)
 	s.Connection, s.ConnectionKeys.Warnings, err = spec.ParseConnectionFor(block, spec.NamesGroup(p.Config))
-	s.ConnectionKeys.Mistakes = spec.Causes(err)
-	s.Spec = s.Spec.Under(s.Connection)
+	s.ConnectionKeys.Errors = spec.Causes(err)
+	s.Spec = s.Spec.WithAgentDefaults(s.Connection)
 	if _, declared := agent.Targets[p.Target]; agent.Given && !declared {
 		missing := fmt.Errorf("the agent's config has no target %[1]q; add target %[1]q { driver = %[2]q }",
 			p.Target, spec.Driver)
-		s.ConnectionKeys.Mistakes = append(s.ConnectionKeys.Mistakes, missing)
+		s.ConnectionKeys.Errors = append(s.ConnectionKeys.Errors, missing)
 	}
 	return s
 }
@@ -126,7 +126,7 @@ func findConflicts(all []check.Subject) {
 		for _, b := range all {
 			samePool := a.Target == b.Target && a.Spec.Owner() == b.Spec.Owner()
 			if samePool && scales(a) && scales(b) && len(a.Spec.Diff(b.Spec)) > 0 {
-				all[i].Rivals = append(all[i].Rivals, fmt.Sprintf("%q in %s", b.Name, b.File))
+				all[i].ConflictingPolicies = append(all[i].ConflictingPolicies, fmt.Sprintf("%q in %s", b.Name, b.File))
 			}
 		}
 	}

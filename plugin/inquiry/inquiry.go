@@ -89,7 +89,7 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 		return Reply{}, err
 	}
 	s := sight{a, q, snap, decided}
-	reply := Reply{GroupMin: lo.FromPtr(snap.Group).Min, Listed: decided.Orders, Leaving: leaving(decided)}
+	reply := Reply{GroupMin: lo.FromPtr(snap.ASG).Min, Listed: decided.Orders, Leaving: leaving(decided)}
 	if decided.NotReady.Reason == reason.WrongCluster {
 		reply.WrongCluster = decided.NotReady.Detail
 	}
@@ -100,7 +100,7 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 			return reply, err
 		}
 		reply.Instance = step.ID()
-		reply.Taken = step.Doomed
+		reply.Taken = step.TakenByAWS
 		reply.MayEndSoon = step.State == roster.Leaving || step.Node == nil
 	}
 	switch q.Topic {
@@ -125,7 +125,7 @@ func (a Asked) goalFor(q Question) plan.Goal {
 	goal := plan.Goal{Upkeep: true, Metric: true}
 	// A pool that never asks the metric has no back-offs to know, so it is advised as by a command.
 	if !a.Running || !q.FollowsMetric {
-		goal.Command = plan.Command{Asks: true, FollowsMetric: q.FollowsMetric, Max: q.Max}
+		goal.Command = plan.Command{IsCommand: true, FollowsMetric: q.FollowsMetric, Max: q.Max}
 	}
 	if q.Count != nil {
 		goal.Scale = true
@@ -144,7 +144,7 @@ func (q Question) steering() func(answer int) int {
 
 func leaving(p *plan.Plan) []string {
 	return lo.FilterMap(p.Steps, func(s *plan.Step, _ int) (string, bool) {
-		return s.ID(), s.State == roster.Leaving && !s.Doomed
+		return s.ID(), s.State == roster.Leaving && !s.TakenByAWS
 	})
 }
 

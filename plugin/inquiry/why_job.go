@@ -26,7 +26,7 @@ func (s sight) whyJob() []report.Answer {
 	})
 	var answers []report.Answer
 	// The planner counts dispatched and periodic jobs under their parent.
-	for _, family := range lo.PartitionBy(queued, func(q nomad.Queued) nomad.GroupID { return q.Group.Parent() }) {
+	for _, family := range lo.PartitionBy(queued, func(q nomad.Queued) nomad.TaskGroupID { return q.Group.Parent() }) {
 		answers = append(answers, s.whyGroup(family)...)
 	}
 	if len(answers) > 0 {

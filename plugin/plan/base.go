@@ -48,7 +48,7 @@ func (r *rollout) restoreBase() {
 			continue
 		}
 		request := successorIn(l, m, m.Zone())
-		if !l.pool.Lists(m.Zone()) {
+		if !l.pool.HasZone(m.Zone()) {
 			// Nothing is launched in a zone that the policy has dropped, so another zone takes its share.
 			if l.onDemand.Total() >= l.pool.Spec.OnDemandBase {
 				continue

@@ -103,7 +103,7 @@ func (f offerFinder) marketsFor(m *roster.Member, request placement.Request) []c
 
 // findIn looks for a cheaper offer in the request's market.
 func (f offerFinder) findIn(m *roster.Member, request placement.Request, mayShrink sizeTest) (cheaperOffer, bool) {
-	if request.Market == cloud.Spot && !slices.Contains(f.placer.Healthy(), m.Zone()) {
+	if request.Market == cloud.Spot && !slices.Contains(f.placer.HealthyZones(), m.Zone()) {
 		return cheaperOffer{}, false
 	}
 	ratio := func(instanceType string) float64 {

@@ -87,7 +87,7 @@ func takeSteps(l *ledger, placer *placement.Placer, goal Goal) {
 // answerNotices drains and replaces the instances that EC2 is taking, and does nothing else.
 func answerNotices(l *ledger, placer *placement.Placer) {
 	for _, m := range l.pool.Members {
-		if m.Deregistering && m.Doomed {
+		if m.Deregistering && m.TakenByAWS {
 			goOnToDrain(l, m, l.resume(m).Next())
 		}
 	}
@@ -166,7 +166,7 @@ func goOnToDrain(l *ledger, m *roster.Member, drain removal.Step) {
 	wait := func(why reason.Note) {
 		l.record(m, removal.Step{Action: removal.Wait, Note: why, Marker: drain.Marker})
 	}
-	if m.Doomed {
+	if m.TakenByAWS {
 		wait(m.Trigger)
 		why := m.Trigger
 		if !drain.Cause().NeedsSuccessor {

@@ -14,7 +14,7 @@ import (
 // by itself because of their scale-in protection.
 func beyondCapacity(pool *roster.Roster) int {
 	unprotected := pool.Where(func(m *roster.Member) bool {
-		return !m.Instance.Standing.Protected && m.State != roster.Leaving && !m.Expelled()
+		return !m.Instance.Standing.Protected && m.State != roster.Leaving && !m.AwaitsHook()
 	})
 	return max(-pool.Unlaunched()-len(unprotected), 0)
 }
@@ -30,7 +30,7 @@ func removeBeyondCapacity(l *ledger) {
 	}
 	hold := cmp.Or(l.pool.Backend.Hold, l.pool.FailedZones.Hold(l.pool.Now), l.backoffs.Unplaced)
 	why := reason.BeyondCapacity.Note("the group desires %d, and scale-in protection keeps it from removing the rest",
-		l.pool.Group.Desired)
+		l.pool.ASG.Desired)
 	protected := lo.Filter(candidates(l), func(m *roster.Member, _ int) bool { return m.Instance.Standing.Protected })
 	queue := newQueue(l, protected)
 	for m := queue.pop(); m != nil && left > 0; m = queue.pop() {
@@ -58,5 +58,5 @@ func warnOfExcess(pool *roster.Roster) reason.Note {
 		return reason.Note{}
 	}
 	return reason.BeyondCapacity.Note("the group has %s beyond its desired capacity of %d, with scale-in protection",
-		words.Plural(excess, "member"), pool.Group.Desired)
+		words.Plural(excess, "member"), pool.ASG.Desired)
 }

@@ -28,13 +28,13 @@ func cordonEnding(l *ledger) {
 func keepHooksAlive(l *ledger) {
 	for _, m := range l.pool.Members {
 		step := l.step(m)
-		if !m.Expelled() || m.Node == nil || step.Action == removal.Terminate || !l.pool.HeartbeatDue(m) {
+		if !m.AwaitsHook() || m.Node == nil || step.Action == removal.Terminate || !l.pool.HeartbeatDue(m) {
 			continue
 		}
 		if !worthWaitingFor(l, m) {
 			continue
 		}
-		step.Ops = append(step.Ops, op.Heartbeat{Group: l.pool.Group.Name, Hook: m.Notice.Code, Instance: m.ID()})
+		step.Ops = append(step.Ops, op.Heartbeat{Group: l.pool.ASG.Name, Hook: m.Notice.Code, Instance: m.ID()})
 	}
 }
 

@@ -16,7 +16,7 @@ func followStandby(l *ledger) {
 		step := l.step(m)
 		step.record = standbyRecordFor(l, step)
 		standby := op.Standby{
-			Group:     l.pool.Group.Name,
+			Group:     l.pool.ASG.Name,
 			Instance:  m.ID(),
 			Decrement: !l.leavingFor(m).KeepsCapacity,
 		}

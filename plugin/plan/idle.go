@@ -56,7 +56,7 @@ func (t idleTrial) newLedger() *ledger {
 	for _, m := range t.pool.Members {
 		dueAndServing := m.IsCurrent() && m.Trigger.Set() && m.State == roster.Serving
 		if dueAndServing && m.Slot.Paired() && m.Slot.Successor.State == roster.Serving {
-			l.freeRoom().Evict(m.Node.ID, fit.Terms{LetBatchFinish: true})
+			l.freeRoom().ForceRemove(m.Node.ID, fit.Terms{LetBatchFinish: true})
 		}
 	}
 	if len(t.spares) > 0 {

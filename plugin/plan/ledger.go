@@ -205,7 +205,7 @@ func (l *ledger) putOff(why reason.Note) {
 func (l *ledger) putOffOn(m *roster.Member, why reason.Note) {
 	switch {
 	case !why.Reason.Has(reason.AwaitsRead):
-	case m.State == roster.Leaving && !m.Doomed && l.resume(m).WatchesOtherMembers():
+	case m.State == roster.Leaving && !m.TakenByAWS && l.resume(m).WatchesOtherMembers():
 		l.putOff(why)
 	default:
 		l.plan.Wants.WorkOn = append(l.plan.Wants.WorkOn, m.Node)
@@ -284,7 +284,7 @@ func zoneShares(l *ledger) (shares []Zone) {
 			Name:   name,
 			Before: l.pool.Tally[name],
 			After:  l.tally[name],
-			Listed: l.pool.Lists(name),
+			Listed: l.pool.HasZone(name),
 			Failed: failure.Confirmed,
 		})
 	}

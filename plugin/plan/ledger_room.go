@@ -28,7 +28,7 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 			nodes = append(nodes, m.Node.ID)
 			// The last node's terms hold for all of the nodes, but each node adds its abandoned allocations.
 			abandoned := terms.Abandoned
-			terms = r.Terms()
+			terms = r.FitTerms()
 			terms.Abandoned = append(terms.Abandoned, abandoned...)
 		}
 	}
@@ -38,7 +38,7 @@ func (l *ledger) remove(why reason.Note, members ...*roster.Member) reason.Note 
 	if l.pool.Spec.FitCheck && len(nodes) > 0 {
 		obstacle := l.freeRoom().RemoveAll(nodes, terms)
 		if obstacle != nil {
-			return demand.Misfit(obstacle)
+			return demand.NoteOfObstacle(obstacle)
 		}
 	}
 	for _, r := range removals {
@@ -59,10 +59,10 @@ func (l *ledger) evict(m *roster.Member, why reason.Note) {
 		l.putOffOn(m, unseen)
 		return
 	}
-	if risk := r.Unretried(); fitCheck && risk.Set() {
+	if risk := r.WouldStayDown(); fitCheck && risk.Set() {
 		fits := false
 		if allSeen {
-			obstacle := l.freeRoom().Remove(m.Node.ID, r.Terms())
+			obstacle := l.freeRoom().Remove(m.Node.ID, r.FitTerms())
 			fits = obstacle == nil
 		}
 		if !fits {
@@ -72,7 +72,7 @@ func (l *ledger) evict(m *roster.Member, why reason.Note) {
 		}
 	}
 	if fitCheck && allSeen {
-		l.freeRoom().Evict(m.Node.ID, r.Terms())
+		l.freeRoom().ForceRemove(m.Node.ID, r.FitTerms())
 	}
 	l.record(m, r.BeginDrain(why))
 }
@@ -88,15 +88,15 @@ func (l *ledger) misfit(m *roster.Member, successor *fit.Shape) reason.Note {
 	if l.step(m).Due.Reason == reason.Consolidate {
 		// A swap saves nothing if the work has to crowd onto other nodes.
 		if obstacle := reservedRoom(l).Unsuited(m.Node.ID, successor); obstacle != nil {
-			return demand.Misfit(obstacle)
+			return demand.NoteOfObstacle(obstacle)
 		}
 	}
 	room := reservedRoom(l)
 	terms := replacementTerms(l, m)
 	if guardsSpareRoom(l, m) {
-		return demand.Misfit(room.SpareLost(demand.SparesOf(l.pool), m.Node.ID, successor, terms))
+		return demand.NoteOfObstacle(room.SpareLost(demand.SparesOf(l.pool), m.Node.ID, successor, terms))
 	}
-	return demand.Misfit(room.CanReplace(m.Node.ID, successor, terms))
+	return demand.NoteOfObstacle(room.CanReplace(m.Node.ID, successor, terms))
 }
 
 // guardsSpareRoom reports whether m's replacement has to leave the room of spare_for free. An optional replacement
@@ -106,7 +106,7 @@ func guardsSpareRoom(l *ledger, m *roster.Member) bool {
 }
 
 func replacementTerms(l *ledger, m *roster.Member) fit.Terms {
-	return l.propose(m, l.step(m).Due.Reason).Terms()
+	return l.propose(m, l.step(m).Due.Reason).FitTerms()
 }
 
 // reservedRoom returns freeRoom as it will be after the replacements whose successors are still booting.
@@ -119,7 +119,7 @@ func reservedRoom(l *ledger) *fit.Room {
 		next := l.holder(old.Slot)
 		successorBoots := next != nil && next != old && next.State != roster.Serving
 		if successorBoots && old.IsCurrent() && old.Node != nil && l.untouched(old) && !old.HasVolume() {
-			l.reserve(old, l.shapes.After(old, next.Instance.Source, next.Instance.Offer()))
+			l.reserve(old, l.shapes.OfSuccessor(old, next.Instance.Source, next.Instance.Offer()))
 		}
 	}
 	return l.freeRoom()
@@ -137,10 +137,10 @@ func closeDrains(l *ledger) {
 		if step.Action == removal.Drain {
 			step.Step = r.BeginDrain(step.Note)
 		}
-		step.Ends = r.Ends()
+		step.StoppedBatch = r.StoppedBatch()
 		if l.room != nil {
 			step.Moves = slices.DeleteFunc(l.room.Moves(m.Node.ID), func(move fit.Move) bool {
-				return slices.Contains(step.Ends, move.Alloc)
+				return slices.Contains(step.StoppedBatch, move.Alloc)
 			})
 		}
 	}
@@ -158,7 +158,7 @@ func (l *ledger) freeRoom() *fit.Room {
 	for _, i := range l.pool.Instances {
 		node := l.pool.NodeOf(i.ID)
 		if node != nil && node.Status == nomad.NodeReady && (i.State.Gone() || i.State.Halted()) {
-			l.room.Evict(node.ID, fit.Terms{})
+			l.room.ForceRemove(node.ID, fit.Terms{})
 		}
 	}
 	// Another pool's node that is leaving its target groups is about to be drained.
@@ -166,7 +166,7 @@ func (l *ledger) freeRoom() *fit.Room {
 		_, own := l.pool.Instance(id)
 		node := l.pool.NodeOf(id)
 		if !own && node != nil && !node.Eligible && !node.Draining() {
-			l.room.Evict(node.ID, fit.Terms{LetBatchFinish: true})
+			l.room.ForceRemove(node.ID, fit.Terms{LetBatchFinish: true})
 		}
 	}
 	// So is such a node of this pool. If its work no longer fits, goOnToDrain finds that in misfits.
@@ -174,10 +174,10 @@ func (l *ledger) freeRoom() *fit.Room {
 		if !m.Deregistering || l.stays(m) {
 			continue
 		}
-		terms := l.resume(m).Terms()
+		terms := l.resume(m).FitTerms()
 		obstacle := l.room.Remove(m.Node.ID, terms)
-		l.misfits[m] = demand.Misfit(obstacle)
-		l.room.Evict(m.Node.ID, terms)
+		l.misfits[m] = demand.NoteOfObstacle(obstacle)
+		l.room.ForceRemove(m.Node.ID, terms)
 	}
 	return l.room
 }

@@ -18,13 +18,13 @@ const (
 	ListingLife = 15 * time.Second
 	// SettingsLife is how long the template, the subnets and a target group's settings are taken to be unchanged.
 	SettingsLife = time.Minute
-	// Sharing is how old a reading may be for another pool to reuse it. Pools that tick together then read once.
-	Sharing = time.Second
+	// SharedReadLife is how old a reading may be for another pool to reuse it. Pools that tick together then read once.
+	SharedReadLife = time.Second
 )
 
 // FirstNeeds returns what a round of a pass reads before its first plan. count is that of the pool's last plan.
 func FirstNeeds(s spec.Spec, goal Goal, asked roster.Asked, count int, now time.Time) roster.Needs {
-	needs := roster.Needs{Nodes: true, TargetsSince: now.Add(-Sharing), Work: asked.Work || s.DryRun}
+	needs := roster.Needs{Nodes: true, TargetsSince: now.Add(-SharedReadLife), Work: asked.Work || s.DryRun}
 	switch {
 	case !asked.Listed.IsZero():
 		// A pass reads the settings once, so that every zone gets one template version.
@@ -71,7 +71,7 @@ func addNeeds(pool *roster.Roster, p *Plan, undescribed []string) {
 	if failing != nil && !failing.Read && pool.Spec.ReplaceDrifted && pool.Backend.ChoosesLaunches {
 		p.Wants.Versions = append(p.Wants.Versions, failing.Serving.Source)
 	}
-	p.Wants.Lookups = pool.Strangers
+	p.Wants.Lookups = pool.NeedLookup
 	p.Wants.Protection = unconfirmedProtection(pool, p.Steps)
 	if len(p.Repeats) > 0 {
 		return
@@ -112,7 +112,7 @@ func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	if pool.Asked.WorkOn {
 		return roster.Needs{}
 	}
-	doomedWaits := slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Doomed && s.State != roster.Leaving })
+	doomedWaits := slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.TakenByAWS && s.State != roster.Leaving })
 	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || p.growing() || doomedWaits}
 }
 
@@ -159,7 +159,7 @@ func allWork(pool *roster.Roster, p *Plan) roster.Needs {
 // mayReadAllWork reports whether this pass is to read the whole cluster's work for the plan.
 // A notice leaves that read to upkeep. So does a scale-out, even one that upkeep has just made needless.
 func mayReadAllWork(pool *roster.Roster, p *Plan) bool {
-	return p.Wants.Work && !pool.Asked.Work && !p.Goal.SparesCluster && !p.growing() && !p.Goal.NoticesOnly
+	return p.Wants.Work && !pool.Asked.Work && !p.Goal.SkipsClusterWork && !p.growing() && !p.Goal.NoticesOnly
 }
 
 func (p *Plan) growing() bool { return p.Goal.Scale && (p.Goal.Count > p.Count || p.Goal.GrowOnly) }
@@ -178,7 +178,7 @@ func ownListing(pool *roster.Roster, p *Plan) roster.Needs {
 }
 
 func readAgain(pool *roster.Roster, p *Plan) roster.Needs {
-	needs := roster.Needs{Nodes: true, TargetsSince: pool.Now.Add(-Sharing), Work: pool.Asked.Work}
+	needs := roster.Needs{Nodes: true, TargetsSince: pool.Now.Add(-SharedReadLife), Work: pool.Asked.Work}
 	if pool.Asked.Listed.IsZero() {
 		needs.Backend = forWrites(p.Goal, p.Count, pool.Now)
 	}
@@ -189,7 +189,7 @@ func readAgain(pool *roster.Roster, p *Plan) roster.Needs {
 // The plan is then made again. An instance that EC2 is taking waits for no turn.
 func turnToDeregister(pool *roster.Roster, p *Plan) roster.Needs {
 	deregisters := slices.ContainsFunc(p.Steps, func(s *Step) bool {
-		leavesByChoice := len(s.Leave) > 0 && !s.Doomed && s.State != roster.Gone
+		leavesByChoice := len(s.Leave) > 0 && !s.TakenByAWS && s.State != roster.Gone
 		entersStandby := s.standby != nil && s.standby.Enter
 		return leavesByChoice || entersStandby
 	})

@@ -35,7 +35,7 @@ func addOps(pool *roster.Roster, p *Plan) {
 		r.Tags = r.Tags.With(clusterTag(pool)...)
 		p.requests[n].Launch = r.WithID(pool.Launches.IDs.Of(n))
 	}
-	if g := pool.Group; g != nil && len(p.Launches) > 0 {
+	if g := pool.ASG; g != nil && len(p.Launches) > 0 {
 		p.Resize = &op.Resize{Group: g.Name, Listed: g.Listed, From: g.Desired, To: g.Desired + p.launched()}
 	}
 	if p.Goal.Upkeep || p.Goal.Scale {
@@ -56,11 +56,11 @@ func actionOps(pool *roster.Roster, s *Step) []op.Op {
 		return restoreOps(s)
 	case removal.Terminate:
 		terminate := op.Terminate{Instance: s.Instance, Node: s.Node, Pool: pool.Instances}
-		if s.Expelled() {
+		if s.AwaitsHook() {
 			terminate.Hook = s.Notice.Code
 		}
-		inCapacity := !s.Instance.Standing.Aside() && !s.Expelled() && !roster.CauseOf(s.Reason).KeepsCapacity
-		terminate.Decrement = pool.Group != nil && inCapacity
+		inCapacity := !s.Instance.Standing.OnStandby() && !s.AwaitsHook() && !roster.CauseOf(s.Reason).KeepsCapacity
+		terminate.Decrement = pool.ASG != nil && inCapacity
 		return append(unlinkVolumeOps(s), terminate)
 	case removal.Release:
 		return []op.Op{op.Terminate{Instance: s.Instance, Node: s.Node, Pool: pool.Instances, LeavesRunning: true}}
@@ -79,7 +79,7 @@ func unlinkVolumeOps(s *Step) []op.Op {
 	if s.Reason != reason.Surplus || !s.HasVolume() || s.Instance.Tags.Get(cloud.TagVolume) == "" {
 		return nil
 	}
-	return []op.Op{op.Mark{Resource: s.ID(), Tags: cloud.Tags{{Key: cloud.TagVolume}}}}
+	return []op.Op{op.TagNow{Resource: s.ID(), Tags: cloud.Tags{{Key: cloud.TagVolume}}}}
 }
 
 // cordonOps begin a removal that has no drain yet to carry its marker. The tag comes first, so

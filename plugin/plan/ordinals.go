@@ -51,18 +51,18 @@ func placeOrdinal(
 		tags = append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Volume.ID})
 	case o.Volume != nil:
 		zone = o.Volume.Zone
-	case o.Trouble.Reason == reason.VolumeGone && o.Lost.ID != "":
+	case o.VolumeFault.Reason == reason.VolumeGone && o.Lost.ID != "":
 		// EC2 forgets an instance that has ended, so a new one has to carry the record of the loss.
 		zone = o.Lost.Zone
 		tags = append(tags, cloud.Tag{Key: cloud.TagVolume, Value: o.Lost.Tags.Get(cloud.TagVolume)})
-	case o.Trouble.Set():
-		return nil, placement.Obstacle{Note: o.Trouble}
+	case o.VolumeFault.Set():
+		return nil, placement.Obstacle{Note: o.VolumeFault}
 	}
 	if zone != "" {
 		request.Zones = []string{zone}
-		request.Bounded = true
+		request.AllowsClosedZones = true
 	}
-	if zone != "" && !l.pool.Lists(zone) {
+	if zone != "" && !l.pool.HasZone(zone) {
 		stuck := reason.VolumeStuck.Note("the volume of ordinal %d is in %s; add a subnet there to aws_subnet_ids",
 			number, zone)
 		return nil, placement.Obstacle{Note: stuck}
@@ -103,7 +103,7 @@ func chooseForOrdinal(
 		return launch, reason.Note{}
 	}
 	noPlace := reservedRoom(l).Remove(m.Node.ID, replacementTerms(l, m))
-	if misfit := demand.Misfit(noPlace); misfit.Set() {
+	if misfit := demand.NoteOfObstacle(noPlace); misfit.Set() {
 		return nil, misfit
 	}
 	return launch, reason.Note{}
@@ -112,7 +112,7 @@ func chooseForOrdinal(
 // confirmOtherMembers has the other members' nodes read again, just before one is taken down by choice.
 func confirmOtherMembers(pool *roster.Roster, s *Step) (ops []op.Op) {
 	begins := s.Action == removal.Drain || s.Action == removal.Deregister
-	if !begins || !s.HasVolume() || s.Doomed || !s.Step.Cause().NeedsSuccessor {
+	if !begins || !s.HasVolume() || s.TakenByAWS || !s.Step.Cause().NeedsSuccessor {
 		return nil
 	}
 	for _, o := range pool.Ordinals {
@@ -206,8 +206,8 @@ func (g growth) fillGaps() {
 			continue
 		}
 		why := reason.Repair.Note("ordinal %d has lost its instance", o.Number)
-		obstacle := g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, Urgent: true}, why)
-		if obstacle.Set() && obstacle.Note != o.Trouble {
+		obstacle := g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, RetriesRefused: true}, why)
+		if obstacle.Set() && obstacle.Note != o.VolumeFault {
 			l.plan.warn(obstacle.Reason.Note("ordinal %d has no instance: %s", o.Number, obstacle.Detail))
 		}
 	}
@@ -219,7 +219,7 @@ func (g growth) resumeOrdinals(count int) {
 	for _, o := range l.pool.Ordinals {
 		if o.Number < count && l.tally.Total() < count && o.HasData() && isFree(l, o.Number) {
 			why := reason.ScaleOut.Note("ordinal %d is one of the %d asked for", o.Number, count)
-			g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, Urgent: true}, why)
+			g.addOrdinal(o.Number, placement.Request{Zones: l.pool.Zones, RetriesRefused: true}, why)
 		}
 	}
 }
@@ -230,7 +230,7 @@ func ordinalDemand(l *ledger, general demand.Demand) demand.Demand {
 	pool := l.pool
 	groups := pool.DataGroups
 	if pool.First(func(m *roster.Member) bool { return m.Node != nil }) == nil {
-		groups = lo.Map(general.Waiting, func(w demand.Waiting, _ int) nomad.GroupID { return w.Group })
+		groups = lo.Map(general.Waiting, func(w demand.Waiting, _ int) nomad.TaskGroupID { return w.Group })
 	}
 	needed := 0
 	var why reason.Note

@@ -40,13 +40,13 @@ type Goal struct {
 	// Metric also works out what the waiting work needs, and the count at which it fits.
 	Metric  bool
 	Command Command
-	// SparesCluster keeps the plan from asking for the whole cluster's work.
+	// SkipsClusterWork keeps the plan from asking for the whole cluster's work.
 	// The pool's loop sets it while it backs off from that read, after reads that led to nothing.
-	SparesCluster bool
+	SkipsClusterWork bool
 }
 
 // FinishesOnly reports whether the goal asks for nothing but the end of the removals that have begun.
-func (g Goal) FinishesOnly() bool { return g == Goal{SparesCluster: g.SparesCluster} }
+func (g Goal) FinishesOnly() bool { return g == Goal{SkipsClusterWork: g.SkipsClusterWork} }
 
 // Plan gives every instance of a pool an action and a reason. No text in it
 // changes with the time alone.
@@ -134,8 +134,8 @@ type Step struct {
 	QueuedSwap *cloud.Launch
 	// Moves are where a Drain is expected to send the node's work.
 	Moves []fit.Move
-	// Ends is the batch work that its deadline stops, unless that finishes first.
-	Ends []*nomad.Alloc
+	// StoppedBatch is the batch work that its deadline stops, unless that finishes first.
+	StoppedBatch []*nomad.Alloc
 
 	// Ops are the step's writes, in order. Some keep tags and targets up to date, whatever the action.
 	Ops []op.Op
@@ -198,7 +198,7 @@ func (s *Step) Blocked() bool { return s.Due.Set() && s.PassedOver }
 // needsDryRun reports whether EC2 must first agree that it would terminate the instance.
 func (s *Step) needsDryRun() bool {
 	begins := s.Action == removal.Deregister || s.Action == removal.Drain || s.Action == removal.Replace
-	return begins && !roster.CauseOf(s.Reason).Forced && (!s.Deregistering || !s.Doomed)
+	return begins && !roster.CauseOf(s.Reason).Forced && (!s.Deregistering || !s.TakenByAWS)
 }
 
 // Remains reports whether the member is still there once the plan, and its own replacement, have run their course.

@@ -128,7 +128,7 @@ func (r *rollout) try(m *roster.Member, request placement.Request) {
 // launches, for as long as each move makes the pool more even.
 func (r *rollout) rebalance() {
 	l := r.ledger
-	healthy := r.placer.Healthy()
+	healthy := r.placer.HealthyZones()
 	// The slot of a failed successor is about to count in another zone, so the tally is not final.
 	successorFailed := slices.ContainsFunc(l.pool.Members, func(m *roster.Member) bool {
 		return !m.IsCurrent() && m.State == roster.Broken
@@ -161,7 +161,7 @@ func (r *rollout) rebalance() {
 
 // settled returns the undisturbed members of the zones that the policy lists.
 func settled(l *ledger) []*roster.Member {
-	return l.pool.Where(func(m *roster.Member) bool { return l.undisturbed(m) && l.pool.Lists(m.Zone()) })
+	return l.pool.Where(func(m *roster.Member) bool { return l.undisturbed(m) && l.pool.HasZone(m.Zone()) })
 }
 
 // undisturbed reports whether a member serves, and nothing else is about to move it.

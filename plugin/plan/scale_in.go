@@ -197,7 +197,7 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	case s.keepsLive && serving > 0 && l.tally.Total()-deadWeight(l) <= s.target:
 		return reason.Floor.Note("the count holds dead instances that nothing replaces, and %d live ones are to stay",
 			s.target)
-	case !l.pool.Lists(zone):
+	case !l.pool.HasZone(zone):
 		why = reason.Surplus.Note("the policy no longer lists %s", zone)
 	case had <= floor:
 		return atZoneFloor(zone, floor)

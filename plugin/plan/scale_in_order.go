@@ -34,7 +34,7 @@ func newQueue(l *ledger, members []*roster.Member) *queue {
 		r := rank{
 			Member:    m,
 			broken:    m.State == roster.Broken || l.pool.NeverJoins(m) || replacesBroken,
-			dropped:   !l.pool.Lists(m.Zone()),
+			dropped:   !l.pool.HasZone(m.Zone()),
 			base:      holdsBase(l, m),
 			due:       m.Trigger.Set() || !m.IsCurrent(),
 			candidate: scaleutils.Candidate{Load: m.Load, Ordinal: math.MaxInt},

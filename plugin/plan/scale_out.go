@@ -33,7 +33,7 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		if answer := l.pool.Answer; answer != nil && !policy.Stateful() {
 			count, obstacle = g.followAnswer(answer, count)
 		}
-		request := placement.Request{Zones: l.pool.Zones, Urgent: true, Bounded: !l.pool.Backend.ChoosesLaunches}
+		request := placement.Request{Zones: l.pool.Zones, RetriesRefused: true, AllowsClosedZones: !l.pool.Backend.ChoosesLaunches}
 		stoppedBy := g.add(below(count), request, reason.ScaleOut.Note("the count asked for is %d", goal.Count))
 		obstacle = cmp.Or(stoppedBy, obstacle)
 	}
@@ -152,7 +152,7 @@ func (g growth) restore(m *roster.Member, why reason.Note) {
 }
 
 func (g growth) fillFloor(short func() bool, zones []string, why reason.Note) {
-	obstacle := g.add(short, placement.Request{Zones: zones, Bounded: true}, why)
+	obstacle := g.add(short, placement.Request{Zones: zones, AllowsClosedZones: true}, why)
 	if obstacle.Set() {
 		cause := obstacle.Text()
 		if obstacle.Warned {

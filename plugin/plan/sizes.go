@@ -63,7 +63,7 @@ func hasRoomFor(l *ledger, placer *placement.Placer, m *roster.Member) func(clou
 		if offer.Type == m.Instance.Type {
 			return true
 		}
-		successor := l.shapes.After(m, placer.Menu().Template.Source, offer)
+		successor := l.shapes.OfSuccessor(m, placer.Menu().Template.Source, offer)
 		return used.Within(successor.Node.Allocatable)
 	}
 }

@@ -110,8 +110,8 @@ func (s *shrink) followAnswer(answer *roster.Answer, holders []*roster.Member, c
 
 // Command is what one of the commands knows of the policy. The zero Command is for the running plugin.
 type Command struct {
-	// Asks is true if a command asks, and not the running plugin.
-	Asks bool
+	// IsCommand is true if a command asks, and not the running plugin.
+	IsCommand bool
 	// FollowsMetric is true if the policy scales on needed_nodes, and Max is its upper bound.
 	FollowsMetric bool
 	Max           int
@@ -119,7 +119,7 @@ type Command struct {
 
 func (c Command) asker(pool *roster.Roster) demand.Asker {
 	switch {
-	case !c.Asks:
+	case !c.IsCommand:
 		return demand.RunningPlugin
 	case c.FollowsMetric && pool.Tally.Total() < c.Max:
 		return demand.Onlooker

@@ -49,7 +49,7 @@ func lostWithItsZone(l *ledger, m *roster.Member) bool {
 func successorZones(l *ledger, m *roster.Member) []string {
 	own := m.Zone()
 	without := l.without(m).Tally
-	if l.pool.Lists(own) && l.tally[own] <= l.pool.Spec.MinPerZone && !m.Cause().AtOnce {
+	if l.pool.HasZone(own) && l.tally[own] <= l.pool.Spec.MinPerZone && !m.Cause().AtOnce {
 		return []string{own}
 	}
 	return slices.SortedStableFunc(slices.Values(l.pool.Zones), func(a, b string) int {
@@ -61,7 +61,7 @@ func successorZones(l *ledger, m *roster.Member) []string {
 func successorIn(l *ledger, m *roster.Member, zones ...string) placement.Request {
 	request := l.without(m)
 	request.Zones = zones
-	request.Bounded = true
+	request.AllowsClosedZones = true
 	request.Replaces = m.ID()
 	return request
 }
@@ -86,7 +86,7 @@ func replace(
 	if blocker := l.propose(m, cause.Reason).SuccessorBlocker(); blocker.Set() && !goesAnyway {
 		return blocker
 	}
-	request.Urgent = !cause.Voluntary
+	request.RetriesRefused = !cause.Voluntary
 	if cause.Voluntary && m.Instance.Market == cloud.OnDemand && placer.FillsBase(request, m.Zone()) {
 		request.Market = cloud.OnDemand // The replacement can wait, so it does not fall back on spot.
 	}
@@ -148,7 +148,7 @@ func holdingWork(
 	misfits := map[cloud.Offer]reason.Note{}
 	misfit := func(offer cloud.Offer) reason.Note {
 		if !lo.HasKey(misfits, offer) {
-			misfits[offer] = l.misfit(m, l.shapes.After(m, first.Source, offer))
+			misfits[offer] = l.misfit(m, l.shapes.OfSuccessor(m, first.Source, offer))
 		}
 		return misfits[offer]
 	}
@@ -156,7 +156,7 @@ func holdingWork(
 	if launch == nil {
 		return nil, misfit(first.Offer())
 	}
-	l.reserve(m, l.shapes.After(m, launch.Source, launch.Offer()))
+	l.reserve(m, l.shapes.OfSuccessor(m, launch.Source, launch.Offer()))
 	return launch, reason.Note{}
 }
 

@@ -22,7 +22,7 @@ func updateTags(l *ledger) {
 			step.want(cloud.Tag{Key: cloud.TagNode, Value: m.Node.ID})
 		}
 		servers := l.pool.Servers
-		if servers.Outgrew(m.Instance.Tags.Get(cloud.TagCluster)) && !step.Action.Ends() {
+		if servers.MarkIsStale(m.Instance.Tags.Get(cloud.TagCluster)) && !step.Action.Ends() {
 			step.want(cloud.Tag{Key: cloud.TagCluster, Value: servers.Mark()})
 		}
 		if l.stays(m) {

@@ -20,19 +20,19 @@ const readPatience = time.Minute
 func followTargetGroups(l *ledger) {
 	for _, m := range l.pool.Members {
 		step := l.step(m)
-		if l.plan.Goal.NoticesOnly && step.Action != removal.Drain && !m.Doomed {
+		if l.plan.Goal.NoticesOnly && step.Action != removal.Drain && !m.TakenByAWS {
 			continue
 		}
 		step.record = recordFor(l, step)
 		terminating := step.Action.Ends()
 		pastFirstPhase := step.Action == removal.Drain || step.Action != removal.Deregister && !m.Deregistering
 		switch {
-		case l.stays(m) && !m.Doomed:
+		case l.stays(m) && !m.TakenByAWS:
 			for _, t := range unregistered(l, step) {
 				ports := lo.CoalesceSliceOrEmpty(t.Former, []int{t.Group.Port})
 				step.Ops = append(step.Ops, onPorts(t, m.ID(), ports))
 			}
-		case terminating || m.Doomed || pastFirstPhase:
+		case terminating || m.TakenByAWS || pastFirstPhase:
 			step.Leave = l.propose(m, step.Reason).LeftBehind(terminating)
 			noteLeaving(l, m, step.Leave, true)
 		}

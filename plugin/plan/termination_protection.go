@@ -20,7 +20,7 @@ func unconfirmedProtection(pool *roster.Roster, steps []*Step) (ids []string) {
 	}
 	for _, s := range steps {
 		read := pool.TerminationProtection[s.ID()].At
-		begins := s.needsDryRun() || s.Action == removal.Terminate && s.Node == nil && !s.Doomed
+		begins := s.needsDryRun() || s.Action == removal.Terminate && s.Node == nil && !s.TakenByAWS
 		kept := s.PassedOver && s.Reason == reason.TerminationProtected
 		if begins && read.Before(pool.Began) || kept && !pool.Within(read, protectionLife) {
 			ids = append(ids, s.ID())

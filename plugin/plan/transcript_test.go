@@ -107,7 +107,7 @@ func terms(m *plan.Step) string {
 		for _, move := range m.Moves {
 			parts = append(parts, move.Alloc.Group.Job.Name+" to "+move.To)
 		}
-		for _, a := range m.Ends {
+		for _, a := range m.StoppedBatch {
 			parts = append(parts, "ends "+a.Group.Job.Name)
 		}
 		if len(parts) == 0 {

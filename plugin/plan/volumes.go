@@ -37,12 +37,12 @@ func followVolumes(l *ledger) {
 		return
 	}
 	for _, o := range l.pool.Ordinals {
-		if o.Trouble.Set() {
-			l.plan.warn(o.Trouble)
+		if o.VolumeFault.Set() {
+			l.plan.warn(o.VolumeFault)
 		}
 		next := l.holder(o.Slot)
 		owed := next != nil && isOwedVolume(next) && next.State != roster.Broken
-		if owed && l.untouched(next) && !o.Trouble.Set() {
+		if owed && l.untouched(next) && !o.VolumeFault.Set() {
 			provideVolume(l, o, next)
 		}
 		if o.User != nil {
@@ -77,7 +77,7 @@ func provideVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
 	wait := func(format string, args ...any) { step.Note = reason.AwaitsVolume.Note(format, args...) }
 	lower := l.pool.Ordinals.LowerWithoutData(o)
 	switch {
-	case l.pool.Unlisted[m.ID()] || m.Instance.State == cloud.Requested || m.Claim != roster.Owned || m.Doomed:
+	case l.pool.Unlisted[m.ID()] || m.Instance.State == cloud.Requested || m.Claim != roster.Owned || m.TakenByAWS:
 	case v == nil || !v.Used() && v.Zone != m.Zone():
 		createVolume(l, o, m)
 	case v.Attachment.Instance != "":
@@ -111,7 +111,7 @@ func warnOfVolume(l *ledger, o *roster.Ordinal, format string, args ...any) {
 func createVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
 	pool := l.pool
 	last := pool.VolumeWrites[m.ID()].Create
-	accepted := !last.At.IsZero() && (last.Err == nil || last.Err.Class == cloud.Taken)
+	accepted := !last.At.IsZero() && (last.Err == nil || last.Err.Class == cloud.TokenInUse)
 	pause := lo.Ternary(accepted, createWindow, 2*volumePause)
 	switch {
 	case !accepted && last.Err != nil:
@@ -175,9 +175,9 @@ func attachVolume(l *ledger, o *roster.Ordinal, m *roster.Member) {
 	if l.pool.Within(lo.Latest(last.Mark.At, last.Attach.At), volumePause) {
 		return
 	}
-	step.Ops = append(step.Ops, op.Mark{Resource: v.ID, Tags: cloud.Tags{{Key: cloud.TagAttachedTo, Value: m.ID()}}})
+	step.Ops = append(step.Ops, op.TagNow{Resource: v.ID, Tags: cloud.Tags{{Key: cloud.TagAttachedTo, Value: m.ID()}}})
 	if m.Instance.Tags.Get(cloud.TagVolume) != v.ID {
-		step.Ops = append(step.Ops, op.Mark{Resource: m.ID(), Tags: cloud.Tags{{Key: cloud.TagVolume, Value: v.ID}}})
+		step.Ops = append(step.Ops, op.TagNow{Resource: m.ID(), Tags: cloud.Tags{{Key: cloud.TagVolume, Value: v.ID}}})
 	}
 	step.Ops = append(step.Ops, op.Attach{Volume: v.ID, Instance: m.ID(), Device: l.pool.Spec.DataVolume.Device})
 }
@@ -198,7 +198,7 @@ func tagAttachedVolume(l *ledger, o *roster.Ordinal) {
 	l.step(m).want(cloud.Tag{Key: cloud.TagVolume, Value: v.ID})
 
 	tags := cloud.Tags{{Key: cloud.TagAttachedTo, Value: m.ID()}}
-	if mark := v.Tags.Get(cloud.TagCluster); pool.Servers.Outgrew(mark) {
+	if mark := v.Tags.Get(cloud.TagCluster); pool.Servers.MarkIsStale(mark) {
 		tags = append(tags, clusterTag(pool)...)
 	}
 	source := m.Instance.Source
@@ -214,7 +214,7 @@ func tagAttachedVolume(l *ledger, o *roster.Ordinal) {
 	}
 	missing := v.Tags.Missing(tags)
 	if len(missing) > 0 && !pool.Within(pool.VolumeWrites[m.ID()].Mark.At, volumePause) {
-		l.step(m).Ops = append(l.step(m).Ops, op.Mark{Resource: v.ID, Tags: missing})
+		l.step(m).Ops = append(l.step(m).Ops, op.TagNow{Resource: v.ID, Tags: missing})
 	}
 }
 
@@ -234,8 +234,8 @@ func renewMarks(l *ledger) {
 		inUse := slices.ContainsFunc(pool.Members, func(user *roster.Member) bool {
 			return user.ID() == v.Attachment.Instance && l.stays(user)
 		})
-		if !inUse && pool.Servers.Made(mark) && pool.Servers.Outgrew(mark) {
-			l.step(m).Ops = append(l.step(m).Ops, op.Mark{Resource: v.ID, Tags: clusterTag(pool)})
+		if !inUse && pool.Servers.MatchesMark(mark) && pool.Servers.MarkIsStale(mark) {
+			l.step(m).Ops = append(l.step(m).Ops, op.TagNow{Resource: v.ID, Tags: clusterTag(pool)})
 		}
 	}
 }

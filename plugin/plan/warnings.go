@@ -40,7 +40,7 @@ func warnings(l *ledger) []reason.Note {
 	notes = append(notes, warnOfUnread(l.pool)...)
 	notes = append(notes, warnOfTargetGroups(l.pool)...)
 	for _, m := range l.pool.Members {
-		goes := m.Trigger.Set() && !l.step(m).PassedOver || m.Doomed || !l.stays(m)
+		goes := m.Trigger.Set() && !l.step(m).PassedOver || m.TakenByAWS || !l.stays(m)
 		if loss := removal.Loss(m); loss.Set() && goes {
 			notes = append(notes, loss)
 		}

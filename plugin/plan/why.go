@@ -92,7 +92,7 @@ func whyNeeded(pool *roster.Roster, shapes *shape.Shapes, instanceID string, lea
 }
 
 // WhyElsewhere says why a waiting task group is none of the pool's concern.
-func WhyElsewhere(s spec.Spec, snap *roster.Snapshot, group nomad.GroupID) reason.Note {
+func WhyElsewhere(s spec.Spec, snap *roster.Snapshot, group nomad.TaskGroupID) reason.Note {
 	pool := roster.New(s, snap)
 	menu := placement.New(pool).Menu()
 	shapes := shape.New(pool)

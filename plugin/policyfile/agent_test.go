@@ -51,6 +51,6 @@ func TestANegativeEvaluationIntervalIsAFlaw(t *testing.T) {
 	text := strings.Replace(inHCL, `cooldown = "2m"`, `evaluation_interval = "-10s"`, 1)
 	policies, err := Load("-", strings.NewReader(text))
 	require.NoError(t, err)
-	require.Len(t, policies[0].Flaws, 1)
-	assert.Contains(t, policies[0].Flaws[0], `evaluation_interval = "-10s": a negative interval crashes the agent`)
+	require.Len(t, policies[0].Faults, 1)
+	assert.Contains(t, policies[0].Faults[0], `evaluation_interval = "-10s": a negative interval crashes the agent`)
 }

@@ -70,11 +70,11 @@ func decode(name string, raw []byte) ([]spec.Policy, error) {
 		}
 		p := newPolicy(name, block, flaws)
 		if slices.Contains(withoutEnabled, p.Name) {
-			p.Flaws = append(p.Flaws,
+			p.Faults = append(p.Faults,
 				"the agent skips a policy that does not say that it is enabled; add enabled = true")
 		}
 		if callsFunctions {
-			p.Cautions = append(p.Cautions, "Nomad Autoscaler 0.5.0 cannot read a file that calls jsonencode; "+
+			p.Warnings = append(p.Warnings, "Nomad Autoscaler 0.5.0 cannot read a file that calls jsonencode; "+
 				`unless yours is later, write a list as one string, such as "a,b"`)
 		}
 		policies = append(policies, p)

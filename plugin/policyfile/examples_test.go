@@ -17,7 +17,7 @@ func TestTheExamplesAreSound(t *testing.T) {
 	require.NotEmpty(t, policies)
 
 	for _, p := range policies {
-		assert.Empty(t, p.Flaws, p.File)
+		assert.Empty(t, p.Faults, p.File)
 		assert.Equal(t, "aws-ec2", agent.Targets[p.Target].Driver, p.File)
 		_, warnings, err := spec.Parse(p.Config)
 		assert.NoError(t, err, p.File)

@@ -24,13 +24,13 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 		Min:     int(block.Min),
 		Max:     int(block.Max),
 		Pace:    paceOf(block.Doc),
-		Flaws:   slices.Concat(fileFlaws, boundFlaws(block), typeFlaws(block.Type)),
+		Faults:  slices.Concat(fileFlaws, boundFlaws(block), typeFlaws(block.Type)),
 	}
 	for _, err := range spec.Causes(block.Translate().Validate()) {
-		p.Flaws = append(p.Flaws, "the agent rejects the policy: "+err.Error())
+		p.Faults = append(p.Faults, "the agent rejects the policy: "+err.Error())
 	}
 	if block.Doc.Schedule != nil {
-		p.Cautions = append(p.Cautions, "outside the policy's schedule the agent calls nothing, "+
+		p.Warnings = append(p.Warnings, "outside the policy's schedule the agent calls nothing, "+
 			"so repairs, rollouts and the answer to spot notices stop too; move the schedule block into the checks")
 	}
 	if block.Doc.Target != nil {
@@ -46,7 +46,7 @@ func newPolicy(file string, block *sdk.FileDecodeScalingPolicy, fileFlaws []stri
 			Settings: lo.FromPtr(c.Strategy).Config,
 			Instant:  c.QueryWindowHCL == "instant",
 		})
-		p.Flaws = append(p.Flaws, instantFlaws(c)...)
+		p.Faults = append(p.Faults, instantFlaws(c)...)
 	}
 	return p
 }

@@ -43,7 +43,7 @@ const inJSON = `{"scaling": {"web": {"enabled": true, "min": 1, "max": 9, "polic
 // web is the policy that both inHCL and inJSON hold.
 func web(file string, flaws ...string) []spec.Policy {
 	return []spec.Policy{{
-		File: file, Name: "web", Enabled: true, Min: 1, Max: 9, Target: "aws-ec2", Flaws: flaws, Pace: spec.Pace{Cooldown: 2 * time.Minute},
+		File: file, Name: "web", Enabled: true, Min: 1, Max: 9, Target: "aws-ec2", Faults: flaws, Pace: spec.Pace{Cooldown: 2 * time.Minute},
 		Config: map[string]string{"aws_pool_name": "café", "node_purge": "true", "min_count": "3"},
 		Checks: []spec.Check{{Name: "cpu", Source: "nomad-apm", Query: "percentage-allocated_cpu", Strategy: "target-value", Settings: map[string]string{"target": "70"}}},
 	}}
@@ -147,8 +147,8 @@ func TestWhatTheAgentRejectsIsAFlaw(t *testing.T) {
 	} {
 		policies, err := Load("-", strings.NewReader(strings.Replace(inHCL, c.old, c.changed, 1)))
 		require.NoError(t, err)
-		require.Len(t, policies[0].Flaws, 1, c.changed)
-		assert.Contains(t, policies[0].Flaws[0], c.want)
+		require.Len(t, policies[0].Faults, 1, c.changed)
+		assert.Contains(t, policies[0].Faults[0], c.want)
 	}
 }
 

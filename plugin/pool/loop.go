@@ -206,7 +206,7 @@ func (l *loop) next() {
 		l.start(forScale, p)
 	case l.upkeepDue:
 		goal := l.upkeep
-		goal.SparesCluster = !l.reads.over()
+		goal.SkipsClusterWork = !l.reads.over()
 		l.upkeepDue = false
 		l.upkeep = plan.Goal{}
 		l.start(forUpkeep, &pass{driver: l.driver, spec: l.spec, goal: goal})

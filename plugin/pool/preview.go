@@ -50,7 +50,7 @@ func (p *Pool) Previewer() (spec.Spec, Previewer) {
 	s := lo.FromPtr(p.latest.Load()).spec
 	return s, func(ctx context.Context, goal plan.Goal, ask func(int) int) (*roster.Snapshot, *plan.Plan, error) {
 		copied := p.driver.journal.Copy()
-		onlooker := driver{observer: p.driver.observer.Onlooker(copied), journal: copied}
+		onlooker := driver{observer: p.driver.observer.ForPreview(copied), journal: copied}
 		preview, err := beginPreview(ctx, onlooker, s, goal)
 		if err != nil {
 			return nil, nil, err

@@ -77,7 +77,7 @@ func (p *Pool) Status(ctx context.Context, s spec.Spec) Status {
 		return Status{Why: status.err.Error()}
 	}
 	defer p.shared.readings.WarmUp()
-	if s.HeedsPrices() || s.MaxVCPUs > 0 {
+	if s.UsesPrices() || s.MaxVCPUs > 0 {
 		d.observer.FollowPrices(ctx, s, status.seen, 0)
 	}
 

@@ -89,14 +89,14 @@ func (p *Pool) Survey() {
 	})
 }
 
-// Vitals returns how the pool stands. It reads nothing.
-func (p *Pool) Vitals() report.Vitals {
+// State returns how the pool stands. It reads nothing.
+func (p *Pool) State() report.PoolState {
 	status := lo.FromPtr(p.latest.Load())
 	surveyed, workErr := p.survey.result()
 	notices, prices := p.shared.readings.Failing()
 	asksEC2 := roster.AbilitiesOf(status.spec).AsksEC2
 	unreadable := func(g roster.TargetGroup) bool { return g.Fault != "" }
-	return report.Vitals{
+	return report.PoolState{
 		Now:      time.Now(),
 		Latest:   status.preview,
 		Survey:   surveyed,

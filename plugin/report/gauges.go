@@ -12,8 +12,8 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// Vitals are what a running pool knows of itself.
-type Vitals struct {
+// PoolState are what a running pool knows of itself.
+type PoolState struct {
 	Now time.Time
 	// Latest is the plan of the last Status, or nil if that could not read the pool.
 	Latest *plan.Plan
@@ -41,7 +41,7 @@ type Gauge struct {
 	Labels     []string
 	// Counter is true for a metric that only grows.
 	Counter bool
-	read    func(v Vitals, add adder)
+	read    func(v PoolState, add adder)
 }
 
 // adder adds to the series that has those labels.
@@ -51,7 +51,7 @@ type adder func(value float64, labels ...string)
 type Labels [3]string
 
 // Read returns the series of one pool.
-func (g Gauge) Read(v Vitals) map[Labels]float64 {
+func (g Gauge) Read(v PoolState) map[Labels]float64 {
 	series := map[Labels]float64{}
 	g.read(v, func(value float64, labels ...string) {
 		var key Labels
@@ -64,8 +64,8 @@ func (g Gauge) Read(v Vitals) map[Labels]float64 {
 func oneIf(set bool) float64 { return lo.Ternary(set, 1., 0.) }
 
 // latest makes a gauge read the plan of the last Status. The gauge has no series while there is no such plan.
-func latest(read func(*plan.Plan, adder)) func(Vitals, adder) {
-	return func(v Vitals, add adder) {
+func latest(read func(*plan.Plan, adder)) func(PoolState, adder) {
+	return func(v PoolState, add adder) {
 		if v.Latest != nil {
 			read(v.Latest, add)
 		}
@@ -73,8 +73,8 @@ func latest(read func(*plan.Plan, adder)) func(Vitals, adder) {
 }
 
 // surveyed makes a gauge read the plan of the last survey. The gauge has no series while there is no such plan.
-func surveyed(read func(*plan.Plan, adder)) func(Vitals, adder) {
-	return func(v Vitals, add adder) {
+func surveyed(read func(*plan.Plan, adder)) func(PoolState, adder) {
+	return func(v PoolState, add adder) {
 		if v.Survey != nil {
 			read(v.Survey, add)
 		}
@@ -85,25 +85,21 @@ func surveyed(read func(*plan.Plan, adder)) func(Vitals, adder) {
 var Gauges = []Gauge{
 	{
 		Name: "aws_ec2_ready",
-
 		Help: "1 if the agent may act on the pool's count.",
-		read: func(v Vitals, add adder) { add(oneIf(v.Latest != nil && !v.Latest.NotReady.Set())) },
+		read: func(v PoolState, add adder) { add(oneIf(v.Latest != nil && !v.Latest.NotReady.Set())) },
 	},
 	{
 		Name: "aws_ec2_paused",
-
 		Help: "1 while an operator has paused the pool.",
-		read: func(v Vitals, add adder) { add(oneIf(v.Orders.PausedAt(v.Now))) },
+		read: func(v PoolState, add adder) { add(oneIf(v.Orders.PausedAt(v.Now))) },
 	},
 	{
 		Name: "aws_ec2_count",
-
 		Help: "The count that the agent sees.",
 		read: latest(func(p *plan.Plan, add adder) { add(float64(p.Count)) }),
 	},
 	{
-		Name: "aws_ec2_instances",
-
+		Name:   "aws_ec2_instances",
 		Help:   "Instances.",
 		Labels: []string{"zone", "state", "market"},
 		read: latest(func(p *plan.Plan, add adder) {
@@ -113,8 +109,7 @@ var Gauges = []Gauge{
 		}),
 	},
 	{
-		Name: "aws_ec2_zone_failed",
-
+		Name:   "aws_ec2_zone_failed",
 		Help:   "1 while a zone has failed.",
 		Labels: []string{"zone"},
 		read: latest(func(p *plan.Plan, add adder) {
@@ -124,8 +119,7 @@ var Gauges = []Gauge{
 		}),
 	},
 	{
-		Name: "aws_ec2_instances_due",
-
+		Name:   "aws_ec2_instances_due",
 		Help:   "Instances that should be replaced, by cause.",
 		Labels: []string{"reason"},
 		read: surveyed(func(p *plan.Plan, add adder) {
@@ -137,8 +131,7 @@ var Gauges = []Gauge{
 		}),
 	},
 	{
-		Name: "aws_ec2_instances_blocked",
-
+		Name:   "aws_ec2_instances_blocked",
 		Help:   "Instances that are due, by what keeps them.",
 		Labels: []string{"reason"},
 		read: surveyed(func(p *plan.Plan, add adder) {
@@ -150,11 +143,10 @@ var Gauges = []Gauge{
 		}),
 	},
 	{
-		Name: "aws_ec2_attention",
-
+		Name:   "aws_ec2_attention",
 		Help:   "Things that need a person.",
 		Labels: []string{"reason"},
-		read: func(v Vitals, add adder) {
+		read: func(v PoolState, add adder) {
 			if v.Clashing {
 				add(1, string(reason.Policy))
 			}
@@ -164,8 +156,7 @@ var Gauges = []Gauge{
 		},
 	},
 	{
-		Name: "aws_ec2_waiting_allocations",
-
+		Name:   "aws_ec2_waiting_allocations",
 		Help:   "Queued allocations that concern the pool.",
 		Labels: []string{"reason"},
 		read: surveyed(func(p *plan.Plan, add adder) {
@@ -176,9 +167,8 @@ var Gauges = []Gauge{
 	},
 	{
 		Name: "aws_ec2_oldest_removal_seconds",
-
 		Help: "The age of the oldest removal under way, or 0.",
-		read: func(v Vitals, add adder) {
+		read: func(v PoolState, add adder) {
 			if v.Latest == nil {
 				return
 			}
@@ -192,19 +182,17 @@ var Gauges = []Gauge{
 		},
 	},
 	{
-		Name: "aws_ec2_read_failing",
-
+		Name:   "aws_ec2_read_failing",
 		Help:   "1 while a kind of read fails.",
 		Labels: []string{"read"},
-		read: func(v Vitals, add adder) {
+		read: func(v PoolState, add adder) {
 			for read, failing := range v.Failing {
 				add(oneIf(failing), read)
 			}
 		},
 	},
 	{
-		Name: "aws_ec2_hourly_cost",
-
+		Name:   "aws_ec2_hourly_cost",
 		Help:   "The cost at list prices, where all are known.",
 		Labels: []string{"zone", "market", "currency"},
 		read: latest(func(p *plan.Plan, add adder) {
@@ -216,8 +204,7 @@ var Gauges = []Gauge{
 		}),
 	},
 	{
-		Name: "aws_ec2_limit_used_ratio",
-
+		Name:   "aws_ec2_limit_used_ratio",
 		Help:   "The share of a limit that the pool takes.",
 		Labels: []string{"limit"},
 		read: latest(func(p *plan.Plan, add adder) {
@@ -227,12 +214,11 @@ var Gauges = []Gauge{
 		}),
 	},
 	{
-		Name: "aws_ec2_actions_total",
-
+		Name:    "aws_ec2_actions_total",
 		Help:    "Instances that were acted on.",
 		Labels:  []string{"action", "reason", "result"},
 		Counter: true,
-		read: func(v Vitals, add adder) {
+		read: func(v PoolState, add adder) {
 			for a, n := range v.Actions {
 				add(float64(n), a.Name, string(a.Reason), lo.Ternary(a.Failed, "failed", "done"))
 			}

@@ -59,7 +59,7 @@ func volumesOf(p *plan.Plan) Volumes {
 		}
 		for _, v := range o.Claims {
 			spare := !v.Used() && o.Volume != nil && v.ID != o.Volume.ID
-			if v.Attachment.Instance == "" && (spare || !isMember && !o.Trouble.Set()) {
+			if v.Attachment.Instance == "" && (spare || !isMember && !o.VolumeFault.Set()) {
 				all.Unused = append(all.Unused, unusedVolumeOf(o.Number, v))
 			}
 		}
@@ -83,7 +83,7 @@ func ordinalOf(o *roster.Ordinal, all roster.Ordinals) Ordinal {
 		return row
 	}
 	row.State = "down"
-	row.Detail = lo.CoalesceOrEmpty(o.Trouble.Detail, o.Down)
+	row.Detail = lo.CoalesceOrEmpty(o.VolumeFault.Detail, o.Down)
 	holdsBack := func(lower *roster.Ordinal) bool {
 		return lower.Number < o.Number && lower.Down != "" && len(lo.Intersect(lower.WantedBy, o.WantedBy)) > 0
 	}

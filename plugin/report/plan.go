@@ -217,7 +217,7 @@ func stepOf(m *plan.Step, names map[string]string) Step {
 		Action:       string(m.Action),
 		Note:         noteOf(m.Note),
 		Due:          optionalNote(m.Due),
-		Ends:         each(m.Ends, allocationOf),
+		Ends:         each(m.StoppedBatch, allocationOf),
 		Moves:        each(m.Moves, moveOf),
 		Tags:         each(m.Tags(), func(t cloud.Tag) Tag { return Tag(t) }),
 		Register:     each(op.All[op.Register](m.Ops), joins),

@@ -86,7 +86,7 @@ func NewPools(region string, instances []cloud.Instance, servers nomad.Servers, 
 func poolOf(instances []cloud.Instance, servers nomad.Servers, now time.Time) Pool {
 	others, own := lo.FilterReject(instances, func(i cloud.Instance, _ int) bool {
 		mark := i.Tags.Get(cloud.TagCluster)
-		return mark != "" && servers.Known() && !servers.Made(mark)
+		return mark != "" && servers.Known() && !servers.MatchesMark(mark)
 	})
 	live := lo.Filter(own, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
 	p := sizedBy(live)
@@ -138,7 +138,7 @@ func (p *Pool) warnOf(trouble string, ids []string) {
 }
 
 // RunningPool describes a pool by what its running plugin last saw. Its warnings are what needs a person.
-func RunningPool(name, region string, v Vitals) Pool {
+func RunningPool(name, region string, v PoolState) Pool {
 	latest := cmp.Or(v.Latest, &plan.Plan{})
 	p := sizedBy(lo.FilterMap(latest.Steps, func(s *plan.Step, _ int) (cloud.Instance, bool) {
 		return s.Instance, s.Slot != nil
@@ -166,7 +166,7 @@ func warnOfClusters(live, others []cloud.Instance, servers nomad.Servers) []stri
 	}
 	marks := lo.Compact(lo.Map(live, func(i cloud.Instance, _ int) string { return i.Tags.Get(cloud.TagCluster) }))
 	first := nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
-	if !servers.Known() && !lo.EveryBy(marks, first.Made) {
+	if !servers.Known() && !lo.EveryBy(marks, first.MatchesMark) {
 		return []string{"its instances belong to more than one cluster, and Nomad cannot be asked which are this one's"}
 	}
 	return nil

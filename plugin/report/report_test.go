@@ -44,7 +44,7 @@ func member(n int, zone string) *plan.Step {
 }
 
 func move(job, to string) fit.Move {
-	return fit.Move{To: to, Alloc: &nomad.Alloc{ID: "alloc-" + job, Group: nomad.GroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "main"}}}
+	return fit.Move{To: to, Alloc: &nomad.Alloc{ID: "alloc-" + job, Group: nomad.TaskGroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "main"}}}
 }
 
 // busyPlan has a line of every kind.

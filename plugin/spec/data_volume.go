@@ -73,7 +73,7 @@ func dataVolumeMistakes(s Spec, config map[string]string) (mistakes []error) {
 		}
 	}
 	// In an Auto Scaling group, the table of keys has already refused all of these.
-	if !isSet(config, keyVolumeSize) && s.Group == "" {
+	if !isSet(config, keyVolumeSize) && s.ASG == "" {
 		keys := []string{keyVolumeType, keyVolumeIOPS, keyVolumeThroughput, keyVolumeKMSKey, keyVolumeDevice}
 		for _, key := range keys {
 			refuseIf(isSet(config, key), key, "the pool has no data volumes; set "+keyVolumeSize+", or remove this key")

@@ -33,7 +33,7 @@ func TestAGroupsKeys(t *testing.T) {
 			continue
 		}
 		require.NoError(t, err, c.key)
-		assert.Equal(t, "my workers", s.Group)
+		assert.Equal(t, "my workers", s.ASG)
 		assert.Equal(t, c.warning != "", len(warnings) > 0, c.key)
 		assert.Contains(t, strings.Join(warnings, ""), c.warning)
 	}

@@ -165,7 +165,7 @@ func (s *Spec) keys() []key {
 
 		{name: keyDryRun, field: into(&s.DryRun, dryRun), preset: "false", verbatim: true},
 
-		{name: keyGroup, field: into(&s.Group, groupName), required: "workers", groupOnly: true},
+		{name: keyGroup, field: into(&s.ASG, groupName), required: "workers", groupOnly: true},
 		{name: "aws_lifecycle_hook", field: into(&s.Hook, groupName), groupOnly: true},
 		{name: "ignore_asg_events", field: into(&s.IgnoreActivities, boolean), preset: "false", groupOnly: true},
 		{name: keyProtection, field: into(&s.Protection, optional(boolean)), groupOnly: true},

@@ -26,14 +26,14 @@ const defaultStatusTimeout = 7500 * time.Millisecond
 // block; see Causes.
 func Parse(config map[string]string) (s Spec, warnings []string, err error) {
 	warnings, mistakes := read(config, s.keys(), agentKeys, NamesGroup(config))
-	if s.Group != "" && s.Selector == scaleutils.HighestOrdinal {
+	if s.ASG != "" && s.Selector == scaleutils.HighestOrdinal {
 		mistakes = append(mistakes, fmt.Errorf("%s = %q: a group's members have no ordinals; "+
 			`write "newest_create_index"`, sdk.TargetConfigNodeSelectorStrategy, s.Selector))
 	}
 	mistakes = append(mistakes, missingCompanions(config, windowCompanions)...)
 	mistakes = append(mistakes, dataVolumeMistakes(s, config)...)
 	mistakes = append(mistakes, typeMistakes(s, config)...)
-	s.Pool = cmp.Or(s.Group, s.Pool)
+	s.Pool = cmp.Or(s.ASG, s.Pool)
 	if len(mistakes) > 0 {
 		return Spec{}, warnings, Combine(mistakes)
 	}
@@ -55,8 +55,8 @@ func NamesGroup(config map[string]string) bool {
 	return lo.HasKey(config, keyGroup) && !lo.HasKey(config, keyPool)
 }
 
-// Resembles reports whether a target block has a key that this plugin requires.
-func Resembles(config map[string]string) bool {
+// HasRequiredKey reports whether a target block has a key that this plugin requires.
+func HasRequiredKey(config map[string]string) bool {
 	return slices.ContainsFunc(new(Spec).keys(), func(k key) bool {
 		return k.required != "" && !k.groupOnly && config[k.name] != ""
 	})

@@ -84,7 +84,7 @@ var everyKey = []struct {
 	{"consolidate", "true", "Consolidate", true},
 	{"node_idle_time", "90s", "IdleTime", 90 * time.Second},
 	{"spare_nodes", "20%", "Spare", Amount{Number: 20, Percent: true}},
-	{"spare_for", "default/web/app=3", "SpareFor", []SpareFor{{nomad.GroupID{Job: nomad.JobID{Namespace: "default", Name: "web"}, Name: "app"}, 3}}},
+	{"spare_for", "default/web/app=3", "SpareFor", []SpareFor{{nomad.TaskGroupID{Job: nomad.JobID{Namespace: "default", Name: "web"}, Name: "app"}, 3}}},
 	{"node_finish_batch", "true", "FinishBatch", true},
 	{"node_class", "Web", "NodeClass", "Web"},
 	{"datacenter", "dc1", "Datacenter", "dc1"},
@@ -253,8 +253,8 @@ func TestKeysThatTheAgentAddsAreAccepted(t *testing.T) {
 }
 
 func TestResemblesGoesByTheRequiredKeys(t *testing.T) {
-	assert.True(t, Resembles(map[string]string{"aws_launch_template": "client"}))
-	assert.False(t, Resembles(map[string]string{"aws_asg_name": "workers", "node_class": "workers"}))
+	assert.True(t, HasRequiredKey(map[string]string{"aws_launch_template": "client"}))
+	assert.False(t, HasRequiredKey(map[string]string{"aws_asg_name": "workers", "node_class": "workers"}))
 }
 
 func TestWarnings(t *testing.T) {

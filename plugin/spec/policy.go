@@ -12,10 +12,10 @@ type Policy struct {
 	Config map[string]string
 	Checks []Check
 	Pace   Pace
-	// Flaws are why the agent would not run the policy, each with its fix.
-	Flaws []string
-	// Cautions are settings that work, but may not do what the operator meant.
-	Cautions []string
+	// Faults are why the agent would not run the policy, each with its fix.
+	Faults []string
+	// Warnings are settings that work, but may not do what the operator meant.
+	Warnings []string
 }
 
 // Pace is how often the agent evaluates a policy, and how long it waits after a change.

@@ -21,7 +21,7 @@ const (
 
 // SpareFor is room that the metric keeps for more allocations of a task group.
 type SpareFor struct {
-	Group nomad.GroupID
+	Group nomad.TaskGroupID
 	Count int
 }
 
@@ -65,7 +65,7 @@ func readSpareEntry(item string) (SpareFor, error) {
 		return SpareFor{}, fmt.Errorf("%s asks for too many; write at most %d", quote(item), maxSpareAllocs)
 	}
 	job := nomad.JobID{Namespace: match[1], Name: match[2]}
-	return SpareFor{Group: nomad.GroupID{Job: job, Name: match[3]}, Count: count}, nil
+	return SpareFor{Group: nomad.TaskGroupID{Job: job, Name: match[3]}, Count: count}, nil
 }
 
 // KeepsSpareRoom reports whether the metric keeps any room free.

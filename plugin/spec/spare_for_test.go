@@ -11,7 +11,7 @@ import (
 
 func TestSpareForIsReadAsPeopleTypeIt(t *testing.T) {
 	entry := func(namespace, job, group string, count int) SpareFor {
-		return SpareFor{nomad.GroupID{Job: nomad.JobID{Namespace: namespace, Name: job}, Name: group}, count}
+		return SpareFor{nomad.TaskGroupID{Job: nomad.JobID{Namespace: namespace, Name: job}, Name: group}, count}
 	}
 	want := []SpareFor{entry("default", "web", "app", 3), entry("data", "etl/nightly", "My group", 1)}
 	for _, value := range []string{

@@ -20,8 +20,8 @@ import (
 type Spec struct {
 	// Pool is the pool's name. For an Auto Scaling group, it is the group's name.
 	Pool string
-	// Group is the Auto Scaling group that holds the instances, or "".
-	Group string
+	// ASG is the Auto Scaling group that holds the instances, or "".
+	ASG string
 	// Hook is the group's lifecycle hook that the plugin serves, or "".
 	Hook string
 	// IgnoreActivities is the key ignore_asg_events.
@@ -88,15 +88,15 @@ type Spec struct {
 	DryRun bool
 }
 
-// Under returns the policy with the defaults that the agent's config sets.
-func (s Spec) Under(c Connection) Spec {
+// WithAgentDefaults returns the policy with the defaults that the agent's config sets.
+func (s Spec) WithAgentDefaults(c Connection) Spec {
 	s.Protection = cmp.Or(s.Protection, &c.Protection)
 	return s
 }
 
 // Owner names the pool in the markers of its drains.
 // A group and a pool may share a name, so a group gets a prefix with an asterisk, which no pool's name has.
-func (s Spec) Owner() string { return lo.Ternary(s.Group == "", s.Pool, "asg*"+s.Group) }
+func (s Spec) Owner() string { return lo.Ternary(s.ASG == "", s.Pool, "asg*"+s.ASG) }
 
 // Filter returns how the agent's metrics pick the pool's nodes.
 func (s Spec) Filter() scaleutils.Filter {
@@ -115,8 +115,8 @@ func (s Spec) TypesFrom(t cloud.Template) []string {
 	return s.Types
 }
 
-// HeedsPrices reports whether what the pool launches depends on prices.
-func (s Spec) HeedsPrices() bool {
+// UsesPrices reports whether what the pool launches depends on prices.
+func (s Spec) UsesPrices() bool {
 	return s.LowestPrice || s.Consolidate || s.ByPattern() || s.MaxHourlyCost > 0
 }
 

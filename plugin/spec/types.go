@@ -47,13 +47,13 @@ func instanceTypes(limit int) func(string) ([]string, error) {
 }
 
 // Range is the numbers from Least to Most. The zero Range holds every number.
-type Range struct{ Least, Most float64 }
+type Range struct{ Min, Max float64 }
 
 // Set reports whether the range leaves any number out.
 func (r Range) Set() bool { return r != Range{} }
 
 // Holds reports whether a number is within the range.
-func (r Range) Holds(n float64) bool { return !r.Set() || r.Least <= n && n <= r.Most }
+func (r Range) Holds(n float64) bool { return !r.Set() || r.Min <= n && n <= r.Max }
 
 var (
 	rangeDashes = strings.NewReplacer("–", "-", "—", "-", "..", "-", "to", "-", "+", "-")
@@ -80,7 +80,7 @@ func readRange(value string) (Range, bool) {
 
 func vcpuRange(value string) (Range, error) {
 	r, valid := readRange(value)
-	if !valid || r.Least != math.Trunc(r.Least) || r.Most != math.Trunc(r.Most) {
+	if !valid || r.Min != math.Trunc(r.Min) || r.Max != math.Trunc(r.Max) {
 		return Range{}, errors.New(`write a whole number such as "4", ` +
 			`a range with the lower end first such as "2-16", or "8-" for at least 8`)
 	}

@@ -47,7 +47,7 @@ type promotedVersion struct {
 // after the jobs, so a deployment may be of a later version than its job.
 func (f *fetcher) readDeployments(ctx context.Context, r *reading) {
 	f.listDeployments(ctx, r)
-	withCanaries := lo.PickBy(r.work.Deployments, func(_ nomad.GroupID, d *nomad.Deployment) bool {
+	withCanaries := lo.PickBy(r.work.Deployments, func(_ nomad.TaskGroupID, d *nomad.Deployment) bool {
 		return d.Canaries
 	})
 	f.findPromoted(ctx, r, withCanaries)
@@ -69,14 +69,14 @@ func (c *connection) listDeployments(ctx context.Context, r *reading) {
 			r.work.Unread[id] = err.Error()
 		}
 	}
-	found := map[nomad.GroupID]*nomad.Deployment{}
+	found := map[nomad.TaskGroupID]*nomad.Deployment{}
 	for _, w := range lo.UniqBy(listed, wireDeployment.job) {
 		job := services[w.job()]
 		if job == nil || w.JobVersion < job.Version || w.outlivedItsJob(job) {
 			continue
 		}
 		for name, state := range w.TaskGroups {
-			found[nomad.GroupID{Job: w.job(), Name: name}] = &nomad.Deployment{
+			found[nomad.TaskGroupID{Job: w.job(), Name: name}] = &nomad.Deployment{
 				ID:              w.ID,
 				Version:         w.JobVersion,
 				Status:          w.Status,
@@ -99,12 +99,12 @@ func (c *connection) deploymentsWhere(ctx context.Context, filter string) ([]wir
 
 // findPromoted fills in the job version that each task group with canaries falls back on. Nomad
 // takes the version of the newest deployment that was promoted or had no canaries.
-func (f *fetcher) findPromoted(ctx context.Context, r *reading, waiting map[nomad.GroupID]*nomad.Deployment) {
+func (f *fetcher) findPromoted(ctx context.Context, r *reading, waiting map[nomad.TaskGroupID]*nomad.Deployment) {
 	if len(waiting) == 0 {
 		return
 	}
 	history, err := f.deploymentsWhere(ctx, "")
-	var groups []nomad.GroupID
+	var groups []nomad.TaskGroupID
 	var versions []promotedVersion
 	for id := range waiting {
 		if err != nil {

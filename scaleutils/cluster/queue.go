@@ -37,7 +37,7 @@ func (s summary) follows(e evaluation) bool {
 // shortfall is a task group of a waiting job that has fewer allocations than it should.
 type shortfall struct {
 	waitingJob
-	group nomad.GroupID
+	group nomad.TaskGroupID
 	// most is an upper bound on the queued allocations. It includes those that have ended, or wait to be rescheduled.
 	most int
 	// alone is true if no other task group of the job may wait.
@@ -53,7 +53,7 @@ func shortfalls(waiting []waitingJob, work *nomad.Work) (all []shortfall) {
 	for _, job := range waiting {
 		names := groupsThatMayWait(job, work)
 		for _, name := range names {
-			id := nomad.GroupID{Job: job.job(), Name: name}
+			id := nomad.TaskGroupID{Job: job.job(), Name: name}
 			most := mostQueued(job, id, placed[id], work)
 			if most > 0 {
 				all = append(all, shortfall{waitingJob: job, group: id, most: most, alone: len(names) == 1})
@@ -65,8 +65,8 @@ func shortfalls(waiting []waitingJob, work *nomad.Work) (all []shortfall) {
 
 // countPlaced counts the allocations that Nomad has no need to replace. An allocation of an older version,
 // or on a disconnected node, is still owed a replacement.
-func countPlaced(work *nomad.Work) map[nomad.GroupID]int {
-	placed := map[nomad.GroupID]int{}
+func countPlaced(work *nomad.Work) map[nomad.TaskGroupID]int {
+	placed := map[nomad.TaskGroupID]int{}
 	for _, a := range work.Allocs {
 		job := work.Jobs[a.Group.Job]
 		if job != nil && a.Wanted() && a.JobVersion >= job.Version && a.Status != nomad.AllocUnknown {
@@ -77,7 +77,7 @@ func countPlaced(work *nomad.Work) map[nomad.GroupID]int {
 }
 
 // mostQueued returns an upper bound on the queued allocations of a task group.
-func mostQueued(job waitingJob, id nomad.GroupID, placed int, work *nomad.Work) int {
+func mostQueued(job waitingJob, id nomad.TaskGroupID, placed int, work *nomad.Work) int {
 	failed := job.FailedTGAllocs[id.Name].CoalescedFailures + 1
 	group := work.Group(id)
 	if group == nil {
@@ -104,7 +104,7 @@ func groupsThatMayWait(job waitingJob, work *nomad.Work) []string {
 	if read == nil {
 		return []string{""}
 	}
-	return lo.Map(read.Groups, func(g *nomad.Group, _ int) string { return g.Name })
+	return lo.Map(read.Groups, func(g *nomad.TaskGroup, _ int) string { return g.Name })
 }
 
 // needsSummary reports whether only the job's summary can tell what is queued from what has ended.

@@ -75,7 +75,7 @@ func (w *wireAlloc) alloc() *nomad.Alloc {
 		ID:         w.ID,
 		Name:       w.Name,
 		Node:       intern(w.NodeID),
-		Group:      nomad.GroupID{Job: job, Name: intern(w.TaskGroup)},
+		Group:      nomad.TaskGroupID{Job: job, Name: intern(w.TaskGroup)},
 		JobType:    w.JobType,
 		JobVersion: w.JobVersion,
 		Canary:     w.DeploymentStatus.Canary,

@@ -118,26 +118,26 @@ func (w *wireJob) job(id nomad.JobID) *nomad.Job {
 	for _, wire := range w.TaskGroups {
 		group := wire.group()
 		group.StoragePlugin = isPlugin
-		group.Steered = group.Steered || w.steers()
+		group.HasAffinityOrSpread = group.HasAffinityOrSpread || w.steers()
 		job.Groups = append(job.Groups, group)
 	}
 	return job
 }
 
-func (w *wireGroup) group() *nomad.Group {
-	group := &nomad.Group{
-		Name:            w.Name,
-		Count:           w.Count,
-		Constraints:     w.Constraints.constraints(),
-		DiskMB:          w.EphemeralDisk.SizeMB,
-		NetworkMode:     "host",
-		Ports:           ports(w.Networks),
-		Volumes:         w.volumes(),
-		Steered:         w.steers(),
-		MigratesAtOnce:  w.Migrate.MaxParallel,
-		MinHealthyTime:  w.Migrate.MinHealthyTime,
-		HealthyDeadline: w.Migrate.HealthyDeadline,
-		MigratesDisk:    w.EphemeralDisk.Migrate,
+func (w *wireGroup) group() *nomad.TaskGroup {
+	group := &nomad.TaskGroup{
+		Name:                w.Name,
+		Count:               w.Count,
+		Constraints:         w.Constraints.constraints(),
+		DiskMB:              w.EphemeralDisk.SizeMB,
+		NetworkMode:         "host",
+		Ports:               ports(w.Networks),
+		Volumes:             w.volumes(),
+		HasAffinityOrSpread: w.steers(),
+		MigrateMaxParallel:  w.Migrate.MaxParallel,
+		MinHealthyTime:      w.Migrate.MinHealthyTime,
+		HealthyDeadline:     w.Migrate.HealthyDeadline,
+		MigratesDisk:        w.EphemeralDisk.Migrate,
 	}
 	if len(w.Networks) > 0 {
 		group.NetworkMode = cmp.Or(w.Networks[0].Mode, group.NetworkMode)
@@ -146,7 +146,7 @@ func (w *wireGroup) group() *nomad.Group {
 		group.Tasks = append(group.Tasks, task.task())
 		group.Constraints = append(group.Constraints, task.Constraints.constraints()...)
 		group.Ports = append(group.Ports, ports(task.Resources.Networks)...)
-		group.Steered = group.Steered || task.steers()
+		group.HasAffinityOrSpread = group.HasAffinityOrSpread || task.steers()
 		plugin := task.CSIPluginConfig
 		if plugin != nil && plugin.Type != string(api.CSIPluginTypeController) {
 			group.NodePlugins = append(group.NodePlugins, plugin.ID)

@@ -42,7 +42,7 @@ func newChoice(r *Room, m *mover) choice {
 		skipsLeft: maxSkips,
 	}
 	switch {
-	case m.group.Steered:
+	case m.group.HasAffinityOrSpread:
 		// Affinities and spread blocks outweigh the score and could favour any node, so the first host will do.
 		c.toCompare = 1
 		c.skipsLeft = 0

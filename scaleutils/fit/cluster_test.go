@@ -33,15 +33,15 @@ func (c *cluster) node(id string) *nomad.Node {
 // job is a service job of one group with one task.
 type job struct {
 	*nomad.Job
-	group *nomad.Group
+	group *nomad.TaskGroup
 	task  *nomad.Task
 }
 
 func (c *cluster) job(name string, memoryMB int) job {
-	group := &nomad.Group{Name: "main", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memoryMB}}}
+	group := &nomad.TaskGroup{Name: "main", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memoryMB}}}
 	j := &nomad.Job{
 		ID: nomad.JobID{Namespace: "default", Name: name}, Type: nomad.Service,
-		Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{group},
+		Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.TaskGroup{group},
 	}
 	if c.work.Jobs == nil {
 		c.work.Jobs = map[nomad.JobID]*nomad.Job{}
@@ -50,7 +50,7 @@ func (c *cluster) job(name string, memoryMB int) job {
 	return job{j, group, &group.Tasks[0]}
 }
 
-func (j job) groupID() nomad.GroupID { return nomad.GroupID{Job: j.ID, Name: j.group.Name} }
+func (j job) groupID() nomad.TaskGroupID { return nomad.TaskGroupID{Job: j.ID, Name: j.group.Name} }
 
 func (j job) constrain(left, operator, right string) {
 	j.group.Constraints = append(j.group.Constraints, nomad.Constraint{Left: left, Operator: operator, Right: right})

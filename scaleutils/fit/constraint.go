@@ -68,7 +68,7 @@ func lookUp(side, prefix string, in map[string]string) value {
 
 // requireConstraints adds the constraints of a job or of a task group. For a job's constraints,
 // the scope has no group name.
-func (r *Room) requireConstraints(d *demand, constraints []nomad.Constraint, scope nomad.GroupID) {
+func (r *Room) requireConstraints(d *demand, constraints []nomad.Constraint, scope nomad.TaskGroupID) {
 	for _, c := range constraints {
 		switch c.Operator {
 		case api.ConstraintDistinctHosts:

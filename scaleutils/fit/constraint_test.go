@@ -69,7 +69,7 @@ func TestConstraintEvidence(t *testing.T) {
 			lacks(fit.NoMatch, `"${meta.a}" = "b"`)},
 		{"unknown operator", func(p *pair) { p.db.constrain("a", "like", "a") }, `unjudged: db has a constraint with the unknown operator "like"`},
 		{"users' text stays on one line", func(p *pair) {
-			p.db.Groups = append(p.db.Groups, &nomad.Group{})
+			p.db.Groups = append(p.db.Groups, &nomad.TaskGroup{})
 			p.db.group.Name, p.alloc.Group.Name = "a\nb", "a\nb"
 			p.db.constrain("\x1b", "=", "\n")
 		}, `no-match: "db.a\nb" needs "\x1b" = "\n", which no other suitable node has`},

@@ -17,7 +17,7 @@ import (
 // demand is what the allocations of one task group ask of a node.
 type demand struct {
 	job   *nomad.Job
-	group *nomad.Group
+	group *nomad.TaskGroup
 	// asks leaves out the MHz of reserved cores, which depend on the node.
 	asks nomad.Resources
 	// cores is how many cores the tasks reserve.
@@ -40,7 +40,7 @@ type demand struct {
 
 // demandID is the key of a demand.
 type demandID struct {
-	group nomad.GroupID
+	group nomad.TaskGroupID
 	job   *nomad.Job
 	// allocIndex is an index such as "[3]" if the group has a per_alloc volume, and is "" otherwise.
 	allocIndex string
@@ -48,7 +48,7 @@ type demandID struct {
 
 // rule is one test of a host.
 type rule struct {
-	kind Kind
+	kind ObstacleKind
 	// needs completes the sentence "the job needs ...".
 	needs string
 	// crowded is set for a rule of separation. It words the obstacle, given a phrase such as "every other node".
@@ -83,7 +83,7 @@ func (r *Room) demandOfJob(job *nomad.Job, a *nomad.Alloc) *demand {
 	return r.demands[id]
 }
 
-func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
+func (r *Room) newDemand(id demandID, group *nomad.TaskGroup) *demand {
 	d := &demand{job: id.job, group: group}
 	var peak nomad.Peak
 	for _, task := range group.Tasks {
@@ -97,7 +97,7 @@ func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
 
 	r.requirePlace(d)
 	d.requireSoftware()
-	r.requireConstraints(d, d.job.Constraints, nomad.GroupID{Job: id.group.Job})
+	r.requireConstraints(d, d.job.Constraints, nomad.TaskGroupID{Job: id.group.Job})
 	r.requireConstraints(d, group.Constraints, id.group)
 	r.requireDevices(d)
 	r.requireVolumes(d, id)
@@ -106,7 +106,7 @@ func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
 
 	// Rules about what a node is come before rules about how full it is. The last rule that
 	// turns any node down then names the real obstacle.
-	order := []Kind{NoMatch, Unjudged, NoRoom}
+	order := []ObstacleKind{NoMatch, Unjudged, NoRoom}
 	slices.SortStableFunc(d.rules, func(a, b rule) int {
 		return slices.Index(order, a.kind) - slices.Index(order, b.kind)
 	})
@@ -115,24 +115,24 @@ func (r *Room) newDemand(id demandID, group *nomad.Group) *demand {
 }
 
 // require adds a rule that tests the node's Setup.
-func (d *demand) require(kind Kind, needs string, admits func(*host) bool) {
+func (d *demand) require(kind ObstacleKind, needs string, admits func(*host) bool) {
 	d.requireOf(Setup, kind, needs, admits)
 }
 
 // requireOf adds a rule that tests one property of the node.
-func (d *demand) requireOf(property string, kind Kind, needs string, admits func(*host) bool) {
+func (d *demand) requireOf(property string, kind ObstacleKind, needs string, admits func(*host) bool) {
 	d.rules = append(d.rules, rule{kind: kind, needs: needs, admits: admits, reads: []string{property}})
 }
 
 // markUnmovable records that the work cannot be counted on to move at all. The first reason stands.
-func (d *demand) markUnmovable(kind Kind, why string) {
+func (d *demand) markUnmovable(kind ObstacleKind, why string) {
 	if d.unmovable == nil {
 		d.unmovable = d.obstacle(kind, why)
 	}
 }
 
 // obstacle returns a sentence whose subject is the job. It names the task group too if the job has several.
-func (d *demand) obstacle(kind Kind, predicate string) *Obstacle {
+func (d *demand) obstacle(kind ObstacleKind, predicate string) *Obstacle {
 	name := d.job.ID.String()
 	if len(d.job.Groups) > 1 {
 		name += "." + d.group.Name

@@ -18,16 +18,16 @@ const ownIndexFrom = 64
 
 // inScope reports whether an allocation belongs to a group, or to a whole job
 // if the scope has no group name.
-func inScope(a *nomad.Alloc, scope nomad.GroupID) bool {
+func inScope(a *nomad.Alloc, scope nomad.TaskGroupID) bool {
 	return namedAs(a, scope) && a.Group.Job.Namespace == scope.Job.Namespace
 }
 
 // namedAs is inScope for any namespace.
-func namedAs(a *nomad.Alloc, scope nomad.GroupID) bool {
+func namedAs(a *nomad.Alloc, scope nomad.TaskGroupID) bool {
 	return a.Group.Job.Name == scope.Job.Name && (scope.Name == "" || a.Group.Name == scope.Name)
 }
 
-func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.GroupID) {
+func (d *demand) requireDistinctHosts(c nomad.Constraint, scope nomad.TaskGroupID) {
 	enabled, err := strconv.ParseBool(c.Right)
 	if err == nil && !enabled {
 		return
@@ -58,7 +58,7 @@ type tally struct {
 }
 
 type tallyID struct {
-	scope    nomad.GroupID
+	scope    nomad.TaskGroupID
 	property string
 }
 
@@ -73,7 +73,7 @@ func (t *tally) add(h *host, n int) {
 	}
 }
 
-func requireDistinctProperty(r *Room, d *demand, c nomad.Constraint, scope nomad.GroupID) {
+func requireDistinctProperty(r *Room, d *demand, c nomad.Constraint, scope nomad.TaskGroupID) {
 	most, err := strconv.Atoi(cmp.Or(c.Right, "1"))
 	if err != nil {
 		why := fmt.Sprintf("has distinct_property with the limit %q, which is not a number", c.Right)

@@ -8,7 +8,7 @@ import (
 
 // Line is the allocations of one task group that have the same demand, and have no place yet.
 type Line struct {
-	Group nomad.GroupID
+	Group nomad.TaskGroupID
 	Hold  Hold
 	// Paused keeps the line from being offered room, unless it leads a new node.
 	Paused bool

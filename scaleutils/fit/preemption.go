@@ -16,7 +16,7 @@ const preemptionGap = 10
 // The evicted allocations are then queued. Only untried work preempts: if work that the scheduler has
 // tried could evict anything, it would have done so at once. Neither argument is changed.
 func AfterPreemption(nodes []*nomad.Node, work *nomad.Work) *nomad.Work {
-	preempting := map[nomad.GroupID]nomad.Queued{}
+	preempting := map[nomad.TaskGroupID]nomad.Queued{}
 	for _, q := range work.Queued {
 		if work.Group(q.Group) != nil && q.Untried && work.Preempts(work.Jobs[q.Group.Job].Type) {
 			preempting[q.Group] = q
@@ -79,7 +79,7 @@ func (o *outcome) preempt(r *Room, line *Line, queued nomad.Queued) {
 
 // queue changes how many allocations of a task group wait. A group that was not queued yet
 // is taken to have waited for as long as the work that evicts it.
-func (o *outcome) queue(cause nomad.Queued, group nomad.GroupID, change int) {
+func (o *outcome) queue(cause nomad.Queued, group nomad.TaskGroupID, change int) {
 	i := slices.IndexFunc(o.Queued, func(q nomad.Queued) bool { return q.Group == group })
 	if i >= 0 {
 		o.Queued[i].Count += change

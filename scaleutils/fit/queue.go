@@ -198,8 +198,8 @@ func (q *Queue) HoldsSize(s *Shape, size nomad.Resources) bool {
 	return size.Within(q.room.prototype(s).free)
 }
 
-// Holds reports whether a new node of the shape could take all the work that a load's node was given.
-func (q *Queue) Holds(s *Shape, load Load) bool {
+// HoldsLoad reports whether a new node of the shape could take all the work that a load's node was given.
+func (q *Queue) HoldsLoad(s *Shape, load Load) bool {
 	h := q.room.prototype(s)
 	var size nomad.Resources
 	for _, m := range load.host.incoming {
@@ -245,8 +245,8 @@ func (q *Queue) HasRoom(line *Line, nodeID string) bool {
 	return m.size.Within(m.gap(h, h.free)) && !slices.ContainsFunc(m.rules, tooFull) && m.excludedBy(h) == nil
 }
 
-// Concerns reports whether the line could be meant for the shape's node class, datacenter and node pool.
-func (q *Queue) Concerns(line *Line, s *Shape) bool {
+// CouldBeMeantFor reports whether the line could be meant for the shape's node class, datacenter and node pool.
+func (q *Queue) CouldBeMeantFor(line *Line, s *Shape) bool {
 	h := q.room.prototype(s)
 	selectsPool := func(property string) bool {
 		return property == NodeClass || property == Datacenter || property == NodePool
@@ -257,10 +257,10 @@ func (q *Queue) Concerns(line *Line, s *Shape) bool {
 	return !slices.ContainsFunc(line.first.rules, rulesOut)
 }
 
-// Fewest returns how many nodes the work would fill if it were packed again by size alone. It considers
+// FewestNodes returns how many nodes the work would fill if it were packed again by size alone. It considers
 // the given nodes, and the nodes that have the loads. It ignores a job whose priority is known to be
 // below leastPriority.
-func (q *Queue) Fewest(nodeIDs []string, loads []Load, leastPriority int) int {
+func (q *Queue) FewestNodes(nodeIDs []string, loads []Load, leastPriority int) int {
 	fills := func(a *nomad.Alloc) bool {
 		job := q.room.work.Jobs[a.Group.Job]
 		return !a.JobType.PerNode() && a.Wanted() && (job == nil || job.Priority >= leastPriority)

@@ -198,9 +198,9 @@ func (s *replay) sortMoves(order uint64) {
 		a.turn = mix(a.seed ^ mix(order+1))
 	}
 	slices.SortFunc(s.moves, func(a, b *replayed) int { return cmp.Compare(a.turn, b.turn) })
-	earlier := map[*nomad.Group]int{}
+	earlier := map[*nomad.TaskGroup]int{}
 	for _, a := range s.moves {
-		a.wave = earlier[a.group] / max(a.group.MigratesAtOnce, 1)
+		a.wave = earlier[a.group] / max(a.group.MigrateMaxParallel, 1)
 		earlier[a.group]++
 		if a.spare {
 			a.wave = math.MaxInt

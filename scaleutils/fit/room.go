@@ -16,22 +16,22 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// Kind is the class of an obstacle.
-type Kind string
+// ObstacleKind is the class of an obstacle.
+type ObstacleKind string
 
 // The kinds of obstacle.
 const (
 	// NoRoom means that the nodes which suit an allocation are too full for it.
-	NoRoom Kind = "no-room"
+	NoRoom ObstacleKind = "no-room"
 	// NoMatch means that no other node suits an allocation, however empty.
-	NoMatch Kind = "no-match"
+	NoMatch ObstacleKind = "no-match"
 	// Unjudged means that the answer depends on something that is not known.
-	Unjudged Kind = "unjudged"
+	Unjudged ObstacleKind = "unjudged"
 )
 
 // Obstacle is why work has no place, and so why its node has to stay.
 type Obstacle struct {
-	Kind Kind
+	Kind ObstacleKind
 	// Detail is the evidence, in one line.
 	Detail string
 }
@@ -46,7 +46,7 @@ type Terms struct {
 	Replaced bool
 	// Backlog are task groups that were an allocation short until the successor took one.
 	// One allocation of each may go without a place, which leaves the group as it was.
-	Backlog []nomad.GroupID
+	Backlog []nomad.TaskGroupID
 	// Abandoned are the IDs of allocations whose volume an operator has given up. They need no place.
 	Abandoned []string
 }
@@ -180,8 +180,8 @@ func (r *Room) settle(obstacle *Obstacle) *Obstacle {
 	return obstacle
 }
 
-// Evict takes a node out of the room even if its work has nowhere to go, and places the work that fits.
-func (r *Room) Evict(nodeID string, t Terms) {
+// ForceRemove takes a node out of the room even if its work has nowhere to go, and places the work that fits.
+func (r *Room) ForceRemove(nodeID string, t Terms) {
 	movers := r.vacate([]string{nodeID}, t)
 	r.trial.commit()
 	r.placeWhatFits(movers)

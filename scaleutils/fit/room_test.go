@@ -65,7 +65,7 @@ func TestEvictPlacesWhatFits(t *testing.T) {
 	p := newPair()
 	p.run(p.job("huge", 5000), "from")
 	room := p.room()
-	room.Evict("from", drain)
+	room.ForceRemove("from", drain)
 	assert.Equal(t, []fit.Move{{Alloc: p.alloc, To: "to"}}, room.Moves("from"))
 	assert.NotNil(t, room.Remove("to", drain))
 }
@@ -214,7 +214,7 @@ func TestTheSearchForOneMoreNodeEnds(t *testing.T) {
 	for i := range 70 {
 		p.run(web, p.node(fmt.Sprint("rival", i)).ID)
 	}
-	kinds := map[fit.Kind]int{}
+	kinds := map[fit.ObstacleKind]int{}
 	room := p.room()
 	require.Nil(t, room.Remove("from", drain))
 	for i := range 70 {

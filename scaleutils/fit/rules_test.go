@@ -49,7 +49,7 @@ func testRules(t *testing.T, base func(*pair), cases []ruleCase) {
 
 func asItIs(*pair) {}
 
-func lacks(kind fit.Kind, what string) string {
+func lacks(kind fit.ObstacleKind, what string) string {
 	return string(kind) + ": db needs " + what + ", which no other suitable node has"
 }
 

@@ -45,8 +45,8 @@ type Shape struct {
 	Best *Shape
 }
 
-// Sure reports whether the shape is fully known, so that launching a node of it would show nothing new.
-func (s *Shape) Sure() bool { return s.Unknown == nil && s.Best == nil }
+// FullyKnown reports whether the shape is fully known, so that launching a node of it would show nothing new.
+func (s *Shape) FullyKnown() bool { return s.Unknown == nil && s.Best == nil }
 
 func (s *Shape) atBest() *Shape { return cmp.Or(s.Best, s) }
 
@@ -68,7 +68,7 @@ func (r *Room) prototype(s *Shape) *host {
 	h.open = true
 	for _, job := range r.catalog.systemJobs() {
 		for _, group := range job.Groups {
-			id := nomad.GroupID{Job: job.ID, Name: group.Name}
+			id := nomad.TaskGroupID{Job: job.ID, Name: group.Name}
 			m := r.newMover(&nomad.Alloc{ID: job.ID.String(), Name: "[0]", Group: id}, nil)
 			if m.unmovable == nil && m.fits(h) {
 				placeholder := m.reserve(h)

@@ -16,7 +16,7 @@ type Spare struct {
 
 // moversOf returns the spare allocations, with the indexes that Nomad would give them if the count were raised.
 func moversOf(r *Room, s Spare) []*mover {
-	id := nomad.GroupID{Job: s.Job.ID, Name: s.Group}
+	id := nomad.TaskGroupID{Job: s.Job.ID, Name: s.Group}
 	movers := make([]*mover, s.Count)
 	for i := range movers {
 		name := fmt.Sprintf("%s.%s[%d]", id.Job, id.Name, s.Job.Group(s.Group).Count+i)

@@ -25,7 +25,7 @@ func (r *Room) tryReplacing(nodeID string, by *Shape, t Terms) *Obstacle {
 	if h != nil && !h.removed {
 		successor := addSuccessor(r, by)
 		// A task group stays in the backlog only if the successor took one of its allocations.
-		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.GroupID) bool {
+		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.TaskGroupID) bool {
 			return !slices.ContainsFunc(successor.incoming, func(m *mover) bool { return m.alloc.Group == id })
 		})
 	}

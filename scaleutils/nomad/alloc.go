@@ -34,7 +34,7 @@ type Alloc struct {
 	// Name is as Nomad shows it: "web.app[3]".
 	Name       string
 	Node       string
-	Group      GroupID
+	Group      TaskGroupID
 	JobType    JobType
 	JobVersion uint64
 	// Canary is true until its deployment is promoted.

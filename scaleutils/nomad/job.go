@@ -30,14 +30,14 @@ func (id JobID) Parent() JobID {
 	return id
 }
 
-// GroupID names a task group.
-type GroupID struct {
+// TaskGroupID names a task group.
+type TaskGroupID struct {
 	Job  JobID
 	Name string
 }
 
 // Parent returns the same group of the job's parent.
-func (id GroupID) Parent() GroupID { return GroupID{Job: id.Job.Parent(), Name: id.Name} }
+func (id TaskGroupID) Parent() TaskGroupID { return TaskGroupID{Job: id.Job.Parent(), Name: id.Name} }
 
 // JobType is the scheduler that a job uses.
 type JobType string
@@ -67,11 +67,11 @@ type Job struct {
 	Datacenters []string
 	NodePool    string
 	Constraints []Constraint
-	Groups      []*Group
+	Groups      []*TaskGroup
 }
 
 // Group returns one of the job's groups, or nil. The job may be nil.
-func (j *Job) Group(name string) *Group {
+func (j *Job) Group(name string) *TaskGroup {
 	if j == nil {
 		return nil
 	}
@@ -83,8 +83,8 @@ func (j *Job) Group(name string) *Group {
 	return nil
 }
 
-// Group is a task group. What its tasks demand of a node is merged into it.
-type Group struct {
+// TaskGroup is a task group. What its tasks demand of a node is merged into it.
+type TaskGroup struct {
 	Name  string
 	Count int
 	// Constraints are the group's own and its tasks'.
@@ -96,11 +96,11 @@ type Group struct {
 	Ports       []Port
 	Volumes     []VolumeRequest
 
-	// Steered is true when affinities or spread blocks, the job's included,
+	// HasAffinityOrSpread is true when affinities or spread blocks, the job's included,
 	// make the scheduler compare many nodes.
-	Steered bool
-	// MigratesAtOnce is max_parallel in the migrate block: how many allocations drains move at a time.
-	MigratesAtOnce int
+	HasAffinityOrSpread bool
+	// MigrateMaxParallel is max_parallel in the migrate block: how many allocations drains move at a time.
+	MigrateMaxParallel int
 	// MinHealthyTime and HealthyDeadline are the least and the most time that a moved
 	// allocation takes to report its health, once it has started.
 	MinHealthyTime, HealthyDeadline time.Duration

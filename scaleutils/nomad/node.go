@@ -111,9 +111,9 @@ func (n *Node) RunsAtLeast(least string) bool {
 	return err == nil && v.Core().GreaterThanOrEqual(version.Must(version.NewVersion(least)))
 }
 
-// SameStanding reports whether two readings of a node agree on everything that
+// SameState reports whether two readings of a node agree on everything that
 // entitles the plugin to drain, restore or terminate it.
-func (n *Node) SameStanding(other *Node) bool {
+func (n *Node) SameState(other *Node) bool {
 	sameState := n.Status == other.Status && n.Eligible == other.Eligible && n.Protected == other.Protected
 	sameDrain := n.Drain.Status == other.Drain.Status &&
 		n.Drain.Updated.Equal(other.Drain.Updated) &&

@@ -30,8 +30,8 @@ func (s Servers) Mark() string {
 	return strings.Join(ids[:min(len(ids), maxMarked)], " ")
 }
 
-// Made reports whether a mark names any of the servers.
-func (s Servers) Made(mark string) bool {
+// MatchesMark reports whether a mark names any of the servers.
+func (s Servers) MatchesMark(mark string) bool {
 	for marked := range strings.FieldsSeq(mark) {
 		isMarked := func(id string) bool { return shorten(id) == marked }
 		if slices.ContainsFunc(s.Current, isMarked) || slices.ContainsFunc(s.Former, isMarked) {
@@ -41,8 +41,8 @@ func (s Servers) Made(mark string) bool {
 	return false
 }
 
-// Outgrew reports whether a mark lacks a server that the cluster has now.
-func (s Servers) Outgrew(mark string) bool {
+// MarkIsStale reports whether a mark lacks a server that the cluster has now.
+func (s Servers) MarkIsStale(mark string) bool {
 	marked := strings.Fields(mark)
 	return slices.ContainsFunc(strings.Fields(s.Mark()), func(id string) bool { return !slices.Contains(marked, id) })
 }

@@ -20,7 +20,7 @@ type Work struct {
 	Jobs   map[JobID]*Job
 	Queued []Queued
 	// Deployments are those of the jobs' current versions that have not succeeded.
-	Deployments map[GroupID]*Deployment
+	Deployments map[TaskGroupID]*Deployment
 	// CSIVolumes and DynamicVolumes are those that the jobs ask for.
 	CSIVolumes     []*CSIVolume
 	DynamicVolumes []*DynamicVolume
@@ -43,11 +43,11 @@ func (s Scheduler) Preempts(t JobType) bool {
 }
 
 // Group returns the current definition of a job's group, or nil.
-func (w *Work) Group(id GroupID) *Group { return w.Jobs[id.Job].Group(id.Name) }
+func (w *Work) Group(id TaskGroupID) *TaskGroup { return w.Jobs[id.Job].Group(id.Name) }
 
 // Queued counts the allocations of a group that the scheduler could not place.
 type Queued struct {
-	Group GroupID
+	Group TaskGroupID
 	Count int
 	// Since is the index at which the allocations were found to have no place.
 	Since uint64

@@ -28,7 +28,7 @@ var ofEC2 = []Assumption{
 		t.launch(request)
 		request.Count = 2
 		_, err := t.ec2.Launch(t.ctx, request)
-		t.failsAs(cloud.Taken, err)
+		t.failsAs(cloud.TokenInUse, err)
 	}},
 	{"a token outlives its instances", func(t *trial) {
 		request := t.request()

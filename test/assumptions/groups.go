@@ -34,7 +34,7 @@ var ofGroups = []Assumption{
 		t.NoError(t.groups.Terminate(t.ctx, id, false))
 		t.untilMemberIs(id, cloud.AwaitsHook)
 		t.Equal(desired, t.group().Desired)
-		t.Equal(desired, lo.CountBy(t.group().Members, func(m cloud.Instance) bool { return !m.State.Gone() && !m.Standing.Aside() }))
+		t.Equal(desired, lo.CountBy(t.group().Members, func(m cloud.Instance) bool { return !m.State.Gone() && !m.Standing.OnStandby() }))
 	}},
 	{"a termination takes one off the capacity, and waits for the hook", func(t *trial) {
 		id := t.newMember()
@@ -51,7 +51,7 @@ var ofGroups = []Assumption{
 	}},
 }
 
-func (t *trial) group() cloud.Group {
+func (t *trial) group() cloud.ASG {
 	g, err := t.groups.Group(t.ctx, Name)
 	t.NoError(err)
 	return g

@@ -22,7 +22,7 @@ var ofVolumes = []Assumption{
 		t.available(request)
 		t.NoError(t.volumes.Create(t.ctx, request))
 		request.SizeGiB++
-		t.failsAs(cloud.Taken, t.volumes.Create(t.ctx, request))
+		t.failsAs(cloud.TokenInUse, t.volumes.Create(t.ctx, request))
 		t.Len(t.dataVolumes(), 1)
 	}},
 	{"an attachment that is sent again is refused as busy", func(t *trial) {

@@ -107,8 +107,8 @@ func addJob(s *roster.Snapshot, n int) {
 	s.Work.Jobs[id] = &nomad.Job{
 		ID: id, Type: nomad.Service, Datacenters: []string{"*"}, NodePool: "default",
 		Constraints: []nomad.Constraint{{Left: "${attr.kernel.name}", Operator: "=", Right: "linux"}},
-		Groups: []*nomad.Group{{
-			Name: "main", Count: allocsPerJob, DiskMB: uses.DiskMB, NetworkMode: "host", MigratesAtOnce: 1,
+		Groups: []*nomad.TaskGroup{{
+			Name: "main", Count: allocsPerJob, DiskMB: uses.DiskMB, NetworkMode: "host", MigrateMaxParallel: 1,
 			Tasks: []nomad.Task{{Driver: "docker", CPU: uses.CPU, MemoryMB: uses.MemoryMB}},
 		}},
 	}
@@ -116,7 +116,7 @@ func addJob(s *roster.Snapshot, n int) {
 		serial := len(s.Work.Allocs)
 		s.Work.Allocs = append(s.Work.Allocs, &nomad.Alloc{
 			ID: fmt.Sprintf("alloc-%07d", serial), Name: fmt.Sprintf("%s.main[%d]", id.Name, i),
-			Node: s.Nodes[serial%len(s.Nodes)].ID, Group: nomad.GroupID{Job: id, Name: "main"},
+			Node: s.Nodes[serial%len(s.Nodes)].ID, Group: nomad.TaskGroupID{Job: id, Name: "main"},
 			JobType: nomad.Service, Status: nomad.AllocRunning, Health: nomad.Healthy, Uses: uses,
 		})
 	}

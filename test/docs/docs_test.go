@@ -54,7 +54,7 @@ func TestEveryReasonIsExplained(t *testing.T) {
 }
 
 func TestEveryGaugeAndAlertIsExplained(t *testing.T) {
-	assert.Equal(t, all(t, `Name: "(\w+)"`, read(t, "plugin/report/gauges.go")), section(t, "docs/monitoring.md", "Gauges"))
+	assert.Equal(t, all(t, `Name: +"(\w+)"`, read(t, "plugin/report/gauges.go")), section(t, "docs/monitoring.md", "Gauges"))
 	rules := read(t, "examples/alerts.yml")
 	assert.Equal(t, all(t, `alert: (\w+)`, rules), section(t, "docs/monitoring.md", "What to alert on"))
 	assert.Equal(t, all(t, `alert: (\w+)`, rules), all(t, `(?m)^### (Pool\w+)`, read(t, "docs/monitoring.md")), "the runbook")

@@ -182,7 +182,7 @@ func TestWorkIsDecoded(t *testing.T) {
 	assertDemandingGroup(t, work.Group(alloc.Group))
 }
 
-func assertDemandingGroup(t *testing.T, group *nomad.Group) {
+func assertDemandingGroup(t *testing.T, group *nomad.TaskGroup) {
 	t.Helper()
 	// Nomad adds constraints of its own, which differ between versions.
 	assert.Subset(t, group.Constraints, []nomad.Constraint{
@@ -197,14 +197,14 @@ func assertDemandingGroup(t *testing.T, group *nomad.Group) {
 		}}},
 		extra(nomad.Prestart), extra(nomad.PrestartSidecar), extra(nomad.Main), extra(nomad.Poststop),
 	}, group.Tasks)
-	assert.Equal(t, &nomad.Group{
+	assert.Equal(t, &nomad.TaskGroup{
 		Name: "main", Count: 1, Constraints: group.Constraints, Tasks: group.Tasks, DiskMB: 500, NetworkMode: "bridge",
 		Ports: []nomad.Port{{Static: 5432, HostNetwork: "public"}, {HostNetwork: "default"}},
 		Volumes: []nomad.VolumeRequest{
 			{Source: "certs", ReadOnly: true},
 			{CSI: true, Source: "data", PerAlloc: true, Mode: nomad.VolumeMode{Access: "single-node-writer", Attachment: "file-system"}},
 		},
-		Steered: true, MigratesAtOnce: 1, MinHealthyTime: time.Second, HealthyDeadline: 5 * time.Minute, MigratesDisk: true,
+		HasAffinityOrSpread: true, MigrateMaxParallel: 1, MinHealthyTime: time.Second, HealthyDeadline: 5 * time.Minute, MigratesDisk: true,
 	}, group)
 }
 

@@ -58,6 +58,6 @@ func (w *watched) allocs(job string) []*nomad.Alloc {
 	return slices.DeleteFunc(w.work().Allocs, func(a *nomad.Alloc) bool { return a.Group.Job.Name != job })
 }
 
-func mainGroup(job string) nomad.GroupID {
-	return nomad.GroupID{Job: nomad.JobID{Namespace: api.DefaultNamespace, Name: job}, Name: "main"}
+func mainGroup(job string) nomad.TaskGroupID {
+	return nomad.TaskGroupID{Job: nomad.JobID{Namespace: api.DefaultNamespace, Name: job}, Name: "main"}
 }

@@ -29,7 +29,7 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 	case "runs-on": // runs-on ID
 		snap.Self.Instance = args[0]
 	case "taken": // taken SERIAL ago=
-		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: args[0] + ".x", Count: 1}, Err: &cloud.Error{Class: cloud.Taken}, At: s.ago(w["ago"])}
+		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: args[0] + ".x", Count: 1}, Err: &cloud.Error{Class: cloud.TokenInUse}, At: s.ago(w["ago"])}
 		snap.LaunchAnswers = append(snap.LaunchAnswers, answer)
 	case "suspected": // suspected ZONE DURATION
 		snap.Suspected = map[string]time.Time{args[0]: s.ago(args[1])}

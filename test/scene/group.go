@@ -18,7 +18,7 @@ func (s *Scene) setForGroup(verb string, args []string, w options) {
 	switch verb {
 	case "group": // group desired= [min=] [max=] [refresh=STATUS] [suspended=PROCESS] [STANDING=ID,ID]... [since=]
 		s.Policy = lo.Assign(lo.OmitByKeys(s.Policy, []string{"aws_pool_name", "aws_launch_template", "aws_subnet_ids"}), options{"aws_asg_name": "web"})
-		snap.Group = &roster.GroupReading{Refresh: w["refresh"], Group: cloud.Group{
+		snap.ASG = &roster.ASGReading{Refresh: w["refresh"], ASG: cloud.ASG{
 			Name: "web", Desired: s.number(w["desired"]), Min: s.number(cmp.Or(w["min"], "0")), Max: s.number(cmp.Or(w["max"], "100")),
 			Suspended: []cloud.Process{cloud.Process(w["suspended"])},
 		}}
@@ -41,14 +41,14 @@ func (s *Scene) setForGroup(verb string, args []string, w options) {
 			}
 			if is("hooked") {
 				i.State, i.Standing.Lifecycle, i.Standing.Since = cloud.ShuttingDown, cloud.AwaitsHook, s.ago(cmp.Or(w["since"], "0"))
-				snap.Group.Hook = cloud.Hook{Name: "drain", Timeout: 10 * time.Minute}
+				snap.ASG.Hook = cloud.Hook{Name: "drain", Timeout: 10 * time.Minute}
 			}
 		}
 		for _, n := range snap.Nodes {
 			n.Drain.Marker.Pool = lo.Ternary(n.Drain.Marker.Pool == "", "", s.Spec().Owner())
 		}
 	case "activity": // activity ago= [failed] [of=ID]
-		snap.Group.Activities = append(snap.Group.Activities, cloud.Activity{
+		snap.ASG.Activities = append(snap.ASG.Activities, cloud.Activity{
 			Description: "Launching", Instance: w["of"], Launch: true, Began: s.ago(w["ago"]), Running: !w.has("failed"), Failure: lo.Ternary(w.has("failed"), "No capacity.", ""),
 		})
 	case "unanswered": // unanswered ID ago=

@@ -18,7 +18,7 @@ func (s *Scene) setForOrders(verb string, args []string, w options) {
 	case "release": // release ID
 		s.tagInstance(args[0], cloud.Retirement{Release: true}.Tags()...)
 	case "retiring": // retiring ID[:force][:release]...
-		group := s.Snapshot.Group
+		group := s.Snapshot.ASG
 		group.OwnTags = group.OwnTags.With(cloud.Tag{Key: cloud.TagRetiring, Value: strings.Join(args, " ")})
 	}
 }
@@ -43,7 +43,7 @@ func (s *Scene) giveOrders(holder string, orders cloud.Orders) {
 	case "template":
 		snap.Template.OwnTags = cloud.Tags{{Key: cloud.TemplateOrdersKey("web"), Value: orders.Tag().Value}}
 	case "group":
-		snap.Group.OwnTags = snap.Group.OwnTags.With(orders.Tag())
+		snap.ASG.OwnTags = snap.ASG.OwnTags.With(orders.Tag())
 	case "memory":
 		snap.Orders = orders
 	default:

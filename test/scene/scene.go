@@ -66,7 +66,7 @@ func New(t testing.TB) *Scene {
 	s.Snapshot.Observation = roster.Observation{
 		Template:   cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
 		Versions:   []cloud.Template{{Source: cloud.Source{Template: "lt-1", Version: 1}, Name: "client", Type: "m5.large"}},
-		Work:       &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}},
+		Work:       &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.TaskGroupID]*nomad.Deployment{}},
 		Protectors: &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}},
 		Jobs:       map[nomad.JobID]nomad.JobStanding{},
 		Servers:    nomad.Servers{Current: []string{"ours"}},
@@ -145,13 +145,13 @@ func (s *Scene) set(verb string, args []string) {
 			s.Snapshot.Asked.DryRuns[args[0]] = &cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}
 		}
 	case "flaw": // flaw market=
-		s.Snapshot.Template.Flaws = append(s.Snapshot.Template.Flaws, cloud.Flaw{Market: cloud.Market(w["market"]), Text: "it hibernates"})
+		s.Snapshot.Template.LaunchFaults = append(s.Snapshot.Template.LaunchFaults, cloud.LaunchFault{Market: cloud.Market(w["market"]), Text: "it hibernates"})
 	case "fault":
 		s.Snapshot.Fault, s.Snapshot.Template = "no such template", cloud.Template{}
 	case "decide": // decide [count=N | finish] [metric] [command=MAX]
 		s.Goal = plan.Goal{Upkeep: !w.has("finish"), Metric: w.has("metric"), Scale: w.has("count"), Count: s.number(cmp.Or(w["count"], "0"))}
 		if w.has("command") {
-			s.Goal.Command = plan.Command{Asks: true, FollowsMetric: true, Max: s.number(w["command"])}
+			s.Goal.Command = plan.Command{IsCommand: true, FollowsMetric: true, Max: s.number(w["command"])}
 		}
 	case "catalog", "region", "published", "preempts":
 		s.setForTypes(verb, args, w)
@@ -172,7 +172,7 @@ func (s *Scene) Spec() spec.Spec {
 	for _, id := range parsed.Subnets {
 		s.Snapshot.Subnets = append(s.Snapshot.Subnets, cloud.Subnet{ID: id, Zone: id[len("subnet-"):][:1]})
 	}
-	if parsed.Group != "" {
+	if parsed.ASG != "" {
 		s.Snapshot.Subnets = []cloud.Subnet{{Zone: "a"}, {Zone: "b"}, {Zone: "c"}}
 	}
 	slices.SortFunc(s.Snapshot.Instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
@@ -354,8 +354,8 @@ func (s *Scene) addDrain(n *nomad.Node, w options) {
 	}
 }
 
-func groupOf(job string) nomad.GroupID {
-	return nomad.GroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "g"}
+func groupOf(job string) nomad.TaskGroupID {
+	return nomad.TaskGroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "g"}
 }
 
 // addAlloc reads JOB:MEMORY[:KEY=VALUE...].
@@ -403,10 +403,10 @@ func (s *Scene) addAlloc(node string, parts []string) {
 
 // addJob adds one whose group has a count of 0.
 func (s *Scene) addJob(id nomad.JobID, kind nomad.JobType, memory int, w options) {
-	s.Snapshot.Work.Jobs[id] = &nomad.Job{ID: id, Type: kind, Priority: s.number(cmp.Or(w["priority"], "50")), Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{{
+	s.Snapshot.Work.Jobs[id] = &nomad.Job{ID: id, Type: kind, Priority: s.number(cmp.Or(w["priority"], "50")), Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.TaskGroup{{
 		Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
-		MigratesDisk:   w.has("disk"),
-		MigratesAtOnce: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
+		MigratesDisk:       w.has("disk"),
+		MigrateMaxParallel: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
 	}}}
 }
 
@@ -464,7 +464,7 @@ func (s *Scene) addProtector(a *nomad.Alloc, w options) {
 }
 
 // addDeployment makes version 1 the job's current one.
-func (s *Scene) addDeployment(id nomad.GroupID, status nomad.DeploymentStatus, w options) {
+func (s *Scene) addDeployment(id nomad.TaskGroupID, status nomad.DeploymentStatus, w options) {
 	job := s.Snapshot.Work.Jobs[id.Job]
 	d := &nomad.Deployment{ID: "0d3b1c9e-1", Version: 1, Status: status, Canaries: w.has("canaries")}
 	if d.Canaries {

@@ -47,7 +47,7 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 	case "removal": // removal ID ago= [for=REASON] [healthy | healthy-in-first] [uncordoned] [cordoned=AGO] [again=AGO] [undone=REASON ended=AGO]
 		record := cloud.Removal{Reason: cmp.Or(w["for"], "surplus"), Started: s.ago(w["ago"]), Index: 10, Attempt: 1, Healthy: w.has("healthy")}
 		if w.has("healthy-in-first") {
-			first := &roster.UsableGroup{TargetGroup: snap.TargetGroups[0]}
+			first := &roster.UsableTargetGroup{TargetGroup: snap.TargetGroups[0]}
 			record = (&roster.Member{Targets: []roster.Target{{Group: first, State: cloud.TargetHealthy}, {}}}).WithHealth(record)
 		}
 		if w.has("undone") {

@@ -57,14 +57,14 @@ func (s *Scene) setForTypes(verb string, args []string, w options) {
 	switch verb {
 	case "catalog": // catalog [ARCHITECTURE]
 		snap.Catalog = catalog()
-		snap.Template.Boots.Architecture = cmp.Or(strings.Join(args, ""), "x86_64")
+		snap.Template.BootImage.Architecture = cmp.Or(strings.Join(args, ""), "x86_64")
 	case "region": // region: the stand-in's hundreds of types, with their prices
 		snap.Catalog, snap.Prices = region()
-		snap.Template.Boots.Architecture = fakeec2.X86
+		snap.Template.BootImage.Architecture = fakeec2.X86
 	case "published": // published IMAGE|unreadable: the template looks its image up
-		snap.Template.FloatingImage, snap.Template.Boots.ID = true, args[0]
+		snap.Template.FloatingImage, snap.Template.BootImage.ID = true, args[0]
 		if w.has("unreadable") {
-			snap.Template.Boots.ID, snap.Template.ImageFault = "", "access denied"
+			snap.Template.BootImage.ID, snap.Template.ImageFault = "", "access denied"
 		}
 	case "preempts":
 		snap.Work.ServicesPreempt, snap.Work.BatchPreempts = true, true

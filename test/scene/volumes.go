@@ -63,7 +63,7 @@ func (s *Scene) addMember(id string, w options) {
 }
 
 // db returns the task group that asks for the data volumes, and adds its job if need be.
-func (s *Scene) db() *nomad.Group {
+func (s *Scene) db() *nomad.TaskGroup {
 	id := groupOf("db")
 	if s.Snapshot.Work.Jobs[id.Job] == nil {
 		s.addJob(id.Job, nomad.Service, 100, options{})

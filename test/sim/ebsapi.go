@@ -49,7 +49,7 @@ func (e ebsAPI) Create(ctx context.Context, request cloud.NewVolume) error {
 			e.seen["creation replayed"]++
 		default:
 			e.tell("%s finds the token of %s taken", e.process, first.disk.ID)
-			return refusal(cloud.Taken, "IdempotentParameterMismatch")
+			return refusal(cloud.TokenInUse, "IdempotentParameterMismatch")
 		}
 		return nil
 	})

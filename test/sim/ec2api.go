@@ -58,7 +58,7 @@ func (e ec2API) Lookup(ctx context.Context, ids []string) (found []cloud.Instanc
 func (e ec2API) Template(ctx context.Context, _, version string) (t cloud.Template, _ error) {
 	err := e.read(ctx, call{"read the template", "", ec2Down}, func(*dice) error {
 		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}
-		t.Boots.ID = imageID
+		t.BootImage.ID = imageID
 		t.OwnTags = e.templateTags
 		if number, err := strconv.ParseInt(version, 10, 64); err == nil {
 			t.Version = number
@@ -124,7 +124,7 @@ func (e ec2API) Launch(ctx context.Context, l cloud.Launch) (out cloud.Outcome, 
 		default:
 			e.tell("%s finds the token %s taken", e.process, l.ID)
 			e.seen["token taken"]++
-			return &cloud.Error{Class: cloud.Taken, Code: "IdempotentParameterMismatch", Message: "so says EC2"}
+			return &cloud.Error{Class: cloud.TokenInUse, Code: "IdempotentParameterMismatch", Message: "so says EC2"}
 		}
 		return nil
 	})

@@ -31,7 +31,7 @@ type group struct {
 }
 
 type groupReading struct {
-	cloud.Group
+	cloud.ASG
 	at time.Time
 }
 
@@ -81,7 +81,7 @@ func (w *world) groupChanged() {
 		return
 	}
 	source := cloud.Source{Template: templateID, Version: 1}
-	now := cloud.Group{Name: poolName, Desired: w.desired, Max: 1000, Zones: allZones, Source: source}
+	now := cloud.ASG{Name: poolName, Desired: w.desired, Max: 1000, Zones: allZones, Source: source}
 	now.OwnTags = w.groupTags
 	now.TargetGroups = lo.Map(w.targetGroups, func(g targetGroup, _ int) string { return g.arn })
 	for _, i := range filter(w.instances, func(i *instance) bool { return i.tagged() && i.State != cloud.Terminated }) {
@@ -165,11 +165,11 @@ func (g groupAPI) Heartbeat(ctx context.Context, _, _, id string) error {
 // groupAPI is Auto Scaling as cloud/awsasg shows it to one process.
 type groupAPI struct{ *process }
 
-func (g groupAPI) Group(ctx context.Context, _ string) (read cloud.Group, err error) {
+func (g groupAPI) Group(ctx context.Context, _ string) (read cloud.ASG, err error) {
 	err = g.read(ctx, call{"describe the group", "", ec2Down}, func(d *dice) error {
 		asOf := g.now.Add(-d.between(0, g.lag))
 		at, _ := slices.BinarySearchFunc(g.readings, asOf.Add(1), func(r groupReading, t time.Time) int { return r.at.Compare(t) })
-		read = g.readings[max(at-1, 0)].Group
+		read = g.readings[max(at-1, 0)].ASG
 		read.Members = slices.Clone(read.Members)
 		return g.failsDuring(listingFails)
 	})

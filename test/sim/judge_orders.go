@@ -26,7 +26,7 @@ func (w *world) pauseKnownFor(span time.Duration) bool {
 	}
 	onTemplate := cloud.Template{OwnTags: w.templateTags}.OrdersFor(poolName)
 	templateRead := w.since(w.pausedSince) > span+templateAge && !w.troubledWithin(span+templateAge, templateUnread)
-	if w.grouped || onTemplate.PausedAt(w.now) && w.servers.Made(onTemplate.Cluster) && templateRead {
+	if w.grouped || onTemplate.PausedAt(w.now) && w.servers.MatchesMark(onTemplate.Cluster) && templateRead {
 		return true
 	}
 	return slices.ContainsFunc(w.members(), func(i *instance) bool {

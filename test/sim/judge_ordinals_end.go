@@ -26,7 +26,7 @@ func (p *process) judgeOrdinalsLeft(reasons *plan.Plan) {
 func (w *world) lostItsMarks() bool {
 	return slices.ContainsFunc(w.disks, func(v *disk) bool {
 		vouched := v.holder != nil && v.holder.node != nil && v.holder.ours()
-		return v.neglected && !v.gone && !vouched && !w.servers.Made(v.Tags.Get(cloud.TagCluster))
+		return v.neglected && !v.gone && !vouched && !w.servers.MatchesMark(v.Tags.Get(cloud.TagCluster))
 	})
 }
 

@@ -156,7 +156,7 @@ func (c nomadAPI) RanOn(ctx context.Context, since map[string]uint64) (work *nom
 }
 
 func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
-	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.GroupID]*nomad.Deployment{}, Scheduler: nomad.Scheduler{Spread: c.spread}, Index: c.index}
+	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.TaskGroupID]*nomad.Deployment{}, Scheduler: nomad.Scheduler{Spread: c.spread}, Index: c.index}
 	work.DynamicVolumes = c.dynamicVolumes()
 	if c.suffers(namespaceHides) {
 		work.Hidden = "the token cannot read every namespace"

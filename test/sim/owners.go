@@ -72,14 +72,14 @@ func (w *world) replaceServers(d *dice) {
 }
 
 func (w *world) checkMark(i *instance) {
-	i.orphan = i.has(cloud.TagCluster) && !w.servers.Made(i.Tags.Get(cloud.TagCluster))
+	i.orphan = i.has(cloud.TagCluster) && !w.servers.MatchesMark(i.Tags.Get(cloud.TagCluster))
 }
 
 // checkVolumeMark is for each server that leaves. A plugin needs a member that serves, and a sight of the pool, to renew a mark.
 func (w *world) checkVolumeMark(v *disk, span time.Duration) {
 	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(span) })
 	staffed := slices.ContainsFunc(w.members(), func(i *instance) bool { return i.steadySince(w.now.Add(-span)) })
-	if mark := v.Tags.Get(cloud.TagCluster); mark != "" && !w.servers.Made(mark) && (!watching || !staffed) {
+	if mark := v.Tags.Get(cloud.TagCluster); mark != "" && !w.servers.MatchesMark(mark) && (!watching || !staffed) {
 		v.neglected = true
 	}
 }

@@ -66,7 +66,7 @@ type alloc struct {
 	stoppedFirst bool
 }
 
-func (j *job) group() nomad.GroupID { return nomad.GroupID{Job: j.id, Name: "g"} }
+func (j *job) group() nomad.TaskGroupID { return nomad.TaskGroupID{Job: j.id, Name: "g"} }
 
 // missing is negative when the job has too many.
 func (j *job) missing() int { return j.count - count(j.allocs, (*alloc).counts) }
@@ -309,10 +309,10 @@ func (j *job) read() *nomad.Job {
 	if j.view != nil {
 		return j.view
 	}
-	group := &nomad.Group{
+	group := &nomad.TaskGroup{
 		Name: "g", Count: j.count, NetworkMode: "host", MigratesDisk: j.migratesDisk,
-		Volumes:        j.mount.requests(),
-		MigratesAtOnce: j.maxParallel, MinHealthyTime: j.healthyAfter, HealthyDeadline: 5 * time.Minute,
+		Volumes:            j.mount.requests(),
+		MigrateMaxParallel: j.maxParallel, MinHealthyTime: j.healthyAfter, HealthyDeadline: 5 * time.Minute,
 		Tasks: []nomad.Task{{Driver: lo.Ternary(j.kind.PerNode(), "exec", "docker"), CPU: j.size.CPU, MemoryMB: j.size.MemoryMB}},
 	}
 	if j.zone != "" {
@@ -321,6 +321,6 @@ func (j *job) read() *nomad.Job {
 	if j.distinctHosts {
 		group.Constraints = append(group.Constraints, nomad.Constraint{Operator: "distinct_hosts", Right: "true"})
 	}
-	j.view = &nomad.Job{ID: j.id, Type: j.kind, Version: j.version, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.Group{group}}
+	j.view = &nomad.Job{ID: j.id, Type: j.kind, Version: j.version, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.TaskGroup{group}}
 	return j.view
 }

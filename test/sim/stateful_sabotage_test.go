@@ -178,7 +178,7 @@ func hideVolumeRequests(work *nomad.Work) {
 		group := *j.Groups[0]
 		group.Volumes = nil
 		work.Jobs[id] = new(*j)
-		work.Jobs[id].Groups = []*nomad.Group{&group}
+		work.Jobs[id].Groups = []*nomad.TaskGroup{&group}
 	}
 }
 

@@ -48,7 +48,7 @@ func (p *planner) retrying(line *fit.Line) bool {
 func (p *planner) judgeAttempts() (suspects []*roster.Member) {
 	now := p.Pool.Now
 	// A back-off is kept until it ends, even if its work no longer waits.
-	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.GroupID, attempt roster.Attempt) bool {
+	p.Attempts = lo.PickBy(p.Pool.Metric.Attempts, func(_ nomad.TaskGroupID, attempt roster.Attempt) bool {
 		return attempt.Source == p.source && now.Before(lo.Latest(attempt.Until, attempt.NextProbe))
 	})
 	serving := servingNewestFirst(p.Pool)
@@ -190,7 +190,7 @@ func (f *family) withFailure(p *planner, attempt roster.Attempt) roster.Attempt 
 	}
 	attempt.Failures++
 	attempt.Fresh = max(attempt.Fresh, p.newestIndex)
-	attempt.Until = p.Pool.Now.Add(roster.Doubled(initialBackoff, attempt.Failures, maxBackoff))
+	attempt.Until = p.Pool.Now.Add(roster.ExponentialBackoff(initialBackoff, attempt.Failures, maxBackoff))
 	attempt.Job = f.jobFingerprint(p)
 	return attempt
 }
@@ -212,7 +212,7 @@ func backoffNote(p *planner, line *fit.Line, attempt roster.Attempt) reason.Note
 
 // noteUnusedRoom marks the attempts whose work has had room for the grace time, and that Nomad still does not place.
 func noteUnusedRoom(p *planner, withRoom []*fit.Line) {
-	hasRoom := map[nomad.GroupID]bool{}
+	hasRoom := map[nomad.TaskGroupID]bool{}
 	for _, line := range withRoom {
 		hasRoom[line.Group.Parent()] = true
 	}

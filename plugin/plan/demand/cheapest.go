@@ -81,7 +81,7 @@ func candidates(p *planner, c choice, lead *fit.Line) (all []candidate) {
 	unit := c.shape.Node.Allocatable
 	for _, instanceType := range types {
 		offer := c.offerOf(instanceType)
-		price, known := p.menu.Ratio(offer, c.offerOf(types[0]))
+		price, known := p.menu.PriceRatio(offer, c.offerOf(types[0]))
 		if !known {
 			continue
 		}

@@ -48,13 +48,13 @@ func (p *planner) choose(useful offerTest) (c choice, found bool) {
 
 	offer, _ := lo.Find(p.offersByZone[usefulZones[0]], useful)
 	c.Launch, c.Obstacle = p.shortlist.Place(placement.Request{
-		Zones:    usefulZones,
-		Tally:    p.Tally,
-		OnDemand: p.OnDemand,
-		Budget:   p.Budget,
-		Urgent:   true,
-		Useful:   useful,
-		AllTypes: true,
+		Zones:          usefulZones,
+		Tally:          p.Tally,
+		OnDemand:       p.OnDemand,
+		Budget:         p.Budget,
+		RetriesRefused: true,
+		Useful:         useful,
+		AllTypes:       true,
 	})
 	if c.Launch != nil {
 		offer = c.Launch.Offer()

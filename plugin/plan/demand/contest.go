@@ -22,7 +22,7 @@ import (
 // contest is large work whose new nodes small work could take.
 type contest struct {
 	// large holds the task groups of the large work.
-	large map[nomad.GroupID]bool
+	large map[nomad.TaskGroupID]bool
 	// largeTypes are the instance types of the nodes that the first run chose for the large work.
 	largeTypes []string
 	// priceUnit is the offer that the last of the large work would get by itself. That work fits the most offers.
@@ -41,7 +41,7 @@ func (p *planner) findContest() *contest {
 		return nil
 	}
 
-	c := &contest{large: map[nomad.GroupID]bool{}}
+	c := &contest{large: map[nomad.TaskGroupID]bool{}}
 	crowded := false
 	claims := map[*fit.Line]claim{}
 	for _, node := range p.added {
@@ -168,7 +168,7 @@ func (c *contest) mayYield(p *planner) bool {
 	if p.Pool.Answer != nil {
 		want = roster.Yielding
 	}
-	return lo.EveryBy(lo.Keys(c.large), func(taskGroup nomad.GroupID) bool {
+	return lo.EveryBy(lo.Keys(c.large), func(taskGroup nomad.TaskGroupID) bool {
 		return p.Pool.Metric.Attempts[taskGroup.Parent()].Yield == want && !p.passedOver(taskGroup)
 	})
 }

@@ -37,7 +37,7 @@ type bill struct {
 func (c *contest) billOf(p *planner) bill {
 	b := bill{unpriced: map[string]int{}}
 	for _, node := range p.added {
-		ratio, known := p.menu.Ratio(node.launch.Offer(), c.priceUnit)
+		ratio, known := p.menu.PriceRatio(node.launch.Offer(), c.priceUnit)
 		if known {
 			b.priced = append(b.priced, ratio)
 		} else {

@@ -88,7 +88,7 @@ type Demand struct {
 	// Unknown is set if the work may need more nodes than Needs says, and tells what is not known.
 	Unknown reason.Note
 	// Attempts records how each waiting task group has fared, for the next evaluation.
-	Attempts map[nomad.GroupID]roster.Attempt
+	Attempts map[nomad.TaskGroupID]roster.Attempt
 }
 
 // Of returns the demand that the work makes. It changes none of its arguments.

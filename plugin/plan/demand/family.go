@@ -16,7 +16,7 @@ import (
 // family is a task group that waits, either in one job or in all the children of a periodic or parameterized job.
 // The children share one attempt, so that each new child does not get a node of its own to fail on.
 type family struct {
-	id    nomad.GroupID
+	id    nomad.TaskGroupID
 	lines []*fit.Line
 	// sinceIndex is the Nomad index at which the first of its jobs began to wait, and sinceTime is the time of that.
 	sinceIndex uint64
@@ -33,7 +33,7 @@ type family struct {
 
 // familiesOf groups the planner's lines into families, in the order of the queue.
 func familiesOf(p *planner, serving []*roster.Member) (all []*family) {
-	byID := map[nomad.GroupID]*family{}
+	byID := map[nomad.TaskGroupID]*family{}
 	for _, line := range p.lines {
 		id := line.Group.Parent()
 		if byID[id] == nil {

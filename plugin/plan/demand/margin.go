@@ -20,7 +20,7 @@ const (
 )
 
 // passedOver reports whether a node has joined while the task group waited, and has not been judged yet.
-func (p *planner) passedOver(taskGroup nomad.GroupID) bool {
+func (p *planner) passedOver(taskGroup nomad.TaskGroupID) bool {
 	return p.newestIndex > p.Attempts[taskGroup.Parent()].Fresh
 }
 
@@ -60,7 +60,7 @@ func enlargeFor(p *planner, line *fit.Line) bool {
 		}
 		suitsLineAndLoad := func(offer cloud.Offer) bool {
 			samePlace := offer.Zone == node.launch.Zone && offer.Market == node.launch.Market
-			return samePlace && fitsLine(offer) && p.queue.Holds(p.shapeOf(offer), node.load)
+			return samePlace && fitsLine(offer) && p.queue.HoldsLoad(p.shapeOf(offer), node.load)
 		}
 		larger, _ := p.choose(suitsLineAndLoad)
 		if larger.Launch == nil {

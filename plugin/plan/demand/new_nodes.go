@@ -98,7 +98,7 @@ func (p *planner) addChosen(c choice, lead *fit.Line, why reason.Note) {
 	if c.Launch != nil {
 		chosenTypes := c.Launch.Types
 		settleTypes(p, c.Launch, func(offer cloud.Offer) bool {
-			if !p.queue.Holds(p.shapeOf(offer), load) {
+			if !p.queue.HoldsLoad(p.shapeOf(offer), load) {
 				return false
 			}
 			// A probe may get none of its line's work. Then only the types that were chosen for it are of use.

@@ -76,7 +76,7 @@ func shapesOfOffers(p *planner) (shapes []*fit.Shape) {
 
 // concernsAnyOffer reports whether the line could be for the class, datacenter and node pool of any new node.
 func concernsAnyOffer(p *planner, line *fit.Line) bool {
-	return slices.ContainsFunc(p.offeredShapes, func(s *fit.Shape) bool { return p.queue.Concerns(line, s) })
+	return slices.ContainsFunc(p.offeredShapes, func(s *fit.Shape) bool { return p.queue.CouldBeMeantFor(line, s) })
 }
 
 // fitsAnyOffer reports whether any new node would take the line's next allocation.
@@ -93,5 +93,5 @@ func settleTypes(p *planner, launch *cloud.Launch, useful offerTest) {
 	if p.Pool.Spec.ByPattern() && p.Pool.Answer != nil {
 		*launch = p.Placer.Widen(*launch, p.Budget)
 	}
-	*launch = p.menu.Bound(*launch, useful)
+	*launch = p.menu.TrimTypes(*launch, useful)
 }

@@ -111,7 +111,7 @@ func (p *planner) findLines() {
 	})
 	p.lines = lo.Filter(p.queue.Lines, func(line *fit.Line, _ int) bool { return concernsAnyOffer(p, line) })
 	p.report.concerns = lo.Keyify(p.lines)
-	p.report.served = map[nomad.GroupID]bool{}
+	p.report.served = map[nomad.TaskGroupID]bool{}
 
 	for _, queued := range p.work.Queued {
 		if p.work.Group(queued.Group) != nil {

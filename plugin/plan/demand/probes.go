@@ -18,7 +18,7 @@ var awaitingProbeNote = reason.Probe.Note("the next node to join shows whether t
 // A node of a shape that is sure can show nothing new, except whether a retry fails again.
 func (p *planner) worthProbing(line *fit.Line, s *fit.Shape) bool {
 	retry := p.retrying(line)
-	return (!s.Sure() || retry) && p.queue.MightSuit(line, s, retry)
+	return (!s.FullyKnown() || retry) && p.queue.MightSuit(line, s, retry)
 }
 
 // promising returns the test of whether an offer is worth a probe for the line, and might be large enough.
@@ -58,7 +58,7 @@ func probeOrExplain(p *planner, line *fit.Line) reason.Note {
 	case found:
 		return addProbe(p, line, c)
 	}
-	return Misfit(p.queue.Explain(line, p.offeredShapes))
+	return NoteOfObstacle(p.queue.Explain(line, p.offeredShapes))
 }
 
 // chooseProbe chooses the node to probe with. If a node that will do is on its way already, awaited is true.
@@ -121,7 +121,7 @@ func addProbe(p *planner, line *fit.Line, c choice) reason.Note {
 // newestIndexOfTypes returns the CreateIndex of the newest known node of any of the instance types, or 0.
 func newestIndexOfTypes(p *planner, types []string) (newest uint64) {
 	for _, instanceType := range types {
-		newest = max(newest, p.Shapes.Newest(p.source, instanceType))
+		newest = max(newest, p.Shapes.NewestIndex(p.source, instanceType))
 	}
 	return newest
 }

@@ -16,7 +16,7 @@ import (
 // Waiting is the allocations of one task group that wait for one reason. The children of a job are counted under
 // their parent.
 type Waiting struct {
-	Group nomad.GroupID
+	Group nomad.TaskGroupID
 	Count int
 	reason.Note
 	// Nodes are the new nodes that would place the allocations. Other work may share those nodes.
@@ -32,21 +32,21 @@ type Nodes struct {
 	Count int
 }
 
-// Text lists nodes as "3 m5.large and 1 m5.xlarge".
-func Text(nodes []Nodes) string {
+// NodesText lists nodes as "3 m5.large and 1 m5.xlarge".
+func NodesText(nodes []Nodes) string {
 	items := lo.Map(nodes, func(n Nodes, _ int) string { return fmt.Sprintf("%d %s", n.Count, n.Type) })
 	return words.List(items, " and ")
 }
 
 // misfitReasons gives the reason for each kind of obstacle that the fit check finds.
-var misfitReasons = map[fit.Kind]reason.Reason{
+var misfitReasons = map[fit.ObstacleKind]reason.Reason{
 	fit.NoRoom:   reason.NoRoom,
 	fit.NoMatch:  reason.NoMatch,
 	fit.Unjudged: reason.Unjudged,
 }
 
-// Misfit returns an obstacle of the fit check as a note. For nil it returns the zero note.
-func Misfit(obstacle *fit.Obstacle) reason.Note {
+// NoteOfObstacle returns an obstacle of the fit check as a note. For nil it returns the zero note.
+func NoteOfObstacle(obstacle *fit.Obstacle) reason.Note {
 	if obstacle == nil {
 		return reason.Note{}
 	}
@@ -60,7 +60,7 @@ type report struct {
 	rows     map[rowID]*Waiting
 	nodes    []*reportedNode
 	// served holds the families that have been given room on any node.
-	served map[nomad.GroupID]bool
+	served map[nomad.TaskGroupID]bool
 }
 
 // reportedNode is a new node, and the rows whose work it would take.
@@ -70,13 +70,13 @@ type reportedNode struct {
 }
 
 type rowID struct {
-	taskGroup nomad.GroupID
+	taskGroup nomad.TaskGroupID
 	why       reason.Reason
 }
 
 // count adds allocations to the row of a task group and a reason, and returns the row.
 // A row keeps the detail of its first note.
-func (r *report) count(taskGroup nomad.GroupID, allocs int, why reason.Note) *Waiting {
+func (r *report) count(taskGroup nomad.TaskGroupID, allocs int, why reason.Note) *Waiting {
 	id := rowID{taskGroup: taskGroup.Parent(), why: why.Reason}
 	if r.rows == nil {
 		r.rows = map[rowID]*Waiting{}
@@ -132,9 +132,9 @@ func (r *report) summary() ([]Waiting, []Nodes) {
 	}
 	rows := lo.MapToSlice(r.rows, func(_ rowID, row *Waiting) Waiting {
 		if row.Reason == reason.WaitingWork {
-			row.Detail = Text(row.Nodes) + " would place it"
+			row.Detail = NodesText(row.Nodes) + " would place it"
 		} else if len(row.Nodes) > 0 {
-			row.Detail = Text(row.Nodes) + " would place it, but " + row.Detail
+			row.Detail = NodesText(row.Nodes) + " would place it, but " + row.Detail
 		}
 		return *row
 	})

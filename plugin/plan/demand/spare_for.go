@@ -138,7 +138,7 @@ func addNodesForSpare(p *planner, line *fit.Line) {
 		load := p.queue.FillNew(c.shape, line)
 		settleTypes(p, c.Launch, func(offer cloud.Offer) bool {
 			s := p.shapeOf(offer)
-			return p.queue.Holds(s, load) && p.queue.HoldsSize(s, room)
+			return p.queue.HoldsLoad(s, load) && p.queue.HoldsSize(s, room)
 		})
 		addSpareNeed(p, line, c.zone, load, c.Need)
 	}

@@ -18,7 +18,7 @@ func keepSpareNodes(p *planner, workNeedsNodes bool) {
 	}
 
 	serving := servingNodeIDs(p.Pool)
-	filled := p.queue.Fewest(serving, p.loads, p.Pool.Spec.MinPriority)
+	filled := p.queue.FewestNodes(serving, p.loads, p.Pool.Spec.MinPriority)
 	spare := p.Pool.Spec.Spare.Of(filled)
 	have := len(serving) + len(p.loads)
 	want := filled + spare

@@ -25,7 +25,7 @@ type Terms struct {
 
 // NewTerms returns the terms on which a policy's patterns are matched for a template version.
 func NewTerms(policy spec.Spec, template cloud.Template, zones []string, catalog cloud.Catalog) Terms {
-	return Terms{Spec: policy, Image: template.Boots, Zones: zones, Catalog: catalog}
+	return Terms{Spec: policy, Image: template.BootImage, Zones: zones, Catalog: catalog}
 }
 
 // Types returns the names of the matches, the cheapest first. The matches without a price follow, the smallest first.

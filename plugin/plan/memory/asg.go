@@ -33,7 +33,7 @@ type asgMember struct {
 
 // listed dates the launches and lifecycle states that are new since the reading that began at previous.
 // Only a scaling activity can date what happened before the first reading.
-func (g *asg) listed(reading roster.GroupReading, previous, now time.Time) *asg {
+func (g *asg) listed(reading roster.ASGReading, previous, now time.Time) *asg {
 	activityBegan := func(id string, launch bool) time.Time {
 		activity, _ := lo.Find(reading.Activities, func(a cloud.Activity) bool {
 			return a.Instance == id && a.Launch == launch
@@ -131,10 +131,10 @@ func capacityChange(o op.Standby) int {
 
 // show gives the members their dates, and the group the capacity that it will have once it shows our writes.
 func (g *asg) show(snap *roster.Snapshot, known instances) {
-	if g == nil || snap.Group == nil {
+	if g == nil || snap.ASG == nil {
 		return
 	}
-	reading := *snap.Group
+	reading := *snap.ASG
 	reading.Listed = reading.Desired
 	snap.Heartbeats = map[string]roster.Heartbeat{}
 	for n := range snap.Instances {
@@ -146,7 +146,7 @@ func (g *asg) show(snap *roster.Snapshot, known instances) {
 		}
 		snap.Heartbeats[i.ID] = m.heartbeat
 		entryUnshown := m.standby.Enter && i.Standing.Lifecycle == cloud.InService
-		exitUnshown := !m.standby.Enter && i.Standing.Aside()
+		exitUnshown := !m.standby.Enter && i.Standing.OnStandby()
 		if (entryUnshown || exitUnshown) && within(m.standbyAt, roster.BackendLag, snap.Now) {
 			i.Standing.Lifecycle = lo.Ternary(m.standby.Enter, cloud.EnteringStandby, "Pending")
 			reading.Desired += capacityChange(m.standby)
@@ -161,5 +161,5 @@ func (g *asg) show(snap *roster.Snapshot, known instances) {
 	if within(g.raisedAt, roster.BackendLag, snap.Now) {
 		reading.Desired = max(reading.Desired, g.raisedTo)
 	}
-	snap.Group = &reading
+	snap.ASG = &reading
 }

@@ -95,8 +95,8 @@ func (m Pool) observed(seen roster.Observation, now time.Time) Pool {
 		return m
 	}
 	m.instances = m.instances.listed(seen.Instances, m.launches.unsettled, now)
-	if seen.Group != nil {
-		m.asg = m.asg.listed(*seen.Group, m.listedAt, now)
+	if seen.ASG != nil {
+		m.asg = m.asg.listed(*seen.ASG, m.listedAt, now)
 		m.instances = m.instances.withoutRelaunched(m.asg)
 	}
 	m.launches = m.launches.settledBy(m.instances, now)

@@ -109,7 +109,7 @@ func TestCredentialsThatHaveExpiredAreNoDenial(t *testing.T) {
 func groupListing(listedAt time.Duration, desired int, lifecycle string) roster.Observation {
 	member := cloud.Instance{ID: "i-1", State: cloud.Running, Standing: cloud.Standing{Lifecycle: lifecycle}}
 	seen := listing(listedAt, member)
-	seen.Group = &roster.GroupReading{Group: cloud.Group{Desired: desired, Members: seen.Instances}}
+	seen.ASG = &roster.ASGReading{ASG: cloud.ASG{Desired: desired, Members: seen.Instances}}
 	return seen
 }
 
@@ -135,11 +135,11 @@ func TestAnOlderReadingChangesNothing(t *testing.T) {
 func TestAGroupIsShownAsItWillBeAfterOurWrites(t *testing.T) {
 	seen := groupListing(0, 1, cloud.InService)
 	m := observe(memory.Pool{}, seen).Record(memory.Resized{Resize: op.Resize{From: 1, To: 4}}, start)
-	assert.Equal(t, 4, m.View(seen, start).Group.Desired)
+	assert.Equal(t, 4, m.View(seen, start).ASG.Desired)
 
 	m = m.Record(memory.Terminated{Ops: []op.Terminate{{Instance: seen.Instances[0], Decrement: true}}}, start)
 	snap := m.View(seen, start)
-	assert.Equal(t, []int{1, 3}, []int{snap.Group.Listed, snap.Group.Desired})
+	assert.Equal(t, []int{1, 3}, []int{snap.ASG.Listed, snap.ASG.Desired})
 	assert.Equal(t, []cloud.State{cloud.ShuttingDown}, states(snap))
-	assert.Equal(t, 0, m.View(seen, at(time.Minute)).Group.Desired)
+	assert.Equal(t, 0, m.View(seen, at(time.Minute)).ASG.Desired)
 }

@@ -101,7 +101,7 @@ func addSightings(next *roster.Sightings, before roster.Sightings, s *plan.Step,
 // sightingsIn returns the sightings, unless they were made in another cluster than that of these servers.
 // All that carries over from another cluster is which instances had a node there.
 func (p plans) sightingsIn(servers nomad.Servers) roster.Sightings {
-	if p.servers.Known() && servers.Known() && !servers.Made(p.servers.Mark()) {
+	if p.servers.Known() && servers.Known() && !servers.MatchesMark(p.servers.Mark()) {
 		return roster.Sightings{JoinedElsewhere: p.sightings.HadNode}
 	}
 	return p.sightings

@@ -28,7 +28,7 @@ func (w volumeWrites) written(e VolumeWritten, now time.Time) volumeWrites {
 	switch e.Op.(type) {
 	case op.CreateVolume:
 		last.Create = answer
-	case op.Mark:
+	case op.TagNow:
 		last.Mark = answer
 	case op.Attach:
 		last.Attach = answer

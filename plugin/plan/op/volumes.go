@@ -12,9 +12,9 @@ import (
 // CreateVolume asks for a blank data volume.
 type CreateVolume struct{ cloud.NewVolume }
 
-// Mark sets tags on a data volume or its instance. Unlike Tag, it is made in order with the rest of its step,
+// TagNow sets tags on a data volume or its instance. Unlike Tag, it is made in order with the rest of its step,
 // since the later operations depend on it.
-type Mark struct {
+type TagNow struct {
 	Resource string
 	Tags     cloud.Tags
 }
@@ -29,7 +29,7 @@ type GrowVolume struct {
 }
 
 func (CreateVolume) phase() Phase { return Single }
-func (Mark) phase() Phase         { return Single }
+func (TagNow) phase() Phase       { return Single }
 func (Attach) phase() Phase       { return Single }
 func (GrowVolume) phase() Phase   { return Single }
 
@@ -37,7 +37,7 @@ func (o CreateVolume) String() string {
 	return fmt.Sprintf("create a %s volume of %d GiB in %s", o.Type, o.SizeGiB, o.Zone)
 }
 
-func (o Mark) String() string {
+func (o TagNow) String() string {
 	pairs := lo.Map(o.Tags, func(t cloud.Tag, _ int) string { return t.Key + "=" + t.Value })
 	return "tag " + o.Resource + " with " + strings.Join(pairs, ", ")
 }
@@ -48,7 +48,7 @@ func (o GrowVolume) String() string { return fmt.Sprintf("grow %s to %d GiB", o.
 // OnVolume reports whether an operation is about a data volume.
 func OnVolume(o Op) bool {
 	switch o.(type) {
-	case CreateVolume, Mark, Attach, GrowVolume:
+	case CreateVolume, TagNow, Attach, GrowVolume:
 		return true
 	}
 	return false

@@ -45,7 +45,7 @@ func (m Menu) Markets() []cloud.Market {
 
 // workable returns, once each, those of the markets in which the template can work.
 func (m Menu) workable(markets ...cloud.Market) []cloud.Market {
-	hasFlaws := func(market cloud.Market) bool { return len(m.Template.FlawsIn(market)) > 0 }
+	hasFlaws := func(market cloud.Market) bool { return len(m.Template.LaunchFaultsIn(market)) > 0 }
 	return slices.DeleteFunc(lo.Uniq(markets), hasFlaws)
 }
 
@@ -57,9 +57,9 @@ func (m Menu) Types() []string {
 // Sells reports whether EC2 may have an offer. Without patterns the catalog is not used, so only a launch can tell.
 func (m Menu) Sells(offer cloud.Offer) bool { return m.Matches == nil || m.Terms.Sells(offer) }
 
-// Ratio returns the price of a divided by the price of b. Where prices do not give that, two matches in the same
+// PriceRatio returns the price of a divided by the price of b. Where prices do not give that, two matches in the same
 // market are compared by their sizes.
-func (m Menu) Ratio(a, b cloud.Offer) (ratio float64, known bool) {
+func (m Menu) PriceRatio(a, b cloud.Offer) (ratio float64, known bool) {
 	ratio, known = m.prices.Ratio(a, b)
 	if known || a.Market != b.Market {
 		return ratio, known
@@ -79,15 +79,15 @@ const (
 	maxFleetPriceRatio = 2
 )
 
-// Bound returns a launch with only the useful types, and with patterns only as many as are worth offering to EC2.
+// TrimTypes returns a launch with only the useful types, and with patterns only as many as are worth offering to EC2.
 // The first type always stays.
-func (m Menu) Bound(launch cloud.Launch, useful func(cloud.Offer) bool) cloud.Launch {
+func (m Menu) TrimTypes(launch cloud.Launch, useful func(cloud.Offer) bool) cloud.Launch {
 	first := launch.Offer()
 	kept := []string{launch.Types[0]}
 	for _, instanceType := range launch.Types[1:] {
 		offer := cloud.Offer{Zone: launch.Zone, Type: instanceType, Market: launch.Market}
 		if m.Matches != nil {
-			ratio, _ := m.Ratio(offer, first)
+			ratio, _ := m.PriceRatio(offer, first)
 			if len(kept) == maxFleetTypes || ratio > maxFleetPriceRatio {
 				continue
 			}

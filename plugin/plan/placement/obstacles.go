@@ -36,7 +36,7 @@ func (p *Placer) cannotLaunch() reason.Note {
 	case pool.Fault != "":
 		return reason.CannotLaunch.Note("%s", pool.Fault)
 	case len(p.menu.Markets()) == 0:
-		flaws := words.List(template.FlawsIn(pool.Spec.Markets...), "; ")
+		flaws := words.List(template.LaunchFaultsIn(pool.Spec.Markets...), "; ")
 		return reason.CannotLaunch.Note("aws_launch_template: %s cannot work: %s", template.Title(), flaws)
 	case p.menu.UnfitTags() != "":
 		return reason.CannotLaunch.Note("%s cannot work: %s", template.Title(), p.menu.UnfitTags())

@@ -87,7 +87,7 @@ func newPlacer(pool *roster.Roster, template cloud.Template, history roster.Hist
 
 // launchable reports whether the template version can be launched, as far as its settings and EC2's answers tell.
 func (p *Placer) launchable() bool {
-	if p.cannotLaunch().Set() || len(p.menu.Template.Traps) > 0 {
+	if p.cannotLaunch().Set() || len(p.menu.Template.PoolFaults) > 0 {
 		return false
 	}
 	source := p.menu.Template.Source
@@ -118,7 +118,7 @@ func (p *Placer) Place(r Request) (*cloud.Launch, Obstacle) {
 	if r.AllTypes || p.menu.Matches == nil {
 		return launch, Obstacle{}
 	}
-	return new(p.menu.Bound(*launch, r.allows)), Obstacle{}
+	return new(p.menu.TrimTypes(*launch, r.allows)), Obstacle{}
 }
 
 // find returns the best launch for a request, or nil. The zones where instances have failed to join come last.
@@ -146,7 +146,7 @@ func (p *Placer) findIn(zones []string, r Request) *cloud.Launch {
 		if launches.fresh != nil {
 			return launches.fresh
 		}
-		if r.Urgent && retry == nil {
+		if r.RetriesRefused && retry == nil {
 			retry = launches.retry
 		}
 	}
@@ -189,8 +189,8 @@ func (p *Placer) FillsBase(r Request, zone string) bool {
 	return shortIfOnDemand < shortIfSpot
 }
 
-// Healthy returns the policy's zones in which nothing speaks against a launch.
-func (p *Placer) Healthy() []string {
+// HealthyZones returns the policy's zones in which nothing speaks against a launch.
+func (p *Placer) HealthyZones() []string {
 	return slices.DeleteFunc(slices.Clone(p.pool.Zones), func(zone string) bool {
 		launches := p.defaults[zone]
 		return launches.fresh == nil || launches.reclaiming || p.stalled(zone, "")
@@ -205,5 +205,5 @@ func (p *Placer) stalled(zone, exceptID string) bool {
 // closed reports whether a zone gets no scale-out at all, because no instance joins there.
 // The metric cannot see instances that do not join, and would go on asking for more.
 func (p *Placer) closed(zone string, r Request) bool {
-	return !r.Bounded && p.history.NoneJoins(zone)
+	return !r.AllowsClosedZones && p.history.NoneJoins(zone)
 }

@@ -41,8 +41,8 @@ func TestOnlyAnUrgentRequestAsksAgainForWhatWasRefusedLately(t *testing.T) {
 	refused := func(ago string) string { return "refused quota ago=" + ago }
 	const launched, none = "subnet-a on-demand [m5.large]", "launch-refused, deliberate: false"
 
-	assert.Equal(t, none, place(t, refused("10s"), placement.Request{Urgent: true}))
-	assert.Equal(t, launched, place(t, refused("1m"), placement.Request{Urgent: true}))
+	assert.Equal(t, none, place(t, refused("10s"), placement.Request{RetriesRefused: true}))
+	assert.Equal(t, launched, place(t, refused("1m"), placement.Request{RetriesRefused: true}))
 	assert.Equal(t, none, place(t, refused("1m"), placement.Request{}))
 	assert.Equal(t, launched, place(t, refused("4m"), placement.Request{}))
 }
@@ -53,8 +53,8 @@ func TestZonesWhereInstancesDoNotJoinComeLastAndGetOnlyBoundedLaunches(t *testin
 	assert.Equal(t, "subnet-b on-demand [m5.large]", place(t, inA, placement.Request{}))
 	assert.Equal(t, "subnet-a on-demand [m5.large]", place(t, inA, placement.Request{Replaces: "a1"}))
 	assert.Equal(t, "not-joining, deliberate: true", place(t, inBoth, placement.Request{}))
-	assert.Equal(t, "subnet-a on-demand [m5.large]", place(t, inBoth, placement.Request{Bounded: true}))
-	assert.Equal(t, []string{"b", "c"}, placement.New(scene.Stage(t, inA).Roster()).Healthy())
+	assert.Equal(t, "subnet-a on-demand [m5.large]", place(t, inBoth, placement.Request{AllowsClosedZones: true}))
+	assert.Equal(t, []string{"b", "c"}, placement.New(scene.Stage(t, inA).Roster()).HealthyZones())
 }
 
 func TestAFaultStopsEveryLaunch(t *testing.T) {

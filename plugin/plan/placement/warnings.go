@@ -14,7 +14,7 @@ func (p *Placer) Warnings() []reason.Note {
 	dying, _ := pool.History.Dying()
 	notes := []reason.Note{p.cannotLaunch(), pool.SharedNodeID, dying}
 
-	flaws := pool.Template.FlawsIn(pool.Spec.Markets...)
+	flaws := pool.Template.LaunchFaultsIn(pool.Spec.Markets...)
 	markets := p.menu.Markets()
 	if len(flaws) > 0 && len(markets) > 0 {
 		note := reason.CannotLaunch.Note("only %s launches can work: %s", markets[0], words.List(flaws, "; "))

@@ -20,7 +20,7 @@ func leftToBackend(r Removal) reason.Note {
 	case r.Pool.Backend.RemovesAnyMember:
 	case standing.Unhealthy && r.Pool.Backend.ReplacesUnhealthy:
 		return reason.GroupMember.Note("its group finds it unhealthy, and replaces it")
-	case standing.Lifecycle != cloud.InService && (!standing.Aside() || r.State != roster.Leaving):
+	case standing.Lifecycle != cloud.InService && (!standing.OnStandby() || r.State != roster.Leaving):
 		return reason.GroupMember.Note("its group has it as %s", standing.Lifecycle)
 	case r.Node == nil:
 		return cmp.Or(mayHaveBeenANode(r), r.Pool.MayBeEnding(r.Member))

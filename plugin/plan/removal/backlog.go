@@ -19,13 +19,13 @@ const maxBacklog = 28
 // backlog returns the node's task groups that had allocations queued when its successor was launched.
 // The successor has taken, or will take, one of those allocations. The node's own allocation may then queue
 // in its place, which leaves the service no worse off.
-func backlog(r Removal) []nomad.GroupID {
+func backlog(r Removal) []nomad.TaskGroupID {
 	// In a stateful pool a queued allocation waits for its own volume, so it cannot take another's place.
 	if !r.cause.NeedsSuccessor || !r.IsCurrent() || r.Pool.Spec.Stateful() {
 		return nil
 	}
 	successor := r.Slot.Successor
-	return lo.Uniq(lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (nomad.GroupID, bool) {
+	return lo.Uniq(lo.FilterMap(r.Allocs, func(a *nomad.Alloc, _ int) (nomad.TaskGroupID, bool) {
 		if successor == nil || successor.State == roster.Booting {
 			return a.Group, r.awaitsTurn(a) && r.Pool.Moved.Queued[a.Group]
 		}
@@ -40,7 +40,7 @@ func backlog(r Removal) []nomad.GroupID {
 
 // BacklogTags returns the tag with which a successor records the backlog at its launch, or nil if there is none.
 func (r Removal) BacklogTags() cloud.Tags {
-	keys := lo.Map(lo.Slice(backlog(r), 0, maxBacklog), func(id nomad.GroupID, _ int) string {
+	keys := lo.Map(lo.Slice(backlog(r), 0, maxBacklog), func(id nomad.TaskGroupID, _ int) string {
 		return taskGroupKey(id)
 	})
 	if len(keys) == 0 {
@@ -50,6 +50,6 @@ func (r Removal) BacklogTags() cloud.Tags {
 }
 
 // taskGroupKey returns a checksum that stands for a task group, since full names would not fit in a tag.
-func taskGroupKey(id nomad.GroupID) string {
+func taskGroupKey(id nomad.TaskGroupID) string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(id.Job.Namespace+"/"+id.Job.Name+"/"+id.Name)))
 }

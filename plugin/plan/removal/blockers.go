@@ -99,7 +99,7 @@ func (r Removal) SuccessorBlocker() reason.Note {
 // abortReason says why a removal that is under way should be undone. One that began
 // for a notice is like any other once EC2 has called the notice off.
 func abortReason(r Removal) reason.Note {
-	if r.Doomed || noticeMayBeUnseen(r) {
+	if r.TakenByAWS || noticeMayBeUnseen(r) {
 		return reason.Note{}
 	}
 	return firstBlocker(r, func(b blocker) bool { return b.undoes && (b.evenIfDown || r.NodeIs(nomad.NodeReady)) })
@@ -180,13 +180,13 @@ func terminateUnconfirmed(r Removal) reason.Note {
 func workUnseen(r Removal) reason.Note {
 	if r.Node == nil {
 		unseen := r.Pool.WorkUnseen()
-		if r.Joined && !r.Doomed && unseen.Reason == reason.WorkUnread {
+		if r.Joined && !r.TakenByAWS && unseen.Reason == reason.WorkUnread {
 			return unseen
 		}
 		return reason.Note{}
 	}
 	unseen := r.Pool.WorkUnseen()
-	if r.State == roster.Leaving && !r.WatchesOtherMembers() || r.Doomed {
+	if r.State == roster.Leaving && !r.WatchesOtherMembers() || r.TakenByAWS {
 		unseen = r.Pool.WorkUnseenOn(r.Node)
 	}
 	switch {
@@ -214,7 +214,7 @@ func lostWorkHidden(r Removal) reason.Note {
 
 // undecided says what a removal that is under way has to read before it can go on or be undone.
 func undecided(r Removal) reason.Note {
-	if unseen := workUnseen(r); unseen.Set() || r.Doomed {
+	if unseen := workUnseen(r); unseen.Set() || r.TakenByAWS {
 		return unseen
 	}
 	return protectionsUnread(r)
@@ -232,7 +232,7 @@ const (
 // terminationsFailing says that EC2 is not to be asked to terminate just now.
 func terminationsFailing(r Removal) reason.Note {
 	failures := r.Pool.FailedTerminations
-	next := r.Pool.LastTermination.Add(roster.Doubled(firstTerminatePause, failures, maxTerminatePause))
+	next := r.Pool.LastTermination.Add(roster.ExponentialBackoff(firstTerminatePause, failures, maxTerminatePause))
 	if failures > 0 && r.Pool.Now.Before(next) {
 		unanswered := reason.BackingOff.Note("EC2 did not answer the last termination")
 		return unanswered.Ending(", so the next waits until", next)

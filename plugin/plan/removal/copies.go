@@ -16,7 +16,7 @@ const takeoverWait = 5 * time.Second
 
 // awaitOwnTurn returns the zero Step if this copy of the plugin may terminate the member.
 func awaitOwnTurn(r Removal) Step {
-	if r.Pool.Backend.RepeatsTerminations || r.Expelled() {
+	if r.Pool.Backend.RepeatsTerminations || r.AwaitsHook() {
 		return Step{}
 	}
 	if r.terms.Copy == r.Pool.Self.Copy {

@@ -30,7 +30,7 @@ const (
 
 // timeoutFor returns the deadline that a drain gets in Nomad; 0 is for none.
 func timeoutFor(r Removal) time.Duration {
-	if !r.Doomed || sparedBatch(r) != nil {
+	if !r.TakenByAWS || sparedBatch(r) != nil {
 		return 0
 	}
 	left := r.Notice.At.Sub(r.Pool.Now) - roster.NoticeMargin
@@ -59,7 +59,7 @@ func sparedBatch(r Removal) *nomad.Alloc {
 // dropDeadline takes the deadline off a running drain whose instance nothing is taking. An earlier
 // release gave every drain one, and EC2 can call a notice off. It needs no reading of the work.
 func dropDeadline(r Removal) Step {
-	mayBeTaken := r.Doomed || noticeMayBeUnseen(r)
+	mayBeTaken := r.TakenByAWS || noticeMayBeUnseen(r)
 	ahead := r.Pool.Now.Before(r.terms.Deadline)
 	if !r.Node.Draining() || !ahead || mayBeTaken || operatorsDeadline(r) {
 		return Step{}
@@ -75,7 +75,7 @@ func noticeMayBeUnseen(r Removal) bool {
 
 // adjustDeadline sends a running drain again if it has to be forced, or its instance is about to be taken.
 func adjustDeadline(r Removal) Step {
-	if r.Doomed {
+	if r.TakenByAWS {
 		return fitToNotice(r)
 	}
 	due := forcedAt(r)
@@ -96,13 +96,13 @@ func fitToNotice(r Removal) Step {
 	case batch != nil:
 		why := reason.BatchWork.Note("%s, which Nomad runs again only if no deadline stops it", batchNote(batch).Detail)
 		return asInterrupted(r).drain(Redrain, why, 0)
-	case r.Unretried().Set():
+	case r.WouldStayDown().Set():
 		// A service that a deadline stopped would stay down, whereas Nomad replaces one that is lost with its node.
 	case deadline.IsZero() || deadline.After(lo.Latest(r.Pool.Now, r.Notice.At.Add(-roster.NoticeMargin/2))):
 		why := reason.Interrupted.Note("EC2 takes the instance at %s, so the drain must end sooner",
 			words.Clock(r.Notice.At))
 		return asInterrupted(r).drain(Redrain, why, timeoutFor(r))
-	case r.Expelled() && r.Pool.Now.Before(deadline) && r.Notice.At.Sub(deadline) > roster.NoticeMargin*3/2:
+	case r.AwaitsHook() && r.Pool.Now.Before(deadline) && r.Notice.At.Sub(deadline) > roster.NoticeMargin*3/2:
 		why := reason.GroupTerminating.Note("its hook now waits until %s, so the drain may take longer",
 			words.Clock(r.Notice.At))
 		return r.drain(Redrain, why, timeoutFor(r))

@@ -68,7 +68,7 @@ func waitsUntilMended(r Removal, other *roster.Ordinal) bool {
 
 // onItsWayUp reports whether the ordinal has a new instance, which still has time to get its work healthy.
 func onItsWayUp(pool *roster.Roster, o *roster.Ordinal) bool {
-	if o.Slot == nil || o.Trouble.Set() {
+	if o.Slot == nil || o.VolumeFault.Set() {
 		return false
 	}
 	m := o.Slot.Current
@@ -93,7 +93,7 @@ func anotherMemberDown(r Removal) reason.Note {
 // givesWay reports whether another ordinal's removal is the one to be undone.
 func givesWay(r Removal, other *roster.Ordinal) bool {
 	m := other.User
-	if m == nil || m.State != roster.Leaving || m.Doomed || !m.NodeIs(nomad.NodeReady) {
+	if m == nil || m.State != roster.Leaving || m.TakenByAWS || !m.NodeIs(nomad.NodeReady) {
 		return false
 	}
 	theirs := Resume(r.Setting, m)

@@ -32,7 +32,7 @@ func (r Removal) Moving() bool {
 	if !r.NodeIs(nomad.NodeReady) {
 		return false
 	}
-	return r.Runs(LiveService) || r.Runs(LiveBatch) && !r.Terms().LetBatchFinish
+	return r.Runs(LiveService) || r.Runs(LiveBatch) && !r.FitTerms().LetBatchFinish
 }
 
 // HandedOver reports whether the node's services run elsewhere, and are healthy.

@@ -17,7 +17,7 @@ func paused(r Removal) reason.Note {
 
 // undoneByPause is asked before any work is read, so that a pause also ends a removal whose work cannot be read.
 func undoneByPause(r Removal) reason.Note {
-	if r.Doomed || noticeMayBeUnseen(r) {
+	if r.TakenByAWS || noticeMayBeUnseen(r) {
 		return reason.Note{}
 	}
 	return paused(r)
@@ -25,7 +25,7 @@ func undoneByPause(r Removal) reason.Note {
 
 // endsInRelease reports whether the instance is left running. A group's hook has to be completed all the same.
 func endsInRelease(r Removal) bool {
-	return (r.ToRelease || r.terms.Retire == roster.ReleaseMark) && !r.Expelled()
+	return (r.ToRelease || r.terms.Retire == roster.ReleaseMark) && !r.AwaitsHook()
 }
 
 // awaitsRelease keeps a scale-in from taking a group's member that an operator wants left running,
@@ -33,7 +33,7 @@ func endsInRelease(r Removal) bool {
 // may take the instance, and then ends in its release.
 func awaitsRelease(r Removal) reason.Note {
 	scalesIn := r.cause.Reason == reason.Surplus || r.cause.Reason == reason.BeyondCapacity
-	if r.ToRelease && scalesIn && r.Pool.Group != nil {
+	if r.ToRelease && scalesIn && r.Pool.ASG != nil {
 		return reason.Replacing.Note("an operator has ordered its release")
 	}
 	return reason.Note{}

@@ -48,7 +48,7 @@ func Hazards(pool *roster.Roster, m *roster.Member) []reason.Note {
 // volumeInDoubt keeps an instance whose data volume no successor would be given.
 func volumeInDoubt(r Removal) reason.Note {
 	if r.HasVolume() && r.cause.Reason != reason.Surplus {
-		return r.Ordinal.Trouble
+		return r.Ordinal.VolumeFault
 	}
 	return reason.Note{}
 }

@@ -33,7 +33,7 @@ func terminatePhase(r Removal) Step {
 		return r.step(Wait, denial)
 	}
 	failure, _ := r.Pool.FailedZones.Of(r.Zone())
-	if hold := failure.Hold(r.Pool.Now); hold.Set() && !r.Doomed {
+	if hold := failure.Hold(r.Pool.Now); hold.Set() && !r.TakenByAWS {
 		return r.step(Wait, hold)
 	}
 	if loss := volumeEndsWithIt(r); loss.Set() {

@@ -119,7 +119,7 @@ func (r Removal) BeginDrain(why reason.Note) Step { return r.drain(Drain, why, t
 // batchRule is the one place that says what becomes of the node's batch work.
 func batchRule(r Removal) roster.BatchRule {
 	switch {
-	case r.Doomed, r.cause.Forced, r.Notice != nil && r.cause.NeedsSuccessor && !r.terms.ProtectBatch:
+	case r.TakenByAWS, r.cause.Forced, r.Notice != nil && r.cause.NeedsSuccessor && !r.terms.ProtectBatch:
 		return roster.BatchIsLost
 	case !r.terms.ProtectBatch:
 		return roster.BatchStops
@@ -129,8 +129,8 @@ func batchRule(r Removal) roster.BatchRule {
 	return r.cause.Batch
 }
 
-// Terms tells the fit check which of the node's work needs a new place.
-func (r Removal) Terms() fit.Terms {
+// FitTerms tells the fit check which of the node's work needs a new place.
+func (r Removal) FitTerms() fit.Terms {
 	// Before Nomad 1.11, batch work that a deadline stops is started again.
 	endsForGood := batchRule(r) == roster.BatchStops && r.Node.RunsAtLeast("1.11")
 	staysBehind := func(a *nomad.Alloc, _ int) (string, bool) { return a.ID, needsNoPlace(r, a) }
@@ -142,8 +142,8 @@ func (r Removal) Terms() fit.Terms {
 	}
 }
 
-// Ends returns the batch work that the drain's deadline stops, unless it finishes first.
-func (r Removal) Ends() []*nomad.Alloc {
+// StoppedBatch returns the batch work that the drain's deadline stops, unless it finishes first.
+func (r Removal) StoppedBatch() []*nomad.Alloc {
 	if batchRule(r) != roster.BatchStops || r.terms.Timeout == 0 {
 		return nil
 	}

@@ -64,12 +64,12 @@ func TestTheCauseSaysWhatBecomesOfBatchWork(t *testing.T) {
 
 	replaced := propose(t, busy, reason.Drifted)
 	assert.Zero(t, replaced.Blocker())
-	assert.True(t, replaced.Terms().LetBatchFinish)
-	assert.Empty(t, replaced.Ends())
+	assert.True(t, replaced.FitTerms().LetBatchFinish)
+	assert.Empty(t, replaced.StoppedBatch())
 
 	unprotected := propose(t, "policy node_protect_batch=false\n"+busy, reason.Surplus)
 	assert.Zero(t, unprotected.Blocker())
-	assert.Len(t, unprotected.Ends(), 1)
+	assert.Len(t, unprotected.StoppedBatch(), 1)
 }
 
 func TestARemovalGoesThroughItsPhasesInOrder(t *testing.T) {

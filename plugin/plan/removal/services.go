@@ -63,20 +63,20 @@ func migrateBlocked(r Removal) reason.Note {
 			spare++ // The successor will take one that is queued.
 		}
 		switch {
-		case s.MigratesAtOnce == 0:
+		case s.MigrateMaxParallel == 0:
 			return reason.MigrateBlocked.Note("%s has migrate.max_parallel = 0, so no drain moves it", a.Name)
 		case spare <= 0:
 			return reason.MigrateBlocked.Note("job %s has %d of %d allocations of group %s up, "+
 				"and migrate.max_parallel = %d lets no drain stop another",
-				a.Group.Job, s.Reported, s.Count, s.Name, s.MigratesAtOnce)
+				a.Group.Job, s.Reported, s.Count, s.Name, s.MigrateMaxParallel)
 		}
 		return reason.Note{}
 	})
 }
 
-// Unretried says that Nomad would not try again to place one of the node's services, if
+// WouldStayDown says that Nomad would not try again to place one of the node's services, if
 // a drain found no place for it. It would still replace one that is lost with its node.
-func (r Removal) Unretried() reason.Note {
+func (r Removal) WouldStayDown() reason.Note {
 	return firstService(r, func(a *nomad.Alloc, s *roster.Service) reason.Note {
 		if s.Deployment.Retries() {
 			return reason.Note{}

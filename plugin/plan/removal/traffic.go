@@ -28,7 +28,7 @@ func deregisterPhase(r Removal) Step {
 		return Step{}
 	}
 	over := r.step(Drain, r.cause.Reason.Note("it is out of its target groups"))
-	if r.Doomed {
+	if r.TakenByAWS {
 		return over
 	}
 	if why := undoneByPause(r); why.Set() {
@@ -132,7 +132,7 @@ func leaveTargets(r Removal) (leave []roster.Target, turn reason.Note) {
 // LeftBehind returns the targets that a removal which is past its first phase has yet to deregister.
 func (r Removal) LeftBehind(terminating bool) []roster.Target {
 	return lo.Filter(r.Targets, func(t roster.Target, _ int) bool {
-		return t.Registered() && (terminating || !lastHealthy(r, t) && (r.Doomed || !healthAwaited(r, t)))
+		return t.Registered() && (terminating || !lastHealthy(r, t) && (r.TakenByAWS || !healthAwaited(r, t)))
 	})
 }
 
@@ -141,7 +141,7 @@ func healthAwaited(r Removal, t roster.Target) bool {
 	return t.State == cloud.TargetUnknown && r.Pool.Within(t.Group.FaultSince, t.Group.Delay+delayMargin)
 }
 
-func getsTraffic(r Removal, g *roster.UsableGroup, instanceID string) bool {
+func getsTraffic(r Removal, g *roster.UsableTargetGroup, instanceID string) bool {
 	target := roster.TargetID{Group: g.ARN, Instance: instanceID}
 	return slices.Contains(g.Healthy, instanceID) && !r.OutOfTraffic[target]
 }
@@ -177,7 +177,7 @@ func overBudget(r Removal, t roster.Target) (a *nomad.Alloc, up int) {
 		neverInGroup := !ours && theirs.State == cloud.TargetAbsent && !r.Pool.LeavingTargets[id]
 		return getsTraffic(r, t.Group, id) || neverInGroup
 	})
-	return lo.Ternary(up > s.Count-s.MigratesAtOnce, nil, a), up
+	return lo.Ternary(up > s.Count-s.MigrateMaxParallel, nil, a), up
 }
 
 // moveUnderWay reports whether another instance, of any pool, has left the group and still has the service to
@@ -219,7 +219,7 @@ func awaitTurn(r Removal, t roster.Target) reason.Note {
 	s := r.Pool.Service(a)
 	note := reason.TrafficTurn.Note(
 		"job %s has %d of %d allocations healthy in %s, and migrate.max_parallel = %d lets no other leave it",
-		a.Group.Job, up, s.Count, t.Group.Name(), s.MigratesAtOnce)
+		a.Group.Job, up, s.Count, t.Group.Name(), s.MigrateMaxParallel)
 	justBegan := r.Deregistering && r.Pool.Within(r.terms.Started, healthWait)
 	if !moveUnderWay(r, t, a) && !r.Pool.Within(s.LastMove, healthWait) && !justBegan {
 		note.Reason = reason.Stalled

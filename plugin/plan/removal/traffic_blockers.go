@@ -49,7 +49,7 @@ func successorUnhealthy(r Removal) reason.Note {
 	return successorFails(r, func(own, theirs roster.Target) bool {
 		own.Ports = lo.Union(own.Ports, own.Former, []int{own.Group.Port})
 		yetToServe := successorAwaitsWork(r, own) || r.Pool.WarmsUpIn(r.Slot.Successor, theirs)
-		return r.WasHealthyIn(own.Group) && theirs.Sick() && !yetToServe
+		return r.WasHealthyIn(own.Group) && theirs.Unhealthy() && !yetToServe
 	})
 }
 
@@ -67,7 +67,7 @@ func targetGroupUnhealthy(r Removal) reason.Note {
 			leaves := slices.ContainsFunc(r.Pool.Members, func(m *roster.Member) bool {
 				return m.ID() == listed.Instance && m.State == roster.Leaving
 			})
-			return !leaves && r.Pool.TargetOf(own.Group, listed.Instance).Sick()
+			return !leaves && r.Pool.TargetOf(own.Group, listed.Instance).Unhealthy()
 		}
 		if slices.ContainsFunc(own.Group.Targets, staysSick) {
 			return reason.TargetUnhealthy.Note("%s has no healthy target without it", own.Group.Name())

@@ -52,7 +52,7 @@ func pendingWait(r Removal) reason.Note {
 			continue
 		}
 		switch {
-		case r.Doomed && (w.until.IsZero() || r.Notice.At.Before(w.until)):
+		case r.TakenByAWS && (w.until.IsZero() || r.Notice.At.Before(w.until)):
 			return w.Ending("; the wait ends with the instance, at", r.Notice.At)
 		case !w.until.IsZero():
 			return w.Ending("; the wait ends by", w.until)
@@ -146,7 +146,7 @@ func fetchesDisk(r Removal, a *nomad.Alloc) bool {
 // movePending keeps the node until each service that it gave up runs elsewhere: in its
 // replacement, or else in as many allocations as its group should have.
 func movePending(r Removal) (waits []wait) {
-	if r.Doomed || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
+	if r.TakenByAWS || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
 		return nil
 	}
 	for _, a := range r.Allocs {
@@ -167,7 +167,7 @@ func movePending(r Removal) (waits []wait) {
 // healthPending keeps a replaced node until the services that it gave up have reported their health. Any other node is
 // kept only while more allocations of such a service wait to move, since its allocations record the last move.
 func healthPending(r Removal) (waits []wait) {
-	if r.Doomed || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
+	if r.TakenByAWS || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
 		return nil
 	}
 	for _, a := range r.Allocs {

@@ -43,7 +43,7 @@ var (
 
 // AbilitiesOf returns the abilities of a policy's back end.
 func AbilitiesOf(s spec.Spec) Abilities {
-	if s.Group != "" {
+	if s.ASG != "" {
 		return groupAbilities
 	}
 	return ownAbilities

@@ -30,9 +30,9 @@ type Backend struct {
 // Capacity is how many members a backend is to have, and the bounds of that.
 type Capacity struct{ Desired, Min, Max int }
 
-// GroupReading is an Auto Scaling group as it was read. Each fault says why the field before it is not known.
-type GroupReading struct {
-	cloud.Group
+// ASGReading is an Auto Scaling group as it was read. Each fault says why the field before it is not known.
+type ASGReading struct {
+	cloud.ASG
 	Activities      []cloud.Activity
 	ActivitiesFault string
 	// Refresh is the status of an instance refresh that is under way, or "".
@@ -45,7 +45,7 @@ type GroupReading struct {
 }
 
 // backendOf describes the pool's back end. The reading is nil unless that is an Auto Scaling group.
-func (r builder) backendOf(g *GroupReading) Backend {
+func (r builder) backendOf(g *ASGReading) Backend {
 	if g == nil {
 		return Backend{Abilities: AbilitiesOf(r.Spec)}
 	}
@@ -77,7 +77,7 @@ func (r builder) backendOf(g *GroupReading) Backend {
 }
 
 // scaleInHold says why no scale-in of an Auto Scaling group may begin.
-func scaleInHold(g *GroupReading) reason.Note {
+func scaleInHold(g *ASGReading) reason.Note {
 	switch {
 	case g.Suspends(cloud.ProcessTerminate):
 		return reason.GroupSuspended.Note("the group's process Terminate is suspended; resume it to scale in")
@@ -91,7 +91,7 @@ func scaleInHold(g *GroupReading) reason.Note {
 }
 
 // whyBelowCapacity says what keeps an Auto Scaling group from launching up to its desired capacity.
-func (r builder) whyBelowCapacity(g *GroupReading) reason.Note {
+func (r builder) whyBelowCapacity(g *ASGReading) reason.Note {
 	if lo.CountBy(r.Instances, counted) >= g.Desired {
 		return reason.Note{}
 	}
@@ -109,7 +109,7 @@ func (r builder) whyBelowCapacity(g *GroupReading) reason.Note {
 
 // groupBusy says that the agent should wait for a scaling activity. The wait is no longer than that for a boot.
 // An activity on an instance that the plugin drained, or put on standby, causes no wait.
-func (r builder) groupBusy(g *GroupReading) reason.Note {
+func (r builder) groupBusy(g *ASGReading) reason.Note {
 	if g.Deleting {
 		return reason.GroupActivity.Note("the group is being deleted")
 	}
@@ -127,11 +127,11 @@ func (r builder) groupBusy(g *GroupReading) reason.Note {
 
 // counted reports whether an instance is part of its backend's capacity.
 func counted(i cloud.Instance) bool {
-	return !i.State.Gone() && i.Standing.Lifecycle != cloud.AwaitsHook && !i.Standing.Aside()
+	return !i.State.Gone() && i.Standing.Lifecycle != cloud.AwaitsHook && !i.Standing.OnStandby()
 }
 
-// Expelled reports whether the member's group is terminating it, and waits only for its drain.
-func (m *Member) Expelled() bool { return m.Instance.Standing.Lifecycle == cloud.AwaitsHook }
+// AwaitsHook reports whether the member's group is terminating it, and waits only for its drain.
+func (m *Member) AwaitsHook() bool { return m.Instance.Standing.Lifecycle == cloud.AwaitsHook }
 
 // Unlaunched returns by how much the back end is short of its capacity. It is negative if there are too many members.
 func (r *Roster) Unlaunched() int {
@@ -181,7 +181,7 @@ func (r *Roster) otherCopyMayHaveEnded(m *Member) time.Time {
 	switch {
 	case m.Node == nil:
 		return r.FirstListed // Without a node, there is no drain marker to name the copy.
-	case m.State != Leaving || m.Deregistering || m.Expelled():
+	case m.State != Leaving || m.Deregistering || m.AwaitsHook():
 		return time.Time{}
 	case m.Terms.Copy == r.Self.Copy:
 		return m.Terms.TakenOver

@@ -78,7 +78,7 @@ func (b Backoffs) After(marker nomad.Marker, at time.Time) Backoffs {
 	}
 	b.Strikes = max(b.Strikes, marker.Strikes)
 	b.LastStrike = lo.Latest(b.LastStrike, at)
-	span := Doubled(initialPoolBackoff, marker.Strikes, maxPoolBackoff)
+	span := ExponentialBackoff(initialPoolBackoff, marker.Strikes, maxPoolBackoff)
 	if b.roster.Within(at, span) {
 		undone := reason.Resting.Note("the removal of %s was undone (%s)", marker.Instance, marker.Undone)
 		*backoff = undone.Ending(", so the pool rests until", at.Add(span))
@@ -132,7 +132,7 @@ func (b Backoffs) backoffAfterDrain(m *Member) reason.Note {
 
 // nodeBackoff returns the back-off after a node's nth failed removal in a row, unless it is over.
 func (b Backoffs) nodeBackoff(what string, ended time.Time, attempt int) reason.Note {
-	span := Doubled(initialNodeBackoff, attempt, maxNodeBackoff)
+	span := ExponentialBackoff(initialNodeBackoff, attempt, maxNodeBackoff)
 	if !b.roster.Within(ended, span) || b.roster.Retried(ended) {
 		return reason.Note{}
 	}

@@ -24,7 +24,7 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	r := &Roster{Snapshot: snap, Spec: s, nodeOf: nodeOf}
 
 	b := builder{r}
-	r.Backend = b.backendOf(snap.Group)
+	r.Backend = b.backendOf(snap.ASG)
 	b.findImpairments()
 	ordinalFinder(b).findOrdinals()
 	b.findMembers()

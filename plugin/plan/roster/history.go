@@ -158,7 +158,7 @@ func (h History) Dying() (note reason.Note, paused bool) {
 	if waves == 0 {
 		return reason.Note{}, false
 	}
-	pause := Doubled(atMostJoinTimeout(h.roster.Spec, initialDeathBackoff), waves, maxDeathBackoff)
+	pause := ExponentialBackoff(atMostJoinTimeout(h.roster.Spec, initialDeathBackoff), waves, maxDeathBackoff)
 	note = reason.LaunchesDying.Note("EC2 accepted %s and then terminated it (%s)", last.ID, last.Death.Error())
 	paused = h.roster.Within(last.Launched, pause)
 	if paused {
@@ -190,7 +190,7 @@ func (h History) backoffAfter(successors []cloud.Instance, fate string) reason.N
 	}
 	r := h.roster
 	firstPause := atMostJoinTimeout(r.Spec, initialFailureBackoff)
-	pause := r.Spec.JoinTimeout + Doubled(firstPause, len(successors), maxFailureBackoff)
+	pause := r.Spec.JoinTimeout + ExponentialBackoff(firstPause, len(successors), maxFailureBackoff)
 	if !r.Within(last, pause) || r.Retried(last) {
 		return reason.Note{}
 	}
@@ -199,8 +199,8 @@ func (h History) backoffAfter(successors []cloud.Instance, fate string) reason.N
 	return note.Ending(", so the next waits until", last.Add(pause))
 }
 
-// Doubled returns the pause after the nth failure in a row.
-func Doubled(first time.Duration, n int, limit time.Duration) time.Duration {
+// ExponentialBackoff returns the pause after the nth failure in a row.
+func ExponentialBackoff(first time.Duration, n int, limit time.Duration) time.Duration {
 	for ; n > 1 && first < limit; n-- {
 		first *= 2
 	}

@@ -23,7 +23,7 @@ type Heartbeat struct{ Sent, Taken time.Time }
 // withHookNotices treats each member that waits on the policy's lifecycle hook as one that EC2 is about to take.
 // Such a member still runs.
 func withHookNotices(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
-	if snap.Group == nil || snap.Group.Hook.Name == "" {
+	if snap.ASG == nil || snap.ASG.Hook.Name == "" {
 		return snap
 	}
 	with := *snap
@@ -38,7 +38,7 @@ func withHookNotices(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
 			Instance: i.ID,
 			Imminent: true,
 			At:       endOfHook(snap, i, nodeOf[i.ID]),
-			Code:     snap.Group.Hook.Name,
+			Code:     snap.ASG.Hook.Name,
 		})
 	}
 	return &with
@@ -46,7 +46,7 @@ func withHookNotices(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
 
 // endOfHook returns when the hook's timeout runs out. The node may be nil.
 func endOfHook(snap *Snapshot, i cloud.Instance, node *nomad.Node) time.Time {
-	timeout := snap.Group.Hook.Timeout
+	timeout := snap.ASG.Hook.Timeout
 	began := i.Standing.Since
 	end := lo.Latest(began, snap.Heartbeats[i.ID].Taken).Add(timeout)
 	// The plugin that sent the drain may have known of a later start, or of heartbeats.
@@ -58,12 +58,12 @@ func endOfHook(snap *Snapshot, i cloud.Instance, node *nomad.Node) time.Time {
 
 // HeartbeatDue reports whether a third of the hook's timeout has passed since the member's last heartbeat.
 func (r *Roster) HeartbeatDue(m *Member) bool {
-	return !r.Within(r.Heartbeats[m.ID()].Sent, r.Group.Hook.Timeout/3)
+	return !r.Within(r.Heartbeats[m.ID()].Sent, r.ASG.Hook.Timeout/3)
 }
 
 // AwaitsFirstHeartbeat reports whether the member's drain should wait for a first heartbeat. Less than half of
 // the hook's timeout is left, and a heartbeat may restart it.
 func (r *Roster) AwaitsFirstHeartbeat(m *Member) bool {
-	untried := m.Expelled() && r.Heartbeats[m.ID()].Sent.IsZero()
-	return untried && m.NodeIs(nomad.NodeReady) && m.Notice.At.Sub(r.Now) < r.Group.Hook.Timeout/2
+	untried := m.AwaitsHook() && r.Heartbeats[m.ID()].Sent.IsZero()
+	return untried && m.NodeIs(nomad.NodeReady) && m.Notice.At.Sub(r.Now) < r.ASG.Hook.Timeout/2
 }

@@ -18,7 +18,7 @@ const rolloutPause = 24 * time.Hour
 // withImages makes each image a version of its own, if the template looks its image up.
 // Back-offs, shapes and rollbacks then tell a new image from the one that serves.
 func withImages(s spec.Spec, snap *Snapshot, refusals []Refusal) *Snapshot {
-	if !snap.Template.FloatingImage || s.Group != "" {
+	if !snap.Template.FloatingImage || s.ASG != "" {
 		return snap
 	}
 	next := *snap
@@ -29,7 +29,7 @@ func withImages(s spec.Spec, snap *Snapshot, refusals []Refusal) *Snapshot {
 		return i
 	})
 	next.Template.Image = imageToLaunch(s, &next, refusals)
-	next.Template.Boots = bootsOf(&next, next.Template)
+	next.Template.BootImage = bootsOf(&next, next.Template)
 	if s.ByPattern() && next.Fault == "" && next.Template.Image == "" {
 		next.Fault = "the image that the template looks up decides which types match, and cannot be read: " +
 			snap.Template.ImageFault
@@ -40,21 +40,21 @@ func withImages(s spec.Spec, snap *Snapshot, refusals []Refusal) *Snapshot {
 // bootsOf describes the image that is launched from a template. EC2 has been asked only about
 // the parameter's image, so another is judged by an instance that has booted it.
 func bootsOf(snap *Snapshot, template cloud.Template) cloud.Image {
-	if template.Image == "" || template.Image == template.Boots.ID {
-		return template.Boots
+	if template.Image == "" || template.Image == template.BootImage.ID {
+		return template.BootImage
 	}
 	for _, i := range snap.Instances {
 		if t, listed := snap.Catalog.Types[i.Type]; listed && i.Image == template.Image {
 			return t.ImageThatBooted(i.Image)
 		}
 	}
-	return template.Boots
+	return template.BootImage
 }
 
 // imageToLaunch returns the image in the template's SSM parameter, unless a rollout of another image is under way.
 // While the parameter cannot be read, it returns the image of the version's newest instance.
 func imageToLaunch(s spec.Spec, snap *Snapshot, refusals []Refusal) string {
-	published := snap.Template.Boots.ID
+	published := snap.Template.BootImage.ID
 	live := lo.Filter(snap.Instances, func(i cloud.Instance, _ int) bool {
 		return !i.State.Gone() && i.Group == "" && snap.markIsOursOrAbsent(i.Tags.Get(cloud.TagCluster))
 	})
@@ -94,7 +94,7 @@ func (s *Snapshot) TemplateOf(source cloud.Source) (cloud.Template, bool) {
 	})
 	template.Source = source
 	if source.Image != "" {
-		template.Boots = bootsOf(s, template)
+		template.BootImage = bootsOf(s, template)
 		template.ImageFault = ""
 	}
 	return template, read

@@ -51,7 +51,7 @@ type Refusal struct {
 func (a LaunchAnswer) Short() bool { return len(a.Instances) < a.Launch.Count }
 
 // Taken reports whether another request has used the launch's ID, so that this one started nothing.
-func (a LaunchAnswer) Taken() bool { return a.Err != nil && a.Err.Class == cloud.Taken }
+func (a LaunchAnswer) Taken() bool { return a.Err != nil && a.Err.Class == cloud.TokenInUse }
 
 // Doubt says why the launch may have started more instances than the answer shows, or is nil.
 func (a LaunchAnswer) Doubt() *cloud.Error {
@@ -109,8 +109,8 @@ func (a LaunchAnswer) throttled() bool {
 	return a.Short() && (!a.Repeat || a.Err == nil) && slices.ContainsFunc(a.refused(), isThrottle)
 }
 
-// Lessons returns what later launches should avoid.
-func (a LaunchAnswer) Lessons() (refusals []Refusal) {
+// RefusalsToRemember returns what later launches should avoid.
+func (a LaunchAnswer) RefusalsToRemember() (refusals []Refusal) {
 	cause := a.unexplained()
 	if a.Repeat && cause != nil {
 		refusals = append(refusals, zoneFailing(a.Launch, *cause, a.At))
@@ -122,7 +122,7 @@ func (a LaunchAnswer) Lessons() (refusals []Refusal) {
 		class := r.Cause.Class
 		// A launch that got all it asked for proves that not everything fails.
 		sweeping := r.Scope == cloud.Offer{} || class == cloud.Configuration || class == cloud.Access
-		if class == cloud.Unknown || class == cloud.Taken || sweeping && !a.Short() {
+		if class == cloud.Unknown || class == cloud.TokenInUse || sweeping && !a.Short() {
 			continue
 		}
 		refusal := Refusal{Refusal: r, At: a.At}
@@ -171,9 +171,9 @@ func launchesOf(s *Snapshot) Launches {
 
 		waitedOut := answer.throttled() && throttles <= maxThrottlePauses
 		if waitedOut && inThisPass {
-			l.NotBefore = answer.At.Add(Doubled(firstThrottlePause, throttles, time.Minute))
+			l.NotBefore = answer.At.Add(ExponentialBackoff(firstThrottlePause, throttles, time.Minute))
 		}
-		for _, r := range answer.Lessons() {
+		for _, r := range answer.RefusalsToRemember() {
 			mended := r.Cause.Class == cloud.Configuration && r.At.Before(s.PolicyChanged)
 			throttleWaitedOut := waitedOut && r.Cause.Class == cloud.Throttle
 			if !mended && !s.Retried(r.At) && !throttleWaitedOut {

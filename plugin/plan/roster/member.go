@@ -44,10 +44,10 @@ type Member struct {
 	// Stray says that the instance may run work that no drain of Node would reach.
 	Stray reason.Note
 
-	// Notice is EC2's earliest warning about the instance, or nil. Doomed is true
+	// Notice is EC2's earliest warning about the instance, or nil. TakenByAWS is true
 	// if EC2 will take the instance before a drain could end.
-	Notice *cloud.Notice
-	Doomed bool
+	Notice     *cloud.Notice
+	TakenByAWS bool
 	// Drift is how the instance differs from what the policy would launch.
 	Drift []Change
 	// ToRelease is true if an operator wants the instance left running outside the pool, and not terminated.

@@ -40,7 +40,7 @@ type MetricMemory struct {
 	// Asked is when the metric was last asked.
 	Asked time.Time
 	// Attempts are by task group. Dispatched and periodic jobs go by their parent.
-	Attempts map[nomad.GroupID]Attempt
+	Attempts map[nomad.TaskGroupID]Attempt
 	// Retried is the time of the operator's last retry that has been applied to Attempts.
 	Retried time.Time
 	// UpSince is when the metric began to ask for more than Count. DownSince is when the metric

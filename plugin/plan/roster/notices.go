@@ -24,6 +24,6 @@ func (r builder) findNotices() {
 	horizon := r.Now.Add(lead)
 	for _, m := range r.Members {
 		m.Notice = notices[m.ID()]
-		m.Doomed = m.Notice != nil && (m.Notice.Imminent || m.Notice.At.Before(horizon))
+		m.TakenByAWS = m.Notice != nil && (m.Notice.Imminent || m.Notice.At.Before(horizon))
 	}
 }

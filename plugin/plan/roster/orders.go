@@ -17,8 +17,8 @@ import (
 func withOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
 	with := *snap
 	with.Orders = newestOrders(s, snap, nodeOf)
-	if snap.Group != nil {
-		with.Instances = withRetirements(snap.Instances, snap.Group.OwnTags.Retirements())
+	if snap.ASG != nil {
+		with.Instances = withRetirements(snap.Instances, snap.ASG.OwnTags.Retirements())
 	}
 	if !with.retriedAt().IsZero() {
 		forgetFailures(&with)
@@ -34,8 +34,8 @@ func newestOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) cl
 			newest = orders
 		}
 	}
-	if snap.Group != nil {
-		consider(snap.Group.OwnTags.Orders())
+	if snap.ASG != nil {
+		consider(snap.ASG.OwnTags.Orders())
 	}
 	onTemplate := snap.Template.OrdersFor(s.Pool)
 	if snap.markIsOursOrAbsent(onTemplate.Cluster) {
@@ -47,7 +47,7 @@ func newestOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) cl
 			continue
 		}
 		// Another cluster's pool may have the same name, and orders of its own.
-		if nodeOf[i.ID] != nil || snap.Servers.Made(i.Tags.Get(cloud.TagCluster)) {
+		if nodeOf[i.ID] != nil || snap.Servers.MatchesMark(i.Tags.Get(cloud.TagCluster)) {
 			newest = orders
 		}
 	}
@@ -79,7 +79,7 @@ func forgetFailures(snap *Snapshot) {
 		return
 	}
 	snap.Metric.Retried = snap.retriedAt()
-	snap.Metric.Attempts = lo.MapValues(snap.Metric.Attempts, func(a Attempt, _ nomad.GroupID) Attempt {
+	snap.Metric.Attempts = lo.MapValues(snap.Metric.Attempts, func(a Attempt, _ nomad.TaskGroupID) Attempt {
 		a.Until = time.Time{}
 		a.NextProbe = time.Time{}
 		return a

@@ -12,10 +12,10 @@ import (
 )
 
 func TestARetryEndsTheMetricsBackoffsOnce(t *testing.T) {
-	group := nomad.GroupID{Name: "g"}
+	group := nomad.TaskGroupID{Name: "g"}
 	later := scene.Now.Add(time.Hour)
 	s := scene.Stage(t, "node a1\norders a1 retry=10s")
-	s.Snapshot.Metric.Attempts = map[nomad.GroupID]roster.Attempt{group: {Until: later, NextProbe: later}}
+	s.Snapshot.Metric.Attempts = map[nomad.TaskGroupID]roster.Attempt{group: {Until: later, NextProbe: later}}
 
 	retried := s.Roster().Metric
 	assert.Zero(t, retried.Attempts[group])

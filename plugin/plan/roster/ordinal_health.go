@@ -23,7 +23,7 @@ func (r ordinalJudge) judgeOrdinals() {
 	}
 	r.DataGroups = r.findDataGroups()
 	for _, o := range r.Ordinals {
-		o.WantedBy = lo.Filter(r.DataGroups, func(id nomad.GroupID, _ int) bool {
+		o.WantedBy = lo.Filter(r.DataGroups, func(id nomad.TaskGroupID, _ int) bool {
 			return asksFor(r.Work.Group(id), o)
 		})
 		o.Down = r.whyDown(o)
@@ -35,19 +35,19 @@ func (r ordinalJudge) judgeOrdinals() {
 
 // findDataGroups returns the task groups that ask for a data volume, and could run on the pool's nodes.
 // Another stateful pool's jobs ask for the same names.
-func (r ordinalJudge) findDataGroups() []nomad.GroupID {
+func (r ordinalJudge) findDataGroups() []nomad.TaskGroupID {
 	if r.WorkUnseen().Set() {
 		return nil
 	}
-	var candidates []nomad.GroupID
+	var candidates []nomad.TaskGroupID
 	for id, job := range r.Work.Jobs {
 		for _, g := range job.Groups {
 			if HighestDataIndex(*g) >= 0 {
-				candidates = append(candidates, nomad.GroupID{Job: id, Name: g.Name})
+				candidates = append(candidates, nomad.TaskGroupID{Job: id, Name: g.Name})
 			}
 		}
 	}
-	slices.SortFunc(candidates, func(a, b nomad.GroupID) int {
+	slices.SortFunc(candidates, func(a, b nomad.TaskGroupID) int {
 		return cmp.Or(cmp.Compare(a.Job.String(), b.Job.String()), cmp.Compare(a.Name, b.Name))
 	})
 	nodes := lo.Compact(lo.Map(r.Own, func(i cloud.Instance, _ int) *nomad.Node { return r.nodeOf[i.ID] }))
@@ -55,7 +55,7 @@ func (r ordinalJudge) findDataGroups() []nomad.GroupID {
 }
 
 // HighestDataIndex returns the highest ordinal whose volume a task group asks for, or -1.
-func HighestDataIndex(g nomad.Group) int {
+func HighestDataIndex(g nomad.TaskGroup) int {
 	highest := -1
 	for _, request := range g.Volumes {
 		if request.CSI {
@@ -74,7 +74,7 @@ func HighestDataIndex(g nomad.Group) int {
 }
 
 // asksFor reports whether a task group asks for an ordinal's host volume, through per_alloc or by its full name.
-func asksFor(g *nomad.Group, o *Ordinal) bool {
+func asksFor(g *nomad.TaskGroup, o *Ordinal) bool {
 	return slices.ContainsFunc(g.Volumes, func(request nomad.VolumeRequest) bool {
 		if request.CSI {
 			return false
@@ -92,7 +92,7 @@ func (r ordinalJudge) whyDown(o *Ordinal) string {
 		return "no instance has its volume"
 	case m.State == Leaving:
 		return m.ID() + " is being removed"
-	case m.Doomed:
+	case m.TakenByAWS:
 		return "EC2 is taking " + m.ID()
 	case !m.NodeIs(nomad.NodeReady) || m.Instance.State.Halted():
 		return m.ID() + " has no ready node"
@@ -167,7 +167,7 @@ func (r ordinalJudge) failsOnNewVersion(o *Ordinal) bool {
 		return m.State == Broken && o.AttachmentTo(m.ID()).Complete
 	}
 	workKnown := !r.WorkUnseen().Set() && len(r.Work.Unread) == 0
-	if m.State != Serving || m.Doomed || o.Down == "" || !workKnown {
+	if m.State != Serving || m.TakenByAWS || o.Down == "" || !workKnown {
 		return false
 	}
 	unhealthy := m.Runs(func(a *nomad.Alloc) bool {

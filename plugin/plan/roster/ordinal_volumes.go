@@ -66,13 +66,13 @@ func (r ordinalFinder) chooseVolume(o *Ordinal) {
 	foreign, isForeign := lo.Find(o.Claims, r.isOtherClusters)
 	switch {
 	case isForeign:
-		o.Trouble = reason.VolumeUnclear.Note(
+		o.VolumeFault = reason.VolumeUnclear.Note(
 			"the tag %s of %s, which claims ordinal %d, does not name this cluster; "+
 				"give this pool another aws_pool_name, or delete that tag if the volume is this cluster's",
 			cloud.TagCluster, foreign.ID, o.Number)
 	case len(used) > 1:
 		ids := lo.Map(used, func(v cloud.Volume, _ int) string { return v.ID })
-		o.Trouble = reason.VolumeUnclear.Note(
+		o.VolumeFault = reason.VolumeUnclear.Note(
 			"%s each claim ordinal %d, and may hold data; take the tag %s off all but one",
 			words.List(ids, " and "), o.Number, cloud.TagOrdinal)
 	case len(used) == 1:
@@ -80,7 +80,7 @@ func (r ordinalFinder) chooseVolume(o *Ordinal) {
 		o.Lost = cloud.Instance{}
 	case o.Lost.ID != "" || r.higherWasUsed(o):
 		which := lo.Ternary(o.Lost.ID == "", "", " "+o.Lost.Tags.Get(cloud.TagVolume))
-		o.Trouble = reason.VolumeGone.Note(
+		o.VolumeFault = reason.VolumeGone.Note(
 			"the volume%s of ordinal %d is gone; "+
 				"restore it from a snapshot or make an empty one, and tag that %s=%s and %s=%d",
 			which, o.Number, cloud.TagPool, r.Spec.Pool, cloud.TagOrdinal, o.Number)

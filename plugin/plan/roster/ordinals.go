@@ -20,9 +20,9 @@ const DataVolumeName = "data"
 // Ordinal is one place in a stateful pool: a data volume, and the instances that have it or wait for it.
 type Ordinal struct {
 	Number int
-	// Volume is nil if the ordinal has none yet, or if it is not known which is its own. Trouble then says why.
-	Volume  *cloud.Volume
-	Trouble reason.Note
+	// Volume is nil if the ordinal has none yet, or if it is not known which is its own. VolumeFault then says why.
+	Volume      *cloud.Volume
+	VolumeFault reason.Note
 	// Claims are all the volumes that are tagged with the ordinal's number.
 	Claims []cloud.Volume
 	// Lost is the last instance that was meant for a volume which no longer exists, or is zero.
@@ -33,7 +33,7 @@ type Ordinal struct {
 	User *Member
 
 	// WantedBy are the task groups that ask for its host volume. They are known only if the whole cluster's work is.
-	WantedBy []nomad.GroupID
+	WantedBy []nomad.TaskGroupID
 	// Down says why its member or that member's work is not in service, or is "".
 	Down string
 	// Failing is true if its member's template version has just failed where an earlier one served.
@@ -47,7 +47,7 @@ type Ordinals []*Ordinal
 func (o *Ordinal) HostVolume() string { return fmt.Sprintf("%s[%d]", DataVolumeName, o.Number) }
 
 // HasData reports whether the ordinal has, or has had, a volume that was used.
-func (o *Ordinal) HasData() bool { return o.Trouble.Set() || o.Volume != nil && o.Volume.Used() }
+func (o *Ordinal) HasData() bool { return o.VolumeFault.Set() || o.Volume != nil && o.Volume.Used() }
 
 // AttachmentTo returns the attachment of one of the ordinal's volumes to an instance, or the zero Attachment.
 func (o *Ordinal) AttachmentTo(instanceID string) cloud.Attachment {
@@ -143,7 +143,7 @@ func (m *Member) AwaitsVolume() bool {
 
 // ReadyForVolume reports whether the member could be given its volume at once, and would keep it.
 func (m *Member) ReadyForVolume() bool {
-	return m.AwaitsVolume() && m.Instance.State == cloud.Running && m.State != Broken && !m.Doomed && !m.CutOff
+	return m.AwaitsVolume() && m.Instance.State == cloud.Running && m.State != Broken && !m.TakenByAWS && !m.CutOff
 }
 
 // JoinedWithoutVolume reports whether the member started Nomad without waiting for a data volume.

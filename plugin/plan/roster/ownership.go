@@ -37,7 +37,9 @@ const (
 )
 
 // markIsOursOrAbsent reports whether a cluster's mark, as a tag holds it, is empty or names this cluster's servers.
-func (s *Snapshot) markIsOursOrAbsent(mark string) bool { return mark == "" || s.Servers.Made(mark) }
+func (s *Snapshot) markIsOursOrAbsent(mark string) bool {
+	return mark == "" || s.Servers.MatchesMark(mark)
+}
 
 // claimTo says whose an instance is. If it is not the pool's, the note says why.
 func (r builder) claimTo(m *Member) (Claim, reason.Note) {
@@ -46,7 +48,7 @@ func (r builder) claimTo(m *Member) (Claim, reason.Note) {
 	switch {
 	case i.Group != r.Backend.Owner:
 		return Others, reason.ScalingGroup.Note("it belongs to the Auto Scaling group %q", i.Group)
-	case !r.Backend.Tags, i.State == cloud.Requested, r.Servers.Made(mark):
+	case !r.Backend.Tags, i.State == cloud.Requested, r.Servers.MatchesMark(mark):
 		return Owned, reason.Note{}
 	case mark == "":
 		return r.claimToUnmarked(m)
@@ -104,7 +106,7 @@ func uncounted(r *Roster) reason.Note {
 // them belongs to another cluster, and nothing shows that an instance of the pool has ever joined this one.
 func wrongCluster(r *Roster) reason.Note {
 	joinedHere := func(i cloud.Instance) bool {
-		return r.joined(i) && (!i.State.Gone() || r.Servers.Made(i.Tags.Get(cloud.TagCluster)))
+		return r.joined(i) && (!i.State.Gone() || r.Servers.MatchesMark(i.Tags.Get(cloud.TagCluster)))
 	}
 	if r.JoinedHere || slices.ContainsFunc(r.Own, joinedHere) {
 		return reason.Note{}

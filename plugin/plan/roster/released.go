@@ -32,7 +32,7 @@ func (r builder) findReleasedCordons() {
 		}
 		found := r.LookedUp[id]
 		if !r.Within(found.At, ListingLag) {
-			r.Strangers = append(r.Strangers, id)
+			r.NeedLookup = append(r.NeedLookup, id)
 		}
 		if found.State != cloud.Running || found.Tags.Get(cloud.TagPool) != "" {
 			continue

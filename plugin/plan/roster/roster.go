@@ -37,8 +37,8 @@ type Roster struct {
 	Foreign []*Member
 	// Departed are no longer members, but their nodes still carry the pool's marker.
 	Departed []*Member
-	// Strangers are instances that are not listed, and whose node may carry a cordon of ours. Only a lookup can tell.
-	Strangers []string
+	// NeedLookup are instances that are not listed, and whose node may carry a cordon of ours. Only a lookup can tell.
+	NeedLookup []string
 	// WrongCluster is set if the pool's instances have joined some other cluster.
 	WrongCluster reason.Note
 	// Uncounted is set if an instance may or may not be the pool's.
@@ -60,7 +60,7 @@ type Roster struct {
 	// Ordinals are empty unless the pool is stateful. DataGroups are the task groups that ask for its
 	// data volumes, and are known only if the whole cluster's work is.
 	Ordinals   Ordinals
-	DataGroups []nomad.GroupID
+	DataGroups []nomad.TaskGroupID
 
 	Launches Launches
 	History  History
@@ -72,18 +72,18 @@ type Roster struct {
 	Moved Moved
 
 	// UsableGroups are the policy's usable target groups.
-	UsableGroups []*UsableGroup
+	UsableGroups []*UsableTargetGroup
 
 	// impaired says which status check each instance has failed for too long.
 	impaired map[string]string
 	// nodeOf is by instance ID, and instanceOf is by node ID.
 	nodeOf     map[string]*nomad.Node
 	instanceOf map[string]string
-	services   map[nomad.GroupID]*Service
+	services   map[nomad.TaskGroupID]*Service
 }
 
-// Lists reports whether the policy has a subnet in the zone.
-func (r *Roster) Lists(zone string) bool { return slices.Contains(r.Zones, zone) }
+// HasZone reports whether the policy has a subnet in the zone.
+func (r *Roster) HasZone(zone string) bool { return slices.Contains(r.Zones, zone) }
 
 // NodeOf returns the node of any instance, or nil.
 func (r *Roster) NodeOf(instanceID string) *nomad.Node { return r.nodeOf[instanceID] }

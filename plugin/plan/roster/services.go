@@ -10,7 +10,7 @@ import (
 
 // Service is a task group of a service job, with all of its allocations in the cluster.
 type Service struct {
-	*nomad.Group
+	*nomad.TaskGroup
 	// Deployment is nil unless the job's current version has one that has not succeeded.
 	Deployment *nomad.Deployment
 
@@ -40,16 +40,16 @@ func (r *Roster) Service(a *nomad.Alloc) *Service { return r.services[a.Group] }
 
 // Spare returns how many allocations Nomad's drainer will move, now or as soon as the
 // moves under way are done.
-func (s *Service) Spare() int { return s.Reported + s.arriving - (s.Count - s.MigratesAtOnce) }
+func (s *Service) Spare() int { return s.Reported + s.arriving - (s.Count - s.MigrateMaxParallel) }
 
 // findServices counts the allocations of each service's task group.
 func (r builder) findServices() {
-	r.services = map[nomad.GroupID]*Service{}
+	r.services = map[nomad.TaskGroupID]*Service{}
 	for id, job := range r.Work.Jobs {
 		for _, g := range job.Groups {
 			if job.Type == nomad.Service && !g.StoragePlugin {
-				group := nomad.GroupID{Job: id, Name: g.Name}
-				r.services[group] = &Service{Group: g, Deployment: r.Work.Deployments[group]}
+				group := nomad.TaskGroupID{Job: id, Name: g.Name}
+				r.services[group] = &Service{TaskGroup: g, Deployment: r.Work.Deployments[group]}
 			}
 		}
 	}

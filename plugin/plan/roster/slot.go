@@ -45,7 +45,7 @@ func (m *Member) Fate() Fate {
 // Holder returns the member in whose zone the slot counts, or nil if it is being removed.
 func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 	switch {
-	case s.Current.Expelled():
+	case s.Current.AwaitsHook():
 		return nil
 	case s.Successor != nil && fate(s.Successor) == Stays && (!s.sidelined() || fate(s.Current) == Leaves):
 		return s.Successor

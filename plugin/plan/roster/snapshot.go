@@ -66,9 +66,9 @@ type Observation struct {
 	Ran      *nomad.Work
 	RanFault string
 
-	// Group is nil unless the policy names an Auto Scaling group. Instances, Template and Subnets then stand
+	// ASG is nil unless the policy names an Auto Scaling group. Instances, Template and Subnets then stand
 	// for its members, settings and zones.
-	Group *GroupReading
+	ASG *ASGReading
 	// TargetGroups are the policy's.
 	TargetGroups []TargetGroup
 	// InstanceTypes are those that EC2 has described, by name.
@@ -109,7 +109,7 @@ func (s Self) Hosts(m *Member) bool {
 
 // SettingsFailing reports whether any of the back end's settings could not be read.
 func (o Observation) SettingsFailing() bool {
-	g := lo.FromPtr(o.Group)
+	g := lo.FromPtr(o.ASG)
 	return cmp.Or(o.Fault, o.Template.ImageFault, o.ServersFault, g.ActivitiesFault, g.RefreshFault, g.HookFault) != ""
 }
 

@@ -13,7 +13,7 @@ import (
 //
 // Members that are on standby with no such record were put there by an operator, and are left out.
 func withMetaRecords(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
-	if snap.Group == nil {
+	if snap.ASG == nil {
 		return snap
 	}
 	with := *snap
@@ -27,7 +27,7 @@ func withMetaRecords(snap *Snapshot, nodeOf map[string]*nomad.Node) *Snapshot {
 		}
 	}
 	with.Instances = slices.DeleteFunc(with.Instances, func(i cloud.Instance) bool {
-		return i.Standing.Aside() && !i.Tags.Removal().Standby
+		return i.Standing.OnStandby() && !i.Tags.Removal().Standby
 	})
 	return &with
 }

@@ -30,7 +30,7 @@ func (m *Member) WithHealth(record cloud.Removal) cloud.Removal {
 }
 
 // WasHealthyIn reports whether the member was healthy in a target group when its removal began.
-func (m *Member) WasHealthyIn(g *UsableGroup) bool {
+func (m *Member) WasHealthyIn(g *UsableTargetGroup) bool {
 	if m.Record.Healthy {
 		return true
 	}

@@ -48,8 +48,8 @@ type TargetWrite struct {
 	Cause    string
 }
 
-// UsableGroup is a usable target group, with its targets by instance.
-type UsableGroup struct {
+// UsableTargetGroup is a usable target group, with its targets by instance.
+type UsableTargetGroup struct {
 	TargetGroup
 	byInstance map[string][]cloud.Target
 	// Healthy are the instances that get its traffic, whoever owns them.
@@ -58,7 +58,7 @@ type UsableGroup struct {
 
 // Target is how an instance stands in one target group, once our own writes show.
 type Target struct {
-	Group  *UsableGroup
+	Group  *UsableTargetGroup
 	State  cloud.TargetState
 	Reason string
 	// Ports are the ports on which the instance is registered. A target in an unknown state has the target group's.
@@ -83,8 +83,8 @@ func (t Target) Serves() bool {
 	return t.State == cloud.TargetHealthy || t.State == cloud.TargetUnavailable
 }
 
-// Sick reports whether the target fails its health checks.
-func (t Target) Sick() bool {
+// Unhealthy reports whether the target fails its health checks.
+func (t Target) Unhealthy() bool {
 	return t.State == cloud.TargetUnhealthy || t.State == cloud.TargetUnhealthyDraining
 }
 
@@ -94,7 +94,7 @@ func (r builder) findTargets() {
 		if g.Unusable != "" {
 			continue
 		}
-		group := &UsableGroup{
+		group := &UsableTargetGroup{
 			TargetGroup: g,
 			byInstance:  lo.GroupBy(g.Targets, func(t cloud.Target) string { return t.Instance }),
 		}
@@ -168,12 +168,12 @@ func (r *Roster) TargetsOf(instanceID string) []Target {
 	if len(r.UsableGroups) == 0 {
 		return nil
 	}
-	return lo.Map(r.UsableGroups, func(g *UsableGroup, _ int) Target { return r.TargetOf(g, instanceID) })
+	return lo.Map(r.UsableGroups, func(g *UsableTargetGroup, _ int) Target { return r.TargetOf(g, instanceID) })
 }
 
 // TargetOf returns how any instance stands in one target group. An instance that is registered on several ports
 // counts as healthy if any of them is.
-func (r *Roster) TargetOf(g *UsableGroup, instanceID string) Target {
+func (r *Roster) TargetOf(g *UsableTargetGroup, instanceID string) Target {
 	t := Target{Group: g, State: cloud.TargetAbsent, Last: r.TargetWrites[TargetID{g.ARN, instanceID}]}
 	for _, listed := range g.byInstance[instanceID] {
 		if listed.State != cloud.TargetDraining {
@@ -195,7 +195,7 @@ func (r *Roster) TargetOf(g *UsableGroup, instanceID string) Target {
 	switch {
 	case last.At.IsZero():
 	case last.Failures > 0:
-		t.Paused = r.Within(last.At, Doubled(firstTargetPause, last.Failures, maxTargetPause))
+		t.Paused = r.Within(last.At, ExponentialBackoff(firstTargetPause, last.Failures, maxTargetPause))
 	case g.Fault != "" && !last.Register:
 		// The target group cannot be read, so the deregistration is taken to last for its whole delay.
 		t.State = lo.Ternary(r.Within(last.At, g.Delay), cloud.TargetDraining, cloud.TargetAbsent)

@@ -44,11 +44,11 @@ func leftToOperator(m *Member) bool {
 	if m.State != Held || m.Retired() {
 		return false
 	}
-	return !m.Expelled() || m.Node.Draining()
+	return !m.AwaitsHook() || m.Node.Draining()
 }
 
 func expelled(_ *Roster, m *Member) string {
-	if !m.Expelled() {
+	if !m.AwaitsHook() {
 		return ""
 	}
 	return fmt.Sprintf("its group is terminating it, and the hook %s waits until %s",
@@ -56,7 +56,7 @@ func expelled(_ *Roster, m *Member) string {
 }
 
 func interrupted(_ *Roster, m *Member) string {
-	if !m.Doomed {
+	if !m.TakenByAWS {
 		return ""
 	}
 	return fmt.Sprintf("EC2 takes the instance at %s (%s)", words.Clock(m.Notice.At), m.Notice.Code)
@@ -142,7 +142,7 @@ func rebalancing(r *Roster, m *Member) string {
 		return ""
 	}
 	from, to := m.Zone(), m.Slot.Successor.Zone()
-	if from == to || !r.Lists(from) || !r.Lists(to) || r.Tally[to] > r.Tally[from] {
+	if from == to || !r.HasZone(from) || !r.HasZone(to) || r.Tally[to] > r.Tally[from] {
 		return ""
 	}
 	return fmt.Sprintf("it makes way for %s in %s", m.Slot.Successor.ID(), to)

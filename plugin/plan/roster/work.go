@@ -13,7 +13,7 @@ type Moved struct {
 	// Next holds their replacements, by ID.
 	Next map[string]*nomad.Alloc
 	// Queued are the task groups that have allocations without a place.
-	Queued map[nomad.GroupID]bool
+	Queued map[nomad.TaskGroupID]bool
 	// Claims maps an allocation to a CSI volume that it has not released.
 	Claims map[string]string
 }
@@ -25,7 +25,7 @@ func (r builder) findWork() {
 	}
 	r.Moved = Moved{
 		Next:   map[string]*nomad.Alloc{},
-		Queued: map[nomad.GroupID]bool{},
+		Queued: map[nomad.TaskGroupID]bool{},
 		Claims: map[string]string{},
 	}
 	byNode := make(map[string]*Member, len(r.Members))

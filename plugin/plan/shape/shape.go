@@ -63,9 +63,9 @@ func New(pool *roster.Roster) *Shapes {
 // Seen reports whether any node of the template version is known.
 func (s *Shapes) Seen(source cloud.Source) bool { return hasSampleOf(s.Samples, source) }
 
-// Newest returns the CreateIndex of the newest known node of a template version and an instance type, or 0.
+// NewestIndex returns the CreateIndex of the newest known node of a template version and an instance type, or 0.
 // An empty type stands for any type.
-func (s *Shapes) Newest(source cloud.Source, instanceType string) uint64 {
+func (s *Shapes) NewestIndex(source cloud.Source, instanceType string) uint64 {
 	for _, sample := range s.Samples {
 		if sample.Source == source && (sample.Type == instanceType || instanceType == "") {
 			return sample.Node.CreateIndex
@@ -134,9 +134,9 @@ func (s *Shapes) estimateSize(want kind) nomad.Resources {
 	return e.node.Allocatable
 }
 
-// After returns the shape of a member's successor. Whatever is not known of the successor is taken to be as it is
+// OfSuccessor returns the shape of a member's successor. Whatever is not known of the successor is taken to be as it is
 // on the member, so that the replacement is tried.
-func (s *Shapes) After(m *roster.Member, source cloud.Source, offer cloud.Offer) *fit.Shape {
+func (s *Shapes) OfSuccessor(m *roster.Member, source cloud.Source, offer cloud.Offer) *fit.Shape {
 	want := kindOfOffer(source, offer)
 	samples := []roster.Sample{{Source: source, Offer: m.Instance.Offer(), Node: m.Node}}
 	if s.Seen(source) {

@@ -39,7 +39,7 @@ func (r *run) do(ctx context.Context, step op.Step, operation op.Op) error {
 	switch o := operation.(type) {
 	case op.ConfirmNode:
 		now, err := c.Cluster.Node(ctx, o.Node.ID)
-		if err == nil && (now == nil || !now.SameStanding(o.Node)) {
+		if err == nil && (now == nil || !now.SameState(o.Node)) {
 			return op.ErrChanged
 		}
 		return err
@@ -77,7 +77,7 @@ func (r *run) do(ctx context.Context, step op.Step, operation op.Op) error {
 		return err
 	case op.CreateVolume:
 		return r.volumeWritten(step, o, c.Volumes.Create(ctx, o.NewVolume))
-	case op.Mark:
+	case op.TagNow:
 		return r.volumeWritten(step, o, c.Cloud.Tag(ctx, []string{o.Resource}, o.Tags))
 	case op.Attach:
 		return r.volumeWritten(step, o, c.Volumes.Attach(ctx, o.Volume, o.Instance, o.Device))

@@ -62,5 +62,5 @@ func sameNode(now, then *nomad.Node) bool {
 	if now == nil || then == nil {
 		return now == then
 	}
-	return now.ID == then.ID && now.Unread == "" && now.SameStanding(then)
+	return now.ID == then.ID && now.Unread == "" && now.SameState(then)
 }

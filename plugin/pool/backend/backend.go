@@ -28,7 +28,7 @@ type Backend interface {
 
 // Of returns a policy's back end.
 func Of(s spec.Spec) Backend {
-	if s.Group != "" {
+	if s.ASG != "" {
 		return group{s}
 	}
 	return own{s}
@@ -38,8 +38,8 @@ func Of(s spec.Spec) Backend {
 type Part struct {
 	// Name is the same for all pools that would read the same thing.
 	Name string
-	// Lively is true if the result must be as new as the listing. It is false for a setting, which may be older.
-	Lively bool
+	// FreshAsListing is true if the result must be as new as the listing. It is false for a setting, which may be older.
+	FreshAsListing bool
 	// Once is true if the first read that succeeds stands for as long as the process lives.
 	Once bool
 	Read func(context.Context, client.Readers) (Fill, error)

@@ -24,18 +24,18 @@ const rereadAfter = 2 * time.Second
 type group struct{ spec spec.Spec }
 
 // editGroup changes a copy of the observation's group, since observations share it.
-func editGroup(seen *roster.Observation) *roster.GroupReading {
-	seen.Group = new(lo.FromPtr(seen.Group))
-	return seen.Group
+func editGroup(seen *roster.Observation) *roster.ASGReading {
+	seen.ASG = new(lo.FromPtr(seen.ASG))
+	return seen.ASG
 }
 
 func (b group) Listing() Part {
 	return Part{
 		Name: "the group",
 		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
-			g, err := c.Groups.Group(ctx, b.spec.Group)
+			g, err := c.Groups.Group(ctx, b.spec.ASG)
 			return func(seen *roster.Observation) {
-				editGroup(seen).Group = g
+				editGroup(seen).ASG = g
 				seen.Instances = g.Members
 				seen.Template = cloud.Template{Source: g.Source, Name: g.Name, OfGroup: true, ChoosesType: true}
 				seen.Subnets = lo.Map(g.Zones, func(zone string, _ int) cloud.Subnet {
@@ -55,10 +55,10 @@ func (b group) Parts() []Part {
 
 func (b group) activities() Part {
 	return Part{
-		Name:   "activities of " + b.spec.Group,
-		Lively: true,
+		Name:           "activities of " + b.spec.ASG,
+		FreshAsListing: true,
 		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
-			activities, err := c.Groups.Activities(ctx, b.spec.Group)
+			activities, err := c.Groups.Activities(ctx, b.spec.ASG)
 			return func(seen *roster.Observation) { editGroup(seen).Activities = activities }, err
 		},
 		Fail: func(seen *roster.Observation, err error) { editGroup(seen).ActivitiesFault = err.Error() },
@@ -67,9 +67,9 @@ func (b group) activities() Part {
 
 func (b group) refresh() Part {
 	return Part{
-		Name: "instance refresh of " + b.spec.Group,
+		Name: "instance refresh of " + b.spec.ASG,
 		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
-			status, err := c.Groups.Refresh(ctx, b.spec.Group)
+			status, err := c.Groups.Refresh(ctx, b.spec.ASG)
 			return func(seen *roster.Observation) { editGroup(seen).Refresh = status }, err
 		},
 		Fail: func(seen *roster.Observation, err error) { editGroup(seen).RefreshFault = err.Error() },
@@ -79,9 +79,9 @@ func (b group) refresh() Part {
 // hook reads the lifecycle hook that the policy names. If the read fails, the last reading of the hook stands.
 func (b group) hook() Part {
 	return Part{
-		Name: fmt.Sprintf("hook %q of %s", b.spec.Hook, b.spec.Group),
+		Name: fmt.Sprintf("hook %q of %s", b.spec.Hook, b.spec.ASG),
 		Read: func(ctx context.Context, c client.Readers) (Fill, error) {
-			hooks, err := c.Groups.Hooks(ctx, b.spec.Group)
+			hooks, err := c.Groups.Hooks(ctx, b.spec.ASG)
 			hook, missing := b.spec.HookIn(hooks)
 			return func(seen *roster.Observation) {
 				g := editGroup(seen)
@@ -123,8 +123,8 @@ func (b group) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) 
 	var stopErr error
 	for _, o := range ops {
 		if stopErr == nil && time.Since(readAt) > rereadAfter {
-			var g cloud.Group
-			g, stopErr = c.Groups.Group(ctx, b.spec.Group)
+			var g cloud.ASG
+			g, stopErr = c.Groups.Group(ctx, b.spec.ASG)
 			members = lo.KeyBy(g.Members, func(i cloud.Instance) string { return i.ID })
 			readAt = time.Now()
 		}
@@ -147,7 +147,7 @@ func (b group) Terminate(ctx context.Context, c client.Set, ops []op.Terminate) 
 func (b group) terminate(ctx context.Context, c client.Set, o op.Terminate, member cloud.Instance) error {
 	switch {
 	case o.Hook != "":
-		return c.Groups.Complete(ctx, b.spec.Group, o.Hook, o.Instance.ID)
+		return c.Groups.Complete(ctx, b.spec.ASG, o.Hook, o.Instance.ID)
 	case member.Standing.Lifecycle != o.Instance.Standing.Lifecycle:
 		// Another copy of the plugin may just have terminated it, so this is treated as a call with no answer.
 		return errors.New("its state in its group has changed")
@@ -165,10 +165,10 @@ func (b group) release(ctx context.Context, c client.Set, o op.Terminate) error 
 			return err
 		}
 	}
-	if o.Instance.Standing.Aside() {
+	if o.Instance.Standing.OnStandby() {
 		return nil
 	}
-	return c.Groups.EnterStandby(ctx, b.spec.Group, o.Instance.ID, false)
+	return c.Groups.EnterStandby(ctx, b.spec.ASG, o.Instance.ID, false)
 }
 
 // Resize raises a group's desired capacity, if a fresh reading shows the capacity as the plan found it.

@@ -49,8 +49,8 @@ func ReadTemplate(
 	ctx context.Context, c client.Readers, idOrName, version string, withImage bool,
 ) (cloud.Template, error) {
 	template, err := c.Cloud.Template(ctx, idOrName, version)
-	if err == nil && withImage && template.Boots.ID != "" {
-		template.Boots, err = c.Catalog.Image(ctx, template.Boots.ID)
+	if err == nil && withImage && template.BootImage.ID != "" {
+		template.BootImage, err = c.Catalog.Image(ctx, template.BootImage.ID)
 	}
 	return template, err
 }

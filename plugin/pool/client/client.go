@@ -100,7 +100,7 @@ type Pricing interface {
 // GroupReader is what a pool reads of Auto Scaling.
 type GroupReader interface {
 	// Group describes a group and its members. The description may lag behind writes.
-	Group(ctx context.Context, name string) (cloud.Group, error)
+	Group(ctx context.Context, name string) (cloud.ASG, error)
 	Activities(ctx context.Context, group string) ([]cloud.Activity, error)
 	// Refresh returns the status of an instance refresh that is under way, or "".
 	Refresh(ctx context.Context, group string) (string, error)

@@ -114,7 +114,7 @@ func (l *Log) stepEnded(e memory.StepEnded) {
 func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 	answer := e.Answer
 	launch := op.All[op.Launch](e.Step.Ops)[0]
-	for _, r := range answer.Lessons() {
+	for _, r := range answer.RefusalsToRemember() {
 		if r.Cause.Class == cloud.Throttle {
 			l.WarnOnce("", "EC2 limits the rate of launches", "error", r.Text())
 		} else {

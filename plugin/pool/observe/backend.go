@@ -31,7 +31,7 @@ func (o *Observer) readBackend(ctx context.Context, s spec.Spec, f roster.Freshn
 
 	return func(seen *roster.Observation) {
 		seen.Fault = ""
-		seen.Group = nil
+		seen.ASG = nil
 		listing(seen)
 		for i, result := range results {
 			if result.value != nil {
@@ -48,7 +48,7 @@ func (o *Observer) readBackend(ctx context.Context, s spec.Spec, f roster.Freshn
 func (s *Shared) readPart(ctx context.Context, part backend.Part, f roster.Freshness) reading[backend.Fill] {
 	notBefore := f.Settings
 	wait := briefWait
-	if part.Lively {
+	if part.FreshAsListing {
 		notBefore = f.Listing
 	} else if f.AwaitSettings {
 		wait = readTimeout

@@ -17,7 +17,7 @@ func (o *Observer) WithOutline(
 	ctx context.Context, seen roster.Observation, statusAt time.Time,
 ) (roster.Observation, error) {
 	shared := o.shared
-	notBefore := statusAt.Add(-plan.Sharing / 2)
+	notBefore := statusAt.Add(-plan.SharedReadLife / 2)
 	read := shared.outline.get(ctx, shared.tasks, notBefore, func(ctx context.Context) (clusterWork, error) {
 		work, err := shared.clients().Cluster.Outline(ctx)
 		return clusterWork{work: work}, err

@@ -87,8 +87,8 @@ func New(shared *Shared, j *journal.Journal) *Observer {
 	return &Observer{Noticed: make(chan struct{}, 1), shared: shared, journal: j}
 }
 
-// Onlooker returns an observer that sees the same notices, and tells another journal what it reads.
-func (o *Observer) Onlooker(j *journal.Journal) *Observer {
+// ForPreview returns an observer that sees the same notices, and tells another journal what it reads.
+func (o *Observer) ForPreview(j *journal.Journal) *Observer {
 	return &Observer{Noticed: o.Noticed, shared: o.shared, journal: j, onlooker: true}
 }
 

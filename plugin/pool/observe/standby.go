@@ -15,12 +15,12 @@ const rightsLife = 15 * time.Minute
 // readAttached reads the target groups that are attached to an Auto Scaling group.
 // It leaves them out if the role may not take members out of them.
 func (s *Shared) readAttached(ctx context.Context, seen *roster.Observation, notBefore time.Time) {
-	if seen.Group == nil {
+	if seen.ASG == nil {
 		return
 	}
 	seen.TargetGroups = nil
-	name := seen.Group.Name
-	arns := seen.Group.TargetGroups
+	name := seen.ASG.Name
+	arns := seen.ASG.TargetGroups
 	if len(arns) == 0 {
 		return
 	}

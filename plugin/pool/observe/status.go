@@ -27,7 +27,7 @@ func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshnes
 	var reads conc.WaitGroup
 	reads.Go(func() { fill, backendErr = o.readBackend(ctx, s, f) })
 	reads.Go(func() {
-		seen.TargetGroups = o.shared.readTargetGroups(ctx, s.TargetGroups, f.Listing.Add(-plan.Sharing))
+		seen.TargetGroups = o.shared.readTargetGroups(ctx, s.TargetGroups, f.Listing.Add(-plan.SharedReadLife))
 	})
 	reads.Go(func() { o.shared.readServers(ctx, s, f.Settings, &seen) })
 	reads.Go(func() { seen.SpareJobs = o.shared.readSpareJobs(ctx, s, f.Settings) })
@@ -37,7 +37,7 @@ func (o *Observer) ForStatus(ctx context.Context, s spec.Spec, f roster.Freshnes
 		return seen, backendErr
 	}
 	o.accept(ctx, &seen, fill, true)
-	o.shared.readAttached(ctx, &seen, f.Listing.Add(-plan.Sharing))
+	o.shared.readAttached(ctx, &seen, f.Listing.Add(-plan.SharedReadLife))
 
 	// Until the cluster has been read once, the nodes are read without their details.
 	// That is enough only if each instance's tag names a node that takes work.
@@ -67,9 +67,9 @@ func (o *Observer) readNodes(ctx context.Context, notBefore time.Time, withDetai
 	}
 	read := nodes.get(ctx, o.shared.tasks, notBefore, func(ctx context.Context) ([]*nomad.Node, error) {
 		if withDetails {
-			return o.shared.clients().Cluster.Nodes(ctx, plan.Sharing)
+			return o.shared.clients().Cluster.Nodes(ctx, plan.SharedReadLife)
 		}
-		return o.shared.clients().Cluster.NodeList(ctx, plan.Sharing)
+		return o.shared.clients().Cluster.NodeList(ctx, plan.SharedReadLife)
 	})
 	if read.err != nil {
 		return nil, fmt.Errorf("list the nodes: %w", read.err)
