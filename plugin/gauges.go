@@ -25,7 +25,7 @@ type gaugeServer struct {
 }
 
 // listen serves at an address, or stops serving if the address is "". It does nothing if it already serves there.
-func (s *gaugeServer) listen(address string, vitals func() map[string]report.PoolState) error {
+func (s *gaugeServer) listen(address string, states func() map[string]report.PoolState) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.server != nil && s.server.Addr != address {
@@ -40,7 +40,7 @@ func (s *gaugeServer) listen(address string, vitals func() map[string]report.Poo
 		return err
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(vitals))
+	registry.MustRegister(collector(states))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	server := &http.Server{Addr: address, Handler: routes, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout}
@@ -49,21 +49,21 @@ func (s *gaugeServer) listen(address string, vitals func() map[string]report.Poo
 	return nil
 }
 
-// collector gives each pool's vitals, by the pool's name.
+// collector gives each pool's state, by the pool's name.
 type collector func() map[string]report.PoolState
 
 // Describe names nothing, as the series come and go with the pools.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	for name, vitals := range c() {
+	for name, state := range c() {
 		for _, gauge := range report.Gauges {
 			valueType := prometheus.GaugeValue
 			if gauge.Counter {
 				valueType = prometheus.CounterValue
 			}
 			desc := prometheus.NewDesc(gauge.Name, gauge.Help, gauge.Labels, prometheus.Labels{"pool": name})
-			for labels, value := range gauge.Read(vitals) {
+			for labels, value := range gauge.Read(state) {
 				metric, err := prometheus.NewConstMetric(desc, valueType, value, labels[:len(gauge.Labels)]...)
 				if err == nil {
 					out <- metric
@@ -77,7 +77,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 // Every Status calls it, so a port that was taken is used as soon as it is free.
 func (t *Target) serveGauges() bool {
 	address := lo.FromPtr(t.link.Load()).metricsAddress
-	err := t.gauges.listen(address, t.vitals)
+	err := t.gauges.listen(address, t.states)
 	if err != nil && t.firstTime(address) {
 		t.log.Warn("cannot serve the gauges, and scales without them; free the port, or change metrics_address",
 			"error", err)
@@ -85,8 +85,8 @@ func (t *Target) serveGauges() bool {
 	return address != "" && err == nil
 }
 
-// vitals leaves out dry runs, and the pools whose policy is gone.
-func (t *Target) vitals() map[string]report.PoolState {
+// states leaves out dry runs, and the pools whose policy is gone.
+func (t *Target) states() map[string]report.PoolState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	all := map[string]report.PoolState{}

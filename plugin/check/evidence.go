@@ -85,7 +85,8 @@ type Evidence struct {
 	Offerings Answer[[]cloud.Offering]
 	// Catalog is read only for a policy that matches types by pattern.
 	Catalog Answer[cloud.Catalog]
-	// SelectedInstances are the instances of the nodes that the policy selects. They are looked up only for an empty pool.
+	// SelectedInstances are the instances of the nodes that the policy selects.
+	// They are looked up only for an empty pool.
 	SelectedInstances []cloud.Instance
 	TargetGroups      []TargetGroup
 

@@ -174,7 +174,9 @@ func clusterByMarks(instances []cloud.Instance, subnets []string) (nomad.Servers
 	})
 	servers := nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
 	if !lo.EveryBy(marks, servers.MatchesMark) {
-		return servers, errors.New("the pool's instances belong to several clusters, and only Nomad can say which is yours")
+		return servers, errors.New(
+			"the pool's instances belong to several clusters, and only Nomad can say which is yours",
+		)
 	}
 	return servers, nil
 }
@@ -264,7 +266,12 @@ func (st instanceStore) releasePending(id string) string {
 	return ""
 }
 
-func (st instanceStore) writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error {
+func (st instanceStore) writeRetirement(
+	ctx context.Context,
+	id string,
+	r cloud.Retirement,
+	result *report.Order,
+) error {
 	instance, ours := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == id })
 	if !ours || instance.State.Gone() {
 		return errNoMember(id)

@@ -107,7 +107,7 @@ func rateLimit(pool *roster.Roster, p *Plan) roster.Needs {
 	return roster.Needs{Pause: pool.Launches.NotBefore.Sub(pool.Now)}
 }
 
-// workOfSomeNodes asks for the work on single nodes. The read is hurried if a scale-out or a doomed node waits for it.
+// workOfSomeNodes asks for the work on single nodes. The read is hurried if a scale-out or a notice waits for it.
 func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	if pool.Asked.WorkOn {
 		return roster.Needs{}

@@ -133,7 +133,8 @@ func numberMembers(l *ledger) {
 // used from the lowest ordinal up.
 func numberAdopted(l *ledger) {
 	movable := l.pool.Where(func(m *roster.Member) bool {
-		unbound := m.Ordinal == nil || m.JoinedWithoutVolume() && m.Ordinal.Claims == nil && !m.Ordinal.VolumeFault.Set()
+		unbound := m.Ordinal == nil ||
+			m.JoinedWithoutVolume() && m.Ordinal.Claims == nil && !m.Ordinal.VolumeFault.Set()
 		return unbound && l.stays(m) && !m.Slot.Paired() && (m.Ordinal == nil || l.step(m).Action != removal.Replace)
 	})
 	numberOf := func(m *roster.Member) int {

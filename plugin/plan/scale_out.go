@@ -33,7 +33,11 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		if answer := l.pool.Answer; answer != nil && !policy.Stateful() {
 			count, obstacle = g.followAnswer(answer, count)
 		}
-		request := placement.Request{Zones: l.pool.Zones, RetriesRefused: true, AllowsClosedZones: !l.pool.Backend.ChoosesLaunches}
+		request := placement.Request{
+			Zones:             l.pool.Zones,
+			RetriesRefused:    true,
+			AllowsClosedZones: !l.pool.Backend.ChoosesLaunches,
+		}
 		stoppedBy := g.add(below(count), request, reason.ScaleOut.Note("the count asked for is %d", goal.Count))
 		obstacle = cmp.Or(stoppedBy, obstacle)
 	}

@@ -101,7 +101,9 @@ func (q Queue) writeMetric(out *page) {
 func (q Queue) writeWork(out *page) {
 	title := "Waiting work"
 	if len(q.NewNodes) > 0 {
-		title += ", which needs " + demand.NodesText(each(q.NewNodes, func(n Nodes) demand.Nodes { return demand.Nodes(n) }))
+		title += ", which needs " + demand.NodesText(
+			each(q.NewNodes, func(n Nodes) demand.Nodes { return demand.Nodes(n) }),
+		)
 	}
 	unserved, served := lo.FilterReject(q.Work, func(w WaitingWork, _ int) bool { return !w.Served })
 	writeSection(out, title, each(append(unserved, served...), func(w WaitingWork) row {

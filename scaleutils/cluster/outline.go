@@ -85,7 +85,10 @@ func guessJobs(work *nomad.Work) {
 			work.Jobs[id] = job
 		}
 		if job.Group(a.Group.Name) == nil {
-			job.Groups = append(job.Groups, &nomad.TaskGroup{Name: a.Group.Name, NetworkMode: "none", MigrateMaxParallel: 1})
+			job.Groups = append(
+				job.Groups,
+				&nomad.TaskGroup{Name: a.Group.Name, NetworkMode: "none", MigrateMaxParallel: 1},
+			)
 		}
 	}
 	work.Unread = lo.PickByKeys(work.Unread, lo.Keys(waits))

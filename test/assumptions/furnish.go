@@ -39,13 +39,19 @@ func tagged(kind types.ResourceType) []types.TagSpecification {
 // the tag Name from its creation, so that Sweep finds it whenever this stops.
 func Furnish(ctx context.Context, session awsapi.Session, image string) (Account, error) {
 	a := newAdmin(session)
-	account := Account{Session: session, Protect: func(ctx context.Context, id string) error { return a.protect(ctx, id, true) }}
+	account := Account{
+		Session: session,
+		Protect: func(ctx context.Context, id string) error { return a.protect(ctx, id, true) },
+	}
 
 	offerings, err := awsec2.New(session).Offerings(ctx, []string{InstanceType})
 	if err != nil || len(offerings) == 0 {
 		return account, fmt.Errorf("find a zone that sells %s: %w", InstanceType, cmp.Or(err, errors.New("none does")))
 	}
-	vpc, err := a.ec2.CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/24"), TagSpecifications: tagged(types.ResourceTypeVpc)})
+	vpc, err := a.ec2.CreateVpc(
+		ctx,
+		&ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/24"), TagSpecifications: tagged(types.ResourceTypeVpc)},
+	)
 	if err != nil {
 		return account, err
 	}
@@ -89,8 +95,13 @@ func (a admin) makeGroup(ctx context.Context, subnet, image string) error {
 		MinSize:              aws.Int32(0),
 		MaxSize:              aws.Int32(int32(len(ofGroups))),
 		VPCZoneIdentifier:    &subnet,
-		LaunchTemplate:       &asgtypes.LaunchTemplateSpecification{LaunchTemplateName: aws.String(Name), Version: aws.String("1")},
-		Tags:                 []asgtypes.Tag{{Key: aws.String(Name), Value: aws.String("true"), PropagateAtLaunch: aws.Bool(true)}},
+		LaunchTemplate: &asgtypes.LaunchTemplateSpecification{
+			LaunchTemplateName: aws.String(Name),
+			Version:            aws.String("1"),
+		},
+		Tags: []asgtypes.Tag{
+			{Key: aws.String(Name), Value: aws.String("true"), PropagateAtLaunch: aws.Bool(true)},
+		},
 	})
 	if err != nil {
 		return err

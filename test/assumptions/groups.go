@@ -34,7 +34,13 @@ var ofGroups = []Assumption{
 		t.NoError(t.groups.Terminate(t.ctx, id, false))
 		t.untilMemberIs(id, cloud.AwaitsHook)
 		t.Equal(desired, t.group().Desired)
-		t.Equal(desired, lo.CountBy(t.group().Members, func(m cloud.Instance) bool { return !m.State.Gone() && !m.Standing.OnStandby() }))
+		t.Equal(
+			desired,
+			lo.CountBy(
+				t.group().Members,
+				func(m cloud.Instance) bool { return !m.State.Gone() && !m.Standing.OnStandby() },
+			),
+		)
 	}},
 	{"a termination takes one off the capacity, and waits for the hook", func(t *trial) {
 		id := t.newMember()

@@ -32,7 +32,13 @@ var ofLoadBalancers = []Assumption{
 	}},
 	{"deregistering on another port does nothing", func(t *trial) {
 		target := t.registered()
-		t.Empty(t.balancers.Deregister(t.ctx, t.TargetGroup, []cloud.Target{{Instance: target.Instance, Port: target.Port + 1}}))
+		t.Empty(
+			t.balancers.Deregister(
+				t.ctx,
+				t.TargetGroup,
+				[]cloud.Target{{Instance: target.Instance, Port: target.Port + 1}},
+			),
+		)
 		t.Equal([]int{target.Port}, t.ports(target.Instance))
 	}},
 	{"deregistering on its own port takes a target out", func(t *trial) {

@@ -81,7 +81,11 @@ func (r Run) consent(ctx context.Context, session awsapi.Session) error {
 		return fmt.Errorf("ask whose the credentials are: %w", err)
 	}
 	if *identity.Account != r.Account {
-		return fmt.Errorf("ACCOUNT = %q, but the credentials are for %s; nothing was made", r.Account, *identity.Account)
+		return fmt.Errorf(
+			"ACCOUNT = %q, but the credentials are for %s; nothing was made",
+			r.Account,
+			*identity.Account,
+		)
 	}
 	fmt.Fprintf(r.Out, announcement, r.Account, session.Region, InstanceType, Name)
 	answer, _ := bufio.NewReader(r.In).ReadString('\n')

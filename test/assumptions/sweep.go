@@ -51,7 +51,10 @@ func withOurTag(more ...types.Filter) []types.Filter {
 }
 
 func (a admin) sweepGroup(ctx context.Context) (found int, err error) {
-	out, err := a.groups.DescribeAutoScalingGroups(ctx, &asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{Name}})
+	out, err := a.groups.DescribeAutoScalingGroups(
+		ctx,
+		&asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{Name}},
+	)
 	if err != nil || len(out.AutoScalingGroups) == 0 {
 		return 0, err
 	}
@@ -60,7 +63,10 @@ func (a admin) sweepGroup(ctx context.Context) (found int, err error) {
 		return 0, nil
 	}
 	if group.Status == nil {
-		_, err = a.groups.DeleteAutoScalingGroup(ctx, &asg.DeleteAutoScalingGroupInput{AutoScalingGroupName: aws.String(Name), ForceDelete: aws.Bool(true)})
+		_, err = a.groups.DeleteAutoScalingGroup(
+			ctx,
+			&asg.DeleteAutoScalingGroupInput{AutoScalingGroupName: aws.String(Name), ForceDelete: aws.Bool(true)},
+		)
 	}
 	return 1, err
 }
@@ -74,16 +80,23 @@ func (a admin) sweepInstances(ctx context.Context) (found int, err error) {
 	for _, reservation := range out.Reservations {
 		for _, instance := range reservation.Instances {
 			unprotected := a.protect(ctx, *instance.InstanceId, false)
-			_, terminated := a.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{*instance.InstanceId}})
+			_, terminated := a.ec2.TerminateInstances(
+				ctx,
+				&ec2.TerminateInstancesInput{InstanceIds: []string{*instance.InstanceId}},
+			)
 			found, err = found+1, errors.Join(err, unprotected, terminated)
 		}
 	}
 	return found, err
 }
 
-// sweepVolumes counts a volume that is in use, and deletes it once its instance has ended. Root volumes end with their instances.
+// sweepVolumes counts a volume that is in use, and deletes it once its instance has ended. Root volumes end with their
+// instances.
 func (a admin) sweepVolumes(ctx context.Context) (found int, err error) {
-	out, err := a.ec2.DescribeVolumes(ctx, &ec2.DescribeVolumesInput{Filters: withOurTag(filter("tag-key", cloud.TagOrdinal))})
+	out, err := a.ec2.DescribeVolumes(
+		ctx,
+		&ec2.DescribeVolumesInput{Filters: withOurTag(filter("tag-key", cloud.TagOrdinal))},
+	)
 	if err != nil {
 		return 0, err
 	}
@@ -102,7 +115,10 @@ func (a admin) sweepTemplates(ctx context.Context) (found int, err error) {
 		return 0, err
 	}
 	for _, template := range out.LaunchTemplates {
-		_, deleted := a.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId})
+		_, deleted := a.ec2.DeleteLaunchTemplate(
+			ctx,
+			&ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId},
+		)
 		err = errors.Join(err, deleted)
 	}
 	return len(out.LaunchTemplates), err
@@ -126,7 +142,10 @@ func (a admin) deleteNetwork(ctx context.Context, vpc string) error {
 		return err
 	}
 	if err == nil && aws.ToString(groups.TargetGroups[0].VpcId) == vpc {
-		if _, err := a.balancers.DeleteTargetGroup(ctx, &elb.DeleteTargetGroupInput{TargetGroupArn: groups.TargetGroups[0].TargetGroupArn}); err != nil {
+		if _, err := a.balancers.DeleteTargetGroup(
+			ctx,
+			&elb.DeleteTargetGroupInput{TargetGroupArn: groups.TargetGroups[0].TargetGroupArn},
+		); err != nil {
 			return err
 		}
 	}

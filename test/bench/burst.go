@@ -49,7 +49,13 @@ type burst struct {
 }
 
 func (b burst) String() string {
-	return fmt.Sprintf("%v ran after each scale-out, on %d nodes at %.2f an hour, for %.4f in all", b.running, b.peak, b.peakRate, b.cost)
+	return fmt.Sprintf(
+		"%v ran after each scale-out, on %d nodes at %.2f an hour, for %.4f in all",
+		b.running,
+		b.peak,
+		b.peakRate,
+		b.cost,
+	)
 }
 
 // tasks are from a sixteenth of a node to two thirds, with more small ones than large, and
@@ -81,7 +87,15 @@ func firstFitDecreasing(tasks []nomad.Resources) int {
 }
 
 func burstTargets(t rig.T) []target {
-	ours, theirs, least := replay(t, rig.DemandCheck(rig.PoolName)), replay(t, percentChecks), firstFitDecreasing(tasks())
+	ours, theirs, least := replay(
+		t,
+		rig.DemandCheck(rig.PoolName),
+	), replay(
+		t,
+		percentChecks,
+	), firstFitDecreasing(
+		tasks(),
+	)
 	fmt.Printf("\nA burst of %d tasks, for which first-fit-decreasing needs %d nodes\n", burstTasks, least)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(table, "\tneeded_nodes\t70%% allocated\n")
@@ -91,11 +105,21 @@ func burstTargets(t rig.T) []target {
 	fmt.Fprintf(table, "node-minutes\t%.1f\t%.1f\n", ours.nodeMinutes, theirs.nodeMinutes)
 	fmt.Fprintf(table, "never ran\t%d\t%d\n\n", ours.waiting, theirs.waiting)
 	_ = table.Flush()
-	three, many := replay(t, rig.DemandCheck(rig.PoolName), threeTypes...), replay(t, rig.DemandCheck(rig.PoolName), manyTypes...)
+	three, many := replay(
+		t,
+		rig.DemandCheck(rig.PoolName),
+		threeTypes...), replay(
+		t,
+		rig.DemandCheck(rig.PoolName),
+		manyTypes...)
 	fmt.Printf("With three types: %v\nWith patterns: %v\n\n", three, many)
 	return []target{
 		atLeast("burst, per cent running after the first scale-out", 100*float64(ours.running[0])/burstTasks, 90),
-		atLeast("burst, per cent running after the third", 100*float64(ours.running[min(2, len(ours.running)-1)])/burstTasks, 100),
+		atLeast(
+			"burst, per cent running after the third",
+			100*float64(ours.running[min(2, len(ours.running)-1)])/burstTasks,
+			100,
+		),
 		atMost("burst, times the nodes of first-fit-decreasing", float64(ours.peak)/float64(least), 1.1),
 		atMost("burst, cost with patterns, times that with three types", many.cost/three.cost, 0.9),
 		atMost("burst, tasks that never ran with patterns", float64(many.waiting), 0),
@@ -122,8 +146,19 @@ func replay(t rig.T, checks string, keys ...string) (b burst) {
 			}
 			lastLaunch = time.Now()
 		}})
-		policy := rig.PolicyFile(1, 500, checks, rig.With(w.Policy("node_idle_time", idleTime.String(), "min_count", "1"), keys...))
-		agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": regexp.MustCompile(`"\ds"`).ReplaceAllString(policy, fmt.Sprintf("%q", burstInterval))}})
+		policy := rig.PolicyFile(
+			1,
+			500,
+			checks,
+			rig.With(w.Policy("node_idle_time", idleTime.String(), "min_count", "1"), keys...),
+		)
+		agent := w.StartAgent(
+			rig.AgentOptions{
+				Policies: map[string]string{
+					"pool": regexp.MustCompile(`"\ds"`).ReplaceAllString(policy, fmt.Sprintf("%q", burstInterval)),
+				},
+			},
+		)
 		began, sampled, ran, progress := time.Now(), time.Now(), 0, time.Now()
 		sample := func() int {
 			live, span := w.EC2.Live(), time.Since(sampled)

@@ -138,7 +138,13 @@ func oneDrain(c *cluster) []target {
 func (c *cluster) mountVolumes(count int) {
 	const access, attachment, write = "single-node-writer", "file-system", 1
 	node := c.Play(rig.NodeSpec{DiskMB: 1_000_000, Edit: func(body rig.Body) {
-		body["CSINodePlugins"] = rig.Body{"ebs": rig.Body{"PluginID": "ebs", "Healthy": true, "NodeInfo": rig.Body{"ID": "storage", "MaxVolumes": count}}}
+		body["CSINodePlugins"] = rig.Body{
+			"ebs": rig.Body{
+				"PluginID": "ebs",
+				"Healthy":  true,
+				"NodeInfo": rig.Body{"ID": "storage", "MaxVolumes": count},
+			},
+		}
 	}})
 	var request api.CSIVolumeRegisterRequest
 	for i := range count {
@@ -195,7 +201,10 @@ func spotPools(c *cluster) []target {
 	var policies []map[string]string
 	c.HoldBack(func(fakeec2.Instance) bool { return false })
 	for i := range pools {
-		policies = append(policies, c.defaultPolicy("aws_pool_name", fmt.Sprintf("pool-%d", i), "aws_capacity_types", "spot"))
+		policies = append(
+			policies,
+			c.defaultPolicy("aws_pool_name", fmt.Sprintf("pool-%d", i), "aws_capacity_types", "spot"),
+		)
 		c.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Market: fakeec2.Spot})
 	}
 	c.size += pools

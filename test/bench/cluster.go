@@ -97,7 +97,9 @@ func (c *cluster) load() {
 		if i < jobs/10 {
 			memoryMB = rig.NodeMemoryMB / 2
 		}
-		c.Submit(rig.Service(fmt.Sprintf("service-%d", i), allocsPerJob, memoryMB*rig.NodeCPU/rig.NodeMemoryMB, memoryMB))
+		c.Submit(
+			rig.Service(fmt.Sprintf("service-%d", i), allocsPerJob, memoryMB*rig.NodeCPU/rig.NodeMemoryMB, memoryMB),
+		)
 	}
 	start()
 	c.settle()

@@ -15,7 +15,8 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// movedBefore is how many allocations the arm with patterns moved on each day, before swaps were weighed against the work that they disturb.
+// movedBefore is how many allocations the arm with patterns moved on each day, before swaps were weighed against the
+// work that they disturb.
 var movedBefore = []int{388, 329, 280, 409, 459}
 
 // days are the bills of one arm, by seed.
@@ -42,7 +43,10 @@ func moved(b day.Bill) float64          { return float64(b.Moved) }
 // dayTargets has the simulation replay the days. That runs as a test, since only a test has virtual time.
 func dayTargets(t rig.T) []target {
 	bills := replayDays(t)
-	byArm := lo.MapValues(lo.GroupBy(bills, func(b day.Bill) string { return b.Arm }), func(b []day.Bill, _ string) days { return b })
+	byArm := lo.MapValues(
+		lo.GroupBy(bills, func(b day.Bill) string { return b.Arm }),
+		func(b []day.Bill, _ string) days { return b },
+	)
 	fixed := lo.KeyBy(byArm[day.OneType], func(b day.Bill) uint64 { return b.Seed })
 	costShare := func(b day.Bill) float64 { return b.Cost / fixed[b.Seed].Cost }
 	waitingShare := func(b day.Bill) float64 { return b.Waiting / fixed[b.Seed].Waiting }
@@ -71,7 +75,11 @@ func dayTargets(t rig.T) []target {
 	return []target{
 		atMost("day with patterns, times the reachable bound", patterns.median(timesReachable), 1.15),
 		atMost("day with patterns, times the bound", patterns.median(timesBound), 1.35),
-		atMost("day with patterns, allocations moved", patterns.median(moved), float64(slices.Sorted(slices.Values(movedBefore))[len(movedBefore)/2])),
+		atMost(
+			"day with patterns, allocations moved",
+			patterns.median(moved),
+			float64(slices.Sorted(slices.Values(movedBefore))[len(movedBefore)/2]),
+		),
 		atMost("day with spare_for, times the waiting of one type at 70%", spare.median(waitingShare), 1),
 		atLeast("day with spare_for, per cent cheaper than one type at 70%", 100*(1-spare.median(costShare)), 25),
 	}
@@ -109,7 +117,12 @@ func printGap(d days) {
 	fmt.Printf("\nAbove the bound, in per cent of the bill with %s\n", d[0].Arm)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	for _, part := range gapParts {
-		fmt.Fprintf(table, "%s\t%s\n", part.name, d.show("%.1f", func(b day.Bill) float64 { return 100 * part.of(b.Gap) / b.Cost }))
+		fmt.Fprintf(
+			table,
+			"%s\t%s\n",
+			part.name,
+			d.show("%.1f", func(b day.Bill) float64 { return 100 * part.of(b.Gap) / b.Cost }),
+		)
 	}
 	_ = table.Flush()
 }

@@ -33,7 +33,9 @@ func drawDay(t rig.T, bills []day.Bill) {
 	capacities = append(capacities, series(bills[0], func(p day.Point) float64 { return p.Demand }))
 	hours := lo.Map(bills[0].Curve, func(p day.Point, _ int) string { return fmt.Sprintf("%.0f h", p.Hour) })
 
-	page := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: plotWidth, Height: plotHeight})
+	page := charts.NewPainter(
+		charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: plotWidth, Height: plotHeight},
+	)
 	upper := page.Child(charts.PainterBoxOption(charts.NewBox(0, 0, plotWidth, plotHeight/2)))
 	lower := page.Child(charts.PainterBoxOption(charts.NewBox(0, plotHeight/2, plotWidth, plotHeight)))
 	err := errors.Join(

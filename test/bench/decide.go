@@ -27,7 +27,11 @@ func decideTargets(t rig.T) []target {
 	small, large := benchmarkDecide(t, 1000), benchmarkDecide(t, 10_000)
 	return []target{
 		atMost("Decide at ten times the size, times the time", float64(large.NsPerOp())/float64(small.NsPerOp()), 13),
-		atMost("Decide at ten times the size, times the memory", float64(large.AllocedBytesPerOp())/float64(small.AllocedBytesPerOp()), 15),
+		atMost(
+			"Decide at ten times the size, times the memory",
+			float64(large.AllocedBytesPerOp())/float64(small.AllocedBytesPerOp()),
+			15,
+		),
 	}
 }
 
@@ -42,7 +46,14 @@ func benchmarkDecide(t rig.T, nodes int) testing.BenchmarkResult {
 	}
 	snapshot, goal := snapshotOf(policy, nodes), plan.Goal{Scale: true, Count: nodes - nodes/10}
 	if decided := plan.Decide(policy, snapshot, goal); decided.After != goal.Count {
-		t.Fatalf("Decide goes from %d to %d, not %d: %v %v", decided.Count, decided.After, goal.Count, decided.NotReady, decided.Shortfall)
+		t.Fatalf(
+			"Decide goes from %d to %d, not %d: %v %v",
+			decided.Count,
+			decided.After,
+			goal.Count,
+			decided.NotReady,
+			decided.Shortfall,
+		)
 	}
 	runs := make([]testing.BenchmarkResult, decideRuns)
 	for i := range runs {
@@ -62,7 +73,12 @@ func benchmarkDecide(t rig.T, nodes int) testing.BenchmarkResult {
 // snapshotOf is a pool whose nodes are about two thirds full.
 func snapshotOf(policy spec.Spec, nodes int) *roster.Snapshot {
 	now := time.Now()
-	template := cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 1}, DefaultVersion: 1, LatestVersion: 1, Type: "m5.large"}
+	template := cloud.Template{
+		Source:         cloud.Source{Template: "lt-1", Version: 1},
+		DefaultVersion: 1,
+		LatestVersion:  1,
+		Type:           "m5.large",
+	}
 	s := &roster.Snapshot{Now: now}
 	s.Template, s.Work = template, &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}
 	s.Protectors = &nomad.Protectors{}

@@ -31,7 +31,15 @@ var parts = []struct {
 	name string
 	run  func(rig.T) []target
 }{
-	{"peer", peerTargets}, {"busy", busyTargets}, {"decide", decideTargets}, {"burst", burstTargets}, {"query", queryTargets}, {"day", dayTargets},
+	{
+		"peer",
+		peerTargets,
+	},
+	{"busy", busyTargets},
+	{"decide", decideTargets},
+	{"burst", burstTargets},
+	{"query", queryTargets},
+	{"day", dayTargets},
 }
 
 func main() {
@@ -67,7 +75,13 @@ func sizes(t rig.T) []int {
 	for item := range strings.SplitSeq(setting, ",") {
 		nodes, err := strconv.Atoi(strings.TrimSpace(item))
 		if err != nil || nodes < minNodes || nodes > maxNodes {
-			t.Fatalf("BENCH_NODES=%q: write numbers from %d to %d, such as %s", setting, minNodes, maxNodes, defaultSizes)
+			t.Fatalf(
+				"BENCH_NODES=%q: write numbers from %d to %d, such as %s",
+				setting,
+				minNodes,
+				maxNodes,
+				defaultSizes,
+			)
 		}
 		sizes = append(sizes, nodes)
 	}

@@ -85,7 +85,13 @@ func (c *cluster) start(who contender) *rig.Plugin {
 }
 
 func withDeadlines(policy map[string]string) map[string]string {
-	return rig.With(policy, shared.PluginConfigKeyGRPCTimeout, statusDeadline.String(), "node_drain_deadline", drainDeadline.String())
+	return rig.With(
+		policy,
+		shared.PluginConfigKeyGRPCTimeout,
+		statusDeadline.String(),
+		"node_drain_deadline",
+		drainDeadline.String(),
+	)
 }
 
 func (c *cluster) round(who contender, forReal bool) (r round) {
@@ -185,13 +191,18 @@ func (c *cluster) manyPools() (warmUp, quiet cost) {
 	defer p.Kill()
 	together := iter.Iterator[map[string]string]{MaxGoroutines: pools}
 	warmUp = c.meter(func() { together.ForEach(policies, func(policy *map[string]string) { c.warmUp(p, *policy) }) })
-	quiet = c.meter(func() { together.ForEach(policies, func(policy *map[string]string) { c.quietStatus(p, *policy) }) })
+	quiet = c.meter(
+		func() { together.ForEach(policies, func(policy *map[string]string) { c.quietStatus(p, *policy) }) },
+	)
 	return warmUp, quiet
 }
 
 // median returns the cost of a step in the round where that step took the middle time.
 func median(rounds []round, step func(round) cost) cost {
-	sorted := slices.SortedFunc(slices.Values(rounds), func(a, b round) int { return cmp.Compare(step(a).time, step(b).time) })
+	sorted := slices.SortedFunc(
+		slices.Values(rounds),
+		func(a, b round) int { return cmp.Compare(step(a).time, step(b).time) },
+	)
 	return step(sorted[len(sorted)/2])
 }
 

@@ -35,7 +35,10 @@ func (c *cluster) query(p *rig.Plugin, metric apm.APM, keys ...string) (needed i
 func longQueue(c *cluster) []target {
 	for i := range queuedJobs {
 		// None of these fits beside the services.
-		c.Submit(rig.Batch(fmt.Sprint("queued-", i), allocsPerQueuedJob, 500+i, 4200+8*i).Constrain(api.NewConstraint("${attr.kernel.name}", "=", "linux")))
+		c.Submit(
+			rig.Batch(fmt.Sprint("queued-", i), allocsPerQueuedJob, 500+i, 4200+8*i).
+				Constrain(api.NewConstraint("${attr.kernel.name}", "=", "linux")),
+		)
 	}
 	c.settle()
 	p := c.start(awsEC2)
@@ -55,8 +58,13 @@ func longQueue(c *cluster) []target {
 
 // threeTypes are a list that an operator might keep by hand, and manyTypes match over 300.
 var (
-	threeTypes = []string{"aws_instance_types", "m5.large,m5.xlarge,c5.large", "aws_allocation_strategy", "lowest-price"}
-	manyTypes  = []string{"aws_instance_types", "m*,c*,r*"}
+	threeTypes = []string{
+		"aws_instance_types",
+		"m5.large,m5.xlarge,c5.large",
+		"aws_allocation_strategy",
+		"lowest-price",
+	}
+	manyTypes = []string{"aws_instance_types", "m*,c*,r*"}
 )
 
 // medianQuery leaves out a first query, which reads the types and their prices.
@@ -66,7 +74,14 @@ func (c *cluster) medianQuery(p *rig.Plugin, metric apm.APM, label string, keys 
 	for range rounds {
 		c.nudge()
 		needed, took := c.query(p, metric, keys...)
-		fmt.Printf("With %s, a query on %d nodes with %d allocations waiting answers %d: %v\n", label, c.size, c.Queued(), needed, took)
+		fmt.Printf(
+			"With %s, a query on %d nodes with %d allocations waiting answers %d: %v\n",
+			label,
+			c.size,
+			c.Queued(),
+			needed,
+			took,
+		)
 		times = append(times, took.time)
 	}
 	slices.Sort(times)
@@ -86,5 +101,7 @@ func quietTick(c *cluster) []target {
 		_, took := c.query(p, metric)
 		most = max(most, took.requests)
 	}
-	return []target{atMost("requests of a query while nothing waits and nothing can go, on a busy cluster", float64(most), 3)}
+	return []target{
+		atMost("requests of a query while nothing waits and nothing can go, on a busy cluster", float64(most), 3),
+	}
 }

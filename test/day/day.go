@@ -46,7 +46,8 @@ type Gap struct {
 	TypeChoice float64
 
 	// Mergeable and MuchCheaperSpot are no further parts. They are the most that two kinds of move could save:
-	// several nodes into one, and spot for other spot. Each counts only moves that save enough for the work that they disturb.
+	// several nodes into one, and spot for other spot. Each counts only moves that save enough for the work that they
+	// disturb.
 	Mergeable, MuchCheaperSpot float64
 }
 

@@ -36,11 +36,31 @@ const noInstance = "i-00000000000000000"
 
 // Writes returns the calls that asked to change something for real.
 func (s *Server) Writes() []Call {
-	calls := s.Calls("CreateFleet", "RunInstances", "CreateTags", "TerminateInstances", "CreateVolume", "AttachVolume", "ModifyVolume",
-		"RegisterTargets", "DeregisterTargets", "UpdateAutoScalingGroup", "TerminateInstanceInAutoScalingGroup", "CreateOrUpdateTags", "CompleteLifecycleAction",
-		"RecordLifecycleActionHeartbeat", "EnterStandby", "ExitStandby")
+	calls := s.Calls(
+		"CreateFleet",
+		"RunInstances",
+		"CreateTags",
+		"TerminateInstances",
+		"CreateVolume",
+		"AttachVolume",
+		"ModifyVolume",
+		"RegisterTargets",
+		"DeregisterTargets",
+		"UpdateAutoScalingGroup",
+		"TerminateInstanceInAutoScalingGroup",
+		"CreateOrUpdateTags",
+		"CompleteLifecycleAction",
+		"RecordLifecycleActionHeartbeat",
+		"EnterStandby",
+		"ExitStandby",
+	)
 	return slices.DeleteFunc(calls, func(c Call) bool {
-		return c.DryRun || cmp.Or(c.Params.Get("Targets.member.1.Id"), c.Params.Get("InstanceId"), c.Params.Get("InstanceIds.member.1")) == noInstance
+		return c.DryRun ||
+			cmp.Or(
+				c.Params.Get("Targets.member.1.Id"),
+				c.Params.Get("InstanceId"),
+				c.Params.Get("InstanceIds.member.1"),
+			) == noInstance
 	})
 }
 
@@ -58,5 +78,8 @@ func (s *Server) ResetCalls() {
 
 // Types returns those that a CreateFleet call offers, in order.
 func (c Call) Types() []string {
-	return lo.Map(form(c.Params).structs("LaunchTemplateConfigs")[0].structs("Overrides"), func(o form, _ int) string { return o.get("InstanceType") })
+	return lo.Map(
+		form(c.Params).structs("LaunchTemplateConfigs")[0].structs("Overrides"),
+		func(o form, _ int) string { return o.get("InstanceType") },
+	)
 }

@@ -104,7 +104,14 @@ func generateSizes() map[string]Size {
 	}
 	for variant, architecture := range map[string]string{"2": X86, "3": X86, "3a": X86, "4g": Arm} {
 		for size, memoryMB := range map[string]int{"nano": 512, "micro": 1024, "small": 2048, "medium": 4096, "large": 8192} {
-			all["t"+variant+"."+size] = Size{VCPUs: 2, MemoryMB: memoryMB, MHz: 2500, Architecture: architecture, Burstable: true, rate: 0.5}
+			all["t"+variant+"."+size] = Size{
+				VCPUs:        2,
+				MemoryMB:     memoryMB,
+				MHz:          2500,
+				Architecture: architecture,
+				Burstable:    true,
+				rate:         0.5,
+			}
 		}
 	}
 	return all
@@ -120,7 +127,10 @@ func (f family) addTo(all map[string]Size, class string, gibPerVCPU int) {
 	}
 	for _, vcpus := range []int{1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192} {
 		if f.smallest <= vcpus && vcpus <= f.largest {
-			add(cmp.Or(map[int]string{1: "medium", 2: "large", 4: "xlarge"}[vcpus], fmt.Sprintf("%dxlarge", vcpus/4)), vcpus)
+			add(
+				cmp.Or(map[int]string{1: "medium", 2: "large", 4: "xlarge"}[vcpus], fmt.Sprintf("%dxlarge", vcpus/4)),
+				vcpus,
+			)
 		}
 	}
 	if f.Metal {

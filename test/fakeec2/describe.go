@@ -9,7 +9,14 @@ import (
 )
 
 // stateCodes have a high byte set, as EC2's sometimes do.
-var stateCodes = map[string]int{Pending: 0, Running: 256 + 16, ShuttingDown: 32, Terminated: 48, "stopping": 64, Stopped: 80}
+var stateCodes = map[string]int{
+	Pending:      0,
+	Running:      256 + 16,
+	ShuttingDown: 32,
+	Terminated:   48,
+	"stopping":   64,
+	Stopped:      80,
+}
 
 // pick returns the machines that a read names by ID, or all that it can see.
 func (s *Server) pick(f form) ([]*machine, *apiError) {
@@ -19,7 +26,10 @@ func (s *Server) pick(f form) ([]*machine, *apiError) {
 		return slices.DeleteFunc(slices.Clone(s.all), func(m *machine) bool { return m.visible(now) == nil }), nil
 	}
 	if f.get("MaxResults") != "" {
-		return nil, fail("InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
+		return nil, fail(
+			"InvalidParameterCombination",
+			"The parameter instancesSet cannot be used with the parameter maxResults",
+		)
 	}
 	return s.lookUp(ids)
 }
@@ -39,7 +49,11 @@ func (s *Server) lookUp(ids []string) ([]*machine, *apiError) {
 		}
 	}
 	if len(missing) > 0 {
-		return nil, fail("InvalidInstanceID.NotFound", "The instance IDs '%s' do not exist", strings.Join(missing, ", "))
+		return nil, fail(
+			"InvalidInstanceID.NotFound",
+			"The instance IDs '%s' do not exist",
+			strings.Join(missing, ", "),
+		)
 	}
 	return found, nil
 }
@@ -73,17 +87,24 @@ func (v *view) reservation() markup {
 func (i Instance) render() markup {
 	groups := set("groupSet", i.SecurityGroups, func(id string) markup { return field("groupId", id) })
 	return join(
-		field("instanceId", i.ID), field("imageId", i.Image), field("instanceType", i.Type),
-		renderState("instanceState", i.State), timestamp("launchTime", i.Launched),
+		field("instanceId", i.ID),
+		field("imageId", i.Image),
+		field("instanceType", i.Type),
+		renderState("instanceState", i.State),
+		timestamp("launchTime", i.Launched),
 		element("placement", field("availabilityZone", i.Zone), field("tenancy", "default")),
 		when(i.Reservation != "", field("capacityReservationId", i.Reservation)),
 		when(i.Market == Spot, field("instanceLifecycle", Spot)+field("spotInstanceRequestId", spotRequestID(i.ID))),
 		when(i.Reason.Code != "", element("stateReason",
 			field("code", i.Reason.Code), field("message", i.Reason.Code+": "+i.Reason.Message))),
 		// A terminated instance has lost its network and its disks.
-		when(i.State != Terminated, field("subnetId", i.Subnet)+when(i.Address != "", field("privateIpAddress", i.Address))+groups),
+		when(
+			i.State != Terminated,
+			field("subnetId", i.Subnet)+when(i.Address != "", field("privateIpAddress", i.Address))+groups,
+		),
 		when(i.State != Terminated && i.State != Pending, i.renderDisks()),
-		tagSet(i.Tags))
+		tagSet(i.Tags),
+	)
 }
 
 func (i Instance) renderDisks() markup {
@@ -109,7 +130,11 @@ func (s *Server) describeInstanceAttribute(f form) (markup, *apiError) {
 	}
 	on, known := map[string]bool{"disableApiTermination": found[0].Protected, "disableApiStop": found[0].StopProtected}[attribute]
 	if !known {
-		return "", fail("InvalidParameterValue", "Value (%s) for parameter attribute is invalid. Unknown attribute.", attribute)
+		return "", fail(
+			"InvalidParameterValue",
+			"Value (%s) for parameter attribute is invalid. Unknown attribute.",
+			attribute,
+		)
 	}
 	return field("instanceId", id) + element(attribute, field("value", on)), nil
 }

@@ -93,9 +93,12 @@ func (s *Server) parseFleet(f form) (fl fleet, err *apiError) {
 	if fl.overrides, err = s.parseOverrides(configs[0], fl.source, market); err != nil {
 		return fl, err
 	}
-	fl.reservedFirst = f.get("OnDemandOptions.CapacityReservationOptions.UsageStrategy") == "use-capacity-reservations-first"
+	fl.reservedFirst = f.get(
+		"OnDemandOptions.CapacityReservationOptions.UsageStrategy",
+	) == "use-capacity-reservations-first"
 	prioritized := market == OnDemand && f.get("OnDemandOptions.AllocationStrategy") == "prioritized"
-	if fl.source.ByAttributes && (prioritized || slices.ContainsFunc(fl.overrides, func(o override) bool { return o.sent.get("Priority") != "" })) {
+	if fl.source.ByAttributes &&
+		(prioritized || slices.ContainsFunc(fl.overrides, func(o override) bool { return o.sent.get("Priority") != "" })) {
 		return fl, fail("InvalidFleetConfig", "Priorities cannot be used with InstanceRequirements.")
 	}
 	if prioritized {
@@ -117,7 +120,10 @@ func (o override) priority() float64 {
 func (s *Server) parseOverrides(config form, source version, market string) ([]override, *apiError) {
 	var overrides []override
 	for _, sent := range config.structs("Overrides") {
-		o := override{Where{Subnet: sent.get("SubnetId"), Type: cmp.Or(sent.get("InstanceType"), source.Type), Market: market}, sent}
+		o := override{
+			Where{Subnet: sent.get("SubnetId"), Type: cmp.Or(sent.get("InstanceType"), source.Type), Market: market},
+			sent,
+		}
 		o.Zone = s.subnets[o.Subnet].Zone
 		if o.Type == "" && source.ByAttributes {
 			o.Type = DefaultTemplateData().Type
@@ -143,7 +149,15 @@ func (s *Server) fulfil(fl fleet) markup {
 	start := func(o override, count int, reservation string) {
 		ids := make([]string, count)
 		for i := range ids {
-			in := Instance{Zone: o.Zone, Subnet: o.Subnet, Type: o.Type, Market: o.Market, State: Pending, Tags: tags, Image: o.sent.get("ImageId")}
+			in := Instance{
+				Zone:   o.Zone,
+				Subnet: o.Subnet,
+				Type:   o.Type,
+				Market: o.Market,
+				State:  Pending,
+				Tags:   tags,
+				Image:  o.sent.get("ImageId"),
+			}
 			in.Reservation = reservation
 			m := s.create(in, fl.source, fl.tags["volume"])
 			s.boot(m, fl.source)
@@ -151,7 +165,10 @@ func (s *Server) fulfil(fl fleet) markup {
 		}
 		wanted -= count
 		if count > 0 {
-			launched = append(launched, element("item", o.echo(fl.source), set("instanceIds", ids, plain), field("instanceType", o.Type)))
+			launched = append(
+				launched,
+				element("item", o.echo(fl.source), set("instanceIds", ids, plain), field("instanceType", o.Type)),
+			)
 		}
 	}
 	for _, o := range fl.overrides {
@@ -163,13 +180,24 @@ func (s *Server) fulfil(fl fleet) markup {
 		if wanted == 0 {
 			break
 		}
-		granted, refusal := 0, fail("UnfulfillableCapacity", "Unable to fulfill capacity due to your request configuration.")
+		granted, refusal := 0, fail(
+			"UnfulfillableCapacity",
+			"Unable to fulfill capacity due to your request configuration.",
+		)
 		if tried++; tried <= overridesTried {
 			granted, refusal = s.attempt(fl, o, wanted)
 		}
 		start(o, granted, "")
 		if refusal != nil {
-			refused = append(refused, element("item", o.echo(fl.source), field("errorCode", refusal.code), field("errorMessage", refusal.message)))
+			refused = append(
+				refused,
+				element(
+					"item",
+					o.echo(fl.source),
+					field("errorCode", refusal.code),
+					field("errorMessage", refusal.message),
+				),
+			)
 		}
 	}
 	return field("fleetId", fleetID) + element("errorSet", refused...) + element("fleetInstanceSet", launched...)
@@ -191,15 +219,23 @@ func (s *Server) objection(fl fleet, o override) *apiError {
 		return err
 	}
 	if !s.offered(o.Where) {
-		return fail("InvalidFleetConfiguration",
-			"Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", o.Type, o.Zone)
+		return fail(
+			"InvalidFleetConfiguration",
+			"Your requested instance type (%s) is not supported in your requested Availability Zone (%s).",
+			o.Type,
+			o.Zone,
+		)
 	}
 	return s.image(s.resolveImage(source.Image)).cannotBoot(o.Type)
 }
 
 // authorizeLaunch checks what a fleet's own dry run leaves unchecked.
 func (s *Server) authorizeLaunch(v version, offer Where, tags map[string]map[string]string) *apiError {
-	return cmp.Or(s.allowImage(v), s.allowLaunch("RunInstances", v, offer, tags), checkKeys(merge(v.Tags["instance"], tags["instance"]), v.MetadataTags))
+	return cmp.Or(
+		s.allowImage(v),
+		s.allowLaunch("RunInstances", v, offer, tags),
+		checkKeys(merge(v.Tags["instance"], tags["instance"]), v.MetadataTags),
+	)
 }
 
 func (o override) echo(source version) markup {
@@ -215,7 +251,10 @@ func (s *Server) runInstances(f form) (markup, *apiError) {
 	}
 	source, noTemplate := s.resolve(f, "LaunchTemplate.", cmp.Or(f.get("LaunchTemplate.Version"), "$Default"))
 	tags, badTags := parseTagSpecifications(f)
-	offer := Where{Subnet: cmp.Or(f.get("SubnetId"), f.get("NetworkInterface.1.SubnetId")), Market: f.get("InstanceMarketOptions.MarketType")}
+	offer := Where{
+		Subnet: cmp.Or(f.get("SubnetId"), f.get("NetworkInterface.1.SubnetId")),
+		Market: f.get("InstanceMarketOptions.MarketType"),
+	}
 	_, noSubnet := s.subnet(offer.Subnet)
 	var conflict *apiError
 	if len(source.Interfaces) > 0 && f.get("SubnetId") != "" {

@@ -78,7 +78,12 @@ type activity struct {
 // Its members are the instances tagged aws:autoscaling:groupName=name.
 func (s *Server) AddGroup(name string, desired int) {
 	defer s.lock()()
-	s.groups[name] = &group{name: name, Group: Group{Desired: desired, Max: maxGroupSize}, members: map[string]*Member{}, waits: map[string][]string{}}
+	s.groups[name] = &group{
+		name:    name,
+		Group:   Group{Desired: desired, Max: maxGroupSize},
+		members: map[string]*Member{},
+		waits:   map[string][]string{},
+	}
 	s.fill(s.groups[name])
 }
 
@@ -168,39 +173,73 @@ func (g *group) lifecycle(m *machine) string {
 
 // members leave the list as soon as they are terminated.
 func (s *Server) members(g *group) []*machine {
-	return slices.DeleteFunc(slices.Clone(s.all), func(m *machine) bool { return m.State == Terminated || m.Tags[groupTag] != g.name })
+	return slices.DeleteFunc(
+		slices.Clone(s.all),
+		func(m *machine) bool { return m.State == Terminated || m.Tags[groupTag] != g.name },
+	)
 }
 
 // fill launches or terminates until the group has its desired size, or every zone refuses.
 func (s *Server) fill(g *group) {
 	s.followTargets(g)
-	members := slices.DeleteFunc(s.members(g), func(m *machine) bool { return g.lifecycle(m) != inService && m.State != Pending })
+	members := slices.DeleteFunc(
+		s.members(g),
+		func(m *machine) bool { return g.lifecycle(m) != inService && m.State != Pending },
+	)
 	tally := map[string]int{}
 	for _, m := range members {
 		tally[m.Zone]++
 	}
 	for len(members) > g.Desired {
-		unprotected := slices.DeleteFunc(slices.Clone(members), func(m *machine) bool { return g.member(m.ID).Protected })
+		unprotected := slices.DeleteFunc(
+			slices.Clone(members),
+			func(m *machine) bool { return g.member(m.ID).Protected },
+		)
 		if len(unprotected) == 0 {
 			break
 		}
 		victim := slices.MaxFunc(unprotected, func(a, b *machine) int { return tally[a.Zone] - tally[b.Zone] })
-		members, g.victims = slices.DeleteFunc(members, func(m *machine) bool { return m == victim }), append(g.victims, victim.ID)
+		members, g.victims = slices.DeleteFunc(
+			members,
+			func(m *machine) bool { return m == victim },
+		), append(
+			g.victims,
+			victim.ID,
+		)
 		tally[victim.Zone]--
 		s.expel(g, victim)
 	}
 	source, subnets := must(s.templates[0].at(cmp.Or(g.Version, "$Default"))), s.subnetIDs()
 	for size := len(members); size < g.Desired && len(subnets) > 0 && !slices.Contains(g.Suspended, "Launch"); {
-		id := slices.MinFunc(subnets, func(a, b string) int { return tally[s.subnets[a].Zone] - tally[s.subnets[b].Zone] })
+		id := slices.MinFunc(
+			subnets,
+			func(a, b string) int { return tally[s.subnets[a].Zone] - tally[s.subnets[b].Zone] },
+		)
 		offer := Where{s.subnets[id].Zone, id, source.Type, OnDemand}
 		if granted, refusal := s.grant(offer, 1); granted == 0 {
-			s.record(g, activity{description: "Launching a new EC2 instance.  Status Reason: " + refusal.message, failure: refusal.message + " Launching EC2 instance failed."})
+			s.record(
+				g,
+				activity{
+					description: "Launching a new EC2 instance.  Status Reason: " + refusal.message,
+					failure:     refusal.message + " Launching EC2 instance failed.",
+				},
+			)
 			subnets = slices.DeleteFunc(subnets, func(other string) bool { return other == id })
 			continue
 		}
-		m := s.create(Instance{Zone: offer.Zone, Subnet: id, State: Pending, Tags: map[string]string{groupTag: g.name}}, source, nil)
+		m := s.create(
+			Instance{Zone: offer.Zone, Subnet: id, State: Pending, Tags: map[string]string{groupTag: g.name}},
+			source,
+			nil,
+		)
 		s.moveLater(m, s.bootTime, Running, Reason{})
-		s.record(g, activity{description: "Launching a new EC2 instance: " + m.ID, running: func() bool { return m.State == Pending }})
+		s.record(
+			g,
+			activity{
+				description: "Launching a new EC2 instance: " + m.ID,
+				running:     func() bool { return m.State == Pending },
+			},
+		)
 		tally[offer.Zone]++
 		size++
 	}
@@ -208,7 +247,13 @@ func (s *Server) fill(g *group) {
 
 // expel terminates a member once its load balancers have let go of it, and it has passed every hook.
 func (s *Server) expel(g *group, m *machine) {
-	s.record(g, activity{description: "Terminating EC2 instance: " + m.ID, running: func() bool { return m.State != Terminated }})
+	s.record(
+		g,
+		activity{
+			description: "Terminating EC2 instance: " + m.ID,
+			running:     func() bool { return m.State != Terminated },
+		},
+	)
 	member := g.member(m.ID)
 	member.Lifecycle = "Terminating"
 	s.after(s.detach(g, m), func() {
@@ -233,7 +278,12 @@ func (s *Server) restartHook(g *group, m *machine, hook string) {
 }
 
 func (s *Server) passHook(g *group, m *machine, hook string) {
-	if g.waits[m.ID] = slices.DeleteFunc(g.waits[m.ID], func(name string) bool { return name == hook }); len(g.waits[m.ID]) == 0 {
+	if g.waits[m.ID] = slices.DeleteFunc(
+		g.waits[m.ID],
+		func(name string) bool { return name == hook },
+	); len(
+		g.waits[m.ID],
+	) == 0 {
 		s.terminate(m, byUser)
 	}
 }

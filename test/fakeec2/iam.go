@@ -145,16 +145,37 @@ func (s *Server) allowOn(action, id string) *apiError {
 
 // allowLaunch is for CreateFleet or RunInstances, on all that they create and use.
 func (s *Server) allowLaunch(action string, v version, offer Where, tags map[string]map[string]string) *apiError {
-	created, used := []string{"instance", "volume", "fleet"}, []string{"launch-template/" + v.id, "subnet/" + offer.Subnet}
-	accesses := []access{{action: "ec2:" + action, resource: "arn:" + s.partition() + ":ec2:" + s.Region() + "::image/ami-0"}}
+	created, used := []string{
+		"instance",
+		"volume",
+		"fleet",
+	}, []string{
+		"launch-template/" + v.id,
+		"subnet/" + offer.Subnet,
+	}
+	accesses := []access{
+		{action: "ec2:" + action, resource: "arn:" + s.partition() + ":ec2:" + s.Region() + "::image/ami-0"},
+	}
 	if action == "RunInstances" {
 		created = []string{"instance", "volume", "network-interface"}
-		used = append(used, "security-group/sg-0", optional("placement-group/", v.PlacementGroup), optional("capacity-reservation/", v.Reservation))
+		used = append(
+			used,
+			"security-group/sg-0",
+			optional("placement-group/", v.PlacementGroup),
+			optional("capacity-reservation/", v.Reservation),
+		)
 		if offer.Market == Spot {
 			created = append(created, "spot-instances-request")
 		}
 		if v.Role != "" {
-			accesses = append(accesses, access{"iam:PassRole", "arn:" + s.partition() + ":iam::" + Account + ":role/" + v.Role, map[string]string{"iam:PassedToService": "ec2." + s.domain()}})
+			accesses = append(
+				accesses,
+				access{
+					"iam:PassRole",
+					"arn:" + s.partition() + ":iam::" + Account + ":role/" + v.Role,
+					map[string]string{"iam:PassedToService": "ec2." + s.domain()},
+				},
+			)
 		}
 	}
 	for _, resource := range slices.DeleteFunc(used, func(r string) bool { return r == "" }) {
@@ -164,7 +185,10 @@ func (s *Server) allowLaunch(action string, v version, offer Where, tags map[str
 		all := merge(v.Tags[kind], tags[kind])
 		accesses = append(accesses, access{"ec2:" + action, s.arn("ec2", kind+"/*"), tagKeys("aws:RequestTag/", all)})
 		if len(all) > 0 && action == "RunInstances" || kind == "fleet" {
-			accesses = append(accesses, access{"ec2:CreateTags", s.arn("ec2", kind+"/*"), map[string]string{"ec2:CreateAction": action}})
+			accesses = append(
+				accesses,
+				access{"ec2:CreateTags", s.arn("ec2", kind+"/*"), map[string]string{"ec2:CreateAction": action}},
+			)
 		}
 	}
 	return s.allow(accesses...)
@@ -183,7 +207,11 @@ func (s *Server) allowImage(v version) *apiError {
 	if strings.HasPrefix(name, "/aws/") {
 		parameter = strings.Replace(parameter, Account, "", 1)
 	}
-	if floats && s.allow(access{action: "ssm:GetParameters", resource: parameter}, access{action: "ssm:GetParameter", resource: parameter}) != nil {
+	if floats &&
+		s.allow(
+			access{action: "ssm:GetParameters", resource: parameter},
+			access{action: "ssm:GetParameter", resource: parameter},
+		) != nil {
 		return fail("SsmAccessDenied", "Access denied to SSM.")
 	}
 	return nil
@@ -191,9 +219,22 @@ func (s *Server) allowImage(v version) *apiError {
 
 // canUseKey reports whether the caller may encrypt volumes. EC2 finds out only once it has accepted a launch.
 func (s *Server) canUseKey(key string) bool {
-	keys := map[string]string{"kms:ViaService": "ec2." + s.Region() + "." + s.domain(), "kms:GrantIsForAWSResource": "true"}
-	return key == "" || !slices.ContainsFunc([]string{"CreateGrant", "Decrypt", "DescribeKey", "GenerateDataKeyWithoutPlaintext", "ReEncryptFrom", "ReEncryptTo"},
-		func(action string) bool {
-			return s.allow(access{"kms:" + action, s.arn("kms", "key/"+key), keys}) != nil
-		})
+	keys := map[string]string{
+		"kms:ViaService":            "ec2." + s.Region() + "." + s.domain(),
+		"kms:GrantIsForAWSResource": "true",
+	}
+	return key == "" ||
+		!slices.ContainsFunc(
+			[]string{
+				"CreateGrant",
+				"Decrypt",
+				"DescribeKey",
+				"GenerateDataKeyWithoutPlaintext",
+				"ReEncryptFrom",
+				"ReEncryptTo",
+			},
+			func(action string) bool {
+				return s.allow(access{"kms:" + action, s.arn("kms", "key/"+key), keys}) != nil
+			},
+		)
 }

@@ -61,10 +61,18 @@ func (i Image) cannotBoot(instanceType string) *apiError {
 	case i.Deregistered:
 		return fail("InvalidAMIID.NotFound", "The image id '[%s]' does not exist", i.ID)
 	case size.Architecture != i.Architecture:
-		return fail("InvalidParameterValue", "The architecture '%s' of the specified instance type does not match the architecture '%s' of the specified AMI.",
-			size.Architecture, i.Architecture)
+		return fail(
+			"InvalidParameterValue",
+			"The architecture '%s' of the specified instance type does not match the architecture '%s' of the specified AMI.",
+			size.Architecture,
+			i.Architecture,
+		)
 	case i.BootMode != "" && !slices.Contains(size.bootModes(), i.BootMode):
-		return fail("InvalidParameterValue", "The instance type %s does not support the boot mode of the specified AMI.", instanceType)
+		return fail(
+			"InvalidParameterValue",
+			"The instance type %s does not support the boot mode of the specified AMI.",
+			instanceType,
+		)
 	}
 	return nil
 }

@@ -121,7 +121,11 @@ func (s *Server) create(in Instance, source version, volumeTags map[string]strin
 	}
 	in.Volumes = []string{s.addRoot(in, merge(source.Tags["volume"], volumeTags))}
 
-	m := &machine{Instance: in, readsTags: source.MetadataTags, spotStatus: spotStatus{"active", "fulfilled", in.Launched}}
+	m := &machine{
+		Instance:   in,
+		readsTags:  source.MetadataTags,
+		spotStatus: spotStatus{"active", "fulfilled", in.Launched},
+	}
 	s.all, s.byID[in.ID] = append(s.all, m), m
 	m.State = Pending
 	s.move(m, in.State, in.Reason)

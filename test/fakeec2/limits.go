@@ -87,7 +87,13 @@ func (s *Server) grant(offer Where, wanted int) (granted int, refusal *apiError)
 	granted = wanted
 	for _, l := range s.limits {
 		if left := s.left(l); l.covers(offer) && left < granted {
-			granted, refusal = left, fail(l.code, "Cannot launch more %s %s instances in %s.", offer.Market, offer.Type, offer.Zone)
+			granted, refusal = left, fail(
+				l.code,
+				"Cannot launch more %s %s instances in %s.",
+				offer.Market,
+				offer.Type,
+				offer.Zone,
+			)
 		}
 	}
 	for i := range granted {
@@ -107,7 +113,12 @@ func (s *Server) grant(offer Where, wanted int) (granted int, refusal *apiError)
 // boot takes a pending instance to running, or to its death.
 func (s *Server) boot(m *machine, source version) {
 	if !s.canUseKey(source.KMSKey) {
-		s.moveLater(m, s.bootTime, Terminated, Reason{"Client.InternalError", "Client.InternalError: Client error on launch"})
+		s.moveLater(
+			m,
+			s.bootTime,
+			Terminated,
+			Reason{"Client.InternalError", "Client.InternalError: Client error on launch"},
+		)
 		return
 	}
 	for _, d := range s.dooms {

@@ -99,7 +99,8 @@ func (l listing[T]) parseFilters(f form) ([]func(T) bool, *apiError) {
 			return nil, fail("InvalidParameterValue", "The filter '%s' is invalid", filter.get("Name"))
 		}
 		total += len(patterns)
-		if total > maxFilterValues || slices.ContainsFunc(patterns, func(p string) bool { return len(p) > maxFilterLength }) {
+		if total > maxFilterValues ||
+			slices.ContainsFunc(patterns, func(p string) bool { return len(p) > maxFilterLength }) {
 			return nil, fail("FilterLimitExceeded", "The request has too many filter values, or one that is too long.")
 		}
 		pattern := wildcards(patterns)

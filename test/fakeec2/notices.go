@@ -98,10 +98,33 @@ func (s *Server) describeInstanceStatus(f form) (markup, *apiError) {
 			"instance-status.status": func(m *machine) []string { return []string{m.status("instance")} },
 		},
 		render: func(m *machine) markup {
-			return field("instanceId", m.ID) + renderState("instanceState", m.shown.State) + m.renderStatus("system") + m.renderStatus("instance") +
-				set("eventsSet", m.events, func(e Event) markup {
-					return field("code", e.Code) + field("description", e.Description) + timestamp("notBefore", e.NotBefore)
-				})
+			return field(
+				"instanceId",
+				m.ID,
+			) + renderState(
+				"instanceState",
+				m.shown.State,
+			) + m.renderStatus(
+				"system",
+			) + m.renderStatus(
+				"instance",
+			) +
+				set(
+					"eventsSet",
+					m.events,
+					func(e Event) markup {
+						return field(
+							"code",
+							e.Code,
+						) + field(
+							"description",
+							e.Description,
+						) + timestamp(
+							"notBefore",
+							e.NotBefore,
+						)
+					},
+				)
 		},
 	}.reply(s, f)
 }

@@ -33,7 +33,15 @@ func PriceOf(instanceType string) float64 {
 
 // VolumePriceOf returns what a GiB of a volume type costs each month, or 0 for an unknown type.
 func VolumePriceOf(volumeType string) float64 {
-	prices := map[string]float64{"gp3": 0.08, "gp2": 0.10, "io1": 0.125, "io2": 0.125, "st1": 0.045, "sc1": 0.015, "standard": 0.05}
+	prices := map[string]float64{
+		"gp3":      0.08,
+		"gp2":      0.10,
+		"io1":      0.125,
+		"io2":      0.125,
+		"st1":      0.045,
+		"sc1":      0.015,
+		"standard": 0.05,
+	}
 	return prices[volumeType]
 }
 
@@ -59,7 +67,10 @@ func (s *Server) servePricing(w http.ResponseWriter, r *http.Request, call Call)
 	s.calls = append(s.calls, call)
 	if w.Header().Set("Content-Type", "application/x-amz-json-1.1"); call.Code != "" {
 		w.WriteHeader(http.StatusBadRequest)
-		_, _ = io.WriteString(w, `{"__type": "AccessDeniedException", "Message": "The caller is not authorized to perform: pricing:GetProducts"}`)
+		_, _ = io.WriteString(
+			w,
+			`{"__type": "AccessDeniedException", "Message": "The caller is not authorized to perform: pricing:GetProducts"}`,
+		)
 		return
 	}
 	var entries []string
@@ -93,7 +104,11 @@ func pricesOfType(name string, filters url.Values) []string {
 	price := PriceOf(name)
 	entries := []string{priceEntry(name, "Hrs", price), priceEntry(name, "Hrs", 0)}
 	narrowest := map[string]string{
-		"operatingSystem": "Linux", "preInstalledSw": "NA", "capacitystatus": "Used", "tenancy": "Shared", "marketoption": "OnDemand",
+		"operatingSystem": "Linux",
+		"preInstalledSw":  "NA",
+		"capacitystatus":  "Used",
+		"tenancy":         "Shared",
+		"marketoption":    "OnDemand",
 	}
 	for field, value := range narrowest {
 		if filters.Get(field) != value {
@@ -130,16 +145,28 @@ func (s *Server) describeSpotPrices(f form) (markup, *apiError) {
 	var entries []entry
 	for _, zone := range s.zones() {
 		for _, name := range lo.Filter(typeNames, func(name string, _ int) bool { return sizes[name].soldIn(zone) }) {
-			entries = append(entries, entry{Where{Zone: zone, Type: name}, time.Hour}, entry{Where{Zone: zone, Type: name}, 9 * time.Hour})
+			entries = append(
+				entries,
+				entry{Where{Zone: zone, Type: name}, time.Hour},
+				entry{Where{Zone: zone, Type: name}, 9 * time.Hour},
+			)
 		}
 	}
-	linux := slices.ContainsFunc(f.strings("ProductDescription"), func(d string) bool { return strings.HasPrefix(d, "Linux/UNIX") })
+	linux := slices.ContainsFunc(
+		f.strings("ProductDescription"),
+		func(d string) bool { return strings.HasPrefix(d, "Linux/UNIX") },
+	)
 	return listing[entry]{
 		set: "spotPriceHistorySet", items: entries,
 		filters: map[string]func(entry) []string{"instance-type": func(e entry) []string { return []string{e.Type} }},
 		render: func(e entry) markup {
 			price := PriceOf(e.Type) * lo.Ternary(linux && e.age == time.Hour, SpotShare, 1)
-			return join(field("instanceType", e.Type), field("availabilityZone", e.Zone), field("spotPrice", fmt.Sprintf("%.6f", price)), timestamp("timestamp", time.Now().Add(-e.age)))
+			return join(
+				field("instanceType", e.Type),
+				field("availabilityZone", e.Zone),
+				field("spotPrice", fmt.Sprintf("%.6f", price)),
+				timestamp("timestamp", time.Now().Add(-e.age)),
+			)
 		},
 	}.reply(s, f)
 }

@@ -38,7 +38,10 @@ func (s *Server) followTargets(g *group) {
 			continue
 		}
 		leaving := slices.ContainsFunc(g.TargetGroups, func(arn string) bool {
-			return slices.ContainsFunc(must(s.targetGroup(arn)).targets, func(t *target) bool { return t.id == m.ID && !t.deregistered.IsZero() })
+			return slices.ContainsFunc(
+				must(s.targetGroup(arn)).targets,
+				func(t *target) bool { return t.id == m.ID && !t.deregistered.IsZero() },
+			)
 		})
 		if leaving && g.HealthChecks == "ELB" {
 			s.expel(g, m)
@@ -86,7 +89,13 @@ func (s *Server) exitStandby(g *group, f form) (markup, *apiError) {
 		return "", err
 	}
 	if g.Desired >= g.Max {
-		return "", fail("ValidationError", "AutoScalingGroup %s has max-size=%d, and desired-size=%d.", g.name, g.Max, g.Desired)
+		return "", fail(
+			"ValidationError",
+			"AutoScalingGroup %s has max-size=%d, and desired-size=%d.",
+			g.name,
+			g.Max,
+			g.Desired,
+		)
 	}
 	g.Desired++
 	g.member(m.ID).Lifecycle = ""
@@ -99,7 +108,11 @@ func (g *group) decrementIfAsked(f form) *apiError {
 		return nil
 	}
 	if g.Desired <= g.Min {
-		return fail("ValidationError", "Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate group's min size constraint.", g.Min)
+		return fail(
+			"ValidationError",
+			"Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate group's min size constraint.",
+			g.Min,
+		)
 	}
 	g.Desired--
 	return nil

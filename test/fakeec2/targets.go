@@ -87,7 +87,10 @@ func (s *Server) ShiftAway(arn, zone string) {
 // Ports returns those on which an instance is registered, and not draining.
 func (s *Server) Ports(arn, instanceID string) []int {
 	defer s.lock()()
-	return lo.FilterMap(must(s.targetGroup(arn)).targets, func(t *target, _ int) (int, bool) { return t.port, t.id == instanceID && t.deregistered.IsZero() })
+	return lo.FilterMap(
+		must(s.targetGroup(arn)).targets,
+		func(t *target, _ int) (int, bool) { return t.port, t.id == instanceID && t.deregistered.IsZero() },
+	)
 }
 
 // DeleteTargetGroup makes a group unknown.
@@ -152,13 +155,22 @@ func (s *Server) targetGroup(arn string) (*targetGroup, *apiError) {
 	if g == nil {
 		return nil, fail("TargetGroupNotFound", "Target groups '%s' not found", arn)
 	}
-	g.targets = slices.DeleteFunc(g.targets, func(t *target) bool { return !t.deregistered.IsZero() && time.Since(t.deregistered) > g.Delay+g.Lag })
+	g.targets = slices.DeleteFunc(
+		g.targets,
+		func(t *target) bool { return !t.deregistered.IsZero() && time.Since(t.deregistered) > g.Delay+g.Lag },
+	)
 	return g, nil
 }
 
 // register does nothing for a target that is draining, which is the worst that AWS might do.
 func (g *targetGroup) register(id string, port int) {
-	if port = cmp.Or(port, g.Port); !slices.ContainsFunc(g.targets, func(t *target) bool { return t.id == id && t.port == port }) {
+	if port = cmp.Or(
+		port,
+		g.Port,
+	); !slices.ContainsFunc(
+		g.targets,
+		func(t *target) bool { return t.id == id && t.port == port },
+	) {
 		g.targets = append(g.targets, &target{id: id, port: port, state: Initial, registered: time.Now()})
 	}
 }
@@ -184,8 +196,21 @@ func (s *Server) describeTargetGroups(f form) (markup, *apiError) {
 	if err != nil {
 		return "", err
 	}
-	return element("TargetGroups", element("member", field("TargetGroupArn", g.arn), field("TargetType", g.Type), field("Protocol", g.Protocol),
-		field("Port", g.Port), field("VpcId", g.VPC), element("LoadBalancerArns", when(!g.Idle, field("member", g.balancer()))))), nil
+	return element(
+		"TargetGroups",
+		element(
+			"member",
+			field("TargetGroupArn", g.arn),
+			field("TargetType", g.Type),
+			field("Protocol", g.Protocol),
+			field(
+				"Port",
+				g.Port,
+			),
+			field("VpcId", g.VPC),
+			element("LoadBalancerArns", when(!g.Idle, field("member", g.balancer()))),
+		),
+	), nil
 }
 
 func (s *Server) describeTargetGroupAttributes(f form) (markup, *apiError) {
@@ -194,7 +219,11 @@ func (s *Server) describeTargetGroupAttributes(f form) (markup, *apiError) {
 		return "", err
 	}
 	attribute := func(key string, value int) markup { return element("member", field("Key", key), field("Value", value)) }
-	return element("Attributes", attribute("slow_start.duration_seconds", 30), attribute("deregistration_delay.timeout_seconds", int(g.Delay.Seconds()))), nil
+	return element(
+		"Attributes",
+		attribute("slow_start.duration_seconds", 30),
+		attribute("deregistration_delay.timeout_seconds", int(g.Delay.Seconds())),
+	), nil
 }
 
 func (s *Server) describeLoadBalancers(f form) (markup, *apiError) {
@@ -237,8 +266,15 @@ func (s *Server) registerTargets(f form) (markup, *apiError) {
 		return "", fail("TooManyTargets", "The maximum number of targets has been reached")
 	}
 	for _, t := range targets {
-		if m := s.listed(t.get("Id")); m == nil || m.shown.State != Running || s.subnets[m.Subnet].VPC != g.VPC || g.Type != "instance" {
-			return "", fail("InvalidTarget", "The following targets are not in a running state and cannot be registered: '%s'", t.get("Id"))
+		if m := s.listed(
+			t.get("Id"),
+		); m == nil || m.shown.State != Running || s.subnets[m.Subnet].VPC != g.VPC ||
+			g.Type != "instance" {
+			return "", fail(
+				"InvalidTarget",
+				"The following targets are not in a running state and cannot be registered: '%s'",
+				t.get("Id"),
+			)
 		}
 	}
 	for _, t := range targets {

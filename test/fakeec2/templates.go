@@ -61,7 +61,13 @@ type catalog struct{ templates []*template }
 // AddTemplate makes a launch template with one version, and returns its ID.
 func (s *Server) AddTemplate(name string, data TemplateData) string {
 	defer s.lock()()
-	t := &template{id: s.newID("lt"), name: name, versions: []TemplateData{data}, defaultVersion: 1, tags: map[string]string{}}
+	t := &template{
+		id:             s.newID("lt"),
+		name:           name,
+		versions:       []TemplateData{data},
+		defaultVersion: 1,
+		tags:           map[string]string{},
+	}
 	s.templates = append(s.templates, t)
 	return t.id
 }
@@ -117,7 +123,11 @@ func (c *catalog) find(id, name string) (*template, *apiError) {
 	case !strings.HasPrefix(id, "lt-"):
 		return nil, fail("InvalidLaunchTemplateId.Malformed", "The specified ID for the launch template is not valid.")
 	}
-	return nil, fail("InvalidLaunchTemplateId.NotFound", "The specified launch template, with template ID %s, does not exist.", id)
+	return nil, fail(
+		"InvalidLaunchTemplateId.NotFound",
+		"The specified launch template, with template ID %s, does not exist.",
+		id,
+	)
 }
 
 // resolve finds the template that f names under prefix, at the given version.
@@ -179,14 +189,19 @@ func (s *Server) describeTemplateVersions(f form) (markup, *apiError) {
 func (v version) render() markup {
 	return join(field("launchTemplateId", v.id), field("launchTemplateName", v.name),
 		field("versionNumber", v.number), field("defaultVersion", v.number == v.defaultVersion),
-		element("launchTemplateData",
-			field("imageId", v.Image), field("instanceType", v.Type),
+		element(
+			"launchTemplateData",
+			field("imageId", v.Image),
+			field("instanceType", v.Type),
 			field("disableApiTermination", v.DisableAPITermination),
 			element("hibernationOptions", field("configured", v.Hibernation)),
 			element("placement", field("availabilityZone", v.Zone), field("groupName", v.PlacementGroup)),
 			field("disableApiStop", v.DisableAPIStop),
 			when(v.MetadataTags && !v.ByDefault, element("metadataOptions", field("instanceMetadataTags", "enabled"))),
-			when(v.KMSKey != "", element("blockDeviceMappingSet", element("item", element("ebs", field("kmsKeyId", v.KMSKey))))),
+			when(
+				v.KMSKey != "",
+				element("blockDeviceMappingSet", element("item", element("ebs", field("kmsKeyId", v.KMSKey)))),
+			),
 			when(v.Reservation != "", element("capacityReservationSpecification",
 				element("capacityReservationTarget", field("capacityReservationId", v.Reservation)))),
 			when(v.Spot, element("instanceMarketOptions", field("marketType", Spot))),
@@ -196,7 +211,8 @@ func (v version) render() markup {
 			set("networkInterfaceSet", v.Interfaces, Interface.render),
 			set("tagSpecificationSet", slices.Sorted(maps.Keys(v.Tags)), func(resource string) markup {
 				return field("resourceType", resource) + tagSet(v.Tags[resource])
-			})))
+			}),
+		))
 }
 
 func (i Interface) render() markup {
@@ -224,7 +240,10 @@ func (v version) reject(offer Where) *apiError {
 	case offer.Market == Spot && v.Hibernation:
 		return fail("InvalidParameterCombination", "Hibernation cannot be configured for this Spot request.")
 	case offer.Market != Spot && len(v.Tags["spot-instances-request"]) > 0:
-		return fail("InvalidParameterValue", "'spot-instances-request' is not a valid taggable resource type for this operation.")
+		return fail(
+			"InvalidParameterValue",
+			"'spot-instances-request' is not a valid taggable resource type for this operation.",
+		)
 	}
 	return nil
 }

@@ -21,10 +21,12 @@ func (s *Server) describeTypes(f form) (markup, *apiError) {
 		f = lo.Assign(f, form{"MaxResults": {strconv.Itoa(maxTypePage)}})
 	}
 	return listing[string]{
-		set:     "instanceTypeSet",
-		items:   lo.CoalesceSliceOrEmpty(names, typeNames),
-		filters: map[string]func(string) []string{"instance-type": func(name string) []string { return []string{name} }},
-		render:  renderType,
+		set:   "instanceTypeSet",
+		items: lo.CoalesceSliceOrEmpty(names, typeNames),
+		filters: map[string]func(string) []string{
+			"instance-type": func(name string) []string { return []string{name} },
+		},
+		render: renderType,
 	}.reply(s, f)
 }
 
@@ -45,7 +47,10 @@ func renderType(name string) markup {
 		element("processorInfo",
 			set("supportedArchitectures", []string{size.Architecture}, plain),
 			field("sustainedClockSpeedInGhz", strconv.FormatFloat(float64(size.MHz)/1000, 'f', -1, 64))),
-		when(size.StoreGB > 0, element("instanceStorageInfo", field("totalSizeInGB", size.StoreGB), element("disks", disk))),
+		when(
+			size.StoreGB > 0,
+			element("instanceStorageInfo", field("totalSizeInGB", size.StoreGB), element("disks", disk)),
+		),
 		when(size.GPUs > 0, element("gpuInfo", element("gpus", gpu))),
 	)
 }

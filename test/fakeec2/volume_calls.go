@@ -96,7 +96,10 @@ func (s *Server) parseVolume(f form) (Volume, *apiError) {
 	case s.zoneStates[v.Zone] == "":
 		return v, fail("InvalidZone.NotFound", "The zone '%s' does not exist.", v.Zone)
 	case v.KMSKey != "" && !v.Encrypted:
-		return v, fail("InvalidParameterDependency", "The parameter KmsKeyId requires the parameter Encrypted to be set.")
+		return v, fail(
+			"InvalidParameterDependency",
+			"The parameter KmsKeyId requires the parameter Encrypted to be set.",
+		)
 	}
 	return v, cmp.Or(checkSize(v.Type, v.SizeGiB), checkPerformance(v))
 }
@@ -107,7 +110,13 @@ func checkSize(volumeType string, sizeGiB int) *apiError {
 		return fail("UnknownVolumeType", "The volume type '%s' is not supported.", volumeType)
 	}
 	if sizeGiB < limits.least || sizeGiB > limits.most {
-		return fail("InvalidParameterValue", "A %s volume must have from %d to %d GiB.", volumeType, limits.least, limits.most)
+		return fail(
+			"InvalidParameterValue",
+			"A %s volume must have from %d to %d GiB.",
+			volumeType,
+			limits.least,
+			limits.most,
+		)
 	}
 	return nil
 }
@@ -137,7 +146,10 @@ func (s *Server) allowCreation(v Volume) *apiError {
 	keys["ec2:VolumeType"] = v.Type
 	accesses := []access{{"ec2:CreateVolume", resource, keys}}
 	if len(v.Tags) > 0 {
-		accesses = append(accesses, access{"ec2:CreateTags", resource, merge(keys, map[string]string{"ec2:CreateAction": "CreateVolume"})})
+		accesses = append(
+			accesses,
+			access{"ec2:CreateTags", resource, merge(keys, map[string]string{"ec2:CreateAction": "CreateVolume"})},
+		)
 	}
 	return s.allow(accesses...)
 }
@@ -179,10 +191,16 @@ func (s *Server) attachVolume(f form) (markup, *apiError) {
 }
 
 func checkAttachment(d *disk, m *machine, device string) *apiError {
-	taken := device == rootDevice || lo.SomeBy(lo.Values(m.Attachments), func(a Attachment) bool { return a.Device == device })
+	taken := device == rootDevice ||
+		lo.SomeBy(lo.Values(m.Attachments), func(a Attachment) bool { return a.Device == device })
 	switch {
 	case d.Zone != m.Zone:
-		return fail("InvalidVolume.ZoneMismatch", "The volume '%s' is not in the same availability zone as instance '%s'", d.ID, m.ID)
+		return fail(
+			"InvalidVolume.ZoneMismatch",
+			"The volume '%s' is not in the same availability zone as instance '%s'",
+			d.ID,
+			m.ID,
+		)
 	case d.State == InUse:
 		return fail("VolumeInUse", "%s is already attached to an instance", d.ID)
 	case d.State != Available:
@@ -190,9 +208,18 @@ func checkAttachment(d *disk, m *machine, device string) *apiError {
 	case m.State != Running && m.State != Stopped:
 		return fail("IncorrectState", "Instance '%s' is not 'running'.", m.ID)
 	case taken:
-		return fail("InvalidParameterValue", "Invalid value '%s' for unixDevice. Attachment point %s is already in use", device, device)
+		return fail(
+			"InvalidParameterValue",
+			"Invalid value '%s' for unixDevice. Attachment point %s is already in use",
+			device,
+			device,
+		)
 	case !dataDevice.MatchString(device):
-		return fail("InvalidParameterValue", "Value (%s) for parameter device is invalid. It is not a valid EBS device name.", device)
+		return fail(
+			"InvalidParameterValue",
+			"Value (%s) for parameter device is invalid. It is not a valid EBS device name.",
+			device,
+		)
 	}
 	return nil
 }
@@ -214,8 +241,16 @@ func (s *Server) modifyVolume(f form) (markup, *apiError) {
 		return "", err
 	}
 
-	reply := element("volumeModification",
-		field("volumeId", id), field("modificationState", "modifying"), field("originalSize", d.SizeGiB), field("targetSize", sizeGiB))
+	reply := element(
+		"volumeModification",
+		field(
+			"volumeId",
+			id,
+		),
+		field("modificationState", "modifying"),
+		field("originalSize", d.SizeGiB),
+		field("targetSize", sizeGiB),
+	)
 	d.resizing = true
 	d.resized = append(d.resized, time.Now())
 	s.after(s.volumeTimes.Resize, func() {
@@ -244,7 +279,10 @@ func checkResize(d *disk, sizeGiB int) *apiError {
 func (s *Server) describeVolumes(f form) (markup, *apiError) {
 	ids, now := f.strings("VolumeId"), time.Now()
 	if len(ids) > 0 && f.get("MaxResults") != "" {
-		return "", fail("InvalidParameterCombination", "The parameter volumeSet cannot be used with the parameter maxResults")
+		return "", fail(
+			"InvalidParameterCombination",
+			"The parameter volumeSet cannot be used with the parameter maxResults",
+		)
 	}
 	var shown []Volume
 	for _, d := range s.disks {
@@ -275,17 +313,34 @@ func (s *Server) describeVolumes(f form) (markup, *apiError) {
 func (v Volume) render() markup {
 	attachments := lo.Compact([]Attachment{v.Attachment})
 	return join(
-		field("volumeId", v.ID), field("availabilityZone", v.Zone), field("status", v.State), timestamp("createTime", v.Created),
-		field("volumeType", v.Type), field("size", v.SizeGiB),
+		field(
+			"volumeId",
+			v.ID,
+		),
+		field("availabilityZone", v.Zone),
+		field("status", v.State),
+		timestamp("createTime", v.Created),
+		field("volumeType", v.Type),
+		field("size", v.SizeGiB),
 		when(v.IOPS > 0, field("iops", v.IOPS)),
 		when(v.Throughput > 0, field("throughput", v.Throughput)),
-		field("encrypted", v.Encrypted), field("kmsKeyId", v.KMSKey),
+		field("encrypted", v.Encrypted),
+		field("kmsKeyId", v.KMSKey),
 		set("attachmentSet", attachments, func(a Attachment) markup { return a.render(v.ID) }),
-		tagSet(v.Tags))
+		tagSet(v.Tags),
+	)
 }
 
 func (a Attachment) render(volumeID string) markup {
 	return join(
-		field("volumeId", volumeID), field("instanceId", a.Instance), field("device", a.Device), field("status", a.State),
-		timestamp("attachTime", a.Since), field("deleteOnTermination", a.DeleteOnTermination))
+		field(
+			"volumeId",
+			volumeID,
+		),
+		field("instanceId", a.Instance),
+		field("device", a.Device),
+		field("status", a.State),
+		timestamp("attachTime", a.Since),
+		field("deleteOnTermination", a.DeleteOnTermination),
+	)
 }

@@ -39,7 +39,11 @@ type storage struct {
 }
 
 func newStorage() storage {
-	return storage{diskByID: map[string]*disk{}, volumeTokens: map[string]volumeRecord{}, volumeTimes: DefaultVolumeTimes()}
+	return storage{
+		diskByID:     map[string]*disk{},
+		volumeTokens: map[string]volumeRecord{},
+		volumeTimes:  DefaultVolumeTimes(),
+	}
 }
 
 func (st *storage) disk(id string) *disk {
@@ -94,8 +98,16 @@ func (s *Server) addDisk(v Volume) *disk {
 
 // addRoot makes the volume that an instance boots from, and returns its ID.
 func (s *Server) addRoot(in Instance, tags map[string]string) string {
-	attachment := Attachment{Instance: in.ID, Device: rootDevice, State: Attached, Since: in.Launched, DeleteOnTermination: true}
-	d := s.addDisk(Volume{Zone: in.Zone, State: InUse, Type: "gp3", SizeGiB: rootSizeGiB, Tags: tags, Attachment: attachment})
+	attachment := Attachment{
+		Instance:            in.ID,
+		Device:              rootDevice,
+		State:               Attached,
+		Since:               in.Launched,
+		DeleteOnTermination: true,
+	}
+	d := s.addDisk(
+		Volume{Zone: in.Zone, State: InUse, Type: "gp3", SizeGiB: rootSizeGiB, Tags: tags, Attachment: attachment},
+	)
 	d.root = true
 	return d.ID
 }

@@ -22,7 +22,11 @@ func parseTags(f form) (map[string]string, *apiError) {
 		_, repeated := tags[key]
 		if key == "" || repeated || strings.HasPrefix(key, "aws:") ||
 			utf8.RuneCountInString(key) > maxKeyLength || utf8.RuneCountInString(value) > maxValueLength {
-			return nil, fail("InvalidParameterValue", "The tag with key '%s' is empty, repeated, reserved or too long.", key)
+			return nil, fail(
+				"InvalidParameterValue",
+				"The tag with key '%s' is empty, repeated, reserved or too long.",
+				key,
+			)
 		}
 		tags[key] = value
 	}
@@ -145,8 +149,11 @@ func (s *Server) terminateInstances(f form) (markup, *apiError) {
 	for _, m := range batch {
 		if (m.Protected || m.StopProtected) && m.Live() {
 			spared[m.Zone] = true
-			err = fail("OperationNotPermitted",
-				"The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", m.ID)
+			err = fail(
+				"OperationNotPermitted",
+				"The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.",
+				m.ID,
+			)
 		}
 	}
 	return set("instancesSet", batch, func(m *machine) markup {

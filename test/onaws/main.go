@@ -35,6 +35,12 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	suite := assumptions.Run{Account: os.Args[1], Image: amazonLinux, Patience: 3 * time.Minute, In: os.Stdin, Out: os.Stdout}
+	suite := assumptions.Run{
+		Account:  os.Args[1],
+		Image:    amazonLinux,
+		Patience: 3 * time.Minute,
+		In:       os.Stdin,
+		Out:      os.Stdout,
+	}
 	return suite.Start(ctx, session)
 }

@@ -55,7 +55,11 @@ func (w *World) StartAgent(opts AgentOptions) *Agent {
 	a := &Agent{Log: newLog(t, "the agent"), PolicyDir: filepath.Join(dir, "policies"), t: t}
 	a.env = Env(slices.Concat(w.EC2.Env(), w.Env(), opts.Env)...)
 
-	must(t, writeFile(configFile, []byte(cmp.Or(opts.Config, agentConfig(opts.PluginConfig)))), "write the agent's config")
+	must(
+		t,
+		writeFile(configFile, []byte(cmp.Or(opts.Config, agentConfig(opts.PluginConfig)))),
+		"write the agent's config",
+	)
 	must(t, os.Mkdir(a.PolicyDir, 0o700), "make the policy folder")
 	must(t, os.Mkdir(pluginDir, 0o700), "make the plugin folder")
 	must(t, os.Symlink(PluginBin(t), filepath.Join(pluginDir, "aws-ec2")), "install the plugin")

@@ -19,7 +19,13 @@ func (w *World) onBoot(instance fakeec2.Instance) {
 }
 
 func (w *World) boot(instance fakeec2.Instance) (*Client, error) {
-	spec := NodeSpec{InstanceID: instance.ID, Zone: instance.Zone, InstanceType: instance.Type, Market: instance.Market, Class: NodeClass}
+	spec := NodeSpec{
+		InstanceID:   instance.ID,
+		Zone:         instance.Zone,
+		InstanceType: instance.Type,
+		Market:       instance.Market,
+		Class:        NodeClass,
+	}
 	if w.opts.Stateful {
 		if err := w.mountVolume(instance, &spec); err != nil {
 			return nil, err
@@ -87,7 +93,14 @@ func SizeByType(instance fakeec2.Instance, node *NodeSpec) {
 	}
 	if size.GPUs > 0 {
 		node.Edit = func(body Body) {
-			body.At("NodeResources")["Devices"] = []Body{{"Vendor": "nvidia", "Type": "gpu", "Name": "Tesla T4", "Instances": []Body{{"ID": "gpu0", "Healthy": true}}}}
+			body.At("NodeResources")["Devices"] = []Body{
+				{
+					"Vendor":    "nvidia",
+					"Type":      "gpu",
+					"Name":      "Tesla T4",
+					"Instances": []Body{{"ID": "gpu0", "Healthy": true}},
+				},
+			}
 		}
 	}
 }

@@ -53,7 +53,12 @@ func (n *Nomad) PlayAll(specs []NodeSpec) []*Client {
 }
 
 func inParallel[In any](inputs []In, start func(In) (*Client, error)) ([]*Client, error) {
-	return iter.Mapper[In, *Client]{MaxGoroutines: rpcConns}.MapErr(inputs, func(in *In) (*Client, error) { return start(*in) })
+	return iter.Mapper[In, *Client]{
+		MaxGoroutines: rpcConns,
+	}.MapErr(
+		inputs,
+		func(in *In) (*Client, error) { return start(*in) },
+	)
 }
 
 func (c *Client) play() error {
@@ -139,7 +144,10 @@ func (c *Client) Emit(count int) {
 }
 
 func (c *Client) drainItself() error {
-	options := &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: time.Minute}, Meta: map[string]string{"message": "shutting down"}}
+	options := &api.DrainOptions{
+		DrainSpec: &api.DrainSpec{Deadline: time.Minute},
+		Meta:      map[string]string{"message": "shutting down"},
+	}
 	_, err := c.nomad.API.Nodes().UpdateDrainOpts(c.ID, options, nil)
 	return err
 }
@@ -162,5 +170,6 @@ func (c *Client) setStatus(status string) error {
 
 // purged reports whether the server refused a client because it no longer knows the node or its secret.
 func purged(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "not found") || strings.Contains(err.Error(), "Permission denied"))
+	return err != nil &&
+		(strings.Contains(err.Error(), "not found") || strings.Contains(err.Error(), "Permission denied"))
 }

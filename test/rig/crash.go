@@ -6,6 +6,10 @@ import "github.com/hashicorp/nomad/api"
 func (n *Nomad) Crash(matches ...Match) {
 	n.t.Helper()
 	for _, alloc := range n.Allocs(Wanted, all(matches)) {
-		must(n.t, n.stage.client(alloc.NodeID).report(allocUpdate(alloc, api.AllocClientStatusFailed)), "crash "+alloc.Name)
+		must(
+			n.t,
+			n.stage.client(alloc.NodeID).report(allocUpdate(alloc, api.AllocClientStatusFailed)),
+			"crash "+alloc.Name,
+		)
 	}
 }

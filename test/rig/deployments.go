@@ -18,7 +18,8 @@ func OfVersion(version uint64) Match {
 
 // Healthy matches the allocations that run, are meant to go on, and have reported good health.
 func Healthy(a *api.AllocationListStub) bool {
-	return Wanted(a) && Running(a) && a.DeploymentStatus != nil && a.DeploymentStatus.Healthy != nil && *a.DeploymentStatus.Healthy
+	return Wanted(a) && Running(a) && a.DeploymentStatus != nil && a.DeploymentStatus.Healthy != nil &&
+		*a.DeploymentStatus.Healthy
 }
 
 func query(job *api.Job) *api.QueryOptions {
@@ -113,12 +114,18 @@ func (n *Nomad) Churn(count int, span time.Duration) (stop func()) {
 	var loop conc.WaitGroup
 	// Errors are for a node that went down meanwhile, or for the server's end.
 	loop.Go(func() {
-		q := &api.QueryOptions{Filter: `JobID matches "^` + ChurnJob + `/" and ClientStatus matches "pending|running"`, Params: withResources()}
+		q := &api.QueryOptions{
+			Filter: `JobID matches "^` + ChurnJob + `/" and ClientStatus matches "pending|running"`,
+			Params: withResources(),
+		}
 		for ; ctx.Err() == nil; time.Sleep(span / 5) {
 			allocs, _, _ := n.API.Allocations().List(q)
 			calls := pool.New().WithMaxGoroutines(32)
 			for _, a := range allocs {
-				if c := n.stage.client(a.NodeID); c != nil && Running(a) && time.Since(time.Unix(0, a.CreateTime)) > span {
+				if c := n.stage.client(
+					a.NodeID,
+				); c != nil && Running(a) &&
+					time.Since(time.Unix(0, a.CreateTime)) > span {
 					calls.Go(func() { _ = c.report(allocUpdate(a, api.AllocClientStatusComplete)) })
 				}
 			}

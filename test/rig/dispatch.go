@@ -50,8 +50,9 @@ func PublicAddress(ip string) func(Body) {
 	}
 }
 
-// SubmitRejected leaves a job as one that has lost the race for the last room: blocked, because Nomad has rejected its plans.
-// A server with two schedulers hardly ever rejects one twice, so the job is offered a node on which its two ports collide.
+// SubmitRejected leaves a job as one that has lost the race for the last room: blocked, because Nomad has rejected its
+// plans. A server with two schedulers hardly ever rejects one twice, so the job is offered a node on which its two
+// ports collide.
 // The scheduler misses that, and the leader does not. The job needs the host network "public" from then on.
 // No other work may be waiting, and no other node may have room for it.
 func (n *Nomad) SubmitRejected(job *api.Job) {

@@ -34,7 +34,10 @@ func (w *World) IsLive(instanceID string) bool { return w.EC2.Instance(instanceI
 
 // Successors returns the instances that were launched to replace another, oldest first.
 func (w *World) Successors() []fakeec2.Instance {
-	return slices.DeleteFunc(w.EC2.Instances(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagReplaces] == "" })
+	return slices.DeleteFunc(
+		w.EC2.Instances(),
+		func(i fakeec2.Instance) bool { return i.Tags[cloud.TagReplaces] == "" },
+	)
 }
 
 // OldOf returns the node that an instance was launched to replace.

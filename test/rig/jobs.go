@@ -99,14 +99,16 @@ func (n *Nomad) WaitRunning(jobID string, count int) {
 	n.t.Helper()
 	Wait(n.t, fmt.Sprintf("%d running allocations of %s", count, jobID), func() bool {
 		running := n.Allocs(OfJob(jobID), Running)
-		return len(running) == count && !slices.ContainsFunc(running, func(a *api.AllocationListStub) bool { return !Wanted(a) })
+		return len(running) == count &&
+			!slices.ContainsFunc(running, func(a *api.AllocationListStub) bool { return !Wanted(a) })
 	})
 }
 
 // Allocs returns the allocations, of every namespace, that pass every match.
 func (n *Nomad) Allocs(matches ...Match) []*api.AllocationListStub {
 	n.t.Helper()
-	allocs, _, err := n.API.Allocations().List(&api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: withResources()})
+	allocs, _, err := n.API.Allocations().
+		List(&api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: withResources()})
 	must(n.t, err, "list allocations")
 	match := all(matches)
 	return slices.DeleteFunc(allocs, func(a *api.AllocationListStub) bool { return !match(a) })
@@ -129,7 +131,11 @@ func (n *Nomad) Queued() int {
 // WaitIdle waits until the scheduler has no evaluation left to process.
 func (n *Nomad) WaitIdle() {
 	n.t.Helper()
-	query := &api.QueryOptions{Namespace: api.AllNamespacesNamespace, PerPage: 1, Params: map[string]string{"status": api.EvalStatusPending}}
+	query := &api.QueryOptions{
+		Namespace: api.AllNamespacesNamespace,
+		PerPage:   1,
+		Params:    map[string]string{"status": api.EvalStatusPending},
+	}
 	Wait(n.t, "the scheduler to be idle", func() bool {
 		pending, _, err := n.API.Evaluations().List(query)
 		must(n.t, err, "list evaluations")

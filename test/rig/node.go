@@ -112,7 +112,9 @@ func (s NodeSpec) resources() Body {
 		"Disk":           Body{"DiskMB": s.DiskMB},
 		"MinDynamicPort": 20000,
 		"MaxDynamicPort": 32000,
-		"Networks":       []Body{{"Mode": "host", "Device": "lo", "CIDR": "127.0.0.1/32", "IP": "127.0.0.1", "MBits": 1000}},
+		"Networks": []Body{
+			{"Mode": "host", "Device": "lo", "CIDR": "127.0.0.1/32", "IP": "127.0.0.1", "MBits": 1000},
+		},
 		"NodeNetworks": []Body{{
 			"Mode": "host", "Device": "lo", "Speed": 1000,
 			"Addresses": []Body{{"Family": "ipv4", "Alias": "default", "Address": "127.0.0.1"}},

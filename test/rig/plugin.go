@@ -95,8 +95,11 @@ func (p *Plugin) load(kind, dir string, args ...string) (dispensed any, pid int,
 	cmd.Env = append(Env("HOME="+dir, "TMPDIR="+p.dir), p.opts.Env...)
 	cmd.SysProcAttr = ownGroup()
 	client := goplugin.NewClient(&goplugin.ClientConfig{
-		HandshakeConfig:  plugins.Handshake,
-		Plugins:          goplugin.PluginSet{sdk.PluginTypeTarget: &target.PluginTarget{}, sdk.PluginTypeAPM: &apm.PluginAPM{}},
+		HandshakeConfig: plugins.Handshake,
+		Plugins: goplugin.PluginSet{
+			sdk.PluginTypeTarget: &target.PluginTarget{},
+			sdk.PluginTypeAPM:    &apm.PluginAPM{},
+		},
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		Cmd:              cmd,
 		SkipHostEnv:      true,

@@ -41,7 +41,13 @@ type Pool struct {
 func (w *World) Manage(pairs ...string) *Pool {
 	w.t.Helper()
 	proxy := w.StartProxy()
-	return &Pool{World: w, T: w.t, Proxy: proxy, Plugin: w.StartPlugin("nomad_address", proxy.Addr), Target: w.Policy(pairs...)}
+	return &Pool{
+		World:  w,
+		T:      w.t,
+		Proxy:  proxy,
+		Plugin: w.StartPlugin("nomad_address", proxy.Addr),
+		Target: w.Policy(pairs...),
+	}
 }
 
 // Set edits the policy, with keys and values in turn.
@@ -185,7 +191,10 @@ func (p *Pool) Needed() (int, error) {
 		p.metric, p.metricOf = p.Plugin.StartMetric(), p.Plugin.pid
 	}
 	p.Count()
-	series, err := p.metric.Query("needed_nodes/"+cmp.Or(p.Target["aws_pool_name"], p.Target["aws_asg_name"]), sdk.TimeRange{From: time.Now(), To: time.Now()})
+	series, err := p.metric.Query(
+		"needed_nodes/"+cmp.Or(p.Target["aws_pool_name"], p.Target["aws_asg_name"]),
+		sdk.TimeRange{From: time.Now(), To: time.Now()},
+	)
 	if err != nil {
 		return 0, err
 	}

@@ -48,7 +48,8 @@ func (p *Pool) Peak() int {
 func (p *Pool) TrackServing() {
 	p.Proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
 		nomad.ServeHTTP(w, r)
-		serving, _, err := p.API.Nodes().List(&api.QueryOptions{Filter: `Status == "ready" and SchedulingEligibility == "eligible"`})
+		serving, _, err := p.API.Nodes().
+			List(&api.QueryOptions{Filter: `Status == "ready" and SchedulingEligibility == "eligible"`})
 		assert.NoError(p.t, err)
 		p.extremes.mu.Lock()
 		defer p.extremes.mu.Unlock()
@@ -76,7 +77,10 @@ func (p *Pool) SteadilyLogs(parts ...string) {
 // Replaces waits steadily until the nodes' instances are gone, and no extra one is left.
 func (p *Pool) Replaces(nodes ...*Client) {
 	p.t.Helper()
-	p.Steadily("instances to be replaced", func() bool { return !slices.ContainsFunc(nodes, p.Alive) && len(p.EC2.Live()) == len(p.Old) })
+	p.Steadily(
+		"instances to be replaced",
+		func() bool { return !slices.ContainsFunc(nodes, p.Alive) && len(p.EC2.Live()) == len(p.Old) },
+	)
 	p.EC2.Settle()
 }
 

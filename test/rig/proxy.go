@@ -54,7 +54,11 @@ func (n *Nomad) StartProxy() *Proxy {
 	must(t, err, "start a proxy")
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 
-	upstream := &http.Transport{TLSClientConfig: n.transport.TLSClientConfig, DisableCompression: true, MaxIdleConnsPerHost: 16}
+	upstream := &http.Transport{
+		TLSClientConfig:     n.transport.TLSClientConfig,
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 16,
+	}
 	t.Cleanup(upstream.CloseIdleConnections)
 	quiet := log.New(io.Discard, "", 0) // Callers hang up all the time.
 	p := &Proxy{forward: &httputil.ReverseProxy{

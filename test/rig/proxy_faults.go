@@ -93,7 +93,9 @@ func (p *Proxy) Rewrite(text string, edit func(body string) string) (lift func()
 	})
 }
 
-var nomadTimes = regexp.MustCompile(`"(CreateTime|ModifyTime)":\d+|"(StartedAt|UpdatedAt|ForceDeadline|Timestamp)":"2[^"]+"`)
+var nomadTimes = regexp.MustCompile(
+	`"(CreateTime|ModifyTime)":\d+|"(StartedAt|UpdatedAt|ForceDeadline|Timestamp)":"2[^"]+"`,
+)
 
 // Skew has Nomad's clock seem ahead of the plugin's, in all that it says of nodes and allocations.
 func (p *Proxy) Skew(by time.Duration) {

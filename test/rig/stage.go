@@ -91,7 +91,12 @@ func (s *stage) list(ctx context.Context, index uint64) ([]*api.AllocationListSt
 	s.prompted, s.interrupt = false, cancel
 	s.mu.Unlock()
 
-	query := &api.QueryOptions{Namespace: api.AllNamespacesNamespace, Filter: unanswered, WaitIndex: index, Params: withResources()}
+	query := &api.QueryOptions{
+		Namespace: api.AllNamespacesNamespace,
+		Filter:    unanswered,
+		WaitIndex: index,
+		Params:    withResources(),
+	}
 	allocs, meta, err := s.nomad.API.Allocations().List(query.WithContext(ctx))
 	if err != nil {
 		return nil, 0, err

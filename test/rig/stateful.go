@@ -24,7 +24,10 @@ func (w *World) VolumeDir(volumeID string) string { return filepath.Join(w.volum
 
 // attachedVolume returns the ID of the data volume that an instance can use, or "".
 func attachedVolume(instance fakeec2.Instance) string {
-	id, _ := lo.FindKeyBy(instance.Attachments, func(_ string, a fakeec2.Attachment) bool { return a.State == fakeec2.Attached })
+	id, _ := lo.FindKeyBy(
+		instance.Attachments,
+		func(_ string, a fakeec2.Attachment) bool { return a.State == fakeec2.Attached },
+	)
 	return id
 }
 

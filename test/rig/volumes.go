@@ -9,7 +9,8 @@ import (
 // volumePlugin is the ID of the CSI plugin that played clients run.
 const volumePlugin = "ebs"
 
-// ServeVolumes gives a played client a healthy CSI plugin that reaches the volumes of its zone. It is for [WorldOptions.Node].
+// ServeVolumes gives a played client a healthy CSI plugin that reaches the volumes of its zone. It is for
+// [WorldOptions.Node].
 func ServeVolumes(instance fakeec2.Instance, node *NodeSpec) {
 	earlier := node.Edit
 	node.Edit = func(body Body) {
@@ -25,18 +26,31 @@ func ServeVolumes(instance fakeec2.Instance, node *NodeSpec) {
 // VolumePlugin returns the system job that would run that plugin.
 func VolumePlugin() *api.Job {
 	job := System("ebs-node", 50, 50)
-	job.TaskGroups[0].Tasks[0].CSIPluginConfig = &api.TaskCSIPluginConfig{ID: volumePlugin, Type: api.CSIPluginTypeNode, MountDir: "/csi"}
+	job.TaskGroups[0].Tasks[0].CSIPluginConfig = &api.TaskCSIPluginConfig{
+		ID:       volumePlugin,
+		Type:     api.CSIPluginTypeNode,
+		MountDir: "/csi",
+	}
 	return job
 }
 
 // RegisterVolume registers a CSI volume for one writer in a zone.
 func (n *Nomad) RegisterVolume(id, zone string) {
 	n.t.Helper()
-	_, err := n.API.Raw().Write("/v1/volume/csi/volume", api.CSIVolumeRegisterRequest{Volumes: []*api.CSIVolume{{
-		ID: id, Name: id, ExternalID: id, PluginID: volumePlugin,
-		RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: "single-node-writer", AttachmentMode: "file-system"}},
-		RequestedTopologies:   &api.CSITopologyRequest{Required: []*api.CSITopology{{Segments: map[string]string{"zone": zone}}}},
-	}}}, nil, nil)
+	_, err := n.API.Raw().Write("/v1/volume/csi/volume", api.CSIVolumeRegisterRequest{Volumes: []*api.CSIVolume{
+		{
+			ID:         id,
+			Name:       id,
+			ExternalID: id,
+			PluginID:   volumePlugin,
+			RequestedCapabilities: []*api.CSIVolumeCapability{
+				{AccessMode: "single-node-writer", AttachmentMode: "file-system"},
+			},
+			RequestedTopologies: &api.CSITopologyRequest{
+				Required: []*api.CSITopology{{Segments: map[string]string{"zone": zone}}},
+			},
+		},
+	}}, nil, nil)
 	must(n.t, err, "register a volume")
 }
 

@@ -64,7 +64,9 @@ func NewWorld(t T, opts WorldOptions) *World {
 	t.Helper()
 	ended, end := context.WithCancel(context.Background())
 	w := &World{Nomad: StartNomad(t, opts.Nomad), opts: opts, ended: ended, clients: map[string]*Client{}}
-	w.EC2 = fakeec2.Start(fakeec2.Options{Region: opts.Region, OnBoot: w.onBoot, OnStop: w.onStop, OnAttach: w.onAttach})
+	w.EC2 = fakeec2.Start(
+		fakeec2.Options{Region: opts.Region, OnBoot: w.onBoot, OnStop: w.onStop, OnAttach: w.onAttach},
+	)
 	if w.Allow(); opts.Group {
 		w.startGroup()
 	}
@@ -210,7 +212,13 @@ func (w *World) WaitTally(want ...int) {
 			return
 		}
 		if time.Since(start) > Patience {
-			w.t.Fatalf("waited %s in vain for zones of %v: they have %v instances and %v ready nodes", Patience, want, instances, nodes)
+			w.t.Fatalf(
+				"waited %s in vain for zones of %v: they have %v instances and %v ready nodes",
+				Patience,
+				want,
+				instances,
+				nodes,
+			)
 		}
 	}
 }

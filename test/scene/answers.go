@@ -13,7 +13,8 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// setForAnswers has the verbs for what a pass has asked, and for what EC2 has answered. The pass began now, unless a line says otherwise.
+// setForAnswers has the verbs for what a pass has asked, and for what EC2 has answered. The pass began now, unless a
+// line says otherwise.
 func (s *Scene) setForAnswers(verb string, args []string, w options) {
 	snap := &s.Snapshot
 	switch verb {
@@ -22,23 +23,36 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 	case "listed": // listed DURATION, since the pass's own listing
 		snap.Asked.Listed = s.ago(args[0])
 	case "servers": // servers [ID,ID] [former=ID]
-		snap.Servers = nomad.Servers{Current: lo.Compact(strings.Split(lo.FirstOrEmpty(args), ",")), Former: []string{w["former"]}}
+		snap.Servers = nomad.Servers{
+			Current: lo.Compact(strings.Split(lo.FirstOrEmpty(args), ",")),
+			Former:  []string{w["former"]},
+		}
 		snap.ServersFault = lo.Ternary(snap.Servers.Known(), "", "no answer")
 	case "disputed": // disputed ID DURATION
 		snap.Disputed = map[string]time.Time{args[0]: s.ago(args[1])}
 	case "runs-on": // runs-on ID
 		snap.Self.Instance = args[0]
 	case "taken": // taken SERIAL ago=
-		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: args[0] + ".x", Count: 1}, Err: &cloud.Error{Class: cloud.TokenInUse}, At: s.ago(w["ago"])}
+		answer := roster.LaunchAnswer{
+			Launch: cloud.Launch{ID: args[0] + ".x", Count: 1},
+			Err:    &cloud.Error{Class: cloud.TokenInUse},
+			At:     s.ago(w["ago"]),
+		}
 		snap.LaunchAnswers = append(snap.LaunchAnswers, answer)
 	case "suspected": // suspected ZONE DURATION
 		snap.Suspected = map[string]time.Time{args[0]: s.ago(args[1])}
 	case "impaired": // impaired ID DURATION
-		snap.Notices = append(snap.Notices, cloud.Notice{Instance: args[0], Impaired: true, At: s.ago(args[1]), Code: "system"})
+		snap.Notices = append(
+			snap.Notices,
+			cloud.Notice{Instance: args[0], Impaired: true, At: s.ago(args[1]), Code: "system"},
+		)
 	case "first-listed": // first-listed DURATION
 		snap.FirstListed = s.ago(args[0])
 	case "heartbeat": // heartbeat ID ago= [denied]
-		heartbeat := roster.Heartbeat{Sent: s.ago(w["ago"]), Taken: lo.Ternary(w.has("denied"), time.Time{}, s.ago(w["ago"]))}
+		heartbeat := roster.Heartbeat{
+			Sent:  s.ago(w["ago"]),
+			Taken: lo.Ternary(w.has("denied"), time.Time{}, s.ago(w["ago"])),
+		}
 		snap.Heartbeats = map[string]roster.Heartbeat{args[0]: heartbeat}
 	case "busy": // busy ID ago=
 		snap.Busy = map[string]time.Time{args[0]: s.ago(w["ago"])}
@@ -51,16 +65,39 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 	case "policy-changed": // policy-changed DURATION
 		snap.PolicyChanged = s.ago(args[0])
 	case "refused": // refused CLASS zone= subnet= type= market= ago= [times=] [repeat] [image=]
-		offer := cloud.Offer{Zone: w["zone"], Subnet: w["subnet"], Type: cmp.Or(w["type"], "m5.large"), Market: cloud.Market(cmp.Or(w["market"], "on-demand"))}
-		answer := roster.LaunchAnswer{Launch: cloud.Launch{ID: "x", Zone: w["zone"], Count: 1}, Repeat: w.has("repeat"), At: s.ago(cmp.Or(w["ago"], "0"))}
-		if w.has("image") {
-			answer.Launch.Source = cloud.Source{Template: snap.Template.Template, Version: snap.Template.Version, Image: w["image"]}
+		offer := cloud.Offer{
+			Zone:   w["zone"],
+			Subnet: w["subnet"],
+			Type:   cmp.Or(w["type"], "m5.large"),
+			Market: cloud.Market(cmp.Or(w["market"], "on-demand")),
 		}
-		answer.Refusals = []cloud.Refusal{cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]})}
-		snap.LaunchAnswers = append(snap.LaunchAnswers, slices.Repeat([]roster.LaunchAnswer{answer}, s.number(cmp.Or(w["times"], "1")))...)
+		answer := roster.LaunchAnswer{
+			Launch: cloud.Launch{ID: "x", Zone: w["zone"], Count: 1},
+			Repeat: w.has("repeat"),
+			At:     s.ago(cmp.Or(w["ago"], "0")),
+		}
+		if w.has("image") {
+			answer.Launch.Source = cloud.Source{
+				Template: snap.Template.Template,
+				Version:  snap.Template.Version,
+				Image:    w["image"],
+			}
+		}
+		answer.Refusals = []cloud.Refusal{
+			cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]}),
+		}
+		snap.LaunchAnswers = append(
+			snap.LaunchAnswers,
+			slices.Repeat([]roster.LaunchAnswer{answer}, s.number(cmp.Or(w["times"], "1")))...)
 	case "unsettled": // unsettled zone= ago= [types=]
 		sent := s.ago(w["ago"])
-		launch := cloud.Launch{ID: "x", Zone: w["zone"], Count: 1, Market: cloud.OnDemand, Types: strings.Split(w["types"], ",")}
+		launch := cloud.Launch{
+			ID:     "x",
+			Zone:   w["zone"],
+			Count:  1,
+			Market: cloud.OnDemand,
+			Types:  strings.Split(w["types"], ","),
+		}
 		snap.Unsettled = append(snap.Unsettled, roster.SentLaunch{Launch: launch, First: sent, Last: sent})
 	case "terminations-failed": // terminations-failed COUNT ago=
 		snap.FailedTerminations, snap.LastTermination = s.number(args[0]), s.ago(w["ago"])

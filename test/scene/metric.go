@@ -21,7 +21,13 @@ var types = []cloud.InstanceType{
 	{Name: "m5.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800},
 	{Name: "m5d.large", VCPUs: 2, MHz: 2500, MemoryMB: 4400, Store: cloud.Store{Disks: 1, TotalMB: 70_000}},
 	{Name: "m5d.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800, Store: cloud.Store{Disks: 1, TotalMB: 140_000}},
-	{Name: "g4dn.xlarge", VCPUs: 4, MHz: 2500, MemoryMB: 8800, GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}},
+	{
+		Name:     "g4dn.xlarge",
+		VCPUs:    4,
+		MHz:      2500,
+		MemoryMB: 8800,
+		GPUs:     []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}},
+	},
 }
 
 // setForMetric has the verbs about waiting work, and about what the metric remembers.
@@ -33,7 +39,13 @@ func (s *Scene) setForMetric(verb string, args []string, w options) {
 	case "waits": // waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [for=DURATION] [unread] [untried], after the nodes that are not fresh
 		id, count := s.takeAlloc("", args[0]).Group, s.number(cmp.Or(w["count"], "1"))
 		work.Group(id).Count += count - 1
-		queued := nomad.Queued{Group: id, Count: count, Since: uint64(len(snap.Nodes)), Quota: w["quota"], Untried: w.has("untried")}
+		queued := nomad.Queued{
+			Group:   id,
+			Count:   count,
+			Since:   uint64(len(snap.Nodes)),
+			Quota:   w["quota"],
+			Untried: w.has("untried"),
+		}
 		if w.has("for") {
 			queued.Began = s.ago(w["for"])
 		}

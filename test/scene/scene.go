@@ -61,12 +61,28 @@ func (s *Scene) ago(text string) time.Time {
 
 // New returns a scene with no instance.
 func New(t testing.TB) *Scene {
-	s := &Scene{t: t, Policy: map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-a,subnet-b,subnet-c"}}
+	s := &Scene{
+		t: t,
+		Policy: map[string]string{
+			"aws_pool_name":       "web",
+			"aws_launch_template": "client",
+			"aws_subnet_ids":      "subnet-a,subnet-b,subnet-c",
+		},
+	}
 	s.Snapshot = roster.Snapshot{Now: Now, Began: Now}
 	s.Snapshot.Observation = roster.Observation{
-		Template:   cloud.Template{Source: cloud.Source{Template: "lt-1", Version: 2}, Name: "client", Type: "m5.large"},
-		Versions:   []cloud.Template{{Source: cloud.Source{Template: "lt-1", Version: 1}, Name: "client", Type: "m5.large"}},
-		Work:       &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.TaskGroupID]*nomad.Deployment{}},
+		Template: cloud.Template{
+			Source: cloud.Source{Template: "lt-1", Version: 2},
+			Name:   "client",
+			Type:   "m5.large",
+		},
+		Versions: []cloud.Template{
+			{Source: cloud.Source{Template: "lt-1", Version: 1}, Name: "client", Type: "m5.large"},
+		},
+		Work: &nomad.Work{
+			Jobs:        map[nomad.JobID]*nomad.Job{},
+			Deployments: map[nomad.TaskGroupID]*nomad.Deployment{},
+		},
 		Protectors: &nomad.Protectors{OnNode: map[string][]*nomad.Alloc{}},
 		Jobs:       map[nomad.JobID]nomad.JobStanding{},
 		Servers:    nomad.Servers{Current: []string{"ours"}},
@@ -74,7 +90,10 @@ func New(t testing.TB) *Scene {
 	}
 	s.Snapshot.Unlisted = map[string]bool{}
 	s.Snapshot.Sightings = roster.Sightings{
-		HadNode: map[string]bool{}, Removing: map[string]bool{}, Nodeless: map[string]time.Time{}, Missing: map[string]time.Time{},
+		HadNode:  map[string]bool{},
+		Removing: map[string]bool{},
+		Nodeless: map[string]time.Time{},
+		Missing:  map[string]time.Time{},
 	}
 	return s
 }
@@ -122,7 +141,11 @@ func (s *Scene) set(verb string, args []string) {
 		again.ID, again.CreateIndex = args[0]+"-again", 1000
 		s.Snapshot.Nodes = append(s.Snapshot.Nodes, &again)
 	case "job": // job JOB gone|unprotected|protected
-		standings := map[string]nomad.JobStanding{"gone": nomad.JobGone, "unprotected": nomad.JobUnprotected, "protected": nomad.JobProtected}
+		standings := map[string]nomad.JobStanding{
+			"gone":        nomad.JobGone,
+			"unprotected": nomad.JobUnprotected,
+			"protected":   nomad.JobProtected,
+		}
 		s.Snapshot.Jobs[groupOf(args[0]).Job] = standings[args[1]]
 	case "protectors-unread":
 		s.Snapshot.Protectors = nil
@@ -131,25 +154,46 @@ func (s *Scene) set(verb string, args []string) {
 		if w.has("on") {
 			read.Evidence = "its attribute disableApiTermination is on"
 		}
-		s.Snapshot.TerminationProtection = lo.Assign(s.Snapshot.TerminationProtection, map[string]roster.TerminationProtection{args[0]: read})
+		s.Snapshot.TerminationProtection = lo.Assign(
+			s.Snapshot.TerminationProtection,
+			map[string]roster.TerminationProtection{args[0]: read},
+		)
 	case "notices-unread":
 		s.Snapshot.NoticesUnread = true
 	case "hidden":
 		s.Snapshot.Work.Hidden = "the token may not read etl"
 	case "denied": // denied ID CLASS ago=
-		failure := cloud.Failure{Instance: args[0], Cause: cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}}
-		s.Snapshot.Denials = append(s.Snapshot.Denials, roster.Denial{Failure: failure, At: s.ago(cmp.Or(w["ago"], "0"))})
+		failure := cloud.Failure{
+			Instance: args[0],
+			Cause:    cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]},
+		}
+		s.Snapshot.Denials = append(
+			s.Snapshot.Denials,
+			roster.Denial{Failure: failure, At: s.ago(cmp.Or(w["ago"], "0"))},
+		)
 	case "dry-run": // dry-run ID [CLASS]
 		s.Snapshot.Asked.DryRuns[args[0]] = nil
 		if len(args) > 1 {
-			s.Snapshot.Asked.DryRuns[args[0]] = &cloud.Error{Class: cloud.Class(args[1]), Code: "Code", Message: args[1]}
+			s.Snapshot.Asked.DryRuns[args[0]] = &cloud.Error{
+				Class:   cloud.Class(args[1]),
+				Code:    "Code",
+				Message: args[1],
+			}
 		}
 	case "flaw": // flaw market=
-		s.Snapshot.Template.LaunchFaults = append(s.Snapshot.Template.LaunchFaults, cloud.LaunchFault{Market: cloud.Market(w["market"]), Text: "it hibernates"})
+		s.Snapshot.Template.LaunchFaults = append(
+			s.Snapshot.Template.LaunchFaults,
+			cloud.LaunchFault{Market: cloud.Market(w["market"]), Text: "it hibernates"},
+		)
 	case "fault":
 		s.Snapshot.Fault, s.Snapshot.Template = "no such template", cloud.Template{}
 	case "decide": // decide [count=N | finish] [metric] [command=MAX]
-		s.Goal = plan.Goal{Upkeep: !w.has("finish"), Metric: w.has("metric"), Scale: w.has("count"), Count: s.number(cmp.Or(w["count"], "0"))}
+		s.Goal = plan.Goal{
+			Upkeep: !w.has("finish"),
+			Metric: w.has("metric"),
+			Scale:  w.has("count"),
+			Count:  s.number(cmp.Or(w["count"], "0")),
+		}
 		if w.has("command") {
 			s.Goal.Command = plan.Command{IsCommand: true, FollowsMetric: true, Max: s.number(w["command"])}
 		}
@@ -190,10 +234,21 @@ func (s *Scene) Decide() *plan.Plan { return plan.Decide(s.Spec(), &s.Snapshot, 
 func (s *Scene) addInstance(id string, w options) {
 	zone := id[:1]
 	i := cloud.Instance{
-		ID: id, Address: "ip-" + id, Zone: zone, Subnet: "subnet-" + zone, Type: cmp.Or(w["type"], "m5.large"), Group: w["asg"], Image: w["image"],
-		Market: cloud.Market(cmp.Or(w["market"], "on-demand")), State: cloud.State(cmp.Or(w["state"], "running")),
-		Launched: s.ago(cmp.Or(w["age"], "24h")), Reserved: w.has("reserved"),
-		Source: cloud.Source{Template: cmp.Or(w["template"], "lt-1"), Version: int64(s.number(cmp.Or(w["version"], "2")))},
+		ID:       id,
+		Address:  "ip-" + id,
+		Zone:     zone,
+		Subnet:   "subnet-" + zone,
+		Type:     cmp.Or(w["type"], "m5.large"),
+		Group:    w["asg"],
+		Image:    w["image"],
+		Market:   cloud.Market(cmp.Or(w["market"], "on-demand")),
+		State:    cloud.State(cmp.Or(w["state"], "running")),
+		Launched: s.ago(cmp.Or(w["age"], "24h")),
+		Reserved: w.has("reserved"),
+		Source: cloud.Source{
+			Template: cmp.Or(w["template"], "lt-1"),
+			Version:  int64(s.number(cmp.Or(w["version"], "2"))),
+		},
 	}
 	tag := func(set bool, key, value string) {
 		if set {
@@ -215,14 +270,21 @@ func (s *Scene) addInstance(id string, w options) {
 	tag(w.has("for-volume"), cloud.TagVolume, w["for-volume"])
 	tag(w.has("retire"), cloud.TagRetire, w["retire"])
 	if w.has("died") {
-		i.State, i.Death = cloud.Terminated, &cloud.Error{Class: cloud.Class(w["died"]), Code: "Code", Message: w["died"]}
+		i.State, i.Death = cloud.Terminated, &cloud.Error{
+			Class:   cloud.Class(w["died"]),
+			Code:    "Code",
+			Message: w["died"],
+		}
 	}
 	if !w.has("untagged") {
 		s.Snapshot.Instances = append(s.Snapshot.Instances, i)
 	}
 	for _, key := range []string{"reclaim", "event"} {
 		if w.has(key) {
-			s.Snapshot.Notices = append(s.Snapshot.Notices, cloud.Notice{Instance: id, Imminent: key == "reclaim", At: s.ago("-" + w[key]), Code: key})
+			s.Snapshot.Notices = append(
+				s.Snapshot.Notices,
+				cloud.Notice{Instance: id, Imminent: key == "reclaim", At: s.ago("-" + w[key]), Code: key},
+			)
 		}
 	}
 	s.Snapshot.Unlisted[id], s.Snapshot.HadNode[id] = w.has("unlisted"), w.has("met")
@@ -242,12 +304,23 @@ func (s *Scene) addInstance(id string, w options) {
 
 func (s *Scene) addNode(id string, w options) {
 	n := &nomad.Node{
-		ID: id, Name: id, Datacenter: "dc1", Pool: "default", Class: w["class"], CreateIndex: uint64(len(s.Snapshot.Nodes) + 1),
-		Status: nomad.NodeReady, Eligible: !w.has("cordoned") && !w.has("never-eligible"), NeverEligible: w.has("never-eligible"),
-		Protected:  w.has("protected"),
-		Attributes: map[string]string{nomad.AttrInstanceID: id, nomad.AttrZone: id[:1]},
+		ID:            id,
+		Name:          id,
+		Datacenter:    "dc1",
+		Pool:          "default",
+		Class:         w["class"],
+		CreateIndex:   uint64(len(s.Snapshot.Nodes) + 1),
+		Status:        nomad.NodeReady,
+		Eligible:      !w.has("cordoned") && !w.has("never-eligible"),
+		NeverEligible: w.has("never-eligible"),
+		Protected:     w.has("protected"),
+		Attributes:    map[string]string{nomad.AttrInstanceID: id, nomad.AttrZone: id[:1]},
 		Capacity: nomad.Capacity{
-			Allocatable:  nomad.Resources{CPU: 4000, MemoryMB: s.number(cmp.Or(w["mem"], "4096")), DiskMB: s.number(cmp.Or(w["disk"], "1000"))},
+			Allocatable: nomad.Resources{
+				CPU:      4000,
+				MemoryMB: s.number(cmp.Or(w["mem"], "4096")),
+				DiskMB:   s.number(cmp.Or(w["disk"], "1000")),
+			},
 			Drivers:      []string{"exec"},
 			NetworkModes: []string{"host"},
 			Addresses:    []nomad.Address{{Alias: "default"}},
@@ -362,10 +435,20 @@ func groupOf(job string) nomad.TaskGroupID {
 func (s *Scene) addAlloc(node string, parts []string) {
 	work, w, memory := s.Snapshot.Work, optionsOf(parts[2:]), s.number(parts[1])
 	a := &nomad.Alloc{
-		ID: fmt.Sprintf("alloc-%06d", len(work.Allocs)), Name: parts[0] + ".g[0]", Node: node, Group: groupOf(parts[0]),
-		JobType: nomad.JobType(cmp.Or(w["type"], "service")), Status: nomad.AllocRunning, Health: nomad.Healthy,
-		JobVersion: uint64(s.number(cmp.Or(w["v"], "0"))), Canary: w.has("canary"), Uses: nomad.Resources{CPU: 100, MemoryMB: memory},
-		StopTime: Now.Sub(s.ago(cmp.Or(w["kill_timeout"], "5s"))), TasksRunning: w.has("lingers"),
+		ID:      fmt.Sprintf("alloc-%06d", len(work.Allocs)),
+		Name:    parts[0] + ".g[0]",
+		Node:    node,
+		Group:   groupOf(parts[0]),
+		JobType: nomad.JobType(cmp.Or(w["type"], "service")),
+		Status:  nomad.AllocRunning,
+		Health:  nomad.Healthy,
+		JobVersion: uint64(
+			s.number(cmp.Or(w["v"], "0")),
+		),
+		Canary:       w.has("canary"),
+		Uses:         nomad.Resources{CPU: 100, MemoryMB: memory},
+		StopTime:     Now.Sub(s.ago(cmp.Or(w["kill_timeout"], "5s"))),
+		TasksRunning: w.has("lingers"),
 	}
 	work.Allocs = append(work.Allocs, a)
 	if work.Jobs[a.Group.Job] == nil {
@@ -391,7 +474,13 @@ func (s *Scene) addAlloc(node string, parts []string) {
 		work.CSIVolumes = append(work.CSIVolumes, &nomad.CSIVolume{ID: "data", Writers: []string{a.ID}})
 	}
 	if fate, ok := w["next"]; ok {
-		next := &nomad.Alloc{ID: a.ID + "-next", Node: "elsewhere", Group: a.Group, JobType: a.JobType, Status: nomad.AllocRunning}
+		next := &nomad.Alloc{
+			ID:      a.ID + "-next",
+			Node:    "elsewhere",
+			Group:   a.Group,
+			JobType: a.JobType,
+			Status:  nomad.AllocRunning,
+		}
 		next.Created = a.Modified
 		next.Health = map[string]nomad.Health{"healthy": nomad.Healthy, "unhealthy": nomad.Unhealthy}[fate]
 		if fate == "pending" {
@@ -403,11 +492,26 @@ func (s *Scene) addAlloc(node string, parts []string) {
 
 // addJob adds one whose group has a count of 0.
 func (s *Scene) addJob(id nomad.JobID, kind nomad.JobType, memory int, w options) {
-	s.Snapshot.Work.Jobs[id] = &nomad.Job{ID: id, Type: kind, Priority: s.number(cmp.Or(w["priority"], "50")), Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.TaskGroup{{
-		Name: "g", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
-		MigratesDisk:       w.has("disk"),
-		MigrateMaxParallel: s.number(cmp.Or(w["max_parallel"], "1")), MinHealthyTime: 10 * time.Second, HealthyDeadline: 5 * time.Minute,
-	}}}
+	s.Snapshot.Work.Jobs[id] = &nomad.Job{
+		ID:          id,
+		Type:        kind,
+		Priority:    s.number(cmp.Or(w["priority"], "50")),
+		Datacenters: []string{"*"},
+		NodePool:    "default",
+		Groups: []*nomad.TaskGroup{
+			{
+				Name:         "g",
+				NetworkMode:  "host",
+				Tasks:        []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memory}},
+				MigratesDisk: w.has("disk"),
+				MigrateMaxParallel: s.number(
+					cmp.Or(w["max_parallel"], "1"),
+				),
+				MinHealthyTime:  10 * time.Second,
+				HealthyDeadline: 5 * time.Minute,
+			},
+		},
+	}
 }
 
 // addQuirks reads what sets an allocation, or its job, apart from a healthy service.
@@ -484,7 +588,13 @@ func (s *Scene) addDeployment(id nomad.TaskGroupID, status nomad.DeploymentStatu
 func (s *Scene) skew(by time.Duration) {
 	for _, n := range s.Snapshot.Nodes {
 		d := &n.Drain
-		d.Started, d.Updated, d.Deadline, d.Marker.SkewUnmeasured = d.Started.Add(by), d.Updated.Add(by), d.Deadline.Add(by), true
+		d.Started, d.Updated, d.Deadline, d.Marker.SkewUnmeasured = d.Started.Add(
+			by,
+		), d.Updated.Add(
+			by,
+		), d.Deadline.Add(
+			by,
+		), true
 	}
 	for _, a := range s.Snapshot.Work.Allocs {
 		a.Created, a.Modified = a.Created.Add(by), a.Modified.Add(by)

@@ -20,7 +20,10 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 	snap := &s.Snapshot
 	switch verb {
 	case "targets": // targets [STATE=ID,ID...]... [unread[=SINCE]]
-		g := roster.TargetGroup{TargetGroup: cloud.TargetGroup{ARN: groupARN, Port: 80, Delay: 5 * time.Minute}, ReadAt: Now}
+		g := roster.TargetGroup{
+			TargetGroup: cloud.TargetGroup{ARN: groupARN, Port: 80, Delay: 5 * time.Minute},
+			ReadAt:      Now,
+		}
 		for _, arg := range args {
 			state, ids, _ := strings.Cut(arg, "=")
 			for id := range strings.FieldsFuncSeq(ids, func(r rune) bool { return r == ',' }) {
@@ -39,16 +42,31 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 			ReadAt:      Now,
 		})
 	case "registered", "deregistered": // deregistered ID ago= [first=AGO] [failed]
-		write := roster.TargetWrite{Register: verb == "registered", At: s.ago(w["ago"]), First: s.ago(cmp.Or(w["first"], w["ago"]))}
+		write := roster.TargetWrite{
+			Register: verb == "registered",
+			At:       s.ago(w["ago"]),
+			First:    s.ago(cmp.Or(w["first"], w["ago"])),
+		}
 		if w.has("failed") {
 			write.Failures, write.Cause = 1, "AccessDenied"
 		}
-		snap.TargetWrites = lo.Assign(snap.TargetWrites, map[roster.TargetID]roster.TargetWrite{{Group: groupARN, Instance: args[0]}: write})
+		snap.TargetWrites = lo.Assign(
+			snap.TargetWrites,
+			map[roster.TargetID]roster.TargetWrite{{Group: groupARN, Instance: args[0]}: write},
+		)
 	case "removal": // removal ID ago= [for=REASON] [healthy | healthy-in-first] [uncordoned] [cordoned=AGO] [again=AGO] [undone=REASON ended=AGO]
-		record := cloud.Removal{Reason: cmp.Or(w["for"], "surplus"), Started: s.ago(w["ago"]), Index: 10, Attempt: 1, Healthy: w.has("healthy")}
+		record := cloud.Removal{
+			Reason:  cmp.Or(w["for"], "surplus"),
+			Started: s.ago(w["ago"]),
+			Index:   10,
+			Attempt: 1,
+			Healthy: w.has("healthy"),
+		}
 		if w.has("healthy-in-first") {
 			first := &roster.UsableTargetGroup{TargetGroup: snap.TargetGroups[0]}
-			record = (&roster.Member{Targets: []roster.Target{{Group: first, State: cloud.TargetHealthy}, {}}}).WithHealth(record)
+			record = (&roster.Member{Targets: []roster.Target{{Group: first, State: cloud.TargetHealthy}, {}}}).WithHealth(
+				record,
+			)
 		}
 		if w.has("undone") {
 			record.Undone, record.Ended = w["undone"], s.ago(w["ended"])
@@ -56,10 +74,16 @@ func (s *Scene) setForTraffic(verb string, args []string, w options) {
 		i := &snap.Instances[slices.IndexFunc(snap.Instances, func(i cloud.Instance) bool { return i.ID == args[0] })]
 		n, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })
 		if i.Tags = i.Tags.With(record.Tag()); !w.has("uncordoned") {
-			n.Eligible, n.Changes = false, []nomad.Change{{Index: 11, At: s.ago(cmp.Or(w["cordoned"], w["ago"])), Cordon: true}}
+			n.Eligible, n.Changes = false, []nomad.Change{
+				{Index: 11, At: s.ago(cmp.Or(w["cordoned"], w["ago"])), Cordon: true},
+			}
 		}
 		if w.has("again") {
-			n.Changes = append(n.Changes, nomad.Change{Index: 12, At: s.ago(w["again"])}, nomad.Change{Index: 13, At: s.ago(w["again"]), Cordon: true})
+			n.Changes = append(
+				n.Changes,
+				nomad.Change{Index: 12, At: s.ago(w["again"])},
+				nomad.Change{Index: 13, At: s.ago(w["again"]), Cordon: true},
+			)
 		}
 	default:
 		s.setForGroup(verb, args, w)

@@ -40,8 +40,15 @@ func region() (cloud.Catalog, cloud.Prices) {
 	for _, name := range fakeec2.TypeNames() {
 		size := fakeec2.SizeOf(name)
 		c.Types[name] = cloud.InstanceType{
-			Name: name, VCPUs: size.VCPUs, MemoryMB: size.MemoryMB, MHz: size.MHz, Store: cloud.Store{Disks: min(size.StoreGB, 1), TotalMB: 1000 * size.StoreGB},
-			Metal: size.Metal, PreviousGeneration: size.Previous, Architectures: []string{size.Architecture}, Markets: []cloud.Market{cloud.OnDemand},
+			Name:               name,
+			VCPUs:              size.VCPUs,
+			MemoryMB:           size.MemoryMB,
+			MHz:                size.MHz,
+			Store:              cloud.Store{Disks: min(size.StoreGB, 1), TotalMB: 1000 * size.StoreGB},
+			Metal:              size.Metal,
+			PreviousGeneration: size.Previous,
+			Architectures:      []string{size.Architecture},
+			Markets:            []cloud.Market{cloud.OnDemand},
 		}
 		prices.Hourly[cloud.Offer{Type: name, Market: cloud.OnDemand}] = fakeec2.PriceOf(name)
 		for _, zone := range []string{"a", "b", "c"} {

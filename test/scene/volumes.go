@@ -29,7 +29,11 @@ func (s *Scene) setForVolumes(verb string, args []string, w options) {
 		if w.has("failed") {
 			write.Err = &cloud.Error{Class: cloud.Class(w["failed"]), Code: "Code", Message: w["failed"]}
 		}
-		writes := map[string]roster.VolumeWrites{"create": {Create: write}, "attach": {Attach: write}, "grow": {Grow: write}}
+		writes := map[string]roster.VolumeWrites{
+			"create": {Create: write},
+			"attach": {Attach: write},
+			"grow":   {Grow: write},
+		}
 		s.Snapshot.VolumeWrites = map[string]roster.VolumeWrites{args[0]: writes[args[1]]}
 	}
 }
@@ -49,7 +53,11 @@ func (s *Scene) addMember(id string, w options) {
 
 	name := fmt.Sprintf("%s[%s]", roster.DataVolumeName, ordinal)
 	node := lo.LastOrEmpty(s.Snapshot.Nodes)
-	node.HostVolumes = append(node.HostVolumes, nomad.HostVolume{Name: name, Path: "/srv/data"}, nomad.HostVolume{Name: "everyones", Path: "/srv/data/pg"})
+	node.HostVolumes = append(
+		node.HostVolumes,
+		nomad.HostVolume{Name: name, Path: "/srv/data"},
+		nomad.HostVolume{Name: "everyones", Path: "/srv/data/pg"},
+	)
 	if w.has("idle") {
 		return
 	}
@@ -74,11 +82,22 @@ func (s *Scene) db() *nomad.TaskGroup {
 
 // addVolume adds one that the plugin has made and used, unless it is blank or brought in.
 func (s *Scene) addVolume(id string, w options) {
-	v := cloud.Volume{ID: id, Zone: w["zone"], Type: "gp3", SizeGiB: s.number(cmp.Or(w["size"], "10")), State: cloud.VolumeAvailable}
+	v := cloud.Volume{
+		ID:      id,
+		Zone:    w["zone"],
+		Type:    "gp3",
+		SizeGiB: s.number(cmp.Or(w["size"], "10")),
+		State:   cloud.VolumeAvailable,
+	}
 	if w.has("on") {
 		since := s.ago(cmp.Or(w["attached"], w["age"], "24h"))
 		v.State = cloud.VolumeInUse
-		v.Attachment = cloud.Attachment{Instance: w["on"], Complete: !w.has("hangs"), Since: since, EndsWithInstance: w.has("ends")}
+		v.Attachment = cloud.Attachment{
+			Instance:         w["on"],
+			Complete:         !w.has("hangs"),
+			Since:            since,
+			EndsWithInstance: w.has("ends"),
+		}
 	}
 	tag := func(set bool, key, value string) {
 		if set {
@@ -89,7 +108,11 @@ func (s *Scene) addVolume(id string, w options) {
 	tag(true, cloud.TagOrdinal, w["ordinal"])
 	tag(made, cloud.TagLaunch, "launch")
 	tag(made, cloud.TagCluster, cmp.Or(w["cluster"], "ours"))
-	tag(made, cloud.TagAttachedTo, lo.Ternary(w.has("blank"), cloud.NeverAttached, cmp.Or(w["on"], w["meant-for"], "gone")))
+	tag(
+		made,
+		cloud.TagAttachedTo,
+		lo.Ternary(w.has("blank"), cloud.NeverAttached, cmp.Or(w["on"], w["meant-for"], "gone")),
+	)
 	tag(w["served"] != "", cloud.TagServed, "lt-1:"+w["served"])
 	tag(w.has("failed"), cloud.TagFailed, "lt-1:"+w["failed"])
 	s.Snapshot.Volumes = append(s.Snapshot.Volumes, v)

@@ -43,7 +43,8 @@ func (a agent) run(ctx context.Context) {
 		}
 		p := newProcess(a.world, fmt.Sprint(a.name, life))
 		a.visit(func() { a.processes = append(a.processes, p) })
-		// How long a dead process takes to wind down depends on the order of its goroutines, so the next does not wait for that.
+		// How long a dead process takes to wind down depends on the order of its goroutines, so the next does not wait
+		// for that.
 		lives.Go(func() { a.live(ctx, p) })
 		<-p.died
 	}

@@ -37,7 +37,9 @@ func (w World) Populate(zones ...string) (ids []string) {
 	w.w.visit(func() {
 		for _, zone := range zones {
 			i := w.w.existing(w.w.dice(zone), cloud.Instance{
-				Subnet: "subnet-0" + zone + "1", Source: cloud.Source{Template: templateID, Version: 1}, Tags: cloud.Tags{{Key: cloud.TagPool, Value: poolName}},
+				Subnet: "subnet-0" + zone + "1",
+				Source: cloud.Source{Template: templateID, Version: 1},
+				Tags:   cloud.Tags{{Key: cloud.TagPool, Value: poolName}},
 			})
 			w.w.register(i, nomad.NodeReady)
 			ids = append(ids, i.ID)

@@ -40,11 +40,20 @@ func targetGroupOf(arn string) targetGroup {
 type target struct{ registered, deregistered time.Time }
 
 func (s *scenario) goBehindBalancer(d *dice) {
-	s.targetGroups, s.delay = targetGroups[:oneOf(d, 1, 1, 2)], oneOf(d, 0, 30*time.Second, 30*time.Second, 2*time.Minute)
+	s.targetGroups, s.delay = targetGroups[:oneOf(d, 1, 1, 2)], oneOf(
+		d,
+		0,
+		30*time.Second,
+		30*time.Second,
+		2*time.Minute,
+	)
 	if d.chance(0.5) {
 		s.storming.crash = 0.2 // Its removals have the most writes to die between.
 	}
-	s.policy["aws_target_group_arns"] = strings.Join(lo.Map(s.targetGroups, func(g targetGroup, _ int) string { return g.arn }), ",")
+	s.policy["aws_target_group_arns"] = strings.Join(
+		lo.Map(s.targetGroups, func(g targetGroup, _ int) string { return g.arn }),
+		",",
+	)
 	if d.chance(0.3) {
 		s.mishaps = append(s.mishaps, spellOf(balancerDown))
 	}
@@ -56,7 +65,9 @@ func (s *scenario) goBehindBalancer(d *dice) {
 // deregistering reports whether the plugin has begun the instance's removal, and has yet to drain it.
 func (i *instance) deregistering() bool {
 	record := i.Tags.Removal()
-	return i.node.cordoned || record.Open() && record.Cordoned && i.node.held && !slices.ContainsFunc(i.node.history, func(c nomad.Change) bool { return c.Index > record.Index })
+	return i.node.cordoned ||
+		record.Open() && record.Cordoned && i.node.held &&
+			!slices.ContainsFunc(i.node.history, func(c nomad.Change) bool { return c.Index > record.Index })
 }
 
 // cordonedInTheGap reports whether an operator's cordon is the first change after a removal's tag.
@@ -74,7 +85,8 @@ func (w *world) cordonedInTheGap(i *instance) bool {
 // targetState is as of a moment ago, if a listing lags.
 func (w *world) targetState(g targetGroup, i *instance, at time.Time) cloud.TargetState {
 	answers := i.booted && i.node != nil && slices.ContainsFunc(i.node.allocs, func(a *alloc) bool {
-		return slices.Contains(a.Ports, nomad.BoundPort{Port: g.port}) && a.Status == nomad.AllocRunning && at.Sub(a.Created) > checkTime
+		return slices.Contains(a.Ports, nomad.BoundPort{Port: g.port}) && a.Status == nomad.AllocRunning &&
+			at.Sub(a.Created) > checkTime
 	})
 	t := i.targets[g.arn]
 	switch out := !t.deregistered.IsZero() && !t.deregistered.After(at); {
@@ -98,7 +110,15 @@ func (w *world) targetState(g targetGroup, i *instance, at time.Time) cloud.Targ
 type balancerAPI struct{ *process }
 
 func (b balancerAPI) TargetGroup(ctx context.Context, arn string) (cloud.TargetGroup, error) {
-	return cloud.TargetGroup{ARN: arn, Port: targetGroupOf(arn).port, Delay: b.delay}, b.read(ctx, call{"describe the group", arn, balancerDown}, func(*dice) error { return nil })
+	return cloud.TargetGroup{
+			ARN:   arn,
+			Port:  targetGroupOf(arn).port,
+			Delay: b.delay,
+		}, b.read(
+			ctx,
+			call{"describe the group", arn, balancerDown},
+			func(*dice) error { return nil },
+		)
 }
 
 func (b balancerAPI) Targets(ctx context.Context, arn string) (targets []cloud.Target, err error) {
@@ -132,7 +152,12 @@ func (b balancerAPI) Deregister(ctx context.Context, arn string, targets []cloud
 	})
 }
 
-func (b balancerAPI) change(ctx context.Context, op, arn string, targets []cloud.Target, apply func(*instance)) []cloud.Failure {
+func (b balancerAPI) change(
+	ctx context.Context,
+	op, arn string,
+	targets []cloud.Target,
+	apply func(*instance),
+) []cloud.Failure {
 	ids := make([]string, len(targets))
 	for i, t := range targets {
 		ids[i] = t.Instance
@@ -161,7 +186,13 @@ func (c nomadAPI) Cordon(ctx context.Context, id string) error {
 				return nil
 			}
 			if !n.instance.Tags.Removal().Open() {
-				c.breaks(survivesCrash, n.instance.ID, "%s cordons %s, which has no tag to say so", c.process, n.instance.ID)
+				c.breaks(
+					survivesCrash,
+					n.instance.ID,
+					"%s cordons %s, which has no tag to say so",
+					c.process,
+					n.instance.ID,
+				)
 			}
 			c.judgePause("cordons", n.instance)
 			n.cordoned = true
@@ -185,17 +216,20 @@ func (p *process) judgeTraffic(i *instance) {
 func (p *process) judgeTrafficIn(g targetGroup, i *instance) {
 	p.seen[fmt.Sprintf("drain of a target judged, of %d groups, beside another pool: %t", len(p.targetGroups), p.neighbour)]++
 	steady := func(i *instance) bool {
-		return p.targetState(g, i, p.now) == cloud.TargetHealthy && p.targetState(g, i, p.now.Add(-20*time.Second)) == cloud.TargetHealthy
+		return p.targetState(g, i, p.now) == cloud.TargetHealthy &&
+			p.targetState(g, i, p.now.Add(-20*time.Second)) == cloud.TargetHealthy
 	}
 	if others := filter(p.instances, func(other *instance) bool { return other != i && steady(other) }); steady(i) {
 		// It is the last healthy target if the same plan removes the others, whose writes may come later.
 		p.after(raceWindow, func() {
-			if slices.ContainsFunc(others, func(other *instance) bool { return !other.has(cloud.TagRemoval) }) && p.since(p.lastFault) > raceWindow {
+			if slices.ContainsFunc(others, func(other *instance) bool { return !other.has(cloud.TagRemoval) }) &&
+				p.since(p.lastFault) > raceWindow {
 				p.breaks(keepsTraffic, i.ID, "%s drained %s, which was healthy", p, i.ID)
 			}
 		})
 	}
-	draining := p.targetState(g, i, p.now) == cloud.TargetDraining && p.since(i.targets[g.arn].deregistered) > raceWindow
+	draining := p.targetState(g, i, p.now) == cloud.TargetDraining &&
+		p.since(i.targets[g.arn].deregistered) > raceWindow
 	if draining && i.node.status == nomad.NodeReady && i.leaving() {
 		p.breaks(keepsTraffic, i.ID, "%s drains %s, which still has requests to finish", p, i.ID)
 	}

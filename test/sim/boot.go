@@ -28,7 +28,8 @@ func (w *world) startClient(i *instance) {
 	w.heartbeat(i)
 }
 
-// mountDisk plays the boot script. It takes the ordinal from the instance's tag, and does not look at what the disk holds.
+// mountDisk plays the boot script. It takes the ordinal from the instance's tag, and does not look at what the disk
+// holds.
 func (w *world) mountDisk(i *instance) {
 	if i.disk == nil || !i.disk.Attachment.Complete {
 		return

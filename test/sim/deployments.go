@@ -39,7 +39,11 @@ func (w *world) deploy(j *job, d *dice) {
 	switch last := j.deployment; {
 	case last == nil, last.status == nomad.DeploymentFailed:
 		// After a failure comes a revert, which is sound and has no canary.
-		j.deployment = &deployment{status: deploymentRunning, canary: last == nil && d.chance(0.4) && !j.mount.perAlloc, previous: j.version}
+		j.deployment = &deployment{
+			status:   deploymentRunning,
+			canary:   last == nil && d.chance(0.4) && !j.mount.perAlloc,
+			previous: j.version,
+		}
 		j.version, j.view = j.version+1, nil
 		if last == nil && d.chance(0.5) {
 			j.faulty = append(j.faulty, j.version)
@@ -72,7 +76,10 @@ func (w *world) advance(j *job) {
 		return
 	}
 	old := filter(j.allocs, func(a *alloc) bool { return a.Wanted() && a.JobVersion != j.version })
-	starting := slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Wanted() && a.JobVersion == j.version && a.Health == nomad.HealthUnset })
+	starting := slices.ContainsFunc(
+		j.allocs,
+		func(a *alloc) bool { return a.Wanted() && a.JobVersion == j.version && a.Health == nomad.HealthUnset },
+	)
 	switch {
 	case d.canary:
 		if !slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Canary }) {
@@ -101,7 +108,13 @@ func (w *world) failDeployment(a *alloc) {
 
 // readDeployment returns the deployment as scaleutils/cluster would.
 func (j *job) readDeployment() *nomad.Deployment {
-	d := &nomad.Deployment{ID: "deployment-" + j.id.Name, Version: j.version, Status: j.deployment.status, Unhealthy: j.deployment.unhealthy, Canaries: j.deployment.canary}
+	d := &nomad.Deployment{
+		ID:        "deployment-" + j.id.Name,
+		Version:   j.version,
+		Status:    j.deployment.status,
+		Unhealthy: j.deployment.unhealthy,
+		Canaries:  j.deployment.canary,
+	}
 	if d.Canaries {
 		d.Promoted = new(*j.read())
 		d.Promoted.Version = j.deployment.previous

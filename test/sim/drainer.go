@@ -40,7 +40,15 @@ func (w *world) startDrain(n *node, timeout time.Duration, ignoreSystem bool, me
 	}
 	before := n.standing()
 	n.eligible = false
-	n.drain = drain{status: nomad.DrainRunning, started: started, before: before, updated: w.now.Truncate(time.Second), meta: meta, ignoreSystem: ignoreSystem, watched: watched}
+	n.drain = drain{
+		status:       nomad.DrainRunning,
+		started:      started,
+		before:       before,
+		updated:      w.now.Truncate(time.Second),
+		meta:         meta,
+		ignoreSystem: ignoreSystem,
+		watched:      watched,
+	}
 	if timeout != 0 {
 		n.drain.deadline, n.drain.forcedAtOnce = w.now.Add(max(timeout, 0)), timeout < 0
 		w.after(max(timeout, 0), w.evaluate)

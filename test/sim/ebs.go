@@ -94,7 +94,13 @@ func (w *world) publishDisk(v *disk) {
 
 func (w *world) addDisk(from cloud.Volume) *disk {
 	serial := len(w.disks)
-	from.ID = fmt.Sprintf("%s%x%02d%s", diskPrefix, newDice(w.seed, uint64(serial), "disk").below(16), serial, from.Zone)
+	from.ID = fmt.Sprintf(
+		"%s%x%02d%s",
+		diskPrefix,
+		newDice(w.seed, uint64(serial), "disk").below(16),
+		serial,
+		from.Zone,
+	)
 	from.Created = w.now.Truncate(time.Second)
 	v := &disk{Volume: from, holds: noOrdinal}
 	w.disks = append(w.disks, v)
@@ -104,7 +110,15 @@ func (w *world) addDisk(from cloud.Volume) *disk {
 
 // createDisk accepts any request. Some volumes then vanish, and some fail.
 func (w *world) createDisk(request cloud.NewVolume) *disk {
-	v := w.addDisk(cloud.Volume{Zone: request.Zone, State: cloud.VolumeCreating, Type: request.Type, SizeGiB: request.SizeGiB, Tags: request.Tags})
+	v := w.addDisk(
+		cloud.Volume{
+			Zone:    request.Zone,
+			State:   cloud.VolumeCreating,
+			Type:    request.Type,
+			SizeGiB: request.SizeGiB,
+			Tags:    request.Tags,
+		},
+	)
 	d := w.dice("create", v.ID)
 	vanishes := w.suffers(keyDenied) || d.chance(w.vanishing)
 	fails := d.chance(w.vanishing / 4)

@@ -200,9 +200,15 @@ func (w *world) start(i *instance) {
 		switch {
 		case i.State != cloud.Pending:
 		case dies:
-			i.Death = oneOf(d,
-				&cloud.Error{Class: cloud.Capacity, Code: "Server.InsufficientInstanceCapacity", Message: "so says EC2"},
-				&cloud.Error{Class: cloud.Configuration, Code: "Client.InternalError", Message: "so says EC2"})
+			i.Death = oneOf(
+				d,
+				&cloud.Error{
+					Class:   cloud.Capacity,
+					Code:    "Server.InsufficientInstanceCapacity",
+					Message: "so says EC2",
+				},
+				&cloud.Error{Class: cloud.Configuration, Code: "Client.InternalError", Message: "so says EC2"},
+			)
 			w.hindered = w.now
 			w.tell("%s dies as it starts", i.ID)
 			w.shutDown(i)
@@ -260,18 +266,38 @@ func (w *world) fleet(l cloud.Launch, by *process) cloud.Outcome {
 	var out cloud.Outcome
 	if l.LowestPrice || l.Market == cloud.Spot {
 		price := func(t string) float64 { return w.priceOf(cloud.Offer{Zone: l.Zone, Type: t, Market: l.Market}) }
-		l.Types = slices.SortedStableFunc(slices.Values(l.Types), func(a, b string) int { return cmp.Compare(price(a), price(b)) })
+		l.Types = slices.SortedStableFunc(
+			slices.Values(l.Types),
+			func(a, b string) int { return cmp.Compare(price(a), price(b)) },
+		)
 	}
 	for _, kind := range l.Types[:min(3, len(l.Types))] {
 		offer := cloud.Offer{Zone: l.Zone, Subnet: l.Subnet, Type: kind, Market: l.Market}
 		wanted := l.Count - len(out.Instances)
 		granted, cause := w.supply(offer, wanted)
 		for range granted {
-			i := w.create(cloud.Instance{Zone: zoneOf(l.Subnet), Subnet: l.Subnet, Type: kind, Market: l.Market, Source: l.Source, Tags: l.Tags})
+			i := w.create(
+				cloud.Instance{
+					Zone:   zoneOf(l.Subnet),
+					Subnet: l.Subnet,
+					Type:   kind,
+					Market: l.Market,
+					Source: l.Source,
+					Tags:   l.Tags,
+				},
+			)
 			i.launcher = by
-			i.queuedAtLaunch = filter(w.jobs, func(j *job) bool { return w.since(j.lastBlocked) < longestAction || j.blocked > 0 })
+			i.queuedAtLaunch = filter(
+				w.jobs,
+				func(j *job) bool { return w.since(j.lastBlocked) < longestAction || j.blocked > 0 },
+			)
 			w.start(i)
-			w.tell("%v launches %s %s", lo.Ternary[any](by == nil, "the group", by), i.ID, l.Tags.Get(cloud.TagReplaces))
+			w.tell(
+				"%v launches %s %s",
+				lo.Ternary[any](by == nil, "the group", by),
+				i.ID,
+				l.Tags.Get(cloud.TagReplaces),
+			)
 			out.Instances = append(out.Instances, i.Instance)
 		}
 		if granted == wanted {
@@ -293,7 +319,11 @@ func (w *world) supply(o cloud.Offer, wanted int) (int, cloud.Error) {
 	case w.suffers(overQuota):
 		return 0, cloud.Error{Class: cloud.Quota, Code: "VcpuLimitExceeded", Message: "so says EC2"}
 	case w.suffers(subnetFull(o.Subnet)):
-		return 0, cloud.Error{Class: cloud.SubnetFull, Code: "InsufficientFreeAddressesInSubnet", Message: "so says EC2"}
+		return 0, cloud.Error{
+			Class:   cloud.SubnetFull,
+			Code:    "InsufficientFreeAddressesInSubnet",
+			Message: "so says EC2",
+		}
 	case w.suffers(zoneDown(o.Zone)):
 		return 0, capacity
 	case w.suffers(soldOut(o.Zone, o.Type)), w.suffers(soldOut(o.Zone, string(o.Market))):

@@ -57,7 +57,11 @@ func (e ec2API) Lookup(ctx context.Context, ids []string) (found []cloud.Instanc
 
 func (e ec2API) Template(ctx context.Context, _, version string) (t cloud.Template, _ error) {
 	err := e.read(ctx, call{"read the template", "", ec2Down}, func(*dice) error {
-		t = cloud.Template{Source: cloud.Source{Template: templateID, Version: e.version}, Name: "web", Type: "m5.large"}
+		t = cloud.Template{
+			Source: cloud.Source{Template: templateID, Version: e.version},
+			Name:   "web",
+			Type:   "m5.large",
+		}
 		t.BootImage.ID = imageID
 		t.OwnTags = e.templateTags
 		if number, err := strconv.ParseInt(version, 10, 64); err == nil {
@@ -98,10 +102,16 @@ func (e ec2API) ScheduledEvents(ctx context.Context, instances []cloud.Instance)
 	return e.notices(ctx, "read events", instances, false)
 }
 
-func (e ec2API) notices(ctx context.Context, op string, instances []cloud.Instance, imminent bool) (notices []cloud.Notice, err error) {
+func (e ec2API) notices(
+	ctx context.Context,
+	op string,
+	instances []cloud.Instance,
+	imminent bool,
+) (notices []cloud.Notice, err error) {
 	err = e.read(ctx, call{op, "", ec2Down}, func(*dice) error {
 		for _, i := range e.instances {
-			if i.notice != nil && i.notice.Imminent == imminent && slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID }) {
+			if i.notice != nil && i.notice.Imminent == imminent &&
+				slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID }) {
 				notices = append(notices, *i.notice)
 			}
 		}
@@ -230,7 +240,16 @@ func (e ec2API) TerminationProtection(ctx context.Context, ids []string) (failur
 			case i == nil || e.tooNew(i):
 				failures = append(failures, cloud.Failure{Instance: id, Cause: *errNotFound})
 			case i.locked:
-				failures = append(failures, cloud.Failure{Instance: id, Cause: cloud.Error{Class: cloud.Protected, Message: "its attribute disableApiTermination is on"}})
+				failures = append(
+					failures,
+					cloud.Failure{
+						Instance: id,
+						Cause: cloud.Error{
+							Class:   cloud.Protected,
+							Message: "its attribute disableApiTermination is on",
+						},
+					},
+				)
 			}
 		}
 		return nil

@@ -16,7 +16,10 @@ var (
 	// Nomad does not record who cordoned a node.
 	cordonedInTheGap = excuse{"an operator cordoned the node between the removal's tag and its cordon", 12}
 	// Nomad keeps only a node's last drain, and drain_on_shutdown begins one.
-	markerOverwritten = excuse{"a client's own drain replaced the marker, and no plugin that remembered it was left", 14}
+	markerOverwritten = excuse{
+		"a client's own drain replaced the marker, and no plugin that remembered it was left",
+		14,
+	}
 	// Nomad collects allocations and nodes.
 	forgottenByNomad = excuse{"Nomad forgot what kept a node before the plugin could record it", 6}
 	// Nomad's drainer goes on by itself.
@@ -34,8 +37,18 @@ var (
 )
 
 var excuses = []excuse{
-	changedBeforeTheWrite, endedByItsGroup, untaggedLately, cordonedInTheGap, markerOverwritten, forgottenByNomad, drainRanOn,
-	wrongCluster, fellInTheGap, heartbeatNotMissed, lossForgotten, serversForgotten,
+	changedBeforeTheWrite,
+	endedByItsGroup,
+	untaggedLately,
+	cordonedInTheGap,
+	markerOverwritten,
+	forgottenByNomad,
+	drainRanOn,
+	wrongCluster,
+	fellInTheGap,
+	heartbeatNotMissed,
+	lossForgotten,
+	serversForgotten,
 }
 
 // allowed returns how often the excuse may be needed in so many seeds. A few seeds may be unlucky.

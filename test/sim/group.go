@@ -37,8 +37,20 @@ type groupReading struct {
 
 // groupKeys are those of a pool that a group's policy may have too.
 var groupKeys = []string{
-	"node_selector_strategy", "node_drain_deadline", "node_join_timeout", "min_count", "node_purge", "node_drain_ignore_system_jobs", "node_idle_time",
-	"node_filter_ignore_init", "node_filter_ignore_drain", "node_filter_ignore_ineligible", "node_protect_batch", "node_finish_batch", "spare_nodes", "spare_for",
+	"node_selector_strategy",
+	"node_drain_deadline",
+	"node_join_timeout",
+	"min_count",
+	"node_purge",
+	"node_drain_ignore_system_jobs",
+	"node_idle_time",
+	"node_filter_ignore_init",
+	"node_filter_ignore_drain",
+	"node_filter_ignore_ineligible",
+	"node_protect_batch",
+	"node_finish_batch",
+	"spare_nodes",
+	"spare_for",
 	"node_disposable_volumes",
 }
 
@@ -87,7 +99,13 @@ func (w *world) groupChanged() {
 	for _, i := range filter(w.instances, func(i *instance) bool { return i.tagged() && i.State != cloud.Terminated }) {
 		state := map[string]cloud.State{"Pending": cloud.Pending, cloud.InService: cloud.Running, i.standby: cloud.Running}[i.lifecycle()]
 		now.Members = append(now.Members, cloud.Instance{
-			ID: i.ID, Zone: i.Zone, Type: i.Type, State: cmp.Or(state, cloud.ShuttingDown), Source: source, Group: poolName, Standing: cloud.Standing{Lifecycle: i.lifecycle()},
+			ID:       i.ID,
+			Zone:     i.Zone,
+			Type:     i.Type,
+			State:    cmp.Or(state, cloud.ShuttingDown),
+			Source:   source,
+			Group:    poolName,
+			Standing: cloud.Standing{Lifecycle: i.lifecycle()},
 		})
 	}
 	if w.readings = append(w.readings, groupReading{now, w.now}); !w.tending {
@@ -104,14 +122,28 @@ func (w *world) inGroup() []*instance {
 func (w *world) tendGroup() {
 	w.tending = false
 	if have := len(w.inGroup()); have > w.desired {
-		w.breaks(sparesWork, "", "the desired capacity is %d with %d members, so the group terminates one undrained", w.desired, have)
+		w.breaks(
+			sparesWork,
+			"",
+			"the desired capacity is %d with %d members, so the group terminates one undrained",
+			w.desired,
+			have,
+		)
 	}
 	for zones := slices.Clone(allZones); len(w.inGroup()) < w.desired && len(zones) > 0; {
 		sizes := tally(w.inGroup())
 		zone := slices.MinFunc(zones, func(a, b string) int { return sizes[a] - sizes[b] })
 		launch := cloud.Launch{
-			Source: cloud.Source{Template: templateID, Version: 1}, Zone: zone, Subnet: "subnet-0" + zone + "1", Market: cloud.OnDemand,
-			Types: []string{"m5.large"}, Count: 1, Tags: cloud.Tags{{Key: cloud.TagPool, Value: poolName}},
+			Source: cloud.Source{
+				Template: templateID,
+				Version:  1,
+			},
+			Zone:   zone,
+			Subnet: "subnet-0" + zone + "1",
+			Market: cloud.OnDemand,
+			Types:  []string{"m5.large"},
+			Count:  1,
+			Tags:   cloud.Tags{{Key: cloud.TagPool, Value: poolName}},
 		}
 		if len(w.fleet(launch, nil).Instances) == 0 {
 			zones = lo.Without(zones, zone)
@@ -168,7 +200,11 @@ type groupAPI struct{ *process }
 func (g groupAPI) Group(ctx context.Context, _ string) (read cloud.ASG, err error) {
 	err = g.read(ctx, call{"describe the group", "", ec2Down}, func(d *dice) error {
 		asOf := g.now.Add(-d.between(0, g.lag))
-		at, _ := slices.BinarySearchFunc(g.readings, asOf.Add(1), func(r groupReading, t time.Time) int { return r.at.Compare(t) })
+		at, _ := slices.BinarySearchFunc(
+			g.readings,
+			asOf.Add(1),
+			func(r groupReading, t time.Time) int { return r.at.Compare(t) },
+		)
 		read = g.readings[max(at-1, 0)].ASG
 		read.Members = slices.Clone(read.Members)
 		return g.failsDuring(listingFails)
@@ -182,7 +218,10 @@ func (g groupAPI) Activities(ctx context.Context, _ string) (all []cloud.Activit
 			if !i.expelled.IsZero() {
 				all = append(all, cloud.Activity{Instance: i.ID, Began: i.expelled, Running: true})
 			}
-			all = append(all, cloud.Activity{Instance: i.ID, Launch: true, Began: i.Launched, Running: i.State == cloud.Pending})
+			all = append(
+				all,
+				cloud.Activity{Instance: i.ID, Launch: true, Began: i.Launched, Running: i.State == cloud.Pending},
+			)
 		}
 		return g.failsDuring(templateUnread)
 	})
@@ -198,7 +237,13 @@ func (g groupAPI) Refresh(ctx context.Context, _ string) (status string, err err
 }
 
 func (g groupAPI) Hooks(ctx context.Context, _ string) ([]cloud.Hook, error) {
-	return []cloud.Hook{{Name: hookName, Timeout: hookTimeout}}, g.read(ctx, call{"list hooks", "", ec2Down}, func(*dice) error { return nil })
+	return []cloud.Hook{
+			{Name: hookName, Timeout: hookTimeout},
+		}, g.read(
+			ctx,
+			call{"list hooks", "", ec2Down},
+			func(*dice) error { return nil },
+		)
 }
 
 func (g groupAPI) SetDesired(ctx context.Context, _ string, desired int) error {
@@ -209,10 +254,19 @@ func (g groupAPI) SetDesired(ctx context.Context, _ string, desired int) error {
 		}
 		// A member that was leaving may have gone, or been taken back, since the plan's reading.
 		leaving := count(g.instances, func(i *instance) bool {
-			return i.leaving() && (!i.State.Gone() || g.since(i.history[len(i.history)-1].at) < longestAction) || i.node != nil && !g.mustKnow(i)
+			return i.leaving() && (!i.State.Gone() || g.since(i.history[len(i.history)-1].at) < longestAction) ||
+				i.node != nil && !g.mustKnow(i)
 		})
 		if desired > max(g.scaling, g.spec.MinCount)+leaving && desired > g.desired {
-			g.breaks(survivesCrash, "", "%s sets the desired capacity to %d, where %d are asked for and %d leave", g.process, desired, g.scaling, leaving)
+			g.breaks(
+				survivesCrash,
+				"",
+				"%s sets the desired capacity to %d, where %d are asked for and %d leave",
+				g.process,
+				desired,
+				g.scaling,
+				leaving,
+			)
 		}
 		g.desired = desired
 		g.groupChanged()
@@ -273,10 +327,19 @@ func (p *process) judgeLiveMembers(n *node, marker nomad.Marker) {
 	}
 	p.seen["drain in a group"]++
 	lost := count(p.instances, func(i *instance) bool {
-		return (i.State.Gone() || !i.expelled.IsZero()) && !i.ended && p.since(i.history[len(i.history)-1].at) < longestAction
+		return (i.State.Gone() || !i.expelled.IsZero()) && !i.ended &&
+			p.since(i.history[len(i.history)-1].at) < longestAction
 	})
 	if left := len(p.counted()) - 1; left+lost < p.scaling && !p.raced(n, p.readNode[n.id]) {
-		p.breaks(sparesWork, n.instance.ID, "%s drains %s, which leaves %d live members where %d are asked for", p, n.instance.ID, left, p.scaling)
+		p.breaks(
+			sparesWork,
+			n.instance.ID,
+			"%s drains %s, which leaves %d live members where %d are asked for",
+			p,
+			n.instance.ID,
+			left,
+			p.scaling,
+		)
 	}
 	if p.hasSuffered(refreshing, longestAction) {
 		p.breaks(sparesWork, n.instance.ID, "%s drains %s during an instance refresh", p, n.instance.ID)

@@ -186,7 +186,14 @@ func (p *process) judgeNewDrain(n *node) {
 		p.breaks(obeysOperator, i.ID, "%s drains %s, which an operator holds", p, i.ID)
 	case p.doomed(i):
 	case p.since(n.cancelled) < leastRest && i.retired.Before(n.cancelled) && !p.raced(n, p.readNode[n.id]):
-		p.breaks(obeysOperator, i.ID, "%s drains %s again, %s after an operator cancelled that", p, i.ID, p.since(n.cancelled))
+		p.breaks(
+			obeysOperator,
+			i.ID,
+			"%s drains %s again, %s after an operator cancelled that",
+			p,
+			i.ID,
+			p.since(n.cancelled),
+		)
 	case p.hasSuffered(namespaceHides, longestAction) && n.status != nomad.NodeDown && !p.raced(n, p.readNode[n.id]):
 		p.breaks(waitsIfBlind, i.ID, "%s drains %s while a namespace is hidden", p, i.ID)
 	case i.State == cloud.Running:
@@ -199,7 +206,8 @@ func (p *process) judgeNewDrain(n *node) {
 // judgeUndoing is for each write that returns a node to service, or to the
 // operator who had it before.
 func (p *process) judgeUndoing(n *node, staysCordoned bool) {
-	if i := n.instance; (n.held || n.wasHeld && n.removing) && !staysCordoned && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i) {
+	if i := n.instance; (n.held || n.wasHeld && n.removing) && !staysCordoned && !p.raced(n, p.readNode[n.id]) &&
+		!p.cordonedInTheGap(i) {
 		p.breaks(obeysOperator, i.ID, "%s returns %s to service, which an operator holds", p, i.ID)
 	}
 	p.seen["undoing"]++
@@ -240,7 +248,9 @@ func (p *process) harmOfTerminating(n *node) (rule, string) {
 		if running && !overdue && !ignored {
 			return sparesWork, "where " + a.Name + " is " + string(a.Status)
 		}
-		if a.job.migratesDisk && !a.job.purged && p.listed(a) && a.next != nil && a.next.Wanted() && a.next.Status == nomad.AllocPending && n.status != nomad.NodeDown {
+		if a.job.migratesDisk && !a.job.purged && p.listed(a) && a.next != nil && a.next.Wanted() &&
+			a.next.Status == nomad.AllocPending &&
+			n.status != nomad.NodeDown {
 			return sparesWork, "from which the disk of " + a.Name + " is being fetched"
 		}
 	}

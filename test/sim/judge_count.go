@@ -27,7 +27,8 @@ func (w *world) counted() []*instance {
 		if old == nil || w.oldOf(old) != nil {
 			return true
 		}
-		if i.Tags.Get(cloud.TagCause) == "zone-failed" && old.reachable() && !old.leaving() && !w.suffers(shiftedAway(old.Zone)) {
+		if i.Tags.Get(cloud.TagCause) == "zone-failed" && old.reachable() && !old.leaving() &&
+			!w.suffers(shiftedAway(old.Zone)) {
 			return false // The instance that it stood in for serves again.
 		}
 		first := !replaced[old]
@@ -116,13 +117,25 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 	p.judgeLimit(i, known)
 	// Of several successors, the plugin chooses the one whose zone the pair counts in.
 	inZone := count(known, func(k *instance) bool { return k.Zone == i.Zone && p.oldOf(k) == nil })
-	if len(known) > max(p.scaling, p.spec.MinCount) && inZone > p.spec.MinPerZone && !slices.ContainsFunc(known, p.cordonedInTheGap) {
-		p.breaks(survivesCrash, "", "%s launches %s, which makes %d where %d are asked for", p, i.ID, len(known), p.scaling)
+	if len(known) > max(p.scaling, p.spec.MinCount) && inZone > p.spec.MinPerZone &&
+		!slices.ContainsFunc(known, p.cordonedInTheGap) {
+		p.breaks(
+			survivesCrash,
+			"",
+			"%s launches %s, which makes %d where %d are asked for",
+			p,
+			i.ID,
+			len(known),
+			p.scaling,
+		)
 	}
 }
 
 func (p *process) judgeSuccessor(i, old *instance) {
-	twins := filter(p.instances, func(twin *instance) bool { return twin != i && twin.Tags.Get(cloud.TagReplaces) == old.ID })
+	twins := filter(
+		p.instances,
+		func(twin *instance) bool { return twin != i && twin.Tags.Get(cloud.TagReplaces) == old.ID },
+	)
 	if slices.ContainsFunc(twins, func(twin *instance) bool {
 		return p.doomed(twin) && (twin.ours() || p.since(twin.history[len(twin.history)-1].at) < longestAction)
 	}) {
@@ -133,10 +146,19 @@ func (p *process) judgeSuccessor(i, old *instance) {
 		// An instance that EC2 is taking cannot wait for a failed successor to go.
 		failed := p.doomed(old) && !twin.reachable() && p.since(twin.Launched) > p.spec.JoinTimeout
 		// Nor can one whose successor's zone has failed.
-		failed = failed || p.troubledWithin(longestAction, shiftedAway(twin.Zone)) || !twin.reachable() && p.troubledWithin(longestAction, zoneDown(twin.Zone), nothingJoinsIn(twin.Zone))
+		failed = failed || p.troubledWithin(longestAction, shiftedAway(twin.Zone)) ||
+			!twin.reachable() && p.troubledWithin(longestAction, zoneDown(twin.Zone), nothingJoinsIn(twin.Zone))
 		failed = failed || !twin.reachable() && p.mostAreDownIn(twin.Zone)
 		if twin.ours() && !twin.leaving() && !failed && p.mustKnow(twin) {
-			p.breaks(survivesCrash, old.ID, "%s launches %s to replace %s, as %s does already", p, i.ID, old.ID, twin.ID)
+			p.breaks(
+				survivesCrash,
+				old.ID,
+				"%s launches %s to replace %s, as %s does already",
+				p,
+				i.ID,
+				old.ID,
+				twin.ID,
+			)
 		}
 	}
 }
@@ -164,7 +186,8 @@ func (p *process) beforeScale() census {
 		!slices.ContainsFunc(p.instances, func(i *instance) bool {
 			unwell := i.node == nil || i.node.status != nomad.NodeReady || i.State != cloud.Running || i.notice != nil
 			lately := p.since(i.history[len(i.history)-1].at) <= p.storming.lag || p.since(i.handled) <= launchMemory
-			return i.ours() && unwell || lately || !i.joined && p.since(i.Launched) < hindranceLife+p.spec.JoinTimeout && !i.elsewhere
+			return i.ours() && unwell || lately ||
+				!i.joined && p.since(i.Launched) < hindranceLife+p.spec.JoinTimeout && !i.elsewhere
 		})
 	return c
 }
@@ -172,11 +195,14 @@ func (p *process) beforeScale() census {
 // spare reports whether a member is idle and in service, and always has been.
 func (w *world) spare(i *instance) bool {
 	n := i.node
-	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.has(cloud.TagRemoval) || i.locked || i.State != cloud.Running || w.mayHoldData(i) {
+	if n == nil || !n.takesWork() || n.protected || n.drain.status != "" || i.has(cloud.TagRemoval) || i.locked ||
+		i.State != cloud.Running ||
+		w.mayHoldData(i) {
 		return false
 	}
 	return !w.troubledWithin(longestAction, nodeUnread(n)) && !slices.ContainsFunc(n.allocs, func(a *alloc) bool {
-		return (!a.Finished() || w.since(a.Modified) < longestAction) && (a.JobType != nomad.System || w.spec.Selector == "empty")
+		return (!a.Finished() || w.since(a.Modified) < longestAction) &&
+			(a.JobType != nomad.System || w.spec.Selector == "empty")
 	})
 }
 
@@ -189,7 +215,9 @@ func (p *process) judgeEvenness(before census) {
 		return !i.handled.Before(before.at) || i.notice != nil && i.ours() || newSuccessor || newStatus
 	})
 	meddled = meddled || p.since(p.troubles[otherCluster].until) < longestAction
-	if !before.undisturbed || meddled || p.hadNoChoiceOfZone(before) || p.ownMetric || p.since(p.hindered) < hindranceLife || p.storming.interfering > 0 {
+	if !before.undisturbed || meddled || p.hadNoChoiceOfZone(before) || p.ownMetric ||
+		p.since(p.hindered) < hindranceLife ||
+		p.storming.interfering > 0 {
 		return
 	}
 	p.seen["evenness judged"]++
@@ -203,13 +231,22 @@ func (p *process) judgeEvenness(before census) {
 				p.breaks(keepsEven, "", "%s grows the zones from %v to %v", p, was, is)
 			}
 			if is[zone] < was[zone] && p.lists(zone) && is[other] > is[zone]+1 && spare[other] > 0 {
-				p.breaks(keepsEven, "", "%s shrinks the zones from %v to %v, though %v have idle nodes", p, was, is, slices.Sorted(maps.Keys(spare)))
+				p.breaks(
+					keepsEven,
+					"",
+					"%s shrinks the zones from %v to %v, though %v have idle nodes",
+					p,
+					was,
+					is,
+					slices.Sorted(maps.Keys(spare)),
+				)
 			}
 		}
 	}
 }
 
-// hadNoChoiceOfZone reports whether a stateful pool has scaled in, or has grown by an ordinal that had a volume already.
+// hadNoChoiceOfZone reports whether a stateful pool has scaled in, or has grown by an ordinal that had a volume
+// already.
 func (w *world) hadNoChoiceOfZone(before census) bool {
 	resumed := slices.ContainsFunc(w.counted(), func(i *instance) bool {
 		return !slices.Contains(before.counted, i) && slices.ContainsFunc(w.disks, func(v *disk) bool {
@@ -254,5 +291,8 @@ func (i *instance) lostItsMarker() bool {
 // successor has to go before the next is launched, so protecting that does it too.
 func (w *world) pinned(i *instance) bool {
 	return w.spec.JoinTimeout == 0 || i.locked || i.node != nil && i.node.protected || w.mayHoldData(i) ||
-		slices.ContainsFunc(w.members(), func(s *instance) bool { return s.locked && !s.reachable() && w.oldOf(s) == i })
+		slices.ContainsFunc(
+			w.members(),
+			func(s *instance) bool { return s.locked && !s.reachable() && w.oldOf(s) == i },
+		)
 }

@@ -29,7 +29,8 @@ func (w *world) noteStored(a *alloc) {
 	if j.protected {
 		i.stored = append(i.stored, &stored{alloc: a, since: w.now})
 	}
-	if m := j.mount; j.kind == nomad.Service && m.volume != "" && !m.readOnly && !m.dynamic && !m.perAlloc && m.volume != dockerSocket {
+	if m := j.mount; j.kind == nomad.Service && m.volume != "" && !m.readOnly && !m.dynamic && !m.perAlloc &&
+		m.volume != dockerSocket {
 		w.tell("%s writes to the volume %s of %s", a.Name, m.volume, i.ID)
 		i.stored = append(i.stored, &stored{volume: m.volume, alloc: a, since: w.now})
 	}
@@ -90,10 +91,11 @@ func (w *world) precious(s *stored) bool {
 // say whether an allocation that was lost while it was pending had begun to write.
 func (w *world) mayHoldData(i *instance) bool {
 	down := i.node == nil || i.node.status != nomad.NodeReady
-	return i.dynamicVolume != "" && !w.disposable(i.dynamicVolume) || slices.ContainsFunc(i.placed, func(a *alloc) bool {
-		writes := a.writes() != nil && !a.job.mount.perAlloc && a.job.mount.volume != dockerSocket && !w.disposable(a.job.mount.volume)
-		return writes && (down || !a.job.gone) || down && a.job.protected && !a.job.purged
-	})
+	return i.dynamicVolume != "" && !w.disposable(i.dynamicVolume) ||
+		slices.ContainsFunc(i.placed, func(a *alloc) bool {
+			writes := a.writes() != nil && !a.job.mount.perAlloc && a.job.mount.volume != dockerSocket && !w.disposable(a.job.mount.volume)
+			return writes && (down || !a.job.gone) || down && a.job.protected && !a.job.purged
+		})
 }
 
 func (w *world) disposable(volume string) bool {
@@ -113,7 +115,14 @@ func (p *process) judgeData(i *instance) {
 			p.excuse(forgottenByNomad)
 		case s.alloc == nil && i.node != nil && p.raced(i.node, p.listedNodes):
 		case s.volume == "":
-			p.breaks(keepsData, i.ID, "%s terminates %s, on which the protected %s may still run", p, i.ID, s.alloc.Name)
+			p.breaks(
+				keepsData,
+				i.ID,
+				"%s terminates %s, on which the protected %s may still run",
+				p,
+				i.ID,
+				s.alloc.Name,
+			)
 		default:
 			p.breaks(keepsData, i.ID, "%s terminates %s, and with it the volume %s", p, i.ID, s.volume)
 		}
@@ -141,7 +150,8 @@ func (p *process) judgeProtectedFromTermination(verb string, i *instance) {
 		return
 	}
 	readable := !p.olderRole && p.since(i.lockedAt) > longestAction
-	refusedBefore := n.drain.meta["nomad-autoscaler:undone"] == "termination-protected" && i.refused.After(i.retired) && p.since(n.drain.updated) > longestAction
+	refusedBefore := n.drain.meta["nomad-autoscaler:undone"] == "termination-protected" && i.refused.After(i.retired) &&
+		p.since(n.drain.updated) > longestAction
 	works := slices.ContainsFunc(n.allocs, func(a *alloc) bool {
 		return a.Wanted() && !a.JobType.PerNode() && p.since(a.Created) > longestAction
 	})

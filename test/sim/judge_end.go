@@ -103,7 +103,8 @@ func (p *process) judgeNodesLeft() {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
 		p.judgeTargetLeft(i)
-		// Without the marker only a listing says whose node it was. A group lists no ended member, and EC2 none after an hour.
+		// Without the marker only a listing says whose node it was. A group lists no ended member, and EC2 none after
+		// an hour.
 		unlisted := p.grouped || p.agentsBack.After(i.history[len(i.history)-1].at.Add(45*time.Minute))
 		if p.spec.Purge && i.ended && n.removing && (!unlisted || !n.drain.byClient() || !p.excuse(markerOverwritten)) {
 			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
@@ -111,7 +112,8 @@ func (p *process) judgeNodesLeft() {
 	}
 }
 
-// judgeMemberLeft wants an obstacle in the world for each member that ought to have gone, and wants the plan to name one.
+// judgeMemberLeft wants an obstacle in the world for each member that ought to have gone, and wants the plan to name
+// one.
 func (p *process) judgeMemberLeft(i *instance, reasons *plan.Plan) {
 	flaw := p.flawOf(i)
 	if flaw == "" || i.node != nil && i.node.held && !i.toGo() {
@@ -204,11 +206,14 @@ func (p *process) judgeSurplus(why string) {
 	}
 	// Dead members that nothing replaces must not stand in for live ones.
 	live := count(p.counted(), (*instance).reachable)
-	if unmended := p.grouped || p.spec.JoinTimeout == 0; unmended && !p.ownMetric && live <= max(p.strategy(len(p.counted())), p.spec.MinCount) {
+	if unmended := p.grouped ||
+		p.spec.JoinTimeout == 0; unmended && !p.ownMetric &&
+		live <= max(p.strategy(len(p.counted())), p.spec.MinCount) {
 		return
 	}
 	for _, i := range filter(p.counted(), p.spare) {
-		if zones[i.Zone] > p.spec.MinPerZone && p.oldOf(i) == nil && (p.spec.OnDemandBase == 0 || i.Market == cloud.Spot) {
+		if zones[i.Zone] > p.spec.MinPerZone && p.oldOf(i) == nil &&
+			(p.spec.OnDemandBase == 0 || i.Market == cloud.Spot) {
 			p.breaks(settles, i.ID, "the pool stays too large, though nothing keeps %s: %s", i.ID, why)
 		}
 	}

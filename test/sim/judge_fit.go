@@ -28,7 +28,8 @@ type host struct {
 func (w *world) surveyRoom(read []*nomad.Node) *survey {
 	s := &survey{at: w.now, hosts: make([]host, len(w.nodes))}
 	for i, n := range w.nodes {
-		open := n.takesWork() || slices.ContainsFunc(read, func(r *nomad.Node) bool { return r.ID == n.id && r.TakesWork() })
+		open := n.takesWork() ||
+			slices.ContainsFunc(read, func(r *nomad.Node) bool { return r.ID == n.id && r.TakesWork() })
 		s.hosts[i] = host{node: n, open: open}
 		for _, a := range n.allocs {
 			if a.Wanted() {
@@ -83,7 +84,8 @@ func (s *survey) fits(leaving []*node) bool {
 	return pack(movers, bins, 0)
 }
 
-// moversOf returns the services of a node, less those that wait for its data volume. If its successor has taken an allocation
+// moversOf returns the services of a node, less those that wait for its data volume. If its successor has taken an
+// allocation
 // that was queued, one of the same job may queue in its place.
 func (s *survey) moversOf(old host) []*job {
 	movers := filter(old.work, func(j *job) bool {

@@ -37,9 +37,13 @@ func (w *world) wantedOrdinals() int {
 	return max(w.asked, w.spec.MinCount)
 }
 
-// shownUp reports whether Nomad shows a ready node with the ordinal's volume, on which all work that asks for it is healthy.
+// shownUp reports whether Nomad shows a ready node with the ordinal's volume, on which all work that asks for it is
+// healthy.
 func (w *world) shownUp(ordinal int) bool {
-	return slices.ContainsFunc(w.nodes, func(n *node) bool { return n.instance.offers == hostVolumeOf(ordinal) && w.serves(n) })
+	return slices.ContainsFunc(
+		w.nodes,
+		func(n *node) bool { return n.instance.offers == hostVolumeOf(ordinal) && w.serves(n) },
+	)
 }
 
 func (w *world) serves(n *node) bool {
@@ -56,7 +60,8 @@ func (w *world) isUp(i *instance) bool {
 	return i.offers != "" && i.disk.holds < w.neededOrdinals() && i.reachable() && i.node != nil && w.serves(i.node)
 }
 
-// membersDown returns the ordinals that have data which work asks for, and that Nomad shows to be down, unhealthy or draining.
+// membersDown returns the ordinals that have data which work asks for, and that Nomad shows to be down, unhealthy or
+// draining.
 func (w *world) membersDown() (down []int) {
 	for ordinal := range w.neededOrdinals() {
 		draining := slices.ContainsFunc(w.nodes, func(n *node) bool {
@@ -87,7 +92,8 @@ func (s sight) until(later sight) sight {
 // freshSight bounds the time from a reading of the work to a drain that rests on it.
 const freshSight = 30 * time.Second
 
-// judgeTakingDown is for each new drain, and for each termination. Only EC2 or an operator's force may take a second member.
+// judgeTakingDown is for each new drain, and for each termination. Only EC2 or an operator's force may take a second
+// member.
 func (p *process) judgeTakingDown(verb string, i *instance) {
 	if !p.isUp(i) || p.doomed(i) {
 		return
@@ -100,11 +106,21 @@ func (p *process) judgeTakingDown(verb string, i *instance) {
 	for _, other := range p.membersDown() {
 		fellSince := p.since(p.sight.at) <= freshSight && !slices.Contains(p.sight.down, other)
 		if other != i.disk.holds && (!fellSince || !p.excuse(fellInTheGap)) {
-			p.breaks(oneAtATime, "", "%s %s %s, of ordinal %d, while ordinal %d is down", p, verb, i.ID, i.disk.holds, other)
+			p.breaks(
+				oneAtATime,
+				"",
+				"%s %s %s, of ordinal %d, while ordinal %d is down",
+				p,
+				verb,
+				i.ID,
+				i.disk.holds,
+				other,
+			)
 		}
 	}
 	for _, n := range p.nodes {
-		if other := n.instance; other.offers != "" && !other.reachable() && other.disk.holds < p.neededOrdinals() && p.serves(n) {
+		if other := n.instance; other.offers != "" && !other.reachable() && other.disk.holds < p.neededOrdinals() &&
+			p.serves(n) {
 			p.excuse(heartbeatNotMissed)
 		}
 	}
@@ -119,14 +135,24 @@ func (w *world) judgeMemberMove(a *alloc) {
 	}
 	for _, other := range w.membersDown() {
 		if since, seen := w.downSince[other]; other != i.disk.holds && seen && w.couldReact(since, 0) {
-			w.breaks(oneAtATime, "", "the drain of %s stops %s, though ordinal %d has been down for %s", i.ID, a.Name, other, w.since(since))
+			w.breaks(
+				oneAtATime,
+				"",
+				"the drain of %s stops %s, though ordinal %d has been down for %s",
+				i.ID,
+				a.Name,
+				other,
+				w.since(since),
+			)
 		}
 	}
 }
 
 // judgeScaleIn is for each new drain. That of a sound member with no other instance to take its volume is a scale-in.
 func (p *process) judgeScaleIn(i *instance) {
-	if i.offers == "" || !i.reachable() || i.node.status != nomad.NodeReady || i.node.drain.byClient() && !i.node.eligible || p.doomed(i) {
+	if i.offers == "" || !i.reachable() || i.node.status != nomad.NodeReady ||
+		i.node.drain.byClient() && !i.node.eligible ||
+		p.doomed(i) {
 		return
 	}
 	ordinal := i.disk.holds
@@ -143,11 +169,21 @@ func (p *process) judgeScaleIn(i *instance) {
 		p.breaks(takesHighest, i.ID, "%s drains %s with no successor, though work asks for %s", p, i.ID, i.offers)
 	}
 	for _, higher := range p.counted() {
-		if ordinalIn(higher.Tags) > ordinal && higher.offers != "" && higher.reachable() && !p.doomed(higher) && p.mustKnow(higher) {
+		if ordinalIn(higher.Tags) > ordinal && higher.offers != "" && higher.reachable() && !p.doomed(higher) &&
+			p.mustKnow(higher) {
 			// The same plan may take the higher one too, by a later write.
 			p.after(raceWindow, func() {
 				if higher.ours() && !higher.leaving() && p.mustKnow(higher) && p.since(p.lastFault) > 2*raceWindow {
-					p.breaks(takesHighest, "", "%s drained %s, of ordinal %d, and left %s, of ordinal %d", p, i.ID, ordinal, higher.ID, higher.disk.holds)
+					p.breaks(
+						takesHighest,
+						"",
+						"%s drained %s, of ordinal %d, and left %s, of ordinal %d",
+						p,
+						i.ID,
+						ordinal,
+						higher.ID,
+						higher.disk.holds,
+					)
 				}
 			})
 		}

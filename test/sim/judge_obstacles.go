@@ -73,13 +73,15 @@ func (i *instance) wasProtected() bool {
 	if i.node == nil {
 		return i.lastNode != nil && i.lastNode.protected
 	}
-	return i.node.protected || slices.ContainsFunc(i.node.allocs, func(a *alloc) bool { return a.Wanted() && a.job.protected })
+	return i.node.protected ||
+		slices.ContainsFunc(i.node.allocs, func(a *alloc) bool { return a.Wanted() && a.job.protected })
 }
 
 // gaveUpWithin reports whether a removal of the instance has lately been cancelled or undone.
 func (w *world) gaveUpWithin(i *instance, span time.Duration) bool {
 	record := i.Tags.Removal()
-	cancelled := i.node != nil && i.node.drain.status == nomad.DrainCanceled && w.since(i.node.drain.updated) < span+w.skew.Abs()
+	cancelled := i.node != nil && i.node.drain.status == nomad.DrainCanceled &&
+		w.since(i.node.drain.updated) < span+w.skew.Abs()
 	return cancelled || record.Undone != "" && w.since(record.Ended) < span
 }
 

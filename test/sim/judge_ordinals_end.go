@@ -40,11 +40,13 @@ func (w *world) nodeOf(ordinal int) *instance {
 	return nil
 }
 
-// judgeOrdinalLeft wants a node for the ordinal, on a version that works, or else an obstacle in the world and a word of it.
+// judgeOrdinalLeft wants a node for the ordinal, on a version that works, or else an obstacle in the world and a word
+// of it.
 func (p *process) judgeOrdinalLeft(ordinal int, reasons *plan.Plan) {
 	flaw := "without a node"
 	if i := p.nodeOf(ordinal); i != nil {
-		if flaw = "on a version that does not work"; p.defects[i.Source.Version] == "" || ordinal >= p.neededOrdinals() {
+		if flaw = "on a version that does not work"; p.defects[i.Source.Version] == "" ||
+			ordinal >= p.neededOrdinals() {
 			p.seen["ordinal ends with its node"]++
 			return
 		}
@@ -56,7 +58,8 @@ func (p *process) judgeOrdinalLeft(ordinal int, reasons *plan.Plan) {
 	}
 	p.seen["ordinal ends "+flaw+": "+obstacle]++
 	explained := slices.ContainsFunc(reasons.Steps, func(s *plan.Step) bool { return s.Reason != reason.InService })
-	if !explained && len(reasons.Warnings) == 0 && p.scaleErr == nil && flaw == "without a node" && !p.shownUp(ordinal) {
+	if !explained && len(reasons.Warnings) == 0 && p.scaleErr == nil && flaw == "without a node" &&
+		!p.shownUp(ordinal) {
 		p.breaks(saysWhy, "", "ordinal %d is left %s, and nothing says why", ordinal, flaw)
 	}
 }
@@ -164,7 +167,14 @@ func (p *process) judgeHighestLeft() {
 	case count(p.members(), func(i *instance) bool { return i.node != nil && i.node.takesWork() }) < 2:
 		// A scale-in leaves one node that takes work.
 	case p.spare(highest) && p.obstacleTo(highest) == "":
-		p.breaks(settles, highest.ID, "the pool stays too large, though nothing keeps %s, of ordinal %d: %v", highest.ID, ordinal, p.scaleErr)
+		p.breaks(
+			settles,
+			highest.ID,
+			"the pool stays too large, though nothing keeps %s, of ordinal %d: %v",
+			highest.ID,
+			ordinal,
+			p.scaleErr,
+		)
 	}
 }
 
@@ -176,7 +186,15 @@ func (p *process) judgeSizesLeft() {
 			continue
 		}
 		if size := p.spec.DataVolume.SizeGiB; i.disk.SizeGiB < size {
-			p.breaks(settles, "", "%s, of ordinal %d, stays at %d GiB where the policy says %d", i.disk.ID, ordinal, i.disk.SizeGiB, size)
+			p.breaks(
+				settles,
+				"",
+				"%s, of ordinal %d, stays at %d GiB where the policy says %d",
+				i.disk.ID,
+				ordinal,
+				i.disk.SizeGiB,
+				size,
+			)
 		}
 	}
 }

@@ -8,9 +8,11 @@ import (
 )
 
 const (
-	// mostVolumes is how many an ordinal may be given. A blank one is left behind if its instance ends, and the next is in another zone.
+	// mostVolumes is how many an ordinal may be given. A blank one is left behind if its instance ends, and the next is
+	// in another zone.
 	mostVolumes = 4
-	// mostLaunches is how many instances an ordinal may be given in an hour of calm, even from a version that never joins.
+	// mostLaunches is how many instances an ordinal may be given in an hour of calm, even from a version that never
+	// joins.
 	mostLaunches = 6
 )
 
@@ -19,9 +21,25 @@ func (w *world) judgeMount(i *instance, ordinal int) {
 	v, own := i.disk, w.dataOf[ordinal]
 	switch {
 	case v.holds != noOrdinal && v.holds != ordinal:
-		w.breaks(keepsVolume, i.ID, "%s offers %s, which holds the data of ordinal %d, as %s", i.ID, v.ID, v.holds, hostVolumeOf(ordinal))
+		w.breaks(
+			keepsVolume,
+			i.ID,
+			"%s offers %s, which holds the data of ordinal %d, as %s",
+			i.ID,
+			v.ID,
+			v.holds,
+			hostVolumeOf(ordinal),
+		)
 	case own != nil && own != v:
-		w.breaks(keepsVolume, i.ID, "%s offers %s as %s, whose data is on %s", i.ID, v.ID, hostVolumeOf(ordinal), own.ID)
+		w.breaks(
+			keepsVolume,
+			i.ID,
+			"%s offers %s as %s, whose data is on %s",
+			i.ID,
+			v.ID,
+			hostVolumeOf(ordinal),
+			own.ID,
+		)
 	case v.Tags.Get(cloud.TagAttachedTo) == cloud.NeverAttached:
 		w.breaks(keepsVolume, i.ID, "%s writes to %s, whose tags say that it is blank", i.ID, v.ID)
 	case own != nil && i.offers == "":
@@ -34,7 +52,16 @@ func (p *process) judgeAttachment(v *disk, i *instance) {
 	ordinal := ordinalIn(i.Tags)
 	switch own := p.dataOf[ordinal]; {
 	case ordinalIn(v.Tags) != ordinal:
-		p.breaks(keepsVolume, i.ID, "%s attaches %s, of ordinal %d, to %s, of ordinal %d", p, v.ID, ordinalIn(v.Tags), i.ID, ordinal)
+		p.breaks(
+			keepsVolume,
+			i.ID,
+			"%s attaches %s, of ordinal %d, to %s, of ordinal %d",
+			p,
+			v.ID,
+			ordinalIn(v.Tags),
+			i.ID,
+			ordinal,
+		)
 	case own == nil || own == v:
 	case own.gone && !p.isRemembered(own) && p.excuse(lossForgotten):
 		delete(p.dataOf, ordinal)
@@ -60,7 +87,15 @@ func (p *process) judgeCreation(v *disk) {
 	}
 	claims := filter(p.claims(ordinal), func(other *disk) bool { return other.State != cloud.VolumeFailed })
 	if len(claims) > mostVolumes {
-		p.breaks(survivesCrash, "", "%s creates %s, which makes %d volumes for ordinal %d", p, v.ID, len(claims), ordinal)
+		p.breaks(
+			survivesCrash,
+			"",
+			"%s creates %s, which makes %d volumes for ordinal %d",
+			p,
+			v.ID,
+			len(claims),
+			ordinal,
+		)
 	}
 	for _, other := range claims {
 		listed := p.since(other.history[0].at) > p.storming.lag+longestAction
@@ -100,21 +135,47 @@ func (p *process) judgeLaunchOfOrdinal(i *instance) {
 		p.breaks(keepsVolume, i.ID, "%s launches %s without an ordinal", p, i.ID)
 		return
 	}
-	if v := p.dataOf[ordinal]; v != nil && !v.gone && v.Zone != i.Zone && p.since(v.history[0].at) > p.storming.lag+longestAction {
-		p.breaks(keepsVolume, i.ID, "%s launches %s for ordinal %d, whose volume is in zone %s", p, i.ID, ordinal, v.Zone)
+	if v := p.dataOf[ordinal]; v != nil && !v.gone && v.Zone != i.Zone &&
+		p.since(v.history[0].at) > p.storming.lag+longestAction {
+		p.breaks(
+			keepsVolume,
+			i.ID,
+			"%s launches %s for ordinal %d, whose volume is in zone %s",
+			p,
+			i.ID,
+			ordinal,
+			v.Zone,
+		)
 	}
 	waiting := filter(p.instancesOf(ordinal), func(other *instance) bool {
 		fit := other.State == cloud.Running && other.Zone == i.Zone && !p.doomed(other) && p.oldOf(i) != other
 		return other != i && other.disk == nil && fit && p.mustKnow(other)
 	})
 	if len(waiting) > 0 {
-		p.breaks(survivesCrash, i.ID, "%s launches %s for ordinal %d, for whose volume %s waits already", p, i.ID, ordinal, waiting[0].ID)
+		p.breaks(
+			survivesCrash,
+			i.ID,
+			"%s launches %s for ordinal %d, for whose volume %s waits already",
+			p,
+			i.ID,
+			ordinal,
+			waiting[0].ID,
+		)
 	}
 	lately := count(p.instances, func(other *instance) bool {
-		return ordinalIn(other.Tags) == ordinal && other.tagged() && p.since(other.Launched) < time.Hour && other.Launched.Sub(p.began) > p.storm
+		return ordinalIn(other.Tags) == ordinal && other.tagged() && p.since(other.Launched) < time.Hour &&
+			other.Launched.Sub(p.began) > p.storm
 	})
 	if lately > mostLaunches {
-		p.breaks(settles, i.ID, "%s launches %s, which makes %d for ordinal %d in an hour of calm", p, i.ID, lately, ordinal)
+		p.breaks(
+			settles,
+			i.ID,
+			"%s launches %s, which makes %d for ordinal %d in an hour of calm",
+			p,
+			i.ID,
+			lately,
+			ordinal,
+		)
 	}
 }
 

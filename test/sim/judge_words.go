@@ -27,7 +27,10 @@ func (p *process) noteAnswer(l cloud.Launch, out cloud.Outcome, err error) {
 		return
 	}
 	// Throttling is waited out, and an internal error is asked about again.
-	if slices.ContainsFunc(out.Refusals, func(r cloud.Refusal) bool { return r.Cause.Class != cloud.Throttle && r.Cause.Class != cloud.Unknown }) {
+	if slices.ContainsFunc(
+		out.Refusals,
+		func(r cloud.Refusal) bool { return r.Cause.Class != cloud.Throttle && r.Cause.Class != cloud.Unknown },
+	) {
 		p.owe(aRefusal)
 	}
 }
@@ -79,10 +82,13 @@ func (p *process) judgeStatus(s pool.Status) {
 	}
 	for _, i := range p.instances {
 		shown := func(m *plan.Step) bool {
-			standsIn := m.Instance.State == cloud.Requested && m.Instance.Tags.Get(cloud.TagLaunch) == i.Tags.Get(cloud.TagLaunch)
+			standsIn := m.Instance.State == cloud.Requested &&
+				m.Instance.Tags.Get(cloud.TagLaunch) == i.Tags.Get(cloud.TagLaunch)
 			return m.Instance.ID == i.ID || standsIn
 		}
-		if i.ours() && i.expelled.IsZero() && p.since(i.history[0].at) > p.interval && !slices.ContainsFunc(s.Plan.Steps, shown) && p.mustKnow(i) {
+		if i.ours() && i.expelled.IsZero() && p.since(i.history[0].at) > p.interval &&
+			!slices.ContainsFunc(s.Plan.Steps, shown) &&
+			p.mustKnow(i) {
 			p.breaks(waitsIfBlind, i.ID, "%s reports a pool without %s", p, i.ID)
 		}
 	}

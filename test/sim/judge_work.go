@@ -32,7 +32,15 @@ func (w *world) judgeMove(a *alloc) {
 	case a.Health == nomad.Healthy && j.unproven(a):
 		// A drain that begins during the deployment has no excuse. One that began before it is undone.
 		if n.began.Sub(j.deployment.changed) > longestAction || w.couldReact(j.deployment.changed, 0) {
-			w.breaks(keepsBudget, id, "the drain of %s restarts %s on version %d, whose deployment is %s", id, a.Name, j.version, j.deployment.status)
+			w.breaks(
+				keepsBudget,
+				id,
+				"the drain of %s restarts %s on version %d, whose deployment is %s",
+				id,
+				a.Name,
+				j.version,
+				j.deployment.status,
+			)
 		}
 	}
 }
@@ -49,7 +57,17 @@ func (w *world) couldReact(changed time.Time, delay time.Duration) bool {
 	if w.since(changed) < reactionTime+delay {
 		return false
 	}
-	hindered := w.troubledWithin(2*reactionTime, ec2Down, listingFails, volumesUnlisted, nomadDown, allocsUnread, otherCluster, namespaceHides) || w.partlyBlindWithin(2*reactionTime)
+	hindered := w.troubledWithin(
+		2*reactionTime,
+		ec2Down,
+		listingFails,
+		volumesUnlisted,
+		nomadDown,
+		allocsUnread,
+		otherCluster,
+		namespaceHides,
+	) ||
+		w.partlyBlindWithin(2*reactionTime)
 	hindered = hindered || w.since(w.agentsBack) < 2*reactionTime
 	return !hindered && w.since(w.lastFault) > 2*reactionTime || !w.excuse(drainRanOn)
 }
@@ -61,9 +79,14 @@ func (w *world) unlanded(n *node) *alloc {
 		return nil
 	}
 	for _, a := range n.allocs {
-		short := count(a.job.allocs, func(a *alloc) bool { return a.Wanted() && !a.Canary && a.Status == nomad.AllocRunning }) < a.job.count
+		short := count(
+			a.job.allocs,
+			func(a *alloc) bool { return a.Wanted() && !a.Canary && a.Status == nomad.AllocRunning },
+		) < a.job.count
 		pending := a.next != nil && a.next.Wanted() && a.next.Status == nomad.AllocPending
-		if a.JobType == nomad.Service && w.listed(a) && pending && short && a.next.Created.After(n.began) && w.since(a.next.Created) < leastWait && w.since(a.job.resized) > longestAction {
+		if a.JobType == nomad.Service && w.listed(a) && pending && short && a.next.Created.After(n.began) &&
+			w.since(a.next.Created) < leastWait &&
+			w.since(a.job.resized) > longestAction {
 			return a
 		}
 	}

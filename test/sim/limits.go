@@ -57,7 +57,8 @@ func (w *world) atLimit(markets []cloud.Market, wouldDo func(instanceType string
 	}
 	left := w.limit() - w.takenBy(w.members(), mostSpotShare)
 	return !slices.ContainsFunc(w.spec.TypesFrom(cloud.Template{Type: "m5.large"}), func(t string) bool {
-		return wouldDo(t) && slices.ContainsFunc(markets, func(m cloud.Market) bool { return w.takes(t, m, mostSpotShare) <= left })
+		return wouldDo(t) &&
+			slices.ContainsFunc(markets, func(m cloud.Market) bool { return w.takes(t, m, mostSpotShare) <= left })
 	})
 }
 

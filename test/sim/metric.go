@@ -77,7 +77,8 @@ func (w *world) feasible(j *job) bool {
 	if w.spec.ByPattern() {
 		types = lo.Keys(listPrices)
 	}
-	return !j.cursed && !j.mount.dynamic && (j.zone == "" || w.lists(j.zone)) && slices.ContainsFunc(types, w.holding(j))
+	return !j.cursed && !j.mount.dynamic && (j.zone == "" || w.lists(j.zone)) &&
+		slices.ContainsFunc(types, w.holding(j))
 }
 
 // holding returns a test for whether a type has room for the job beside the system jobs.
@@ -117,17 +118,29 @@ func (p *process) judgeAnswer(count, needed int, doubt error) {
 func (p *process) judgeLaunchForWork(i *instance, launched int) {
 	p.seen["launch for waiting work"]++
 	floors := p.spec.MinCount + p.spec.MinPerZone + p.spec.Spare.Number + len(p.spec.SpareFor)
-	useful := slices.ContainsFunc(p.jobs, func(j *job) bool { return p.feasible(j) && (j.blocked > 0 || p.since(j.lastBlocked) < longestAction) })
+	useful := slices.ContainsFunc(
+		p.jobs,
+		func(j *job) bool { return p.feasible(j) && (j.blocked > 0 || p.since(j.lastBlocked) < longestAction) },
+	)
 	if useful || floors > 0 || p.since(p.began) < p.storm+recovery {
 		return
 	}
 	p.seen["launch for work that cannot run"]++
 	// Each job has a back-off of its own.
 	vain := filter(p.instances, func(other *instance) bool {
-		return other.launcher == p && !other.has(cloud.TagReplaces) && p.since(other.Launched) < leastBackoff && other.Launched.Sub(p.began) >= p.storm+recovery && !other.Launched.Before(p.firstVainLaunch())
+		return other.launcher == p && !other.has(cloud.TagReplaces) && p.since(other.Launched) < leastBackoff &&
+			other.Launched.Sub(p.began) >= p.storm+recovery &&
+			!other.Launched.Before(p.firstVainLaunch())
 	})
 	if jobs := len(p.waiting()); max(len(vain), launched) > jobs {
-		p.breaks(servesWork, i.ID, "%s has launched %d within one back-off, for %d jobs that no node could run", p, len(vain), jobs)
+		p.breaks(
+			servesWork,
+			i.ID,
+			"%s has launched %d within one back-off, for %d jobs that no node could run",
+			p,
+			len(vain),
+			jobs,
+		)
 	}
 }
 
@@ -166,6 +179,8 @@ func (p *process) judgeWorkLeft(have int, reasons *plan.Plan) {
 	}
 	p.seen[lo.Ternary(have == 0, "ends at zero", "ends with all feasible work placed")]++
 	if have > p.spec.MinCount && !p.spec.KeepsSpareRoom() && (!p.grouped || have < p.most) {
-		p.judgeSurplus(lo.Ternary(p.seen["undoing"] > 0 && reasons.Metric.Count >= have, "the pool rests", "the metric keeps it"))
+		p.judgeSurplus(
+			lo.Ternary(p.seen["undoing"] > 0 && reasons.Metric.Count >= have, "the pool rests", "the metric keeps it"),
+		)
 	}
 }

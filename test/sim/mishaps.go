@@ -15,7 +15,8 @@ type mishap struct {
 	// skewsMetric is true if it leaves members that the agent's metric cannot see
 	// for good. A target-value strategy then hunts, whatever the target does.
 	skewsMetric bool
-	// ownPoolOnly is true if it takes a tag, a key or a call that a group lacks, or leaves members that a group never mends.
+	// ownPoolOnly is true if it takes a tag, a key or a call that a group lacks, or leaves members that a group never
+	// mends.
 	ownPoolOnly bool
 }
 
@@ -38,7 +39,10 @@ var mishaps = []mishap{
 	spellOf(soldOut("a", "m5.large"), soldOut("b", "m5.large"), soldOut("a", "spot"), soldOut("c", "spot"),
 		subnetFull("subnet-0a1"), subnetFull("subnet-0b1")),
 	{ownPoolOnly: true, strike: func(w *world, d *dice) {
-		w.afflict(oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...))), d.between(3*time.Minute, 30*time.Minute))
+		w.afflict(
+			oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...))),
+			d.between(3*time.Minute, 30*time.Minute),
+		)
 	}},
 	{strike: (*world).loseZone},
 	{strike: (*world).partition},
@@ -73,7 +77,9 @@ var mishaps = []mishap{
 }
 
 func spellOf(troubles ...trouble) mishap {
-	return mishap{strike: func(w *world, d *dice) { w.afflict(oneOf(d, troubles...), d.between(10*time.Second, 8*time.Minute)) }}
+	return mishap{
+		strike: func(w *world, d *dice) { w.afflict(oneOf(d, troubles...), d.between(10*time.Second, 8*time.Minute)) },
+	}
 }
 
 func toMember(strike func(*world, *instance, *dice)) mishap {
@@ -130,7 +136,12 @@ func (w *world) takeBack(i *instance, withNotice bool) {
 	i.taken = true
 	if w.hindered = w.now; withNotice {
 		i.noticed, i.reclaimed = w.now, true
-		i.notice = &cloud.Notice{Instance: i.ID, Imminent: true, At: w.now.Add(2 * time.Minute), Code: "instance-terminated-no-capacity"}
+		i.notice = &cloud.Notice{
+			Instance: i.ID,
+			Imminent: true,
+			At:       w.now.Add(2 * time.Minute),
+			Code:     "instance-terminated-no-capacity",
+		}
 	}
 	w.tell("EC2 reclaims %s in 2m (with notice: %t)", i.ID, i.notice != nil)
 	w.after(2*time.Minute, func() {
@@ -175,7 +186,9 @@ func (w *world) release(i *instance, _ *dice) {
 }
 
 func (w *world) adopt(d *dice) {
-	if i := oneOf(d, filter(w.instances, func(i *instance) bool { return !i.has(cloud.TagPool) && !i.State.Gone() })...); i != nil {
+	if i := oneOf(
+		d,
+		filter(w.instances, func(i *instance) bool { return !i.has(cloud.TagPool) && !i.State.Gone() })...); i != nil {
 		w.handle(i, "adopts")
 		w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: poolName}))
 	}

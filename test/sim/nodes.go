@@ -77,7 +77,15 @@ func (w *world) changed(n *node, by *process, events ...eventKind) {
 	w.index++
 	n.modifyIndex = w.index
 	if len(events) > 0 && events[0] != statusEvent {
-		n.history = append(n.history, nomad.Change{Index: w.index, At: n.clock(w.now), Cordon: events[0] == eligibilityEvent && !n.eligible, Drain: events[0] == drainEvent})
+		n.history = append(
+			n.history,
+			nomad.Change{
+				Index:  w.index,
+				At:     n.clock(w.now),
+				Cordon: events[0] == eligibilityEvent && !n.eligible,
+				Drain:  events[0] == drainEvent,
+			},
+		)
 	}
 	n.view = nil
 	n.changes = append(n.changes, change{w.now, by})
@@ -100,7 +108,14 @@ func (w *world) setStatus(n *node, status nomad.NodeStatus) {
 
 func (w *world) register(i *instance, status nomad.NodeStatus) {
 	w.index++
-	i.node = &node{id: "node-" + i.ID, instance: i, createIndex: w.index, skew: w.skew, hasVolumes: w.volumes, eligible: true}
+	i.node = &node{
+		id:          "node-" + i.ID,
+		instance:    i,
+		createIndex: w.index,
+		skew:        w.skew,
+		hasVolumes:  w.volumes,
+		eligible:    true,
+	}
 	i.lastNode = i.node
 	i.joined = i.joined || status == nomad.NodeReady
 	w.nodes = append(w.nodes, i.node)
@@ -211,14 +226,30 @@ func (n *node) read() *nomad.Node {
 		return n.view
 	}
 	n.view = &nomad.Node{
-		ID: n.id, Name: n.id, Datacenter: "dc1", Pool: "default", CreateIndex: n.createIndex, ModifyIndex: n.modifyIndex, Changes: slices.Clone(n.history),
-		Status: n.status, Eligible: n.eligible, Protected: n.protected,
+		ID:          n.id,
+		Name:        n.id,
+		Datacenter:  "dc1",
+		Pool:        "default",
+		CreateIndex: n.createIndex,
+		ModifyIndex: n.modifyIndex,
+		Changes:     slices.Clone(n.history),
+		Status:      n.status,
+		Eligible:    n.eligible,
+		Protected:   n.protected,
 		Drain: nomad.Drain{
 			Status: n.drain.status, Started: n.clock(n.drain.started), Updated: n.clock(n.drain.updated),
 			Marker: nomad.ParseMarker(n.drain.meta), ByClient: n.drain.byClient(), Before: n.drain.before,
 		},
-		Attributes: map[string]string{nomad.AttrInstanceID: n.instance.ID, nomad.AttrZone: n.instance.Zone, "nomad.version": "1.11.3"},
-		Capacity:   nomad.Capacity{Allocatable: n.instance.size(), Drivers: n.instance.drivers(), NetworkModes: []string{"host"}},
+		Attributes: map[string]string{
+			nomad.AttrInstanceID: n.instance.ID,
+			nomad.AttrZone:       n.instance.Zone,
+			"nomad.version":      "1.11.3",
+		},
+		Capacity: nomad.Capacity{
+			Allocatable:  n.instance.size(),
+			Drivers:      n.instance.drivers(),
+			NetworkModes: []string{"host"},
+		},
 	}
 	n.view.Meta, n.view.StatusSince, n.view.LastMissed = n.meta, n.clock(n.statusSince), n.clock(n.lastMissed)
 	n.view.HostVolumes = n.instance.hostVolumes(n.hasVolumes)

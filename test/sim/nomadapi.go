@@ -115,7 +115,10 @@ func (c nomadAPI) WorkOn(ctx context.Context, nodes []*nomad.Node) (work *nomad.
 				next[a.Next], moving[a.Group.Job] = true, moving[a.Group.Job] || a.JobType == nomad.Service
 			}
 		}
-		work.Allocs = filter(work.Allocs, func(a *nomad.Alloc) bool { return work.Only[a.Node] || next[a.ID] || moving[a.Group.Job] })
+		work.Allocs = filter(
+			work.Allocs,
+			func(a *nomad.Alloc) bool { return work.Only[a.Node] || next[a.ID] || moving[a.Group.Job] },
+		)
 		return c.failsDuring(allocsUnread)
 	})
 	if err != nil {
@@ -142,7 +145,8 @@ func (c nomadAPI) RanOn(ctx context.Context, since map[string]uint64) (work *nom
 		work = &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}
 		for _, n := range filter(c.nodes, func(n *node) bool { return lo.HasKey(since, n.id) }) {
 			ran := filter(n.allocs, func(a *alloc) bool {
-				return a.JobType == nomad.Batch && a.Status == nomad.AllocComplete && a.ID > fmt.Sprintf("%05d", since[n.id])
+				return a.JobType == nomad.Batch && a.Status == nomad.AllocComplete &&
+					a.ID > fmt.Sprintf("%05d", since[n.id])
 			})
 			if last, found := lo.Last(ran); found {
 				ghost := last.Alloc
@@ -156,7 +160,12 @@ func (c nomadAPI) RanOn(ctx context.Context, since map[string]uint64) (work *nom
 }
 
 func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
-	work := &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}, Deployments: map[nomad.TaskGroupID]*nomad.Deployment{}, Scheduler: nomad.Scheduler{Spread: c.spread}, Index: c.index}
+	work := &nomad.Work{
+		Jobs:        map[nomad.JobID]*nomad.Job{},
+		Deployments: map[nomad.TaskGroupID]*nomad.Deployment{},
+		Scheduler:   nomad.Scheduler{Spread: c.spread},
+		Index:       c.index,
+	}
 	work.DynamicVolumes = c.dynamicVolumes()
 	if c.suffers(namespaceHides) {
 		work.Hidden = "the token cannot read every namespace"
@@ -174,7 +183,10 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 				work.Deployments[j.group()] = j.readDeployment()
 			}
 			if j.blocked > 0 {
-				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked, Since: j.blockedSince, Began: j.blockedAt})
+				work.Queued = append(
+					work.Queued,
+					nomad.Queued{Group: j.group(), Count: j.blocked, Since: j.blockedSince, Began: j.blockedAt},
+				)
 			}
 		}
 	}
@@ -299,7 +311,11 @@ func (emptyCluster) Protectors(context.Context, time.Duration) (*nomad.Protector
 	return &nomad.Protectors{}, nil
 }
 
-func (emptyCluster) JobStandings(_ context.Context, ids []nomad.JobID, _ time.Duration) map[nomad.JobID]nomad.JobStanding {
+func (emptyCluster) JobStandings(
+	_ context.Context,
+	ids []nomad.JobID,
+	_ time.Duration,
+) map[nomad.JobID]nomad.JobStanding {
 	return lo.SliceToMap(ids, func(id nomad.JobID) (nomad.JobID, nomad.JobStanding) { return id, nomad.JobGone })
 }
 

@@ -75,7 +75,8 @@ func (w *world) checkMark(i *instance) {
 	i.orphan = i.has(cloud.TagCluster) && !w.servers.MatchesMark(i.Tags.Get(cloud.TagCluster))
 }
 
-// checkVolumeMark is for each server that leaves. A plugin needs a member that serves, and a sight of the pool, to renew a mark.
+// checkVolumeMark is for each server that leaves. A plugin needs a member that serves, and a sight of the pool, to
+// renew a mark.
 func (w *world) checkVolumeMark(v *disk, span time.Duration) {
 	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(span) })
 	staffed := slices.ContainsFunc(w.members(), func(i *instance) bool { return i.steadySince(w.now.Add(-span)) })

@@ -12,7 +12,13 @@ import (
 )
 
 // listPrices are by the hour, on demand.
-var listPrices = map[string]float64{"c5.large": 0.085, "m5.large": 0.096, "m6i.large": 0.096, "m7i.large": 0.1008, "m5.xlarge": 0.192}
+var listPrices = map[string]float64{
+	"c5.large":  0.085,
+	"m5.large":  0.096,
+	"m6i.large": 0.096,
+	"m7i.large": 0.1008,
+	"m5.xlarge": 0.192,
+}
 
 // mindCost gives a policy the keys about cost.
 func (s *scenario) mindCost(d *dice) {
@@ -83,7 +89,17 @@ func (p *process) judgeSwap(l cloud.Launch, old *instance) {
 		shrinks := !old.size().Within(sizeOf(t))
 		switch {
 		case shrinks && !p.ownMetric, !shrinks && old.Market == cloud.Spot:
-			p.breaks(savesMoney, old.ID, "%s offers %s %s for %s, which is %s %s", p, l.Market, t, old.ID, old.Market, old.Type)
+			p.breaks(
+				savesMoney,
+				old.ID,
+				"%s offers %s %s for %s, which is %s %s",
+				p,
+				l.Market,
+				t,
+				old.ID,
+				old.Market,
+				old.Type,
+			)
 		case l.Market == cloud.OnDemand && listPrices[t] > 0.9*listPrices[old.Type]:
 			p.breaks(savesMoney, old.ID, "%s offers %s for %s, which saves less than a tenth", p, t, old.ID)
 		}
@@ -93,11 +109,20 @@ func (p *process) judgeSwap(l cloud.Launch, old *instance) {
 // judgeCostLeft is for a pool that has settled, with nothing in the way of a replacement.
 func (p *process) judgeCostLeft() {
 	counted := p.counted()
-	onDemand, base := count(counted, func(i *instance) bool { return i.Market == cloud.OnDemand }), min(p.spec.OnDemandBase, len(counted))
+	onDemand, base := count(
+		counted,
+		func(i *instance) bool { return i.Market == cloud.OnDemand },
+	), min(
+		p.spec.OnDemandBase,
+		len(counted),
+	)
 	if onDemand < base {
 		p.breaks(savesMoney, "", "%d of %d instances stay on-demand, below aws_on_demand_base", onDemand, len(counted))
 	}
-	listed := !slices.ContainsFunc(counted, func(i *instance) bool { return !p.lists(i.Zone) || i.Source.Template != templateID })
+	listed := !slices.ContainsFunc(
+		counted,
+		func(i *instance) bool { return !p.lists(i.Zone) || i.Source.Template != templateID },
+	)
 	if p.spec.Consolidate && p.spec.Markets[0] == cloud.Spot && listed {
 		if p.seen["ends on spot but for the base"]++; onDemand > base {
 			p.breaks(savesMoney, "", "%d instances stay on-demand, where %d need to", onDemand, base)

@@ -71,7 +71,8 @@ func (p *process) kill(when string) {
 	}
 }
 
-// catchPanic turns a panic in one of the agent's calls into a verdict. Otherwise the process's other goroutines would run for ever.
+// catchPanic turns a panic in one of the agent's calls into a verdict. Otherwise the process's other goroutines would
+// run for ever.
 func (p *process) catchPanic() {
 	if caught := recover(); caught != nil {
 		stack := debug.Stack()
@@ -83,7 +84,15 @@ func (p *process) catchPanic() {
 }
 
 func (p *process) clients() client.Set {
-	c := client.Set{Cloud: ec2API{p}, Volumes: ebsAPI{p}, Groups: groupAPI{p}, Pricing: pricingAPI{p}, Catalog: catalogAPI{p}, Balancers: balancerAPI{p}, Cluster: nomadAPI{p}}
+	c := client.Set{
+		Cloud:     ec2API{p},
+		Volumes:   ebsAPI{p},
+		Groups:    groupAPI{p},
+		Pricing:   pricingAPI{p},
+		Catalog:   catalogAPI{p},
+		Balancers: balancerAPI{p},
+		Cluster:   nomadAPI{p},
+	}
 	p.visit(func() {
 		if p.grouped {
 			c.Cloud = nil // The role allows nothing of EC2.

@@ -52,8 +52,18 @@ func stub(n *nomad.Node, attributes map[string]string) *nomad.Node {
 	drain := n.Drain
 	drain.Deadline = time.Time{}
 	return &nomad.Node{
-		ID: n.ID, Name: n.Name, Datacenter: n.Datacenter, Class: n.Class, Pool: n.Pool, CreateIndex: n.CreateIndex,
-		Status: n.Status, StatusSince: time.Now(), Eligible: n.Eligible, Drain: drain, Attributes: attributes, Unread: errNoAnswer.Error(),
+		ID:          n.ID,
+		Name:        n.Name,
+		Datacenter:  n.Datacenter,
+		Class:       n.Class,
+		Pool:        n.Pool,
+		CreateIndex: n.CreateIndex,
+		Status:      n.Status,
+		StatusSince: time.Now(),
+		Eligible:    n.Eligible,
+		Drain:       drain,
+		Attributes:  attributes,
+		Unread:      errNoAnswer.Error(),
 	}
 }
 
@@ -74,7 +84,8 @@ func (w *world) partlyBlindWithin(span time.Duration) bool {
 
 // seesThePool reports whether both lists have answered the process all through the last span.
 func (p *process) seesThePool(span time.Duration) bool {
-	return p.since(p.born) > span && p.since(p.lastFault) > span && !p.troubledWithin(span, ec2Down, listingFails, volumesUnlisted, nomadDown, otherCluster)
+	return p.since(p.born) > span && p.since(p.lastFault) > span &&
+		!p.troubledWithin(span, ec2Down, listingFails, volumesUnlisted, nomadDown, otherCluster)
 }
 
 // judgeCounting asks for a count whatever else fails or is slow.
@@ -95,7 +106,9 @@ func (p *process) judgeCounting(s pool.Status) {
 // subnets, and a read of those that has begun to hang goes on doing so.
 func (p *process) judgeGrowth(began time.Time) {
 	took := p.since(began)
-	if took > hang*2/3 && p.slow == 0 && p.seesThePool(took+time.Minute) && !p.troubledWithin(took, throttled, listingSlow) && !p.troubledWithin(took+hang, subnetsHang) {
+	if took > hang*2/3 && p.slow == 0 && p.seesThePool(took+time.Minute) &&
+		!p.troubledWithin(took, throttled, listingSlow) &&
+		!p.troubledWithin(took+hang, subnetsHang) {
 		p.breaks(failsAlone, "", "%s takes %s over a scale-out", p, took)
 	}
 }
@@ -105,7 +118,10 @@ func (w *world) judgeReclaim(i *instance) {
 	const span = 5 * time.Minute
 	n := i.node
 	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(span) })
-	if !watching || i.notice == nil || n == nil || !i.ours() || i.State != cloud.Running || w.since(i.Launched) < span || w.since(i.handled) < span || w.suffers(nodeUnread(n)) {
+	if !watching || i.notice == nil || n == nil || !i.ours() || i.State != cloud.Running ||
+		w.since(i.Launched) < span ||
+		w.since(i.handled) < span ||
+		w.suffers(nodeUnread(n)) {
 		return
 	}
 	unretried := slices.ContainsFunc(n.allocs, func(a *alloc) bool { return a.job.deployment != nil })
@@ -119,7 +135,14 @@ func (w *world) judgeReclaim(i *instance) {
 func (p *process) judgeUnread(n *node) {
 	for _, a := range n.allocs {
 		if a.Wanted() && p.hasSuffered(jobUnread(a.job), longestAction) && p.since(a.Created) > longestAction {
-			p.breaks(waitsIfBlind, n.instance.ID, "%s drains %s, although job %s cannot be read", p, n.instance.ID, a.job.id)
+			p.breaks(
+				waitsIfBlind,
+				n.instance.ID,
+				"%s drains %s, although job %s cannot be read",
+				p,
+				n.instance.ID,
+				a.job.id,
+			)
 		}
 	}
 }

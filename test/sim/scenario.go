@@ -52,7 +52,8 @@ type scenario struct {
 	// deploys is true if operators deploy new versions of services, and
 	// drainOnShutdown if clients drain their own nodes as they stop.
 	deploys, drainOnShutdown bool
-	// twinned is true if another cluster has a pool of the same name and template. The twin's instances are numbered from firstSerial.
+	// twinned is true if another cluster has a pool of the same name and template. The twin's instances are numbered
+	// from firstSerial.
 	twinned     bool
 	firstSerial int
 	// upgraded is true if an earlier release launched the pool's first instances, which therefore have no mark.
@@ -111,9 +112,19 @@ func newScenario(seed uint64) scenario {
 		return 0
 	}
 	s.storming = odds{
-		lag:   time.Duration(some(5, 30, 30, 120)+some(3)) * time.Second,
-		crash: some(0.03, 0.2) + some(0.05), lostReply: some(0.05, 0.3), failure: some(0.03, 0.15), slow: some(0.05, 0.4),
-		dud: some(0.1, 0.4), death: some(0.1, 0.5), sickness: some(0.05, 0.3),
+		lag: time.Duration(some(5, 30, 30, 120)+some(3)) * time.Second,
+		crash: some(
+			0.03,
+			0.2,
+		) + some(
+			0.05,
+		),
+		lostReply: some(0.05, 0.3),
+		failure:   some(0.03, 0.15),
+		slow:      some(0.05, 0.4),
+		dud:       some(0.1, 0.4),
+		death:     some(0.1, 0.5),
+		sickness:  some(0.05, 0.3),
 	}
 	if !s.closedLoop() {
 		s.storming.interfering = some(0.1, 0.4)
@@ -157,7 +168,11 @@ func (s *scenario) closedLoop() bool { return s.target > 0 }
 func (s *scenario) onSpot() bool { return strings.HasPrefix(s.policy["aws_capacity_types"], "spot") }
 
 func basePolicy() map[string]string {
-	return map[string]string{"aws_pool_name": poolName, "aws_launch_template": templateID, "aws_subnet_ids": strings.Join(allSubnets, ",")}
+	return map[string]string{
+		"aws_pool_name":       poolName,
+		"aws_launch_template": templateID,
+		"aws_subnet_ids":      strings.Join(allSubnets, ","),
+	}
 }
 
 func newPolicy(d *dice, closedLoop bool) map[string]string {

@@ -181,7 +181,13 @@ func (w *world) placeAs(j *job, previous *alloc, canary bool) *alloc {
 
 func (w *world) score(j *job, n *node) float64 {
 	left, all := n.free().Minus(j.size), n.instance.size()
-	total := math.Pow(10, float64(left.CPU)/float64(all.CPU)) + math.Pow(10, float64(left.MemoryMB)/float64(all.MemoryMB))
+	total := math.Pow(
+		10,
+		float64(left.CPU)/float64(all.CPU),
+	) + math.Pow(
+		10,
+		float64(left.MemoryMB)/float64(all.MemoryMB),
+	)
 	score := (20 - total) / 18
 	if w.spread {
 		score = (total - 2) / 18
@@ -236,7 +242,8 @@ func (w *world) run(a *alloc, d *dice) {
 	host := a.node.instance.Source.Version
 	defective := a.job.mount.perAlloc && w.defects[host] == neverHealthy
 	w.report(a, a.job.healthyAfter+d.between(0, 20*time.Second), func() {
-		if a.Health, a.Modified = nomad.Healthy, w.now; sick || defective || slices.Contains(a.job.faulty, a.JobVersion) {
+		if a.Health, a.Modified = nomad.Healthy, w.now; sick || defective ||
+			slices.Contains(a.job.faulty, a.JobVersion) {
 			a.Health = nomad.Unhealthy
 			w.suspect[host] = w.suspect[host] || a.job.mount.perAlloc
 			if w.failDeployment(a); sick && fatal {
@@ -310,17 +317,34 @@ func (j *job) read() *nomad.Job {
 		return j.view
 	}
 	group := &nomad.TaskGroup{
-		Name: "g", Count: j.count, NetworkMode: "host", MigratesDisk: j.migratesDisk,
+		Name:               "g",
+		Count:              j.count,
+		NetworkMode:        "host",
+		MigratesDisk:       j.migratesDisk,
 		Volumes:            j.mount.requests(),
-		MigrateMaxParallel: j.maxParallel, MinHealthyTime: j.healthyAfter, HealthyDeadline: 5 * time.Minute,
-		Tasks: []nomad.Task{{Driver: lo.Ternary(j.kind.PerNode(), "exec", "docker"), CPU: j.size.CPU, MemoryMB: j.size.MemoryMB}},
+		MigrateMaxParallel: j.maxParallel,
+		MinHealthyTime:     j.healthyAfter,
+		HealthyDeadline:    5 * time.Minute,
+		Tasks: []nomad.Task{
+			{Driver: lo.Ternary(j.kind.PerNode(), "exec", "docker"), CPU: j.size.CPU, MemoryMB: j.size.MemoryMB},
+		},
 	}
 	if j.zone != "" {
-		group.Constraints = append(group.Constraints, nomad.Constraint{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: j.zone})
+		group.Constraints = append(
+			group.Constraints,
+			nomad.Constraint{Left: "${attr." + nomad.AttrZone + "}", Operator: "=", Right: j.zone},
+		)
 	}
 	if j.distinctHosts {
 		group.Constraints = append(group.Constraints, nomad.Constraint{Operator: "distinct_hosts", Right: "true"})
 	}
-	j.view = &nomad.Job{ID: j.id, Type: j.kind, Version: j.version, Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.TaskGroup{group}}
+	j.view = &nomad.Job{
+		ID:          j.id,
+		Type:        j.kind,
+		Version:     j.version,
+		Datacenters: []string{"*"},
+		NodePool:    "default",
+		Groups:      []*nomad.TaskGroup{group},
+	}
 	return j.view
 }

@@ -9,7 +9,12 @@ import (
 // keepSpareFor names two of the first jobs, in case they are services. A seed may have neither.
 func (s *scenario) keepSpareFor(d *dice) {
 	count := 1 + d.below(4)
-	s.policy["spare_for"] = fmt.Sprintf("default/service1/g=%d,%s/service1/g=%d,default/service2/g=1", count, hiddenNamespace, count)
+	s.policy["spare_for"] = fmt.Sprintf(
+		"default/service1/g=%d,%s/service1/g=%d,default/service2/g=1",
+		count,
+		hiddenNamespace,
+		count,
+	)
 }
 
 // judgeSpareLeft is for a pool that has settled, with nothing in the way of a launch.
@@ -21,7 +26,14 @@ func (p *process) judgeSpareLeft() {
 		}
 		p.seen["ends with spare room"]++
 		if places := p.placesFor(j); places < entry.Count {
-			p.breaks(servesWork, "", "there is room for %d more of job %s, and spare_for asks for %d", places, j.id, entry.Count)
+			p.breaks(
+				servesWork,
+				"",
+				"there is room for %d more of job %s, and spare_for asks for %d",
+				places,
+				j.id,
+				entry.Count,
+			)
 		}
 	}
 }

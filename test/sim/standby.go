@@ -8,8 +8,12 @@ import (
 )
 
 var (
-	errDenied     = &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
-	errNoAction   = &cloud.Error{Class: cloud.Busy, Code: "ValidationError", Message: "No active Lifecycle Action found"}
+	errDenied   = &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
+	errNoAction = &cloud.Error{
+		Class:   cloud.Busy,
+		Code:    "ValidationError",
+		Message: "No active Lifecycle Action found",
+	}
 	errValidation = &cloud.Error{Class: cloud.Configuration, Code: "ValidationError", Message: "so says AWS"}
 )
 

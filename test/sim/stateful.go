@@ -54,7 +54,8 @@ func (s *scenario) becomeStateful(d *dice) {
 	s.mishaps = append(s.mishaps, filter(statefulMishaps, func(mishap) bool { return d.chance(0.25) })...)
 }
 
-// populateOrdinals gives each of the pool's first instances an ordinal and a volume, and submits the work that uses them.
+// populateOrdinals gives each of the pool's first instances an ordinal and a volume, and submits the work that uses
+// them.
 func (w *world) populateOrdinals(d *dice) {
 	broughtIn := d.chance(0.2)
 	for ordinal, i := range w.instances[:w.size] {
@@ -103,7 +104,11 @@ func (w *world) submitDataJob(d *dice) *job {
 
 // changes are what operators do to a stateful pool on a good day.
 var changes = []func(*world, *dice){
-	(*world).publishVersion, (*world).publishVersion, (*world).changeMembers, (*world).changeMembers, (*world).enlargeVolumes,
+	(*world).publishVersion,
+	(*world).publishVersion,
+	(*world).changeMembers,
+	(*world).changeMembers,
+	(*world).enlargeVolumes,
 }
 
 func (w *world) publishVersion(d *dice) {
@@ -114,7 +119,8 @@ func (w *world) publishVersion(d *dice) {
 	w.tell("the template's default version is now %d (defect: %q)", w.version, w.defects[w.version])
 }
 
-// changeMembers changes the count of the jobs and that of the pool, in either order. Sometimes one of the two is forgotten.
+// changeMembers changes the count of the jobs and that of the pool, in either order. Sometimes one of the two is
+// forgotten.
 func (w *world) changeMembers(d *dice) {
 	members := 1 + d.below(mostMembers)
 	if d.chance(0.9) {
@@ -146,7 +152,8 @@ func (w *world) changeStatelessWork(d *dice) {
 	}
 }
 
-// tidyUp is what operators may do once the storm is over: publish a sound version, and have Nomad judge unhealthy work again.
+// tidyUp is what operators may do once the storm is over: publish a sound version, and have Nomad judge unhealthy work
+// again.
 func (w *world) tidyUp(d *dice) {
 	if d.chance(0.5) {
 		w.publishVersion(d)

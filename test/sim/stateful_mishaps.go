@@ -42,7 +42,8 @@ func (w *world) deleteSpareDisk(d *dice) {
 	}
 }
 
-// deleteDisk leaves a volume that has a copy, which would then be the ordinal's. Most operators put a volume back later.
+// deleteDisk leaves a volume that has a copy, which would then be the ordinal's. Most operators put a volume back
+// later.
 func (w *world) deleteDisk(v *disk) (deleted bool) {
 	if v.condemned = false; len(w.claims(v.holds)) > 1 {
 		return false
@@ -52,7 +53,10 @@ func (w *world) deleteDisk(v *disk) (deleted bool) {
 	v.gone = true
 	w.publishDisk(v)
 	if d := w.dice("restore", v.ID); d.chance(0.7) {
-		w.after(d.between(2*time.Minute, 40*time.Minute), func() { w.restoreDisk(v, oneOf(d, v.Zone, v.Zone, oneOf(d, allZones...))) })
+		w.after(
+			d.between(2*time.Minute, 40*time.Minute),
+			func() { w.restoreDisk(v, oneOf(d, v.Zone, v.Zone, oneOf(d, allZones...))) },
+		)
 	}
 	return true
 }
@@ -88,7 +92,15 @@ func (w *world) copyDisk(i *instance, d *dice) {
 }
 
 func (w *world) addCopy(of *disk, zone string) *disk {
-	v := w.addDisk(cloud.Volume{Zone: zone, State: cloud.VolumeAvailable, Type: of.Type, SizeGiB: of.SizeGiB, Tags: ordinalTags(of.holds)})
+	v := w.addDisk(
+		cloud.Volume{
+			Zone:    zone,
+			State:   cloud.VolumeAvailable,
+			Type:    of.Type,
+			SizeGiB: of.SizeGiB,
+			Tags:    ordinalTags(of.holds),
+		},
+	)
 	v.holds = of.holds
 	return v
 }

@@ -108,7 +108,10 @@ func (i *instance) hostVolumes(static bool) []nomad.HostVolume {
 		volumes = append(volumes, nomad.HostVolume{Name: i.offers, Path: "/mnt/data"})
 	}
 	if i.dynamicVolume != "" {
-		volumes = append(volumes, nomad.HostVolume{Name: i.dynamicVolume, Path: "/opt/volumes/" + i.ID, ID: i.dynamicVolume})
+		volumes = append(
+			volumes,
+			nomad.HostVolume{Name: i.dynamicVolume, Path: "/opt/volumes/" + i.ID, ID: i.dynamicVolume},
+		)
 	}
 	return volumes
 }
@@ -124,7 +127,15 @@ func (m mount) requests() []nomad.VolumeRequest {
 func (w *world) dynamicVolumes() []*nomad.DynamicVolume {
 	var volumes []*nomad.DynamicVolume
 	for _, j := range filter(w.jobs, func(j *job) bool { return j.mount.dynamic }) {
-		volumes = append(volumes, &nomad.DynamicVolume{Namespace: j.id.Namespace, ID: j.mount.volume, Ready: true, Modes: []nomad.VolumeMode{singleWriter}})
+		volumes = append(
+			volumes,
+			&nomad.DynamicVolume{
+				Namespace: j.id.Namespace,
+				ID:        j.mount.volume,
+				Ready:     true,
+				Modes:     []nomad.VolumeMode{singleWriter},
+			},
+		)
 	}
 	return volumes
 }
@@ -179,7 +190,11 @@ func (c nomadAPI) listProtectors(ctx context.Context, op string) (*nomad.Protect
 	return found, nil
 }
 
-func (c nomadAPI) JobStandings(ctx context.Context, ids []nomad.JobID, _ time.Duration) map[nomad.JobID]nomad.JobStanding {
+func (c nomadAPI) JobStandings(
+	ctx context.Context,
+	ids []nomad.JobID,
+	_ time.Duration,
+) map[nomad.JobID]nomad.JobStanding {
 	standings := map[nomad.JobID]nomad.JobStanding{}
 	_ = c.read(ctx, call{"read jobs", "", nomadDown}, func(*dice) error {
 		for _, j := range filter(c.jobs, func(j *job) bool { return slices.Contains(ids, j.id) }) {

@@ -13,7 +13,15 @@ import (
 )
 
 func emptyWorld(s scenario) *world {
-	w := &world{scenario: s, mu: &sync.Mutex{}, began: time.Now(), now: time.Now(), asked: s.size, troubles: map[trouble]spell{}, seen: map[string]int{}}
+	w := &world{
+		scenario: s,
+		mu:       &sync.Mutex{},
+		began:    time.Now(),
+		now:      time.Now(),
+		asked:    s.size,
+		troubles: map[trouble]spell{},
+		seen:     map[string]int{},
+	}
 	w.version, w.launches, w.odds = 1, map[string]*tokenUse{}, s.storming
 	w.creations, w.dataOf = map[string]*creation{}, map[int]*disk{}
 	w.defects, w.suspect = map[int64]defect{}, map[int64]bool{}
@@ -82,13 +90,25 @@ func (w *world) populate(d *dice) {
 		}
 	}
 	if d.chance(0.25) {
-		i := w.existing(d, cloud.Instance{Source: cloud.Source{Template: "lt-staging", Version: 1}, Tags: cloud.Tags{{Key: cloud.TagPool, Value: poolName}}})
+		i := w.existing(
+			d,
+			cloud.Instance{
+				Source: cloud.Source{Template: "lt-staging", Version: 1},
+				Tags:   cloud.Tags{{Key: cloud.TagPool, Value: poolName}},
+			},
+		)
 		i.elsewhere, i.booted = true, false
 	}
 }
 
 func (w *world) existing(d *dice, from cloud.Instance) *instance {
-	from.Subnet, from.Type, from.Market = cmp.Or(from.Subnet, oneOf(d, allSubnets...)), "m5.large", cmp.Or(lo.FirstOrEmpty(w.spec.Markets), cloud.OnDemand)
+	from.Subnet, from.Type, from.Market = cmp.Or(
+		from.Subnet,
+		oneOf(d, allSubnets...),
+	), "m5.large", cmp.Or(
+		lo.FirstOrEmpty(w.spec.Markets),
+		cloud.OnDemand,
+	)
 	from.Zone, from.State = zoneOf(from.Subnet), cloud.Running
 	from.Launched = w.now.Add(-d.between(30*time.Minute, 2*time.Hour)).Truncate(time.Second)
 	i := w.create(from)
@@ -98,11 +118,28 @@ func (w *world) existing(d *dice, from cloud.Instance) *instance {
 
 func (w *world) submit(d *dice, kind nomad.JobType) *job {
 	j := &job{
-		id:   nomad.JobID{Namespace: oneOf(d, "default", "default", hiddenNamespace), Name: fmt.Sprint(kind, len(w.jobs))},
-		kind: kind, count: 1 + d.below(5), maxParallel: oneOf(d, 1, 1, 3),
-		size:     nomad.Resources{CPU: oneOf(d, 300, 700, 1200, 1800), MemoryMB: oneOf(d, 500, 1500, 3000)},
-		stopTime: oneOf(d, 5*time.Second, 5*time.Second, 5*time.Second, 30*time.Second, 30*time.Second, 2*time.Minute),
-		runTime:  d.between(time.Minute, 10*time.Minute), healthyAfter: oneOf(d, 10*time.Second, 10*time.Second, 10*time.Second, 2*time.Minute),
+		id: nomad.JobID{
+			Namespace: oneOf(d, "default", "default", hiddenNamespace),
+			Name:      fmt.Sprint(kind, len(w.jobs)),
+		},
+		kind:        kind,
+		count:       1 + d.below(5),
+		maxParallel: oneOf(d, 1, 1, 3),
+		size:        nomad.Resources{CPU: oneOf(d, 300, 700, 1200, 1800), MemoryMB: oneOf(d, 500, 1500, 3000)},
+		stopTime: oneOf(
+			d,
+			5*time.Second,
+			5*time.Second,
+			5*time.Second,
+			30*time.Second,
+			30*time.Second,
+			2*time.Minute,
+		),
+		runTime: d.between(
+			time.Minute,
+			10*time.Minute,
+		),
+		healthyAfter: oneOf(d, 10*time.Second, 10*time.Second, 10*time.Second, 2*time.Minute),
 	}
 	if kind == nomad.Batch && d.chance(0.3) {
 		j.endless, j.runTime = true, 40*time.Second
@@ -117,7 +154,15 @@ func (w *world) submit(d *dice, kind nomad.JobType) *job {
 		j.size = nomad.Resources{CPU: 100, MemoryMB: 100}
 	}
 	if kind == nomad.Service {
-		j.distinctHosts, j.protected, j.migratesDisk, j.disconnects = d.chance(0.15), d.chance(lo.Ternary(w.volumes, 0.2, 0.05)), d.chance(0.15), d.chance(0.15)
+		j.distinctHosts, j.protected, j.migratesDisk, j.disconnects = d.chance(
+			0.15,
+		), d.chance(
+			lo.Ternary(w.volumes, 0.2, 0.05),
+		), d.chance(
+			0.15,
+		), d.chance(
+			0.15,
+		)
 		if d.chance(0.15) {
 			j.zone = oneOf(d, allZones...)
 		}

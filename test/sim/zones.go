@@ -46,7 +46,10 @@ func (w *world) loseZone(d *dice) {
 func (w *world) partition(d *dice) {
 	span := d.between(time.Minute, 8*time.Minute)
 	w.afflict(nothingJoins, span)
-	if !slices.ContainsFunc(w.members(), func(i *instance) bool { return !i.steadySince(w.now.Add(-5 * time.Minute)) }) {
+	if !slices.ContainsFunc(
+		w.members(),
+		func(i *instance) bool { return !i.steadySince(w.now.Add(-5 * time.Minute)) },
+	) {
 		w.afflict(partitioned, span+time.Minute)
 		w.seen["partition"]++
 	}
@@ -71,7 +74,8 @@ func (w *world) plainlyFailed(zone string) bool {
 	isDown := func(i *instance) bool {
 		return i.cutOff && i.ours() && i.State == cloud.Running && i.node != nil && !i.leaving()
 	}
-	return loss.zone == zone && len(loss.lost) >= 2 && len(loss.witnesses) > 0 && w.since(loss.began) > 30*time.Second+longestAction &&
+	return loss.zone == zone && len(loss.lost) >= 2 && len(loss.witnesses) > 0 &&
+		w.since(loss.began) > 30*time.Second+longestAction &&
 		!slices.ContainsFunc(loss.lost, func(i *instance) bool { return !isDown(i) }) &&
 		!slices.ContainsFunc(loss.witnesses, func(i *instance) bool { return !i.steadySince(loss.began) })
 }
@@ -106,7 +110,10 @@ func (e ec2API) Impairments(ctx context.Context, instances []cloud.Instance) (no
 		for _, i := range e.instances {
 			asked := slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID })
 			if asked && e.now.Before(i.impaired.until) && !e.calm && i.State == cloud.Running {
-				notices = append(notices, cloud.Notice{Instance: i.ID, Impaired: true, At: i.impaired.from, Code: "system"})
+				notices = append(
+					notices,
+					cloud.Notice{Instance: i.ID, Impaired: true, At: i.impaired.from, Code: "system"},
+				)
 			}
 		}
 		return nil

@@ -19,7 +19,8 @@ type Request struct {
 	Market cloud.Market
 	// RetriesRefused allows a launch that EC2 refused a little while ago, if no other launch is left.
 	RetriesRefused bool
-	// AllowsClosedZones allows the zones where no instance joins. It is for launches whose number no metric can drive up.
+	// AllowsClosedZones allows the zones where no instance joins.
+	// It is for launches whose number no metric can drive up.
 	AllowsClosedZones bool
 	// Replaces is the ID of the instance that the new one replaces. If that instance failed to join,
 	// the failure is not held against its zone.

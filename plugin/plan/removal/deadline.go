@@ -87,7 +87,7 @@ func adjustDeadline(r Removal) Step {
 	return r.drain(Redrain, why, forceNow)
 }
 
-// fitToNotice gives the drain of a doomed instance the deadline that is best for its work.
+// fitToNotice gives the drain of an instance that AWS is taking the deadline that is best for its work.
 func fitToNotice(r Removal) Step {
 	batch := sparedBatch(r)
 	deadline := r.terms.Deadline

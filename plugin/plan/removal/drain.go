@@ -128,7 +128,7 @@ func drainOpen(r Removal) bool {
 	return up && r.Node.Draining() && (deadline.IsZero() || r.Pool.Within(deadline, stopGrace))
 }
 
-// CancelledForced reports whether an operator cancelled the drain of a doomed node.
+// CancelledForced reports whether an operator cancelled the drain of a node that AWS is taking.
 func CancelledForced(n *nomad.Node) bool {
 	return n.Drain.Status == nomad.DrainCanceled && roster.CauseIn(n.Drain.Marker).Forced
 }

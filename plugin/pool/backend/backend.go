@@ -38,7 +38,8 @@ func Of(s spec.Spec) Backend {
 type Part struct {
 	// Name is the same for all pools that would read the same thing.
 	Name string
-	// FreshAsListing is true if the result must be as new as the listing. It is false for a setting, which may be older.
+	// FreshAsListing is true if the result must be as new as the listing.
+	// It is false for a setting, which may be older.
 	FreshAsListing bool
 	// Once is true if the first read that succeeds stands for as long as the process lives.
 	Once bool
