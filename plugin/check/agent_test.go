@@ -48,8 +48,9 @@ func TestTwoTargetBlocksCannotShareAMetricsPort(t *testing.T) {
 	s.AgentGiven = true
 	s.Target = "east"
 	s.Connection.MetricsAddress = "127.0.0.1:9464"
+	padded := " localhost:9464 "
 	for address, faults := range map[string]int{
-		"127.0.0.1:9464": 1, " localhost:9464 ": 1, ":9464": 1, "0.0.0.0:9464": 1, "[::]:9464": 1,
+		"127.0.0.1:9464": 1, padded: 1, ":9464": 1, "0.0.0.0:9464": 1, "[::]:9464": 1,
 		"127.0.0.1:9465": 0, "127.0.0.2:9464": 0, "": 0,
 	} {
 		s.Targets = map[string]spec.Plugin{

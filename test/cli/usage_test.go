@@ -21,7 +21,7 @@ func TestHelpAndVersion(t *testing.T) {
 	for _, args := range [][]string{nil, {"help"}, {"-h"}, {"--help"}} {
 		assert.Contains(t, sh.run(0, args...).stdout, "Usage: aws-ec2 COMMAND")
 	}
-	for _, command := range strings.Fields("plan status why history pools check pause resume retry retire release") {
+	for command := range strings.FieldsSeq("plan status why history pools check pause resume retry retire release") {
 		help := sh.run(0, command, "-help").stdout
 		assert.Contains(t, help, "Usage: aws-ec2 "+command)
 		assert.Contains(t, help, "Example:\n  aws-ec2 "+command)

@@ -52,12 +52,12 @@ func findPromtool(t *testing.T) string {
 
 func TestEveryDashboardQueryParses(t *testing.T) {
 	_, queries := readDashboard(t)
-	rules := "groups:\n- name: dashboard\n  rules:\n"
+	rules := []byte("groups:\n- name: dashboard\n  rules:\n")
 	for i, query := range queries {
-		rules += fmt.Sprintf("  - {record: query_%d, expr: %q}\n", i, query.Expr)
+		rules = fmt.Appendf(rules, "  - {record: query_%d, expr: %q}\n", i, query.Expr)
 	}
 	file := filepath.Join(t.TempDir(), "rules.yml")
-	require.NoError(t, os.WriteFile(file, []byte(rules), 0o600))
+	require.NoError(t, os.WriteFile(file, rules, 0o600))
 
 	out, err := exec.CommandContext(t.Context(), findPromtool(t), "check", "rules", file).CombinedOutput()
 	require.NoError(t, err, "%s", out)

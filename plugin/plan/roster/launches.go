@@ -182,6 +182,13 @@ func launchesOf(s *Snapshot) Launches {
 		}
 	}
 
+	l.addUnsettled(s, repeated)
+	return l
+}
+
+// addUnsettled adds the launches whose outcome is unknown: as a refusal once they are lost, and until then as a repeat.
+// repeated holds the IDs of those that this pass has already sent again.
+func (l *Launches) addUnsettled(s *Snapshot, repeated map[string]bool) {
 	for _, sent := range s.Unsettled {
 		if sent.Lost(s.Now) {
 			cause := cloud.Error{Message: "EC2 never confirmed launch " + sent.ID}
@@ -193,7 +200,6 @@ func launchesOf(s *Snapshot) Launches {
 			l.Repeats = append(l.Repeats, sent.Launch)
 		}
 	}
-	return l
 }
 
 // refuse adds a refusal in place of an earlier one of the same thing.
