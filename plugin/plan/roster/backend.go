@@ -54,7 +54,7 @@ func (r builder) backendOf(g *ASGReading) Backend {
 		Owner:      g.Name,
 		Capacity:   &Capacity{Desired: g.Desired, Min: g.Min, Max: g.Max},
 		Refreshing: g.Refresh != "",
-		Busy:       r.groupBusy(g),
+		Busy:       groupBusy(r.Roster, g),
 		Hold:       scaleInHold(g),
 
 		ReplacesUnhealthy: !g.Suspends(cloud.ProcessReplaceUnhealthy),
@@ -70,7 +70,7 @@ func (r builder) backendOf(g *ASGReading) Backend {
 		warning := reason.GroupUnread.Note("the group's activities cannot be read: %s", g.ActivitiesFault)
 		b.Warnings = append(b.Warnings, warning)
 	}
-	if warning := r.whyBelowCapacity(g); warning.Set() {
+	if warning := whyBelowCapacity(r.Roster, g); warning.Set() {
 		b.Warnings = append(b.Warnings, warning)
 	}
 	return b
@@ -91,7 +91,7 @@ func scaleInHold(g *ASGReading) reason.Note {
 }
 
 // whyBelowCapacity says what keeps an Auto Scaling group from launching up to its desired capacity.
-func (r builder) whyBelowCapacity(g *ASGReading) reason.Note {
+func whyBelowCapacity(r *Roster, g *ASGReading) reason.Note {
 	if lo.CountBy(r.Instances, counted) >= g.Desired {
 		return reason.Note{}
 	}
@@ -109,7 +109,7 @@ func (r builder) whyBelowCapacity(g *ASGReading) reason.Note {
 
 // groupBusy says that the agent should wait for a scaling activity. The wait is no longer than that for a boot.
 // An activity on an instance that the plugin drained, or put on standby, causes no wait.
-func (r builder) groupBusy(g *ASGReading) reason.Note {
+func groupBusy(r *Roster, g *ASGReading) reason.Note {
 	if g.Deleting {
 		return reason.GroupActivity.Note("the group is being deleted")
 	}

@@ -55,14 +55,14 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 	lastJoinIn := map[string]time.Time{}
 	var unjoined []cloud.Instance
 	for _, i := range r.Own {
-		if i.Source != template.Source || !r.isConfirmedLaunch(&i) {
+		if i.Source != template.Source || !isConfirmedLaunch(r, &i) {
 			continue
 		}
 		joined := r.joined(i)
 		if !joined && r.FailedZones.Has(i.Zone) {
 			continue // The zone is to blame, and not the template.
 		}
-		if r.wasDiscarded(&i, joined) {
+		if wasDiscarded(r, &i, joined) {
 			old := i.Tags.Get(cloud.TagReplaces)
 			h.Discarded[old] = append(h.Discarded[old], i)
 		}
@@ -89,13 +89,13 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 }
 
 // isConfirmedLaunch reports whether the plugin or the Auto Scaling group launched an instance, at a known time.
-func (r *Roster) isConfirmedLaunch(i *cloud.Instance) bool {
+func isConfirmedLaunch(r *Roster, i *cloud.Instance) bool {
 	adopted := r.Backend.Tags && i.Tags.Get(cloud.TagLaunch) == ""
 	return !adopted && !i.Launched.IsZero() && i.State != cloud.Requested
 }
 
 // wasDiscarded reports whether an instance is a successor that is gone, although EC2 did not fail it.
-func (r *Roster) wasDiscarded(i *cloud.Instance, joined bool) bool {
+func wasDiscarded(r *Roster, i *cloud.Instance, joined bool) bool {
 	if !i.State.Gone() || i.Death != nil || i.Tags.Get(cloud.TagReplaces) == "" {
 		return false
 	}

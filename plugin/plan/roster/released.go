@@ -24,7 +24,7 @@ func (r builder) findReleasedCordons() {
 	}
 	for _, n := range r.Nodes {
 		id := n.Attribute(nomad.AttrInstanceID)
-		if id == "" || !r.latelyCordoned(n) {
+		if id == "" || !latelyCordoned(r.Roster, n) {
 			continue
 		}
 		if _, listed := r.Instance(id); listed {
@@ -45,7 +45,7 @@ func (r builder) findReleasedCordons() {
 	}
 }
 
-func (r builder) latelyCordoned(n *nomad.Node) bool {
+func latelyCordoned(r *Roster, n *nomad.Node) bool {
 	if n.Status != nomad.NodeReady || n.Eligible || n.Draining() || len(n.Changes) == 0 {
 		return false
 	}
