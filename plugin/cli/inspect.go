@@ -69,7 +69,7 @@ func label(entry *report.Entry, s check.Subject, err error) error {
 
 func noSuchNode(opts options) error {
 	return fmt.Errorf("-node %q: no pool of these policies has it; "+
-		"give a name, node ID or instance ID that status shows", opts.node)
+		"give a name, node ID or instance ID that status shows, or run history if it has gone", opts.node)
 }
 
 // found reports whether an entry calls for the exit code 2.

@@ -12,7 +12,7 @@ const (
 var advice = map[reason.Reason]string{
 	reason.Paused:     "Run aws-ec2 resume.",
 	reason.NotWaiting: "If it should be running, check its name and run nomad job status.",
-	reason.OtherPool:  "Correct the job's constraints, datacenters or node pool, or add a pool that has what it needs.",
+	reason.OtherPool:  "Ask your other pools. If none takes the job, correct what it asks for, or add a pool.",
 
 	reason.NotAsked:  "Look at the policy's checks. To replace this very node, run aws-ec2 retire.",
 	reason.Idle:      "Nothing. A shorter node_idle_time, or a shorter cooldown, would remove it sooner.",
