@@ -67,7 +67,8 @@ func arrivals(l *ledger) []roster.Arrival {
 }
 
 // followAnswer gets the nodes that the waiting work needs, up to count. It returns the count that the caller should
-// fill with nodes of any kind. That is 0, unless the agent asks for more nodes than the metric did.
+// fill with nodes of any kind. That is 0, unless the agent asks for more nodes than the metric did,
+// or the pool is a group.
 func (g growth) followAnswer(answer *roster.Answer, count int) (rest int, obstacle placement.Obstacle) {
 	rest = count
 	for _, need := range g.demand(answer.Work).Needs {
@@ -87,7 +88,9 @@ func (g growth) followAnswer(answer *roster.Answer, count int) (rest int, obstac
 		Note:       reason.HasRoom.Note("the work that waited has room on the nodes that are up or booting"),
 		Deliberate: true,
 	}
-	return lo.Ternary(count > answer.Count, rest, 0), cmp.Or(obstacle, served)
+	// Two live copies have to write the same capacity to a group, or the later write could lower it.
+	fills := count > answer.Count || g.ledger.pool.Backend.Capacity != nil
+	return lo.Ternary(fills, rest, 0), cmp.Or(obstacle, served)
 }
 
 // followAnswer removes the very nodes that the metric gave up. It returns the other

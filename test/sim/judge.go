@@ -185,7 +185,7 @@ func (p *process) judgeNewDrain(n *node) {
 	case n.held && !permitted && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i):
 		p.breaks(obeysOperator, i.ID, "%s drains %s, which an operator holds", p, i.ID)
 	case p.doomed(i):
-	case p.since(n.cancelled) < leastRest && i.retired.Before(n.cancelled) && !p.raced(n, p.readNode[n.id]):
+	case p.since(n.cancelled) < leastRest && !p.restEndedByOrder(n) && !p.raced(n, p.readNode[n.id]):
 		p.breaks(
 			obeysOperator,
 			i.ID,

@@ -99,7 +99,7 @@ func (p *process) judgeNodesLeft() {
 	for _, n := range p.nodes {
 		i := n.instance
 		// A client that drained itself is repaired like any other, or has a reason not to be.
-		if !n.eligible && !n.held && !n.drain.byClient() && n.status == nomad.NodeReady {
+		if !n.eligible && !n.held && !n.drain.byClient() && n.status == nomad.NodeReady && !releasedByHand(n) {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
 		p.judgeTargetLeft(i)
@@ -190,7 +190,10 @@ func (p *process) judgeZonesLeft() {
 		}
 		for _, other := range filter(allZones, p.lists) {
 			joins := !slices.ContainsFunc(p.members(), func(i *instance) bool { return i.Zone == other && !i.joined })
-			if p.spec.Rebalance && zones[zone] > zones[other]+1 && tally(free)[zone] > 0 && joins {
+			movable := slices.ContainsFunc(free, func(i *instance) bool {
+				return i.Zone == zone && !p.spareNeedsInZone(i)
+			})
+			if p.spec.Rebalance && zones[zone] > zones[other]+1 && movable && joins {
 				p.breaks(keepsEven, "", "the zones stay at %v in spite of zone_rebalance", zones)
 			}
 		}

@@ -123,3 +123,14 @@ func (p *process) judgeReleasedLeft() {
 		}
 	}
 }
+
+// restEndedByOrder reports whether an operator has retired a node, or ordered a retry, since cancelling its drain.
+func (w *world) restEndedByOrder(n *node) bool {
+	return !n.instance.retired.Before(n.cancelled) || w.orders.Retry.After(n.cancelled)
+}
+
+// releasedByHand reports whether an operator ordered a release, and then removed the pool's tag during its drain.
+// The node stays drained, as ordered. Nothing tells the plugin who removed the tag.
+func releasedByHand(n *node) bool {
+	return !n.instance.releaseOrdered.IsZero() && !n.instance.tagged() && n.removing
+}

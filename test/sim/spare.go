@@ -3,6 +3,9 @@ package sim
 import (
 	"fmt"
 
+	"aws-ec2/plugin/spec"
+	"aws-ec2/scaleutils/nomad"
+
 	"github.com/samber/lo"
 )
 
@@ -44,11 +47,26 @@ func (w *world) placesFor(j *job) (places int) {
 		if !n.takesWork() || j.zone != "" && j.zone != n.instance.Zone || j.distinctHosts && n.runs(j) {
 			continue
 		}
-		for taken := j.size; taken.Within(n.free()); taken = taken.Plus(j.size) {
-			places++
-			if j.distinctHosts {
-				break
-			}
+		places += placesIn(n.free(), j)
+	}
+	return places
+}
+
+// spareNeedsInZone reports whether spare_for names a job that keeps to the instance's zone,
+// and that zone would have too little room for the job with one such instance less.
+func (w *world) spareNeedsInZone(i *instance) bool {
+	return lo.SomeBy(w.spec.SpareFor, func(entry spec.SpareFor) bool {
+		j, found := lo.Find(w.jobs, func(j *job) bool { return j.id == entry.Group.Job && !j.purged })
+		return found && j.zone == i.Zone && w.placesFor(j)-placesIn(i.size(), j) < entry.Count
+	})
+}
+
+// placesIn counts how many of a job's allocations fit in the room of one node.
+func placesIn(room nomad.Resources, j *job) (places int) {
+	for taken := j.size; taken.Within(room); taken = taken.Plus(j.size) {
+		places++
+		if j.distinctHosts {
+			break
 		}
 	}
 	return places

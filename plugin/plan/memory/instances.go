@@ -241,7 +241,7 @@ func (all instances) show(snap *roster.Snapshot) {
 	now := snap.Now
 	unlisted := maps.Clone(all)
 	snap.Instances = slices.DeleteFunc(slices.Clone(snap.Instances), func(i cloud.Instance) bool {
-		return all[i.ID] != nil && within(all[i.ID].released, tagLag, now)
+		return all[i.ID] != nil && all[i.ID].listedFromBeforeRelease(i, now)
 	})
 	for n, listed := range snap.Instances {
 		if known := all[listed.ID]; known != nil {
@@ -322,4 +322,11 @@ func (i *instance) afterItsEnd(now time.Time) cloud.Instance {
 		ended.State = cloud.ShuttingDown
 	}
 	return ended
+}
+
+// listedFromBeforeRelease reports whether a listing still shows an instance that the plugin has released.
+// An instance that an operator has put back in the pool no longer has the release tag.
+func (i *instance) listedFromBeforeRelease(listed cloud.Instance, now time.Time) bool {
+	stillOrdered := listed.Tags.Get(cloud.TagRelease) != ""
+	return within(i.released, tagLag, now) || stillOrdered && within(i.released, roster.ListingLag, now)
 }

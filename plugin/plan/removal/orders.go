@@ -55,3 +55,13 @@ func orderChanged(r Removal) reason.Note {
 	}
 	return reason.Note{}
 }
+
+// markAsRelease is for a release that was ordered while AWS was taking the instance, so that its removal did not
+// begin afresh. Only the drain's marker keeps the node drained once the instance has left the pool.
+func markAsRelease(r Removal) Step {
+	if !endsInRelease(r) || r.terms.Retire == roster.ReleaseMark {
+		return Step{}
+	}
+	r.terms.Retire = roster.ReleaseMark
+	return r.drain(Redrain, reason.Draining.Note("its marker has to say that the instance is left running"), 0)
+}

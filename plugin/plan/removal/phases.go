@@ -46,6 +46,9 @@ func terminatePhase(r Removal) Step {
 	if step := awaitOwnTurn(r); step.Action != "" {
 		return step
 	}
+	if step := markAsRelease(r); step.Action != "" {
+		return step
+	}
 	if overdue := waitsOf(r); len(overdue) > 0 {
 		return r.terminate(r.cause.Reason.Note("the wait is over, although %s", overdue[0].Detail))
 	}
