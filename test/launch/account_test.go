@@ -217,7 +217,7 @@ func TestTheExamplePoliciesWorkInEveryPartition(t *testing.T) {
 }
 
 func TestMoreTagsThanEC2AllowsAreRefusedBeforeAnyLaunch(t *testing.T) {
-	p := newPool(t, "aws_tags", strings.Join(lo.Times(36, func(n int) string { return fmt.Sprintf("policy%d=x", n) }), ","))
+	p := newPool(t, "aws_tags", strings.Join(lo.Times(35, func(n int) string { return fmt.Sprintf("policy%d=x", n) }), ","))
 	use(p, func(d *fakeec2.TemplateData) {
 		d.Tags = map[string]map[string]string{"instance": {"one": "x", "two": "x", "three": "x"}}
 	})
