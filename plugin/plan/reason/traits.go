@@ -66,7 +66,7 @@ var traits = map[Reason]Trait{
 
 	AwaitsVolume: NeedsNoPerson,
 	MemberTurn:   NeedsNoPerson | AwaitsTurn | KeepsSuccessor,
-	MemberDown:   KeepsSuccessor,
+	MemberDown:   MayPassSoon,
 
 	NoRoom:         MayPassSoon,
 	NoMatch:        MayPassSoon,
