@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils"
@@ -32,7 +34,8 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	b.findReleasedCordons()
 	b.findTargets()
 	b.findFailedZones()
-	b.findZones()
+	slots := mergeSlots(r.Members, slotsOf(r.Members))
+	b.findZones(slots)
 	b.findWork()
 	b.findProtections()
 	b.findStrayNodes()
@@ -40,6 +43,8 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	b.findNotices()
 	ordinalJudge(b).judgeOrdinals()
 	b.findTriggers()
+	// Some triggers follow from the tally, and a forced one hands a slot to the successor.
+	countSlots(r, slots)
 
 	r.Launches = launches
 	r.Launches.IDs = launchIDsOf(r)
@@ -49,11 +54,21 @@ func New(s spec.Spec, snap *Snapshot) *Roster {
 	return r
 }
 
-// findZones gives each member its slot, and counts the slots by zone.
-func (r builder) findZones() {
+// findZones counts the slots by zone, and says which zones the pool has.
+func (r builder) findZones(slots []*Slot) {
+	countSlots(r.Roster, slots)
+	r.Zones = cloud.ZonesOf(r.Subnets)
+	if len(r.Zones) == 0 {
+		// While the subnets cannot be read, no zone counts as dropped from the policy.
+		r.Zones = lo.Without(slices.Sorted(maps.Keys(r.Tally)), zones.Undecided)
+	}
+}
+
+// countSlots counts each slot in the zone of its holder.
+func countSlots(r *Roster, slots []*Slot) {
 	r.Tally = zones.Tally{}
 	r.OnDemand = zones.Tally{}
-	for _, slot := range mergeSlots(r.Members, slotsOf(r.Members)) {
+	for _, slot := range slots {
 		holder := slot.Holder((*Member).Fate)
 		if holder == nil {
 			continue
@@ -62,12 +77,6 @@ func (r builder) findZones() {
 		if holder.Instance.Market == cloud.OnDemand {
 			r.OnDemand[holder.Zone()]++
 		}
-	}
-
-	r.Zones = cloud.ZonesOf(r.Subnets)
-	if len(r.Zones) == 0 {
-		// While the subnets cannot be read, no zone counts as dropped from the policy.
-		r.Zones = slices.Sorted(maps.Keys(r.Tally))
 	}
 	if n := r.Unlaunched(); n != 0 {
 		r.Tally[zones.Undecided] = n

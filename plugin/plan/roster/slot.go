@@ -63,11 +63,12 @@ func (s *Slot) sidelined() bool {
 // awaitsUndoing reports whether the old instance is up and may stay, while the successor is held by an operator
 // or only stood in for it. Such a pair may last long.
 //
-// Unlike ZoneIsBack, this also covers an old instance that an operator holds, and never one that is due.
+// Unlike ZoneIsBack, this also covers an old instance that an operator holds. One that is due may stay too,
+// unless it is forced out: its successor may be discarded first.
 func (s *Slot) awaitsUndoing() bool {
 	old := s.Current
 	isUp := (old.State == Serving || old.State == Held) && !old.CutOff
-	mayStay := isUp && !old.Trigger.Set()
+	mayStay := isUp && !old.Cause().Forced
 	return mayStay && (s.Successor.State == Held || standsIn(s.Successor))
 }
 
