@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 )
@@ -114,7 +113,7 @@ func separate(l *ledger, successor *roster.Member, blocker reason.Note) {
 	stranded := successor.State == roster.Broken && old.State == roster.Broken
 	pairLasts := (oldStays || stranded) && l.stays(old)
 	if pairLasts && (needed || isKept(l, successor) || l.pool.Self.Hosts(successor)) {
-		l.step(successor).want(cloud.Tag{Key: cloud.TagReplaces, Value: ""})
+		takeApart(l, successor)
 	}
 }
 

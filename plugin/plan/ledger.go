@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"aws-ec2/cloud"
+	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/removal"
@@ -140,6 +141,19 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 	l.putOffOn(m, next.Note)
 	if next.Action == removal.Restore {
 		l.backoffs = l.backoffs.After(next.Marker, l.pool.Now)
+	}
+}
+
+// takeApart ends a pair. Both instances count at once, so that the plan launches none in the place of either.
+func takeApart(l *ledger, successor *roster.Member) {
+	if successor.Replaces() == "" {
+		return
+	}
+	step := l.step(successor)
+	step.Ops = append(step.Ops, op.Separate{})
+	// The instances of one ordinal share a slot whatever their tags say.
+	if successor.Ordinal == nil {
+		l.count(lo.Ternary(l.holder(successor.Slot) == successor, successor.Slot.Current, successor), 1)
 	}
 }
 

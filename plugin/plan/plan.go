@@ -153,12 +153,18 @@ type Step struct {
 
 // Writes reports whether the step changes the instance's node, its life or its traffic.
 func (s *Step) Writes() bool {
-	return slices.ContainsFunc(s.Ops, func(o op.Op) bool { return op.PhaseOf(o) != op.Labels })
+	return slices.ContainsFunc(s.Ops, func(o op.Op) bool {
+		_, separates := o.(op.Separate)
+		return op.PhaseOf(o) != op.Labels && !separates
+	})
 }
 
 // Tags returns those that the step sets on the instance, but for the record of its removal.
 func (s *Step) Tags() cloud.Tags {
-	return lo.FlatMap(op.All[op.Tag](s.Ops), func(o op.Tag, _ int) []cloud.Tag { return o.Tags })
+	return slices.Concat(
+		lo.FlatMap(op.All[op.Separate](s.Ops), func(o op.Separate, _ int) []cloud.Tag { return o.Tags() }),
+		lo.FlatMap(op.All[op.Tag](s.Ops), func(o op.Tag, _ int) []cloud.Tag { return o.Tags }),
+	)
 }
 
 // Launch is some instances that are all alike.

@@ -118,3 +118,13 @@ func (o Launch) String() string {
 	}
 	return fmt.Sprintf("launch %d", o.Count)
 }
+
+// Separate empties the tag that makes its step's instance a successor. That changes the count, so unlike Tag it is
+// not left to the background, where the next pass could overtake it.
+type Separate struct{}
+
+// Tags returns the tags that it sets.
+func (Separate) Tags() cloud.Tags { return cloud.Tags{{Key: cloud.TagReplaces}} }
+
+func (Separate) phase() Phase   { return Single }
+func (Separate) String() string { return "empty the tag " + cloud.TagReplaces }

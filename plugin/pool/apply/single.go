@@ -75,6 +75,10 @@ func (r *run) do(ctx context.Context, step op.Step, operation op.Op) error {
 			return nil
 		}
 		return err
+	case op.Separate:
+		answer := r.applier.tag(ctx, tagCall{Tag: op.Tag{Tags: o.Tags()}, instances: []op.Subject{step.Subject}})
+		r.applier.record(answer)
+		return nil // The next plan tries again.
 	case op.CreateVolume:
 		return r.volumeWritten(step, o, c.Volumes.Create(ctx, o.NewVolume))
 	case op.TagNow:
