@@ -104,6 +104,9 @@ test-alerts: $(PROMTOOL) ## Test examples/alerts.yml, and the queries of example
 	cd examples && "$(or $(abspath $<),promtool)" test rules alerts_test.yml
 	CI=true go test -count=1 -run Dashboard ./test/docs
 
+# golangci-lint caches a finding with the path of the checkout that first had the file.
+# Once that checkout is gone, it cannot see the file's nolint comments. So each checkout has its own cache.
+lint: export GOLANGCI_LINT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/golangci-lint-by-checkout$(CURDIR)
 lint: lint-shell $(LINT) ## Run shellcheck, go vet and golangci-lint
 	go vet ./...
 	$(or $(LINT),golangci-lint) run ./...
