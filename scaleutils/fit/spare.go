@@ -27,9 +27,19 @@ func moversOf(r *Room, s Spare) []*mover {
 	return movers
 }
 
-// AddSpare returns the lines of the spare allocations. They come after all other work.
-func (q *Queue) AddSpare(s Spare) (lines []*Line) {
-	for _, m := range moversOf(q.room, s) {
+// spareMovers returns the allocations of all the spares, largest first. A scale-out and a scale-in must both pack
+// them in this order. Otherwise the one could add a node that the other finds no need of, without end.
+func spareMovers(r *Room, spares []Spare) (movers []*mover) {
+	for _, s := range spares {
+		movers = append(movers, moversOf(r, s)...)
+	}
+	slices.SortFunc(movers, largestFirst)
+	return movers
+}
+
+// AddSpares returns the lines of the spare allocations. They come after all other work.
+func (q *Queue) AddSpares(spares []Spare) (lines []*Line) {
+	for _, m := range spareMovers(q.room, spares) {
 		if len(lines) == 0 || lines[len(lines)-1].first.demand != m.demand {
 			line := &Line{Group: m.alloc.Group, first: m}
 			lines = append(lines, line)
@@ -47,12 +57,7 @@ func (r *Room) KeepSpare(spares []Spare) { r.spare = placeable(r, spares) }
 // placeable returns the spare allocations that have a place. It leaves the room as it is.
 func placeable(r *Room, spares []Spare) []*mover {
 	defer r.trial.rollBack()
-	var movers []*mover
-	for _, s := range spares {
-		movers = append(movers, moversOf(r, s)...)
-	}
-	slices.SortFunc(movers, largestFirst)
-	return slices.DeleteFunc(movers, func(m *mover) bool { return !r.place(m) })
+	return slices.DeleteFunc(spareMovers(r, spares), func(m *mover) bool { return !r.place(m) })
 }
 
 // SpareLost says which spare allocation would lose its place if a node of the shape replaced the given node.

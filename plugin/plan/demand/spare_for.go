@@ -28,10 +28,7 @@ func keepSpareFor(p *planner) {
 		p.Spares = spares
 	}
 
-	var lines []*fit.Line
-	for _, spare := range spares {
-		lines = append(lines, p.queue.AddSpare(spare)...)
-	}
+	lines := p.queue.AddSpares(spares)
 	p.queue.UseFreeRoom()
 	for _, load := range p.loads {
 		p.queue.FillUp(load)
