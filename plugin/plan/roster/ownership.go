@@ -92,9 +92,14 @@ func (r builder) claimToUnmarked(m *Member) (Claim, reason.Note) {
 // uncounted says that the count is not known, because an instance may or may not be the pool's. The agent would
 // act on any count that it was given.
 func uncounted(r *Roster) reason.Note {
+	// An instance with this cluster's mark shows that the marks have kept up with the servers.
+	marksAreCurrent := slices.ContainsFunc(r.Members, func(m *Member) bool {
+		return r.Servers.MatchesMark(m.Instance.Tags.Get(cloud.TagCluster))
+	})
 	for _, m := range r.Foreign {
-		// A node that the tags name was a member under this pool's name, as before a restore.
-		wasMember := m.Claim == Disputed && m.Instance.Tags.Get(cloud.TagNode) == m.Node.ID
+		// A node that the tags name was a member under this pool's name, as before a restore. So may any node be,
+		// if every server was replaced before the plugin could write that tag.
+		wasMember := m.Claim == Disputed && (m.Instance.Tags.Get(cloud.TagNode) == m.Node.ID || !marksAreCurrent)
 		if m.Claim == Unknown || wasMember {
 			return m.Condition.Reason.Note("the count is not known because of %s: %s", m.ID(), m.Condition.Detail)
 		}
