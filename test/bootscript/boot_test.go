@@ -179,7 +179,7 @@ func TestWithNVMeOnlyTheSerialCounts(t *testing.T) {
 	m := newMachine(t)
 	m.link(m.plugIn("nvme0n1"), m.root+"/dev/sdf")
 
-	// The link by name has come before any link by serial.
+	// The link by device name has appeared, and there is no link by serial yet.
 	boot := m.start("mount").waitsWith("to be attached")
 	m.attach(otherID, "nvme0n1")
 	m.plugIn("xvdf")
@@ -204,7 +204,7 @@ func TestWithoutNVMeTheDeviceNameCounts(t *testing.T) {
 	assert.Equal(t, []string{"mount -t xfs -o noatime /dev/xvdg /srv/nomad-data", growXFS}, m.calls())
 }
 
-// crashDuringFormat returns the disk, after the machine has come up again.
+// crashDuringFormat crashes the machine while it formats its disk, reboots it, and returns the disk's path.
 func crashDuringFormat(t *testing.T, m *machine) string {
 	disk := m.attach(volumeID, "nvme1n1")
 	m.tell("crash", "")

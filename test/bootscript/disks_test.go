@@ -60,7 +60,7 @@ func noise(t *testing.T, disk string) {
 	require.NoError(t, os.WriteFile(disk, pseudorandom(), 0o600))
 }
 
-// unreadable is a folder, which opens and then fails every read.
+// unreadable replaces the disk with a folder, which opens and then fails every read.
 func unreadable(t *testing.T, disk string) {
 	require.NoError(t, os.Remove(disk))
 	require.NoError(t, os.Mkdir(disk, 0o700))
@@ -74,7 +74,10 @@ var (
 	xfs       = bytesAt(0, "XFSB")
 	luks      = bytesAt(0, "LUKS\xba\xbe\x00\x01")
 	// partitioned has one Linux partition, of 2048 sectors from sector 2048.
-	partitioned = inTurn(bytesAt(446, "\x00\x00\x00\x00\x83\x00\x00\x00\x00\x08\x00\x00\x00\x08\x00\x00"), bytesAt(510, "\x55\xaa"))
+	partitioned = inTurn(
+		bytesAt(446, "\x00\x00\x00\x00\x83\x00\x00\x00\x00\x08\x00\x00\x00\x08\x00\x00"),
+		bytesAt(510, "\x55\xaa"),
+	)
 )
 
 var signature = regexp.MustCompile(`(?m)^(PT)?TYPE=.*`)

@@ -74,7 +74,11 @@ func TestTheUnitsKeepNomadWaitingForTheMount(t *testing.T) {
 			"Wants=nomad-data-volume-grow.timer",
 			"ExecStartPre=/bin/mountpoint /srv/nomad-data",
 		},
-		"nomad-data-volume.service":      {"Type=oneshot", "TimeoutStartSec=infinity", "ExecStart=/bin/bash " + script + " mount"},
+		"nomad-data-volume.service": {
+			"Type=oneshot",
+			"TimeoutStartSec=infinity",
+			"ExecStart=/bin/bash " + script + " mount",
+		},
 		"nomad-data-volume-grow.service": {"ExecStart=/bin/bash " + script + " grow"},
 	} {
 		assert.Subset(t, strings.Split(contents(t, files+units+"/"+unit), "\n"), lines, unit)

@@ -1,4 +1,5 @@
-// Package bootscript runs the boot script of stateful pools. Its disks are plain files, and its metadata service is on loopback.
+// Package bootscript runs the boot script of stateful pools. Its disks are plain files, and its metadata service is
+// on loopback.
 package bootscript
 
 import (
@@ -32,9 +33,11 @@ const (
 	token    = "token-of-the-test"
 )
 
-// The script's PATH has only these, so it cannot reach a disk of the machine that runs the test.
+// The script's PATH has only these tools, so the script cannot reach a disk of the machine that runs the test.
 var (
-	standIns  = strings.Fields("blkid blockdev findmnt mkfs.ext4 mkfs.xfs mount resize2fs sleep sync systemctl xfs_growfs")
+	standIns = strings.Fields(
+		"blkid blockdev findmnt mkfs.ext4 mkfs.xfs mount resize2fs sleep sync systemctl xfs_growfs",
+	)
 	fileTools = strings.Fields("cat cmp curl dd grep gzip mkdir mv paste readlink rm sed wc")
 )
 
@@ -88,7 +91,8 @@ func (m *machine) serveMetadata(w http.ResponseWriter, r *http.Request) {
 
 func realTool(t *testing.T, name string) string {
 	for _, candidate := range []string{name, "/usr/sbin/" + name, "/sbin/" + name} {
-		if path, err := exec.LookPath(candidate); err == nil {
+		path, err := exec.LookPath(candidate)
+		if err == nil {
 			return path
 		}
 	}
@@ -151,7 +155,7 @@ func (m *machine) nomadConfig() string {
 	return strings.ReplaceAll(contents(m.t, m.root+"/etc/nomad.d/data-volume.hcl"), m.root, "")
 }
 
-// contents is "" if there is no such file.
+// contents returns the file's text, or "" if there is no such file.
 func contents(t *testing.T, path string) string {
 	text, err := os.ReadFile(path)
 	if !os.IsNotExist(err) {
@@ -181,7 +185,7 @@ type run struct {
 	wake   io.Writer
 	output *bufio.Scanner
 
-	// said is what it printed since it last slept.
+	// said is what the script printed since it last slept.
 	said    string
 	waiting bool
 	// status is its exit status once it has ended, which is -1 after a crash.

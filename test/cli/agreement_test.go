@@ -23,10 +23,11 @@ const growingCheck = `
       strategy "target-value" { target = 1 }
     }`
 
-// TestCheckFaultsJustThePoliciesThatTheAgentNeverScales gives each policy a pool of one that should grow to two.
+// Each policy has a pool of one instance that should grow to two. The test runs check on every policy, and then
+// lets the real agent show which of them scale.
 func TestCheckFaultsJustThePoliciesThatTheAgentNeverScales(t *testing.T) {
 	const query, strategy = `"percentage-allocated_cpu"`, `strategy "target-value" { target = 1 }`
-	// The values are old and new text of the file.
+	// Each value lists the edits to a sound policy file, as pairs of old and new text.
 	scaled := map[string][]string{
 		"short-query": nil,
 		"whole-query": {query, `"node_percentage-allocated_cpu/workers/class"`},
@@ -56,15 +57,20 @@ func TestCheckFaultsJustThePoliciesThatTheAgentNeverScales(t *testing.T) {
 		"spaced-class":     {`node_class = "workers"`, `node_class = "workers "`},
 		"unknown-class":    {query, `"node_percentage-allocated_cpu/worker/class"`},
 		"unknown-type":     {"enabled = true", "enabled = true\ntype = \"Cluster\""},
-		"bad-neighbour":    {"scaling ", "scaling \"other\" {\nmax = 1\npolicy {\ncooldown = \"1d\"\ntarget \"nomad-target\" {}\n}\n}\nscaling "},
-		"misspelt-key":     {"aws_subnet_ids", "aws_subnets"},
+		"bad-neighbour": {
+			"scaling ",
+			"scaling \"other\" {\nmax = 1\npolicy {\ncooldown = \"1d\"\ntarget \"nomad-target\" {}\n}\n}\nscaling ",
+		},
+		"misspelt-key": {"aws_subnet_ids", "aws_subnets"},
 	}
 
 	w := rig.NewWorld(t, rig.WorldOptions{})
-	sh, files := newShell(t, w), map[string]string{}
+	sh := newShell(t, w)
+	files := map[string]string{}
 	for name, edit := range lo.Assign(scaled, stuck) {
 		w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: name}})
-		files[name] = strings.NewReplacer(edit...).Replace(rig.PolicyFile(1, 2, growingCheck, w.Policy("aws_pool_name", name)))
+		sound := rig.PolicyFile(1, 2, growingCheck, w.Policy("aws_pool_name", name))
+		files[name] = strings.NewReplacer(edit...).Replace(sound)
 	}
 	files["up-and-down"] += strings.Replace(files["up-and-down"], `scaling "up-and-down"`, `scaling "down"`, 1)
 	w.Run(rig.System("load", 1000, 2000))
@@ -75,10 +81,13 @@ func TestCheckFaultsJustThePoliciesThatTheAgentNeverScales(t *testing.T) {
 		assert.Equal(t, lo.HasKey(stuck, name), faulted, "whether check faults %s", name)
 	}
 
-	// The witness fails at every evaluation, and so counts them.
-	files["witness"] = strings.Replace(rig.PolicyFile(1, 2, growingCheck, w.Policy("aws_pool_name", "witness")), query, `"witness"`, 1)
-	// So many first calls of Status need more time.
-	files = lo.MapValues(files, func(text, _ string) string { return strings.ReplaceAll(text, `interval = "2s"`, `interval = "5s"`) })
+	// The witness is a policy whose query fails at every evaluation, so the log has a line for each evaluation.
+	witness := rig.PolicyFile(1, 2, growingCheck, w.Policy("aws_pool_name", "witness"))
+	files["witness"] = strings.Replace(witness, query, `"witness"`, 1)
+	// With this many policies, the first calls of Status need more time than the rig's interval gives them.
+	files = lo.MapValues(files, func(text, _ string) string {
+		return strings.ReplaceAll(text, `interval = "2s"`, `interval = "5s"`)
+	})
 	agent := w.StartAgent(rig.AgentOptions{Config: agentConfig, Policies: files})
 	grown := func() []string {
 		sizes := lo.CountValuesBy(w.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagPool] })
@@ -98,17 +107,25 @@ func TestTheCommandsFindThePoliciesWhereTheAgentDoes(t *testing.T) {
 		return []map[string]any{{label: []map[string]any{content}}}
 	}
 	job := rig.Service("holder", 1, 100, 100)
-	job.TaskGroups[0].Scaling = &api.ScalingPolicy{Enabled: new(true), Min: new(int64(1)), Max: new(int64(2)), Policy: map[string]any{
-		"evaluation_interval": "3s",
-		"target":              block("aws-ec2", lo.MapValues(w.Policy("aws_pool_name", "stored"), func(v, _ string) any { return v })),
-		"check":               block("fixed", map[string]any{"strategy": block("fixed-value", map[string]any{"value": 1})}),
-	}}
+	target := lo.MapValues(w.Policy("aws_pool_name", "stored"), func(v, _ string) any { return v })
+	strategy := block("fixed-value", map[string]any{"value": 1})
+	job.TaskGroups[0].Scaling = &api.ScalingPolicy{
+		Enabled: new(true),
+		Min:     new(int64(1)),
+		Max:     new(int64(2)),
+		Policy: map[string]any{
+			"evaluation_interval": "3s",
+			"target":              block("aws-ec2", target),
+			"check":               block("fixed", map[string]any{"strategy": strategy}),
+		},
+	}
 	w.Run(job)
 	sh := newShell(t, w)
 	sh.write("policies/workers.hcl", rig.FixedPolicy(1, w.Policy()))
 	pools := func(config string) []string {
 		sh.write("agent.hcl", agentConfig+config)
-		return lo.Map(sh.entries(0, "status", "-config", "agent.hcl"), func(e report.Entry, _ int) string { return e.Status.Pool })
+		entries := sh.entries(0, "status", "-config", "agent.hcl")
+		return lo.Map(entries, func(e report.Entry, _ int) string { return e.Status.Pool })
 	}
 	const folder = "policy {\ndir = \"policies\"\n%s\n}"
 
@@ -118,7 +135,9 @@ func TestTheCommandsFindThePoliciesWhereTheAgentDoes(t *testing.T) {
 
 	w.StartAgent(rig.AgentOptions{})
 	rig.Wait(t, "the agent to run the job's policy", func() bool {
-		return slices.ContainsFunc(w.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagPool] == "stored" })
+		return slices.ContainsFunc(w.EC2.Live(), func(i fakeec2.Instance) bool {
+			return i.Tags[cloud.TagPool] == "stored"
+		})
 	})
 
 	sh.env = append(sh.env, "NOMAD_TOKEN="+w.NewToken("files-only", mayDrain+mayReadJobs))
@@ -134,13 +153,18 @@ func TestAPausedPoolFinishesItsRemovalAndDoesNothingElse(t *testing.T) {
 	release := w.Misbehave(rig.SlowToStop, rig.OnNode(nodes[0].ID))
 	policy := rig.FixedPolicy(1, w.Policy("node_selector_strategy", "oldest_create_index", "min_count", "1"))
 	proxy := w.StartProxy()
-	agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"workers": policy}, PluginConfig: map[string]string{"nomad_address": proxy.Addr}})
-	rig.Wait(t, "the drain", func() bool { return agent.Log.Has("external_plugin.aws-ec2: draining node: pool=workers name=") })
+	agent := w.StartAgent(rig.AgentOptions{
+		Policies:     map[string]string{"workers": policy},
+		PluginConfig: map[string]string{"nomad_address": proxy.Addr},
+	})
+	rig.Wait(t, "the drain", func() bool {
+		return agent.Log.Has("external_plugin.aws-ec2: draining node: pool=workers name=")
+	})
 
 	agent.WritePolicy("workers", strings.Replace(policy, "enabled = true", "enabled = false", 1))
 	agent.Reload()
 	rig.Wait(t, "the agent to drop the policy", func() bool { return agent.Log.Has("stopping", "policy") })
-	// The upkeep that the last evaluation asked for rides on the next look at the removal.
+	// The last evaluation asked for upkeep, which runs when the plugin next looks at the removal. Let that pass.
 	proxy.Reset()
 	rig.Wait(t, "further looks", func() bool { return proxy.Traffic().Count("/v1/nodes") >= 3 })
 	w.Retire(nodes[1])

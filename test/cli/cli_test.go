@@ -41,8 +41,7 @@ type shell struct {
 	stdin string
 }
 
-// newShell returns a shell that leads to w. Without a world, it leads to a
-// port that nothing listens on.
+// newShell returns a shell whose environment points at w. If w is nil, it points at a port that nothing listens on.
 func newShell(t *testing.T, w *rig.World) *shell {
 	t.Helper()
 	s := &shell{t: t, dir: t.TempDir()}
@@ -76,7 +75,8 @@ func (s *shell) policy(target map[string]string) string {
 
 func (s *shell) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.t.Context(), rig.PluginBin(s.t), args...)
-	cmd.Dir, cmd.Env = s.dir, rig.Env(s.env...)
+	cmd.Dir = s.dir
+	cmd.Env = rig.Env(s.env...)
 	return cmd
 }
 
@@ -87,18 +87,21 @@ func (s *shell) run(code int, args ...string) result {
 	s.t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := s.command(args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(s.stdin), &stdout, &stderr
+	cmd.Stdin = strings.NewReader(s.stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	s.t.Logf("$ aws-ec2 %s\n%.6000s%s", strings.Join(args, " "), &stdout, &stderr)
 	require.Equal(s.t, code, cmd.ProcessState.ExitCode(), "exit code: %v", err)
 	return result{stdout.String(), stderr.String()}
 }
 
-// entries is run with -json.
+// entries runs the binary with -json, and returns the entry of each policy.
 func (s *shell) entries(code int, args ...string) []report.Entry {
 	s.t.Helper()
 	var document struct{ Policies []report.Entry }
-	require.NoError(s.t, json.Unmarshal([]byte(s.run(code, append(args, "-json")...).stdout), &document))
+	out := s.run(code, append(args, "-json")...).stdout
+	require.NoError(s.t, json.Unmarshal([]byte(out), &document))
 	require.NotEmpty(s.t, document.Policies)
 	return document.Policies
 }

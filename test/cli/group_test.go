@@ -14,7 +14,8 @@ import (
 func TestTheCommandsExplainAGroup(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
-	nodes, sh := w.Populate(2, 1), newShell(t, w)
+	nodes := w.Populate(2, 1)
+	sh := newShell(t, w)
 	policy := sh.policy(w.Policy())
 
 	assert.Regexp(t, nodes[2].InstanceID+".* serving", sh.run(0, "status", policy).stdout)
@@ -24,7 +25,8 @@ func TestTheCommandsExplainAGroup(t *testing.T) {
 	assert.NotContains(t, sh.run(0, "check", policy).stdout, "health check")
 	w.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.HealthChecks = "EBS,ELB" })
 	assert.Contains(t, sh.run(0, "check", policy).stdout, "the health check type ELB")
-	assert.Contains(t, sh.run(2, "check", sh.policy(w.Policy("replace_drifted", "true"))).stdout, "start an instance refresh")
+	out := sh.run(2, "check", sh.policy(w.Policy("replace_drifted", "true"))).stdout
+	assert.Contains(t, out, "start an instance refresh")
 
 	policy = sh.policy(w.Policy("aws_lifecycle_hook", "drain"))
 	assert.Contains(t, sh.run(2, "check", policy).stdout, "autoscaling:DescribeLifecycleHooks")
@@ -40,18 +42,29 @@ func TestTheCommandsExplainAGroup(t *testing.T) {
 func TestCheckSaysWhatAGroupEndsUndrainedAndWhatEachRightWouldBuy(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
-	arn, sh := w.EC2.AddTargetGroup(fakeec2.TargetGroup{Name: "web"}), newShell(t, w)
+	arn := w.EC2.AddTargetGroup(fakeec2.TargetGroup{Name: "web"})
+	sh := newShell(t, w)
 	w.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) {
-		g.TargetGroups, g.Suspended = []string{arn}, []string{"ReplaceUnhealthy"}
-		g.ReusesWarmPool, g.RebalancesCapacity, g.MaxLifetime = true, true, 24*time.Hour
+		g.TargetGroups = []string{arn}
+		g.Suspended = []string{"ReplaceUnhealthy"}
+		g.ReusesWarmPool = true
+		g.RebalancesCapacity = true
+		g.MaxLifetime = 24 * time.Hour
 		g.Hooks = map[string]time.Duration{"drain": time.Hour}
 	})
 	said := func(pairs ...string) string {
-		return strings.Join(strings.Fields(sh.run(0, "check", sh.policy(w.Policy(pairs...))).stdout), " ")
+		out := sh.run(0, "check", sh.policy(w.Policy(pairs...))).stdout
+		return strings.Join(strings.Fields(out), " ")
 	}
 
 	narrow := said()
-	for _, warning := range []string{"warm pool", "capacity rebalancing", "maximum instance lifetime", "ReplaceUnhealthy", "with LeaveTheLoadBalancers"} {
+	for _, warning := range []string{
+		"warm pool",
+		"capacity rebalancing",
+		"maximum instance lifetime",
+		"ReplaceUnhealthy",
+		"with LeaveTheLoadBalancers",
+	} {
 		assert.Contains(t, narrow, warning)
 	}
 

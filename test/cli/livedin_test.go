@@ -29,7 +29,8 @@ func TestEveryCommandNamesTheVolumeThatKeepsANode(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{Node: func(_ fakeec2.Instance, spec *rig.NodeSpec) {
 		spec.Edit = func(node rig.Body) { node.At("HostVolumes")["data"] = rig.Body{"Name": "data", "Path": "/srv"} }
 	}})
-	nodes, job := w.Populate(1), rig.Service("db", 1, 100, 500)
+	nodes := w.Populate(1)
+	job := rig.Service("db", 1, 100, 500)
 	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"v": {Type: "host", Source: "data"}}
 	w.Run(job)
 	w.Retire(nodes[0])
@@ -44,11 +45,14 @@ func TestEveryCommandNamesTheVolumeThatKeepsANode(t *testing.T) {
 	assert.Contains(t, out, `names "Data", which no node offers; write "data"`)
 	assert.NotContains(t, s.run(0, "check", policy("data")).stdout, "host volume")
 
-	assert.Contains(t, s.run(0, "plan", policy("")).stdout, `it holds the host volume "data" of job db; to give that up, purge the job`)
-	assert.Contains(t, s.run(2, "status", "-detailed-exitcode", policy("")).stdout, "should be replaced (retired), and cannot be")
+	out = s.run(0, "plan", policy("")).stdout
+	assert.Contains(t, out, `it holds the host volume "data" of job db; to give that up, purge the job`)
+	out = s.run(2, "status", "-detailed-exitcode", policy("")).stdout
+	assert.Contains(t, out, "should be replaced (retired), and cannot be")
 
 	w.EC2.Tag(nodes[0].InstanceID, cloud.TagRetire, "force")
-	assert.Contains(t, s.run(0, "plan", policy("")).stdout, `the host volume "data" of job db is lost with `+nodes[0].InstanceID)
+	out = s.run(0, "plan", policy("")).stdout
+	assert.Contains(t, out, `the host volume "data" of job db is lost with `+nodes[0].InstanceID)
 }
 
 func TestAReplacementThatCannotBeginSaysThatItIsDue(t *testing.T) {
@@ -72,7 +76,10 @@ func TestCheckFindsInstancesThatShareANodeID(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{})
 	node := w.Populate(1)[0]
 	w.HoldSuccessors()
-	w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagNode: node.ID}})
+	w.Add(fakeec2.Instance{
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{cloud.TagPool: rig.PoolName, cloud.TagNode: node.ID},
+	})
 	s := newShell(t, w)
 
 	assert.Contains(t, s.run(2, "check", s.policy(w.Policy("min_count", "1"))).stdout, "has taken that node over")

@@ -40,7 +40,12 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 	address := rig.FreeAddress(t)
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
 	require.NoError(t, err)
-	p := &rig.Pool{World: w, T: t, Plugin: w.StartPlugin("metrics_address", address), Target: w.Policy("replace_drifted", "true")}
+	p := &rig.Pool{
+		World:  w,
+		T:      t,
+		Plugin: w.StartPlugin("metrics_address", address),
+		Target: w.Policy("replace_drifted", "true"),
+	}
 	file := sh.policy(p.Target)
 	served := func(series ...string) (body string) {
 		t.Helper()
@@ -57,8 +62,13 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 	p.SettleAt(1, 1, 1)
 	assert.Len(t, p.Plugin.Log.Lines("cannot serve the gauges"), 1)
 	require.NoError(t, taken.Close())
-	served(`ready{pool="workers"} 1`, `instances{market="on-demand",pool="workers",state="serving",zone="us-east-1c"} 1`,
-		`actions_total{action="launch",.*result="done"} 1`, `hourly_cost{currency="USD",.*} 0\.\d+`, `oldest_removal_seconds{.*} 0`)
+	served(
+		`ready{pool="workers"} 1`,
+		`instances{market="on-demand",pool="workers",state="serving",zone="us-east-1c"} 1`,
+		`actions_total{action="launch",.*result="done"} 1`,
+		`hourly_cost{currency="USD",.*} 0\.\d+`,
+		`oldest_removal_seconds{.*} 0`,
+	)
 	status, _ := get(t, "http://"+address+"/debug/pprof/")
 	assert.Equal(t, http.StatusNotFound, status)
 	sh.run(0, "status", "-detailed-exitcode", file)
@@ -69,12 +79,21 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 	w.EC2.SetDefaultVersion(fakeec2.TemplateName, w.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData()))
 	w.Submit(rig.Service("huge", 2, 100, 1<<20))
 	p.UntilLogged("terminated instance", "reason=successor-failed")
-	body := served(`instances_due{pool="workers",reason="drifted"} 3`, `attention{pool="workers",reason="backing-off"} 1`, `waiting_allocations{.*} 2`)
+	body := served(
+		`instances_due{pool="workers",reason="drifted"} 3`,
+		`attention{pool="workers",reason="backing-off"} 1`,
+		`waiting_allocations{.*} 2`,
+	)
 	assert.NotRegexp(t, `i-[0-9a-f]{8}|huge`, body, "no label is unbounded")
-	assert.Regexp(t, `due for replacement: pool=workers name=workers-\d instance=i-\S+ zone=\S+ node=\S+ detail=`, p.Plugin.Log.String())
+	logged := p.Plugin.Log.String()
+	assert.Regexp(t,
+		`due for replacement: pool=workers name=workers-\d instance=i-\S+ zone=\S+ node=\S+ detail=`,
+		logged,
+	)
 
 	sh.run(0, "status", file)
-	assert.Regexp(t, `(?s)Needs attention.*version 2.*job huge waits`, sh.run(2, "status", "-detailed-exitcode", file).stdout)
+	out := sh.run(2, "status", "-detailed-exitcode", file).stdout
+	assert.Regexp(t, `(?s)Needs attention.*version 2.*job huge waits`, out)
 	assert.Contains(t, sh.run(0, "plan", file).stdout, "no instance from version 2")
 	assert.Contains(t, sh.run(0, "pools").stdout, "terminated as a successor that never joined: i-")
 
@@ -87,7 +106,11 @@ func TestAFailingRolloutShowsEverywhere(t *testing.T) {
 }
 
 func TestTheAgentsJSONLogHasEachFieldOfALine(t *testing.T) {
-	for name, opts := range map[string]rig.AgentOptions{"flag": {Flags: []string{"-log-json"}}, "config": {Config: "log_json = true\n" + agentConfig}} {
+	ways := map[string]rig.AgentOptions{
+		"flag":   {Flags: []string{"-log-json"}},
+		"config": {Config: "log_json = true\n" + agentConfig},
+	}
+	for name, opts := range ways {
 		t.Run(name, func(t *testing.T) {
 			w := rig.NewWorld(t, rig.WorldOptions{})
 			node := w.Populate(1)[0]
@@ -112,14 +135,26 @@ func TestPoolsNeedsNeitherAPolicyNorNomad(t *testing.T) {
 	w.Retire(w.Populate(3, 1)[0])
 	w.EC2.AddInstance(fakeec2.Instance{Market: fakeec2.Spot, Tags: map[string]string{cloud.TagPool: "batch"}})
 	w.EC2.AddInstance(fakeec2.Instance{Tags: map[string]string{cloud.TagName: "bastion"}})
-	w.EC2.Terminate(w.EC2.AddInstance(fakeec2.Instance{Tags: map[string]string{cloud.TagPool: "ended", cloud.TagReplaces: "i-1"}}).ID)
-	assert.Regexp(t, `workers +us-east-1 +4 +a:3 b:1 +on-demand:4 +direct\n +waiting to be retired: i-\w+\n +its zones are uneven\n`+
-		`batch +us-east-1 +1 +a:1 +spot:1 +direct\n$`, sh.run(0, "pools").stdout)
+	ended := w.EC2.AddInstance(fakeec2.Instance{
+		Tags: map[string]string{cloud.TagPool: "ended", cloud.TagReplaces: "i-1"},
+	})
+	w.EC2.Terminate(ended.ID)
+	const table = `workers +us-east-1 +4 +a:3 b:1 +on-demand:4 +direct\n` +
+		` +waiting to be retired: i-\w+\n` +
+		` +its zones are uneven\n` +
+		`batch +us-east-1 +1 +a:1 +spot:1 +direct\n$`
+	assert.Regexp(t, table, sh.run(0, "pools").stdout)
 
 	var document struct{ Pools []report.Pool }
 	require.NoError(t, json.Unmarshal([]byte(sh.run(0, "pools", "-json").stdout), &document))
 	assert.Equal(t, report.Pool{
-		Name: "batch", Region: "us-east-1", View: report.Direct, Size: 1, Zones: map[string]int{"us-east-1a": 1}, Markets: map[string]int{"spot": 1}, Warnings: []string{},
+		Name:     "batch",
+		Region:   "us-east-1",
+		View:     report.Direct,
+		Size:     1,
+		Zones:    map[string]int{"us-east-1a": 1},
+		Markets:  map[string]int{"spot": 1},
+		Warnings: []string{},
 	}, document.Pools[1])
 	assert.Empty(t, w.EC2.Writes())
 }
@@ -129,7 +164,11 @@ func TestAWindowHoldsDriftBackButNotTheRetireTag(t *testing.T) {
 	nodes := w.Populate(1, 1)
 	w.EC2.SetDefaultVersion(fakeec2.TemplateName, w.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData()))
 	opens := time.Now().UTC().Add(3 * time.Hour).Truncate(time.Hour)
-	p := w.Manage("replace_drifted", "true", "replace_window", fmt.Sprintf("0 %d * * *", opens.Hour()), "replace_window_duration", "1h")
+	p := w.Manage(
+		"replace_drifted", "true",
+		"replace_window", fmt.Sprintf("0 %d * * *", opens.Hour()),
+		"replace_window_duration", "1h",
+	)
 	sh := newShell(t, w)
 
 	w.Retire(nodes[0])
@@ -144,11 +183,19 @@ func TestAWindowHoldsDriftBackButNotTheRetireTag(t *testing.T) {
 
 func TestStatusShowsAStrangersLoadAndWhenANoticeEndsAWait(t *testing.T) {
 	w := rig.NewWorld(t, rig.WorldOptions{})
-	stranger := w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName, "aws:autoscaling:groupName": "old"}})
+	stranger := w.Add(fakeec2.Instance{
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{cloud.TagPool: rig.PoolName, "aws:autoscaling:groupName": "old"},
+	})
 	stranger.Host(rig.Service("db", 1, 1000, 4096))
-	doomed := w.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Market: fakeec2.Spot, Tags: map[string]string{cloud.TagPool: rig.PoolName}})
+	doomed := w.Add(fakeec2.Instance{
+		Template: fakeec2.TemplateName,
+		Market:   fakeec2.Spot,
+		Tags:     map[string]string{cloud.TagPool: rig.PoolName},
+	})
 	doomed.Host(rig.Batch("report", 1, 100, 100))
-	p, sh := w.Manage("aws_capacity_types", "spot"), newShell(t, w)
+	p := w.Manage("aws_capacity_types", "spot")
+	sh := newShell(t, w)
 	w.EC2.Reclaim(doomed.InstanceID, 2*time.Minute)
 	p.Until("the drain", func() bool { return len(w.Draining()) > 0 })
 
@@ -173,8 +220,10 @@ func TestStatusCallsForAPersonWhenThePolicyIsInTheWay(t *testing.T) {
 	sound := rig.PolicyFile(1, 9, rig.DemandCheck(rig.PoolName), w.Policy())
 
 	status(0, sound)
-	assert.Contains(t, status(2, strings.Replace(sound, "= 9", "= 1", 1)).stdout, "work waits for 3 instances, and max = 1")
-	assert.Contains(t, status(2, rig.PolicyFile(1, 9, strings.Replace(cpuCheck, "percentage", "node_percentage", 1), w.Policy())).stdout, "rejects the query")
+	capped := strings.Replace(sound, "= 9", "= 1", 1)
+	assert.Contains(t, status(2, capped).stdout, "work waits for 3 instances, and max = 1")
+	badQuery := strings.Replace(cpuCheck, "percentage", "node_percentage", 1)
+	assert.Contains(t, status(2, rig.PolicyFile(1, 9, badQuery, w.Policy())).stdout, "rejects the query")
 
 	sh.write("policies/b.hcl", rig.FixedPolicy(1, w.Policy("min_count", "1")))
 	assert.Contains(t, status(2, sound).stdout, "stops its upkeep")
@@ -191,7 +240,11 @@ func TestEachCommandNamesAnotherClustersInstances(t *testing.T) {
 	w.HoldSuccessors()
 	theirs := w.EC2.AddInstance(fakeec2.Instance{
 		Template: fakeec2.TemplateName,
-		Tags:     map[string]string{cloud.TagPool: rig.PoolName, cloud.TagCluster: "0badc0de", cloud.TagNode: "their-node"},
+		Tags: map[string]string{
+			cloud.TagPool:    rig.PoolName,
+			cloud.TagCluster: "0badc0de",
+			cloud.TagNode:    "their-node",
+		},
 	})
 	sh := newShell(t, w)
 	file := sh.policy(w.Policy())

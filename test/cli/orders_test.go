@@ -37,7 +37,7 @@ func TestAPauseStopsRemovalsThroughARestartAndStillAnswersNotices(t *testing.T) 
 	policy := rig.FixedPolicy(3, w.Policy("aws_target_group_arns", arn, "aws_capacity_types", "spot,on-demand"))
 	o := startAgent(t, w, policy)
 
-	// The plugin and the command name one time for the end of the wait.
+	// The plugin's log and the status command give the same time for the end of the wait.
 	o.awaitLog("removal is waiting", "the wait ends by")
 	logged := regexp.MustCompile(`the wait ends by \S+Z`).FindString(o.agent.Log.String())
 	assert.Contains(t, o.host.run(0, "status", policyFile).stdout, logged)
@@ -57,7 +57,9 @@ func TestAPauseStopsRemovalsThroughARestartAndStillAnswersNotices(t *testing.T) 
 	w.EC2.Reclaim(spot.InstanceID, 2*time.Minute)
 	o.awaitLog("draining node", spot.InstanceID, "reason=interrupted")
 	rig.Wait(t, "the successor to carry the pause", func() bool {
-		return slices.ContainsFunc(w.Successors(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagOrders] != "" })
+		return slices.ContainsFunc(w.Successors(), func(i fakeec2.Instance) bool {
+			return i.Tags[cloud.TagOrders] != ""
+		})
 	})
 	assert.True(t, lo.EveryBy(nodes, (*rig.Client).TakesWork))
 
@@ -66,14 +68,16 @@ func TestAPauseStopsRemovalsThroughARestartAndStillAnswersNotices(t *testing.T) 
 	o.host.run(0, "resume", policyFile)
 	o.awaitGauge(`paused{pool="workers"} 0`)
 	rig.Wait(t, "the scale-in", func() bool { return !w.Alive(nodes[0]) || !w.Alive(nodes[1]) })
-	assert.Regexp(t, `(?s)the pool is paused.*an operator resumed the pool.*reason=surplus`, o.host.run(0, "history", policyFile).stdout)
+	out = o.host.run(0, "history", policyFile).stdout
+	assert.Regexp(t, `(?s)the pool is paused.*an operator resumed the pool.*reason=surplus`, out)
 }
 
 func TestAnEmptyPoolIsPausedThroughItsTemplateOrTheRightIsNamed(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{})
 	o := startAgent(t, w, rig.FixedPolicy(0, w.Policy()))
-	assert.Contains(t, o.laptop.run(1, "pause", policyFile).stderr, "your own credentials need ec2:CreateTags on the launch template")
+	refusal := o.laptop.run(1, "pause", policyFile).stderr
+	assert.Contains(t, refusal, "your own credentials need ec2:CreateTags on the launch template")
 
 	w.Allow("iam-policy-operator.json")
 	order := o.laptop.entries(0, "pause", "-for", "2H", policyFile)[0].Order
@@ -88,7 +92,7 @@ func TestAnEmptyPoolIsPausedThroughItsTemplateOrTheRightIsNamed(t *testing.T) {
 	o.host.run(0, "pause", "-for", "10s", policyFile)
 	o.awaitGauge(`paused{pool="workers"} 0`)
 
-	// The template would keep this pause, so a resume that cannot read the template does not pass for whole.
+	// The launch template would keep this pause, so a resume that cannot read the template must report a failure.
 	o.host.run(0, "pause", policyFile)
 	w.EC2.Deny("DescribeLaunchTemplates")
 	assert.Contains(t, o.laptop.run(1, "resume", policyFile).stderr, "its template may still hold the pause")
@@ -175,13 +179,18 @@ func TestAnOrderIsRefusedForAnotherClustersPool(t *testing.T) {
 	w.HoldSuccessors()
 	theirs := w.EC2.AddInstance(fakeec2.Instance{
 		Template: fakeec2.TemplateName,
-		Tags:     map[string]string{cloud.TagPool: rig.PoolName, cloud.TagCluster: "0badc0de", cloud.TagNode: "their-node"},
+		Tags: map[string]string{
+			cloud.TagPool:    rig.PoolName,
+			cloud.TagCluster: "0badc0de",
+			cloud.TagNode:    "their-node",
+		},
 	})
 	sh := newShell(t, w)
 	file := sh.policy(w.Policy())
 
 	assert.Contains(t, sh.run(1, "pause", file).stderr, "this is the wrong Nomad cluster")
-	assert.Contains(t, sh.run(1, "retire", "-force", "-yes", "-node", theirs.ID, file).stderr, "is no member of the pool")
+	refusal := sh.run(1, "retire", "-force", "-yes", "-node", theirs.ID, file).stderr
+	assert.Contains(t, refusal, "is no member of the pool")
 	assert.Empty(t, w.EC2.Writes())
 }
 

@@ -28,16 +28,21 @@ func TestCheckAndPlanShowWhatMatchedAndWhyNot(t *testing.T) {
 	plan := sh.entries(0, "plan", "-count", "3", policyWith("aws_instance_types", "m*,c*,r*", "max_vcpus", "4"))[0].Plan
 	assert.Greater(t, len(plan.Matches.Zones[0].Types), 300)
 	assert.Equal(t, "pool-limit", plan.Shortfall.Reason)
-	assert.Contains(t, sh.run(0, "plan", "-count", "2", policyWith("aws_instance_types", "m*,c*,r*")).stdout, "other types in subnet-")
-	assert.Contains(t, sh.run(0, "status", policyWith("max_vcpus", "16")).stdout, "It takes 2 of max_vcpus, which is 16")
+	out := sh.run(0, "plan", "-count", "2", policyWith("aws_instance_types", "m*,c*,r*")).stdout
+	assert.Contains(t, out, "other types in subnet-")
+	out = sh.run(0, "status", policyWith("max_vcpus", "16")).stdout
+	assert.Contains(t, out, "It takes 2 of max_vcpus, which is 16")
 
 	w.EC2.PutImage(fakeec2.Image{ID: fakeec2.DefaultTemplateData().Image, Architecture: fakeec2.Arm})
-	assert.Contains(t, sh.run(0, "plan", policyWith("aws_instance_types", "m7*.large")).stdout, "us-east-1a sells 2 matching types (m7g.large, m7gd.large)")
+	out = sh.run(0, "plan", policyWith("aws_instance_types", "m7*.large")).stdout
+	assert.Contains(t, out, "us-east-1a sells 2 matching types (m7g.large, m7gd.large)")
 
 	w.EC2.Deny("GetProducts")
-	assert.Contains(t, sh.run(2, "check", policyWith("max_hourly_cost", "5")).stdout, "max_hourly_cost is set and no type has a price")
+	out = sh.run(2, "check", policyWith("max_hourly_cost", "5")).stdout
+	assert.Contains(t, out, "max_hourly_cost is set and no type has a price")
 	lift := w.EC2.Deny("DescribeInstanceTypes")
-	assert.Contains(t, sh.run(2, "check", policyWith("max_vcpus", "16")).stdout, "max_vcpus is set and no type's size can be read")
+	out = sh.run(2, "check", policyWith("max_vcpus", "16")).stdout
+	assert.Contains(t, out, "max_vcpus is set and no type's size can be read")
 	lift()
 	w.EC2.Deny("DescribeImages")
 	assert.Contains(t, sh.run(2, "check", policyWith("aws_instance_types", "m7*")).stdout, "ec2:DescribeImages")

@@ -27,11 +27,12 @@ func tidyUp(t *testing.T, w *rig.World) {
 	plugin.Kill()
 }
 
-// writesTo returns the requests that could have changed Nomad. The test of the
-// right to drain names a node that cannot exist.
+// writesTo returns the requests that could have changed Nomad. It leaves out the request by which check tests the
+// right to drain, since that request names a node that cannot exist.
 func writesTo(proxy *rig.Proxy) []string {
 	return slices.DeleteFunc(proxy.Traffic().Requests, func(request string) bool {
-		return strings.HasPrefix(request, "GET ") || strings.Contains(request, "/node/00000000-0000-0000-0000-000000000000/")
+		testsTheRight := strings.Contains(request, "/node/00000000-0000-0000-0000-000000000000/")
+		return strings.HasPrefix(request, "GET ") || testsTheRight
 	})
 }
 
@@ -91,23 +92,38 @@ func TestPlan(t *testing.T) {
 		"nothing to do":  {want: []string{"No changes."}},
 		"the same count": {flags: []string{"-count", "2"}, want: []string{"No changes."}},
 		"a higher count": {flags: []string{"-count=4"}, code: 2, want: []string{
-			`count: 2 -> 4 \(adds 2\)`, `us-east-1c +0 +1\n`, `\+ 1 new +us-east-1c +launch +scale-out`, "Plan: 2 create, 2 ignore",
+			`count: 2 -> 4 \(adds 2\)`,
+			`us-east-1c +0 +1\n`,
+			`\+ 1 new +us-east-1c +launch +scale-out`,
+			"Plan: 2 create, 2 ignore",
 		}},
 		"no room": {flags: []string{"-count", "1"}, want: []string{
 			`Passed over\n +i-\w+ +workers-\d +us-east-1[ab] +keep +no-room\n.*db`, "Falls short", "No changes.",
 		}},
-		"no room, unchecked": {keys: []string{"node_fit_check", "false"}, flags: []string{"-count", "1"}, code: 2, want: []string{
-			`count: 2 -> 1 \(removes 1\)`, `- i-\w+ +workers-\d +us-east-1[ab] +drain +surplus`,
-		}},
+		"no room, unchecked": {
+			keys:  []string{"node_fit_check", "false"},
+			flags: []string{"-count", "1"},
+			code:  2,
+			want: []string{
+				`count: 2 -> 1 \(removes 1\)`, `- i-\w+ +workers-\d +us-east-1[ab] +drain +surplus`,
+			},
+		},
 		"above max": {flags: []string{"-count", "101"}, code: 2, want: []string{"1 warning\n.*never asks for 101"}},
 		"a floor":   {keys: []string{"min_per_zone", "1"}, code: 2, want: []string{`us-east-1c +launch +floor`}},
 		"a new tag": {keys: []string{"aws_tags", "team=data"}, code: 2, want: []string{
 			`aws_tags.team: "" -> "data" \(updates 2 instances\)`, "Plan: 2 in-place update",
 		}},
-		"tolerated drift": {keys: []string{"aws_launch_template_version", "2"}, want: []string{"only replace_drifted would replace", "No changes."}},
-		"a new version": {keys: []string{"aws_launch_template_version", "2", "replace_drifted", "true"}, code: 2, want: []string{
-			`aws_launch_template_version: "1" -> "2" \(replaces 2 instances\)`, "Plan: 1 canary, 1 ignore",
-		}},
+		"tolerated drift": {
+			keys: []string{"aws_launch_template_version", "2"},
+			want: []string{"only replace_drifted would replace", "No changes."},
+		},
+		"a new version": {
+			keys: []string{"aws_launch_template_version", "2", "replace_drifted", "true"},
+			code: 2,
+			want: []string{
+				`aws_launch_template_version: "1" -> "2" \(replaces 2 instances\)`, "Plan: 1 canary, 1 ignore",
+			},
+		},
 		"every instance": {flags: []string{"-verbose"}, want: []string{`Staying\n +i-\w+ .* keep +in-service`}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -153,7 +169,7 @@ func TestPoliciesComeFromAnywhere(t *testing.T) {
 	require.Len(t, got.Warnings, 1)
 	assert.Contains(t, got.Warnings[0].Detail, "the agent cannot read")
 
-	// The agent's config outranks the environment, and says whose a label is.
+	// The agent's config outranks the environment. It also says which driver each target's label stands for.
 	sh.env = append(sh.env, "AWS_REGION=eu-west-1", "NOMAD_ADDR=unix://"+sh.dir+"/none.sock")
 	sh.write("agent.hcl", `
 	  nomad { address = "`+w.Addr+`" }
@@ -165,7 +181,8 @@ func TestPoliciesComeFromAnywhere(t *testing.T) {
 	sh.write("all/a.hcl", strings.ReplaceAll(rig.FixedPolicy(1, w.Policy("aws_pool_name", "bad*")), "aws-ec2", "east"))
 	sh.write("all/b.hcl", strings.ReplaceAll(policy, "aws-ec2", "east"))
 	sh.write("all/c.hcl", strings.ReplaceAll(policy, "aws-ec2", "west"))
-	assert.Equal(t, want, sh.entries(0, "plan", "-config", "agent.hcl", "-policy", "workers", "-count", "5", "all")[0].Plan)
+	chosen := sh.entries(0, "plan", "-config", "agent.hcl", "-policy", "workers", "-count", "5", "all")[0].Plan
+	assert.Equal(t, want, chosen)
 	both := sh.entries(1, "status", "-config", "agent.hcl", "all")
 	require.Len(t, both, 2)
 	assert.Contains(t, both[0].Error, "wildcards")
@@ -180,23 +197,30 @@ func TestADryRunLogsEachPlanOnceAndChangesNothing(t *testing.T) {
 	w.EC2.Backdate(w.EC2.Live()[1].ID, time.Hour)
 	w.EC2.Tag(w.EC2.Live()[1].ID, cloud.TagCluster, w.Mark())
 	w.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
-	policy := w.Policy("dry-run", "true", "min_count", "3", "aws_launch_template_version", "2", "replace_drifted", "true", "aws_tags", "team=data")
+	policy := w.Policy(
+		"dry-run", "true",
+		"min_count", "3",
+		"aws_launch_template_version", "2",
+		"replace_drifted", "true",
+		"aws_tags", "team=data",
+	)
 	sh := newShell(t, w)
 	proxy := w.StartProxy()
 	plugin := w.StartPlugin("nomad_address", proxy.Addr)
 
-	// asLogged is what the plugin's log holds for a plan that the command prints.
+	// asLogged runs the plan command, and returns those of its lines that the plugin's log should hold too.
 	asLogged := func(flags ...string) []string {
 		printed := sh.run(0, append([]string{"plan", sh.policy(policy)}, flags...)...).stdout
 		lines := strings.FieldsFunc(printed, func(r rune) bool { return r == '\n' })
 		// The command adds a heading, its view, the cost, and a warning that the policy is a dry run.
-		return lines[2:slices.IndexFunc(lines, func(line string) bool {
+		end := slices.IndexFunc(lines, func(line string) bool {
 			return strings.HasPrefix(line, "Cost: ") || strings.HasPrefix(line, "Markets: ")
-		})]
+		})
+		return lines[2:end]
 	}
 	plans := func() int { return len(plugin.Log.Lines("dry run", "Plan: ")) }
-	// tick calls the plugin as the agent does, until it has logged that many
-	// plans, and then some more.
+	// tick scales to count as the agent does, until the log holds want plans. It then goes on for ten more calls,
+	// to show that no plan is logged twice.
 	tick := func(count, want int) {
 		t.Helper()
 		extra := 0
@@ -210,7 +234,7 @@ func TestADryRunLogsEachPlanOnceAndChangesNothing(t *testing.T) {
 		assert.Equal(t, want, plans())
 	}
 
-	tick(4, 2) // One of upkeep, and one of scaling.
+	tick(4, 2) // One plan is for upkeep, and one is for scaling.
 	want := slices.Concat(asLogged(), asLogged("-count", "4"))
 	for _, line := range want {
 		assert.Contains(t, plugin.Log.String(), strings.ReplaceAll(line, `"`, `\"`))

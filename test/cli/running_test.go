@@ -92,8 +92,14 @@ func TestPlanSaysThatTheRunningPluginHasAnotherPolicy(t *testing.T) {
 	o.host.write(policyFile, edited)
 
 	out := o.host.run(0, "plan", policyFile).stdout
-	assert.Regexp(t, `(?s)View: the running plugin, in us-east-1.*Needs attention.*another policy.*differs in max_surge`, out)
-	assert.Regexp(t, `each of these 2 is\n +due \(drifted\).*\n +blocked by surge-limit: it waits until the canary`, out)
+	assert.Regexp(t,
+		`(?s)View: the running plugin, in us-east-1.*Needs attention.*another policy.*differs in max_surge`,
+		out,
+	)
+	assert.Regexp(t,
+		`each of these 2 is\n +due \(drifted\).*\n +blocked by surge-limit: it waits until the canary`,
+		out,
+	)
 	assert.Contains(t, out, `Checks that this plan did not evaluate: "fixed"`)
 	view := o.host.entries(2, "status", "-detailed-exitcode", policyFile)[0].View
 	assert.Equal(t, &report.View{Source: "plugin", Region: "us-east-1", DifferingKeys: []string{"max_surge"}}, view)
@@ -129,7 +135,7 @@ func TestTheSocketIsTheAgentsUsersAloneAndQuestionsChangeNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, fs.FileMode(0o700), info.Mode().Perm())
 
-	// A pool of the same name in another cluster is not this plugin's to speak for.
+	// The plugin must not answer for a pool of the same name in another cluster.
 	o.host.env = append(o.host.env, "NOMAD_ADDR=http://127.0.0.1:1")
 	assert.Contains(t, o.host.run(1, "status", policyFile).stderr, "connection refused")
 }
@@ -142,8 +148,10 @@ func TestStatusAgreesWithTheGaugeAndRetryEndsTheBackOff(t *testing.T) {
 	o := startAgent(t, w, rig.PolicyFile(0, 5, rig.DemandCheck(rig.PoolName), w.Policy()))
 
 	o.awaitGauge(`attention{.*reason="launch-refused"} \d+`)
-	assert.Regexp(t, `Needs attention\n.*launch-refused`, o.host.run(2, "status", "-detailed-exitcode", policyFile).stdout)
-	assert.Regexp(t, `(?s)Job web has 1 allocation.*launch-refused.*aws-ec2 retry`, o.host.run(0, "why", "-job", "web", policyFile).stdout)
+	out := o.host.run(2, "status", "-detailed-exitcode", policyFile).stdout
+	assert.Regexp(t, `Needs attention\n.*launch-refused`, out)
+	out = o.host.run(0, "why", "-job", "web", policyFile).stdout
+	assert.Regexp(t, `(?s)Job web has 1 allocation.*launch-refused.*aws-ec2 retry`, out)
 	assert.Regexp(t, `EC2 refused a launch class=quota`, o.host.run(0, "history", policyFile).stdout)
 
 	lift()
@@ -154,7 +162,8 @@ func TestStatusAgreesWithTheGaugeAndRetryEndsTheBackOff(t *testing.T) {
 
 	w.Submit(rig.Service("huge", 1, 100, 1<<20))
 	o.awaitGauge(`attention{.*reason="no-room"} 1`)
-	assert.Contains(t, o.host.run(2, "status", "-detailed-exitcode", policyFile).stdout, "job huge waits, and gets no node")
+	out = o.host.run(2, "status", "-detailed-exitcode", policyFile).stdout
+	assert.Contains(t, out, "job huge waits, and gets no node")
 }
 
 func TestWhyAnswersForAJobOfAnotherClassAndForEachNode(t *testing.T) {
@@ -173,7 +182,8 @@ func TestWhyAnswersForAJobOfAnotherClassAndForEachNode(t *testing.T) {
 	assert.Equal(t, "other-pool", job.Reason)
 	assert.Regexp(t, `node.class.*gpu`, job.Detail)
 	assert.WithinDuration(t, time.Now(), *job.Since, time.Minute)
-	assert.Contains(t, o.laptop.run(0, "why", "-job", "train\x1b[2J", policyFile).stdout, `Job train\x1b[2J has 2 allocations`)
+	out := o.laptop.run(0, "why", "-job", "train\x1b[2J", policyFile).stdout
+	assert.Contains(t, out, `Job train\x1b[2J has 2 allocations`)
 	assert.Equal(t, "not-waiting", why("-job", "report").Reason)
 
 	assert.Equal(t, "batch-work", why("-node", nodes[0].ID[:8]).Reason)
@@ -184,7 +194,8 @@ func TestWhyAnswersForAJobOfAnotherClassAndForEachNode(t *testing.T) {
 	})
 	assert.Equal(t, "idle", idle.Reason)
 	assert.Equal(t, idle.Since.Add(time.Hour), *idle.Until)
-	assert.Contains(t, o.laptop.run(0, "why", "-node", nodes[1].Name, policyFile).stdout, "once that has lasted for node_idle_time, which is 1h")
+	out = o.laptop.run(0, "why", "-node", nodes[1].Name, policyFile).stdout
+	assert.Contains(t, out, "once that has lasted for node_idle_time, which is 1h")
 	assert.Contains(t, o.host.run(1, "why", "-node", "nobody", policyFile).stderr, `-node "nobody": no pool`)
 
 	o.restart(rig.FixedPolicy(2, w.Policy()))
@@ -202,8 +213,11 @@ func TestAnAgentThatIsANomadJobIsAskedThroughAllocExec(t *testing.T) {
 
 	inAlloc := func(args ...string) report.Entry {
 		t.Helper()
-		args = slices.Concat([]string{"alloc", "exec", "-i=false", "-t=false", "-job", "autoscaler", rig.PluginBin(t)},
-			args, []string{"-json", "-config", "local/agent.hcl", "local/policies"})
+		args = slices.Concat(
+			[]string{"alloc", "exec", "-i=false", "-t=false", "-job", "autoscaler", rig.PluginBin(t)},
+			args,
+			[]string{"-json", "-config", "local/agent.hcl", "local/policies"},
+		)
 		cmd := exec.CommandContext(t.Context(), rig.NomadBin(t), args...)
 		cmd.Env = rig.Env(w.Env()...)
 		out, err := cmd.CombinedOutput()
@@ -223,7 +237,7 @@ func TestAnAgentThatIsANomadJobIsAskedThroughAllocExec(t *testing.T) {
 	assert.NotNil(t, inAlloc("status").Status.Pause)
 }
 
-// EarlierTarget is the socket of 62aedbc, which lists its pools and takes no question.
+// EarlierTarget plays the socket of release 62aedbc, which lists its pools and answers no other call.
 type EarlierTarget struct{}
 
 // EarlierPool is a pool as that release lists it.
@@ -252,6 +266,7 @@ func TestTheCommandsReadForThemselvesBesideAPluginOfAnEarlierRelease(t *testing.
 	sh := newShell(t, w)
 	sh.env = append(sh.env, "TMPDIR="+tempDir)
 	file := sh.policy(w.Policy())
-	assert.Contains(t, sh.run(0, "status", file).stdout, "View: AWS and Nomad, since the running plugin is of an earlier")
+	out := sh.run(0, "status", file).stdout
+	assert.Contains(t, out, "View: AWS and Nomad, since the running plugin is of an earlier")
 	assert.Contains(t, sh.run(2, "pause", file).stdout, "until you restart the agent")
 }

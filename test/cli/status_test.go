@@ -34,7 +34,9 @@ func TestStatusShowsStateAgeLoadDriftAndWaits(t *testing.T) {
 
 	w.Misbehave(rig.SlowToStop, rig.OnNode(busy.ID))
 	require.NoError(t, w.StartPlugin().ScaleTo(2, policy))
-	rig.Wait(t, "the drain to stop the work", func() bool { return len(w.Allocs(rig.OnNode(busy.ID), rig.Wanted)) == 0 })
+	rig.Wait(t, "the drain to stop the work", func() bool {
+		return len(w.Allocs(rig.OnNode(busy.ID), rig.Wanted)) == 0
+	})
 	out = sh.run(0, "status", "workers.hcl").stdout
 	assert.Contains(t, out, "has 2 instances (1 held), plus 1 leaving")
 	assert.Regexp(t, busy.InstanceID+` .* leaving .*\n +wait .*db`, out)
@@ -42,7 +44,10 @@ func TestStatusShowsStateAgeLoadDriftAndWaits(t *testing.T) {
 
 func TestTheTerminalGetsColourAndNoEscapeFromAName(t *testing.T) {
 	const escape = "\x1b]0;owned\a"
-	w := rig.NewWorld(t, rig.WorldOptions{Node: func(_ fakeec2.Instance, n *rig.NodeSpec) { n.Name, n.Class = "node"+escape, "class"+escape }})
+	w := rig.NewWorld(t, rig.WorldOptions{Node: func(_ fakeec2.Instance, n *rig.NodeSpec) {
+		n.Name = "node" + escape
+		n.Class = "class" + escape
+	}})
 	w.Populate(1)
 	w.Run(rig.Service("job"+escape, 1, 100, 100))
 	// XML cannot carry an escape, but it can carry the one-character form of "\x1b[".

@@ -13,7 +13,8 @@ import (
 func TestPlanAndStatusShowTheTargetGroups(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{})
-	nodes, arn := w.Populate(2, 1), w.AddTargetGroup(fakeec2.TargetGroup{Delay: time.Minute}, nil)
+	nodes := w.Populate(2, 1)
+	arn := w.AddTargetGroup(fakeec2.TargetGroup{Delay: time.Minute}, nil)
 	w.EC2.Register(arn, nodes[0].InstanceID, 0)
 	w.EC2.Register(arn, nodes[1].InstanceID, 0)
 	w.EC2.CheckTargets(arn, func(string) bool { return true })
@@ -25,7 +26,10 @@ func TestPlanAndStatusShowTheTargetGroups(t *testing.T) {
 	assert.Regexp(t, nodes[2].InstanceID+".* web:unregistered", status)
 
 	plan := sh.run(0, "plan", "-count", "2", policy).stdout
-	assert.Regexp(t, `deregister +surplus\n.*\n +leaves target group web, and is drained after its delay of 1m0s\n`, plan)
+	assert.Regexp(t,
+		`deregister +surplus\n.*\n +leaves target group web, and is drained after its delay of 1m0s\n`,
+		plan,
+	)
 	assert.Regexp(t, nodes[2].InstanceID+`.* register +in-service\n.*\n +joins target group web\n`, plan)
 	assert.Empty(t, w.EC2.Writes())
 }

@@ -11,9 +11,14 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// target is a sound target block that needs no world.
+// target returns a sound target block that needs no world.
 func target(pairs ...string) map[string]string {
-	return rig.With(map[string]string{"aws_pool_name": "workers", "aws_launch_template": "client", "aws_subnet_ids": "subnet-a"}, pairs...)
+	sound := map[string]string{
+		"aws_pool_name":       "workers",
+		"aws_launch_template": "client",
+		"aws_subnet_ids":      "subnet-a",
+	}
+	return rig.With(sound, pairs...)
 }
 
 func TestHelpAndVersion(t *testing.T) {
@@ -39,7 +44,8 @@ func TestBadInputExitsOneAndSaysWhy(t *testing.T) {
 	sh.write("two/b.hcl", rig.FixedPolicy(1, target("aws_pool_name", "batch")))
 	sh.write("syntax.hcl", "\n\nscaling \"x\" {\n  max = = 1\n}\n")
 	sh.write("keys.hcl", rig.FixedPolicy(1, target("dry_run", "true", "node_drain_deadline", "15")))
-	sh.write("asg.hcl", strings.ReplaceAll(rig.FixedPolicy(1, map[string]string{"mig_name": "x"}), "aws-ec2", "gce-mig"))
+	otherTarget := rig.FixedPolicy(1, map[string]string{"mig_name": "x"})
+	sh.write("asg.hcl", strings.ReplaceAll(otherTarget, "aws-ec2", "gce-mig"))
 	sh.write("large.hcl", strings.Repeat("#\n", 1<<20))
 	sh.write("empty.hcl", "")
 	sh.write("agent.hcl", agentConfig)

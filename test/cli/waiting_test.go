@@ -34,7 +34,8 @@ Waiting work, which needs 3 m5.large
   etl.main    3 allocations  waiting-work
       3 m5.large would place it
 `)
-		assert.Contains(t, sh.run(0, command, demand).stdout, "needed_nodes/workers is 4: job etl waits for a place; max = 3 is in the way\n")
+		out := sh.run(0, command, demand).stdout
+		assert.Contains(t, out, "needed_nodes/workers is 4: job etl waits for a place; max = 3 is in the way\n")
 	}
 
 	plan := sh.entries(0, "plan", percent)[0].Plan
@@ -53,8 +54,11 @@ func TestPlanShowsTheNodesThatTheMetricWouldGiveUp(t *testing.T) {
 	nodes[0].Host(rig.Batch("etl", 1, 100, 100))
 	sh := newShell(t, w)
 
-	plan := sh.entries(0, "plan", sh.write("demand.hcl", rig.PolicyFile(0, 9, rig.DemandCheck(rig.PoolName), w.Policy())))[0].Plan
+	policy := sh.write("demand.hcl", rig.PolicyFile(0, 9, rig.DemandCheck(rig.PoolName), w.Policy()))
+	plan := sh.entries(0, "plan", policy)[0].Plan
 
 	require.Equal(t, 1, plan.After)
-	assert.Equal(t, fmt.Sprintf("the work has no need of %s; the agent is told so once that has lasted for node_idle_time, which is 5m0s", nodes[1].InstanceID), plan.Metric.Detail)
+	want := fmt.Sprintf("the work has no need of %s; "+
+		"the agent is told so once that has lasted for node_idle_time, which is 5m0s", nodes[1].InstanceID)
+	assert.Equal(t, want, plan.Metric.Detail)
 }

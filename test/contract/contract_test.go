@@ -1,6 +1,6 @@
-// Package contract holds the fakes of AWS to what the plugin assumes of it, and the example IAM policies to
-// AWS's authorization data. It also holds the two fakes of EC2 to one behaviour: the stand-in, behind
-// the real SDK, and the simulation's, which has no HTTP.
+// Package contract checks that the fakes of AWS behave as the plugin assumes AWS does, and that the example IAM
+// policies agree with AWS's authorization data. It also checks that the two fakes of EC2 behave alike. One is the
+// stand-in, which the real SDK calls. The other is the simulation's, which has no HTTP.
 package contract
 
 import (
@@ -22,7 +22,7 @@ import (
 	"aws-ec2/test/sim"
 )
 
-// account is a fake as the plugin calls it, and the ways to make it misbehave.
+// account is one fake of EC2: the calls that the plugin makes, and the ways to make the fake misbehave.
 type account struct {
 	client.Cloud
 	t *testing.T
@@ -42,12 +42,21 @@ var fakes = map[string]func(*testing.T) account{
 			name, value, _ := strings.Cut(variable, "=")
 			t.Setenv(name, value)
 		}
-		session, err := awsapi.Open(t.Context(), awsapi.Config{Region: ec2.Region(), AccessKeyID: "AKIATEST", SecretAccessKey: "secret"})
+		session, err := awsapi.Open(t.Context(), awsapi.Config{
+			Region:          ec2.Region(),
+			AccessKeyID:     "AKIATEST",
+			SecretAccessKey: "secret",
+		})
 		require.NoError(t, err)
 		client := awsec2.New(session)
 		return account{
-			Cloud: client, t: t,
-			like:    cloud.Launch{Source: cloud.Source{Template: ec2.TemplateID(fakeec2.TemplateName), Version: 1}, Zone: ec2.Zones()[0], Subnet: fakeec2.SubnetA},
+			Cloud: client,
+			t:     t,
+			like: cloud.Launch{
+				Source: cloud.Source{Template: ec2.TemplateID(fakeec2.TemplateName), Version: 1},
+				Zone:   ec2.Zones()[0],
+				Subnet: fakeec2.SubnetA,
+			},
 			protect: func(id string) { ec2.Protect(id, true) },
 			reclaim: func(id string) { ec2.Reclaim(id, 2*time.Minute) },
 			sellOut: func(instanceType string) { ec2.SetCapacity(fakeec2.Where{Type: instanceType}, 0) },
@@ -57,9 +66,15 @@ var fakes = map[string]func(*testing.T) account{
 	"simulation": func(t *testing.T) account {
 		w := sim.NewWorld()
 		return account{
-			Cloud: w.Connect().Cloud, t: t,
-			like:    cloud.Launch{Source: cloud.Source{Template: w.Spec().Template, Version: 1}, Zone: "a", Subnet: w.Spec().Subnets[0]},
-			protect: w.Protect, reclaim: w.Reclaim,
+			Cloud: w.Connect().Cloud,
+			t:     t,
+			like: cloud.Launch{
+				Source: cloud.Source{Template: w.Spec().Template, Version: 1},
+				Zone:   "a",
+				Subnet: w.Spec().Subnets[0],
+			},
+			protect: w.Protect,
+			reclaim: w.Reclaim,
 			sellOut: func(instanceType string) { w.SellOut("a", instanceType) },
 			deny:    func() { w.DenyTermination(time.Hour) },
 		}
@@ -74,7 +89,10 @@ func onBoth(t *testing.T, test func(*testing.T, account)) {
 
 func (a account) request(count int, market cloud.Market, types ...string) cloud.Launch {
 	l := a.like
-	l.Count, l.Market, l.Types, l.Tags = count, market, types, cloud.Tags{{Key: cloud.TagPool, Value: "web"}}
+	l.Count = count
+	l.Market = market
+	l.Types = types
+	l.Tags = cloud.Tags{{Key: cloud.TagPool, Value: "web"}}
 	return l.WithID(uuid.NewString())
 }
 
@@ -114,8 +132,8 @@ func TestALaunchIsListedUnderItsPoolWithWhatItAskedFor(t *testing.T) {
 		require.Len(t, a.list("web"), 2)
 		for _, i := range a.list("web") {
 			assert.Contains(t, ids, i.ID)
-			assert.Equal(t, cloud.Offer{Zone: request.Zone, Subnet: request.Subnet, Type: "m5.large", Market: cloud.Spot},
-				cloud.Offer{Zone: i.Zone, Subnet: i.Subnet, Type: i.Type, Market: i.Market})
+			want := cloud.Offer{Zone: request.Zone, Subnet: request.Subnet, Type: "m5.large", Market: cloud.Spot}
+			assert.Equal(t, want, cloud.Offer{Zone: i.Zone, Subnet: i.Subnet, Type: i.Type, Market: i.Market})
 			assert.Equal(t, request.Source, i.Source)
 			assert.ElementsMatch(t, request.Tags, i.Tags)
 		}
@@ -159,10 +177,13 @@ func TestATagIsAddedOrOverwritten(t *testing.T) {
 
 func TestTerminatingFailsForEachInstanceAloneAndMayBeRepeated(t *testing.T) {
 	onBoth(t, func(t *testing.T, a account) {
-		plain, protected, unknown := a.one(cloud.OnDemand), a.one(cloud.OnDemand), "i-0123456789abcdef0"
+		plain := a.one(cloud.OnDemand)
+		protected := a.one(cloud.OnDemand)
+		unknown := "i-0123456789abcdef0"
 		a.protect(protected)
 
-		assert.Empty(t, a.CanTerminate(t.Context(), []string{plain, protected}), "no dry run shows termination protection")
+		failures := a.CanTerminate(t.Context(), []string{plain, protected})
+		assert.Empty(t, failures, "no dry run shows termination protection")
 		assert.Equal(t, map[string]cloud.Class{protected: cloud.Protected, unknown: cloud.NotFound},
 			classes(a.TerminationProtection(t.Context(), []string{plain, protected, unknown})))
 		assert.Equal(t, map[string]cloud.Class{protected: cloud.Protected, unknown: cloud.NotFound},
@@ -187,7 +208,8 @@ func TestADryRunShowsADenialAndEndsNothing(t *testing.T) {
 
 func TestAReclaimGivesNoticeWhileTheInstanceRunsOn(t *testing.T) {
 	onBoth(t, func(t *testing.T, a account) {
-		id, _ := a.one(cloud.Spot), a.one(cloud.Spot)
+		id := a.one(cloud.Spot)
+		a.one(cloud.Spot) // This instance must get no notice.
 		a.reclaim(id)
 
 		notices, err := a.Reclaims(t.Context(), a.list("web"))

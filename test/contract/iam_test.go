@@ -24,7 +24,7 @@ type statement struct {
 	Condition        map[string]map[string][]string
 }
 
-// action is what AWS's authorization data says of one.
+// action is what AWS's authorization data says of one IAM action.
 type action struct {
 	Name, AccessLevel string
 	ConditionKeys     []string
@@ -68,7 +68,8 @@ func loadAuthorization(t *testing.T) authorization {
 
 func (a authorization) actions(pattern string) []action {
 	service, name, _ := strings.Cut(pattern, ":")
-	return lo.Filter(lo.Values(readJSON[map[string]action](a.t, a.dir, "actions", service+".json")), func(known action, _ int) bool {
+	byName := readJSON[map[string]action](a.t, a.dir, "actions", service+".json")
+	return lo.Filter(lo.Values(byName), func(known action, _ int) bool {
 		return glob.Glob(name, known.Name)
 	})
 }
@@ -92,7 +93,9 @@ func (a authorization) keysOn(service string, known action, resource string) (ke
 func TestThePoliciesGrantOnlyWhatAWSAllowsTogether(t *testing.T) {
 	data := loadAuthorization(t)
 	for _, st := range exampleStatements(t) {
-		conditions := lo.FlatMap(lo.Values(st.Condition), func(byKey map[string][]string, _ int) []string { return lo.Keys(byKey) })
+		conditions := lo.FlatMap(lo.Values(st.Condition), func(byKey map[string][]string, _ int) []string {
+			return lo.Keys(byKey)
+		})
 		for _, pattern := range st.Action {
 			service, _, _ := strings.Cut(pattern, ":")
 			assert.NotEmpty(t, data.actions(pattern), "%s: there is no action %s", st.Sid, pattern)
@@ -101,8 +104,11 @@ func TestThePoliciesGrantOnlyWhatAWSAllowsTogether(t *testing.T) {
 					keys, acts := data.keysOn(service, known, resource)
 					assert.True(t, acts, "%s: %s does not act on %s", st.Sid, known.Name, resource)
 					for _, condition := range conditions {
-						offered := slices.ContainsFunc(keys, func(key string) bool { return glob.Glob(placeholder.ReplaceAllString(key, "*"), condition) })
-						assert.True(t, offered || !acts, "%s: %s has no key %s on %s", st.Sid, known.Name, condition, resource)
+						offered := slices.ContainsFunc(keys, func(key string) bool {
+							return glob.Glob(placeholder.ReplaceAllString(key, "*"), condition)
+						})
+						assert.True(t, offered || !acts,
+							"%s: %s has no key %s on %s", st.Sid, known.Name, condition, resource)
 					}
 				}
 			}
@@ -110,13 +116,14 @@ func TestThePoliciesGrantOnlyWhatAWSAllowsTogether(t *testing.T) {
 	}
 }
 
-// owned are the kinds of resource that a write must not reach outside its pool or group.
+// owned matches the kinds of resource that a policy may write to only within its own pool or group.
 var owned = regexp.MustCompile(`^\*$|:(instance|fleet)/\*$|:targetgroup/\*|autoScalingGroupName/\*`)
 
 func TestThePoliciesGrantNoWriteOutsideAPoolOrGroup(t *testing.T) {
 	data := loadAuthorization(t)
 	for _, st := range exampleStatements(t) {
-		writes := slices.ContainsFunc(lo.FlatMap(st.Action, func(pattern string, _ int) []action { return data.actions(pattern) }), func(known action) bool {
+		actions := lo.FlatMap(st.Action, func(pattern string, _ int) []action { return data.actions(pattern) })
+		writes := slices.ContainsFunc(actions, func(known action) bool {
 			return known.AccessLevel != "List" && known.AccessLevel != "Read"
 		})
 		conditions := lo.Assign(lo.Values(st.Condition)...)
@@ -124,7 +131,8 @@ func TestThePoliciesGrantNoWriteOutsideAPoolOrGroup(t *testing.T) {
 			return strings.HasSuffix(key, "Tag/nomad-autoscaler:pool") || key == "ec2:CreateAction"
 		})
 		if writes && !scoped {
-			assert.False(t, slices.ContainsFunc(st.Resource, owned.MatchString), "%s writes to any resource of its kind", st.Sid)
+			reachesAny := slices.ContainsFunc(st.Resource, owned.MatchString)
+			assert.False(t, reachesAny, "%s writes to any resource of its kind", st.Sid)
 		}
 	}
 }
@@ -171,7 +179,12 @@ func TestThePoliciesReachOnlyTheDataVolumesOfAPool(t *testing.T) {
 var sdkInput = regexp.MustCompile(`\b(ec2|elb|asg|pricing)\.(\w+)Input\b`)
 
 func TestThePoliciesGrantEveryCallThatTheCodeMakes(t *testing.T) {
-	services := map[string]string{"ec2": "ec2", "elb": "elasticloadbalancing", "asg": "autoscaling", "pricing": "pricing"}
+	services := map[string]string{
+		"ec2":     "ec2",
+		"elb":     "elasticloadbalancing",
+		"asg":     "autoscaling",
+		"pricing": "pricing",
+	}
 	var calls []string
 	clients := os.DirFS(filepath.Join(root, "cloud"))
 	require.NoError(t, fs.WalkDir(clients, ".", func(path string, _ fs.DirEntry, err error) error {
@@ -186,5 +199,6 @@ func TestThePoliciesGrantEveryCallThatTheCodeMakes(t *testing.T) {
 	}))
 
 	require.NotEmpty(t, calls)
-	assert.Subset(t, lo.FlatMap(exampleStatements(t), func(st statement, _ int) []string { return st.Action }), lo.Uniq(calls))
+	granted := lo.FlatMap(exampleStatements(t), func(st statement, _ int) []string { return st.Action })
+	assert.Subset(t, granted, lo.Uniq(calls))
 }

@@ -1,5 +1,5 @@
-// Package data_test holds the plugin's binary to losing no data and no work under default keys, on a
-// real Nomad server whose clients are played. Most tests run with own instances and in a group.
+// Package data_test checks that the plugin's binary loses no data and no work under the default keys. It uses a
+// real Nomad server whose clients are played. Most tests run twice: with own instances, and in a group.
 package data_test
 
 import (
@@ -32,7 +32,10 @@ type pool struct {
 func newPool(t *testing.T, inGroup bool, size int) *pool {
 	t.Helper()
 	t.Parallel()
-	w := rig.NewWorld(t, rig.WorldOptions{Group: inGroup, Node: func(_ fakeec2.Instance, spec *rig.NodeSpec) { spec.Edit = offerVolumes }})
+	w := rig.NewWorld(t, rig.WorldOptions{
+		Group: inGroup,
+		Node:  func(_ fakeec2.Instance, spec *rig.NodeSpec) { spec.Edit = offerVolumes },
+	})
 	p := &pool{Pool: w.Manage(), t: t, nodes: w.Populate(size), inGroup: inGroup}
 	p.Old = p.nodes
 	p.AnswerForMeta()
@@ -40,7 +43,8 @@ func newPool(t *testing.T, inGroup bool, size int) *pool {
 }
 
 func offerVolumes(node rig.Body) {
-	for name, path := range map[string]string{"data": "/srv/data", "logs": "/var/log", "docker": "/var/run/docker.sock"} {
+	paths := map[string]string{"data": "/srv/data", "logs": "/var/log", "docker": "/var/run/docker.sock"}
+	for name, path := range paths {
 		node.At("HostVolumes")[name] = rig.Body{"Name": name, "Path": path}
 	}
 }
@@ -54,7 +58,7 @@ func inBothModes(t *testing.T, size int, test func(*testing.T, *pool)) {
 	}
 }
 
-// record returns what the plugin has stored as keeping the node.
+// record returns the plugin's stored record of what protects the node.
 func (p *pool) record(node *rig.Client) string {
 	if p.inGroup {
 		return node.Node().Meta[nomad.ProtectedByMeta]
@@ -91,11 +95,12 @@ func (p *pool) retire(node *rig.Client, value string) {
 	p.EC2.Tag(node.InstanceID, cloud.TagRetire, value)
 }
 
-// giveDynamicVolume needs Nomad 1.10.
+// giveDynamicVolume gives the node the dynamic host volume "ledger". It needs Nomad 1.10.
 func giveDynamicVolume(node *rig.Client) {
 	node.Edit = func(body rig.Body) {
 		offerVolumes(body)
-		body.At("HostVolumes")["ledger"] = rig.Body{"Name": "ledger", "Path": "/opt/nomad/host_volumes/5b1c", "ID": "5b1c"}
+		ledger := rig.Body{"Name": "ledger", "Path": "/opt/nomad/host_volumes/5b1c", "ID": "5b1c"}
+		body.At("HostVolumes")["ledger"] = ledger
 	}
 	node.Register()
 }

@@ -23,7 +23,7 @@ func TestADeadPluginForcesNothing(t *testing.T) {
 		p.Plugin.Kill()
 		p.WaitRunning("web", 4)
 
-		// With no deadline in Nomad, the rest wait for as long as the plugin is down.
+		// The drain has no deadline in Nomad, so the other allocations wait for as long as the plugin is down.
 		strategy := p.nodes[0].Node().DrainStrategy
 		require.NotNil(t, strategy)
 		assert.Zero(t, strategy.Deadline)
@@ -50,6 +50,8 @@ func TestTheLivePluginForcesADrainThatMakesNoProgress(t *testing.T) {
 
 		p.Plugin.Restart()
 		p.UntilLogged("sent the drain again", "so the drain is forced")
-		p.Until("the batch work to stop", func() bool { return len(p.Allocs(rig.OnNode(p.nodes[0].ID), rig.Running)) == 0 })
+		p.Until("the batch work to stop", func() bool {
+			return len(p.Allocs(rig.OnNode(p.nodes[0].ID), rig.Running)) == 0
+		})
 	})
 }

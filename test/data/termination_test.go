@@ -11,7 +11,8 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// protectThree gives each node a service, the first three the smallest, and protects those from termination.
+// protectThree gives each node a service, and the first three nodes get the smallest ones. It then protects those
+// three instances from termination.
 func (p *pool) protectThree() {
 	for i, node := range p.nodes {
 		node.Host(rig.Service(fmt.Sprint("web-", i), 1, 100, 100*(i+1)))

@@ -31,7 +31,10 @@ func TestAScaleInTakesAnotherNodeThanTheOneWithData(t *testing.T) {
 func TestDataKeepsANodeFromDriftAndAge(t *testing.T) {
 	for name, makeDue := range map[string]func(*pool){
 		"drifted": func(p *pool) { p.RollOut() },
-		"max-age": func(p *pool) { p.Set("node_max_age", "1h"); p.Age(2 * time.Hour) },
+		"max-age": func(p *pool) {
+			p.Set("node_max_age", "1h")
+			p.Age(2 * time.Hour)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPool(t, false, 2)
@@ -83,7 +86,9 @@ func TestWhatIsNoDataKeepsNoNode(t *testing.T) {
 	inBothModes(t, 1, func(_ *testing.T, p *pool) {
 		p.Play(rig.NodeSpec{Edit: offerVolumes})
 		reader := mounting(rig.Service("reader", 1, 100, 100), "logs")
-		reader.TaskGroups[0].Tasks[0].VolumeMounts = []*api.VolumeMount{{Volume: new("v"), Destination: new("/logs"), ReadOnly: new(true)}}
+		reader.TaskGroups[0].Tasks[0].VolumeMounts = []*api.VolumeMount{
+			{Volume: new("v"), Destination: new("/logs"), ReadOnly: new(true)},
+		}
 		p.nodes[0].Host(reader)
 		p.nodes[0].Host(mounting(rig.Service("proxy", 1, 100, 100), "docker"))
 		p.nodes[0].Host(database())
@@ -144,7 +149,11 @@ func TestTheDiskOfAFailedAllocationIsFetchedBeforeItsNodeGoes(t *testing.T) {
 	job := rig.Service("cache", 1, 100, 100)
 	group := job.TaskGroups[0]
 	group.EphemeralDisk = &api.EphemeralDisk{Migrate: new(true), Sticky: new(true)}
-	group.ReschedulePolicy = &api.ReschedulePolicy{Delay: new(8 * time.Second), DelayFunction: new("constant"), Unlimited: new(true)}
+	group.ReschedulePolicy = &api.ReschedulePolicy{
+		Delay:         new(8 * time.Second),
+		DelayFunction: new("constant"),
+		Unlimited:     new(true),
+	}
 	p.Run(job)
 	p.WaitDeployment(job, api.DeploymentStatusSuccessful)
 	other := p.Play(rig.NodeSpec{})

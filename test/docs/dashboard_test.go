@@ -41,7 +41,8 @@ func readDashboard(t *testing.T) (board dashboard, queries []dashboardQuery) {
 func findPromtool(t *testing.T) string {
 	t.Helper()
 	for _, name := range []string{filepath.Join(root, ".tools/prometheus/usr/bin/promtool"), "promtool"} {
-		if path, err := exec.LookPath(name); err == nil {
+		path, err := exec.LookPath(name)
+		if err == nil {
 			return path
 		}
 	}

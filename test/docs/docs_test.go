@@ -1,4 +1,4 @@
-// Package docs holds the manual to the code.
+// Package docs checks that the manual agrees with the code, and that the code keeps to its architecture.
 package docs
 
 import (
@@ -25,7 +25,7 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
-// all returns the first group of every match, of which there must be some.
+// all returns the first group of every match. It fails the test if nothing matches.
 func all(t *testing.T, pattern, text string) []string {
 	t.Helper()
 	var found []string
@@ -50,14 +50,17 @@ func firstColumn(t *testing.T, text string) []string {
 }
 
 func TestEveryReasonIsExplained(t *testing.T) {
-	assert.ElementsMatch(t, all(t, `Reason = "(.+)"`, read(t, "plugin/plan/reason/reason.go")), firstColumn(t, read(t, "docs/reasons.md")))
+	reasons := all(t, `Reason = "(.+)"`, read(t, "plugin/plan/reason/reason.go"))
+	assert.ElementsMatch(t, reasons, firstColumn(t, read(t, "docs/reasons.md")))
 }
 
 func TestEveryGaugeAndAlertIsExplained(t *testing.T) {
-	assert.Equal(t, all(t, `Name: +"(\w+)"`, read(t, "plugin/report/gauges.go")), section(t, "docs/monitoring.md", "Gauges"))
+	gauges := all(t, `Name: +"(\w+)"`, read(t, "plugin/report/gauges.go"))
+	assert.Equal(t, gauges, section(t, "docs/monitoring.md", "Gauges"))
 	rules := read(t, "examples/alerts.yml")
 	assert.Equal(t, all(t, `alert: (\w+)`, rules), section(t, "docs/monitoring.md", "What to alert on"))
-	assert.Equal(t, all(t, `alert: (\w+)`, rules), all(t, `(?m)^### (Pool\w+)`, read(t, "docs/monitoring.md")), "the runbook")
+	runbook := all(t, `(?m)^### (Pool\w+)`, read(t, "docs/monitoring.md"))
+	assert.Equal(t, all(t, `alert: (\w+)`, rules), runbook, "the runbook")
 	assert.Subset(t, section(t, "docs/monitoring.md", "Gauges"), all(t, `(aws_ec2_\w+)`, rules))
 }
 
@@ -71,7 +74,8 @@ func TestEveryStoredKeyIsExplained(t *testing.T) {
 		section(t, "docs/state.md", "The tags of a data volume"),
 		section(t, "docs/state.md", "The tags of a group"),
 	))
-	assert.ElementsMatch(t, all(t, `meta\w+ += "(.+)"`, read(t, "scaleutils/nomad/drain.go")), section(t, "docs/state.md", "The drain marker"))
+	markerKeys := all(t, `meta\w+ += "(.+)"`, read(t, "scaleutils/nomad/drain.go"))
+	assert.ElementsMatch(t, markerKeys, section(t, "docs/state.md", "The drain marker"))
 }
 
 func TestImportsPointDownTheTableOfPackages(t *testing.T) {
@@ -96,10 +100,12 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 // A type with many methods has many jobs, and each of them can touch all of its state.
 func TestNoTypeHasManyMethods(t *testing.T) {
 	const most = 27
+	receiver := regexp.MustCompile(`(?m)^func \((?:\w+ )?\*?(\w+)`)
 	methods := map[string]int{}
 	for _, dir := range section(t, "docs/architecture.md", "Packages") {
 		for _, file := range sourcesIn(t, dir) {
-			for _, match := range regexp.MustCompile(`(?m)^func \((?:\w+ )?\*?(\w+)`).FindAllStringSubmatch(read(t, file), -1) {
+			source := read(t, file)
+			for _, match := range receiver.FindAllStringSubmatch(source, -1) {
 				methods[dir+"."+match[1]]++
 			}
 		}
@@ -125,8 +131,10 @@ func sourcesIn(t *testing.T, dir string) []string {
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	pages, err := fs.Glob(os.DirFS(root), "docs/*.md")
 	require.NoError(t, err)
+	// The first group is the link's path, and the second is its anchor.
+	links := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
 	for _, page := range append(pages, "README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range links.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
@@ -142,7 +150,8 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 func anchors(t *testing.T, page string) []string {
 	headings := all(t, `(?m)^#+ (.+)`, read(t, page))
 	for i, heading := range headings {
-		headings[i] = strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
+		bare := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), "")
+		headings[i] = strings.ReplaceAll(bare, " ", "-")
 	}
 	return headings
 }

@@ -11,7 +11,7 @@ import (
 
 func TestThePolicyOutlivesAnOutageAtStartAndAReload(t *testing.T) {
 	w, _ := newWorld(t, 0, 0, 0)
-	// The agent drops a policy whose first Status fails, and stops them all on an EOF.
+	// The agent drops a policy whose first Status fails, and it stops every policy on an EOF.
 	lift := w.EC2.Inject(fakeec2.Fault{LoseReply: true})
 	agent := startAgent(w, rig.FixedPolicy(1, w.Policy()))
 	rig.Wait(t, "the outage to be noticed", func() bool { return agent.Log.Has("cannot read the pool") })

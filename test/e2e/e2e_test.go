@@ -17,12 +17,12 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// newWorld starts a test with real clients, that many in each zone.
+// newWorld starts a test with real clients. perZone gives their number in each zone.
 func newWorld(t *testing.T, perZone ...int) (*rig.World, []*rig.Client) {
 	t.Helper()
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{RealClients: true})
-	// Booting them side by side saves seconds for each.
+	// Booting the clients side by side saves seconds for each.
 	w.HoldBack(func(fakeec2.Instance) bool { return true })
 	w.Populate(perZone...)
 	w.HoldBack(nil)
@@ -43,7 +43,8 @@ func startAgent(w *rig.World, policy string) *rig.Agent {
 // unhurried gives Status more time than the rig does. On a busy machine the first
 // call could run late, and the agent would then drop the policy.
 func unhurried(policy string) map[string]string {
-	return map[string]string{"pool": strings.Replace(policy, `evaluation_interval = "2s"`, `evaluation_interval = "3s"`, 1)}
+	slower := strings.Replace(policy, `evaluation_interval = "2s"`, `evaluation_interval = "3s"`, 1)
+	return map[string]string{"pool": slower}
 }
 
 // followMemory runs the agent with the config in examples/, and a policy that
@@ -67,7 +68,10 @@ func followMemory(t *testing.T, w *rig.World, pairs ...string) *rig.Agent {
 // script returns a service of one allocation, whose task is a shell script.
 func script(id string, memoryMB int, format string, args ...any) *api.Job {
 	job := rig.Service(id, 1, 100, memoryMB)
-	job.TaskGroups[0].Tasks[0].Config = map[string]any{"command": "/bin/sh", "args": []string{"-c", fmt.Sprintf(format, args...)}}
+	job.TaskGroups[0].Tasks[0].Config = map[string]any{
+		"command": "/bin/sh",
+		"args":    []string{"-c", fmt.Sprintf(format, args...)},
+	}
 	return job
 }
 

@@ -15,8 +15,8 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// An agent that is killed does not stop its plugins. A shell stands in for it, as
-// the rig's own way to kill the agent takes the plugin too.
+// An agent that is killed does not stop its plugins. A shell stands in for the agent here, because the rig's own
+// way to kill the agent kills the plugin too.
 func TestThePluginDoesNotOutliveTheProcessThatStartedIt(t *testing.T) {
 	t.Parallel()
 	output, pluginsEnd, err := os.Pipe()
@@ -26,7 +26,9 @@ func TestThePluginDoesNotOutliveTheProcessThatStartedIt(t *testing.T) {
 
 	parent := exec.Command("sh", "-c", `"$0" & wait`, rig.PluginBin(t))
 	parent.Env = append(rig.Env(), "TMPDIR=.", plugins.Handshake.MagicCookieKey+"="+plugins.Handshake.MagicCookieValue)
-	parent.Dir, parent.Stdout, parent.SysProcAttr = t.TempDir(), pluginsEnd, &syscall.SysProcAttr{Setpgid: true}
+	parent.Dir = t.TempDir()
+	parent.Stdout = pluginsEnd
+	parent.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, parent.Start())
 	defer func() {
 		_ = syscall.Kill(-parent.Process.Pid, syscall.SIGKILL)

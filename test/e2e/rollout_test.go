@@ -23,7 +23,9 @@ func TestANewVersionRollsThroughAFullPool(t *testing.T) {
 			if kill {
 				rig.Wait(t, "the canary to be launched", func() bool { return len(w.EC2.Instances()) > 3 })
 				agent.Restart()
-				rig.Wait(t, "the first drain", func() bool { return slices.ContainsFunc(old, func(c *rig.Client) bool { return !c.Untouched() }) })
+				rig.Wait(t, "the first drain", func() bool {
+					return slices.ContainsFunc(old, func(c *rig.Client) bool { return !c.Untouched() })
+				})
 				agent.Restart()
 			}
 			for _, node := range old {

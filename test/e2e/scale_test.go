@@ -34,7 +34,7 @@ func TestThePoolGrowsAndShrinksEvenlyWithItsLoad(t *testing.T) {
 func TestTheNomadMetricGrowsThePoolDuringADrain(t *testing.T) {
 	w, nodes := newWorld(t, 1, 1, 1)
 	for i, node := range nodes {
-		// A drain waits for this, so it stays open for the rest of the test.
+		// A drain waits for the shutdown delay, so the drain stays open for the rest of the test.
 		job := rig.Service(fmt.Sprintf("web-%d", i), 1, 100, 2000)
 		job.TaskGroups[0].Tasks[0].ShutdownDelay = 10 * time.Minute
 		node.Host(job)
@@ -53,7 +53,8 @@ func TestATaskWithALongKillTimeoutExitsByItself(t *testing.T) {
 	w, nodes := newWorld(t, 1, 1, 0)
 	dir := t.TempDir()
 	allowed, done := filepath.Join(dir, "allowed"), filepath.Join(dir, "done")
-	job := script("slow", 64, `trap 'until [ -e %q ]; do sleep 0.1; done; touch %q; exit' INT; while :; do sleep 0.1; done`, allowed, done)
+	slowToExit := `trap 'until [ -e %q ]; do sleep 0.1; done; touch %q; exit' INT; while :; do sleep 0.1; done`
+	job := script("slow", 64, slowToExit, allowed, done)
 	job.TaskGroups[0].Tasks[0].KillTimeout = new(10 * time.Minute)
 	leaving := nodes[0]
 	leaving.Host(job)
@@ -64,7 +65,7 @@ func TestATaskWithALongKillTimeoutExitsByItself(t *testing.T) {
 		last := leaving.Node().LastDrain
 		return last != nil && last.Status == api.DrainStatusComplete
 	})
-	// Each evaluation has the plugin look at the node again.
+	// Each evaluation makes the plugin look at the node again.
 	polls := len(w.EC2.Calls("DescribeInstanceStatus"))
 	rig.Wait(t, "more evaluations", func() bool { return len(w.EC2.Calls("DescribeInstanceStatus")) >= polls+2 })
 	require.True(t, w.Alive(leaving))
@@ -78,7 +79,7 @@ func TestATaskWithALongKillTimeoutExitsByItself(t *testing.T) {
 
 func TestAFileOnAMigratingDiskArrives(t *testing.T) {
 	w, nodes := newWorld(t, 1, 1, 0)
-	// Each allocation reports the checksum of its file, which only the first should have to make.
+	// Each allocation reports the checksum of its file. Only the first allocation should have to create the file.
 	sums := t.TempDir()
 	job := script("db", 64, `cd "$NOMAD_ALLOC_DIR/data"; [ -e file ] || head -c 50000000 /dev/urandom > file
 		cksum < file > sum; cp sum %q/"$NOMAD_ALLOC_ID"; exec sleep 3600`, sums)

@@ -1,5 +1,5 @@
-// Package group_test drives an Auto Scaling group through the plugin's binary, under the role of
-// aws-asg. Package scalein_test covers what a group shares with any pool.
+// Package group_test drives an Auto Scaling group through the plugin's binary, with the IAM role that the stock
+// aws-asg target needs. Package scalein_test covers what a group shares with any pool.
 package group_test
 
 import (
@@ -19,7 +19,10 @@ import (
 	"aws-ec2/test/rig"
 )
 
-const terminate, update = "TerminateInstanceInAutoScalingGroup", "UpdateAutoScalingGroup"
+const (
+	terminate = "TerminateInstanceInAutoScalingGroup"
+	update    = "UpdateAutoScalingGroup"
+)
 
 type group struct {
 	*rig.Pool
@@ -39,7 +42,8 @@ func (g group) desired() int                     { return g.EC2.Desired(rig.Pool
 func TestAnEmptyPageIsNoMissingGroup(t *testing.T) {
 	g := newGroup(t, 1)
 	g.EC2.Inject(fakeec2.Fault{Action: "DescribeAutoScalingGroups", Times: 1, Rewrite: func(xml string) string {
-		return regexp.MustCompile(`(?s)<AutoScalingGroups>.*</AutoScalingGroups>`).ReplaceAllString(xml, "<AutoScalingGroups/><NextToken>more</NextToken>")
+		groups := regexp.MustCompile(`(?s)<AutoScalingGroups>.*</AutoScalingGroups>`)
+		return groups.ReplaceAllString(xml, "<AutoScalingGroups/><NextToken>more</NextToken>")
 	}})
 	assert.True(t, g.Status().Ready)
 	assert.Len(t, g.EC2.Calls("DescribeAutoScalingGroups"), 2)
@@ -95,7 +99,8 @@ func TestNoLowerNumberIsWritten(t *testing.T) {
 	t.Run("after our own, which reads do not show yet", func(t *testing.T) {
 		g := newGroup(t, 1)
 		g.Count()
-		defer g.EC2.FreezeGroup(rig.PoolName)()
+		thaw := g.EC2.FreezeGroup(rig.PoolName)
+		defer thaw()
 		g.ScaleNow(5)
 		assert.EqualValues(t, 5, g.Status().Count)
 		require.ErrorContains(t, g.TryScaleNow(3), "unlaunched")
@@ -107,7 +112,7 @@ func TestNoLowerNumberIsWritten(t *testing.T) {
 		g.EC2.Inject(fakeec2.Fault{Action: "DescribeAutoScalingGroups", Times: 1, After: func(fakeec2.Call) {
 			g.edit(func(group *fakeec2.Group) { group.Desired = 6 })
 		}})
-		_ = g.TryScaleNow(3) // It may be held back, or begin a scale-in from 6.
+		_ = g.TryScaleNow(3) // The call may be held back, or it may begin a scale-in from 6.
 		assert.Equal(t, 6, g.desired())
 		assert.Empty(t, g.EC2.Calls(update))
 	})
@@ -131,7 +136,11 @@ func TestAFailedLaunchIsReportedAndFreezesNothing(t *testing.T) {
 
 func TestTheGroupsBoundsAndItsRefreshHold(t *testing.T) {
 	g := newGroup(t, 1, 1, 1)
-	g.edit(func(group *fakeec2.Group) { group.Min, group.Max, group.Refresh = 2, 4, "InProgress" })
+	g.edit(func(group *fakeec2.Group) {
+		group.Min = 2
+		group.Max = 4
+		group.Refresh = "InProgress"
+	})
 	assert.Contains(t, g.HeldBack(1), "instance refresh")
 	require.ErrorContains(t, g.TryScale(9), "added 1 of 6 instances: group-maximum")
 
@@ -146,7 +155,10 @@ func TestAGroupThatCannotBeDrivenIsRefusedByName(t *testing.T) {
 	g := newGroup(t, 1)
 	g.edit(func(group *fakeec2.Group) { group.Weight = "4" })
 	assert.Contains(t, g.Status().Meta["not_ready"], `the group "workers" is weighted`)
-	g.edit(func(group *fakeec2.Group) { group.Weight, group.CapacityType = "", "vcpu" })
+	g.edit(func(group *fakeec2.Group) {
+		group.Weight = ""
+		group.CapacityType = "vcpu"
+	})
 	require.ErrorContains(t, g.TryScaleNow(3), "is weighted")
 	g.Set("aws_asg_name", "wrokers")
 	assert.Contains(t, g.Status().Meta["not_ready"], `there is no Auto Scaling group "wrokers"`)
@@ -212,7 +224,12 @@ func TestAKeyThatTheStockTargetIgnoresStopsOnlyAPool(t *testing.T) {
 	plugin.WaitReady(w.Policy("owner", "ops"))
 	rig.Wait(t, "both warnings", func() bool { return len(plugin.Log.Lines("[WARN]", "unknown key")) == 2 })
 
-	_, err := plugin.Status(w.Policy("aws_asg_name", "", "aws_pool_name", "web", "aws_launch_template", "client", "aws_subnet_ids", fakeec2.SubnetA))
+	_, err := plugin.Status(w.Policy(
+		"aws_asg_name", "",
+		"aws_pool_name", "web",
+		"aws_launch_template", "client",
+		"aws_subnet_ids", fakeec2.SubnetA,
+	))
 	require.ErrorContains(t, err, `did you mean "aws_region"`)
 }
 
@@ -220,15 +237,19 @@ func TestTheCredentialProviderTakesTheInstancesRole(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
 	metadata := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		if reply.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60"); strings.HasSuffix(r.URL.Path, "/agent") {
-			fmt.Fprint(reply, `{"Code": "Success", "AccessKeyId": "AKIAROLE", "SecretAccessKey": "s", "Token": "t", "Expiration": "2999-01-01T00:00:00Z"}`)
+		reply.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60")
+		if strings.HasSuffix(r.URL.Path, "/agent") {
+			fmt.Fprint(reply, `{"Code": "Success", "AccessKeyId": "AKIAROLE", "SecretAccessKey": "s", `+
+				`"Token": "t", "Expiration": "2999-01-01T00:00:00Z"}`)
 		} else {
 			fmt.Fprint(reply, "agent")
 		}
 	}))
 	defer metadata.Close()
 	env := append(w.EC2.Env(), "AWS_EC2_METADATA_SERVICE_ENDPOINT="+metadata.URL, "AWS_EC2_METADATA_DISABLED=false")
-	rig.StartPlugin(t, rig.PluginOptions{Env: env, Config: w.PluginConfig("aws_credential_provider", "ec2_role")}).WaitReady(w.Policy())
+	config := w.PluginConfig("aws_credential_provider", "ec2_role")
+	plugin := rig.StartPlugin(t, rig.PluginOptions{Env: env, Config: config})
+	plugin.WaitReady(w.Policy())
 	assert.Equal(t, "AKIAROLE", w.EC2.Calls()[0].AccessKey)
 }
 
@@ -250,17 +271,29 @@ func TestOnePolicyAndOneRoleServeBothDrivers(t *testing.T) {
 			t.Parallel()
 			w := rig.NewWorld(t, rig.WorldOptions{Group: true})
 			w.Populate(1)
+			target := w.Policy(
+				"node_drain_deadline", "5m",
+				"node_purge", "true",
+				"ignore_asg_events", "false",
+				"scale_in_protection", "true",
+				"team", "data",
+			)
 			policy := rig.PolicyFile(1, 6, `
     check "memory" {
       source = "nomad-apm"
       query  = "percentage-allocated_memory"
       strategy "target-value" { target = 50 }
-    }`, w.Policy("node_drain_deadline", "5m", "node_purge", "true", "ignore_asg_events", "false", "scale_in_protection", "true", "team", "data"))
+    }`, target)
 			job := rig.Service("web", 6, 100, rig.NodeMemoryMB*15/100)
 			w.Run(job)
+			config := fmt.Sprintf(
+				"target \"aws-asg\" {\n  driver = %q\n  config = { retry_attempts = \"3\" }\n}",
+				driver,
+			)
+			edit := strings.NewReplacer("aws-ec2", "aws-asg", `interval = "2s"`, `interval = "3s"`)
 			agent := w.StartAgent(rig.AgentOptions{
-				Config:   fmt.Sprintf("target \"aws-asg\" {\n  driver = %q\n  config = { retry_attempts = \"3\" }\n}", driver),
-				Policies: map[string]string{"pool": strings.NewReplacer("aws-ec2", "aws-asg", `interval = "2s"`, `interval = "3s"`).Replace(policy)},
+				Config:   config,
+				Policies: map[string]string{"pool": edit.Replace(policy)},
 			})
 			w.WaitTally(1, 1, 0)
 
@@ -304,7 +337,7 @@ func TestMembersThatNeverJoinedGoFirst(t *testing.T) {
 
 	g.Until("the two to be terminated", func() bool {
 		if g.desired() > 4 {
-			_ = g.TryScale(4) // It is held back while the plugin has only just started.
+			_ = g.TryScale(4) // The scale-in is held back while the plugin has only just started.
 		}
 		return len(g.EC2.Live()) <= 4
 	})
@@ -334,7 +367,8 @@ func TestAHookThatIsNotActiveYetIsCompletedLater(t *testing.T) {
 	g := newGroup(t, 1, 1)
 	g.Allow("iam-policy-group.json")
 	g.edit(func(group *fakeec2.Group) {
-		group.Hooks, group.HookLag = map[string]time.Duration{"drain": time.Hour}, 5*time.Second
+		group.Hooks = map[string]time.Duration{"drain": time.Hour}
+		group.HookLag = 5 * time.Second
 	})
 	g.Set("aws_lifecycle_hook", "drain")
 	g.Look()
@@ -353,7 +387,8 @@ func TestAMemberThatTheGroupTerminatesIsCordonedAtOnceAndItsHookIsExtended(t *te
 	arn := g.AddTargetGroup(fakeec2.TargetGroup{Delay: 5 * time.Second}, nil)
 	g.Allow("iam-policy-group.json")
 	g.edit(func(group *fakeec2.Group) {
-		group.Hooks, group.TargetGroups = map[string]time.Duration{"drain": 6 * time.Second}, []string{arn}
+		group.Hooks = map[string]time.Duration{"drain": 6 * time.Second}
+		group.TargetGroups = []string{arn}
 	})
 	g.Set("aws_lifecycle_hook", "drain")
 	g.Look()
@@ -361,7 +396,9 @@ func TestAMemberThatTheGroupTerminatesIsCordonedAtOnceAndItsHookIsExtended(t *te
 	g.EC2.Expel(going.InstanceID)
 
 	g.Until("the cordon", func() bool { return !going.TakesWork() })
-	g.Until("three timeouts to pass", func() bool { return len(g.EC2.Calls("RecordLifecycleActionHeartbeat")) > 6 || !g.Alive(going) })
+	g.Until("three timeouts to pass", func() bool {
+		return len(g.EC2.Calls("RecordLifecycleActionHeartbeat")) > 6 || !g.Alive(going)
+	})
 	assert.True(t, g.Alive(going))
 	release()
 	g.UntilGone(going)

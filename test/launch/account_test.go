@@ -16,7 +16,7 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// use points the policy at a new template.
+// use points the policy at a new launch template, which is the default one with the edit applied.
 func use(p *rig.Pool, edit func(*fakeec2.TemplateData)) {
 	data := fakeec2.DefaultTemplateData()
 	edit(&data)
@@ -25,7 +25,12 @@ func use(p *rig.Pool, edit func(*fakeec2.TemplateData)) {
 }
 
 func TestARefusalOfAnyCodeStopsOnlyItsSubnet(t *testing.T) {
-	for _, code := range []string{"NotInAnyTable", "InvalidGroup.NotFound", "UnauthorizedOperation", "VolumeTypeNotAvailableInZone"} {
+	for _, code := range []string{
+		"NotInAnyTable",
+		"InvalidGroup.NotFound",
+		"UnauthorizedOperation",
+		"VolumeTypeNotAvailableInZone",
+	} {
 		t.Run(code, func(t *testing.T) {
 			p := newPool(t)
 			p.Populate(2, 2, 0)
@@ -120,25 +125,44 @@ func TestThePoolDoesNotFallBackOnAVersionThatCannotWork(t *testing.T) {
 func TestTemplatesOfRealAccountsLaunch(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit func(*fakeec2.TemplateData)
-		// lacking is in the log if the optional part of the IAM policy is needed, and left out.
+		// lacking is what the log says while the role lacks the optional IAM policy. It is "" if that is not needed.
 		lacking string
 	}{
-		"attributes":      {edit: func(d *fakeec2.TemplateData) { d.Type, d.ByAttributes = "", true }},
-		"metadata tags":   {edit: func(d *fakeec2.TemplateData) { d.MetadataTags = true }},
-		"own SSM image":   {func(d *fakeec2.TemplateData) { d.Image = "resolve:ssm:/nomad/client-image" }, "add ResolveTheImage"},
-		"AWS's SSM image": {func(d *fakeec2.TemplateData) { d.Image = "resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023" }, "add ResolveTheImage"},
-		"customer key":    {func(d *fakeec2.TemplateData) { d.KMSKey = "KEY-ID" }, "aws kms create-grant"},
-		"placement group": {func(d *fakeec2.TemplateData) { d.PlacementGroup = "rack" }, "placement-group/rack"},
-		"reservation":     {func(d *fakeec2.TemplateData) { d.Reservation = "cr-1" }, "capacity-reservation/cr-1"},
+		"attributes": {edit: func(d *fakeec2.TemplateData) {
+			d.Type = ""
+			d.ByAttributes = true
+		}},
+		"metadata tags": {edit: func(d *fakeec2.TemplateData) { d.MetadataTags = true }},
+		"own SSM image": {
+			edit:    func(d *fakeec2.TemplateData) { d.Image = "resolve:ssm:/nomad/client-image" },
+			lacking: "add ResolveTheImage",
+		},
+		"AWS's SSM image": {
+			edit: func(d *fakeec2.TemplateData) {
+				d.Image = "resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023"
+			},
+			lacking: "add ResolveTheImage",
+		},
+		"customer key": {edit: func(d *fakeec2.TemplateData) { d.KMSKey = "KEY-ID" }, lacking: "aws kms create-grant"},
+		"placement group": {
+			edit:    func(d *fakeec2.TemplateData) { d.PlacementGroup = "rack" },
+			lacking: "placement-group/rack",
+		},
+		"reservation": {
+			edit:    func(d *fakeec2.TemplateData) { d.Reservation = "cr-1" },
+			lacking: "capacity-reservation/cr-1",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPool(t)
-			if use(p, c.edit); c.lacking != "" {
+			use(p, c.edit)
+			if c.lacking != "" {
 				_ = p.TryScaleNow(3)
 				p.UntilLogged(c.lacking)
 				require.Empty(t, p.EC2.Live())
 				p.Allow("iam-policy-optional.json")
-				// Another pool has neither the refusals nor the client tokens that replay them.
+				// A pool of a new name starts without the old refusals, and without the client tokens that
+				// would replay them.
 				p.Set("aws_pool_name", "mended")
 			}
 
@@ -153,12 +177,16 @@ func TestAMissingServiceRoleSaysWhatToRun(t *testing.T) {
 	p := newPool(t, "aws_capacity_types", "spot")
 	p.EC2.Refuse(fakeec2.Where{Market: fakeec2.Spot}, "AuthFailure.ServiceLinkedRoleCreationNotPermitted")
 
-	require.ErrorContains(t, p.TryScaleNow(1), "aws iam create-service-linked-role --aws-service-name spot.amazonaws.com")
+	err := p.TryScaleNow(1)
+	require.ErrorContains(t, err, "aws iam create-service-linked-role --aws-service-name spot.amazonaws.com")
 }
 
 func TestAKeyThatEC2RefusesDoesNotCostThePluginItsOwnTags(t *testing.T) {
 	p := newPool(t)
-	use(p, func(d *fakeec2.TemplateData) { d.MetadataTags, d.ByDefault = true, true })
+	use(p, func(d *fakeec2.TemplateData) {
+		d.MetadataTags = true
+		d.ByDefault = true
+	})
 	p.ScaleNow(3)
 	p.Plugin.Restart()
 	p.Set("aws_tags", "acme/team=data")
@@ -175,10 +203,15 @@ func TestAKeyThatEC2RefusesDoesNotCostThePluginItsOwnTags(t *testing.T) {
 func TestLaunchesPauseThoughTheInstancesThatDiedLoseTheirTags(t *testing.T) {
 	p := newPool(t, "min_count", "3")
 	p.EC2.DropTagsAtTermination()
-	p.EC2.KillLaunches(fakeec2.Where{}, fakeec2.Reason{Code: "Client.VolumeLimitExceeded", Message: "Volume limit exceeded"})
+	p.EC2.KillLaunches(fakeec2.Where{}, fakeec2.Reason{
+		Code:    "Client.VolumeLimitExceeded",
+		Message: "Volume limit exceeded",
+	})
 
 	p.UntilLogged("launches-dying", "launches pause until")
-	p.Until("the whole wave to be seen dead", func() bool { return len(p.EC2.Instances()) == 3 && p.Status().Count == 0 })
+	p.Until("the whole wave to be seen dead", func() bool {
+		return len(p.EC2.Instances()) == 3 && p.Status().Count == 0
+	})
 
 	p.HoldsAt(0, aWhile)
 	assert.Len(t, p.EC2.Instances(), 3)
@@ -206,7 +239,10 @@ func TestTheExamplePoliciesWorkInEveryPartition(t *testing.T) {
 			w := rig.NewWorld(t, rig.WorldOptions{Region: region})
 			arn := w.AddTargetGroup(fakeec2.TargetGroup{}, nil)
 			p := w.Manage("aws_target_group_arns", arn)
-			use(p, func(d *fakeec2.TemplateData) { d.KMSKey, d.Image = "KEY-ID", "resolve:ssm:/nomad/client-image" })
+			use(p, func(d *fakeec2.TemplateData) {
+				d.KMSKey = "KEY-ID"
+				d.Image = "resolve:ssm:/nomad/client-image"
+			})
 
 			p.Scale(2)
 			p.Until("the registrations", func() bool { return len(w.EC2.Targets(arn)) == 2 })
@@ -217,7 +253,8 @@ func TestTheExamplePoliciesWorkInEveryPartition(t *testing.T) {
 }
 
 func TestMoreTagsThanEC2AllowsAreRefusedBeforeAnyLaunch(t *testing.T) {
-	p := newPool(t, "aws_tags", strings.Join(lo.Times(35, func(n int) string { return fmt.Sprintf("policy%d=x", n) }), ","))
+	tags := lo.Times(35, func(n int) string { return fmt.Sprintf("policy%d=x", n) })
+	p := newPool(t, "aws_tags", strings.Join(tags, ","))
 	use(p, func(d *fakeec2.TemplateData) {
 		d.Tags = map[string]map[string]string{"instance": {"one": "x", "two": "x", "three": "x"}}
 	})

@@ -12,7 +12,10 @@ import (
 	"aws-ec2/test/fakeec2"
 )
 
-var keyDenied = fakeec2.Reason{Code: "Client.InvalidKMSKey.InvalidState", Message: "The KMS key provided is in an incorrect state"}
+var keyDenied = fakeec2.Reason{
+	Code:    "Client.InvalidKMSKey.InvalidState",
+	Message: "The KMS key provided is in an incorrect state",
+}
 
 func TestInstancesThatDieAreNotCountedAndRetriesBackOff(t *testing.T) {
 	p := newPool(t, "min_count", "3")
@@ -20,7 +23,9 @@ func TestInstancesThatDieAreNotCountedAndRetriesBackOff(t *testing.T) {
 	lift := p.EC2.KillLaunches(fakeec2.Where{}, keyDenied)
 
 	p.UntilLogged(keyDenied.Code, keyDenied.Message)
-	p.Plugin.Until(p.Target, "the dead to leave the count", func(status *sdk.TargetStatus) bool { return status.Count == 0 })
+	p.Plugin.Until(p.Target, "the dead to leave the count", func(status *sdk.TargetStatus) bool {
+		return status.Count == 0
+	})
 	assert.ErrorContains(t, p.TryScaleNow(6), keyDenied.Code)
 	p.Plugin.Restart()
 	p.HoldsAt(0, aWhile)
@@ -42,7 +47,10 @@ func TestInstancesThatDieAreNotCountedAndRetriesBackOff(t *testing.T) {
 
 func TestAZoneWhereInstancesDieForWantOfCapacityIsAvoided(t *testing.T) {
 	p := newPool(t, "min_count", "3")
-	p.EC2.KillLaunches(fakeec2.Where{Zone: zoneC}, fakeec2.Reason{Code: "Server.InsufficientInstanceCapacity", Message: "No capacity"})
+	p.EC2.KillLaunches(fakeec2.Where{Zone: zoneC}, fakeec2.Reason{
+		Code:    "Server.InsufficientInstanceCapacity",
+		Message: "No capacity",
+	})
 
 	p.SettleAt(2, 1, 0)
 

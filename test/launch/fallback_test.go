@@ -45,7 +45,7 @@ func TestAZoneWhoseLaunchesGetNoAnswerIsTriedLast(t *testing.T) {
 
 	p.ScaleNow(7)
 
-	// The launch in c is sent again and now works, but c gets none of the new ones.
+	// The launch in zone c is sent again and now works, but zone c gets none of the new instances.
 	assert.Equal(t, []int{3, 3, 1}, p.EC2.Tally())
 }
 
@@ -70,28 +70,32 @@ func TestOneScaleCallFallsBackUntilAnInstanceLaunches(t *testing.T) {
 				p.Set("aws_capacity_types", "spot,on-demand")
 				p.EC2.SetCapacity(fakeec2.Where{Zone: zoneC, Market: fakeec2.Spot}, 0)
 			},
-			"InsufficientInstanceCapacity", fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m5.large", Market: fakeec2.OnDemand},
+			"InsufficientInstanceCapacity",
+			fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m5.large", Market: fakeec2.OnDemand},
 		},
 		"to on-demand when the account may not use spot": {
 			func(p *rig.Pool) {
 				p.Set("aws_capacity_types", "spot,on-demand")
 				p.EC2.Refuse(fakeec2.Where{Market: fakeec2.Spot}, "AuthFailure.ServiceLinkedRoleCreationNotPermitted")
 			},
-			"ServiceLinkedRoleCreationNotPermitted", fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m5.large", Market: fakeec2.OnDemand},
+			"ServiceLinkedRoleCreationNotPermitted",
+			fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m5.large", Market: fakeec2.OnDemand},
 		},
 		"to the next type when the zone does not sell the first": {
 			func(p *rig.Pool) {
 				p.Set("aws_instance_types", "c7i.large,m6i.large")
 				p.EC2.Withdraw(zoneC, "c7i.large")
 			},
-			"InvalidFleetConfiguration", fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m6i.large", Market: fakeec2.OnDemand},
+			"InvalidFleetConfiguration",
+			fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m6i.large", Market: fakeec2.OnDemand},
 		},
 		"to another family when one is at its quota": {
 			func(p *rig.Pool) {
 				p.Set("aws_instance_types", "c7i.large,m6i.large")
 				p.EC2.SetQuota(fakeec2.Where{Type: "c7i.large"}, 0)
 			},
-			"VcpuLimitExceeded", fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m6i.large", Market: fakeec2.OnDemand},
+			"VcpuLimitExceeded",
+			fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m6i.large", Market: fakeec2.OnDemand},
 		},
 		"to a type that EC2 left untried": {
 			func(p *rig.Pool) {
@@ -100,7 +104,8 @@ func TestOneScaleCallFallsBackUntilAnInstanceLaunches(t *testing.T) {
 					p.EC2.SetCapacity(fakeec2.Where{Type: full}, 0)
 				}
 			},
-			"t3.large", fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m6i.large", Market: fakeec2.OnDemand},
+			"t3.large",
+			fakeec2.Where{Subnet: fakeec2.SubnetC, Type: "m6i.large", Market: fakeec2.OnDemand},
 		},
 		"to the next subnet before the next market": {
 			func(p *rig.Pool) {
@@ -108,11 +113,13 @@ func TestOneScaleCallFallsBackUntilAnInstanceLaunches(t *testing.T) {
 				p.Set("aws_capacity_types", "spot,on-demand")
 				p.EC2.SetAddresses(fakeec2.SubnetC, 0)
 			},
-			"InsufficientFreeAddressesInSubnet", fakeec2.Where{Subnet: secondSubnet, Type: "m5.large", Market: fakeec2.Spot},
+			"InsufficientFreeAddressesInSubnet",
+			fakeec2.Where{Subnet: secondSubnet, Type: "m5.large", Market: fakeec2.Spot},
 		},
 		"to the next zone when the only subnet is full": {
 			func(p *rig.Pool) { p.EC2.SetAddresses(fakeec2.SubnetC, 0) },
-			"InsufficientFreeAddressesInSubnet", fakeec2.Where{Subnet: fakeec2.SubnetA, Type: "m5.large", Market: fakeec2.OnDemand},
+			"InsufficientFreeAddressesInSubnet",
+			fakeec2.Where{Subnet: fakeec2.SubnetA, Type: "m5.large", Market: fakeec2.OnDemand},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,7 +159,12 @@ func TestAShortfallGivesTheCodeOfEveryRefusal(t *testing.T) {
 
 	err := p.TryScaleNow(6)
 
-	for _, part := range []string{"2 of 6", "InsufficientInstanceCapacity", "InsufficientFreeAddressesInSubnet", "InvalidFleetConfiguration"} {
+	for _, part := range []string{
+		"2 of 6",
+		"InsufficientInstanceCapacity",
+		"InsufficientFreeAddressesInSubnet",
+		"InvalidFleetConfiguration",
+	} {
 		assert.ErrorContains(t, err, part)
 	}
 	p.SettleAt(2, 0, 0)

@@ -20,7 +20,7 @@ const (
 	joinTimeout = 3 * time.Second
 	// aWhile is how long a test watches for what must not happen.
 	aWhile = 2 * time.Second
-	// pastBootWait and pastJoinTimeout are ages, for a policy with the defaults.
+	// pastBootWait and pastJoinTimeout are instance ages just beyond the default boot wait and join timeout.
 	pastBootWait    = 4 * time.Minute
 	pastJoinTimeout = 11 * time.Minute
 )
@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// newPool starts an empty pool, whose policy has more keys and values in turn.
+// newPool starts a test with an empty pool. pairs are further keys and values for its policy.
 func newPool(t *testing.T, pairs ...string) *rig.Pool {
 	t.Parallel()
 	return rig.NewWorld(t, rig.WorldOptions{}).Manage(pairs...)

@@ -14,23 +14,27 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// ordinals returns the live instances by ordinal. Of two that share one, it has one.
+// ordinals returns the live instances by ordinal. If two share an ordinal, only one of them is returned.
 func ordinals(p *rig.Pool) map[int]fakeec2.Instance {
 	byOrdinal := map[int]fakeec2.Instance{}
 	for _, instance := range p.EC2.Live() {
-		if n, err := strconv.Atoi(instance.Tags[cloud.TagOrdinal]); err == nil {
+		n, err := strconv.Atoi(instance.Tags[cloud.TagOrdinal])
+		if err == nil {
 			byOrdinal[n] = instance
 		}
 	}
 	return byOrdinal
 }
 
-// numbered waits until there are count instances, each with an ordinal of its
-// own, and returns them in that order. The ordinals must be the lowest.
+// numbered waits until there are count instances, each with an ordinal of its own, and returns them in the order of
+// their ordinals. It requires the ordinals to be 0 to count-1.
 func numbered(p *rig.Pool, count int) []fakeec2.Instance {
 	p.T.Helper()
-	p.Until("every instance to have its own ordinal", func() bool { return len(p.EC2.Live()) == count && len(ordinals(p)) == count })
-	instances, byOrdinal := make([]fakeec2.Instance, count), ordinals(p)
+	p.Until("every instance to have its own ordinal", func() bool {
+		return len(p.EC2.Live()) == count && len(ordinals(p)) == count
+	})
+	instances := make([]fakeec2.Instance, count)
+	byOrdinal := ordinals(p)
 	for n := range instances {
 		require.Contains(p.T, byOrdinal, n)
 		instances[n] = byOrdinal[n]
@@ -160,7 +164,11 @@ func TestASuccessorHasItsOldInstancesOrdinalFromItsLaunch(t *testing.T) {
 	p.Client(old.ID).Down()
 
 	p.Until("the old instance to end", func() bool { return !p.IsLive(old.ID) })
-	assert.Subset(t, p.Newest().Tags, map[string]string{cloud.TagReplaces: old.ID, cloud.TagOrdinal: "2", cloud.TagName: nameOf(2)})
+	assert.Subset(t, p.Newest().Tags, map[string]string{
+		cloud.TagReplaces: old.ID,
+		cloud.TagOrdinal:  "2",
+		cloud.TagName:     nameOf(2),
+	})
 }
 
 func TestNewInstancesHaveTheirOrdinalsFromTheirLaunch(t *testing.T) {

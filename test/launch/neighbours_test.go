@@ -19,7 +19,13 @@ func TestAnotherClustersPoolOfTheSameNameIsReportedAndUntouched(t *testing.T) {
 	p.HoldBack(func(i fakeec2.Instance) bool { return i.Template == "staging" })
 	for _, tags := range []map[string]string{
 		{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "theirs", cloud.TagCluster: "0badc0de"},
-		{cloud.TagPool: rig.PoolName, cloud.TagLaunch: "theirs", cloud.TagNode: "their-node", cloud.TagOrdinal: "0", cloud.TagCluster: "0badc0de"},
+		{
+			cloud.TagPool:    rig.PoolName,
+			cloud.TagLaunch:  "theirs",
+			cloud.TagNode:    "their-node",
+			cloud.TagOrdinal: "0",
+			cloud.TagCluster: "0badc0de",
+		},
 	} {
 		p.Add(fakeec2.Instance{Zone: zoneA, Template: "staging", Tags: tags})
 	}
@@ -65,7 +71,10 @@ func TestPoolsInTwoRegionsShareAClusterAndScaleAlone(t *testing.T) {
 	east := newPool(t, "datacenter", rig.Datacenter, "node_purge", "true")
 	westEC2 := fakeec2.Start(fakeec2.Options{Region: "us-west-2"})
 	t.Cleanup(westEC2.Close)
-	west := rig.StartPlugin(t, rig.PluginOptions{Env: westEC2.Env(), Config: east.PluginConfig("aws_region", "us-west-2")})
+	west := rig.StartPlugin(t, rig.PluginOptions{
+		Env:    westEC2.Env(),
+		Config: east.PluginConfig("aws_region", "us-west-2"),
+	})
 	westPolicy := rig.With(east.Target, "datacenter", "west")
 
 	east.ScaleNow(3)
@@ -85,7 +94,9 @@ func TestPoolsInTwoRegionsShareAClusterAndScaleAlone(t *testing.T) {
 
 	east.ScaleNow(1)
 	require.NoError(t, west.ScaleTo(1, westPolicy))
-	west.Until(westPolicy, "a western instance to end", func(*sdk.TargetStatus) bool { return len(westEC2.Live()) == 1 })
+	west.Until(westPolicy, "a western instance to end", func(*sdk.TargetStatus) bool {
+		return len(westEC2.Live()) == 1
+	})
 	east.SettleAt(1, 0, 0)
 }
 

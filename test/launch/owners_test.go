@@ -42,7 +42,7 @@ func TestTwoClustersWithOnePoolNameAndTemplateEachKeepToTheirOwn(t *testing.T) {
 	production.HoldBack(nil)
 	production.Age(pastJoinTimeout)
 
-	// Neither has marked its instances yet, and each claims only those that it has a node for.
+	// Neither cluster has marked its instances yet, and each claims only the instances that it has a node for.
 	stagingPlugin := production.StartPlugin("nomad_address", staging.Addr)
 	assert.Equal(t, 3, production.Count())
 	assert.Equal(t, 3, stagingPlugin.WaitReady(production.Target))
@@ -50,10 +50,12 @@ func TestTwoClustersWithOnePoolNameAndTemplateEachKeepToTheirOwn(t *testing.T) {
 		production.Status()
 		return lo.EveryBy(production.EC2.Live(), isMarked)
 	})
-	marks := lo.CountValuesBy(production.EC2.Live(), func(i fakeec2.Instance) string { return i.Tags[cloud.TagCluster] })
+	marks := lo.CountValuesBy(production.EC2.Live(), func(i fakeec2.Instance) string {
+		return i.Tags[cloud.TagCluster]
+	})
 	assert.Equal(t, []int{3, 3}, lo.Values(marks))
 
-	// Staging leaves production's successor alone, though that never joins staging.
+	// Staging leaves production's successor alone, though the successor never joins staging.
 	production.Retire(ours[0])
 	production.UntilGone(ours[0])
 	production.Age(pastJoinTimeout)
@@ -71,7 +73,7 @@ func TestTwoClustersWithOnePoolNameAndTemplateEachKeepToTheirOwn(t *testing.T) {
 	assert.Empty(t, staging.Draining())
 	production.UntilLogged("other-cluster", theirs[0])
 
-	// Its own instances that have ended show a restarted plugin that this is the right cluster.
+	// After a restart, the plugin can tell from its own terminated instances that this is the right cluster.
 	production.Plugin.Restart()
 	production.Scale(3)
 	assert.Len(t, production.EC2.Live(), 6)

@@ -137,8 +137,8 @@ func TestAPoolThatIsAllDownLosesNothingUntilASuccessorJoins(t *testing.T) {
 	assert.Len(t, p.EC2.Live(), 4)
 }
 
-// beginRepair makes a pool of three, and returns the one that has not joined
-// once it has a successor, which has not joined either.
+// beginRepair makes a pool of three, in which one instance never joins. It returns that instance once it has a
+// successor, which has not joined either.
 func beginRepair(p *rig.Pool) fakeec2.Instance {
 	p.T.Helper()
 	p.Populate(1, 1, 0)
@@ -214,7 +214,7 @@ func TestFloorsOutrankTheCountAskedFor(t *testing.T) {
 	p := newPool(t, "min_per_zone", "1")
 	p.Populate(3, 1, 1)
 
-	_ = p.TryScaleNow(0) // Taking fewer than were asked for may be reported.
+	_ = p.TryScaleNow(0) // Scale may report that it removed fewer than were asked for.
 
 	p.SettleAt(1, 1, 1)
 	assert.ErrorContains(t, p.TryScaleNow(0), "min_per_zone")

@@ -29,7 +29,7 @@ func TestALaunchThatIsNeitherAnsweredNorListedIsCountedAndNotRepeated(t *testing
 	lift := p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", LoseReply: true})
 
 	for range 2 {
-		_ = p.TryScaleNow(2) // The plugin cannot know whether it succeeded.
+		_ = p.TryScaleNow(2) // The plugin cannot know whether the launch succeeded.
 		require.Len(t, p.EC2.Instances(), 2)
 		require.EqualValues(t, 2, p.Status().Count)
 	}
@@ -49,7 +49,7 @@ func TestALaunchThatIsNeitherAnsweredNorListedIsCountedAndNotRepeated(t *testing
 func TestALaunchThatFailedOfAnUnknownCauseIsSentAgain(t *testing.T) {
 	p := newPool(t)
 	lift := p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", Code: "InternalError"})
-	_ = p.TryScaleNow(1) // The plugin cannot know whether it succeeded.
+	_ = p.TryScaleNow(1) // The plugin cannot know whether the launch succeeded.
 	lift()
 
 	p.SettleAt(1, 0, 0)
@@ -67,7 +67,7 @@ func TestALaggingListingNeverReadsAsASmallerPool(t *testing.T) {
 
 	p.ScaleNow(2)
 	p.HoldsAt(2, aWhile)
-	_ = p.TryScaleNow(2) // Nothing to do may be reported as a no-op.
+	_ = p.TryScaleNow(2) // Scale may report that it had nothing to do.
 	require.Len(t, p.EC2.Instances(), 2)
 
 	p.EC2.SetReadLag(0)

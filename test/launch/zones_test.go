@@ -69,7 +69,11 @@ func TestScaleInBalancesZonesAndNotSubnets(t *testing.T) {
 	p := newPool(t)
 	addSubnet(p, zoneA)
 	p.Populate(2, 2, 1)
-	p.Add(fakeec2.Instance{Subnet: secondSubnet, Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName}})
+	p.Add(fakeec2.Instance{
+		Subnet:   secondSubnet,
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{cloud.TagPool: rig.PoolName},
+	})
 
 	p.ScaleNow(3)
 

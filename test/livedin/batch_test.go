@@ -71,5 +71,8 @@ func TestAPoolThatIsNeverIdleShrinksUnderFinishBatchAndKillsNoJob(t *testing.T) 
 	p.Until("three instances to be left", func() bool { return len(p.EC2.Live()) == 3 })
 
 	assert.Empty(t, p.Harmed())
-	assert.Empty(t, p.Allocs(func(a *api.AllocationListStub) bool { return strings.Contains(a.DesiredDescription, "migrated") }))
+	migrated := p.Allocs(func(a *api.AllocationListStub) bool {
+		return strings.Contains(a.DesiredDescription, "migrated")
+	})
+	assert.Empty(t, migrated)
 }

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// newPool starts a test that has a world of its own, with that many nodes in each zone.
+// newPool starts a test that has a world of its own. perZone gives the number of nodes in each zone.
 func newPool(t *testing.T, opts rig.WorldOptions, perZone ...int) (*rig.Pool, []*rig.Client) {
 	t.Helper()
 	t.Parallel()
@@ -40,10 +40,12 @@ var (
 // hosting returns the nodes that have an allocation which passes every match.
 func hosting(p *rig.Pool, matches ...rig.Match) []*rig.Client {
 	allocs := p.Allocs(append(matches, rig.Wanted)...)
-	return slices.DeleteFunc(slices.Clone(p.Old), func(c *rig.Client) bool { return !slices.ContainsFunc(allocs, rig.OnNode(c.ID)) })
+	return slices.DeleteFunc(slices.Clone(p.Old), func(c *rig.Client) bool {
+		return !slices.ContainsFunc(allocs, rig.OnNode(c.ID))
+	})
 }
 
-// later matches the allocations that do not exist yet.
+// later matches the allocations that are created after this call.
 func later(p *rig.Pool) rig.Match {
 	known := p.Allocs()
 	return func(a *api.AllocationListStub) bool {

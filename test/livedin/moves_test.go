@@ -68,7 +68,8 @@ func TestAWideScaleInOutlastsItsDeadlineAndStopsOneCopyAtATime(t *testing.T) {
 	p, _ := newPool(t, spread, 6, 6, 6)
 	p.Run(rig.Service("api", 36, 100, 500))
 	p.Set("node_drain_deadline", "5s")
-	fewest, began := p.WatchRunning(), time.Now()
+	fewest := p.WatchRunning()
+	began := time.Now()
 
 	p.Scale(6)
 	p.WaitTally(2, 2, 2)
@@ -88,7 +89,9 @@ func TestTheUndoDoesNotDependOnTheClocksAgreeing(t *testing.T) {
 			p.Proxy.Skew(skew)
 
 			p.JustBeforeTheDrain(1, func() { p.Run(rig.Pinned(rig.Service("rival", 1, 100, 5000), nodes[1])) })
-			rig.WaitUpTo(t, time.Minute, "the undo", func() bool { return p.Plugin.Log.Has("returned node to service", "reason=unplaced") })
+			rig.WaitUpTo(t, time.Minute, "the undo", func() bool {
+				return p.Plugin.Log.Has("returned node to service", "reason=unplaced")
+			})
 
 			p.WaitRunning("web", 1)
 			assert.True(t, p.Alive(nodes[0]))

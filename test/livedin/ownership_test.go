@@ -30,7 +30,9 @@ func TestProtectionOutlastsAClientThatGoesDown(t *testing.T) {
 
 			nodes[0].Down()
 			p.UntilLogged("keeping instance", nodes[0].InstanceID, "reason=protected", "job vault")
-			p.Until("a tag that says so", func() bool { return p.EC2.Instance(nodes[0].InstanceID).Tags[cloud.TagProtectedBy] != "" })
+			p.Until("a tag that says so", func() bool {
+				return p.EC2.Instance(nodes[0].InstanceID).Tags[cloud.TagProtectedBy] != ""
+			})
 			require.NoError(t, p.API.System().GarbageCollect())
 			p.Plugin.Restart()
 			p.StopsAt(1)
@@ -45,7 +47,9 @@ func TestProtectionOutlastsAClientThatGoesDown(t *testing.T) {
 func TestInstancesThatShareANodeIDAreNotRepaired(t *testing.T) {
 	p, nodes := newPool(t, plain, 1)
 	first := nodes[0].InstanceID
-	p.Until("the instance to be tagged with its node", func() bool { return p.EC2.Instance(first).Tags[cloud.TagNode] != "" })
+	p.Until("the instance to be tagged with its node", func() bool {
+		return p.EC2.Instance(first).Tags[cloud.TagNode] != ""
+	})
 	p.HoldSuccessors()
 	p.Scale(2)
 
@@ -83,7 +87,9 @@ func TestEventsThatFollowADrainDoNotMakeItAnOperators(t *testing.T) {
 	p.Scale(0)
 	p.Plugin.Kill()
 	release()
-	rig.Wait(t, "the drain to complete", func() bool { return nodes[0].Node().LastDrain.Status == api.DrainStatusComplete })
+	rig.Wait(t, "the drain to complete", func() bool {
+		return nodes[0].Node().LastDrain.Status == api.DrainStatusComplete
+	})
 
 	nodes[0].Emit(10)
 	p.Plugin.Restart()

@@ -18,7 +18,7 @@ func addSpot(p *rig.Pool) *rig.Client {
 	return p.AddOld(fakeec2.Instance{Template: fakeec2.TemplateName, Market: fakeec2.Spot})
 }
 
-// reclaim gives the node's instance notice, and waits for the drain with Status going on.
+// reclaim gives the node's instance a spot notice, and calls Status until the plugin drains the node.
 func reclaim(p *rig.Pool, node *rig.Client) {
 	p.T.Helper()
 	p.EC2.Reclaim(node.InstanceID, 2*time.Minute)
@@ -77,7 +77,9 @@ func TestAnUnreadableNodeOfAnotherPoolStopsNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p, _ := newPool(t, plain, 2)
 			doomed := addSpot(p)
-			defer fail(p.Proxy, "/v1/node/"+p.Play(rig.NodeSpec{}).ID)()
+			stranger := p.Play(rig.NodeSpec{})
+			lift := fail(p.Proxy, "/v1/node/"+stranger.ID)
+			defer lift()
 
 			p.Scale(4)
 			reclaim(p, doomed)
@@ -94,7 +96,8 @@ func TestScaleOutAndNoticesDoNotWaitForTheClustersWork(t *testing.T) {
 	doomed := addSpot(p)
 	doomed.Host(rig.Service("web", 1, 100, 500))
 	p.Retire(p.Old[0])
-	defer p.Proxy.Hang("/v1/allocations")()
+	lift := p.Proxy.Hang("/v1/allocations")
+	defer lift()
 
 	p.Scale(3)
 	reclaim(p, doomed)

@@ -14,10 +14,11 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// These tests hold the metric to the way in which Nomad itself counts what waits.
+// These tests check that the metric counts waiting work as Nomad itself does.
 
 func TestJobsWhosePlansNomadRejectedGetTheirNodes(t *testing.T) {
-	p := newWorldWith(t, func(_ fakeec2.Instance, node *rig.NodeSpec) { node.Edit = rig.PublicAddress("127.0.0.2") }).Manage("node_idle_time", "1h")
+	w := newWorldWith(t, func(_ fakeec2.Instance, node *rig.NodeSpec) { node.Edit = rig.PublicAddress("127.0.0.2") })
+	p := w.Manage("node_idle_time", "1h")
 	p.Populate(1)
 	p.Run(rig.Service("web", 1, 100, most))
 	p.SubmitRejected(rig.Batch("one", 1, 100, most))
@@ -36,7 +37,8 @@ func TestAnUpdateGetsALargerNodeForTheIndexThatItTakesOver(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newWorldWith(t, rig.ServeVolumes).Manage("aws_instance_types", "m5.large,m5.xlarge", "node_idle_time", "1h")
+			w := newWorldWith(t, rig.ServeVolumes)
+			p := w.Manage("aws_instance_types", "m5.large,m5.xlarge", "node_idle_time", "1h")
 			p.Populate(1, 1, 1)
 			for i, zone := range p.EC2.Zones() {
 				p.RegisterVolume(fmt.Sprintf("disk[%d]", i), zone)
@@ -44,7 +46,8 @@ func TestAnUpdateGetsALargerNodeForTheIndexThatItTakesOver(t *testing.T) {
 			job := rig.Service("db", 3, 100, 1000)
 			constrain(job)
 			p.Run(job)
-			zoneOfFirst := p.ZoneOf(lo.Must(lo.Find(p.Allocs(), func(a *api.AllocationListStub) bool { return a.Name == "db.main[0]" })))
+			isFirst := func(a *api.AllocationListStub) bool { return a.Name == "db.main[0]" }
+			zoneOfFirst := p.ZoneOf(lo.Must(lo.Find(p.Allocs(), isFirst)))
 			job.TaskGroups[0].Tasks[0].Resources.MemoryMB = new(12_000)
 			p.Update(job, 0)
 
@@ -99,7 +102,7 @@ func TestTheFailedDeploymentOfAPurgedJobHoldsNothingBack(t *testing.T) {
 	require.NoError(t, err)
 	p.WaitIdle()
 
-	job.TaskGroups[0].Update.MaxParallel = new(0) // It gets no deployment of its own.
+	job.TaskGroups[0].Update.MaxParallel = new(0) // The new job gets no deployment of its own.
 	p.Submit(job)
 
 	assert.Equal(t, 2, needed(t, p))

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// most is 65% of a node's memory.
+// most is 65% of a node's memory, so no node holds two allocations of this size.
 const most = rig.NodeMemoryMB * 65 / 100
 
 func newWorld(t *testing.T) *rig.World {
@@ -31,8 +31,7 @@ func newWorld(t *testing.T) *rig.World {
 	return rig.NewWorld(t, rig.WorldOptions{Node: rig.SizeByType})
 }
 
-// policy follows the metric from 0 up. On a busy machine a first Status could run late
-// at a shorter interval, and the agent would then drop the policy.
+// policy returns a policy that follows the needed_nodes metric, from 0 to maxCount instances.
 func policy(w *rig.World, maxCount int, pairs ...string) string {
 	target := rig.With(w.Policy("node_idle_time", "2s"), pairs...)
 	return rig.PolicyFile(0, maxCount, rig.DemandCheck(target["aws_pool_name"]), target)
@@ -58,7 +57,7 @@ func waitLive(t *testing.T, w *rig.World, count int) {
 	rig.Wait(t, fmt.Sprint(count, " instances"), func() bool { return len(w.EC2.Live()) == count })
 }
 
-// evaluations returns once the agent has asked the metric that many times more.
+// evaluations returns once the agent has queried the metric more than count further times.
 func evaluations(t *testing.T, agent *rig.Agent, count int) {
 	t.Helper()
 	asked := func() int { return len(agent.Log.Lines("querying source")) }
@@ -98,15 +97,24 @@ func TestWaitingWorkGetsTheNodeThatItNeeds(t *testing.T) {
 		kind  string
 	}{
 		"a zone": {zones: []int{2, 0, 0}, kind: "m5.large", job: func() *api.Job {
-			return rig.Service("db", 2, 100, most).Constrain(api.NewConstraint("${attr."+rig.AttrZone+"}", "=", "us-east-1a"))
+			inZoneA := api.NewConstraint("${attr."+rig.AttrZone+"}", "=", "us-east-1a")
+			return rig.Service("db", 2, 100, most).Constrain(inZoneA)
 		}},
-		"a node of its own": {zones: []int{1, 1, 0}, kind: "m5.large", job: func() *api.Job { return rig.OnePerNode(rig.Service("db", 2, 100, 100)) }},
+		"a node of its own": {
+			zones: []int{1, 1, 0},
+			kind:  "m5.large",
+			job:   func() *api.Job { return rig.OnePerNode(rig.Service("db", 2, 100, 100)) },
+		},
 		"a static port": {zones: []int{1, 1, 0}, kind: "m5.large", job: func() *api.Job {
 			job := rig.Service("db", 2, 100, 100)
 			job.TaskGroups[0].Networks = []*api.NetworkResource{{ReservedPorts: []api.Port{{Label: "p", Value: 80}}}}
 			return job
 		}},
-		"a larger type": {zones: []int{1, 1, 0}, kind: "m5.xlarge", job: func() *api.Job { return rig.Service("db", 1, 100, 12000) }},
+		"a larger type": {
+			zones: []int{1, 1, 0},
+			kind:  "m5.xlarge",
+			job:   func() *api.Job { return rig.Service("db", 1, 100, 12000) },
+		},
 		"a GPU": {zones: []int{1, 1, 0}, kind: "g4dn.xlarge", job: func() *api.Job {
 			job := rig.Service("db", 1, 100, 100)
 			job.TaskGroups[0].Tasks[0].Resources.Devices = []*api.RequestedDevice{{Name: "nvidia/gpu/Tesla T4"}}
@@ -114,7 +122,8 @@ func TestWaitingWorkGetsTheNodeThatItNeeds(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, job := newWorld(t), c.job()
+			w := newWorld(t)
+			job := c.job()
 			w.Populate(1)
 			w.Submit(job)
 
@@ -163,7 +172,11 @@ func TestNodesThatLackTheDriverAreLaunchedOnce(t *testing.T) {
 			node.Drivers = []string{"docker"}
 		}
 	}})
-	w.Add(fakeec2.Instance{Zone: w.EC2.Zones()[0], Template: fakeec2.TemplateName, Tags: map[string]string{"nomad-autoscaler:pool": rig.PoolName, "old": "yes"}})
+	w.Add(fakeec2.Instance{
+		Zone:     w.EC2.Zones()[0],
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{"nomad-autoscaler:pool": rig.PoolName, "old": "yes"},
+	})
 	job := rig.Batch("etl", 4, 100, most)
 	job.TaskGroups[0].Tasks[0].Driver = "docker"
 	w.Submit(job)
@@ -220,7 +233,9 @@ func TestWorkThatTwoPoolsCouldTakeGrowsOne(t *testing.T) {
 	submitMany(w, "job", 6)
 	w.EC2.SetTransitionTimes(5*time.Second, 0)
 
-	w.StartAgent(rig.AgentOptions{Policies: map[string]string{"one": policy(w, 9), "two": policy(w, 9, "aws_pool_name", "second")}})
+	w.StartAgent(rig.AgentOptions{
+		Policies: map[string]string{"one": policy(w, 9), "two": policy(w, 9, "aws_pool_name", "second")},
+	})
 	waitRunning(t, w, 6)
 
 	assert.Len(t, w.EC2.Instances(), 6)
@@ -232,7 +247,9 @@ func TestAPoolThatCannotGrowKeepsNoWorkFromAnother(t *testing.T) {
 	w.EC2.Withdraw("", "m6i.large")
 
 	w.StartAgent(rig.AgentOptions{Policies: map[string]string{
-		"full": policy(w, 1, "aws_pool_name", "full"), "refused": policy(w, 9, "aws_pool_name", "refused", "aws_instance_types", "m6i.large"), "free": policy(w, 9),
+		"full":    policy(w, 1, "aws_pool_name", "full"),
+		"refused": policy(w, 9, "aws_pool_name", "refused", "aws_instance_types", "m6i.large"),
+		"free":    policy(w, 9),
 	}})
 	waitRunning(t, w, 3)
 

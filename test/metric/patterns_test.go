@@ -38,7 +38,9 @@ func TestAMixedQueueGetsTheClassThatEachKindOfWorkNeeds(t *testing.T) {
 	delete(classOf, first.ID)
 	assert.Subset(t, []string{"c", "r"}, lo.Values(classOf))
 
-	firstPages := lo.CountBy(w.EC2.Calls("DescribeInstanceTypes"), func(c fakeec2.Call) bool { return !c.Params.Has("NextToken") })
+	firstPages := lo.CountBy(w.EC2.Calls("DescribeInstanceTypes"), func(c fakeec2.Call) bool {
+		return !c.Params.Has("NextToken")
+	})
 	assert.Equal(t, 1, firstPages, "the list is read once")
 }
 

@@ -42,12 +42,23 @@ func TestAQueryIsTakenAsPeopleTypeItOrNamesThoseThatExist(t *testing.T) {
 	assert.ErrorContains(t, err, "no aws-ec2 target of this agent has a pool")
 	p.Count()
 
-	for _, text := range []string{"needed_nodes/workers", " needed_nodes / workers\r\n", `"Needed-Nodes/workers"`, "\ufeffneeded_nodes/workers"} {
+	for _, text := range []string{
+		"needed_nodes/workers",
+		" needed_nodes / workers\r\n",
+		`"Needed-Nodes/workers"`,
+		"\ufeffneeded_nodes/workers",
+	} {
 		count, err := query(metric, text)
 		assert.NoError(t, err, text)
 		assert.InDelta(t, 2, count, 0, text)
 	}
-	for _, text := range []string{"needed_nodes/Workers", "needed_nodes", "", "percentage-allocated_cpu", "needed_nodes/EOF connection refused"} {
+	for _, text := range []string{
+		"needed_nodes/Workers",
+		"needed_nodes",
+		"",
+		"percentage-allocated_cpu",
+		"needed_nodes/EOF connection refused",
+	} {
 		_, err := query(metric, text)
 		require.ErrorContains(t, err, `the queries are "needed_nodes/workers"`, text)
 		assert.NotRegexp(t, "EOF|connection refused", err.Error())
@@ -56,12 +67,15 @@ func TestAQueryIsTakenAsPeopleTypeItOrNamesThoseThatExist(t *testing.T) {
 
 func TestTheCopyWithTheNewestStatusAnswersAndTheRegionPicksAmongTargets(t *testing.T) {
 	w := newWorld(t)
-	folder, err := os.MkdirTemp("", "metric") // A test's own folder is too long for a socket.
+	folder, err := os.MkdirTemp("", "metric") // A test's own folder has too long a name for a socket.
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(folder) })
 	shared := "TMPDIR=" + folder
 	start := func(ec2 *fakeec2.Server) *rig.Plugin {
-		return rig.StartPlugin(t, rig.PluginOptions{Env: append(ec2.Env(), shared), Config: w.PluginConfig("aws_region", ec2.Region())})
+		return rig.StartPlugin(t, rig.PluginOptions{
+			Env:    append(ec2.Env(), shared),
+			Config: w.PluginConfig("aws_region", ec2.Region()),
+		})
 	}
 	floor := func(n int) map[string]string { return w.Policy("min_count", fmt.Sprint(n), "dry-run", "true") }
 	ask := func(metric apm.APM) int {
@@ -107,7 +121,10 @@ func TestInDoubtTheMetricGivesAnErrorThatStopsNoPolicy(t *testing.T) {
 			return assert.NotRegexp(t, "EOF|connection refused", err.Error())
 		})
 		lift()
-		rig.Wait(t, "an answer", func() bool { count, err := p.Needed(); return err == nil && count == 2 })
+		rig.Wait(t, "an answer", func() bool {
+			count, err := p.Needed()
+			return err == nil && count == 2
+		})
 	}
 }
 
@@ -115,11 +132,22 @@ func TestWhatHasEndedOrWaitsToBeRescheduledIsNotQueued(t *testing.T) {
 	p := newWorld(t).Manage()
 	p.Populate(1)
 	job := rig.Batch("etl", 10, 100, most)
-	job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{Attempts: new(5), Interval: new(24 * time.Hour), Delay: new(time.Hour), DelayFunction: new("constant")}
+	job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{
+		Attempts:      new(5),
+		Interval:      new(24 * time.Hour),
+		Delay:         new(time.Hour),
+		DelayFunction: new("constant"),
+	}
 	p.Submit(job)
 	for i := range 6 {
-		rig.Wait(t, "the next allocation", func() bool { return len(p.Allocs()) == i+1 && len(p.Allocs(rig.Running)) == 1 })
-		[]func(...rig.Match){p.Fail, p.Finish, p.Finish}[min(i, 2)]()
+		rig.Wait(t, "the next allocation", func() bool {
+			return len(p.Allocs()) == i+1 && len(p.Allocs(rig.Running)) == 1
+		})
+		if i == 0 {
+			p.Fail()
+		} else {
+			p.Finish()
+		}
 	}
 	rig.Wait(t, "the seventh", func() bool { return len(p.Allocs()) == 7 && p.Queued() == 3 })
 
@@ -130,7 +158,11 @@ func TestAJobThatCrashesInALoopCostsOneNode(t *testing.T) {
 	p := newWorld(t).Manage()
 	job := rig.Service("loop", 1, 100, most)
 	job.TaskGroups[0].Update = &api.UpdateStrategy{MaxParallel: new(0)}
-	job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{Unlimited: new(true), Delay: new(5 * time.Second), DelayFunction: new("constant")}
+	job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{
+		Unlimited:     new(true),
+		Delay:         new(5 * time.Second),
+		DelayFunction: new("constant"),
+	}
 	p.Submit(job)
 
 	rig.Wait(t, "three crashes", func() bool {
@@ -212,7 +244,9 @@ func TestAQuietTickCostsThreeRequestsOnABusyCluster(t *testing.T) {
 	rig.Wait(t, "churn", func() bool { return len(p.Allocs()) > 9 })
 	metric := p.Plugin.StartMetric()
 	p.Until("the tags", func() bool {
-		return lo.EveryBy(p.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags[cloud.TagNode] != "" && i.Tags[cloud.TagName] != "" })
+		return lo.EveryBy(p.EC2.Live(), func(i fakeec2.Instance) bool {
+			return i.Tags[cloud.TagNode] != "" && i.Tags[cloud.TagName] != ""
+		})
 	})
 	p.Look()
 	_, err := query(metric, "needed_nodes/workers")
@@ -220,7 +254,7 @@ func TestAQuietTickCostsThreeRequestsOnABusyCluster(t *testing.T) {
 
 	for i := range 3 {
 		p.Run(rig.Service(fmt.Sprint("new", i), 1, 10, 10))
-		time.Sleep(time.Second) // Readings are shared for less than that.
+		time.Sleep(time.Second) // Readings are shared for less than a second.
 		p.Count()
 		p.Proxy.Reset()
 		count, err := query(metric, "needed_nodes/workers")

@@ -27,8 +27,15 @@ func TestWithTheSetupPagesPolicyAJobJustAfterZeroWaitsForOneEvaluation(t *testin
 			node.MemoryMB /= 2
 		}
 	})
-	w.Add(fakeec2.Instance{Zone: w.EC2.Zones()[0], Template: fakeec2.TemplateName, Tags: map[string]string{"nomad-autoscaler:pool": "batch"}})
-	agent := w.StartAgent(rig.AgentOptions{Config: read("examples/agent.hcl"), Policies: map[string]string{"batch": policy}})
+	w.Add(fakeec2.Instance{
+		Zone:     w.EC2.Zones()[0],
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{"nomad-autoscaler:pool": "batch"},
+	})
+	agent := w.StartAgent(rig.AgentOptions{
+		Config:   read("examples/agent.hcl"),
+		Policies: map[string]string{"batch": policy},
+	})
 	rig.WaitUpTo(t, 3*time.Minute, "the pool to reach zero", func() bool { return len(w.EC2.Live()) == 0 })
 	assert.True(t, agent.Log.Has("short-of-type", "4096 of 8192 MiB of memory"), "the odd node is reported")
 

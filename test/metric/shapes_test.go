@@ -15,7 +15,13 @@ import (
 // These tests are about what a new node is expected to offer.
 
 func csiRequest(source string, perAlloc bool) *api.VolumeRequest {
-	return &api.VolumeRequest{Type: "csi", Source: source, PerAlloc: perAlloc, AccessMode: "single-node-writer", AttachmentMode: "file-system"}
+	return &api.VolumeRequest{
+		Type:           "csi",
+		Source:         source,
+		PerAlloc:       perAlloc,
+		AccessMode:     "single-node-writer",
+		AttachmentMode: "file-system",
+	}
 }
 
 func addMember(p *rig.Pool, instanceType string, tags ...string) {
@@ -96,7 +102,8 @@ func TestWorkThatInsistsOnOnDemandGetsItInAPoolThatPrefersSpot(t *testing.T) {
 	p.Submit(rig.Batch("etl", 1, 100, 100))
 	p.Evaluate()
 	p.WaitRunning("etl", 1)
-	p.Submit(rig.Service("db", 1, 100, 100).Constrain(api.NewConstraint("${attr."+rig.AttrLifeCycle+"}", "=", "on-demand")))
+	onDemand := api.NewConstraint("${attr."+rig.AttrLifeCycle+"}", "=", "on-demand")
+	p.Submit(rig.Service("db", 1, 100, 100).Constrain(onDemand))
 
 	assert.Equal(t, 2, p.Evaluate())
 

@@ -23,7 +23,7 @@ const (
 	readAll   = `namespace "*" { capabilities = ["read-job"] }` + "\n"
 )
 
-// guarded is a server with ACLs on, and one allocation in each of two namespaces.
+// guarded starts a server with ACLs on, and runs one allocation in each of two namespaces.
 func guarded(t *testing.T, config string) (*watched, *rig.Client) {
 	t.Helper()
 	w := watch(t, rig.NomadOptions{ACL: true, Config: config})
@@ -74,7 +74,8 @@ func TestWorkAppearsWhenTheTokenGainsRights(t *testing.T) {
 }
 
 func TestProbesDoNotWaitForAnEvent(t *testing.T) {
-	for name, config := range map[string]string{"stream on": "", "stream off": "server { enable_event_broker = false }"} {
+	configs := map[string]string{"stream on": "", "stream off": "server { enable_event_broker = false }"}
+	for name, config := range configs {
 		t.Run(name, func(t *testing.T) {
 			w, _ := guarded(t, config)
 			plugin := w.as(t, w.NewToken("plugin", nodeWrite+readAll))
@@ -113,8 +114,10 @@ func TestExamplePolicyIsEnough(t *testing.T) {
 	w, old := guarded(t, "")
 	rules, err := os.ReadFile("../../examples/nomad-acl-policy.hcl")
 	require.NoError(t, err)
-	plugin, ctx := w.as(t, w.NewToken("example", string(rules))), t.Context()
-	_, _, err = w.API.Operator().SchedulerSetConfiguration(&api.SchedulerConfiguration{SchedulerAlgorithm: api.SchedulerAlgorithmSpread}, nil)
+	plugin := w.as(t, w.NewToken("example", string(rules)))
+	ctx := t.Context()
+	spread := &api.SchedulerConfiguration{SchedulerAlgorithm: api.SchedulerAlgorithmSpread}
+	_, _, err = w.API.Operator().SchedulerSetConfiguration(spread, nil)
 	require.NoError(t, err)
 	w.Play(equipped())
 	w.registerVolume()
@@ -166,7 +169,8 @@ func TestStreamsAreOpenedSeldom(t *testing.T) {
 				}
 				return nil, nil
 			}}
-			view, err := cluster.New(api.Config{Address: w.Addr, SecretID: w.Token, HttpClient: &http.Client{Transport: counter}}, nil)
+			config := api.Config{Address: w.Addr, SecretID: w.Token, HttpClient: &http.Client{Transport: counter}}
+			view, err := cluster.New(config, nil)
 			require.NoError(t, err)
 			for range 5 {
 				_, _, err := view.Work(t.Context())

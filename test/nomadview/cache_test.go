@@ -16,7 +16,8 @@ import (
 func TestChangesToNodesAreSeen(t *testing.T) {
 	w := watch(t, rig.NomadOptions{})
 	assert.Empty(t, w.work().Allocs)
-	client, other := w.Play(rig.NodeSpec{}), w.Play(rig.NodeSpec{})
+	client := w.Play(rig.NodeSpec{})
+	other := w.Play(rig.NodeSpec{})
 	require.False(t, w.node(client.ID).Protected)
 	unchanged := w.node(other.ID)
 
@@ -69,11 +70,12 @@ func TestChangesToJobsAreSeen(t *testing.T) {
 	assert.Empty(t, w.work().Jobs)
 }
 
-// assertQueued checks that only the job waits, and that its wait is dated.
+// assertQueued checks that no other job waits, and that the job's wait has a start time.
 func assertQueued(t *testing.T, work *nomad.Work, job string, count int) {
 	t.Helper()
 	require.Len(t, work.Queued, 1)
-	since, began := work.Queued[0].Since, work.Queued[0].Began
+	since := work.Queued[0].Since
+	began := work.Queued[0].Began
 	assert.NotZero(t, since)
 	assert.WithinDuration(t, time.Now(), began, rig.Patience)
 	assert.Equal(t, nomad.Queued{Group: mainGroup(job), Count: count, Since: since, Began: began}, work.Queued[0])

@@ -12,7 +12,7 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// equipped is a node with one of everything.
+// equipped returns a node that offers one of everything.
 func equipped() rig.NodeSpec {
 	attributes := map[string]string{"plugins.secrets.vault9.version": "1.0.0"}
 	for _, plugin := range []string{"bridge", "firewall", "host-local", "loopback", "portmap"} {
@@ -35,16 +35,24 @@ func equipped() rig.NodeSpec {
 				"Networks": rig.Body{"ReservedHostPorts": "22,8000-8080"},
 			}
 			has := node.At("NodeResources")
-			has["MinDynamicPort"], has["MaxDynamicPort"] = 25000, 25000
-			has["Networks"] = []rig.Body{{"Mode": "host", "Device": "eth0", "IP": "10.0.0.1", "CIDR": "10.0.0.1/32", "MBits": 1000}, {"Mode": "bridge"}}
+			has["MinDynamicPort"] = 25000
+			has["MaxDynamicPort"] = 25000
+			has["Networks"] = []rig.Body{
+				{"Mode": "host", "Device": "eth0", "IP": "10.0.0.1", "CIDR": "10.0.0.1/32", "MBits": 1000},
+				{"Mode": "bridge"},
+			}
 			has["NodeNetworks"] = []rig.Body{{"Mode": "host", "Device": "eth0", "Addresses": []rig.Body{
 				{"Family": "ipv4", "Alias": "default", "Address": "10.0.0.1"},
 				{"Family": "ipv4", "Alias": "public", "Address": "10.0.0.2", "ReservedPorts": "443"},
 			}}}
 			has["Devices"] = []rig.Body{{
 				"Vendor": "nvidia", "Type": "gpu", "Name": "t4",
-				"Instances":  []rig.Body{{"ID": "g0", "Healthy": true}, {"ID": "g1"}},
-				"Attributes": rig.Body{"memory": rig.Body{"Int": 16, "Unit": "GiB"}, "driver": rig.Body{"String": "535.1"}, "ecc": rig.Body{"Bool": true}},
+				"Instances": []rig.Body{{"ID": "g0", "Healthy": true}, {"ID": "g1"}},
+				"Attributes": rig.Body{
+					"memory": rig.Body{"Int": 16, "Unit": "GiB"},
+					"driver": rig.Body{"String": "535.1"},
+					"ecc":    rig.Body{"Bool": true},
+				},
 			}}
 		},
 	}
@@ -56,7 +64,8 @@ func TestNodeIsDecoded(t *testing.T) {
 	n := w.node(client.ID)
 
 	assert.Equal(t, []string{"equipped", "east", "big", "gpu"}, []string{n.Name, n.Datacenter, n.Class, n.Pool})
-	assert.Equal(t, []string{"i-1", "us-east-1a"}, []string{n.Attribute(nomad.AttrInstanceID), n.Attribute(nomad.AttrZone)})
+	attributes := []string{n.Attribute(nomad.AttrInstanceID), n.Attribute(nomad.AttrZone)}
+	assert.Equal(t, []string{"i-1", "us-east-1a"}, attributes)
 	assert.Equal(t, client.Node().CreateIndex, n.CreateIndex)
 	assert.True(t, n.TakesWork())
 	assert.True(t, n.Protected)
@@ -70,7 +79,11 @@ func TestNodeIsDecoded(t *testing.T) {
 		Drivers: []string{"raw_exec"}, NetworkModes: []string{"host", "bridge"},
 		Addresses: []nomad.Address{
 			{IP: "10.0.0.1", Alias: "default", Reserved: reserved},
-			{IP: "10.0.0.2", Alias: "public", Reserved: append([]nomad.PortRange{{First: 443, Last: 443}}, reserved...)},
+			{
+				IP:       "10.0.0.2",
+				Alias:    "public",
+				Reserved: append([]nomad.PortRange{{First: 443, Last: 443}}, reserved...),
+			},
 		},
 		DynamicPorts: nomad.PortRange{First: 25000, Last: 25000},
 		Devices: []nomad.DeviceGroup{{
@@ -78,7 +91,9 @@ func TestNodeIsDecoded(t *testing.T) {
 			Attributes: map[string]string{"memory": "16 GiB", "driver": "535.1", "ecc": "true"},
 		}},
 		HostVolumes: []nomad.HostVolume{{Name: "certs", Path: "/certs", ReadOnly: true}},
-		CSIPlugins:  []nomad.CSIPlugin{{ID: "ebs", Healthy: true, MaxVolumes: 25, Topology: nomad.Topology{"zone": "a"}}},
+		CSIPlugins: []nomad.CSIPlugin{
+			{ID: "ebs", Healthy: true, MaxVolumes: 25, Topology: nomad.Topology{"zone": "a"}},
+		},
 	}
 	if w.AtLeast("1.10.2") {
 		want.MaxAllocs = 50
@@ -91,12 +106,14 @@ func TestNodeIsDecoded(t *testing.T) {
 	assert.WithinDuration(t, time.Now(), n.StatusSince, rig.Patience)
 }
 
-// demanding is a job that asks for one of everything that equipped has.
+// demanding returns a job that asks for one of everything that the equipped node has.
 func demanding() *api.Job {
 	job := rig.Service("db", 1, 0, 1000)
-	job.NodePool, job.Datacenters = new("gpu"), []string{"ea*"}
+	job.NodePool = new("gpu")
+	job.Datacenters = []string{"ea*"}
 	job.Meta = map[string]string{nomad.ProtectedMeta: "true"}
-	job.Constrain(api.NewConstraint("${node.class}", "=", "big")).AddAffinity(api.NewAffinity("${node.class}", "=", "big", 50))
+	job.Constrain(api.NewConstraint("${node.class}", "=", "big"))
+	job.AddAffinity(api.NewAffinity("${node.class}", "=", "big", 50))
 
 	group := job.TaskGroups[0]
 	group.Constrain(api.NewConstraint("", "distinct_hosts", "true"))
@@ -108,31 +125,48 @@ func demanding() *api.Job {
 	}}
 	group.Volumes = map[string]*api.VolumeRequest{
 		"a": {Type: "host", Source: "certs", ReadOnly: true},
-		"b": {Type: "csi", Source: "data", PerAlloc: true, AccessMode: "single-node-writer", AttachmentMode: "file-system"},
+		"b": {
+			Type:           "csi",
+			Source:         "data",
+			PerAlloc:       true,
+			AccessMode:     "single-node-writer",
+			AttachmentMode: "file-system",
+		},
 	}
 	task := group.Tasks[0]
 	task.Constrain(api.NewConstraint("${attr.cpu.arch}", "!=", "arm64"))
-	task.Resources.CPU, task.Resources.Cores = nil, new(2)
+	task.Resources.CPU = nil
+	task.Resources.Cores = new(2)
 	task.Resources.Devices = []*api.RequestedDevice{{
-		Name: "nvidia/gpu", Count: new(uint64(1)), Constraints: []*api.Constraint{api.NewConstraint("${device.attr.memory}", ">", "8 GiB")},
+		Name:        "nvidia/gpu",
+		Count:       new(uint64(1)),
+		Constraints: []*api.Constraint{api.NewConstraint("${device.attr.memory}", ">", "8 GiB")},
 	}}
 	for name, lifecycle := range map[string]*api.TaskLifecycle{
-		"init": {Hook: "prestart"}, "proxy": {Hook: "prestart", Sidecar: true}, "warm": {Hook: "poststart"}, "tidy": {Hook: "poststop"},
+		"init":  {Hook: "prestart"},
+		"proxy": {Hook: "prestart", Sidecar: true},
+		"warm":  {Hook: "poststart"},
+		"tidy":  {Hook: "poststop"},
 	} {
 		extra := rig.Service("", 1, 100, 200).TaskGroups[0].Tasks[0]
-		extra.Name, extra.Lifecycle = name, lifecycle
+		extra.Name = name
+		extra.Lifecycle = lifecycle
 		group.AddTask(extra)
 	}
 	return job
 }
 
-// registerVolume adds the CSI volume that demanding needs.
+// registerVolume adds the CSI volume that the demanding job needs.
 func (w *watched) registerVolume() {
 	// The api package's own call expects a reply, which Nomad 1.6 does not send.
 	_, err := w.API.Raw().Write("/v1/volume/csi/data", api.CSIVolumeRegisterRequest{Volumes: []*api.CSIVolume{{
 		ID: "data[0]", Name: "data", ExternalID: "vol-1", PluginID: "ebs",
-		RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: "single-node-writer", AttachmentMode: "file-system"}},
-		RequestedTopologies:   &api.CSITopologyRequest{Required: []*api.CSITopology{{Segments: map[string]string{"zone": "a"}}}},
+		RequestedCapabilities: []*api.CSIVolumeCapability{
+			{AccessMode: "single-node-writer", AttachmentMode: "file-system"},
+		},
+		RequestedTopologies: &api.CSITopologyRequest{
+			Required: []*api.CSITopology{{Segments: map[string]string{"zone": "a"}}},
+		},
 	}}}, nil, nil)
 	require.NoError(w.t, err)
 }
@@ -193,18 +227,34 @@ func assertDemandingGroup(t *testing.T, group *nomad.TaskGroup) {
 	}
 	assert.ElementsMatch(t, []nomad.Task{
 		{Driver: "raw_exec", Cores: 2, MemoryMB: 1000, Devices: []nomad.DeviceRequest{{
-			Name: "nvidia/gpu", Count: 1, Constraints: []nomad.Constraint{{Left: "${device.attr.memory}", Operator: ">", Right: "8 GiB"}},
+			Name:        "nvidia/gpu",
+			Count:       1,
+			Constraints: []nomad.Constraint{{Left: "${device.attr.memory}", Operator: ">", Right: "8 GiB"}},
 		}}},
 		extra(nomad.Prestart), extra(nomad.PrestartSidecar), extra(nomad.Main), extra(nomad.Poststop),
 	}, group.Tasks)
 	assert.Equal(t, &nomad.TaskGroup{
-		Name: "main", Count: 1, Constraints: group.Constraints, Tasks: group.Tasks, DiskMB: 500, NetworkMode: "bridge",
-		Ports: []nomad.Port{{Static: 5432, HostNetwork: "public"}, {HostNetwork: "default"}},
+		Name:        "main",
+		Count:       1,
+		Constraints: group.Constraints,
+		Tasks:       group.Tasks,
+		DiskMB:      500,
+		NetworkMode: "bridge",
+		Ports:       []nomad.Port{{Static: 5432, HostNetwork: "public"}, {HostNetwork: "default"}},
 		Volumes: []nomad.VolumeRequest{
 			{Source: "certs", ReadOnly: true},
-			{CSI: true, Source: "data", PerAlloc: true, Mode: nomad.VolumeMode{Access: "single-node-writer", Attachment: "file-system"}},
+			{
+				CSI:      true,
+				Source:   "data",
+				PerAlloc: true,
+				Mode:     nomad.VolumeMode{Access: "single-node-writer", Attachment: "file-system"},
+			},
 		},
-		HasAffinityOrSpread: true, MigrateMaxParallel: 1, MinHealthyTime: time.Second, HealthyDeadline: 5 * time.Minute, MigratesDisk: true,
+		HasAffinityOrSpread: true,
+		MigrateMaxParallel:  1,
+		MinHealthyTime:      time.Second,
+		HealthyDeadline:     5 * time.Minute,
+		MigratesDisk:        true,
 	}, group)
 }
 
@@ -216,7 +266,9 @@ func TestNewerJobFieldsAreDecoded(t *testing.T) {
 	w.Play(equipped())
 	job := rig.Service("new", 1, 100, 100)
 	job.NodePool = new("gpu")
-	job.TaskGroups[0].Networks = []*api.NetworkResource{{ReservedPorts: []api.Port{{Label: "p", Value: 80, IgnoreCollision: true}}}}
+	job.TaskGroups[0].Networks = []*api.NetworkResource{
+		{ReservedPorts: []api.Port{{Label: "p", Value: 80, IgnoreCollision: true}}},
+	}
 	task := job.TaskGroups[0].Tasks[0]
 	task.Resources.SecretsMB = new(20)
 	task.Secrets = []*api.Secret{{Name: "key", Provider: "vault9", Path: "a/b"}}
@@ -225,7 +277,8 @@ func TestNewerJobFieldsAreDecoded(t *testing.T) {
 
 	work := w.work()
 	group := work.Group(mainGroup("new"))
-	assert.Equal(t, []nomad.Task{{Driver: "raw_exec", CPU: 100, MemoryMB: 120, SecretProviders: []string{"vault9"}}}, group.Tasks)
+	wantTask := nomad.Task{Driver: "raw_exec", CPU: 100, MemoryMB: 120, SecretProviders: []string{"vault9"}}
+	assert.Equal(t, []nomad.Task{wantTask}, group.Tasks)
 	assert.Equal(t, []nomad.Port{{Static: 80, HostNetwork: "default", IgnoreCollision: true}}, group.Ports)
 	assert.True(t, group.StoragePlugin)
 	assert.Equal(t, 120, work.Allocs[0].Uses.MemoryMB)
@@ -233,7 +286,9 @@ func TestNewerJobFieldsAreDecoded(t *testing.T) {
 
 func TestRealClientIsDecoded(t *testing.T) {
 	w := watch(t, rig.NomadOptions{Dev: true, ACL: true})
-	rig.Wait(t, "the agent's own client", func() bool { return len(w.Nodes()) == 1 && w.Nodes()[0].Status == api.NodeStatusReady })
+	rig.Wait(t, "the agent's own client", func() bool {
+		return len(w.Nodes()) == 1 && w.Nodes()[0].Status == api.NodeStatusReady
+	})
 	id := w.Nodes()[0].ID
 	n := w.node(id)
 	assert.Positive(t, n.CoreMHz)
@@ -247,12 +302,24 @@ func TestRealClientIsDecoded(t *testing.T) {
 	mode := nomad.VolumeMode{Access: "single-node-single-writer", Attachment: "file-system"}
 	made, _, err := w.API.HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: &api.HostVolume{
 		Name: "scratch", PluginID: "mkdir", NodeID: id,
-		RequestedCapabilities: []*api.HostVolumeCapability{{AccessMode: "single-node-single-writer", AttachmentMode: "file-system"}},
+		RequestedCapabilities: []*api.HostVolumeCapability{
+			{AccessMode: "single-node-single-writer", AttachmentMode: "file-system"},
+		},
 	}}, nil)
 	require.NoError(t, err)
-	rig.Wait(t, "the volume", func() bool { v := w.work().DynamicVolumes; return len(v) == 1 && v[0].Ready })
-	assert.Equal(t, &nomad.DynamicVolume{Namespace: "default", ID: made.Volume.ID, Ready: true, Modes: []nomad.VolumeMode{mode}}, w.work().DynamicVolumes[0])
-	assert.Equal(t, []nomad.HostVolume{{Name: "scratch", Path: made.Volume.HostPath, ID: made.Volume.ID}}, w.node(id).HostVolumes)
+	rig.Wait(t, "the volume", func() bool {
+		volumes := w.work().DynamicVolumes
+		return len(volumes) == 1 && volumes[0].Ready
+	})
+	wantVolume := &nomad.DynamicVolume{
+		Namespace: "default",
+		ID:        made.Volume.ID,
+		Ready:     true,
+		Modes:     []nomad.VolumeMode{mode},
+	}
+	assert.Equal(t, wantVolume, w.work().DynamicVolumes[0])
+	wantOffered := []nomad.HostVolume{{Name: "scratch", Path: made.Volume.HostPath, ID: made.Volume.ID}}
+	assert.Equal(t, wantOffered, w.node(id).HostVolumes)
 	assert.Empty(t, w.as(t, w.NewToken("without", nodeWrite+readAll)).work().DynamicVolumes)
 	with := w.NewToken("with", nodeWrite+`namespace "*" { capabilities = ["read-job", "host-volume-read"] }`)
 	assert.Equal(t, w.work().DynamicVolumes, w.as(t, with).work().DynamicVolumes)
@@ -263,5 +330,6 @@ func TestRealClientIsDecoded(t *testing.T) {
 	}
 	job.Constrain(api.NewConstraint("${node.class}", "=", "none"))
 	w.Submit(job)
-	assert.Equal(t, []nomad.VolumeRequest{{Source: "scratch", Sticky: true, Mode: mode}}, w.work().Group(mainGroup("sticky")).Volumes)
+	wantRequests := []nomad.VolumeRequest{{Source: "scratch", Sticky: true, Mode: mode}}
+	assert.Equal(t, wantRequests, w.work().Group(mainGroup("sticky")).Volumes)
 }

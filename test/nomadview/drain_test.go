@@ -19,7 +19,7 @@ var marker = nomad.Marker{
 	Started: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Deadline: time.Date(2030, 1, 2, 4, 4, 5, 0, time.UTC),
 }
 
-// leaving is a node under our drain, which one batch allocation holds open.
+// leaving is a node under the plugin's drain. One batch allocation keeps the drain open.
 type leaving struct {
 	*watched
 	client *rig.Client
@@ -73,17 +73,44 @@ func TestWhoseRemovalItIs(t *testing.T) {
 	}{
 		{"draining", func(leaving) {}, true},
 		{"complete", leaving.complete, true},
-		{"client restarted", func(l leaving) { l.complete(); l.client.Register() }, true},
-		{"node down", func(l leaving) { l.complete(); l.client.Down() }, true},
+		{"client restarted", func(l leaving) {
+			l.complete()
+			l.client.Register()
+		}, true},
+		{"node down", func(l leaving) {
+			l.complete()
+			l.client.Down()
+		}, true},
 		{"node down while draining", func(l leaving) { l.client.Down() }, true},
 		{"cancelled", func(l leaving) { l.operatorCancels(true) }, false},
 		{"cancelled and kept ineligible", func(l leaving) { l.operatorCancels(false) }, false},
-		{"cancelled after completion", func(l leaving) { l.complete(); l.operatorCancels(true) }, false},
-		{"cancelled after completion, then cordoned", func(l leaving) { l.complete(); l.operatorCancels(true); l.operatorSets(false) }, false},
-		{"restored", func(l leaving) { l.complete(); l.operatorSets(true) }, false},
-		{"restored, then cordoned", func(l leaving) { l.complete(); l.operatorSets(true); l.operatorSets(false) }, false},
-		{"restored, then drained", func(l leaving) { l.complete(); l.operatorSets(true); l.operatorDrains() }, false},
-		{"drained again after completion", func(l leaving) { l.complete(); l.operatorDrains() }, false},
+		{"cancelled after completion", func(l leaving) {
+			l.complete()
+			l.operatorCancels(true)
+		}, false},
+		{"cancelled after completion, then cordoned", func(l leaving) {
+			l.complete()
+			l.operatorCancels(true)
+			l.operatorSets(false)
+		}, false},
+		{"restored", func(l leaving) {
+			l.complete()
+			l.operatorSets(true)
+		}, false},
+		{"restored, then cordoned", func(l leaving) {
+			l.complete()
+			l.operatorSets(true)
+			l.operatorSets(false)
+		}, false},
+		{"restored, then drained", func(l leaving) {
+			l.complete()
+			l.operatorSets(true)
+			l.operatorDrains()
+		}, false},
+		{"drained again after completion", func(l leaving) {
+			l.complete()
+			l.operatorDrains()
+		}, false},
 		{"deadline changed by an operator", leaving.operatorDrains, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -101,15 +128,20 @@ func TestWhoseRemovalItIs(t *testing.T) {
 func TestUndoCanBeResumedAtEveryStep(t *testing.T) {
 	w := watch(t, rig.NomadOptions{})
 	undone := marker
-	undone.Undone, undone.Strikes = "unplaced", 2
+	undone.Undone = "unplaced"
+	undone.Strikes = 2
 	for name, before := range map[string]func(leaving){
-		"draining":          func(leaving) {},
-		"complete":          leaving.complete,
-		"down":              func(l leaving) { l.client.Down() },
-		"complete and down": func(l leaving) { l.complete(); l.client.Down() },
+		"draining": func(leaving) {},
+		"complete": leaving.complete,
+		"down":     func(l leaving) { l.client.Down() },
+		"complete and down": func(l leaving) {
+			l.complete()
+			l.client.Down()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l, ctx := w.beginRemoval(t), t.Context()
+			l := w.beginRemoval(t)
+			ctx := t.Context()
 			before(l)
 			require.NoError(t, l.view.Drain(ctx, l.client.ID, time.Hour, undone))
 			got, ours := l.read().Removal()
@@ -150,7 +182,8 @@ func TestMovingWorkIsFollowed(t *testing.T) {
 	w := watch(t, rig.NomadOptions{})
 	old := w.Play(rig.NodeSpec{})
 	job := rig.Service("web", 1, 100, 100)
-	job.TaskGroups[0].ShutdownDelay, job.TaskGroups[0].Tasks[0].KillTimeout = new(2*time.Second), new(20*time.Second)
+	job.TaskGroups[0].ShutdownDelay = new(2 * time.Second)
+	job.TaskGroups[0].Tasks[0].KillTimeout = new(20 * time.Second)
 	job.TaskGroups[0].Tasks[0].ShutdownDelay = 3 * time.Second
 	w.Run(job)
 	w.Play(rig.NodeSpec{})
@@ -163,7 +196,8 @@ func TestMovingWorkIsFollowed(t *testing.T) {
 		}
 		return &nomad.Alloc{}
 	}
-	stop, start := w.Misbehave(rig.SlowToStop), w.Misbehave(rig.StaysPending)
+	stop := w.Misbehave(rig.SlowToStop)
+	start := w.Misbehave(rig.StaysPending)
 	require.NoError(t, w.view.Drain(t.Context(), old.ID, time.Hour, marker))
 
 	rig.Wait(t, "a replacement", func() bool { return find(id).Next != "" })
@@ -189,7 +223,10 @@ func TestStrandedWorkIsQueued(t *testing.T) {
 	require.NoError(t, w.view.Drain(t.Context(), only.ID, time.Hour, marker))
 
 	var work *nomad.Work
-	rig.Wait(t, "the allocation to be stopped", func() bool { work = w.work(); return work.Allocs[0].Stopping })
+	rig.Wait(t, "the allocation to be stopped", func() bool {
+		work = w.work()
+		return work.Allocs[0].Stopping
+	})
 	assert.True(t, work.Allocs[0].Migrating)
 	assert.Empty(t, work.Allocs[0].Next)
 	assertQueued(t, work, "web", 1)

@@ -30,7 +30,8 @@ func TestProtectorsAreFoundByTheirOwnJobs(t *testing.T) {
 	}
 	meta := func(value string) map[string]string { return map[string]string{nomad.ProtectedMeta: value} }
 	mounts := func(request api.VolumeRequest) func(*api.Job, *api.TaskGroup) {
-		request.Type, request.Source = "host", "data"
+		request.Type = "host"
+		request.Source = "data"
 		return func(_ *api.Job, g *api.TaskGroup) { g.Volumes = map[string]*api.VolumeRequest{"v": &request} }
 	}
 	run(rig.Service("plain", 1, 10, 10), func(*api.Job, *api.TaskGroup) {})
@@ -38,7 +39,8 @@ func TestProtectorsAreFoundByTheirOwnJobs(t *testing.T) {
 	run(rig.Service("declined", 1, 10, 10), func(j *api.Job, _ *api.TaskGroup) { j.Meta = meta(" Off ") })
 	run(rig.Batch("second-group", 1, 10, 10), func(j *api.Job, _ *api.TaskGroup) {
 		second := rig.Batch("", 1, 10, 10).TaskGroups[0]
-		second.Name, second.Meta = new("second"), meta("true")
+		second.Name = new("second")
+		second.Meta = meta("true")
 		j.TaskGroups = append(j.TaskGroups, second)
 	})
 	run(rig.Service("writer", 1, 10, 10), mounts(api.VolumeRequest{}))
@@ -50,9 +52,15 @@ func TestProtectorsAreFoundByTheirOwnJobs(t *testing.T) {
 	protectors, err := w.view.Protectors(t.Context(), 0)
 	require.NoError(t, err)
 	assert.Empty(t, protectors.Unread)
-	assert.ElementsMatch(t,
-		[]string{"job-meta.main[0] true []", "second-group.second[0] true []", "writer.main[0] false [data]", "member.main[0] false [data[0]]"},
-		lo.Map(protectors.OnNode[node.ID], func(a *nomad.Alloc, _ int) string { return fmt.Sprint(a.Name, " ", a.Protected, " ", a.Writes) }))
+	described := lo.Map(protectors.OnNode[node.ID], func(a *nomad.Alloc, _ int) string {
+		return fmt.Sprint(a.Name, " ", a.Protected, " ", a.Writes)
+	})
+	assert.ElementsMatch(t, []string{
+		"job-meta.main[0] true []",
+		"second-group.second[0] true []",
+		"writer.main[0] false [data]",
+		"member.main[0] false [data[0]]",
+	}, described)
 
 	_, _, err = w.API.Jobs().Deregister("second-group", false, nil)
 	require.NoError(t, err)
@@ -74,13 +82,42 @@ func TestWhatAContainerMountsOfItsHostIsData(t *testing.T) {
 		config config
 		writes []string
 	}{
-		{config{"volumes": []string{"/srv/pg:/var/lib/postgresql", "${meta.disk}/wal:/wal:z"}}, []string{"/srv/pg", "${meta.disk}/wal"}},
-		{config{"volumes": []string{"local/conf:/conf", "/srv/www:/www:ro,z", "/var/run/docker.sock:/s", "/etc/hosts:/etc/hosts"}}, nil},
+		{
+			config{"volumes": []string{"/srv/pg:/var/lib/postgresql", "${meta.disk}/wal:/wal:z"}},
+			[]string{"/srv/pg", "${meta.disk}/wal"},
+		},
+		{
+			config{
+				"volumes": []string{
+					"local/conf:/conf",
+					"/srv/www:/www:ro,z",
+					"/var/run/docker.sock:/s",
+					"/etc/hosts:/etc/hosts",
+				},
+			},
+			nil,
+		},
 		{config{"volumes": []string{"pgdata:/data"}, "volume_driver": "local"}, []string{"pgdata"}},
 		{config{"volumes": []string{"shared:/data"}, "volume_driver": "pxd"}, nil},
-		{config{"mount": []config{{"type": "bind", "source": "/srv/a"}, {"type": "bind", "source": "/srv/b", "readonly": true}}}, []string{"/srv/a"}},
+		{
+			config{
+				"mount": []config{
+					{"type": "bind", "source": "/srv/a"},
+					{"type": "bind", "source": "/srv/b", "readonly": true},
+				},
+			},
+			[]string{"/srv/a"},
+		},
 		{config{"mounts": []config{{"source": "named"}, {"type": "tmpfs"}, {"type": "volume"}}}, []string{"named"}},
-		{config{"mount": config{"source": "nfs", "volume_options": []config{{"driver_config": []config{{"name": "rexray"}}}}}}, nil},
+		{
+			config{
+				"mount": config{
+					"source":         "nfs",
+					"volume_options": []config{{"driver_config": []config{{"name": "rexray"}}}},
+				},
+			},
+			nil,
+		},
 		{config{"volumes": 7, "mount": "yes"}, nil},
 		{nil, nil},
 	}
@@ -97,7 +134,9 @@ func TestWhatAContainerMountsOfItsHostIsData(t *testing.T) {
 	protectors, err := w.view.Protectors(t.Context(), 0)
 	require.NoError(t, err)
 	assert.Empty(t, protectors.Unread)
-	got := lo.SliceToMap(protectors.OnNode[node.ID], func(a *nomad.Alloc) (string, []string) { return a.Group.Job.Name, a.Writes })
+	got := lo.SliceToMap(protectors.OnNode[node.ID], func(a *nomad.Alloc) (string, []string) {
+		return a.Group.Job.Name, a.Writes
+	})
 	assert.Equal(t, want, got)
 }
 
@@ -107,7 +146,11 @@ func TestAFailedAllocationIsAProtectorUntilItsDiskIsFetched(t *testing.T) {
 	for name, migrates := range map[string]bool{"cache": false, "db": true} {
 		job := rig.Service(name, 1, 10, 10)
 		job.TaskGroups[0].EphemeralDisk = &api.EphemeralDisk{Migrate: &migrates}
-		job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{Unlimited: new(true), Delay: new(time.Hour), DelayFunction: new("constant")}
+		job.TaskGroups[0].ReschedulePolicy = &api.ReschedulePolicy{
+			Unlimited:     new(true),
+			Delay:         new(time.Hour),
+			DelayFunction: new("constant"),
+		}
 		w.Run(job)
 		// Nomad reschedules nothing while a deployment runs.
 		w.WaitDeployment(job, api.DeploymentStatusSuccessful)
@@ -155,14 +198,19 @@ func TestProtectorsThatAreReadWithTheWorkFollowEveryChange(t *testing.T) {
 	_, _, err := w.API.Jobs().Deregister("brief", false, nil)
 	require.NoError(t, err)
 	rig.Wait(t, "the service to stop", func() bool { return len(w.Allocs(rig.OfJob("brief"), rig.Running)) == 0 })
-	assert.ElementsMatch(t, []string{"second", "plain", "brief"}, protectors(), "one has written and ended between two readings")
+	assert.ElementsMatch(t,
+		[]string{"second", "plain", "brief"},
+		protectors(),
+		"one has written and ended between two readings",
+	)
 }
 
 func TestProtectedChildrenCostOneRead(t *testing.T) {
 	w := watch(t, rig.NomadOptions{})
 	node := w.Play(rig.NodeSpec{})
 	parent := rig.Batch("render", 1, 10, 10)
-	parent.ParameterizedJob, parent.Meta = &api.ParameterizedJobConfig{}, map[string]string{nomad.ProtectedMeta: "true"}
+	parent.ParameterizedJob = &api.ParameterizedJobConfig{}
+	parent.Meta = map[string]string{nomad.ProtectedMeta: "true"}
 	w.Submit(parent)
 	for range 20 {
 		_, _, err := w.API.Jobs().Dispatch("render", nil, nil, "", nil)
@@ -187,5 +235,7 @@ func TestARealClientStoresTheRecordInItsMeta(t *testing.T) {
 	w = w.as(t, w.NewToken("autoscaler", string(policy)))
 
 	require.NoError(t, w.view.SetMeta(t.Context(), id, nomad.ProtectedByMeta, "default/vault"))
-	rig.Wait(t, "the servers to show the meta", func() bool { return w.node(id).Meta[nomad.ProtectedByMeta] == "default/vault" })
+	rig.Wait(t, "the servers to show the meta", func() bool {
+		return w.node(id).Meta[nomad.ProtectedByMeta] == "default/vault"
+	})
 }

@@ -42,15 +42,16 @@ func (w *watched) work() *nomad.Work {
 	return work
 }
 
-// node reads through the cached list, and returns nil if the node is not in it.
+// node reads a node through the view's cached list. It returns nil if the node is not in the list.
 func (w *watched) node(id string) *nomad.Node {
 	w.t.Helper()
 	nodes, err := w.view.Nodes(w.t.Context(), 0)
 	require.NoError(w.t, err)
-	if i := slices.IndexFunc(nodes, func(n *nomad.Node) bool { return n.ID == id }); i >= 0 {
-		return nodes[i]
+	i := slices.IndexFunc(nodes, func(n *nomad.Node) bool { return n.ID == id })
+	if i < 0 {
+		return nil
 	}
-	return nil
+	return nodes[i]
 }
 
 func (w *watched) allocs(job string) []*nomad.Alloc {

@@ -27,7 +27,12 @@ type feature struct {
 func constraint(left, operator, right string) feature {
 	return feature{name: "constraint " + operator, add: func(j draft) {
 		c := api.NewConstraint(left, operator, right)
-		oneOf(j.dice, func() { j.Constrain(c) }, func() { j.group.Constrain(c) }, func() { j.task.Constrain(c) })()
+		constrain := oneOf(j.dice,
+			func() { j.Constrain(c) },
+			func() { j.group.Constrain(c) },
+			func() { j.task.Constrain(c) },
+		)
+		constrain()
 	}}
 }
 
@@ -51,21 +56,33 @@ func (j draft) addSibling() {
 }
 
 func (j draft) addLifecycleTasks() {
-	for i, lifecycle := range []api.TaskLifecycle{{Hook: "prestart"}, {Hook: "prestart", Sidecar: true}, {Hook: "poststart"}, {Hook: "poststop"}} {
+	for i, lifecycle := range []api.TaskLifecycle{
+		{Hook: "prestart"},
+		{Hook: "prestart", Sidecar: true},
+		{Hook: "poststart"},
+		{Hook: "poststop"},
+	} {
 		task := rig.Service("", 1, oneOf(j.dice, 50, 400), oneOf(j.dice, 64, 256, 900)).TaskGroups[0].Tasks[0]
-		task.Name, task.Lifecycle = fmt.Sprint("extra", i), &lifecycle
+		task.Name = fmt.Sprint("extra", i)
+		task.Lifecycle = &lifecycle
 		j.group.AddTask(task)
 	}
 }
 
 func (j draft) addDevice(name string, constraints ...*api.Constraint) {
 	j.atMost(3)
-	j.task.Resources.Devices = []*api.RequestedDevice{{Name: name, Count: new(oneOf[uint64](j.dice, 1, 1, 2)), Constraints: constraints}}
+	j.task.Resources.Devices = []*api.RequestedDevice{
+		{Name: name, Count: new(oneOf[uint64](j.dice, 1, 1, 2)), Constraints: constraints},
+	}
 }
 
 var features = []feature{
 	constraint("${attr."+rig.AttrZone+"}", "=", "us-east-1a"),
-	{name: "cores", add: func(j draft) { j.atMost(3); j.task.Resources.CPU, j.task.Resources.Cores = nil, new(j.between(1, 2)) }},
+	{name: "cores", add: func(j draft) {
+		j.atMost(3)
+		j.task.Resources.CPU = nil
+		j.task.Resources.Cores = new(j.between(1, 2))
+	}},
 	ports("static port", api.NetworkResource{ReservedPorts: []api.Port{{Label: "p", Value: 8080}}}),
 	constraint("${meta.rack}", "!=", "r0"),
 	volume("host volume", 4, api.VolumeRequest{Type: "host", Source: "shared"}),
@@ -74,19 +91,33 @@ var features = []feature{
 	{name: "device", add: func(j draft) { j.addDevice(oneOf(j.dice, "gpu", "nvidia/gpu", "nvidia/gpu/t4")) }},
 	{name: "lifecycles", add: draft.addLifecycleTasks},
 	constraint("${meta.tainted}", "is_not_set", ""),
-	{name: "datacenters", add: func(j draft) { j.Datacenters = oneOf(j.dice, []string{"dc*"}, []string{"dc1", "edge"}) }},
+	{
+		name: "datacenters",
+		add:  func(j draft) { j.Datacenters = oneOf(j.dice, []string{"dc*"}, []string{"dc1", "edge"}) },
+	},
 	ports("dynamic ports", api.NetworkResource{DynamicPorts: []api.Port{{Label: "a"}, {Label: "b"}, {Label: "c"}}}),
 	{name: "spread", add: func(j draft) { j.AddSpread(api.NewSpread("${attr."+rig.AttrZone+"}", 100, nil)) }},
 
 	constraint("${meta.rack}", "regexp", "[1-4]$"),
-	volume("CSI volume", 3, api.VolumeRequest{Type: "csi", Source: "disk", PerAlloc: true, AccessMode: "single-node-writer", AttachmentMode: "file-system"}),
-	{name: "disk", add: func(j draft) { j.group.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(oneOf(j.dice, 6000, 15_000))} }},
+	volume("CSI volume", 3, api.VolumeRequest{
+		Type:           "csi",
+		Source:         "disk",
+		PerAlloc:       true,
+		AccessMode:     "single-node-writer",
+		AttachmentMode: "file-system",
+	}),
+	{
+		name: "disk",
+		add:  func(j draft) { j.group.EphemeralDisk = &api.EphemeralDisk{SizeMB: new(oneOf(j.dice, 6000, 15_000))} },
+	},
 	constraint("${meta.release}", "version", ">= 1.3, < 2"),
 	{name: "distinct_property", add: func(j draft) {
 		j.atMost(4)
 		j.group.Constrain(api.NewConstraint("${meta.rack}", "distinct_property", ""))
 	}},
-	ports("host network", api.NetworkResource{ReservedPorts: []api.Port{{Label: "p", Value: 443, HostNetwork: "public"}}}),
+	ports("host network", api.NetworkResource{
+		ReservedPorts: []api.Port{{Label: "p", Value: 443, HostNetwork: "public"}},
+	}),
 	constraint("${meta.tags}", "set_contains", "fast,ssd"),
 	{name: "driver", add: func(j draft) { j.task.Driver = "docker" }},
 	{name: "all node pools", add: func(j draft) { j.NodePool = new(api.NodePoolAll) }},
@@ -96,7 +127,10 @@ var features = []feature{
 	{name: "memory_max", add: func(j draft) { j.task.Resources.MemoryMaxMB = new(30_000) }},
 
 	constraint("${meta.release}", "semver", ">= 1.10.0"),
-	{name: "device constraint", add: func(j draft) { j.addDevice("gpu", api.NewConstraint("${device.attr.memory}", ">=", "16 GiB")) }},
+	{
+		name: "device constraint",
+		add:  func(j draft) { j.addDevice("gpu", api.NewConstraint("${device.attr.memory}", ">=", "16 GiB")) },
+	},
 	ports("bridge", api.NetworkResource{Mode: "bridge", DynamicPorts: []api.Port{{Label: "p"}}}),
 	constraint("${meta.tags}", "set_contains_any", "big,huge"),
 	{name: "distinct_hosts of a job", add: func(j draft) {
@@ -111,13 +145,21 @@ var features = []feature{
 		j.addSibling()
 		j.Constrain(api.NewConstraint("${attr."+rig.AttrZone+"}", "distinct_property", "3"))
 	}},
-	ports("interpolated host network", api.NetworkResource{DynamicPorts: []api.Port{{Label: "p", HostNetwork: "${meta.net}"}}}),
+	ports("interpolated host network", api.NetworkResource{
+		DynamicPorts: []api.Port{{Label: "p", HostNetwork: "${meta.net}"}},
+	}),
 	{name: "ignore_collision", since: "1.9", add: func(j draft) {
-		j.group.Networks = []*api.NetworkResource{{ReservedPorts: []api.Port{{Label: "p", Value: 9000, IgnoreCollision: true}}}}
+		j.group.Networks = []*api.NetworkResource{
+			{ReservedPorts: []api.Port{{Label: "p", Value: 9000, IgnoreCollision: true}}},
+		}
 	}},
 	{name: "secrets", since: "1.11", add: func(j draft) {
-		j.task.Resources.SecretsMB, j.task.Secrets = new(100), []*api.Secret{{Name: "key", Provider: "safe", Path: "key"}}
+		j.task.Resources.SecretsMB = new(100)
+		j.task.Secrets = []*api.Secret{{Name: "key", Provider: "safe", Path: "key"}}
 	}},
 	{name: "other namespace", add: func(j draft) { j.Namespace = new(otherNamespace) }},
-	{name: "sticky disk", add: func(j draft) { j.group.EphemeralDisk = &api.EphemeralDisk{Sticky: new(true), Migrate: new(true)} }},
+	{
+		name: "sticky disk",
+		add:  func(j draft) { j.group.EphemeralDisk = &api.EphemeralDisk{Sticky: new(true), Migrate: new(true)} },
+	},
 }

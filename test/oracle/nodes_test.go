@@ -7,7 +7,7 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// dice are a seed's choices.
+// dice makes a seed's random choices.
 type dice struct{ *rand.Rand }
 
 func (d dice) between(least, most int) int { return least + d.IntN(most-least+1) }
@@ -19,7 +19,10 @@ func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))]
 func (d dice) equip(spec *rig.NodeSpec) {
 	size := oneOf(d, 1, 1, 2)
 	spec.ID = fmt.Sprintf("%08x-0000-4000-8000-%012x", d.Uint32(), d.Uint32())
-	spec.Cores, spec.CPU, spec.MemoryMB, spec.DiskMB = 4*size, 4*size*oneOf(d, 1000, 1200), 8192*size, oneOf(d, 20_000, 50_000)
+	spec.Cores = 4 * size
+	spec.CPU = 4 * size * oneOf(d, 1000, 1200)
+	spec.MemoryMB = 8192 * size
+	spec.DiskMB = oneOf(d, 20_000, 50_000)
 	spec.Datacenter = oneOf(d, "dc1", "dc1", "dc2", "edge")
 	spec.Meta = map[string]string{
 		"rack":       fmt.Sprint("r", d.IntN(6)),
@@ -42,8 +45,10 @@ func (d dice) equip(spec *rig.NodeSpec) {
 		node.At("Drivers")["docker"] = rig.Body{"Detected": true, "Healthy": d.chance(70)}
 		node["NodeMaxAllocs"] = oneOf(d, 0, 0, 0, 8)
 		node["ReservedResources"] = rig.Body{
-			"Cpu": rig.Body{"CpuShares": oneOf(d, 0, 500)}, "Memory": rig.Body{"MemoryMB": oneOf(d, 0, 256, 1024)},
-			"Disk": rig.Body{"DiskMB": oneOf(d, 0, 2000)}, "Networks": rig.Body{"ReservedHostPorts": oneOf(d, "22", "22", "22,8000-8080")},
+			"Cpu":      rig.Body{"CpuShares": oneOf(d, 0, 500)},
+			"Memory":   rig.Body{"MemoryMB": oneOf(d, 0, 256, 1024)},
+			"Disk":     rig.Body{"DiskMB": oneOf(d, 0, 2000)},
+			"Networks": rig.Body{"ReservedHostPorts": oneOf(d, "22", "22", "22,8000-8080")},
 		}
 		d.addNetworks(node.At("NodeResources"))
 		d.addGPUs(node.At("NodeResources"))
@@ -60,7 +65,8 @@ func (d dice) addNetworks(has rig.Body) {
 	if d.chance(60) {
 		addresses = append(addresses, rig.Body{"Family": "ipv4", "Alias": "public", "Address": "10.0.0.2"})
 	}
-	has["Networks"], has["NodeNetworks"] = modes, []rig.Body{{"Mode": "host", "Device": "eth0", "Addresses": addresses}}
+	has["Networks"] = modes
+	has["NodeNetworks"] = []rig.Body{{"Mode": "host", "Device": "eth0", "Addresses": addresses}}
 	has["MaxDynamicPort"] = oneOf(d, 32000, 32000, 20007)
 }
 
@@ -85,6 +91,8 @@ func (d dice) addVolumes(node rig.Body, spec *rig.NodeSpec) {
 		}
 	}
 	node["CSINodePlugins"] = rig.Body{"ebs": rig.Body{"PluginID": "ebs", "Healthy": d.chance(85), "NodeInfo": rig.Body{
-		"ID": spec.ID, "MaxVolumes": oneOf(d, 1, 25), "AccessibleTopology": rig.Body{"Segments": rig.Body{"zone": spec.Zone}},
+		"ID":                 spec.ID,
+		"MaxVolumes":         oneOf(d, 1, 25),
+		"AccessibleTopology": rig.Body{"Segments": rig.Body{"zone": spec.Zone}},
 	}}}
 }

@@ -3,8 +3,9 @@
 // became of the work. Dynamic host volumes are left out, as only a real client
 // can make one.
 //
-// ORACLE_SEEDS sets the number of seeds. One alone is run with, for example,
-// ORACLE_SEEDS=200 go test -run '/seed-57$'.
+// ORACLE_SEEDS sets the number of seeds. To run one seed alone:
+//
+//	ORACLE_SEEDS=200 go test -run '/seed-57$'
 package oracle
 
 import (
@@ -45,26 +46,32 @@ func TestTheSchedulerAgreesWithScaleIn(t *testing.T) {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			s := newScenario(t, seed)
 			o.features = s.features
-			s.scaleIn(o, []time.Duration{0, 90 * time.Second, -90 * time.Second}[seed%3])
+			skew := []time.Duration{0, 90 * time.Second, -90 * time.Second}[seed%3]
+			s.scaleIn(o, skew)
 			s.drainOneKeptNode(o)
 		})
 	})
 	report(t, outcomes)
 }
 
-// scaleIn asks for one node until the plugin removes no more.
+// scaleIn scales the pool to one node, again and again, until the plugin removes no more.
+// skew is how far Nomad's clock is from the plugin's.
 func (s *scenario) scaleIn(o *outcome, skew time.Duration) {
-	before, healthy := lo.CountValuesBy(s.Allocs(rig.Wanted, rig.Running), jobOf), lo.CountValuesBy(s.Allocs(rig.Healthy, movable), jobOf)
+	before := lo.CountValuesBy(s.Allocs(rig.Wanted, rig.Running), jobOf)
+	healthy := lo.CountValuesBy(s.Allocs(rig.Healthy, movable), jobOf)
 	unproven := len(s.Allocs(s.onUnprovenVersion))
-	o.nodes, o.allocs = len(s.Nodes()), len(s.Allocs(rig.Wanted, movable))
-	fewest, p := s.WatchRunning(), s.Manage()
+	o.nodes = len(s.Nodes())
+	o.allocs = len(s.Allocs(rig.Wanted, movable))
+	fewest := s.WatchRunning()
+	p := s.Manage()
 	p.Proxy.Skew(skew)
 	p.Count()
 	defer func() {
 		for job, floor := range s.floors {
 			assert.GreaterOrEqual(s.t, fewest(job), min(floor, before[job]), "%s fell below its migrate budget", job)
 		}
-		assert.LessOrEqual(s.t, len(s.Allocs(s.onUnprovenVersion)), unproven, "work was restarted on a version that has not succeeded")
+		unprovenNow := len(s.Allocs(s.onUnprovenVersion))
+		assert.LessOrEqual(s.t, unprovenNow, unproven, "work was restarted on a version that has not succeeded")
 		assert.Empty(s.t, s.Allocs(stoppedBatch), "batch work was stopped")
 	}()
 
@@ -105,7 +112,9 @@ func movable(a *api.AllocationListStub) bool {
 }
 
 func stoppedBatch(a *api.AllocationListStub) bool {
-	return a.JobType == api.JobTypeBatch && (a.ClientStatus == api.AllocClientStatusLost || strings.Contains(a.DesiredDescription, "migrated"))
+	lost := a.ClientStatus == api.AllocClientStatusLost
+	migrated := strings.Contains(a.DesiredDescription, "migrated")
+	return a.JobType == api.JobTypeBatch && (lost || migrated)
 }
 
 func (s *scenario) onUnprovenVersion(a *api.AllocationListStub) bool {
@@ -120,13 +129,16 @@ func (s *scenario) drained(p *rig.Pool) []string {
 	}))
 }
 
-// drainOneKeptNode picks one of the pool's nodes that the plugin would keep for its
-// services' sake even if no other went, and sees whether Nomad can empty it after all.
+// drainOneKeptNode picks a node that the plugin would keep for the sake of its services, even if no other node
+// went. It drains that node regardless, to see whether Nomad can empty it after all.
 func (s *scenario) drainOneKeptNode(o *outcome) {
 	s.WaitIdle()
 	nodes, work, err := s.view.Work(s.t.Context())
 	require.NoError(s.t, err)
-	snap := &roster.Snapshot{Now: time.Now(), Observation: roster.Observation{Nodes: nodes, Work: work, Protectors: &nomad.Protectors{}}}
+	snap := &roster.Snapshot{
+		Now:         time.Now(),
+		Observation: roster.Observation{Nodes: nodes, Work: work, Protectors: &nomad.Protectors{}},
+	}
 	for _, i := range s.EC2.Live() {
 		snap.Instances = append(snap.Instances, cloud.Instance{ID: i.ID, Zone: i.Zone, State: cloud.Running})
 	}
@@ -143,7 +155,8 @@ func (s *scenario) drainOneKeptNode(o *outcome) {
 			o.kept = reason.Note{Reason: reason.Reason(obstacle.Kind), Detail: obstacle.Detail}
 		}
 		if o.kept.Set() {
-			if o.emptied = s.empties(m.Node.ID); o.emptied {
+			o.emptied = s.empties(m.Node.ID)
+			if o.emptied {
 				s.t.Logf("Nomad emptied a node that was kept because %s", o.kept.Detail)
 			}
 			return
@@ -151,19 +164,23 @@ func (s *scenario) drainOneKeptNode(o *outcome) {
 	}
 }
 
-// idleDrainer is how long the drainer may move nothing before it is taken never to.
+// idleDrainer is how long Nomad's drainer may move nothing before the test concludes that it never will.
 const idleDrainer = 8 * time.Second
 
 // empties drains a node, and reports whether all of its work got a new place, with no
 // healthy allocation restarted on a version that has not succeeded.
 func (s *scenario) empties(nodeID string) bool {
-	placed, healthy := len(s.Allocs(rig.Wanted, movable)), s.Allocs(rig.OnNode(nodeID), rig.Healthy)
+	placed := len(s.Allocs(rig.Wanted, movable))
+	healthy := s.Allocs(rig.OnNode(nodeID), rig.Healthy)
 	_, err := s.API.Nodes().UpdateDrain(nodeID, &api.DrainSpec{Deadline: time.Hour}, false, nil)
 	require.NoError(s.t, err)
-	left, moved := -1, time.Now()
+	left := -1
+	moved := time.Now()
 	rig.Wait(s.t, "the scheduler's verdict", func() bool {
-		if now := len(s.Allocs(rig.OnNode(nodeID), rig.Wanted, movable)); now != left {
-			left, moved = now, time.Now()
+		now := len(s.Allocs(rig.OnNode(nodeID), rig.Wanted, movable))
+		if now != left {
+			left = now
+			moved = time.Now()
 		}
 		return left == 0 || time.Since(moved) > idleDrainer || len(s.Allocs(rig.Wanted, movable)) < placed
 	})

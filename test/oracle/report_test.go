@@ -6,23 +6,26 @@ import (
 	"slices"
 	"testing"
 
-	"aws-ec2/plugin/plan/reason"
-
 	"github.com/stretchr/testify/assert"
+
+	"aws-ec2/plugin/plan/reason"
 )
 
-// judgedFrom is the number of seeds from which the rates must meet their
-// targets. The scheduler is random, so fewer seeds are held to a count.
+// judgedFrom is the number of seeds from which the rates must meet their targets. The scheduler is random, so a
+// run of fewer seeds is judged by counts instead: see likelyMost.
 const judgedFrom = 200
 
-// The targets, as shares.
-const mostUndone, mostKeptNeedlessly = 0.02, 0.10
+// The targets, as shares of the drains that had work to move, and of the kept nodes that were tried.
+const (
+	mostUndone         = 0.02
+	mostKeptNeedlessly = 0.10
+)
 
 // outcome is what happened in one seed.
 type outcome struct {
 	features      []string
 	nodes, allocs int
-	// drains counts those that had work to move, and idleDrains the rest.
+	// drains counts the drains that had work to move, and idleDrains the others.
 	drains, idleDrains, undone int
 	// kept is why the plugin kept the node that was then drained regardless.
 	kept    reason.Note
@@ -44,14 +47,19 @@ func report(t *testing.T, outcomes []outcome) {
 	t.Helper()
 	var sum outcome
 	var seeds, kept, emptied int
-	keptBy, emptiedBy, used := map[reason.Reason]int{}, map[reason.Reason]int{}, map[string]bool{}
+	keptBy := map[reason.Reason]int{}
+	emptiedBy := map[reason.Reason]int{}
+	used := map[string]bool{}
 	for _, o := range outcomes {
 		if o.nodes == 0 {
 			continue // Left out by -run.
 		}
 		seeds++
-		sum.nodes, sum.allocs = sum.nodes+o.nodes, sum.allocs+o.allocs
-		sum.drains, sum.idleDrains, sum.undone = sum.drains+o.drains, sum.idleDrains+o.idleDrains, sum.undone+o.undone
+		sum.nodes += o.nodes
+		sum.allocs += o.allocs
+		sum.drains += o.drains
+		sum.idleDrains += o.idleDrains
+		sum.undone += o.undone
 		for _, name := range o.features {
 			used[name] = true
 		}
@@ -64,8 +72,10 @@ func report(t *testing.T, outcomes []outcome) {
 			emptiedBy[o.kept.Reason]++
 		}
 	}
-	t.Logf("%d seeds, %d nodes, %d allocations, %d of %d features", seeds, sum.nodes, sum.allocs, len(used), len(features))
-	t.Logf("undone: %d of %d drains that had work to move (%.1f%%); %d more had none", sum.undone, sum.drains, percent(sum.undone, sum.drains), sum.idleDrains)
+	t.Logf("%d seeds, %d nodes, %d allocations, %d of %d features",
+		seeds, sum.nodes, sum.allocs, len(used), len(features))
+	t.Logf("undone: %d of %d drains that had work to move (%.1f%%); %d more had none",
+		sum.undone, sum.drains, percent(sum.undone, sum.drains), sum.idleDrains)
 	t.Logf("kept needlessly: %d of %d nodes tried (%.1f%%)", emptied, kept, percent(emptied, kept))
 	for _, kind := range slices.Sorted(maps.Keys(keptBy)) {
 		t.Logf("  %s: %d of %d", kind, emptiedBy[kind], keptBy[kind])
@@ -81,7 +91,8 @@ func report(t *testing.T, outcomes []outcome) {
 	}
 }
 
-// likelyMost returns the count that a plugin which just meets its target would pass in under one run of 200.
+// likelyMost returns the most failures to allow in that many tries. A plugin that just meets its target share
+// exceeds this count in under one run of 200.
 func likelyMost(tries int, share float64) (most int) {
 	exactly := math.Pow(1-share, float64(tries))
 	for atMost := exactly; atMost < 0.995; atMost += exactly {

@@ -32,9 +32,9 @@ var menus = [][]string{
 // effort is what it took to place one seed's work.
 type effort struct{ rounds, nodes, launched, unused int }
 
-// TestTheSchedulerAgreesWithTheMetric queues untidy work on a small pool, and follows the metric
-// until it asks for no more. Then spare nodes of every type and zone show whether any work was left
-// that a node could have run. The order in which nodes join decides what lands where, so the seed picks it.
+// The test queues untidy work on a small pool, and follows the metric until it asks for no more nodes. Then spare
+// nodes of every type and zone show whether any work was left that a node could have run. The order in which nodes
+// join decides what lands where, so the seed picks that order.
 func TestTheSchedulerAgreesWithTheMetric(t *testing.T) {
 	count, err := strconv.Atoi(cmp.Or(os.Getenv("ORACLE_SEEDS"), "3"))
 	require.NoError(t, err, "ORACLE_SEEDS")
@@ -43,11 +43,12 @@ func TestTheSchedulerAgreesWithTheMetric(t *testing.T) {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { newBacklog(t, seed).follow(took) })
 	})
 	total := func(of func(effort) int) int { return lo.SumBy(efforts, of) }
-	nodes, launched := total(func(e effort) int { return e.nodes }), total(func(e effort) int { return e.launched })
+	nodes := total(func(e effort) int { return e.nodes })
+	launched := total(func(e effort) int { return e.launched })
 	unused := total(func(e effort) int { return e.unused })
 	t.Logf("seeds by rounds: %v", lo.CountValuesBy(efforts, func(e effort) int { return e.rounds }))
 	t.Logf("%d of %d nodes got no work; %d of all were new", unused, nodes, launched)
-	// Each seed is held to a count. A share takes many.
+	// Each seed checks its own count of unused nodes. The share means something only over many seeds.
 	if count >= 100 {
 		assert.Less(t, 50*unused, nodes, "under 2% of the nodes may get no work")
 	}
@@ -61,7 +62,8 @@ type backlog struct {
 }
 
 func (b backlog) follow(took *effort) {
-	t, first := b.t, len(b.EC2.Live())
+	t := b.t
+	first := len(b.EC2.Live())
 	p := b.Manage("aws_instance_types", strings.Join(b.types, ","), "node_idle_time", "1h")
 	order := slices.Clone(b.types)
 	if b.seed%2 == 1 {
@@ -76,16 +78,22 @@ func (b backlog) follow(took *effort) {
 		}
 		took.rounds++
 		for _, i := range fresh {
-			names := lo.Map(b.Allocs(rig.OnNode(b.Client(i.ID).ID), movable), func(a *api.AllocationListStub, _ int) string { return a.JobID })
+			allocs := b.Allocs(rig.OnNode(b.Client(i.ID).ID), movable)
+			names := lo.Map(allocs, func(a *api.AllocationListStub, _ int) string { return a.JobID })
 			t.Logf("round %d: the %s in %s got %v", took.rounds, i.Type, i.Zone, names)
 		}
 		require.LessOrEqual(t, took.rounds, 2, "rounds")
 	}
-	placed, fresh := len(b.Allocs(movable, rig.Wanted)), b.EC2.Live()[first:]
+	placed := len(b.Allocs(movable, rig.Wanted))
+	fresh := b.EC2.Live()[first:]
 	updated := len(b.Allocs(rig.OfVersion(1)))
-	took.nodes, took.launched = first+len(fresh), len(fresh)
-	took.unused = lo.CountBy(fresh, func(i fakeec2.Instance) bool { return len(b.Allocs(rig.OnNode(b.Client(i.ID).ID), movable)) == 0 })
-	t.Logf("%d rounds, %d new nodes of which %d got no work, %d allocations run", took.rounds, took.launched, took.unused, placed)
+	took.nodes = first + len(fresh)
+	took.launched = len(fresh)
+	took.unused = lo.CountBy(fresh, func(i fakeec2.Instance) bool {
+		return len(b.Allocs(rig.OnNode(b.Client(i.ID).ID), movable)) == 0
+	})
+	t.Logf("%d rounds, %d new nodes of which %d got no work, %d allocations run",
+		took.rounds, took.launched, took.unused, placed)
 	assert.Positive(t, took.rounds)
 	assert.LessOrEqual(t, took.unused, 1+took.nodes/10, "nodes that got no work")
 
@@ -107,10 +115,14 @@ const (
 	tagNoPlugin = "no-plugin"
 )
 
-// newBacklog builds a pool from one image. Its nodes differ as their type and zone do, and some of the first are faulty.
+// newBacklog builds a pool from one image. Its nodes differ by type and zone, and some of the first nodes are faulty.
 func newBacklog(t *testing.T, seed int) backlog {
 	t.Helper()
-	b := backlog{&scenario{t: t, dice: dice{rand.New(rand.NewPCG(uint64(seed), 1))}}, seed, menus[seed%len(menus)]}
+	b := backlog{
+		scenario: &scenario{t: t, dice: dice{rand.New(rand.NewPCG(uint64(seed), 1))}},
+		seed:     seed,
+		types:    menus[seed%len(menus)],
+	}
 	b.World = rig.NewWorld(t, rig.WorldOptions{Node: b.equipByType})
 	_, err := b.API.Namespaces().Register(&api.Namespace{Name: otherNamespace}, nil)
 	require.NoError(t, err)
@@ -125,7 +137,12 @@ func newBacklog(t *testing.T, seed int) backlog {
 	}
 	if slices.Contains(b.types, "g4dn.xlarge") {
 		faulty := rig.With(member, oneOf(b.dice, tagNoGPU, tagLostGPU), "yes")
-		b.Add(fakeec2.Instance{Zone: b.EC2.Zones()[0], Type: "g4dn.xlarge", Template: fakeec2.TemplateName, Tags: faulty})
+		b.Add(fakeec2.Instance{
+			Zone:     b.EC2.Zones()[0],
+			Type:     "g4dn.xlarge",
+			Template: fakeec2.TemplateName,
+			Tags:     faulty,
+		})
 	}
 	b.Run(rig.System("agent", 100, 200))
 	b.Submit(rig.VolumePlugin())
@@ -156,7 +173,14 @@ func (b backlog) equipByType(i fakeec2.Instance, spec *rig.NodeSpec) {
 			addGPU(node)
 		}
 		if i.Tags[tagLostGPU] != "" {
-			has["Devices"] = []rig.Body{{"Vendor": "nvidia", "Type": "gpu", "Name": "Tesla T4", "Instances": []rig.Body{{"ID": "gpu0", "Healthy": false}}}}
+			has["Devices"] = []rig.Body{
+				{
+					"Vendor":    "nvidia",
+					"Type":      "gpu",
+					"Name":      "Tesla T4",
+					"Instances": []rig.Body{{"ID": "gpu0", "Healthy": false}},
+				},
+			}
 		}
 		node.At("CSINodePlugins", "ebs")["Healthy"] = i.Tags[tagNoPlugin] == ""
 	}
@@ -164,7 +188,8 @@ func (b backlog) equipByType(i fakeec2.Instance, spec *rig.NodeSpec) {
 
 func (b backlog) queueFeatures() {
 	for i := range featuresPerSeed {
-		if f := features[(b.seed*featuresPerSeed+i)%len(features)]; f.since == "" || b.AtLeast(f.since) {
+		f := features[(b.seed*featuresPerSeed+i)%len(features)]
+		if f.since == "" || b.AtLeast(f.since) {
 			job := b.draft(strings.ReplaceAll(f.name, " ", "-"), 512, 2048, 3000, 5000)
 			f.add(job)
 			b.Submit(job.Job)
@@ -172,14 +197,17 @@ func (b backlog) queueFeatures() {
 	}
 }
 
-// prepareUpdate runs a service. The function that it returns has it ask for a larger node, with a canary or in place.
+// prepareUpdate runs a service, in half of the seeds. The function that it returns updates the service so that it
+// needs a larger node, with a canary or without.
 func (b backlog) prepareUpdate() (update func()) {
 	if !b.chance(50) {
 		return func() {}
 	}
-	job, canaries := rig.Service("updated", 1, 100, 256), b.IntN(2)
+	job := rig.Service("updated", 1, 100, 256)
+	canaries := b.IntN(2)
 	if canaries == 0 {
-		job.Constrain(api.NewConstraint("${meta.rack}", api.ConstraintDistinctProperty, "")) // All nodes have the same.
+		// All nodes have the same rack.
+		job.Constrain(api.NewConstraint("${meta.rack}", api.ConstraintDistinctProperty, ""))
 	}
 	b.Run(job)
 	return func() {
@@ -208,7 +236,8 @@ func (b backlog) queueOddWork() {
 	}
 }
 
-// waitPlaced has the scheduler try every job on the new nodes. It would by itself, but the API does not show when it has.
+// waitPlaced makes the scheduler try every job on the new nodes. The scheduler would do so by itself, but the API
+// does not show when it has.
 func (s *scenario) waitPlaced() {
 	s.EC2.Settle()
 	jobs, _, err := s.API.Jobs().List(&api.QueryOptions{Namespace: api.AllNamespacesNamespace})

@@ -30,7 +30,7 @@ type scenario struct {
 	view *cluster.View
 	// freeMB is the memory that no job has asked for yet, out of totalMB.
 	freeMB, totalMB int
-	// features are those of the jobs that found a place.
+	// features names the features of the jobs that found a place.
 	features []string
 	// floors are the fewest allocations that each service may have running.
 	floors map[string]int
@@ -69,9 +69,16 @@ func newScenario(t *testing.T, seed int) *scenario {
 	s.addWork(seed)
 	s.unsettle(seed)
 
-	algorithm := oneOf(s.dice, api.SchedulerAlgorithmBinpack, api.SchedulerAlgorithmBinpack, api.SchedulerAlgorithmSpread)
+	algorithm := oneOf(
+		s.dice,
+		api.SchedulerAlgorithmBinpack,
+		api.SchedulerAlgorithmBinpack,
+		api.SchedulerAlgorithmSpread,
+	)
 	_, _, err = s.API.Operator().SchedulerSetConfiguration(&api.SchedulerConfiguration{
-		SchedulerAlgorithm: algorithm, MemoryOversubscriptionEnabled: true, PreemptionConfig: api.PreemptionConfig{SystemSchedulerEnabled: true},
+		SchedulerAlgorithm:            algorithm,
+		MemoryOversubscriptionEnabled: true,
+		PreemptionConfig:              api.PreemptionConfig{SystemSchedulerEnabled: true},
 	}, nil)
 	require.NoError(t, err)
 	return s
@@ -83,7 +90,9 @@ func (s *scenario) registerVolumes() {
 		id := fmt.Sprintf("disk[%d]", i)
 		request.Volumes = append(request.Volumes, &api.CSIVolume{
 			ID: id, Name: id, ExternalID: id, PluginID: "ebs",
-			RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: "single-node-writer", AttachmentMode: "file-system"}},
+			RequestedCapabilities: []*api.CSIVolumeCapability{
+				{AccessMode: "single-node-writer", AttachmentMode: "file-system"},
+			},
 			RequestedTopologies: &api.CSITopologyRequest{
 				Required: []*api.CSITopology{{Segments: map[string]string{"zone": oneOf(s.dice, s.EC2.Zones()...)}}},
 			},
@@ -122,7 +131,9 @@ func (s *scenario) addWork(seed int) {
 }
 
 func (s *scenario) waitStarted() {
-	rig.Wait(s.t, "the work to start", func() bool { return len(s.Allocs(rig.Wanted)) == len(s.Allocs(rig.Wanted, rig.Running)) })
+	rig.Wait(s.t, "the work to start", func() bool {
+		return len(s.Allocs(rig.Wanted)) == len(s.Allocs(rig.Wanted, rig.Running))
+	})
 }
 
 func (s *scenario) draft(id string, memoriesMB ...int) draft {

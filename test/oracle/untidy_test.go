@@ -15,7 +15,7 @@ const statesPerSeed = 2
 // state is a way in which a service of a real cluster is not at rest.
 type state struct {
 	name string
-	// unsettled is true if it leaves the job on a version that has not succeeded.
+	// unsettled is true if the state leaves the job on a version that has not succeeded.
 	unsettled bool
 	enter     func(*scenario, *api.Job)
 }
@@ -54,7 +54,8 @@ func (s *scenario) unsettle(seed int) {
 	var entering []func()
 	for i := range statesPerSeed {
 		state := states[(seed*statesPerSeed+i)%len(states)]
-		if job := rig.Service(state.name, s.between(2, 4), 100, 256); s.keepIfPlaced(job) {
+		job := rig.Service(state.name, s.between(2, 4), 100, 256)
+		if s.keepIfPlaced(job) {
 			entering = append(entering, func() { state.enter(s, job) })
 			if state.unsettled {
 				s.unsettled = append(s.unsettled, state.name)
@@ -69,8 +70,11 @@ func (s *scenario) unsettle(seed int) {
 		s.WaitIdle()
 		return len(s.Allocs(movable, func(a *api.AllocationListStub) bool {
 			held := a.JobID == "pending-copy" || a.JobID == "running-deployment"
-			unreported := a.JobType == api.JobTypeService && (a.DeploymentStatus == nil || a.DeploymentStatus.Healthy == nil)
-			return rig.Wanted(a) && unreported && !held || !rig.Wanted(a) && rig.Running(a)
+			healthUnknown := a.DeploymentStatus == nil || a.DeploymentStatus.Healthy == nil
+			unreported := a.JobType == api.JobTypeService && healthUnknown
+			starting := rig.Wanted(a) && unreported && !held
+			stopping := !rig.Wanted(a) && rig.Running(a)
+			return starting || stopping
 		})) == 0
 	})
 }
@@ -92,7 +96,7 @@ func (s *scenario) restartOne(job *api.Job, quirk rig.Quirk) {
 		s.t.Fatalf("stop an allocation: %v", err)
 	}
 	if quirk == rig.StaysPending {
-		// The plugin takes a stop in the last ten seconds for its drain's own, and would wait for this copy.
+		// The plugin attributes a stop in the last ten seconds to its own drain, and would then wait for this copy.
 		time.Sleep(11 * time.Second)
 	}
 }

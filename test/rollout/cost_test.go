@@ -17,7 +17,10 @@ func markets(p *rig.Pool) map[string]int {
 }
 
 func TestFallbacksGoBackToSpotButForTheBase(t *testing.T) {
-	for name, denied := range map[string][]string{"with prices": nil, "without": {"GetProducts", "DescribeSpotPriceHistory"}} {
+	for name, denied := range map[string][]string{
+		"with prices": nil,
+		"without":     {"GetProducts", "DescribeSpotPriceHistory"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := rig.NewWorld(t, rig.WorldOptions{})
@@ -26,7 +29,12 @@ func TestFallbacksGoBackToSpotButForTheBase(t *testing.T) {
 			}
 			w.Populate(1, 1, 1)
 			w.Run(rig.OnePerNode(rig.Service("web", 3, 100, 500)))
-			p := w.Manage("aws_capacity_types", "spot,on-demand", "aws_on_demand_base", "1", "consolidate", "true", "node_idle_time", "1s")
+			p := w.Manage(
+				"aws_capacity_types", "spot,on-demand",
+				"aws_on_demand_base", "1",
+				"consolidate", "true",
+				"node_idle_time", "1s",
+			)
 
 			p.Until("two to be spot", func() bool {
 				assert.Equal(t, 3, p.Count())
@@ -39,7 +47,9 @@ func TestFallbacksGoBackToSpotButForTheBase(t *testing.T) {
 
 			p.Submit(rig.Service("web", 1, 100, 500))
 			p.WaitRunning("web", 1)
-			rig.Wait(t, "the update to be healthy", func() bool { return len(p.Allocs(rig.OfVersion(1), rig.Healthy)) == 1 })
+			rig.Wait(t, "the update to be healthy", func() bool {
+				return len(p.Allocs(rig.OfVersion(1), rig.Healthy)) == 1
+			})
 			p.Scale(1)
 			p.Until("one to be left", func() bool { return len(p.EC2.Live()) == 1 })
 			assert.Equal(t, map[string]int{fakeec2.OnDemand: 1}, markets(p))
@@ -50,8 +60,17 @@ func TestFallbacksGoBackToSpotButForTheBase(t *testing.T) {
 func TestAnOversizedNodeGivesWayToTheCheapestThatHoldsItsWork(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{Node: rig.SizeByType})
-	p := w.Manage("aws_instance_types", "m5.2xlarge,m5.xlarge,m5.large,c5.large", "aws_allocation_strategy", "lowest-price", "consolidate", "true", "node_idle_time", "1s")
-	w.Add(fakeec2.Instance{Type: "m5.2xlarge", Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: rig.PoolName}})
+	p := w.Manage(
+		"aws_instance_types", "m5.2xlarge,m5.xlarge,m5.large,c5.large",
+		"aws_allocation_strategy", "lowest-price",
+		"consolidate", "true",
+		"node_idle_time", "1s",
+	)
+	w.Add(fakeec2.Instance{
+		Type:     "m5.2xlarge",
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{cloud.TagPool: rig.PoolName},
+	})
 	w.Run(rig.Service("web", 1, 100, rig.NodeMemoryMB*3/4))
 
 	p.Until("the swap", func() bool {

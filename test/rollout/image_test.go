@@ -33,7 +33,9 @@ func TestAnImageThatIsPublishedRollsOutWholeBeforeTheNext(t *testing.T) {
 	canary := p.Launches(1)
 	p.EC2.Publish(parameter, "ami-3")
 	reads := len(p.EC2.Calls("DescribeLaunchTemplates"))
-	p.Steadily("the parameter to be read again", func() bool { return len(p.EC2.Calls("DescribeLaunchTemplates")) > reads+1 })
+	p.Steadily("the parameter to be read again", func() bool {
+		return len(p.EC2.Calls("DescribeLaunchTemplates")) > reads+1
+	})
 	p.HoldBack(nil)
 	p.Join(canary...)
 	p.Steadily("both rollouts to end", func() bool { return len(p.Successors()) == 4 && len(p.EC2.Live()) == 2 })

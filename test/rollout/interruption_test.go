@@ -35,7 +35,8 @@ func TestASpotNoticeDrainsAndLaunchesAtOnceOutsideTheBudget(t *testing.T) {
 	// Neither protection nor the lack of room keeps a node that EC2 is taking.
 	p.Fill()
 	report := rig.Batch("report", 1, 100, 500)
-	report.Type, report.TaskGroups[0].ReschedulePolicy = new("sysbatch"), nil
+	report.Type = new("sysbatch")
+	report.TaskGroups[0].ReschedulePolicy = nil
 	report.Meta = map[string]string{"scale_in_protected": "true"}
 	p.Run(rig.Pinned(report, doomed))
 	p.HoldSuccessors()
@@ -105,7 +106,8 @@ func TestANoticeShortensADrainThatIsUnderWayOnceItsBatchWorkEnds(t *testing.T) {
 	old := p.Old[0]
 	p.Run(rig.Batch("report", 1, 100, 500))
 	perNode := rig.Batch("scrub", 1, 100, 100)
-	perNode.Type, perNode.TaskGroups[0].ReschedulePolicy = new("sysbatch"), nil
+	perNode.Type = new("sysbatch")
+	perNode.TaskGroups[0].ReschedulePolicy = nil
 	p.Run(perNode)
 	p.Retire(old)
 	p.SteadilyLogs("removal is waiting", "no deadline")
@@ -137,7 +139,11 @@ func TestAScheduledLossIsReplacedAheadOfTime(t *testing.T) {
 	nextWeek := time.Now().Add(7 * 24 * time.Hour)
 	p.EC2.SetEvents(p.Old[0].InstanceID, fakeec2.Event{Code: "instance-retirement", NotBefore: nextWeek})
 	p.EC2.SetEvents(p.Old[1].InstanceID, fakeec2.Event{Code: "instance-stop", NotBefore: nextWeek})
-	p.EC2.SetEvents(p.Old[2].InstanceID, fakeec2.Event{Code: "instance-stop", NotBefore: nextWeek, Description: "[Canceled] It stays."})
+	p.EC2.SetEvents(p.Old[2].InstanceID, fakeec2.Event{
+		Code:        "instance-stop",
+		NotBefore:   nextWeek,
+		Description: "[Canceled] It stays.",
+	})
 
 	p.Replaces(p.Old[:2]...)
 	p.SteadilyLogs("draining node", "reason=scheduled-event", "instance-retirement")
@@ -149,7 +155,10 @@ func TestAScheduledLossIsReplacedAheadOfTime(t *testing.T) {
 func TestARestartThatCannotReadTheEventsYetKeepsTheSuccessor(t *testing.T) {
 	p := newPool(t, 1)
 	p.HoldSuccessors()
-	p.EC2.SetEvents(p.Old[0].InstanceID, fakeec2.Event{Code: "instance-retirement", NotBefore: time.Now().Add(24 * time.Hour)})
+	p.EC2.SetEvents(p.Old[0].InstanceID, fakeec2.Event{
+		Code:      "instance-retirement",
+		NotBefore: time.Now().Add(24 * time.Hour),
+	})
 	successor := p.Launches(1)[0]
 
 	lift := p.EC2.Inject(fakeec2.Fault{Action: "DescribeInstanceStatus", Code: "InternalFailure"})
@@ -157,7 +166,7 @@ func TestARestartThatCannotReadTheEventsYetKeepsTheSuccessor(t *testing.T) {
 	p.Look()
 	require.True(t, p.EC2.Instance(successor.ID).Live())
 
-	// Once they can be read, an event that was called off ends the pair.
+	// Once the events can be read, the plugin sees that this one was called off, and discards the successor.
 	p.EC2.SetEvents(p.Old[0].InstanceID)
 	lift()
 	p.Replaces()

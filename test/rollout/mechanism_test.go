@@ -76,7 +76,8 @@ func TestAVersionThatNeverJoinsCostsNoOldNode(t *testing.T) {
 	p.SteadilyLogs("terminated instance", "reason=successor-failed", "version 2")
 	p.SteadilyLogs("keeping instance", "reason=backing-off", "version 2")
 	tries := p.Launches(2)
-	assert.GreaterOrEqual(t, tries[1].Launched.Sub(tries[0].Launched), 3*time.Second, "the join timeout, and then a back-off")
+	gap := tries[1].Launched.Sub(tries[0].Launched)
+	assert.GreaterOrEqual(t, gap, 3*time.Second, "the join timeout, and then a back-off")
 	p.AssertUntouched(p.Old...)
 
 	p.Set("node_join_timeout", "")
@@ -177,10 +178,12 @@ func TestAPairThatCannotFinishIsUndone(t *testing.T) {
 		},
 		"its work no longer fits": func(p *rig.Pool, old *rig.Client) {
 			p.Run(rig.Service("db", 1, 100, 500).Constrain(api.NewConstraint("${node.unique.id}", "=", old.ID)))
-			p.EC2.Backdate(p.Successors()[0].ID, 11*time.Minute) // It has had time to settle.
+			p.EC2.Backdate(p.Successors()[0].ID, 11*time.Minute) // The successor has had time to settle.
 		},
-		"the template's default moved back": func(p *rig.Pool, _ *rig.Client) { p.EC2.SetDefaultVersion(fakeec2.TemplateName, 1) },
-		"the key was removed":               func(p *rig.Pool, _ *rig.Client) { p.Set("replace_drifted", "") },
+		"the template's default moved back": func(p *rig.Pool, _ *rig.Client) {
+			p.EC2.SetDefaultVersion(fakeec2.TemplateName, 1)
+		},
+		"the key was removed": func(p *rig.Pool, _ *rig.Client) { p.Set("replace_drifted", "") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPool(t, 1)
@@ -320,7 +323,9 @@ func TestScaleOutDoesNotWaitForARollout(t *testing.T) {
 	assert.Equal(t, 6, p.Count())
 	assert.Equal(t, []int{2, 2, 2}, p.ReadyTally())
 	assert.Equal(t, leaving, p.Draining(), "a replacement is not taken back")
-	added := slices.DeleteFunc(p.EC2.Live()[3:], func(i fakeec2.Instance) bool { return i.Tags[cloud.TagReplaces] != "" })
+	added := slices.DeleteFunc(p.EC2.Live()[3:], func(i fakeec2.Instance) bool {
+		return i.Tags[cloud.TagReplaces] != ""
+	})
 	require.Len(t, added, 3)
 	assert.EqualValues(t, 2, added[0].Version)
 }

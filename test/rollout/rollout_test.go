@@ -9,7 +9,7 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// newPool starts a test that has a world of its own, with that many nodes in each zone.
+// newPool starts a test that has a world of its own. perZone gives the number of nodes in each zone.
 func newPool(t *testing.T, perZone ...int) *rig.Pool {
 	t.Helper()
 	return newPoolIn(t, rig.WorldOptions{}, fakeec2.OnDemand, perZone...)

@@ -32,20 +32,39 @@ func TestEachKindOfDriftIsReplacedAndAnAllowedFallbackIsNot(t *testing.T) {
 	p.EC2.AddTemplate("other", fakeec2.DefaultTemplateData())
 	p.EC2.AddVersion(fakeec2.TemplateName, fakeec2.DefaultTemplateData())
 	like := func(change func(*fakeec2.Instance)) *rig.Client {
-		instance := fakeec2.Instance{Template: fakeec2.TemplateName, Version: 1, Type: "m5.large", Market: fakeec2.Spot, Subnet: fakeec2.SubnetA}
+		instance := fakeec2.Instance{
+			Template: fakeec2.TemplateName,
+			Version:  1,
+			Type:     "m5.large",
+			Market:   fakeec2.Spot,
+			Subnet:   fakeec2.SubnetA,
+		}
 		change(&instance)
 		return p.AddOld(instance)
 	}
+	otherTemplate := like(func(i *fakeec2.Instance) { i.Template = "other" })
+	noTemplate := like(func(i *fakeec2.Instance) {
+		i.Template = ""
+		i.Version = 0
+	})
+	otherVersion := like(func(i *fakeec2.Instance) { i.Version = 2 })
+	otherType := like(func(i *fakeec2.Instance) { i.Type = "t3.small" })
+	otherSubnet := like(func(i *fakeec2.Instance) { i.Subnet = droppedSubnet })
 	drifted := map[*rig.Client]string{
-		like(func(i *fakeec2.Instance) { i.Template = "other" }):          "it has lt-",
-		like(func(i *fakeec2.Instance) { i.Template, i.Version = "", 0 }): "it has none",
-		like(func(i *fakeec2.Instance) { i.Version = 2 }):                 "it runs template version 2, and $Default is now 1",
-		like(func(i *fakeec2.Instance) { i.Type = "t3.small" }):           "it has t3.small, and aws_instance_types is m5.large",
-		like(func(i *fakeec2.Instance) { i.Subnet = droppedSubnet }):      "it has " + droppedSubnet,
+		otherTemplate: "it has lt-",
+		noTemplate:    "it has none",
+		otherVersion:  "it runs template version 2, and $Default is now 1",
+		otherType:     "it has t3.small, and aws_instance_types is m5.large",
+		otherSubnet:   "it has " + droppedSubnet,
 	}
 	secondType := like(func(i *fakeec2.Instance) { i.Type = "m6i.large" })
 	secondMarket := like(func(i *fakeec2.Instance) { i.Market = fakeec2.OnDemand })
-	p.Set("replace_drifted", "true", "max_surge", "100%", "aws_instance_types", "m5.large,m6i.large", "aws_capacity_types", "spot,on-demand")
+	p.Set(
+		"replace_drifted", "true",
+		"max_surge", "100%",
+		"aws_instance_types", "m5.large,m6i.large",
+		"aws_capacity_types", "spot,on-demand",
+	)
 
 	p.Replaces(p.Old[:len(drifted)]...)
 	for node, why := range drifted {
@@ -85,7 +104,9 @@ func TestChangedTagsAreUpdatedInPlace(t *testing.T) {
 
 	p.Set("aws_tags", "team=ads,tier=gold")
 	p.Until("the new tags", func() bool {
-		return !slices.ContainsFunc(p.EC2.Live(), func(i fakeec2.Instance) bool { return i.Tags["team"] != "ads" || i.Tags["tier"] != "gold" })
+		return !slices.ContainsFunc(p.EC2.Live(), func(i fakeec2.Instance) bool {
+			return i.Tags["team"] != "ads" || i.Tags["tier"] != "gold"
+		})
 	})
 	for _, instance := range p.EC2.Live() {
 		assert.Equal(t, "ads", p.EC2.VolumeTags(instance.Volumes[0])["team"])
@@ -121,7 +142,9 @@ func TestTheRetireTagReplacesANodeEvenOneThatAnOperatorHolds(t *testing.T) {
 	for _, node := range p.Old[:4] {
 		p.Retire(node)
 	}
-	p.Steadily("the retired nodes to go", func() bool { return !slices.ContainsFunc([]*rig.Client{serving, cordoned, emptied}, p.Alive) })
+	p.Steadily("the retired nodes to go", func() bool {
+		return !slices.ContainsFunc([]*rig.Client{serving, cordoned, emptied}, p.Alive)
+	})
 	p.Launches(4)
 	p.Look()
 	require.True(t, p.Alive(draining), "its batch work still runs")

@@ -14,17 +14,21 @@ import (
 func TestAZoneThatIsCutOffIsMadeUpForAndLeftAlone(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{})
-	nodes, zone := w.Populate(2, 2, 2), w.EC2.Zones()[0]
+	nodes := w.Populate(2, 2, 2)
+	zone := w.EC2.Zones()[0]
 	w.Run(rig.Service("web", 6, 100, 5000))
-	// Were the zone's nodes repaired as any others, they would be gone in seconds.
+	// If the plugin repaired the zone's nodes as it does any others, they would be gone in seconds.
 	policy := rig.FixedPolicy(6, w.Policy("node_join_timeout", "8s"))
-	agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": strings.Replace(policy, `interval = "2s"`, `interval = "3s"`, 1)}})
+	policy = strings.Replace(policy, `interval = "2s"`, `interval = "3s"`, 1)
+	agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": policy}})
 	rig.Wait(t, "the pool to be tagged", func() bool { return agent.Log.Has("tagged instances") })
 
 	w.HoldBack(func(i fakeec2.Instance) bool { return i.Zone == zone })
 	nodes[0].Down()
 	nodes[1].Down()
-	rig.Wait(t, "the work to run again", func() bool { return len(w.Allocs(rig.Wanted, rig.Running)) == 6 && len(w.Successors()) > 0 })
+	rig.Wait(t, "the work to run again", func() bool {
+		return len(w.Allocs(rig.Wanted, rig.Running)) == 6 && len(w.Successors()) > 0
+	})
 	rig.Wait(t, "the warning", func() bool { return agent.Log.Has("reason=zone-failed", zone+" has failed") })
 	time.Sleep(10 * time.Second)
 	assert.Equal(t, []int{2, 3, 3}, w.EC2.Tally())

@@ -15,7 +15,7 @@ import (
 
 func TestAnOutageIsNotReadyInsideTheDeadlineAndNoError(t *testing.T) {
 	p, nodes := newPool(t, 1, 1, 1)
-	// The agent's own client enforces this, with an error.
+	// The agent's own client enforces this timeout, with an error.
 	p.Set("_nomad_autoscaler_grpc_timeout", "4s")
 	unreachable := func() (lift func()) {
 		require.NoError(t, p.Plugin.SetConfig(p.PluginConfig("nomad_address", "unix://"+t.TempDir()+"/absent")))
@@ -33,7 +33,9 @@ func TestAnOutageIsNotReadyInsideTheDeadlineAndNoError(t *testing.T) {
 		"EC2 hangs up":         ec2(fakeec2.Fault{LoseReply: true}),
 	} {
 		lift := spoil()
-		p.Plugin.Until(p.Target, "Ready to be false when "+name, func(status *sdk.TargetStatus) bool { return !status.Ready })
+		p.Plugin.Until(p.Target, "Ready to be false when "+name, func(status *sdk.TargetStatus) bool {
+			return !status.Ready
+		})
 		lift()
 		assert.Equal(t, 3, p.Count(), name)
 	}
@@ -83,14 +85,15 @@ func TestStatusAnswersWhileAScaleIsStuck(t *testing.T) {
 func TestABadReloadKeepsTheOldConfig(t *testing.T) {
 	p, node, release := newPoolMidRemoval(t)
 
-	require.ErrorContains(t, p.Plugin.SetConfig(p.PluginConfig("aws_access_key_id", "AKIAHALF")), "aws_secret_access_key")
+	err := p.Plugin.SetConfig(p.PluginConfig("aws_access_key_id", "AKIAHALF"))
+	require.ErrorContains(t, err, "aws_secret_access_key")
 	release()
 	p.UntilGone(node)
 }
 
 func TestTwoPoliciesOnOnePoolStopItsUpkeep(t *testing.T) {
 	p, _ := newPool(t, 1, 1, 0)
-	// The upkeep of each would launch an instance.
+	// The upkeep of either policy would launch an instance.
 	key := "aws_subnet_ids"
 	rivals := []map[string]string{
 		p.Policy(key, fakeec2.SubnetA, "replace_drifted", "true"),
@@ -112,7 +115,7 @@ func TestTwoPoliciesOnOnePoolStopItsUpkeep(t *testing.T) {
 	assert.True(t, p.Plugin.Log.Has("two policies alternate", "differing_keys="+key))
 	assert.Len(t, p.EC2.Instances(), 2)
 
-	// Once one of them is removed, the other's upkeep resumes.
+	// Once one of the policies is removed, the other's upkeep resumes.
 	p.Target = rivals[0]
 	p.Until("a launch", func() bool { return len(p.EC2.Instances()) == 3 })
 }
@@ -139,8 +142,12 @@ func TestNomadOverTLSWithATokenAndOverASocketAndNoSecretIsLogged(t *testing.T) {
 	token := p.NewToken("autoscaler", `node { policy = "write" }`+"\n"+`namespace "*" { capabilities = ["read-job"] }`)
 	stranger := "00000000-1111-2222-3333-444444444444"
 	configure := func(pairs ...string) {
-		config := p.PluginConfig("nomad_token", token,
-			"aws_access_key_id", "AKIASTATIC", "aws_secret_access_key", secretKey, "aws_session_token", sessionToken)
+		config := p.PluginConfig(
+			"nomad_token", token,
+			"aws_access_key_id", "AKIASTATIC",
+			"aws_secret_access_key", secretKey,
+			"aws_session_token", sessionToken,
+		)
 		require.NoError(t, p.Plugin.SetConfig(rig.With(config, pairs...)))
 	}
 	var said []string

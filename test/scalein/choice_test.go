@@ -48,7 +48,13 @@ func TestTheFullestZoneGoesFirstAllTheWayToZero(t *testing.T) {
 func TestEachSelectorTakesItsOwnNode(t *testing.T) {
 	// Each node is the first choice of one selector among those that are left.
 	p, nodes := newPool(t, 7)
-	oldest, highest, leastBusy, systemOnly, empty, stays, newest := nodes[0], nodes[1], nodes[2], nodes[3], nodes[4], nodes[5], nodes[6]
+	oldest := nodes[0]
+	highest := nodes[1]
+	leastBusy := nodes[2]
+	systemOnly := nodes[3]
+	empty := nodes[4]
+	stays := nodes[5]
+	newest := nodes[6]
 	for i, node := range nodes {
 		p.EC2.Tag(node.InstanceID, cloud.TagOrdinal, strconv.Itoa(i))
 	}
@@ -146,7 +152,8 @@ func TestAnOperatorsNodesAndADeadOneAreLeftAlone(t *testing.T) {
 	cordoned.SetEligible(false)
 	emptied.Drain()
 	waitDrainComplete(t, emptied)
-	if p.EC2.Terminate(dead.InstanceID); rig.InGroups() {
+	p.EC2.Terminate(dead.InstanceID)
+	if rig.InGroups() {
 		p.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.Desired-- })
 	}
 	p.EC2.Settle()

@@ -13,7 +13,7 @@ import (
 
 func TestARestartFinishesTheRemovalAndPicksNoOther(t *testing.T) {
 	t.Parallel()
-	// Each kills the plugin at one point of the node's removal. Its work stops at release.
+	// Each case kills the plugin at one point of the node's removal. The node's work stops when release is called.
 	for name, crash := range map[string]func(t *testing.T, p *rig.Pool, node *rig.Client, release func()){
 		"during the drain": func(t *testing.T, p *rig.Pool, node *rig.Client, release func()) {
 			p.Plugin.Restart()
@@ -28,7 +28,8 @@ func TestARestartFinishesTheRemovalAndPicksNoOther(t *testing.T) {
 			p.Plugin.Restart()
 		},
 		"between terminate and purge": func(t *testing.T, p *rig.Pool, node *rig.Client, release func()) {
-			defer p.Proxy.Fail("/purge")()
+			lift := p.Proxy.Fail("/purge")
+			defer lift()
 			release()
 			p.UntilGone(node)
 			p.Plugin.Restart()
@@ -90,18 +91,36 @@ func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
 	p, node, release := newPoolMidRemoval(t)
 	p.UntilLogged("removal is waiting", "reason=tasks-stopping")
 
-	rotated := p.PluginConfig("nomad_address", p.Proxy.Addr, "aws_access_key_id", "AKIAROTATED", "aws_secret_access_key", "rotated")
+	rotated := p.PluginConfig(
+		"nomad_address", p.Proxy.Addr,
+		"aws_access_key_id", "AKIAROTATED",
+		"aws_secret_access_key", "rotated",
+	)
 	require.NoError(t, p.Plugin.SetConfig(rotated))
 	for _, field := range []string{"instanceState", "placement", "launchTime", "instanceId", "tagSet"} {
 		element := regexp.MustCompile(`(?s)<` + field + `>.*?</` + field + `>`)
-		lift := p.EC2.Inject(fakeec2.Fault{Action: listAction(), Rewrite: func(xml string) string { return element.ReplaceAllString(xml, "") }})
+		lift := p.EC2.Inject(fakeec2.Fault{
+			Action:  listAction(),
+			Rewrite: func(xml string) string { return element.ReplaceAllString(xml, "") },
+		})
 		prod(t, p)
 		lift()
 	}
-	for _, field := range []string{"AllocatedResources", "ClientStatus", "NodeID", "TaskStates", "NodeResources", "Attributes", "TaskGroups", "LastDrain"} {
+	for _, field := range []string{
+		"AllocatedResources",
+		"ClientStatus",
+		"NodeID",
+		"TaskStates",
+		"NodeResources",
+		"Attributes",
+		"TaskGroups",
+		"LastDrain",
+	} {
 		key := regexp.MustCompile(`"` + field + `":`)
-		lift := p.Proxy.Rewrite("GET /v1/", func(body string) string { return key.ReplaceAllString(body, `"Unheard":`) })
-		// Between them, these make the plugin read the work and the node again.
+		lift := p.Proxy.Rewrite("GET /v1/", func(body string) string {
+			return key.ReplaceAllString(body, `"Unheard":`)
+		})
+		// The new config and the new registration make the plugin read the work and the node again.
 		require.NoError(t, p.Plugin.SetConfig(rotated))
 		node.Register()
 		prod(t, p)
@@ -119,7 +138,7 @@ func TestARemovalSurvivesNewCredentialsAndRepliesThatLackFields(t *testing.T) {
 	p.AssertWhole()
 }
 
-// prod has the plugin read the pool and act on what it read. Scale may well refuse to.
+// prod makes the plugin read the pool and act on what it read. An error from Scale is allowed.
 func prod(t *testing.T, p *rig.Pool) {
 	t.Helper()
 	_, err := p.Plugin.Status(p.Target)

@@ -43,8 +43,15 @@ func TestTasksGetTheirStopTimeAfterADrainThatAnOperatorProlonged(t *testing.T) {
 	release := slowDrains(p)
 	// The plugin's deadline passed an hour ago, and the operator's passes now.
 	began := time.Now().Add(-75 * time.Minute)
-	marker := nomad.Marker{Pool: lo.Ternary(rig.InGroups(), "asg*", "") + rig.PoolName, Instance: node.InstanceID, Reason: "surplus", Started: began, Deadline: began.Add(15 * time.Minute)}
-	_, err := p.API.Nodes().UpdateDrainOpts(node.ID, &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: time.Second}, Meta: marker.Meta()}, nil)
+	marker := nomad.Marker{
+		Pool:     lo.Ternary(rig.InGroups(), "asg*", "") + rig.PoolName,
+		Instance: node.InstanceID,
+		Reason:   "surplus",
+		Started:  began,
+		Deadline: began.Add(15 * time.Minute),
+	}
+	drain := &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: time.Second}, Meta: marker.Meta()}
+	_, err := p.API.Nodes().UpdateDrainOpts(node.ID, drain, nil)
 	require.NoError(t, err)
 	waitDrainComplete(t, node)
 
@@ -88,7 +95,9 @@ func TestTerminationWaitsForACSIVolumeToBeReleased(t *testing.T) {
 	}}}, nil, nil)
 	require.NoError(t, err)
 	job := service("db", 500)
-	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{"data": {Type: "csi", Source: "data", AccessMode: access, AttachmentMode: attachment}}
+	job.TaskGroups[0].Volumes = map[string]*api.VolumeRequest{
+		"data": {Type: "csi", Source: "data", AccessMode: access, AttachmentMode: attachment},
+	}
 	node := nodes[0]
 	node.Host(job)
 	alloc := p.Allocs()[0].ID
@@ -98,7 +107,14 @@ func TestTerminationWaitsForACSIVolumeToBeReleased(t *testing.T) {
 			"Claim": mode, "State": state, "AccessMode": access, "AttachmentMode": attachment,
 		}))
 	}
-	const write, collect, taken, readyToFree = 1, 2, 0, 3
+	// These are Nomad's numbers for the mode and the state of a claim.
+	const (
+		write   = 1
+		collect = 2
+
+		taken       = 0
+		readyToFree = 3
+	)
 	claim(write, taken)
 	p.Set("node_selector_strategy", "oldest_create_index")
 
@@ -193,7 +209,7 @@ func TestRemovalsOutlastALostNodeAndAnOutageEachOnItsOwn(t *testing.T) {
 	releaseQuick := p.Misbehave(rig.SlowToStop, rig.OnNode(quick.ID))
 	releaseSlow := p.Misbehave(rig.SlowToStop, rig.OnNode(slow.ID))
 	p.Scale(0)
-	// A node lost before Nomad's drainer has acted can make it overlook the others' jobs.
+	// If a node is lost before Nomad's drainer has acted, the drainer can overlook the jobs of the other nodes.
 	rig.Wait(t, "the work to move", func() bool { return len(p.Allocs()) == 6 })
 
 	lift := p.Proxy.Fail("")

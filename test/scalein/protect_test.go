@@ -44,7 +44,7 @@ func TestBatchWorkThatLandsJustBeforeTheDrainCancelsIt(t *testing.T) {
 	assert.Len(t, p.Allocs(rig.OfJob("report"), rig.Running, rig.Wanted), 1)
 	assert.Equal(t, 2, p.Count())
 
-	// That node rests, and the other gets its turn.
+	// The idle node now backs off, so the busy node gets its turn.
 	p.Scale(1)
 	p.UntilGone(busy)
 	p.AssertWhole()
@@ -69,8 +69,11 @@ func TestMetaOnANodeAJobOrAGroupProtects(t *testing.T) {
 	meta := map[string]string{"scale_in_protected": "true"}
 	nodes[0].Meta = meta
 	nodes[0].Register()
-	job, group, plain := service("by-job", 100), service("by-group", 100), service("plain", 2000)
-	job.Meta, group.TaskGroups[0].Meta = meta, meta
+	job := service("by-job", 100)
+	group := service("by-group", 100)
+	plain := service("plain", 2000)
+	job.Meta = meta
+	group.TaskGroups[0].Meta = meta
 	plain.Meta = map[string]string{"scale_in_protected": "false"}
 	nodes[1].Host(job)
 	nodes[2].Host(group)
@@ -100,7 +103,10 @@ func TestTheAgentsOwnNodeStays(t *testing.T) {
 	own.Host(service("autoscaler", 100))
 	other.Host(service("web", 2000))
 	alloc := p.Allocs(rig.OfJob("autoscaler"))[0].ID
-	p.Plugin = rig.StartPlugin(t, rig.PluginOptions{Env: append(p.EC2.Env(), "NOMAD_ALLOC_ID="+alloc), Config: p.PluginConfig()})
+	p.Plugin = rig.StartPlugin(t, rig.PluginOptions{
+		Env:    append(p.EC2.Env(), "NOMAD_ALLOC_ID="+alloc),
+		Config: p.PluginConfig(),
+	})
 
 	p.Scale(1)
 	p.UntilGone(other)
@@ -111,7 +117,7 @@ func TestTheAgentsOwnNodeStays(t *testing.T) {
 
 func TestRoomIsSpentOnlyOnce(t *testing.T) {
 	p, nodes := newPool(t, 4)
-	// The first can take one of the last two's work, and the second neither.
+	// The first node has room for the work of one of the last two nodes. The second node has room for neither.
 	nodes[0].Host(rig.Pinned(service("db", 3000), nodes[0]))
 	nodes[1].Host(rig.Pinned(service("cache", 7000), nodes[1]))
 	loadEach(nodes[2:], 4500)

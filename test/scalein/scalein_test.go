@@ -16,7 +16,7 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// newPool starts a test that has a world of its own, with that many nodes in each zone.
+// newPool starts a test that has a world of its own. perZone gives the number of nodes in each zone.
 func newPool(t *testing.T, perZone ...int) (*rig.Pool, []*rig.Client) {
 	t.Helper()
 	return newPoolIn(t, rig.WorldOptions{}, perZone...)
@@ -30,7 +30,8 @@ func newPoolIn(t *testing.T, opts rig.WorldOptions, perZone ...int) (*rig.Pool, 
 	return w.Manage(), w.Populate(perZone...)
 }
 
-// newPoolMidRemoval starts a test with two nodes, one of which is leaving. Its work stops at release.
+// newPoolMidRemoval starts a test with two nodes, one of which is leaving. The work on that node stops when
+// release is called.
 func newPoolMidRemoval(t *testing.T) (p *rig.Pool, leaving *rig.Client, release func()) {
 	t.Helper()
 	p, nodes := newPool(t, 2)
@@ -50,7 +51,11 @@ func listAction() string {
 
 // member is an instance of the named pool, in the first zone.
 func member(pool string) fakeec2.Instance {
-	return fakeec2.Instance{Subnet: fakeec2.SubnetA, Template: fakeec2.TemplateName, Tags: map[string]string{cloud.TagPool: pool}}
+	return fakeec2.Instance{
+		Subnet:   fakeec2.SubnetA,
+		Template: fakeec2.TemplateName,
+		Tags:     map[string]string{cloud.TagPool: pool},
+	}
 }
 
 // service is a job of one allocation, whose size is its memory.

@@ -22,7 +22,7 @@ func TestUnplacedWorkUndoesTheDrainAndRestsThePool(t *testing.T) {
 	p.WaitRunning("web", 1)
 	assert.Equal(t, 2, p.Count())
 
-	// Any node could go now, but for the rest.
+	// Any node could go now, if the pool were not backing off.
 	p.Play(rig.NodeSpec{})
 	p.Plugin.Restart()
 	assert.Contains(t, p.HeldBack(1), "the pool rests")

@@ -14,7 +14,11 @@ import (
 
 // bringIn makes a volume as an operator does from a snapshot, with only the two tags that the manual asks for.
 func (p *pool) bringIn(ordinal, zone string) string {
-	return p.EC2.AddVolume(fakeec2.Volume{Zone: zone, SizeGiB: 10, Tags: map[string]string{cloud.TagPool: rig.PoolName, cloud.TagOrdinal: ordinal}}).ID
+	return p.EC2.AddVolume(fakeec2.Volume{
+		Zone:    zone,
+		SizeGiB: 10,
+		Tags:    map[string]string{cloud.TagPool: rig.PoolName, cloud.TagOrdinal: ordinal},
+	}).ID
 }
 
 func aVolumeIsBroughtIn(p *pool) {
@@ -29,7 +33,8 @@ func aVolumeIsBroughtIn(p *pool) {
 }
 
 func twoVolumesClaimOneOrdinal(p *pool) {
-	t, own := p.t, p.EC2.Volume(p.volumes[1])
+	t := p.t
+	own := p.EC2.Volume(p.volumes[1])
 	rival := p.bringIn("1", own.Zone)
 	p.asksForAPerson("volume-unclear", own.ID, rival)
 	old := p.retire(1)
@@ -48,9 +53,11 @@ func twoVolumesClaimOneOrdinal(p *pool) {
 	assert.Equal(t, fakeec2.Available, p.EC2.Volume(rival).State)
 }
 
-// aVolumeIsDeletedByHand takes the highest ordinal's, of which no higher volume can tell.
+// aVolumeIsDeletedByHand deletes the volume of the highest ordinal. No volume of a higher ordinal then shows that
+// this one existed.
 func aVolumeIsDeletedByHand(p *pool) {
-	t, lost := p.t, p.EC2.Volume(p.volumes[2])
+	t := p.t
+	lost := p.EC2.Volume(p.volumes[2])
 	created := len(p.EC2.Calls("CreateVolume"))
 	p.ordinals.releaseAfter(time.Hour)
 	old := p.kill(2)
@@ -59,7 +66,9 @@ func aVolumeIsDeletedByHand(p *pool) {
 
 	p.asksForAPerson("volume-gone", lost.ID, "ordinal 2")
 	p.insist(poolSize)
-	p.Until("an instance that waits for the volume", func() bool { return p.ordinals.instanceOf(2).State == fakeec2.Running })
+	p.Until("an instance that waits for the volume", func() bool {
+		return p.ordinals.instanceOf(2).State == fakeec2.Running
+	})
 
 	p.Age(time.Hour)
 	p.EC2.Expire(old.ID)
@@ -73,7 +82,8 @@ func aVolumeIsDeletedByHand(p *pool) {
 	p.recovers(2)
 }
 
-// aVolumeVanishesAfterItsCreation grows the pool by an ordinal whose key the role may not use, and then shrinks it again.
+// aVolumeVanishesAfterItsCreation grows the pool by an ordinal whose KMS key the role may not use, and then shrinks
+// the pool again.
 func aVolumeVanishesAfterItsCreation(p *pool) {
 	const key = "1234abcd-12ab-34cd-56ef-1234567890ab"
 	t := p.t

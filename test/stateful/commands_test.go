@@ -22,7 +22,8 @@ func statusListsTheOrdinalsAndWhatAScaleInLeft(p *pool) {
 		assert.Regexp(t, fmt.Sprintf(`(?m)^%d +%s +10 +%s +%s +up$`, ordinal, id, instance.Zone, instance.ID), text)
 	}
 	left := p.ordinals.volumeOf(poolSize)
-	assert.Regexp(t, fmt.Sprintf(`%s +ordinal 3 +10 GiB +%s +%.2f USD a month`, left.ID, left.Zone, 10*fakeec2.VolumePriceOf("gp3")), text)
+	price := 10 * fakeec2.VolumePriceOf("gp3")
+	assert.Regexp(t, fmt.Sprintf(`%s +ordinal 3 +10 GiB +%s +%.2f USD a month`, left.ID, left.Zone, price), text)
 	assert.Contains(t, text, "aws ec2 delete-volume --volume-id "+left.ID)
 	assert.Equal(t, 1, strings.Count(text, "delete-volume"))
 }
@@ -42,13 +43,16 @@ func planNamesTheVolumeThatMoves(p *pool) {
 	launches := p.entry(2, "plan", "-detailed-exitcode").Plan.Launches
 	require.Len(t, launches, 1, "one member at a time")
 	lowest := p.ordinals.instanceOf(0)
-	assert.Equal(t, []string{lowest.ID, lowest.Zone, p.volumes[0]}, []string{launches[0].Replaces, launches[0].Zone, launches[0].Volume})
+	planned := []string{launches[0].Replaces, launches[0].Zone, launches[0].Volume}
+	assert.Equal(t, []string{lowest.ID, lowest.Zone, p.volumes[0]}, planned)
 }
 
-// faults returns the messages of those that check finds, one on each line.
+// faults runs check, and returns the message of each fault that it finds, one on each line.
 func (p *pool) faults() string {
 	p.t.Helper()
-	faults := lo.Filter(p.entry(2, "check").Findings, func(f report.Finding, _ int) bool { return f.Level == report.Fault })
+	faults := lo.Filter(p.entry(2, "check").Findings, func(f report.Finding, _ int) bool {
+		return f.Level == report.Fault
+	})
 	return strings.Join(lo.Map(faults, func(f report.Finding, _ int) string { return f.Message }), "\n")
 }
 
@@ -56,7 +60,7 @@ func checkFindsMissingRights(p *pool) {
 	t := p.t
 	assert.Contains(t, p.command(0, "check"), "each ordinal gets an encrypted gp3 volume of 20 GiB")
 
-	p.Plugin.Kill() // It would be denied too, and back off.
+	p.Plugin.Kill() // The plugin would be denied too, and would back off.
 	defer p.Plugin.Restart()
 	for _, action := range []string{"DescribeVolumes", "CreateVolume", "AttachVolume", "ModifyVolume"} {
 		lift := p.EC2.Deny(action)
@@ -65,7 +69,8 @@ func checkFindsMissingRights(p *pool) {
 	}
 }
 
-// checkFindsAJobThatCouldStartOnAnotherDisk has a member offer its disk by a second name, as a client's own config can.
+// In checkFindsAJobThatCouldStartOnAnotherDisk, a member offers its disk under a second name, as a client's own
+// config can.
 func checkFindsAJobThatCouldStartOnAnotherDisk(p *pool) {
 	member := p.Client(p.ordinals.instanceOf(1).ID)
 	member.HostVolumes["postgres"] = member.HostVolumes["data[1]"] + "/postgres"

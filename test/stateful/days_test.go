@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// A pool takes seconds to start, so each of these tests takes one through several bad days.
-// Each day begins and ends with three members that serve.
+// A pool takes seconds to start, so each of these tests takes one pool through several mishaps in a row.
+// Each mishap begins and ends with three members that serve.
 
 func TestAVolumeReachesASuccessorThatServesWhateverGoesWrong(t *testing.T) {
 	p := newPool(t)

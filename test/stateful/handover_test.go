@@ -16,7 +16,8 @@ import (
 const pastJoinTimeout = 11 * time.Minute
 
 func thePluginRestartsAtEachStep(p *pool) {
-	t, launched := p.t, len(p.EC2.Instances())
+	t := p.t
+	launched := len(p.EC2.Instances())
 	p.ordinals.releaseAfter(time.Hour)
 	letStop := p.Misbehave(rig.SlowToStop, ofMember(0))
 	letStart := p.Misbehave(rig.StaysPending, ofMember(0))
@@ -69,7 +70,8 @@ func anAttachmentHangs(p *pool) {
 }
 
 func theZoneHasNoCapacity(p *pool) {
-	t, launched := p.t, len(p.EC2.Instances())
+	t := p.t
+	launched := len(p.EC2.Instances())
 	zone := p.EC2.Volume(p.volumes[1]).Zone
 	lift := p.EC2.SetCapacity(fakeec2.Where{Zone: zone}, 0)
 
@@ -86,30 +88,33 @@ func theZoneHasNoCapacity(p *pool) {
 	assert.Empty(t, status.Unused, "a volume that waits for capacity is not offered for deletion")
 
 	lift()
-	p.Plugin.Restart() // It would otherwise leave the zone alone for minutes.
+	p.Plugin.Restart() // The plugin would otherwise leave the zone alone for minutes.
 	p.recovers(1)
 }
 
-// twoInstancesAreTerminatedAtOnce has the lower member's successor boot last.
+// In twoInstancesAreTerminatedAtOnce, the lower member's successor boots last.
 func twoInstancesAreTerminatedAtOnce(p *pool) {
 	t := p.t
 	p.HoldBack(func(i fakeec2.Instance) bool { return i.Tags[cloud.TagOrdinal] == "0" })
 	defer p.HoldBack(nil)
-	lower, higher := p.kill(0), p.kill(1)
+	lower := p.kill(0)
+	higher := p.kill(1)
 	p.EC2.Settle()
 	p.WaitIdle()
 	late := p.untilAttached(0, lower.ID)
 	p.untilAttached(1, higher.ID)
 	p.WaitIdle()
 
-	assert.Empty(t, p.Allocs(rig.OnNode(p.Client(p.ordinals.instanceOf(1).ID).ID)), "Nomad places no higher index while a lower one waits")
-	assert.Contains(t, p.entry(0, "status").Status.Ordinals[1].Detail, "Nomad places its work only after that of ordinal 0")
+	higherNode := p.Client(p.ordinals.instanceOf(1).ID)
+	assert.Empty(t, p.Allocs(rig.OnNode(higherNode.ID)), "Nomad places no higher index while a lower one waits")
+	detail := p.entry(0, "status").Status.Ordinals[1].Detail
+	assert.Contains(t, detail, "Nomad places its work only after that of ordinal 0")
 
 	p.Join(late)
 	p.recovers(0, 1)
 }
 
-// aMemberThatIsDownHoldsBackTheOthers has one come back unhealthy on the version on which it has served.
+// In aMemberThatIsDownHoldsBackTheOthers, a member comes back unhealthy on a version on which it has served before.
 func aMemberThatIsDownHoldsBackTheOthers(p *pool) {
 	t := p.t
 	heal := p.Misbehave(rig.Unhealthy, ofMember(1))

@@ -44,11 +44,17 @@ type life struct {
 func TestEachMemberKeepsItsDataThroughTheLifeOfAPool(t *testing.T) {
 	t.Parallel()
 	l := &life{t: t, pulse: takePulse(t, mostMembers), volumes: map[int]string{}, written: map[int][]string{}}
-	// Nomad takes a node for ready until it misses heartbeats, by when a successor can offer the same volume.
+	// Nomad calls a node ready until it misses heartbeats. By then, a successor can already offer the same volume.
 	l.world = newWorld(t, rig.WorldOptions{RealClients: true, DownAfter: 8 * time.Second})
-	target := l.Policy("aws_data_volume_size", "10", "aws_capacity_types", "spot", "replace_drifted", "true", "node_idle_time", "1s")
+	target := l.Policy(
+		"aws_data_volume_size", "10",
+		"aws_capacity_types", "spot",
+		"replace_drifted", "true",
+		"node_idle_time", "1s",
+	)
 	l.resize(3)
-	l.StartAgent(rig.AgentOptions{Policies: map[string]string{"db": rig.PolicyFile(0, mostMembers, rig.DemandCheck(rig.PoolName), target)}})
+	policy := rig.PolicyFile(0, mostMembers, rig.DemandCheck(rig.PoolName), target)
+	l.StartAgent(rig.AgentOptions{Policies: map[string]string{"db": policy}})
 	l.settle("the start", 3, 0)
 	assert.Equal(t, []int{1, 1, 1}, l.EC2.Tally())
 
@@ -93,7 +99,8 @@ func (l *life) resize(members int) {
 	l.Submit(job)
 }
 
-// settle waits until that many members serve and count on. It checks each one's disk, and how few were up meanwhile.
+// settle waits until that many members serve and keep counting. It checks each member's disk, and requires that the
+// fewest members that were up since the last call is fewestUp.
 func (l *life) settle(after string, members, fewestUp int) {
 	l.t.Helper()
 	rig.Wait(l.t, fmt.Sprintf("%d members to serve after %s", members, after), func() bool {
@@ -109,7 +116,8 @@ func (l *life) settle(after string, members, fewestUp int) {
 func (l *life) checkDisk(ordinal int) {
 	t := l.t
 	t.Helper()
-	volume, alloc := l.volumeOf(ordinal), l.servingAlloc(ordinal)
+	volume := l.volumeOf(ordinal)
+	alloc := l.servingAlloc(ordinal)
 	if l.volumes[ordinal] == "" {
 		l.volumes[ordinal] = volume.ID
 	}

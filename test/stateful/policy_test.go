@@ -13,7 +13,11 @@ func (p *pool) sizes() []int {
 
 func theSizeIsRaised(p *pool) {
 	sizesAtEachCall := make(chan []int, poolSize)
-	p.EC2.Inject(fakeec2.Fault{Action: "ModifyVolume", Times: poolSize, Before: func(fakeec2.Call) { sizesAtEachCall <- p.sizes() }})
+	p.EC2.Inject(fakeec2.Fault{
+		Action: "ModifyVolume",
+		Times:  poolSize,
+		Before: func(fakeec2.Call) { sizesAtEachCall <- p.sizes() },
+	})
 
 	p.Set("aws_data_volume_size", "20")
 
@@ -37,14 +41,18 @@ func theSizeIsLowered(p *pool) {
 
 	p.asksForAPerson("volume-size", "cannot shrink")
 	p.Look()
-	assert.Contains(p.t, p.faults(), `aws_data_volume_size = "15" is less than `+p.volumes[0]+` has, and a volume cannot shrink; write "20"`)
+	assert.Contains(p.t,
+		p.faults(),
+		`aws_data_volume_size = "15" is less than `+p.volumes[0]+` has, and a volume cannot shrink; write "20"`,
+	)
 	assert.Equal(p.t, modified, p.resizes())
 	p.Set("aws_data_volume_size", "20")
 	p.recovers()
 }
 
 func theKeysAreRemoved(p *pool) {
-	t, launched := p.t, len(p.EC2.Instances())
+	t := p.t
+	launched := len(p.EC2.Instances())
 	p.Set("aws_data_volume_size", "", "replace_drifted", "true")
 	p.retire(0)
 

@@ -23,11 +23,12 @@ type pool struct {
 	*rig.Pool
 	ordinals world
 	t        *testing.T
-	// volumes are the IDs that the ordinals must have, and allocs those of the members when they last all served.
+	// volumes has the ID of the volume that each ordinal must have.
+	// allocs has the ID of each member's allocation, as of the last time that all members served.
 	volumes, allocs []string
 }
 
-// newPool returns one that has launched nothing yet.
+// newPool returns a pool that has launched nothing yet.
 func newPool(t *testing.T) *pool {
 	t.Helper()
 	t.Parallel()
@@ -48,25 +49,32 @@ func (p *pool) startDatabase() {
 func (p *pool) untilServed() {
 	p.t.Helper()
 	recorded := func(ordinal int) bool {
-		return p.ordinals.volumeOf(ordinal).Tags[cloud.TagServed] == p.versionTag(p.ordinals.instanceOf(ordinal).Version)
+		version := p.ordinals.instanceOf(ordinal).Version
+		return p.ordinals.volumeOf(ordinal).Tags[cloud.TagServed] == p.versionTag(version)
 	}
-	p.Until("every member to serve", func() bool { return p.ordinals.serves(poolSize) && lo.EveryBy(lo.Range(poolSize), recorded) })
+	p.Until("every member to serve", func() bool {
+		return p.ordinals.serves(poolSize) && lo.EveryBy(lo.Range(poolSize), recorded)
+	})
 }
 
 func (p *pool) versionTag(version int64) string {
 	return fmt.Sprintf("%s:%d", p.EC2.TemplateID(fakeec2.TemplateName), version)
 }
 
-// recovers waits until every member serves again. It requires that each has its volume, and that only these were ever down.
+// recovers waits until every member serves again. It requires that each member has its volume, and that only the
+// ordinals in down have a new allocation.
 func (p *pool) recovers(down ...int) {
 	p.t.Helper()
 	p.untilServed()
 	allocs := lo.Times(poolSize, p.ordinals.servingAlloc)
-	restarted := lo.Filter(lo.Range(poolSize), func(ordinal, _ int) bool { return allocs[ordinal] != p.allocs[ordinal] })
+	restarted := lo.Filter(lo.Range(poolSize), func(ordinal, _ int) bool {
+		return allocs[ordinal] != p.allocs[ordinal]
+	})
 	require.ElementsMatch(p.t, down, restarted, "the members that have a new allocation")
 	p.allocs = allocs
 	for ordinal, id := range p.volumes {
-		require.Equal(p.t, p.ordinals.instanceOf(ordinal).ID, p.EC2.Volume(id).Attachment.Instance, "the volume of ordinal %d", ordinal)
+		holder := p.EC2.Volume(id).Attachment.Instance
+		require.Equal(p.t, p.ordinals.instanceOf(ordinal).ID, holder, "the volume of ordinal %d", ordinal)
 	}
 	require.Empty(p.t, p.EC2.Calls("DeleteVolume", "DetachVolume"))
 }
@@ -100,7 +108,9 @@ func (p *pool) untilAttaching(ordinal int, old string) fakeec2.Instance {
 func (p *pool) untilAttached(ordinal int, old string) fakeec2.Instance {
 	p.t.Helper()
 	holder := p.untilAttaching(ordinal, old)
-	p.Until("the attachment", func() bool { return p.EC2.Volume(p.volumes[ordinal]).Attachment.State == fakeec2.Attached })
+	p.Until("the attachment", func() bool {
+		return p.EC2.Volume(p.volumes[ordinal]).Attachment.State == fakeec2.Attached
+	})
 	p.EC2.Settle()
 	return p.EC2.Instance(holder.ID)
 }
@@ -120,8 +130,10 @@ func (p *pool) asksForAPerson(reason string, parts ...string) {
 	p.t.Helper()
 	p.UntilLogged(append(parts, reason)...)
 	attention := p.entry(2, "status", "-detailed-exitcode").Status.Attention
-	assert.True(p.t, slices.ContainsFunc(attention, func(n report.Note) bool { return n.Reason == reason && hasAll(n.Detail, parts) }),
-		"want %s with %q among %+v", reason, parts, attention)
+	given := slices.ContainsFunc(attention, func(n report.Note) bool {
+		return n.Reason == reason && hasAll(n.Detail, parts)
+	})
+	assert.True(p.t, given, "want %s with %q among %+v", reason, parts, attention)
 }
 
 func hasAll(text string, parts []string) bool {

@@ -59,7 +59,8 @@ func (p *pulse) follow(path string) error {
 	return nil
 }
 
-// stop plays a member that ends at once, until the pipe's reader has gone. The real ones must have ended.
+// stop wakes the pipe's reader, by opening and closing the pipe until the reader has gone. The real members must
+// have ended first.
 func (p *pulse) stop(path string, done <-chan struct{}) {
 	p.ended.Store(true)
 	for {
@@ -68,7 +69,8 @@ func (p *pulse) stop(path string, done <-chan struct{}) {
 			return
 		case <-time.After(time.Millisecond):
 		}
-		if pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+		pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		if err == nil {
 			_ = pipe.Close()
 		}
 	}

@@ -30,7 +30,9 @@ func aMemberStaysUnhealthy(p *pool) {
 	p.Set("replace_drifted", "true")
 	old := p.ordinals.instanceOf(0)
 	served := old.Version
-	defer p.Misbehave(rig.Unhealthy, func(a *api.AllocationListStub) bool { return p.EC2.Instance(a.NodeName).Version != served })()
+	onNewVersion := func(a *api.AllocationListStub) bool { return p.EC2.Instance(a.NodeName).Version != served }
+	heal := p.Misbehave(rig.Unhealthy, onNewVersion)
+	defer heal()
 	bad := p.ordinals.publish()
 
 	p.untilAttached(0, old.ID)
@@ -38,7 +40,8 @@ func aMemberStaysUnhealthy(p *pool) {
 	p.rollsBack(bad, served)
 }
 
-// rollsBack requires that the lowest member returns to the version that served, and that the rollout stops, even across a restart.
+// rollsBack requires that the lowest member returns to the version that served. It also requires that the rollout
+// stops, even across a restart.
 func (p *pool) rollsBack(bad, served int64) {
 	t := p.t
 	t.Helper()
@@ -50,5 +53,6 @@ func (p *pool) rollsBack(bad, served int64) {
 	p.Look()
 	p.asksForAPerson("rollout-stopped", fmt.Sprintf("ordinal 0 did not get healthy on version %d ", bad), p.volumes[0])
 	p.recovers()
-	assert.Equal(t, 1, lo.CountBy(p.EC2.Instances(), func(i fakeec2.Instance) bool { return i.Version == bad }), "instances of the version that failed")
+	ofBadVersion := lo.CountBy(p.EC2.Instances(), func(i fakeec2.Instance) bool { return i.Version == bad })
+	assert.Equal(t, 1, ofBadVersion, "instances of the version that failed")
 }

@@ -19,14 +19,15 @@ func (p *pool) command(code int, args ...string) string {
 	cmd := exec.CommandContext(p.t.Context(), rig.PluginBin(p.t), append(args, "-")...)
 	cmd.Env = rig.Env(slices.Concat(p.Env(), p.EC2.Env())...)
 	cmd.Stdin = strings.NewReader(rig.FixedPolicy(poolSize, p.Target))
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	p.t.Logf("$ aws-ec2 %s\n%.6000s%s", strings.Join(args, " "), &stdout, &stderr)
 	require.Equal(p.t, code, cmd.ProcessState.ExitCode(), "exit code: %v", err)
 	return stdout.String()
 }
 
-// entry is command with -json.
+// entry runs a command with -json, and returns the entry of the pool's policy.
 func (p *pool) entry(code int, args ...string) report.Entry {
 	p.t.Helper()
 	var document struct{ Policies []report.Entry }

@@ -1,5 +1,5 @@
-// Package stateful_test holds a stateful pool to its promise: an ordinal has the same volume
-// for ever, and the plugin takes down one member at most. Only EC2 is a stand-in.
+// Package stateful_test checks the promises of a stateful pool: an ordinal has the same volume for ever, and the
+// plugin takes down one member at most. Only EC2 is a stand-in.
 package stateful_test
 
 import (
@@ -17,7 +17,7 @@ import (
 
 const jobID = "db"
 
-// world is one in which an instance boots only once it has its data volume.
+// world is a rig.World in which an instance boots only once it has its data volume.
 type world struct{ *rig.World }
 
 func newWorld(t rig.T, opts rig.WorldOptions) world {
@@ -37,7 +37,8 @@ func (w world) releaseAfter(wait time.Duration) {
 	w.EC2.SetVolumeTimes(times)
 }
 
-// publish makes a new template version the default, and returns its number. The boot script can read its tags.
+// publish makes a new template version the default, and returns its number. The version lets the boot script read
+// the instance's tags.
 func (w world) publish() int64 {
 	data := fakeec2.DefaultTemplateData()
 	data.MetadataTags = true
@@ -58,17 +59,21 @@ func database(members int) *api.Job {
 
 // instancesOf returns the live instances that have an ordinal's tag, oldest first.
 func (w world) instancesOf(ordinal int) []fakeec2.Instance {
-	return lo.Filter(w.EC2.Live(), func(i fakeec2.Instance, _ int) bool { return i.Tags[cloud.TagOrdinal] == strconv.Itoa(ordinal) })
+	return lo.Filter(w.EC2.Live(), func(i fakeec2.Instance, _ int) bool {
+		return i.Tags[cloud.TagOrdinal] == strconv.Itoa(ordinal)
+	})
 }
 
-// instanceOf returns the oldest of those, or the zero Instance.
+// instanceOf returns the oldest live instance that has an ordinal's tag, or the zero Instance.
 func (w world) instanceOf(ordinal int) fakeec2.Instance {
 	return lo.FirstOrEmpty(w.instancesOf(ordinal))
 }
 
 // volumeOf returns the oldest volume that has an ordinal's tag, or the zero Volume.
 func (w world) volumeOf(ordinal int) fakeec2.Volume {
-	volume, _ := lo.Find(w.EC2.DataVolumes(), func(v fakeec2.Volume) bool { return v.Tags[cloud.TagOrdinal] == strconv.Itoa(ordinal) })
+	volume, _ := lo.Find(w.EC2.DataVolumes(), func(v fakeec2.Volume) bool {
+		return v.Tags[cloud.TagOrdinal] == strconv.Itoa(ordinal)
+	})
 	return volume
 }
 
@@ -84,7 +89,8 @@ func healthy(a *api.AllocationListStub) bool {
 	return a.DeploymentStatus != nil && lo.FromPtr(a.DeploymentStatus.Healthy)
 }
 
-// servingAlloc returns the ID of a member's allocation, if that is healthy on the instance which has its volume. Otherwise it returns "".
+// servingAlloc returns the ID of a member's allocation, if the allocation is healthy on the instance that has the
+// member's volume. Otherwise it returns "".
 func (w world) servingAlloc(ordinal int) string {
 	instance := w.instanceOf(ordinal)
 	client := w.Client(instance.ID)
@@ -100,5 +106,6 @@ func (w world) servingAlloc(ordinal int) string {
 
 // serves reports whether the pool has just that many instances, and each serves its member.
 func (w world) serves(members int) bool {
-	return len(w.EC2.Live()) == members && lo.EveryBy(lo.Range(members), func(ordinal int) bool { return w.servingAlloc(ordinal) != "" })
+	hasServingAlloc := func(ordinal int) bool { return w.servingAlloc(ordinal) != "" }
+	return len(w.EC2.Live()) == members && lo.EveryBy(lo.Range(members), hasServingAlloc)
 }

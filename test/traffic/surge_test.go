@@ -23,7 +23,8 @@ const (
 	startTime = 1500 * time.Millisecond
 )
 
-// serveAsTasks answers for each played client while the job's allocation runs there, and stops as soon as Nomad says so.
+// serveAsTasks plays the web job's tasks. It answers for a played client while the job's allocation runs there,
+// and stops as soon as Nomad stops the allocation.
 func serveAsTasks(t *testing.T, w *rig.World) (addressOf func(instanceID string) string) {
 	var mu sync.Mutex
 	var allocs []*api.AllocationListStub
@@ -36,9 +37,10 @@ func serveAsTasks(t *testing.T, w *rig.World) (addressOf func(instanceID string)
 			read = time.Now()
 		}
 		node := w.Client(strings.TrimPrefix(r.URL.Path, "/"))
-		if node == nil || !slices.ContainsFunc(allocs, func(a *api.AllocationListStub) bool {
+		servesHere := func(a *api.AllocationListStub) bool {
 			return a.NodeID == node.ID && rig.Wanted(a) && time.Since(time.Unix(0, a.CreateTime)) > startTime
-		}) {
+		}
+		if node == nil || !slices.ContainsFunc(allocs, servesHere) {
 			panic(http.ErrAbortHandler)
 		}
 	}))
@@ -64,12 +66,14 @@ func TestARolloutUnderTrafficLaunchesOnceForEachNode(t *testing.T) {
 				}
 			}})
 			addressOf := serveAsTasks(t, w)
-			arn := w.AddTargetGroup(fakeec2.TargetGroup{Port: webPort, Delay: 2 * time.Second}, func(id string) bool { return rig.Answers(addressOf(id)) == nil })
+			answers := func(id string) bool { return rig.Answers(addressOf(id)) == nil }
+			arn := w.AddTargetGroup(fakeec2.TargetGroup{Port: webPort, Delay: 2 * time.Second}, answers)
 			healthy := func() int { return lo.Count(lo.Values(w.EC2.Targets(arn)), fakeec2.Healthy) }
 			old := w.Populate(2, 2, 2)
 			w.Run(webService(6))
 			target := w.Policy("aws_target_group_arns", arn, "replace_drifted", "true", "max_surge", surge)
-			policy := strings.Replace(rig.FixedPolicy(6, target), `evaluation_interval = "2s"`, `evaluation_interval = "3s"`, 1)
+			policy := rig.FixedPolicy(6, target)
+			policy = strings.Replace(policy, `evaluation_interval = "2s"`, `evaluation_interval = "3s"`, 1)
 			agent := w.StartAgent(rig.AgentOptions{Policies: map[string]string{"pool": policy}})
 			rig.Wait(t, "the targets to be healthy", func() bool { return healthy() == 6 })
 			outcome := w.SendRequests(arn, addressOf)
@@ -93,15 +97,21 @@ func TestAGroupsMemberLeavesTheLoadBalancerBeforeItsWorkStops(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
 	addressOf := serveAsTasks(t, w)
-	arn := w.AddTargetGroup(fakeec2.TargetGroup{Port: webPort, Delay: 2 * time.Second}, func(id string) bool { return rig.Answers(addressOf(id)) == nil })
+	answers := func(id string) bool { return rig.Answers(addressOf(id)) == nil }
+	arn := w.AddTargetGroup(fakeec2.TargetGroup{Port: webPort, Delay: 2 * time.Second}, answers)
 	w.Allow("iam-policy-group.json")
 	nodes := w.Populate(2, 1, 1)
-	w.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) { g.TargetGroups, g.HealthChecks = []string{arn}, "ELB" })
+	w.EC2.EditGroup(rig.PoolName, func(g *fakeec2.Group) {
+		g.TargetGroups = []string{arn}
+		g.HealthChecks = "ELB"
+	})
 	w.Run(rig.Pinned(webService(3), nodes[:3]...))
 	w.Run(webService(3))
 	p := w.Manage("node_selector_strategy", "oldest_create_index")
 	p.AnswerForMeta()
-	p.Until("the targets to be healthy", func() bool { return lo.Count(lo.Values(w.EC2.Targets(arn)), fakeec2.Healthy) == 3 })
+	p.Until("the targets to be healthy", func() bool {
+		return lo.Count(lo.Values(w.EC2.Targets(arn)), fakeec2.Healthy) == 3
+	})
 	time.Sleep(1500 * time.Millisecond) // Readings are shared for a second.
 	outcome := w.SendRequests(arn, addressOf)
 
@@ -146,7 +156,8 @@ func TestFourteenTargetGroupsStayWithinTheRateOfReads(t *testing.T) {
 	arns := lo.Times(14, func(int) string { return w.AddTargetGroup(fakeec2.TargetGroup{}, nil) })
 	w.EC2.EnforceRateLimits()
 
-	w.Manage("aws_target_group_arns", strings.Join(arns, ",")).Until("every registration", func() bool {
+	p := w.Manage("aws_target_group_arns", strings.Join(arns, ","))
+	p.Until("every registration", func() bool {
 		return lo.EveryBy(arns, func(arn string) bool { return w.EC2.Targets(arn)[node.InstanceID] != "" })
 	})
 

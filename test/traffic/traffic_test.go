@@ -34,7 +34,8 @@ type balanced struct {
 	failing *sync.Map
 }
 
-// newPool has two healthy nodes in zone a, of which the first is the next to go, and one in b.
+// newPool starts a pool with two healthy nodes in zone a, and one in zone b. It also returns the first node, which
+// is the next to go.
 func newPool(t *testing.T, delay time.Duration) (p balanced, next *rig.Client) {
 	t.Helper()
 	t.Parallel()
@@ -58,7 +59,9 @@ func (p balanced) state(c *rig.Client) string { return p.EC2.Targets(p.arn)[c.In
 
 func (p balanced) untilAll(state string, clients ...*rig.Client) {
 	p.T.Helper()
-	p.Until("targets to be "+state, func() bool { return lo.EveryBy(clients, func(c *rig.Client) bool { return p.state(c) == state }) })
+	p.Until("targets to be "+state, func() bool {
+		return lo.EveryBy(clients, func(c *rig.Client) bool { return p.state(c) == state })
+	})
 }
 
 func (p balanced) record(c *rig.Client) cloud.Removal {
@@ -171,7 +174,9 @@ func TestANoticeDeregistersAndDrainsTogether(t *testing.T) {
 
 	p.EC2.Reclaim(next.InstanceID, 2*time.Minute)
 	p.EC2.Reclaim(p.Old[1].InstanceID, 2*time.Minute)
-	p.Until("the drain and the deregistration", func() bool { return p.Old[1].Node().LastDrain != nil && p.state(p.Old[1]) == fakeec2.Draining })
+	p.Until("the drain and the deregistration", func() bool {
+		return p.Old[1].Node().LastDrain != nil && p.state(p.Old[1]) == fakeec2.Draining
+	})
 	assert.True(t, p.Alive(p.Old[1]))
 	release()
 	p.UntilGone(next, p.Old[1])
@@ -179,10 +184,16 @@ func TestANoticeDeregistersAndDrainsTogether(t *testing.T) {
 
 func TestALoadBalancerThatFailsStopsNoScaleOut(t *testing.T) {
 	for name, spoil := range map[string]func(balanced){
-		"it was not found": func(p balanced) { p.Set("aws_target_group_arns", p.arn[:len(p.arn)-16]+"ffffffffffffffff") },
-		"AccessDenied":     func(p balanced) { p.Allow() },
-		"cannot be read":   func(p balanced) { p.EC2.Inject(fakeec2.Fault{Action: "DescribeTargetHealth", Delay: time.Minute}) },
-		"refuses changes":  func(p balanced) { p.EC2.Inject(fakeec2.Fault{Action: "RegisterTargets", Code: "TooManyTargets"}) },
+		"it was not found": func(p balanced) {
+			p.Set("aws_target_group_arns", p.arn[:len(p.arn)-16]+"ffffffffffffffff")
+		},
+		"AccessDenied": func(p balanced) { p.Allow() },
+		"cannot be read": func(p balanced) {
+			p.EC2.Inject(fakeec2.Fault{Action: "DescribeTargetHealth", Delay: time.Minute})
+		},
+		"refuses changes": func(p balanced) {
+			p.EC2.Inject(fakeec2.Fault{Action: "RegisterTargets", Code: "TooManyTargets"})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, _ := newPool(t, time.Second)
@@ -224,7 +235,8 @@ func TestTwoPoolsOfOneProcessTakeTheirTargetsOutInTurn(t *testing.T) {
 	t.Parallel()
 	w := rig.NewWorld(t, rig.WorldOptions{})
 	addressOf := serveAsTasks(t, w)
-	arn := w.AddTargetGroup(fakeec2.TargetGroup{Port: webPort, Delay: time.Hour, Lag: 300 * time.Millisecond}, func(id string) bool {
+	group := fakeec2.TargetGroup{Port: webPort, Delay: time.Hour, Lag: 300 * time.Millisecond}
+	arn := w.AddTargetGroup(group, func(id string) bool {
 		return rig.Answers(addressOf(id)) == nil
 	})
 	healthy := func() int { return lo.Count(lo.Values(w.EC2.Targets(arn)), fakeec2.Healthy) }
@@ -241,7 +253,11 @@ func TestTwoPoolsOfOneProcessTakeTheirTargetsOutInTurn(t *testing.T) {
 	addTo("blue", "green")
 	plugin := w.StartPlugin()
 	policyOf := func(name string) map[string]string {
-		return w.Policy("aws_pool_name", name, "aws_target_group_arns", arn, "node_selector_strategy", "oldest_create_index")
+		return w.Policy(
+			"aws_pool_name", name,
+			"aws_target_group_arns", arn,
+			"node_selector_strategy", "oldest_create_index",
+		)
 	}
 	plugin.Until(policyOf("blue"), "three healthy targets", func(*sdk.TargetStatus) bool {
 		plugin.WaitReady(policyOf("green"))

@@ -17,29 +17,30 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// upgrade is a pool of three, one in each zone, of which first is the one to go.
+// upgrade is a pool of three instances, one in each zone. The instance of first is the one to go.
 type upgrade struct {
 	*rig.Pool
 	t     *testing.T
 	first *rig.Client
-	// release lets the work on it stop.
+	// release lets the work on first stop.
 	release func()
 }
 
 // phase is a moment at which a release is killed, and today's binary takes over.
 type phase struct {
 	keys []string
-	// stage sets up what is not the plugin's doing, for both.
+	// stage sets up what is not the plugin's doing. It runs both when a phase is recorded and when it is replayed.
 	stage func(*upgrade)
-	// reach drives the release there.
+	// reach drives the release's binary to the phase.
 	reach func(*upgrade)
 	// notIn is a release that had no such phase.
 	notIn string
-	// losesDeadline is true if it left a drain running, which today's binary takes over before all else.
+	// losesDeadline is true if the release left a drain running. Today's binary takes that drain over first, and
+	// removes its deadline.
 	losesDeadline bool
-	// plansOtherwise is true if CHANGELOG.md says that today's binary does something else there.
+	// plansOtherwise is true if CHANGELOG.md says that today's binary does something else in this phase.
 	plansOtherwise bool
-	// finish drives today's binary on from there.
+	// finish drives today's binary from the phase to the end.
 	finish func(*upgrade)
 }
 
@@ -59,7 +60,8 @@ func (u *upgrade) untilTheDeadlineIsGone() {
 	u.Until("the drain to lose its deadline", func() bool { return u.first.Node().DrainStrategy.Deadline == 0 })
 }
 
-// endsAt waits until the first instance is gone and its node purged, as the marker says and the policy no longer does.
+// endsAt waits until the first instance is gone and its node is purged. It takes node_purge out of the policy, so
+// only the release's drain marker asks for the purge.
 func (u *upgrade) endsAt(count int) {
 	u.Set("node_purge", "")
 	u.Until("the purge", func() bool { return len(u.Nodes()) == count && !u.Alive(u.first) })
@@ -85,8 +87,8 @@ func (u *upgrade) rests() {
 	assert.True(u.t, u.Alive(u.first) && u.first.TakesWork())
 }
 
-// asIfClaimed leaves the cluster's tag out of what today's plans would change.
-// The tag is taken off again, for the plugin to write.
+// asIfClaimed calls look while every instance has the cluster's tag, so that today's plans do not list that tag as a
+// change. It then takes the tag off again, for the plugin to write.
 func (u *upgrade) asIfClaimed(look func()) {
 	unmarked := lo.Filter(u.EC2.Live(), func(i fakeec2.Instance, _ int) bool { return i.Tags[cloud.TagCluster] == "" })
 	for _, i := range unmarked {
@@ -122,13 +124,19 @@ var phases = map[string]phase{
 	"draining": {
 		losesDeadline: true,
 		stage:         (*upgrade).slowWork,
-		reach:         func(u *upgrade) { u.Scale(2); u.untilStopping() },
-		finish:        func(u *upgrade) { u.waitsForTheWork(2) },
+		reach: func(u *upgrade) {
+			u.Scale(2)
+			u.untilStopping()
+		},
+		finish: func(u *upgrade) { u.waitsForTheWork(2) },
 	},
 	"draining-and-wanted-again": {
 		losesDeadline: true,
 		stage:         (*upgrade).slowWork,
-		reach:         func(u *upgrade) { u.Scale(2); u.untilStopping() },
+		reach: func(u *upgrade) {
+			u.Scale(2)
+			u.untilStopping()
+		},
 		finish: func(u *upgrade) {
 			u.Scale(3)
 			assert.True(u.t, u.first.TakesWork())
@@ -144,12 +152,19 @@ var phases = map[string]phase{
 		finish: func(u *upgrade) { u.endsAt(2) },
 	},
 	"terminated": {
-		reach:  func(u *upgrade) { u.Proxy.Fail("/purge"); u.Scale(2); u.UntilGone(u.first) },
+		reach: func(u *upgrade) {
+			u.Proxy.Fail("/purge")
+			u.Scale(2)
+			u.UntilGone(u.first)
+		},
 		finish: func(u *upgrade) { u.endsAt(2) },
 	},
 	"undone": {
-		stage:  (*upgrade).protect,
-		reach:  func(u *upgrade) { u.Scale(2); u.UntilLogged("returned node to service") },
+		stage: (*upgrade).protect,
+		reach: func(u *upgrade) {
+			u.Scale(2)
+			u.UntilLogged("returned node to service")
+		},
 		finish: (*upgrade).rests,
 	},
 	"undo-cut-short": {
@@ -178,9 +193,15 @@ var phases = map[string]phase{
 	},
 	"retired-while-cordoned": {
 		losesDeadline: true,
-		stage:         func(u *upgrade) { u.slowWork(); u.first.SetEligible(false) },
-		reach:         func(u *upgrade) { u.Retire(u.first); u.untilStopping() },
-		finish:        func(u *upgrade) { u.waitsForTheWork(3) },
+		stage: func(u *upgrade) {
+			u.slowWork()
+			u.first.SetEligible(false)
+		},
+		reach: func(u *upgrade) {
+			u.Retire(u.first)
+			u.untilStopping()
+		},
+		finish: func(u *upgrade) { u.waitsForTheWork(3) },
 	},
 	"protected-while-down": {
 		notIn:          "0177b02",

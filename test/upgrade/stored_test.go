@@ -27,7 +27,7 @@ type storedInstance struct {
 	Version int64             `json:"version"`
 	Live    bool              `json:"live"`
 	Tags    map[string]string `json:"tags"`
-	// Node is "" if it has not joined.
+	// Node is "" if the instance has not joined.
 	Node     string            `json:"node"`
 	Eligible bool              `json:"eligible"`
 	Draining bool              `json:"draining"`
@@ -38,7 +38,8 @@ func capture(w *rig.World) stored {
 	s := stored{At: time.Now().UTC().Truncate(time.Second)}
 	for _, i := range w.EC2.Instances() {
 		one := storedInstance{ID: i.ID, Zone: i.Zone, Version: i.Version, Live: i.Live(), Tags: i.Tags}
-		if client := w.Client(i.ID); client != nil {
+		client := w.Client(i.ID)
+		if client != nil {
 			node := client.Node()
 			one.Node = node.ID
 			one.Eligible = node.SchedulingEligibility == api.NodeSchedulingEligible
@@ -54,8 +55,8 @@ func capture(w *rig.World) stored {
 
 var instant = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}Z`)
 
-// restore puts a recording into a world. It returns the recording as of now, with that world's IDs.
-// Before any drain it calls staged, with the first node.
+// restore puts a recording into a world. It returns the recording with its times moved up to now, and with that
+// world's IDs. It calls staged with the first node, before it restores any drain.
 func restore(t *testing.T, w *rig.World, recording []byte, staged func(*rig.Client)) stored {
 	t.Helper()
 	var old, s stored
@@ -97,7 +98,8 @@ func (i storedInstance) restore(t *testing.T, w *rig.World) {
 	for key, value := range i.Tags {
 		w.EC2.Tag(i.ID, key, value)
 	}
-	if client := w.Client(i.ID); i.Marker != nil {
+	client := w.Client(i.ID)
+	if i.Marker != nil {
 		drain := &api.DrainOptions{DrainSpec: &api.DrainSpec{Deadline: 15 * time.Minute}, Meta: i.Marker}
 		_, err := w.API.Nodes().UpdateDrainOpts(i.Node, drain, nil)
 		require.NoError(t, err)

@@ -1,8 +1,8 @@
-// Package upgrade_test holds today's binary to what each release stored and offered.
+// Package upgrade_test checks that today's binary works with what each release stored and offered.
 //
-// A release has a folder in testdata, named for its commit. That holds its examples, and a
+// Each release has a folder in testdata, named for its commit. The folder holds the release's examples, and a
 // file for each phase with the tags, the drain markers and the JSON that its binary wrote.
-// To add one, copy its examples there and run
+// To add a release, copy its examples there and run
 //
 //	PLUGIN_BIN=THAT_BINARY go test ./test/upgrade -run Phase -record COMMIT
 //
@@ -34,7 +34,7 @@ import (
 
 var recordAs = flag.String("record", "", "record the phases of PLUGIN_BIN as those of this commit")
 
-// release is the folder of one.
+// release is the path of a release's folder in testdata.
 type release string
 
 func eachRelease(t *testing.T, test func(*testing.T, release)) {
@@ -74,7 +74,9 @@ func run(t *testing.T, env []string, stdin string, args ...string) []byte {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), rig.PluginBin(t), args...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = rig.Env(env...), strings.NewReader(stdin), &stderr
+	cmd.Env = rig.Env(env...)
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	require.NoError(t, err, "aws-ec2 %s\n%s%s", args, out, &stderr)
 	return out
