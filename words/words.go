@@ -1,4 +1,5 @@
-// Package words writes counts, lists and instants the same way in every message.
+// Package words writes counts, lists and instants the same way in every message. The packages under plugin and
+// scaleutils share it, so it imports no other package of this module.
 package words
 
 import (

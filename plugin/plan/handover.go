@@ -150,9 +150,8 @@ func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 	}
 }
 
-// worthKeeping reports whether a successor stays although its old node cannot go. It stays if the removal is only
-// put off, or if the old instance is dead or AWS is taking it.
-// A new successor also stays if the blocker may pass soon: the
+// worthKeeping reports whether a successor stays although its old node cannot go. It stays if the removal is only put
+// off, or if the old instance is dead or AWS is taking it. A new successor also stays if the blocker may pass soon: the
 // successor may still be starting a driver, or a service may be recovering.
 func worthKeeping(l *ledger, slot *roster.Slot, blocker reason.Note) bool {
 	starting := l.pool.Within(slot.Successor.Instance.Launched, l.pool.JoinWait())

@@ -42,7 +42,7 @@ type ledger struct {
 	misfits map[*roster.Member]reason.Note
 	// outOfTraffic are the targets that the plan deregisters.
 	outOfTraffic map[roster.TargetID]bool
-	// spareTrials say whether spare_nodes would be kept if a member were smaller.
+	// spareTrials say whether the pool would keep its spare room if a member were smaller.
 	spareTrials map[sizeTrial]bool
 	// reserved is true once the room holds successors that do not exist yet.
 	reserved bool

@@ -169,7 +169,8 @@ func (l *ledger) freeRoom() *fit.Room {
 			l.room.ForceRemove(node.ID, fit.Terms{LetBatchFinish: true})
 		}
 	}
-	// So is such a node of this pool. If its work no longer fits, goOnToDrain finds that in misfits.
+	// This pool's deregistering nodes are about to be drained too. If the work of one no longer fits, goOnToDrain finds
+	// that in misfits.
 	for _, m := range l.pool.Members {
 		if !m.Deregistering || l.stays(m) {
 			continue

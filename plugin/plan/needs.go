@@ -116,8 +116,9 @@ func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || p.growing() || doomedWaits}
 }
 
-// lookups asks for single instances by ID: the strangers, and those that this pass has just launched.
-// EC2 answers a repeated token with the instances of the earlier launch, which may have ended since.
+// lookups asks EC2 about two kinds of instance by ID: those outside the pool whose cordon may be the plugin's, and
+// those that this pass has just launched. EC2 answers a repeated token with the instances of the earlier launch, which
+// may have ended since.
 func lookups(pool *roster.Roster, p *Plan) (needs roster.Needs) {
 	if pool.Asked.Lookups {
 		return needs
@@ -207,8 +208,8 @@ func terminationChecks(pool *roster.Roster, p *Plan) roster.Needs {
 	return needs
 }
 
-// earlierDenials repeats the dry runs that EC2 denied once another has passed, since the role may have got its
-// permission back. Passing those members over would leave the zones uneven.
+// earlierDenials repeats the dry runs that EC2 denied earlier, if any dry run of this pass has succeeded. The role may
+// have got its permission back, and passing those members over would leave the zones uneven.
 func earlierDenials(pool *roster.Roster, p *Plan) roster.Needs {
 	if !slices.Contains(lo.Values(pool.Asked.DryRuns), nil) {
 		return roster.Needs{}

@@ -16,8 +16,8 @@ import (
 )
 
 // maxDealtWave is the largest scale-out whose instances have their ordinals from their launch. The instances of one
-// request share their tags, so that takes a request for each, and EC2 answers one in about two seconds.
-// A larger wave is numbered as soon as EC2 lists it. In a stateful pool every instance has its own request.
+// request share their tags, so each ordinal takes a request of its own, and a request takes about two seconds. A larger
+// wave is numbered as soon as EC2 lists it. In a stateful pool every instance has its own request.
 const maxDealtWave = 12
 
 // instanceName returns the Name tag that goes with an ordinal.
@@ -127,10 +127,9 @@ func numberMembers(l *ledger) {
 	dealInTurn(zoneOf, waiting, func(m *roster.Member, n int) { assignOrdinal(l, m, n) })
 }
 
-// numberAdopted finds the members of a stateful pool that lack an ordinal, and gives each an ordinal that has
-// no volume.
-// In a pool that has just become stateful it also moves the highest ordinals into the gaps, since volumes are first
-// used from the lowest ordinal up.
+// numberAdopted gives each member of a stateful pool that lacks an ordinal an ordinal that has no volume. In a pool
+// that has just become stateful it also moves the highest ordinals into the gaps, since volumes are first used from the
+// lowest ordinal up.
 func numberAdopted(l *ledger) {
 	movable := l.pool.Where(func(m *roster.Member) bool {
 		unbound := m.Ordinal == nil ||

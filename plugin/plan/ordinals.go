@@ -37,8 +37,8 @@ func isFree(l *ledger, number int) bool {
 	return !launched && (o == nil || l.holder(o.Slot) == nil)
 }
 
-// placeOrdinal is Place for an instance of a stateful pool.
-// It goes to the zone of its ordinal's volume, if that has one.
+// placeOrdinal is Placer.Place for an instance of a stateful pool. If the ordinal has a volume, the instance goes to
+// that volume's zone.
 func placeOrdinal(
 	l *ledger, placer *placement.Placer, number int, request placement.Request,
 ) (*cloud.Launch, placement.Obstacle) {
@@ -143,8 +143,9 @@ func provenPlacer(l *ledger, placer *placement.Placer, o *roster.Ordinal) (*plac
 	return placement.ForVersion(l.pool, template), reason.Note{}
 }
 
-// barredFromPolicyVersion reports whether the policy's template version has failed on a member. An ordinal whose
-// data has served on that version keeps it, since an older one may not read that data. The ordinal may be nil.
+// barredFromPolicyVersion reports whether an ordinal may not get the policy's template version, because that version
+// has failed on a member. Another ordinal whose data has already served on the version keeps it, since an older version
+// may be unable to read that data. The ordinal may be nil.
 func barredFromPolicyVersion(pool *roster.Roster, o *roster.Ordinal) bool {
 	failed := pool.Ordinals.FailedOn(pool.Template.Source)
 	return failed != nil && (o == nil || o == failed || o.Served() != pool.Template.Source)
@@ -195,7 +196,7 @@ func (g growth) addOrdinal(number int, request placement.Request, why reason.Not
 	return g.launch(*launch, why)
 }
 
-// fillGaps gives an instance back to each ordinal that has data, and lies below one that counts.
+// fillGaps gives an instance to each ordinal that has data and no instance, if a higher ordinal is in the count.
 func (g growth) fillGaps() {
 	l := g.ledger
 	_, highest, _ := lo.FindLastIndexOf(l.pool.Ordinals, func(o *roster.Ordinal) bool {

@@ -32,7 +32,8 @@ type Goal struct {
 	// Scale also brings the pool to Count.
 	Scale bool
 	Count int
-	// GrowOnly is for a count above the one that the agent was told. The pool may have passed it since.
+	// GrowOnly forbids a scale-in. It is set when the agent asks for more than the count that it was told, since the
+	// pool may have grown past Count meanwhile.
 	GrowOnly bool
 	// NoticesOnly is for a plan that may rest on an old listing. It drains and replaces
 	// the instances that EC2 is taking, and does nothing else.
@@ -93,8 +94,8 @@ type Plan struct {
 	// Wants is everything that the plan had to do without. Needs is the part of Wants to read now, after which
 	// the plan is made again. A plan is applied only once it needs nothing.
 	Wants, Needs roster.Needs
-	// Partial is true if another plan is called for once this one has been applied, and
-	// WorkNext if that one is to have the whole cluster's work.
+	// Partial is true if another plan is called for once this one has been applied. WorkNext is true if that next plan
+	// needs the whole cluster's work.
 	Partial, WorkNext bool
 
 	// Metric is nil unless the goal asks for it.
@@ -134,7 +135,7 @@ type Step struct {
 	QueuedSwap *cloud.Launch
 	// Moves are where a Drain is expected to send the node's work.
 	Moves []fit.Move
-	// StoppedBatch is the batch work that its deadline stops, unless that finishes first.
+	// StoppedBatch is the batch work that the drain's deadline stops, unless the work finishes first.
 	StoppedBatch []*nomad.Alloc
 
 	// Ops are the step's writes, in order. Some keep tags and targets up to date, whatever the action.
@@ -151,7 +152,7 @@ type Step struct {
 	volumeComing bool
 }
 
-// Writes reports whether the step changes the instance's node, its life or its traffic.
+// Writes reports whether the step writes more than labels, or the tag that Separate empties.
 func (s *Step) Writes() bool {
 	return slices.ContainsFunc(s.Ops, func(o op.Op) bool {
 		_, separates := o.(op.Separate)
@@ -159,7 +160,7 @@ func (s *Step) Writes() bool {
 	})
 }
 
-// Tags returns those that the step sets on the instance, but for the record of its removal.
+// Tags returns the tags that the step sets on the instance, except the removal tag.
 func (s *Step) Tags() cloud.Tags {
 	return slices.Concat(
 		lo.FlatMap(op.All[op.Separate](s.Ops), func(o op.Separate, _ int) []cloud.Tag { return o.Tags() }),

@@ -122,7 +122,7 @@ func candidates(l *ledger) (holders []*roster.Member) {
 	return holders
 }
 
-// shrink is one scale-in, from the point at which it begins to choose.
+// shrink is one scale-in that nothing holds back as a whole. It chooses the slots to remove.
 type shrink struct {
 	ledger *ledger
 	target int

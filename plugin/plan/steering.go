@@ -53,7 +53,8 @@ func (g growth) demand(work *nomad.Work) demand.Demand {
 	return demand.Of(work, supply)
 }
 
-// arrivals returns the members that are yet to join, and whose room is not for the work of a node that still serves.
+// arrivals returns the members that have yet to join, and that will add room. It leaves out the successor of a node
+// that still serves, since that room is meant for the old node's work.
 func arrivals(l *ledger) []roster.Arrival {
 	return lo.FilterMap(l.pool.Members, func(m *roster.Member, _ int) (roster.Arrival, bool) {
 		yetToJoin := (m.State == roster.Booting || m.State == roster.Unready) && (!m.Joined || m.Node == nil)
@@ -93,8 +94,8 @@ func (g growth) followAnswer(answer *roster.Answer, count int) (rest int, obstac
 	return lo.Ternary(fills, rest, 0), cmp.Or(obstacle, served)
 }
 
-// followAnswer removes the very nodes that the metric gave up. It returns the other
-// holders, if something else than the metric asks for fewer still.
+// followAnswer removes the nodes that the metric found unneeded. If the agent asks for fewer nodes than the metric did,
+// it returns the other holders, for the scale-in to choose from.
 func (s *shrink) followAnswer(answer *roster.Answer, holders []*roster.Member, count int) (rest []*roster.Member) {
 	l := s.ledger
 	unneeded, rest := lo.FilterReject(holders, func(m *roster.Member, _ int) bool {

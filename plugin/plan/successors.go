@@ -66,8 +66,8 @@ func successorIn(l *ledger, m *roster.Member, zones ...string) placement.Request
 	return request
 }
 
-// replace launches the successor that the request is for, if m could be removed once
-// that has joined. Otherwise it says why not.
+// replace launches m's successor as the request describes it, if m could be removed once the successor has joined.
+// Otherwise it says why not.
 func replace(
 	l *ledger, placer *placement.Placer, m *roster.Member, request placement.Request, canary bool,
 ) reason.Note {

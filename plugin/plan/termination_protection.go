@@ -29,8 +29,8 @@ func unconfirmedProtection(pool *roster.Roster, steps []*Step) (ids []string) {
 	return ids
 }
 
-// warnOfRefusals names the dead instances that EC2 will not terminate. They are tried again
-// and again, so no one plan would show that a person is needed.
+// warnOfRefusals names the dead instances that EC2 will not terminate. The plugin keeps retrying their termination, so
+// their steps never show as blocked, and only this warning asks for a person.
 func warnOfRefusals(pool *roster.Roster) reason.Note {
 	refused := pool.Where(func(m *roster.Member) bool { return !m.NodeIs(nomad.NodeReady) && pool.LatelyRefused(m) })
 	if len(refused) == 0 {

@@ -21,8 +21,8 @@ import (
 const (
 	// volumePause is the least time between two writes of one kind for one volume, since EC2's listing may lag.
 	volumePause = 5 * time.Second
-	// createWindow is how long one client token is used.
-	// The token of a volume that has vanished is of no use for hours.
+	// createWindow is how long one client token is used to create a volume. If EC2 accepts a volume and then drops it,
+	// the same token creates nothing for hours, so the token has to change.
 	createWindow = 5 * time.Minute
 	// listingWait is how long EC2 is given to list a new volume, or to complete an attachment, before that is reported.
 	listingWait = 90 * time.Second

@@ -2,8 +2,8 @@
 // reads, package plan decides and package apply writes. Each pool has one loop that runs all of its passes.
 // Status, Scale and EC2's notices wake the loop. When nothing wakes it, it only finishes the removals that have begun.
 //
-// The package may import its subpackages, the planner, spec and report. It reaches AWS and Nomad only through
-// the interfaces of package client, and never imports an AWS client.
+// The package may import its subpackages, the planner, spec, report, cloud and scaleutils/nomad. It reaches AWS
+// and Nomad only through the interfaces of package client, and never imports an AWS client.
 package pool
 
 import (

@@ -19,8 +19,8 @@ import (
 // PriceWait is how long a command waits for prices. Unlike the plugin, a command has no later pass to use them in.
 const PriceWait = 5 * time.Second
 
-// Previewer makes a plan and changes nothing. If ask is not nil, the plan goes on to
-// scale to the count that ask makes of the metric's answer.
+// Previewer makes a plan and changes nothing. If ask is not nil, it is given the metric's answer, and the plan scales
+// to the count that it returns.
 type Previewer func(ctx context.Context, goal plan.Goal, ask func(answer int) int) (*roster.Snapshot, *plan.Plan, error)
 
 // Preview returns what a plugin that had just started would see and do. It changes nothing.
@@ -28,8 +28,9 @@ func Preview(ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal) (*r
 	return PreviewSteered(ctx, c, s, goal, nil)
 }
 
-// PreviewSteered is Preview with the argument ask of a Previewer.
-// It has no record of idle times, so it takes every idle node to have been idle for node_idle_time.
+// PreviewSteered is Preview for a policy that follows the metric. If ask is not nil, it turns the metric's answer into
+// the count to scale to. There is no record of idle times, so every idle node is taken to have been idle for
+// node_idle_time.
 func PreviewSteered(
 	ctx context.Context, c client.Set, s spec.Spec, goal plan.Goal, ask func(answer int) int,
 ) (*roster.Snapshot, *plan.Plan, error) {

@@ -45,7 +45,7 @@ type Shape struct {
 	Best *Shape
 }
 
-// FullyKnown reports whether the shape is fully known, so that launching a node of it would show nothing new.
+// FullyKnown reports whether nothing about the shape is a guess. Launching a node of it would then show nothing new.
 func (s *Shape) FullyKnown() bool { return s.Unknown == nil && s.Best == nil }
 
 func (s *Shape) atBest() *Shape { return cmp.Or(s.Best, s) }

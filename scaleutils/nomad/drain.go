@@ -106,7 +106,7 @@ type Marker struct {
 	Attempt int
 	// Undone is why the plugin gave the removal up, or "".
 	Undone string
-	// Strikes counts the pool's recent removals that were undone for that reason.
+	// Strikes counts the pool's recent removals that were undone for a reason which makes the whole pool back off.
 	Strikes int
 }
 

@@ -21,7 +21,8 @@ type Work struct {
 	Queued []Queued
 	// Deployments are those of the jobs' current versions that have not succeeded.
 	Deployments map[TaskGroupID]*Deployment
-	// CSIVolumes and DynamicVolumes are those that the jobs ask for.
+	// CSIVolumes are the volumes that the jobs ask for. DynamicVolumes are all that the token can read, and are read
+	// only with the whole cluster.
 	CSIVolumes     []*CSIVolume
 	DynamicVolumes []*DynamicVolume
 	Scheduler

@@ -123,7 +123,8 @@ func (all instances) lookedUp(found []cloud.Instance, now time.Time) instances {
 			known.last.State = i.State
 			known.last.Death = i.Death
 			known.ended = cmp.Or(known.ended, now)
-			// One that EC2 did not fail was ended on purpose, perhaps before a launch's answer named it again.
+			// If EC2 did not fail the instance, it was terminated on purpose. A repeated token can still return such an
+			// instance, which must not count as one that failed to join.
 			if i.Death == nil && known.unjoined.IsZero() {
 				known.terminated = cmp.Or(known.terminated, now)
 			}

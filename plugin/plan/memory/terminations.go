@@ -30,8 +30,8 @@ func (t terminations) answered(e Terminated, now time.Time) terminations {
 	return t.denied(e.Failures, now)
 }
 
-// dryRun records the denials of a dry run. If the dry run passed for an instance, it also forgets that earlier
-// passes were denied access to that instance.
+// dryRun records the denials of a dry run. For each instance that the dry run cleared, it forgets the denials of access
+// from earlier passes.
 func (t terminations) dryRun(e DryRunAnswered, now time.Time) terminations {
 	failed := causesOf(e.Failures)
 	t.denials = lo.Reject(t.denials, func(d roster.Denial, _ int) bool {

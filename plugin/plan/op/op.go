@@ -1,5 +1,7 @@
-// Package op names each write that a plan can ask for. The planner puts the writes in order, and package apply
-// makes them. Of the planner's packages it may import only reason.
+// Package op names each write that a plan can ask for. The planner puts the writes in order, and package apply makes
+// them.
+//
+// The package does no I/O. It may import only reason, cloud and scaleutils/nomad.
 package op
 
 import (

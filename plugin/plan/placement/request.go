@@ -29,7 +29,7 @@ type Request struct {
 	Useful func(cloud.Offer) bool
 	// Budget is what the pool's limits leave.
 	Budget Budget
-	// AllTypes returns a launch with every useful type. The caller then has to call Menu.Bound itself.
+	// AllTypes returns a launch with every useful type. The caller then has to call Menu.TrimTypes itself.
 	AllTypes bool
 }
 

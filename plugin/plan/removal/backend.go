@@ -32,8 +32,9 @@ func leftToBackend(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// mayHaveBeenANode keeps a member whose node Nomad may have collected, and with it the record of what keeps it.
-// That is ruled out if the plugin has watched it since its launch, or if nothing suggests that it was to be kept.
+// mayHaveBeenANode keeps a member without a node, if the member may once have had a node that held data. Nomad may have
+// collected that node, and with it the meta that recorded the data. The member may go if the plugin has watched it
+// since its launch and saw no node, or if nothing in the pool suggests data or protection.
 func mayHaveBeenANode(r Removal) reason.Note {
 	holdsData := func(v nomad.HostVolume) bool {
 		return v.CanHoldData() && !r.Pool.Spec.DisposableVolumes.Covers(v.Name)
@@ -54,7 +55,8 @@ func mayHaveBeenANode(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// noLongerBeyond ends the removal of a member that the group's desired capacity has grown to hold.
+// noLongerBeyond undoes the removal of a member that was beyond the group's desired capacity, once that capacity has
+// risen.
 func noLongerBeyond(r Removal) reason.Note {
 	// A return from standby would raise the desired capacity once more.
 	inService := r.Instance.Standing.Lifecycle == cloud.InService
@@ -97,7 +99,7 @@ func belowMinimum(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// relaunched ends the removal of a member that has come back since, as from a warm pool.
+// relaunched undoes a removal if the group has launched the member again since it began, as from a warm pool.
 func relaunched(r Removal) reason.Note {
 	if r.Pool.Backend.ReusesInstances && r.Instance.Launched.After(r.terms.Started.Add(startSlack)) {
 		return reason.TakenBack.Note("its group has launched it again")

@@ -96,8 +96,8 @@ func (r Removal) SuccessorBlocker() reason.Note {
 	})
 }
 
-// abortReason says why a removal that is under way should be undone. One that began
-// for a notice is like any other once EC2 has called the notice off.
+// abortReason says why a removal that is under way should be undone. A removal that began for a notice can be undone
+// too, once EC2 has called the notice off.
 func abortReason(r Removal) reason.Note {
 	if r.TakenByAWS || noticeMayBeUnseen(r) {
 		return reason.Note{}
@@ -161,8 +161,8 @@ func zoneFailed(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// terminateUnconfirmed keeps every instance that no dry run has cleared, once EC2 has
-// left one unanswered. Trying others in its place would leave the zones uneven.
+// terminateUnconfirmed applies once EC2 has left any dry run of a termination unanswered. It then keeps every instance
+// that no dry run has cleared. Trying other instances instead would leave the zones uneven.
 func terminateUnconfirmed(r Removal) reason.Note {
 	if err, asked := r.Pool.Asked.DryRuns[r.ID()]; asked && err == nil {
 		return reason.Note{}
@@ -175,8 +175,8 @@ func terminateUnconfirmed(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// workUnseen says why the work on the node cannot be judged. A new removal needs the
-// whole cluster's, and so does that of an instance whose node Nomad has forgotten.
+// workUnseen says why the work on the node cannot be judged. A new removal needs the whole cluster's work. So does the
+// removal of an instance whose node Nomad has forgotten.
 func workUnseen(r Removal) reason.Note {
 	if r.Node == nil {
 		unseen := r.Pool.WorkUnseen()

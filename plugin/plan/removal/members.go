@@ -59,8 +59,9 @@ func awaitsOtherMembers(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// waitsUntilMended reports whether another ordinal holds the removal back for as long as it is down. Of two that
-// have failed, the lower is mended first, as Nomad places no higher index while a lower one waits.
+// waitsUntilMended reports whether the removal has to wait, with no time limit, for another ordinal that is down. If
+// this member has failed too, it waits only for a lower ordinal, since Nomad places no higher index while a lower one
+// waits.
 func waitsUntilMended(r Removal, other *roster.Ordinal) bool {
 	hasFailed := r.Ordinal.Down != "" && !couldWait(r)
 	return mayServe(r) && (!hasFailed || other.Number < r.Ordinal.Number)

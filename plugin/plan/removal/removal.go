@@ -1,7 +1,8 @@
 // Package removal holds the rules for removing one instance: the blockers that keep it, and the phases that it goes
 // through. Its functions only answer questions, and package plan records the answers.
 //
-// Of the planner's packages it may import only roster and reason. It imports nothing that does I/O.
+// The package does no I/O and reads no clock. Of the planner's packages it may import only roster and reason. It may
+// also import cloud, words, and the packages under scaleutils that do no I/O.
 package removal
 
 import (
@@ -65,7 +66,8 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 		terms.Copy = s.Pool.Self.Copy
 	}
 	if m.Node != nil {
-		// A drain that is already running keeps its start, which then says nothing of the clocks.
+		// Nomad keeps the start time of a drain that is already running. That time is then of no use for measuring the
+		// skew between the clocks.
 		terms.SkewUnmeasured = !m.Node.Draining()
 		lastDrain := m.Node.Drain.Marker
 		if s.Pool.OwnsDrain(m.Node) && !reason.Reason(lastDrain.Undone).Has(reason.Blameless) {

@@ -76,8 +76,9 @@ func targetGroupUnhealthy(r Removal) reason.Note {
 	return reason.Note{}
 }
 
-// successorFails names the first group in which a voluntary replacement fails a test.
-// The successor of a member with a data volume has no node to judge yet.
+// successorFails names the first target group in which a voluntary replacement fails a test. The test gets the old
+// instance's target and the successor's. It is skipped for a member with a data volume, whose successor has no node
+// yet.
 func successorFails(r Removal, fails func(own, theirs roster.Target) bool) reason.Note {
 	if !r.cause.Voluntary || !r.IsCurrent() || !r.Slot.Paired() || r.HasVolume() {
 		return reason.Note{}

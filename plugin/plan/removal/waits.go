@@ -165,7 +165,8 @@ func movePending(r Removal) (waits []wait) {
 }
 
 // healthPending keeps a replaced node until the services that it gave up have reported their health. Any other node is
-// kept only while more allocations of such a service wait to move, since its allocations record the last move.
+// kept only while more allocations of such a service wait to move. Those moves are judged by the last one, which only
+// this node's allocations show.
 func healthPending(r Removal) (waits []wait) {
 	if r.TakenByAWS || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
 		return nil

@@ -175,8 +175,8 @@ func (r *Roster) MayBeEnding(m *Member) reason.Note {
 	return reason.Note{}
 }
 
-// otherCopyMayHaveEnded returns the last time at which another copy of the plugin, or an earlier life of this
-// one, is taken to have been about to terminate a member. It is zero if none was.
+// otherCopyMayHaveEnded returns the last time at which another process may have sent the member's termination. That
+// process is another copy of the plugin, or this copy before a restart. The time is zero if no process can have.
 func (r *Roster) otherCopyMayHaveEnded(m *Member) time.Time {
 	switch {
 	case m.Node == nil:

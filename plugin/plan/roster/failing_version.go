@@ -13,10 +13,11 @@ import (
 type FailingVersion struct {
 	// Tried are the instances that failed, by ID.
 	Tried []string
-	// Serving is the newest other version that has a node in service, and History is that one's.
+	// Serving is the newest other version that has a node in service. History is how the launches of Serving have
+	// fared.
 	Serving cloud.Template
 	History History
-	// Read is false if only the number of that version is known.
+	// Read is false if Serving has not been read from EC2, so that only its number is known.
 	Read bool
 }
 

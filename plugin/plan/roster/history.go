@@ -28,12 +28,12 @@ const (
 // launches from running up a bill. It is read from the instances that EC2 lists,
 // so it outlasts a restart. It is of one template version, so a new one is tried at once.
 type History struct {
-	// Deaths were failed by EC2 after it accepted them, and none has joined since.
+	// Deaths are the instances that EC2 accepted and then terminated, if no later instance has joined.
 	Deaths []cloud.Instance
-	// Stalls are the instances of each zone that outlasted the boot wait, with no
-	// later one of that zone joining.
+	// Stalls are the instances that did not join within the boot wait, by zone. An instance is left out once a later
+	// instance of its zone has joined.
 	Stalls map[string][]cloud.Instance
-	// Failures are the successors that never joined, with none joining since.
+	// Failures are the successors that are gone and never joined, if no later instance has joined.
 	Failures []cloud.Instance
 	// Discarded are the successors that are gone, by the instance they were to replace.
 	Discarded map[string][]cloud.Instance
@@ -104,8 +104,8 @@ func wasDiscarded(r *Roster, i *cloud.Instance, joined bool) bool {
 	return !stoodIn && !r.Retried(i.Launched)
 }
 
-// couldHaveJoined reports whether an instance has had its data volume, or needs none. A volume names only its
-// last instance, so an earlier one is taken to have had it if it got a successor for being broken.
+// couldHaveJoined reports whether an instance has had its data volume, or needs none. A volume's tag names only the
+// last instance that had it. An earlier instance is taken to have had the volume if it was replaced as broken.
 func (r *Roster) couldHaveJoined(i cloud.Instance) bool {
 	if !r.Ordinals.onlyWaited(i) {
 		return true

@@ -17,7 +17,8 @@ const (
 	maxHookTimeouts, maxHookWait = 100, 48 * time.Hour
 )
 
-// Heartbeat is when a member's hook was last sent one, and when one last restarted its timeout.
+// Heartbeat holds two times for a member's lifecycle hook. Sent is when the last heartbeat was sent, and Taken is when
+// the last one that AWS accepted was sent.
 type Heartbeat struct{ Sent, Taken time.Time }
 
 // withHookNotices treats each member that waits on the policy's lifecycle hook as one that EC2 is about to take.

@@ -19,7 +19,7 @@ const (
 	firstThrottlePause = time.Second
 )
 
-// SentLaunch is a launch that was sent, first at one time and last at another.
+// SentLaunch is a launch that was sent to EC2, perhaps several times. First and Last are the first and the last time.
 type SentLaunch struct {
 	cloud.Launch
 	First, Last time.Time
@@ -120,7 +120,7 @@ func (a LaunchAnswer) RefusalsToRemember() (refusals []Refusal) {
 	}
 	for _, r := range a.refused() {
 		class := r.Cause.Class
-		// A launch that got all it asked for proves that not everything fails.
+		// Some refusals would rule out every launch. They are not believed if this launch got all that it asked for.
 		sweeping := r.Scope == cloud.Offer{} || class == cloud.Configuration || class == cloud.Access
 		if class == cloud.Unknown || class == cloud.TokenInUse || sweeping && !a.Short() {
 			continue

@@ -62,7 +62,8 @@ type Attempt struct {
 	Fresh uint64
 	// Nodes with a CreateIndex above Tried came from failed attempts. One of them may still take the job.
 	Tried uint64
-	// Losses is the most nodes that any one of the task group's allocations had been lost with, at the last failure.
+	// Losses is how many nodes had gone down under one allocation of the task group, when that last counted as a
+	// failure. Only a higher number counts as another failure.
 	Losses int
 	// Suspect is the index of the newest fresh node that has room and has not taken the
 	// job, and SuspectSince is when that was first seen.
@@ -73,12 +74,13 @@ type Attempt struct {
 	RoomSince time.Time
 	Unused    bool
 	Progress  Progress
-	// Failures counts the tries in a row that no node took. The last backs off until Until,
-	// or until the job is no longer as Job describes it.
+	// Failures counts the attempts in a row in which no node took the work. The back-off after the last failure ends at
+	// Until. It ends sooner if the job's fingerprint is no longer Job.
 	Failures int
 	Until    time.Time
 	Job      string
-	// Unseen is true if the work may have been tried by a plugin whose back-off is not known.
+	// Unseen is true if a command asks, and the running plugin may be backing off from the work. A command cannot see
+	// that back-off.
 	Unseen bool
 	// Probed are the instance types for which a probe was asked.
 	Probed []string

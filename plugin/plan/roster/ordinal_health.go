@@ -142,7 +142,8 @@ func (o *Ordinal) InPlay() bool {
 	return o.HasData() || !o.Slot.Current.Joined
 }
 
-// isFailing blames a template version only if nothing else explains why the member is down.
+// isFailing reports whether the member's template version is to blame for the ordinal being down. It is to blame only
+// if the state of no other ordinal explains that.
 func (r ordinalJudge) isFailing(o *Ordinal) bool {
 	if !r.failsOnNewVersion(o) {
 		return false
@@ -176,8 +177,9 @@ func (r ordinalJudge) failsOnNewVersion(o *Ordinal) bool {
 	return unhealthy || !r.Within(r.Ordinals.BootBegan(m.Instance), HealthWait(r.Roster))
 }
 
-// explainsFailure reports whether another ordinal's state may be why m is down. Work may need the other members
-// to get healthy. A node needs none of them to join, but one that was lost meanwhile points to a wider fault.
+// explainsFailure reports whether another ordinal's state may be why m is down. Work may need the other members to get
+// healthy. A node needs no other member in order to join. But if another member's node was lost while m booted, the
+// fault is probably wider than m's template version.
 func (r ordinalJudge) explainsFailure(other *Ordinal, m *Member) bool {
 	theirs := other.User
 	switch {

@@ -152,7 +152,7 @@ func (f protectionFinder) stillHolds(m *Member, p nomad.Protection) bool {
 	case nomad.ByStaticVolume:
 		return !up || !f.isGone(p.Job)
 	case nomad.ByJobMeta:
-		// The rest of this function is about these.
+		// The rest of this function is about protection by a job's meta.
 	}
 	// A drain for a scheduled event stops the job, and what the job left on the disks outlasts the event.
 	if !up || m.State == Leaving && CauseIn(m.Terms).Forced {
@@ -180,7 +180,8 @@ func (f protectionFinder) isData(m *Member, p nomad.Protection) bool {
 	if v, offered := lo.Find(m.hostVolumes(), named); offered {
 		return v.CanHoldData() && v.Dynamic() == (p.Kind == nomad.ByDynamicVolume)
 	}
-	// A node that Nomad has forgotten offers nothing. Where others offer a socket by that name, it did too.
+	// The node does not show the volume, as when Nomad has forgotten the node. If another node has a volume of that
+	// name which cannot hold data, such as a socket, this volume is taken to be the same.
 	return !slices.ContainsFunc(f.Nodes, func(n *nomad.Node) bool {
 		v, offered := lo.Find(n.HostVolumes, named)
 		return offered && !v.CanHoldData()

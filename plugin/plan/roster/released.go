@@ -7,7 +7,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// cordonLife is for how long after a cordon the plugin asks whether it was its own.
+// cordonLife is how long after the cordon of a node outside the pool the plugin checks whether that cordon is its own.
 const cordonLife = 24 * time.Hour
 
 // Lookup is what EC2 said of one instance at a time. The instance is zero if EC2 does not know it.

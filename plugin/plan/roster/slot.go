@@ -15,9 +15,8 @@ const SettleTime = 10 * time.Minute
 // a replacement never moves the count.
 type Slot struct {
 	Current *Member
-	// Successor is the instance that will take over from Current, or nil. If two
-	// copies of the plugin both launched one, the better is the successor. The other
-	// is a spare: it belongs to the slot, and never holds it.
+	// Successor is the instance that will take over from Current, or nil. If two copies of the plugin each launched
+	// one, compareSuccessors picks the better. The other is a spare: it belongs to the slot, and never holds it.
 	Successor *Member
 }
 
@@ -60,11 +59,11 @@ func (s *Slot) sidelined() bool {
 	return s.Successor.CutOff || s.ZoneIsBack() || s.awaitsUndoing()
 }
 
-// awaitsUndoing reports whether the old instance is up and may stay, while the successor is held by an operator
-// or only stood in for it. Such a pair may last long.
+// awaitsUndoing reports whether the replacement is likely to be undone. The old instance must be up, and not forced
+// out. The successor must be held by an operator, or have been launched for a failed zone. Such a pair may last long.
 //
-// Unlike ZoneIsBack, this also covers an old instance that an operator holds. One that is due may stay too,
-// unless it is forced out: its successor may be discarded first.
+// Unlike ZoneIsBack, this also covers an old instance that an operator holds. It covers an old instance that is due as
+// well, since its successor may be discarded first.
 func (s *Slot) awaitsUndoing() bool {
 	old := s.Current
 	isUp := (old.State == Serving || old.State == Held) && !old.CutOff

@@ -191,13 +191,13 @@ type Sightings struct {
 	JoinedElsewhere map[string]bool
 	// Nodeless is when each instance was first seen without a node.
 	Nodeless map[string]time.Time
-	// Removing are the instances that we were draining when drain_on_shutdown overwrote our marker, or still are.
+	// Removing are the instances that the plugin is removing, or was when drain_on_shutdown overwrote its marker.
 	Removing map[string]bool
 	// Suspected is since when each zone has seemed to have failed.
 	Suspected map[string]time.Time
 	// EverHealthy are the targets that have been seen healthy.
 	EverHealthy map[TargetID]bool
-	// WasHeld are the instances that an operator held in the last plan.
+	// WasHeld are the instances whose node an operator had cordoned or drained, as of the last plan.
 	WasHeld map[string]bool
 	// Disputed is since when each instance with another cluster's mark has had a ready node in this one.
 	Disputed map[string]time.Time

@@ -86,9 +86,9 @@ func whyHeld(n *nomad.Node) reason.Note {
 	return reason.OperatorHeld.Note("an operator made its node ineligible")
 }
 
-// drainedItself reports whether only drain_on_shutdown keeps the node from taking work.
-// An earlier drain is taken to be an operator's, unless we remember it as ours.
-// One that we do not remember at all is ours if the instance has a successor.
+// drainedItself reports whether only drain_on_shutdown keeps the node from taking work. The client's drain overwrites
+// the marker of any earlier drain, so that drain is taken to be an operator's. There are two exceptions. The plugin may
+// remember the drain as its own. Or the instance may have a successor, and not be remembered as held.
 func (r builder) drainedItself(m *Member) bool {
 	drain := m.Node.Drain
 	if !drain.ByClient || drain.Superseded || drain.Status == nomad.DrainCanceled || m.Node.Eligible {

@@ -48,7 +48,7 @@ type TargetWrite struct {
 	Cause    string
 }
 
-// UsableTargetGroup is a usable target group, with its targets by instance.
+// UsableTargetGroup is a target group that the pool's instances can be registered in, with its targets by instance.
 type UsableTargetGroup struct {
 	TargetGroup
 	byInstance map[string][]cloud.Target

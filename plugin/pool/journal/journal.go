@@ -1,7 +1,7 @@
 // Package journal takes a pool's events. It gives each event to the memory, to the log and to the counts
 // that the gauges show. The log lines about events and plans are worded here.
 //
-// The package may import report, the planner's packages and cloud. It has no client of AWS or Nomad.
+// The package may import report, the planner's packages, cloud and words. It has no client of AWS or Nomad.
 package journal
 
 import (

@@ -48,8 +48,7 @@ type reading[T any] struct {
 	failingSince time.Time
 }
 
-// get returns the result of a read that began no earlier than notBefore. If ctx ends
-// first, it settles for an answer that has come since another caller stopped waiting.
+// get returns the result of a read that began no earlier than notBefore. If ctx ends first, giveUp decides the answer.
 func (c *cache[T]) get(
 	ctx context.Context, tasks *background.Tasks, notBefore time.Time, read func(context.Context) (T, error),
 ) reading[T] {

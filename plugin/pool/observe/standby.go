@@ -12,8 +12,9 @@ import (
 // It is long, since each test of a right that the role lacks leaves a denial in CloudTrail.
 const rightsLife = 15 * time.Minute
 
-// readAttached reads the target groups that are attached to an Auto Scaling group.
-// It leaves them out if the role may not take members out of them.
+// readAttached reads the target groups that are attached to an Auto Scaling group. It leaves them out if the role may
+// not take members out of them. Until the rights have first been tested, the role is taken to have them, since a drain
+// would otherwise begin while its member still gets traffic.
 func (s *Shared) readAttached(ctx context.Context, seen *roster.Observation, notBefore time.Time) {
 	if seen.ASG == nil {
 		return
