@@ -24,7 +24,7 @@ type agent struct {
 	tamper tampering
 }
 
-// tampering stands between the plugin and the world. Either may be nil.
+// tampering lets a test break the plugin, by wrapping its clients or replacing its log. Either field may be nil.
 type tampering struct {
 	clients func(client.Set) client.Set
 	log     hclog.Logger
@@ -43,15 +43,17 @@ func (a agent) run(ctx context.Context) {
 		}
 		p := newProcess(a.world, fmt.Sprint(a.name, life))
 		a.visit(func() { a.processes = append(a.processes, p) })
-		// How long a dead process takes to wind down depends on the order of its goroutines, so the next does not wait
-		// for that.
+		// The next process does not wait for this one to wind down.
+		// The time that takes depends on the order in which goroutines run.
 		lives.Go(func() { a.live(ctx, p) })
 		<-p.died
 	}
 }
 
+// live runs one process until it dies or ctx ends.
 func (a agent) live(ctx context.Context, p *process) {
-	clients, log := p.clients, hclog.Logger(journal{hclog.NewNullLogger(), p})
+	clients := p.clients
+	var log hclog.Logger = processLog{hclog.NewNullLogger(), p}
 	if a.tamper.clients != nil {
 		clients = func() client.Set { return a.tamper.clients(p.clients()) }
 	}
@@ -81,10 +83,11 @@ func (a agent) live(ctx context.Context, p *process) {
 // handler is the agent's handler of the one policy.
 type handler struct {
 	*process
-	target  *pool.Pool
-	scales  sync.WaitGroup
-	resting time.Time
-	// pause came before this tick. The agent gives Status time in proportion.
+	target *pool.Pool
+	scales sync.WaitGroup
+	// cooldownEnds is when the cooldown after the last Scale ends.
+	cooldownEnds time.Time
+	// pause is the time between the last tick and this one. The timeout of Status is a share of it.
 	pause time.Duration
 }
 
@@ -95,29 +98,33 @@ func (h *handler) tick() (pause time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), max(h.interval, h.pause)*3/5)
 	defer cancel()
 	status := h.target.Status(ctx, s)
-	needed, doubt := 0, error(nil)
+	var needed int
+	var metricErr error
 	if h.ownMetric && status.Ready {
 		ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 		defer cancel()
-		needed, doubt = h.target.Needed(ctx)
+		needed, metricErr = h.target.Needed(ctx)
 	}
 	h.visit(func() {
-		if pause = h.interval; h.calm {
+		pause = h.interval
+		if h.calm {
 			// Ticks that find nothing to do are most of the cost of a seed.
 			pause = min(max(pause, h.since(h.lastWrite)/3), maxTick)
 		}
-		if h.pause = pause; h.dead {
+		h.pause = pause
+		if h.dead {
 			return
 		}
 		h.status = status
 		h.judgeStatus(status)
 		if h.ownMetric && status.Ready {
-			h.judgeAnswer(status.Plan.Count, needed, doubt)
+			h.judgeAnswer(status.Plan.Count, needed, metricErr)
 		}
-		if !status.Ready || doubt != nil || h.scaling >= 0 || h.now.Before(h.resting) {
+		if !status.Ready || metricErr != nil || h.scaling >= 0 || h.now.Before(h.cooldownEnds) {
 			return
 		}
-		if want := h.strategy(status.Plan.Count); want != status.Plan.Count {
+		want := h.strategy(status.Plan.Count)
+		if want != status.Plan.Count {
 			h.scaling = want
 			before := h.beforeScale()
 			h.scales.Go(func() { h.scale(s, status.Plan.Count, want, before) })
@@ -126,8 +133,8 @@ func (h *handler) tick() (pause time.Duration) {
 	return pause
 }
 
-func (h *handler) scale(s spec.Spec, from, to int, before census) {
-	// The APM's query takes a moment, which gives upkeep a start.
+func (h *handler) scale(s spec.Spec, from, to int, before poolBeforeScale) {
+	// The APM's query takes a moment, so upkeep may act before the Scale does.
 	time.Sleep(newDice(h.seed, uint64(before.at.UnixNano())).between(time.Millisecond, 100*time.Millisecond))
 	err := h.target.Scale(s, to)
 	h.visit(func() {
@@ -138,8 +145,10 @@ func (h *handler) scale(s spec.Spec, from, to int, before census) {
 			h.tell("%s scales from %d to %d: %v", h.process, from, to, err)
 		}
 		h.judgeScale(before, from, to, err)
-		if h.scaling, h.scaleErr = -1, err; err == nil {
-			h.resting = h.now.Add(h.cooldown)
+		h.scaling = -1
+		h.scaleErr = err
+		if err == nil {
+			h.cooldownEnds = h.now.Add(h.cooldown)
 		}
 	})
 }
@@ -147,7 +156,7 @@ func (h *handler) scale(s spec.Spec, from, to int, before census) {
 // strategy returns the count to scale to. A closed loop follows target-value.
 func (p *process) strategy(current int) int {
 	if p.ownMetric {
-		return min(p.needed, p.most)
+		return min(p.needed, p.policyMax)
 	}
 	if !p.closedLoop() {
 		return p.asked
@@ -169,10 +178,12 @@ func (w *world) metric() (share float64, ok bool) {
 			return 0, false
 		}
 		if n.takesWork() {
-			free, all = free.Plus(n.free()), all.Plus(n.instance.size())
+			free = free.Plus(n.free())
+			all = all.Plus(n.instance.size())
 		}
 	}
-	if share = 1 - float64(free.CPU)/float64(max(all.CPU, 1)); w.watchesMemory {
+	share = 1 - float64(free.CPU)/float64(max(all.CPU, 1))
+	if w.watchesMemory {
 		share = max(share, 1-float64(free.MemoryMB)/float64(max(all.MemoryMB, 1)))
 	}
 	return share, all.CPU > 0 && !w.suffers(nomadDown)

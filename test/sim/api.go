@@ -14,7 +14,7 @@ import (
 // Use it inside synctest.Test, where its minutes cost nothing.
 type World struct{ w *world }
 
-// NewWorld returns an empty pool in zones a, b and c, whose policy has more keys and values in turn.
+// NewWorld returns an empty pool in zones a, b and c. The pairs are keys and values to add to its policy.
 func NewWorld(pairs ...string) World {
 	w := emptyWorld(scenario{policy: basePolicy()})
 	for pair := range slices.Chunk(pairs, 2) {
@@ -68,7 +68,7 @@ func (w World) Node(instanceID string) (n *nomad.Node) {
 func (w World) SetReadLag(lag time.Duration) { w.w.visit(func() { w.w.lag = lag }) }
 
 // Protect turns an instance's termination protection on.
-func (w World) Protect(id string) { w.w.visit(func() { w.w.instance(id).locked = true }) }
+func (w World) Protect(id string) { w.w.visit(func() { w.w.instance(id).terminationProtected = true }) }
 
 // Reclaim gives a spot instance its two minutes' notice.
 func (w World) Reclaim(id string) { w.w.visit(func() { w.w.takeBack(w.w.instance(id), true) }) }
@@ -104,4 +104,4 @@ func (w World) Retire(id string) {
 	})
 }
 
-func (w World) suffer(t trouble, span time.Duration) { w.w.visit(func() { w.w.afflict(t, span) }) }
+func (w World) suffer(t trouble, span time.Duration) { w.w.visit(func() { w.w.startTrouble(t, span) }) }

@@ -19,7 +19,8 @@ func hostVolumeOf(ordinal int) string { return fmt.Sprintf("%s[%d]", dataVolume,
 
 // startClient is the end of an instance's boot. In a stateful pool, the boot script first waits for the disk.
 func (w *world) startClient(i *instance) {
-	if w.stateful && i.launcher != nil && !i.neighbours() || i.disk != nil {
+	launchedForOrdinal := w.stateful && i.launcher != nil && !i.neighbours()
+	if launchedForOrdinal || i.disk != nil {
 		i.awaitsDisk = w.defects[i.Source.Version] != neverJoins
 		w.mountDisk(i)
 		return
@@ -28,8 +29,8 @@ func (w *world) startClient(i *instance) {
 	w.heartbeat(i)
 }
 
-// mountDisk plays the boot script. It takes the ordinal from the instance's tag, and does not look at what the disk
-// holds.
+// mountDisk plays the boot script. The script takes the ordinal from the instance's tag, and does not check whose data
+// the disk holds.
 func (w *world) mountDisk(i *instance) {
 	if i.disk == nil || !i.disk.Attachment.Complete {
 		return
@@ -42,12 +43,15 @@ func (w *world) mountDisk(i *instance) {
 		w.tell("%s offers %s as %s", i.ID, i.disk.ID, hostVolumeOf(ordinal))
 		w.judgeMount(i, ordinal)
 		w.offer(i, ordinal)
-		i.awaitsDisk, i.booted = false, true
+		i.awaitsDisk = false
+		i.booted = true
 		w.heartbeat(i)
 	})
 }
 
 // offer makes an instance's disk the host volume of an ordinal. From then on the disk holds data.
 func (w *world) offer(i *instance, ordinal int) {
-	i.offers, i.disk.holds, w.dataOf[ordinal] = hostVolumeOf(ordinal), ordinal, i.disk
+	i.offers = hostVolumeOf(ordinal)
+	i.disk.holds = ordinal
+	w.dataOf[ordinal] = i.disk
 }

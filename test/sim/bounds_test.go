@@ -31,7 +31,8 @@ func (w *world) boundRates() []rate {
 	return lo.Map(boundTypes, func(name string, _ int) rate { return rate{sizeOf(name), w.cheapestSpot(name)} })
 }
 
-// ratesWithCapacity returns the cheapest rate of each size that EC2 sells now, the largest first. Each size is less the system jobs.
+// ratesWithCapacity returns the cheapest rate of each size that EC2 sells now, the largest size first. The system jobs
+// are subtracted from each size.
 func (w *world) ratesWithCapacity() []rate {
 	cheapest := map[nomad.Resources]float64{}
 	for name, price := range listPrices {
@@ -75,7 +76,8 @@ func totalOf(counts map[nomad.Resources]int) (total nomad.Resources) {
 	return total
 }
 
-// fractionalCost is the least that fractions of instances cost for a size. With two resources, the best mix has two types at most.
+// fractionalCost is the lowest price of a need, if fractions of instances could be bought. There are two resources, so
+// the best mix has two types at most.
 func fractionalCost(rates []rate, need nomad.Resources) float64 {
 	cpu, memory := float64(need.CPU), float64(need.MemoryMB)
 	least := math.Inf(1)
@@ -140,8 +142,8 @@ func (w *world) addToGap(gap *day.Gap, hours float64) {
 	gap.TypeChoice += (atCheapestSpot - ofCapacity) * hours
 }
 
-// moves judges moves that the plugin does not make. One counts if the share of the bill that
-// it saves is at least half of the share of the work that it disturbs.
+// moves estimates the savings of replacements that the plugin does not make. A move counts if the share of the bill
+// that it saves is at least half of the share of the work that it disturbs.
 type moves struct {
 	*world
 	// onSpot are the spot instances that run work.
@@ -160,9 +162,11 @@ func (w *world) addPossibleSavings(gap *day.Gap, hours float64) {
 	serving := filter(w.members(), func(i *instance) bool { return i.node != nil && i.node.takesWork() })
 	bill := lo.SumBy(serving, func(i *instance) float64 { return w.priceOf(i.Offer()) })
 	m := moves{world: w, savingPerDisruption: 0.5 * bill / float64(max(lo.SumBy(serving, disruptionOf), 1))}
-	// Batch work keeps its node, and a scale-in sees to an empty one.
+	// A node with batch work cannot move, and an empty node is left to a scale-in.
 	m.onSpot = filter(serving, func(i *instance) bool {
-		runsBatch := slices.ContainsFunc(i.node.allocs, func(a *alloc) bool { return a.Wanted() && a.JobType == nomad.Batch })
+		runsBatch := slices.ContainsFunc(i.node.allocs, func(a *alloc) bool {
+			return a.Wanted() && a.JobType == nomad.Batch
+		})
 		return i.Market == cloud.Spot && workOn(i.node).CPU > 0 && !runsBatch
 	})
 	gap.MuchCheaperSpot += lo.SumBy(m.onSpot, m.savingOfOtherSpot) * hours

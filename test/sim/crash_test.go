@@ -14,18 +14,22 @@ import (
 // shrinksAfter is when the pool's count is lowered. The job's count follows later.
 const shrinksAfter = 52 * time.Minute
 
-// liveThroughChanges takes a stateful pool from nothing to two members, through a rollout, a larger size and a scale-in,
-// and back to two. The scenario's crash and its second copy are the only faults.
+// liveThroughChanges grows a stateful pool from nothing to two members. A rollout follows, then a larger volume size,
+// a scale-in, and a return to two members. The scenario's crash and its second copy are the only faults.
 func liveThroughChanges(t *testing.T, s scenario, tamper tampering) (w *world) {
-	s.stateful, s.storm, s.interval = true, 70*time.Minute, 30*time.Second
+	s.stateful = true
+	s.storm = 70 * time.Minute
+	s.interval = 30 * time.Second
 	s.policy = basePolicy()
-	s.policy[keyVolumeSize], s.policy["replace_drifted"] = "100", "true"
+	s.policy[keyVolumeSize] = "100"
+	s.policy["replace_drifted"] = "true"
 
 	synctest.Test(t, func(t *testing.T) {
 		w = emptyWorld(s)
 		w.asked = 2
 		j := w.submitDataJob(w.dice("job"))
-		j.maxParallel, j.stopTime = 2, 5*time.Second // Nomad itself would let both members stop at once.
+		j.maxParallel = 2 // Nomad itself would let both members stop at once.
+		j.stopTime = 5 * time.Second
 		w.followMembers()
 		w.after(8*time.Minute, func() { w.version++ })
 		w.after(45*time.Minute, func() { w.editPolicy(keyVolumeSize, "150") })
@@ -35,7 +39,10 @@ func liveThroughChanges(t *testing.T, s scenario, tamper tampering) (w *world) {
 			w.asked = 2
 			w.resize(j, 2)
 		})
-		w.after(s.storm, func() { w.calm, w.lastWrite = true, w.now })
+		w.after(s.storm, func() {
+			w.calm = true
+			w.lastWrite = w.now
+		})
 		w.play(t.Context(), tamper)
 	})
 	return w
@@ -55,20 +62,23 @@ func requireUnharmed(t *testing.T, w *world) {
 }
 
 func TestAStatefulPoolOutlivesACrashAtEachWrite(t *testing.T) {
-	for name, rivalFor := range map[string]time.Duration{"one copy": 0, "two copies": maxCalm} {
+	for name, secondCopyFor := range map[string]time.Duration{"one copy": 0, "two copies": maxCalm} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			smooth := liveThroughChanges(t, scenario{seed: 1, rivalFor: rivalFor}, tampering{})
+			smooth := liveThroughChanges(t, scenario{seed: 1, secondCopyFor: secondCopyFor}, tampering{})
 			requireUnharmed(t, smooth)
-			if _, soaking := setting(t, "SIM_SEEDS"); rivalFor > 0 && !soaking {
+			_, soaking := setting(t, "SIM_SEEDS")
+			if secondCopyFor > 0 && !soaking {
 				return // Two copies take twice as long, so their crashes are left to make soak.
 			}
 			for write := 1; write <= smooth.writes; write++ {
 				t.Run(fmt.Sprint("before ", write), func(t *testing.T) {
-					requireUnharmed(t, liveThroughChanges(t, scenario{seed: 1, rivalFor: rivalFor, crashBefore: write}, tampering{}))
+					s := scenario{seed: 1, secondCopyFor: secondCopyFor, crashBefore: write}
+					requireUnharmed(t, liveThroughChanges(t, s, tampering{}))
 				})
 				t.Run(fmt.Sprint("after ", write), func(t *testing.T) {
-					requireUnharmed(t, liveThroughChanges(t, scenario{seed: 1, rivalFor: rivalFor, crashAfter: write}, tampering{}))
+					s := scenario{seed: 1, secondCopyFor: secondCopyFor, crashAfter: write}
+					requireUnharmed(t, liveThroughChanges(t, s, tampering{}))
 				})
 			}
 		})

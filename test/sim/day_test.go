@@ -23,8 +23,10 @@ import (
 
 const (
 	dayLength = 24 * time.Hour
-	// A bill is summed in steps of sampleTime, and its curve has a point for each curveStep.
-	sampleTime, curveStep = 10 * time.Second, 5 * time.Minute
+	// sampleTime is the step in which a bill is summed.
+	sampleTime = 10 * time.Second
+	// curveStep is the time between two points of a bill's curve.
+	curveStep = 5 * time.Minute
 	// benchmarkDays is how many seeds the benchmark replays.
 	benchmarkDays = 5
 	spareAllocs   = 5
@@ -69,7 +71,8 @@ func TestTheDaysOfTheBenchmark(t *testing.T) {
 	bills := make([]day.Bill, days*len(arms))
 	t.Run("replay", func(t *testing.T) {
 		for at := range bills {
-			seed, arm := uint64(1+at/len(arms)), arms[at%len(arms)]
+			seed := uint64(1 + at/len(arms))
+			arm := arms[at%len(arms)]
 			t.Run(fmt.Sprintf("%s, day %d", arm.name, seed), func(t *testing.T) {
 				t.Parallel()
 				bills[at] = replayDay(t, seed, arm)
@@ -87,7 +90,8 @@ func TestTheDaysOfTheBenchmark(t *testing.T) {
 	assert.Less(t, first[day.Consolidated].Cost, first[day.NeededNodes].Cost)
 	for _, b := range bills {
 		gap := b.Gap
-		parts := gap.System + gap.Packing + gap.BootsAndDrains + gap.Idle + gap.OnDemand + gap.SpotPrice + gap.TypeChoice
+		parts := gap.System + gap.Packing + gap.BootsAndDrains + gap.Idle +
+			gap.OnDemand + gap.SpotPrice + gap.TypeChoice
 		assert.InDelta(t, b.Cost-b.Bound, parts, 1e-6, "the parts of the gap add up")
 		assert.Greater(t, b.Cost, b.Bound)
 	}
@@ -135,7 +139,7 @@ func dayScenario(seed uint64, arm arm) scenario {
 		watchesMemory:       true,
 		metricIgnoresDrains: true,
 		ownMetric:           arm.target == 0,
-		most:                maxCount,
+		policyMax:           maxCount,
 	}
 }
 
@@ -208,20 +212,33 @@ func (w *world) addSample(t *testing.T, bill *day.Bill, packer *packer) {
 // submitPlain adds a job that has a size and a count, and no quirk.
 func (w *world) submitPlain(d *dice, kind nomad.JobType) *job {
 	j := w.submit(d, kind)
-	*j = job{id: j.id, kind: kind, count: j.count, size: j.size, maxParallel: 1, stopTime: 5 * time.Second, healthyAfter: 10 * time.Second, runTime: j.runTime}
+	*j = job{
+		id:           j.id,
+		kind:         kind,
+		count:        j.count,
+		size:         j.size,
+		maxParallel:  1,
+		stopTime:     5 * time.Second,
+		healthyAfter: 10 * time.Second,
+		runTime:      j.runTime,
+	}
 	return j
 }
 
-// scheduleDay has twelve services follow the sun, from a third of their peak, with a burst of
-// batch work every hour or so. No zone has spot for two hours of the morning's rise.
+// scheduleDay submits twelve services whose counts rise and fall once a day, between their peak and a third of it. A
+// burst of batch work comes every hour or so. No zone has spot capacity for two hours of the morning's rise.
 func (w *world) scheduleDay() {
 	d := w.dice("day")
 	w.submitPlain(d, nomad.System)
 	for range 12 {
-		j, peak, noon := w.submitPlain(d, nomad.Service), float64(3+d.below(10)), d.between(12*time.Hour, 16*time.Hour)
+		j := w.submitPlain(d, nomad.Service)
+		peak := float64(3 + d.below(10))
+		noon := d.between(12*time.Hour, 16*time.Hour)
 		for at := time.Duration(0); at < 24*time.Hour; at += d.between(10*time.Minute, 30*time.Minute) {
 			w.after(at, func() {
-				j.count, j.view, j.resized = int(math.Round(peak*(2+math.Cos((at-noon).Hours()*math.Pi/12))/3)), nil, w.now
+				angle := (at - noon).Hours() * math.Pi / 12
+				j.setCount(int(math.Round(peak * (2 + math.Cos(angle)) / 3)))
+				j.resized = w.now
 				w.evaluate()
 			})
 		}
@@ -230,12 +247,13 @@ func (w *world) scheduleDay() {
 		burst := newDice(w.seed, uint64(at))
 		w.after(at, func() {
 			j := w.submitPlain(burst, nomad.Batch)
-			j.count, j.runTime = 4+burst.below(17), burst.between(10*time.Minute, 40*time.Minute)
+			j.count = 4 + burst.below(17)
+			j.runTime = burst.between(10*time.Minute, 40*time.Minute)
 		})
 	}
 	w.after(8*time.Hour, func() {
 		for _, zone := range allZones {
-			w.afflict(soldOut(zone, string(cloud.Spot)), 2*time.Hour)
+			w.startTrouble(soldOut(zone, string(cloud.Spot)), 2*time.Hour)
 		}
 	})
 }

@@ -21,7 +21,8 @@ type deployment struct {
 	changed   time.Time
 }
 
-// places reports whether Nomad makes up for missing allocations.
+// places reports whether Nomad places the job's missing allocations. It does not during a canary, a pause or a
+// failure.
 func (j *job) places() bool {
 	return j.deployment == nil || j.deployment.status == deploymentRunning && !j.deployment.canary
 }
@@ -36,7 +37,9 @@ func (j *job) versionFor(canary bool) uint64 {
 
 // deploy is an operator's next move with a service: a new version, or a turn in its deployment.
 func (w *world) deploy(j *job, d *dice) {
-	switch last := j.deployment; {
+	last := j.deployment
+	healthyCanary := slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Canary && a.Health == nomad.Healthy })
+	switch {
 	case last == nil, last.status == nomad.DeploymentFailed:
 		// After a failure comes a revert, which is sound and has no canary.
 		j.deployment = &deployment{
@@ -44,13 +47,14 @@ func (w *world) deploy(j *job, d *dice) {
 			canary:   last == nil && d.chance(0.4) && !j.mount.perAlloc,
 			previous: j.version,
 		}
-		j.version, j.view = j.version+1, nil
+		j.version++
+		j.view = nil
 		if last == nil && d.chance(0.5) {
 			j.faulty = append(j.faulty, j.version)
 		}
 	case last.status == nomad.DeploymentPaused:
 		last.status = deploymentRunning
-	case last.canary && slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Canary && a.Health == nomad.Healthy }):
+	case last.canary && healthyCanary:
 		last.canary = false
 		for _, a := range j.allocs {
 			a.Canary = false
@@ -76,10 +80,9 @@ func (w *world) advance(j *job) {
 		return
 	}
 	old := filter(j.allocs, func(a *alloc) bool { return a.Wanted() && a.JobVersion != j.version })
-	starting := slices.ContainsFunc(
-		j.allocs,
-		func(a *alloc) bool { return a.Wanted() && a.JobVersion == j.version && a.Health == nomad.HealthUnset },
-	)
+	starting := slices.ContainsFunc(j.allocs, func(a *alloc) bool {
+		return a.Wanted() && a.JobVersion == j.version && a.Health == nomad.HealthUnset
+	})
 	switch {
 	case d.canary:
 		if !slices.ContainsFunc(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Canary }) {
@@ -93,13 +96,14 @@ func (w *world) advance(j *job) {
 	}
 }
 
-// failDeployment is for an allocation that has reported bad health.
+// failDeployment fails the deployment of an allocation that has reported bad health, and stops the canaries.
 func (w *world) failDeployment(a *alloc) {
 	j := a.job
 	if j.deployment == nil || a.JobVersion != j.version {
 		return
 	}
-	j.deployment.status, j.deployment.unhealthy = nomad.DeploymentFailed, j.deployment.unhealthy+1
+	j.deployment.status = nomad.DeploymentFailed
+	j.deployment.unhealthy++
 	for _, canary := range filter(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Canary }) {
 		w.stop(canary)
 	}

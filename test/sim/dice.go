@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// dice is a stream of chance that follows from what it is thrown for. No stream
-// is shared, so the order in which goroutines run changes no throw.
+// dice is a random stream that depends only on a seed, an instant and some names. Goroutines share no stream, so the
+// order in which they run changes no draw.
 type dice struct{ rand.PCG }
 
 func newDice(seed, instant uint64, names ...string) *dice {
@@ -36,23 +36,4 @@ func oneOf[T any](d *dice, choices ...T) (chosen T) {
 		chosen = choices[d.below(len(choices))]
 	}
 	return chosen
-}
-
-func filter[T any](all []T, keep func(T) bool) []T {
-	var kept []T
-	for _, one := range all {
-		if keep(one) {
-			kept = append(kept, one)
-		}
-	}
-	return kept
-}
-
-func count[T any](all []T, test func(T) bool) (n int) {
-	for _, one := range all {
-		if test(one) {
-			n++
-		}
-	}
-	return n
 }

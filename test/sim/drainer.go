@@ -27,13 +27,17 @@ func (n *node) draining() bool { return n.drain.status == nomad.DrainRunning }
 
 func (d drain) byClient() bool { return d.meta["message"] == "shutting down" }
 
+// drainedItself reports whether the node is out of service because of its client's drain_on_shutdown.
+func (n *node) drainedItself() bool { return n.drain.byClient() && !n.eligible }
+
 // startDrain begins a drain, or sends a running one again.
 func (w *world) startDrain(n *node, timeout time.Duration, ignoreSystem bool, meta map[string]string, by *process) {
 	// The drainer can overlook a node that is empty from the start.
 	watched := w.dice("watch", n.id).chance(0.6)
 	started := w.now.Truncate(time.Second)
 	if n.draining() {
-		started, watched = n.drain.started, timeout > 0
+		started = n.drain.started
+		watched = timeout > 0
 		if len(meta) == 0 {
 			meta = n.drain.meta
 		}
@@ -50,7 +54,8 @@ func (w *world) startDrain(n *node, timeout time.Duration, ignoreSystem bool, me
 		watched:      watched,
 	}
 	if timeout != 0 {
-		n.drain.deadline, n.drain.forcedAtOnce = w.now.Add(max(timeout, 0)), timeout < 0
+		n.drain.deadline = w.now.Add(max(timeout, 0))
+		n.drain.forcedAtOnce = timeout < 0
 		w.after(max(timeout, 0), w.evaluate)
 	}
 	w.changed(n, by, drainEvent)
@@ -64,12 +69,13 @@ func (w *world) endDrain(n *node, status nomad.DrainStatus, meta map[string]stri
 	if len(meta) > 0 {
 		n.drain.meta = meta
 	}
-	n.drain.status, n.drain.updated = status, w.now.Truncate(time.Second)
+	n.drain.status = status
+	n.drain.updated = w.now.Truncate(time.Second)
 	w.changed(n, by, drainEvent)
 }
 
-// runDrainer picks the allocations that have to leave now, whether or not they
-// fit anywhere, and closes drains without waiting for what it stops last.
+// runDrainer stops the allocations that have to leave now, whether or not they fit elsewhere. Like Nomad's drainer, it
+// completes a drain without waiting for the last allocations to stop.
 func (w *world) runDrainer() {
 	for _, n := range w.nodes {
 		if !n.draining() {
@@ -106,23 +112,26 @@ func (n *node) standing() nomad.Standing {
 	return nomad.Drained
 }
 
-// canSpareOne applies migrate.max_parallel. Any verdict on health will do.
+// canSpareOne reports whether migrate.max_parallel lets one more allocation stop. Nomad counts every allocation whose
+// health is known, even an unhealthy one.
 func (j *job) canSpareOne() bool {
 	judged := count(j.allocs, func(a *alloc) bool { return a.Wanted() && a.Health != nomad.HealthUnset })
 	return j.purged || judged > j.count-j.maxParallel
 }
 
-// migrate stops an allocation. Only a replacement that is placed at once is its next.
+// migrate stops an allocation for a drain. Nomad links it to its replacement only if that is placed at once.
 func (w *world) migrate(a *alloc) {
 	w.judgeMove(a)
 	a.Migrating = true
 	w.stop(a)
 	if a.JobType == nomad.Batch {
 		// From Nomad 1.11, batch work that a drain stops is not run again.
-		a.job.count, a.job.view = max(a.job.count-1, 0), nil
+		a.job.setCount(max(a.job.count-1, 0))
 	} else if a.JobType == nomad.Service && (a.Canary || a.job.missing() > 0) {
-		if next := w.place(a.job, a); next != nil {
-			a.Next, a.next = next.ID, next
+		next := w.place(a.job, a)
+		if next != nil {
+			a.Next = next.ID
+			a.next = next
 		} else {
 			w.tell("%s leaves %s, and has no place", a.Name, a.node.instance.ID)
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 )
 
@@ -42,13 +44,14 @@ type disk struct {
 	holder *instance
 	// holds is the ordinal whose data is on it.
 	holds int
-	// growingTo is 0 unless a new size has yet to show. It cannot be modified again before optimized.
+	// growingTo is the size that has been asked for and does not show yet, or 0.
 	growingTo int
+	// optimized is when EC2 accepts the next modification.
 	optimized time.Time
-	// condemned is true if an operator deletes it as soon as it is released.
-	condemned bool
-	// neglected is true if the last server in its mark left while no plugin could have renewed that.
-	neglected bool
+	// deleteOnRelease is true if an operator deletes it as soon as it is released.
+	deleteOnRelease bool
+	// markOutdated is true if the last server in its cluster tag left at a time when no plugin could renew that tag.
+	markOutdated bool
 }
 
 type diskRevision struct {
@@ -58,7 +61,8 @@ type diskRevision struct {
 }
 
 func ordinalIn(tags cloud.Tags) int {
-	if number, has := tags.Ordinal(); has {
+	number, has := tags.Ordinal()
+	if has {
 		return number
 	}
 	return noOrdinal
@@ -75,10 +79,8 @@ func (v *disk) listedAt(at time.Time) (cloud.Volume, bool) {
 }
 
 func (w *world) disk(id string) *disk {
-	if at := slices.IndexFunc(w.disks, func(v *disk) bool { return v.ID == id }); at >= 0 {
-		return w.disks[at]
-	}
-	return nil
+	v, _ := lo.Find(w.disks, func(v *disk) bool { return v.ID == id })
+	return v
 }
 
 // claims returns the volumes that exist, and have the tags of an ordinal.
@@ -94,13 +96,8 @@ func (w *world) publishDisk(v *disk) {
 
 func (w *world) addDisk(from cloud.Volume) *disk {
 	serial := len(w.disks)
-	from.ID = fmt.Sprintf(
-		"%s%x%02d%s",
-		diskPrefix,
-		newDice(w.seed, uint64(serial), "disk").below(16),
-		serial,
-		from.Zone,
-	)
+	digit := newDice(w.seed, uint64(serial), "disk").below(16)
+	from.ID = fmt.Sprintf("%s%x%02d%s", diskPrefix, digit, serial, from.Zone)
 	from.Created = w.now.Truncate(time.Second)
 	v := &disk{Volume: from, holds: noOrdinal}
 	w.disks = append(w.disks, v)
@@ -110,15 +107,13 @@ func (w *world) addDisk(from cloud.Volume) *disk {
 
 // createDisk accepts any request. Some volumes then vanish, and some fail.
 func (w *world) createDisk(request cloud.NewVolume) *disk {
-	v := w.addDisk(
-		cloud.Volume{
-			Zone:    request.Zone,
-			State:   cloud.VolumeCreating,
-			Type:    request.Type,
-			SizeGiB: request.SizeGiB,
-			Tags:    request.Tags,
-		},
-	)
+	v := w.addDisk(cloud.Volume{
+		Zone:    request.Zone,
+		State:   cloud.VolumeCreating,
+		Type:    request.Type,
+		SizeGiB: request.SizeGiB,
+		Tags:    request.Tags,
+	})
 	d := w.dice("create", v.ID)
 	vanishes := w.suffers(keyDenied) || d.chance(w.vanishing)
 	fails := d.chance(w.vanishing / 4)
@@ -141,8 +136,10 @@ func (w *world) createDisk(request cloud.NewVolume) *disk {
 
 // attachDisk begins an attachment. One that hangs takes minutes, or lasts until its instance ends.
 func (w *world) attachDisk(v *disk, i *instance) {
-	v.State, v.Attachment = cloud.VolumeInUse, cloud.Attachment{Instance: i.ID, Since: w.now.Truncate(time.Second)}
-	v.holder, i.disk = i, v
+	v.State = cloud.VolumeInUse
+	v.Attachment = cloud.Attachment{Instance: i.ID, Since: w.now.Truncate(time.Second)}
+	v.holder = i
+	i.disk = v
 	w.publishDisk(v)
 
 	d := w.dice("attach", v.ID)
@@ -164,7 +161,7 @@ func (w *world) attachDisk(v *disk, i *instance) {
 	})
 }
 
-// releaseDisk is for an instance that has just been terminated.
+// releaseDisk frees the volume of an instance that has just been terminated. That can take many minutes.
 func (w *world) releaseDisk(i *instance) {
 	v := i.disk
 	if v == nil {
@@ -176,21 +173,25 @@ func (w *world) releaseDisk(i *instance) {
 	d := w.dice("release", v.ID)
 	w.after(d.between(time.Second, oneOf(d, time.Minute, time.Minute, 3*time.Minute, 15*time.Minute)), func() {
 		w.tell("%s is released by %s", v.ID, i.ID)
-		v.State, v.Attachment, v.holder = cloud.VolumeAvailable, cloud.Attachment{}, nil
+		v.State = cloud.VolumeAvailable
+		v.Attachment = cloud.Attachment{}
+		v.holder = nil
 		w.publishDisk(v)
-		if v.condemned {
+		if v.deleteOnRelease {
 			w.deleteDisk(v)
 		}
 	})
 }
 
-// growDisk shows the new size after a while, and then refuses another for longer.
+// growDisk modifies a volume. The new size shows after a while, and EC2 refuses another modification for longer.
 func (w *world) growDisk(v *disk, sizeGiB int) {
 	d := w.dice("grow", v.ID)
 	shows := d.between(2*time.Second, 2*time.Minute)
-	v.growingTo, v.optimized = sizeGiB, w.now.Add(shows+d.between(time.Minute, 30*time.Minute))
+	v.growingTo = sizeGiB
+	v.optimized = w.now.Add(shows + d.between(time.Minute, 30*time.Minute))
 	w.after(shows, func() {
-		v.SizeGiB, v.growingTo = sizeGiB, 0
+		v.SizeGiB = sizeGiB
+		v.growingTo = 0
 		w.publishDisk(v)
 	})
 }

@@ -12,18 +12,13 @@ import (
 // ebsAPI is EBS as cloud/awsec2 shows it to one process.
 type ebsAPI struct{ *process }
 
-func refusal(class cloud.Class, code string) error {
-	return &cloud.Error{Class: class, Code: code, Message: "so says EC2"}
-}
-
-var errNoVolume = refusal(cloud.NotFound, "InvalidVolume.NotFound")
-
 func (e ebsAPI) List(ctx context.Context, pool string) (listing []cloud.Volume, err error) {
 	err = e.read(ctx, call{"list volumes", "", ec2Down}, func(d *dice) error {
 		// This listing lags by its own amount, so it can disagree with that of the instances.
 		asOf := e.now.Add(-d.between(0, e.lag))
 		for _, v := range e.disks {
-			if r, ok := v.listedAt(asOf); ok && r.Tags.Get(cloud.TagPool) == pool && ordinalIn(r.Tags) != noOrdinal {
+			r, listed := v.listedAt(asOf)
+			if listed && r.Tags.Get(cloud.TagPool) == pool && ordinalIn(r.Tags) != noOrdinal {
 				listing = append(listing, r)
 			}
 		}
@@ -38,7 +33,8 @@ func (e ebsAPI) List(ctx context.Context, pool string) (listing []cloud.Volume, 
 
 func (e ebsAPI) Create(ctx context.Context, request cloud.NewVolume) error {
 	return e.write(ctx, call{"create a volume", request.Token, ec2Down}, func() error {
-		switch first := e.creations[request.Token]; {
+		first := e.creations[request.Token]
+		switch {
 		case first == nil:
 			v := e.createDisk(request)
 			e.creations[request.Token] = &creation{request, v}
@@ -49,19 +45,22 @@ func (e ebsAPI) Create(ctx context.Context, request cloud.NewVolume) error {
 			e.seen["creation replayed"]++
 		default:
 			e.tell("%s finds the token of %s taken", e.process, first.disk.ID)
-			return refusal(cloud.TokenInUse, "IdempotentParameterMismatch")
+			return ec2Error(cloud.TokenInUse, "IdempotentParameterMismatch")
 		}
 		return nil
 	})
 }
 
-// known returns nil for a volume that is gone, or of which the part of EC2 that takes the call has yet to hear.
+// known returns a volume, or nil if it is gone. It also returns nil if the volume is so new that the part of EC2 which
+// takes the call has not heard of it.
 func (e ebsAPI) known(id string) *disk {
 	v := e.disk(id)
 	if v == nil || v.gone {
 		return nil
 	}
-	if _, listed := v.listedAt(e.now.Add(-e.dice("too new", id).between(0, e.lag))); !listed {
+	lag := e.dice("too new", id).between(0, e.lag)
+	_, listed := v.listedAt(e.now.Add(-lag))
+	if !listed {
 		return nil
 	}
 	return v
@@ -70,8 +69,9 @@ func (e ebsAPI) known(id string) *disk {
 func (e ebsAPI) Attach(ctx context.Context, volumeID, instanceID, _ string) error {
 	return e.write(ctx, call{"attach", volumeID, ec2Down}, func() error {
 		e.judgeForeignWrite("attaches a volume to", []string{instanceID})
-		v, i := e.known(volumeID), e.instance(instanceID)
-		if err := e.objection(v, i); err != nil {
+		v := e.known(volumeID)
+		i := e.instance(instanceID)
+		if err := e.errorFor(v, i); err != nil {
 			e.tell("%s may not attach %s to %s: %v", e.process, volumeID, instanceID, err)
 			e.seen["attachment refused: "+cloud.AsError(err).Code]++
 			return err
@@ -84,35 +84,37 @@ func (e ebsAPI) Attach(ctx context.Context, volumeID, instanceID, _ string) erro
 	})
 }
 
-func (e ebsAPI) objection(v *disk, i *instance) error {
+// errorFor returns the error with which EC2 refuses an attachment, or nil.
+func (e ebsAPI) errorFor(v *disk, i *instance) error {
 	switch {
 	case e.suffers(attachDenied):
-		return refusal(cloud.Access, cloud.CodeUnauthorized)
+		return ec2Error(cloud.Access, cloud.CodeUnauthorized)
 	case v == nil:
 		return errNoVolume
 	case i == nil || ec2API(e).tooNew(i):
 		return errNotFound
 	case v.Zone != i.Zone:
-		return refusal(cloud.Configuration, "InvalidVolume.ZoneMismatch")
+		return ec2Error(cloud.Configuration, "InvalidVolume.ZoneMismatch")
 	case v.holder != nil:
-		return refusal(cloud.Busy, "VolumeInUse")
+		return ec2Error(cloud.Busy, "VolumeInUse")
 	case v.State != cloud.VolumeAvailable, i.State != cloud.Running && i.State != cloud.Stopped:
-		return refusal(cloud.Busy, "IncorrectState")
+		return ec2Error(cloud.Busy, "IncorrectState")
 	case i.disk != nil:
-		return refusal(cloud.Configuration, "InvalidParameterValue")
+		return ec2Error(cloud.Configuration, "InvalidParameterValue")
 	}
 	return nil
 }
 
 func (e ebsAPI) Grow(ctx context.Context, volumeID string, sizeGiB int) error {
 	return e.write(ctx, call{"grow", volumeID, ec2Down}, func() error {
-		switch v := e.known(volumeID); {
+		v := e.known(volumeID)
+		switch {
 		case v == nil:
 			return errNoVolume
 		case e.now.Before(v.optimized):
-			return refusal(cloud.Busy, "IncorrectModificationState")
+			return ec2Error(cloud.Busy, "IncorrectModificationState")
 		case sizeGiB < v.SizeGiB:
-			return refusal(cloud.Configuration, "InvalidParameterValue")
+			return ec2Error(cloud.Configuration, "InvalidParameterValue")
 		default:
 			e.tell("%s grows %s to %d GiB", e.process, v.ID, sizeGiB)
 			e.judgeResize(v, sizeGiB)

@@ -27,7 +27,8 @@ func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Ins
 		asOf := e.now.Add(-d.between(0, e.lag))
 		listing = make([]cloud.Instance, 0, len(e.instances))
 		for _, i := range e.inAccount() {
-			if r, ok := i.listedAt(asOf); ok && r.Tags.Get(cloud.TagPool) == pool {
+			r, listed := i.listedAt(asOf)
+			if listed && r.Tags.Get(cloud.TagPool) == pool {
 				listing = append(listing, r.Instance)
 			}
 		}
@@ -36,7 +37,8 @@ func (e ec2API) Instances(ctx context.Context, pool string) (listing []cloud.Ins
 		}
 		return nil
 	})
-	if time.Sleep(delay); err != nil {
+	time.Sleep(delay)
+	if err != nil {
 		return nil, err
 	}
 	return listing, nil
@@ -46,7 +48,8 @@ func (e ec2API) Lookup(ctx context.Context, ids []string) (found []cloud.Instanc
 	err = e.read(ctx, call{"look up", "", ec2Down}, func(d *dice) error {
 		asOf := e.now.Add(-d.between(0, e.lag))
 		for _, i := range e.inAccount() {
-			if r, ok := i.listedAt(asOf); ok && slices.Contains(ids, i.ID) {
+			r, listed := i.listedAt(asOf)
+			if listed && slices.Contains(ids, i.ID) {
 				found = append(found, r.Instance)
 			}
 		}
@@ -64,7 +67,8 @@ func (e ec2API) Template(ctx context.Context, _, version string) (t cloud.Templa
 		}
 		t.BootImage.ID = imageID
 		t.OwnTags = e.templateTags
-		if number, err := strconv.ParseInt(version, 10, 64); err == nil {
+		number, err := strconv.ParseInt(version, 10, 64)
+		if err == nil {
 			t.Version = number
 		}
 		return e.failsDuring(templateUnread)
@@ -83,7 +87,7 @@ func (e ec2API) Subnets(ctx context.Context, ids []string) ([]cloud.Subnet, erro
 func (e ec2API) InstanceTypes(ctx context.Context, names []string) (found []cloud.InstanceType, err error) {
 	err = e.read(ctx, call{"describe types", "", ec2Down}, func(*dice) error {
 		if e.olderRole {
-			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeUnauthorized, Message: "so says EC2"}
+			return ec2Error(cloud.Access, cloud.CodeUnauthorized)
 		}
 		found = lo.Map(names, func(name string, _ int) cloud.InstanceType { return describeType(name) })
 		return nil
@@ -110,8 +114,8 @@ func (e ec2API) notices(
 ) (notices []cloud.Notice, err error) {
 	err = e.read(ctx, call{op, "", ec2Down}, func(*dice) error {
 		for _, i := range e.instances {
-			if i.notice != nil && i.notice.Imminent == imminent &&
-				slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID }) {
+			asked := slices.ContainsFunc(instances, func(asked cloud.Instance) bool { return asked.ID == i.ID })
+			if asked && i.notice != nil && i.notice.Imminent == imminent {
 				notices = append(notices, *i.notice)
 			}
 		}
@@ -122,7 +126,8 @@ func (e ec2API) notices(
 
 func (e ec2API) Launch(ctx context.Context, l cloud.Launch) (out cloud.Outcome, err error) {
 	err = e.write(ctx, call{"launch", l.Subnet, ec2Down}, func() error {
-		switch first := e.launches[l.ID]; {
+		first := e.launches[l.ID]
+		switch {
 		case first == nil:
 			out = e.fleet(l, e.process)
 			e.launches[l.ID] = &tokenUse{l, out}
@@ -134,7 +139,7 @@ func (e ec2API) Launch(ctx context.Context, l cloud.Launch) (out cloud.Outcome, 
 		default:
 			e.tell("%s finds the token %s taken", e.process, l.ID)
 			e.seen["token taken"]++
-			return &cloud.Error{Class: cloud.TokenInUse, Code: "IdempotentParameterMismatch", Message: "so says EC2"}
+			return ec2Error(cloud.TokenInUse, "IdempotentParameterMismatch")
 		}
 		return nil
 	})
@@ -171,43 +176,41 @@ func (e ec2API) Tag(ctx context.Context, resources []string, tags cloud.Tags) er
 	})
 }
 
-var errNotFound = &cloud.Error{Class: cloud.NotFound, Code: "InvalidInstanceID.NotFound", Message: "so says EC2"}
-
-// tooNew reports whether the part of EC2 that takes a call has yet to hear of i.
+// tooNew reports whether an instance is so new that the part of EC2 which takes the call has not heard of it.
 func (e ec2API) tooNew(i *instance) bool {
 	_, listed := i.listedAt(e.now.Add(-e.dice("too new", i.ID).between(0, e.lag)))
 	return !listed
 }
 
-// errAllLocked marks the one call that a settled pool may repeat. It changes nothing,
-// and no dry run shows whether termination protection has been lifted.
-var errAllLocked = errors.New("every instance is protected")
+// errAllProtected marks a termination of which every instance is protected. A settled pool may repeat that call,
+// because it changes nothing, and no dry run shows whether termination protection has been lifted.
+var errAllProtected = errors.New("every instance is protected")
 
 func (e ec2API) Terminate(ctx context.Context, ids []string) (failures []cloud.Failure) {
 	err := e.write(ctx, call{"terminate", strings.Join(ids, " "), ec2Down}, func() error {
 		e.judgeForeignWrite("terminates", ids)
 		for _, id := range ids {
 			i := e.instance(id)
-			cause := e.objection(i)
-			if cause == nil && i.locked && !i.State.Gone() {
-				i.refused = e.now
-				cause = &cloud.Error{Class: cloud.Protected, Code: "OperationNotPermitted", Message: "so says EC2"}
+			cause := e.errorFor(i)
+			if cause == nil && i.terminationProtected && !i.State.Gone() {
+				i.terminationRefused = e.now
+				cause = ec2Error(cloud.Protected, "OperationNotPermitted")
 			}
 			if cause != nil {
 				failures = append(failures, cloud.Failure{Instance: id, Cause: *cause})
 			} else if !i.State.Gone() {
 				e.tell("%s terminates %s", e.process, id)
 				e.judgeTermination(i)
-				i.ended = true
+				i.terminated = true
 				e.shutDown(i)
 			}
 		}
 		if count(failures, func(f cloud.Failure) bool { return f.Cause.Class == cloud.Protected }) == len(ids) {
-			return errAllLocked
+			return errAllProtected
 		}
 		return nil
 	})
-	if errors.Is(err, errAllLocked) {
+	if errors.Is(err, errAllProtected) {
 		return failures
 	}
 	return allFailIf(err, ids, failures)
@@ -218,7 +221,8 @@ func (e ec2API) CanTerminate(ctx context.Context, ids []string) (failures []clou
 	err := e.read(ctx, call{"rehearse", ids[0], ec2Down}, func(d *dice) error {
 		for _, id := range ids {
 			i := e.instance(id)
-			if cause := e.objection(i); cause != nil {
+			cause := e.errorFor(i)
+			if cause != nil {
 				failures = append(failures, cloud.Failure{Instance: id, Cause: *cause})
 			} else {
 				e.interfere(i.node, d, 100*time.Millisecond)
@@ -233,23 +237,16 @@ func (e ec2API) CanTerminate(ctx context.Context, ids []string) (failures []clou
 func (e ec2API) TerminationProtection(ctx context.Context, ids []string) (failures []cloud.Failure) {
 	err := e.read(ctx, call{"read protection", ids[0], ec2Down}, func(*dice) error {
 		if e.olderRole {
-			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeUnauthorized, Message: "so says EC2"}
+			return ec2Error(cloud.Access, cloud.CodeUnauthorized)
 		}
 		for _, id := range ids {
-			switch i := e.instance(id); {
+			i := e.instance(id)
+			switch {
 			case i == nil || e.tooNew(i):
 				failures = append(failures, cloud.Failure{Instance: id, Cause: *errNotFound})
-			case i.locked:
-				failures = append(
-					failures,
-					cloud.Failure{
-						Instance: id,
-						Cause: cloud.Error{
-							Class:   cloud.Protected,
-							Message: "its attribute disableApiTermination is on",
-						},
-					},
-				)
+			case i.terminationProtected:
+				cause := cloud.Error{Class: cloud.Protected, Message: "its attribute disableApiTermination is on"}
+				failures = append(failures, cloud.Failure{Instance: id, Cause: cause})
 			}
 		}
 		return nil
@@ -257,16 +254,18 @@ func (e ec2API) TerminationProtection(ctx context.Context, ids []string) (failur
 	return allFailIf(err, ids, failures)
 }
 
-func (e ec2API) objection(i *instance) *cloud.Error {
+// errorFor returns the error with which EC2 refuses a termination or its dry run, or nil.
+func (e ec2API) errorFor(i *instance) *cloud.Error {
 	switch {
 	case i == nil || e.tooNew(i):
 		return errNotFound
 	case e.suffers(terminateDenied) && !i.State.Gone():
-		return &cloud.Error{Class: cloud.Access, Code: "UnauthorizedOperation", Message: "so says EC2"}
+		return ec2Error(cloud.Access, "UnauthorizedOperation")
 	}
 	return nil
 }
 
+// allFailIf returns one failure for each instance if the whole call failed, and otherwise the given failures.
 func allFailIf(err error, ids []string, otherwise []cloud.Failure) []cloud.Failure {
 	if err == nil {
 		return otherwise

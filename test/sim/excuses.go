@@ -51,7 +51,7 @@ var excuses = []excuse{
 	serversForgotten,
 }
 
-// allowed returns how often the excuse may be needed in so many seeds. A few seeds may be unlucky.
+// allowed returns how often the excuse may be needed in a number of seeds. It allows for a few unlucky seeds.
 func (e excuse) allowed(seeds int) int { return 3 + e.ceiling*seeds/1000 }
 
 func (e excuse) key() string { return "excused: " + e.name }

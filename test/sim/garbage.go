@@ -14,7 +14,7 @@ const allocLife = time.Hour
 func (w *world) collectGarbage(*dice) {
 	w.tell("an operator collects Nomad's garbage")
 	for _, n := range filter(w.nodes, func(n *node) bool { return n.status == nomad.NodeDown }) {
-		w.handle(n.instance, "purges the node of")
+		w.noteOperatorChange(n.instance, "purges the node of")
 		w.purge(n)
 	}
 	for _, n := range w.nodes {

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -9,73 +8,23 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// rule is something that the plugin must never break.
-type rule string
-
-const (
-	ownsOnly          rule = "promise 1, it touches only its own instances"
-	sparesWork        rule = "promise 2, it terminates no running work"
-	checksFit         rule = "promise 3, it drains no work that has nowhere to go"
-	obeysOperator     rule = "promise 4, it leaves an operator's nodes alone"
-	survivesCrash     rule = "promise 5, it leaks, repeats and leaves cordoned nothing"
-	waitsIfBlind      rule = "promise 6, it does nothing when it cannot see"
-	keepsEven         rule = "promise 7, zones end even"
-	saysWhy           rule = "promise 8, it says why"
-	keepsBudget       rule = "promise 9, it keeps to a service's migrate block and proven versions"
-	doesNoWorse       rule = "promise 10, work fares no worse than had the instance died"
-	failsAlone        rule = "promise 11, a read that fails or is slow stops only what needs it"
-	servesWork        rule = "promise 12, work that a node could run gets one, and other work costs one instance for each back-off"
-	keepsData         rule = "promise 13, it destroys no data that Nomad shows it"
-	actsAsOne         rule = "promise 14, two clusters, two pools or two copies never undo or repeat each other's work"
-	keepsVolume       rule = "promise 15, an ordinal has the same volume for ever"
-	oneAtATime        rule = "promise 15, it takes down one member at most"
-	takesHighest      rule = "a scale-in takes the highest ordinal, and only one that no work needs"
-	forcesNothingDead rule = "a dead plugin forces nothing"
-	keepsTraffic      rule = "it stops no work that gets traffic, and leaves no serving instance deregistered"
-	outlastsZone      rule = "it touches nothing in a zone that has failed, and takes nothing else for that"
-	savesMoney        rule = "it swaps an instance only for a cheaper one, and keeps the on-demand base"
-	keepsLimit        rule = "no scale-out passes max_vcpus or max_hourly_cost"
-	obeysPause        rule = "a paused pool removes only what is being taken, and still grows"
-	returnsInPause    rule = "a paused pool returns to service what was leaving"
-	resumes           rule = "a pause ends with resume"
-	sparesReleased    rule = "it never terminates an instance that is to be released"
-	drainsReleased    rule = "an instance that it releases is drained and deregistered"
-	settles           rule = "the pool settles"
-	staysStable       rule = "a closed loop is stable"
-	neverPanics       rule = "it never panics"
-)
-
 const (
 	// longestAction bounds the time from an action's reading of EC2 to its last write.
 	longestAction = 90 * time.Second
-	// raceWindow bounds the time from a fresh reading of a node to the writes that
-	// rest on it: two of them, each with a slow request and a slow reply before it.
+	// raceWindow bounds the time from a fresh reading of a node to the writes that rest on that reading. There are two
+	// such writes, and a slow reply and a slow request may come before each.
 	raceWindow = 4 * slowest
-	// leastRest is how long a drain that an operator cancelled has to stay away.
-	leastRest = 15 * time.Minute
+	// minCancelBackoff is how long the plugin has to leave a node alone after an operator has cancelled its drain.
+	minCancelBackoff = 15 * time.Minute
 )
-
-type breach struct {
-	rule          rule
-	subject, text string
-}
-
-// breaks records the first breach. Its subject is an instance, or "".
-func (w *world) breaks(r rule, subject, format string, args ...any) {
-	if w.breach == nil {
-		text := fmt.Sprintf(format, args...)
-		w.tell("BREACH: %s", text)
-		w.breach = &breach{r, subject, text}
-	}
-}
 
 // record is what the judge knows of a node, and Nomad does not.
 type record struct {
 	// held is true while the node is out of service by an operator's wish.
 	held bool
-	// removing is true from a drain by the plugin until anyone gives that up.
+	// removing is true from a drain by the plugin until the plugin or an operator gives the removal up.
 	removing bool
-	// cordoned is true from a cordon by the plugin until the drain that follows, or until anyone gives that up.
+	// cordoned is true from a cordon by the plugin until the drain that follows, or until the removal is given up.
 	cordoned bool
 	// undoing is true while the drain is one that only records an undoing.
 	undoing bool
@@ -94,19 +43,21 @@ func (r *record) noteCancel(now time.Time, eligible bool) {
 	if r.removing {
 		r.cancelled = now
 	}
-	// Cancelling a drain that the plugin is cancelling too leaves no trace of who did.
-	r.held, r.removing = !eligible && (!r.undoing || r.held || r.wasHeld), false
+	// If the plugin is cancelling the drain too, Nomad keeps no trace of the operator's cancellation.
+	// The operator then holds only a node that was held before.
+	r.held = !eligible && (!r.undoing || r.held || r.wasHeld)
+	r.removing = false
 }
 
-// knowledge is when a process last looked, which bounds what it can answer for.
+// knowledge records what a process has read, and when. The judges do not blame it for what happened since.
 type knowledge struct {
-	readNode    map[string]time.Time
-	listedNodes time.Time
-	survey      *survey
-	sight       sight
-	// misled is true if its last fresh list of nodes was of the wrong cluster.
-	misled bool
-	// sentBefore are the launches to which it has had an answer, or an error.
+	readNode     map[string]time.Time
+	listedNodes  time.Time
+	roomSnapshot *roomSnapshot
+	ordinalsView ordinalsView
+	// readWrongCluster is true if the last fresh list of nodes came from the wrong cluster.
+	readWrongCluster bool
+	// sentBefore has the IDs of the launches for which the process has had an answer or an error.
 	sentBefore map[string]bool
 }
 
@@ -114,22 +65,22 @@ type knowledge struct {
 // reading and its write. Neither Nomad nor EC2 has a conditional write, so that gap
 // cannot be closed. A write that rests on no fresh reading is not excused.
 func (p *process) raced(n *node, read time.Time) bool {
-	return p.since(read) <= raceWindow &&
-		slices.ContainsFunc(n.changes, func(c change) bool { return c.by != p && !c.at.Before(read) }) &&
-		p.excuse(changedBeforeTheWrite)
+	changedByOthers := slices.ContainsFunc(n.changes, func(c change) bool { return c.by != p && !c.at.Before(read) })
+	return p.since(read) <= raceWindow && changedByOthers && p.excuse(changedBeforeTheWrite)
 }
 
-// newlyHandled reports whether EC2's listings may not show an operator's change yet.
-func (w *world) newlyHandled(i *instance) bool {
-	return w.since(i.handled) <= w.storming.lag+longestAction
+// operatorChangeUnlisted reports whether EC2's listings may not show an operator's change yet.
+func (w *world) operatorChangeUnlisted(i *instance) bool {
+	return w.since(i.changedByOperator) <= w.staleness()
 }
 
+// judgeOwnership checks that a write goes to a member of one of the process's pools.
 func (p *process) judgeOwnership(verb string, i *instance) {
 	switch {
 	case i.Group != "" || i.elsewhere:
 		p.breaks(ownsOnly, i.ID, "%s %s %s, which belongs to a scaling group or another cluster", p, verb, i.ID)
 	case i.tagged(), i.neighbours():
-	case p.newlyHandled(i):
+	case p.operatorChangeUnlisted(i):
 		// Only an IAM condition on the tag can stop a write that rests on a lagging listing.
 		p.excuse(untaggedLately)
 	default:
@@ -137,6 +88,7 @@ func (p *process) judgeOwnership(verb string, i *instance) {
 	}
 }
 
+// judgeDrain checks each drain that the plugin sends, whether it is new or sent again.
 func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker) {
 	i := n.instance
 	if marker.Undone != "" {
@@ -150,7 +102,7 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 	p.seen["drain by pool "+marker.Pool]++
 	p.judgeOwnership("drains", i)
 	p.judgeLiveMembers(n, marker)
-	p.judgeSight("drains", i)
+	p.judgeBlindWrite("drains", i)
 	p.owe(i.ID)
 	p.seen["drain for "+marker.Reason]++
 	least := p.spec.DrainDeadline
@@ -164,36 +116,34 @@ func (p *process) judgeDrain(n *node, timeout time.Duration, marker nomad.Marker
 		p.judgeTraffic(i)
 		p.judgeTakingDown("drains", i)
 		p.judgeScaleIn(i)
-		n.began, n.wasHeld = p.now, n.held && marker.Cordoned
+		n.began = p.now
+		n.wasHeld = n.held && marker.Cordoned
 	}
-	if timeout != 0 && timeout < least && !p.doomed(i) && !p.raced(n, p.readNode[n.id]) {
+	if timeout != 0 && timeout < least && !p.underNotice(i) && !p.raced(n, p.readNode[n.id]) {
 		p.breaks(sparesWork, i.ID, "%s forces the drain of %s after %s, ahead of node_drain_deadline", p, i.ID, timeout)
 	}
 	// A second copy may send a drain again just after a release. The node is still the operator's.
-	n.held, n.removing, n.undoing, n.cordoned = i.released, true, false, false
+	n.held = i.released
+	n.removing = true
+	n.undoing = false
+	n.cordoned = false
 }
 
-// doomed reports whether EC2 has said that it takes the instance, or just has.
-func (w *world) doomed(i *instance) bool {
-	return i.notice != nil || w.since(i.warned) < 10*time.Minute
+// underNotice reports whether an instance has a notice that AWS will take it, or has just stopped under such a notice.
+func (w *world) underNotice(i *instance) bool {
+	return i.notice != nil || w.since(i.stoppedUnderNotice) < 10*time.Minute
 }
 
 func (p *process) judgeNewDrain(n *node) {
 	i := n.instance
-	permitted := i.toGo() || (p.spec.IgnoreIneligible || !i.expelled.IsZero()) && !n.draining()
+	permitted := i.orderedOut() || (p.spec.IgnoreIneligible || !i.hookWaitBegan.IsZero()) && !n.draining()
 	switch {
 	case n.held && !permitted && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i):
 		p.breaks(obeysOperator, i.ID, "%s drains %s, which an operator holds", p, i.ID)
-	case p.doomed(i):
-	case p.since(n.cancelled) < leastRest && !p.restEndedByOrder(n) && !p.raced(n, p.readNode[n.id]):
-		p.breaks(
-			obeysOperator,
-			i.ID,
-			"%s drains %s again, %s after an operator cancelled that",
-			p,
-			i.ID,
-			p.since(n.cancelled),
-		)
+	case p.underNotice(i):
+	case p.since(n.cancelled) < minCancelBackoff && !p.backoffEndedByOrder(n) && !p.raced(n, p.readNode[n.id]):
+		p.breaks(obeysOperator, i.ID, "%s drains %s again, %s after an operator cancelled that",
+			p, i.ID, p.since(n.cancelled))
 	case p.hasSuffered(namespaceHides, longestAction) && n.status != nomad.NodeDown && !p.raced(n, p.readNode[n.id]):
 		p.breaks(waitsIfBlind, i.ID, "%s drains %s while a namespace is hidden", p, i.ID)
 	case i.State == cloud.Running:
@@ -203,20 +153,22 @@ func (p *process) judgeNewDrain(n *node) {
 	}
 }
 
-// judgeUndoing is for each write that returns a node to service, or to the
-// operator who had it before.
+// judgeUndoing checks each write that returns a node to service, or to the operator who held it before.
 func (p *process) judgeUndoing(n *node, staysCordoned bool) {
-	if i := n.instance; (n.held || n.wasHeld && n.removing) && !staysCordoned && !p.raced(n, p.readNode[n.id]) &&
-		!p.cordonedInTheGap(i) {
+	i := n.instance
+	operators := n.held || n.wasHeld && n.removing
+	if operators && !staysCordoned && !p.raced(n, p.readNode[n.id]) && !p.cordonedInTheGap(i) {
 		p.breaks(obeysOperator, i.ID, "%s returns %s to service, which an operator holds", p, i.ID)
 	}
 	p.seen["undoing"]++
-	n.held, n.removing, n.cordoned = staysCordoned, false, false
+	n.held = staysCordoned
+	n.removing = false
+	n.cordoned = false
 }
 
 func (p *process) judgeTermination(i *instance) {
 	p.judgeOwnership("terminates", i)
-	p.judgeSight("terminates", i)
+	p.judgeBlindWrite("terminates", i)
 	p.judgePause("terminates", i)
 	p.judgeReleaseOrder(i)
 	p.judgeFailedZone("terminates", i)
@@ -227,7 +179,7 @@ func (p *process) judgeTermination(i *instance) {
 		p.seen["termination without a node"]++
 		return
 	}
-	if p.misled && (i.orphan || !i.has(cloud.TagCluster) && i.launcher == p) {
+	if p.readWrongCluster && (i.orphan || !i.has(cloud.TagCluster) && i.launcher == p) {
 		// Until one of its instances is known to have joined, a pool that is pointed at
 		// the wrong cluster looks just like one whose instances do not join.
 		p.excuse(wrongCluster)
@@ -235,11 +187,14 @@ func (p *process) judgeTermination(i *instance) {
 	}
 	p.judgeData(i)
 	p.judgeTakingDown("terminates", i)
-	if r, harm := p.harmOfTerminating(n); r != "" && !p.raced(n, p.listedNodes) {
-		p.breaks(r, i.ID, "%s terminates %s, %s", p, i.ID, harm)
+	broken, harm := p.harmOfTerminating(n)
+	if broken != "" && !p.raced(n, p.listedNodes) {
+		p.breaks(broken, i.ID, "%s terminates %s, %s", p, i.ID, harm)
 	}
 }
 
+// harmOfTerminating returns the rule that terminating a node's instance would break, and how. The rule is "" if there
+// is no harm.
 func (p *process) harmOfTerminating(n *node) (rule, string) {
 	for _, a := range n.allocs {
 		running := !a.Finished() || a.Status == nomad.AllocFailed && a.TasksRunning && n.status != nomad.NodeDown
@@ -248,14 +203,14 @@ func (p *process) harmOfTerminating(n *node) (rule, string) {
 		if running && !overdue && !ignored {
 			return sparesWork, "where " + a.Name + " is " + string(a.Status)
 		}
-		if a.job.migratesDisk && !a.job.purged && p.listed(a) && a.next != nil && a.next.Wanted() &&
-			a.next.Status == nomad.AllocPending &&
-			n.status != nomad.NodeDown {
+		fetching := a.job.migratesDisk && !a.job.purged && p.listed(a) && a.nextIsPending()
+		if fetching && n.status != nomad.NodeDown {
 			return sparesWork, "from which the disk of " + a.Name + " is being fetched"
 		}
 	}
-	if a := p.unlanded(n); a != nil {
-		return sparesWork, "before " + a.Name + " runs elsewhere"
+	moved := p.awaitingReplacement(n)
+	if moved != nil {
+		return sparesWork, "before " + moved.Name + " runs elsewhere"
 	}
 	switch {
 	case n.held, !n.removing && !n.cancelled.IsZero():
@@ -270,7 +225,8 @@ func (p *process) harmOfTerminating(n *node) (rule, string) {
 
 func (p *process) judgePurge(n *node) {
 	p.seen["purge"]++
-	if i := n.instance; !p.spec.Purge || i.reachable() && !p.raced(n, p.readNode[n.id]) {
+	i := n.instance
+	if !p.spec.Purge || i.reachable() && !p.raced(n, p.readNode[n.id]) {
 		p.breaks(ownsOnly, i.ID, "%s purges the node of %s, which is %s", p, i.ID, i.State)
 	}
 }
@@ -286,24 +242,27 @@ func (w *world) blindness(span time.Duration) trouble {
 	if !w.hasSuffered(otherCluster, span) {
 		return ""
 	}
-	// The wrong cluster shows only by an instance that is known to have joined another.
+	// The plugin can tell that it reads the wrong cluster only by a member whose tag names a node that is missing
+	// there.
 	for _, i := range w.members() {
 		r, listed := i.listedAt(w.now.Add(-span - w.lag))
-		// One in a subnet that the policy does not list could be of any cluster that shares the template.
+		// An instance in a subnet that the policy does not list could be of any cluster that shares the template.
 		alike := r.Source.Template == templateID && slices.Contains(w.spec.Subnets, r.Subnet)
-		if listed && alike && r.Tags.Get(cloud.TagNode) != "" && w.since(i.handled) > span+w.lag {
+		if listed && alike && r.Tags.Get(cloud.TagNode) != "" && w.since(i.changedByOperator) > span+w.lag {
 			return otherCluster
 		}
 	}
 	return ""
 }
 
-func (p *process) judgeSight(verb string, i *instance) {
+// judgeBlindWrite checks that the plugin makes no write while it cannot see the pool. It may still drain an
+// instance that has a notice.
+func (p *process) judgeBlindWrite(verb string, i *instance) {
 	// Only the first pool's members are followed closely enough to say that they show the wrong cluster.
 	// The second pool has no data volumes.
 	t := p.blindness(longestAction)
-	unfelt := i.neighbours() && (t == otherCluster || t == volumesUnlisted)
-	if t != "" && !unfelt && (verb != "drains" || !p.doomed(i)) {
+	unaffected := i.neighbours() && (t == otherCluster || t == volumesUnlisted)
+	if t != "" && !unaffected && (verb != "drains" || !p.underNotice(i)) {
 		p.breaks(waitsIfBlind, i.ID, "%s %s %s while %s", p, verb, i.ID, t)
 	}
 }

@@ -17,21 +17,22 @@ import (
 )
 
 const (
-	// quiet is how long a settled pool makes no write. It outlasts the longest
-	// back-off of a launch, and the first rest of a node.
+	// quiet is how long a pool has to make no write to count as settled. It is longer than the longest back-off of a
+	// launch, and than the first back-off of a node.
 	quiet = 50 * time.Minute
-	// maxCalm is how long the pool has to begin such a silence, and see it out.
+	// maxCalm is how long after the storm the pool has to have settled.
 	maxCalm = 10 * time.Hour
 	// recovery is how long the storm's last faults may go on moving the metric.
 	recovery = 20 * time.Minute
-	maxTick  = 4 * time.Minute
+	// maxTick is the longest time between two ticks of an agent in the calm.
+	maxTick = 4 * time.Minute
 )
 
 // over reports whether the run has reached its verdict.
 func (w *world) over() bool {
 	switch {
 	case w.breach != nil:
-	case w.hunts():
+	case w.oscillatesOverLostMarker():
 		w.excuse(markerOverwritten)
 	case w.calm && w.since(lo.Latest(w.lastWrite, w.agentsBack)) >= quiet:
 		w.settled = true
@@ -43,9 +44,9 @@ func (w *world) over() bool {
 	return true
 }
 
-// hearReasons asks a settled pool what an operator would: the plan command. Status
-// does not read the work, so it lacks the reasons that rest on that.
-func (w *world) hearReasons(ctx context.Context) {
+// runPlanCommand runs the plan command on a settled pool, and judges the end with its reasons. Status would not do: it
+// does not read the work, so it lacks the reasons that rest on the work.
+func (w *world) runPlanCommand(ctx context.Context) {
 	asker := newProcess(w, "plan")
 	_, reasons, err := pool.Preview(ctx, asker.clients(), w.spec, plan.Goal{Upkeep: true, Metric: true})
 	w.visit(func() {
@@ -78,7 +79,8 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 		p.breaks(settles, "", "%s is never ready: %s", p, p.status.Why)
 		return
 	}
-	if have := len(p.counted()); have != last.Count {
+	have := len(p.counted())
+	if have != last.Count {
 		p.breaks(survivesCrash, "", "%s counts %d where there are %d", p, last.Count, have)
 	}
 	for _, i := range p.members() {
@@ -95,6 +97,7 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 	p.judgeZonesLeft()
 }
 
+// judgeNodesLeft checks that a settled pool has left no node cordoned, deregistered or unpurged.
 func (p *process) judgeNodesLeft() {
 	for _, n := range p.nodes {
 		i := n.instance
@@ -103,23 +106,27 @@ func (p *process) judgeNodesLeft() {
 			p.breaks(survivesCrash, i.ID, "%s is left cordoned", i.ID)
 		}
 		p.judgeTargetLeft(i)
-		// Without the marker only a listing says whose node it was. A group lists no ended member, and EC2 none after
-		// an hour.
-		unlisted := p.grouped || p.agentsBack.After(i.history[len(i.history)-1].at.Add(45*time.Minute))
-		if p.spec.Purge && i.ended && n.removing && (!unlisted || !n.drain.byClient() || !p.excuse(markerOverwritten)) {
+		if !p.spec.Purge || !i.terminated || !n.removing {
+			continue
+		}
+		// Without the marker, only a listing says which pool the node belonged to.
+		// An Auto Scaling group lists no terminated member, and EC2 lists one for an hour only.
+		unlisted := p.grouped || p.agentsBack.After(i.lastChange().Add(45*time.Minute))
+		excused := unlisted && n.drain.byClient() && p.excuse(markerOverwritten)
+		if !excused {
 			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
 		}
 	}
 }
 
-// judgeMemberLeft wants an obstacle in the world for each member that ought to have gone, and wants the plan to name
-// one.
+// judgeMemberLeft checks a member that ought to have gone. The world must have an obstacle to its removal, and the
+// plan must give a reason.
 func (p *process) judgeMemberLeft(i *instance, reasons *plan.Plan) {
-	flaw := p.flawOf(i)
-	if flaw == "" || i.node != nil && i.node.held && !i.toGo() {
+	flaw := p.reasonToRemove(i)
+	if flaw == "" || i.node != nil && i.node.held && !i.orderedOut() {
 		return
 	}
-	forgetful := p.born.After(lo.FromPtr(i.node).began) || p.rivalFor > 0 || p.storming.failure > 0
+	forgetful := p.born.After(lo.FromPtr(i.node).began) || p.secondCopyFor > 0 || p.storming.failure > 0
 	if i.lostItsMarker() && forgetful && p.excuse(markerOverwritten) {
 		return
 	}
@@ -133,26 +140,26 @@ func (p *process) judgeMemberLeft(i *instance, reasons *plan.Plan) {
 	explained := slices.ContainsFunc(reasons.Steps, func(s *plan.Step) bool {
 		return slices.Contains(p.slotOf(i), p.instance(s.ID())) && s.Reason != reason.InService
 	})
-	if !explained && !p.saidLocked[i.ID] {
+	if !explained && !p.loggedProtected[i.ID] {
 		p.breaks(saysWhy, i.ID, "%s is left %s, and nothing says why", i.ID, flaw)
 	}
 }
 
-// flawOf says why a member ought to have gone, or returns "".
-func (w *world) flawOf(i *instance) string {
+// reasonToRemove says why a member ought to have gone, or returns "".
+func (w *world) reasonToRemove(i *instance) string {
 	n := i.node
 	switch {
 	case i.leaving():
 		return "half removed"
 	case i.standby != "":
 		return "on standby"
-	case w.spec.JoinTimeout > 0 && !w.grouped && (n == nil || n.status != nomad.NodeReady || n.drain.byClient() && !n.eligible):
+	case w.spec.JoinTimeout > 0 && !w.grouped && (!i.nodeReady() || n.drainedItself()):
 		return "without a ready node"
 	case w.oldOf(i) != nil && w.oldOf(w.oldOf(i)) == nil:
 		return "beside the instance that it replaces"
 	case !i.reachable():
 		return ""
-	case i.toGo():
+	case i.orderedOut():
 		return "retired"
 	case w.spec.ReplaceDrifted && i.Source.Version != w.version:
 		return "drifted"
@@ -160,8 +167,10 @@ func (w *world) flawOf(i *instance) string {
 	return ""
 }
 
+// judgeCountLeft checks that a settled pool has the count that is asked for, or a true reason not to.
 func (p *process) judgeCountLeft(have int) {
-	want, why := max(p.strategy(have), p.spec.MinCount), fmt.Sprint(p.scaleErr)
+	want := max(p.strategy(have), p.spec.MinCount)
+	why := fmt.Sprint(p.scaleErr)
 	unjoined := slices.ContainsFunc(p.members(), func(i *instance) bool { return !i.joined })
 	switch {
 	case have == want:
@@ -178,8 +187,9 @@ func (p *process) judgeCountLeft(have int) {
 	}
 }
 
+// judgeZonesLeft checks that a settled pool keeps to min_per_zone and zone_rebalance.
 func (p *process) judgeZonesLeft() {
-	zones := tally(p.counted())
+	zones := countByZone(p.counted())
 	free := filter(p.counted(), func(i *instance) bool { return p.obstacleTo(i) == "" })
 	if len(free) == len(p.counted()) {
 		p.judgeCostLeft()
@@ -202,21 +212,20 @@ func (p *process) judgeZonesLeft() {
 
 // judgeSurplus checks that the reason for staying above the count is a true one.
 func (p *process) judgeSurplus(why string) {
-	zones := tally(p.counted())
+	zones := countByZone(p.counted())
 	serving := count(p.members(), func(i *instance) bool { return i.node != nil && i.node.takesWork() })
 	if serving < 2 || strings.Contains(why, "the pool rests") && p.seen["undoing"] > 0 {
 		return
 	}
 	// Dead members that nothing replaces must not stand in for live ones.
 	live := count(p.counted(), (*instance).reachable)
-	if unmended := p.grouped ||
-		p.spec.JoinTimeout == 0; unmended && !p.ownMetric &&
-		live <= max(p.strategy(len(p.counted())), p.spec.MinCount) {
+	unrepaired := p.grouped || p.spec.JoinTimeout == 0
+	if unrepaired && !p.ownMetric && live <= max(p.strategy(len(p.counted())), p.spec.MinCount) {
 		return
 	}
 	for _, i := range filter(p.counted(), p.spare) {
-		if zones[i.Zone] > p.spec.MinPerZone && p.oldOf(i) == nil &&
-			(p.spec.OnDemandBase == 0 || i.Market == cloud.Spot) {
+		mayBeBase := p.spec.OnDemandBase != 0 && i.Market != cloud.Spot
+		if zones[i.Zone] > p.spec.MinPerZone && p.oldOf(i) == nil && !mayBeBase {
 			p.breaks(settles, i.ID, "the pool stays too large, though nothing keeps %s: %s", i.ID, why)
 		}
 	}

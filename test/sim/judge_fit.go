@@ -9,8 +9,8 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// survey is the cluster's room at one instant.
-type survey struct {
+// roomSnapshot is the cluster's room at one instant.
+type roomSnapshot struct {
 	at    time.Time
 	hosts []host
 	// drained are the nodes that the process has begun to drain since.
@@ -24,9 +24,9 @@ type host struct {
 	work []*job
 }
 
-// surveyRoom also counts as open the nodes that were so in the given reading.
-func (w *world) surveyRoom(read []*nomad.Node) *survey {
-	s := &survey{at: w.now, hosts: make([]host, len(w.nodes))}
+// snapshotRoom records the cluster's room now. A node also counts as open if it took work in the given reading.
+func (w *world) snapshotRoom(read []*nomad.Node) *roomSnapshot {
+	s := &roomSnapshot{at: w.now, hosts: make([]host, len(w.nodes))}
 	for i, n := range w.nodes {
 		open := n.takesWork() ||
 			slices.ContainsFunc(read, func(r *nomad.Node) bool { return r.ID == n.id && r.TakesWork() })
@@ -40,18 +40,19 @@ func (w *world) surveyRoom(read []*nomad.Node) *survey {
 	return s
 }
 
-// judgeFit looks for any packing at all of the work of n, together with that of the
-// other nodes that the same plan drains. The plan can only answer for the cluster as
-// it was read, so a packing then will do as well as one now.
+// judgeFit checks that some packing exists for a node's work, together with the work of the other nodes that the same
+// plan drains. A plan knows the cluster only as it was read, so a packing at that time will do as well as one now.
 func (p *process) judgeFit(n *node) {
 	leaving := []*node{n}
-	if s := p.survey; s != nil && p.since(s.at) <= longestAction {
+	s := p.roomSnapshot
+	if s != nil && p.since(s.at) <= longestAction {
 		s.drained = append(s.drained, n)
-		if leaving = s.drained; s.fits(leaving) {
+		leaving = s.drained
+		if s.fits(leaving) {
 			return
 		}
 	}
-	if !p.surveyRoom(nil).fits(leaving) {
+	if !p.snapshotRoom(nil).fits(leaving) {
 		p.breaks(checksFit, n.instance.ID, "%s drains %s, whose work has nowhere to go", p, n.instance.ID)
 	}
 }
@@ -63,7 +64,7 @@ type bin struct {
 	work []*job
 }
 
-func (s *survey) fits(leaving []*node) bool {
+func (s *roomSnapshot) fits(leaving []*node) bool {
 	var bins []bin
 	var movers []*job
 	for _, h := range s.hosts {
@@ -84,10 +85,10 @@ func (s *survey) fits(leaving []*node) bool {
 	return pack(movers, bins, 0)
 }
 
-// moversOf returns the services of a node, less those that wait for its data volume. If its successor has taken an
-// allocation
-// that was queued, one of the same job may queue in its place.
-func (s *survey) moversOf(old host) []*job {
+// moversOf returns a job for each service allocation that has to find room elsewhere. Allocations that wait for the
+// node's data volume are left out. So is one for each queued allocation that the node's successor has taken, because
+// an allocation of the same job may queue in its place.
+func (s *roomSnapshot) moversOf(old host) []*job {
 	movers := filter(old.work, func(j *job) bool {
 		abandoned := old.instance.forced() && j.mount.volume != ""
 		return !j.purged && j.kind == nomad.Service && !abandoned && !j.mount.perAlloc
@@ -97,7 +98,8 @@ func (s *survey) moversOf(old host) []*job {
 			continue
 		}
 		for _, j := range h.instance.queuedAtLaunch {
-			if i := slices.Index(movers, j); i >= 0 && slices.Contains(h.work, j) {
+			i := slices.Index(movers, j)
+			if i >= 0 && slices.Contains(h.work, j) {
 				movers = slices.Delete(movers, i, i+1)
 			}
 		}
@@ -105,7 +107,7 @@ func (s *survey) moversOf(old host) []*job {
 	return movers
 }
 
-// pack tries every way. Allocations of one job are alike, so they take bins in order.
+// pack tries every way to put the movers into the bins. Allocations of one job are alike, so they take bins in order.
 func pack(movers []*job, bins []bin, from int) bool {
 	if len(movers) == 0 {
 		return true
@@ -120,9 +122,11 @@ func pack(movers []*job, bins []bin, from int) bool {
 		if len(movers) > 1 && movers[1] == j {
 			next = i
 		}
-		bins[i].left, bins[i].work = b.left.Minus(j.size), append(bins[i].work, j)
+		bins[i].left = b.left.Minus(j.size)
+		bins[i].work = append(bins[i].work, j)
 		packed := pack(movers[1:], bins, next)
-		if bins[i] = b; packed {
+		bins[i] = b
+		if packed {
 			return true
 		}
 	}

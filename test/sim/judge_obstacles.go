@@ -8,40 +8,48 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// The manual's longest rests after a removal that was given up: of its node, and of the pool.
-const longestNodeRest, longestPoolRest = 24 * time.Hour, 2 * time.Hour
+// These are the manual's longest back-offs after a removal that was given up.
+const (
+	maxNodeBackoff = 24 * time.Hour
+	maxPoolBackoff = 2 * time.Hour
+)
 
 // slotOf returns a member with the instance that it replaces, or with its successors.
 func (w *world) slotOf(i *instance) []*instance {
-	if old := w.oldOf(i); old != nil {
+	old := w.oldOf(i)
+	if old != nil {
 		i = old
 	}
 	return filter(w.members(), func(m *instance) bool { return m == i || w.oldOf(m) == i })
 }
 
-// obstacleTo says what in a pool at rest stands in the way of a member's replacement, or returns "".
-// It goes by the world alone, and takes no word of the plugin's.
+// obstacleTo says what prevents a member's replacement in a settled pool, or returns "". It goes by the world alone,
+// and uses nothing that the plugin has said.
 func (w *world) obstacleTo(i *instance) string {
 	for _, m := range w.slotOf(i) {
-		if obstacle := w.keeps(m); obstacle != "" {
+		obstacle := w.keeps(m)
+		if obstacle != "" {
 			return obstacle
 		}
 	}
 	if w.stateful {
-		if obstacle := w.obstacleToMember(i); obstacle != "" {
+		obstacle := w.obstacleToMember(i)
+		if obstacle != "" {
 			return obstacle
 		}
 	}
 	// A repair does not wait for its turn.
-	if !i.reachable() && !i.toGo() {
+	if !i.reachable() && !i.orderedOut() {
 		return ""
 	}
-	switch others := filter(w.members(), func(m *instance) bool { return !slices.Contains(w.slotOf(i), m) }); {
+	others := filter(w.members(), func(m *instance) bool { return !slices.Contains(w.slotOf(i), m) })
+	isSuccessor := func(m *instance) bool { return w.oldOf(m) != nil || m.has(cloud.TagReplaces) && !m.joined }
+	switch {
 	case w.spec.MaxSurge.Number == 0:
 		return "max_surge is 0"
-	case slices.ContainsFunc(others, func(m *instance) bool { return w.oldOf(m) != nil || m.has(cloud.TagReplaces) && !m.joined }):
+	case slices.ContainsFunc(others, isSuccessor):
 		return "another replacement is stuck"
-	case slices.ContainsFunc(others, func(m *instance) bool { return w.gaveUpWithin(m, longestPoolRest) }):
+	case slices.ContainsFunc(others, func(m *instance) bool { return w.gaveUpWithin(m, maxPoolBackoff) }):
 		return "the pool rests"
 	}
 	return ""
@@ -51,7 +59,7 @@ func (w *world) obstacleTo(i *instance) string {
 func (w *world) keeps(i *instance) string {
 	n := i.node
 	switch {
-	case i.locked:
+	case i.terminationProtected:
 		return "termination protection"
 	case !i.forced() && w.mayHoldData(i):
 		return "data"
@@ -61,9 +69,9 @@ func (w *world) keeps(i *instance) string {
 		return "no join timeout"
 	case n == nil:
 		return ""
-	case n.held && !i.toGo(), i.lostItsMarker():
+	case n.held && !i.orderedOut(), i.lostItsMarker():
 		return "an operator's hold"
-	case w.gaveUpWithin(i, longestNodeRest):
+	case w.gaveUpWithin(i, maxNodeBackoff):
 		return "a rest"
 	}
 	return w.keepsWork(n)
@@ -104,13 +112,15 @@ func (w *world) keepsWork(n *node) string {
 	return ""
 }
 
-// fitsWithASuccessor reports whether a node's work is sure of a place, if a node like it were added. Work
-// that waits may take that room first, and a successor goes to the emptiest zone that the policy lists.
+// fitsWithASuccessor reports whether a node's work would be sure of a place if a node like it were added. It is not
+// sure if other work is queued, which may take the room first. Work that is tied to a zone or a volume cannot count on
+// the successor, which goes to the emptiest zone.
 func (w *world) fitsWithASuccessor(n *node) bool {
 	stuck := slices.ContainsFunc(n.allocs, func(a *alloc) bool {
 		return a.Wanted() && (a.job.mount.dynamic || a.job.zone != "")
 	})
-	// The successor of a member with a data volume joins only once that member has gone. So does a group's.
+	// A successor adds no room if it is there already, or if it joins only once the old member has gone.
+	// The latter holds for a member with a data volume, and in group mode.
 	paired := len(w.slotOf(n.instance)) > 1 || n.instance.disk != nil || w.grouped
-	return len(w.waiting()) == 0 && (!stuck && !paired || w.surveyRoom(nil).fits([]*node{n}))
+	return len(w.waiting()) == 0 && (!stuck && !paired || w.snapshotRoom(nil).fits([]*node{n}))
 }

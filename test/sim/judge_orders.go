@@ -20,7 +20,7 @@ const (
 
 // pauseKnownFor reports whether every action of the last span has rested on a reading that showed the pause.
 func (w *world) pauseKnownFor(span time.Duration) bool {
-	span += w.storming.lag + longestAction
+	span += w.staleness()
 	if !w.orders.PausedAt(w.now) || w.since(w.pausedSince) <= span {
 		return false
 	}
@@ -35,34 +35,33 @@ func (w *world) pauseKnownFor(span time.Duration) bool {
 	})
 }
 
-// judgePause is for each write that begins or ends a removal.
+// judgePause checks that no write begins or ends a removal during a pause, unless the instance has a notice.
 func (p *process) judgePause(verb string, i *instance) {
 	switch {
 	case i.neighbours() || !p.pauseKnownFor(0):
-	case p.doomed(i):
+	case p.underNotice(i):
 		p.seen["notice answered in a pause"]++
 	default:
 		p.breaks(obeysPause, i.ID, "%s %s %s, %s into a pause", p, verb, i.ID, p.since(p.pausedSince))
 	}
 }
 
-// judgeReturns wants every removal undone, once a plugin has had the time for that.
+// judgeReturns checks that a pause has undone every removal, once a plugin has had the time for that.
 func (w *world) judgeReturns() {
-	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(returnTime) })
-	if !watching || !w.pauseKnownFor(returnTime) {
+	if !w.watchedFor(returnTime) || !w.pauseKnownFor(returnTime) {
 		return
 	}
 	w.seen["pause judged"]++
 	for _, i := range filter(w.members(), (*instance).leaving) {
 		ready := i.reachable() && i.node.status == nomad.NodeReady && w.since(i.node.statusSince) > returnTime
 		readable := !w.troubledWithin(returnTime, nodeUnread(i.node))
-		if ready && readable && !w.doomed(i) && !i.lostItsMarker() {
+		if ready && readable && !w.underNotice(i) && !i.lostItsMarker() {
 			w.breaks(returnsInPause, i.ID, "%s is still leaving, %s into a pause", i.ID, w.since(w.pausedSince))
 		}
 	}
 }
 
-// judgeGrowthInPause is for each scale-out.
+// judgeGrowthInPause checks that a pause does not stop a scale-out.
 func (p *process) judgeGrowthInPause(err error) {
 	if err != nil && strings.Contains(err.Error(), string(reason.Paused)+": an operator") {
 		p.breaks(obeysPause, "", "%s does not grow: %v", p, err)
@@ -72,22 +71,23 @@ func (p *process) judgeGrowthInPause(err error) {
 	}
 }
 
-// judgeResumed is for a pool that has settled. The storm's last order was to resume.
+// judgeResumed checks that a settled pool is not paused. The storm's last order was to resume.
 func (p *process) judgeResumed(last *plan.Plan) {
 	if last.Pause.Set() {
 		p.breaks(resumes, "", "%s is still paused: %s", p, last.Pause.Detail)
 	}
 }
 
-// judgeReleaseOrder is for each termination. A member that its group ends has to be let go all the same.
+// judgeReleaseOrder checks that the plugin terminates no instance that is to be released. A member that its Auto
+// Scaling group is terminating is the exception.
 func (p *process) judgeReleaseOrder(i *instance) {
-	listed := !i.releaseOrdered.IsZero() && p.since(i.releaseOrdered) > p.storming.lag+longestAction
-	if listed && i.expelled.IsZero() {
+	listed := !i.releaseOrdered.IsZero() && p.since(i.releaseOrdered) > p.staleness()
+	if listed && i.hookWaitBegan.IsZero() {
 		p.breaks(sparesReleased, i.ID, "%s terminates %s, which was to be released", p, i.ID)
 	}
 }
 
-// judgeRelease is for the write that takes an instance out of the pool. From then on its node is the operator's.
+// judgeRelease checks the write that takes an instance out of the pool. From then on the node is the operator's.
 func (p *process) judgeRelease(i *instance) {
 	if i.released {
 		return
@@ -99,33 +99,35 @@ func (p *process) judgeRelease(i *instance) {
 	}
 	p.judgePause("releases", i)
 	i.released = true
-	i.handled = p.now
+	i.changedByOperator = p.now
 	n := i.node
 	if n == nil {
 		return
 	}
-	if broken, harm := p.harmOfTerminating(n); broken != "" && !p.misled && !p.raced(n, p.listedNodes) {
+	broken, harm := p.harmOfTerminating(n)
+	if broken != "" && !p.readWrongCluster && !p.raced(n, p.listedNodes) {
 		p.breaks(drainsReleased, i.ID, "%s releases %s, %s", p, i.ID, harm)
 	}
-	// The judge of undoings keeps the node drained from here on.
+	// From here on, judgeUndoing checks that the node stays drained.
 	n.held = !n.eligible
 	n.removing = false
 	n.cordoned = false
 }
 
-// judgeReleasedLeft wants no traffic sent to an instance that was released.
+// judgeReleasedLeft checks that no instance that was released is left in a target group.
 func (p *process) judgeReleasedLeft() {
 	for _, i := range filter(p.instances, func(i *instance) bool { return i.released && i.State == cloud.Running }) {
 		for _, g := range p.targetGroups {
-			if state := p.targetState(g, i, p.now); state != cloud.TargetAbsent {
+			state := p.targetState(g, i, p.now)
+			if state != cloud.TargetAbsent {
 				p.breaks(drainsReleased, i.ID, "%s was released, and is left %s in a target group", i.ID, state)
 			}
 		}
 	}
 }
 
-// restEndedByOrder reports whether an operator has retired a node, or ordered a retry, since cancelling its drain.
-func (w *world) restEndedByOrder(n *node) bool {
+// backoffEndedByOrder reports whether an operator has retired a node, or ordered a retry, since cancelling its drain.
+func (w *world) backoffEndedByOrder(n *node) bool {
 	return !n.instance.retired.Before(n.cancelled) || w.orders.Retry.After(n.cancelled)
 }
 

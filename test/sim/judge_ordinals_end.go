@@ -6,13 +6,12 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/reason"
-	"aws-ec2/scaleutils/nomad"
 )
 
-// judgeOrdinalsLeft is for a stateful pool that has settled.
+// judgeOrdinalsLeft checks the members and the volumes of a stateful pool that has settled.
 func (p *process) judgeOrdinalsLeft(reasons *plan.Plan) {
-	if p.doubt != nil {
-		p.breaks(settles, "", "the metric of %s stays in doubt: %v", p, p.doubt)
+	if p.metricErr != nil {
+		p.breaks(settles, "", "the metric of %s stays in doubt: %v", p, p.metricErr)
 	}
 	for ordinal := range p.wantedOrdinals() {
 		p.judgeOrdinalLeft(ordinal, reasons)
@@ -21,32 +20,33 @@ func (p *process) judgeOrdinalsLeft(reasons *plan.Plan) {
 	p.judgeSizesLeft()
 }
 
-// lostItsMarks reports whether a volume looks like another cluster's through no fault of the plugin's.
-// A ready node that has the volume shows whose it is.
+// lostItsMarks reports whether a volume's cluster tag names no known server, through no fault of the plugin's. A
+// volume that is attached to a member with a node does not count, because the node shows whose it is.
 func (w *world) lostItsMarks() bool {
 	return slices.ContainsFunc(w.disks, func(v *disk) bool {
 		vouched := v.holder != nil && v.holder.node != nil && v.holder.ours()
-		return v.neglected && !v.gone && !vouched && !w.servers.MatchesMark(v.Tags.Get(cloud.TagCluster))
+		return v.markOutdated && !v.gone && !vouched && !w.servers.MatchesMark(v.Tags.Get(cloud.TagCluster))
 	})
 }
 
 // nodeOf returns the pool's instance whose ready node offers the ordinal's volume, or nil.
 func (w *world) nodeOf(ordinal int) *instance {
 	for _, i := range w.instancesOf(ordinal) {
-		if i.offers != "" && i.reachable() && i.node != nil && i.node.status == nomad.NodeReady {
+		if i.offers != "" && i.reachable() && i.nodeReady() {
 			return i
 		}
 	}
 	return nil
 }
 
-// judgeOrdinalLeft wants a node for the ordinal, on a version that works, or else an obstacle in the world and a word
-// of it.
+// judgeOrdinalLeft checks that an ordinal has a node, on a version that works. Otherwise the world must have an
+// obstacle, and the plugin must give a reason.
 func (p *process) judgeOrdinalLeft(ordinal int, reasons *plan.Plan) {
 	flaw := "without a node"
-	if i := p.nodeOf(ordinal); i != nil {
-		if flaw = "on a version that does not work"; p.defects[i.Source.Version] == "" ||
-			ordinal >= p.neededOrdinals() {
+	i := p.nodeOf(ordinal)
+	if i != nil {
+		flaw = "on a version that does not work"
+		if p.defects[i.Source.Version] == "" || ordinal >= p.neededOrdinals() {
 			p.seen["ordinal ends with its node"]++
 			return
 		}
@@ -58,28 +58,31 @@ func (p *process) judgeOrdinalLeft(ordinal int, reasons *plan.Plan) {
 	}
 	p.seen["ordinal ends "+flaw+": "+obstacle]++
 	explained := slices.ContainsFunc(reasons.Steps, func(s *plan.Step) bool { return s.Reason != reason.InService })
-	if !explained && len(reasons.Warnings) == 0 && p.scaleErr == nil && flaw == "without a node" &&
-		!p.shownUp(ordinal) {
+	silent := !explained && len(reasons.Warnings) == 0 && p.scaleErr == nil
+	if silent && i == nil && !p.shownUp(ordinal) {
 		p.breaks(saysWhy, "", "ordinal %d is left %s, and nothing says why", ordinal, flaw)
 	}
 }
 
 // obstacleToOrdinal says what keeps an ordinal from having a sound member, or returns "".
 func (w *world) obstacleToOrdinal(ordinal int) string {
-	if obstacle := w.obstacleToVolume(ordinal); obstacle != "" {
+	obstacle := w.obstacleToVolume(ordinal)
+	if obstacle != "" {
 		return obstacle
 	}
 	for _, i := range w.instancesOf(ordinal) {
-		if obstacle := w.obstacleTo(i); obstacle != "" {
+		obstacle = w.obstacleTo(i)
+		if obstacle != "" {
 			return obstacle
 		}
 	}
+	adopted := slices.ContainsFunc(w.counted(), func(i *instance) bool { return i.offers == "" && i.joined })
 	switch {
 	case w.defects[w.version] != "" && !w.hasFallback():
 		return "no version has served"
 	case w.awaitsLower(ordinal):
 		return "a lower ordinal has to come first"
-	case len(w.instancesOf(ordinal)) == 0 && len(w.counted()) >= w.wantedOrdinals() && slices.ContainsFunc(w.counted(), func(i *instance) bool { return i.offers == "" && i.joined }):
+	case len(w.instancesOf(ordinal)) == 0 && len(w.counted()) >= w.wantedOrdinals() && adopted:
 		return "an adopted node takes its place in the count"
 	}
 	return ""
@@ -116,7 +119,8 @@ func (w *world) hasFallback() bool {
 
 // obstacleToVolume says why the ordinal's volume can go to no new instance, or returns "".
 func (w *world) obstacleToVolume(ordinal int) string {
-	v, used := w.dataOf[ordinal], filter(w.claims(ordinal), func(v *disk) bool { return v.Used() })
+	v := w.dataOf[ordinal]
+	used := filter(w.claims(ordinal), func(v *disk) bool { return v.Used() })
 	switch {
 	case v != nil && v.gone:
 		return "its volume is gone"
@@ -137,7 +141,8 @@ func (w *world) obstacleToVolume(ordinal int) string {
 // obstacleToMember says what a stateful pool adds to the obstacles to a replacement, or returns "".
 func (w *world) obstacleToMember(i *instance) string {
 	ordinal := ordinalIn(i.Tags)
-	if obstacle := w.obstacleToVolume(ordinal); obstacle != "" {
+	obstacle := w.obstacleToVolume(ordinal)
+	if obstacle != "" {
 		return obstacle
 	}
 	sound := w.defects[i.Source.Version] == "" && i.reachable() && !i.has(cloud.TagRetire)
@@ -154,7 +159,7 @@ func (w *world) obstacleToMember(i *instance) string {
 	return ""
 }
 
-// judgeHighestLeft wants the highest ordinal gone, if neither the policy nor any work asks for it.
+// judgeHighestLeft checks that the highest ordinal is gone, if neither the policy nor any work asks for it.
 func (p *process) judgeHighestLeft() {
 	if len(p.counted()) <= p.wantedOrdinals() {
 		return
@@ -167,34 +172,22 @@ func (p *process) judgeHighestLeft() {
 	case count(p.members(), func(i *instance) bool { return i.node != nil && i.node.takesWork() }) < 2:
 		// A scale-in leaves one node that takes work.
 	case p.spare(highest) && p.obstacleTo(highest) == "":
-		p.breaks(
-			settles,
-			highest.ID,
-			"the pool stays too large, though nothing keeps %s, of ordinal %d: %v",
-			highest.ID,
-			ordinal,
-			p.scaleErr,
-		)
+		p.breaks(settles, highest.ID, "the pool stays too large, though nothing keeps %s, of ordinal %d: %v",
+			highest.ID, ordinal, p.scaleErr)
 	}
 }
 
-// judgeSizesLeft wants the policy's size of each volume that serves.
+// judgeSizesLeft checks that each volume that serves has at least the policy's size.
 func (p *process) judgeSizesLeft() {
 	for ordinal := range mostMembers {
 		i := p.nodeOf(ordinal)
 		if i == nil || !i.node.takesWork() || p.obstacleToVolume(ordinal) != "" {
 			continue
 		}
-		if size := p.spec.DataVolume.SizeGiB; i.disk.SizeGiB < size {
-			p.breaks(
-				settles,
-				"",
-				"%s, of ordinal %d, stays at %d GiB where the policy says %d",
-				i.disk.ID,
-				ordinal,
-				i.disk.SizeGiB,
-				size,
-			)
+		size := p.spec.DataVolume.SizeGiB
+		if i.disk.SizeGiB < size {
+			p.breaks(settles, "", "%s, of ordinal %d, stays at %d GiB where the policy says %d",
+				i.disk.ID, ordinal, i.disk.SizeGiB, size)
 		}
 	}
 }

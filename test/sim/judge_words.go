@@ -11,6 +11,7 @@ import (
 	"aws-ec2/plugin/pool"
 )
 
+// aRefusal is the subject under which a process owes a log line about a refused launch.
 const aRefusal = "a refused launch"
 
 // owe notes that the process has to log a reason about the subject.
@@ -20,23 +21,23 @@ func (p *process) owe(subject string) {
 	}
 }
 
+// noteAnswer records that a launch has been answered, or has failed.
 func (p *process) noteAnswer(l cloud.Launch, out cloud.Outcome, err error) {
 	p.sentBefore[l.ID] = true
 	if err != nil {
-		p.hindered = p.now
+		p.lastSetback = p.now
 		return
 	}
-	// Throttling is waited out, and an internal error is asked about again.
-	if slices.ContainsFunc(
-		out.Refusals,
-		func(r cloud.Refusal) bool { return r.Cause.Class != cloud.Throttle && r.Cause.Class != cloud.Unknown },
-	) {
+	// The plugin need not log throttling, which it waits out, or an internal error, after which it asks again.
+	mustLog := func(r cloud.Refusal) bool { return r.Cause.Class != cloud.Throttle && r.Cause.Class != cloud.Unknown }
+	if slices.ContainsFunc(out.Refusals, mustLog) {
 		p.owe(aRefusal)
 	}
 }
 
 func (p *process) judgeLog(fields logFields) {
-	if caught := fields.get("panic"); caught != "" {
+	caught := fields.get("panic")
+	if caught != "" {
 		p.breaks(neverPanics, "", "%s", caught)
 	}
 	if fields.get("refusal") != "" {
@@ -51,10 +52,11 @@ func (p *process) judgeLog(fields logFields) {
 	}
 	p.seen["logged "+fields.get("reason")]++
 	if fields.get("reason") == string(reason.TerminationProtected) {
-		p.saidLocked[id] = true
+		p.loggedProtected[id] = true
 	}
+	delete(p.owed, id)
 	// A failed step is logged once for as long as it goes on failing.
-	if delete(p.owed, id); fields.get("error") != "" {
+	if fields.get("error") != "" {
 		p.failing[id] = true
 	}
 }
@@ -65,7 +67,8 @@ func (p *process) judgeStatus(s pool.Status) {
 			p.breaks(saysWhy, subject, "%s has logged no reason about %s", p, subject)
 		}
 	}
-	if t := p.blindness(p.interval); t != "" && s.Ready {
+	t := p.blindness(p.interval)
+	if t != "" && s.Ready {
 		p.breaks(waitsIfBlind, "", "%s reports Ready while %s", p, t)
 	}
 	p.judgeCounting(s)
@@ -86,9 +89,8 @@ func (p *process) judgeStatus(s pool.Status) {
 				m.Instance.Tags.Get(cloud.TagLaunch) == i.Tags.Get(cloud.TagLaunch)
 			return m.Instance.ID == i.ID || standsIn
 		}
-		if i.ours() && i.expelled.IsZero() && p.since(i.history[0].at) > p.interval &&
-			!slices.ContainsFunc(s.Plan.Steps, shown) &&
-			p.mustKnow(i) {
+		member := i.ours() && i.hookWaitBegan.IsZero() && p.since(i.history[0].at) > p.interval
+		if member && !slices.ContainsFunc(s.Plan.Steps, shown) && p.mustKnow(i) {
 			p.breaks(waitsIfBlind, i.ID, "%s reports a pool without %s", p, i.ID)
 		}
 	}
@@ -97,13 +99,14 @@ func (p *process) judgeStatus(s pool.Status) {
 // trailsOff matches an error that ends, or has a gap, where its reason should be.
 var trailsOff = regexp.MustCompile(`: *(:|$)`)
 
-func (p *process) judgeScale(before census, from, to int, err error) {
+func (p *process) judgeScale(before poolBeforeScale, from, to int, err error) {
 	if to > from {
 		p.judgeGrowth(before.at)
 		p.judgeGrowthInPause(err)
 	}
 	if err != nil {
-		if (p.scaleErr == nil || err.Error() != p.scaleErr.Error()) && trailsOff.MatchString(err.Error()) {
+		isNew := p.scaleErr == nil || err.Error() != p.scaleErr.Error()
+		if isNew && trailsOff.MatchString(err.Error()) {
 			p.breaks(saysWhy, "", "%s gives no reason in %q", p, err)
 		}
 		return

@@ -9,7 +9,7 @@ import (
 // reactionTime is how long a plugin that can see has to answer a change in the cluster.
 const reactionTime = time.Minute
 
-// judgeMove is for each allocation that a drain is about to stop.
+// judgeMove checks an allocation that a drain is about to stop.
 func (w *world) judgeMove(a *alloc) {
 	n, j := a.node, a.job
 	if !n.removing || n.drain.byClient() || n.status != nomad.NodeReady || !n.instance.reachable() || j.purged {
@@ -18,29 +18,23 @@ func (w *world) judgeMove(a *alloc) {
 	if j.mount.perAlloc {
 		w.judgeMemberMove(a)
 	}
-	id, doomed := n.instance.ID, w.doomed(n.instance)
+	id := n.instance.ID
+	underNotice := w.underNotice(n.instance)
 	switch {
-	case doomed && a.JobType == nomad.Batch:
+	case underNotice && a.JobType == nomad.Batch:
 		if w.couldReact(n.instance.noticed, 2*w.interval) {
 			w.breaks(doesNoWorse, id, "the drain of %s ends %s, which Nomad would have run again", id, a.Name)
 		}
-	case doomed || a.JobType != nomad.Service:
+	case underNotice || a.JobType != nomad.Service:
 	case n.instance.forced() && j.mount.volume != "":
 		// An operator's force gives up the work that uses the node's volumes.
 	case !j.canSpareOne():
 		w.breaks(keepsBudget, id, "the drain of %s stops %s, beyond what its migrate block allows", id, a.Name)
 	case a.Health == nomad.Healthy && j.unproven(a):
-		// A drain that begins during the deployment has no excuse. One that began before it is undone.
+		// No drain may begin during a deployment. A drain that began before the deployment has to be undone.
 		if n.began.Sub(j.deployment.changed) > longestAction || w.couldReact(j.deployment.changed, 0) {
-			w.breaks(
-				keepsBudget,
-				id,
-				"the drain of %s restarts %s on version %d, whose deployment is %s",
-				id,
-				a.Name,
-				j.version,
-				j.deployment.status,
-			)
+			w.breaks(keepsBudget, id, "the drain of %s restarts %s on version %d, whose deployment is %s",
+				id, a.Name, j.version, j.deployment.status)
 		}
 	}
 }
@@ -57,36 +51,34 @@ func (w *world) couldReact(changed time.Time, delay time.Duration) bool {
 	if w.since(changed) < reactionTime+delay {
 		return false
 	}
-	hindered := w.troubledWithin(
-		2*reactionTime,
-		ec2Down,
-		listingFails,
-		volumesUnlisted,
-		nomadDown,
-		allocsUnread,
-		otherCluster,
-		namespaceHides,
-	) ||
-		w.partlyBlindWithin(2*reactionTime)
-	hindered = hindered || w.since(w.agentsBack) < 2*reactionTime
-	return !hindered && w.since(w.lastFault) > 2*reactionTime || !w.excuse(drainRanOn)
+	const span = 2 * reactionTime
+	blind := w.partlyBlindWithin(span) ||
+		w.troubledWithin(span, ec2Down, listingFails, volumesUnlisted) ||
+		w.troubledWithin(span, nomadDown, allocsUnread, otherCluster, namespaceHides)
+	failing := w.since(w.agentsBack) < span || w.since(w.lastFault) <= span
+	if blind || failing {
+		w.excuse(drainRanOn)
+		return false
+	}
+	return true
 }
 
-// unlanded returns a service that the drain has moved, and that does not run yet.
-func (w *world) unlanded(n *node) *alloc {
+// awaitingReplacement returns a service allocation that the drain has moved, and whose replacement does not run
+// yet, or nil.
+func (w *world) awaitingReplacement(n *node) *alloc {
 	const leastWait = 8 * time.Minute
-	if n.status != nomad.NodeReady || w.doomed(n.instance) {
+	if n.status != nomad.NodeReady || w.underNotice(n.instance) {
 		return nil
 	}
 	for _, a := range n.allocs {
-		short := count(
-			a.job.allocs,
-			func(a *alloc) bool { return a.Wanted() && !a.Canary && a.Status == nomad.AllocRunning },
-		) < a.job.count
-		pending := a.next != nil && a.next.Wanted() && a.next.Status == nomad.AllocPending
-		if a.JobType == nomad.Service && w.listed(a) && pending && short && a.next.Created.After(n.began) &&
-			w.since(a.next.Created) < leastWait &&
-			w.since(a.job.resized) > longestAction {
+		if a.JobType != nomad.Service || !w.listed(a) || !a.nextIsPending() {
+			continue
+		}
+		running := count(a.job.allocs, func(a *alloc) bool {
+			return a.Wanted() && !a.Canary && a.Status == nomad.AllocRunning
+		})
+		short := running < a.job.count && w.since(a.job.resized) > longestAction
+		if short && a.next.Created.After(n.began) && w.since(a.next.Created) < leastWait {
 			return a
 		}
 	}

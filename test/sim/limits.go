@@ -14,7 +14,7 @@ const limitedSeeds = 2_000_000
 // A spot price moves between these shares of the list price.
 const leastSpotShare, mostSpotShare = 0.3, 0.5
 
-// setLimit gives the pool a limit that its work is likely to reach. It may begin above that.
+// setLimit gives the pool a limit that its work is likely to reach. The pool may begin above the limit.
 func (s *scenario) setLimit(d *dice) {
 	s.olderRole = false
 	if d.chance(0.5) {
@@ -39,18 +39,20 @@ func (w *world) takenBy(instances []*instance, spotShare float64) float64 {
 	return lo.SumBy(instances, func(i *instance) float64 { return w.takes(i.Type, i.Market, spotShare) })
 }
 
-// judgeLimit is for a scale-out's launch. No spot price that the plugin can have read is below the least.
+// judgeLimit checks that a scale-out's launch keeps within the limit. It prices spot at the lowest share, because the
+// plugin cannot have read a lower price.
 func (p *process) judgeLimit(i *instance, known []*instance) {
 	if p.limit() == 0 {
 		return
 	}
 	p.seen["launch under a limit"]++
-	if taken := p.takenBy(known, leastSpotShare); taken > p.limit()+1e-9 {
+	taken := p.takenBy(known, leastSpotShare)
+	if taken > p.limit()+1e-9 {
 		p.breaks(keepsLimit, i.ID, "%s launches %s, which takes the pool to %g of %g", p, i.ID, taken, p.limit())
 	}
 }
 
-// atLimit reports whether the limit may forbid every listed type that would do, in the given markets.
+// atLimit reports whether the limit may forbid every suitable type of the policy, in the given markets.
 func (w *world) atLimit(markets []cloud.Market, wouldDo func(instanceType string) bool) bool {
 	if w.limit() == 0 {
 		return false

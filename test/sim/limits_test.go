@@ -34,7 +34,8 @@ func TestAPassedLimitIsCaught(t *testing.T) {
 		if newScenario(seed).policy["max_vcpus"] == "" {
 			continue
 		}
-		if w := simulate(t, seed, tamper); w.breach != nil && w.breach.rule == keepsLimit {
+		w := simulate(t, seed, tamper)
+		if w.breach != nil && w.breach.rule == keepsLimit {
 			return
 		}
 	}

@@ -12,37 +12,36 @@ import (
 // mishap is something that befalls the pool during the storm.
 type mishap struct {
 	strike func(*world, *dice)
-	// skewsMetric is true if it leaves members that the agent's metric cannot see
-	// for good. A target-value strategy then hunts, whatever the target does.
+	// skewsMetric is true if the mishap leaves members that the Nomad APM's metric never sees. A target-value strategy
+	// then oscillates, whatever the plugin does.
 	skewsMetric bool
-	// ownPoolOnly is true if it takes a tag, a key or a call that a group lacks, or leaves members that a group never
-	// mends.
+	// ownPoolOnly is true if the mishap needs a tag, a key or a call that group mode lacks. It is also true if the
+	// mishap leaves members that an Auto Scaling group never replaces.
 	ownPoolOnly bool
 }
 
 var mishaps = []mishap{
-	spellOf(ec2Down, listingFails),
-	spellOf(nomadDown, allocsUnread),
-	spellOf(templateUnread, subnetsHang, eventsHang, listingSlow),
-	spellOf(allocsHang),
-	spellOf(slowStarts),
-	toNode(func(w *world, n *node, d *dice) { spellOf(nodeUnread(n)).strike(w, d) }),
+	briefTrouble(ec2Down, listingFails),
+	briefTrouble(nomadDown, allocsUnread),
+	briefTrouble(templateUnread, subnetsHang, eventsHang, listingSlow),
+	briefTrouble(allocsHang),
+	briefTrouble(slowStarts),
+	toNode(func(w *world, n *node, d *dice) { briefTrouble(nodeUnread(n)).strike(w, d) }),
 	{strike: func(w *world, d *dice) {
-		if j := oneOf(d, w.jobs...); j != nil {
-			spellOf(jobUnread(j)).strike(w, d)
+		j := oneOf(d, w.jobs...)
+		if j != nil {
+			briefTrouble(jobUnread(j)).strike(w, d)
 		}
 	}},
-	ownPool(spellOf(otherCluster)),
-	spellOf(namespaceHides),
-	spellOf(throttled, throttled, overQuota),
-	spellOf(terminateDenied),
-	spellOf(soldOut("a", "m5.large"), soldOut("b", "m5.large"), soldOut("a", "spot"), soldOut("c", "spot"),
+	ownPool(briefTrouble(otherCluster)),
+	briefTrouble(namespaceHides),
+	briefTrouble(throttled, throttled, overQuota),
+	briefTrouble(terminateDenied),
+	briefTrouble(soldOut("a", "m5.large"), soldOut("b", "m5.large"), soldOut("a", "spot"), soldOut("c", "spot"),
 		subnetFull("subnet-0a1"), subnetFull("subnet-0b1")),
 	{ownPoolOnly: true, strike: func(w *world, d *dice) {
-		w.afflict(
-			oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...))),
-			d.between(3*time.Minute, 30*time.Minute),
-		)
+		t := oneOf(d, nothingJoins, nothingJoinsIn(oneOf(d, allZones...)))
+		w.startTrouble(t, d.between(3*time.Minute, 30*time.Minute))
 	}},
 	{strike: (*world).loseZone},
 	{strike: (*world).partition},
@@ -61,7 +60,8 @@ var mishaps = []mishap{
 	toMember((*world).terminateByHand),
 	ownPool(toMember(func(w *world, i *instance, _ *dice) {
 		w.tell("an operator protects %s from termination", i.ID)
-		i.locked, i.lockedAt = true, w.now
+		i.terminationProtected = true
+		i.protectedSince = w.now
 	})),
 	toNode(func(w *world, n *node, _ *dice) {
 		n.protected = !n.protected
@@ -76,15 +76,18 @@ var mishaps = []mishap{
 	skewing(toNode((*world).operate)),
 }
 
-func spellOf(troubles ...trouble) mishap {
-	return mishap{
-		strike: func(w *world, d *dice) { w.afflict(oneOf(d, troubles...), d.between(10*time.Second, 8*time.Minute)) },
-	}
+// briefTrouble returns a mishap that starts one of the troubles, for up to eight minutes.
+func briefTrouble(troubles ...trouble) mishap {
+	return mishap{strike: func(w *world, d *dice) {
+		w.startTrouble(oneOf(d, troubles...), d.between(10*time.Second, 8*time.Minute))
+	}}
 }
 
+// toMember returns a mishap that strikes a random member.
 func toMember(strike func(*world, *instance, *dice)) mishap {
 	return mishap{strike: func(w *world, d *dice) {
-		if i := oneOf(d, w.members()...); i != nil {
+		i := oneOf(d, w.members()...)
+		if i != nil {
 			strike(w, i, d)
 		}
 	}}
@@ -109,7 +112,9 @@ func skewing(m mishap) mishap {
 }
 
 func (w *world) crashOne(d *dice) {
-	if p := oneOf(d, filter(w.processes, func(p *process) bool { return !p.dead })...); p != nil {
+	live := filter(w.processes, func(p *process) bool { return !p.dead })
+	p := oneOf(d, live...)
+	if p != nil {
 		p.kill("between writes")
 	}
 }
@@ -119,7 +124,7 @@ func (w *world) editSubnets(d *dice) {
 	subnets := filter(allSubnets, func(subnet string) bool { return zoneOf(subnet) != dropped })
 	w.tell("the policy now lists %v", subnets)
 	w.editPolicy("aws_subnet_ids", strings.Join(subnets, ","))
-	w.hindered = w.now
+	w.lastSetback = w.now
 }
 
 // reclaim takes a spot instance back. The notice is best effort.
@@ -134,8 +139,10 @@ func (w *world) takeBack(i *instance, withNotice bool) {
 		return // EC2 takes an instance once.
 	}
 	i.taken = true
-	if w.hindered = w.now; withNotice {
-		i.noticed, i.reclaimed = w.now, true
+	w.lastSetback = w.now
+	if withNotice {
+		i.noticed = w.now
+		i.reclaimed = true
 		i.notice = &cloud.Notice{
 			Instance: i.ID,
 			Imminent: true,
@@ -164,43 +171,44 @@ func (w *world) stopForAWhile(i *instance, d *dice) {
 	w.halt(i)
 	w.after(d.between(time.Minute, 20*time.Minute), func() {
 		if i.State == cloud.Stopped && !w.calm {
-			w.handle(i, "starts")
+			w.noteOperatorChange(i, "starts")
 			w.start(i)
 		}
 	})
 }
 
-func (w *world) handle(i *instance, verb string) {
+func (w *world) noteOperatorChange(i *instance, verb string) {
 	w.tell("an operator %s %s", verb, i.ID)
-	i.handled = w.now
+	i.changedByOperator = w.now
 }
 
 func (w *world) terminateByHand(i *instance, _ *dice) {
-	w.handle(i, "terminates")
+	w.noteOperatorChange(i, "terminates")
 	w.shutDown(i)
 }
 
 func (w *world) release(i *instance, _ *dice) {
-	w.handle(i, "releases")
+	w.noteOperatorChange(i, "releases")
 	w.setTags(i, slices.DeleteFunc(slices.Clone(i.Tags), func(t cloud.Tag) bool { return t.Key == cloud.TagPool }))
 }
 
 func (w *world) adopt(d *dice) {
-	if i := oneOf(
-		d,
-		filter(w.instances, func(i *instance) bool { return !i.has(cloud.TagPool) && !i.State.Gone() })...); i != nil {
-		w.handle(i, "adopts")
+	untagged := filter(w.instances, func(i *instance) bool { return !i.has(cloud.TagPool) && !i.State.Gone() })
+	i := oneOf(d, untagged...)
+	if i != nil {
+		w.noteOperatorChange(i, "adopts")
 		w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagPool, Value: poolName}))
 	}
 }
 
-// retire sets the tag, or gives it another value.
+// retire sets the retire tag, or gives it another value.
 func (w *world) retire(i *instance, d *dice) {
 	value := oneOf(d, "", "", "again", "force")
-	if old, tagged := i.Tags.Lookup(cloud.TagRetire); tagged && (old == value || old == "force") {
+	old, tagged := i.Tags.Lookup(cloud.TagRetire)
+	if tagged && (old == value || old == "force") {
 		return
 	}
-	w.handle(i, "retires ("+value+")")
+	w.noteOperatorChange(i, "retires ("+value+")")
 	i.retired = w.now
 	w.setTags(i, i.Tags.With(cloud.Tag{Key: cloud.TagRetire, Value: value}))
 }
@@ -215,17 +223,17 @@ func (w *world) stopAgents(d *dice) {
 	}
 }
 
-// interfere may have an operator get to a node within moments of the plugin.
+// interfere may have an operator change a node within moments of the plugin.
 func (w *world) interfere(n *node, d *dice, within time.Duration) {
 	if n != nil && d.chance(w.interfering) {
 		w.after(d.between(0, within), func() { w.operate(n, d) })
 	}
 }
 
-// operate has an operator do one of the things that the node's standing allows.
+// operate has an operator cancel a node's drain, start one, or change the node's eligibility.
 func (w *world) operate(n *node, d *dice) {
 	id := n.instance.ID
-	defer func(was int) { n.cordoned = n.cordoned && len(n.history) == was }(len(n.history))
+	changesBefore := len(n.history)
 	switch {
 	case w.calm || n.instance.node != n:
 	case n.draining():
@@ -236,11 +244,17 @@ func (w *world) operate(n *node, d *dice) {
 		n.eligible = eligible
 	case d.chance(0.3):
 		w.tell("an operator drains %s", id)
-		n.held, n.removing, n.cancelled = true, false, time.Time{}
+		n.held = true
+		n.removing = false
+		n.cancelled = time.Time{}
 		w.startDrain(n, d.between(time.Minute, 10*time.Minute), false, nil, nil)
 	default:
 		w.tell("an operator sets the eligibility of %s to %t", id, !n.eligible)
-		n.held, n.removing = n.eligible, false
+		n.held = n.eligible
+		n.removing = false
 		w.setEligible(n, !n.eligible, nil)
+	}
+	if len(n.history) != changesBefore {
+		n.cordoned = false // The operator's change has replaced the plugin's cordon.
 	}
 }

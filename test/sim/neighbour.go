@@ -15,6 +15,7 @@ import (
 // Its drains and terminations are judged as the first pool's are, and its count is not.
 const neighbourName = "spare"
 
+// neighbours reports whether the instance is a member of the second pool.
 func (i *instance) neighbours() bool { return i.Tags.Get(cloud.TagPool) == neighbourName }
 
 // runNeighbour asks for a new count every few minutes of the storm, and only for upkeep after it.
@@ -26,14 +27,16 @@ func (p *process) runNeighbour(target *pool.Pool) {
 		want := -1
 		p.visit(func() {
 			s = p.spec
-			s.Pool, s.DataVolume = neighbourName, cloud.VolumeSettings{}
+			s.Pool = neighbourName
+			s.DataVolume = cloud.VolumeSettings{}
 			if !p.calm {
 				want = newDice(p.seed, uint64(p.since(p.began)/(3*time.Minute)), neighbourName).below(5)
 			}
 		})
 		ctx, cancel := context.WithTimeout(context.Background(), p.interval*3/5)
 		status := target.Status(ctx, s)
-		if cancel(); status.Ready && want >= 0 && want != status.Plan.Count {
+		cancel()
+		if status.Ready && want >= 0 && want != status.Plan.Count {
 			_ = target.Scale(s, want)
 		}
 		select {

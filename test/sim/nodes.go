@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/scaleutils/nomad"
 )
 
@@ -77,15 +79,12 @@ func (w *world) changed(n *node, by *process, events ...eventKind) {
 	w.index++
 	n.modifyIndex = w.index
 	if len(events) > 0 && events[0] != statusEvent {
-		n.history = append(
-			n.history,
-			nomad.Change{
-				Index:  w.index,
-				At:     n.clock(w.now),
-				Cordon: events[0] == eligibilityEvent && !n.eligible,
-				Drain:  events[0] == drainEvent,
-			},
-		)
+		n.history = append(n.history, nomad.Change{
+			Index:  w.index,
+			At:     n.clock(w.now),
+			Cordon: events[0] == eligibilityEvent && !n.eligible,
+			Drain:  events[0] == drainEvent,
+		})
 	}
 	n.view = nil
 	n.changes = append(n.changes, change{w.now, by})
@@ -99,7 +98,8 @@ func (w *world) setStatus(n *node, status nomad.NodeStatus) {
 	if status == nomad.NodeReady || n.status == nomad.NodeReady {
 		n.instance.forgetWhatIsOver()
 	}
-	n.status, n.statusSince = status, w.now.Truncate(time.Second)
+	n.status = status
+	n.statusSince = w.now.Truncate(time.Second)
 	if status == nomad.NodeDown || status == nomad.NodeDisconnected {
 		n.lastMissed = n.statusSince
 	}
@@ -122,15 +122,17 @@ func (w *world) register(i *instance, status nomad.NodeStatus) {
 	w.setStatus(i.node, status)
 }
 
-// heartbeat is a client's first word to the servers, or its first after a silence.
+// heartbeat is a client's first heartbeat after its start, or after it has been cut off.
 func (w *world) heartbeat(i *instance) {
-	switch n := i.node; {
+	n := i.node
+	switch {
 	case !i.reachable():
 	case n == nil:
 		w.register(i, nomad.NodeInitializing)
 		w.after(w.dice("register", i.ID).between(time.Second, 8*time.Second), func() { w.heartbeat(i) })
 	default:
-		if i.joined = true; n.status != nomad.NodeReady {
+		i.joined = true
+		if n.status != nomad.NodeReady {
 			w.setStatus(n, nomad.NodeReady)
 		}
 		for _, a := range n.allocs {
@@ -205,7 +207,7 @@ func (w *world) purge(n *node) {
 	w.after(15*time.Second, func() { w.heartbeat(n.instance) })
 }
 
-// setEligible does nothing, and leaves no event, if the node is so already.
+// setEligible does nothing, and leaves no event, if the node already has that eligibility.
 func (w *world) setEligible(n *node, eligible bool, by *process) {
 	if n.eligible != eligible {
 		n.eligible = eligible
@@ -214,10 +216,8 @@ func (w *world) setEligible(n *node, eligible bool, by *process) {
 }
 
 func (w *world) node(id string) *node {
-	if at := slices.IndexFunc(w.nodes, func(n *node) bool { return n.id == id }); at >= 0 {
-		return w.nodes[at]
-	}
-	return nil
+	n, _ := lo.Find(w.nodes, func(n *node) bool { return n.id == id })
+	return n
 }
 
 // read returns the node as scaleutils/cluster would.
@@ -237,8 +237,12 @@ func (n *node) read() *nomad.Node {
 		Eligible:    n.eligible,
 		Protected:   n.protected,
 		Drain: nomad.Drain{
-			Status: n.drain.status, Started: n.clock(n.drain.started), Updated: n.clock(n.drain.updated),
-			Marker: nomad.ParseMarker(n.drain.meta), ByClient: n.drain.byClient(), Before: n.drain.before,
+			Status:   n.drain.status,
+			Started:  n.clock(n.drain.started),
+			Updated:  n.clock(n.drain.updated),
+			Marker:   nomad.ParseMarker(n.drain.meta),
+			ByClient: n.drain.byClient(),
+			Before:   n.drain.before,
 		},
 		Attributes: map[string]string{
 			nomad.AttrInstanceID: n.instance.ID,
@@ -251,7 +255,9 @@ func (n *node) read() *nomad.Node {
 			NetworkModes: []string{"host"},
 		},
 	}
-	n.view.Meta, n.view.StatusSince, n.view.LastMissed = n.meta, n.clock(n.statusSince), n.clock(n.lastMissed)
+	n.view.Meta = n.meta
+	n.view.StatusSince = n.clock(n.statusSince)
+	n.view.LastMissed = n.clock(n.lastMissed)
 	n.view.HostVolumes = n.instance.hostVolumes(n.hasVolumes)
 	if n.draining() {
 		n.view.Drain.Deadline = n.clock(n.drain.deadline)
@@ -261,9 +267,10 @@ func (n *node) read() *nomad.Node {
 	return n.view
 }
 
+// superseded reports whether a change of eligibility has followed the last drain, or the drain's events are gone.
 func (n *node) superseded() bool {
-	telling := filter(n.events, func(e eventKind) bool { return e != statusEvent })
-	return len(telling) == 0 || telling[len(telling)-1] == eligibilityEvent
+	relevant := filter(n.events, func(e eventKind) bool { return e != statusEvent })
+	return len(relevant) == 0 || relevant[len(relevant)-1] == eligibilityEvent
 }
 
 // clock returns an instant as Nomad's clock shows it.

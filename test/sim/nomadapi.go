@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +20,8 @@ type nomadAPI struct{ *process }
 func (c nomadAPI) Nodes(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
 	return c.listNodes(ctx, "list nodes", func() {
 		if maxAge == 0 {
-			c.listedNodes, c.misled = c.now, false
+			c.listedNodes = c.now
+			c.readWrongCluster = false
 		}
 	})
 }
@@ -39,7 +39,8 @@ func (c nomadAPI) listNodes(ctx context.Context, op string, note func()) (nodes 
 		note()
 		nodes = make([]*nomad.Node, len(c.nodes))
 		for i, n := range c.nodes {
-			if nodes[i] = n.read(); c.suffers(nodeUnread(n)) {
+			nodes[i] = n.read()
+			if c.suffers(nodeUnread(n)) {
 				nodes[i] = stub(nodes[i], nodes[i].Attributes)
 			}
 		}
@@ -51,8 +52,10 @@ func (c nomadAPI) listNodes(ctx context.Context, op string, note func()) (nodes 
 
 func (c nomadAPI) Node(ctx context.Context, id string) (read *nomad.Node, err error) {
 	err = c.read(ctx, call{"read", id, nomadDown}, func(*dice) error {
-		if n := c.node(id); n != nil {
-			read, c.readNode[id] = n.read(), c.now
+		n := c.node(id)
+		if n != nil {
+			read = n.read()
+			c.readNode[id] = c.now
 			return c.failsDuring(nodeUnread(n))
 		}
 		return nil
@@ -76,16 +79,18 @@ func (c nomadAPI) Work(ctx context.Context) (nodes []*nomad.Node, work *nomad.Wo
 	if err := c.hangDuring(ctx, allocsHang); err != nil {
 		return nil, nil, err
 	}
-	var first sight
-	if nodes, err = c.listNodes(ctx, "list nodes for work", func() { first = c.sightNow() }); err != nil {
+	var first ordinalsView
+	nodes, err = c.listNodes(ctx, "list nodes for work", func() { first = c.viewOrdinals() })
+	if err != nil {
 		return nil, nil, err
 	}
 	err = c.read(ctx, call{"list allocations", "", nomadDown}, func(*dice) error {
 		if c.suffers(allocsUnread) {
 			return errNoAnswer
 		}
-		work, c.survey = c.work(nodes), c.surveyRoom(nodes)
-		c.sight = first.until(c.sightNow())
+		work = c.work(nodes)
+		c.roomSnapshot = c.snapshotRoom(nodes)
+		c.ordinalsView = first.until(c.viewOrdinals())
 		return nil
 	})
 	if err != nil {
@@ -103,8 +108,8 @@ func (c nomadAPI) WorkAndProtectors(ctx context.Context) ([]*nomad.Node, *nomad.
 	return nodes, work, protectors, err
 }
 
-// WorkOn gives no more than it promises: the nodes' allocations, what replaced them, and
-// the rest of each service that has yet to leave them.
+// WorkOn returns no more than its contract promises: the nodes' allocations, their replacements, and the other
+// allocations of each service that is on the nodes.
 func (c nomadAPI) WorkOn(ctx context.Context, nodes []*nomad.Node) (work *nomad.Work, err error) {
 	err = c.read(ctx, call{"read allocations", "", nomadDown}, func(*dice) error {
 		work = c.work(nodes)
@@ -112,13 +117,13 @@ func (c nomadAPI) WorkOn(ctx context.Context, nodes []*nomad.Node) (work *nomad.
 		next, moving := map[string]bool{}, map[nomad.JobID]bool{}
 		for _, a := range work.Allocs {
 			if work.Only[a.Node] {
-				next[a.Next], moving[a.Group.Job] = true, moving[a.Group.Job] || a.JobType == nomad.Service
+				next[a.Next] = true
+				moving[a.Group.Job] = moving[a.Group.Job] || a.JobType == nomad.Service
 			}
 		}
-		work.Allocs = filter(
-			work.Allocs,
-			func(a *nomad.Alloc) bool { return work.Only[a.Node] || next[a.ID] || moving[a.Group.Job] },
-		)
+		work.Allocs = filter(work.Allocs, func(a *nomad.Alloc) bool {
+			return work.Only[a.Node] || next[a.ID] || moving[a.Group.Job]
+		})
 		return c.failsDuring(allocsUnread)
 	})
 	if err != nil {
@@ -127,14 +132,16 @@ func (c nomadAPI) WorkOn(ctx context.Context, nodes []*nomad.Node) (work *nomad.
 	return work, nil
 }
 
-// Outline does not notice a hidden namespace, and knows no more of a node's finished allocations than it must.
+// Outline returns no more than its contract promises. It does not notice a hidden namespace, and it leaves out
+// the allocations that have completed or failed.
 func (c nomadAPI) Outline(ctx context.Context) (work *nomad.Work, err error) {
 	if err := c.hangDuring(ctx, allocsHang); err != nil {
 		return nil, err
 	}
 	err = c.read(ctx, call{"outline", "", nomadDown}, func(*dice) error {
 		work = c.work(nil)
-		work.Hidden, work.Index = "", 0
+		work.Hidden = ""
+		work.Index = 0
 		return c.failsDuring(allocsUnread)
 	})
 	return work, err
@@ -148,10 +155,13 @@ func (c nomadAPI) RanOn(ctx context.Context, since map[string]uint64) (work *nom
 				return a.JobType == nomad.Batch && a.Status == nomad.AllocComplete &&
 					a.ID > fmt.Sprintf("%05d", since[n.id])
 			})
-			if last, found := lo.Last(ran); found {
-				ghost := last.Alloc
-				ghost.Status, ghost.Stopping = nomad.AllocRunning, false
-				work.Allocs, work.Jobs[last.job.id] = append(work.Allocs, &ghost), last.job.read()
+			last, found := lo.Last(ran)
+			if found {
+				asItRan := last.Alloc
+				asItRan.Status = nomad.AllocRunning
+				asItRan.Stopping = false
+				work.Allocs = append(work.Allocs, &asItRan)
+				work.Jobs[last.job.id] = last.job.read()
 			}
 		}
 		return c.failsDuring(allocsUnread)
@@ -175,30 +185,36 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 		if c.suffers(jobUnread(j)) {
 			work.Unread = lo.Assign(work.Unread, map[nomad.JobID]string{j.id: errNoAnswer.Error()})
 			if j.blocked > 0 && visible(j) {
-				work.Queued = append(work.Queued, nomad.Queued{Group: j.group(), Count: j.blocked})
+				work.Queued = append(work.Queued, nomad.Queued{Group: j.taskGroup(), Count: j.blocked})
 			}
 		} else if visible(j) && !j.purged {
 			work.Jobs[j.id] = j.read()
 			if j.deployment != nil {
-				work.Deployments[j.group()] = j.readDeployment()
+				work.Deployments[j.taskGroup()] = j.readDeployment()
 			}
 			if j.blocked > 0 {
-				work.Queued = append(
-					work.Queued,
-					nomad.Queued{Group: j.group(), Count: j.blocked, Since: j.blockedSince, Began: j.blockedAt},
-				)
+				work.Queued = append(work.Queued, nomad.Queued{
+					Group: j.taskGroup(),
+					Count: j.blocked,
+					Since: j.blockedSince,
+					Began: j.blockedAt,
+				})
 			}
 		}
 	}
 	allocs, leaving := c.allocsToList(nodes)
 	rows := make([]nomad.Alloc, len(allocs))
 	for i, a := range allocs {
-		if rows[i] = a.Alloc; leaving[a.Node] {
-			rows[i].StopTime, rows[i].Protected, rows[i].Writes = a.job.stopTime, a.job.protected, a.writes()
+		rows[i] = a.Alloc
+		if leaving[a.Node] {
+			rows[i].StopTime = a.job.stopTime
+			rows[i].Protected = a.job.protected
+			rows[i].Writes = a.writes()
 		} else {
 			rows[i].TasksRunning = false
 		}
-		rows[i].Created, rows[i].Modified = a.node.clock(a.Created), a.node.clock(a.Modified)
+		rows[i].Created = a.node.clock(a.Created)
+		rows[i].Modified = a.node.clock(a.Modified)
 		if visible(a.job) {
 			work.Allocs = append(work.Allocs, &rows[i])
 		}
@@ -211,7 +227,8 @@ func (c nomadAPI) work(nodes []*nomad.Node) *nomad.Work {
 func (c nomadAPI) allocsToList(nodes []*nomad.Node) (allocs []*alloc, leaving map[string]bool) {
 	leaving = map[string]bool{}
 	for _, n := range nodes {
-		if _, ok := n.Removal(); ok {
+		_, ok := n.Removal()
+		if ok {
 			leaving[n.ID] = true
 		}
 	}
@@ -228,104 +245,4 @@ func (c nomadAPI) allocsToList(nodes []*nomad.Node) (allocs []*alloc, leaving ma
 	}
 	slices.SortFunc(allocs, func(a, b *alloc) int { return strings.Compare(a.ID, b.ID) })
 	return slices.Compact(allocs), leaving
-}
-
-func (c nomadAPI) writeNode(ctx context.Context, op, id string, apply func(*node) error) error {
-	return c.write(ctx, call{op, id, nomadDown}, func() error {
-		if n := c.node(id); n != nil {
-			return apply(n)
-		}
-		return errNoNode
-	})
-}
-
-var errNoNode = errors.New("node not found")
-
-func (c nomadAPI) Drain(ctx context.Context, id string, timeout time.Duration, marker nomad.Marker) error {
-	return c.writeNode(ctx, "drain", id, func(n *node) error {
-		c.tell("%s drains %s within %s (%s %s)", c.process, n.instance.ID, timeout, marker.Reason, marker.Undone)
-		c.judgeDrain(n, timeout, marker)
-		c.startDrain(n, timeout, marker.IgnoreSystemJobs, marker.Meta(), c.process)
-		c.interfere(n, c.dice("interfere", id), 40*time.Second)
-		if d := c.dice("outage", id); d.chance(c.outage) && c.agentsBack.IsZero() {
-			c.after(d.between(0, 20*time.Second), func() { c.stopAgents(d) })
-		}
-		return nil
-	})
-}
-
-func (c nomadAPI) CancelDrain(ctx context.Context, id string, marker nomad.Marker) error {
-	return c.writeNode(ctx, "cancel", id, func(n *node) error {
-		if n.draining() {
-			c.tell("%s cancels the drain of %s (%s)", c.process, n.instance.ID, marker.Undone)
-			c.judgeUndoing(n, marker.Cordoned)
-			c.endDrain(n, nomad.DrainCanceled, marker.Meta(), c.process)
-		}
-		return nil
-	})
-}
-
-func (c nomadAPI) MarkEligible(ctx context.Context, id string) error {
-	return c.writeNode(ctx, "restore", id, func(n *node) error {
-		if n.draining() {
-			return errors.New("can not set node's scheduling eligibility to eligible while it is draining")
-		}
-		if !n.eligible {
-			c.tell("%s makes %s eligible", c.process, n.instance.ID)
-			c.judgeUndoing(n, false)
-			c.setEligible(n, true, c.process)
-		}
-		return nil
-	})
-}
-
-func (c nomadAPI) Purge(ctx context.Context, id string) error {
-	err := c.writeNode(ctx, "purge", id, func(n *node) error {
-		c.tell("%s purges %s", c.process, n.instance.ID)
-		c.judgePurge(n)
-		c.purge(n)
-		return nil
-	})
-	if errors.Is(err, errNoNode) {
-		return nil
-	}
-	return err
-}
-
-// emptyCluster is a Nomad cluster that knows nothing of the pool.
-type emptyCluster struct{ nomadAPI }
-
-func (c emptyCluster) Nodes(_ context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
-	c.visit(func() { c.misled = c.misled || maxAge == 0 })
-	return nil, nil
-}
-
-func (c emptyCluster) NodeList(ctx context.Context, maxAge time.Duration) ([]*nomad.Node, error) {
-	return c.Nodes(ctx, maxAge)
-}
-
-func (emptyCluster) WorkOn(context.Context, []*nomad.Node) (*nomad.Work, error) {
-	return &nomad.Work{}, nil
-}
-func (emptyCluster) Protectors(context.Context, time.Duration) (*nomad.Protectors, error) {
-	return &nomad.Protectors{}, nil
-}
-
-func (emptyCluster) JobStandings(
-	_ context.Context,
-	ids []nomad.JobID,
-	_ time.Duration,
-) map[nomad.JobID]nomad.JobStanding {
-	return lo.SliceToMap(ids, func(id nomad.JobID) (nomad.JobID, nomad.JobStanding) { return id, nomad.JobGone })
-}
-
-func (emptyCluster) Outline(context.Context) (*nomad.Work, error) { return &nomad.Work{}, nil }
-
-func (emptyCluster) Node(context.Context, string) (*nomad.Node, error) { return nil, nil }
-func (emptyCluster) Work(context.Context) ([]*nomad.Node, *nomad.Work, error) {
-	return nil, &nomad.Work{}, nil
-}
-
-func (emptyCluster) WorkAndProtectors(context.Context) ([]*nomad.Node, *nomad.Work, *nomad.Protectors, error) {
-	return nil, &nomad.Work{}, &nomad.Protectors{}, nil
 }

@@ -16,7 +16,8 @@ type operator struct {
 	templateTags, groupTags cloud.Tags
 }
 
-// takeOrders decides which commands an operator runs. Its dice are its own, so it changes nothing else of a seed.
+// takeOrders decides which commands an operator runs. It has a random stream of its own, so it changes nothing else in
+// a seed.
 func (s *scenario) takeOrders() {
 	d := newDice(s.seed, 0, "orders")
 	s.pauses = d.chance(0.25)
@@ -87,7 +88,7 @@ func (w *world) writeOrders(d *dice, command string, orders cloud.Orders) {
 	for _, i := range w.members() {
 		w.setTags(i, i.Tags.With(orders.Tag()))
 	}
-	// An operator who could tag the template once can do so again.
+	// An empty pool has only its template to carry the orders. Once the template has them, every command updates it.
 	if len(w.members()) == 0 || len(w.templateTags) > 0 || d.chance(0.3) {
 		orders.Cluster = w.servers.Mark()
 		w.templateTags = cloud.Tags{{Key: cloud.TemplateOrdersKey(poolName), Value: orders.Tag().Value}}
@@ -101,11 +102,11 @@ func (w *world) tagGroup(tag cloud.Tag) {
 
 // orderOut releases a member by order. In a group it may retire the member instead.
 func (w *world) orderOut(i *instance, d *dice) {
-	if i.toGo() {
+	if i.orderedOut() {
 		return
 	}
 	order := cloud.Retirement{Release: !w.grouped || d.chance(0.5)}
-	w.handle(i, "orders out")
+	w.noteOperatorChange(i, "orders out")
 	w.tell("the order for %s is %+v", i.ID, order)
 	i.retired = w.now
 	if order.Release {
@@ -120,8 +121,10 @@ func (w *world) orderOut(i *instance, d *dice) {
 	}
 }
 
-// toGo reports whether an operator has retired the instance, or has ordered its release.
-func (i *instance) toGo() bool { return i.has(cloud.TagRetire) || i.Tags.Get(cloud.TagRelease) != "" }
+// orderedOut reports whether an operator has retired the instance, or has ordered its release.
+func (i *instance) orderedOut() bool {
+	return i.has(cloud.TagRetire) || i.Tags.Get(cloud.TagRelease) != ""
+}
 
 func emptiesPoolTag(tags cloud.Tags) bool {
 	pool, written := tags.Lookup(cloud.TagPool)

@@ -30,23 +30,15 @@ func TestADisobeyedOrderIsCaught(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(sabotageSeeds) {
-				if !c.suits(newScenario(seed)) {
-					continue
-				}
-				if w := simulate(t, seed, c.tamper); w.breach != nil && w.breach.rule == c.want {
-					t.Logf("seed %d: %s", seed, w.breach.text)
-					return
-				}
-			}
-			t.Errorf("no seed breaks %q", c.want)
+			findBreach(t, c.suits, c.tamper, c.want)
 		})
 	}
 }
 
 func seesOrders(edit func(*cloud.Orders)) tampering {
 	return seesInstances(func(i *cloud.Instance) {
-		if orders := i.Tags.Orders(); !orders.Given.IsZero() {
+		orders := i.Tags.Orders()
+		if !orders.Given.IsZero() {
 			edit(&orders)
 			i.Tags = i.Tags.With(orders.Tag())
 		}

@@ -18,9 +18,12 @@ func (w *world) makeTwin() {
 		seed++ // That seed would have a group.
 	}
 	s := newScenario(seed)
-	s.firstSerial, s.policy["aws_tags"] = 5000, "env=staging"
+	s.firstSerial = 5000
+	s.policy["aws_tags"] = "env=staging"
 	w.twin = newWorld(s)
-	w.twin.twin, w.twin.mu, w.twin.launches = w, w.mu, w.launches
+	w.twin.twin = w
+	w.twin.mu = w.mu
+	w.twin.launches = w.launches
 }
 
 // inAccount returns the instances of both clusters.
@@ -51,13 +54,15 @@ func (w *world) addServer() {
 
 // replaceServers replaces each server in turn. Nomad lists one that has left for a day, unless an operator prunes it.
 func (w *world) replaceServers(d *dice) {
-	pace, pruned := d.between(2*time.Minute, 6*time.Minute), d.chance(0.5)
+	pace := d.between(2*time.Minute, 6*time.Minute)
+	pruned := d.chance(0.5)
 	for n := range 3 {
 		w.after(time.Duration(n)*pace, w.addServer)
 		w.after(time.Duration(n)*pace+pace/2, func() {
 			oldest := w.servers.Current[0]
 			w.tell("the server %s leaves (pruned: %t)", oldest, pruned)
-			if w.servers.Current = w.servers.Current[1:]; !pruned {
+			w.servers.Current = w.servers.Current[1:]
+			if !pruned {
 				w.servers.Former = append(slices.Clone(w.servers.Former), oldest)
 			}
 			for _, i := range w.instances {
@@ -75,13 +80,14 @@ func (w *world) checkMark(i *instance) {
 	i.orphan = i.has(cloud.TagCluster) && !w.servers.MatchesMark(i.Tags.Get(cloud.TagCluster))
 }
 
-// checkVolumeMark is for each server that leaves. A plugin needs a member that serves, and a sight of the pool, to
-// renew a mark.
+// checkVolumeMark notes whether a server's leaving has outdated a volume's cluster tag, with no fault of the plugin's.
+// To renew the tag, the plugin has to see the pool, and the pool has to have a member that serves.
 func (w *world) checkVolumeMark(v *disk, span time.Duration) {
-	watching := slices.ContainsFunc(w.processes, func(p *process) bool { return !p.dead && p.seesThePool(span) })
-	staffed := slices.ContainsFunc(w.members(), func(i *instance) bool { return i.steadySince(w.now.Add(-span)) })
-	if mark := v.Tags.Get(cloud.TagCluster); mark != "" && !w.servers.MatchesMark(mark) && (!watching || !staffed) {
-		v.neglected = true
+	hasMember := slices.ContainsFunc(w.members(), func(i *instance) bool { return i.steadySince(w.now.Add(-span)) })
+	couldRenew := w.watchedFor(span) && hasMember
+	mark := v.Tags.Get(cloud.TagCluster)
+	if mark != "" && !w.servers.MatchesMark(mark) && !couldRenew {
+		v.markOutdated = true
 	}
 }
 
@@ -93,10 +99,4 @@ func (c nomadAPI) Servers(ctx context.Context) (servers nomad.Servers, err error
 		return nil
 	})
 	return servers, err
-}
-
-func (emptyCluster) Origin() string { return "wrong" }
-
-func (emptyCluster) Servers(context.Context) (nomad.Servers, error) {
-	return nomad.Servers{Current: []string{"ffffffff-server"}}, nil
 }

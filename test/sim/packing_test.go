@@ -60,12 +60,13 @@ func (p *packer) worthOf(t *testing.T, rates []rate, work map[nomad.Resources]in
 		worths := highestWorths(t, fillings, prices, work)
 		known := len(fillings)
 		for _, r := range rates {
-			if best := richestFilling(r.size, worths); best.worth(worths) > r.price*(1+1e-6) {
+			best := richestFilling(r.size, worths)
+			if best.worth(worths) > r.price*(1+1e-6) {
 				fillings = append(fillings, best)
 			}
 		}
 		if len(fillings) == known {
-			p.fillings = lo.Filter(fillings, func(f filling, _ int) bool { return f.worth(worths) > 0.995*prices[f.size] })
+			p.fillings = filter(fillings, func(f filling) bool { return f.worth(worths) > 0.995*prices[f.size] })
 			p.fillings = p.fillings[max(0, len(p.fillings)-2*len(work)):]
 			return filling{counts: work}.worth(worths)
 		}
@@ -79,11 +80,17 @@ func sortedSizes[V any](bySize map[nomad.Resources]V) []nomad.Resources {
 }
 
 // highestWorths makes the work worth the most, while no filling is worth more than its instance's price.
-func highestWorths(t *testing.T, fillings []filling, prices map[nomad.Resources]float64, work map[nomad.Resources]int) map[nomad.Resources]float64 {
+func highestWorths(
+	t *testing.T,
+	fillings []filling,
+	prices map[nomad.Resources]float64,
+	work map[nomad.Resources]int,
+) map[nomad.Resources]float64 {
 	sizes := sortedSizes(work)
 	// Each filling has a row, and a column for what its worth leaves of the price.
 	columns := len(sizes) + len(fillings)
-	objective, rows := make([]float64, columns), mat.NewDense(len(fillings), columns, nil)
+	objective := make([]float64, columns)
+	rows := mat.NewDense(len(fillings), columns, nil)
 	var limits []float64
 	var slacks []int
 	for row, f := range fillings {
@@ -117,7 +124,8 @@ func richestFilling(room nomad.Resources, worths map[nomad.Resources]float64) fi
 		cpu, memory, worth := size.CPU/cpuStep, size.MemoryMB/memoryStep, worths[size]
 		for row := cpu; row < rows; row++ {
 			for column := memory; column < columns; column++ {
-				if with := cells[(row-cpu)*columns+column-memory].worth + worth; with > cells[row*columns+column].worth {
+				with := cells[(row-cpu)*columns+column-memory].worth + worth
+				if with > cells[row*columns+column].worth {
 					cells[row*columns+column] = cell{with, size}
 				}
 			}

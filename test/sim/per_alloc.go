@@ -22,7 +22,7 @@ func (w *world) stopHighIndexes(j *job) {
 	}
 }
 
-// dataJobs returns those with per_alloc that have not been stopped.
+// dataJobs returns the jobs with per_alloc that have not been stopped.
 func (w *world) dataJobs() []*job {
 	return filter(w.jobs, func(j *job) bool { return j.mount.perAlloc && !j.purged })
 }

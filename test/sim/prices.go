@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"time"
 
@@ -20,11 +19,12 @@ var listPrices = map[string]float64{
 	"m5.xlarge": 0.192,
 }
 
-// mindCost gives a policy the keys about cost.
-func (s *scenario) mindCost(d *dice) {
-	if s.policy["consolidate"] = strconv.FormatBool(d.chance(0.8)); d.chance(0.6) {
+// addCostKeys gives a policy the keys about cost.
+func (s *scenario) addCostKeys(d *dice) {
+	s.policy["consolidate"] = strconv.FormatBool(d.chance(0.8))
+	if d.chance(0.6) {
 		s.policy["aws_capacity_types"] = "spot,on-demand"
-		s.mishaps = append(s.mishaps, spellOf(soldOut("a", "spot"), soldOut("b", "spot"), soldOut("c", "spot")))
+		s.mishaps = append(s.mishaps, briefTrouble(soldOut("a", "spot"), soldOut("b", "spot"), soldOut("c", "spot")))
 	}
 	if d.chance(0.4) {
 		s.policy["aws_on_demand_base"] = oneOf(d, "1", "2", "4")
@@ -37,7 +37,8 @@ func (s *scenario) mindCost(d *dice) {
 	}
 }
 
-// priceOf is what an offer costs now. Spot moves every twenty minutes, in the calm too, between 30 and 50 per cent.
+// priceOf returns what an offer costs now. A spot price is 30 to 50 per cent of the list price. It moves every twenty
+// minutes, in the calm too.
 func (w *world) priceOf(o cloud.Offer) float64 {
 	if o.Market == cloud.OnDemand {
 		return listPrices[o.Type]
@@ -53,7 +54,7 @@ func (w *world) priceOf(o cloud.Offer) float64 {
 func (p *process) readPrices(ctx context.Context, op string, look func()) error {
 	return p.read(ctx, call{op, "", ec2Down}, func(*dice) error {
 		if p.olderRole {
-			return &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
+			return errDenied
 		}
 		look()
 		return nil
@@ -80,52 +81,4 @@ func (pricingAPI) Currency() string { return "USD" }
 func (p pricingAPI) OnDemand(ctx context.Context, types []string) (prices map[string]float64, err error) {
 	err = p.readPrices(ctx, "read prices", func() { prices = lo.PickByKeys(listPrices, types) })
 	return prices, err
-}
-
-// judgeSwap is for the successor that a consolidation launches.
-func (p *process) judgeSwap(l cloud.Launch, old *instance) {
-	p.seen["consolidation from "+string(old.Market)+" to "+string(l.Market)]++
-	for _, t := range l.Types {
-		shrinks := !old.size().Within(sizeOf(t))
-		switch {
-		case shrinks && !p.ownMetric, !shrinks && old.Market == cloud.Spot:
-			p.breaks(
-				savesMoney,
-				old.ID,
-				"%s offers %s %s for %s, which is %s %s",
-				p,
-				l.Market,
-				t,
-				old.ID,
-				old.Market,
-				old.Type,
-			)
-		case l.Market == cloud.OnDemand && listPrices[t] > 0.9*listPrices[old.Type]:
-			p.breaks(savesMoney, old.ID, "%s offers %s for %s, which saves less than a tenth", p, t, old.ID)
-		}
-	}
-}
-
-// judgeCostLeft is for a pool that has settled, with nothing in the way of a replacement.
-func (p *process) judgeCostLeft() {
-	counted := p.counted()
-	onDemand, base := count(
-		counted,
-		func(i *instance) bool { return i.Market == cloud.OnDemand },
-	), min(
-		p.spec.OnDemandBase,
-		len(counted),
-	)
-	if onDemand < base {
-		p.breaks(savesMoney, "", "%d of %d instances stay on-demand, below aws_on_demand_base", onDemand, len(counted))
-	}
-	listed := !slices.ContainsFunc(
-		counted,
-		func(i *instance) bool { return !p.lists(i.Zone) || i.Source.Template != templateID },
-	)
-	if p.spec.Consolidate && p.spec.Markets[0] == cloud.Spot && listed {
-		if p.seen["ends on spot but for the base"]++; onDemand > base {
-			p.breaks(savesMoney, "", "%d instances stay on-demand, where %d need to", onDemand, base)
-		}
-	}
 }

@@ -3,13 +3,9 @@ package sim
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
-	"aws-ec2/cloud"
 	"aws-ec2/plugin/pool"
 	"aws-ec2/plugin/pool/client"
 )
@@ -21,7 +17,6 @@ var (
 	errKilled    = errors.New("the process is dead")
 	errNoAnswer  = errors.New("no answer")
 	errLostReply = errors.New("connection reset")
-	errThrottled = &cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded", Message: "so says EC2"}
 )
 
 // process is one life of one copy of the plugin.
@@ -38,26 +33,33 @@ type process struct {
 	// status and scaleErr are the last answers to the agent.
 	status   pool.Status
 	scaleErr error
-	// needed is the metric's last answer, and doubt is its last error, or nil.
+	// needed is the metric's last answer.
 	needed int
-	doubt  error
+	// metricErr is the error of the last query of the metric, or nil.
+	metricErr error
 	// lastCount is when Status last had a count.
 	lastCount time.Time
 
 	knowledge
-	// owed are the deeds and refusals for which it has yet to log a reason.
+	// owed has the instances and refusals about which the process has yet to log a reason, and since when.
 	owed map[string]time.Time
 	// failing are the instances for which it has logged a failed step.
 	failing map[string]bool
-	// saidLocked are those that it has logged as protected from termination.
-	saidLocked map[string]bool
+	// loggedProtected has the instances that the process has logged as protected from termination.
+	loggedProtected map[string]bool
 }
 
 func newProcess(w *world, name string) *process {
 	return &process{
-		world: w, name: name, born: time.Now(), died: make(chan struct{}), scaling: -1,
-		knowledge: knowledge{readNode: map[string]time.Time{}, sentBefore: map[string]bool{}},
-		owed:      map[string]time.Time{}, failing: map[string]bool{}, saidLocked: map[string]bool{},
+		world:           w,
+		name:            name,
+		born:            time.Now(),
+		died:            make(chan struct{}),
+		scaling:         -1,
+		knowledge:       knowledge{readNode: map[string]time.Time{}, sentBefore: map[string]bool{}},
+		owed:            map[string]time.Time{},
+		failing:         map[string]bool{},
+		loggedProtected: map[string]bool{},
 	}
 }
 
@@ -66,7 +68,8 @@ func (p *process) String() string { return p.name }
 func (p *process) kill(when string) {
 	if !p.dead {
 		p.tell("%s is killed %s", p, when)
-		p.dead, p.lastFault = true, p.now
+		p.dead = true
+		p.lastFault = p.now
 		close(p.died)
 	}
 }
@@ -74,7 +77,8 @@ func (p *process) kill(when string) {
 // catchPanic turns a panic in one of the agent's calls into a verdict. Otherwise the process's other goroutines would
 // run for ever.
 func (p *process) catchPanic() {
-	if caught := recover(); caught != nil {
+	caught := recover()
+	if caught != nil {
 		stack := debug.Stack()
 		p.visit(func() {
 			p.breaks(neverPanics, "", "%v\n%s", caught, stack)
@@ -87,7 +91,7 @@ func (p *process) clients() client.Set {
 	c := client.Set{
 		Cloud:     ec2API{p},
 		Volumes:   ebsAPI{p},
-		Groups:    groupAPI{p},
+		Groups:    asgAPI{p},
 		Pricing:   pricingAPI{p},
 		Catalog:   catalogAPI{p},
 		Balancers: balancerAPI{p},
@@ -140,7 +144,9 @@ func (p *process) read(ctx context.Context, c call, look func(*dice) error) (err
 	var latency time.Duration
 	p.visit(func() {
 		d := p.dice(p.name, c.op, c.subject)
-		if latency, err = p.latency(d), p.fault(c, d); err == nil {
+		latency = p.latency(d)
+		err = p.fault(c, d)
+		if err == nil {
 			err = look(d)
 		} else if p.dead {
 			latency = 0 // What a dead process was about to do must not delay its next life.
@@ -150,7 +156,7 @@ func (p *process) read(ctx context.Context, c call, look func(*dice) error) (err
 	return errors.Join(err, ctx.Err())
 }
 
-// write changes the world. The process can die on either side of that.
+// write changes the world. The process can die just before the change, or just after it.
 func (p *process) write(ctx context.Context, c call, apply func() error) (err error) {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -169,11 +175,13 @@ func (p *process) write(ctx context.Context, c call, apply func() error) (err er
 			p.seen["crash before "+c.op]++
 			p.kill("before " + c.op)
 		}
-		if err = p.fault(c, d); err != nil {
+		err = p.fault(c, d)
+		if err != nil {
 			p.tell("%s fails to %s %s: %v", p, c.op, c.subject, err)
 			return
 		}
-		if err = apply(); !errors.Is(err, errAllLocked) {
+		err = apply()
+		if !errors.Is(err, errAllProtected) {
 			p.lastWrite = p.now
 		}
 		if d.chance(p.crash/2) || p.writes == p.crashAfter {
@@ -187,37 +195,4 @@ func (p *process) write(ctx context.Context, c call, apply func() error) (err er
 	})
 	time.Sleep(latency)
 	return err
-}
-
-// journal is the process's log.
-type journal struct {
-	hclog.Logger
-	p *process
-}
-
-func (j journal) Log(_ hclog.Level, message string, fields ...any) { j.note(message, fields) }
-func (j journal) Debug(message string, fields ...any)              { j.note(message, fields) }
-func (j journal) Warn(message string, fields ...any)               { j.note(message, fields) }
-func (j journal) Error(message string, fields ...any)              { j.note(message, fields) }
-
-func (j journal) note(message string, fields logFields) {
-	j.p.visit(func() {
-		if j.p.dead || fields.get("keys") != "" {
-			return
-		}
-		j.p.tell("%s logs %q %v", j.p, message, fields)
-		j.p.judgeLog(fields)
-	})
-}
-
-// logFields are keys and values in turn.
-type logFields []any
-
-func (f logFields) get(key string) string {
-	for i := 0; i+1 < len(f); i += 2 {
-		if f[i] == key {
-			return fmt.Sprint(f[i+1])
-		}
-	}
-	return ""
 }

@@ -29,49 +29,58 @@ type scenario struct {
 	storm  time.Duration
 
 	interval, cooldown time.Duration
-	// rivalFor is how long a second copy of the plugin is live.
-	rivalFor time.Duration
-	// target is the share of CPU that a closed loop aims for; 0 is an open loop.
+	// secondCopyFor is how long a second copy of the plugin is live.
+	secondCopyFor time.Duration
+	// target is the share of CPU that a closed loop aims for. It is 0 in an open loop.
 	target float64
-	// metricIgnoresDrains is node_filter_ignore_drain and _init in the APM's config.
+	// metricIgnoresDrains stands for node_filter_ignore_drain and node_filter_ignore_init in the APM's config.
 	metricIgnoresDrains bool
-	// watchesMemory gives that loop a second check, for memory.
+	// watchesMemory gives a closed loop a second check, for memory.
 	watchesMemory bool
 
-	// ownMetric is true for a loop that the plugin's metric closes. olderRole lacks the right to describe types.
-	ownMetric, olderRole bool
-	// most is the policy's max under that metric.
-	most int
-	// targetGroups are those of a pool behind a load balancer. Each has that delay.
+	// ownMetric is true if the policy follows the plugin's metric, needed_nodes.
+	ownMetric bool
+	// policyMax is the policy's max under needed_nodes.
+	policyMax int
+	// olderRole is true if the IAM role lacks the optional permissions, such as those for types and prices.
+	olderRole bool
+	// targetGroups is empty unless the pool is behind a load balancer.
 	targetGroups []targetGroup
-	delay        time.Duration
-	// grouped is true in group mode, and hooked if the plugin serves a termination hook there.
-	grouped, hooked bool
+	// deregistrationDelay is that of each target group.
+	deregistrationDelay time.Duration
+	// grouped is true in group mode.
+	grouped bool
+	// hooked is true if the plugin serves the Auto Scaling group's termination hook.
+	hooked bool
+	// spread is true if Nomad's scheduler spreads allocations, and false if it packs them.
+	spread bool
 	// neighbour is true if each process runs a second pool.
-	spread, neighbour bool
-	// deploys is true if operators deploy new versions of services, and
-	// drainOnShutdown if clients drain their own nodes as they stop.
-	deploys, drainOnShutdown bool
-	// twinned is true if another cluster has a pool of the same name and template. The twin's instances are numbered
-	// from firstSerial.
-	twinned     bool
+	neighbour bool
+	// deploys is true if operators deploy new versions of services.
+	deploys bool
+	// drainOnShutdown is true if clients drain their own nodes as they stop.
+	drainOnShutdown bool
+	// twinned is true if another cluster, the twin, has a pool of the same name and template.
+	twinned bool
+	// firstSerial is the number in the ID of the first instance. It keeps a twin's IDs distinct.
 	firstSerial int
-	// upgraded is true if an earlier release launched the pool's first instances, which therefore have no mark.
+	// upgraded is true if an earlier release launched the pool's first instances. Those have no cluster tag.
 	upgraded bool
 	// volumes is true if nodes have host volumes.
 	volumes bool
 	// stateful is true if each ordinal has a data volume.
 	stateful bool
-	// pauses is true if an operator runs pause, resume and retry.
-	// releases is true if one runs release, and in a group also retire.
-	pauses, releases bool
+	// pauses is true if an operator runs the commands pause, resume and retry.
+	pauses bool
+	// releases is true if an operator runs the command release, and in group mode also retire.
+	releases bool
 	// steadyPrices is true if spot prices never move.
 	steadyPrices bool
-	// crashBefore and crashAfter number a write, from 1, at which its process is sure to die.
+	// crashBefore and crashAfter give the number of a write, from 1. The process that sends that write dies.
 	crashBefore, crashAfter int
 	// skew is by how much Nomad's clock is ahead of the plugin's.
 	skew time.Duration
-	// storming holds for the storm, and then gives way to the zero value.
+	// storming are the odds during the storm. In the calm, all odds are zero.
 	storming odds
 	mishaps  []mishap
 }
@@ -79,28 +88,48 @@ type scenario struct {
 // odds are the faults that strike single calls, instances and allocations.
 type odds struct {
 	// lag is the most by which a listing of EC2 trails the truth.
-	lag                               time.Duration
-	crash, lostReply, failure, slow   float64
-	dud, death, sickness, interfering float64
-	// outage is the chance that the agents stop for long, just after a drain has begun.
+	lag time.Duration
+	// crash is the chance that a process dies just before or just after a write.
+	crash float64
+	// lostReply is the chance that a write takes effect, and its caller gets an error.
+	lostReply float64
+	// failure and slow are the chances that a call fails, and that it is slow.
+	failure, slow float64
+	// joinFailure is the chance that an instance joins late or never.
+	joinFailure float64
+	// death is the chance that an instance dies as it starts.
+	death float64
+	// allocFailure is the chance that an allocation is unhealthy.
+	allocFailure float64
+	// interfering is the chance that an operator changes a node within moments of the plugin.
+	interfering float64
+	// outage is the chance that the agents stop for a long time, just after a drain has begun.
 	outage float64
-	// vanishing is the chance that a volume is never made, and hanging that its attachment hangs.
-	vanishing, hanging float64
+	// vanishing is the chance that EC2 accepts a request for a volume, and never makes the volume.
+	vanishing float64
+	// hanging is the chance that a volume's attachment hangs.
+	hanging float64
 }
 
 func newScenario(seed uint64) scenario {
 	d := newDice(seed, 0, "scenario")
 	s := scenario{
-		seed: seed, size: d.below(8), storm: d.between(10*time.Minute, 30*time.Minute), spread: d.chance(0.2),
+		seed:     seed,
+		size:     d.below(8),
+		storm:    d.between(10*time.Minute, 30*time.Minute),
+		spread:   d.chance(0.2),
 		interval: oneOf(d, 10*time.Second, 20*time.Second, 30*time.Second, 30*time.Second),
 		cooldown: oneOf(d, 0, 30*time.Second, 2*time.Minute),
 	}
 	s.stateful = seed > statefulSeeds && seed < limitedSeeds
 	limited := seed > limitedSeeds && seed < twinSeeds
 	if d.chance(0.2) && !s.stateful {
-		s.size, s.target, s.metricIgnoresDrains = 2+d.below(5), oneOf(d, 0.5, 0.6, 0.7), d.chance(0.5)
+		s.size = 2 + d.below(5)
+		s.target = oneOf(d, 0.5, 0.6, 0.7)
+		s.metricIgnoresDrains = d.chance(0.5)
 	}
-	s.deploys, s.drainOnShutdown = d.chance(0.4) && !s.closedLoop(), d.chance(0.2)
+	s.deploys = d.chance(0.4) && !s.closedLoop()
+	s.drainOnShutdown = d.chance(0.2)
 	s.skew = oneOf(d, 0, 0, 0, 90*time.Second, -90*time.Second)
 	s.policy = newPolicy(d, s.closedLoop())
 	// Each seed has only some kinds of fault, or the harshest would hide the rest.
@@ -112,29 +141,25 @@ func newScenario(seed uint64) scenario {
 		return 0
 	}
 	s.storming = odds{
-		lag: time.Duration(some(5, 30, 30, 120)+some(3)) * time.Second,
-		crash: some(
-			0.03,
-			0.2,
-		) + some(
-			0.05,
-		),
-		lostReply: some(0.05, 0.3),
-		failure:   some(0.03, 0.15),
-		slow:      some(0.05, 0.4),
-		dud:       some(0.1, 0.4),
-		death:     some(0.1, 0.5),
-		sickness:  some(0.05, 0.3),
+		lag:          time.Duration(some(5, 30, 30, 120)+some(3)) * time.Second,
+		crash:        some(0.03, 0.2) + some(0.05),
+		lostReply:    some(0.05, 0.3),
+		failure:      some(0.03, 0.15),
+		slow:         some(0.05, 0.4),
+		joinFailure:  some(0.1, 0.4),
+		death:        some(0.1, 0.5),
+		allocFailure: some(0.05, 0.3),
 	}
 	if !s.closedLoop() {
 		s.storming.interfering = some(0.1, 0.4)
 	}
 	if d.chance(share) {
-		s.rivalFor = oneOf(d, s.storm, s.storm+maxCalm)
+		s.secondCopyFor = oneOf(d, s.storm, s.storm+maxCalm)
 	}
 	s.mishaps = filter(mishaps, func(m mishap) bool { return d.chance(share) && (!m.skewsMetric || !s.closedLoop()) })
 	s.neighbour = d.chance(0.25) && !s.closedLoop()
-	if s.olderRole = d.chance(0.2); !s.closedLoop() && d.chance(0.3) {
+	s.olderRole = d.chance(0.2)
+	if !s.closedLoop() && d.chance(0.3) {
 		s.followWaitingWork(d)
 	}
 	if !s.closedLoop() && d.chance(0.3) {
@@ -150,12 +175,13 @@ func newScenario(seed uint64) scenario {
 	case seed%4 == 3 && !limited:
 		s.becomeGroup(d)
 	case d.chance(0.3):
-		s.mindCost(d)
+		s.addCostKeys(d)
 	}
 	if limited {
 		s.setLimit(d)
 	}
-	s.upgraded, s.twinned = d.chance(0.3), d.chance(0.1) && !s.grouped
+	s.upgraded = d.chance(0.3)
+	s.twinned = d.chance(0.1) && !s.grouped
 	if s.twinned {
 		s.policy["aws_tags"] = "env=production"
 	}
@@ -163,6 +189,7 @@ func newScenario(seed uint64) scenario {
 	return s
 }
 
+// closedLoop reports whether a target-value strategy follows the Nomad APM's metric.
 func (s *scenario) closedLoop() bool { return s.target > 0 }
 
 func (s *scenario) onSpot() bool { return strings.HasPrefix(s.policy["aws_capacity_types"], "spot") }
@@ -206,7 +233,7 @@ func newPolicy(d *dice, closedLoop bool) map[string]string {
 	sometimes(0.1, "node_protect_batch", "false")
 	sometimes(0.2, "node_finish_batch", "true")
 	if closedLoop {
-		// This key asks to be scaled again before the metric sees the last scale-out.
+		// With this key, the agent could scale again before the metric shows the last scale-out.
 		delete(policy, "node_filter_ignore_init")
 	}
 	return policy

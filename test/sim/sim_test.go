@@ -60,17 +60,17 @@ func (w *world) play(ctx context.Context, tamper tampering) {
 	defer agents.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	rival, stopRival := context.WithTimeout(ctx, w.rivalFor)
-	defer stopRival()
+	secondCopy, stopSecondCopy := context.WithTimeout(ctx, w.secondCopyFor)
+	defer stopSecondCopy()
 
 	agents.Go(func() { agent{w, "A", tamper}.run(ctx) })
-	agents.Go(func() { agent{w, "B", tamper}.run(rival) })
+	agents.Go(func() { agent{w, "B", tamper}.run(secondCopy) })
 	for over := false; !over; {
 		time.Sleep(time.Minute)
 		w.visit(func() { over = w.over() })
 	}
 	if w.settled {
-		w.hearReasons(ctx)
+		w.runPlanCommand(ctx)
 	}
 }
 
@@ -79,6 +79,7 @@ func (w *world) verdict(story string) string {
 		w.seed, w.breach.rule, w.breach.text, w.seed, w.policy, w.storming, story)
 }
 
+// setting reads a number from an environment variable.
 func setting(t *testing.T, name string) (value uint64, set bool) {
 	text := os.Getenv(name)
 	if text == "" {
@@ -89,19 +90,22 @@ func setting(t *testing.T, name string) (value uint64, set bool) {
 	return value, true
 }
 
-// ordinarySeeds returns how many are to be run. It skips the test if one seed is to be replayed.
+// ordinarySeeds returns how many seeds are to be run. It skips the test if one seed is to be replayed.
 func ordinarySeeds(t *testing.T) uint64 {
-	if _, set := setting(t, "SIM_SEED"); set {
+	_, replaying := setting(t, "SIM_SEED")
+	if replaying {
 		t.Skip("TestThePromisesHoldUnderFaults replays a seed of any kind")
 	}
-	if seeds, set := setting(t, "SIM_SEEDS"); set {
+	seeds, set := setting(t, "SIM_SEEDS")
+	if set {
 		return seeds
 	}
 	return defaultSeeds
 }
 
 func TestThePromisesHoldUnderFaults(t *testing.T) {
-	if seed, set := setting(t, "SIM_SEED"); set {
+	seed, replaying := setting(t, "SIM_SEED")
+	if replaying {
 		w := simulate(t, seed, tampering{})
 		t.Log("\n" + w.narrate("", math.MaxInt))
 		if w.breach != nil {
@@ -113,7 +117,8 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 	holdToPromises(t, 0, seeds, seeds >= defaultSeeds, mustBeSeen)
 }
 
-// holdToPromises runs so many of the seeds above a base. Enough of them have to reach all that is named.
+// holdToPromises runs a number of seeds, from base+1 up. If there are enough of them, they must reach every case in
+// mustBeSeen.
 func holdToPromises(t *testing.T, base, seeds uint64, enough bool, mustBeSeen []string) {
 	seen := simulateAll(t, base, seeds)
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
@@ -134,25 +139,46 @@ func holdToPromises(t *testing.T, base, seeds uint64, enough bool, mustBeSeen []
 var mustBeSeen = []string{
 	"drain for surplus", "drain for interrupted", "drain for scheduled-event", "drain for repair", "drain for retired",
 	"drain for drifted", "drain for max-age", "drain for rebalance", "drain for pair-undone",
+
 	"crash before launch", "crash after launch", "crash before drain", "crash after drain",
 	"crash before terminate", "crash after terminate", "crash after cancel",
+
 	"logged taken-back", "logged unplaced", "logged no-room", "logged hidden-work", "logged disk-migrating",
-	"deployment failed, canary: false", "deployment failed, canary: true", "deployment paused, canary: false", "deployment running, canary: true",
+
+	"deployment failed, canary: false", "deployment failed, canary: true",
+	"deployment paused, canary: false", "deployment running, canary: true",
 	"logged deployment", "logged migrate-blocked", "logged stalled", "logged move-pending",
-	"ready while " + string(templateUnread), "ready while " + string(subnetsHang), "ready while " + string(listingSlow), "ready while " + string(allocsHang),
-	"launch for waiting work", "launch for work that cannot run", "ends with all feasible work placed", "ends with work that no node could run",
+
+	"ready while " + string(templateUnread), "ready while " + string(subnetsHang),
+	"ready while " + string(listingSlow), "ready while " + string(allocsHang),
+
+	"launch for waiting work", "launch for work that cannot run",
+	"ends with all feasible work placed", "ends with work that no node could run",
 	"ends at zero", "metric in doubt", "logged backing-off", "metric gives up idle nodes at max",
-	"crash before cordon", "crash after cordon", "crash before deregister", "crash after deregister", "crash before register", "crash after register",
-	"logged deregistering", "logged traffic-turn",
-	"drain of a target judged, of 1 groups, beside another pool: false", "drain of a target judged, of 2 groups, beside another pool: true",
-	"consolidation from on-demand to spot", "consolidation from spot to spot", "drain for on-demand-base", "ends on spot but for the base",
+
+	"crash before cordon", "crash after cordon", "crash before deregister", "crash after deregister",
+	"crash before register", "crash after register", "logged deregistering", "logged traffic-turn",
+	"drain of a target judged, of 1 groups, beside another pool: false",
+	"drain of a target judged, of 2 groups, beside another pool: true",
+
+	"consolidation from on-demand to spot", "consolidation from spot to spot",
+	"drain for on-demand-base", "ends on spot but for the base",
+
 	"drain in a group", "drain for group-terminating", "hook completed",
 	"crash after resize", "crash before terminate in the group", "crash after terminate in the group",
-	"long outage of the agents", "data lost by force", "record in a node's meta", "logged host-volume", "logged termination-protected",
-	"partition", "successor for a failed zone", "hook extended", "return from standby", "crash after enter standby", "cordon of a member that ends",
+
+	"long outage of the agents", "data lost by force", "record in a node's meta",
+	"logged host-volume", "logged termination-protected",
+
+	"partition", "successor for a failed zone",
+	"hook extended", "return from standby", "crash after enter standby", "cordon of a member that ends",
+
 	"pause judged", "notice answered in a pause", "scale-out in a pause", "logged paused", "order to retry",
 	"release by order", "drain for retired-member",
-	"launch replayed", "token taken", "every server replaced", "listing with another cluster's instances", "logged other-copy",
+
+	"launch replayed", "token taken", "every server replaced",
+	"listing with another cluster's instances", "logged other-copy",
+
 	"drain by pool " + neighbourName, "reclaim judged", "purge", "evenness judged", "ends at the count", "ends over",
 }
 

@@ -3,24 +3,21 @@ package sim
 import (
 	"fmt"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/spec"
 	"aws-ec2/scaleutils/nomad"
-
-	"github.com/samber/lo"
 )
 
-// keepSpareFor names two of the first jobs, in case they are services. A seed may have neither.
+// keepSpareFor sets spare_for to the names that the second and third jobs have if they are services. A seed may have
+// neither job.
 func (s *scenario) keepSpareFor(d *dice) {
 	count := 1 + d.below(4)
-	s.policy["spare_for"] = fmt.Sprintf(
-		"default/service1/g=%d,%s/service1/g=%d,default/service2/g=1",
-		count,
-		hiddenNamespace,
-		count,
-	)
+	s.policy["spare_for"] = fmt.Sprintf("default/service1/g=%d,%s/service1/g=%d,default/service2/g=1",
+		count, hiddenNamespace, count)
 }
 
-// judgeSpareLeft is for a pool that has settled, with nothing in the way of a launch.
+// judgeSpareLeft checks that a settled pool, in which nothing prevents a launch, has the room that spare_for asks for.
 func (p *process) judgeSpareLeft() {
 	for _, entry := range p.spec.SpareFor {
 		j, found := lo.Find(p.jobs, func(j *job) bool { return j.id == entry.Group.Job && !j.purged })
@@ -28,15 +25,10 @@ func (p *process) judgeSpareLeft() {
 			continue
 		}
 		p.seen["ends with spare room"]++
-		if places := p.placesFor(j); places < entry.Count {
-			p.breaks(
-				servesWork,
-				"",
-				"there is room for %d more of job %s, and spare_for asks for %d",
-				places,
-				j.id,
-				entry.Count,
-			)
+		places := p.placesFor(j)
+		if places < entry.Count {
+			p.breaks(servesWork, "", "there is room for %d more of job %s, and spare_for asks for %d",
+				places, j.id, entry.Count)
 		}
 	}
 }

@@ -7,23 +7,14 @@ import (
 	"aws-ec2/cloud"
 )
 
-var (
-	errDenied   = &cloud.Error{Class: cloud.Access, Code: cloud.CodeAccessDenied, Message: "so says AWS"}
-	errNoAction = &cloud.Error{
-		Class:   cloud.Busy,
-		Code:    "ValidationError",
-		Message: "No active Lifecycle Action found",
-	}
-	errValidation = &cloud.Error{Class: cloud.Configuration, Code: "ValidationError", Message: "so says AWS"}
-)
-
 // attachTargets has a group register a member in its target groups, or deregister it.
 func (w *world) attachTargets(i *instance, register bool) {
 	if !w.grouped {
 		return
 	}
 	for _, g := range w.targetGroups {
-		switch t := i.targets[g.arn]; {
+		t := i.targets[g.arn]
+		switch {
 		case register:
 			i.targets[g.arn] = target{registered: w.now}
 		case t.deregistered.IsZero():
@@ -32,11 +23,11 @@ func (w *world) attachTargets(i *instance, register bool) {
 	}
 }
 
-func (g groupAPI) CanStandBy(ctx context.Context, _ string) error {
+func (g asgAPI) CanStandBy(ctx context.Context, _ string) error {
 	return g.read(ctx, call{"test standby", "", ec2Down}, func(*dice) error { return nil })
 }
 
-func (g groupAPI) EnterStandby(ctx context.Context, _, id string, decrement bool) error {
+func (g asgAPI) EnterStandby(ctx context.Context, _, id string, decrement bool) error {
 	return g.write(ctx, call{"enter standby", id, ec2Down}, func() error {
 		i := g.instance(id)
 		if i.lifecycle() != cloud.InService {
@@ -56,7 +47,7 @@ func (g groupAPI) EnterStandby(ctx context.Context, _, id string, decrement bool
 		i.standby = cloud.EnteringStandby
 		g.attachTargets(i, false)
 		g.publish(i)
-		g.after(g.delay+time.Second, func() {
+		g.after(g.deregistrationDelay+time.Second, func() {
 			i.standby = cloud.Standby
 			g.publish(i)
 		})
@@ -64,7 +55,7 @@ func (g groupAPI) EnterStandby(ctx context.Context, _, id string, decrement bool
 	})
 }
 
-func (g groupAPI) ExitStandby(ctx context.Context, _, id string) error {
+func (g asgAPI) ExitStandby(ctx context.Context, _, id string) error {
 	return g.write(ctx, call{"exit standby", id, ec2Down}, func() error {
 		i := g.instance(id)
 		if i.lifecycle() != cloud.Standby {
@@ -72,7 +63,8 @@ func (g groupAPI) ExitStandby(ctx context.Context, _, id string) error {
 		}
 		g.tell("%s returns %s from standby", g.process, id)
 		g.seen["return from standby"]++
-		g.desired, i.standby = g.desired+1, ""
+		g.desired++
+		i.standby = ""
 		g.attachTargets(i, true)
 		g.publish(i)
 		return nil

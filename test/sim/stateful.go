@@ -21,7 +21,7 @@ const (
 
 // ordinals is the truth about a stateful pool's data.
 type ordinals struct {
-	// dataOf is the volume that holds each ordinal's data. It stays there if that is deleted by mistake.
+	// dataOf has the volume that holds each ordinal's data. A volume that is deleted by mistake stays in the map.
 	dataOf map[int]*disk
 	// defects are by template version.
 	defects map[int64]defect
@@ -33,7 +33,8 @@ type ordinals struct {
 
 // becomeStateful gives each ordinal a data volume, and takes out the keys that such a pool refuses.
 func (s *scenario) becomeStateful(d *dice) {
-	s.size, s.storm = oneOf(d, 0, 1, 2, 3, 3, 3, 3, 5), d.between(20*time.Minute, 50*time.Minute)
+	s.size = oneOf(d, 0, 1, 2, 3, 3, 3, 3, 5)
+	s.storm = d.between(20*time.Minute, 50*time.Minute)
 	s.policy[keyVolumeSize] = strconv.Itoa(firstVolumeSize)
 	delete(s.policy, "zone_rebalance")
 	delete(s.policy, "min_per_zone")
@@ -44,7 +45,7 @@ func (s *scenario) becomeStateful(d *dice) {
 		s.storming.crash = 0.2
 	}
 	if d.chance(0.25) {
-		s.rivalFor = oneOf(d, s.storm, s.storm+maxCalm)
+		s.secondCopyFor = oneOf(d, s.storm, s.storm+maxCalm)
 	}
 	s.storming.vanishing = oneOf(d, 0, 0, 0, 0.2, 0.5)
 	s.storming.hanging = oneOf(d, 0, 0, 0, 0.1, 0.4)
@@ -54,8 +55,8 @@ func (s *scenario) becomeStateful(d *dice) {
 	s.mishaps = append(s.mishaps, filter(statefulMishaps, func(mishap) bool { return d.chance(0.25) })...)
 }
 
-// populateOrdinals gives each of the pool's first instances an ordinal and a volume, and submits the work that uses
-// them.
+// populateOrdinals gives each of the pool's first instances an ordinal and a volume. It also submits the jobs that use
+// the volumes.
 func (w *world) populateOrdinals(d *dice) {
 	broughtIn := d.chance(0.2)
 	for ordinal, i := range w.instances[:w.size] {
@@ -69,10 +70,15 @@ func (w *world) populateOrdinals(d *dice) {
 			)
 		}
 		i.disk = w.addDisk(cloud.Volume{
-			Zone: i.Zone, State: cloud.VolumeInUse, Type: "gp3", SizeGiB: firstVolumeSize, Tags: tags,
+			Zone:       i.Zone,
+			State:      cloud.VolumeInUse,
+			Type:       "gp3",
+			SizeGiB:    firstVolumeSize,
+			Tags:       tags,
 			Attachment: cloud.Attachment{Instance: i.ID, Complete: true, Since: i.Launched},
 		})
-		i.disk.holder, i.disk.history[0].at = i, i.Launched
+		i.disk.holder = i
+		i.disk.history[0].at = i.Launched
 		i.Tags = i.Tags.With(ordinalTags(ordinal)...).With(cloud.Tag{Key: cloud.TagVolume, Value: i.disk.ID})
 		i.history[0].Instance = i.Instance
 		w.offer(i, ordinal)
@@ -85,7 +91,10 @@ func (w *world) populateOrdinals(d *dice) {
 	}
 	w.followMembers()
 	for at := 2 * time.Minute; at < w.storm; at += d.between(3*time.Minute, 25*time.Minute) {
-		w.after(at, func() { oneOf(w.dice("which change"), changes...)(w, w.dice("change")) })
+		w.after(at, func() {
+			makeChange := oneOf(w.dice("which change"), changes...)
+			makeChange(w, w.dice("change"))
+		})
 	}
 }
 
@@ -95,9 +104,12 @@ func ordinalTags(ordinal int) cloud.Tags {
 
 func (w *world) submitDataJob(d *dice) *job {
 	j := w.submit(d, nomad.Service)
-	j.count, j.mount = w.asked, mount{volume: dataVolume, perAlloc: true}
+	j.count = w.asked
+	j.mount = mount{volume: dataVolume, perAlloc: true}
 	j.size = nomad.Resources{CPU: oneOf(d, 300, 700), MemoryMB: 500}
-	j.zone, j.protected, j.migratesDisk = "", false, false
+	j.zone = ""
+	j.protected = false
+	j.migratesDisk = false
 	w.tell("job %s has %d, each with a volume of its own", j.id, j.count)
 	return j
 }
@@ -143,7 +155,8 @@ func (w *world) enlargeVolumes(d *dice) {
 // changeStatelessWork submits or resizes the work that shares the members' nodes.
 func (w *world) changeStatelessWork(d *dice) {
 	stateless := filter(w.services(), func(j *job) bool { return !j.mount.perAlloc })
-	switch j := oneOf(d, stateless...); {
+	j := oneOf(d, stateless...)
+	switch {
 	case d.chance(0.7):
 	case d.chance(0.3):
 		w.submit(d, oneOf(d, nomad.Batch, nomad.Batch, nomad.SysBatch))
@@ -171,7 +184,8 @@ func (w *world) tidyUp(d *dice) {
 		w.lastWrite = w.now
 		for _, j := range w.dataJobs() {
 			if j.deployment != nil {
-				j.faulty, j.deployment.status = nil, deploymentRunning
+				j.faulty = nil
+				j.deployment.status = deploymentRunning
 				w.noteDeployment(j)
 			}
 			for _, a := range slices.Clone(j.allocs) {

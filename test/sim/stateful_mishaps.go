@@ -8,10 +8,10 @@ import (
 )
 
 var statefulMishaps = []mishap{
-	spellOf(keyDenied, attachDenied, attachmentsHang),
-	spellOf(volumesUnlisted),
+	briefTrouble(keyDenied, attachDenied, attachmentsHang),
+	briefTrouble(volumesUnlisted),
 	{strike: func(w *world, d *dice) {
-		w.afflict(zoneDown(oneOf(d, allZones...)), d.between(3*time.Minute, 30*time.Minute))
+		w.startTrouble(zoneDown(oneOf(d, allZones...)), d.between(3*time.Minute, 30*time.Minute))
 	}},
 	{strike: (*world).loseZone},
 	toMember((*world).terminateByHand),
@@ -24,39 +24,43 @@ var statefulMishaps = []mishap{
 
 // destroyMember has an operator terminate an instance, and delete its volume by mistake.
 func (w *world) destroyMember(i *instance, d *dice) {
-	if v := i.disk; v != nil && v.holds != noOrdinal && d.chance(0.5) {
-		v.condemned = true
+	v := i.disk
+	if v != nil && v.holds != noOrdinal && d.chance(0.5) {
+		v.deleteOnRelease = true
 		w.terminateByHand(i, d)
 	}
 }
 
 // deleteSpareDisk has an operator give up the data of an ordinal that a scale-in has left over.
 func (w *world) deleteSpareDisk(d *dice) {
-	v := oneOf(d, filter(w.disks, func(v *disk) bool {
+	leftOver := filter(w.disks, func(v *disk) bool {
 		unwanted := v.holds >= max(w.wantedOrdinals(), w.neededOrdinals()) && len(w.instancesOf(v.holds)) == 0
 		return unwanted && w.dataOf[v.holds] == v && !v.gone && v.holder == nil
-	})...)
+	})
+	v := oneOf(d, leftOver...)
 	if v != nil && w.deleteDisk(v) {
 		w.seen["spare volume deleted"]++
 		delete(w.dataOf, v.holds)
 	}
 }
 
-// deleteDisk leaves a volume that has a copy, which would then be the ordinal's. Most operators put a volume back
-// later.
+// deleteDisk has an operator delete a volume. Most operators restore it later. A volume that has a copy is not
+// deleted, because the copy would then pass for the ordinal's own.
 func (w *world) deleteDisk(v *disk) (deleted bool) {
-	if v.condemned = false; len(w.claims(v.holds)) > 1 {
+	v.deleteOnRelease = false
+	if len(w.claims(v.holds)) > 1 {
 		return false
 	}
 	w.tell("an operator deletes %s, of ordinal %d", v.ID, v.holds)
 	w.seen["volume deleted by hand"]++
 	v.gone = true
 	w.publishDisk(v)
-	if d := w.dice("restore", v.ID); d.chance(0.7) {
-		w.after(
-			d.between(2*time.Minute, 40*time.Minute),
-			func() { w.restoreDisk(v, oneOf(d, v.Zone, v.Zone, oneOf(d, allZones...))) },
-		)
+	d := w.dice("restore", v.ID)
+	if d.chance(0.7) {
+		w.after(d.between(2*time.Minute, 40*time.Minute), func() {
+			zone := oneOf(d, v.Zone, v.Zone, oneOf(d, allZones...))
+			w.restoreDisk(v, zone)
+		})
 	}
 	return true
 }
@@ -69,7 +73,8 @@ func (w *world) restoreDisk(lost *disk, zone string) {
 	v := w.addCopy(lost, zone)
 	w.tell("an operator restores ordinal %d as %s", v.holds, v.ID)
 	w.seen["volume restored"]++
-	w.dataOf[v.holds], w.lastWrite = v, w.now
+	w.dataOf[v.holds] = v
+	w.lastWrite = w.now
 }
 
 // copyDisk has an operator make a second volume with an ordinal's tags. Most take the tag off again.
@@ -92,15 +97,13 @@ func (w *world) copyDisk(i *instance, d *dice) {
 }
 
 func (w *world) addCopy(of *disk, zone string) *disk {
-	v := w.addDisk(
-		cloud.Volume{
-			Zone:    zone,
-			State:   cloud.VolumeAvailable,
-			Type:    of.Type,
-			SizeGiB: of.SizeGiB,
-			Tags:    ordinalTags(of.holds),
-		},
-	)
+	v := w.addDisk(cloud.Volume{
+		Zone:    zone,
+		State:   cloud.VolumeAvailable,
+		Type:    of.Type,
+		SizeGiB: of.SizeGiB,
+		Tags:    ordinalTags(of.holds),
+	})
 	v.holds = of.holds
 	return v
 }

@@ -32,24 +32,64 @@ func (s sabotage) caughtIn(w *world) bool {
 
 func TestAFlawOfAStatefulPoolIsCaughtOnAGoodDay(t *testing.T) {
 	for _, s := range []sabotage{
-		{"it uses a volume that passes for blank", withCloud(func(c client.Cloud) client.Cloud { return noVolumeTags{c} }), keepsVolume, "blank"},
-		{"it overlooks the zone of a volume", seesVolumes(func(v *cloud.Volume) {
-			if v.Attachment.Complete {
-				v.Zone = "c"
-			}
-		}), keepsVolume, "whose volume is in zone"},
-		{"it grows every volume at once", withVolumes(func(v client.Volumes) client.Volumes { return growsAll{v} }), oneAtATime, "is growing"},
-		{"it overlooks the volumes that it has made", withVolumes(func(v client.Volumes) client.Volumes { return blindToBlanks{v} }), survivesCrash, "creates"},
-		{"it overlooks which volumes a job asks for", onceThePoolShrinks(hideVolumeRequests), takesHighest, "work asks for"},
-		{"it never sees a volume released", seesVolumes(func(v *cloud.Volume) {
-			if v.Tags.Source(cloud.TagServed).Version == 2 && v.Attachment.Instance == "" {
-				v.Attachment.Instance = "i-elsewhere"
-			}
-		}), settles, "is left without"},
-		{"it takes every volume to be large enough", seesVolumes(func(v *cloud.Volume) { v.SizeGiB = 1000 }), settles, "GiB"},
-		{"it blames a sound version", seesVolumes(func(v *cloud.Volume) {
-			v.Tags = v.Tags.With(cloud.Tag{Key: cloud.TagFailed, Value: templateID + ":2"})
-		}), settles, "drifted"},
+		{
+			name:   "it uses a volume that passes for blank",
+			tamper: withCloud(func(c client.Cloud) client.Cloud { return noVolumeTags{c} }),
+			want:   keepsVolume,
+			says:   "blank",
+		},
+		{
+			name: "it overlooks the zone of a volume",
+			tamper: seesVolumes(func(v *cloud.Volume) {
+				if v.Attachment.Complete {
+					v.Zone = "c"
+				}
+			}),
+			want: keepsVolume,
+			says: "whose volume is in zone",
+		},
+		{
+			name:   "it grows every volume at once",
+			tamper: withVolumes(func(v client.Volumes) client.Volumes { return growsAll{v} }),
+			want:   oneAtATime,
+			says:   "is growing",
+		},
+		{
+			name:   "it overlooks the volumes that it has made",
+			tamper: withVolumes(func(v client.Volumes) client.Volumes { return blindToBlanks{v} }),
+			want:   survivesCrash,
+			says:   "creates",
+		},
+		{
+			name:   "it overlooks which volumes a job asks for",
+			tamper: onceThePoolShrinks(hideVolumeRequests),
+			want:   takesHighest,
+			says:   "work asks for",
+		},
+		{
+			name: "it never sees a volume released",
+			tamper: seesVolumes(func(v *cloud.Volume) {
+				if v.Tags.Source(cloud.TagServed).Version == 2 && v.Attachment.Instance == "" {
+					v.Attachment.Instance = "i-elsewhere"
+				}
+			}),
+			want: settles,
+			says: "is left without",
+		},
+		{
+			name:   "it takes every volume to be large enough",
+			tamper: seesVolumes(func(v *cloud.Volume) { v.SizeGiB = 1000 }),
+			want:   settles,
+			says:   "GiB",
+		},
+		{
+			name: "it blames a sound version",
+			tamper: seesVolumes(func(v *cloud.Volume) {
+				v.Tags = v.Tags.With(cloud.Tag{Key: cloud.TagFailed, Value: templateID + ":2"})
+			}),
+			want: settles,
+			says: "drifted",
+		},
 	} {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
@@ -65,18 +105,39 @@ func TestAFlawOfAStatefulPoolIsCaughtInAStorm(t *testing.T) {
 		// from is a seed in which the flaw showed. The search begins there, which only saves time.
 		from uint64
 	}{
-		{sabotage{"it attaches any volume that is free", withVolumes(func(v client.Volumes) client.Volumes { return anyVolume{v} }), keepsVolume, "attaches"}, 5},
-		{sabotage{"it forgets a volume that was deleted", both(
-			seesInstances(func(i *cloud.Instance) { i.Tags = without(i.Tags, cloud.TagVolume) }),
-			seesVolumes(func(v *cloud.Volume) { v.Tags = without(v.Tags, cloud.TagLaunch) }),
-		), keepsVolume, "in place of"}, 8},
-		{sabotage{"it takes unhealthy work for healthy", seesAllocs(func(a *nomad.Alloc) { a.Health = nomad.Healthy }), oneAtATime, "is down"}, 1},
-		{sabotage{"it scales in below the highest ordinal", withCluster(func(c client.Cluster) client.Cluster { return drainsLower{c} }), takesHighest, "and left"}, 26},
+		{from: 5, sabotage: sabotage{
+			name:   "it attaches any volume that is free",
+			tamper: withVolumes(func(v client.Volumes) client.Volumes { return anyVolume{v} }),
+			want:   keepsVolume,
+			says:   "attaches",
+		}},
+		{from: 8, sabotage: sabotage{
+			name: "it forgets a volume that was deleted",
+			tamper: both(
+				seesInstances(func(i *cloud.Instance) { i.Tags = without(i.Tags, cloud.TagVolume) }),
+				seesVolumes(func(v *cloud.Volume) { v.Tags = without(v.Tags, cloud.TagLaunch) }),
+			),
+			want: keepsVolume,
+			says: "in place of",
+		}},
+		{from: 1, sabotage: sabotage{
+			name:   "it takes unhealthy work for healthy",
+			tamper: seesAllocs(func(a *nomad.Alloc) { a.Health = nomad.Healthy }),
+			want:   oneAtATime,
+			says:   "is down",
+		}},
+		{from: 26, sabotage: sabotage{
+			name:   "it scales in below the highest ordinal",
+			tamper: withCluster(func(c client.Cluster) client.Cluster { return drainsLower{c} }),
+			want:   takesHighest,
+			says:   "and left",
+		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			for seed := c.from; seed < sabotageSeeds; seed++ {
-				if w := simulate(t, statefulSeeds+seed, c.tamper); c.caughtIn(w) {
+				w := simulate(t, statefulSeeds+seed, c.tamper)
+				if c.caughtIn(w) {
 					t.Logf("seed %d: %s", seed, w.breach.text)
 					return
 				}
@@ -95,38 +156,6 @@ func onceThePoolShrinks(edit func(*nomad.Work)) tampering {
 		}
 		return c
 	}}
-}
-
-func both(first, second tampering) tampering {
-	return tampering{clients: func(c client.Set) client.Set { return second.clients(first.clients(c)) }}
-}
-
-func without(tags cloud.Tags, key string) cloud.Tags {
-	return slices.DeleteFunc(slices.Clone(tags), func(t cloud.Tag) bool { return t.Key == key })
-}
-
-func withVolumes(wrap func(client.Volumes) client.Volumes) tampering {
-	return tampering{clients: func(c client.Set) client.Set {
-		c.Volumes = wrap(c.Volumes)
-		return c
-	}}
-}
-
-func seesVolumes(edit func(*cloud.Volume)) tampering {
-	return withVolumes(func(v client.Volumes) client.Volumes { return falseVolumes{v, edit} })
-}
-
-type falseVolumes struct {
-	client.Volumes
-	edit func(*cloud.Volume)
-}
-
-func (v falseVolumes) List(ctx context.Context, pool string) ([]cloud.Volume, error) {
-	volumes, err := v.Volumes.List(ctx, pool)
-	for i := range volumes {
-		v.edit(&volumes[i])
-	}
-	return volumes, err
 }
 
 type anyVolume struct{ client.Volumes }
@@ -197,7 +226,8 @@ func (c drainsLower) Drain(ctx context.Context, id string, timeout time.Duration
 			}
 		}
 	}
-	if ordinal, found := lo.FindKey(byOrdinal, id); found && marker.Reason == "surplus" && byOrdinal[ordinal-1] != "" {
+	ordinal, found := lo.FindKey(byOrdinal, id)
+	if found && marker.Reason == "surplus" && byOrdinal[ordinal-1] != "" {
 		id = byOrdinal[ordinal-1]
 	}
 	return c.Cluster.Drain(ctx, id, timeout, marker)

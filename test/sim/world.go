@@ -10,8 +10,8 @@ import (
 	"aws-ec2/plugin/spec"
 )
 
-// world is the truth about EC2 and Nomad. It has no goroutine: whoever enters it
-// first plays out all that has fallen due since the last visit.
+// world is the true state of EC2 and Nomad. It has no goroutine of its own. Each visit first runs the events that have
+// come due since the last visit.
 type world struct {
 	scenario
 	odds
@@ -19,7 +19,7 @@ type world struct {
 	ec2
 	ebs
 	ordinals
-	group
+	asg
 	cluster
 	operator
 
@@ -30,17 +30,17 @@ type world struct {
 	mu         *sync.Mutex
 	began, now time.Time
 	agenda     []event
-	troubles   map[trouble]spell
+	troubles   map[trouble]timeSpan
 	// calm is true after the storm, and settled once the plugin has fallen quiet.
 	calm, settled bool
 
-	// asked is the count that an open loop wants.
+	// asked is the count that the strategy asks for in an open loop.
 	asked     int
 	processes []*process
 	// agentsBack is when the agents may start again, after a long outage.
 	agentsBack time.Time
 	lastWrite  time.Time
-	// writes counts those that any process has sent.
+	// writes counts the writes that all processes have sent.
 	writes int
 	// lastFault is when a call last failed, or a process last died.
 	lastFault time.Time
@@ -49,7 +49,7 @@ type world struct {
 
 	story  []line
 	breach *breach
-	// seen counts what has happened, to show that the seeds reach it all.
+	// seen counts events by name, so that a test can check that the seeds reach every case.
 	seen map[string]int
 }
 
@@ -61,7 +61,8 @@ type event struct {
 // trouble is a fault that lasts a while.
 type trouble string
 
-type spell struct{ from, until time.Time }
+// timeSpan is the time for which a trouble lasts.
+type timeSpan struct{ from, until time.Time }
 
 // line is a line of the story. It is formatted only if it is read.
 type line struct {
@@ -82,27 +83,31 @@ func (w *world) catchUp() {
 	now := time.Now()
 	for len(w.agenda) > 0 && !w.agenda[0].at.After(now) {
 		next := w.agenda[0]
-		w.agenda, w.now = w.agenda[1:], next.at
+		w.agenda = w.agenda[1:]
+		w.now = next.at
 		next.do()
 	}
 	w.now = now
 }
 
+// after schedules do. Events of one instant run in the order in which they were scheduled.
 func (w *world) after(wait time.Duration, do func()) {
 	at := w.now.Add(wait)
 	i, _ := slices.BinarySearchFunc(w.agenda, at.Add(1), func(e event, at time.Time) int { return e.at.Compare(at) })
 	w.agenda = slices.Insert(w.agenda, i, event{at, do})
 }
 
+// dice returns a random stream that depends on the seed, the present instant and the names.
 func (w *world) dice(names ...string) *dice {
 	return newDice(w.seed, uint64(w.now.Sub(w.began)), names...)
 }
 
 func (w *world) since(t time.Time) time.Duration { return w.now.Sub(t) }
 
-func (w *world) afflict(t trouble, span time.Duration) {
+// startTrouble starts a trouble, unless that trouble is already under way.
+func (w *world) startTrouble(t trouble, span time.Duration) {
 	if !w.suffers(t) {
-		w.troubles[t] = spell{w.now, w.now.Add(span)}
+		w.troubles[t] = timeSpan{w.now, w.now.Add(span)}
 		w.tell("%s, for %s", t, span.Round(time.Second))
 	}
 }
@@ -115,14 +120,14 @@ func (w *world) hasSuffered(t trouble, span time.Duration) bool {
 	return ok && !w.calm && w.now.Before(s.until) && w.since(s.from) >= span
 }
 
+// tell adds a line to the story, which ends at the first breach.
 func (w *world) tell(format string, args ...any) {
 	if w.breach == nil {
 		w.story = append(w.story, line{w.now, format, args})
 	}
 }
 
-// narrate returns the last lines of the story, less those that are only about
-// instances other than the subject.
+// narrate returns the last lines of the story. It leaves out the lines that name instances, but not the subject.
 func (w *world) narrate(subject string, most int) string {
 	var lines []string
 	for _, l := range w.story {
@@ -134,16 +139,24 @@ func (w *world) narrate(subject string, most int) string {
 	return strings.Join(lines[max(0, len(lines)-most):], "\n")
 }
 
+// editPolicy sets one key of the policy. An empty value removes the key.
 func (w *world) editPolicy(key, value string) {
-	if w.policy[key] = value; value == "" {
+	if value == "" {
 		delete(w.policy, key)
+	} else {
+		w.policy[key] = value
 	}
-	var err error
-	if w.spec, _, err = spec.Parse(w.policy); err != nil {
+	parsed, _, err := spec.Parse(w.policy)
+	if err != nil {
 		panic(err)
 	}
+	w.spec = parsed
 }
 
+// lists reports whether the policy lets the pool launch in a zone.
 func (w *world) lists(zone string) bool {
 	return w.grouped || slices.ContainsFunc(w.spec.Subnets, func(subnet string) bool { return zoneOf(subnet) == zone })
 }
+
+// staleness bounds the age of the listing of EC2 on which a write of the plugin's rests.
+func (w *world) staleness() time.Duration { return w.storming.lag + longestAction }
