@@ -128,7 +128,8 @@ func (r *rollout) moveBaseToCheaper(finder offerFinder) {
 	if base == 0 || r.underWay > 0 || l.onDemand.Total() != base {
 		return
 	}
-	if preferred := lo.FirstOrEmpty(r.placer.Menu().Markets()); preferred != cloud.Spot {
+	preferred := lo.FirstOrEmpty(r.placer.Menu().Markets())
+	if preferred != cloud.Spot {
 		return
 	}
 	onSpot := lo.Filter(settled(l), func(m *roster.Member, _ int) bool { return m.Instance.Market == cloud.Spot })

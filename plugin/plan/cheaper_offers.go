@@ -95,7 +95,8 @@ func (f offerFinder) marketsFor(m *roster.Member, request placement.Request) []c
 		return []cloud.Market{cloud.OnDemand}
 	}
 	markets := f.placer.Menu().Markets()
-	if own := slices.Index(markets, m.Instance.Market); own >= 0 {
+	own := slices.Index(markets, m.Instance.Market)
+	if own >= 0 {
 		return markets[:own+1]
 	}
 	return markets

@@ -89,7 +89,8 @@ func discard(l *ledger, m *roster.Member, why reason.Note) {
 		l.passOver(m, l.step(m).Note)
 		return
 	}
-	if hold := l.pool.FailedZones.Hold(l.pool.Now); hold.Set() && m.State == roster.Serving {
+	hold := l.pool.FailedZones.Hold(l.pool.Now)
+	if hold.Set() && m.State == roster.Serving {
 		l.passOver(m, hold)
 		return
 	}

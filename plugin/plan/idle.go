@@ -31,7 +31,8 @@ func newIdleTrial(pool *roster.Roster, shapes *shape.Shapes, d demand.Demand) id
 	policy.ProtectBatch = true
 	snap := *pool.Snapshot
 	snap.Metric.Attempts = d.Attempts
-	if ran := snap.Ran; ran != nil && len(ran.Allocs) > 0 {
+	ran := snap.Ran
+	if ran != nil && len(ran.Allocs) > 0 {
 		work := *snap.Work
 		work.Allocs = lo.UniqBy(slices.Concat(work.Allocs, ran.Allocs), func(a *nomad.Alloc) string { return a.ID })
 		work.Jobs = lo.Assign(ran.Jobs, work.Jobs)

@@ -131,7 +131,8 @@ func (l *ledger) record(m *roster.Member, next removal.Step) {
 	noteLeaving(l, m, step.Leave, false)
 	noteLeaving(l, m, next.Leave, true)
 	// A group's count is its desired capacity, which some removals leave as it is.
-	if change := keptCapacity(next) - keptCapacity(step.Step); change != 0 {
+	change := keptCapacity(next) - keptCapacity(step.Step)
+	if change != 0 {
 		l.tally[zones.Undecided] += change
 		step.Effect += change
 	}

@@ -54,12 +54,14 @@ func (l *ledger) evict(m *roster.Member, why reason.Note) {
 	r := l.propose(m, why.Reason)
 	fitCheck := l.pool.Spec.FitCheck
 	allSeen := !l.pool.WorkUnseen().Set()
-	if unseen := l.pool.WorkUnseenOn(m.Node); unseen.Reason == reason.WorkUnread && l.pool.WorkFault == "" {
+	unseen := l.pool.WorkUnseenOn(m.Node)
+	if unseen.Reason == reason.WorkUnread && l.pool.WorkFault == "" {
 		l.step(m).Note = unseen
 		l.putOffOn(m, unseen)
 		return
 	}
-	if risk := r.WouldStayDown(); fitCheck && risk.Set() {
+	risk := r.WouldStayDown()
+	if fitCheck && risk.Set() {
 		fits := false
 		if allSeen {
 			obstacle := l.freeRoom().Remove(m.Node.ID, r.FitTerms())

@@ -108,7 +108,8 @@ func numberMembers(l *ledger) {
 		return a.Instance.Launched.Compare(b.Instance.Launched)
 	})
 	for _, m := range oldestFirst {
-		if n, has := m.Instance.Tags.Ordinal(); has && !lo.HasKey(zoneOf, n) {
+		n, has := m.Instance.Tags.Ordinal()
+		if has && !lo.HasKey(zoneOf, n) {
 			zoneOf[n] = m.Zone()
 		} else if l.stays(m) && m.IsCurrent() {
 			unnumbered = append(unnumbered, m)
@@ -117,7 +118,8 @@ func numberMembers(l *ledger) {
 	waiting := map[string][]*roster.Member{}
 	for _, m := range unnumbered {
 		old, _ := l.pool.Instance(m.Replaces())
-		if n, has := old.Tags.Ordinal(); has && !lo.HasKey(zoneOf, n) {
+		n, has := old.Tags.Ordinal()
+		if has && !lo.HasKey(zoneOf, n) {
 			zoneOf[n] = m.Zone()
 			assignOrdinal(l, m, n)
 		} else {

@@ -35,7 +35,8 @@ func addOps(pool *roster.Roster, p *Plan) {
 		r.Tags = r.Tags.With(clusterTag(pool)...)
 		p.requests[n].Launch = r.WithID(pool.Launches.IDs.Of(n))
 	}
-	if g := pool.ASG; g != nil && len(p.Launches) > 0 {
+	g := pool.ASG
+	if g != nil && len(p.Launches) > 0 {
 		p.Resize = &op.Resize{Group: g.Name, Listed: g.Listed, From: g.Desired, To: g.Desired + p.launched()}
 	}
 	if p.Goal.Upkeep || p.Goal.Scale {

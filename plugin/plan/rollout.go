@@ -35,7 +35,8 @@ type rollout struct {
 func rollOut(l *ledger, placer *placement.Placer) {
 	r := rollout{ledger: l, placer: placer, hold: holdOnRollout(l), maxSurge: l.pool.Spec.MaxSurge.Of(l.tally.Total())}
 	r.canary = !l.pool.Spec.Stateful() && !canaryPassed(l)
-	if opens := l.plan.Window.Opens; opens.After(l.pool.Now) {
+	opens := l.plan.Window.Opens
+	if opens.After(l.pool.Now) {
 		r.closed = reason.OutsideWindow.Note("replace_window").Ending(" next opens at", opens)
 	}
 	r.underWay = len(l.pool.Where(func(m *roster.Member) bool {
@@ -143,12 +144,14 @@ func (r *rollout) rebalance() {
 			return
 		}
 		// Which member goes depends on the work, as it does in a scale-in.
-		if unseen := l.pool.WorkUnseen(); unseen.Set() && !r.closed.Set() {
+		unseen := l.pool.WorkUnseen()
+		if unseen.Set() && !r.closed.Set() {
 			l.putOff(unseen)
 			return
 		}
 		l.step(m).Due = reason.Rebalance.Note("%s has %d, and %s has %d", from, l.tally[from], to, l.tally[to])
-		if floor := l.pool.Spec.MinPerZone; l.tally[from] > floor {
+		floor := l.pool.Spec.MinPerZone
+		if l.tally[from] > floor {
 			r.try(m, successorIn(l, m, to))
 		} else {
 			l.passOver(m, atZoneFloor(from, floor))
@@ -223,7 +226,8 @@ func canaryPassed(l *ledger) bool {
 		if m.Replaces() == "" || !upToDate || m.Instance.Launched.Before(l.backoffs.LastStrike) {
 			return false
 		}
-		if old := m.Slot.Current; old != m {
+		old := m.Slot.Current
+		if old != m {
 			return old.State == roster.Leaving && l.leavingFor(old).AwaitsHealth && l.resume(old).HandedOver()
 		}
 		// A replacement that did not wait for the work's health proves little.

@@ -72,9 +72,10 @@ func holdOnScaleIn(l *ledger, count int) reason.Note {
 	operatorDrains := func(m *roster.Member) bool {
 		return m.State == roster.Held && m.Node.Draining() && !m.NodeIs(nomad.NodeDown)
 	}
-	if m := l.pool.First(operatorDrains); m != nil && !l.pool.Spec.IgnoreDrain {
+	drained := pool.First(operatorDrains)
+	if drained != nil && !pool.Spec.IgnoreDrain {
 		return reason.OperatorDrain.Note(
-			"an operator is draining the node of %s; set node_filter_ignore_drain to scale in regardless", m.ID())
+			"an operator is draining the node of %s; set node_filter_ignore_drain to scale in regardless", drained.ID())
 	}
 	// During a replacement the metric sees one node too many, or misses one node's work.
 	handingOver := l.pool.Where(func(m *roster.Member) bool {
@@ -209,7 +210,8 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	}
 	for _, one := range members {
 		// Only half of the pair would go, and the other half would get a successor again.
-		if protection := l.backoffs.RefusedBefore(one); protection.Set() && len(members) > 1 {
+		protection := l.backoffs.RefusedBefore(one)
+		if protection.Set() && len(members) > 1 {
 			return protection
 		}
 		if a := l.pool.Spec.Selector.Blocker(one.Allocs); a != nil {
@@ -247,7 +249,8 @@ func (s *shrink) explain(count int) {
 	_, atFloor := floorFor(l.pool, count)
 	for _, line := range slices.DeleteFunc(s.untried, func(line []rank) bool { return len(line) == 0 }) {
 		note := reason.SelectorOrder.Note("enough others went first, in the order of %s", l.pool.Spec.Selector)
-		if zone := line[0].Zone(); count < s.target {
+		zone := line[0].Zone()
+		if count < s.target {
 			note = atFloor
 		} else if l.tally[zone] == s.before[zone] && s.before[zone] < s.lowest {
 			note = reason.ZoneBalance.Note("%s has %d, and fuller zones went first", zone, l.tally[zone])
@@ -256,11 +259,13 @@ func (s *shrink) explain(count int) {
 			l.step(m.Member).Note = note
 		}
 	}
-	if left := l.tally.Total(); left > s.target {
+	left := l.tally.Total()
+	if left > s.target {
 		var kept []string
 		deliberate := true
 		for _, m := range l.pool.Members {
-			if step := l.step(m); step.PassedOver {
+			step := l.step(m)
+			if step.PassedOver {
 				kept = append(kept, m.ID()+" "+step.Text())
 				deliberate = deliberate && step.Reason != reason.TerminateUnconfirmed
 			}

@@ -25,12 +25,14 @@ type growth struct {
 func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 	g := newGrowth(l, placer)
 	policy := l.pool.Spec
+	answer := l.pool.Answer
 	g.fillZones()
 	g.fillGaps()
 	below := func(n int) func() bool { return func() bool { return l.tally.Total() < n } }
 	var obstacle placement.Obstacle
-	if count := goal.Count; goal.Scale && l.tally.Total() < count {
-		if answer := l.pool.Answer; answer != nil && !policy.Stateful() {
+	count := goal.Count
+	if goal.Scale && l.tally.Total() < count {
+		if answer != nil && !policy.Stateful() {
 			count, obstacle = g.followAnswer(answer, count)
 		}
 		request := placement.Request{
@@ -42,7 +44,7 @@ func scaleOut(l *ledger, placer *placement.Placer, goal Goal) {
 		obstacle = cmp.Or(stoppedBy, obstacle)
 	}
 	// The count of needed_nodes includes the unlaunched capacity, and followAnswer has taken back what the work needs.
-	if answer := l.pool.Answer; goal.Scale && (answer == nil || goal.Count > answer.Count) {
+	if goal.Scale && (answer == nil || goal.Count > answer.Count) {
 		g.keepLive(goal.Count)
 	}
 	g.keepLive(policy.MinCount)
@@ -131,7 +133,8 @@ func (g growth) add(short func() bool, request placement.Request, why reason.Not
 
 // launch adds an instance, unless the group is at its maximum size. Members that are leaving count toward that size.
 func (g growth) launch(request cloud.Launch, why reason.Note) placement.Obstacle {
-	if c := g.ledger.pool.Backend.Capacity; c != nil && c.Desired+g.ledger.plan.launched() >= c.Max {
+	c := g.ledger.pool.Backend.Capacity
+	if c != nil && c.Desired+g.ledger.plan.launched() >= c.Max {
 		full := reason.GroupMaximum.Note("the group is at its maximum size, which is %d; raise that", c.Max)
 		return placement.Obstacle{Note: full, Deliberate: true}
 	}
@@ -142,7 +145,8 @@ func (g growth) launch(request cloud.Launch, why reason.Note) placement.Obstacle
 // takeBack undoes one drain, in the first of the zones that has one. It reports whether there was any.
 func (g growth) takeBack(zones []string, why reason.Note) bool {
 	for _, zone := range zones {
-		if members := g.draining[zone]; len(members) > 0 {
+		members := g.draining[zone]
+		if len(members) > 0 {
 			g.restore(members[0], why)
 			return true
 		}

@@ -79,11 +79,13 @@ func replace(
 	if unread.Set() {
 		return unread
 	}
-	if pause := placer.History().SuccessorBackoff(m); pause.Set() && !cause.Forced {
+	pause := placer.History().SuccessorBackoff(m)
+	if pause.Set() && !cause.Forced {
 		return pause
 	}
 	goesAnyway := cause.AtOnce || !l.stays(m)
-	if blocker := l.propose(m, cause.Reason).SuccessorBlocker(); blocker.Set() && !goesAnyway {
+	blocker := l.propose(m, cause.Reason).SuccessorBlocker()
+	if blocker.Set() && !goesAnyway {
 		return blocker
 	}
 	request.RetriesRefused = !cause.Voluntary

@@ -198,7 +198,8 @@ func tagAttachedVolume(l *ledger, o *roster.Ordinal) {
 	l.step(m).want(cloud.Tag{Key: cloud.TagVolume, Value: v.ID})
 
 	tags := cloud.Tags{{Key: cloud.TagAttachedTo, Value: m.ID()}}
-	if mark := v.Tags.Get(cloud.TagCluster); pool.Servers.MarkIsStale(mark) {
+	mark := v.Tags.Get(cloud.TagCluster)
+	if pool.Servers.MarkIsStale(mark) {
 		tags = append(tags, clusterTag(pool)...)
 	}
 	source := m.Instance.Source

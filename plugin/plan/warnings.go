@@ -41,7 +41,8 @@ func warnings(l *ledger) []reason.Note {
 	notes = append(notes, warnOfTargetGroups(l.pool)...)
 	for _, m := range l.pool.Members {
 		goes := m.Trigger.Set() && !l.step(m).PassedOver || m.TakenByAWS || !l.stays(m)
-		if loss := removal.Loss(m); loss.Set() && goes {
+		loss := removal.Loss(m)
+		if loss.Set() && goes {
 			notes = append(notes, loss)
 		}
 	}
@@ -54,11 +55,13 @@ func warnOfUnread(pool *roster.Roster) (notes []reason.Note) {
 	if pool.Work == nil {
 		return nil
 	}
-	if nodes := lo.Filter(pool.Nodes, func(n *nomad.Node, _ int) bool { return n.Unread != "" }); len(nodes) > 0 {
+	nodes := lo.Filter(pool.Nodes, func(n *nomad.Node, _ int) bool { return n.Unread != "" })
+	if len(nodes) > 0 {
 		notes = append(notes, reason.Unjudged.Note("%s cannot be read, such as %s: %s",
 			words.Plural(len(nodes), "node"), nodes[0].ID, nodes[0].Unread))
 	}
-	if jobs := lo.Keys(pool.Work.Unread); len(jobs) > 0 {
+	jobs := lo.Keys(pool.Work.Unread)
+	if len(jobs) > 0 {
 		first := slices.MinFunc(jobs, func(a, b nomad.JobID) int { return cmp.Compare(a.String(), b.String()) })
 		notes = append(notes, reason.Unjudged.Note("%s cannot be read, such as %s: %s",
 			words.Plural(len(jobs), "job"), first, pool.Work.Unread[first]))

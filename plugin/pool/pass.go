@@ -87,7 +87,8 @@ func (p *pass) round(ctx context.Context) (again bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if pause := decided.Needs.Pause; pause > 0 {
+	pause := decided.Needs.Pause
+	if pause > 0 {
 		p.releaseRoom()
 		sleep(ctx, pause)
 		return true, nil

@@ -25,7 +25,8 @@ func leftToBackend(r Removal) reason.Note {
 	case r.Node == nil:
 		return cmp.Or(mayHaveBeenANode(r), r.Pool.MayBeEnding(r.Member))
 	default:
-		if differs := r.Pool.Spec.Filter().Mismatch(r.Node); differs.Key != "" {
+		differs := r.Pool.Spec.Filter().Mismatch(r.Node)
+		if differs.Key != "" {
 			return reason.GroupMember.Note("%s is %q, and its node has %q", differs.Key, differs.Want, differs.Have)
 		}
 	}
@@ -77,7 +78,8 @@ func (r Removal) WorthWaitingFor() bool {
 const busyPause = 10 * time.Second
 
 func instanceBusy(r Removal) reason.Note {
-	if said := r.Pool.Busy[r.ID()]; r.Pool.Within(said, busyPause) {
+	said := r.Pool.Busy[r.ID()]
+	if r.Pool.Within(said, busyPause) {
 		busy := reason.BackingOff.Note("AWS cannot end it just now")
 		return busy.Ending(", so it is asked again at", said.Add(busyPause))
 	}
@@ -93,7 +95,8 @@ func scaleInProtection(r Removal) reason.Note {
 
 // belowMinimum ends the removals that a backend would refuse, now that its bounds or its capacity have changed.
 func belowMinimum(r Removal) reason.Note {
-	if c := r.Pool.Backend.Capacity; c != nil && r.Count < c.Min && !r.Pool.MayBeEnding(r.Member).Set() {
+	c := r.Pool.Backend.Capacity
+	if c != nil && r.Count < c.Min && !r.Pool.MayBeEnding(r.Member).Set() {
 		return reason.TakenBack.Note("the group would fall below its minimum size, which is %d", c.Min)
 	}
 	return reason.Note{}

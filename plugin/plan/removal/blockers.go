@@ -168,7 +168,8 @@ func terminateUnconfirmed(r Removal) reason.Note {
 		return reason.Note{}
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.Pool.Asked.DryRuns)) {
-		if err := r.Pool.Asked.DryRuns[id]; err != nil && !err.Denies() {
+		err := r.Pool.Asked.DryRuns[id]
+		if err != nil && !err.Denies() {
 			return reason.TerminateUnconfirmed.Note("EC2 did not confirm that %s may be terminated: %s", id, err)
 		}
 	}
@@ -214,7 +215,8 @@ func lostWorkHidden(r Removal) reason.Note {
 
 // undecided says what a removal that is under way has to read before it can go on or be undone.
 func undecided(r Removal) reason.Note {
-	if unseen := workUnseen(r); unseen.Set() || r.TakenByAWS {
+	unseen := workUnseen(r)
+	if unseen.Set() || r.TakenByAWS {
 		return unseen
 	}
 	return protectionsUnread(r)
@@ -250,7 +252,8 @@ func nodelessWaits(r Removal) reason.Note {
 }
 
 func batchKeepsNode(r Removal) reason.Note {
-	if a := r.Alloc(LiveBatch); a != nil && batchRule(r) == roster.BatchKeepsNode {
+	a := r.Alloc(LiveBatch)
+	if a != nil && batchRule(r) == roster.BatchKeepsNode {
 		return batchNote(a)
 	}
 	return reason.Note{}

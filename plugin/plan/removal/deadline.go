@@ -173,7 +173,8 @@ func operatorsDeadline(r Removal) bool {
 
 // timeLeft returns the timeout with which the drain can be sent again on the same terms.
 func timeLeft(r Removal) time.Duration {
-	if deadline := nomadDeadline(r); !deadline.IsZero() {
+	deadline := nomadDeadline(r)
+	if !deadline.IsZero() {
 		return deadline.Sub(r.Pool.Now)
 	}
 	return farDeadline

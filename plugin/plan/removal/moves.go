@@ -94,7 +94,8 @@ func placeDeadline(r Removal, a *nomad.Alloc) time.Time {
 }
 
 func workUnplaced(r Removal) reason.Note {
-	if a := stranded(r); a != nil && !r.Pool.Now.Before(placeDeadline(r, a)) {
+	a := stranded(r)
+	if a != nil && !r.Pool.Now.Before(placeDeadline(r, a)) {
 		return reason.Unplaced.Note("Nomad stopped %s, and has found no place for it", a.Name)
 	}
 	return reason.Note{}

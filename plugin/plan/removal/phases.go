@@ -33,14 +33,16 @@ func terminatePhase(r Removal) Step {
 		return r.step(Wait, denial)
 	}
 	failure, _ := r.Pool.FailedZones.Of(r.Zone())
-	if hold := failure.Hold(r.Pool.Now); hold.Set() && !r.TakenByAWS {
+	hold := failure.Hold(r.Pool.Now)
+	if hold.Set() && !r.TakenByAWS {
 		return r.step(Wait, hold)
 	}
 	if loss := volumeEndsWithIt(r); loss.Set() {
 		return r.step(Wait, loss)
 	}
 	// A scheduled event drains a node that is kept. EC2 may only stop the instance, so the plugin does not end it.
-	if kept := cmp.Or(protectionsUnread(r), r.Kept()); kept.Set() && !reclaimed(r.Member) {
+	kept := cmp.Or(protectionsUnread(r), r.Kept())
+	if kept.Set() && !reclaimed(r.Member) {
 		return r.step(Wait, kept)
 	}
 	if step := awaitOwnTurn(r); step.Action != "" {
@@ -49,7 +51,8 @@ func terminatePhase(r Removal) Step {
 	if step := markAsRelease(r); step.Action != "" {
 		return step
 	}
-	if overdue := waitsOf(r); len(overdue) > 0 {
+	overdue := waitsOf(r)
+	if len(overdue) > 0 {
 		return r.terminate(r.cause.Reason.Note("the wait is over, although %s", overdue[0].Detail))
 	}
 	return r.terminate(r.cause.Reason.Note("its work has stopped"))

@@ -73,7 +73,8 @@ func Propose(s Setting, m *roster.Member, why reason.Reason) Removal {
 		if s.Pool.OwnsDrain(m.Node) && !reason.Reason(lastDrain.Undone).Has(reason.Blameless) {
 			terms.Attempt = lastDrain.Attempt + 1
 		}
-		if last := m.Record; !reason.Reason(last.Undone).Has(reason.Blameless) {
+		last := m.Record
+		if !reason.Reason(last.Undone).Has(reason.Blameless) {
 			terms.Attempt = max(terms.Attempt, last.Attempt+lo.Ternary(last.Open(), 0, 1))
 		}
 	}

@@ -35,7 +35,8 @@ func deregisterPhase(r Removal) Step {
 		return r.Undo(why)
 	}
 	// A scale-in begins no drain during an instance refresh, which may last for hours.
-	if hold := r.Pool.Backend.Hold; hold.Reason == reason.InstanceRefresh && r.cause.Reason == reason.Surplus {
+	hold := r.Pool.Backend.Hold
+	if hold.Reason == reason.InstanceRefresh && r.cause.Reason == reason.Surplus {
 		return r.Undo(hold)
 	}
 	if unseen := undecided(r); unseen.Set() {
@@ -89,7 +90,8 @@ func delays(r Removal, leaving []roster.Target) (pending reason.Note, overdue st
 			}
 			since = r.terms.Started.Add(maxTurnWait)
 		}
-		if until := since.Add(g.Delay + delayMargin); r.Pool.Now.Before(until) {
+		until := since.Add(g.Delay + delayMargin)
+		if r.Pool.Now.Before(until) {
 			draining := reason.Deregistering.Note("%s, whose delay is %s", what, g.Delay)
 			return draining.Ending("; the wait ends by", until), ""
 		}
@@ -201,15 +203,15 @@ func moveUnderWay(r Removal, t roster.Target, a *nomad.Alloc) bool {
 
 // awaitTurn says why t may not be deregistered yet. The reason is Stalled if its turn is not going to come.
 func awaitTurn(r Removal, t roster.Target) reason.Note {
-	if a := onPort(r, t); a != nil && healthAwaited(r, t) {
+	a := onPort(r, t)
+	if a != nil && healthAwaited(r, t) {
 		unread := reason.TrafficTurn.Note("%s cannot be read, so job %s may not be able to spare it",
 			t.Group.Name(), a.Group.Job)
 		return unread.Ending("; the wait ends by", t.Group.FaultSince.Add(t.Group.Delay+delayMargin))
 	}
-	a, up := overBudget(r, t)
-	if a == nil {
+	needed, up := overBudget(r, t)
+	if needed == nil {
 		// The instances that have left already may yet bring the service up elsewhere.
-		a = onPort(r, t)
 		if a != nil && lastHealthy(r, t) && moveUnderWay(r, t, a) {
 			return reason.TrafficTurn.Note(
 				"it is the last healthy target of %s, and waits for the others' work to move", t.Group.Name())

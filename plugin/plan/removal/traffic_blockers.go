@@ -14,7 +14,8 @@ import (
 
 // tooFewInTraffic keeps a node whose turn to leave its target groups would not come.
 func tooFewInTraffic(r Removal) reason.Note {
-	if _, turn := leaveTargets(r); turn.Reason == reason.Stalled && !r.Deregistering {
+	_, turn := leaveTargets(r)
+	if turn.Reason == reason.Stalled && !r.Deregistering {
 		return reason.MigrateBlocked.Note("%s", turn.Detail)
 	}
 	return reason.Note{}

@@ -100,7 +100,8 @@ func holdsNode(r Removal, a *nomad.Alloc) bool {
 
 // placePending keeps the node while it may yet be needed back.
 func placePending(r Removal) []wait {
-	if a := stranded(r); a != nil && r.NodeIs(nomad.NodeReady) {
+	a := stranded(r)
+	if a != nil && r.NodeIs(nomad.NodeReady) {
 		return []wait{{reason.Draining.Note("%s has stopped, and has no new place", a.Name), placeDeadline(r, a)}}
 	}
 	return nil
@@ -125,7 +126,8 @@ func dataMoving(r Removal) (waits []wait) {
 			note := reason.DiskMigrating.Note("%s has failed, and its replacement will fetch its disk", a.Name)
 			waits = append(waits, wait{note, r.local(a.Modified).Add(rescheduleWait)})
 		}
-		if volume := r.Pool.Moved.Claims[a.ID]; volume != "" && a.Finished() {
+		volume := r.Pool.Moved.Claims[a.ID]
+		if volume != "" && a.Finished() {
 			note := reason.VolumeClaimed.Note("%s has not released volume %s", a.Name, volume)
 			waits = append(waits, wait{note, r.local(a.Modified).Add(claimWait)})
 		}

@@ -78,7 +78,8 @@ func countSlots(r *Roster, slots []*Slot) {
 			r.OnDemand[holder.Zone()]++
 		}
 	}
-	if n := r.Unlaunched(); n != 0 {
+	n := r.Unlaunched()
+	if n != 0 {
 		r.Tally[zones.Undecided] = n
 	}
 }

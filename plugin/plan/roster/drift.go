@@ -43,7 +43,8 @@ func (r builder) drift(instance cloud.Instance) (changes []Change) {
 	if r.Spec.ByPattern() && !MatchTerms(r.Roster, r.Template).Allows(instance.Type) {
 		differs("aws_instance_types", instance.Type, strings.Join(r.Spec.Patterns(), ","))
 	}
-	if types := r.Spec.TypesFrom(r.Template); len(types) > 0 {
+	types := r.Spec.TypesFrom(r.Template)
+	if len(types) > 0 {
 		differs("aws_instance_types", instance.Type, types...)
 	}
 	if instance.Market != cloud.OnDemand || r.Spec.OnDemandBase == 0 {

@@ -261,7 +261,8 @@ func (j zoneJudge) anotherStayedUp(failed string, onset time.Time) bool {
 // earliestStandIn dates a failure by the successors that it has brought, which outlast a restart of the plugin.
 func (j zoneJudge) earliestStandIn(members []*Member, latest time.Time) time.Time {
 	for _, m := range members {
-		if successor := j.successorOf[m.ID()]; standsIn(successor) {
+		successor := j.successorOf[m.ID()]
+		if standsIn(successor) {
 			latest = lo.Earliest(latest, successor.Instance.Launched)
 		}
 	}

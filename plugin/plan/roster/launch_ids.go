@@ -112,7 +112,8 @@ func (ids LaunchIDs) Of(n int) string {
 // serialOf returns 0 for the ID of an earlier release's launch.
 func serialOf(id string) int {
 	text, _, found := strings.Cut(id, ".")
-	if serial, err := strconv.Atoi(text); found && err == nil {
+	serial, err := strconv.Atoi(text)
+	if found && err == nil {
 		return serial
 	}
 	return 0

@@ -98,7 +98,8 @@ func (r builder) findProtections() {
 	}
 	for _, m := range r.Members {
 		recorded := nomad.ParseProtections(StoredProtections(m.Instance, m.Node))
-		if remembered := r.ProtectedBy[m.ID()]; len(remembered) > 0 {
+		remembered := r.ProtectedBy[m.ID()]
+		if len(remembered) > 0 {
 			recorded = slices.Concat(recorded, remembered)
 		}
 		holding := lo.Filter(recorded, func(p nomad.Protection, _ int) bool { return f.stillHolds(m, p) })

@@ -95,7 +95,8 @@ func (b own) subnets() Part {
 // addFault adds to the observation's fault that what the policy's keys name cannot be read, or does not exist.
 func addFault(seen *roster.Observation, keys string, err error) {
 	fault := keys + " cannot be read: " + err.Error()
-	if cause := cloud.AsError(err); cause.Class == cloud.Configuration {
+	cause := cloud.AsError(err)
+	if cause.Class == cloud.Configuration {
 		message := strings.TrimSuffix(cause.Error(), ".")
 		fault = keys + ": " + message + "; name one that exists in this account and region"
 	}

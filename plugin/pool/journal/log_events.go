@@ -146,7 +146,8 @@ func (l *Log) launchAnswered(e memory.LaunchAnswered) {
 		"reason", e.Step.Reason,
 		"detail", e.Step.Detail,
 	}
-	if old := launch.Replaces; old.Instance != "" {
+	old := launch.Replaces
+	if old.Instance != "" {
 		fields = append(fields, "replaces", old.Instance, "name", old.Name, "canary", launch.Canary)
 	}
 	if len(ids) > 0 {

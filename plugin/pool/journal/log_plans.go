@@ -17,7 +17,8 @@ import (
 
 // Warnings logs what is wrong with the pool as a whole.
 func (l *Log) Warnings(p *plan.Plan) {
-	if why := p.NotReady; why.Reason == reason.WrongCluster {
+	why := p.NotReady
+	if why.Reason == reason.WrongCluster {
 		l.once(hclog.Error, "", "this is the wrong Nomad cluster, so nothing is done",
 			"reason", why.Reason, "detail", why.Detail)
 	}
