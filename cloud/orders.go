@@ -25,6 +25,18 @@ type Orders struct {
 // Supersedes reports whether o was given after other.
 func (o Orders) Supersedes(other Orders) bool { return o.Given.After(other.Given) }
 
+// NewestAmong returns the newest of o and the copies that the instances hold.
+func (o Orders) NewestAmong(instances []Instance) Orders {
+	newest := o
+	for _, i := range instances {
+		held := i.Tags.Orders()
+		if held.Supersedes(newest) {
+			newest = held
+		}
+	}
+	return newest
+}
+
 // PausedAt reports whether the pool is paused at a time.
 func (o Orders) PausedAt(now time.Time) bool {
 	return !o.Paused.IsZero() && (o.Until.IsZero() || now.Before(o.Until))
@@ -109,14 +121,11 @@ func ParseOrders(text string) Orders {
 // Orders returns the copy that an instance or a group holds.
 func (t Tags) Orders() Orders { return ParseOrders(t.Get(TagOrders)) }
 
-// maxKeyLength is the most characters that EC2 allows in a tag's key.
-const maxKeyLength = 128
-
 // TemplateOrdersKey returns the key under which a launch template holds a pool's orders.
 // Several pools may share a template, so the key names the pool.
 func TemplateOrdersKey(pool string) string {
 	key := TagOrders + ":" + pool
-	if len(key) > maxKeyLength {
+	if len(key) > MaxTagKey {
 		return fmt.Sprintf("%s:%08x", TagOrders, crc32.ChecksumIEEE([]byte(pool)))
 	}
 	return key

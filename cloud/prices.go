@@ -77,7 +77,8 @@ var smallSizes = map[string]float64{
 // The size is 0 if the name does not tell it, as for metal.
 func nominal(instanceType string) (family string, size float64) {
 	family, name, _ := strings.Cut(instanceType, ".")
-	if n, err := strconv.Atoi(strings.TrimSuffix(name, "xlarge")); err == nil {
+	n, err := strconv.Atoi(strings.TrimSuffix(name, "xlarge"))
+	if err == nil {
 		return family, float64(n)
 	}
 	return family, smallSizes[name]

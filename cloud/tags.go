@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/samber/lo"
 )
@@ -59,8 +60,14 @@ const (
 // TagRetiring is a group's list of the members to retire or release. See Retirements.
 const TagRetiring = TagPrefix + "retiring"
 
-// MaxTags is how many tags EC2 allows on a resource.
-const MaxTags = 50
+// AWS's limits on tags.
+const (
+	// MaxTags is how many tags a resource may have.
+	MaxTags = 50
+	// MaxTagKey and MaxTagValue are the most characters in a key and in a value.
+	MaxTagKey   = 128
+	MaxTagValue = 256
+)
 
 // OwnTags are all the tags that the plugin may set on an instance.
 // In a stateful pool, TagVolume takes the place of TagBacklog.
@@ -107,6 +114,16 @@ func (t Tags) With(tags ...Tag) Tags {
 		return replaced
 	})
 	return append(kept, tags...)
+}
+
+// Reserved returns the tags whose keys the plugin reserves.
+func (t Tags) Reserved() (reserved Tags) {
+	for _, tag := range t {
+		if strings.HasPrefix(tag.Key, TagPrefix) {
+			reserved = append(reserved, tag)
+		}
+	}
+	return reserved
 }
 
 // Missing returns those of want that t lacks or has with another value.

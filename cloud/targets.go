@@ -25,7 +25,8 @@ type TargetGroup struct {
 
 // TargetGroupName returns the name within an ARN.
 func TargetGroupName(arn string) string {
-	if parts := strings.Split(arn, "/"); len(parts) == 3 {
+	parts := strings.Split(arn, "/")
+	if len(parts) == 3 {
 		return parts[1]
 	}
 	return arn

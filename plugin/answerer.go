@@ -146,7 +146,8 @@ func (a Answerer) reply(request Request) (reply inquiry.Reply, err error) {
 		Region:        request.Of.Region,
 		DifferingKeys: append([]string{}, loaded.Diff(inFile.WithAgentDefaults(connection))...),
 	}
-	if status := reply.Entry.Status; status != nil && p.State().Clashing {
+	status := reply.Entry.Status
+	if status != nil && p.State().Clashing {
 		status.Attention = append(status.Attention, report.Clash)
 	}
 	return reply, err

@@ -90,9 +90,8 @@ func choose(all []Running, query, region string) (Running, error) {
 	regions := lo.UniqMap(serving, func(r Running, _ int) string { return r.Region })
 	slices.Sort(regions)
 	if len(regions) > 1 {
-		return Running{}, fmt.Errorf(
-			"there is a pool %q in %s; write an apm block for each, with aws_region in its config",
-			name, strings.Join(regions, " and in "))
+		const fix = "write an apm block for each, with aws_region in its config"
+		return Running{}, fmt.Errorf("there is a pool %q in %s; %s", name, strings.Join(regions, " and in "), fix)
 	}
 	hasGroup := slices.ContainsFunc(serving, func(r Running) bool { return !r.DryRun && r.Group })
 	hasOwn := slices.ContainsFunc(serving, func(r Running) bool { return !r.DryRun && !r.Group })

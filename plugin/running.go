@@ -43,9 +43,8 @@ func poolsIn(pattern string) []Running {
 }
 
 // Ask puts a question to the pool. config is the target block of the command's policy file.
-func (r Running) Ask(
-	ctx context.Context, q inquiry.Question, config map[string]string,
-) (reply inquiry.Reply, err error) {
+func (r Running) Ask(ctx context.Context, q inquiry.Question, config map[string]string) (inquiry.Reply, error) {
+	var reply inquiry.Reply
 	request, err := json.Marshal(Request{Of: r.Served, Question: q, Config: config})
 	if err != nil {
 		return reply, err

@@ -64,12 +64,10 @@ func toGroup(name string, in types.AutoScalingGroup) cloud.ASG {
 	g.Suspended = lo.Map(in.SuspendedProcesses, func(p types.SuspendedProcess, _ int) cloud.Process {
 		return cloud.Process(aws.ToString(p.ProcessName))
 	})
-	for _, tag := range in.Tags {
-		key := aws.ToString(tag.Key)
-		if strings.HasPrefix(key, cloud.TagPrefix) {
-			g.OwnTags = append(g.OwnTags, cloud.Tag{Key: key, Value: aws.ToString(tag.Value)})
-		}
-	}
+	tags := lo.Map(in.Tags, func(tag types.TagDescription, _ int) cloud.Tag {
+		return cloud.Tag{Key: aws.ToString(tag.Key), Value: aws.ToString(tag.Value)}
+	})
+	g.OwnTags = cloud.Tags(tags).Reserved()
 	return g
 }
 

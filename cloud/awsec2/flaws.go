@@ -60,9 +60,8 @@ func flaws(data *types.ResponseLaunchTemplateData) []cloud.LaunchFault {
 		}
 		for _, tag := range specification.Tags {
 			key := aws.ToString(tag.Key)
-			flag(isInstanceState(key), "", fmt.Sprintf(
-				"the tag %q is the plugin's record of one instance, and every instance would inherit it; remove it",
-				key))
+			const inherited = "is the plugin's record of one instance, and every instance would inherit it"
+			flag(isInstanceState(key), "", fmt.Sprintf("the tag %q %s; remove it", key, inherited))
 			unfit := len(cloud.Tags{{Key: key}}.UnfitForMetadata()) > 0
 			flag(readsTags && unfit, "",
 				fmt.Sprintf("%s; rename the tag %q, or turn InstanceMetadataTags off", cloud.MetadataKeyRule, key))

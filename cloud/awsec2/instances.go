@@ -95,7 +95,8 @@ func toInstance(in *types.Instance) cloud.Instance {
 		out.Death = death(lo.FromPtr(in.StateReason))
 	}
 	for _, device := range in.BlockDeviceMappings {
-		if disk := lo.FromPtr(device.Ebs); aws.ToBool(disk.DeleteOnTermination) && disk.VolumeId != nil {
+		disk := lo.FromPtr(device.Ebs)
+		if aws.ToBool(disk.DeleteOnTermination) && disk.VolumeId != nil {
 			out.Volumes = append(out.Volumes, *disk.VolumeId)
 		}
 	}

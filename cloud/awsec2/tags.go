@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -38,16 +37,11 @@ func (c *Client) Tag(ctx context.Context, resources []string, tags cloud.Tags) e
 	return first
 }
 
-// ownTags returns those of a resource's tags that are the plugin's.
-func ownTags(all []types.Tag) cloud.Tags {
-	var own cloud.Tags
+func fromTags(all []types.Tag) (tags cloud.Tags) {
 	for _, tag := range all {
-		key := aws.ToString(tag.Key)
-		if strings.HasPrefix(key, cloud.TagPrefix) {
-			own = append(own, cloud.Tag{Key: key, Value: aws.ToString(tag.Value)})
-		}
+		tags = append(tags, cloud.Tag{Key: aws.ToString(tag.Key), Value: aws.ToString(tag.Value)})
 	}
-	return own
+	return tags
 }
 
 func toTags(tags cloud.Tags) []types.Tag {

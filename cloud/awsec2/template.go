@@ -50,7 +50,8 @@ func (c *Client) Template(ctx context.Context, idOrName, version string) (cloud.
 		template.FloatingImage = true
 		template.BootImage.ID, template.ImageFault = resolveImage(ctx, c.api, template.Source)
 	}
-	if state := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags; state != "" {
+	state := lo.FromPtr(data.MetadataOptions).InstanceMetadataTags
+	if state != "" {
 		template.MetadataTags = new(state == types.LaunchTemplateInstanceMetadataTagsStateEnabled)
 	}
 	for _, specification := range data.TagSpecifications {
@@ -108,6 +109,6 @@ func (c *Client) findTemplate(ctx context.Context, idOrName string) (cloud.Templ
 		Name:           aws.ToString(found[0].LaunchTemplateName),
 		DefaultVersion: aws.ToInt64(found[0].DefaultVersionNumber),
 		LatestVersion:  aws.ToInt64(found[0].LatestVersionNumber),
-		OwnTags:        ownTags(found[0].Tags),
+		OwnTags:        fromTags(found[0].Tags).Reserved(),
 	}, nil
 }

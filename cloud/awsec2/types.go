@@ -91,7 +91,8 @@ func toInstanceType(in types.InstanceTypeInfo, _ int) cloud.InstanceType {
 	out.BootModes = texts[string](in.SupportedBootModes)
 	out.NeedsENA = lo.FromPtr(in.NetworkInfo).EnaSupport == types.EnaSupportRequired
 	out.Markets = texts[cloud.Market](in.SupportedUsageClasses)
-	if store := in.InstanceStorageInfo; store != nil {
+	store := in.InstanceStorageInfo
+	if store != nil {
 		out.Store = cloud.Store{
 			Disks:   lo.SumBy(store.Disks, func(d types.DiskInfo) int { return int(aws.ToInt32(d.Count)) }),
 			TotalMB: int(aws.ToInt64(store.TotalSizeInGB) * 1e9 >> 20),

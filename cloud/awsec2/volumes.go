@@ -55,6 +55,7 @@ func toVolume(in types.Volume) cloud.Volume {
 		Type:    string(in.VolumeType),
 		SizeGiB: int(aws.ToInt32(in.Size)),
 		Created: aws.ToTime(in.CreateTime),
+		Tags:    fromTags(in.Tags),
 	}
 	for _, a := range in.Attachments {
 		if a.State != types.VolumeAttachmentStateDetached {
@@ -65,9 +66,6 @@ func toVolume(in types.Volume) cloud.Volume {
 				EndsWithInstance: aws.ToBool(a.DeleteOnTermination),
 			}
 		}
-	}
-	for _, tag := range in.Tags {
-		out.Tags = append(out.Tags, cloud.Tag{Key: aws.ToString(tag.Key), Value: aws.ToString(tag.Value)})
 	}
 	slices.SortFunc(out.Tags, func(a, b cloud.Tag) int { return cmp.Compare(a.Key, b.Key) })
 	return out

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/plan/roster"
@@ -64,12 +66,18 @@ func (s Subject) isOwnMetric(c spec.Check) bool {
 	return err == nil || c.Source == spec.Driver
 }
 
+// asksPoolsMetric reports whether a check asks needed_nodes for the policy's own pool.
+func (s Subject) asksPoolsMetric(c spec.Check) bool {
+	pool, _ := spec.ParseQuery(c.Query)
+	return s.isOwnMetric(c) && pool == s.Spec.Pool
+}
+
 // UsesMetric reports whether the policy scales on needed_nodes for its own pool.
-func (s Subject) UsesMetric() bool {
-	return slices.ContainsFunc(s.Checks, func(c spec.Check) bool {
-		pool, _ := spec.ParseQuery(c.Query)
-		return s.isOwnMetric(c) && pool == s.Spec.Pool
-	})
+func (s Subject) UsesMetric() bool { return slices.ContainsFunc(s.Checks, s.asksPoolsMetric) }
+
+// OtherChecks names the policy's checks that do not ask its pool's own metric. No command can evaluate them.
+func (s Subject) OtherChecks() []string {
+	return lo.FilterMap(s.Checks, func(c spec.Check, _ int) (string, bool) { return c.Name, !s.asksPoolsMetric(c) })
 }
 
 // Evidence is what AWS and Nomad said about a policy.

@@ -130,7 +130,8 @@ func (o *order) prepare(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, policyTimeout)
 	defer cancel()
-	if o.store, err = openStore(ctx, o.subject); err != nil {
+	o.store, err = openStore(ctx, o.subject)
+	if err != nil {
 		return err
 	}
 	if o.kind.change == nil {
@@ -181,7 +182,8 @@ func (o *order) give(ctx context.Context) {
 	writing, cancel := context.WithTimeout(ctx, policyTimeout)
 	defer cancel()
 	// The operator may have taken long to answer, and the pool or its orders may have changed.
-	if o.store, o.err = openStore(writing, o.subject); o.err != nil {
+	o.store, o.err = openStore(writing, o.subject)
+	if o.err != nil {
 		return
 	}
 	if o.kind.change == nil {
@@ -216,7 +218,8 @@ func (p Program) showPlans(opts options, orders []*order, asks bool) {
 		_ = label(&o.entry, o.subject, nil) // It returns only the error that it is given.
 		return o.entry
 	})
-	if text := report.Text(entries, styleFor(out, opts)); text != "" {
+	text := report.Text(entries, styleFor(out, opts))
+	if text != "" {
 		fmt.Fprintf(out, "After %s, the plugin would do this.\n\n%s\n", orders[0].kind.name, text)
 	}
 }

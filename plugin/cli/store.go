@@ -12,17 +12,14 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin"
 	"aws-ec2/plugin/check"
+	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/report"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/words"
 )
 
-const (
-	// maxTagValue is the most characters that AWS allows in a tag's value.
-	maxTagValue = 256
-	// maxOrderServers keeps a cluster's mark short enough to share a tag with the orders.
-	maxOrderServers = 9
-)
+// maxOrderServers keeps a cluster's mark short enough to share a tag with the orders.
+const maxOrderServers = 9
 
 // store is where a pool's orders are kept in AWS. It works with the operator's own credentials, and without Nomad.
 type store interface {
@@ -103,7 +100,7 @@ func (g groupStore) writeRetirement(ctx context.Context, id string, r cloud.Reti
 	}
 	all[id] = r
 	tag := all.Tag()
-	if len(tag.Value) > maxTagValue {
+	if len(tag.Value) > cloud.MaxTagValue {
 		return fmt.Errorf("the group's tag %s is full with %d members; wait until some have gone", tag.Key, len(all)-1)
 	}
 	return g.tag(ctx, tag, result)
@@ -138,97 +135,94 @@ type instanceStore struct {
 	templateErr error
 }
 
-func openInstances(ctx context.Context, link *plugin.Link, s check.Subject) (store, error) {
-	instances, err := link.EC2.Instances(ctx, s.Spec.Pool)
+func openInstances(ctx context.Context, link *plugin.Link, subject check.Subject) (store, error) {
+	instances, err := link.EC2.Instances(ctx, subject.Spec.Pool)
 	if err != nil {
 		return nil, needsRight(err, "ec2:DescribeInstances")
 	}
 	instances = lo.Filter(instances, func(i cloud.Instance, _ int) bool { return i.Group == "" })
-	st := instanceStore{link: link, pool: s.Spec.Pool}
+	s := instanceStore{link: link, pool: subject.Spec.Pool}
 	brief, cancel := context.WithTimeout(ctx, serversWait)
 	defer cancel()
-	st.cluster, st.nomadErr = link.Nomad.Servers(brief)
-	if st.nomadErr != nil {
-		if st.cluster, err = clusterByMarks(instances, s.Spec.Subnets); err != nil {
-			return nil, errors.Join(err, st.nomadErr)
+	s.cluster, s.nomadErr = link.Nomad.Servers(brief)
+	if s.nomadErr != nil {
+		s.cluster, err = clusterByMarks(instances, subject.Spec.Subnets)
+		if err != nil {
+			return nil, errors.Join(err, s.nomadErr)
 		}
 	}
 	for _, i := range instances {
-		if mark := i.Tags.Get(cloud.TagCluster); mark == "" || st.cluster.MatchesMark(mark) {
-			st.own = append(st.own, i)
+		if roster.MarkIsOursOrAbsent(s.cluster, i.Tags.Get(cloud.TagCluster)) {
+			s.own = append(s.own, i)
 		} else if !i.State.Gone() {
-			st.others++
+			s.others++
 		}
 	}
-	st.template, err = link.EC2.Template(ctx, s.Spec.Template, "$Default")
-	st.templateErr = needsRight(err, "ec2:DescribeLaunchTemplates and ec2:DescribeLaunchTemplateVersions")
-	return st, nil
+	s.template, err = link.EC2.Template(ctx, subject.Spec.Template, "$Default")
+	s.templateErr = needsRight(err, "ec2:DescribeLaunchTemplates and ec2:DescribeLaunchTemplateVersions")
+	return s, nil
 }
+
+var errSeveralClusters = errors.New("the pool's instances belong to several clusters, " +
+	"and only Nomad can say which is yours")
 
 // clusterByMarks is for an incident in which Nomad does not answer.
 // It goes by the marks of the live instances in the policy's subnets, if those agree.
 func clusterByMarks(instances []cloud.Instance, subnets []string) (nomad.Servers, error) {
-	marks := lo.FilterMap(instances, func(i cloud.Instance, _ int) (string, bool) {
-		mark := i.Tags.Get(cloud.TagCluster)
-		return mark, mark != "" && !i.State.Gone() && slices.Contains(subnets, i.Subnet)
+	witnesses := lo.Filter(instances, func(i cloud.Instance, _ int) bool {
+		return !i.State.Gone() && slices.Contains(subnets, i.Subnet)
 	})
-	servers := nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
-	if !lo.EveryBy(marks, servers.MatchesMark) {
-		return servers, errors.New(
-			"the pool's instances belong to several clusters, and only Nomad can say which is yours",
-		)
+	servers, agreed := roster.ClusterByMarks(witnesses)
+	if !agreed {
+		return servers, errSeveralClusters
 	}
 	return servers, nil
 }
 
 // onTemplate returns the template's copy, and whether it is for this cluster.
-func (st instanceStore) onTemplate() (orders cloud.Orders, ours bool) {
-	orders = st.template.OrdersFor(st.pool)
-	return orders, orders.Cluster == "" || !st.cluster.Known() || st.cluster.MatchesMark(orders.Cluster)
+func (s instanceStore) onTemplate() (orders cloud.Orders, ours bool) {
+	orders = s.template.OrdersFor(s.pool)
+	return orders, !s.cluster.Known() || roster.MarkIsOursOrAbsent(s.cluster, orders.Cluster)
 }
 
-func (st instanceStore) orders() cloud.Orders {
-	newest, ours := st.onTemplate()
+func (s instanceStore) orders() cloud.Orders {
+	newest, ours := s.onTemplate()
 	if !ours {
 		newest = cloud.Orders{}
 	}
-	for _, i := range st.own {
-		if held := i.Tags.Orders(); held.Supersedes(newest) {
-			newest = held
-		}
-	}
+	newest = newest.NewestAmong(s.own)
 	newest.Cluster = ""
 	return newest
 }
 
-func (st instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
-	if st.nomadErr != nil {
+func (s instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
+	if s.nomadErr != nil {
 		warning := fmt.Sprintf("Nomad did not answer, so the order is for the cluster that the instances name (%q)",
-			st.cluster.Mark())
+			s.cluster.Mark())
 		result.Warnings = append(result.Warnings, warning)
 	}
-	live := liveIDs(st.own)
-	if st.others > 0 {
+	live := liveIDs(s.own)
+	if s.others > 0 {
 		warning := fmt.Sprintf("the order is not for the %s of another cluster; if you mean that pool, set NOMAD_ADDR",
-			words.Plural(st.others, "instance"))
+			words.Plural(s.others, "instance"))
 		result.Warnings = append(result.Warnings, warning)
 	}
 	if len(live) > 0 {
-		if err := st.tagInstances(ctx, live, cloud.Tags{orders.Tag()}); err != nil {
+		if err := s.tagInstances(ctx, live, cloud.Tags{orders.Tag()}); err != nil {
 			return err
 		}
 		result.StoredOn = append(result.StoredOn, words.Plural(len(live), "instance"))
 	}
 
-	err := st.tagTemplate(ctx, orders)
-	held, ours := st.onTemplate()
-	if st.templateErr != nil {
-		held = st.orders()
+	err := s.tagTemplate(ctx, orders)
+	held, ours := s.onTemplate()
+	if s.templateErr != nil {
+		held = s.orders()
 	}
 	mayHoldPause := ours && held.PausedAt(orders.Given)
 	switch {
 	case err == nil:
-		result.StoredOn = append(result.StoredOn, "the launch template "+st.template.Name)
+		result.StoredOn = append(result.StoredOn, "the launch template "+s.template.Name)
 	case len(live) == 0:
 		return fmt.Errorf("the pool is empty, so only its launch template can hold the order: %w", err)
 	case mayHoldPause && !orders.PausedAt(orders.Given):
@@ -241,22 +235,23 @@ func (st instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, re
 	return nil
 }
 
-func (st instanceStore) tagTemplate(ctx context.Context, orders cloud.Orders) error {
-	if st.templateErr != nil {
-		return st.templateErr
+func (s instanceStore) tagTemplate(ctx context.Context, orders cloud.Orders) error {
+	if s.templateErr != nil {
+		return s.templateErr
 	}
-	if held, ours := st.onTemplate(); !ours && held.PausedAt(orders.Given) {
+	held, ours := s.onTemplate()
+	if !ours && held.PausedAt(orders.Given) {
 		return errors.New("the launch template holds the pause of another cluster's pool of this name")
 	}
-	orders.Cluster = strings.Join(lo.Slice(strings.Fields(st.cluster.Mark()), 0, maxOrderServers), " ")
-	tag := cloud.Tag{Key: cloud.TemplateOrdersKey(st.pool), Value: orders.Tag().Value}
-	err := st.link.EC2.Tag(ctx, []string{st.template.Template}, cloud.Tags{tag})
+	orders.Cluster = strings.Join(lo.Slice(strings.Fields(s.cluster.Mark()), 0, maxOrderServers), " ")
+	tag := cloud.Tag{Key: cloud.TemplateOrdersKey(s.pool), Value: orders.Tag().Value}
+	err := s.link.EC2.Tag(ctx, []string{s.template.Template}, cloud.Tags{tag})
 	return needsRight(err, "ec2:CreateTags on the launch template")
 }
 
 // releasePending takes an instance that the pool no longer lists to have been released.
-func (st instanceStore) releasePending(id string) string {
-	instance, listed := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == id })
+func (s instanceStore) releasePending(id string) string {
+	instance, listed := lo.Find(s.own, func(i cloud.Instance) bool { return i.ID == id })
 	switch {
 	case listed && instance.State.Gone():
 		return endedMeanwhile
@@ -266,26 +261,21 @@ func (st instanceStore) releasePending(id string) string {
 	return ""
 }
 
-func (st instanceStore) writeRetirement(
-	ctx context.Context,
-	id string,
-	r cloud.Retirement,
-	result *report.Order,
-) error {
-	instance, ours := lo.Find(st.own, func(i cloud.Instance) bool { return i.ID == id })
+func (s instanceStore) writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error {
+	instance, ours := lo.Find(s.own, func(i cloud.Instance) bool { return i.ID == id })
 	if !ours || instance.State.Gone() {
 		return errNoMember(id)
 	}
 	if instance.Tags.Get(cloud.TagRelease) != "" && !r.Release {
 		return errToBeReleased(id, "delete its tag "+cloud.TagRelease)
 	}
-	if err := st.tagInstances(ctx, []string{id}, r.Tags()); err != nil {
+	if err := s.tagInstances(ctx, []string{id}, r.Tags()); err != nil {
 		return err
 	}
 	result.StoredOn = append(result.StoredOn, id)
 	return nil
 }
 
-func (st instanceStore) tagInstances(ctx context.Context, ids []string, tags cloud.Tags) error {
-	return needsRight(st.link.EC2.Tag(ctx, ids, tags), "ec2:CreateTags on the pool's instances")
+func (s instanceStore) tagInstances(ctx context.Context, ids []string, tags cloud.Tags) error {
+	return needsRight(s.link.EC2.Tag(ctx, ids, tags), "ec2:CreateTags on the pool's instances")
 }

@@ -96,7 +96,8 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 
 	var step *plan.Step
 	if q.Node != "" {
-		if step, err = findNode(decided, q.Node); step == nil {
+		step, err = findNode(decided, q.Node)
+		if step == nil {
 			return reply, err
 		}
 		reply.Instance = step.ID()

@@ -87,9 +87,8 @@ func durationFlaws(doc *sdk.FileDecodePolicyDoc) []string {
 		durationFlaw("evaluation_interval", doc.EvaluationIntervalHCL),
 	)
 	if paceOf(doc).Interval < 0 {
-		flaws = append(flaws, fmt.Sprintf(
-			`evaluation_interval = %q: a negative interval crashes the agent; write a duration like "10s"`,
-			doc.EvaluationIntervalHCL))
+		const negative = `evaluation_interval = %q: a negative interval crashes the agent; write a duration like "10s"`
+		flaws = append(flaws, fmt.Sprintf(negative, doc.EvaluationIntervalHCL))
 	}
 	for _, c := range doc.Checks {
 		flaws = append(flaws, durationFlaw("query_window_offset", c.QueryWindowOffsetHCL)...)

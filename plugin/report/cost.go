@@ -132,7 +132,8 @@ func (c *Cost) writeChange(out *page) {
 		show = func(lines []CostLine) string { return fmt.Sprintf("%.3f", total(lines)) }
 		line = fmt.Sprintf("Cost: %s %s an hour, at list prices", change(show(c.Now), show(c.After)), c.Currency)
 	}
-	if end := show(c.Consolidated); end != show(c.After) {
+	end := show(c.Consolidated)
+	if end != show(c.After) {
 		line += fmt.Sprintf(", and %s once consolidation has ended", end)
 	}
 	out.prose(plain, "", line)

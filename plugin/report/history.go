@@ -45,7 +45,8 @@ func (h *History) write(out *page) {
 	if h.Dropped > 0 {
 		out.prose(plain, "", "Only the agent's log has the "+words.Plural(h.Dropped, "oldest event")+".")
 	}
-	if hidden := len(events) - maxShownEvents; hidden > 0 && !out.Verbose {
+	hidden := len(events) - maxShownEvents
+	if hidden > 0 && !out.Verbose {
 		out.prose(plain, "", "Add -verbose to see "+words.Plural(hidden, "earlier event")+".")
 		events = events[hidden:]
 	}

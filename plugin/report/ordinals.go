@@ -87,7 +87,8 @@ func ordinalOf(o *roster.Ordinal, all roster.Ordinals) Ordinal {
 	holdsBack := func(lower *roster.Ordinal) bool {
 		return lower.Number < o.Number && lower.Down != "" && len(lo.Intersect(lower.WantedBy, o.WantedBy)) > 0
 	}
-	if at := slices.IndexFunc(all, holdsBack); at >= 0 {
+	at := slices.IndexFunc(all, holdsBack)
+	if at >= 0 {
 		row.Detail += fmt.Sprintf("; Nomad places its work only after that of ordinal %d", all[at].Number)
 	}
 	return row
@@ -107,7 +108,8 @@ func unusedVolumeOf(ordinal int, v cloud.Volume) UnusedVolume {
 // Price fills in what the unused volumes cost. perGiB is by type, and 0 where the price is not known.
 func (v Volumes) Price(currency string, perGiB map[string]float64) {
 	for i, unused := range v.Unused {
-		if price := perGiB[unused.Type]; price > 0 {
+		price := perGiB[unused.Type]
+		if price > 0 {
 			v.Unused[i].MonthlyCost = new(price * float64(unused.SizeGiB))
 			v.Unused[i].Currency = currency
 		}

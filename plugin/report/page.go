@@ -160,7 +160,8 @@ func align(rows []row) []string {
 }
 
 func cell(text string) string {
-	if runes := []rune(Safe(text)); len(runes) > maxCell {
+	runes := []rune(Safe(text))
+	if len(runes) > maxCell {
 		return string(runes[:maxCell-3]) + "..."
 	}
 	return Safe(text)

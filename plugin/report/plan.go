@@ -194,7 +194,8 @@ func NewPlan(p *plan.Plan) *Plan {
 	view.Diff = diffOf(p, view.Totals)
 	names := map[string]string{}
 	for _, m := range p.Steps {
-		if id := identityOf(m); id.Node != "" {
+		id := identityOf(m)
+		if id.Node != "" {
 			names[id.Node] = cmp.Or(id.Name, id.Instance)
 		}
 	}
@@ -294,7 +295,8 @@ func launchOf(l *plan.Launch, stateful bool) Launch {
 		Canary:          l.Canary,
 		Note:            noteOf(l.Note),
 	}
-	if ordinal, has := l.Tags.Ordinal(); has && stateful {
+	ordinal, has := l.Tags.Ordinal()
+	if has && stateful {
 		launch.Ordinal = &ordinal
 		launch.Volume = l.Tags.Get(cloud.TagVolume)
 	}

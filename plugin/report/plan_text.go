@@ -196,7 +196,8 @@ func (l Launch) row(style Style) row {
 		action = "canary"
 	}
 	types := cmp.Or(strings.Join(l.Types, " or "), "of the template's type")
-	if others := len(l.Types) - 1; others > maxLaunchTypes && !style.Verbose {
+	others := len(l.Types) - 1
+	if others > maxLaunchTypes && !style.Verbose {
 		types = fmt.Sprintf("%s or one of %d other types", l.Types[0], others)
 	}
 	what := fmt.Sprintf("%s %s in %s, from template version %d", l.Market, types, l.Subnet, l.TemplateVersion)

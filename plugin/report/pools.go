@@ -85,19 +85,13 @@ func NewPools(region string, instances []cloud.Instance, servers nomad.Servers, 
 
 func poolOf(instances []cloud.Instance, servers nomad.Servers, now time.Time) Pool {
 	others, own := lo.FilterReject(instances, func(i cloud.Instance, _ int) bool {
-		mark := i.Tags.Get(cloud.TagCluster)
-		return mark != "" && servers.Known() && !servers.MatchesMark(mark)
+		return servers.Known() && !roster.MarkIsOursOrAbsent(servers, i.Tags.Get(cloud.TagCluster))
 	})
 	live := lo.Filter(own, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
 	p := sizedBy(live)
 	p.View = Direct
 
-	var orders cloud.Orders
-	for _, i := range own {
-		if held := i.Tags.Orders(); held.Supersedes(orders) {
-			orders = held
-		}
-	}
+	orders := cloud.Orders{}.NewestAmong(own)
 	p.Pause = pauseOf(orders, orders.PausedAt(now))
 
 	for _, sign := range signs {
@@ -164,9 +158,8 @@ func warnOfClusters(live, others []cloud.Instance, servers nomad.Servers) []stri
 	if len(ids) > 0 {
 		return []string{"owned by another cluster, and not counted: " + words.List(ids, ", ")}
 	}
-	marks := lo.Compact(lo.Map(live, func(i cloud.Instance, _ int) string { return i.Tags.Get(cloud.TagCluster) }))
-	first := nomad.Servers{Current: strings.Fields(lo.FirstOrEmpty(marks))}
-	if !servers.Known() && !lo.EveryBy(marks, first.MatchesMark) {
+	_, agreed := roster.ClusterByMarks(live)
+	if !servers.Known() && !agreed {
 		return []string{"its instances belong to more than one cluster, and Nomad cannot be asked which are this one's"}
 	}
 	return nil

@@ -55,8 +55,7 @@ func NewMetric(p *plan.Plan, s spec.Spec, least, most int) *Metric {
 	}
 	why := noteOf(m.Why)
 	if len(m.Unneeded) > 0 && s.IdleTime > 0 {
-		why.Detail += fmt.Sprintf("; the agent is told so once that has lasted for node_idle_time, which is %s",
-			s.IdleTime)
+		why.Detail += "; the agent is told so once that has lasted for node_idle_time, which is " + s.IdleTime.String()
 	}
 	if why.Detail != "" && m.Count > most {
 		why.Detail += fmt.Sprintf("; max = %d is in the way", most)
@@ -101,9 +100,8 @@ func (q Queue) writeMetric(out *page) {
 func (q Queue) writeWork(out *page) {
 	title := "Waiting work"
 	if len(q.NewNodes) > 0 {
-		title += ", which needs " + demand.NodesText(
-			each(q.NewNodes, func(n Nodes) demand.Nodes { return demand.Nodes(n) }),
-		)
+		needed := each(q.NewNodes, func(n Nodes) demand.Nodes { return demand.Nodes(n) })
+		title += ", which needs " + demand.NodesText(needed)
 	}
 	unserved, served := lo.FilterReject(q.Work, func(w WaitingWork, _ int) bool { return !w.Served })
 	writeSection(out, title, each(append(unserved, served...), func(w WaitingWork) row {

@@ -112,7 +112,8 @@ func NewStatus(p *plan.Plan, now time.Time) *Status {
 		Pause:     pauseOf(p.Orders, p.Pause.Set()),
 		Limits:    each(p.Limits, func(u placement.Usage) Limit { return Limit(u) }),
 	}
-	if w := p.Window; !w.Opens.IsZero() {
+	w := p.Window
+	if !w.Opens.IsZero() {
 		s.Window = &Window{Open: !now.Before(w.Opens), Opens: w.Opens, Closes: w.Closes}
 	}
 	// Shorter names first puts workers-9 before workers-10.

@@ -24,7 +24,8 @@ func (s *Status) write(out *page) {
 	for _, limit := range s.Limits {
 		out.prose(plain, "", limit.text())
 	}
-	if w := s.Window; w != nil && w.Open {
+	w := s.Window
+	if w != nil && w.Open {
 		out.prose(plain, "", "The window for replacements is open until "+words.Clock(w.Closes))
 	} else if w != nil {
 		out.prose(plain, "", "The next window for replacements opens at "+words.Clock(w.Opens))
@@ -57,7 +58,8 @@ func (s *Status) rows() []row {
 		}
 		rows = append(rows, r)
 	}
-	if column := len(header) - 2; header[column] == "" {
+	column := len(header) - 2
+	if header[column] == "" {
 		for i := range rows {
 			rows[i].cells = slices.Delete(rows[i].cells, column, column+1)
 		}
@@ -79,7 +81,8 @@ func (s *Status) title() string {
 	unwell := tally(counted, func(state roster.State) string {
 		return lo.Ternary(state == roster.Serving, "", string(state))
 	})
-	if unlaunched := s.Count - len(counted); unlaunched > 0 {
+	unlaunched := s.Count - len(counted)
+	if unlaunched > 0 {
 		unwell = append(unwell, fmt.Sprintf("%d yet to launch", unlaunched))
 	}
 	if len(unwell) > 0 {

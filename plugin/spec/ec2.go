@@ -25,9 +25,7 @@ const (
 	// maxTargetGroups is as many as an Auto Scaling group may have.
 	maxTargetGroups = 50
 	// maxTags leaves room for the plugin's own among the 50 that EC2 allows.
-	maxTags     = 37
-	maxTagKey   = 128
-	maxTagValue = 256
+	maxTags = 37
 )
 
 var (
@@ -191,9 +189,9 @@ func tag(pair string) (cloud.Tag, error) {
 	case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, cloud.TagPrefix):
 		return t, fmt.Errorf(`the tag %s is reserved; use a key that starts with neither "aws:" nor %q`,
 			quote(t.Key), cloud.TagPrefix)
-	case utf8.RuneCountInString(t.Key) > maxTagKey, utf8.RuneCountInString(t.Value) > maxTagValue:
+	case utf8.RuneCountInString(t.Key) > cloud.MaxTagKey, utf8.RuneCountInString(t.Value) > cloud.MaxTagValue:
 		return t, fmt.Errorf("the tag %s is too long; use at most %d characters in a key and %d in a value",
-			quote(t.Key), maxTagKey, maxTagValue)
+			quote(t.Key), cloud.MaxTagKey, cloud.MaxTagValue)
 	}
 	_, err := text(t.Key + t.Value)
 	return t, err

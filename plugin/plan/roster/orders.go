@@ -2,6 +2,7 @@ package roster
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -41,18 +42,40 @@ func newestOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) cl
 	if snap.markIsOursOrAbsent(onTemplate.Cluster) {
 		consider(onTemplate)
 	}
+	// lo.Filter would allocate room for the whole pool in each plan, although most pools have no orders.
+	var withCopy []cloud.Instance
 	for _, i := range snap.Instances {
-		orders := i.Tags.Orders()
-		if !orders.Supersedes(newest) {
-			continue
-		}
-		// Another cluster's pool may have the same name, and orders of its own.
-		if nodeOf[i.ID] != nil || snap.Servers.MatchesMark(i.Tags.Get(cloud.TagCluster)) {
-			newest = orders
+		if i.Tags.Get(cloud.TagOrders) != "" {
+			withCopy = append(withCopy, i)
 		}
 	}
+	newest = newest.NewestAmong(OrderHolders(withCopy, snap.Servers, nodeOf))
 	newest.Cluster = ""
 	return newest
+}
+
+// OrderHolders returns the instances whose copy of the orders counts: those with this cluster's mark, and those with
+// a node in it. Any other may belong to another cluster's pool of the same name, which has orders of its own.
+func OrderHolders(instances []cloud.Instance, servers nomad.Servers, nodeOf map[string]*nomad.Node) []cloud.Instance {
+	return lo.Filter(instances, func(i cloud.Instance, _ int) bool {
+		return nodeOf[i.ID] != nil || servers.MatchesMark(i.Tags.Get(cloud.TagCluster))
+	})
+}
+
+// MarkIsOursOrAbsent is the planner's test of a mark, for a command that knows only the cluster's servers.
+func MarkIsOursOrAbsent(servers nomad.Servers, mark string) bool {
+	var snap Snapshot
+	snap.Servers = servers
+	return snap.markIsOursOrAbsent(mark)
+}
+
+// ClusterByMarks returns the cluster that the instances' marks name, for when Nomad cannot be asked.
+// agreed is false if the marks name several clusters.
+func ClusterByMarks(instances []cloud.Instance) (servers nomad.Servers, agreed bool) {
+	marks := lo.Map(instances, func(i cloud.Instance, _ int) string { return i.Tags.Get(cloud.TagCluster) })
+	marks = lo.Compact(marks)
+	servers.Current = strings.Fields(lo.FirstOrEmpty(marks))
+	return servers, lo.EveryBy(marks, servers.MatchesMark)
 }
 
 // withRetirements shows an Auto Scaling group's list of retirements as tags of its members.
