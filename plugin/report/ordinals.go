@@ -54,8 +54,15 @@ func volumesOf(p *plan.Plan) Volumes {
 	for _, o := range p.Ordinals {
 		// A volume that is only between two instances must not be offered for deletion.
 		isMember := o.Slot != nil || o.InPlay() || o.Number < highest && o.HasData()
-		if isMember {
+		attachedTo := lo.FromPtr(o.Volume).Attachment.Instance
+		switch {
+		case isMember:
 			all.Ordinals = append(all.Ordinals, ordinalOf(o, p.Ordinals))
+		case attachedTo != "":
+			// After a scale-in, EC2 takes a while to detach the volume. Until then it cannot be deleted.
+			row := ordinalOf(o, p.Ordinals)
+			row.Detail = fmt.Sprintf("it has no member, and its volume is still attached to %s", attachedTo)
+			all.Ordinals = append(all.Ordinals, row)
 		}
 		for _, v := range o.Claims {
 			spare := !v.Used() && o.Volume != nil && v.ID != o.Volume.ID
