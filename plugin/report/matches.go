@@ -50,25 +50,38 @@ func MatchesOf(menu placement.Menu) *Matches {
 
 // Lines returns a sentence for each zone, and one for each reason to leave types out.
 func (m *Matches) Lines(style Style) []string {
-	sold := each(m.Zones, func(z ZoneMatches) string {
+	matchedFamilies := map[string]bool{}
+	var lines []string
+	for _, z := range m.Zones {
+		for _, name := range z.Types {
+			matchedFamilies[cloud.FamilyOf(name)] = true
+		}
 		count := words.Plural(len(z.Types), "matching type")
-		return fmt.Sprintf("%s sells %s%s", z.Zone, count, named(z.Types, style))
-	})
-	return append(sold, each(m.LeftOut, func(l LeftOut) string {
-		return fmt.Sprintf("left out, since %s: %s%s", l.Why, words.Plural(len(l.Types), "type"), named(l.Types, style))
-	})...)
+		lines = append(lines, fmt.Sprintf("%s sells %s%s", z.Zone, count, named(z.Types, nil, style)))
+	}
+	for _, l := range m.LeftOut {
+		count := words.Plural(len(l.Types), "type")
+		names := named(l.Types, matchedFamilies, style)
+		lines = append(lines, fmt.Sprintf("left out, since %s: %s%s", l.Why, count, names))
+	}
+	return lines
 }
 
 // named lists types in brackets. A long list gives only the types' families.
-func named(types []string, style Style) string {
+// Of the families in partial, it says that the list has only a part.
+func named(types []string, partial map[string]bool, style Style) string {
 	if len(types) == 0 {
 		return ""
 	}
+	names := types
 	if len(types) > maxNamed && !style.Verbose {
-		types = lo.Uniq(each(types, cloud.FamilyOf))
-		slices.Sort(types)
+		families := lo.Uniq(each(types, cloud.FamilyOf))
+		slices.Sort(families)
+		names = each(families, func(family string) string {
+			return lo.Ternary(partial[family], "part of "+family, family)
+		})
 	}
-	return " (" + strings.Join(style.few(types, maxNamed), ", ") + ")"
+	return " (" + strings.Join(style.few(names, maxNamed), ", ") + ")"
 }
 
 func (m *Matches) write(out *page) {
