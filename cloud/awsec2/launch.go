@@ -80,11 +80,7 @@ func fleetInput(l cloud.Launch) *ec2.CreateFleetInput {
 			TotalTargetCapacity:       aws.Int32(int32(l.Count)),
 			DefaultTargetCapacityType: types.DefaultTargetCapacityType(l.Market),
 		},
-		TagSpecifications: slices.Concat(
-			tagSpecifications(l.Tags, types.ResourceTypeInstance),
-			tagSpecifications(rootVolumeTags(l.Tags), types.ResourceTypeVolume),
-			tagSpecifications(l.Tags, types.ResourceTypeFleet),
-		),
+		TagSpecifications: append(instanceAndDiskTags(l.Tags), tagSpecifications(l.Tags, types.ResourceTypeFleet)...),
 	}
 	switch {
 	case l.Market == cloud.Spot:
@@ -107,6 +103,13 @@ func onDemandOptions(strategy types.FleetOnDemandAllocationStrategy) *types.OnDe
 			UsageStrategy: types.FleetCapacityReservationUsageStrategyUseCapacityReservationsFirst,
 		},
 	}
+}
+
+// instanceAndDiskTags returns what a launch asks to have on each instance, and on that instance's own disks.
+func instanceAndDiskTags(tags cloud.Tags) []types.TagSpecification {
+	onInstance := tagSpecifications(tags, types.ResourceTypeInstance)
+	onDisks := tagSpecifications(rootVolumeTags(tags), types.ResourceTypeVolume)
+	return slices.Concat(onInstance, onDisks)
 }
 
 // rootVolumeTags leaves out the ordinal, which would make an instance's own disks pass for data volumes.

@@ -30,7 +30,10 @@ func (c *Client) canRunInstances(ctx context.Context, l cloud.Launch) error {
 		LaunchTemplate: &types.LaunchTemplateSpecification{
 			LaunchTemplateId: &l.Source.Template, Version: aws.String(strconv.FormatInt(l.Source.Version, 10)),
 		},
-		TagSpecifications: tagSpecifications(l.Tags, types.ResourceTypeInstance, types.ResourceTypeVolume),
+		TagSpecifications: instanceAndDiskTags(l.Tags),
+	}
+	if l.PinsImage {
+		input.ImageId = &l.Source.Image
 	}
 	if len(l.Types) > 0 {
 		input.InstanceType = types.InstanceType(l.Types[0])

@@ -71,6 +71,10 @@ func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
 	if len(templateFaults(menu)) > 0 || matchesNothing {
 		return nil
 	}
+	if menu.Template.FloatingImage {
+		// A real launch pins the image that the template's parameter holds.
+		menu.Template.Image = menu.Template.BootImage.ID
+	}
 	subnets := e.Subnets.Value
 	markets := s.Markets
 	if s.OnDemandBase > 0 {
@@ -91,4 +95,21 @@ func TrialLaunches(s spec.Spec, e *Evidence) (launches []cloud.Launch) {
 		}
 	}
 	return launches
+}
+
+// TrialTags returns made-up values for the tags that the planner may add to a launch.
+// An IAM policy can forbid or require a tag's key, so a dry run has to carry the keys of a real launch.
+func TrialTags(s spec.Spec, template cloud.Template) cloud.Tags {
+	const madeUp = "trial"
+	tags := cloud.Tags{
+		{Key: cloud.TagOrdinal, Value: "0"},
+		{Key: cloud.TagReplaces, Value: madeUp},
+		{Key: cloud.TagCause, Value: madeUp},
+		{Key: lo.Ternary(s.Stateful(), cloud.TagVolume, cloud.TagBacklog), Value: madeUp},
+	}
+	_, policyNames := s.Tags.Lookup(cloud.TagName)
+	if policyNames || slices.Contains(template.TagKeys, cloud.TagName) {
+		return tags
+	}
+	return append(tags, cloud.Tag{Key: cloud.TagName, Value: s.Pool + "-0"})
 }

@@ -103,6 +103,7 @@ func probeEC2(ctx context.Context, link *plugin.Link, s spec.Spec, e *check.Evid
 		e.Offerings = answered(ec2.Offerings(ctx, types))
 	}
 	for _, l := range check.TrialLaunches(s, e) {
+		l.Tags = l.Tags.With(check.TrialTags(s, e.Template.Value)...)
 		err := ec2.CanLaunch(ctx, l.WithID(uuid.NewString()))
 		e.Launch = tried(errors.Join(e.Launch.Err, err))
 	}
