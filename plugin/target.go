@@ -28,6 +28,9 @@ type Target struct {
 	log  hclog.Logger
 	link atomic.Pointer[Link]
 
+	// configuring lets one SetConfig run at a time. It is taken before mu.
+	configuring sync.Mutex
+
 	mu     sync.Mutex
 	shared *pool.Shared
 	pools  map[poolKey]*pool.Pool
@@ -93,7 +96,20 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 	if forGroups.err != nil {
 		connection = forPools.Connection
 	}
-	defer t.serveGauges() // It may take t.mu, so it must run after the unlock.
+
+	t.configuring.Lock()
+	defer t.configuring.Unlock()
+	defer t.serveGauges()
+	// Connect may wait seconds for the metadata service. The pools must answer meanwhile, so t.mu is not held.
+	fresh, err := Connect(context.Background(), connection, lo.FromPtr(t.link.Load()))
+	if err != nil {
+		return err
+	}
+	return t.adopt(fresh, blocks)
+}
+
+// adopt puts a new config in force, unless the config has a mistake for a kind of pool that the target serves.
+func (t *Target) adopt(fresh *Link, blocks map[bool]block) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key := range t.pools {
@@ -102,10 +118,6 @@ func (t *Target) SetConfig(config map[string]string) (err error) {
 		}
 	}
 	old := t.link.Load()
-	fresh, err := Connect(context.Background(), connection, lo.FromPtr(old))
-	if err != nil {
-		return err
-	}
 	if old != nil && old.EC2.Region() != fresh.EC2.Region() {
 		// What the pools remember is about instances in the other region.
 		t.shared.Close()
