@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -14,12 +15,17 @@ import (
 	"aws-ec2/plugin/check"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/report"
+	"aws-ec2/scaleutils"
 	"aws-ec2/scaleutils/nomad"
 	"aws-ec2/words"
 )
 
-// maxOrderServers keeps a cluster's mark short enough to share a tag with the orders.
-const maxOrderServers = 9
+const (
+	// maxOrderServers keeps a cluster's mark short enough to share a tag with the orders.
+	maxOrderServers = 9
+	// nodesWait is how long an order waits for Nomad's nodes. It goes ahead without them.
+	nodesWait = 5 * time.Second
+)
 
 // store is where a pool's orders are kept in AWS. It works with the operator's own credentials, and without Nomad.
 type store interface {
@@ -123,9 +129,12 @@ func errToBeReleased(id, fix string) error {
 type instanceStore struct {
 	link *plugin.Link
 	pool string
-	// own are this cluster's instances, with those that have ended. others counts the live ones of other clusters.
+	// own are the instances that no other cluster has marked, with those that have ended.
+	// others counts the live ones of other clusters.
 	own    []cloud.Instance
 	others int
+	// holders are those of own whose copy of the orders the plugin obeys.
+	holders []cloud.Instance
 	// cluster is not known if neither Nomad nor an instance tells it.
 	cluster nomad.Servers
 	// nomadErr is set if Nomad did not tell it.
@@ -158,9 +167,26 @@ func openInstances(ctx context.Context, link *plugin.Link, subject check.Subject
 			s.others++
 		}
 	}
+	s.holders = s.findHolders(ctx)
 	s.template, err = link.EC2.Template(ctx, subject.Spec.Template, "$Default")
 	s.templateErr = needsRight(err, "ec2:DescribeLaunchTemplates and ec2:DescribeLaunchTemplateVersions")
 	return s, nil
+}
+
+// findHolders leaves out an instance with no mark and no node, which may be about to join another cluster.
+// If Nomad cannot say which instances have a node, it leaves none out, so that a pause works in an outage.
+func (s instanceStore) findHolders(ctx context.Context) []cloud.Instance {
+	unmarked := func(i cloud.Instance) bool { return i.Tags.Get(cloud.TagCluster) == "" }
+	if s.nomadErr != nil || !slices.ContainsFunc(s.own, unmarked) {
+		return s.own
+	}
+	ctx, cancel := context.WithTimeout(ctx, nodesWait)
+	defer cancel()
+	nodes, err := s.link.Nomad.Nodes(ctx, 0)
+	if err != nil || slices.ContainsFunc(nodes, func(n *nomad.Node) bool { return n.Unread != "" }) {
+		return s.own
+	}
+	return roster.OrderHolders(s.own, s.cluster, scaleutils.NodesByInstance(nodes, s.own))
 }
 
 var errSeveralClusters = errors.New("the pool's instances belong to several clusters, " +
@@ -190,7 +216,7 @@ func (s instanceStore) orders() cloud.Orders {
 	if !ours {
 		newest = cloud.Orders{}
 	}
-	newest = newest.NewestAmong(s.own)
+	newest = newest.NewestAmong(s.holders)
 	newest.Cluster = ""
 	return newest
 }
@@ -201,7 +227,7 @@ func (s instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, res
 			s.cluster.Mark())
 		result.Warnings = append(result.Warnings, warning)
 	}
-	live := liveIDs(s.own)
+	live := liveIDs(s.holders)
 	if s.others > 0 {
 		warning := fmt.Sprintf("the order is not for the %s of another cluster; if you mean that pool, set NOMAD_ADDR",
 			words.Plural(s.others, "instance"))
@@ -223,6 +249,9 @@ func (s instanceStore) writeOrders(ctx context.Context, orders cloud.Orders, res
 	switch {
 	case err == nil:
 		result.StoredOn = append(result.StoredOn, "the launch template "+s.template.Name)
+	case len(live) == 0 && len(liveIDs(s.own)) > 0:
+		return fmt.Errorf("no instance of the pool has joined this cluster, "+
+			"so only its launch template can hold the order: %w", err)
 	case len(live) == 0:
 		return fmt.Errorf("the pool is empty, so only its launch template can hold the order: %w", err)
 	case mayHoldPause && !orders.PausedAt(orders.Given):
