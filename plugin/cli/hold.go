@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"aws-ec2/cloud"
 	"aws-ec2/plugin/inquiry"
 	"aws-ec2/plugin/plan"
 	"aws-ec2/plugin/report"
@@ -25,22 +26,30 @@ type look func(ctx context.Context, waited time.Duration) (pending string, final
 
 // awaitHold waits until a stored order is in force. It returns "", or else what it still saw.
 func (o *order) awaitHold(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, holdWait)
+	defer cancel()
+	stored := time.Now()
+	if o.kind.change != nil {
+		// The next command writes the orders whole, from what it reads. It would undo an order that is not listed yet.
+		pending := lookUntilHeld(ctx, stored, o.lookAtStore)
+		if pending != "" {
+			return pending
+		}
+	}
+
 	_, err := findRunning(o.subject)
 	switch {
-	case errors.Is(err, errOlderRelease) && o.kind.name != retire.name:
+	case errors.Is(err, errOlderRelease) && !o.kind.olderReleaseObeys:
 		return err.Error()
 	case o.kind.change != nil:
-		return lookUntilHeld(ctx, o.lookAtPool)
+		return lookUntilHeld(ctx, stored, o.lookAtPool)
 	case o.kind.releases && o.mayEndSoon:
-		return lookUntilHeld(ctx, o.lookAtRelease)
+		return lookUntilHeld(ctx, stored, o.lookAtRelease)
 	}
 	return ""
 }
 
-func lookUntilHeld(ctx context.Context, look look) string {
-	ctx, cancel := context.WithTimeout(ctx, holdWait)
-	defer cancel()
-	stored := time.Now()
+func lookUntilHeld(ctx context.Context, stored time.Time, look look) string {
 	last := "the pool could not be read"
 	for unread := 0; unread < maxUnreadLooks; {
 		pending, final, err := look(ctx, time.Since(stored))
@@ -65,21 +74,30 @@ func lookUntilHeld(ctx context.Context, look look) string {
 // Such a plan rests on a listing that is no older than plan.ListingLife.
 const planUnderWay = "the plugin has yet to read it"
 
-func (o *order) lookAtPool(ctx context.Context, waited time.Duration) (pending string, final bool, err error) {
-	reply, err := ask(ctx, o.opts, o.subject, inquiry.Question{Topic: inquiry.Status})
+// lookAtStore reads the orders back as the next command would. It does without Nomad and the plugin.
+func (o *order) lookAtStore(ctx context.Context, _ time.Duration) (pending string, final bool, err error) {
+	now, err := openStore(ctx, o.subject)
 	if err != nil {
 		return "", false, err
 	}
-	pauses := o.kind.name == pause.name
-	paused := reply.Entry.Status.Pause != nil
+	if o.orders.Supersedes(now.orders()) {
+		return notListed, false, nil
+	}
+	return "", true, nil
+}
+
+func (o *order) lookAtPool(ctx context.Context, waited time.Duration) (pending string, final bool, err error) {
+	reply, err := ask(ctx, o.opts, o.subject, inquiry.Question{Topic: inquiry.Hold})
+	if err != nil {
+		return "", false, err
+	}
+	undone := o.kind.undone(o.orders, reply)
 	switch {
 	case o.orders.Supersedes(reply.Listed):
 		return notListed, false, nil
-	case pauses && !paused:
-		return "the pool is not paused: the pause has ended by the plugin's clock, or another order came", true, nil
-	case o.kind.name == resume.name && paused:
-		return "someone has paused the pool again", true, nil
-	case pauses && len(reply.Leaving) > 0:
+	case undone != "":
+		return undone, true, nil
+	case o.kind.stopsRemovals && len(reply.Leaving) > 0:
 		return words.List(reply.Leaving, ", ") + " is still leaving; " +
 			"see whether the agent runs, and has this release of the plugin", false, nil
 	case o.orders.Supersedes(reply.Obeyed) && waited < o.settleTime(reply.Entry.View):
@@ -88,12 +106,33 @@ func (o *order) lookAtPool(ctx context.Context, waited time.Duration) (pending s
 	return "", true, nil
 }
 
+func pauseUndone(_ cloud.Orders, now inquiry.Reply) string {
+	if now.Paused {
+		return ""
+	}
+	return "the pool is not paused: the pause has ended by the plugin's clock, or another order came"
+}
+
+func resumeUndone(_ cloud.Orders, now inquiry.Reply) string {
+	if now.Paused {
+		return "someone has paused the pool again"
+	}
+	return ""
+}
+
+func retryUndone(given cloud.Orders, now inquiry.Reply) string {
+	if now.Listed.Retry.Before(given.Retry) {
+		return "another order has replaced it"
+	}
+	return ""
+}
+
 // settleTime is how long to wait for a plugin that has not said that it obeys the orders.
 func (o *order) settleTime(view *report.View) time.Duration {
 	switch {
 	case view.Source == report.FromPlugin:
 		return plan.ListingLife
-	case o.kind.name != pause.name:
+	case !o.kind.stopsRemovals:
 		return 0
 	}
 	return min(plan.ListingLife, cmp.Or(o.subject.Pace.Interval, o.subject.AgentPace.Interval, plan.ListingLife))
@@ -101,11 +140,10 @@ func (o *order) settleTime(view *report.View) time.Duration {
 
 // lookAtRelease is for an instance whose termination the plugin may already have planned.
 func (o *order) lookAtRelease(ctx context.Context, waited time.Duration) (pending string, final bool, err error) {
-	now, err := openStore(ctx, o.subject)
+	pending, err = o.store.releasePending(ctx, o.result.Instance)
 	if err != nil {
 		return "", false, err
 	}
-	pending = now.releasePending(o.result.Instance)
 	if pending == "" && waited < plan.ListingLife {
 		return planUnderWay, false, nil
 	}

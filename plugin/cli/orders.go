@@ -26,31 +26,42 @@ const planWait = 10 * time.Second
 type orderKind struct {
 	name string
 	// change gives a pool's new orders. It is nil for a command about one instance.
-	change   func(orders cloud.Orders, now time.Time, opts options) cloud.Orders
-	releases bool
+	change func(orders cloud.Orders, now time.Time, opts options) cloud.Orders
+	// undone says why a pool's orders, as they are listed now, no longer do what was given, or returns "".
+	undone func(given cloud.Orders, now inquiry.Reply) string
+	// stopsRemovals is true if the order has taken hold only once no node is leaving.
+	stopsRemovals bool
+	releases      bool
+	// olderReleaseObeys is true if a plugin of a release without orders obeys this one all the same.
+	olderReleaseObeys bool
 	// done is what the command says once the order has taken hold.
 	done string
 }
 
 var (
 	pause = orderKind{
-		name:   "pause",
-		change: func(o cloud.Orders, now time.Time, opts options) cloud.Orders { return o.Pause(now, opts.pauseFor) },
-		done:   "The pause has taken hold. No node is leaving, but for any that AWS is taking.",
+		name:          "pause",
+		change:        func(o cloud.Orders, now time.Time, opts options) cloud.Orders { return o.Pause(now, opts.pauseFor) },
+		undone:        pauseUndone,
+		stopsRemovals: true,
+		done:          "The pause has taken hold. No node is leaving, but for any that AWS is taking.",
 	}
 	resume = orderKind{
 		name:   "resume",
 		change: func(o cloud.Orders, now time.Time, _ options) cloud.Orders { return o.Resume(now) },
+		undone: resumeUndone,
 		done:   "The pool is not paused.",
 	}
 	retry = orderKind{
 		name:   "retry",
 		change: func(o cloud.Orders, now time.Time, _ options) cloud.Orders { return o.Retried(now) },
+		undone: retryUndone,
 		done:   "The pool's rests and back-offs have ended.",
 	}
 	retire = orderKind{
-		name: "retire",
-		done: "The plugin replaces it and terminates it, once nothing keeps it. Follow it with why -node.",
+		name:              "retire",
+		olderReleaseObeys: true,
+		done:              "The plugin replaces it and terminates it, once nothing keeps it. Follow it with why -node.",
 	}
 	release = orderKind{
 		name:     "release",

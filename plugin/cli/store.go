@@ -31,8 +31,8 @@ const (
 type store interface {
 	// orders returns the newest that were there when the store was opened.
 	orders() cloud.Orders
-	// releasePending says why an instance's release is not in force, or returns "".
-	releasePending(id string) string
+	// releasePending reads the members again. It says why an instance's release is not in force, or returns "".
+	releasePending(ctx context.Context, id string) (string, error)
 	// writeOrders and writeRetirement say in the result where they wrote, and what they had to leave out.
 	writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error
 	writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error
@@ -80,14 +80,17 @@ type groupStore struct {
 
 func (g groupStore) orders() cloud.Orders { return g.group.OwnTags.Orders() }
 
-func (g groupStore) releasePending(id string) string {
+func (g groupStore) releasePending(ctx context.Context, id string) (string, error) {
+	group, err := g.link.Groups.Group(ctx, g.group.Name)
 	switch {
-	case !slices.Contains(liveIDs(g.group.Members), id):
-		return endedMeanwhile
-	case !g.group.OwnTags.Retirements()[id].Release:
-		return notListed
+	case err != nil:
+		return "", err
+	case !slices.Contains(liveIDs(group.Members), id):
+		return endedMeanwhile, nil
+	case !group.OwnTags.Retirements()[id].Release:
+		return notListed, nil
 	}
-	return ""
+	return "", nil
 }
 
 func (g groupStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
@@ -279,15 +282,19 @@ func (s instanceStore) tagTemplate(ctx context.Context, orders cloud.Orders) err
 }
 
 // releasePending takes an instance that the pool no longer lists to have been released.
-func (s instanceStore) releasePending(id string) string {
-	instance, listed := lo.Find(s.own, func(i cloud.Instance) bool { return i.ID == id })
+func (s instanceStore) releasePending(ctx context.Context, id string) (string, error) {
+	instances, err := s.link.EC2.Instances(ctx, s.pool)
+	if err != nil {
+		return "", err
+	}
+	instance, listed := lo.Find(instances, func(i cloud.Instance) bool { return i.ID == id })
 	switch {
 	case listed && instance.State.Gone():
-		return endedMeanwhile
+		return endedMeanwhile, nil
 	case listed && instance.Tags.Get(cloud.TagRelease) == "":
-		return notListed
+		return notListed, nil
 	}
-	return ""
+	return "", nil
 }
 
 func (s instanceStore) writeRetirement(ctx context.Context, id string, r cloud.Retirement, result *report.Order) error {

@@ -31,6 +31,8 @@ const (
 	History Topic = "history"
 	// Order asks for the plan that would follow an order.
 	Order Topic = "order"
+	// Hold asks only how far an order has taken hold, which every Reply tells. It is cheap enough to ask each second.
+	Hold Topic = "hold"
 )
 
 // Question is what a command wants to know.
@@ -62,6 +64,8 @@ type Reply struct {
 	GroupMin int
 	// Listed are the newest orders that AWS shows. Obeyed are those that a running plugin has taken in.
 	Listed, Obeyed cloud.Orders
+	// Paused is true if the listed orders pause the pool, by the clock of whoever answers.
+	Paused bool
 	// Leaving are the instances that are being removed, and that AWS is not taking.
 	Leaving []string
 }
@@ -89,7 +93,12 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 		return Reply{}, err
 	}
 	s := sight{a, q, snap, decided}
-	reply := Reply{GroupMin: lo.FromPtr(snap.ASG).Min, Listed: decided.Orders, Leaving: leaving(decided)}
+	reply := Reply{
+		GroupMin: lo.FromPtr(snap.ASG).Min,
+		Listed:   decided.Orders,
+		Paused:   decided.Pause.Set(),
+		Leaving:  leaving(decided),
+	}
 	if decided.NotReady.Reason == reason.WrongCluster {
 		reply.WrongCluster = decided.NotReady.Detail
 	}
@@ -116,6 +125,7 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 		reply.Entry.Why = []report.Answer{s.whyNode(step)}
 	case Order:
 		reply.Entry.Plan, err = s.afterOrder(step)
+	case Hold:
 	default:
 		err = fmt.Errorf("a plan cannot answer a question about %q", q.Topic)
 	}
@@ -123,6 +133,9 @@ func (a Asked) Answer(ctx context.Context, q Question) (Reply, error) {
 }
 
 func (a Asked) goalFor(q Question) plan.Goal {
+	if q.Topic == Hold {
+		return plan.Goal{Upkeep: true, SkipsClusterWork: true}
+	}
 	goal := plan.Goal{Upkeep: true, Metric: true}
 	// A pool that never asks the metric has no back-offs to know, so it is advised as by a command.
 	if !a.Running || !q.FollowsMetric {
