@@ -40,8 +40,10 @@ type orderKind struct {
 
 var (
 	pause = orderKind{
-		name:          "pause",
-		change:        func(o cloud.Orders, now time.Time, opts options) cloud.Orders { return o.Pause(now, opts.pauseFor) },
+		name: "pause",
+		change: func(o cloud.Orders, now time.Time, opts options) cloud.Orders {
+			return o.Pause(now, opts.pauseFor)
+		},
 		undone:        pauseUndone,
 		stopsRemovals: true,
 		done:          "The pause has taken hold. No node is leaving, but for any that AWS is taking.",

@@ -73,7 +73,8 @@ func TestDocsStateTheLimits(t *testing.T) {
 		fmt.Sprintf("| %d days |", maxDuration/day),
 		fmt.Sprintf("| %d |", MaxCount),
 		fmt.Sprintf("| %d subnets, %d types, %d excluded types, %d target groups, %d volumes |", maxSubnets, maxTypes, maxExcludedTypes, maxTargetGroups, maxVolumes),
-		fmt.Sprintf("| %d tags, with %d characters in a key and %d in a value |", maxTags, cloud.MaxTagKey, cloud.MaxTagValue),
+		fmt.Sprintf("| %d tags, with %d characters in a key and %d in a value |",
+			maxTags, cloud.MaxTagKey, cloud.MaxTagValue),
 		fmt.Sprintf("| %d characters |", maxPoolName),
 	} {
 		assert.Contains(t, section(t, "Values"), limit)
