@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -23,6 +24,8 @@ type Call struct {
 	region string
 }
 
+func (c Call) isRead() bool { return strings.HasPrefix(c.Action, "Describe") }
+
 // Calls returns the calls of the given actions, or all calls, oldest first.
 func (s *Server) Calls(actions ...string) []Call {
 	defer s.lock()()
@@ -31,7 +34,7 @@ func (s *Server) Calls(actions ...string) []Call {
 	})
 }
 
-// noInstance is what a call names in place of a dry run, where the service has none.
+// noInstance is the made-up ID with which the plugin tests its rights in a service that has no dry run.
 const noInstance = "i-00000000000000000"
 
 // Writes returns the calls that asked to change something for real.
@@ -55,12 +58,12 @@ func (s *Server) Writes() []Call {
 		"ExitStandby",
 	)
 	return slices.DeleteFunc(calls, func(c Call) bool {
-		return c.DryRun ||
-			cmp.Or(
-				c.Params.Get("Targets.member.1.Id"),
-				c.Params.Get("InstanceId"),
-				c.Params.Get("InstanceIds.member.1"),
-			) == noInstance
+		instanceID := cmp.Or(
+			c.Params.Get("Targets.member.1.Id"),
+			c.Params.Get("InstanceId"),
+			c.Params.Get("InstanceIds.member.1"),
+		)
+		return c.DryRun || instanceID == noInstance
 	})
 }
 
@@ -76,10 +79,8 @@ func (s *Server) ResetCalls() {
 	s.calls, s.busy = nil, 0
 }
 
-// Types returns those that a CreateFleet call offers, in order.
+// Types returns the instance types that a CreateFleet call offers, in order.
 func (c Call) Types() []string {
-	return lo.Map(
-		form(c.Params).structs("LaunchTemplateConfigs")[0].structs("Overrides"),
-		func(o form, _ int) string { return o.get("InstanceType") },
-	)
+	overrides := form(c.Params).structs("LaunchTemplateConfigs")[0].structs("Overrides")
+	return lo.Map(overrides, func(o form, _ int) string { return o.get("InstanceType") })
 }

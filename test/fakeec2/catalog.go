@@ -19,13 +19,13 @@ type Size struct {
 	VCPUs, MemoryMB, MHz, GPUs, StoreGB int
 	Architecture                        string
 	Metal, Burstable, Previous          bool
-	// rate is what it costs of the price that its size suggests.
+	// rate multiplies the price that the type's size suggests.
 	rate float64
-	// unsoldIn ends the name of the zone that lacks it, if any does.
+	// unsoldIn is the last letter of the zone that does not sell the type, or "".
 	unsoldIn string
 }
 
-// family is types of one kind, in each size up to the largest.
+// family is the instance types of one kind. It has each size from smallest to largest, in vCPUs.
 type family struct {
 	// variant follows the class in its name, as "6id" does in "m6id".
 	variant string
@@ -33,7 +33,7 @@ type family struct {
 	smallest, largest int
 }
 
-// general are sold in the classes c, m and r.
+// general are the families that are sold in the classes c, m and r.
 var general = []family{
 	{"4", Size{MHz: 2400, Previous: true, rate: 1.04}, 2, 64},
 	{"5", Size{MHz: 3100, Metal: true}, 2, 96},
@@ -59,7 +59,7 @@ var general = []family{
 	{"8gd", Size{MHz: 2800, Architecture: Arm, StoreGB: 59, Metal: true, rate: 1.2, unsoldIn: "a"}, 1, 192},
 }
 
-// special are sold in one class each, with that many GiB for each vCPU.
+// special are the families that are sold in one class each, with that many GiB for each vCPU.
 var special = map[string]struct {
 	gibPerVCPU int
 	families   []family
@@ -102,8 +102,9 @@ func generateSizes() map[string]Size {
 			f.addTo(all, class, s.gibPerVCPU)
 		}
 	}
+	burstableMemoryMB := map[string]int{"nano": 512, "micro": 1024, "small": 2048, "medium": 4096, "large": 8192}
 	for variant, architecture := range map[string]string{"2": X86, "3": X86, "3a": X86, "4g": Arm} {
-		for size, memoryMB := range map[string]int{"nano": 512, "micro": 1024, "small": 2048, "medium": 4096, "large": 8192} {
+		for size, memoryMB := range burstableMemoryMB {
 			all["t"+variant+"."+size] = Size{
 				VCPUs:        2,
 				MemoryMB:     memoryMB,
@@ -117,20 +118,21 @@ func generateSizes() map[string]Size {
 	return all
 }
 
-// addTo adds each size of the family. Its StoreGB is that of the smallest.
+// addTo adds each size of the family. The family's StoreGB is for its smallest size, and grows with the vCPUs.
 func (f family) addTo(all map[string]Size, class string, gibPerVCPU int) {
 	add := func(name string, vcpus int) {
 		s := f.Size
-		s.VCPUs, s.MemoryMB, s.StoreGB = vcpus, vcpus*gibPerVCPU*1024, f.StoreGB*vcpus/f.smallest
-		s.Architecture, s.rate, s.Metal = cmp.Or(f.Architecture, X86), cmp.Or(f.rate, 1), name == "metal"
+		s.VCPUs = vcpus
+		s.MemoryMB = vcpus * gibPerVCPU * 1024
+		s.StoreGB = f.StoreGB * vcpus / f.smallest
+		s.Architecture = cmp.Or(f.Architecture, X86)
+		s.rate = cmp.Or(f.rate, 1)
+		s.Metal = name == "metal"
 		all[class+f.variant+"."+name] = s
 	}
 	for _, vcpus := range []int{1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192} {
 		if f.smallest <= vcpus && vcpus <= f.largest {
-			add(
-				cmp.Or(map[int]string{1: "medium", 2: "large", 4: "xlarge"}[vcpus], fmt.Sprintf("%dxlarge", vcpus/4)),
-				vcpus,
-			)
+			add(sizeName(vcpus), vcpus)
 		}
 	}
 	if f.Metal {
@@ -138,7 +140,12 @@ func (f family) addTo(all map[string]Size, class string, gibPerVCPU int) {
 	}
 }
 
-// TypeNames returns those of all types, sorted.
+func sizeName(vcpus int) string {
+	small := map[int]string{1: "medium", 2: "large", 4: "xlarge"}
+	return cmp.Or(small[vcpus], fmt.Sprintf("%dxlarge", vcpus/4))
+}
+
+// TypeNames returns the names of all instance types, sorted.
 func TypeNames() []string { return slices.Clone(typeNames) }
 
 // SizeOf returns the zero Size for a type that is not sold.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // stateCodes have a high byte set, as EC2's sometimes do.
@@ -18,42 +20,38 @@ var stateCodes = map[string]int{
 	Stopped:      80,
 }
 
-// pick returns the machines that a read names by ID, or all that it can see.
-func (s *Server) pick(f form) ([]*machine, *apiError) {
+// pick returns the instances that a read names by ID, or all that it can see.
+func (s *Server) pick(f form) ([]*instanceRecord, *apiError) {
 	ids := f.strings("InstanceId")
 	if len(ids) == 0 {
 		now := time.Now()
-		return slices.DeleteFunc(slices.Clone(s.all), func(m *machine) bool { return m.visible(now) == nil }), nil
+		return lo.Filter(s.all, func(rec *instanceRecord, _ int) bool { return rec.visible(now) != nil }), nil
 	}
 	if f.get("MaxResults") != "" {
-		return nil, fail(
-			"InvalidParameterCombination",
-			"The parameter instancesSet cannot be used with the parameter maxResults",
-		)
+		return nil, fail("InvalidParameterCombination",
+			"The parameter instancesSet cannot be used with the parameter maxResults")
 	}
 	return s.lookUp(ids)
 }
 
 // lookUp fails if any of the IDs is malformed or unknown.
-func (s *Server) lookUp(ids []string) ([]*machine, *apiError) {
-	var found []*machine
+func (s *Server) lookUp(ids []string) ([]*instanceRecord, *apiError) {
+	var found []*instanceRecord
 	var missing []string
 	for _, id := range ids {
 		if !strings.HasPrefix(id, "i-") {
 			return nil, fail("InvalidInstanceID.Malformed", "Invalid id: %q", id)
 		}
-		if m := s.listed(id); m != nil {
-			found = append(found, m)
+		rec := s.listed(id)
+		if rec != nil {
+			found = append(found, rec)
 		} else {
 			missing = append(missing, id)
 		}
 	}
 	if len(missing) > 0 {
-		return nil, fail(
-			"InvalidInstanceID.NotFound",
-			"The instance IDs '%s' do not exist",
-			strings.Join(missing, ", "),
-		)
+		return nil, fail("InvalidInstanceID.NotFound",
+			"The instance IDs '%s' do not exist", strings.Join(missing, ", "))
 	}
 	return found, nil
 }
@@ -63,22 +61,22 @@ func (s *Server) describeInstances(f form) (markup, *apiError) {
 	if err != nil {
 		return "", err
 	}
-	return listing[*machine]{
+	return listing[*instanceRecord]{
 		set:   "reservationSet",
 		items: picked,
-		filters: map[string]func(*machine) []string{
-			"instance-id":         func(m *machine) []string { return []string{m.ID} },
-			"instance-state-name": func(m *machine) []string { return []string{m.shown.State} },
-			"availability-zone":   func(m *machine) []string { return []string{m.Zone} },
+		filters: map[string]func(*instanceRecord) []string{
+			"instance-id":         func(rec *instanceRecord) []string { return []string{rec.ID} },
+			"instance-state-name": func(rec *instanceRecord) []string { return []string{rec.shown.State} },
+			"availability-zone":   func(rec *instanceRecord) []string { return []string{rec.Zone} },
 		},
-		tags:   func(m *machine) map[string]string { return m.shown.Tags },
-		render: func(m *machine) markup { return m.shown.reservation() },
+		tags:   func(rec *instanceRecord) map[string]string { return rec.shown.Tags },
+		render: func(rec *instanceRecord) markup { return rec.shown.reservation() },
 	}.reply(s, f)
 }
 
 func (v *view) reservation() markup {
 	if v.rendered == "" {
-		v.rendered = field("reservationId", "r"+v.ID[1:]) + field("ownerId", account) +
+		v.rendered = field("reservationId", "r"+v.ID[1:]) + field("ownerId", Account) +
 			set("instancesSet", []Instance{v.Instance}, Instance.render)
 	}
 	return v.rendered
@@ -86,6 +84,7 @@ func (v *view) reservation() markup {
 
 func (i Instance) render() markup {
 	groups := set("groupSet", i.SecurityGroups, func(id string) markup { return field("groupId", id) })
+	network := field("subnetId", i.Subnet) + field("privateIpAddress", i.Address) + groups
 	return join(
 		field("instanceId", i.ID),
 		field("imageId", i.Image),
@@ -98,16 +97,13 @@ func (i Instance) render() markup {
 		when(i.Reason.Code != "", element("stateReason",
 			field("code", i.Reason.Code), field("message", i.Reason.Code+": "+i.Reason.Message))),
 		// A terminated instance has lost its network and its disks.
-		when(
-			i.State != Terminated,
-			field("subnetId", i.Subnet)+when(i.Address != "", field("privateIpAddress", i.Address))+groups,
-		),
-		when(i.State != Terminated && i.State != Pending, i.renderDisks()),
+		when(i.State != Terminated, network),
+		when(i.State != Terminated && i.State != Pending, i.renderVolumes()),
 		tagSet(i.Tags),
 	)
 }
 
-func (i Instance) renderDisks() markup {
+func (i Instance) renderVolumes() markup {
 	root := Attachment{Device: rootDevice, State: Attached, DeleteOnTermination: true}
 	ids := slices.Concat(i.Volumes, slices.Sorted(maps.Keys(i.Attachments)))
 	return set("blockDeviceMapping", ids, func(id string) markup {
@@ -123,18 +119,20 @@ func renderState(name, state string) markup {
 
 // describeInstanceAttribute answers for one attribute of one instance.
 func (s *Server) describeInstanceAttribute(f form) (markup, *apiError) {
-	id, attribute := f.get("InstanceId"), f.get("Attribute")
+	id := f.get("InstanceId")
+	attribute := f.get("Attribute")
 	found, err := s.lookUp([]string{id})
 	if err != nil {
 		return "", err
 	}
-	on, known := map[string]bool{"disableApiTermination": found[0].Protected, "disableApiStop": found[0].StopProtected}[attribute]
+	attributes := map[string]bool{
+		"disableApiTermination": found[0].Protected,
+		"disableApiStop":        found[0].StopProtected,
+	}
+	on, known := attributes[attribute]
 	if !known {
-		return "", fail(
-			"InvalidParameterValue",
-			"Value (%s) for parameter attribute is invalid. Unknown attribute.",
-			attribute,
-		)
+		return "", fail("InvalidParameterValue",
+			"Value (%s) for parameter attribute is invalid. Unknown attribute.", attribute)
 	}
 	return field("instanceId", id) + element(attribute, field("value", on)), nil
 }

@@ -74,6 +74,7 @@ func (s *Server) takeFault(action string) Fault {
 // Deny takes the permission for an action, such as "TerminateInstances", away.
 func (s *Server) Deny(action string) (lift func()) { return s.denied.add(s, action) }
 
+// authorize returns an error if Deny has taken the action away.
 func (s *Server) authorize(action string) *apiError {
 	if slices.ContainsFunc(s.denied, func(denied *string) bool { return *denied == action }) {
 		return unauthorized(action)
@@ -91,51 +92,4 @@ func unauthorized(action string) *apiError {
 	return fail("UnauthorizedOperation", "You are not authorized to perform this operation. "+
 		"The caller is not authorized to perform: %s. Encoded authorization failure message: %s",
 		action, strings.Repeat("c3RhbmQtaW4", 60))
-}
-
-// The buckets that are counted in instances rather than in requests.
-const (
-	bucketLaunched   = "instances launched"
-	bucketTerminated = "instances terminated"
-)
-
-// bucketBalancerReads is shared by all of that service's Describe calls.
-const bucketBalancerReads = "reads of load balancers"
-
-// EnforceRateLimits turns on EC2's default token buckets, full.
-func (s *Server) EnforceRateLimits() {
-	defer s.lock()()
-	s.buckets = map[string]*rate.Limiter{
-		"CreateFleet":        rate.NewLimiter(5, 50),
-		"RunInstances":       rate.NewLimiter(2, 5),
-		"TerminateInstances": rate.NewLimiter(5, 100),
-		"CreateTags":         rate.NewLimiter(10, 100),
-		"CreateVolume":       rate.NewLimiter(5, 100),
-		"AttachVolume":       rate.NewLimiter(5, 100),
-		"ModifyVolume":       rate.NewLimiter(5, 50),
-		bucketBalancerReads:  rate.NewLimiter(10, 40),
-		bucketLaunched:       rate.NewLimiter(2, 1000),
-		bucketTerminated:     rate.NewLimiter(20, 1000),
-	}
-}
-
-func (s *Server) throttled(call Call) bool {
-	if operations[call.Action].service == serviceELB && strings.HasPrefix(call.Action, "Describe") {
-		return !s.draw(bucketBalancerReads, 1)
-	}
-	if s.buckets == nil || operations[call.Action].service != serviceEC2 {
-		return false
-	}
-	bucket, refill, burst := call.Action, rate.Limit(20), 100
-	if call.Action == "DescribeInstances" && !call.Params.Has("Filter.1.Name") && !call.Params.Has("MaxResults") {
-		bucket, refill, burst = "unfiltered "+bucket, 10, 50
-	}
-	if s.buckets[bucket] == nil {
-		s.buckets[bucket] = rate.NewLimiter(refill, burst)
-	}
-	return !s.draw(bucket, 1)
-}
-
-func (s *Server) draw(bucket string, tokens int) bool {
-	return s.buckets == nil || s.buckets[bucket].AllowN(time.Now(), tokens)
 }

@@ -14,12 +14,13 @@ const (
 )
 
 type launches struct {
-	byToken map[string]fleetRecord
-	limits  rules[limit]
-	dooms   rules[doom]
+	byToken      map[string]fleetToken
+	limits       rules[limit]
+	bootFailures rules[bootFailure]
 }
 
-type fleetRecord struct {
+// fleetToken is what a client token was first used for.
+type fleetToken struct {
 	request string
 	reply   markup
 }
@@ -42,7 +43,8 @@ type override struct {
 }
 
 func (s *Server) createFleet(f form) (markup, *apiError) {
-	token, request := f.get("ClientToken"), url.Values(f).Encode()
+	token := f.get("ClientToken")
+	request := url.Values(f).Encode()
 	if earlier, ok := s.byToken[token]; ok && !f.dryRun() {
 		if earlier.request != request {
 			return "", fail("IdempotentParameterMismatch", "The client token has been used with other parameters.")
@@ -63,7 +65,7 @@ func (s *Server) createFleet(f form) (markup, *apiError) {
 	}
 	reply := s.fulfil(fl)
 	if token != "" {
-		s.byToken[token] = fleetRecord{request, reply}
+		s.byToken[token] = fleetToken{request, reply}
 	}
 	return reply, nil
 }
@@ -84,27 +86,29 @@ func (s *Server) parseFleet(f form) (fl fleet, err *apiError) {
 	if configs[0].get(spec+"Version") == "" {
 		return fl, fail("MissingParameter", "The request must contain the launch template's version.")
 	}
-	if fl.source, err = s.resolve(configs[0], spec, configs[0].get(spec+"Version")); err != nil {
+	fl.source, err = s.resolve(configs[0], spec, configs[0].get(spec+"Version"))
+	if err != nil {
 		return fl, err
 	}
-	if fl.tags, err = parseTagSpecifications(f); err != nil {
+	fl.tags, err = parseTagSpecifications(f)
+	if err != nil {
 		return fl, err
 	}
-	if fl.overrides, err = s.parseOverrides(configs[0], fl.source, market); err != nil {
+	fl.overrides, err = s.parseOverrides(configs[0], fl.source, market)
+	if err != nil {
 		return fl, err
 	}
-	fl.reservedFirst = f.get(
-		"OnDemandOptions.CapacityReservationOptions.UsageStrategy",
-	) == "use-capacity-reservations-first"
+	reservationStrategy := f.get("OnDemandOptions.CapacityReservationOptions.UsageStrategy")
+	fl.reservedFirst = reservationStrategy == "use-capacity-reservations-first"
 	prioritized := market == OnDemand && f.get("OnDemandOptions.AllocationStrategy") == "prioritized"
-	if fl.source.ByAttributes &&
-		(prioritized || slices.ContainsFunc(fl.overrides, func(o override) bool { return o.sent.get("Priority") != "" })) {
+	hasPriorities := slices.ContainsFunc(fl.overrides, func(o override) bool { return o.sent.get("Priority") != "" })
+	if fl.source.ByAttributes && (prioritized || hasPriorities) {
 		return fl, fail("InvalidFleetConfig", "Priorities cannot be used with InstanceRequirements.")
 	}
 	if prioritized {
 		slices.SortStableFunc(fl.overrides, func(a, b override) int { return cmp.Compare(a.priority(), b.priority()) })
 	} else {
-		// EC2 chooses by price. Among equals, here that is the last type in the alphabet.
+		// EC2 chooses by price. Among equal prices, the stand-in takes the type that is last in the alphabet.
 		slices.SortStableFunc(fl.overrides, func(a, b override) int {
 			return cmp.Or(cmp.Compare(PriceOf(a.Type), PriceOf(b.Type)), cmp.Compare(b.Type, a.Type))
 		})
@@ -120,10 +124,10 @@ func (o override) priority() float64 {
 func (s *Server) parseOverrides(config form, source version, market string) ([]override, *apiError) {
 	var overrides []override
 	for _, sent := range config.structs("Overrides") {
-		o := override{
-			Where{Subnet: sent.get("SubnetId"), Type: cmp.Or(sent.get("InstanceType"), source.Type), Market: market},
-			sent,
-		}
+		o := override{sent: sent}
+		o.Subnet = sent.get("SubnetId")
+		o.Type = cmp.Or(sent.get("InstanceType"), source.Type)
+		o.Market = market
 		o.Zone = s.subnets[o.Subnet].Zone
 		if o.Type == "" && source.ByAttributes {
 			o.Type = DefaultTemplateData().Type
@@ -131,9 +135,10 @@ func (s *Server) parseOverrides(config form, source version, market string) ([]o
 		if o.Type == "" {
 			return nil, fail("InvalidFleetConfiguration", "The fleet names no instance type.")
 		}
-		if slices.ContainsFunc(overrides, func(other override) bool {
+		duplicate := slices.ContainsFunc(overrides, func(other override) bool {
 			return other.Zone == o.Zone && (other.Subnet != o.Subnet || other.Type == o.Type)
-		}) {
+		})
+		if duplicate {
 			return nil, fail("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools.")
 		}
 		overrides = append(overrides, o)
@@ -141,34 +146,33 @@ func (s *Server) parseOverrides(config form, source version, market string) ([]o
 	return overrides, nil
 }
 
-// fulfil launches what it can. Whatever goes wrong from here on is inside a 200.
+// fulfil launches what it can. EC2 reports each failure from here on inside a reply of status 200.
 func (s *Server) fulfil(fl fleet) markup {
-	fleetID, wanted, tried := s.newID("fleet"), fl.count, 0
+	fleetID := s.newID("fleet")
+	wanted := fl.count
 	tags := merge(fl.tags["instance"], map[string]string{"aws:ec2:fleet-id": fleetID})
 	var launched, refused []markup
 	start := func(o override, count int, reservation string) {
 		ids := make([]string, count)
 		for i := range ids {
 			in := Instance{
-				Zone:   o.Zone,
-				Subnet: o.Subnet,
-				Type:   o.Type,
-				Market: o.Market,
-				State:  Pending,
-				Tags:   tags,
-				Image:  o.sent.get("ImageId"),
+				Zone:        o.Zone,
+				Subnet:      o.Subnet,
+				Type:        o.Type,
+				Market:      o.Market,
+				State:       Pending,
+				Tags:        tags,
+				Image:       o.sent.get("ImageId"),
+				Reservation: reservation,
 			}
-			in.Reservation = reservation
-			m := s.create(in, fl.source, fl.tags["volume"])
-			s.boot(m, fl.source)
-			ids[i] = m.ID
+			rec := s.create(in, fl.source, fl.tags["volume"])
+			s.boot(rec, fl.source)
+			ids[i] = rec.ID
 		}
 		wanted -= count
 		if count > 0 {
-			launched = append(
-				launched,
-				element("item", o.echo(fl.source), set("instanceIds", ids, plain), field("instanceType", o.Type)),
-			)
+			item := element("item", o.echo(fl.source), set("instanceIds", ids, plain), field("instanceType", o.Type))
+			launched = append(launched, item)
 		}
 	}
 	for _, o := range fl.overrides {
@@ -176,28 +180,19 @@ func (s *Server) fulfil(fl fleet) markup {
 			start(o, s.useReservations(o.Where, wanted), s.newID("cr"))
 		}
 	}
-	for _, o := range fl.overrides {
+	for tried, o := range fl.overrides {
 		if wanted == 0 {
 			break
 		}
-		granted, refusal := 0, fail(
-			"UnfulfillableCapacity",
-			"Unable to fulfill capacity due to your request configuration.",
-		)
-		if tried++; tried <= overridesTried {
+		granted := 0
+		refusal := fail("UnfulfillableCapacity", "Unable to fulfill capacity due to your request configuration.")
+		if tried < overridesTried {
 			granted, refusal = s.attempt(fl, o, wanted)
 		}
 		start(o, granted, "")
 		if refusal != nil {
-			refused = append(
-				refused,
-				element(
-					"item",
-					o.echo(fl.source),
-					field("errorCode", refusal.code),
-					field("errorMessage", refusal.message),
-				),
-			)
+			cause := field("errorCode", refusal.code) + field("errorMessage", refusal.message)
+			refused = append(refused, element("item", o.echo(fl.source), cause))
 		}
 	}
 	return field("fleetId", fleetID) + element("errorSet", refused...) + element("fleetInstanceSet", launched...)
@@ -219,12 +214,9 @@ func (s *Server) objection(fl fleet, o override) *apiError {
 		return err
 	}
 	if !s.offered(o.Where) {
-		return fail(
-			"InvalidFleetConfiguration",
+		return fail("InvalidFleetConfiguration",
 			"Your requested instance type (%s) is not supported in your requested Availability Zone (%s).",
-			o.Type,
-			o.Zone,
-		)
+			o.Type, o.Zone)
 	}
 	return s.image(s.resolveImage(source.Image)).cannotBoot(o.Type)
 }
@@ -238,6 +230,7 @@ func (s *Server) authorizeLaunch(v version, offer Where, tags map[string]map[str
 	)
 }
 
+// echo renders the override as a reply repeats it, beside its instances or its error.
 func (o override) echo(source version) markup {
 	return field("lifecycle", o.Market) + element("launchTemplateAndOverrides",
 		element("launchTemplateSpecification", field("launchTemplateId", source.id), field("version", source.number)),

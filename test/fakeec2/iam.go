@@ -91,7 +91,7 @@ func holds(operator string, wanted []string, value string) bool {
 	panic("fakeec2: cannot judge the operator " + operator)
 }
 
-// compiled holds the patterns of the policies, each of which a fleet meets once for every override.
+// compiled caches the patterns of the policies, because a fleet is checked against each once for every override.
 var compiled sync.Map
 
 func like(patterns []string, value string) bool {
@@ -119,7 +119,7 @@ func (s *Server) partition() string {
 	return "aws"
 }
 
-// domain ends the names of services.
+// domain returns the suffix of the partition's service names.
 func (s *Server) domain() string {
 	return lo.Ternary(s.partition() == "aws-cn", "amazonaws.com.cn", "amazonaws.com")
 }
@@ -132,7 +132,7 @@ func tagKeys(prefix string, tags map[string]string) map[string]string {
 	return keys
 }
 
-// allowOn is for a call on an instance or volume. One that is unknown has no tags to match.
+// allowOn checks a call on an instance, a volume or a launch template. An unknown resource has no tags to match.
 func (s *Server) allowOn(action, id string) *apiError {
 	kind := "instance/"
 	if strings.HasPrefix(id, "vol-") {
@@ -143,75 +143,61 @@ func (s *Server) allowOn(action, id string) *apiError {
 	return s.allow(access{"ec2:" + action, s.arn("ec2", kind+id), tagKeys("aws:ResourceTag/", s.tagsOf(id))})
 }
 
-// allowLaunch is for CreateFleet or RunInstances, on all that they create and use.
+// allowLaunch checks CreateFleet or RunInstances on every resource that the call creates or uses.
 func (s *Server) allowLaunch(action string, v version, offer Where, tags map[string]map[string]string) *apiError {
-	created, used := []string{
-		"instance",
-		"volume",
-		"fleet",
-	}, []string{
-		"launch-template/" + v.id,
-		"subnet/" + offer.Subnet,
-	}
-	accesses := []access{
-		{action: "ec2:" + action, resource: "arn:" + s.partition() + ":ec2:" + s.Region() + "::image/ami-0"},
-	}
+	created := []string{"instance", "volume", "fleet"}
+	used := []string{"launch-template/" + v.id, "subnet/" + offer.Subnet}
+	image := "arn:" + s.partition() + ":ec2:" + s.Region() + "::image/ami-0"
+	accesses := []access{{action: "ec2:" + action, resource: image}}
 	if action == "RunInstances" {
 		created = []string{"instance", "volume", "network-interface"}
-		used = append(
-			used,
-			"security-group/sg-0",
-			optional("placement-group/", v.PlacementGroup),
-			optional("capacity-reservation/", v.Reservation),
-		)
+		used = append(used, "security-group/sg-0")
+		if v.PlacementGroup != "" {
+			used = append(used, "placement-group/"+v.PlacementGroup)
+		}
+		if v.Reservation != "" {
+			used = append(used, "capacity-reservation/"+v.Reservation)
+		}
 		if offer.Market == Spot {
 			created = append(created, "spot-instances-request")
 		}
 		if v.Role != "" {
-			accesses = append(
-				accesses,
-				access{
-					"iam:PassRole",
-					"arn:" + s.partition() + ":iam::" + Account + ":role/" + v.Role,
-					map[string]string{"iam:PassedToService": "ec2." + s.domain()},
-				},
-			)
+			role := "arn:" + s.partition() + ":iam::" + Account + ":role/" + v.Role
+			keys := map[string]string{"iam:PassedToService": "ec2." + s.domain()}
+			accesses = append(accesses, access{"iam:PassRole", role, keys})
 		}
 	}
-	for _, resource := range slices.DeleteFunc(used, func(r string) bool { return r == "" }) {
+	for _, resource := range used {
 		accesses = append(accesses, access{action: "ec2:" + action, resource: s.arn("ec2", resource)})
 	}
 	for _, kind := range created {
+		resource := s.arn("ec2", kind+"/*")
 		all := merge(v.Tags[kind], tags[kind])
-		accesses = append(accesses, access{"ec2:" + action, s.arn("ec2", kind+"/*"), tagKeys("aws:RequestTag/", all)})
-		if len(all) > 0 && action == "RunInstances" || kind == "fleet" {
-			accesses = append(
-				accesses,
-				access{"ec2:CreateTags", s.arn("ec2", kind+"/*"), map[string]string{"ec2:CreateAction": action}},
-			)
+		accesses = append(accesses, access{"ec2:" + action, resource, tagKeys("aws:RequestTag/", all)})
+		if (len(all) > 0 && action == "RunInstances") || kind == "fleet" {
+			keys := map[string]string{"ec2:CreateAction": action}
+			accesses = append(accesses, access{"ec2:CreateTags", resource, keys})
 		}
 	}
 	return s.allow(accesses...)
 }
 
-func optional(kind, id string) string {
-	if id == "" {
-		return ""
-	}
-	return kind + id
-}
-
+// allowImage checks the rights to read the SSM parameter, if the template takes its image from one.
 func (s *Server) allowImage(v version) *apiError {
-	name, floats := strings.CutPrefix(v.Image, SSMPrefix)
+	name, isParameter := strings.CutPrefix(v.Image, SSMPrefix)
+	if !isParameter {
+		return nil
+	}
 	parameter := s.arn("ssm", "parameter/"+strings.TrimPrefix(name, "/"))
 	if strings.HasPrefix(name, "/aws/") {
+		// The ARN of a public parameter names no account.
 		parameter = strings.Replace(parameter, Account, "", 1)
 	}
-	if floats &&
-		s.allow(
-			access{action: "ssm:GetParameters", resource: parameter},
-			access{action: "ssm:GetParameter", resource: parameter},
-		) != nil {
+	err := s.allow(
+		access{action: "ssm:GetParameters", resource: parameter},
+		access{action: "ssm:GetParameter", resource: parameter},
+	)
+	if err != nil {
 		return fail("SsmAccessDenied", "Access denied to SSM.")
 	}
 	return nil
@@ -223,18 +209,10 @@ func (s *Server) canUseKey(key string) bool {
 		"kms:ViaService":            "ec2." + s.Region() + "." + s.domain(),
 		"kms:GrantIsForAWSResource": "true",
 	}
-	return key == "" ||
-		!slices.ContainsFunc(
-			[]string{
-				"CreateGrant",
-				"Decrypt",
-				"DescribeKey",
-				"GenerateDataKeyWithoutPlaintext",
-				"ReEncryptFrom",
-				"ReEncryptTo",
-			},
-			func(action string) bool {
-				return s.allow(access{"kms:" + action, s.arn("kms", "key/"+key), keys}) != nil
-			},
-		)
+	actions := []string{
+		"CreateGrant", "Decrypt", "DescribeKey", "GenerateDataKeyWithoutPlaintext", "ReEncryptFrom", "ReEncryptTo",
+	}
+	return key == "" || lo.EveryBy(actions, func(action string) bool {
+		return s.allow(access{"kms:" + action, s.arn("kms", "key/"+key), keys}) == nil
+	})
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
-// SSMPrefix begins a template's image that is the name of a parameter.
+// SSMPrefix begins a template's image when that is the name of an SSM parameter.
 const SSMPrefix = "resolve:ssm:"
 
-// Image is what DescribeImages says of one. Any ID that has not been put is an image for x86_64.
+// Image is what DescribeImages says of an image. An ID that PutImage has not been given is an image for x86_64.
 type Image struct {
 	ID, Architecture, BootMode string
 	Deregistered               bool
@@ -23,26 +25,19 @@ type images struct {
 // PutImage adds or replaces an image.
 func (s *Server) PutImage(image Image) {
 	defer s.lock()()
-	s.byImageID = merged(s.byImageID, image.ID, image)
+	s.byImageID = lo.Assign(s.byImageID, map[string]Image{image.ID: image})
 }
 
-// Publish sets a parameter to an image. One that has never been set holds that of DefaultTemplateData.
+// Publish sets an SSM parameter to an image. A parameter that was never set holds the image of DefaultTemplateData.
 func (s *Server) Publish(parameter, imageID string) {
 	defer s.lock()()
-	s.parameters = merged(s.parameters, parameter, imageID)
-}
-
-func merged[V any](all map[string]V, key string, value V) map[string]V {
-	if all == nil {
-		all = map[string]V{}
-	}
-	all[key] = value
-	return all
+	s.parameters = merge(s.parameters, map[string]string{parameter: imageID})
 }
 
 // resolveImage returns the ID of the image that a template's setting stands for now.
 func (i *images) resolveImage(setting string) string {
-	if parameter, floats := strings.CutPrefix(setting, SSMPrefix); floats {
+	parameter, isParameter := strings.CutPrefix(setting, SSMPrefix)
+	if isParameter {
 		return cmp.Or(i.parameters[parameter], DefaultTemplateData().Image)
 	}
 	return setting
@@ -50,7 +45,8 @@ func (i *images) resolveImage(setting string) string {
 
 func (i *images) image(id string) Image {
 	image := i.byImageID[id]
-	image.ID, image.Architecture = id, cmp.Or(image.Architecture, X86)
+	image.ID = id
+	image.Architecture = cmp.Or(image.Architecture, X86)
 	return image
 }
 
@@ -61,18 +57,11 @@ func (i Image) cannotBoot(instanceType string) *apiError {
 	case i.Deregistered:
 		return fail("InvalidAMIID.NotFound", "The image id '[%s]' does not exist", i.ID)
 	case size.Architecture != i.Architecture:
-		return fail(
-			"InvalidParameterValue",
-			"The architecture '%s' of the specified instance type does not match the architecture '%s' of the specified AMI.",
-			size.Architecture,
-			i.Architecture,
-		)
+		return fail("InvalidParameterValue", "The architecture '%s' of the specified instance type "+
+			"does not match the architecture '%s' of the specified AMI.", size.Architecture, i.Architecture)
 	case i.BootMode != "" && !slices.Contains(size.bootModes(), i.BootMode):
-		return fail(
-			"InvalidParameterValue",
-			"The instance type %s does not support the boot mode of the specified AMI.",
-			instanceType,
-		)
+		return fail("InvalidParameterValue",
+			"The instance type %s does not support the boot mode of the specified AMI.", instanceType)
 	}
 	return nil
 }
@@ -82,7 +71,11 @@ func (s *Server) describeImages(f form) (markup, *apiError) {
 	ids := slices.DeleteFunc(f.strings("ImageId"), func(id string) bool { return s.image(id).Deregistered })
 	return listing[string]{set: "imagesSet", items: ids, render: func(id string) markup {
 		image := s.image(id)
-		return join(field("imageId", id), field("architecture", image.Architecture), field("enaSupport", true),
-			when(image.BootMode != "", field("bootMode", image.BootMode)))
+		return join(
+			field("imageId", id),
+			field("architecture", image.Architecture),
+			field("enaSupport", true),
+			field("bootMode", image.BootMode),
+		)
 	}}.reply(s, f)
 }

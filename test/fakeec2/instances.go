@@ -36,8 +36,9 @@ type Instance struct {
 
 	Tags           map[string]string
 	SecurityGroups []string
-	// Volumes are those that it was launched with. Attachments are those of its data volumes, by the volume's ID.
-	Volumes     []string
+	// Volumes are the IDs of the volumes that the instance was launched with.
+	Volumes []string
+	// Attachments are the attachments of its data volumes, by the volume's ID.
 	Attachments map[string]Attachment
 	// Protected is DisableApiTermination, and StopProtected is DisableApiStop. Each fails a termination.
 	Protected, StopProtected bool
@@ -66,11 +67,13 @@ func (i Instance) clone() Instance {
 func (s *Server) AddInstance(in Instance) Instance {
 	defer s.lock()()
 	for _, id := range s.subnetIDs() {
-		if zone := s.subnets[id].Zone; in.Subnet == "" && cmp.Or(in.Zone, zone) == zone {
+		zone := s.subnets[id].Zone
+		if in.Subnet == "" && cmp.Or(in.Zone, zone) == zone {
 			in.Subnet = id
 		}
 	}
-	in.Zone, in.State = must(s.subnet(in.Subnet)).Zone, cmp.Or(in.State, Running)
+	in.Zone = must(s.subnet(in.Subnet)).Zone
+	in.State = cmp.Or(in.State, Running)
 	source := version{TemplateData: DefaultTemplateData()}
 	if in.Template != "" {
 		t := s.named(in.Template)
@@ -83,8 +86,8 @@ func (s *Server) AddInstance(in Instance) Instance {
 func (s *Server) Instances() []Instance {
 	defer s.lock()()
 	instances := make([]Instance, len(s.all))
-	for i, m := range s.all {
-		instances[i] = m.clone()
+	for i, rec := range s.all {
+		instances[i] = rec.clone()
 	}
 	return instances
 }
@@ -107,32 +110,35 @@ func (s *Server) Tally() []int {
 // Instance returns one instance.
 func (s *Server) Instance(id string) Instance {
 	defer s.lock()()
-	return s.machine(id).clone()
+	return s.instanceRecord(id).clone()
 }
 
 // Tag sets a tag as an operator would.
 func (s *Server) Tag(id, key, value string) {
-	s.edit(id, func(m *machine) { m.Tags[key] = value })
+	s.edit(id, func(rec *instanceRecord) { rec.Tags[key] = value })
 }
 
 // Untag removes a tag as an operator would.
 func (s *Server) Untag(id, key string) {
-	s.edit(id, func(m *machine) { delete(m.Tags, key) })
+	s.edit(id, func(rec *instanceRecord) { delete(rec.Tags, key) })
 }
 
-// Protect sets or clears DisableApiTermination.
+// Protect sets or clears DisableApiTermination. Clearing it clears DisableApiStop too.
 func (s *Server) Protect(id string, protected bool) {
-	s.edit(id, func(m *machine) { m.Protected, m.StopProtected = protected, m.StopProtected && protected })
+	s.edit(id, func(rec *instanceRecord) {
+		rec.Protected = protected
+		rec.StopProtected = rec.StopProtected && protected
+	})
 }
 
 // Backdate makes an instance and the attachments of its data volumes look older by the given time.
 func (s *Server) Backdate(id string, by time.Duration) {
-	s.edit(id, func(m *machine) {
-		m.Launched = m.Launched.Add(-by)
-		for volumeID := range m.Attachments {
-			d := s.disk(volumeID)
-			d.Attachment.Since = d.Attachment.Since.Add(-by)
-			s.publishDisk(d)
+	s.edit(id, func(rec *instanceRecord) {
+		rec.Launched = rec.Launched.Add(-by)
+		for volumeID := range rec.Attachments {
+			vol := s.volumeRecord(volumeID)
+			vol.Attachment.Since = vol.Attachment.Since.Add(-by)
+			s.publishVolume(vol)
 		}
 	})
 }
@@ -140,40 +146,40 @@ func (s *Server) Backdate(id string, by time.Duration) {
 // Stop switches an instance off, as a shutdown of its operating system does.
 func (s *Server) Stop(id string) {
 	defer s.lock()()
-	s.move(s.machine(id), Stopped, Reason{"Client.InstanceInitiatedShutdown", "Instance initiated shutdown"})
+	s.move(s.instanceRecord(id), Stopped, Reason{"Client.InstanceInitiatedShutdown", "Instance initiated shutdown"})
 }
 
 // Restart starts a stopped instance, which resets its launch time.
 func (s *Server) Restart(id string) {
 	defer s.lock()()
-	m := s.machine(id)
-	m.Launched = launchTime()
-	s.move(m, Running, Reason{})
+	rec := s.instanceRecord(id)
+	rec.Launched = launchTime()
+	s.move(rec, Running, Reason{})
 }
 
 // Terminate ends an instance behind the plugin's back.
 func (s *Server) Terminate(id string) {
 	defer s.lock()()
-	s.terminate(s.machine(id), byUser)
+	s.terminate(s.instanceRecord(id), byUser)
 }
 
 // Expire forgets an instance, as EC2 does about an hour after its termination.
 func (s *Server) Expire(id string) {
 	defer s.lock()()
-	m := s.machine(id)
-	s.terminate(m, byUser)
+	rec := s.instanceRecord(id)
+	s.terminate(rec, byUser)
 	delete(s.byID, id)
-	s.all = slices.DeleteFunc(s.all, func(other *machine) bool { return other == m })
+	s.all = slices.DeleteFunc(s.all, func(other *instanceRecord) bool { return other == rec })
 }
 
-func (s *Server) edit(id string, change func(*machine)) {
+func (s *Server) edit(id string, change func(*instanceRecord)) {
 	defer s.lock()()
-	m := s.machine(id)
-	change(m)
-	s.publish(m)
+	rec := s.instanceRecord(id)
+	change(rec)
+	s.publish(rec)
 }
 
 // ProtectFromStop sets DisableApiStop, which fails a termination too.
 func (s *Server) ProtectFromStop(id string) {
-	s.edit(id, func(m *machine) { m.StopProtected = true })
+	s.edit(id, func(rec *instanceRecord) { rec.StopProtected = true })
 }

@@ -9,17 +9,18 @@ import (
 
 var byUser = Reason{"Client.UserInitiatedShutdown", "User initiated shutdown"}
 
-// machine is an instance as it is, and as reads show it.
-type machine struct {
+// instanceRecord is an instance as it is, and as reads show it.
+type instanceRecord struct {
 	Instance
-	// shown is nil until reads know of the instance. Each of lagging follows it in turn.
+	// shown is nil until reads know of the instance. lagging are the later views, which reads do not show yet.
 	shown   *view
 	lagging []*view
 
 	spotStatus spotStatus
 	events     []Event
-	// impaired is since when each kind of status check has failed.
-	impaired  map[string]time.Time
+	// impaired is when each kind of status check began to fail.
+	impaired map[string]time.Time
+	// readsTags is true if the metadata service gives the instance its tags.
 	readsTags bool
 }
 
@@ -30,9 +31,9 @@ type view struct {
 	rendered markup
 }
 
-type machines struct {
-	all  []*machine
-	byID map[string]*machine
+type instanceStore struct {
+	all  []*instanceRecord
+	byID map[string]*instanceRecord
 
 	readLag, bootTime, shutdownTime time.Duration
 	dropsTags                       bool
@@ -54,11 +55,12 @@ func (s *Server) SetReadLag(lag time.Duration) {
 // CatchUp makes reads show every change so far.
 func (s *Server) CatchUp() {
 	defer s.lock()()
-	for _, m := range s.all {
-		m.visible(time.Now().AddDate(1, 0, 0))
+	afterAnyLag := time.Now().AddDate(1, 0, 0)
+	for _, rec := range s.all {
+		rec.visible(afterAnyLag)
 	}
-	for _, d := range s.disks {
-		d.visible(time.Now().AddDate(1, 0, 0))
+	for _, vol := range s.volumes {
+		vol.visible(afterAnyLag)
 	}
 }
 
@@ -69,32 +71,35 @@ func (s *Server) SetTransitionTimes(boot, shutdown time.Duration) {
 	s.bootTime, s.shutdownTime = boot, shutdown
 }
 
-func (ms *machines) machine(id string) *machine {
-	m, ok := ms.byID[id]
+func (st *instanceStore) instanceRecord(id string) *instanceRecord {
+	rec, ok := st.byID[id]
 	if !ok {
 		panic("fakeec2: no instance " + id)
 	}
-	return m
+	return rec
 }
 
-func (ms *machines) publish(m *machine) {
+// publish has reads show the instance as it is now, once the read lag has passed.
+func (st *instanceStore) publish(rec *instanceRecord) {
 	now := time.Now()
-	m.lagging = append(m.lagging, &view{Instance: m.clone(), from: now.Add(ms.readLag)})
-	m.visible(now)
+	rec.lagging = append(rec.lagging, &view{Instance: rec.clone(), from: now.Add(st.readLag)})
+	rec.visible(now)
 }
 
 // visible returns what a read at that time shows, or nil.
-func (m *machine) visible(now time.Time) *view {
-	for len(m.lagging) > 0 && !m.lagging[0].from.After(now) {
-		m.shown, m.lagging = m.lagging[0], m.lagging[1:]
+func (rec *instanceRecord) visible(now time.Time) *view {
+	for len(rec.lagging) > 0 && !rec.lagging[0].from.After(now) {
+		rec.shown = rec.lagging[0]
+		rec.lagging = rec.lagging[1:]
 	}
-	return m.shown
+	return rec.shown
 }
 
-// listed returns the machine with that ID if reads know of it, or nil.
-func (ms *machines) listed(id string) *machine {
-	if m := ms.byID[id]; m != nil && m.visible(time.Now()) != nil {
-		return m
+// listed returns the instance with that ID if reads know of it, or nil.
+func (st *instanceStore) listed(id string) *instanceRecord {
+	rec := st.byID[id]
+	if rec != nil && rec.visible(time.Now()) != nil {
+		return rec
 	}
 	return nil
 }
@@ -103,9 +108,11 @@ func (ms *machines) listed(id string) *machine {
 func launchTime() time.Time { return time.Now().Truncate(time.Second) }
 
 // create fills in an instance from its template, and adds it.
-func (s *Server) create(in Instance, source version, volumeTags map[string]string) *machine {
-	in.ID, in.Market = cmp.Or(in.ID, s.newID("i")), cmp.Or(in.Market, OnDemand)
-	in.Type, in.Image = cmp.Or(in.Type, source.Type), cmp.Or(in.Image, s.resolveImage(source.Image))
+func (s *Server) create(in Instance, source version, volumeTags map[string]string) *instanceRecord {
+	in.ID = cmp.Or(in.ID, s.newID("i"))
+	in.Market = cmp.Or(in.Market, OnDemand)
+	in.Type = cmp.Or(in.Type, source.Type)
+	in.Image = cmp.Or(in.Image, s.resolveImage(source.Image))
 	in.Launched = cmp.Or(in.Launched, launchTime())
 	in.Protected = in.Protected || source.DisableAPITermination
 	in.StopProtected = in.StopProtected || source.DisableAPIStop
@@ -115,21 +122,22 @@ func (s *Server) create(in Instance, source version, volumeTags map[string]strin
 		in.SecurityGroups = source.Interfaces[0].SecurityGroups
 	}
 	if source.template != nil {
-		in.Template, in.Version = source.name, source.number
+		in.Template = source.name
+		in.Version = source.number
 		in.Tags["aws:ec2launchtemplate:id"] = source.id
 		in.Tags["aws:ec2launchtemplate:version"] = strconv.FormatInt(source.number, 10)
 	}
 	in.Volumes = []string{s.addRoot(in, merge(source.Tags["volume"], volumeTags))}
 
-	m := &machine{
+	rec := &instanceRecord{
 		Instance:   in,
 		readsTags:  source.MetadataTags,
 		spotStatus: spotStatus{"active", "fulfilled", in.Launched},
 	}
-	s.all, s.byID[in.ID] = append(s.all, m), m
-	m.State = Pending
-	s.move(m, in.State, in.Reason)
-	return m
+	s.all, s.byID[in.ID] = append(s.all, rec), rec
+	rec.State = Pending
+	s.move(rec, in.State, in.Reason)
+	return rec
 }
 
 func merge(base, over map[string]string) map[string]string {
@@ -140,38 +148,45 @@ func merge(base, over map[string]string) map[string]string {
 }
 
 // move changes an instance's state, and tells the hooks.
-func (s *Server) move(m *machine, state string, reason Reason) {
+func (s *Server) move(rec *instanceRecord, state string, reason Reason) {
 	var hook func(Instance)
 	switch {
-	case m.State != Running && state == Running:
+	case rec.State != Running && state == Running:
 		hook = s.options.OnBoot
-	case m.State == Running && state != Running:
+	case rec.State == Running && state != Running:
 		hook = s.options.OnStop
 	}
 	if state == Terminated {
-		s.giveUpVolumes(m)
+		s.giveUpVolumes(rec)
 	}
-	if m.State, m.Reason = state, reason; state == Terminated && s.dropsTags {
-		m.Tags = map[string]string{}
+	rec.State, rec.Reason = state, reason
+	if state == Terminated && s.dropsTags {
+		rec.Tags = map[string]string{}
 	}
-	s.publish(m)
+	s.publish(rec)
+	s.queueHook(hook, rec)
+}
+
+// queueHook has a hook of the Options called with the instance as it is now. The hook may be nil.
+func (s *Server) queueHook(hook func(Instance), rec *instanceRecord) {
 	if hook != nil {
-		instance := m.clone()
+		instance := rec.clone()
 		s.hooks.add(func() { hook(instance) })
 	}
 }
 
 // moveLater changes the state after a delay, unless something else has by then.
-func (s *Server) moveLater(m *machine, delay time.Duration, state string, reason Reason) {
-	from := m.State
+func (s *Server) moveLater(rec *instanceRecord, delay time.Duration, state string, reason Reason) {
+	from := rec.State
 	s.after(delay, func() {
-		if m.State == from {
-			s.move(m, state, reason)
+		if rec.State == from {
+			s.move(rec, state, reason)
 		}
 	})
 }
 
-// after runs change under the lock, which the caller holds: at once if delay is 0.
+// after runs change under the lock, once the delay has passed. The caller holds the lock, so with no delay
+// change runs at once.
 func (s *Server) after(delay time.Duration, change func()) {
 	if delay == 0 {
 		change()
@@ -183,13 +198,29 @@ func (s *Server) after(delay time.Duration, change func()) {
 	})
 }
 
-func (s *Server) terminate(m *machine, reason Reason) {
-	if !m.Live() {
+func (s *Server) terminate(rec *instanceRecord, reason Reason) {
+	if !rec.Live() {
 		return
 	}
-	if m.spotStatus.state == "active" {
-		m.spotStatus = spotStatus{"closed", "instance-terminated-by-user", time.Now()}
+	if rec.spotStatus.state == "active" {
+		rec.spotStatus = spotStatus{"closed", "instance-terminated-by-user", time.Now()}
 	}
-	s.move(m, ShuttingDown, reason)
-	s.moveLater(m, s.shutdownTime, Terminated, reason)
+	s.move(rec, ShuttingDown, reason)
+	s.moveLater(rec, s.shutdownTime, Terminated, reason)
+}
+
+// boot takes a pending instance to running, or terminates it if its launch is to fail.
+func (s *Server) boot(rec *instanceRecord, source version) {
+	if !s.canUseKey(source.KMSKey) {
+		reason := Reason{"Client.InternalError", "Client.InternalError: Client error on launch"}
+		s.moveLater(rec, s.bootTime, Terminated, reason)
+		return
+	}
+	for _, failure := range s.bootFailures {
+		if failure.covers(rec.where()) {
+			s.moveLater(rec, s.bootTime, Terminated, failure.reason)
+			return
+		}
+	}
+	s.moveLater(rec, s.bootTime, Running, Reason{})
 }

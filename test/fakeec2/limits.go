@@ -7,8 +7,10 @@ type Where struct{ Zone, Subnet, Type, Market string }
 
 func (w Where) covers(offer Where) bool {
 	return offer == Where{
-		cmp.Or(w.Zone, offer.Zone), cmp.Or(w.Subnet, offer.Subnet),
-		cmp.Or(w.Type, offer.Type), cmp.Or(w.Market, offer.Market),
+		Zone:   cmp.Or(w.Zone, offer.Zone),
+		Subnet: cmp.Or(w.Subnet, offer.Subnet),
+		Type:   cmp.Or(w.Type, offer.Type),
+		Market: cmp.Or(w.Market, offer.Market),
 	}
 }
 
@@ -27,7 +29,8 @@ type limit struct {
 	standing bool
 }
 
-type doom struct {
+// bootFailure has the launches that it covers accepted, and then terminated while they are pending.
+type bootFailure struct {
 	Where
 	reason Reason
 }
@@ -58,14 +61,14 @@ func (s *Server) Refuse(where Where, code string) (lift func()) {
 
 // KillLaunches accepts launches there, and then terminates them while pending.
 func (s *Server) KillLaunches(where Where, reason Reason) (lift func()) {
-	return s.dooms.add(s, doom{where, reason})
+	return s.bootFailures.add(s, bootFailure{where, reason})
 }
 
 // left returns how many more instances a limit allows.
 func (s *Server) left(l *limit) int {
 	left := l.allowance
-	for _, m := range s.all {
-		if l.standing && m.Live() && l.covers(m.where()) {
+	for _, rec := range s.all {
+		if l.standing && rec.Live() && l.covers(rec.where()) {
 			left--
 		}
 	}
@@ -86,14 +89,10 @@ func (s *Server) freeAddresses(subnet string) int {
 func (s *Server) grant(offer Where, wanted int) (granted int, refusal *apiError) {
 	granted = wanted
 	for _, l := range s.limits {
-		if left := s.left(l); l.covers(offer) && left < granted {
-			granted, refusal = left, fail(
-				l.code,
-				"Cannot launch more %s %s instances in %s.",
-				offer.Market,
-				offer.Type,
-				offer.Zone,
-			)
+		left := s.left(l)
+		if l.covers(offer) && left < granted {
+			granted = left
+			refusal = fail(l.code, "Cannot launch more %s %s instances in %s.", offer.Market, offer.Type, offer.Zone)
 		}
 	}
 	for i := range granted {
@@ -108,24 +107,4 @@ func (s *Server) grant(offer Where, wanted int) (granted int, refusal *apiError)
 		}
 	}
 	return granted, refusal
-}
-
-// boot takes a pending instance to running, or to its death.
-func (s *Server) boot(m *machine, source version) {
-	if !s.canUseKey(source.KMSKey) {
-		s.moveLater(
-			m,
-			s.bootTime,
-			Terminated,
-			Reason{"Client.InternalError", "Client.InternalError: Client error on launch"},
-		)
-		return
-	}
-	for _, d := range s.dooms {
-		if d.covers(m.where()) {
-			s.moveLater(m, s.bootTime, Terminated, d.reason)
-			return
-		}
-	}
-	s.moveLater(m, s.bootTime, Running, Reason{})
 }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -51,14 +53,16 @@ func (l listing[T]) reply(s *Server, f form) (markup, *apiError) {
 	if f.dryRun() {
 		return "", errDryRun
 	}
-	if token := f.get("NextToken"); token != "" {
+	token := f.get("NextToken")
+	if token != "" {
 		c, ok := s.cursors[token]
 		if !ok {
 			return "", fail("InvalidPaginationToken", "The pagination token is not valid.")
 		}
 		return s.page(l.set, c, f), nil
 	}
-	if size := f.number("MaxResults"); size != 0 && (size < minPage || size > maxPage) {
+	size := f.number("MaxResults")
+	if size != 0 && (size < minPage || size > maxPage) {
 		return "", fail("InvalidParameterValue", "Value (%d) for parameter maxResults is invalid.", size)
 	}
 	tests, err := l.parseFilters(f)
@@ -67,7 +71,7 @@ func (l listing[T]) reply(s *Server, f form) (markup, *apiError) {
 	}
 	var rows []markup
 	for _, item := range l.items {
-		if !slices.ContainsFunc(tests, func(passes func(T) bool) bool { return !passes(item) }) {
+		if lo.EveryBy(tests, func(passes func(T) bool) bool { return passes(item) }) {
 			rows = append(rows, l.render(item))
 		}
 	}
@@ -94,13 +98,14 @@ func (l listing[T]) parseFilters(f form) ([]func(T) bool, *apiError) {
 	var tests []func(T) bool
 	total := 0
 	for _, filter := range f.structs("Filter") {
-		values, patterns := l.attribute(filter.get("Name")), filter.strings("Value")
+		values := l.attribute(filter.get("Name"))
+		patterns := filter.strings("Value")
 		if values == nil {
 			return nil, fail("InvalidParameterValue", "The filter '%s' is invalid", filter.get("Name"))
 		}
 		total += len(patterns)
-		if total > maxFilterValues ||
-			slices.ContainsFunc(patterns, func(p string) bool { return len(p) > maxFilterLength }) {
+		tooLong := slices.ContainsFunc(patterns, func(p string) bool { return len(p) > maxFilterLength })
+		if total > maxFilterValues || tooLong {
 			return nil, fail("FilterLimitExceeded", "The request has too many filter values, or one that is too long.")
 		}
 		pattern := wildcards(patterns)
@@ -109,6 +114,7 @@ func (l listing[T]) parseFilters(f form) ([]func(T) bool, *apiError) {
 	return tests, nil
 }
 
+// attribute returns what reads a resource's values for a filter, or nil if the call has no such filter.
 func (l listing[T]) attribute(name string) func(T) []string {
 	if name == "tag-key" && l.tags != nil {
 		return func(item T) []string { return slices.Collect(maps.Keys(l.tags(item))) }

@@ -35,7 +35,8 @@ func newNetwork(region string) network {
 }
 
 func (n *network) put(subnet Subnet) {
-	subnet.VPC, subnet.State = cmp.Or(subnet.VPC, "vpc-0123456789abcdef0"), cmp.Or(subnet.State, available)
+	subnet.VPC = cmp.Or(subnet.VPC, "vpc-0123456789abcdef0")
+	subnet.State = cmp.Or(subnet.State, available)
 	n.subnets[subnet.ID] = subnet
 	n.zoneStates[subnet.Zone] = cmp.Or(n.zoneStates[subnet.Zone], available)
 }
@@ -108,8 +109,13 @@ func (s *Server) describeSubnets(f form) (markup, *apiError) {
 		filters: map[string]func(string) []string{"subnet-id": func(id string) []string { return []string{id} }},
 		render: func(id string) markup {
 			subnet := s.subnets[id]
-			return join(field("subnetId", id), field("state", subnet.State), field("vpcId", subnet.VPC),
-				field("availabilityZone", subnet.Zone), field("availableIpAddressCount", s.freeAddresses(id)))
+			return join(
+				field("subnetId", id),
+				field("state", subnet.State),
+				field("vpcId", subnet.VPC),
+				field("availabilityZone", subnet.Zone),
+				field("availableIpAddressCount", s.freeAddresses(id)),
+			)
 		},
 	}.reply(s, f)
 }
@@ -124,14 +130,17 @@ func (s *Server) describeZones(f form) (markup, *apiError) {
 }
 
 func (s *Server) describeOfferings(f form) (markup, *apiError) {
-	locationType, locations := "region", []string{s.Region()}
+	locationType := "region"
+	locations := []string{s.Region()}
 	if f.get("LocationType") == "availability-zone" {
-		locationType, locations = "availability-zone", s.zones()
+		locationType = "availability-zone"
+		locations = s.zones()
 	}
 	var offers []Where
 	for _, location := range locations {
 		for _, instanceType := range typeNames {
-			if offer := (Where{Zone: location, Type: instanceType}); s.offered(offer) {
+			offer := Where{Zone: location, Type: instanceType}
+			if s.offered(offer) {
 				offers = append(offers, offer)
 			}
 		}

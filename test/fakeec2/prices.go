@@ -18,7 +18,7 @@ import (
 const (
 	servicePricing = "pricing"
 	pricePage      = 100
-	// SpotShare is what spot costs of the price on demand.
+	// SpotShare is the spot price as a share of the on-demand price.
 	SpotShare = 0.4
 )
 
@@ -45,14 +45,15 @@ func VolumePriceOf(volumeType string) float64 {
 	return prices[volumeType]
 }
 
-// servePricing answers GetProducts, which speaks JSON. A filter that is left out brings dearer products too.
+// servePricing answers GetProducts, which speaks JSON. A request that lacks a filter gets dearer products too.
 func (s *Server) servePricing(w http.ResponseWriter, r *http.Request, call Call) {
 	var request struct {
 		Filters   []struct{ Field, Value string }
 		NextToken string
 	}
-	_ = json.NewDecoder(r.Body).Decode(&request) // No filter then matches.
-	call.Action, call.Params = "GetProducts", url.Values{}
+	_ = json.NewDecoder(r.Body).Decode(&request) // A malformed request has no filters, and gets no products.
+	call.Action = "GetProducts"
+	call.Params = url.Values{}
 	for _, f := range request.Filters {
 		call.Params.Set(f.Field, f.Value)
 	}
@@ -65,12 +66,11 @@ func (s *Server) servePricing(w http.ResponseWriter, r *http.Request, call Call)
 		call.Code = "AccessDeniedException"
 	}
 	s.calls = append(s.calls, call)
-	if w.Header().Set("Content-Type", "application/x-amz-json-1.1"); call.Code != "" {
+	w.Header().Set("Content-Type", "application/x-amz-json-1.1")
+	if call.Code != "" {
 		w.WriteHeader(http.StatusBadRequest)
-		_, _ = io.WriteString(
-			w,
-			`{"__type": "AccessDeniedException", "Message": "The caller is not authorized to perform: pricing:GetProducts"}`,
-		)
+		_, _ = io.WriteString(w, `{"__type": "AccessDeniedException", `+
+			`"Message": "The caller is not authorized to perform: pricing:GetProducts"}`)
 		return
 	}
 	var entries []string
@@ -132,7 +132,9 @@ func volumePrices(filters url.Values) []string {
 }
 
 func priceEntry(instanceType, unit string, price float64) string {
-	const entry = `{"product": {"attributes": {"instanceType": %q}}, "terms": {"OnDemand": {"SKU.A": {"priceDimensions": {"SKU.A.B": {"unit": %q, "pricePerUnit": {"USD": "%.10f"}}}}}}}`
+	const entry = `{"product": {"attributes": {"instanceType": %q}}, ` +
+		`"terms": {"OnDemand": {"SKU.A": {"priceDimensions": ` +
+		`{"SKU.A.B": {"unit": %q, "pricePerUnit": {"USD": "%.10f"}}}}}}}`
 	return fmt.Sprintf(entry, instanceType, unit, price)
 }
 
@@ -144,20 +146,19 @@ func (s *Server) describeSpotPrices(f form) (markup, *apiError) {
 	}
 	var entries []entry
 	for _, zone := range s.zones() {
-		for _, name := range lo.Filter(typeNames, func(name string, _ int) bool { return sizes[name].soldIn(zone) }) {
-			entries = append(
-				entries,
-				entry{Where{Zone: zone, Type: name}, time.Hour},
-				entry{Where{Zone: zone, Type: name}, 9 * time.Hour},
-			)
+		for _, name := range typeNames {
+			if sizes[name].soldIn(zone) {
+				offer := Where{Zone: zone, Type: name}
+				entries = append(entries, entry{offer, time.Hour}, entry{offer, 9 * time.Hour})
+			}
 		}
 	}
-	linux := slices.ContainsFunc(
-		f.strings("ProductDescription"),
-		func(d string) bool { return strings.HasPrefix(d, "Linux/UNIX") },
-	)
+	linux := slices.ContainsFunc(f.strings("ProductDescription"), func(product string) bool {
+		return strings.HasPrefix(product, "Linux/UNIX")
+	})
 	return listing[entry]{
-		set: "spotPriceHistorySet", items: entries,
+		set:     "spotPriceHistorySet",
+		items:   entries,
 		filters: map[string]func(entry) []string{"instance-type": func(e entry) []string { return []string{e.Type} }},
 		render: func(e entry) markup {
 			price := PriceOf(e.Type) * lo.Ternary(linux && e.age == time.Hour, SpotShare, 1)

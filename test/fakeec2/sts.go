@@ -5,13 +5,14 @@ import (
 	"time"
 )
 
-const account = "123456789012"
-
 // RoleKey returns the access key that assuming the role yields.
 func RoleKey(roleARN string) string { return "ASIA-" + path.Base(roleARN) }
 
 func (s *Server) assumeRole(f form) (markup, *apiError) {
 	return element("Credentials",
-		field("AccessKeyId", RoleKey(f.get("RoleArn"))), field("SecretAccessKey", "stand-in"),
-		field("SessionToken", s.newID("session")), timestamp("Expiration", time.Now().Add(time.Hour))), nil
+		field("AccessKeyId", RoleKey(f.get("RoleArn"))),
+		field("SecretAccessKey", "stand-in"),
+		field("SessionToken", s.newID("session")),
+		timestamp("Expiration", time.Now().Add(time.Hour)),
+	), nil
 }

@@ -21,8 +21,10 @@ const (
 )
 
 const (
-	// A target turns unhealthy after this many failed checks, and takes more to recover.
-	unhealthyThreshold, healthyThreshold = 2, 5
+	// unhealthyThreshold is how many checks in a row a target must fail to turn unhealthy.
+	unhealthyThreshold = 2
+	// healthyThreshold is how many checks in a row it must pass to recover.
+	healthyThreshold = 5
 	// routingLag is how long a deregistered target goes on getting traffic.
 	routingLag = 700 * time.Millisecond
 )
@@ -32,7 +34,7 @@ type TargetGroup struct {
 	Name, Type, Protocol, VPC string
 	Port                      int
 	Delay                     time.Duration
-	// Zones are those of the load balancer, and default to all. Idle is true if there is none.
+	// Zones are those of the load balancer, and default to all. Idle is true if the group has no load balancer.
 	Zones []string
 	Idle  bool
 	// Lag is how long a change takes to be listed.
@@ -60,14 +62,18 @@ type target struct {
 	registered, deregistered time.Time
 }
 
-// AddTargetGroup returns its ARN.
+// AddTargetGroup makes a target group, and returns its ARN.
 func (s *Server) AddTargetGroup(g TargetGroup) string {
 	defer s.lock()()
-	g.Type, g.Protocol, g.Port = cmp.Or(g.Type, "instance"), cmp.Or(g.Protocol, "HTTP"), cmp.Or(g.Port, 80)
-	if g.VPC = cmp.Or(g.VPC, s.subnets[SubnetA].VPC); g.Zones == nil {
+	g.Type = cmp.Or(g.Type, "instance")
+	g.Protocol = cmp.Or(g.Protocol, "HTTP")
+	g.Port = cmp.Or(g.Port, 80)
+	g.VPC = cmp.Or(g.VPC, s.subnets[SubnetA].VPC)
+	if g.Zones == nil {
 		g.Zones = s.zones()
 	}
-	arn := s.arn(serviceELB, fmt.Sprintf("targetgroup/%s/%016x", g.Name, crc32.ChecksumIEEE([]byte(s.newID(g.Name)))))
+	suffix := crc32.ChecksumIEEE([]byte(s.newID(g.Name)))
+	arn := s.arn(serviceELB, fmt.Sprintf("targetgroup/%s/%016x", g.Name, suffix))
 	s.targetGroups[arn] = &targetGroup{TargetGroup: g, arn: arn}
 	return arn
 }
@@ -84,13 +90,12 @@ func (s *Server) ShiftAway(arn, zone string) {
 	must(s.targetGroup(arn)).shifted = zone
 }
 
-// Ports returns those on which an instance is registered, and not draining.
+// Ports returns the ports on which an instance is registered, and not draining.
 func (s *Server) Ports(arn, instanceID string) []int {
 	defer s.lock()()
-	return lo.FilterMap(
-		must(s.targetGroup(arn)).targets,
-		func(t *target, _ int) (int, bool) { return t.port, t.id == instanceID && t.deregistered.IsZero() },
-	)
+	return lo.FilterMap(must(s.targetGroup(arn)).targets, func(t *target, _ int) (int, bool) {
+		return t.port, t.id == instanceID && t.deregistered.IsZero()
+	})
 }
 
 // DeleteTargetGroup makes a group unknown.
@@ -121,7 +126,9 @@ func (s *Server) CheckTargets(arn string, passes func(instanceID string) bool) {
 	defer s.lock()()
 	for _, t := range must(s.targetGroup(arn)).targets {
 		passed, checked := results[t.id]
-		if t.streak++; !checked || passed == (t.state == Healthy) && t.state != Initial {
+		agrees := t.state != Initial && passed == (t.state == Healthy)
+		t.streak++
+		if !checked || agrees {
 			t.streak = 0
 		}
 		switch {
@@ -138,15 +145,17 @@ func (s *Server) Routes(arn string) []string {
 	defer s.lock()()
 	g := must(s.targetGroup(arn))
 	open := lo.Filter(g.targets, func(t *target, _ int) bool {
-		return (t.deregistered.IsZero() || time.Since(t.deregistered) < routingLag) && s.byID[t.id].Zone != g.shifted
+		routed := t.deregistered.IsZero() || time.Since(t.deregistered) < routingLag
+		return routed && s.byID[t.id].Zone != g.shifted
 	})
-	if healthy := lo.Filter(open, func(t *target, _ int) bool { return t.state == Healthy }); len(healthy) > 0 {
+	healthy := lo.Filter(open, func(t *target, _ int) bool { return t.state == Healthy })
+	if len(healthy) > 0 {
 		open = healthy
 	}
 	return lo.Map(open, func(t *target, _ int) string { return t.id })
 }
 
-// targetGroup also forgets the targets whose delay is over.
+// targetGroup looks a target group up, and forgets its targets whose deregistration delay is over.
 func (s *Server) targetGroup(arn string) (*targetGroup, *apiError) {
 	g := s.targetGroups[arn]
 	if !strings.HasPrefix(arn, s.arn(serviceELB, "")) {
@@ -155,160 +164,35 @@ func (s *Server) targetGroup(arn string) (*targetGroup, *apiError) {
 	if g == nil {
 		return nil, fail("TargetGroupNotFound", "Target groups '%s' not found", arn)
 	}
-	g.targets = slices.DeleteFunc(
-		g.targets,
-		func(t *target) bool { return !t.deregistered.IsZero() && time.Since(t.deregistered) > g.Delay+g.Lag },
-	)
+	g.targets = slices.DeleteFunc(g.targets, func(t *target) bool {
+		return !t.deregistered.IsZero() && time.Since(t.deregistered) > g.Delay+g.Lag
+	})
 	return g, nil
 }
 
 // register does nothing for a target that is draining, which is the worst that AWS might do.
 func (g *targetGroup) register(id string, port int) {
-	if port = cmp.Or(
-		port,
-		g.Port,
-	); !slices.ContainsFunc(
-		g.targets,
-		func(t *target) bool { return t.id == id && t.port == port },
-	) {
+	port = cmp.Or(port, g.Port)
+	known := slices.ContainsFunc(g.targets, func(t *target) bool { return t.id == id && t.port == port })
+	if !known {
 		g.targets = append(g.targets, &target{id: id, port: port, state: Initial, registered: time.Now()})
 	}
 }
 
 func (s *Server) health(g *targetGroup, t *target) (state, reason string) {
-	switch m := s.byID[t.id]; {
+	rec := s.byID[t.id]
+	switch {
 	case !t.deregistered.IsZero() && time.Since(t.deregistered) >= g.Lag:
 		return Draining, "Target.DeregistrationInProgress"
-	case m.State != Running:
+	case rec.State != Running:
 		return Unused, "Target.InvalidState"
-	case g.Idle || !slices.Contains(g.Zones, m.Zone):
+	case g.Idle || !slices.Contains(g.Zones, rec.Zone):
 		return Unused, "Target.NotInUse"
 	case g.KeepsConnections && t.state == Unhealthy:
 		return "unhealthy.draining", ""
 	}
-	return t.state, map[string]string{Initial: "Elb.InitialHealthChecking", Unhealthy: "Target.FailedHealthChecks"}[t.state]
+	reasons := map[string]string{Initial: "Elb.InitialHealthChecking", Unhealthy: "Target.FailedHealthChecks"}
+	return t.state, reasons[t.state]
 }
 
 func (g *targetGroup) balancer() string { return g.arn + "-balancer" }
-
-func (s *Server) describeTargetGroups(f form) (markup, *apiError) {
-	g, err := s.targetGroup(f.get("TargetGroupArns.member.1"))
-	if err != nil {
-		return "", err
-	}
-	return element(
-		"TargetGroups",
-		element(
-			"member",
-			field("TargetGroupArn", g.arn),
-			field("TargetType", g.Type),
-			field("Protocol", g.Protocol),
-			field(
-				"Port",
-				g.Port,
-			),
-			field("VpcId", g.VPC),
-			element("LoadBalancerArns", when(!g.Idle, field("member", g.balancer()))),
-		),
-	), nil
-}
-
-func (s *Server) describeTargetGroupAttributes(f form) (markup, *apiError) {
-	g, err := s.targetGroup(f.get("TargetGroupArn"))
-	if err != nil {
-		return "", err
-	}
-	attribute := func(key string, value int) markup { return element("member", field("Key", key), field("Value", value)) }
-	return element(
-		"Attributes",
-		attribute("slow_start.duration_seconds", 30),
-		attribute("deregistration_delay.timeout_seconds", int(g.Delay.Seconds())),
-	), nil
-}
-
-func (s *Server) describeLoadBalancers(f form) (markup, *apiError) {
-	groups := lo.Filter(lo.Values(s.targetGroups), func(g *targetGroup, _ int) bool {
-		return slices.Contains(f.strings("LoadBalancerArns.member"), g.balancer())
-	})
-	return list("LoadBalancers", "member", groups, func(g *targetGroup) markup {
-		return list("AvailabilityZones", "member", g.Zones, func(zone string) markup { return field("ZoneName", zone) })
-	}), nil
-}
-
-func (s *Server) describeTargetHealth(f form) (markup, *apiError) {
-	g, err := s.targetGroup(f.get("TargetGroupArn"))
-	if err != nil {
-		return "", err
-	}
-	listed := lo.Filter(g.targets, func(t *target, _ int) bool { return time.Since(t.registered) >= g.Lag })
-	return list("TargetHealthDescriptions", "member", listed, func(t *target) markup {
-		state, reason := s.health(g, t)
-		override := lo.Ternary(s.byID[t.id].Zone == g.shifted, "zonal_shift_active", "no_override")
-		return join(
-			element("Target", field("Id", t.id), field("Port", t.port)),
-			element("TargetHealth", field("State", state), field("Reason", reason)),
-			element("AdministrativeOverride", field("State", override)),
-		)
-	}), nil
-}
-
-// registerTargets registers none if any is not running in the group's VPC.
-func (s *Server) registerTargets(f form) (markup, *apiError) {
-	g, err := s.targetGroup(f.get("TargetGroupArn"))
-	if err != nil {
-		return "", err
-	}
-	targets := f.structs("Targets.member")
-	if err := s.refuseMadeUp(targets); err != nil {
-		return "", err
-	}
-	if len(g.targets)+len(targets) > cmp.Or(g.Capacity, 1000) {
-		return "", fail("TooManyTargets", "The maximum number of targets has been reached")
-	}
-	for _, t := range targets {
-		if m := s.listed(
-			t.get("Id"),
-		); m == nil || m.shown.State != Running || s.subnets[m.Subnet].VPC != g.VPC ||
-			g.Type != "instance" {
-			return "", fail(
-				"InvalidTarget",
-				"The following targets are not in a running state and cannot be registered: '%s'",
-				t.get("Id"),
-			)
-		}
-	}
-	for _, t := range targets {
-		g.register(t.get("Id"), t.number("Port"))
-	}
-	return "", nil
-}
-
-// deregisterTargets succeeds, and does nothing, for the wrong port.
-func (s *Server) deregisterTargets(f form) (markup, *apiError) {
-	g, err := s.targetGroup(f.get("TargetGroupArn"))
-	if err != nil {
-		return "", err
-	}
-	targets := f.structs("Targets.member")
-	if err := s.refuseMadeUp(targets); err != nil {
-		return "", err
-	}
-	for _, t := range g.targets {
-		if slices.ContainsFunc(targets, func(asked form) bool {
-			return asked.get("Id") == t.id && cmp.Or(asked.number("Port"), g.Port) == t.port
-		}) {
-			t.deregistered = cmp.Or(t.deregistered, time.Now())
-		}
-	}
-	return "", nil
-}
-
-// refuseMadeUp gives the code that real AWS was recorded to give, and not the one that it documents.
-func (s *Server) refuseMadeUp(targets []form) *apiError {
-	for _, t := range targets {
-		if s.byID[t.get("Id")] == nil {
-			return fail("ValidationError", "Instance ID '%s' is not valid", t.get("Id"))
-		}
-	}
-	return nil
-}

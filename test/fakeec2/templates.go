@@ -27,7 +27,7 @@ type TemplateData struct {
 	// MetadataTags lets instances read their tags. With ByDefault that comes from the
 	// account, and the template does not show it.
 	MetadataTags, ByDefault bool
-	// Role is that of the instance profile. The others are IDs.
+	// Role is the name of the instance profile's role. The others are IDs.
 	Role, KMSKey, PlacementGroup, Reservation string
 }
 
@@ -49,14 +49,14 @@ type template struct {
 	tags           map[string]string
 }
 
-// version is a template, resolved.
+// version is one version of a launch template.
 type version struct {
 	*template
 	TemplateData
 	number int64
 }
 
-type catalog struct{ templates []*template }
+type templateStore struct{ templates []*template }
 
 // AddTemplate makes a launch template with one version, and returns its ID.
 func (s *Server) AddTemplate(name string, data TemplateData) string {
@@ -98,16 +98,9 @@ func (s *Server) DeleteTemplate(name string) {
 	s.templates = slices.DeleteFunc(s.templates, func(t *template) bool { return t.name == name })
 }
 
-func (c *catalog) named(name string) *template { return must(c.find("", name)) }
+func (c *templateStore) named(name string) *template { return must(c.find("", name)) }
 
-func must[T any](value T, err *apiError) T {
-	if err != nil {
-		panic("fakeec2: " + err.message)
-	}
-	return value
-}
-
-func (c *catalog) find(id, name string) (*template, *apiError) {
+func (c *templateStore) find(id, name string) (*template, *apiError) {
 	if (id == "") == (name == "") {
 		return nil, fail("InvalidParameterCombination", "Give either a launch template ID or a name.")
 	}
@@ -123,15 +116,12 @@ func (c *catalog) find(id, name string) (*template, *apiError) {
 	case !strings.HasPrefix(id, "lt-"):
 		return nil, fail("InvalidLaunchTemplateId.Malformed", "The specified ID for the launch template is not valid.")
 	}
-	return nil, fail(
-		"InvalidLaunchTemplateId.NotFound",
-		"The specified launch template, with template ID %s, does not exist.",
-		id,
-	)
+	return nil, fail("InvalidLaunchTemplateId.NotFound",
+		"The specified launch template, with template ID %s, does not exist.", id)
 }
 
 // resolve finds the template that f names under prefix, at the given version.
-func (c *catalog) resolve(f form, prefix, wanted string) (version, *apiError) {
+func (c *templateStore) resolve(f form, prefix, wanted string) (version, *apiError) {
 	t, err := c.find(f.get(prefix+"LaunchTemplateId"), f.get(prefix+"LaunchTemplateName"))
 	if err != nil {
 		return version{}, err
@@ -159,13 +149,19 @@ func (s *Server) describeTemplates(f form) (markup, *apiError) {
 	if err != nil {
 		return "", err
 	}
-	return listing[*template]{set: "launchTemplates", items: []*template{t}, render: func(t *template) markup {
-		return join(field("launchTemplateId", t.id), field("launchTemplateName", t.name),
-			field("defaultVersionNumber", t.defaultVersion), field("latestVersionNumber", len(t.versions)),
-			list("tagSet", "item", slices.Sorted(maps.Keys(t.tags)), func(key string) markup {
-				return field("key", key) + field("value", t.tags[key])
-			}))
-	}}.reply(s, f)
+	return listing[*template]{set: "launchTemplates", items: []*template{t}, render: (*template).render}.reply(s, f)
+}
+
+func (t *template) render() markup {
+	return join(
+		field("launchTemplateId", t.id),
+		field("launchTemplateName", t.name),
+		field("defaultVersionNumber", t.defaultVersion),
+		field("latestVersionNumber", len(t.versions)),
+		set("tagSet", slices.Sorted(maps.Keys(t.tags)), func(key string) markup {
+			return field("key", key) + field("value", t.tags[key])
+		}),
+	)
 }
 
 func (s *Server) describeTemplateVersions(f form) (markup, *apiError) {
@@ -187,37 +183,47 @@ func (s *Server) describeTemplateVersions(f form) (markup, *apiError) {
 }
 
 func (v version) render() markup {
-	return join(field("launchTemplateId", v.id), field("launchTemplateName", v.name),
-		field("versionNumber", v.number), field("defaultVersion", v.number == v.defaultVersion),
-		element(
-			"launchTemplateData",
-			field("imageId", v.Image),
-			field("instanceType", v.Type),
-			field("disableApiTermination", v.DisableAPITermination),
-			element("hibernationOptions", field("configured", v.Hibernation)),
-			element("placement", field("availabilityZone", v.Zone), field("groupName", v.PlacementGroup)),
-			field("disableApiStop", v.DisableAPIStop),
-			when(v.MetadataTags && !v.ByDefault, element("metadataOptions", field("instanceMetadataTags", "enabled"))),
-			when(
-				v.KMSKey != "",
-				element("blockDeviceMappingSet", element("item", element("ebs", field("kmsKeyId", v.KMSKey)))),
-			),
-			when(v.Reservation != "", element("capacityReservationSpecification",
-				element("capacityReservationTarget", field("capacityReservationId", v.Reservation)))),
-			when(v.Spot, element("instanceMarketOptions", field("marketType", Spot))),
-			when(v.ByAttributes, element("instanceRequirements",
-				element("vCpuCount", field("min", 2)), element("memoryMiB", field("min", 4096)))),
-			set("securityGroupIdSet", v.SecurityGroups, plain),
-			set("networkInterfaceSet", v.Interfaces, Interface.render),
-			set("tagSpecificationSet", slices.Sorted(maps.Keys(v.Tags)), func(resource string) markup {
-				return field("resourceType", resource) + tagSet(v.Tags[resource])
-			}),
-		))
+	return join(
+		field("launchTemplateId", v.id),
+		field("launchTemplateName", v.name),
+		field("versionNumber", v.number),
+		field("defaultVersion", v.number == v.defaultVersion),
+		v.renderData(),
+	)
+}
+
+func (v version) renderData() markup {
+	encrypted := element("item", element("ebs", field("kmsKeyId", v.KMSKey)))
+	return element("launchTemplateData",
+		field("imageId", v.Image),
+		field("instanceType", v.Type),
+		field("disableApiTermination", v.DisableAPITermination),
+		element("hibernationOptions", field("configured", v.Hibernation)),
+		element("placement", field("availabilityZone", v.Zone), field("groupName", v.PlacementGroup)),
+		field("disableApiStop", v.DisableAPIStop),
+		when(v.MetadataTags && !v.ByDefault, element("metadataOptions", field("instanceMetadataTags", "enabled"))),
+		when(v.KMSKey != "", element("blockDeviceMappingSet", encrypted)),
+		when(v.Reservation != "", element("capacityReservationSpecification",
+			element("capacityReservationTarget", field("capacityReservationId", v.Reservation)))),
+		when(v.Spot, element("instanceMarketOptions", field("marketType", Spot))),
+		when(v.ByAttributes, element("instanceRequirements",
+			element("vCpuCount", field("min", 2)), element("memoryMiB", field("min", 4096)))),
+		set("securityGroupIdSet", v.SecurityGroups, plain),
+		set("networkInterfaceSet", v.Interfaces, Interface.render),
+		set("tagSpecificationSet", slices.Sorted(maps.Keys(v.Tags)), func(resource string) markup {
+			return field("resourceType", resource) + tagSet(v.Tags[resource])
+		}),
+	)
 }
 
 func (i Interface) render() markup {
-	return join(field("deviceIndex", 0), field("networkInterfaceId", i.ID), field("subnetId", i.Subnet),
-		field("privateIpAddress", i.PrivateIP), set("groupSet", i.SecurityGroups, plain))
+	return join(
+		field("deviceIndex", 0),
+		field("networkInterfaceId", i.ID),
+		field("subnetId", i.Subnet),
+		field("privateIpAddress", i.PrivateIP),
+		set("groupSet", i.SecurityGroups, plain),
+	)
 }
 
 // reject returns why the version cannot launch the offer, or nil.
@@ -240,10 +246,8 @@ func (v version) reject(offer Where) *apiError {
 	case offer.Market == Spot && v.Hibernation:
 		return fail("InvalidParameterCombination", "Hibernation cannot be configured for this Spot request.")
 	case offer.Market != Spot && len(v.Tags["spot-instances-request"]) > 0:
-		return fail(
-			"InvalidParameterValue",
-			"'spot-instances-request' is not a valid taggable resource type for this operation.",
-		)
+		return fail("InvalidParameterValue",
+			"'spot-instances-request' is not a valid taggable resource type for this operation.")
 	}
 	return nil
 }

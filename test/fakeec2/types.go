@@ -1,7 +1,6 @@
 package fakeec2
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -12,12 +11,16 @@ const maxTypePage = 100
 
 func (s *Server) describeTypes(f form) (markup, *apiError) {
 	names := f.strings("InstanceType")
-	if i := slices.IndexFunc(names, func(name string) bool { return sizes[name].VCPUs == 0 }); i >= 0 {
-		return "", fail("InvalidInstanceType", "The following supplied instance types do not exist: [%s]", names[i])
+	for _, name := range names {
+		if sizes[name].VCPUs == 0 {
+			return "", fail("InvalidInstanceType", "The following supplied instance types do not exist: [%s]", name)
+		}
 	}
-	if size := f.number("MaxResults"); size > maxTypePage {
+	size := f.number("MaxResults")
+	if size > maxTypePage {
 		return "", fail("InvalidMaxResults", "Value (%d) for parameter maxResults is invalid.", size)
-	} else if size == 0 {
+	}
+	if size == 0 {
 		f = lo.Assign(f, form{"MaxResults": {strconv.Itoa(maxTypePage)}})
 	}
 	return listing[string]{
@@ -33,7 +36,8 @@ func (s *Server) describeTypes(f form) (markup, *apiError) {
 func renderType(name string) markup {
 	size := sizes[name]
 	gpu := element("item", field("name", "T4"), field("manufacturer", "NVIDIA"), field("count", size.GPUs))
-	disk := element("item", field("sizeInGB", size.StoreGB), field("count", 1), field("type", "ssd"))
+	drive := element("item", field("sizeInGB", size.StoreGB), field("count", 1), field("type", "ssd"))
+	store := element("instanceStorageInfo", field("totalSizeInGB", size.StoreGB), element("disks", drive))
 	return join(
 		field("instanceType", name),
 		field("currentGeneration", !size.Previous),
@@ -47,10 +51,7 @@ func renderType(name string) markup {
 		element("processorInfo",
 			set("supportedArchitectures", []string{size.Architecture}, plain),
 			field("sustainedClockSpeedInGhz", strconv.FormatFloat(float64(size.MHz)/1000, 'f', -1, 64))),
-		when(
-			size.StoreGB > 0,
-			element("instanceStorageInfo", field("totalSizeInGB", size.StoreGB), element("disks", disk)),
-		),
+		when(size.StoreGB > 0, store),
 		when(size.GPUs > 0, element("gpuInfo", element("gpus", gpu))),
 	)
 }

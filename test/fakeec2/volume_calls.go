@@ -27,10 +27,10 @@ var volumeSizes = map[string]struct{ least, most int }{
 
 var dataDevice = regexp.MustCompile(`^/dev/(sd|xvd)[b-z]$`)
 
-// volumeRecord is what a client token was first used for.
-type volumeRecord struct {
+// volumeToken is what a client token was first used for.
+type volumeToken struct {
 	request string
-	made    *disk
+	made    *volumeRecord
 }
 
 func (s *Server) createVolume(f form) (markup, *apiError) {
@@ -44,7 +44,8 @@ func (s *Server) createVolume(f form) (markup, *apiError) {
 	if f.dryRun() {
 		return "", errDryRun
 	}
-	token, request := f.get("ClientToken"), url.Values(f).Encode()
+	token := f.get("ClientToken")
+	request := url.Values(f).Encode()
 	if earlier, used := s.volumeTokens[token]; used {
 		if earlier.request != request || earlier.made.State == Deleted {
 			return "", fail("IdempotentParameterMismatch", "The client token has been used with other parameters.")
@@ -52,16 +53,16 @@ func (s *Server) createVolume(f form) (markup, *apiError) {
 		return earlier.made.render(), nil
 	}
 
-	d := s.addDisk(v)
+	vol := s.addVolume(v)
 	if token != "" {
-		s.volumeTokens[token] = volumeRecord{request, d}
+		s.volumeTokens[token] = volumeToken{request, vol}
 	}
-	reply := d.render()
+	reply := vol.render()
 	// EC2 tries the key only once it has accepted the request.
 	outcome := lo.Ternary(s.canUseKey(keyID(v.KMSKey)), Available, Deleted)
 	s.after(s.volumeTimes.Create, func() {
-		if d.State == Creating {
-			s.setState(d, outcome)
+		if vol.State == Creating {
+			s.setState(vol, outcome)
 		}
 	})
 	return reply, nil
@@ -69,7 +70,8 @@ func (s *Server) createVolume(f form) (markup, *apiError) {
 
 // keyID returns the ID in a KMS key's ARN, and any other name as it is.
 func keyID(name string) string {
-	if _, id, isARN := strings.Cut(name, ":key/"); isARN {
+	_, id, isARN := strings.Cut(name, ":key/")
+	if isARN {
 		return id
 	}
 	return name
@@ -96,10 +98,8 @@ func (s *Server) parseVolume(f form) (Volume, *apiError) {
 	case s.zoneStates[v.Zone] == "":
 		return v, fail("InvalidZone.NotFound", "The zone '%s' does not exist.", v.Zone)
 	case v.KMSKey != "" && !v.Encrypted:
-		return v, fail(
-			"InvalidParameterDependency",
-			"The parameter KmsKeyId requires the parameter Encrypted to be set.",
-		)
+		return v, fail("InvalidParameterDependency",
+			"The parameter KmsKeyId requires the parameter Encrypted to be set.")
 	}
 	return v, cmp.Or(checkSize(v.Type, v.SizeGiB), checkPerformance(v))
 }
@@ -110,13 +110,8 @@ func checkSize(volumeType string, sizeGiB int) *apiError {
 		return fail("UnknownVolumeType", "The volume type '%s' is not supported.", volumeType)
 	}
 	if sizeGiB < limits.least || sizeGiB > limits.most {
-		return fail(
-			"InvalidParameterValue",
-			"A %s volume must have from %d to %d GiB.",
-			volumeType,
-			limits.least,
-			limits.most,
-		)
+		return fail("InvalidParameterValue",
+			"A %s volume must have from %d to %d GiB.", volumeType, limits.least, limits.most)
 	}
 	return nil
 }
@@ -138,7 +133,7 @@ func checkPerformance(v Volume) *apiError {
 	return nil
 }
 
-// allowCreation is for CreateVolume, and for the tags that it sets.
+// allowCreation checks the rights to CreateVolume, and to the tags that it sets.
 func (s *Server) allowCreation(v Volume) *apiError {
 	resource := s.arn("ec2", "volume/*")
 	keys := tagKeys("aws:RequestTag/", v.Tags)
@@ -146,10 +141,8 @@ func (s *Server) allowCreation(v Volume) *apiError {
 	keys["ec2:VolumeType"] = v.Type
 	accesses := []access{{"ec2:CreateVolume", resource, keys}}
 	if len(v.Tags) > 0 {
-		accesses = append(
-			accesses,
-			access{"ec2:CreateTags", resource, merge(keys, map[string]string{"ec2:CreateAction": "CreateVolume"})},
-		)
+		onCreation := merge(keys, map[string]string{"ec2:CreateAction": "CreateVolume"})
+		accesses = append(accesses, access{"ec2:CreateTags", resource, onCreation})
 	}
 	return s.allow(accesses...)
 }
@@ -159,117 +152,105 @@ func errNoVolume(id string) *apiError {
 }
 
 func (s *Server) attachVolume(f form) (markup, *apiError) {
-	volumeID, instanceID, device := f.get("VolumeId"), f.get("InstanceId"), f.get("Device")
+	volumeID := f.get("VolumeId")
+	instanceID := f.get("InstanceId")
+	device := f.get("Device")
 	if err := cmp.Or(s.allowOn("AttachVolume", volumeID), s.allowOn("AttachVolume", instanceID)); err != nil {
 		return "", err
 	}
 	if f.dryRun() {
 		return "", errDryRun
 	}
-	d := s.listedDisk(volumeID)
-	if d == nil {
+	vol := s.listedVolume(volumeID)
+	if vol == nil {
 		return "", errNoVolume(volumeID)
 	}
 	found, err := s.lookUp([]string{instanceID})
 	if err != nil {
 		return "", err
 	}
-	if err := checkAttachment(d, found[0], device); err != nil {
+	if err := checkAttachment(vol, found[0], device); err != nil {
 		return "", err
 	}
 
-	s.beginAttachment(d, Attachment{Instance: instanceID, Device: device})
-	reply := d.Attachment.render(d.ID)
+	s.beginAttachment(vol, Attachment{Instance: instanceID, Device: device})
+	reply := vol.Attachment.render(vol.ID)
 	if len(s.hangs) == 0 {
 		s.after(s.volumeTimes.Attach, func() {
-			if d.Attachment.Instance == instanceID {
-				s.completeAttachment(d)
+			if vol.Attachment.Instance == instanceID {
+				s.completeAttachment(vol)
 			}
 		})
 	}
 	return reply, nil
 }
 
-func checkAttachment(d *disk, m *machine, device string) *apiError {
+func checkAttachment(vol *volumeRecord, rec *instanceRecord, device string) *apiError {
 	taken := device == rootDevice ||
-		lo.SomeBy(lo.Values(m.Attachments), func(a Attachment) bool { return a.Device == device })
+		lo.SomeBy(lo.Values(rec.Attachments), func(a Attachment) bool { return a.Device == device })
 	switch {
-	case d.Zone != m.Zone:
-		return fail(
-			"InvalidVolume.ZoneMismatch",
-			"The volume '%s' is not in the same availability zone as instance '%s'",
-			d.ID,
-			m.ID,
-		)
-	case d.State == InUse:
-		return fail("VolumeInUse", "%s is already attached to an instance", d.ID)
-	case d.State != Available:
-		return fail("IncorrectState", "%s is not 'available'.", d.ID)
-	case m.State != Running && m.State != Stopped:
-		return fail("IncorrectState", "Instance '%s' is not 'running'.", m.ID)
+	case vol.Zone != rec.Zone:
+		return fail("InvalidVolume.ZoneMismatch",
+			"The volume '%s' is not in the same availability zone as instance '%s'", vol.ID, rec.ID)
+	case vol.State == InUse:
+		return fail("VolumeInUse", "%s is already attached to an instance", vol.ID)
+	case vol.State != Available:
+		return fail("IncorrectState", "%s is not 'available'.", vol.ID)
+	case rec.State != Running && rec.State != Stopped:
+		return fail("IncorrectState", "Instance '%s' is not 'running'.", rec.ID)
 	case taken:
-		return fail(
-			"InvalidParameterValue",
-			"Invalid value '%s' for unixDevice. Attachment point %s is already in use",
-			device,
-			device,
-		)
+		return fail("InvalidParameterValue",
+			"Invalid value '%s' for unixDevice. Attachment point %s is already in use", device, device)
 	case !dataDevice.MatchString(device):
-		return fail(
-			"InvalidParameterValue",
-			"Value (%s) for parameter device is invalid. It is not a valid EBS device name.",
-			device,
-		)
+		return fail("InvalidParameterValue",
+			"Value (%s) for parameter device is invalid. It is not a valid EBS device name.", device)
 	}
 	return nil
 }
 
 // modifyVolume serves only a change of size.
 func (s *Server) modifyVolume(f form) (markup, *apiError) {
-	id, sizeGiB := f.get("VolumeId"), f.number("Size")
+	id := f.get("VolumeId")
+	sizeGiB := f.number("Size")
 	if err := s.allowOn("ModifyVolume", id); err != nil {
 		return "", err
 	}
 	if f.dryRun() {
 		return "", errDryRun
 	}
-	d := s.listedDisk(id)
-	if d == nil {
+	vol := s.listedVolume(id)
+	if vol == nil {
 		return "", errNoVolume(id)
 	}
-	if err := cmp.Or(checkResize(d, sizeGiB), checkSize(d.Type, sizeGiB)); err != nil {
+	if err := cmp.Or(checkResize(vol, sizeGiB), checkSize(vol.Type, sizeGiB)); err != nil {
 		return "", err
 	}
 
-	reply := element(
-		"volumeModification",
-		field(
-			"volumeId",
-			id,
-		),
+	reply := element("volumeModification",
+		field("volumeId", id),
 		field("modificationState", "modifying"),
-		field("originalSize", d.SizeGiB),
+		field("originalSize", vol.SizeGiB),
 		field("targetSize", sizeGiB),
 	)
-	d.resizing = true
-	d.resized = append(d.resized, time.Now())
+	vol.resizing = true
+	vol.resized = append(vol.resized, time.Now())
 	s.after(s.volumeTimes.Resize, func() {
-		d.resizing = false
-		d.SizeGiB = sizeGiB
-		s.publishDisk(d)
+		vol.resizing = false
+		vol.SizeGiB = sizeGiB
+		s.publishVolume(vol)
 	})
 	return reply, nil
 }
 
-func checkResize(d *disk, sizeGiB int) *apiError {
-	today := lo.CountBy(d.resized, func(began time.Time) bool { return time.Since(began) < 24*time.Hour })
+func checkResize(vol *volumeRecord, sizeGiB int) *apiError {
+	today := lo.CountBy(vol.resized, func(began time.Time) bool { return time.Since(began) < 24*time.Hour })
 	switch {
-	case d.State != Available && d.State != InUse:
-		return fail("IncorrectState", "%s is '%s'.", d.ID, d.State)
-	case sizeGiB < d.SizeGiB:
+	case vol.State != Available && vol.State != InUse:
+		return fail("IncorrectState", "%s is '%s'.", vol.ID, vol.State)
+	case sizeGiB < vol.SizeGiB:
 		return fail("InvalidParameterValue", "New size cannot be smaller than existing size")
-	case d.resizing:
-		return fail("IncorrectModificationState", "Cannot modify volume %s in modification state MODIFYING.", d.ID)
+	case vol.resizing:
+		return fail("IncorrectModificationState", "Cannot modify volume %s in modification state MODIFYING.", vol.ID)
 	case today >= resizesPerDay:
 		return fail("VolumeModificationRateExceeded", "You've reached the maximum modification rate per volume limit.")
 	}
@@ -279,15 +260,13 @@ func checkResize(d *disk, sizeGiB int) *apiError {
 func (s *Server) describeVolumes(f form) (markup, *apiError) {
 	ids, now := f.strings("VolumeId"), time.Now()
 	if len(ids) > 0 && f.get("MaxResults") != "" {
-		return "", fail(
-			"InvalidParameterCombination",
-			"The parameter volumeSet cannot be used with the parameter maxResults",
-		)
+		return "", fail("InvalidParameterCombination",
+			"The parameter volumeSet cannot be used with the parameter maxResults")
 	}
 	var shown []Volume
-	for _, d := range s.disks {
-		view := d.visible(now)
-		if view != nil && (len(ids) == 0 || slices.Contains(ids, d.ID)) {
+	for _, vol := range s.volumes {
+		view := vol.visible(now)
+		if view != nil && (len(ids) == 0 || slices.Contains(ids, vol.ID)) {
 			shown = append(shown, view.Volume)
 		}
 	}
@@ -313,10 +292,7 @@ func (s *Server) describeVolumes(f form) (markup, *apiError) {
 func (v Volume) render() markup {
 	attachments := lo.Compact([]Attachment{v.Attachment})
 	return join(
-		field(
-			"volumeId",
-			v.ID,
-		),
+		field("volumeId", v.ID),
 		field("availabilityZone", v.Zone),
 		field("status", v.State),
 		timestamp("createTime", v.Created),
@@ -333,10 +309,7 @@ func (v Volume) render() markup {
 
 func (a Attachment) render(volumeID string) markup {
 	return join(
-		field(
-			"volumeId",
-			volumeID,
-		),
+		field("volumeId", volumeID),
 		field("instanceId", a.Instance),
 		field("device", a.Device),
 		field("status", a.State),

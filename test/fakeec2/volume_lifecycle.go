@@ -11,89 +11,90 @@ const (
 	rootSizeGiB = 8
 )
 
-// disk is a volume as it is, and as reads show it.
-type disk struct {
+// volumeRecord is a volume as it is, and as reads show it.
+type volumeRecord struct {
 	Volume
 	root bool
-	// shown is nil until reads know of the volume. Each of lagging follows it in turn.
-	shown   *diskView
-	lagging []*diskView
+	// shown is nil until reads know of the volume. lagging are the later views, which reads do not show yet.
+	shown   *volumeView
+	lagging []*volumeView
 
 	resizing bool
 	// resized is when each change of its size began.
 	resized []time.Time
 }
 
-// diskView is a volume as it once was.
-type diskView struct {
+// volumeView is a volume as it once was.
+type volumeView struct {
 	Volume
 	from time.Time
 }
 
-type storage struct {
-	disks        []*disk
-	diskByID     map[string]*disk
-	volumeTokens map[string]volumeRecord
+type volumeStore struct {
+	volumes      []*volumeRecord
+	volumeByID   map[string]*volumeRecord
+	volumeTokens map[string]volumeToken
 	volumeTimes  VolumeTimes
 	hangs        rules[bool]
 }
 
-func newStorage() storage {
-	return storage{
-		diskByID:     map[string]*disk{},
-		volumeTokens: map[string]volumeRecord{},
+func newVolumeStore() volumeStore {
+	return volumeStore{
+		volumeByID:   map[string]*volumeRecord{},
+		volumeTokens: map[string]volumeToken{},
 		volumeTimes:  DefaultVolumeTimes(),
 	}
 }
 
-func (st *storage) disk(id string) *disk {
-	d, ok := st.diskByID[id]
+func (st *volumeStore) volumeRecord(id string) *volumeRecord {
+	vol, ok := st.volumeByID[id]
 	if !ok {
 		panic("fakeec2: no volume " + id)
 	}
-	return d
+	return vol
 }
 
-// listedDisk returns the volume with that ID if it exists and reads know of it, or nil.
-func (st *storage) listedDisk(id string) *disk {
-	d := st.diskByID[id]
-	if d == nil || d.State == Deleted || d.visible(time.Now()) == nil {
+// listedVolume returns the volume with that ID if it exists and reads know of it, or nil.
+func (st *volumeStore) listedVolume(id string) *volumeRecord {
+	vol := st.volumeByID[id]
+	if vol == nil || vol.State == Deleted || vol.visible(time.Now()) == nil {
 		return nil
 	}
-	return d
+	return vol
 }
 
 // visible returns what a read at that time shows, or nil.
-func (d *disk) visible(now time.Time) *diskView {
-	for len(d.lagging) > 0 && !d.lagging[0].from.After(now) {
-		d.shown, d.lagging = d.lagging[0], d.lagging[1:]
+func (vol *volumeRecord) visible(now time.Time) *volumeView {
+	for len(vol.lagging) > 0 && !vol.lagging[0].from.After(now) {
+		vol.shown = vol.lagging[0]
+		vol.lagging = vol.lagging[1:]
 	}
-	if d.shown == nil || d.shown.State == Deleted {
+	if vol.shown == nil || vol.shown.State == Deleted {
 		return nil
 	}
-	return d.shown
+	return vol.shown
 }
 
-func (s *Server) publishDisk(d *disk) {
+func (s *Server) publishVolume(vol *volumeRecord) {
 	now := time.Now()
-	d.lagging = append(d.lagging, &diskView{Volume: d.clone(), from: now.Add(s.readLag)})
-	d.visible(now)
+	vol.lagging = append(vol.lagging, &volumeView{Volume: vol.clone(), from: now.Add(s.readLag)})
+	vol.visible(now)
 }
 
-func (s *Server) setState(d *disk, state string) {
-	d.State = state
-	s.publishDisk(d)
+func (s *Server) setState(vol *volumeRecord, state string) {
+	vol.State = state
+	s.publishVolume(vol)
 }
 
-func (s *Server) addDisk(v Volume) *disk {
+func (s *Server) addVolume(v Volume) *volumeRecord {
 	v.ID = cmp.Or(v.ID, s.newID("vol"))
 	v.Created = cmp.Or(v.Created, launchTime())
 	v.Tags = merge(v.Tags, nil)
-	d := &disk{Volume: v}
-	s.disks = append(s.disks, d)
-	s.diskByID[d.ID] = d
-	s.publishDisk(d)
-	return d
+	vol := &volumeRecord{Volume: v}
+	s.volumes = append(s.volumes, vol)
+	s.volumeByID[vol.ID] = vol
+	s.publishVolume(vol)
+	return vol
 }
 
 // addRoot makes the volume that an instance boots from, and returns its ID.
@@ -105,77 +106,79 @@ func (s *Server) addRoot(in Instance, tags map[string]string) string {
 		Since:               in.Launched,
 		DeleteOnTermination: true,
 	}
-	d := s.addDisk(
-		Volume{Zone: in.Zone, State: InUse, Type: "gp3", SizeGiB: rootSizeGiB, Tags: tags, Attachment: attachment},
-	)
-	d.root = true
-	return d.ID
+	vol := s.addVolume(Volume{
+		Zone:       in.Zone,
+		State:      InUse,
+		Type:       "gp3",
+		SizeGiB:    rootSizeGiB,
+		Tags:       tags,
+		Attachment: attachment,
+	})
+	vol.root = true
+	return vol.ID
 }
 
-func (s *Server) beginAttachment(d *disk, attachment Attachment) {
+func (s *Server) beginAttachment(vol *volumeRecord, attachment Attachment) {
 	attachment.State = Attaching
 	attachment.Since = cmp.Or(attachment.Since, launchTime())
-	d.Attachment = attachment
-	s.setState(d, InUse)
-	s.showOnInstance(d)
+	vol.Attachment = attachment
+	s.setState(vol, InUse)
+	s.showOnInstance(vol)
 }
 
 // completeAttachment does nothing if the instance has begun to end by now.
-func (s *Server) completeAttachment(d *disk) {
-	m := s.byID[d.Attachment.Instance]
-	if d.Attachment.State != Attaching || m == nil || !m.Live() {
+func (s *Server) completeAttachment(vol *volumeRecord) {
+	rec := s.byID[vol.Attachment.Instance]
+	if vol.Attachment.State != Attaching || rec == nil || !rec.Live() {
 		return
 	}
-	d.Attachment.State = Attached
-	s.publishDisk(d)
-	s.showOnInstance(d)
-	if hook := s.options.OnAttach; hook != nil {
-		instance := m.clone()
-		s.hooks.add(func() { hook(instance) })
-	}
+	vol.Attachment.State = Attached
+	s.publishVolume(vol)
+	s.showOnInstance(vol)
+	s.queueHook(s.options.OnAttach, rec)
 }
 
 // showOnInstance copies a data volume's attachment to its instance. Earlier views keep their own map.
-func (s *Server) showOnInstance(d *disk) {
-	m := s.machine(d.Attachment.Instance)
+func (s *Server) showOnInstance(vol *volumeRecord) {
+	rec := s.instanceRecord(vol.Attachment.Instance)
 	attachments := map[string]Attachment{}
-	maps.Copy(attachments, m.Attachments)
-	attachments[d.ID] = d.Attachment
-	m.Attachments = attachments
-	s.publish(m)
+	maps.Copy(attachments, rec.Attachments)
+	attachments[vol.ID] = vol.Attachment
+	rec.Attachments = attachments
+	s.publish(rec)
 }
 
 // giveUpVolumes deletes the volumes that end with a terminated instance, and begins to release the others.
-func (s *Server) giveUpVolumes(m *machine) {
-	for _, id := range m.Volumes {
-		s.giveUp(s.disk(id))
+func (s *Server) giveUpVolumes(rec *instanceRecord) {
+	for _, id := range rec.Volumes {
+		s.giveUp(s.volumeRecord(id))
 	}
-	for id := range m.Attachments {
-		s.giveUp(s.disk(id))
+	for id := range rec.Attachments {
+		s.giveUp(s.volumeRecord(id))
 	}
-	m.Attachments = nil
+	rec.Attachments = nil
 }
 
-func (s *Server) giveUp(d *disk) {
-	if d.Attachment.DeleteOnTermination {
-		d.Attachment = Attachment{}
-		s.setState(d, Deleted)
+func (s *Server) giveUp(vol *volumeRecord) {
+	if vol.Attachment.DeleteOnTermination {
+		vol.Attachment = Attachment{}
+		s.setState(vol, Deleted)
 		return
 	}
-	d.Attachment.State = Detaching
-	s.publishDisk(d)
-	ended := d.Attachment.Instance
+	vol.Attachment.State = Detaching
+	s.publishVolume(vol)
+	ended := vol.Attachment.Instance
 	s.after(s.volumeTimes.Release, func() {
-		if d.Attachment.Instance == ended {
-			s.release(d)
+		if vol.Attachment.Instance == ended {
+			s.release(vol)
 		}
 	})
 }
 
 // release makes a volume available, if its instance has ended.
-func (s *Server) release(d *disk) {
-	if d.Attachment.State == Detaching {
-		d.Attachment = Attachment{}
-		s.setState(d, Available)
+func (s *Server) release(vol *volumeRecord) {
+	if vol.Attachment.State == Detaching {
+		vol.Attachment = Attachment{}
+		s.setState(vol, Available)
 	}
 }

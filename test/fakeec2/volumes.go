@@ -68,62 +68,62 @@ func (s *Server) SetVolumeTimes(times VolumeTimes) {
 // ReleaseVolumes skips the rest of the wait for each volume whose instance has ended.
 func (s *Server) ReleaseVolumes() {
 	defer s.lock()()
-	for _, d := range s.disks {
-		s.release(d)
+	for _, vol := range s.volumes {
+		s.release(vol)
 	}
 }
 
-// HangAttachments has later attachments never complete. Those that hang still do after lift.
+// HangAttachments has later attachments never complete. An attachment that hangs goes on hanging after lift.
 func (s *Server) HangAttachments() (lift func()) { return s.hangs.add(s, true) }
 
 // AddVolume makes a data volume at once, and returns it. Every field is optional. If its
-// Attachment names an instance, it is attached to that one in its zone, which causes OnAttach.
+// Attachment names an instance, the volume is made in that instance's zone and attached, which causes OnAttach.
 func (s *Server) AddVolume(v Volume) Volume {
 	defer s.lock()()
 	attachment := v.Attachment
 	v.Attachment = Attachment{}
 	if attachment.Instance != "" {
-		v.Zone = s.machine(attachment.Instance).Zone
+		v.Zone = s.instanceRecord(attachment.Instance).Zone
 	}
 	v.Zone = cmp.Or(v.Zone, s.zones()[0])
 	v.State = cmp.Or(v.State, Available)
 	v.Type = cmp.Or(v.Type, "gp3")
 	v.SizeGiB = cmp.Or(v.SizeGiB, rootSizeGiB)
-	d := s.addDisk(v)
+	vol := s.addVolume(v)
 	if attachment.Instance != "" {
 		attachment.Device = cmp.Or(attachment.Device, "/dev/sdf")
-		s.beginAttachment(d, attachment)
-		s.completeAttachment(d)
+		s.beginAttachment(vol, attachment)
+		s.completeAttachment(vol)
 	}
-	return d.clone()
+	return vol.clone()
 }
 
 // DeleteVolume deletes a volume as an operator would, who first waits for its release.
-// It panics if an instance that has not ended has the volume.
+// It panics if the volume is attached to an instance that has not ended.
 func (s *Server) DeleteVolume(id string) {
 	defer s.lock()()
-	d := s.disk(id)
-	s.release(d)
-	if d.State == InUse {
-		panic("fakeec2: " + id + " is attached to " + d.Attachment.Instance)
+	vol := s.volumeRecord(id)
+	s.release(vol)
+	if vol.State == InUse {
+		panic("fakeec2: " + id + " is attached to " + vol.Attachment.Instance)
 	}
-	s.setState(d, Deleting)
-	s.after(s.volumeTimes.Delete, func() { s.setState(d, Deleted) })
+	s.setState(vol, Deleting)
+	s.after(s.volumeTimes.Delete, func() { s.setState(vol, Deleted) })
 }
 
 // Volume returns one volume, even if it has been deleted.
 func (s *Server) Volume(id string) Volume {
 	defer s.lock()()
-	return s.disk(id).clone()
+	return s.volumeRecord(id).clone()
 }
 
 // DataVolumes returns the volumes that exist and are no instance's root, oldest first.
 func (s *Server) DataVolumes() []Volume {
 	defer s.lock()()
 	var volumes []Volume
-	for _, d := range s.disks {
-		if !d.root && d.State != Deleting && d.State != Deleted {
-			volumes = append(volumes, d.clone())
+	for _, vol := range s.volumes {
+		if !vol.root && vol.State != Deleting && vol.State != Deleted {
+			volumes = append(volumes, vol.clone())
 		}
 	}
 	return volumes
@@ -134,17 +134,17 @@ func (s *Server) VolumeTags(id string) map[string]string { return s.Volume(id).T
 
 // TagVolume sets a tag as an operator would.
 func (s *Server) TagVolume(id, key, value string) {
-	s.editVolume(id, func(d *disk) { d.Tags[key] = value })
+	s.editVolume(id, func(vol *volumeRecord) { vol.Tags[key] = value })
 }
 
 // UntagVolume removes a tag as an operator would.
 func (s *Server) UntagVolume(id, key string) {
-	s.editVolume(id, func(d *disk) { delete(d.Tags, key) })
+	s.editVolume(id, func(vol *volumeRecord) { delete(vol.Tags, key) })
 }
 
-func (s *Server) editVolume(id string, change func(*disk)) {
+func (s *Server) editVolume(id string, change func(*volumeRecord)) {
 	defer s.lock()()
-	d := s.disk(id)
-	change(d)
-	s.publishDisk(d)
+	vol := s.volumeRecord(id)
+	change(vol)
+	s.publishVolume(vol)
 }

@@ -72,7 +72,8 @@ func (r region) create(input *ec2.CreateVolumeInput) *ec2.CreateVolumeOutput {
 }
 
 func (r region) attach(volumeID, instanceID, device string) string {
-	return code(r.sdk.AttachVolume(r.t.Context(), &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &instanceID, Device: &device}))
+	input := &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &instanceID, Device: &device}
+	return code(r.sdk.AttachVolume(r.t.Context(), input))
 }
 
 func (r region) resize(volumeID string, sizeGiB int32) string {
@@ -82,8 +83,11 @@ func (r region) resize(volumeID string, sizeGiB int32) string {
 // listed returns the IDs of the volumes that pass the filters, which are names and values in turn.
 func (r region) listed(pairs ...string) (ids []string) {
 	r.t.Helper()
-	filters := lo.Map(lo.Chunk(pairs, 2), func(pair []string, _ int) types.Filter { return types.Filter{Name: &pair[0], Values: pair[1:]} })
-	pages := ec2.NewDescribeVolumesPaginator(r.sdk, &ec2.DescribeVolumesInput{Filters: filters, MaxResults: aws.Int32(5)})
+	input := &ec2.DescribeVolumesInput{MaxResults: aws.Int32(5)}
+	for _, pair := range lo.Chunk(pairs, 2) {
+		input.Filters = append(input.Filters, types.Filter{Name: &pair[0], Values: pair[1:]})
+	}
+	pages := ec2.NewDescribeVolumesPaginator(r.sdk, input)
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(r.t.Context())
 		require.NoError(r.t, err)
@@ -121,9 +125,10 @@ func TestATokenMakesOneVolume(t *testing.T) {
 
 func TestACreationThatIsRefusedMakesNothing(t *testing.T) {
 	r := newInstantRegion(t)
+	unknownZone := "us-east-1z"
 	for want, edit := range map[string]func(*ec2.CreateVolumeInput){
 		"DryRunOperation":             func(in *ec2.CreateVolumeInput) { in.DryRun = aws.Bool(true) },
-		"InvalidZone.NotFound":        func(in *ec2.CreateVolumeInput) { in.AvailabilityZone = aws.String("us-east-1z") },
+		"InvalidZone.NotFound":        func(in *ec2.CreateVolumeInput) { in.AvailabilityZone = &unknownZone },
 		"InvalidParameterValue":       func(in *ec2.CreateVolumeInput) { in.VolumeType = types.VolumeTypeSt1 },
 		"InvalidParameterCombination": func(in *ec2.CreateVolumeInput) { in.VolumeType = types.VolumeTypeIo2 },
 		"InvalidParameterDependency":  func(in *ec2.CreateVolumeInput) { in.KmsKeyId = aws.String("key") },
@@ -138,7 +143,8 @@ func TestACreationThatIsRefusedMakesNothing(t *testing.T) {
 // allowing returns an IAM policy that allows each action on its resource. They are given in turn.
 func allowing(pairs ...string) [][]byte {
 	return lo.Map(lo.Chunk(pairs, 2), func(pair []string, _ int) []byte {
-		return fmt.Appendf(nil, `{"Statement": [{"Effect": "Allow", "Action": [%q], "Resource": [%q]}]}`, pair[0], pair[1])
+		const policy = `{"Statement": [{"Effect": "Allow", "Action": [%q], "Resource": [%q]}]}`
+		return fmt.Appendf(nil, policy, pair[0], pair[1])
 	})
 }
 
@@ -172,7 +178,8 @@ func TestTheListingOfVolumesFiltersPagesAndLags(t *testing.T) {
 
 	r.SetReadLag(time.Hour)
 	late := r.AddVolume(fakeec2.Volume{Tags: map[string]string{"owner": "ann"}}).ID
-	_, err := r.sdk.CreateTags(t.Context(), &ec2.CreateTagsInput{Resources: tagged[:1], Tags: []types.Tag{{Key: aws.String("owner"), Value: aws.String("bob")}}})
+	owner := types.Tag{Key: aws.String("owner"), Value: aws.String("bob")}
+	_, err := r.sdk.CreateTags(t.Context(), &ec2.CreateTagsInput{Resources: tagged[:1], Tags: []types.Tag{owner}})
 	require.NoError(t, err)
 	assert.Empty(t, r.listed("tag-key", "owner"))
 	assert.Equal(t, "InvalidVolume.NotFound", r.attach(late, instance.ID, "/dev/sdf"))
@@ -186,14 +193,17 @@ func TestAnAttachmentIsRefusedAsEC2RefusesIt(t *testing.T) {
 	running := r.AddInstance(fakeec2.Instance{Zone: zoneA}).ID
 	inUse := r.AddVolume(fakeec2.Volume{Attachment: fakeec2.Attachment{Instance: running, Device: "/dev/sdf"}}).ID
 	free := r.AddVolume(fakeec2.Volume{Zone: zoneA}).ID
-	instanceIn := func(zone, state string) string { return r.AddInstance(fakeec2.Instance{Zone: zone, State: state}).ID }
+	instanceIn := func(zone, state string) string {
+		return r.AddInstance(fakeec2.Instance{Zone: zone, State: state}).ID
+	}
 
 	assert.Equal(t, "InvalidVolume.ZoneMismatch", r.attach(free, instanceIn(zoneB, fakeec2.Running), "/dev/sdf"))
 	assert.Equal(t, "VolumeInUse", r.attach(inUse, instanceIn(zoneA, fakeec2.Running), "/dev/sdf"))
 	assert.Equal(t, "VolumeInUse", r.attach(inUse, running, "/dev/sdf"), "the same call again")
 	assert.Equal(t, "IncorrectState", r.attach(free, instanceIn(zoneA, fakeec2.Pending), "/dev/sdf"))
 	assert.Equal(t, "IncorrectState", r.attach(free, instanceIn(zoneA, fakeec2.Terminated), "/dev/sdf"))
-	assert.Equal(t, "IncorrectState", r.attach(r.AddVolume(fakeec2.Volume{State: fakeec2.Creating}).ID, running, "/dev/sdg"))
+	creating := r.AddVolume(fakeec2.Volume{State: fakeec2.Creating}).ID
+	assert.Equal(t, "IncorrectState", r.attach(creating, running, "/dev/sdg"))
 	assert.Equal(t, "InvalidParameterValue", r.attach(free, running, "/dev/sdf"), "a name that is taken")
 	assert.Equal(t, "InvalidParameterValue", r.attach(free, running, "/dev/nvme1n1"))
 	assert.Equal(t, fakeec2.Available, r.Volume(free).State)
@@ -204,7 +214,8 @@ func TestAnAttachmentIsRefusedAsEC2RefusesIt(t *testing.T) {
 
 func TestAnAttachmentNeedsARightOnBothResources(t *testing.T) {
 	r := newInstantRegion(t)
-	instance, volume := r.AddInstance(fakeec2.Instance{}).ID, r.AddVolume(fakeec2.Volume{}).ID
+	instance := r.AddInstance(fakeec2.Instance{}).ID
+	volume := r.AddVolume(fakeec2.Volume{}).ID
 
 	for _, only := range []string{"*:volume/*", "*:instance/*"} {
 		r.EnforcePolicies(allowing("ec2:AttachVolume", only)...)
@@ -216,9 +227,11 @@ func TestAnAttachmentNeedsARightOnBothResources(t *testing.T) {
 
 func TestAVolumeOutlivesItsInstanceAndTakesMinutesToBeReleased(t *testing.T) {
 	r := newRegion(t, fakeec2.Options{})
-	old, successor := r.AddInstance(fakeec2.Instance{}), r.AddInstance(fakeec2.Instance{})
+	old := r.AddInstance(fakeec2.Instance{})
+	successor := r.AddInstance(fakeec2.Instance{})
 	volume := r.AddVolume(fakeec2.Volume{Attachment: fakeec2.Attachment{Instance: old.ID}}).ID
-	r.AddVolume(fakeec2.Volume{Attachment: fakeec2.Attachment{Instance: old.ID, Device: "/dev/sdg", DeleteOnTermination: true}})
+	ephemeral := fakeec2.Attachment{Instance: old.ID, Device: "/dev/sdg", DeleteOnTermination: true}
+	r.AddVolume(fakeec2.Volume{Attachment: ephemeral})
 
 	r.Terminate(old.ID)
 
@@ -232,7 +245,8 @@ func TestAnAttachmentThatHangsEndsWithItsInstance(t *testing.T) {
 	var attached []string
 	r := newRegion(t, fakeec2.Options{OnAttach: func(i fakeec2.Instance) { attached = append(attached, i.ID) }})
 	r.SetVolumeTimes(fakeec2.VolumeTimes{})
-	first, second := r.AddInstance(fakeec2.Instance{}).ID, r.AddInstance(fakeec2.Instance{}).ID
+	first := r.AddInstance(fakeec2.Instance{}).ID
+	second := r.AddInstance(fakeec2.Instance{}).ID
 	volume := r.AddVolume(fakeec2.Volume{}).ID
 
 	lift := r.HangAttachments()
@@ -249,7 +263,8 @@ func TestAnAttachmentThatHangsEndsWithItsInstance(t *testing.T) {
 
 func TestAVolumeOnlyGrows(t *testing.T) {
 	r := newInstantRegion(t)
-	volume, slow := r.AddVolume(fakeec2.Volume{SizeGiB: 10}).ID, r.AddVolume(fakeec2.Volume{SizeGiB: 10}).ID
+	volume := r.AddVolume(fakeec2.Volume{SizeGiB: 10}).ID
+	slow := r.AddVolume(fakeec2.Volume{SizeGiB: 10}).ID
 
 	assert.Equal(t, "InvalidParameterValue", r.resize(volume, 9))
 	for size := range int32(4) {

@@ -41,9 +41,11 @@ func (f form) strings(name string) []string {
 func (f form) structs(name string) []form {
 	var items []form
 	for {
-		item, prefix := form{}, name+"."+strconv.Itoa(len(items)+1)+"."
+		item := form{}
+		prefix := name + "." + strconv.Itoa(len(items)+1) + "."
 		for key, value := range f {
-			if rest, ok := strings.CutPrefix(key, prefix); ok {
+			rest, ok := strings.CutPrefix(key, prefix)
+			if ok {
 				item[rest] = value
 			}
 		}
@@ -79,6 +81,7 @@ func timestamp(name string, t time.Time) markup {
 	return field(name, t.UTC().Format("2006-01-02T15:04:05.000Z"))
 }
 
+// when renders m only if the condition holds.
 func when(condition bool, m markup) markup {
 	if !condition {
 		return ""
@@ -89,6 +92,11 @@ func when(condition bool, m markup) markup {
 // set renders a list in EC2's style.
 func set[T any](name string, items []T, render func(T) markup) markup {
 	return list(name, "item", items, render)
+}
+
+// members renders a list in the style of Auto Scaling and the load balancers.
+func members[T any](name string, items []T, render func(T) markup) markup {
+	return list(name, "member", items, render)
 }
 
 func list[T any](name, itemName string, items []T, render func(T) markup) markup {
@@ -107,7 +115,7 @@ func tagSet(tags map[string]string) markup {
 	})
 }
 
-// apiError is a call's failure, or one override's.
+// apiError is the failure of a call, or of one override of a fleet.
 type apiError struct{ code, message string }
 
 func fail(code, format string, args ...any) *apiError {
@@ -141,4 +149,12 @@ func (e *apiError) render(service string) markup {
 		return element("ErrorResponse", body)
 	}
 	return element("Response", element("Errors", body), field("RequestID", "stand-in"))
+}
+
+// must panics on an error. It is for the methods that tests call, where an unknown resource is the test's mistake.
+func must[T any](value T, err *apiError) T {
+	if err != nil {
+		panic("fakeec2: " + err.message)
+	}
+	return value
 }

@@ -20,13 +20,10 @@ func parseTags(f form) (map[string]string, *apiError) {
 	for _, tag := range f.structs("Tag") {
 		key, value := tag.get("Key"), tag.get("Value")
 		_, repeated := tags[key]
-		if key == "" || repeated || strings.HasPrefix(key, "aws:") ||
-			utf8.RuneCountInString(key) > maxKeyLength || utf8.RuneCountInString(value) > maxValueLength {
-			return nil, fail(
-				"InvalidParameterValue",
-				"The tag with key '%s' is empty, repeated, reserved or too long.",
-				key,
-			)
+		tooLong := utf8.RuneCountInString(key) > maxKeyLength || utf8.RuneCountInString(value) > maxValueLength
+		if key == "" || repeated || strings.HasPrefix(key, "aws:") || tooLong {
+			return nil, fail("InvalidParameterValue",
+				"The tag with key '%s' is empty, repeated, reserved or too long.", key)
 		}
 		tags[key] = value
 	}
@@ -48,7 +45,7 @@ func checkTagCount(tags map[string]string) *apiError {
 
 var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z\-_+=,.@:]+$`)
 
-// checkKeys applies the rule for instances that can read their tags.
+// checkKeys refuses a key that the metadata service cannot serve, if the instance reads its tags from there.
 func checkKeys(tags map[string]string, readsTags bool) *apiError {
 	for key := range tags {
 		if readsTags && !metadataKey.MatchString(key) {
@@ -80,13 +77,16 @@ func checkBatch(ids []string) *apiError {
 
 // tagsOf returns the tags of an instance, volume or launch template that calls can find, or nil.
 func (s *Server) tagsOf(id string) map[string]string {
-	if m := s.listed(id); m != nil {
-		return m.Tags
+	rec := s.listed(id)
+	if rec != nil {
+		return rec.Tags
 	}
-	if d := s.listedDisk(id); d != nil {
-		return d.Tags
+	vol := s.listedVolume(id)
+	if vol != nil {
+		return vol.Tags
 	}
-	if t, err := s.find(id, ""); err == nil {
+	t, err := s.find(id, "")
+	if err == nil {
 		return t.tags
 	}
 	return nil
@@ -96,7 +96,7 @@ func (s *Server) tagsOf(id string) map[string]string {
 func (s *Server) createTags(f form) (markup, *apiError) {
 	ids := f.strings("ResourceId")
 	tags, err := parseTags(f)
-	if err = cmp.Or(err, checkBatch(ids)); err != nil {
+	if err := cmp.Or(err, checkBatch(ids)); err != nil {
 		return "", err
 	}
 	for _, id := range ids {
@@ -109,58 +109,23 @@ func (s *Server) createTags(f form) (markup, *apiError) {
 	}
 	for _, id := range ids {
 		maps.Copy(s.tagsOf(id), tags)
-		if m := s.byID[id]; m != nil {
-			s.publish(m)
+		if rec := s.byID[id]; rec != nil {
+			s.publish(rec)
 		} else if strings.HasPrefix(id, "vol-") {
-			s.publishDisk(s.disk(id))
+			s.publishVolume(s.volumeRecord(id))
 		}
 	}
 	return field("return", true), nil
 }
 
 func (s *Server) checkTaggable(id string, tags map[string]string) *apiError {
-	switch existing := s.tagsOf(id); {
+	existing := s.tagsOf(id)
+	switch {
 	case existing != nil:
-		return cmp.Or(checkTagCount(merge(existing, tags)), checkKeys(tags, s.byID[id] != nil && s.byID[id].readsTags))
+		readsTags := s.byID[id] != nil && s.byID[id].readsTags
+		return cmp.Or(checkTagCount(merge(existing, tags)), checkKeys(tags, readsTags))
 	case strings.HasPrefix(id, "vol-"):
 		return errNoVolume(id)
 	}
 	return fail("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
-}
-
-// terminateInstances terminates nothing if an ID is bad. A protected instance
-// fails the call and spares its zone, while those in other zones still end.
-func (s *Server) terminateInstances(f form) (markup, *apiError) {
-	ids := f.strings("InstanceId")
-	err := checkBatch(ids)
-	for _, id := range ids {
-		err = cmp.Or(err, s.allowOn("TerminateInstances", id))
-	}
-	batch, unknown := s.lookUp(ids)
-	switch {
-	case err != nil || unknown != nil:
-		return "", cmp.Or(err, unknown)
-	case f.dryRun():
-		return "", errDryRun
-	case !s.draw(bucketTerminated, len(batch)):
-		return "", errThrottled
-	}
-	spared := map[string]bool{}
-	for _, m := range batch {
-		if (m.Protected || m.StopProtected) && m.Live() {
-			spared[m.Zone] = true
-			err = fail(
-				"OperationNotPermitted",
-				"The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.",
-				m.ID,
-			)
-		}
-	}
-	return set("instancesSet", batch, func(m *machine) markup {
-		previous := m.State
-		if !spared[m.Zone] {
-			s.terminate(m, byUser)
-		}
-		return field("instanceId", m.ID) + renderState("previousState", previous) + renderState("currentState", m.State)
-	}), err
 }
