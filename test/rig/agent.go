@@ -3,7 +3,6 @@ package rig
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,18 +50,16 @@ func (w *World) StartAgent(opts AgentOptions) *Agent {
 	t := w.t
 	t.Helper()
 	dir := t.TempDir()
-	configFile, pluginDir := filepath.Join(dir, "agent.hcl"), filepath.Join(dir, "plugins")
+	configFile := filepath.Join(dir, "agent.hcl")
+	pluginDir := filepath.Join(dir, "plugins")
 	a := &Agent{Log: newLog(t, "the agent"), PolicyDir: filepath.Join(dir, "policies"), t: t}
 	a.env = Env(slices.Concat(w.EC2.Env(), w.Env(), opts.Env)...)
 
-	must(
-		t,
-		writeFile(configFile, []byte(cmp.Or(opts.Config, agentConfig(opts.PluginConfig)))),
-		"write the agent's config",
-	)
+	config := cmp.Or(opts.Config, agentConfig(opts.PluginConfig))
+	must(t, writeFile(configFile, []byte(config)), "write the agent's config")
 	must(t, os.Mkdir(a.PolicyDir, 0o700), "make the policy folder")
 	must(t, os.Mkdir(pluginDir, 0o700), "make the plugin folder")
-	must(t, os.Symlink(PluginBin(t), filepath.Join(pluginDir, "aws-ec2")), "install the plugin")
+	installPlugin(t, pluginDir)
 	for name, text := range opts.Policies {
 		a.WritePolicy(name, text)
 	}
@@ -130,7 +127,7 @@ func (w *World) AsJob(policy string) *api.Job {
 	t := w.t
 	t.Helper()
 	pluginDir := t.TempDir()
-	must(t, os.Symlink(PluginBin(t), filepath.Join(pluginDir, "aws-ec2")), "install the plugin")
+	installPlugin(t, pluginDir)
 	tempDir, err := scratchDir()
 	must(t, err, "make the agent's TMPDIR")
 	ports, err := claimPorts()
@@ -158,6 +155,11 @@ func (w *World) AsJob(policy string) *api.Job {
 	return job
 }
 
+func installPlugin(t T, pluginDir string) {
+	t.Helper()
+	must(t, os.Symlink(PluginBin(t), filepath.Join(pluginDir, "aws-ec2")), "install the plugin")
+}
+
 func agentConfig(pluginConfig map[string]string) string {
 	return fmt.Sprintf(`
 apm "nomad-apm" {
@@ -178,53 +180,4 @@ target "aws-ec2" {
 %s  }
 }
 `, attributes(pluginConfig))
-}
-
-// FixedPolicy returns a policy file that asks for count instances.
-func FixedPolicy(count int, target map[string]string) string {
-	return PolicyFile(0, max(count, 100), fmt.Sprintf(`
-    check "fixed" {
-      strategy "fixed-value" {
-        value = %d
-      }
-    }`, count), target)
-}
-
-// DemandCheck returns a check that follows the plugin's metric for a pool.
-func DemandCheck(pool string) string {
-	return fmt.Sprintf(`
-    check "demand" {
-      source = "aws-ec2"
-      query  = "needed_nodes/%s"
-      strategy "pass-through" {}
-    }`, pool)
-}
-
-// PolicyFile returns a policy file with the given check blocks, evaluated every two seconds. Less would
-// leave a busy machine too little time for the first Status, and the agent would then drop the policy.
-func PolicyFile(minCount, maxCount int, checks string, target map[string]string) string {
-	return fmt.Sprintf(`
-scaling %q {
-  enabled = true
-  min     = %d
-  max     = %d
-
-  policy {
-    evaluation_interval = "2s"
-    cooldown            = "1s"
-%s
-
-    target "aws-ec2" {
-%s    }
-  }
-}
-`, cmp.Or(target["aws_pool_name"], target["aws_asg_name"]), minCount, maxCount, checks, attributes(target))
-}
-
-func attributes(config map[string]string) string {
-	var text strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(config)) {
-		fmt.Fprintf(&text, "      %s = %q\n", key, config[key])
-	}
-	return text.String()
 }

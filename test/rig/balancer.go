@@ -14,7 +14,7 @@ import (
 )
 
 // AddTargetGroup makes a group named "web", which the example IAM policies allow, and returns its ARN.
-// A target passes its health checks while the test says so.
+// If passes is not nil, it decides each health check of each target.
 func (w *World) AddTargetGroup(g fakeec2.TargetGroup, passes func(instanceID string) bool) string {
 	g.Name = "web"
 	w.Allow("iam-policy-optional.json")
@@ -55,15 +55,19 @@ func Answers(address string) error {
 }
 
 // SendRequests plays a load balancer under a steady load: each request goes to the group's next
-// target, and none is tried again. Its result ends that, and says how it went.
+// target, and none is tried again. The returned function stops the load, and reports on the requests.
 func (w *World) SendRequests(arn string, addressOf func(instanceID string) string) func() (sent int, lost []string) {
 	var sent int
 	var lost []string
 	stop := w.every(20*time.Millisecond, func() {
 		routes := w.EC2.Routes(arn)
-		if sent++; len(routes) == 0 {
+		sent++
+		if len(routes) == 0 {
 			lost = append(lost, "no target")
-		} else if id := routes[sent%len(routes)]; Answers(addressOf(id)) != nil {
+			return
+		}
+		id := routes[sent%len(routes)]
+		if Answers(addressOf(id)) != nil {
 			lost = append(lost, fmt.Sprint(time.Now().Format(time.StampMilli), " ", id))
 		}
 	})

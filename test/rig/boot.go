@@ -36,8 +36,10 @@ func (w *World) boot(instance fakeec2.Instance) (*Client, error) {
 	}
 	c := w.newClient(spec)
 	start := c.play
-	if before := w.Client(instance.ID); before != nil {
-		c.ID, c.secret = before.ID, before.secret // The disk outlives a stop.
+	before := w.Client(instance.ID)
+	if before != nil {
+		// A client keeps its identity on the root volume, which outlives a stop.
+		c.ID, c.secret = before.ID, before.secret
 		start = c.replay
 	}
 	if w.opts.RealClients {
@@ -56,7 +58,8 @@ func (w *World) onStop(instance fakeec2.Instance) {
 		return
 	}
 	if w.opts.DrainOnShutdown {
-		if err := c.drainItself(); err != nil && !purged(err) && w.ended.Err() == nil {
+		err := c.drainItself()
+		if err != nil && !purged(err) && w.ended.Err() == nil {
 			w.t.Errorf("drain %s: %v", c.Name, err)
 		}
 	}
@@ -86,21 +89,22 @@ func (w *World) missHeartbeats(c *Client) {
 // SizeByType gives a node of m5.large the default size, and others more or less by their
 // type, with its GPUs and its instance store. It is for [WorldOptions.Node].
 func SizeByType(instance fakeec2.Instance, node *NodeSpec) {
-	size, base := fakeec2.SizeOf(instance.Type), fakeec2.SizeOf("m5.large")
-	node.CPU, node.Cores, node.MemoryMB = NodeCPU*size.VCPUs/base.VCPUs, size.VCPUs, NodeMemoryMB*size.MemoryMB/base.MemoryMB
+	size := fakeec2.SizeOf(instance.Type)
+	base := fakeec2.SizeOf("m5.large")
+	node.CPU = NodeCPU * size.VCPUs / base.VCPUs
+	node.Cores = size.VCPUs
+	node.MemoryMB = NodeMemoryMB * size.MemoryMB / base.MemoryMB
 	if size.StoreGB > 0 {
-		node.DiskMB = size.StoreGB * 900 // What a file system leaves of it.
+		node.DiskMB = size.StoreGB * 900 // The file system takes about a tenth.
 	}
 	if size.GPUs > 0 {
 		node.Edit = func(body Body) {
-			body.At("NodeResources")["Devices"] = []Body{
-				{
-					"Vendor":    "nvidia",
-					"Type":      "gpu",
-					"Name":      "Tesla T4",
-					"Instances": []Body{{"ID": "gpu0", "Healthy": true}},
-				},
-			}
+			body.At("NodeResources")["Devices"] = []Body{{
+				"Vendor":    "nvidia",
+				"Type":      "gpu",
+				"Name":      "Tesla T4",
+				"Instances": []Body{{"ID": "gpu0", "Healthy": true}},
+			}}
 		}
 	}
 }

@@ -23,7 +23,7 @@ type Client struct {
 	secret string
 	// silent is set while a played client answers nothing.
 	silent atomic.Bool
-	// appliedMeta is on top of the spec's.
+	// appliedMeta is what ApplyMeta has set. It overrides the spec's meta.
 	metaMu      sync.Mutex
 	appliedMeta map[string]string
 	// stop ends a real client's process.
@@ -34,7 +34,7 @@ func (n *Nomad) newClient(spec NodeSpec) *Client {
 	return &Client{NodeSpec: spec.withDefaults(), nomad: n, secret: uuid.NewString(), stop: func() {}}
 }
 
-// Play registers a node that costs nothing. Its allocations start, turn healthy
+// Play registers a node that has no process. Its allocations start, turn healthy
 // and stop as soon as the server asks, unless [Nomad.Misbehave] says otherwise.
 func (n *Nomad) Play(spec NodeSpec) *Client {
 	n.t.Helper()
@@ -53,20 +53,17 @@ func (n *Nomad) PlayAll(specs []NodeSpec) []*Client {
 }
 
 func inParallel[In any](inputs []In, start func(In) (*Client, error)) ([]*Client, error) {
-	return iter.Mapper[In, *Client]{
-		MaxGoroutines: rpcConns,
-	}.MapErr(
-		inputs,
-		func(in *In) (*Client, error) { return start(*in) },
-	)
+	mapper := iter.Mapper[In, *Client]{MaxGoroutines: rpcConns}
+	return mapper.MapErr(inputs, func(in *In) (*Client, error) { return start(*in) })
 }
 
 func (c *Client) play() error {
-	c.nomad.stage.enter(c)
+	c.nomad.player.add(c)
 	return c.register()
 }
 
-// replay is play for a node that the server knows, whose status a registration leaves as it was.
+// replay is play for a node that the server knows. Registering again leaves such a node's status as it was, so
+// replay sets the status too.
 func (c *Client) replay() error {
 	return errors.Join(c.play(), c.setStatus(c.Status))
 }
@@ -101,7 +98,7 @@ func (c *Client) ApplyMeta(changes map[string]*string) error {
 // Silence stops a played client's answers while its node stays ready, as before heartbeats are missed.
 func (c *Client) Silence() { c.silent.Store(true) }
 
-// Down kills the client, and tells the server what missed heartbeats would.
+// Down kills the client, and marks its node down as missed heartbeats would.
 func (c *Client) Down() {
 	c.nomad.t.Helper()
 	c.kill()
@@ -123,7 +120,7 @@ func (c *Client) Up() {
 	// A node that was disconnected is only initializing until it has reported on its work.
 	Wait(t, c.Name+" to be ready", func() bool {
 		must(t, c.setStatus(api.NodeStatusReady), "bring up "+c.Name)
-		c.nomad.stage.prompt()
+		c.nomad.player.recheck()
 		return c.Node().Status == api.NodeStatusReady
 	})
 }
@@ -158,10 +155,11 @@ func (c *Client) kill() {
 }
 
 func (c *Client) markDown() error {
-	if err := c.setStatus(api.NodeStatusDown); !purged(err) {
-		return err
+	err := c.setStatus(api.NodeStatusDown)
+	if purged(err) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (c *Client) setStatus(status string) error {

@@ -1,9 +1,13 @@
 package rig
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
+	"github.com/sourcegraph/conc"
+	"github.com/sourcegraph/conc/pool"
 )
 
 // Parameterize registers a batch job that runs once for each dispatch.
@@ -28,7 +32,7 @@ func (n *Nomad) HoldEvaluations() (release func()) {
 	return func() { pause(false) }
 }
 
-// Race dispatches a job many times, and lets the schedulers at all of them at once.
+// Race dispatches a job many times while evaluations are held, so that the schedulers then compete for the same room.
 func (n *Nomad) Race(parent *api.Job, count int) {
 	n.t.Helper()
 	release := n.HoldEvaluations()
@@ -50,11 +54,13 @@ func PublicAddress(ip string) func(Body) {
 	}
 }
 
-// SubmitRejected leaves a job as one that has lost the race for the last room: blocked, because Nomad has rejected its
-// plans. A server with two schedulers hardly ever rejects one twice, so the job is offered a node on which its two
-// ports collide.
-// The scheduler misses that, and the leader does not. The job needs the host network "public" from then on.
-// No other work may be waiting, and no other node may have room for it.
+// SubmitRejected leaves a job blocked because Nomad has rejected its plans, as after a lost race for the last room.
+//
+// A real race is unreliable, because a server with two schedulers hardly ever rejects a job's plan twice. So the job
+// is offered a node on which its two ports collide. The scheduler misses the collision, and the leader does not.
+//
+// The job needs the host network "public" from then on. No other work may be waiting, and no other node may have
+// room for the job.
 func (n *Nomad) SubmitRejected(job *api.Job) {
 	n.t.Helper()
 	job.TaskGroups[0].Networks = []*api.NetworkResource{{ReservedPorts: []api.Port{
@@ -71,4 +77,45 @@ func (n *Nomad) SubmitRejected(job *api.Job) {
 		n.t.Fatalf("Nomad has not rejected the plans of %s", *job.ID)
 	}
 	trap.Down()
+}
+
+// ChurnJob is the parent of the jobs that [Nomad.Churn] dispatches.
+const ChurnJob = "churn"
+
+// Churn keeps that many batch jobs running until it is stopped or the test ends. Each job runs for about the span.
+func (n *Nomad) Churn(count int, span time.Duration) (stop func()) {
+	n.t.Helper()
+	job := Batch(ChurnJob, 1, 50, 64)
+	job.ParameterizedJob = &api.ParameterizedJobConfig{}
+	n.Submit(job)
+	ctx, cancel := context.WithCancel(context.Background())
+	var loop conc.WaitGroup
+	// The loop ignores errors, which come from a node that has gone down or from the server's shutdown.
+	loop.Go(func() {
+		q := &api.QueryOptions{
+			Filter: `JobID matches "^` + ChurnJob + `/" and ClientStatus matches "pending|running"`,
+			Params: withResources(),
+		}
+		for ; ctx.Err() == nil; time.Sleep(span / 5) {
+			allocs, _, _ := n.API.Allocations().List(q)
+			calls := pool.New().WithMaxGoroutines(32)
+			for _, a := range allocs {
+				c := n.player.client(a.NodeID)
+				age := time.Since(time.Unix(0, a.CreateTime))
+				if c != nil && Running(a) && age > span {
+					calls.Go(func() { _ = c.report(allocUpdate(a, api.AllocClientStatusComplete)) })
+				}
+			}
+			for range count - len(allocs) {
+				calls.Go(func() { _, _, _ = n.API.Jobs().Dispatch(ChurnJob, nil, nil, "", nil) })
+			}
+			calls.Wait()
+		}
+	})
+	stop = func() {
+		cancel()
+		loop.Wait()
+	}
+	n.t.Cleanup(stop)
+	return stop
 }

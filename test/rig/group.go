@@ -21,7 +21,8 @@ func (w *World) startGroup() {
 	w.EC2.AddGroup(PoolName, 0)
 	w.AllowAsStock()
 	w.t.Cleanup(func() {
-		if victims := w.EC2.Victims(PoolName); len(victims) > 0 {
+		victims := w.EC2.Victims(PoolName)
+		if len(victims) > 0 {
 			w.t.Errorf("the desired capacity fell too far, and the group terminated %v", victims)
 		}
 	})

@@ -63,16 +63,12 @@ func (n *Nomad) Submit(job *api.Job) {
 	reply, _, err := n.API.Jobs().Register(job, nil)
 	must(n.t, err, "register job "+*job.ID)
 	if reply.EvalID != "" {
-		n.waitForEval(reply.EvalID, job.Namespace)
+		n.waitForEval(reply.EvalID, inNamespaceOf(job))
 	}
 }
 
-func (n *Nomad) waitForEval(id string, namespace *string) {
+func (n *Nomad) waitForEval(id string, query *api.QueryOptions) {
 	n.t.Helper()
-	query := &api.QueryOptions{}
-	if namespace != nil {
-		query.Namespace = *namespace
-	}
 	Wait(n.t, "evaluation "+id, func() bool {
 		eval, _, err := n.API.Evaluations().Info(id, query)
 		must(n.t, err, "read an evaluation")
@@ -99,16 +95,15 @@ func (n *Nomad) WaitRunning(jobID string, count int) {
 	n.t.Helper()
 	Wait(n.t, fmt.Sprintf("%d running allocations of %s", count, jobID), func() bool {
 		running := n.Allocs(OfJob(jobID), Running)
-		return len(running) == count &&
-			!slices.ContainsFunc(running, func(a *api.AllocationListStub) bool { return !Wanted(a) })
+		return len(running) == count && lo.EveryBy(running, Wanted)
 	})
 }
 
 // Allocs returns the allocations, of every namespace, that pass every match.
 func (n *Nomad) Allocs(matches ...Match) []*api.AllocationListStub {
 	n.t.Helper()
-	allocs, _, err := n.API.Allocations().
-		List(&api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: withResources()})
+	query := &api.QueryOptions{Namespace: api.AllNamespacesNamespace, Params: withResources()}
+	allocs, _, err := n.API.Allocations().List(query)
 	must(n.t, err, "list allocations")
 	match := all(matches)
 	return slices.DeleteFunc(allocs, func(a *api.AllocationListStub) bool { return !match(a) })

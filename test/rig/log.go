@@ -1,10 +1,11 @@
 package rig
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -24,7 +25,8 @@ type Log struct {
 func newLog(t T, of string) *Log {
 	log := &Log{}
 	t.Cleanup(func() {
-		if lines := log.Lines(); t.Failed() && len(lines) > 0 {
+		lines := log.Lines()
+		if t.Failed() && len(lines) > 0 {
 			t.Logf("the log of %s ends:\n%s", of, strings.Join(lines[max(0, len(lines)-tailLines):], "\n"))
 		}
 	})
@@ -47,7 +49,7 @@ func (l *Log) String() string {
 func (l *Log) Lines(parts ...string) []string {
 	var lines []string
 	for line := range strings.Lines(l.String()) {
-		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+		if lo.EveryBy(parts, func(part string) bool { return strings.Contains(line, part) }) {
 			lines = append(lines, strings.TrimSuffix(line, "\n"))
 		}
 	}

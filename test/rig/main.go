@@ -65,7 +65,8 @@ func (c *cleanups) add(f func()) {
 func (c *cleanups) pop() (f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if last := len(c.stack) - 1; last >= 0 {
+	last := len(c.stack) - 1
+	if last >= 0 {
 		f, c.stack = c.stack[last], c.stack[:last]
 	}
 	return f
@@ -79,7 +80,7 @@ func (c *cleanups) cleanUp() {
 	}
 }
 
-// standalone is a T outside a test.
+// standalone is the T of a program that is not a test.
 type standalone struct {
 	cleanups
 	failed, interrupted atomic.Bool

@@ -45,7 +45,7 @@ type NodeSpec struct {
 	Status        string
 	DiskMB, Cores int
 	Attributes    map[string]string
-	// Drivers are healthy ones beside raw_exec.
+	// Drivers are the node's healthy drivers besides raw_exec.
 	Drivers []string
 	// Edit changes the node as it is sent, to give it devices, volumes, networks or anything else.
 	Edit func(node Body)
@@ -75,7 +75,9 @@ func (s NodeSpec) body(secret, nomadVersion string) Body {
 		"nomad.service_discovery": "true",
 	}
 	if s.InstanceID != "" {
-		attributes[AttrInstanceID], attributes[AttrZone], attributes[AttrInstanceType] = s.InstanceID, s.Zone, s.InstanceType
+		attributes[AttrInstanceID] = s.InstanceID
+		attributes[AttrZone] = s.Zone
+		attributes[AttrInstanceType] = s.InstanceType
 		attributes[AttrLifeCycle] = cmp.Or(s.Market, "on-demand")
 	}
 	drivers := Body{}
@@ -86,10 +88,18 @@ func (s NodeSpec) body(secret, nomadVersion string) Body {
 	maps.Copy(attributes, s.Attributes)
 
 	node := Body{
-		"ID": s.ID, "SecretID": secret, "Name": s.Name, "Status": s.Status,
-		"Datacenter": s.Datacenter, "NodeClass": s.Class, "NodePool": s.Pool,
-		"Attributes": attributes, "Meta": s.Meta, "Drivers": drivers,
-		"NodeResources": s.resources(), "ReservedResources": Body{},
+		"ID":                s.ID,
+		"SecretID":          secret,
+		"Name":              s.Name,
+		"Status":            s.Status,
+		"Datacenter":        s.Datacenter,
+		"NodeClass":         s.Class,
+		"NodePool":          s.Pool,
+		"Attributes":        attributes,
+		"Meta":              s.Meta,
+		"Drivers":           drivers,
+		"NodeResources":     s.resources(),
+		"ReservedResources": Body{},
 	}
 	for name, path := range s.HostVolumes {
 		node.At("HostVolumes")[name] = Body{"Name": name, "Path": path}
@@ -116,7 +126,9 @@ func (s NodeSpec) resources() Body {
 			{"Mode": "host", "Device": "lo", "CIDR": "127.0.0.1/32", "IP": "127.0.0.1", "MBits": 1000},
 		},
 		"NodeNetworks": []Body{{
-			"Mode": "host", "Device": "lo", "Speed": 1000,
+			"Mode":      "host",
+			"Device":    "lo",
+			"Speed":     1000,
 			"Addresses": []Body{{"Family": "ipv4", "Alias": "default", "Address": "127.0.0.1"}},
 		}},
 	}

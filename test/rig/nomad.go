@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// NomadOptions vary a server. The zero value is a plain one.
+// NomadOptions vary a server. The zero value gives a server without ACLs or TLS.
 type NomadOptions struct {
 	ACL bool
 	// TLS puts the HTTP API behind TLS.
@@ -34,7 +34,8 @@ type Nomad struct {
 	CACert string
 	// Version is the server's own, such as "1.11.3".
 	Version string
-	// API is a client with every right. Its connections do not count against the plugin's allowance.
+	// API is a client with every right. On Linux it connects from an address of its own, so that it does not
+	// use up the connections that Nomad allows the plugin.
 	API *api.Client
 	Log *Log
 
@@ -43,7 +44,7 @@ type Nomad struct {
 	clientLog *Log
 	transport *http.Transport
 	rpc       *rpcPool
-	stage     *stage
+	player    *player
 }
 
 // StartNomad starts a server, and returns once it can place work.
@@ -74,7 +75,7 @@ func StartNomad(t T, opts NomadOptions) *Nomad {
 	self, err := n.API.Agent().Self()
 	must(t, err, "read Nomad's version")
 	n.Version = self.Member.Tags["build"]
-	n.stage = openStage(n)
+	n.player = newPlayer(n)
 	return n
 }
 
@@ -128,7 +129,8 @@ func (n *Nomad) connect() {
 
 // AtLeast reports whether the server is of the given version or a later one.
 func (n *Nomad) AtLeast(v string) bool {
-	return version.Must(version.NewVersion(n.Version)).Core().GreaterThanOrEqual(version.Must(version.NewVersion(v)))
+	running := version.Must(version.NewVersion(n.Version)).Core()
+	return running.GreaterThanOrEqual(version.Must(version.NewVersion(v)))
 }
 
 // NewToken returns the secret of a token that has only the given ACL rules.
@@ -151,7 +153,7 @@ func (n *Nomad) RPC(method, token string, args Body) error {
 	return n.rpc.call(method, token, args)
 }
 
-// Mark returns the value of the tag by which an instance says that it is this cluster's.
+// Mark returns the value of the tag that marks an instance as belonging to this cluster.
 func (n *Nomad) Mark() string {
 	n.t.Helper()
 	servers, err := n.API.Agent().Members()

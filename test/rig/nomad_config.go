@@ -64,9 +64,14 @@ func writeCertificate(dir string) error {
 	self.Subject.CommonName = "server.global.nomad"
 	certDER, certErr := x509.CreateCertificate(rand.Reader, self, self, key.Public(), key)
 	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	return errors.Join(certErr, keyErr,
-		writeFile(filepath.Join(dir, "cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})),
-		writeFile(filepath.Join(dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	return errors.Join(
+		certErr,
+		keyErr,
+		writeFile(filepath.Join(dir, "cert.pem"), certPEM),
+		writeFile(filepath.Join(dir, "key.pem"), keyPEM),
+	)
 }
 
 func writeFile(path string, content []byte) error {

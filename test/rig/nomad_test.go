@@ -31,7 +31,9 @@ func TestPlayedClientsFollowTheRealScheduler(t *testing.T) {
 	rig.Wait(t, "a replacement", func() bool { return len(n.Allocs(rig.OnNode(second.ID))) == 1 })
 	require.Empty(t, n.Allocs(rig.OnNode(second.ID), rig.Running))
 	start()
-	rig.Wait(t, "the replacement to start", func() bool { return len(n.Allocs(rig.OnNode(second.ID), rig.Running)) == 1 })
+	rig.Wait(t, "the replacement to start", func() bool {
+		return len(n.Allocs(rig.OnNode(second.ID), rig.Running)) == 1
+	})
 	require.Len(t, n.Allocs(rig.OnNode(first.ID), rig.Running), 1)
 	stop()
 	n.WaitRunning("web", 1)

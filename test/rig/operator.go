@@ -37,7 +37,11 @@ func (c *Client) CancelDrain(eligible bool) {
 func (c *Client) TakesWork() bool {
 	c.nomad.t.Helper()
 	node := c.Node()
-	return node.Status == api.NodeStatusReady && node.SchedulingEligibility == api.NodeSchedulingEligible
+	return takesWork(node.Status, node.SchedulingEligibility)
+}
+
+func takesWork(status, eligibility string) bool {
+	return status == api.NodeStatusReady && eligibility == api.NodeSchedulingEligible
 }
 
 // Untouched reports whether the node takes work, and has never been drained.
@@ -46,7 +50,7 @@ func (c *Client) Untouched() bool {
 	return c.TakesWork() && c.Node().LastDrain == nil
 }
 
-// Host is [Nomad.Run] with all of the job on this node. Nothing ties it there.
+// Host is [Nomad.Run] with all of the job on this node. No constraint keeps the job there afterwards.
 func (c *Client) Host(job *api.Job) {
 	n := c.nomad
 	n.t.Helper()
@@ -60,19 +64,4 @@ func (c *Client) Host(job *api.Job) {
 	for _, node := range others {
 		n.setEligible(node.ID, true)
 	}
-}
-
-// Alive reports whether the client's instance is neither terminated nor about to be.
-func (w *World) Alive(c *Client) bool { return w.IsLive(c.InstanceID) }
-
-// Harmed names the allocations that lost their node while they ran.
-func (w *World) Harmed() []string {
-	w.t.Helper()
-	w.EC2.Settle()
-	w.WaitIdle()
-	var names []string
-	for _, a := range w.Allocs(func(a *api.AllocationListStub) bool { return a.ClientStatus == api.AllocClientStatusLost }) {
-		names = append(names, a.Name)
-	}
-	return names
 }

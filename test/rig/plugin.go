@@ -28,7 +28,7 @@ type PluginOptions struct {
 // Plugin is a target plugin's process, loaded as the agent loads it.
 type Plugin struct {
 	target.Target
-	// Log holds the output of this process and those before it.
+	// Log holds the output of the plugin, across restarts.
 	Log *Log
 
 	t    T
@@ -38,7 +38,7 @@ type Plugin struct {
 	kill func()
 }
 
-// StartPlugin loads the plugin, configured for this world and with more config keys and values in turn.
+// StartPlugin loads the plugin, configured for this world. The pairs are more config keys, each followed by its value.
 func (w *World) StartPlugin(pairs ...string) *Plugin {
 	w.t.Helper()
 	return StartPlugin(w.t, PluginOptions{Env: w.EC2.Env(), Config: w.PluginConfig(pairs...)})
@@ -75,7 +75,8 @@ func (p *Plugin) Restart() {
 	}
 }
 
-// StartMetric loads the same binary as the metric of this process, with config keys and values in turn.
+// StartMetric loads the same binary as an APM plugin, which answers from the running target plugin.
+// The pairs are config keys, each followed by its value.
 func (p *Plugin) StartMetric(pairs ...string) apm.APM {
 	p.t.Helper()
 	dir, err := scratchDir()

@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,12 +31,12 @@ type Pool struct {
 	Old []*Client
 
 	extremes extremes
-	// metric is that of the plugin's process metricOf.
+	// metric was started for the plugin process whose ID is metricOf.
 	metric   apm.APM
 	metricOf int
 }
 
-// Manage loads the plugin for [World.Policy], with more keys and values in turn.
+// Manage loads the plugin for [World.Policy]. The pairs are more policy keys, each followed by its value.
 func (w *World) Manage(pairs ...string) *Pool {
 	w.t.Helper()
 	proxy := w.StartProxy()
@@ -50,7 +49,7 @@ func (w *World) Manage(pairs ...string) *Pool {
 	}
 }
 
-// Set edits the policy, with keys and values in turn.
+// Set edits the policy. The pairs are keys, each followed by its value.
 func (p *Pool) Set(pairs ...string) { p.Target = With(p.Target, pairs...) }
 
 // Count waits until the pool is ready, and returns the count that the agent sees.
@@ -137,7 +136,7 @@ func (p *Pool) SettleAt(want ...int) {
 	})
 }
 
-// Watch drives upkeep for a time, and checks every status on the way.
+// Watch drives upkeep for a time, and passes every status to check.
 func (p *Pool) Watch(span time.Duration, check func(*sdk.TargetStatus)) {
 	p.t.Helper()
 	end := time.Now().Add(span)
@@ -157,21 +156,23 @@ func (p *Pool) HoldsAt(count int, span time.Duration) {
 	})
 }
 
-// JustBeforeTheDrain calls Scale, and makes a change after the plugin's last look and
-// before its drain arrives.
+// JustBeforeTheDrain calls Scale. It makes a change after the plugin has last read Nomad, and before the plugin's
+// request to drain arrives there.
 func (p *Pool) JustBeforeTheDrain(count int, change func()) {
 	p.t.Helper()
 	p.Count()
-	arrived, changed := make(chan struct{}), make(chan struct{})
+	arrived := make(chan struct{})
+	changed := make(chan struct{})
 	arrive := sync.OnceFunc(func() { close(arrived) })
-	defer p.Proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
+	lift := p.Proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
 		arrive()
 		select {
 		case <-changed:
 			nomad.ServeHTTP(w, r)
 		case <-p.ended.Done():
 		}
-	})()
+	})
+	defer lift()
 	scaled := make(chan error, 1)
 	go func() { scaled <- p.TryScaleNow(count) }()
 	select {
@@ -188,13 +189,12 @@ func (p *Pool) JustBeforeTheDrain(count int, change func()) {
 func (p *Pool) Needed() (int, error) {
 	p.t.Helper()
 	if p.metric == nil || p.metricOf != p.Plugin.pid {
-		p.metric, p.metricOf = p.Plugin.StartMetric(), p.Plugin.pid
+		p.metric = p.Plugin.StartMetric()
+		p.metricOf = p.Plugin.pid
 	}
 	p.Count()
-	series, err := p.metric.Query(
-		"needed_nodes/"+cmp.Or(p.Target["aws_pool_name"], p.Target["aws_asg_name"]),
-		sdk.TimeRange{From: time.Now(), To: time.Now()},
-	)
+	now := time.Now()
+	series, err := p.metric.Query("needed_nodes/"+poolName(p.Target), sdk.TimeRange{From: now, To: now})
 	if err != nil {
 		return 0, err
 	}
@@ -206,7 +206,7 @@ func (p *Pool) Evaluate() int {
 	p.t.Helper()
 	needed, err := p.Needed()
 	must(p.t, err, "query the metric")
-	// The work may have changed since the query, which the agent does not hold against the target.
+	// The work may have changed since the query. The plugin then gives the no-op error, which the agent accepts.
 	err = p.TryScaleNow(needed)
 	if _, noOp := errors.AsType[*sdk.TargetScalingNoOpError](err); !noOp {
 		must(p.t, err, "scale")

@@ -14,7 +14,7 @@ import (
 	"aws-ec2/test/fakeec2"
 )
 
-// extremes are the worst moments of a pool.
+// extremes are the least capacity and the most instances that a pool has been seen with.
 type extremes struct {
 	mu sync.Mutex
 	// fewestServing is how many nodes took work just after any drain, at worst.
@@ -31,12 +31,12 @@ func (p *Pool) AddOld(instance fakeec2.Instance) *Client {
 	return p.Old[len(p.Old)-1]
 }
 
-// TrackPeak has [Pool.Peak] look after every launch from now on.
+// TrackPeak counts the live instances after every launch from now on, for [Pool.Peak].
 func (p *Pool) TrackPeak() {
 	p.EC2.Inject(fakeec2.Fault{Action: "CreateFleet", After: func(fakeec2.Call) { p.Peak() }})
 }
 
-// Peak returns the most instances that were live at any look, this one included.
+// Peak counts the live instances, and returns the highest count so far.
 func (p *Pool) Peak() int {
 	p.extremes.mu.Lock()
 	defer p.extremes.mu.Unlock()
@@ -48,8 +48,8 @@ func (p *Pool) Peak() int {
 func (p *Pool) TrackServing() {
 	p.Proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
 		nomad.ServeHTTP(w, r)
-		serving, _, err := p.API.Nodes().
-			List(&api.QueryOptions{Filter: `Status == "ready" and SchedulingEligibility == "eligible"`})
+		query := &api.QueryOptions{Filter: `Status == "ready" and SchedulingEligibility == "eligible"`}
+		serving, _, err := p.API.Nodes().List(query)
 		assert.NoError(p.t, err)
 		p.extremes.mu.Lock()
 		defer p.extremes.mu.Unlock()
@@ -57,7 +57,7 @@ func (p *Pool) TrackServing() {
 	})
 }
 
-// Steadily is Until, and fails if the agent ever sees another count than the pool began with, or none.
+// Steadily is Until, and fails if the pool is ever not ready, or reports another count than it began with.
 func (p *Pool) Steadily(what string, holds func() bool) {
 	p.t.Helper()
 	p.Plugin.Until(p.Target, what, func(status *sdk.TargetStatus) bool {
@@ -77,10 +77,9 @@ func (p *Pool) SteadilyLogs(parts ...string) {
 // Replaces waits steadily until the nodes' instances are gone, and no extra one is left.
 func (p *Pool) Replaces(nodes ...*Client) {
 	p.t.Helper()
-	p.Steadily(
-		"instances to be replaced",
-		func() bool { return !slices.ContainsFunc(nodes, p.Alive) && len(p.EC2.Live()) == len(p.Old) },
-	)
+	p.Steadily("instances to be replaced", func() bool {
+		return !slices.ContainsFunc(nodes, p.Alive) && len(p.EC2.Live()) == len(p.Old)
+	})
 	p.EC2.Settle()
 }
 
@@ -108,7 +107,7 @@ func (p *Pool) exactly(count int) []fakeec2.Instance {
 	return successors
 }
 
-// RollOut has every instance drift, in a policy that replaces those.
+// RollOut sets replace_drifted and the given pairs, and makes every instance drift with a new template version.
 func (p *Pool) RollOut(pairs ...string) {
 	p.Set(append(pairs, "replace_drifted", "true")...)
 	p.NewVersion()
@@ -125,7 +124,7 @@ func (p *Pool) AssertUntouched(nodes ...*Client) {
 	}
 }
 
-// AssertWhole checks that no work was lost with its node, and that all has a place.
+// AssertWhole checks that no allocation was lost with its node, and that none is queued.
 func (p *Pool) AssertWhole() {
 	p.t.Helper()
 	assert.Empty(p.t, p.Harmed(), "allocations that lost their node")
@@ -133,7 +132,7 @@ func (p *Pool) AssertWhole() {
 }
 
 // AssertNoHarm is AssertWhole, and also checks that capacity never fell, and that
-// there were never more than so many extra instances.
+// there were never more than surge extra instances.
 func (p *Pool) AssertNoHarm(surge int) {
 	p.t.Helper()
 	p.AssertWhole()

@@ -45,7 +45,7 @@ func free(port int) bool {
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
 
-// FreeAddress returns one on loopback that nothing else takes during the test.
+// FreeAddress returns a loopback address whose port nothing else takes during the test.
 func FreeAddress(t T) string {
 	t.Helper()
 	ports, err := claimPorts()

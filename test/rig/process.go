@@ -22,7 +22,8 @@ func scratchDir() (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-// ownGroup keeps a terminal's Ctrl-C from a child, so that the rig ends things in order.
+// ownGroup puts a child in a process group of its own. A terminal's Ctrl-C then misses the child, and the rig
+// can end things in order.
 func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 // watch ties a child and its folder to this process. The function that it
@@ -30,6 +31,7 @@ func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true
 func watch(child *os.Process, dir string) (kill func(), err error) {
 	cmd := exec.Command("sh", "-c", watchdog, "watchdog", strconv.Itoa(child.Pid), dir)
 	cmd.SysProcAttr = ownGroup()
+	// The watchdog acts when its input closes, which also happens if this process dies.
 	leash, err := cmd.StdinPipe()
 	if err == nil {
 		_, err = exec.LookPath("pgrep")

@@ -50,21 +50,24 @@ var buildPlugin = sync.OnceValue(func() error {
 	fresh := fmt.Sprintf("%s.%d", path, os.Getpid())
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", fresh, ".")
 	build.Dir = root
-	if out, err := build.CombinedOutput(); err != nil {
+	out, err := build.CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	return os.Rename(fresh, path)
 })
 
-// program looks at the variable, or else in .tools/bin and on PATH.
+// program returns the path that the environment variable names. If that is unset, it looks in .tools/bin and on PATH.
 func program(t T, variable, name string) string {
 	t.Helper()
 	places := []string{filepath.Join(Root(t), ".tools", "bin", name), name}
-	if named := os.Getenv(variable); named != "" {
+	named := os.Getenv(variable)
+	if named != "" {
 		places = []string{named}
 	}
 	for _, place := range places {
-		if path, err := exec.LookPath(place); err == nil {
+		path, err := exec.LookPath(place)
+		if err == nil {
 			path, err = filepath.Abs(path)
 			must(t, err, "find "+name)
 			return path

@@ -13,9 +13,11 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/samber/lo"
 )
 
-// Proxy stands between a caller and Nomad, to count the traffic and to spoil it.
+// Proxy stands between a caller and Nomad, to count the traffic and to inject faults.
 type Proxy struct {
 	// Addr and SocketAddr are values for nomad_address: over TCP, and over a Unix socket.
 	Addr, SocketAddr string
@@ -41,7 +43,7 @@ type Traffic struct {
 
 // Count returns how many requests contain the text.
 func (t Traffic) Count(text string) int {
-	return len(slices.DeleteFunc(slices.Clone(t.Requests), func(r string) bool { return !strings.Contains(r, text) }))
+	return lo.CountBy(t.Requests, func(request string) bool { return strings.Contains(request, text) })
 }
 
 // StartProxy puts a new proxy in front of the server.
@@ -83,7 +85,8 @@ func (n *Nomad) StartProxy() *Proxy {
 func (p *Proxy) Reset() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.traffic, p.firstDrain = Traffic{PeakConns: p.openConns}, nil
+	p.traffic = Traffic{PeakConns: p.openConns}
+	p.firstDrain = nil
 }
 
 // Traffic returns the counts up to now.
@@ -105,7 +108,8 @@ func (p *Proxy) FirstDrain() (traffic Traffic, seen bool) {
 
 func (p *Proxy) snapshot() Traffic {
 	traffic := p.traffic
-	traffic.At, traffic.Requests = time.Now(), slices.Clip(traffic.Requests)
+	traffic.At = time.Now()
+	traffic.Requests = slices.Clip(traffic.Requests)
 	return traffic
 }
 
@@ -116,13 +120,13 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	if p.firstDrain == nil && strings.HasSuffix(r.URL.Path, "/drain") {
 		p.firstDrain = new(p.snapshot())
 	}
-	spoiler := p.interceptOf(request)
+	intercepted := p.interceptOf(request)
 	p.mu.Unlock()
-	if spoiler == nil {
+	if intercepted == nil {
 		p.forward.ServeHTTP(w, r)
 		return
 	}
-	spoiler.handle(w, r, p.forward)
+	intercepted.handle(w, r, p.forward)
 }
 
 func (p *Proxy) meter(conns, bytes int) {
@@ -159,7 +163,7 @@ func (c *meteredConn) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// Write counts first, so that a caller who has its reply also sees it counted.
+// Write counts before it writes, so that a caller who has the reply also finds it counted.
 func (c *meteredConn) Write(b []byte) (int, error) {
 	c.proxy.meter(0, len(b))
 	return c.Conn.Write(b)

@@ -24,7 +24,7 @@ type intercept struct {
 }
 
 // Intercept hands over the requests whose method and URI contain the text, such
-// as "/drain" or "GET /v1/nodes", until lift is called. An empty text takes all.
+// as "/drain" or "GET /v1/nodes", until lift is called. An empty text matches every request.
 func (p *Proxy) Intercept(text string, handle Interceptor) (lift func()) {
 	added := &intercept{text, handle}
 	p.mu.Lock()
@@ -101,7 +101,8 @@ var nomadTimes = regexp.MustCompile(
 func (p *Proxy) Skew(by time.Duration) {
 	shift := func(field string) string {
 		name, value, _ := strings.Cut(field, ":")
-		if nanoseconds, err := strconv.ParseInt(value, 10, 64); err == nil {
+		nanoseconds, err := strconv.ParseInt(value, 10, 64)
+		if err == nil {
 			return fmt.Sprintf("%s:%d", name, nanoseconds+by.Nanoseconds())
 		}
 		at, _ := time.Parse(`"`+time.RFC3339Nano+`"`, value)

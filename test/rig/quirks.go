@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Quirk is a way in which an allocation on a played client falls short.
+// Quirk is a way in which an allocation on a played client misbehaves.
 type Quirk int
 
 // The quirks.
@@ -21,44 +21,24 @@ const (
 	SlowToStart
 )
 
-// Match selects allocations.
-type Match func(*api.AllocationListStub) bool
-
-// OfJob matches the allocations of a job.
-func OfJob(id string) Match { return func(a *api.AllocationListStub) bool { return a.JobID == id } }
-
-// OnNode matches the allocations on a node.
-func OnNode(id string) Match { return func(a *api.AllocationListStub) bool { return a.NodeID == id } }
-
-// Running matches the allocations that their client reports as running.
-func Running(a *api.AllocationListStub) bool { return a.ClientStatus == api.AllocClientStatusRunning }
-
-// Wanted matches the allocations that the server has not told to stop.
-func Wanted(a *api.AllocationListStub) bool { return a.DesiredStatus == api.AllocDesiredStatusRun }
-
-func all(matches []Match) Match {
-	return func(a *api.AllocationListStub) bool {
-		return !slices.ContainsFunc(matches, func(match Match) bool { return !match(a) })
-	}
-}
-
-type rule struct {
+type quirkRule struct {
 	quirk Quirk
 	match Match
 }
 
 // Misbehave gives a quirk to the allocations that pass every match, present and
-// future, until release is called. Those that it held back then go on.
+// future, until release is called. The allocations that the quirk held back then go on.
 func (n *Nomad) Misbehave(quirk Quirk, matches ...Match) (release func()) {
-	s, added := n.stage, &rule{quirk, all(matches)}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.rules = append(s.rules, added)
+	p := n.player
+	added := &quirkRule{quirk, all(matches)}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rules = append(p.rules, added)
 	return func() {
-		defer s.prompt()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.rules = slices.DeleteFunc(s.rules, func(r *rule) bool { return r == added })
+		defer p.recheck()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.rules = slices.DeleteFunc(p.rules, func(r *quirkRule) bool { return r == added })
 	}
 }
 
@@ -77,8 +57,18 @@ func (n *Nomad) Fail(matches ...Match) {
 func (n *Nomad) end(status string, matches []Match) {
 	n.t.Helper()
 	for _, alloc := range n.Allocs(Running, all(matches)) {
-		if c := n.stage.client(alloc.NodeID); c != nil {
+		c := n.player.client(alloc.NodeID)
+		if c != nil {
 			must(n.t, c.report(allocUpdate(alloc, status)), "end "+alloc.Name)
 		}
+	}
+}
+
+// Crash is [Nomad.Fail] for allocations that have yet to start.
+func (n *Nomad) Crash(matches ...Match) {
+	n.t.Helper()
+	for _, alloc := range n.Allocs(Wanted, all(matches)) {
+		update := allocUpdate(alloc, api.AllocClientStatusFailed)
+		must(n.t, n.player.client(alloc.NodeID).report(update), "crash "+alloc.Name)
 	}
 }

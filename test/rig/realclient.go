@@ -51,8 +51,13 @@ func (c *Client) startProcess() error {
 		"AWS_ENV_URL="+metadata.URL+"/latest")
 	n := c.nomad
 	config := nomadConfig{
-		Name: c.Name, Datacenter: c.Datacenter, Dir: dir, Ports: ports,
-		ACL: n.Token != "", Client: &c.NodeSpec, ServerRPC: n.rpc.addr,
+		Name:       c.Name,
+		Datacenter: c.Datacenter,
+		Dir:        dir,
+		Ports:      ports,
+		ACL:        n.Token != "",
+		Client:     &c.NodeSpec,
+		ServerRPC:  n.rpc.addr,
 	}
 	process, err := config.start(n.bin, env, n.clientLog)
 	c.stop = sync.OnceFunc(func() {

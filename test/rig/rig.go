@@ -4,6 +4,12 @@
 // Start with [NewWorld] for Nomad and EC2 together, or [StartNomad] for Nomad
 // alone. Whatever the rig starts ends with the test, even if the test crashes.
 //
+// A played client has no process. The rig registers its node over RPC, and reports on its allocations as a real
+// client would.
+//
+// What several test packages need to arrange or inspect a cluster belongs here. Of the project, the package imports
+// only cloud and test/fakeec2. It reaches the plugin through its binary, as the agent does.
+//
 // The programs are those that `make tools` puts in .tools/, unless NOMAD_BIN,
 // AUTOSCALER_BIN, AWS_ASG_BIN or PLUGIN_BIN names another.
 package rig
@@ -33,7 +39,7 @@ func Wait(t T, what string, holds func() bool) {
 	WaitUpTo(t, Patience, what, holds)
 }
 
-// WaitUpTo is [Wait] with a limit of the caller's.
+// WaitUpTo is [Wait] with a time limit that the caller chooses.
 func WaitUpTo(t T, limit time.Duration, what string, holds func() bool) {
 	t.Helper()
 	for start := time.Now(); !holds(); time.Sleep(pollInterval(start)) {

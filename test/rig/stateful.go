@@ -24,10 +24,9 @@ func (w *World) VolumeDir(volumeID string) string { return filepath.Join(w.volum
 
 // attachedVolume returns the ID of the data volume that an instance can use, or "".
 func attachedVolume(instance fakeec2.Instance) string {
-	id, _ := lo.FindKeyBy(
-		instance.Attachments,
-		func(_ string, a fakeec2.Attachment) bool { return a.State == fakeec2.Attached },
-	)
+	id, _ := lo.FindKeyBy(instance.Attachments, func(_ string, a fakeec2.Attachment) bool {
+		return a.State == fakeec2.Attached
+	})
 	return id
 }
 
@@ -44,7 +43,8 @@ func (w *World) onAttach(instance fakeec2.Instance) {
 
 // mountVolume has the node offer the instance's data volume under the ordinal in the instance's tag.
 func (w *World) mountVolume(instance fakeec2.Instance, node *NodeSpec) error {
-	volumeID, ordinal := attachedVolume(instance), instance.Tags[cloud.TagOrdinal]
+	volumeID := attachedVolume(instance)
+	ordinal := instance.Tags[cloud.TagOrdinal]
 	if volumeID == "" || ordinal == "" {
 		return fmt.Errorf("the boot needs a data volume and an ordinal, and has %q and %q", volumeID, ordinal)
 	}

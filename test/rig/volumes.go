@@ -17,13 +17,19 @@ func ServeVolumes(instance fakeec2.Instance, node *NodeSpec) {
 		if earlier != nil {
 			earlier(body)
 		}
-		body.At("CSINodePlugins")[volumePlugin] = Body{"PluginID": volumePlugin, "Healthy": true, "NodeInfo": Body{
-			"ID": instance.ID, "MaxVolumes": 25, "AccessibleTopology": Body{"Segments": Body{"zone": instance.Zone}},
-		}}
+		body.At("CSINodePlugins")[volumePlugin] = Body{
+			"PluginID": volumePlugin,
+			"Healthy":  true,
+			"NodeInfo": Body{
+				"ID":                 instance.ID,
+				"MaxVolumes":         25,
+				"AccessibleTopology": Body{"Segments": Body{"zone": instance.Zone}},
+			},
+		}
 	}
 }
 
-// VolumePlugin returns the system job that would run that plugin.
+// VolumePlugin returns the system job that would run the CSI plugin of [ServeVolumes].
 func VolumePlugin() *api.Job {
 	job := System("ebs-node", 50, 50)
 	job.TaskGroups[0].Tasks[0].CSIPluginConfig = &api.TaskCSIPluginConfig{
@@ -37,20 +43,20 @@ func VolumePlugin() *api.Job {
 // RegisterVolume registers a CSI volume for one writer in a zone.
 func (n *Nomad) RegisterVolume(id, zone string) {
 	n.t.Helper()
-	_, err := n.API.Raw().Write("/v1/volume/csi/volume", api.CSIVolumeRegisterRequest{Volumes: []*api.CSIVolume{
-		{
-			ID:         id,
-			Name:       id,
-			ExternalID: id,
-			PluginID:   volumePlugin,
-			RequestedCapabilities: []*api.CSIVolumeCapability{
-				{AccessMode: "single-node-writer", AttachmentMode: "file-system"},
-			},
-			RequestedTopologies: &api.CSITopologyRequest{
-				Required: []*api.CSITopology{{Segments: map[string]string{"zone": zone}}},
-			},
+	volume := &api.CSIVolume{
+		ID:         id,
+		Name:       id,
+		ExternalID: id,
+		PluginID:   volumePlugin,
+		RequestedCapabilities: []*api.CSIVolumeCapability{
+			{AccessMode: "single-node-writer", AttachmentMode: "file-system"},
 		},
-	}}, nil, nil)
+		RequestedTopologies: &api.CSITopologyRequest{
+			Required: []*api.CSITopology{{Segments: map[string]string{"zone": zone}}},
+		},
+	}
+	request := api.CSIVolumeRegisterRequest{Volumes: []*api.CSIVolume{volume}}
+	_, err := n.API.Raw().Write("/v1/volume/csi/volume", request, nil, nil)
 	must(n.t, err, "register a volume")
 }
 

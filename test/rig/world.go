@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/nomad/api"
-	"github.com/samber/lo"
 	"github.com/sourcegraph/conc"
 
 	"aws-ec2/cloud"
@@ -29,7 +27,7 @@ type WorldOptions struct {
 	Nomad NomadOptions
 	// Group makes the pool an Auto Scaling group of the same name, under the role of aws-asg.
 	Group bool
-	// Region is the stand-in's.
+	// Region is the region that the stand-in for EC2 serves.
 	Region string
 	// RealClients has each instance boot a Nomad process.
 	RealClients bool
@@ -64,10 +62,14 @@ func NewWorld(t T, opts WorldOptions) *World {
 	t.Helper()
 	ended, end := context.WithCancel(context.Background())
 	w := &World{Nomad: StartNomad(t, opts.Nomad), opts: opts, ended: ended, clients: map[string]*Client{}}
-	w.EC2 = fakeec2.Start(
-		fakeec2.Options{Region: opts.Region, OnBoot: w.onBoot, OnStop: w.onStop, OnAttach: w.onAttach},
-	)
-	if w.Allow(); opts.Group {
+	w.EC2 = fakeec2.Start(fakeec2.Options{
+		Region:   opts.Region,
+		OnBoot:   w.onBoot,
+		OnStop:   w.onStop,
+		OnAttach: w.onAttach,
+	})
+	w.Allow()
+	if opts.Group {
 		w.startGroup()
 	}
 	if opts.Stateful {
@@ -87,20 +89,23 @@ func NewWorld(t T, opts WorldOptions) *World {
 
 // Allow has EC2 enforce examples/iam-policy.json, and any other example policies.
 func (w *World) Allow(others ...string) {
-	w.EC2.EnforcePolicies(lo.Map(append(others, "iam-policy.json"), func(name string, _ int) []byte {
+	var documents [][]byte
+	for _, name := range append(others, "iam-policy.json") {
 		document, err := os.ReadFile(filepath.Join(Root(w.t), "examples", name))
 		must(w.t, err, "read an IAM policy")
-		return document
-	})...)
+		documents = append(documents, document)
+	}
+	w.EC2.EnforcePolicies(documents...)
 }
 
-// PluginConfig returns the plugin's config for this world, with more keys and values in turn.
+// PluginConfig returns the plugin's config for this world. The pairs are as for [With].
 func (w *World) PluginConfig(pairs ...string) map[string]string {
-	return With(map[string]string{"aws_region": w.EC2.Region()},
-		append([]string{"nomad_address", w.Addr, "nomad_token", w.Token, "nomad_ca-cert", w.CACert}, pairs...)...)
+	config := map[string]string{"aws_region": w.EC2.Region()}
+	config = With(config, "nomad_address", w.Addr, "nomad_token", w.Token, "nomad_ca-cert", w.CACert)
+	return With(config, pairs...)
 }
 
-// Policy returns a policy's target block for a pool across every subnet, with more keys and values in turn.
+// Policy returns a policy's target block for a pool across every subnet. The pairs are as for [With].
 func (w *World) Policy(pairs ...string) map[string]string {
 	if w.opts.Group {
 		return With(map[string]string{"aws_asg_name": PoolName, "node_class": NodeClass}, pairs...)
@@ -113,12 +118,16 @@ func (w *World) Policy(pairs ...string) map[string]string {
 	}, pairs...)
 }
 
-// With returns a copy of config with more keys and values in turn. An empty value removes its key.
+// With returns an edited copy of config. The pairs are keys, each followed by its value.
+// An empty value removes its key.
 func With(config map[string]string, pairs ...string) map[string]string {
 	config = maps.Clone(config)
 	for pair := range slices.Chunk(pairs, 2) {
-		if config[pair[0]] = pair[1]; pair[1] == "" {
-			delete(config, pair[0])
+		key, value := pair[0], pair[1]
+		if value == "" {
+			delete(config, key)
+		} else {
+			config[key] = value
 		}
 	}
 	return config
@@ -196,7 +205,7 @@ func (w *World) ReadyTally() []int {
 	tally := make([]int, len(zones))
 	for _, node := range w.Nodes() {
 		zone := slices.Index(zones, zoneOf[node.ID])
-		if zone >= 0 && node.Status == api.NodeStatusReady && node.SchedulingEligibility == api.NodeSchedulingEligible {
+		if zone >= 0 && takesWork(node.Status, node.SchedulingEligibility) {
 			tally[zone]++
 		}
 	}
@@ -212,13 +221,8 @@ func (w *World) WaitTally(want ...int) {
 			return
 		}
 		if time.Since(start) > Patience {
-			w.t.Fatalf(
-				"waited %s in vain for zones of %v: they have %v instances and %v ready nodes",
-				Patience,
-				want,
-				instances,
-				nodes,
-			)
+			w.t.Fatalf("waited %s in vain for zones of %v: they have %v instances and %v ready nodes",
+				Patience, want, instances, nodes)
 		}
 	}
 }

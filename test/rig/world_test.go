@@ -35,7 +35,9 @@ func TestInstancesBootAndKillTheirClients(t *testing.T) {
 			w.Join(w.EC2.Live()[1])
 			w.EC2.Terminate(first.InstanceID)
 			w.WaitTally(1, 0, 0)
-			rig.Wait(t, "the work to be lost", func() bool { return len(w.Allocs(rig.OnNode(first.ID), rig.Running)) == 0 })
+			rig.Wait(t, "the work to be lost", func() bool {
+				return len(w.Allocs(rig.OnNode(first.ID), rig.Running)) == 0
+			})
 			w.WaitRunning("web", 2)
 		})
 	}
