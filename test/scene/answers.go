@@ -2,7 +2,6 @@ package scene
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 
 // setForAnswers has the verbs for what a pass has asked, and for what EC2 has answered. The pass began now, unless a
 // line says otherwise.
-func (s *Scene) setForAnswers(verb string, args []string, w options) {
+func (s *Scene) setForAnswers(verb string, args []string, opts options) {
 	snap := &s.Snapshot
 	switch verb {
 	case "began": // began DURATION
@@ -24,8 +23,8 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 		snap.Asked.Listed = s.ago(args[0])
 	case "servers": // servers [ID,ID] [former=ID]
 		snap.Servers = nomad.Servers{
-			Current: lo.Compact(strings.Split(lo.FirstOrEmpty(args), ",")),
-			Former:  []string{w["former"]},
+			Current: commaList(lo.FirstOrEmpty(args)),
+			Former:  []string{opts["former"]},
 		}
 		snap.ServersFault = lo.Ternary(snap.Servers.Known(), "", "no answer")
 	case "disputed": // disputed ID DURATION
@@ -36,28 +35,26 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 		answer := roster.LaunchAnswer{
 			Launch: cloud.Launch{ID: args[0] + ".x", Count: 1},
 			Err:    &cloud.Error{Class: cloud.TokenInUse},
-			At:     s.ago(w["ago"]),
+			At:     s.ago(opts["ago"]),
 		}
 		snap.LaunchAnswers = append(snap.LaunchAnswers, answer)
 	case "suspected": // suspected ZONE DURATION
 		snap.Suspected = map[string]time.Time{args[0]: s.ago(args[1])}
 	case "impaired": // impaired ID DURATION
-		snap.Notices = append(
-			snap.Notices,
-			cloud.Notice{Instance: args[0], Impaired: true, At: s.ago(args[1]), Code: "system"},
-		)
+		notice := cloud.Notice{Instance: args[0], Impaired: true, At: s.ago(args[1]), Code: "system"}
+		snap.Notices = append(snap.Notices, notice)
 	case "first-listed": // first-listed DURATION
 		snap.FirstListed = s.ago(args[0])
 	case "heartbeat": // heartbeat ID ago= [denied]
 		heartbeat := roster.Heartbeat{
-			Sent:  s.ago(w["ago"]),
-			Taken: lo.Ternary(w.has("denied"), time.Time{}, s.ago(w["ago"])),
+			Sent:  s.ago(opts["ago"]),
+			Taken: lo.Ternary(opts.has("denied"), time.Time{}, s.ago(opts["ago"])),
 		}
 		snap.Heartbeats = map[string]roster.Heartbeat{args[0]: heartbeat}
 	case "busy": // busy ID ago=
-		snap.Busy = map[string]time.Time{args[0]: s.ago(w["ago"])}
+		snap.Busy = map[string]time.Time{args[0]: s.ago(opts["ago"])}
 	case "was-healthy": // was-healthy ID
-		snap.EverHealthy = map[roster.TargetID]bool{{Group: groupARN, Instance: args[0]}: true}
+		snap.EverHealthy = map[roster.TargetID]bool{{Group: targetGroupARN, Instance: args[0]}: true}
 	case "was-held": // was-held ID
 		snap.WasHeld = map[string]bool{args[0]: true}
 	case "work-unread":
@@ -66,42 +63,39 @@ func (s *Scene) setForAnswers(verb string, args []string, w options) {
 		snap.PolicyChanged = s.ago(args[0])
 	case "refused": // refused CLASS zone= subnet= type= market= ago= [times=] [repeat] [image=]
 		offer := cloud.Offer{
-			Zone:   w["zone"],
-			Subnet: w["subnet"],
-			Type:   cmp.Or(w["type"], "m5.large"),
-			Market: cloud.Market(cmp.Or(w["market"], "on-demand")),
+			Zone:   opts["zone"],
+			Subnet: opts["subnet"],
+			Type:   cmp.Or(opts["type"], "m5.large"),
+			Market: cloud.Market(cmp.Or(opts["market"], "on-demand")),
 		}
 		answer := roster.LaunchAnswer{
-			Launch: cloud.Launch{ID: "x", Zone: w["zone"], Count: 1},
-			Repeat: w.has("repeat"),
-			At:     s.ago(cmp.Or(w["ago"], "0")),
+			Launch: cloud.Launch{ID: "x", Zone: opts["zone"], Count: 1},
+			Repeat: opts.has("repeat"),
+			At:     s.ago(cmp.Or(opts["ago"], "0")),
 		}
-		if w.has("image") {
+		if opts.has("image") {
 			answer.Launch.Source = cloud.Source{
 				Template: snap.Template.Template,
 				Version:  snap.Template.Version,
-				Image:    w["image"],
+				Image:    opts["image"],
 			}
 		}
-		answer.Refusals = []cloud.Refusal{
-			cloud.Refuse(offer, cloud.Error{Class: cloud.Class(args[0]), Code: "Code", Message: args[0]}),
+		answer.Refusals = []cloud.Refusal{cloud.Refuse(offer, errorOf(args[0]))}
+		for range s.number(cmp.Or(opts["times"], "1")) {
+			snap.LaunchAnswers = append(snap.LaunchAnswers, answer)
 		}
-		snap.LaunchAnswers = append(
-			snap.LaunchAnswers,
-			slices.Repeat([]roster.LaunchAnswer{answer}, s.number(cmp.Or(w["times"], "1")))...)
 	case "unsettled": // unsettled zone= ago= [types=]
-		sent := s.ago(w["ago"])
+		sent := s.ago(opts["ago"])
 		launch := cloud.Launch{
 			ID:     "x",
-			Zone:   w["zone"],
+			Zone:   opts["zone"],
 			Count:  1,
 			Market: cloud.OnDemand,
-			Types:  strings.Split(w["types"], ","),
+			Types:  strings.Split(opts["types"], ","),
 		}
 		snap.Unsettled = append(snap.Unsettled, roster.SentLaunch{Launch: launch, First: sent, Last: sent})
 	case "terminations-failed": // terminations-failed COUNT ago=
-		snap.FailedTerminations, snap.LastTermination = s.number(args[0]), s.ago(w["ago"])
-	default:
-		s.setForMetric(verb, args, w)
+		snap.FailedTerminations = s.number(args[0])
+		snap.LastTermination = s.ago(opts["ago"])
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // setForCost has the verbs about prices.
-func (s *Scene) setForCost(verb string, args []string, w options) {
+func (s *Scene) setForCost(verb string, args []string, opts options) {
 	snap := &s.Snapshot
 	switch verb {
 	case "prices": // prices TYPE=ON-DEMAND[/SPOT]...
@@ -22,7 +22,7 @@ func (s *Scene) setForCost(verb string, args []string, w options) {
 			require.NoError(s.t, err)
 			return price
 		}
-		for name, text := range w {
+		for name, text := range opts {
 			onDemand, spot, both := strings.Cut(text, "/")
 			snap.Prices.Hourly[cloud.Offer{Type: name, Market: cloud.OnDemand}] = number(onDemand)
 			for _, zone := range lo.Ternary(both, []string{"a", "b", "c"}, nil) {
@@ -31,8 +31,6 @@ func (s *Scene) setForCost(verb string, args []string, w options) {
 		}
 	case "looked": // looked later=DURATION: upkeep looks at the pool, and time passes
 		snap.Overpriced = plan.Decide(s.Spec(), snap, plan.Goal{Upkeep: true}).Overpriced
-		snap.Now = snap.Now.Add(Now.Sub(s.ago(w["later"])))
-	default:
-		s.t.Fatalf("unknown verb %q in %v", verb, args)
+		snap.Now = snap.Now.Add(s.duration(opts["later"]))
 	}
 }

@@ -2,7 +2,6 @@ package scene
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -13,48 +12,22 @@ import (
 )
 
 // setForGroup has the verbs of group mode. They come after every node.
-func (s *Scene) setForGroup(verb string, args []string, w options) {
+func (s *Scene) setForGroup(verb string, args []string, opts options) {
 	snap := &s.Snapshot
 	switch verb {
 	case "group": // group desired= [min=] [max=] [refresh=STATUS] [suspended=PROCESS] [STANDING=ID,ID]... [since=]
-		s.Policy = lo.Assign(
-			lo.OmitByKeys(s.Policy, []string{"aws_pool_name", "aws_launch_template", "aws_subnet_ids"}),
-			options{"aws_asg_name": "web"},
-		)
-		snap.ASG = &roster.ASGReading{Refresh: w["refresh"], ASG: cloud.ASG{
+		s.Policy = lo.OmitByKeys(s.Policy, []string{"aws_pool_name", "aws_launch_template", "aws_subnet_ids"})
+		s.Policy["aws_asg_name"] = "web"
+		snap.ASG = &roster.ASGReading{Refresh: opts["refresh"], ASG: cloud.ASG{
 			Name:      "web",
-			Desired:   s.number(w["desired"]),
-			Min:       s.number(cmp.Or(w["min"], "0")),
-			Max:       s.number(cmp.Or(w["max"], "100")),
-			Suspended: []cloud.Process{cloud.Process(w["suspended"])},
+			Desired:   s.number(opts["desired"]),
+			Min:       s.number(cmp.Or(opts["min"], "0")),
+			Max:       s.number(cmp.Or(opts["max"], "100")),
+			Suspended: []cloud.Process{cloud.Process(opts["suspended"])},
 		}}
 		snap.Template = cloud.Template{Source: snap.Template.Source, Name: "web", OfGroup: true, ChoosesType: true}
-		for n := range snap.Instances {
-			i := &snap.Instances[n]
-			is := func(standing string) bool { return lo.Contains(strings.Split(w[standing], ","), i.ID) }
-			record := i.Tags.Removal()
-			i.Address = "" // A group does not tell it.
-			i.Group, i.Tags, i.Standing = "web", nil, cloud.Standing{
-				Lifecycle: cloud.InService,
-				Unhealthy: is("unhealthy"),
-				Protected: is("protected"),
-			}
-			if record.Standby = true; record.Reason != "" {
-				node, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == i.ID })
-				node.Meta = map[string]string{nomad.RemovalMeta: record.Tag().Value}
-			}
-			if is("standby") {
-				i.Standing.Lifecycle = cloud.Standby
-			}
-			if is("terminating") {
-				i.State, i.Standing.Lifecycle = cloud.ShuttingDown, "Terminating"
-			}
-			if is("hooked") {
-				i.State, i.Standing.Lifecycle, i.Standing.Since = cloud.ShuttingDown, cloud.AwaitsHook, s.ago(
-					cmp.Or(w["since"], "0"),
-				)
-				snap.ASG.Hook = cloud.Hook{Name: "drain", Timeout: 10 * time.Minute}
-			}
+		for i := range snap.Instances {
+			s.joinGroup(&snap.Instances[i], opts)
 		}
 		for _, n := range snap.Nodes {
 			n.Drain.Marker.Pool = lo.Ternary(n.Drain.Marker.Pool == "", "", s.Spec().Owner())
@@ -62,15 +35,41 @@ func (s *Scene) setForGroup(verb string, args []string, w options) {
 	case "activity": // activity ago= [failed] [of=ID]
 		snap.ASG.Activities = append(snap.ASG.Activities, cloud.Activity{
 			Description: "Launching",
-			Instance:    w["of"],
+			Instance:    opts["of"],
 			Launch:      true,
-			Began:       s.ago(w["ago"]),
-			Running:     !w.has("failed"),
-			Failure:     lo.Ternary(w.has("failed"), "No capacity.", ""),
+			Began:       s.ago(opts["ago"]),
+			Running:     !opts.has("failed"),
+			Failure:     lo.Ternary(opts.has("failed"), "No capacity.", ""),
 		})
 	case "unanswered": // unanswered ID ago=
-		snap.Unanswered = map[string]time.Time{args[0]: s.ago(w["ago"])}
-	default:
-		s.setForCost(verb, args, w)
+		snap.Unanswered = map[string]time.Time{args[0]: s.ago(opts["ago"])}
+	}
+}
+
+// joinGroup makes an instance look as its Auto Scaling group describes it. A group gives no address and no tags,
+// so the record of a removal moves to the node's meta.
+func (s *Scene) joinGroup(i *cloud.Instance, opts options) {
+	is := func(standing string) bool { return lo.Contains(commaList(opts[standing]), i.ID) }
+	record := i.Tags.Removal()
+	record.Standby = true
+	if record.Reason != "" {
+		s.node(i.ID).Meta = map[string]string{nomad.RemovalMeta: record.Tag().Value}
+	}
+	i.Address = ""
+	i.Tags = nil
+	i.Group = "web"
+	i.Standing = cloud.Standing{Lifecycle: cloud.InService, Unhealthy: is("unhealthy"), Protected: is("protected")}
+	if is("standby") {
+		i.Standing.Lifecycle = cloud.Standby
+	}
+	if is("terminating") {
+		i.State = cloud.ShuttingDown
+		i.Standing.Lifecycle = "Terminating"
+	}
+	if is("hooked") {
+		i.State = cloud.ShuttingDown
+		i.Standing.Lifecycle = cloud.AwaitsHook
+		i.Standing.Since = s.ago(cmp.Or(opts["since"], "0"))
+		s.Snapshot.ASG.Hook = cloud.Hook{Name: "drain", Timeout: 10 * time.Minute}
 	}
 }

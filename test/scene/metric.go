@@ -31,60 +31,65 @@ var types = []cloud.InstanceType{
 }
 
 // setForMetric has the verbs about waiting work, and about what the metric remembers.
-func (s *Scene) setForMetric(verb string, args []string, w options) {
+func (s *Scene) setForMetric(verb string, args []string, opts options) {
 	snap, work := &s.Snapshot, s.Snapshot.Work
 	switch verb {
 	case "types":
 		snap.InstanceTypes = lo.KeyBy(types, func(t cloud.InstanceType) string { return t.Name })
-	case "waits": // waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [for=DURATION] [unread] [untried], after the nodes that are not fresh
-		id, count := s.takeAlloc("", args[0]).Group, s.number(cmp.Or(w["count"], "1"))
+	case "waits":
+		// waits JOB:MEMORY[:KEY=VALUE...] [count=N] [quota=NAME] [for=DURATION] [unread] [untried]
+		// The nodes that come after this line are those that the scheduler has not yet tried for the job.
+		id := s.takeAlloc("", args[0]).Group
+		count := s.number(cmp.Or(opts["count"], "1"))
 		work.Group(id).Count += count - 1
 		queued := nomad.Queued{
 			Group:   id,
 			Count:   count,
 			Since:   uint64(len(snap.Nodes)),
-			Quota:   w["quota"],
-			Untried: w.has("untried"),
+			Quota:   opts["quota"],
+			Untried: opts.has("untried"),
 		}
-		if w.has("for") {
-			queued.Began = s.ago(w["for"])
+		if opts.has("for") {
+			queued.Began = s.ago(opts["for"])
 		}
 		work.Queued = append(work.Queued, queued)
-		if w.has("unread") {
+		if opts.has("unread") {
 			delete(work.Jobs, id.Job)
 			work.Unread = map[nomad.JobID]string{id.Job: "no answer"}
 		}
 	case "spare-job": // spare-job JOB[:MEMORY[:KEY=VALUE...]] [gone | unread], for a job that runs or for a new one
-		id := groupOf(strings.Split(args[0], ":")[0]).Job
+		id := taskGroupOf(strings.Split(args[0], ":")[0]).Job
 		job := work.Jobs[id]
 		if strings.Contains(args[0], ":") {
 			s.takeAlloc("", args[0])
 			job = work.Jobs[id]
 			delete(work.Jobs, id)
 		}
-		read := roster.JobReading{Known: !w.has("unread"), Fault: "no answer", Job: job}
+		read := roster.JobReading{Known: !opts.has("unread"), Fault: "no answer", Job: job}
 		snap.SpareJobs = lo.Assign(snap.SpareJobs, map[nomad.JobID]roster.JobReading{id: read})
 	case "updated": // updated JOB
-		work.Jobs[groupOf(args[0]).Job].Version++
+		work.Jobs[taskGroupOf(args[0]).Job].Version++
 	case "ran": // ran NODE JOB:MEMORY
 		snap.Ran = &nomad.Work{Allocs: []*nomad.Alloc{s.takeAlloc(args[0], args[1]+":type=batch")}}
 	case "gone": // gone ID, with its node and work
 		snap.Instances = slices.DeleteFunc(snap.Instances, func(i cloud.Instance) bool { return i.ID == args[0] })
 		work.Allocs = slices.DeleteFunc(work.Allocs, func(a *nomad.Alloc) bool { return a.Node == args[0] })
-		n, _ := lo.Find(snap.Nodes, func(n *nomad.Node) bool { return n.ID == args[0] })
-		n.Status, n.Attributes = nomad.NodeDown, lo.OmitByKeys(n.Attributes, []string{nomad.AttrInstanceID})
+		n := s.node(args[0])
+		n.Status = nomad.NodeDown
+		n.Attributes = lo.OmitByKeys(n.Attributes, []string{nomad.AttrInstanceID})
 	case "neighbour": // neighbour: another pool has launched an instance like ours
 		other := Stage(s.t, "node a0\nnode a9 unjoined age=1s")
 		snap.Neighbours = other.Decide().Arrivals
 	case "asked": // asked [later=DURATION]: the agent asks the metric, and time passes
 		p := plan.Decide(s.Spec(), snap, plan.Goal{Metric: true})
-		snap.Samples, snap.Metric, snap.Ran = p.Samples, p.Metric.Memory, nil
-		snap.Now = snap.Now.Add(Now.Sub(s.ago(cmp.Or(w["later"], "0"))))
-		if snap.Answer = nil; !w.has("later") {
+		snap.Samples = p.Samples
+		snap.Metric = p.Metric.Memory
+		snap.Ran = nil
+		snap.Now = snap.Now.Add(s.duration(cmp.Or(opts["later"], "0")))
+		snap.Answer = nil
+		if !opts.has("later") {
 			snap.Answer = &roster.Answer{Count: p.Metric.Count, Work: new(*work), Unneeded: p.Metric.Unneeded}
 		}
-	default:
-		s.setForTraffic(verb, args, w)
 	}
 }
 
@@ -93,6 +98,7 @@ func (s *Scene) takeAlloc(node, text string) *nomad.Alloc {
 	work := s.Snapshot.Work
 	s.addAlloc(node, strings.Split(text, ":"))
 	a := work.Allocs[len(work.Allocs)-1]
-	work.Allocs, a.ID = work.Allocs[:len(work.Allocs)-1], a.ID+"-taken"
+	work.Allocs = work.Allocs[:len(work.Allocs)-1]
+	a.ID = a.ID + "-taken"
 	return a
 }

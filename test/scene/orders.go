@@ -2,18 +2,17 @@ package scene
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"aws-ec2/cloud"
 )
 
 // setForOrders has the verbs for an operator's orders. They come after every node, and after the group.
-func (s *Scene) setForOrders(verb string, args []string, w options) {
+func (s *Scene) setForOrders(verb string, args []string, opts options) {
 	switch verb {
 	case "orders": // orders ID,ID|template|group|memory [given=AGO] [paused=AGO] [until=AGO] [retry=AGO] [cluster=]
 		for holder := range strings.SplitSeq(args[0], ",") {
-			s.giveOrders(holder, s.ordersIn(w))
+			s.giveOrders(holder, s.ordersIn(opts))
 		}
 	case "release": // release ID
 		s.tagInstance(args[0], cloud.Retirement{Release: true}.Tags()...)
@@ -23,16 +22,16 @@ func (s *Scene) setForOrders(verb string, args []string, w options) {
 	}
 }
 
-func (s *Scene) ordersIn(w options) cloud.Orders {
-	orders := cloud.Orders{Given: s.ago(cmp.Or(w["given"], w["retry"], w["paused"])), Cluster: w["cluster"]}
-	if w.has("paused") {
-		orders.Paused = s.ago(w["paused"])
+func (s *Scene) ordersIn(opts options) cloud.Orders {
+	orders := cloud.Orders{Given: s.ago(cmp.Or(opts["given"], opts["retry"], opts["paused"])), Cluster: opts["cluster"]}
+	if opts.has("paused") {
+		orders.Paused = s.ago(opts["paused"])
 	}
-	if w.has("until") {
-		orders.Until = s.ago(w["until"])
+	if opts.has("until") {
+		orders.Until = s.ago(opts["until"])
 	}
-	if w.has("retry") {
-		orders.Retry = s.ago(w["retry"])
+	if opts.has("retry") {
+		orders.Retry = s.ago(opts["retry"])
 	}
 	return orders
 }
@@ -52,7 +51,6 @@ func (s *Scene) giveOrders(holder string, orders cloud.Orders) {
 }
 
 func (s *Scene) tagInstance(id string, tags ...cloud.Tag) {
-	all := s.Snapshot.Instances
-	i := &all[slices.IndexFunc(all, func(i cloud.Instance) bool { return i.ID == id })]
+	i := s.instance(id)
 	i.Tags = i.Tags.With(tags...)
 }

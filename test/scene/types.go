@@ -8,11 +8,13 @@ import (
 	"aws-ec2/test/fakeec2"
 )
 
-// catalog is a small region. Zone c lacks the class r. An m5.large is as large as in types.
+// catalog is a small region, whose zone c does not sell the class r. Its m5.large is the same size as in the
+// variable types.
 func catalog() cloud.Catalog {
 	c := cloud.Catalog{Types: map[string]cloud.InstanceType{}, Sold: map[cloud.Offering]bool{}}
 	add := func(t cloud.InstanceType) {
-		t.MHz, t.Markets = 2500, []cloud.Market{cloud.OnDemand, cloud.Spot}
+		t.MHz = 2500
+		t.Markets = []cloud.Market{cloud.OnDemand, cloud.Spot}
 		if t.Architectures == nil {
 			t.Architectures = []string{"x86_64"}
 		}
@@ -34,6 +36,7 @@ func catalog() cloud.Catalog {
 	return c
 }
 
+// region returns every type of the stand-in for EC2, sold in every zone, with its on-demand price.
 func region() (cloud.Catalog, cloud.Prices) {
 	c := cloud.Catalog{Types: map[string]cloud.InstanceType{}, Sold: map[cloud.Offering]bool{}}
 	prices := cloud.Prices{Hourly: map[cloud.Offer]float64{}}
@@ -59,7 +62,7 @@ func region() (cloud.Catalog, cloud.Prices) {
 }
 
 // setForTypes has the verbs about patterns, images and preemption.
-func (s *Scene) setForTypes(verb string, args []string, w options) {
+func (s *Scene) setForTypes(verb string, args []string, opts options) {
 	snap := &s.Snapshot
 	switch verb {
 	case "catalog": // catalog [ARCHITECTURE]
@@ -69,11 +72,14 @@ func (s *Scene) setForTypes(verb string, args []string, w options) {
 		snap.Catalog, snap.Prices = region()
 		snap.Template.BootImage.Architecture = fakeec2.X86
 	case "published": // published IMAGE|unreadable: the template looks its image up
-		snap.Template.FloatingImage, snap.Template.BootImage.ID = true, args[0]
-		if w.has("unreadable") {
-			snap.Template.BootImage.ID, snap.Template.ImageFault = "", "access denied"
+		snap.Template.FloatingImage = true
+		snap.Template.BootImage.ID = args[0]
+		if opts.has("unreadable") {
+			snap.Template.BootImage.ID = ""
+			snap.Template.ImageFault = "access denied"
 		}
 	case "preempts":
-		snap.Work.ServicesPreempt, snap.Work.BatchPreempts = true, true
+		snap.Work.ServicesPreempt = true
+		snap.Work.BatchPreempts = true
 	}
 }

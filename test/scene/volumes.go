@@ -12,22 +12,22 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
-// setForVolumes has the verbs of a stateful pool. Each makes the pool one, with volumes of 10 GiB.
-func (s *Scene) setForVolumes(verb string, args []string, w options) {
+// setForVolumes has the verbs of a stateful pool. Each verb makes the pool stateful, with volumes of 10 GiB.
+func (s *Scene) setForVolumes(verb string, args []string, opts options) {
 	s.Policy["aws_data_volume_size"] = cmp.Or(s.Policy["aws_data_volume_size"], "10")
 	switch verb {
 	case "member": // member a0,b1 KEY=VALUE..., where the ID ends in the ordinal
 		for id := range strings.SplitSeq(args[0], ",") {
-			s.addMember(id, w)
+			s.addMember(id, opts)
 		}
 	case "volume": // volume ID ordinal= zone= [on=ID] KEY=VALUE...
-		s.addVolume(args[0], w)
+		s.addVolume(args[0], opts)
 	case "db": // db COUNT, after every member
 		s.db().Count = s.number(args[0])
 	case "volume-write": // volume-write ID create|attach|grow ago= [failed=CLASS]
-		write := roster.VolumeWrite{At: s.ago(w["ago"])}
-		if w.has("failed") {
-			write.Err = &cloud.Error{Class: cloud.Class(w["failed"]), Code: "Code", Message: w["failed"]}
+		write := roster.VolumeWrite{At: s.ago(opts["ago"])}
+		if opts.has("failed") {
+			write.Err = new(errorOf(opts["failed"]))
 		}
 		writes := map[string]roster.VolumeWrites{
 			"create": {Create: write},
@@ -40,14 +40,15 @@ func (s *Scene) setForVolumes(verb string, args []string, w options) {
 
 // addMember adds an instance with its volume, and with its allocation of the job db unless it is idle.
 // The options are those of node and of volume, and db=KEY:KEY gives those of the allocation.
-func (s *Scene) addMember(id string, w options) {
+func (s *Scene) addMember(id string, opts options) {
 	ordinal := id[1:]
-	w = lo.Assign(options{"ordinal": ordinal, "zone": id[:1], "on": id, "served": cmp.Or(w["version"], "2")}, w)
-	s.addVolume("vol-"+ordinal, w)
-	s.addInstance(id, w)
+	defaults := options{"ordinal": ordinal, "zone": id[:1], "on": id, "served": cmp.Or(opts["version"], "2")}
+	opts = lo.Assign(defaults, opts)
+	s.addVolume("vol-"+ordinal, opts)
+	s.addInstance(id, opts)
 	instance := &s.Snapshot.Instances[len(s.Snapshot.Instances)-1]
 	instance.Tags = instance.Tags.With(cloud.Tag{Key: cloud.TagVolume, Value: "vol-" + ordinal})
-	if w.has("unjoined") {
+	if opts.has("unjoined") {
 		return
 	}
 
@@ -58,13 +59,13 @@ func (s *Scene) addMember(id string, w options) {
 		nomad.HostVolume{Name: name, Path: "/srv/data"},
 		nomad.HostVolume{Name: "everyones", Path: "/srv/data/pg"},
 	)
-	if w.has("idle") {
+	if opts.has("idle") {
 		return
 	}
-	record := nomad.Protections{{Kind: nomad.ByStaticVolume, Volume: name, Job: groupOf("db").Job}}
+	record := nomad.Protections{{Kind: nomad.ByStaticVolume, Volume: name, Job: taskGroupOf("db").Job}}
 	instance.Tags = instance.Tags.With(cloud.Tag{Key: cloud.TagProtectedBy, Value: record.Text()})
 	count := s.db().Count
-	s.addAlloc(id, append([]string{"db", "100", "writes=" + name}, strings.Split(w["db"], ":")...))
+	s.addAlloc(id, append([]string{"db", "100", "writes=" + name}, strings.Split(opts["db"], ":")...))
 	lo.LastOrEmpty(s.Snapshot.Work.Allocs).Name = "db.g[" + ordinal + "]"
 	s.db().Volumes = []nomad.VolumeRequest{{Source: roster.DataVolumeName, PerAlloc: true}}
 	s.db().Count = max(count, s.number(ordinal)+1)
@@ -72,7 +73,7 @@ func (s *Scene) addMember(id string, w options) {
 
 // db returns the task group that asks for the data volumes, and adds its job if need be.
 func (s *Scene) db() *nomad.TaskGroup {
-	id := groupOf("db")
+	id := taskGroupOf("db")
 	if s.Snapshot.Work.Jobs[id.Job] == nil {
 		s.addJob(id.Job, nomad.Service, 100, options{})
 		s.Snapshot.Work.Group(id).Volumes = []nomad.VolumeRequest{{Source: roster.DataVolumeName, PerAlloc: true}}
@@ -80,23 +81,23 @@ func (s *Scene) db() *nomad.TaskGroup {
 	return s.Snapshot.Work.Group(id)
 }
 
-// addVolume adds one that the plugin has made and used, unless it is blank or brought in.
-func (s *Scene) addVolume(id string, w options) {
+// addVolume adds a volume that the plugin has made and used, unless the options say blank or brought-in.
+func (s *Scene) addVolume(id string, opts options) {
 	v := cloud.Volume{
 		ID:      id,
-		Zone:    w["zone"],
+		Zone:    opts["zone"],
 		Type:    "gp3",
-		SizeGiB: s.number(cmp.Or(w["size"], "10")),
+		SizeGiB: s.number(cmp.Or(opts["size"], "10")),
 		State:   cloud.VolumeAvailable,
 	}
-	if w.has("on") {
-		since := s.ago(cmp.Or(w["attached"], w["age"], "24h"))
+	if opts.has("on") {
+		since := s.ago(cmp.Or(opts["attached"], opts["age"], "24h"))
 		v.State = cloud.VolumeInUse
 		v.Attachment = cloud.Attachment{
-			Instance:         w["on"],
-			Complete:         !w.has("hangs"),
+			Instance:         opts["on"],
+			Complete:         !opts.has("hangs"),
 			Since:            since,
-			EndsWithInstance: w.has("ends"),
+			EndsWithInstance: opts.has("ends"),
 		}
 	}
 	tag := func(set bool, key, value string) {
@@ -104,16 +105,13 @@ func (s *Scene) addVolume(id string, w options) {
 			v.Tags = append(v.Tags, cloud.Tag{Key: key, Value: value})
 		}
 	}
-	made := !w.has("brought-in")
-	tag(true, cloud.TagOrdinal, w["ordinal"])
+	made := !opts.has("brought-in")
+	tag(true, cloud.TagOrdinal, opts["ordinal"])
 	tag(made, cloud.TagLaunch, "launch")
-	tag(made, cloud.TagCluster, cmp.Or(w["cluster"], "ours"))
-	tag(
-		made,
-		cloud.TagAttachedTo,
-		lo.Ternary(w.has("blank"), cloud.NeverAttached, cmp.Or(w["on"], w["meant-for"], "gone")),
-	)
-	tag(w["served"] != "", cloud.TagServed, "lt-1:"+w["served"])
-	tag(w.has("failed"), cloud.TagFailed, "lt-1:"+w["failed"])
+	tag(made, cloud.TagCluster, cmp.Or(opts["cluster"], "ours"))
+	attachedTo := cmp.Or(opts["on"], opts["meant-for"], "gone")
+	tag(made, cloud.TagAttachedTo, lo.Ternary(opts.has("blank"), cloud.NeverAttached, attachedTo))
+	tag(opts["served"] != "", cloud.TagServed, "lt-1:"+opts["served"])
+	tag(opts.has("failed"), cloud.TagFailed, "lt-1:"+opts["failed"])
 	s.Snapshot.Volumes = append(s.Snapshot.Volumes, v)
 }
