@@ -1,5 +1,8 @@
 // Package assumptions states each thing that the plugin assumes of AWS, as one small test.
 // The same tests run against the stand-in, against moto, and on a real account.
+//
+// The code that makes and deletes what the tests need belongs here too. Of the project, the package imports only
+// cloud and the AWS clients below it.
 package assumptions
 
 import (
@@ -22,10 +25,10 @@ import (
 	"aws-ec2/cloud/awselb"
 )
 
-// Name is that of everything which is made for the tests, and the key of its tag.
+// Name is the name of everything that is made for the tests. It is also the key of the tag that each thing has.
 const Name = "aws-ec2-contract-suite"
 
-// InstanceType is the only one that is launched.
+// InstanceType is the only instance type that the tests launch.
 const InstanceType = "t3.micro"
 
 // Account is a region with what the tests need. Its template, its group and that group's
@@ -71,6 +74,7 @@ func (a Assumption) Test(ctx context.Context, account Account) error {
 	return t.verdict.failure
 }
 
+// verdict stands in for a testing.T, and keeps the failure of an assertion.
 type verdict struct{ failure error }
 
 func (v *verdict) Errorf(format string, args ...any) {
@@ -144,6 +148,7 @@ func (t *trial) terminate(id string) {
 	t.until("the instance to end", func() bool { return t.listed(id).State.Gone() })
 }
 
+// failsAs asserts that err is an AWS error of that class.
 func (t *trial) failsAs(class cloud.Class, err error) {
 	t.Error(err)
 	t.Equal(class, cloud.AsError(err).Class, "%v", err)

@@ -48,10 +48,10 @@ func Furnish(ctx context.Context, session awsapi.Session, image string) (Account
 	if err != nil || len(offerings) == 0 {
 		return account, fmt.Errorf("find a zone that sells %s: %w", InstanceType, cmp.Or(err, errors.New("none does")))
 	}
-	vpc, err := a.ec2.CreateVpc(
-		ctx,
-		&ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/24"), TagSpecifications: tagged(types.ResourceTypeVpc)},
-	)
+	vpc, err := a.ec2.CreateVpc(ctx, &ec2.CreateVpcInput{
+		CidrBlock:         aws.String("10.0.0.0/24"),
+		TagSpecifications: tagged(types.ResourceTypeVpc),
+	})
 	if err != nil {
 		return account, err
 	}
@@ -117,7 +117,8 @@ func (a admin) makeGroup(ctx context.Context, subnet, image string) error {
 
 func (a admin) protect(ctx context.Context, id string, on bool) error {
 	_, err := a.ec2.ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{
-		InstanceId: &id, DisableApiTermination: &types.AttributeBooleanValue{Value: &on},
+		InstanceId:            &id,
+		DisableApiTermination: &types.AttributeBooleanValue{Value: &on},
 	})
 	return err
 }

@@ -34,13 +34,10 @@ var ofGroups = []Assumption{
 		t.NoError(t.groups.Terminate(t.ctx, id, false))
 		t.untilMemberIs(id, cloud.AwaitsHook)
 		t.Equal(desired, t.group().Desired)
-		t.Equal(
-			desired,
-			lo.CountBy(
-				t.group().Members,
-				func(m cloud.Instance) bool { return !m.State.Gone() && !m.Standing.OnStandby() },
-			),
-		)
+		active := lo.CountBy(t.group().Members, func(m cloud.Instance) bool {
+			return !m.State.Gone() && !m.Standing.OnStandby()
+		})
+		t.Equal(desired, active)
 	}},
 	{"a termination takes one off the capacity, and waits for the hook", func(t *trial) {
 		id := t.newMember()
@@ -88,7 +85,8 @@ func (t *trial) newMember() (id string) {
 
 // onStandby returns a new member that is on standby, and the capacity without it.
 func (t *trial) onStandby() (id string, desired int) {
-	desired, id = t.group().Desired, t.newMember()
+	desired = t.group().Desired
+	id = t.newMember()
 	t.NoError(t.groups.EnterStandby(t.ctx, Name, id, true))
 	t.untilMemberIs(id, cloud.Standby)
 	return id, desired

@@ -32,13 +32,8 @@ var ofLoadBalancers = []Assumption{
 	}},
 	{"deregistering on another port does nothing", func(t *trial) {
 		target := t.registered()
-		t.Empty(
-			t.balancers.Deregister(
-				t.ctx,
-				t.TargetGroup,
-				[]cloud.Target{{Instance: target.Instance, Port: target.Port + 1}},
-			),
-		)
+		otherPort := cloud.Target{Instance: target.Instance, Port: target.Port + 1}
+		t.Empty(t.balancers.Deregister(t.ctx, t.TargetGroup, []cloud.Target{otherPort}))
 		t.Equal([]int{target.Port}, t.ports(target.Instance))
 	}},
 	{"deregistering on its own port takes a target out", func(t *trial) {
@@ -48,7 +43,7 @@ var ofLoadBalancers = []Assumption{
 	}},
 }
 
-// ports returns those on which an instance is registered, and not draining.
+// ports returns the ports on which an instance is registered, and not draining.
 func (t *trial) ports(id string) []int {
 	targets, err := t.balancers.Targets(t.ctx, t.TargetGroup)
 	t.NoError(err)

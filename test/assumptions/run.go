@@ -30,7 +30,7 @@ const sweepTime = 15 * time.Minute
 
 // Run is a run of the whole suite in someone's account.
 type Run struct {
-	// Account is the ID that its owner has named. The credentials must be for that one.
+	// Account is the ID of the account to test in. The credentials must belong to that account.
 	Account string
 	Image   string
 	// Patience is how long a change may take to show.
@@ -81,11 +81,8 @@ func (r Run) consent(ctx context.Context, session awsapi.Session) error {
 		return fmt.Errorf("ask whose the credentials are: %w", err)
 	}
 	if *identity.Account != r.Account {
-		return fmt.Errorf(
-			"ACCOUNT = %q, but the credentials are for %s; nothing was made",
-			r.Account,
-			*identity.Account,
-		)
+		return fmt.Errorf("ACCOUNT = %q, but the credentials are for %s; nothing was made",
+			r.Account, *identity.Account)
 	}
 	fmt.Fprintf(r.Out, announcement, r.Account, session.Region, InstanceType, Name)
 	answer, _ := bufio.NewReader(r.In).ReadString('\n')

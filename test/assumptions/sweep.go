@@ -20,15 +20,19 @@ import (
 )
 
 // Sweep deletes everything that has the tag Name. AWS deletes a thing only once what uses it is
-// gone, so this goes round after each pause until it finds nothing, or ctx ends.
+// gone, so Sweep tries again after each pause, until it finds nothing or ctx ends.
 func Sweep(ctx context.Context, session awsapi.Session, pause time.Duration) error {
 	a := newAdmin(session)
+	sweeps := []func(context.Context) (int, error){
+		a.sweepGroup, a.sweepInstances, a.sweepVolumes, a.sweepTemplates, a.sweepNetworks,
+	}
 	for {
 		found := 0
 		var failures []error
-		for _, sweep := range []func(context.Context) (int, error){a.sweepGroup, a.sweepInstances, a.sweepVolumes, a.sweepTemplates, a.sweepNetworks} {
+		for _, sweep := range sweeps {
 			n, err := sweep(ctx)
-			found, failures = found+n, append(failures, err)
+			found += n
+			failures = append(failures, err)
 		}
 		err := errors.Join(failures...)
 		if found == 0 && err == nil {
@@ -51,10 +55,8 @@ func withOurTag(more ...types.Filter) []types.Filter {
 }
 
 func (a admin) sweepGroup(ctx context.Context) (found int, err error) {
-	out, err := a.groups.DescribeAutoScalingGroups(
-		ctx,
-		&asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{Name}},
-	)
+	input := &asg.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{Name}}
+	out, err := a.groups.DescribeAutoScalingGroups(ctx, input)
 	if err != nil || len(out.AutoScalingGroups) == 0 {
 		return 0, err
 	}
@@ -62,11 +64,12 @@ func (a admin) sweepGroup(ctx context.Context) (found int, err error) {
 	if !slices.ContainsFunc(group.Tags, func(t asgtypes.TagDescription) bool { return aws.ToString(t.Key) == Name }) {
 		return 0, nil
 	}
+	// A group has a status only while it is being deleted.
 	if group.Status == nil {
-		_, err = a.groups.DeleteAutoScalingGroup(
-			ctx,
-			&asg.DeleteAutoScalingGroupInput{AutoScalingGroupName: aws.String(Name), ForceDelete: aws.Bool(true)},
-		)
+		_, err = a.groups.DeleteAutoScalingGroup(ctx, &asg.DeleteAutoScalingGroupInput{
+			AutoScalingGroupName: aws.String(Name),
+			ForceDelete:          aws.Bool(true),
+		})
 	}
 	return 1, err
 }
@@ -79,12 +82,11 @@ func (a admin) sweepInstances(ctx context.Context) (found int, err error) {
 	}
 	for _, reservation := range out.Reservations {
 		for _, instance := range reservation.Instances {
-			unprotected := a.protect(ctx, *instance.InstanceId, false)
-			_, terminated := a.ec2.TerminateInstances(
-				ctx,
-				&ec2.TerminateInstancesInput{InstanceIds: []string{*instance.InstanceId}},
-			)
-			found, err = found+1, errors.Join(err, unprotected, terminated)
+			id := *instance.InstanceId
+			protectErr := a.protect(ctx, id, false)
+			_, terminateErr := a.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{id}})
+			found++
+			err = errors.Join(err, protectErr, terminateErr)
 		}
 	}
 	return found, err
@@ -93,17 +95,15 @@ func (a admin) sweepInstances(ctx context.Context) (found int, err error) {
 // sweepVolumes counts a volume that is in use, and deletes it once its instance has ended. Root volumes end with their
 // instances.
 func (a admin) sweepVolumes(ctx context.Context) (found int, err error) {
-	out, err := a.ec2.DescribeVolumes(
-		ctx,
-		&ec2.DescribeVolumesInput{Filters: withOurTag(filter("tag-key", cloud.TagOrdinal))},
-	)
+	dataVolumes := withOurTag(filter("tag-key", cloud.TagOrdinal))
+	out, err := a.ec2.DescribeVolumes(ctx, &ec2.DescribeVolumesInput{Filters: dataVolumes})
 	if err != nil {
 		return 0, err
 	}
 	for _, volume := range out.Volumes {
 		if volume.State == types.VolumeStateAvailable || volume.State == types.VolumeStateError {
-			_, deleted := a.ec2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId})
-			err = errors.Join(err, deleted)
+			_, deleteErr := a.ec2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId})
+			err = errors.Join(err, deleteErr)
 		}
 	}
 	return len(out.Volumes), err
@@ -115,11 +115,9 @@ func (a admin) sweepTemplates(ctx context.Context) (found int, err error) {
 		return 0, err
 	}
 	for _, template := range out.LaunchTemplates {
-		_, deleted := a.ec2.DeleteLaunchTemplate(
-			ctx,
-			&ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId},
-		)
-		err = errors.Join(err, deleted)
+		input := &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: template.LaunchTemplateId}
+		_, deleteErr := a.ec2.DeleteLaunchTemplate(ctx, input)
+		err = errors.Join(err, deleteErr)
 	}
 	return len(out.LaunchTemplates), err
 }
@@ -135,17 +133,16 @@ func (a admin) sweepNetworks(ctx context.Context) (found int, err error) {
 	return len(vpcs.Vpcs), err
 }
 
-// deleteNetwork deletes the VPC last, as the target group is known to be ours only by that.
+// deleteNetwork deletes the VPC last, because only its VPC shows that the target group is the suite's own.
 func (a admin) deleteNetwork(ctx context.Context, vpc string) error {
 	groups, err := a.balancers.DescribeTargetGroups(ctx, &elb.DescribeTargetGroupsInput{Names: []string{Name}})
-	if _, absent := errors.AsType[*elbtypes.TargetGroupNotFoundException](err); err != nil && !absent {
+	_, absent := errors.AsType[*elbtypes.TargetGroupNotFoundException](err)
+	if err != nil && !absent {
 		return err
 	}
 	if err == nil && aws.ToString(groups.TargetGroups[0].VpcId) == vpc {
-		if _, err := a.balancers.DeleteTargetGroup(
-			ctx,
-			&elb.DeleteTargetGroupInput{TargetGroupArn: groups.TargetGroups[0].TargetGroupArn},
-		); err != nil {
+		input := &elb.DeleteTargetGroupInput{TargetGroupArn: groups.TargetGroups[0].TargetGroupArn}
+		if _, err := a.balancers.DeleteTargetGroup(ctx, input); err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,8 @@ var ofVolumes = []Assumption{
 	}},
 	{"a termination keeps a data volume, and frees it for another instance", func(t *trial) {
 		id := t.available(t.volumeRequest()).ID
-		old, successor := t.running(t.request()), t.running(t.request())
+		old := t.running(t.request())
+		successor := t.running(t.request())
 		t.attach(id, old)
 		t.False(t.onlyVolume().Attachment.EndsWithInstance)
 		t.terminate(old)

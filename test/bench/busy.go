@@ -17,8 +17,9 @@ const (
 	// slowChurn and fastChurn are in dispatched jobs a second. Each runs for about churnSpan.
 	slowChurn, fastChurn = 2, 25
 	churnSpan            = 5 * time.Second
-	// A minute has this many calls of Status.
-	interval, ticks = 10 * time.Second, 6
+	// A measured minute has ticks calls of Status, one at each interval.
+	interval = 10 * time.Second
+	ticks    = 6
 )
 
 // clusterCase is measured for this plugin alone, on a cluster of its own.
@@ -28,7 +29,12 @@ type clusterCase struct {
 }
 
 func busyTargets(t rig.T) []target {
-	return onClusters(t, []clusterCase{{300, fiveDrains}, {minNodes, oneDrain}, {minNodes, slowStart}, {60, spotPools}})
+	return onClusters(t, []clusterCase{
+		{300, fiveDrains},
+		{minNodes, oneDrain},
+		{minNodes, slowStart},
+		{60, spotPools},
+	})
 }
 
 func onClusters(t rig.T, cases []clusterCase) (targets []target) {
@@ -44,7 +50,7 @@ func onClusters(t rig.T, cases []clusterCase) (targets []target) {
 
 // churn dispatches short jobs until it is stopped.
 func (c *cluster) churn(perSecond int) (stop func()) {
-	// A job is replaced at the first look after its span, which makes seven seconds or so.
+	// Churn notices a job's end only at its next poll, so each job holds its place for about seven seconds.
 	halt := c.Churn(perSecond*7, churnSpan)
 	return func() {
 		halt()
@@ -85,8 +91,10 @@ func (c *cluster) minute(name string, p *rig.Plugin, policies ...map[string]stri
 	for range ticks {
 		tick()
 	}
-	traffic, calls := c.proxy.Traffic(), len(c.EC2.Calls())
-	if live := len(c.EC2.Live()); live != c.size {
+	traffic := c.proxy.Traffic()
+	calls := len(c.EC2.Calls())
+	live := len(c.EC2.Live())
+	if live != c.size {
 		c.t.Errorf("%s: %d of %d instances are left, so the drains were not open all along", name, live, c.size)
 	}
 	fmt.Printf("A minute of %s, with %.1f jobs a second: %d requests, %s, %d EC2 calls\n",
@@ -150,7 +158,10 @@ func (c *cluster) mountVolumes(count int) {
 	for i := range count {
 		id := fmt.Sprintf("disk[%d]", i)
 		request.Volumes = append(request.Volumes, &api.CSIVolume{
-			ID: id, Name: id, ExternalID: id, PluginID: "ebs",
+			ID:                    id,
+			Name:                  id,
+			ExternalID:            id,
+			PluginID:              "ebs",
 			RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: access, AttachmentMode: attachment}},
 		})
 	}
@@ -163,10 +174,16 @@ func (c *cluster) mountVolumes(count int) {
 	}
 	c.Run(job)
 	for i, a := range c.Allocs(rig.OfJob("store")) {
-		if err := c.RPC("CSIVolume.Claim", "", rig.Body{
-			"Namespace": "default", "VolumeID": request.Volumes[i].ID, "AllocationID": a.ID, "NodeID": node.ID,
-			"Claim": write, "AccessMode": access, "AttachmentMode": attachment,
-		}); err != nil {
+		claim := rig.Body{
+			"Namespace":      "default",
+			"VolumeID":       request.Volumes[i].ID,
+			"AllocationID":   a.ID,
+			"NodeID":         node.ID,
+			"Claim":          write,
+			"AccessMode":     access,
+			"AttachmentMode": attachment,
+		}
+		if err := c.RPC("CSIVolume.Claim", "", claim); err != nil {
 			c.t.Fatalf("claim a volume: %v", err)
 		}
 	}
@@ -201,10 +218,8 @@ func spotPools(c *cluster) []target {
 	var policies []map[string]string
 	c.HoldBack(func(fakeec2.Instance) bool { return false })
 	for i := range pools {
-		policies = append(
-			policies,
-			c.defaultPolicy("aws_pool_name", fmt.Sprintf("pool-%d", i), "aws_capacity_types", "spot"),
-		)
+		name := fmt.Sprintf("pool-%d", i)
+		policies = append(policies, c.defaultPolicy("aws_pool_name", name, "aws_capacity_types", "spot"))
 		c.Add(fakeec2.Instance{Template: fakeec2.TemplateName, Market: fakeec2.Spot})
 	}
 	c.size += pools

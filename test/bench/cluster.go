@@ -76,6 +76,7 @@ func newCluster(t rig.T, size int) *cluster {
 	})}
 	c.proxy = c.StartProxy()
 
+	// The instances are held back, so that their nodes can then register in parallel.
 	c.HoldBack(func(fakeec2.Instance) bool { return true })
 	zones := c.EC2.Zones()
 	for i := range size {
@@ -97,13 +98,13 @@ func (c *cluster) load() {
 		if i < jobs/10 {
 			memoryMB = rig.NodeMemoryMB / 2
 		}
-		c.Submit(
-			rig.Service(fmt.Sprintf("service-%d", i), allocsPerJob, memoryMB*rig.NodeCPU/rig.NodeMemoryMB, memoryMB),
-		)
+		cpu := memoryMB * rig.NodeCPU / rig.NodeMemoryMB
+		c.Submit(rig.Service(fmt.Sprintf("service-%d", i), allocsPerJob, cpu, memoryMB))
 	}
 	start()
 	c.settle()
-	if queued := c.Queued(); queued > 0 {
+	queued := c.Queued()
+	if queued > 0 {
 		c.t.Fatalf("%d allocations found no place before the benchmark began", queued)
 	}
 	config := &api.SchedulerConfiguration{SchedulerAlgorithm: api.SchedulerAlgorithmBinpack}
@@ -121,7 +122,8 @@ func (c *cluster) settle() {
 	c.WaitIdle()
 }
 
-// nudge changes the allocations, as whatever moves a metric does, so that no reading of them is current.
+// nudge adds an allocation, so that the plugin's last reading of the allocations is stale. A real scale-in also
+// follows a change of the allocations, which is what moved its metric.
 func (c *cluster) nudge() {
 	c.nudges++
 	c.Submit(rig.Service(fmt.Sprintf("nudge-%d", c.nudges), 1, 10, 10))

@@ -15,14 +15,14 @@ import (
 	"aws-ec2/test/rig"
 )
 
-// movedBefore is how many allocations the arm with patterns moved on each day, before swaps were weighed against the
-// work that they disturb.
+// movedBefore is how many allocations the arm with patterns moves on each day if a swap is not weighed against the
+// work that it disturbs. Its median is the limit for the target on moved allocations.
 var movedBefore = []int{388, 329, 280, 409, 459}
 
 // days are the bills of one arm, by seed.
 type days []day.Bill
 
-// figure is a number that each day has. The higher is the worse.
+// figure is a number that each day has. A higher number is worse.
 type figure func(day.Bill) float64
 
 func (d days) sorted(f figure) []float64 {
@@ -43,10 +43,10 @@ func moved(b day.Bill) float64          { return float64(b.Moved) }
 // dayTargets has the simulation replay the days. That runs as a test, since only a test has virtual time.
 func dayTargets(t rig.T) []target {
 	bills := replayDays(t)
-	byArm := lo.MapValues(
-		lo.GroupBy(bills, func(b day.Bill) string { return b.Arm }),
-		func(b []day.Bill, _ string) days { return b },
-	)
+	byArm := map[string]days{}
+	for _, b := range bills {
+		byArm[b.Arm] = append(byArm[b.Arm], b)
+	}
 	fixed := lo.KeyBy(byArm[day.OneType], func(b day.Bill) uint64 { return b.Seed })
 	costShare := func(b day.Bill) float64 { return b.Cost / fixed[b.Seed].Cost }
 	waitingShare := func(b day.Bill) float64 { return b.Waiting / fixed[b.Seed].Waiting }
@@ -68,18 +68,16 @@ func dayTargets(t rig.T) []target {
 		)
 	}
 	_ = table.Flush()
-	patterns, spare := byArm[day.Patterns], byArm[day.Spare]
+	patterns := byArm[day.Patterns]
+	spare := byArm[day.Spare]
 	printGap(patterns)
 	drawDay(t, lo.Filter(bills, func(b day.Bill, _ int) bool { return b.Seed == bills[0].Seed }))
 
+	mostMoved := slices.Sorted(slices.Values(movedBefore))[len(movedBefore)/2]
 	return []target{
 		atMost("day with patterns, times the reachable bound", patterns.median(timesReachable), 1.15),
 		atMost("day with patterns, times the bound", patterns.median(timesBound), 1.35),
-		atMost(
-			"day with patterns, allocations moved",
-			patterns.median(moved),
-			float64(slices.Sorted(slices.Values(movedBefore))[len(movedBefore)/2]),
-		),
+		atMost("day with patterns, allocations moved", patterns.median(moved), float64(mostMoved)),
 		atMost("day with spare_for, times the waiting of one type at 70%", spare.median(waitingShare), 1),
 		atLeast("day with spare_for, per cent cheaper than one type at 70%", 100*(1-spare.median(costShare)), 25),
 	}
@@ -88,7 +86,8 @@ func dayTargets(t rig.T) []target {
 func replayDays(t rig.T) (bills []day.Bill) {
 	path := filepath.Join(t.TempDir(), "bills.json")
 	replay := exec.Command("go", "test", "-count=1", "-run", "^TestTheDaysOfTheBenchmark$", "./test/sim")
-	replay.Dir, replay.Env = rig.Root(t), append(os.Environ(), "DAY_BILLS="+path)
+	replay.Dir = rig.Root(t)
+	replay.Env = append(os.Environ(), "DAY_BILLS="+path)
 	output, err := replay.CombinedOutput()
 	text, _ := os.ReadFile(path)
 	if err != nil || json.Unmarshal(text, &bills) != nil {
@@ -117,12 +116,8 @@ func printGap(d days) {
 	fmt.Printf("\nAbove the bound, in per cent of the bill with %s\n", d[0].Arm)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	for _, part := range gapParts {
-		fmt.Fprintf(
-			table,
-			"%s\t%s\n",
-			part.name,
-			d.show("%.1f", func(b day.Bill) float64 { return 100 * part.of(b.Gap) / b.Cost }),
-		)
+		percent := func(b day.Bill) float64 { return 100 * part.of(b.Gap) / b.Cost }
+		fmt.Fprintf(table, "%s\t%s\n", part.name, d.show("%.1f", percent))
 	}
 	_ = table.Flush()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-analyze/charts"
 	"github.com/samber/lo"
@@ -33,17 +34,20 @@ func drawDay(t rig.T, bills []day.Bill) {
 	capacities = append(capacities, series(bills[0], func(p day.Point) float64 { return p.Demand }))
 	hours := lo.Map(bills[0].Curve, func(p day.Point, _ int) string { return fmt.Sprintf("%.0f h", p.Hour) })
 
-	page := charts.NewPainter(
-		charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: plotWidth, Height: plotHeight},
-	)
+	page := charts.NewPainter(charts.PainterOptions{
+		OutputFormat: charts.ChartOutputSVG,
+		Width:        plotWidth,
+		Height:       plotHeight,
+	})
 	upper := page.Child(charts.PainterBoxOption(charts.NewBox(0, 0, plotWidth, plotHeight/2)))
 	lower := page.Child(charts.PainterBoxOption(charts.NewBox(0, plotHeight/2, plotWidth, plotHeight)))
 	err := errors.Join(
-		upper.LineChart(lines("GHz", hours, append(arms[:len(arms):len(arms)], "demand"), capacities)),
+		upper.LineChart(lines("GHz", hours, slices.Concat(arms, []string{"demand"}), capacities)),
 		lower.LineChart(lines("cost by the hour", hours, arms, costs)),
 	)
 	svg, renderErr := page.Bytes()
-	if err = errors.Join(err, renderErr); err == nil {
+	err = errors.Join(err, renderErr)
+	if err == nil {
 		err = os.WriteFile(filepath.Join(rig.Root(t), plotPath), svg, 0o644)
 	}
 	if err != nil {

@@ -18,20 +18,19 @@ import (
 
 const (
 	decideAllocsPerNode = 10
-	// decideRuns are made at each size, and the one with the median time counts.
+	// decideRuns is how many runs are made at each size. The run with the median time counts.
 	decideRuns = 5
 )
 
 // decideTargets runs Go benchmarks of Decide at two sizes, to see how its cost grows.
 func decideTargets(t rig.T) []target {
-	small, large := benchmarkDecide(t, 1000), benchmarkDecide(t, 10_000)
+	small := benchmarkDecide(t, 1000)
+	large := benchmarkDecide(t, 10_000)
+	timeRatio := float64(large.NsPerOp()) / float64(small.NsPerOp())
+	memoryRatio := float64(large.AllocedBytesPerOp()) / float64(small.AllocedBytesPerOp())
 	return []target{
-		atMost("Decide at ten times the size, times the time", float64(large.NsPerOp())/float64(small.NsPerOp()), 13),
-		atMost(
-			"Decide at ten times the size, times the memory",
-			float64(large.AllocedBytesPerOp())/float64(small.AllocedBytesPerOp()),
-			15,
-		),
+		atMost("Decide at ten times the size, times the time", timeRatio, 13),
+		atMost("Decide at ten times the size, times the memory", memoryRatio, 15),
 	}
 }
 
@@ -44,16 +43,12 @@ func benchmarkDecide(t rig.T, nodes int) testing.BenchmarkResult {
 	if err != nil {
 		t.Fatalf("parse the policy: %v", err)
 	}
-	snapshot, goal := snapshotOf(policy, nodes), plan.Goal{Scale: true, Count: nodes - nodes/10}
-	if decided := plan.Decide(policy, snapshot, goal); decided.After != goal.Count {
-		t.Fatalf(
-			"Decide goes from %d to %d, not %d: %v %v",
-			decided.Count,
-			decided.After,
-			goal.Count,
-			decided.NotReady,
-			decided.Shortfall,
-		)
+	snapshot := snapshotOf(policy, nodes)
+	goal := plan.Goal{Scale: true, Count: nodes - nodes/10}
+	decided := plan.Decide(policy, snapshot, goal)
+	if decided.After != goal.Count {
+		t.Fatalf("Decide goes from %d to %d, not %d: %v %v",
+			decided.Count, decided.After, goal.Count, decided.NotReady, decided.Shortfall)
 	}
 	runs := make([]testing.BenchmarkResult, decideRuns)
 	for i := range runs {
@@ -80,18 +75,26 @@ func snapshotOf(policy spec.Spec, nodes int) *roster.Snapshot {
 		Type:           "m5.large",
 	}
 	s := &roster.Snapshot{Now: now}
-	s.Template, s.Work = template, &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}
+	s.Template = template
+	s.Work = &nomad.Work{Jobs: map[nomad.JobID]*nomad.Job{}}
 	s.Protectors = &nomad.Protectors{}
 	for i, id := range policy.Subnets {
 		s.Subnets = append(s.Subnets, cloud.Subnet{ID: id, Zone: "zone-" + strconv.Itoa(i)})
 	}
 	for i := range nodes {
-		subnet, ordinal := s.Subnets[i%len(s.Subnets)], strconv.Itoa(i)
+		subnet := s.Subnets[i%len(s.Subnets)]
+		ordinal := strconv.Itoa(i)
 		node := nodeOf(i)
 		s.Nodes = append(s.Nodes, node)
 		s.Instances = append(s.Instances, cloud.Instance{
-			ID: node.Attributes[nomad.AttrInstanceID], Zone: subnet.Zone, Subnet: subnet.ID, Type: template.Type,
-			Market: cloud.OnDemand, State: cloud.Running, Launched: now.Add(-time.Hour), Source: template.Source,
+			ID:       node.Attributes[nomad.AttrInstanceID],
+			Zone:     subnet.Zone,
+			Subnet:   subnet.ID,
+			Type:     template.Type,
+			Market:   cloud.OnDemand,
+			State:    cloud.Running,
+			Launched: now.Add(-time.Hour),
+			Source:   template.Source,
 			Tags: cloud.Tags{
 				{Key: cloud.TagPool, Value: policy.Pool}, {Key: cloud.TagNode, Value: node.ID},
 				{Key: cloud.TagOrdinal, Value: ordinal}, {Key: cloud.TagName, Value: policy.Pool + "-" + ordinal},
@@ -106,12 +109,17 @@ func snapshotOf(policy spec.Spec, nodes int) *roster.Snapshot {
 
 func nodeOf(i int) *nomad.Node {
 	return &nomad.Node{
-		ID: fmt.Sprintf("node-%06d", i), Datacenter: rig.Datacenter, Pool: "default", CreateIndex: uint64(i),
-		Status: nomad.NodeReady, Eligible: true,
-		Attributes: map[string]string{nomad.AttrInstanceID: fmt.Sprintf("i-%06d", i), "kernel.name": "linux"},
+		ID:          fmt.Sprintf("node-%06d", i),
+		Datacenter:  rig.Datacenter,
+		Pool:        "default",
+		CreateIndex: uint64(i),
+		Status:      nomad.NodeReady,
+		Eligible:    true,
+		Attributes:  map[string]string{nomad.AttrInstanceID: fmt.Sprintf("i-%06d", i), "kernel.name": "linux"},
 		Capacity: nomad.Capacity{
-			Allocatable: nomad.Resources{CPU: rig.NodeCPU, MemoryMB: rig.NodeMemoryMB, DiskMB: 100_000},
-			Drivers:     []string{"docker"}, NetworkModes: []string{"host"},
+			Allocatable:  nomad.Resources{CPU: rig.NodeCPU, MemoryMB: rig.NodeMemoryMB, DiskMB: 100_000},
+			Drivers:      []string{"docker"},
+			NetworkModes: []string{"host"},
 		},
 	}
 }
@@ -121,19 +129,31 @@ func addJob(s *roster.Snapshot, n int) {
 	id := nomad.JobID{Namespace: "default", Name: fmt.Sprintf("service-%d", n)}
 	uses := nomad.Resources{CPU: 100 + 50*(n%7), MemoryMB: 256 + 48*(n%11), DiskMB: 300}
 	s.Work.Jobs[id] = &nomad.Job{
-		ID: id, Type: nomad.Service, Datacenters: []string{"*"}, NodePool: "default",
+		ID:          id,
+		Type:        nomad.Service,
+		Datacenters: []string{"*"},
+		NodePool:    "default",
 		Constraints: []nomad.Constraint{{Left: "${attr.kernel.name}", Operator: "=", Right: "linux"}},
 		Groups: []*nomad.TaskGroup{{
-			Name: "main", Count: allocsPerJob, DiskMB: uses.DiskMB, NetworkMode: "host", MigrateMaxParallel: 1,
-			Tasks: []nomad.Task{{Driver: "docker", CPU: uses.CPU, MemoryMB: uses.MemoryMB}},
+			Name:               "main",
+			Count:              allocsPerJob,
+			DiskMB:             uses.DiskMB,
+			NetworkMode:        "host",
+			MigrateMaxParallel: 1,
+			Tasks:              []nomad.Task{{Driver: "docker", CPU: uses.CPU, MemoryMB: uses.MemoryMB}},
 		}},
 	}
 	for i := range allocsPerJob {
 		serial := len(s.Work.Allocs)
 		s.Work.Allocs = append(s.Work.Allocs, &nomad.Alloc{
-			ID: fmt.Sprintf("alloc-%07d", serial), Name: fmt.Sprintf("%s.main[%d]", id.Name, i),
-			Node: s.Nodes[serial%len(s.Nodes)].ID, Group: nomad.TaskGroupID{Job: id, Name: "main"},
-			JobType: nomad.Service, Status: nomad.AllocRunning, Health: nomad.Healthy, Uses: uses,
+			ID:      fmt.Sprintf("alloc-%07d", serial),
+			Name:    fmt.Sprintf("%s.main[%d]", id.Name, i),
+			Node:    s.Nodes[serial%len(s.Nodes)].ID,
+			Group:   nomad.TaskGroupID{Job: id, Name: "main"},
+			JobType: nomad.Service,
+			Status:  nomad.AllocRunning,
+			Health:  nomad.Healthy,
+			Uses:    uses,
 		})
 	}
 }

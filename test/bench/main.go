@@ -1,5 +1,8 @@
 // Command bench measures the plugin beside the stock aws-asg target, against a
 // real Nomad server. Run it with `make bench`; docs/benchmarks.md has the method.
+//
+// Each benchmark in parts belongs here, with the targets that it is held to. The command imports the planner only
+// to time Decide. It reaches the rest of the plugin through its binary, on test/rig.
 package main
 
 import (
@@ -31,10 +34,7 @@ var parts = []struct {
 	name string
 	run  func(rig.T) []target
 }{
-	{
-		"peer",
-		peerTargets,
-	},
+	{"peer", peerTargets},
 	{"busy", busyTargets},
 	{"decide", decideTargets},
 	{"burst", burstTargets},
@@ -49,7 +49,8 @@ func main() {
 		var targets []target
 		only := os.Getenv("BENCH_ONLY")
 		for _, part := range parts {
-			if names = append(names, part.name); only == "" || slices.Contains(strings.Split(only, ","), part.name) {
+			names = append(names, part.name)
+			if only == "" || slices.Contains(strings.Split(only, ","), part.name) {
 				targets = append(targets, part.run(t)...)
 			}
 		}
@@ -62,7 +63,9 @@ func main() {
 
 func peerTargets(t rig.T) (targets []target) {
 	for _, nodes := range sizes(t) {
-		c := comparison{nodes, measure(t, awsEC2, nodes), measure(t, awsASG, nodes)}
+		c := comparison{nodes: nodes}
+		c.ours = measure(t, awsEC2, nodes)
+		c.peer = measure(t, awsASG, nodes)
 		c.print()
 		targets = append(targets, c.targets()...)
 	}
@@ -75,13 +78,8 @@ func sizes(t rig.T) []int {
 	for item := range strings.SplitSeq(setting, ",") {
 		nodes, err := strconv.Atoi(strings.TrimSpace(item))
 		if err != nil || nodes < minNodes || nodes > maxNodes {
-			t.Fatalf(
-				"BENCH_NODES=%q: write numbers from %d to %d, such as %s",
-				setting,
-				minNodes,
-				maxNodes,
-				defaultSizes,
-			)
+			t.Fatalf("BENCH_NODES=%q: write numbers from %d to %d, such as %s",
+				setting, minNodes, maxNodes, defaultSizes)
 		}
 		sizes = append(sizes, nodes)
 	}

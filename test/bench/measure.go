@@ -26,7 +26,8 @@ const (
 	// restPeriod comes before and after a quiet Status. It outlasts the readings
 	// that the plugin shares between calls, and the upkeep that a call starts.
 	restPeriod = 3 * time.Second
-	pools      = 10
+	// pools is how many pools manyPools divides the nodes into.
+	pools = 10
 )
 
 // cost is what one step took.
@@ -70,7 +71,9 @@ func measure(t rig.T, who contender, nodes int) (r result) {
 			r.rounds = append(r.rounds, c.round(who, i == rounds-1))
 		}
 		c.WaitIdle()
-		r.removed, r.skew, r.stranded = nodes-len(c.EC2.Live()), c.skew(), c.Queued()
+		r.removed = nodes - len(c.EC2.Live())
+		r.skew = c.skew()
+		r.stranded = c.Queued()
 		if who.name == awsEC2.name {
 			t.Logf("%s: as %d pools", who.name, pools)
 			r.manyWarmUp, r.manyQuiet = c.manyPools()
@@ -85,17 +88,15 @@ func (c *cluster) start(who contender) *rig.Plugin {
 }
 
 func withDeadlines(policy map[string]string) map[string]string {
-	return rig.With(
-		policy,
-		shared.PluginConfigKeyGRPCTimeout,
-		statusDeadline.String(),
-		"node_drain_deadline",
-		drainDeadline.String(),
+	return rig.With(policy,
+		shared.PluginConfigKeyGRPCTimeout, statusDeadline.String(),
+		"node_drain_deadline", drainDeadline.String(),
 	)
 }
 
 func (c *cluster) round(who contender, forReal bool) (r round) {
-	p, policy := c.start(who), withDeadlines(who.policy(c))
+	p := c.start(who)
+	policy := withDeadlines(who.policy(c))
 	defer p.Kill()
 	notePeak := func() { r.conns = max(r.conns, c.proxy.Traffic().PeakConns) }
 
@@ -110,7 +111,8 @@ func (c *cluster) round(who contender, forReal bool) (r round) {
 }
 
 func (c *cluster) busyRound(who contender) (r round) {
-	p, policy := c.start(who), withDeadlines(who.policy(c))
+	p := c.start(who)
+	policy := withDeadlines(who.policy(c))
 	defer p.Kill()
 	c.meter(func() { c.warmUp(p, policy) })
 	r.scale = c.scaleIn(p, policy, false)
@@ -123,12 +125,16 @@ func (c *cluster) meter(calls func()) cost {
 	stop := c.stopwatch()
 	calls()
 	took := stop()
-	for seen := -1; seen != took.requests; {
+	for {
 		time.Sleep(restPeriod)
 		traffic := c.proxy.Traffic()
-		seen, took.requests, took.bytes = took.requests, len(traffic.Requests), traffic.Bytes
+		quiet := len(traffic.Requests) == took.requests
+		took.requests = len(traffic.Requests)
+		took.bytes = traffic.Bytes
+		if quiet {
+			return took
+		}
 	}
-	return took
 }
 
 func (c *cluster) stopwatch() (stop func() cost) {
@@ -136,8 +142,14 @@ func (c *cluster) stopwatch() (stop func() cost) {
 	c.EC2.ResetCalls()
 	began := time.Now()
 	return func() cost {
-		traffic, standIn := c.proxy.Traffic(), c.EC2.Busy()
-		return cost{traffic.At.Sub(began) - standIn, standIn, len(traffic.Requests), traffic.Bytes}
+		traffic := c.proxy.Traffic()
+		standIn := c.EC2.Busy()
+		return cost{
+			time:     traffic.At.Sub(began) - standIn,
+			standIn:  standIn,
+			requests: len(traffic.Requests),
+			bytes:    traffic.Bytes,
+		}
 	}
 }
 
@@ -150,14 +162,16 @@ func (c *cluster) warmUp(p *rig.Plugin, policy map[string]string) {
 }
 
 func (c *cluster) quietStatus(p *rig.Plugin, policy map[string]string) {
-	if status, err := p.Status(policy); err != nil || !status.Ready {
+	status, err := p.Status(policy)
+	if err != nil || !status.Ready {
 		c.t.Errorf("a Status on a quiet pool gave %+v, %v", status, err)
 	}
 }
 
 // scaleIn runs a scale-in to its end, and returns its cost up to the first request for a drain.
 func (c *cluster) scaleIn(p *rig.Plugin, policy map[string]string, forReal bool) cost {
-	reached, returned := make(chan cost, 1), make(chan error, 1)
+	reached := make(chan cost, 1)
+	returned := make(chan error, 1)
 	stop := c.stopwatch()
 	note := sync.OnceFunc(func() { reached <- stop() })
 	lift := c.proxy.Intercept("/drain", func(w http.ResponseWriter, r *http.Request, nomad http.Handler) {
@@ -171,7 +185,8 @@ func (c *cluster) scaleIn(p *rig.Plugin, policy map[string]string, forReal bool)
 	defer lift()
 	go func() { returned <- p.ScaleTo(c.size-removed, policy) }()
 	rig.WaitUpTo(c.t, slowLimit, "Scale to return", func() bool { return len(returned) > 0 })
-	if err := <-returned; len(reached) == 0 || (forReal && err != nil) {
+	err := <-returned
+	if len(reached) == 0 || (forReal && err != nil) {
 		c.t.Fatalf("Scale returned %v after %d requests for a drain", err, c.proxy.Traffic().Count("/drain"))
 	}
 	rig.WaitUpTo(c.t, slowLimit, "each node to be gone or back in service", func() bool {
@@ -190,19 +205,20 @@ func (c *cluster) manyPools() (warmUp, quiet cost) {
 	p := c.start(awsEC2)
 	defer p.Kill()
 	together := iter.Iterator[map[string]string]{MaxGoroutines: pools}
-	warmUp = c.meter(func() { together.ForEach(policies, func(policy *map[string]string) { c.warmUp(p, *policy) }) })
-	quiet = c.meter(
-		func() { together.ForEach(policies, func(policy *map[string]string) { c.quietStatus(p, *policy) }) },
-	)
+	meterAll := func(call func(*rig.Plugin, map[string]string)) cost {
+		return c.meter(func() {
+			together.ForEach(policies, func(policy *map[string]string) { call(p, *policy) })
+		})
+	}
+	warmUp = meterAll(c.warmUp)
+	quiet = meterAll(c.quietStatus)
 	return warmUp, quiet
 }
 
 // median returns the cost of a step in the round where that step took the middle time.
 func median(rounds []round, step func(round) cost) cost {
-	sorted := slices.SortedFunc(
-		slices.Values(rounds),
-		func(a, b round) int { return cmp.Compare(step(a).time, step(b).time) },
-	)
+	byTime := func(a, b round) int { return cmp.Compare(step(a).time, step(b).time) }
+	sorted := slices.SortedFunc(slices.Values(rounds), byTime)
 	return step(sorted[len(sorted)/2])
 }
 

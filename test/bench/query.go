@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/nomad-autoscaler/plugins/apm"
 	"github.com/hashicorp/nomad-autoscaler/sdk"
-
 	"github.com/hashicorp/nomad/api"
 
 	"aws-ec2/test/rig"
@@ -20,13 +19,14 @@ func queryTargets(t rig.T) []target {
 	return onClusters(t, []clusterCase{{1000, longQueue}, {minNodes, quietTick}})
 }
 
-// query calls Status and then the metric, as the agent does, and returns what the second cost.
-// The policy has more keys and values in turn.
+// query calls Status and then the metric, as the agent does, and returns the metric's answer and its cost.
+// The keys are more policy keys, each followed by its value.
 func (c *cluster) query(p *rig.Plugin, metric apm.APM, keys ...string) (needed int, took cost) {
 	c.warmUp(p, rig.With(c.defaultPolicy(), keys...))
 	stop := c.stopwatch()
 	series, err := metric.Query("needed_nodes/"+rig.PoolName, sdk.TimeRange{From: time.Now(), To: time.Now()})
-	if took = stop(); err != nil {
+	took = stop()
+	if err != nil {
 		c.t.Fatalf("query the metric: %v", err)
 	}
 	return int(series[0].Value), took
@@ -35,10 +35,8 @@ func (c *cluster) query(p *rig.Plugin, metric apm.APM, keys ...string) (needed i
 func longQueue(c *cluster) []target {
 	for i := range queuedJobs {
 		// None of these fits beside the services.
-		c.Submit(
-			rig.Batch(fmt.Sprint("queued-", i), allocsPerQueuedJob, 500+i, 4200+8*i).
-				Constrain(api.NewConstraint("${attr.kernel.name}", "=", "linux")),
-		)
+		job := rig.Batch(fmt.Sprint("queued-", i), allocsPerQueuedJob, 500+i, 4200+8*i)
+		c.Submit(job.Constrain(api.NewConstraint("${attr.kernel.name}", "=", "linux")))
 	}
 	c.settle()
 	p := c.start(awsEC2)
@@ -59,10 +57,8 @@ func longQueue(c *cluster) []target {
 // threeTypes are a list that an operator might keep by hand, and manyTypes match over 300.
 var (
 	threeTypes = []string{
-		"aws_instance_types",
-		"m5.large,m5.xlarge,c5.large",
-		"aws_allocation_strategy",
-		"lowest-price",
+		"aws_instance_types", "m5.large,m5.xlarge,c5.large",
+		"aws_allocation_strategy", "lowest-price",
 	}
 	manyTypes = []string{"aws_instance_types", "m*,c*,r*"}
 )
@@ -74,14 +70,8 @@ func (c *cluster) medianQuery(p *rig.Plugin, metric apm.APM, label string, keys 
 	for range rounds {
 		c.nudge()
 		needed, took := c.query(p, metric, keys...)
-		fmt.Printf(
-			"With %s, a query on %d nodes with %d allocations waiting answers %d: %v\n",
-			label,
-			c.size,
-			c.Queued(),
-			needed,
-			took,
-		)
+		fmt.Printf("With %s, a query on %d nodes with %d allocations waiting answers %d: %v\n",
+			label, c.size, c.Queued(), needed, took)
 		times = append(times, took.time)
 	}
 	slices.Sort(times)

@@ -83,17 +83,11 @@ func (c comparison) targets() []target {
 		return nil
 	}
 	at := func(what string) string { return fmt.Sprintf("%d nodes, %s", c.nodes, what) }
+	busyLead := timesLonger(c.peer.busy, c.ours.busy, scaleOf)
+	statusRatio := timesLonger(c.ours.rounds, c.peer.rounds, quietOf)
 	targets := []target{
-		atLeast(
-			at("times sooner than aws-asg to the first drain, busy"),
-			timesLonger(c.peer.busy, c.ours.busy, scaleOf),
-			sized.busyLead,
-		),
-		atMost(
-			at("times as long as aws-asg over a quiet Status"),
-			timesLonger(c.ours.rounds, c.peer.rounds, quietOf),
-			1,
-		),
+		atLeast(at("times sooner than aws-asg to the first drain, busy"), busyLead, sized.busyLead),
+		atMost(at("times as long as aws-asg over a quiet Status"), statusRatio, 1),
 		atMost(at("peak memory in MB"), float64(c.ours.memory())/megabyte, sized.memoryMB),
 	}
 	if c.nodes != 1000 {
@@ -102,27 +96,17 @@ func (c comparison) targets() []target {
 	requests := func(step func(round) cost) float64 {
 		return float64(worst(c.ours, func(r round) int { return step(r).requests }))
 	}
-	return append(
-		targets,
-		atLeast(
-			at("times sooner than aws-asg to the first drain, quiet"),
-			timesLonger(c.peer.rounds, c.ours.rounds, scaleOf),
-			8,
-		),
-		atMost(
-			at("times as long as aws-asg from start to Ready"),
-			timesLonger(c.ours.rounds, c.peer.rounds, warmUpOf),
-			5,
-		),
+	quietLead := timesLonger(c.peer.rounds, c.ours.rounds, scaleOf)
+	startRatio := timesLonger(c.ours.rounds, c.peer.rounds, warmUpOf)
+	manyPoolsRatio := float64(c.ours.manyWarmUp.requests) / requests(warmUpOf)
+	return append(targets,
+		atLeast(at("times sooner than aws-asg to the first drain, quiet"), quietLead, 8),
+		atMost(at("times as long as aws-asg from start to Ready"), startRatio, 5),
 		atMost(at("requests that a start leads to"), requests(warmUpOf), 150),
 		atMost(at("requests up to the first drain"), requests(scaleOf), 40),
 		atMost(at("requests of a quiet Status"), requests(quietOf), 3),
 		atMost(at("requests of ten pools' quiet Status"), float64(c.ours.manyQuiet.requests), 3),
-		atMost(
-			at("requests of ten pools' start over one pool's"),
-			float64(c.ours.manyWarmUp.requests)/requests(warmUpOf),
-			1.5,
-		),
+		atMost(at("requests of ten pools' start over one pool's"), manyPoolsRatio, 1.5),
 	)
 }
 

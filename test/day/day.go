@@ -11,7 +11,7 @@ const (
 	Spare        = "patterns, consolidate, spare_for"
 )
 
-// Bill is what one arm made of one day.
+// Bill is what one arm cost on one day, and how well it served the work.
 type Bill struct {
 	Arm  string
 	Seed uint64
@@ -45,16 +45,16 @@ type Gap struct {
 	// TypeChoice is what the types cost above the cheapest mix with the same capacity.
 	TypeChoice float64
 
-	// Mergeable and MuchCheaperSpot are no further parts. They are the most that two kinds of move could save:
-	// several nodes into one, and spot for other spot. Each counts only moves that save enough for the work that they
-	// disturb.
+	// Mergeable and MuchCheaperSpot are not part of that sum. Mergeable is the most that replacing several nodes with
+	// one could save. MuchCheaperSpot is the most that replacing spot with cheaper spot could save. Each counts only
+	// the moves that save enough for the work that they disturb.
 	Mergeable, MuchCheaperSpot float64
 }
 
 // Point is the pool at one instant.
 type Point struct {
 	Hour float64
-	// Demand is the CPU of the work that runs or waits, and Capacity that of the instances. Both are in GHz.
+	// Demand is the CPU of the work that runs or waits, in GHz. Capacity is the CPU of the instances.
 	Demand, Capacity float64
 	// Hourly is the pool's price by the hour.
 	Hourly float64

@@ -1,6 +1,9 @@
 // Command demo has the real autoscaler and the plugin grow, shrink and renew a
 // real Nomad cluster, on a stand-in for EC2. Run it with `make demo`.
 // It ends by drawing a picture of the run, to the file that DEMO_PICTURE names or to .tools/demo.svg.
+//
+// The demo uses the plugin as an operator does, through its binary and the files in examples/. Of the project, it
+// imports only test/rig, test/fakeec2 and the names of tags in cloud.
 package main
 
 import (
@@ -38,8 +41,9 @@ type demo struct {
 	t     rig.T
 	agent *rig.Agent
 	began time.Time
-	// wanted is how many allocations should run of the work that has that name.
-	name   string
+	// name is what the progress lines call the work.
+	name string
+	// wanted is how many of its allocations should run.
 	wanted int
 	// history is what the picture is drawn from.
 	history *history
@@ -133,7 +137,8 @@ func (d *demo) check() {
 	moved := d.Allocs(func(a *api.AllocationListStub) bool {
 		return strings.Contains(a.DesiredDescription, "migrated")
 	})
-	running, queued := len(d.Allocs(rig.Running)), d.Queued()
+	running := len(d.Allocs(rig.Running))
+	queued := d.Queued()
 	outcome := fmt.Sprintf("%d of %d allocations run. Drains moved %d; %d wait for a place, and %d were lost or failed",
 		running, d.wanted, len(moved), queued, len(harmed))
 	if running != d.wanted || queued > 0 || len(harmed) > 0 {
@@ -158,7 +163,8 @@ func (d *demo) submit(job *api.Job) {
 func (d *demo) command(args ...string) {
 	fmt.Printf("\n$ aws-ec2 %s\n", strings.Join(args, " "))
 	cmd := exec.Command(rig.PluginBin(d.t), args...)
-	cmd.Dir, cmd.Env = rig.Root(d.t), rig.Env(slices.Concat(d.EC2.Env(), d.Env())...)
+	cmd.Dir = rig.Root(d.t)
+	cmd.Env = rig.Env(slices.Concat(d.EC2.Env(), d.Env())...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := cmd.Run(); err != nil {
 		d.t.Fatalf("aws-ec2 %s: %v", args[0], err)

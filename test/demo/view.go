@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +60,8 @@ func (d *demo) look() view {
 	for _, node := range d.Nodes() {
 		switch {
 		case node.SchedulingEligibility != api.NodeSchedulingEligible:
-			phases[node.Name], v.untidy = leaving, true
+			phases[node.Name] = leaving
+			v.untidy = true
 		case node.Status == api.NodeStatusReady:
 			phases[node.Name] = ready
 		}
@@ -93,8 +93,8 @@ func (v view) zone(name string) string {
 // settledAt reports whether the job is whole, and each zone has just that many instances, all ready.
 func (v view) settledAt(perZone int) bool {
 	settled := strings.Repeat(string(ready), perZone)
-	return v.running == v.wanted && !v.untidy &&
-		!slices.ContainsFunc(v.zones, func(name string) bool { return v.zone(name) != settled })
+	zonesSettled := lo.EveryBy(v.zones, func(name string) bool { return v.zone(name) == settled })
+	return v.running == v.wanted && !v.untidy && zonesSettled
 }
 
 func (v view) pool() string {

@@ -1,4 +1,5 @@
 // Package loopback keeps a test that opens an AWS session in its own process from reaching AWS.
+// It also starts moto, an emulator of AWS, for such tests. It imports nothing of the project.
 package loopback
 
 import (
@@ -13,7 +14,8 @@ import (
 // service from the SDK, and sends whatever would leave loopback to a proxy that refuses it.
 func Run(m *testing.M) {
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "AWS_") {
 			_ = os.Unsetenv(name)
 		}
 	}

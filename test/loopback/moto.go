@@ -27,8 +27,11 @@ func StartMoto(t *testing.T) string {
 	require.NoError(t, moto.Start())
 	t.Cleanup(func() { _ = moto.Wait() }) // The test's context has killed it.
 
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if url := motoAddress.FindString(lines.Text()); url != "" {
+	lines := bufio.NewScanner(log)
+	for lines.Scan() {
+		url := motoAddress.FindString(lines.Text())
+		if url != "" {
+			// Moto would block once the pipe was full.
 			go func() { _, _ = io.Copy(io.Discard, log) }()
 			return url
 		}

@@ -1,4 +1,5 @@
 // Command onaws tests the plugin's assumptions on a real AWS account. It is run by "make test-aws".
+// The tests themselves belong in test/assumptions. Of the project, it imports only that package and cloud/awsapi.
 package main
 
 import (
