@@ -152,7 +152,7 @@ func replay(t rig.T, checks string, keys ...string) (b burst) {
 			b.peak = max(b.peak, len(live))
 			b.nodeMinutes += float64(len(live)) * span.Minutes()
 			rate := lo.SumBy(live, func(i fakeec2.Instance) float64 { return fakeec2.PriceOf(i.Type) })
-			b.cost = b.cost + rate*span.Hours()
+			b.cost += rate * span.Hours()
 			b.peakRate = max(b.peakRate, rate)
 			return len(live)
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // setForCost has the verbs about prices.
-func (s *Scene) setForCost(verb string, args []string, opts options) {
+func (s *Scene) setForCost(verb string, opts options) {
 	snap := &s.Snapshot
 	switch verb {
 	case "prices": // prices TYPE=ON-DEMAND[/SPOT]...

@@ -99,6 +99,6 @@ func (s *Scene) takeAlloc(node, text string) *nomad.Alloc {
 	s.addAlloc(node, strings.Split(text, ":"))
 	a := work.Allocs[len(work.Allocs)-1]
 	work.Allocs = work.Allocs[:len(work.Allocs)-1]
-	a.ID = a.ID + "-taken"
+	a.ID += "-taken"
 	return a
 }

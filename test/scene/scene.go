@@ -121,7 +121,7 @@ func (s *Scene) set(verb string, args []string) {
 	case "group", "activity", "unanswered":
 		s.setForGroup(verb, args, opts)
 	case "prices", "looked":
-		s.setForCost(verb, args, opts)
+		s.setForCost(verb, opts)
 	case "catalog", "region", "published", "preempts":
 		s.setForTypes(verb, args, opts)
 	case "orders", "release", "retiring":
