@@ -113,17 +113,17 @@ func (t idleTrial) idleLongEnough(i roster.Idle) bool {
 // unneeded returns the instances that have been idle for node_idle_time, and that a scale-in of them alone
 // would remove.
 func (t idleTrial) unneeded(idle map[string]roster.Idle) []string {
-	ripe := lo.PickBy(idle, func(_ string, i roster.Idle) bool { return t.idleLongEnough(i) })
-	if len(ripe) == 0 {
+	longIdle := lo.PickBy(idle, func(_ string, i roster.Idle) bool { return t.idleLongEnough(i) })
+	if len(longIdle) == 0 {
 		return nil
 	}
 	l := t.newLedger()
-	count := t.pool.Tally.Total() - len(ripe)
+	count := t.pool.Tally.Total() - len(longIdle)
 	if holdOnScaleIn(l, count).Set() {
 		return nil
 	}
 	holders := lo.Filter(candidates(l), func(m *roster.Member, _ int) bool {
-		return lo.HasKey(ripe, m.Slot.Current.ID())
+		return lo.HasKey(longIdle, m.Slot.Current.ID())
 	})
 	newShrink(l, count).takeFrom(holders)
 	return removed(l, holders)

@@ -87,13 +87,13 @@ func (l *ledger) reserve(m *roster.Member, successor *fit.Shape) {
 
 // misfit says why a successor of that shape would leave some of m's work without a place.
 func (l *ledger) misfit(m *roster.Member, successor *fit.Shape) reason.Note {
+	room := reservedRoom(l)
 	if l.step(m).Due.Reason == reason.Consolidate {
 		// A swap saves nothing if the work has to crowd onto other nodes.
-		if obstacle := reservedRoom(l).Unsuited(m.Node.ID, successor); obstacle != nil {
+		if obstacle := room.Unsuited(m.Node.ID, successor); obstacle != nil {
 			return demand.NoteOfObstacle(obstacle)
 		}
 	}
-	room := reservedRoom(l)
 	terms := replacementTerms(l, m)
 	if guardsSpareRoom(l, m) {
 		return demand.NoteOfObstacle(room.SpareLost(demand.SparesOf(l.pool), m.Node.ID, successor, terms))

@@ -112,8 +112,8 @@ func workOfSomeNodes(pool *roster.Roster, p *Plan) roster.Needs {
 	if pool.Asked.WorkOn {
 		return roster.Needs{}
 	}
-	doomedWaits := slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.TakenByAWS && s.State != roster.Leaving })
-	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || p.growing() || doomedWaits}
+	noticeWaits := slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.TakenByAWS && s.State != roster.Leaving })
+	return roster.Needs{WorkOn: p.Wants.WorkOn, Hurried: len(p.Launches) > 0 || p.growing() || noticeWaits}
 }
 
 // lookups asks EC2 about two kinds of instance by ID: those outside the pool whose cordon may be the plugin's, and

@@ -195,7 +195,7 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	switch {
 	case s.target > 0 && serving > 0 && serving == s.serving:
 		return reason.LastNode.Note("it is the last node of the pool that takes work")
-	case s.keepsLive && serving > 0 && l.tally.Total()-deadWeight(l) <= s.target:
+	case s.keepsLive && serving > 0 && l.tally.Total()-unreplacedDead(l) <= s.target:
 		return reason.Floor.Note("the count holds dead instances that nothing replaces, and %d live ones are to stay",
 			s.target)
 	case !l.pool.HasZone(zone):
@@ -226,8 +226,8 @@ func (s *shrink) take(m *roster.Member) reason.Note {
 	return blocker
 }
 
-// deadWeight counts the members that stay, have long been without a ready node, and that nothing will replace.
-func deadWeight(l *ledger) int {
+// unreplacedDead counts the members that stay, have long been without a ready node, and that nothing will replace.
+func unreplacedDead(l *ledger) int {
 	if l.pool.Backend.LaunchesSuccessors && l.pool.Spec.JoinTimeout > 0 {
 		return 0
 	}

@@ -13,8 +13,8 @@ import (
 	"aws-ec2/plugin/plan/roster"
 )
 
-// readPatience is how long a target group may fail to answer before members are registered in it unseen.
-const readPatience = time.Minute
+// unreadableWait is how long a target group may fail to answer before members are registered in it unseen.
+const unreadableWait = time.Minute
 
 // followTargetGroups gives each step the writes to target groups, and to the removal tag, that go with it.
 func followTargetGroups(l *ledger) {
@@ -95,7 +95,7 @@ func mayBeMissing(pool *roster.Roster, t roster.Target) bool {
 	if t.State != cloud.TargetUnknown {
 		return !t.Registered()
 	}
-	return t.Last.Failures > 0 || !t.Last.Register && !pool.Within(t.Group.FaultSince, readPatience)
+	return t.Last.Failures > 0 || !t.Last.Register && !pool.Within(t.Group.FaultSince, unreadableWait)
 }
 
 // deregisterGone takes the pool's ended instances out of the target groups that still list them.

@@ -99,7 +99,7 @@ func (r Removal) SuccessorBlocker() reason.Note {
 // abortReason says why a removal that is under way should be undone. A removal that began for a notice can be undone
 // too, once EC2 has called the notice off.
 func abortReason(r Removal) reason.Note {
-	if r.TakenByAWS || noticeMayBeUnseen(r) {
+	if mayBeTaken(r) {
 		return reason.Note{}
 	}
 	return firstBlocker(r, func(b blocker) bool { return b.undoes && (b.evenIfDown || r.NodeIs(nomad.NodeReady)) })

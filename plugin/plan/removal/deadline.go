@@ -59,18 +59,19 @@ func sparedBatch(r Removal) *nomad.Alloc {
 // dropDeadline takes the deadline off a running drain whose instance nothing is taking. An earlier
 // release gave every drain one, and EC2 can call a notice off. It needs no reading of the work.
 func dropDeadline(r Removal) Step {
-	mayBeTaken := r.TakenByAWS || noticeMayBeUnseen(r)
 	ahead := r.Pool.Now.Before(r.terms.Deadline)
-	if !r.Node.Draining() || !ahead || mayBeTaken || operatorsDeadline(r) {
+	if !r.Node.Draining() || !ahead || mayBeTaken(r) || operatorsDeadline(r) {
 		return Step{}
 	}
 	why := reason.Draining.Note("its drain loses its deadline in Nomad, so that only a running plugin forces it")
 	return r.drain(Redrain, why, 0)
 }
 
-// noticeMayBeUnseen reports whether a drain began for a notice that this process may have yet to read.
-func noticeMayBeUnseen(r Removal) bool {
-	return r.cause.Forced && (r.Pool.NoticesUnread || r.Pool.Within(r.terms.Started, noticeLag))
+// mayBeTaken reports whether AWS is taking the instance, or its drain began for a notice that this process may
+// have yet to read.
+func mayBeTaken(r Removal) bool {
+	noticeMayBeUnread := r.Pool.NoticesUnread || r.Pool.Within(r.terms.Started, noticeLag)
+	return r.TakenByAWS || r.cause.Forced && noticeMayBeUnread
 }
 
 // adjustDeadline sends a running drain again if it has to be forced, or its instance is about to be taken.

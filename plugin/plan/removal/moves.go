@@ -148,11 +148,11 @@ func movesStalled(r Removal) reason.Note {
 		}
 		s := r.Pool.Service(a)
 		last := lo.Latest(r.terms.Started, r.local(s.LastMove))
-		slowButSure := func(moved *nomad.Alloc) bool {
+		stillMoving := func(moved *nomad.Alloc) bool {
 			stopping := !moved.Finished() && r.Pool.Within(r.local(moved.Modified), moved.StopTime+stopGrace)
 			return stopping || fetchesDisk(r, moved) && r.Pool.Within(r.local(moved.Modified), diskWait)
 		}
-		if !r.Pool.Within(last, stallTime(r, s)) && !slices.ContainsFunc(s.Moves, slowButSure) {
+		if !r.Pool.Within(last, stallTime(r, s)) && !slices.ContainsFunc(s.Moves, stillMoving) {
 			return reason.Stalled.Note("%s waits for its turn, and no allocation of its group has moved since %s; "+
 				"see nomad job status, or raise node_drain_deadline if it starts slowly",
 				a.Name, words.Clock(last))

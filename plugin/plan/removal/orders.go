@@ -17,7 +17,7 @@ func paused(r Removal) reason.Note {
 
 // undoneByPause is asked before any work is read, so that a pause also ends a removal whose work cannot be read.
 func undoneByPause(r Removal) reason.Note {
-	if r.TakenByAWS || noticeMayBeUnseen(r) {
+	if mayBeTaken(r) {
 		return reason.Note{}
 	}
 	return paused(r)

@@ -64,13 +64,13 @@ func targetGroupUnhealthy(r Removal) reason.Note {
 		if own.Registered() || len(own.Group.Healthy) > 0 || !r.WasHealthyIn(own.Group) {
 			continue
 		}
-		staysSick := func(listed cloud.Target) bool {
+		staysUnhealthy := func(listed cloud.Target) bool {
 			leaves := slices.ContainsFunc(r.Pool.Members, func(m *roster.Member) bool {
 				return m.ID() == listed.Instance && m.State == roster.Leaving
 			})
 			return !leaves && r.Pool.TargetOf(own.Group, listed.Instance).Unhealthy()
 		}
-		if slices.ContainsFunc(own.Group.Targets, staysSick) {
+		if slices.ContainsFunc(own.Group.Targets, staysUnhealthy) {
 			return reason.TargetUnhealthy.Note("%s has no healthy target without it", own.Group.Name())
 		}
 	}

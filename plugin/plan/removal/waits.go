@@ -145,10 +145,16 @@ func fetchesDisk(r Removal, a *nomad.Alloc) bool {
 	return next != nil && next.Wanted() && next.Status == nomad.AllocPending && group != nil && group.MigratesDisk
 }
 
+// canWaitForMoves reports whether the node is up, and goes by the plugin's choice.
+// Only then is it kept for the sake of services that have left it.
+func canWaitForMoves(r Removal) bool {
+	return !r.TakenByAWS && !r.cause.Forced && r.NodeIs(nomad.NodeReady)
+}
+
 // movePending keeps the node until each service that it gave up runs elsewhere: in its
 // replacement, or else in as many allocations as its group should have.
 func movePending(r Removal) (waits []wait) {
-	if r.TakenByAWS || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
+	if !canWaitForMoves(r) {
 		return nil
 	}
 	for _, a := range r.Allocs {
@@ -170,7 +176,7 @@ func movePending(r Removal) (waits []wait) {
 // kept only while more allocations of such a service wait to move. Those moves are judged by the last one, which only
 // this node's allocations show.
 func healthPending(r Removal) (waits []wait) {
-	if r.TakenByAWS || r.cause.Forced || !r.NodeIs(nomad.NodeReady) {
+	if !canWaitForMoves(r) {
 		return nil
 	}
 	for _, a := range r.Allocs {

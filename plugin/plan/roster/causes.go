@@ -51,7 +51,7 @@ const (
 
 // causes are in order of urgency: a member is due for the first that applies.
 var causes = []Cause{
-	{Reason: reason.GroupTerminating, Forced: true, Batch: BatchIsLost, due: expelled},
+	{Reason: reason.GroupTerminating, Forced: true, Batch: BatchIsLost, due: groupTerminating},
 	{
 		Reason: reason.Interrupted, due: interrupted,
 		NeedsSuccessor: true, Forced: true, AtOnce: true, Batch: BatchIsLost,

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// zonePatience is how long the pool waits for a failed zone to return.
-	zonePatience = time.Hour
-	// together is how close in time the nodes of a failed zone go down. It is also how long the zone still counts
+	// failedZoneWait is how long the pool waits for a failed zone to return.
+	failedZoneWait = time.Hour
+	// failureWindow is how close in time the nodes of a failed zone go down. It is also how long the zone still counts
 	// as failed after one of those nodes has come back, so that the others can follow.
-	together = 3 * time.Minute
+	failureWindow = 3 * time.Minute
 	// Nomad gives each client a different heartbeat deadline, and a longer one in a large cluster. So when all
 	// clients are cut off, one zone may go down sooner than the rest, by up to this stagger.
 	leastStagger   = 20 * time.Second
@@ -161,7 +161,7 @@ func (j zoneJudge) shift(zone string) ZoneFailure {
 // endOfShiftWait returns when the pool stops waiting for a zonal shift to end.
 func (j zoneJudge) endOfShiftWait(zone string) time.Time {
 	firstSeen := cmp.Or(j.Suspected[zone], j.Now)
-	return j.earliestStandIn(j.joined[zone], firstSeen).Add(zonePatience)
+	return j.earliestStandIn(j.joined[zone], firstSeen).Add(failedZoneWait)
 }
 
 // cutOff looks for most of a zone's nodes going down together, while another zone's stayed up.
@@ -170,10 +170,10 @@ func (j zoneJudge) cutOff(zone string) ZoneFailure {
 	if len(lost) < 2 {
 		return ZoneFailure{}
 	}
-	had := len(launchedBy(j.joined[zone], onset.Add(together)))
+	had := len(launchedBy(j.joined[zone], onset.Add(failureWindow)))
 	stillDown := lo.CountBy(lost, func(m *Member) bool { return !m.NodeIs(nomad.NodeReady) })
 	returning := slices.ContainsFunc(lost, func(m *Member) bool {
-		return m.NodeIs(nomad.NodeReady) && j.Within(m.Node.StatusSince, together)
+		return m.NodeIs(nomad.NodeReady) && j.Within(m.Node.StatusSince, failureWindow)
 	})
 	mostWereLost := 2*len(lost) > had
 	mostAreDown := 2*stillDown > had
@@ -184,7 +184,7 @@ func (j zoneJudge) cutOff(zone string) ZoneFailure {
 
 	// A stand-in shows that an earlier plan confirmed the failure.
 	hasStandIn := slices.ContainsFunc(lost, func(m *Member) bool { return standsIn(j.successorOf[m.ID()]) })
-	until := j.earliestStandIn(lost, onset).Add(zonePatience)
+	until := j.earliestStandIn(lost, onset).Add(failedZoneWait)
 	if !j.Now.Before(until) || !hasStandIn && !j.anotherStayedUp(zone, onset) {
 		return ZoneFailure{}
 	}
@@ -216,7 +216,7 @@ func (j zoneJudge) lostTogether(members []*Member) (lost []*Member, onset time.T
 	onset = median
 	for _, m := range members {
 		at := j.wentDown(m)
-		if !at.IsZero() && at.Sub(median).Abs() <= together {
+		if !at.IsZero() && at.Sub(median).Abs() <= failureWindow {
 			lost = append(lost, m)
 			onset = lo.Earliest(onset, at)
 		}
@@ -249,7 +249,7 @@ func (j zoneJudge) anotherStayedUp(failed string, onset time.Time) bool {
 			return m.NodeIs(nomad.NodeReady) && m.Node.Unread != ""
 		})
 		stayedUp := lo.CountBy(witnesses, func(m *Member) bool {
-			return m.NodeIs(nomad.NodeReady) && m.Node.LastMissed.Before(onset.Add(-together))
+			return m.NodeIs(nomad.NodeReady) && m.Node.LastMissed.Before(onset.Add(-failureWindow))
 		})
 		if zone != failed && 2*stayedUp > len(witnesses) {
 			return true

@@ -46,7 +46,7 @@ func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 	switch {
 	case s.Current.AwaitsHook():
 		return nil
-	case s.Successor != nil && fate(s.Successor) == Stays && (!s.sidelined() || fate(s.Current) == Leaves):
+	case s.Successor != nil && fate(s.Successor) == Stays && (!s.countsInOldZone() || fate(s.Current) == Leaves):
 		return s.Successor
 	case fate(s.Current) != Leaves:
 		return s.Current
@@ -54,8 +54,8 @@ func (s *Slot) Holder(fate func(*Member) Fate) *Member {
 	return nil
 }
 
-// sidelined reports whether the slot goes on counting in the old instance's zone, although it has a successor.
-func (s *Slot) sidelined() bool {
+// countsInOldZone reports whether the slot goes on counting in the old instance's zone, although it has a successor.
+func (s *Slot) countsInOldZone() bool {
 	return s.Successor.CutOff || s.ZoneIsBack() || s.awaitsUndoing()
 }
 

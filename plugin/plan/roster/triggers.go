@@ -47,7 +47,7 @@ func leftToOperator(m *Member) bool {
 	return !m.AwaitsHook() || m.Node.Draining()
 }
 
-func expelled(_ *Roster, m *Member) string {
+func groupTerminating(_ *Roster, m *Member) string {
 	if !m.AwaitsHook() {
 		return ""
 	}
