@@ -93,7 +93,15 @@ func TestSettingTagsLeavesTheOriginalAlone(t *testing.T) {
 func TestTheRemovalTagKeepsItsFormat(t *testing.T) {
 	const stored = "attempt=2&cordoned=true&ended=1893499260&index=77&reason=surplus&started=1893499200&undone=no-room"
 	began := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	removal := cloud.Removal{Reason: "surplus", Started: began, Index: 77, Cordoned: true, Attempt: 2, Undone: "no-room", Ended: began.Add(time.Minute)}
+	removal := cloud.Removal{
+		Reason:   "surplus",
+		Started:  began,
+		Index:    77,
+		Cordoned: true,
+		Attempt:  2,
+		Undone:   "no-room",
+		Ended:    began.Add(time.Minute),
+	}
 
 	assert.Equal(t, stored, removal.Tag().Value)
 	assert.Equal(t, removal, cloud.Tags{removal.Tag()}.Removal())

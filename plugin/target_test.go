@@ -11,7 +11,11 @@ import (
 	"aws-ec2/test/loopback"
 )
 
-var policy = map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-0123abcd"}
+var policy = map[string]string{
+	"aws_pool_name":       "web",
+	"aws_launch_template": "client",
+	"aws_subnet_ids":      "subnet-0123abcd",
+}
 
 func TestAPanicEndsNoCall(t *testing.T) {
 	target := New(hclog.NewNullLogger())
@@ -32,7 +36,9 @@ func TestACallBeforeAnyConfigIsRefused(t *testing.T) {
 }
 
 func TestAPolicysValueCannotStopTheAgentsOtherPolicies(t *testing.T) {
-	_, err := New(hclog.NewNullLogger()).Status(map[string]string{"node_purge": "EOF", "min_count": "connection refused"})
+	// The agent stops every policy when an error from Status holds one of these values.
+	config := map[string]string{"node_purge": "EOF", "min_count": "connection refused"}
+	_, err := New(hclog.NewNullLogger()).Status(config)
 	require.ErrorContains(t, err, "node_purge")
 	require.NotContains(t, err.Error(), "EOF")
 	require.NotContains(t, err.Error(), "connection refused")

@@ -12,8 +12,10 @@ func TestAnInstanceIsItsNewestNode(t *testing.T) {
 	on := func(instance string, index uint64) *nomad.Node {
 		return &nomad.Node{CreateIndex: index, Attributes: map[string]string{nomad.AttrInstanceID: instance}}
 	}
-	newest, onPremises := on("i-1", 9), &nomad.Node{ID: "rack-7"}
-	require.Equal(t, map[string]*nomad.Node{"i-1": newest}, NodesByInstance([]*nomad.Node{on("i-1", 3), newest, onPremises, on("i-1", 5)}, nil))
+	newest := on("i-1", 9)
+	onPremises := &nomad.Node{ID: "rack-7"}
+	nodes := []*nomad.Node{on("i-1", 3), newest, onPremises, on("i-1", 5)}
+	require.Equal(t, map[string]*nomad.Node{"i-1": newest}, NodesByInstance(nodes, nil))
 }
 
 func TestEachSelectorOrdersByItsOwnMeasure(t *testing.T) {
@@ -37,7 +39,10 @@ func TestOnlyTheEmptySelectorsObjectToWork(t *testing.T) {
 func TestFinishedWorkIsNoLoad(t *testing.T) {
 	node := &nomad.Node{Capacity: nomad.Capacity{Allocatable: nomad.Resources{CPU: 1000, MemoryMB: 1000}}}
 	uses := nomad.Resources{CPU: 250, MemoryMB: 500}
-	allocs := []*nomad.Alloc{{Uses: uses, Status: nomad.AllocRunning, Stopping: true}, {Uses: uses, Status: nomad.AllocFailed}}
+	allocs := []*nomad.Alloc{
+		{Uses: uses, Status: nomad.AllocRunning, Stopping: true},
+		{Uses: uses, Status: nomad.AllocFailed},
+	}
 	require.Equal(t, Load{CPU: 0.25, Memory: 0.5}, LoadOf(node, allocs))
 }
 

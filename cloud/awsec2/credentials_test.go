@@ -26,12 +26,13 @@ const (
 // giveInstanceRole points the SDK at a metadata service on loopback.
 func giveInstanceRole(t *testing.T) {
 	const roles = "/latest/meta-data/iam/security-credentials/"
+	expiry := time.Now().Add(time.Hour).Format(time.RFC3339)
+	const keys = `{"Code":"Success","AccessKeyId":%q,"SecretAccessKey":"s","Token":"t","Expiration":%q}`
 	replies := map[string]string{
 		"/latest/api/token":                          "token",
 		"/latest/dynamic/instance-identity/document": `{"region":"ap-south-1"}`,
-		roles: "host",
-		roles + "host": fmt.Sprintf(`{"Code":"Success","AccessKeyId":%q,"SecretAccessKey":"s","Token":"t","Expiration":%q}`,
-			hostKey, time.Now().Add(time.Hour).Format(time.RFC3339)),
+		roles:          "host",
+		roles + "host": fmt.Sprintf(keys, hostKey, expiry),
 	}
 	metadata := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "300")
@@ -85,7 +86,10 @@ func TestARoleIsAssumedOnceWithTheOtherCredentials(t *testing.T) {
 		signed = append(signed, call.Action+" "+call.AccessKey)
 	}
 	assert.Equal(t, []string{
-		"AssumeRoleWithWebIdentity ", "AssumeRole ASIA-web-identity", "DescribeInstances ASIA-scaler", "DescribeInstances ASIA-scaler",
+		"AssumeRoleWithWebIdentity ",
+		"AssumeRole ASIA-web-identity",
+		"DescribeInstances ASIA-scaler",
+		"DescribeInstances ASIA-scaler",
 	}, signed)
 }
 

@@ -14,7 +14,8 @@ import (
 func TestATemplateNeedsTheMetadataService(t *testing.T) {
 	with := func(state types.LaunchTemplateInstanceMetadataEndpointState) []cloud.LaunchFault {
 		return flaws(&types.ResponseLaunchTemplateData{
-			ImageId: aws.String("ami-1"), MetadataOptions: &types.LaunchTemplateInstanceMetadataOptions{HttpEndpoint: state},
+			ImageId:         aws.String("ami-1"),
+			MetadataOptions: &types.LaunchTemplateInstanceMetadataOptions{HttpEndpoint: state},
 		})
 	}
 	assert.Empty(t, with(""))

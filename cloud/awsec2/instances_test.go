@@ -88,7 +88,10 @@ func TestAReplyThatLacksAFieldIsNeverASmallerPool(t *testing.T) {
 		return client.Instances(t.Context(), pool)
 	}
 
-	for _, name := range []string{"placement", "availabilityZone", "instanceState", "launchTime", "subnetId", "instanceType", "ebs", "volumeId"} {
+	optional := []string{
+		"placement", "availabilityZone", "instanceState", "launchTime", "subnetId", "instanceType", "ebs", "volumeId",
+	}
+	for _, name := range optional {
 		instances, err := without(name)
 		require.NoError(t, err, name)
 		assert.Equal(t, []string{id}, idsOf(instances), name)
@@ -123,10 +126,13 @@ func TestOnlyAFailedLaunchIsADeath(t *testing.T) {
 
 func TestADeathsCauseMayBeOnlyInTheMessage(t *testing.T) {
 	ec2, client := setUp(t)
-	addMember(ec2, fakeec2.Instance{State: fakeec2.Terminated, Reason: fakeec2.Reason{Code: "Client.VolumeLimitExceeded", Message: "full"}})
-	ec2.Inject(fakeec2.Fault{Rewrite: strings.NewReplacer("<code>Client.VolumeLimitExceeded", "<code>Server.InternalError").Replace})
+	reason := fakeec2.Reason{Code: "Client.VolumeLimitExceeded", Message: "full"}
+	addMember(ec2, fakeec2.Instance{State: fakeec2.Terminated, Reason: reason})
+	hideCode := strings.NewReplacer("<code>Client.VolumeLimitExceeded", "<code>Server.InternalError")
+	ec2.Inject(fakeec2.Fault{Rewrite: hideCode.Replace})
 
-	assert.Equal(t, &cloud.Error{Class: cloud.Configuration, Code: "Client.VolumeLimitExceeded", Message: "full"}, members(t, client)[0].Death)
+	want := &cloud.Error{Class: cloud.Configuration, Code: "Client.VolumeLimitExceeded", Message: "full"}
+	assert.Equal(t, want, members(t, client)[0].Death)
 }
 
 func TestACallEndsWithItsContext(t *testing.T) {

@@ -68,7 +68,8 @@ func TestSpotIsChosenByPriceAndCapacity(t *testing.T) {
 	launch(t, client, l)
 
 	assert.Equal(t, fakeec2.Spot, ec2.Live()[0].Market)
-	assert.Equal(t, "price-capacity-optimized", ec2.Calls("CreateFleet")[0].Params.Get("SpotOptions.AllocationStrategy"))
+	request := ec2.Calls("CreateFleet")[0]
+	assert.Equal(t, "price-capacity-optimized", request.Params.Get("SpotOptions.AllocationStrategy"))
 }
 
 func TestTypesThatEC2DidNotTryAreNotRefused(t *testing.T) {
@@ -111,15 +112,20 @@ func TestOneUnsuitableTypeDoesNotCondemnTheOthers(t *testing.T) {
 func TestACodeHasOneClassInsideAndOutsideTheReply(t *testing.T) {
 	ec2, client := setUpWithoutRetries(t)
 	for class, codes := range map[cloud.Class][]string{
-		cloud.Capacity:      {"InsufficientInstanceCapacity", "InsufficientVolumeCapacity", "SpotMaxPriceTooLow", "UnfulfillableCapacity"},
-		cloud.Unsupported:   {"Unsupported", "InvalidFleetConfiguration"},
-		cloud.SubnetFull:    {"InsufficientFreeAddressesInSubnet"},
-		cloud.Quota:         {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"},
-		cloud.Throttle:      {"RequestLimitExceeded"},
-		cloud.Unknown:       {"InternalError", "Unavailable"},
-		cloud.Access:        {"UnauthorizedOperation", "AuthFailure", "PendingVerification"},
-		cloud.MarketAccess:  {"AuthFailure.ServiceLinkedRoleCreationNotPermitted"},
-		cloud.Configuration: {"InvalidAMIID.NotFound", "InvalidSubnetId.NotFound", "TagPolicyViolation", "NeverSeenBefore"},
+		cloud.Capacity: {
+			"InsufficientInstanceCapacity", "InsufficientVolumeCapacity", "SpotMaxPriceTooLow",
+			"UnfulfillableCapacity",
+		},
+		cloud.Unsupported:  {"Unsupported", "InvalidFleetConfiguration"},
+		cloud.SubnetFull:   {"InsufficientFreeAddressesInSubnet"},
+		cloud.Quota:        {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"},
+		cloud.Throttle:     {"RequestLimitExceeded"},
+		cloud.Unknown:      {"InternalError", "Unavailable"},
+		cloud.Access:       {"UnauthorizedOperation", "AuthFailure", "PendingVerification"},
+		cloud.MarketAccess: {"AuthFailure.ServiceLinkedRoleCreationNotPermitted"},
+		cloud.Configuration: {
+			"InvalidAMIID.NotFound", "InvalidSubnetId.NotFound", "TagPolicyViolation", "NeverSeenBefore",
+		},
 	} {
 		for _, code := range codes {
 			ec2.Inject(fakeec2.Fault{Times: 1, Code: code})
@@ -190,7 +196,8 @@ func TestANewInstanceCannotBeListedOrTaggedUntilReadsCatchUp(t *testing.T) {
 	ec2, client := setUp(t)
 	ec2.SetReadLag(time.Hour)
 	launch(t, client, launchOf(ec2, 1, ""))
-	ids, name := []string{ec2.Live()[0].ID}, cloud.Tags{{Key: cloud.TagName, Value: "workers-0"}}
+	ids := []string{ec2.Live()[0].ID}
+	name := cloud.Tags{{Key: cloud.TagName, Value: "workers-0"}}
 
 	assert.Empty(t, members(t, client))
 	requireClass(t, cloud.NotFound, client.Tag(t.Context(), ids, name))
@@ -204,7 +211,8 @@ func TestANewInstanceCannotBeListedOrTaggedUntilReadsCatchUp(t *testing.T) {
 
 func TestATokenReplaysARefusalAndOutlivesItsInstances(t *testing.T) {
 	ec2, client := setUp(t)
-	refused, granted := launchOf(ec2, 1, ""), launchOf(ec2, 1, "")
+	refused := launchOf(ec2, 1, "")
+	granted := launchOf(ec2, 1, "")
 	refused.ID, granted.ID = "refused", "granted"
 	lift := ec2.SetCapacity(fakeec2.Where{}, 0)
 	first, err := client.Launch(t.Context(), refused)

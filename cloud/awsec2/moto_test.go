@@ -23,11 +23,11 @@ import (
 	"aws-ec2/test/loopback"
 )
 
-// furnish makes a launch template named "client", and a subnet in zone b.
-func furnish(t *testing.T, url string) (subnetID string) {
-	admin := ec2.New(ec2.Options{
-		Region: "us-east-1", BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("key", "secret", ""),
-	})
+var motoKeys = credentials.NewStaticCredentialsProvider("key", "secret", "")
+
+// createTemplateAndSubnet makes a launch template named "client", and a subnet in zone b.
+func createTemplateAndSubnet(t *testing.T, url string) (subnetID string) {
+	admin := ec2.New(ec2.Options{Region: "us-east-1", BaseEndpoint: &url, Credentials: motoKeys})
 	vpc, err := admin.CreateVpc(t.Context(), &ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/16")})
 	require.NoError(t, err)
 	subnet, err := admin.CreateSubnet(t.Context(), &ec2.CreateSubnetInput{
@@ -36,7 +36,10 @@ func furnish(t *testing.T, url string) (subnetID string) {
 	require.NoError(t, err)
 	_, err = admin.CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: aws.String("client"),
-		LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: aws.String("ami-12345678"), InstanceType: types.InstanceTypeT3Small},
+		LaunchTemplateData: &types.RequestLaunchTemplateData{
+			ImageId:      aws.String("ami-12345678"),
+			InstanceType: types.InstanceTypeT3Small,
+		},
 	})
 	require.NoError(t, err)
 	return *subnet.Subnet.SubnetId
@@ -46,7 +49,7 @@ func furnish(t *testing.T, url string) (subnetID string) {
 // not share a mistake about the wire format.
 func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	url := loopback.StartMoto(t)
-	subnetID := furnish(t, url)
+	subnetID := createTemplateAndSubnet(t, url)
 	t.Setenv("AWS_REGION", "us-east-1")
 	t.Setenv("AWS_ENDPOINT_URL", url)
 	ctx, client := t.Context(), connect(t, someKeys)
@@ -54,8 +57,12 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	template, err := client.Template(ctx, "client", "$Default")
 	require.NoError(t, err)
 	assert.Equal(t, cloud.Template{
-		Source: cloud.Source{Template: template.Template, Version: 1}, Name: "client", DefaultVersion: 1, LatestVersion: 1, Type: "t3.small",
-		BootImage: cloud.Image{ID: "ami-12345678"},
+		Source:         cloud.Source{Template: template.Template, Version: 1},
+		Name:           "client",
+		DefaultVersion: 1,
+		LatestVersion:  1,
+		Type:           "t3.small",
+		BootImage:      cloud.Image{ID: "ami-12345678"},
 	}, template)
 	_, err = client.Template(ctx, "absent", "1")
 	requireClass(t, cloud.Configuration, err)
@@ -112,7 +119,7 @@ func TestAPoolLivesAndEndsOnMoto(t *testing.T) {
 	}
 }
 
-// The load balancers' client is checked here too, so that one moto serves both.
+// targetsComeAndGo tests the client of the load balancers. It is here so that one moto serves both clients.
 func targetsComeAndGo(t *testing.T, url, subnetID string, ids []string) {
 	ctx := t.Context()
 	session, err := awsapi.Open(ctx, someKeys)
@@ -121,15 +128,26 @@ func targetsComeAndGo(t *testing.T, url, subnetID string, ids []string) {
 	require.NoError(t, err)
 	admin := elb.NewFromConfig(session.Config, func(o *elb.Options) { o.BaseEndpoint = &url })
 	made, err := admin.CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
-		Name: aws.String("Web"), Protocol: "HTTP", Port: aws.Int32(8080), VpcId: &subnets[0].Network, TargetType: "instance",
+		Name:       aws.String("Web"),
+		Protocol:   "HTTP",
+		Port:       aws.Int32(8080),
+		VpcId:      &subnets[0].Network,
+		TargetType: "instance",
 	})
 	require.NoError(t, err)
-	arn, client := *made.TargetGroups[0].TargetGroupArn, awselb.New(session)
+	arn := *made.TargetGroups[0].TargetGroupArn
+	client := awselb.New(session)
 
 	group, err := client.TargetGroup(ctx, arn)
 	require.NoError(t, err)
 	assert.Empty(t, group.Balancers)
-	assert.Equal(t, cloud.TargetGroup{ARN: arn, Port: 8080, Network: subnets[0].Network, Balancers: group.Balancers, Delay: cloud.DefaultDelay}, group)
+	assert.Equal(t, cloud.TargetGroup{
+		ARN:       arn,
+		Port:      8080,
+		Network:   subnets[0].Network,
+		Balancers: group.Balancers,
+		Delay:     cloud.DefaultDelay,
+	}, group)
 	_, err = client.TargetGroup(ctx, arn+"0")
 	requireClass(t, cloud.Configuration, err)
 
@@ -142,15 +160,26 @@ func targetsComeAndGo(t *testing.T, url, subnetID string, ids []string) {
 
 func TestAGroupGrowsAndShrinksOnMoto(t *testing.T) {
 	url, ctx := loopback.StartMoto(t), t.Context()
-	session := awsapi.Session{Config: aws.Config{Region: "us-east-1", BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider("key", "secret", "")}}
-	admin, groups, name := autoscaling.NewFromConfig(session.Config), awsasg.New(session), aws.String("workers")
+	session := awsapi.Session{Config: aws.Config{Region: "us-east-1", BaseEndpoint: &url, Credentials: motoKeys}}
+	admin := autoscaling.NewFromConfig(session.Config)
+	groups := awsasg.New(session)
+	name := aws.String("workers")
 	_, err := admin.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
-		AutoScalingGroupName: name, MinSize: aws.Int32(1), MaxSize: aws.Int32(5), VPCZoneIdentifier: aws.String(furnish(t, url)),
-		LaunchTemplate: &asgtypes.LaunchTemplateSpecification{LaunchTemplateName: aws.String("client"), Version: aws.String("1")},
+		AutoScalingGroupName: name,
+		MinSize:              aws.Int32(1),
+		MaxSize:              aws.Int32(5),
+		VPCZoneIdentifier:    aws.String(createTemplateAndSubnet(t, url)),
+		LaunchTemplate: &asgtypes.LaunchTemplateSpecification{
+			LaunchTemplateName: aws.String("client"),
+			Version:            aws.String("1"),
+		},
 	})
 	require.NoError(t, err)
 	_, err = admin.PutLifecycleHook(ctx, &autoscaling.PutLifecycleHookInput{
-		AutoScalingGroupName: name, LifecycleHookName: aws.String("drain"), LifecycleTransition: aws.String("autoscaling:EC2_INSTANCE_TERMINATING"), HeartbeatTimeout: aws.Int32(900),
+		AutoScalingGroupName: name,
+		LifecycleHookName:    aws.String("drain"),
+		LifecycleTransition:  aws.String("autoscaling:EC2_INSTANCE_TERMINATING"),
+		HeartbeatTimeout:     aws.Int32(900),
 	})
 	require.NoError(t, err)
 
@@ -158,7 +187,11 @@ func TestAGroupGrowsAndShrinksOnMoto(t *testing.T) {
 	g, err := groups.Group(ctx, "workers")
 	require.NoError(t, err)
 	require.Len(t, g.Members, 3)
-	require.Equal(t, []any{3, 1, 5, zoneB, cloud.InService}, []any{g.Desired, g.Min, g.Max, g.Members[0].Zone, g.Members[0].Standing.Lifecycle})
+	require.Equal(t, 3, g.Desired)
+	require.Equal(t, 1, g.Min)
+	require.Equal(t, 5, g.Max)
+	require.Equal(t, zoneB, g.Members[0].Zone)
+	require.Equal(t, cloud.InService, g.Members[0].Standing.Lifecycle)
 
 	require.NoError(t, groups.Terminate(ctx, g.Members[0].ID, true))
 	g, err = groups.Group(ctx, "workers")

@@ -45,7 +45,11 @@ func TestOfferingsAreByZone(t *testing.T) {
 	got, err := client.Offerings(t.Context(), []string{"m5.large", "c5.large", "m5.*"})
 
 	require.NoError(t, err)
-	assert.Equal(t, []cloud.Offering{{Zone: zoneA, Type: "c5.large"}, {Zone: zoneA, Type: "m5.large"}, {Zone: zoneC, Type: "c5.large"}}, got)
+	assert.Equal(t, []cloud.Offering{
+		{Zone: zoneA, Type: "c5.large"},
+		{Zone: zoneA, Type: "m5.large"},
+		{Zone: zoneC, Type: "c5.large"},
+	}, got)
 }
 
 // someTypes are as both the stand-in and moto describe them.
@@ -55,7 +59,16 @@ var someTypes = []cloud.InstanceType{
 		GPUs: []cloud.GPUs{{Manufacturer: "NVIDIA", Name: "T4", Count: 1}}, Accelerated: true,
 		Architectures: x86, BootModes: bootModes, NeedsENA: true, Markets: markets,
 	},
-	{Name: "m5.large", VCPUs: 2, MemoryMB: 8192, MHz: 3100, Architectures: x86, BootModes: bootModes, NeedsENA: true, Markets: markets},
+	{
+		Name:          "m5.large",
+		VCPUs:         2,
+		MemoryMB:      8192,
+		MHz:           3100,
+		Architectures: x86,
+		BootModes:     bootModes,
+		NeedsENA:      true,
+		Markets:       markets,
+	},
 }
 
 var (

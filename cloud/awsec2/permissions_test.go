@@ -25,11 +25,18 @@ func TestDryRunsChangeNothingAndNameTheDeniedAction(t *testing.T) {
 	before := ec2.Instances()
 	check := func() error {
 		ctx := t.Context()
-		return errors.Join(client.CanLaunch(ctx, launchOf(ec2, 1, "m5.large")), client.CanTag(ctx, id), client.CanReadNotices(ctx))
+		return errors.Join(
+			client.CanLaunch(ctx, launchOf(ec2, 1, "m5.large")),
+			client.CanTag(ctx, id),
+			client.CanReadNotices(ctx),
+		)
 	}
 
 	require.NoError(t, check())
-	for _, action := range []string{"CreateFleet", "RunInstances", "CreateTags", "DescribeSpotInstanceRequests", "DescribeInstanceStatus"} {
+	actions := []string{
+		"CreateFleet", "RunInstances", "CreateTags", "DescribeSpotInstanceRequests", "DescribeInstanceStatus",
+	}
+	for _, action := range actions {
 		lift := ec2.Deny(action)
 		err := check()
 		lift()
@@ -42,7 +49,10 @@ func TestDryRunsChangeNothingAndNameTheDeniedAction(t *testing.T) {
 func TestATemplateWithItsOwnInterfacePassesTheDryRun(t *testing.T) {
 	ec2, client := setUp(t)
 	l := launchOf(ec2, 1, "m5.large")
-	l.Source.Version = ec2.AddVersion(fakeec2.TemplateName, fakeec2.TemplateData{Image: "ami-1", Interfaces: []fakeec2.Interface{{}}})
+	l.Source.Version = ec2.AddVersion(fakeec2.TemplateName, fakeec2.TemplateData{
+		Image:      "ami-1",
+		Interfaces: []fakeec2.Interface{{}},
+	})
 
 	assert.NoError(t, client.CanLaunch(t.Context(), l))
 }

@@ -23,7 +23,10 @@ func TestATemplateResolvesByNameOrIDAtAnyVersion(t *testing.T) {
 		"$Default": {Source: cloud.Source{Version: 2}, ChoosesType: true, BootImage: cloud.Image{ID: "ami-2"}},
 		"$Latest":  {Source: cloud.Source{Version: 3}, FloatingImage: true, BootImage: cloud.Image{ID: "ami-3"}},
 	} {
-		want.Template, want.Name, want.DefaultVersion, want.LatestVersion = id, name, 2, 3
+		want.Template = id
+		want.Name = name
+		want.DefaultVersion = 2
+		want.LatestVersion = 3
 		for _, idOrName := range []string{id, name} {
 			got, err := client.Template(t.Context(), idOrName, version)
 			require.NoError(t, err)
@@ -63,7 +66,10 @@ func TestEachFlawOfATemplateIsFound(t *testing.T) {
 		{data{Image: "ami-1", Interfaces: []fakeec2.Interface{{Subnet: fakeec2.SubnetA}}}, "SubnetId", ""},
 		{data{Image: "ami-1", Interfaces: []fakeec2.Interface{{ID: "eni-1"}}}, "NetworkInterfaceId", ""},
 		{data{Image: "ami-1", Interfaces: []fakeec2.Interface{{PrivateIP: "10.0.0.9"}}}, "fixed address", ""},
-		{data{Image: "ami-1", Interfaces: []fakeec2.Interface{{}}, SecurityGroups: []string{"sg-1"}}, "security groups", ""},
+		{
+			data{Image: "ami-1", Interfaces: []fakeec2.Interface{{}}, SecurityGroups: []string{"sg-1"}},
+			"security groups", "",
+		},
 		{data{Image: "ami-1", Spot: true}, "InstanceMarketOptions", ""},
 		{data{Image: "ami-1", DisableAPITermination: true}, "DisableApiTermination", ""},
 		{data{Image: "ami-1", Hibernation: true}, "Hibernation", cloud.Spot},
@@ -79,7 +85,9 @@ func TestEachFlawOfATemplateIsFound(t *testing.T) {
 	}
 
 	ec2.AddVersion(fakeec2.TemplateName, data{
-		Image: "ami-1", Interfaces: []fakeec2.Interface{{SecurityGroups: []string{"sg-1"}}}, Tags: tags("instance", cloud.TagPool),
+		Image:      "ami-1",
+		Interfaces: []fakeec2.Interface{{SecurityGroups: []string{"sg-1"}}},
+		Tags:       tags("instance", cloud.TagPool),
 	})
 	sound, err := client.Template(t.Context(), fakeec2.TemplateName, "$Latest")
 	require.NoError(t, err)

@@ -62,7 +62,15 @@ func TestAVolumeIsCreatedEncryptedAndAsAsked(t *testing.T) {
 	made := ec2.DataVolumes()[0]
 	assert.True(t, made.Encrypted)
 	assert.Equal(t, []int{4000, 250}, []int{made.IOPS, made.Throughput})
-	want := cloud.Volume{ID: made.ID, Zone: zoneB, State: cloud.VolumeAvailable, Type: "gp3", SizeGiB: 20, Created: made.Created.UTC(), Tags: request.Tags}
+	want := cloud.Volume{
+		ID:      made.ID,
+		Zone:    zoneB,
+		State:   cloud.VolumeAvailable,
+		Type:    "gp3",
+		SizeGiB: 20,
+		Created: made.Created.UTC(),
+		Tags:    request.Tags,
+	}
 	assert.Equal(t, []cloud.Volume{want}, dataVolumes(t, volumes))
 }
 
@@ -117,7 +125,10 @@ func TestDryRunsTestTheRightsToAttachAndGrowAVolumeInUse(t *testing.T) {
 func TestARootVolumeNeverGetsTheOrdinal(t *testing.T) {
 	ec2, client, volumes := setUpStateful(t)
 	launch := launchOf(ec2, 1, "m5.large")
-	launch.Tags = launch.Tags.With(cloud.Tag{Key: cloud.TagOrdinal, Value: "0"}, cloud.Tag{Key: cloud.TagVolume, Value: "vol-1"})
+	launch.Tags = launch.Tags.With(
+		cloud.Tag{Key: cloud.TagOrdinal, Value: "0"},
+		cloud.Tag{Key: cloud.TagVolume, Value: "vol-1"},
+	)
 
 	_, err := client.Launch(t.Context(), launch)
 
@@ -177,7 +188,8 @@ func TestAnAttachmentIsCompleteOnlyWhileTheInstanceCanUseIt(t *testing.T) {
 	ec2, _, volumes := setUpStateful(t)
 	ec2.SetVolumeTimes(fakeec2.VolumeTimes{Release: time.Hour})
 	id := addDataVolume(ec2, 0, fakeec2.Volume{})
-	first, second := addMember(ec2, fakeec2.Instance{}), addMember(ec2, fakeec2.Instance{})
+	first := addMember(ec2, fakeec2.Instance{})
+	second := addMember(ec2, fakeec2.Instance{})
 	assertAttachment := func(instance string, complete bool) {
 		t.Helper()
 		want := cloud.Attachment{Instance: instance, Complete: complete, Since: ec2.Volume(id).Attachment.Since.UTC()}
@@ -201,7 +213,8 @@ func TestAnAttachmentIsCompleteOnlyWhileTheInstanceCanUseIt(t *testing.T) {
 
 func TestAnAttachmentSaysIfTheVolumeEndsWithItsInstance(t *testing.T) {
 	ec2, _, volumes := setUpStateful(t)
-	addDataVolume(ec2, 0, fakeec2.Volume{Attachment: fakeec2.Attachment{Instance: addMember(ec2, fakeec2.Instance{}), DeleteOnTermination: true}})
+	member := addMember(ec2, fakeec2.Instance{})
+	addDataVolume(ec2, 0, fakeec2.Volume{Attachment: fakeec2.Attachment{Instance: member, DeleteOnTermination: true}})
 
 	assert.True(t, dataVolumes(t, volumes)[0].Attachment.EndsWithInstance)
 }
@@ -211,10 +224,14 @@ func TestARefusedAttachmentHasItsClass(t *testing.T) {
 	id := addDataVolume(ec2, 0, fakeec2.Volume{Zone: zoneA})
 	member := addMember(ec2, fakeec2.Instance{Zone: zoneA})
 
-	requireClass(t, cloud.Busy, volumes.Attach(t.Context(), id, addMember(ec2, fakeec2.Instance{State: fakeec2.Pending}), device))
-	requireClass(t, cloud.Configuration, volumes.Attach(t.Context(), id, addMember(ec2, fakeec2.Instance{Zone: zoneB}), device))
-	requireClass(t, cloud.Access, volumes.Attach(t.Context(), id, ec2.AddInstance(fakeec2.Instance{}).ID, device))
-	requireClass(t, cloud.Access, volumes.Attach(t.Context(), ec2.AddVolume(fakeec2.Volume{}).ID, member, device))
+	pending := addMember(ec2, fakeec2.Instance{State: fakeec2.Pending})
+	requireClass(t, cloud.Busy, volumes.Attach(t.Context(), id, pending, device))
+	inOtherZone := addMember(ec2, fakeec2.Instance{Zone: zoneB})
+	requireClass(t, cloud.Configuration, volumes.Attach(t.Context(), id, inOtherZone, device))
+	untaggedInstance := ec2.AddInstance(fakeec2.Instance{}).ID
+	requireClass(t, cloud.Access, volumes.Attach(t.Context(), id, untaggedInstance, device))
+	untaggedVolume := ec2.AddVolume(fakeec2.Volume{}).ID
+	requireClass(t, cloud.Access, volumes.Attach(t.Context(), untaggedVolume, member, device))
 }
 
 func TestOnlyADataVolumeGrowsAndItNeverShrinks(t *testing.T) {

@@ -20,7 +20,8 @@ func TestManyInstancesAreTaggedAndTerminatedInFewCalls(t *testing.T) {
 
 	require.NoError(t, client.Tag(t.Context(), ids, teamTag))
 	assert.Empty(t, client.CanTerminate(t.Context(), ids))
-	assert.Len(t, slices.DeleteFunc(ec2.Live(), func(i fakeec2.Instance) bool { return i.Tags["team"] != "data" }), 1200)
+	tagged := slices.DeleteFunc(ec2.Live(), func(i fakeec2.Instance) bool { return i.Tags["team"] != "data" })
+	assert.Len(t, tagged, 1200)
 	assert.Empty(t, client.Terminate(t.Context(), ids))
 
 	assert.Empty(t, ec2.Live())
@@ -79,7 +80,9 @@ func TestADenialIsAnAccessFaultOnlyForAnInstanceThatLives(t *testing.T) {
 	ec2, client := setUp(t)
 	ec2.EnforcePolicies(exampleDocument(t))
 	ids := addMembers(ec2, 4, fakeec2.Instance{})
-	released, expired, gone := ids[0], ids[1], ids[2]
+	released := ids[0]
+	expired := ids[1]
+	gone := ids[2]
 	ec2.Untag(released, cloud.TagPool)
 	ec2.Expire(expired)
 	ec2.Terminate(gone)

@@ -17,13 +17,26 @@ func known[T any](value T) Answer[T] { return Answer[T]{Asked: true, Value: valu
 func setUp() (Subject, *Evidence) {
 	s := Subject{
 		Policy: spec.Policy{Enabled: true, Max: 9},
-		Spec:   spec.Spec{Pool: "web", Types: []string{"m5.large", "m7i.large"}, Markets: []cloud.Market{cloud.Spot, cloud.OnDemand}},
+		Spec: spec.Spec{
+			Pool:    "web",
+			Types:   []string{"m5.large", "m7i.large"},
+			Markets: []cloud.Market{cloud.Spot, cloud.OnDemand},
+		},
 	}
 	return s, &Evidence{
-		Work: known(&nomad.Work{}), CanDrain: known(true),
-		Template:  known(cloud.Template{Name: "client"}),
-		Subnets:   known([]cloud.Subnet{{ID: "subnet-a", Zone: "a"}, {ID: "subnet-b", Zone: "b"}, {ID: "subnet-c", Zone: "c"}}),
-		Offerings: known([]cloud.Offering{{Zone: "a", Type: "m5.large"}, {Zone: "a", Type: "m7i.large"}, {Zone: "b", Type: "m5.large"}}),
+		Work:     known(&nomad.Work{}),
+		CanDrain: known(true),
+		Template: known(cloud.Template{Name: "client"}),
+		Subnets: known([]cloud.Subnet{
+			{ID: "subnet-a", Zone: "a"},
+			{ID: "subnet-b", Zone: "b"},
+			{ID: "subnet-c", Zone: "c"},
+		}),
+		Offerings: known([]cloud.Offering{
+			{Zone: "a", Type: "m5.large"},
+			{Zone: "a", Type: "m7i.large"},
+			{Zone: "b", Type: "m5.large"},
+		}),
 	}
 }
 
@@ -31,7 +44,14 @@ func TestTrialLaunchesCoverEachSubnetAndMarketThatCanWork(t *testing.T) {
 	s, e := setUp()
 	tags := cloud.Tags{{Key: cloud.TagPool, Value: "web"}}
 	assert.Equal(t, []cloud.Launch{
-		{Zone: "a", Subnet: "subnet-a", Market: cloud.Spot, Types: []string{"m5.large", "m7i.large"}, Count: 1, Tags: tags},
+		{
+			Zone:   "a",
+			Subnet: "subnet-a",
+			Market: cloud.Spot,
+			Types:  []string{"m5.large", "m7i.large"},
+			Count:  1,
+			Tags:   tags,
+		},
 		{Zone: "b", Subnet: "subnet-b", Market: cloud.OnDemand, Types: []string{"m5.large"}, Count: 1, Tags: tags},
 	}, TrialLaunches(s.Spec, e))
 
@@ -43,7 +63,9 @@ func TestAZoneThatSellsNoListedTypeIsAFault(t *testing.T) {
 	findings, err := Findings(setUp())
 	require.NoError(t, err)
 	assert.Contains(t, findings, report.Finding{
-		Level: report.Fault, Topic: topicTypes, Message: "c sells no m5.large or m7i.large; add a type that it sells to aws_instance_types, or drop its subnet",
+		Level:   report.Fault,
+		Topic:   topicTypes,
+		Message: "c sells no m5.large or m7i.large; add a type that it sells to aws_instance_types, or drop its subnet",
 	})
 	assert.Equal(t, 1, report.Count(findings, report.Fault))
 }

@@ -25,7 +25,8 @@ func BenchmarkDecide(b *testing.B) {
 				}
 				s.Add(fmt.Sprintf("node %c%05d allocs=%s", 'a'+n%3, n, strings.Join(allocs, ",")))
 			}
-			policy, goal := s.Spec(), plan.Goal{Upkeep: true, Scale: true, Count: nodes * 9 / 10}
+			policy := s.Spec()
+			goal := plan.Goal{Upkeep: true, Scale: true, Count: nodes * 9 / 10}
 			require.Equal(b, goal.Count, plan.Decide(policy, &s.Snapshot, goal).After)
 			b.ReportAllocs()
 			for b.Loop() {
@@ -50,7 +51,8 @@ func BenchmarkMetric(b *testing.B) {
 	}
 }
 
-// BenchmarkALongQueue is the metric on 1,000 full nodes with 10,000 allocations waiting, for three types and for over 300.
+// BenchmarkALongQueue measures the metric on 1,000 full nodes with 10,000 queued allocations. It does so for three
+// instance types, and for over 300.
 func BenchmarkALongQueue(b *testing.B) {
 	s := scene.New(b)
 	for i := range 1000 {

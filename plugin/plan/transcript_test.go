@@ -40,7 +40,8 @@ func TestTranscripts(t *testing.T) {
 				input, want, _ := strings.Cut(story, "\n----")
 				decided := scene.Stage(t, input).Decide()
 				got := tell(decided)
-				if more := extras[lo.LastOrEmpty(strings.Fields(input))]; more != nil {
+				more := extras[lo.LastOrEmpty(strings.Fields(input))]
+				if more != nil {
 					got = strings.Join(append([]string{got}, more(decided)...), "\n")
 				}
 				if !*update {
@@ -60,7 +61,8 @@ func tell(p *plan.Plan) string {
 	var out strings.Builder
 	var before, after []string
 	for _, zone := range p.Zones {
-		before, after = append(before, fmt.Sprint(zone.Before)), append(after, fmt.Sprint(zone.After))
+		before = append(before, fmt.Sprint(zone.Before))
+		after = append(after, fmt.Sprint(zone.After))
 	}
 	fmt.Fprintf(&out, "zones %s -> %s\n", strings.Join(before, "/"), strings.Join(after, "/"))
 
@@ -82,11 +84,13 @@ func tell(p *plan.Plan) string {
 			}
 		}
 	}
-	if m := p.Metric; m != nil {
+	m := p.Metric
+	if m != nil {
 		for _, w := range m.Waiting {
 			fmt.Fprintf(&out, "waiting %d of %s, %s\n", w.Count, w.Group.Job, w.Text())
 		}
-		if note("doubt,", m.Unknown); !m.Unknown.Set() {
+		note("doubt,", m.Unknown)
+		if !m.Unknown.Set() {
 			fmt.Fprintf(&out, "needed %d\n", m.Count)
 			note("because", m.Why)
 		}
@@ -97,6 +101,7 @@ func tell(p *plan.Plan) string {
 	return strings.TrimSpace(out.String())
 }
 
+// terms returns the terms of a drain or of a restore, in brackets.
 func terms(m *plan.Step) string {
 	switch m.Action {
 	case removal.Drain, removal.Redrain:
@@ -127,17 +132,21 @@ func launches(p *plan.Plan) string {
 	}
 	var out strings.Builder
 	for _, l := range p.Launches {
-		fmt.Fprintf(&out, "launch %d %s %s in %s (%s", l.Count, l.Market, strings.Join(l.Types, ","), l.Subnet, l.Reason)
+		types := strings.Join(l.Types, ",")
+		fmt.Fprintf(&out, "launch %d %s %s in %s (%s", l.Count, l.Market, types, l.Subnet, l.Reason)
 		if l.Replaces != nil {
 			fmt.Fprintf(&out, ", for %s", l.Replaces.Instance.ID)
 		}
-		if backlog := l.Tags.Get(cloud.TagBacklog); backlog != "" {
+		backlog := l.Tags.Get(cloud.TagBacklog)
+		if backlog != "" {
 			out.WriteString(", backlog " + backlog)
 		}
-		if ordinal, dealt := l.Tags.Ordinal(); dealt {
+		ordinal, numbered := l.Tags.Ordinal()
+		if numbered {
 			fmt.Fprintf(&out, ", ordinal %d", ordinal)
 		}
-		if volume := l.Tags.Get(cloud.TagVolume); volume != "" {
+		volume := l.Tags.Get(cloud.TagVolume)
+		if volume != "" {
 			fmt.Fprintf(&out, ", %s on version %d", volume, l.Source.Version)
 		}
 		if l.PinsImage {
@@ -193,7 +202,8 @@ var extras = map[string]func(*plan.Plan) []string{
 	"requests": func(p *plan.Plan) []string {
 		launches := op.All[op.Launch](lo.FlatMap(p.Writes(), func(s op.Step, _ int) []op.Op { return s.Ops }))
 		return lo.Map(launches, func(l op.Launch, _ int) string {
-			return fmt.Sprintf("request %d in %s, named %s", l.Count, l.Zone, cmp.Or(l.Tags.Get(cloud.TagName), "later"))
+			name := cmp.Or(l.Tags.Get(cloud.TagName), "later")
+			return fmt.Sprintf("request %d in %s, named %s", l.Count, l.Zone, name)
 		})
 	},
 }

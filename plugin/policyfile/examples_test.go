@@ -39,5 +39,11 @@ func TestOnlyTheDatabaseExampleHasDataVolumes(t *testing.T) {
 		stateful[parsed.Pool] = parsed.Stateful()
 	}
 
-	assert.Equal(t, map[string]bool{"batch": false, "database": true, "services": false, "spot": false, "stateful": false}, stateful)
+	assert.Equal(t, map[string]bool{
+		"batch":    false,
+		"database": true,
+		"services": false,
+		"spot":     false,
+		"stateful": false,
+	}, stateful)
 }

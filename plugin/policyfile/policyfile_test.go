@@ -43,9 +43,22 @@ const inJSON = `{"scaling": {"web": {"enabled": true, "min": 1, "max": 9, "polic
 // web is the policy that both inHCL and inJSON hold.
 func web(file string, flaws ...string) []spec.Policy {
 	return []spec.Policy{{
-		File: file, Name: "web", Enabled: true, Min: 1, Max: 9, Target: "aws-ec2", Faults: flaws, Pace: spec.Pace{Cooldown: 2 * time.Minute},
-		Config: map[string]string{"aws_pool_name": "café", "node_purge": "true", "min_count": "3"},
-		Checks: []spec.Check{{Name: "cpu", Source: "nomad-apm", Query: "percentage-allocated_cpu", Strategy: "target-value", Settings: map[string]string{"target": "70"}}},
+		File:    file,
+		Name:    "web",
+		Enabled: true,
+		Min:     1,
+		Max:     9,
+		Target:  "aws-ec2",
+		Faults:  flaws,
+		Pace:    spec.Pace{Cooldown: 2 * time.Minute},
+		Config:  map[string]string{"aws_pool_name": "café", "node_purge": "true", "min_count": "3"},
+		Checks: []spec.Check{{
+			Name:     "cpu",
+			Source:   "nomad-apm",
+			Query:    "percentage-allocated_cpu",
+			Strategy: "target-value",
+			Settings: map[string]string{"target": "70"},
+		}},
 	}}
 }
 
@@ -61,6 +74,7 @@ func write(t *testing.T, pairs ...string) {
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {
 	const encoding = "the agent cannot read this file's encoding; save it as UTF-8 without a byte order mark"
+	const skipped = "the agent skips a file of this name; give it the ending .hcl or .json"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(inHCL)
 	require.NoError(t, err)
 	for name, c := range map[string]struct {
@@ -74,7 +88,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		"bom.hcl":    {content: "\ufeff" + inHCL},
 		"bom.json":   {content: "\ufeff" + inJSON, flaws: []string{encoding}},
 		"utf16.hcl":  {content: utf16, flaws: []string{encoding}},
-		"web.HCL":    {content: inHCL, flaws: []string{"the agent skips a file of this name; give it the ending .hcl or .json"}},
+		"web.HCL":    {content: inHCL, flaws: []string{skipped}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			write(t, name, c.content)
@@ -163,8 +177,11 @@ func TestAConnectionInheritsAsInTheAgent(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, agent.Given)
 	assert.Equal(t, "aws-ec2", agent.Targets["east"].Driver)
-	assert.Subset(t, agent.Connection("east"),
-		map[string]string{"aws_region": "us-east-1", "nomad_address": "http://127.0.0.1:2", "nomad_token": "from-environment"})
+	assert.Subset(t, agent.Connection("east"), map[string]string{
+		"aws_region":    "us-east-1",
+		"nomad_address": "http://127.0.0.1:2",
+		"nomad_token":   "from-environment",
+	})
 	assert.Equal(t, map[string]string{"nomad_config_inherit": "false"}, agent.Connection("west"))
 
 	agent, err = LoadAgent(nil)
@@ -175,7 +192,11 @@ func TestAConnectionInheritsAsInTheAgent(t *testing.T) {
 
 func TestAnAgentConfigThatCannotBeReadSaysWhere(t *testing.T) {
 	write(t, "broken.hcl", "\nnomad {", "large.hcl", strings.Repeat(" ", MaxSize+1))
-	for name, want := range map[string]string{"broken.hcl": "broken.hcl:2,", "large.hcl": "larger than the limit", "missing.hcl": "no such file"} {
+	for name, want := range map[string]string{
+		"broken.hcl":  "broken.hcl:2,",
+		"large.hcl":   "larger than the limit",
+		"missing.hcl": "no such file",
+	} {
 		_, err := LoadAgent([]string{name})
 		assert.ErrorContains(t, err, want)
 	}

@@ -44,7 +44,7 @@ func TestANoticeIsActedOnWithinFifteenSeconds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(t *testing.T, f *fixture) {
 				f.clients.Cluster = stuckWork{f.clients.Cluster}
-				doomed := f.Populate("a", "b", "c")[0]
+				reclaimed := f.Populate("a", "b", "c")[0]
 				for range 2 {
 					f.statusEvery(5 * time.Minute)
 					time.Sleep(4 * time.Minute)
@@ -52,11 +52,11 @@ func TestANoticeIsActedOnWithinFifteenSeconds(t *testing.T) {
 				meanwhile(f)
 				time.Sleep(time.Second)
 
-				f.Reclaim(doomed)
+				f.Reclaim(reclaimed)
 				time.Sleep(15 * time.Second)
 
-				assert.False(t, f.Node(doomed).TakesWork())
-				assert.True(t, f.replaced(doomed))
+				assert.False(t, f.Node(reclaimed).TakesWork())
+				assert.True(t, f.replaced(reclaimed))
 			})
 		})
 	}
@@ -68,15 +68,15 @@ func (f *fixture) replaced(id string) bool {
 
 func TestANoticeOutlastsAnOutageOfNomad(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		doomed := f.Populate("a", "b", "c")[0]
+		reclaimed := f.Populate("a", "b", "c")[0]
 		f.statusEvery(5 * time.Minute)
 		time.Sleep(time.Minute)
 
-		f.Reclaim(doomed)
+		f.Reclaim(reclaimed)
 		f.StopNomad(30 * time.Second)
 		time.Sleep(40 * time.Second)
 
-		assert.True(t, f.replaced(doomed))
+		assert.True(t, f.replaced(reclaimed))
 	})
 }
 
@@ -86,11 +86,11 @@ func TestAnInstanceIsWatchedFromItsLaunch(t *testing.T) {
 		require.NoError(t, f.pool.Scale(f.Spec(), 1))
 		time.Sleep(3 * time.Minute)
 
-		doomed := f.Live()[0].ID
-		f.Reclaim(doomed)
+		reclaimed := f.Live()[0].ID
+		f.Reclaim(reclaimed)
 		time.Sleep(15 * time.Second)
 
-		assert.True(t, f.replaced(doomed))
+		assert.True(t, f.replaced(reclaimed))
 	})
 }
 
@@ -117,35 +117,37 @@ func TestInstancesWithoutANodeAreCountedWhileTheTemplateIsUnread(t *testing.T) {
 
 func TestAPoolWhosePolicyHasGoneIgnoresANotice(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		doomed := f.Populate("a", "b", "c")[0]
+		reclaimed := f.Populate("a", "b", "c")[0]
 		f.tick(time.Minute)
 		time.Sleep(time.Minute)
 
-		f.Reclaim(doomed)
+		f.Reclaim(reclaimed)
 		time.Sleep(time.Minute)
 
-		assert.True(t, f.Node(doomed).TakesWork())
+		assert.True(t, f.Node(reclaimed).TakesWork())
 		assert.Len(t, f.Live(), 3)
 	})
 }
 
-// throttledEnds refuses every termination while it is on.
-type throttledEnds struct {
+// throttledTerminations refuses every termination while it is on.
+type throttledTerminations struct {
 	client.Cloud
 	on    atomic.Bool
 	tries atomic.Int32
 }
 
-func (c *throttledEnds) Terminate(ctx context.Context, ids []string) []cloud.Failure {
-	if c.tries.Add(1); c.on.Load() {
-		return []cloud.Failure{{Instance: ids[0], Cause: cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}}}
+func (c *throttledTerminations) Terminate(ctx context.Context, ids []string) []cloud.Failure {
+	c.tries.Add(1)
+	if c.on.Load() {
+		cause := cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}
+		return []cloud.Failure{{Instance: ids[0], Cause: cause}}
 	}
 	return c.Cloud.Terminate(ctx, ids)
 }
 
 func TestAThrottledTerminationBacksOff(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		ec2 := &throttledEnds{Cloud: f.clients.Cloud}
+		ec2 := &throttledTerminations{Cloud: f.clients.Cloud}
 		ec2.on.Store(true)
 		f.clients.Cloud = ec2
 		f.Populate("a", "b", "c")
@@ -206,7 +208,7 @@ func TestAListThatAPassWaitedForServesALateStatus(t *testing.T) {
 		require.NoError(t, f.scale(1))
 		time.Sleep(time.Second)
 
-		assert.NotNil(t, f.status().Plan, "its own listing is late again, and the Scale's will do")
+		assert.NotNil(t, f.status().Plan, "the listing of Status is late again, so Status uses that of the Scale")
 	})
 }
 
@@ -224,13 +226,13 @@ func TestAScaleOutThatUpkeepHasMadeNeedlessWaitsForNoWork(t *testing.T) {
 	}, "min_count", "3")
 }
 
-// expiringEnds refuses the credentials of the first termination.
-type expiringEnds struct {
+// expiredCredentials refuses the credentials of the first termination.
+type expiredCredentials struct {
 	client.Cloud
 	tries atomic.Int32
 }
 
-func (c *expiringEnds) Terminate(ctx context.Context, ids []string) []cloud.Failure {
+func (c *expiredCredentials) Terminate(ctx context.Context, ids []string) []cloud.Failure {
 	if c.tries.Add(1) == 1 {
 		return []cloud.Failure{{Instance: ids[0], Cause: cloud.Error{Class: cloud.Access, Code: "ExpiredToken"}}}
 	}
@@ -239,7 +241,7 @@ func (c *expiringEnds) Terminate(ctx context.Context, ids []string) []cloud.Fail
 
 func TestATerminationWithExpiredCredentialsIsTriedAgain(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		f.clients.Cloud = &expiringEnds{Cloud: f.clients.Cloud}
+		f.clients.Cloud = &expiredCredentials{Cloud: f.clients.Cloud}
 		f.Populate("a", "b", "c")
 		f.tick(30 * time.Second)
 
@@ -261,7 +263,7 @@ func (l panickyLog) Log(_ hclog.Level, message string, _ ...any) {
 	}
 }
 
-// nodesFailForPasses fails every fresh read of the nodes while it is on. Status shares its reads.
+// nodesFailForPasses fails every fresh read of the nodes while it is on. Status asks for no fresh read.
 type nodesFailForPasses struct {
 	client.Cluster
 	on atomic.Bool
@@ -276,9 +278,11 @@ func (c *nodesFailForPasses) Nodes(ctx context.Context, maxAge time.Duration) ([
 
 func TestTheLoopRunsAgainAfterAPanic(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		nodes, log := &nodesFailForPasses{Cluster: f.clients.Cluster}, panickyLog{hclog.NewNullLogger(), new(atomic.Int32)}
+		nodes := &nodesFailForPasses{Cluster: f.clients.Cluster}
+		log := panickyLog{hclog.NewNullLogger(), new(atomic.Int32)}
 		nodes.on.Store(true)
-		f.clients.Cluster, f.pool = nodes, pool.New(f.shared, log)
+		f.clients.Cluster = nodes
+		f.pool = pool.New(f.shared, log)
 		f.tick(10 * time.Second)
 		require.Positive(t, log.panics.Load())
 

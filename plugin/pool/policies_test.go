@@ -16,7 +16,9 @@ func upkeep(versions string) string {
 	var watch policyWatch
 	var result []byte
 	for i, version := range versions {
-		switch verdict := watch.note(spec.Spec{Version: string(version)}, start.Add(time.Duration(i)*10*time.Second)); {
+		now := start.Add(time.Duration(i) * 10 * time.Second)
+		verdict := watch.note(spec.Spec{Version: string(version)}, now)
+		switch {
 		case len(verdict.clash) > 0:
 			result = append(result, '!')
 		case verdict.changed:

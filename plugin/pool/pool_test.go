@@ -31,6 +31,7 @@ type fixture struct {
 	pool    *pool.Pool
 }
 
+// run runs a test on a new pool. The policy is given as keys and values in turn.
 func run(t *testing.T, test func(*testing.T, *fixture), policy ...string) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{World: sim.NewWorld(policy...), t: t}
@@ -152,7 +153,8 @@ type unanswered struct {
 func (u unanswered) CanTerminate(_ context.Context, ids []string) (failures []cloud.Failure) {
 	*u.calls++
 	for _, id := range ids {
-		failures = append(failures, cloud.Failure{Instance: id, Cause: cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}})
+		cause := cloud.Error{Class: cloud.Throttle, Code: "RequestLimitExceeded"}
+		failures = append(failures, cloud.Failure{Instance: id, Cause: cause})
 	}
 	return failures
 }
@@ -183,7 +185,10 @@ func TestAnInstanceThatIsProtectedDuringItsDrainIsReturnedToService(t *testing.T
 }
 
 func TestAnOutageIsNotReadyAndNeverAnEmptyPool(t *testing.T) {
-	for name, stop := range map[string]func(sim.World, time.Duration){"EC2": sim.World.StopEC2, "Nomad": sim.World.StopNomad} {
+	for name, stop := range map[string]func(sim.World, time.Duration){
+		"EC2":   sim.World.StopEC2,
+		"Nomad": sim.World.StopNomad,
+	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(t *testing.T, f *fixture) {
 				f.Populate("a", "b")

@@ -9,7 +9,8 @@ import (
 	"aws-ec2/test/scene"
 )
 
-// statefulPool has a member that is up, two that wait for their volumes, a blank volume to spare, and one that a scale-in left.
+// statefulPool has a member that is up, and two that wait for their volumes. It also has a blank volume to spare, and
+// a volume that a scale-in left.
 const statefulPool = `
 member a0
 volume vol-1 ordinal=1 zone=b
@@ -24,7 +25,10 @@ func TestAStatefulPoolShowsItsOrdinalsAndItsUnusedVolumes(t *testing.T) {
 	decided := scene.Stage(t, statefulPool).Decide()
 	status := NewStatus(decided, scene.Now)
 	status.Price("USD", map[string]float64{"gp3": 0.08})
-	shown := []Entry{{File: "db.hcl", Policy: "db", Status: status}, {File: "db.hcl", Policy: "db", Plan: NewPlan(decided)}}
+	shown := []Entry{
+		{File: "db.hcl", Policy: "db", Status: status},
+		{File: "db.hcl", Policy: "db", Plan: NewPlan(decided)},
+	}
 
 	matchFile(t, "stateful.txt", Text(shown, Style{}))
 	document, err := JSON(shown)

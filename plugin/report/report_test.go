@@ -32,19 +32,30 @@ var rewrite = flag.Bool("update", false, "rewrite the files in testdata")
 var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
 func member(n int, zone string) *plan.Step {
-	return &plan.Step{Step: removal.Step{Action: removal.Keep, Note: reason.Note{Reason: reason.InService}}, Member: &roster.Member{
-		Instance: cloud.Instance{
-			ID: fmt.Sprintf("i-%04d", n), Zone: zone, Type: "m7i.large", Market: cloud.OnDemand,
-			Launched: now.Add(-time.Duration(n*n*n*n) * time.Minute),
-			Tags:     cloud.Tags{{Key: cloud.TagName, Value: fmt.Sprintf("web-%d", n)}, {Key: "team", Value: "ops"}},
+	return &plan.Step{
+		Step: removal.Step{Action: removal.Keep, Note: reason.Note{Reason: reason.InService}},
+		Member: &roster.Member{
+			Instance: cloud.Instance{
+				ID:       fmt.Sprintf("i-%04d", n),
+				Zone:     zone,
+				Type:     "m7i.large",
+				Market:   cloud.OnDemand,
+				Launched: now.Add(-time.Duration(n*n*n*n) * time.Minute), // The ages range from a minute to days.
+				Tags: cloud.Tags{
+					{Key: cloud.TagName, Value: fmt.Sprintf("web-%d", n)},
+					{Key: "team", Value: "ops"},
+				},
+			},
+			Node:  &nomad.Node{ID: fmt.Sprintf("node-%d", n)},
+			State: roster.Serving,
+			Load:  scaleutils.Load{CPU: 0.255, Memory: 0.5},
 		},
-		Node:  &nomad.Node{ID: fmt.Sprintf("node-%d", n)},
-		State: roster.Serving, Load: scaleutils.Load{CPU: 0.255, Memory: 0.5},
-	}}
+	}
 }
 
 func move(job, to string) fit.Move {
-	return fit.Move{To: to, Alloc: &nomad.Alloc{ID: "alloc-" + job, Group: nomad.TaskGroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "main"}}}
+	taskGroup := nomad.TaskGroupID{Job: nomad.JobID{Namespace: "default", Name: job}, Name: "main"}
+	return fit.Move{To: to, Alloc: &nomad.Alloc{ID: "alloc-" + job, Group: taskGroup}}
 }
 
 // busyPlan has a line of every kind.
@@ -59,23 +70,58 @@ func busyPlan() *plan.Plan {
 	drift := []roster.Change{{Key: "aws_launch_template_version", From: "1", To: "2"}}
 	drifted := reason.Note{Reason: reason.Drifted, Detail: "its version is 1"}
 
-	m[0].Action, m[0].Note = removal.Drain, reason.Note{Reason: reason.Surplus, Detail: "zone-a goes from 4 to 3"}
-	m[0].Moves = []fit.Move{move("api", "node-2"), move("api", "node-2"), move("api", "0123456789abcdef"), move("cache", "")}
-	m[1].Action, m[1].Note, m[1].Due, m[1].Drift = removal.Replace, drifted, drifted, drift
-	m[2].PassedOver, m[2].Note = true, reason.Note{Reason: reason.NoRoom, Detail: "db needs 2560 MiB"}
+	m[0].Action = removal.Drain
+	m[0].Note = reason.Note{Reason: reason.Surplus, Detail: "zone-a goes from 4 to 3"}
+	m[0].Moves = []fit.Move{
+		move("api", "node-2"),
+		move("api", "node-2"),
+		move("api", "0123456789abcdef"),
+		move("cache", ""),
+	}
+	m[1].Action = removal.Replace
+	m[1].Note = drifted
+	m[1].Due = drifted
+	m[1].Drift = drift
+	m[2].PassedOver = true
+	m[2].Note = reason.Note{Reason: reason.NoRoom, Detail: "db needs 2560 MiB"}
 	m[3].Ops = []op.Op{op.Tag{Tags: cloud.Tags{{Key: "team", Value: "data"}, {Key: cloud.TagOrdinal, Value: "4"}}}}
-	m[4].State, m[4].Action, m[4].Note = roster.Leaving, removal.Wait, reason.Note{Reason: reason.TasksStopping, Detail: "db[0] still runs"}
-	m[5].Drift, m[5].Instance.Market = []roster.Change{{Key: "aws_capacity_types", From: "spot", To: "on-demand"}}, cloud.Spot
-	m[6].Node, m[6].Load, m[6].State = nil, scaleutils.Load{}, roster.Broken
-	m[6].Action, m[6].Note = removal.Terminate, reason.Note{Reason: reason.Surplus, Detail: "it never joined"}
-	m[7].State, m[7].Action, m[7].Note = roster.Leaving, removal.Restore, reason.Note{Reason: reason.Unplaced, Detail: "api[1] has no place"}
+	m[4].State = roster.Leaving
+	m[4].Action = removal.Wait
+	m[4].Note = reason.Note{Reason: reason.TasksStopping, Detail: "db[0] still runs"}
+	m[5].Drift = []roster.Change{{Key: "aws_capacity_types", From: "spot", To: "on-demand"}}
+	m[5].Instance.Market = cloud.Spot
+	m[6].Node = nil
+	m[6].Load = scaleutils.Load{}
+	m[6].State = roster.Broken
+	m[6].Action = removal.Terminate
+	m[6].Note = reason.Note{Reason: reason.Surplus, Detail: "it never joined"}
+	m[7].State = roster.Leaving
+	m[7].Action = removal.Restore
+	m[7].Note = reason.Note{Reason: reason.Unplaced, Detail: "api[1] has no place"}
 
-	launch := cloud.Launch{Source: cloud.Source{Version: 2}, Zone: "zone-b", Subnet: "subnet-b", Market: cloud.OnDemand, Types: []string{""}, Count: 1}
+	launch := cloud.Launch{
+		Source: cloud.Source{Version: 2},
+		Zone:   "zone-b",
+		Subnet: "subnet-b",
+		Market: cloud.OnDemand,
+		Types:  []string{""},
+		Count:  1,
+	}
 	floor := launch
-	floor.Zone, floor.Subnet, floor.Types = "zone-c", "subnet-c", []string{"m7i.large", "m6i.large"}
+	floor.Zone = "zone-c"
+	floor.Subnet = "subnet-c"
+	floor.Types = []string{"m7i.large", "m6i.large"}
 	return &plan.Plan{
-		Pool: "web", Goal: plan.Goal{Scale: true, Count: 4}, Count: 6, After: 5, Steps: m,
-		Zones: []plan.Zone{{Name: "zone-a", Before: 3, After: 1}, {Name: "zone-b", Before: 3, After: 3, Listed: true}, {Name: "zone-c", After: 1, Listed: true}},
+		Pool:  "web",
+		Goal:  plan.Goal{Scale: true, Count: 4},
+		Count: 6,
+		After: 5,
+		Steps: m,
+		Zones: []plan.Zone{
+			{Name: "zone-a", Before: 3, After: 1},
+			{Name: "zone-b", Before: 3, After: 3, Listed: true},
+			{Name: "zone-c", After: 1, Listed: true},
+		},
 		Launches: []*plan.Launch{
 			{Launch: floor, Note: reason.Note{Reason: reason.Floor, Detail: "min_per_zone is 1"}},
 			{Launch: launch, Note: drifted, Replaces: m[1].Member, Canary: true},
@@ -88,19 +134,25 @@ func busyPlan() *plan.Plan {
 
 // entries shows p as each command would.
 func entries(p *plan.Plan) []Entry {
-	findings := []Finding{{OK, "policy", "sound"}, {Warning, "iam", "untested"}, {Fault, "template", "no image in " + p.Pool}}
+	findings := []Finding{
+		{OK, "policy", "sound"},
+		{Warning, "iam", "untested"},
+		{Fault, "template", "no image in " + p.Pool},
+	}
+	view := &View{FromPlugin, "us-east-1", []string{"max_surge"}, ""}
+	backingOff := reason.BackingOff.Note("no node took it").Ending(" until", now)
+	answer := NewAnswer("Job "+p.Pool+" waits.", backingOff, reason.Retired.Note("it is tagged"), now)
+	fields := []Field{{"zone", p.Pool}, {"refusal", "no capacity for " + p.Pool}}
+	history := &History{Dropped: 1, Events: []Event{{now, now, 2, "warn", "EC2 refused a launch", fields}}}
+	order := &Order{"pause", p.Pool, "", []string{"the group " + p.Pool}, true, "It holds.", []string{}}
 	return []Entry{
 		{File: "web.hcl", Policy: p.Pool, Plan: NewPlan(p)},
 		{File: "web.hcl", Policy: p.Pool, Status: NewStatus(p, now)},
 		{File: "web.hcl", Policy: p.Pool, Findings: findings},
 		{File: "web.hcl", Policy: p.Pool, Error: "no answer"},
-		{File: "web.hcl", Policy: p.Pool, View: &View{FromPlugin, "us-east-1", []string{"max_surge"}, ""}, Why: []Answer{
-			NewAnswer("Job "+p.Pool+" waits.", reason.BackingOff.Note("no node took it").Ending(" until", now), reason.Retired.Note("it is tagged"), now),
-		}},
-		{File: "web.hcl", Policy: p.Pool, History: &History{Dropped: 1, Events: []Event{
-			{now, now, 2, "warn", "EC2 refused a launch", []Field{{"zone", p.Pool}, {"refusal", "no capacity for " + p.Pool}}},
-		}}},
-		{File: "web.hcl", Policy: p.Pool, Order: &Order{"pause", p.Pool, "", []string{"the group " + p.Pool}, true, "It holds.", []string{}}},
+		{File: "web.hcl", Policy: p.Pool, View: view, Why: []Answer{answer}},
+		{File: "web.hcl", Policy: p.Pool, History: history},
+		{File: "web.hcl", Policy: p.Pool, Order: order},
 	}
 }
 
@@ -139,8 +191,12 @@ func assertFieldsAreDocumented(t *testing.T, document string) {
 func TestAnEmptyListIsNeverNull(t *testing.T) {
 	document, err := JSON(entries(&plan.Plan{}))
 	require.NoError(t, err)
+	mayBeNull := []string{
+		"count_requested", "not_ready", "shortfall", "metric", "desired_capacity",
+		"cost", "next_window", "pause", "matches",
+	}
 	for _, field := range regexp.MustCompile(`"(\w+)": null`).FindAllStringSubmatch(document, -1) {
-		assert.Contains(t, []string{"count_requested", "not_ready", "shortfall", "metric", "desired_capacity", "cost", "next_window", "pause", "matches"}, field[1])
+		assert.Contains(t, mayBeNull, field[1])
 	}
 }
 
@@ -180,7 +236,8 @@ func TestACheckThatCouldNotFinishGivesNoAllClear(t *testing.T) {
 func TestColourAddsNothingButColour(t *testing.T) {
 	coloured := Text(entries(busyPlan()), Style{Color: true})
 	assert.Contains(t, coloured, "\x1b[31m- i-0001")
-	assert.Equal(t, Text(entries(busyPlan()), Style{}), regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, ""))
+	colourCode := regexp.MustCompile("\x1b\\[[0-9;]*m")
+	assert.Equal(t, Text(entries(busyPlan()), Style{}), colourCode.ReplaceAllString(coloured, ""))
 }
 
 func TestProseWrapsInItsOwnColumn(t *testing.T) {
@@ -191,15 +248,20 @@ func TestProseWrapsInItsOwnColumn(t *testing.T) {
 func TestNamesStayText(t *testing.T) {
 	const hostile = "a\x1b]0;x\a\u009b2J\r\n\t\u202e\x7f\U000e0001z"
 	p := busyPlan()
-	p.Pool, p.Zones[0].Name, p.Warnings[0].Detail, p.Steps[0].Detail = hostile, hostile, hostile, hostile
-	p.Steps[1].Instance.Tags[0].Value, op.All[op.Tag](p.Steps[3].Ops)[0].Tags[0].Key = hostile, hostile
+	p.Pool = hostile
+	p.Zones[0].Name = hostile
+	p.Warnings[0].Detail = hostile
+	p.Steps[0].Detail = hostile
+	p.Steps[1].Instance.Tags[0].Value = hostile
+	op.All[op.Tag](p.Steps[3].Ops)[0].Tags[0].Key = hostile
 	p.Steps[0].Moves[0].Alloc.Group.Job.Name = hostile + "\xff"
 
 	text := Text(entries(p), Style{})
 	document, err := JSON(entries(p))
 	require.NoError(t, err)
+	unprintable := func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }
 	for _, output := range []string{text, document} {
-		assert.False(t, strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }), "%q", output)
+		assert.False(t, strings.ContainsFunc(output, unprintable), "%q", output)
 	}
 	assert.Contains(t, text, `a\x1b]0;x\a\u009b2J\r\n\t\u202e\x7f\U000e0001z`)
 
@@ -214,15 +276,18 @@ func TestALargePoolFoldsAllButWhatIsDestroyed(t *testing.T) {
 		m := member(n, "a")
 		switch {
 		case n < 20:
-			m.Action, m.Note = removal.Drain, reason.Note{Reason: reason.Surplus}
+			m.Action = removal.Drain
+			m.Note = reason.Note{Reason: reason.Surplus}
 		case n < 400:
-			m.PassedOver, m.Note = true, reason.Note{Reason: reason.NoRoom}
+			m.PassedOver = true
+			m.Note = reason.Note{Reason: reason.NoRoom}
 		case n == 499:
 			m.State = roster.Broken
 		}
 		p.Steps = append(p.Steps, m)
 	}
-	planned, status := entries(p)[:1], entries(p)[1:2]
+	planned := entries(p)[:1]
+	status := entries(p)[1:2]
 
 	text := Text(planned, Style{})
 	assert.Equal(t, 20, strings.Count(text, "\n- i-"))

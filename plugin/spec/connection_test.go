@@ -10,10 +10,19 @@ import (
 
 func TestNomadKeysMeanWhatTheyDoToTheAgent(t *testing.T) {
 	for _, config := range []map[string]string{nil, {
-		"nomad_address": "unix:///secrets/api.sock", "nomad_region": "global", "nomad_namespace": "*", "nomad_token": "token",
-		"nomad_http-auth": `user:"{{pass}} `, "nomad_ca-cert": "ca.pem", "nomad_ca-path": "cas", "nomad_client-cert": "cert.pem",
-		"nomad_client-key": "key.pem", "nomad_tls-server-name": "server.global.nomad", "nomad_skip-verify": "true",
-		"nomad_block-query-wait-time": "5m0s", "nomad_config_inherit": "false",
+		"nomad_address":               "unix:///secrets/api.sock",
+		"nomad_region":                "global",
+		"nomad_namespace":             "*",
+		"nomad_token":                 "token",
+		"nomad_http-auth":             `user:"{{pass}} `,
+		"nomad_ca-cert":               "ca.pem",
+		"nomad_ca-path":               "cas",
+		"nomad_client-cert":           "cert.pem",
+		"nomad_client-key":            "key.pem",
+		"nomad_tls-server-name":       "server.global.nomad",
+		"nomad_skip-verify":           "true",
+		"nomad_block-query-wait-time": "5m0s",
+		"nomad_config_inherit":        "false",
 	}} {
 		c, warnings, err := ParseConnection(config)
 		require.NoError(t, err)
@@ -29,13 +38,24 @@ func TestAWSKeys(t *testing.T) {
 		"aws_session_token": "session", "aws_role_arn": role, "aws_credential_provider": "ec2_role",
 	})
 	require.NoError(t, err)
-	assert.Equal(t, AWS{Region: "us-gov-west-1", AccessKeyID: "id", SecretAccessKey: "secret", SessionToken: "session", RoleARN: role}, c.AWS)
+	assert.Equal(t, AWS{
+		Region:          "us-gov-west-1",
+		AccessKeyID:     "id",
+		SecretAccessKey: "secret",
+		SessionToken:    "session",
+		RoleARN:         role,
+	}, c.AWS)
 	require.Len(t, warnings, 1)
 	assert.Contains(t, warnings[0], "aws_credential_provider")
 }
 
 func TestEmptyAWSKeysLeaveTheDefaultChain(t *testing.T) {
-	c, _, err := ParseConnection(map[string]string{"aws_access_key_id": "", "aws_secret_access_key": " ", "aws_session_token": "", "aws_region": ""})
+	c, _, err := ParseConnection(map[string]string{
+		"aws_access_key_id":     "",
+		"aws_secret_access_key": " ",
+		"aws_session_token":     "",
+		"aws_region":            "",
+	})
 	require.NoError(t, err)
 	assert.Zero(t, c.AWS)
 }

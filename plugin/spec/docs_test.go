@@ -32,7 +32,8 @@ func section(t *testing.T, heading string) string {
 func rows(t *testing.T, heading string) map[string]string {
 	t.Helper()
 	all := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\| ([^|]*) \\|").FindAllStringSubmatch(section(t, heading), -1) {
+	firstTwoColumns := regexp.MustCompile("(?m)^\\| `([^`]+)` \\| ([^|]*) \\|")
+	for _, row := range firstTwoColumns.FindAllStringSubmatch(section(t, heading), -1) {
 		all[row[1]] = row[2]
 	}
 	return all
@@ -72,7 +73,8 @@ func TestDocsStateTheLimits(t *testing.T) {
 	for _, limit := range []string{
 		fmt.Sprintf("| %d days |", maxDuration/day),
 		fmt.Sprintf("| %d |", MaxCount),
-		fmt.Sprintf("| %d subnets, %d types, %d excluded types, %d target groups, %d volumes |", maxSubnets, maxTypes, maxExcludedTypes, maxTargetGroups, maxVolumes),
+		fmt.Sprintf("| %d subnets, %d types, %d excluded types, %d target groups, %d volumes |",
+			maxSubnets, maxTypes, maxExcludedTypes, maxTargetGroups, maxVolumes),
 		fmt.Sprintf("| %d tags, with %d characters in a key and %d in a value |",
 			maxTags, cloud.MaxTagKey, cloud.MaxTagValue),
 		fmt.Sprintf("| %d characters |", maxPoolName),

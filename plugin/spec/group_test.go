@@ -40,6 +40,11 @@ func TestAGroupsKeys(t *testing.T) {
 }
 
 func TestAPoolHasNoHook(t *testing.T) {
-	_, _, err := Parse(map[string]string{"aws_pool_name": "web", "aws_launch_template": "client", "aws_subnet_ids": "subnet-a", "aws_lifecycle_hook": "drain"})
+	_, _, err := Parse(map[string]string{
+		"aws_pool_name":       "web",
+		"aws_launch_template": "client",
+		"aws_subnet_ids":      "subnet-a",
+		"aws_lifecycle_hook":  "drain",
+	})
 	assert.ErrorContains(t, err, "that is for an Auto Scaling group")
 }

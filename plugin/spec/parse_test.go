@@ -22,7 +22,11 @@ import (
 
 // policy returns the least that a policy needs, with the given keys and values.
 func policy(pairs ...string) map[string]string {
-	config := map[string]string{"aws_pool_name": "workers", "aws_launch_template": "client", "aws_subnet_ids": "subnet-a"}
+	config := map[string]string{
+		"aws_pool_name":       "workers",
+		"aws_launch_template": "client",
+		"aws_subnet_ids":      "subnet-a",
+	}
 	for i := 0; i < len(pairs); i += 2 {
 		config[pairs[i]] = pairs[i+1]
 	}
@@ -50,9 +54,17 @@ func TestDefaults(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, warnings)
 	assert.Equal(t, Spec{
-		Pool: "workers", Template: "client", Version: "$Default", Subnets: []string{"subnet-a"},
-		Markets: []cloud.Market{cloud.OnDemand}, Selector: scaleutils.LeastBusy, DrainDeadline: 15 * time.Minute,
-		FitCheck: true, ProtectBatch: true, JoinTimeout: 10 * time.Minute, MaxSurge: Amount{Number: 10, Percent: true},
+		Pool:           "workers",
+		Template:       "client",
+		Version:        "$Default",
+		Subnets:        []string{"subnet-a"},
+		Markets:        []cloud.Market{cloud.OnDemand},
+		Selector:       scaleutils.LeastBusy,
+		DrainDeadline:  15 * time.Minute,
+		FitCheck:       true,
+		ProtectBatch:   true,
+		JoinTimeout:    10 * time.Minute,
+		MaxSurge:       Amount{Number: 10, Percent: true},
 		WindowTimeZone: "UTC",
 		IdleTime:       5 * time.Minute, DataVolume: cloud.VolumeSettings{Type: "gp3", Device: "/dev/sdf"},
 	}, s)
@@ -76,7 +88,11 @@ var everyKey = []struct {
 	{"max_hourly_cost", "12.50", "MaxHourlyCost", 12.5},
 	{"min_job_priority", "40", "MinPriority", 40},
 	{"aws_capacity_types", "spot,on-demand", "Markets", []cloud.Market{cloud.Spot, cloud.OnDemand}},
-	{"aws_tags", "b=x=y,Name=,a=1", "Tags", cloud.Tags{{Key: "Name"}, {Key: "a", Value: "1"}, {Key: "b", Value: "x=y"}}},
+	{"aws_tags", "b=x=y,Name=,a=1", "Tags", cloud.Tags{
+		{Key: "Name"},
+		{Key: "a", Value: "1"},
+		{Key: "b", Value: "x=y"},
+	}},
 	{"aws_target_group_arns", webGroup, "TargetGroups", []string{webGroup}},
 	{"aws_data_volume_size", "100", "DataVolume", cloud.VolumeSettings{SizeGiB: 100, Type: "gp3", Device: "/dev/sdf"}},
 	{"aws_allocation_strategy", "lowest-price", "LowestPrice", true},
@@ -84,7 +100,9 @@ var everyKey = []struct {
 	{"consolidate", "true", "Consolidate", true},
 	{"node_idle_time", "90s", "IdleTime", 90 * time.Second},
 	{"spare_nodes", "20%", "Spare", Amount{Number: 20, Percent: true}},
-	{"spare_for", "default/web/app=3", "SpareFor", []SpareFor{{nomad.TaskGroupID{Job: nomad.JobID{Namespace: "default", Name: "web"}, Name: "app"}, 3}}},
+	{"spare_for", "default/web/app=3", "SpareFor", []SpareFor{
+		{nomad.TaskGroupID{Job: nomad.JobID{Namespace: "default", Name: "web"}, Name: "app"}, 3},
+	}},
 	{"node_finish_batch", "true", "FinishBatch", true},
 	{"node_class", "Web", "NodeClass", "Web"},
 	{"datacenter", "dc1", "Datacenter", "dc1"},
@@ -132,7 +150,8 @@ func TestPaddingAndQuotesChangeNoValue(t *testing.T) {
 		}
 		for _, format := range []string{" %s\t", "%s\r\n", `"%s"`, "'%s'", "“%s”", "\ufeff%s\u00a0", ` " %s " `} {
 			typed := fmt.Sprintf(format, row.value)
-			assert.Equal(t, mustParse(t, policy(row.key, row.value)), mustParse(t, policy(row.key, typed)), "%s = %q", row.key, typed)
+			want := mustParse(t, policy(row.key, row.value))
+			assert.Equal(t, want, mustParse(t, policy(row.key, typed)), "%s = %q", row.key, typed)
 		}
 	}
 }
@@ -152,16 +171,22 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		{"aws_launch_template_version", "3", []string{"03"}},
 		{"aws_subnet_ids", "subnet-a,subnet-b", []string{
 			"subnet-a, subnet-b", "subnet-a,subnet-b,", "subnet-a,subnet-b,subnet-a", "subnet-a subnet-b",
-			"subnet-a,\r\nsubnet-b\r\n", "SUBNET-A,,subnet-b", "[subnet-a subnet-b]", `["subnet-a", "subnet-b"]`, `"subnet-a","subnet-b"`,
+			"subnet-a,\r\nsubnet-b\r\n", "SUBNET-A,,subnet-b", "[subnet-a subnet-b]",
+			`["subnet-a", "subnet-b"]`, `"subnet-a","subnet-b"`,
 		}},
 		{"aws_target_group_arns", webGroup, []string{webGroup + ",\r\n" + webGroup, `["` + webGroup + `"]`}},
-		{"aws_capacity_types", "spot,on-demand", []string{"Spot, On-Demand", "spot,on_demand", "spot,ondemand", "spot, on demand"}},
-		{"aws_tags", "a=1,b=two words", []string{"b = two words, a = 1,", "a=1\r\nb=two words\r\n", `a="1",b='two words',a=1`}},
+		{"aws_capacity_types", "spot,on-demand", []string{
+			"Spot, On-Demand", "spot,on_demand", "spot,ondemand", "spot, on demand",
+		}},
+		{"aws_tags", "a=1,b=two words", []string{
+			"b = two words, a = 1,", "a=1\r\nb=two words\r\n", `a="1",b='two words',a=1`,
+		}},
 		{"node_selector_strategy", "empty_ignore_system", []string{"Empty_Ignore_System", "empty-ignore-system"}},
 		{"max_surge", "25%", []string{"25 %"}},
 	} {
 		for _, typed := range row.typed {
-			assert.Equal(t, mustParse(t, policy(row.key, row.plain)), mustParse(t, policy(row.key, typed)), "%s = %q", row.key, typed)
+			want := mustParse(t, policy(row.key, row.plain))
+			assert.Equal(t, want, mustParse(t, policy(row.key, typed)), "%s = %q", row.key, typed)
 		}
 	}
 }
@@ -178,7 +203,10 @@ func TestAMistakeNamesKeyValueAndFix(t *testing.T) {
 		{"aws_launch_template_version", `"$Latest"`, []string{"0", "-1", "v3", "3.5", "newest"}},
 		{"aws_subnet_ids", "subnet-0a1b2c3d,", []string{",", "[]", "sg-123", "subnet-a;subnet-b", "subnet-*"}},
 		{"aws_subnet_ids", "at most 50", []string{numbered("subnet-%d", 51)}},
-		{"aws_target_group_arns", ":targetgroup/web/", []string{"web", "arn:aws:elasticloadbalancing:eu-west-1:123456789012:loadbalancer/app/web/73e2d6bc24d8a067"}},
+		{"aws_target_group_arns", ":targetgroup/web/", []string{
+			"web",
+			"arn:aws:elasticloadbalancing:eu-west-1:123456789012:loadbalancer/app/web/73e2d6bc24d8a067",
+		}},
 		{"aws_target_group_arns", "at most 50", []string{numbered(webGroup[:len(webGroup)-2]+"%02d", 51)}},
 		{"aws_instance_types", "m7i.large", []string{"large", "m5.?", "m5.large/m6.large"}},
 		{"aws_instance_types", "at most 50", []string{numbered("m%d.large", 51)}},
@@ -188,7 +216,11 @@ func TestAMistakeNamesKeyValueAndFix(t *testing.T) {
 		{"aws_tags", "two values", []string{"a=1,a=2"}},
 		{"aws_tags", "too long", []string{strings.Repeat("k", 129) + "=v", "k=" + strings.Repeat("v", 257)}},
 		{"aws_tags", "at most 37", []string{numbered("k%d=v", 38)}},
-		{"node_selector_strategy", "least_busy, empty, empty_ignore_system, newest_create_index, oldest_create_index, highest_ordinal", []string{"random"}},
+		{
+			"node_selector_strategy",
+			"least_busy, empty, empty_ignore_system, newest_create_index, oldest_create_index, highest_ordinal",
+			[]string{"random"},
+		},
 		{"node_drain_deadline", `write "300s" for seconds`, []string{"300"}},
 		{"node_drain_deadline", `"1h30m"`, []string{"5 min", "1 5m", "1.5d", "soon", "1,5h"}},
 		{"node_drain_deadline", "out of range", []string{"-1s", "3651d", "1d-1h", "2000000h"}},
@@ -215,8 +247,9 @@ func TestValuesAtTheLimitsAreAccepted(t *testing.T) {
 }
 
 func TestUnfilledValuesAreRefused(t *testing.T) {
+	unfilled := []string{"", " ", `""`, "<no value>", "{{ .x }}", "[[ x ]]", "${var.x}", "prod-<no value>"}
 	for _, name := range []string{"aws_pool_name", "aws_launch_template", "aws_subnet_ids"} {
-		for _, value := range []string{"", " ", `""`, "<no value>", "{{ .x }}", "[[ x ]]", "${var.x}", "prod-<no value>"} {
+		for _, value := range unfilled {
 			_, _, err := Parse(policy(name, value))
 			require.Error(t, err, "%s = %q", name, value)
 			assert.Regexp(t, "^"+name+"( is missing or empty| = .* not filled in)", err.Error())
@@ -244,7 +277,8 @@ func TestAnUnknownKeySuggestsTheNearest(t *testing.T) {
 }
 
 func TestKeysThatTheAgentAddsAreAccepted(t *testing.T) {
-	config := policy("_nomad_autoscaler_grpc_timeout", "3s", "Namespace", "default", "Job", "web", "Group", "app", "Task", "server")
+	config := policy("_nomad_autoscaler_grpc_timeout", "3s",
+		"Namespace", "default", "Job", "web", "Group", "app", "Task", "server")
 	assert.Equal(t, mustParse(t, policy()), mustParse(t, config))
 	assert.Equal(t, 3*time.Second, StatusTimeout(config))
 	for _, useless := range []string{"", "0s", "soon"} {
@@ -298,7 +332,8 @@ func TestAnyInputGivesShortPrintableMessages(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		config := policy()
-		maps.Copy(config, rapid.MapOf(names, rapid.OneOf(rapid.String(), rapid.StringN(500, 600, -1))).Draw(t, "config"))
+		values := rapid.OneOf(rapid.String(), rapid.StringN(500, 600, -1))
+		maps.Copy(config, rapid.MapOf(names, values).Draw(t, "config"))
 		_, messages, err := Parse(config)
 		for _, cause := range Causes(err) {
 			messages = append(messages, cause.Error())

@@ -25,17 +25,19 @@ func TestSpareForIsReadAsPeopleTypeIt(t *testing.T) {
 }
 
 func TestAMistakeInSpareForNamesItsFix(t *testing.T) {
-	for want, keys := range map[string][]string{
-		`"web/app=3" is not valid here; write it like "default/web/app=3"`: {keySpareFor, "web/app=3"},
-		`"default/web/app" is not valid here`:                              {keySpareFor, "default/web/app"},
-		`"default/web/app=-1" is not valid here`:                           {keySpareFor, "default/web/app=-1"},
-		`"a/b/c=1 a/d/c=2" is not valid here`:                              {keySpareFor, "a/b/c=1 a/d/c=2"},
-		`asks for too many; write at most 1000`:                            {keySpareFor, "default/web/app=1001"},
-		`"a/b/c" is there twice`:                                           {keySpareFor, "a/b/c=1,a/b/c=2"},
-		`list at most 20 task groups`:                                      {keySpareFor, strings.Repeat("a/b/c=1,", 21)},
-		`a stateful pool has one member for each allocation`:               {keySpareFor, "a/b/c=1", keyVolumeSize, "10"},
+	for value, want := range map[string]string{
+		"web/app=3":                    `"web/app=3" is not valid here; write it like "default/web/app=3"`,
+		"default/web/app":              `"default/web/app" is not valid here`,
+		"default/web/app=-1":           `"default/web/app=-1" is not valid here`,
+		"a/b/c=1 a/d/c=2":              `"a/b/c=1 a/d/c=2" is not valid here`,
+		"default/web/app=1001":         `asks for too many; write at most 1000`,
+		"a/b/c=1,a/b/c=2":              `"a/b/c" is there twice`,
+		strings.Repeat("a/b/c=1,", 21): `list at most 20 task groups`,
 	} {
-		_, _, err := Parse(policy(keys...))
+		_, _, err := Parse(policy(keySpareFor, value))
 		assert.ErrorContains(t, err, want)
 	}
+
+	_, _, err := Parse(policy(keySpareFor, "a/b/c=1", keyVolumeSize, "10"))
+	assert.ErrorContains(t, err, "a stateful pool has one member for each allocation")
 }

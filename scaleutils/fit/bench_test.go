@@ -33,7 +33,8 @@ func large(nodes, perNode int, share float64) *cluster {
 		n.Meta["rack"] = fmt.Sprint(i % 10)
 		free := n.Allocatable
 		for range perNode {
-			if j := jobs[random.IntN(nodes)]; j.task.CPU <= free.CPU && j.task.MemoryMB <= free.MemoryMB {
+			j := jobs[random.IntN(nodes)]
+			if j.task.CPU <= free.CPU && j.task.MemoryMB <= free.MemoryMB {
 				free = free.Minus(c.run(j, n.ID).Uses)
 			}
 		}

@@ -38,7 +38,11 @@ type job struct {
 }
 
 func (c *cluster) job(name string, memoryMB int) job {
-	group := &nomad.TaskGroup{Name: "main", NetworkMode: "host", Tasks: []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memoryMB}}}
+	group := &nomad.TaskGroup{
+		Name:        "main",
+		NetworkMode: "host",
+		Tasks:       []nomad.Task{{Driver: "exec", CPU: 100, MemoryMB: memoryMB}},
+	}
 	j := &nomad.Job{
 		ID: nomad.JobID{Namespace: "default", Name: name}, Type: nomad.Service,
 		Datacenters: []string{"*"}, NodePool: "default", Groups: []*nomad.TaskGroup{group},

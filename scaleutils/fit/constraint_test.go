@@ -65,12 +65,16 @@ func TestConstraints(t *testing.T) {
 
 func TestConstraintEvidence(t *testing.T) {
 	testRules(t, asItIs, []ruleCase{
-		{"of the job", func(p *pair) { p.db.Constraints = []nomad.Constraint{{Left: "${meta.a}", Operator: "=", Right: "b"}} },
-			lacks(fit.NoMatch, `"${meta.a}" = "b"`)},
-		{"unknown operator", func(p *pair) { p.db.constrain("a", "like", "a") }, `unjudged: db has a constraint with the unknown operator "like"`},
+		{"of the job", func(p *pair) {
+			p.db.Constraints = []nomad.Constraint{{Left: "${meta.a}", Operator: "=", Right: "b"}}
+		}, lacks(fit.NoMatch, `"${meta.a}" = "b"`)},
+		{"unknown operator", func(p *pair) {
+			p.db.constrain("a", "like", "a")
+		}, `unjudged: db has a constraint with the unknown operator "like"`},
 		{"users' text stays on one line", func(p *pair) {
 			p.db.Groups = append(p.db.Groups, &nomad.TaskGroup{})
-			p.db.group.Name, p.alloc.Group.Name = "a\nb", "a\nb"
+			p.db.group.Name = "a\nb"
+			p.alloc.Group.Name = "a\nb"
 			p.db.constrain("\x1b", "=", "\n")
 		}, `no-match: "db.a\nb" needs "\x1b" = "\n", which no other suitable node has`},
 	})
@@ -95,7 +99,10 @@ func TestDevices(t *testing.T) {
 		{"in use", func(p *pair) { p.neighbour(1).Devices = []string{"g0", "g2"} }, busy},
 		{"used by the first to move", func(p *pair) { p.run(p.db, "from") }, busy},
 		{"split over two groups", func(p *pair) {
-			p.to.Devices = []nomad.DeviceGroup{{Type: "gpu", Healthy: []string{"a"}}, {Type: "gpu", Healthy: []string{"b"}}}
+			p.to.Devices = []nomad.DeviceGroup{
+				{Type: "gpu", Healthy: []string{"a"}},
+				{Type: "gpu", Healthy: []string{"b"}},
+			}
 		}, lacks(fit.NoMatch, `2 of device "gpu"`)},
 	})
 }

@@ -13,7 +13,8 @@ func TestAStaticPortIsTriedOnEveryAddressOfItsNetwork(t *testing.T) {
 	var c cluster
 	c.node("old")
 	target := c.node("new")
-	web, rival := c.job("web", 100), c.job("rival", 100)
+	web := c.job("web", 100)
+	rival := c.job("rival", 100)
 	web.group.Ports = []nomad.Port{{Static: 80, HostNetwork: "default"}}
 	c.run(web, "old")
 	c.run(rival, "new").Ports = []nomad.BoundPort{{IP: "10.0.0.1", Port: 80}}
@@ -38,7 +39,12 @@ func TestADynamicVolumeMustOfferTheModesThatAJobLeavesOut(t *testing.T) {
 		var c cluster
 		c.node("old")
 		c.node("new").HostVolumes = []nomad.HostVolume{{Name: "data", ID: "v1"}}
-		c.work.DynamicVolumes = []*nomad.DynamicVolume{{Namespace: "default", ID: "v1", Ready: true, Modes: []nomad.VolumeMode{test.offered}}}
+		c.work.DynamicVolumes = []*nomad.DynamicVolume{{
+			Namespace: "default",
+			ID:        "v1",
+			Ready:     true,
+			Modes:     []nomad.VolumeMode{test.offered},
+		}}
 		db := c.job("db", 100)
 		db.group.Volumes = []nomad.VolumeRequest{{Source: "data", ReadOnly: test.readOnly}}
 		c.run(db, "old")
@@ -53,7 +59,8 @@ func TestANUMARequirementIsNotJudged(t *testing.T) {
 	db := c.job("db", 100)
 	db.task.Cores, db.task.NUMA = 1, true
 	c.run(db, "old")
-	assert.Equal(t, "unjudged: db needs cores on one NUMA node, which is not checked", verdict(c.room().Remove("old", fit.Terms{})))
+	const want = "unjudged: db needs cores on one NUMA node, which is not checked"
+	assert.Equal(t, want, verdict(c.room().Remove("old", fit.Terms{})))
 }
 
 func TestQueuedWorkThatWouldLandOnANodeKeepsItOnlyInAScaleIn(t *testing.T) {

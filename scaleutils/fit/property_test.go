@@ -42,7 +42,8 @@ func drawCluster(t *rapid.T) *cluster {
 		n.Meta["rack"] = fmt.Sprint(i % 3)
 		var on []*nomad.Alloc
 		for _, j := range rapid.SliceOfN(rapid.SampledFrom(jobs), 1, 6).Draw(t, "jobs") {
-			if a := (&nomad.Alloc{Group: j.groupID(), Uses: nomad.Resources{CPU: j.task.CPU, MemoryMB: j.task.MemoryMB}}); holds(n, append(on, a)) {
+			a := &nomad.Alloc{Group: j.groupID(), Uses: nomad.Resources{CPU: j.task.CPU, MemoryMB: j.task.MemoryMB}}
+			if holds(n, append(on, a)) {
 				on = append(on, c.run(j, n.ID))
 			}
 		}
@@ -50,7 +51,7 @@ func drawCluster(t *rapid.T) *cluster {
 	return c
 }
 
-// holds is the plain statement of what a node of drawCluster can run.
+// holds reports whether a node of drawCluster can run the allocations. It does not use the package under test.
 func holds(n *nomad.Node, allocs []*nomad.Alloc) bool {
 	var used nomad.Resources
 	count := map[string]int{}

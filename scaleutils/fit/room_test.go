@@ -11,6 +11,7 @@ import (
 	"aws-ec2/scaleutils/nomad"
 )
 
+// drain are the terms of an ordinary drain.
 var drain fit.Terms
 
 // threeNodes has the nodes a, b and c, of which a and b each run 2048 MiB of web.
@@ -32,7 +33,8 @@ func TestAnAllocationMustFitOnOneNode(t *testing.T) {
 	c.run(c.job("web", 1024), "a2", "a2", "a2")
 	c.run(c.job("api", 2048), "b1")
 	room := c.room()
-	assert.Equal(t, "no-room: db needs 2560 MiB of memory, and the largest gap is 2048", verdict(room.Remove("a1", drain)))
+	const want = "no-room: db needs 2560 MiB of memory, and the largest gap is 2048"
+	assert.Equal(t, want, verdict(room.Remove("a1", drain)))
 	require.Nil(t, room.Remove("a2", drain))
 	assert.ElementsMatch(t, []string{"a1", "b1", "b1"}, destinations(room, "a2"))
 }
@@ -173,9 +175,13 @@ func TestAPackingThatDependsOnLuckIsRefused(t *testing.T) {
 	}
 	testRules(t, setUp, []ruleCase{
 		{"room for one", func(p *pair) { p.run(p.job("web", 1000), "from") },
-			"no-room: db needs 1024 MiB of memory and 100 MHz of CPU (1 suitable node), and other moving work may get there first"},
+			"no-room: db needs 1024 MiB of memory and 100 MHz of CPU (1 suitable node), " +
+				"and other moving work may get there first"},
 		{"room for both", func(p *pair) { p.run(p.job("web", 500), "from") }, ""},
-		{"spreading sends web elsewhere", func(p *pair) { p.run(p.job("web", 1000), "from"); p.work.Spread = true }, ""},
+		{"spreading sends web elsewhere", func(p *pair) {
+			p.run(p.job("web", 1000), "from")
+			p.work.Spread = true
+		}, ""},
 	})
 
 	p := newPair()
@@ -184,7 +190,8 @@ func TestAPackingThatDependsOnLuckIsRefused(t *testing.T) {
 	p.run(p.job("web", 1000), "later")
 	room := p.room()
 	require.Nil(t, room.Remove("from", drain))
-	assert.Contains(t, verdict(room.Remove("later", drain)), "db needs", "a later removal must not endanger an earlier one")
+	assert.Contains(t, verdict(room.Remove("later", drain)), "db needs",
+		"a later removal must not endanger an earlier one")
 }
 
 func TestWorkOfOneSizePacksToTheBrim(t *testing.T) {
@@ -218,7 +225,8 @@ func TestTheSearchForOneMoreNodeEnds(t *testing.T) {
 	room := p.room()
 	require.Nil(t, room.Remove("from", drain))
 	for i := range 70 {
-		if obstacle := room.Remove(fmt.Sprint("rival", i), drain); obstacle != nil {
+		obstacle := room.Remove(fmt.Sprint("rival", i), drain)
+		if obstacle != nil {
 			kinds[obstacle.Kind]++
 		}
 	}

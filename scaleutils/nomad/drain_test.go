@@ -26,8 +26,19 @@ func TestTheStoredMarkerKeepsItsFormat(t *testing.T) {
 	}
 	started := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	marker := Marker{
-		Pool: "web", Instance: "i-1", Template: "lt-1", Reason: "surplus", Started: started, Deadline: started.Add(15 * time.Minute),
-		IgnoreSystemJobs: true, ProtectBatch: true, Purge: true, Cordoned: true, Attempt: 2, Undone: "unplaced", Strikes: 3,
+		Pool:             "web",
+		Instance:         "i-1",
+		Template:         "lt-1",
+		Reason:           "surplus",
+		Started:          started,
+		Deadline:         started.Add(15 * time.Minute),
+		IgnoreSystemJobs: true,
+		ProtectBatch:     true,
+		Purge:            true,
+		Cordoned:         true,
+		Attempt:          2,
+		Undone:           "unplaced",
+		Strikes:          3,
 	}
 	require.Equal(t, marker, ParseMarker(meta))
 	require.Equal(t, meta, marker.Meta())
@@ -38,5 +49,6 @@ func TestAnOperatorsMetaIsNoMarker(t *testing.T) {
 }
 
 func TestAnUnreadableDeadlineIsNone(t *testing.T) {
-	require.True(t, ParseMarker(map[string]string{metaPool: "web", metaInstance: "i-1", metaDeadline: "soon"}).Deadline.IsZero())
+	marker := ParseMarker(map[string]string{metaPool: "web", metaInstance: "i-1", metaDeadline: "soon"})
+	require.True(t, marker.Deadline.IsZero())
 }

@@ -22,14 +22,16 @@ func TestProtectionsSurviveBeingStored(t *testing.T) {
 func TestWhatEarlierReleasesStoredIsRead(t *testing.T) {
 	assert.Equal(t, Protections{{Kind: ByNodeMeta}}, ParseProtections("node-meta"))
 	assert.Equal(t, Protections{{Kind: ByDynamicVolume}}, ParseProtections("host-volume"))
-	assert.Equal(t, Protections{{Kind: ByJobMeta, Job: JobID{Namespace: "default", Name: "a/b"}}}, ParseProtections("default/a/b"))
+	job := JobID{Namespace: "default", Name: "a/b"}
+	assert.Equal(t, Protections{{Kind: ByJobMeta, Job: job}}, ParseProtections("default/a/b"))
 }
 
 func TestProtectionsThatDoNotFitInATagLoseOnlyTheirNames(t *testing.T) {
 	var all Protections
 	for i := range 20 {
 		job := JobID{Namespace: "default", Name: fmt.Sprint("a-job-with-a-long-name-", i)}
-		all = append(all, Protection{Kind: ByStaticVolume, Volume: "data", Job: job}, Protection{Kind: ByJobMeta, Job: job})
+		all = append(all, Protection{Kind: ByStaticVolume, Volume: "data", Job: job})
+		all = append(all, Protection{Kind: ByJobMeta, Job: job})
 	}
 	text := all.Text()
 	assert.LessOrEqual(t, len(text), 256)
@@ -42,7 +44,10 @@ func TestProtectionsThatDoNotFitInATagLoseOnlyTheirNames(t *testing.T) {
 }
 
 func TestSocketsAndSystemFoldersHoldNoData(t *testing.T) {
-	for _, path := range []string{"/var/run/docker.sock", "/run", "/run/", "/dev/shm", "/sys/fs/cgroup", "/proc", "/opt/podman.sock", "/var/lib/../run/x"} {
+	for _, path := range []string{
+		"/var/run/docker.sock", "/run", "/run/", "/dev/shm", "/sys/fs/cgroup", "/proc", "/opt/podman.sock",
+		"/var/lib/../run/x",
+	} {
 		assert.False(t, HostVolume{Path: path}.CanHoldData(), path)
 	}
 	for _, path := range []string{"/srv/data", "/running", "/var/log", "/device", "/run/../srv", "/srv/socks", ""} {

@@ -43,7 +43,8 @@ func states(snap *roster.Snapshot) []cloud.State {
 func TestALaunchWithNoReplyIsCountedUntilItShowsOrCannot(t *testing.T) {
 	m := memory.Pool{}.Record(memory.LaunchSent{Launch: launch}, start)
 	assert.Equal(t, []cloud.State{cloud.Requested, cloud.Requested}, states(m.View(listing(0), start)))
-	assert.Equal(t, []cloud.State{cloud.Running, cloud.Requested}, states(m.View(listing(0, launched("i-1")), at(time.Minute))))
+	oneListed := m.View(listing(0, launched("i-1")), at(time.Minute))
+	assert.Equal(t, []cloud.State{cloud.Running, cloud.Requested}, states(oneListed))
 
 	late := m.View(listing(0), at(roster.ListingLag+time.Second))
 	assert.Empty(t, late.Instances)
@@ -71,7 +72,8 @@ func TestAnInstanceThatDiedAndLostItsTagsIsTracedAndRemembered(t *testing.T) {
 
 	remembered := m.View(listing(0), at(10*time.Minute)).Instances
 	require.Len(t, remembered, 1)
-	assert.Equal(t, cloud.Instance{ID: "i-1", State: cloud.Terminated, Death: dead.Death, Tags: launch.Tags}, remembered[0])
+	want := cloud.Instance{ID: "i-1", State: cloud.Terminated, Death: dead.Death, Tags: launch.Tags}
+	assert.Equal(t, want, remembered[0])
 	assert.Empty(t, m.View(listing(0), at(2*time.Hour)).Instances)
 }
 
@@ -80,7 +82,8 @@ func TestTerminationsAndTagsShowAtOnce(t *testing.T) {
 	before := memory.Pool{}
 	m := before.Record(memory.Terminated{Ops: []op.Terminate{{Instance: launched("i-1")}}}, start)
 	m = m.Record(memory.Tagged{Instances: []op.Subject{{Instance: "i-2"}}, Tags: name}, start)
-	m = m.Record(memory.Tagged{Instances: []op.Subject{{Instance: "i-1"}}, Tags: name, Err: errors.New("no answer")}, start)
+	failed := memory.Tagged{Instances: []op.Subject{{Instance: "i-1"}}, Tags: name, Err: errors.New("no answer")}
+	m = m.Record(failed, start)
 	seen := listing(0, launched("i-2"), launched("i-1"))
 
 	shown := m.View(seen, start).Instances
@@ -88,7 +91,8 @@ func TestTerminationsAndTagsShowAtOnce(t *testing.T) {
 	assert.Empty(t, shown[0].Tags.Get(cloud.TagName))
 	assert.Equal(t, "web-0", shown[1].Tags.Get(cloud.TagName))
 	assert.Equal(t, listing(0, launched("i-2"), launched("i-1")), seen, "View changed the observation")
-	assert.Equal(t, []cloud.State{cloud.Running, cloud.Running}, states(before.View(seen, start)), "Record changed an earlier state")
+	earlier := before.View(seen, start)
+	assert.Equal(t, []cloud.State{cloud.Running, cloud.Running}, states(earlier), "Record changed an earlier state")
 }
 
 func TestCredentialsThatHaveExpiredAreNoDenial(t *testing.T) {
@@ -114,7 +118,8 @@ func groupListing(listedAt time.Duration, desired int, lifecycle string) roster.
 }
 
 func TestAnOlderReadingChangesNothing(t *testing.T) {
-	older, newer := groupListing(0, 1, cloud.InService), groupListing(time.Minute, 0, cloud.AwaitsHook)
+	older := groupListing(0, 1, cloud.InService)
+	newer := groupListing(time.Minute, 0, cloud.AwaitsHook)
 	older.Template.Version = 1
 	refusal := roster.LaunchAnswer{Launch: launch, Err: &cloud.Error{Class: cloud.Configuration}, At: at(time.Minute)}
 	m := observe(observe(memory.Pool{}, older), newer).Record(memory.LaunchAnswered{Answer: refusal}, refusal.At)

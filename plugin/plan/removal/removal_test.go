@@ -53,7 +53,8 @@ func TestEachBlockerPreventsAndSomeAlsoUndo(t *testing.T) {
 		assert.Equal(t, want.blocker, propose(t, "node a1 "+rest, reason.Surplus).Blocker().Reason, rest)
 		step := next(t, "node a1 draining=1m for=surplus "+rest)
 		assert.Equal(t, want.undoes, step == "restore "+string(want.blocker), "%s: %s", rest, step)
-		assert.NotContains(t, next(t, "node a1 draining=1m for=surplus reclaim=30m "+rest), "restore", "a doomed node is never taken back")
+		reclaimed := next(t, "node a1 draining=1m for=surplus reclaim=30m "+rest)
+		assert.NotContains(t, reclaimed, "restore", "a node that EC2 is reclaiming is never taken back")
 	}
 }
 
@@ -89,5 +90,6 @@ func TestAStepSaysWhatIsLeftOfTheSlot(t *testing.T) {
 	assert.Equal(t, roster.Leaves, propose(t, "node a1", reason.Surplus).Begin(reason.Note{}).Fate())
 	assert.Equal(t, roster.Yields, propose(t, "node a1", reason.Repair).Begin(reason.Note{}).Fate())
 	assert.Equal(t, roster.Leaves, propose(t, "node a1 unjoined", reason.Repair).Begin(reason.Note{}).Fate())
-	assert.Equal(t, roster.Stays, removal.Resume(first(t, "node a1 draining=1m for=surplus")).Undo(reason.TakenBack.Note("")).Fate())
+	draining := removal.Resume(first(t, "node a1 draining=1m for=surplus"))
+	assert.Equal(t, roster.Stays, draining.Undo(reason.TakenBack.Note("")).Fate())
 }

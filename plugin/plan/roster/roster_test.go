@@ -34,7 +34,8 @@ func TestStatesAndTriggers(t *testing.T) {
 		"draining=1m for=repair retire":   {roster.Leaving, reason.Repair},
 		"draining=1m for=from-the-future": {roster.Leaving, ""},
 	} {
-		m := scene.Stage(t, "policy replace_drifted=true node_max_age=48h\nnode b1\nnode a1 "+options).Roster().Members[0]
+		story := "policy replace_drifted=true node_max_age=48h\nnode b1\nnode a1 " + options
+		m := scene.Stage(t, story).Roster().Members[0]
 		assert.Equal(t, want.state, m.State, options)
 		assert.Equal(t, want.trigger, m.Trigger.Reason, options)
 	}
@@ -60,7 +61,9 @@ func TestASlotCountsOnceInTheZoneOfItsHolder(t *testing.T) {
 
 func TestASpareBelongsToTheSlotAndIsNotItsSuccessor(t *testing.T) {
 	members := scene.Stage(t, "node a1\nnode b1 replaces=a1 age=1m\nnode c1 replaces=a1 age=2m").Roster().Members
-	old, spare, successor := members[0], members[1], members[2]
+	old := members[0]
+	spare := members[1]
+	successor := members[2]
 
 	assert.Equal(t, &roster.Slot{Current: old, Successor: successor}, spare.Slot)
 	assert.False(t, spare.IsCurrent())
@@ -84,7 +87,8 @@ func TestRestsDoubleAndEnd(t *testing.T) {
 func TestAnUndoInAPlanLeavesTheRosterAsItWas(t *testing.T) {
 	r := scene.Stage(t, "node a1 draining=1m for=surplus").Roster()
 	marker := r.Members[0].Node.Drain.Marker
-	marker.Undone, marker.Strikes = string(reason.Unplaced), 1
+	marker.Undone = string(reason.Unplaced)
+	marker.Strikes = 1
 
 	require.True(t, r.Backoffs.After(marker, scene.Now).Unplaced.Set())
 	assert.False(t, r.Backoffs.Unplaced.Set())

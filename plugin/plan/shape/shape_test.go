@@ -15,7 +15,8 @@ import (
 func TestWhatIsNamedAfterTheZoneOrTheTypeFollowsIt(t *testing.T) {
 	s := scene.Stage(t, "types\nnode a1 class=batch volume=data")
 	n := s.Snapshot.Nodes[0]
-	n.Datacenter, n.Meta = "aws-a", map[string]string{"size": "m5.large", "team": "data"}
+	n.Datacenter = "aws-a"
+	n.Meta = map[string]string{"size": "m5.large", "team": "data"}
 	n.CSIPlugins = []nomad.CSIPlugin{{ID: "ebs", Healthy: true, Topology: nomad.Topology{"zone": "a"}}}
 
 	got := shape.New(s.Roster()).Of(s.Snapshot.Template.Source, cloud.Offer{Type: "m5.xlarge", Zone: "b"}).Node

@@ -13,7 +13,8 @@ import (
 
 func TestCloseWaitsForWorkThatATaskStartsAsItEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tasks, began := background.New(hclog.NewNullLogger()), time.Now()
+		tasks := background.New(hclog.NewNullLogger())
+		began := time.Now()
 		tasks.Go(func() {
 			<-tasks.Life.Done()
 			tasks.Go(func() { time.Sleep(time.Second) })
