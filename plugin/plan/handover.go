@@ -55,6 +55,8 @@ func whyDiscard(l *ledger, m *roster.Member) reason.Note {
 		return reason.PairUndone.Note("%s serves again, now that %s is back", old.ID(), old.Zone())
 	case !l.stays(old), triggerUnknown, old.CutOff:
 		// The old instance is leaving or may have to, so m may be needed.
+	case !old.Trigger.Set() && old.State == roster.Unready && l.pool.Spec.JoinTimeout != 0:
+		// The old instance is down. It either serves again or is due for repair within node_join_timeout.
 	case !old.Trigger.Set():
 		return reason.PairUndone.Note("%s no longer needs replacing", old.ID())
 	case awaitsVolumeOnFailedVersion(l.pool, m):
@@ -133,7 +135,7 @@ func drainOld(l *ledger, slot *roster.Slot, hold reason.Note) {
 	case !old.HasVolume() && (successor.State != roster.Serving || successor.CutOff):
 		l.step(old).Note = reason.Replacing.Note("its successor %s does not take work yet", successor.ID())
 	case !old.Trigger.Set():
-	// The old instance is not known to be due.
+		// The old instance is not known to be due.
 	case old.State == roster.Disconnected && old.Trigger.Reason != reason.Retired:
 		l.passOver(old, l.step(old).Note)
 	case old.Cause().Voluntary && hold.Set() && !l.backoffs.Resting(old).Set():

@@ -47,6 +47,8 @@ type Terms struct {
 	// Backlog are task groups that were an allocation short until the successor took one.
 	// One allocation of each may go without a place, which leaves the group as it was.
 	Backlog []nomad.TaskGroupID
+	// TooShort are task groups that Nomad's drainer will not move until a successor has taken a queued allocation.
+	TooShort []nomad.TaskGroupID
 	// Abandoned are the IDs of allocations whose volume an operator has given up. They need no place.
 	Abandoned []string
 }

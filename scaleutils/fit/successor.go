@@ -24,10 +24,16 @@ func (r *Room) tryReplacing(nodeID string, by *Shape, t Terms) *Obstacle {
 	h := r.hosts[nodeID]
 	if h != nil && !h.removed {
 		successor := addSuccessor(r, by)
-		// A task group stays in the backlog only if the successor took one of its allocations.
-		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), func(id nomad.TaskGroupID) bool {
+		gotNothing := func(id nomad.TaskGroupID) bool {
 			return !slices.ContainsFunc(successor.incoming, func(m *mover) bool { return m.alloc.Group == id })
-		})
+		}
+		for _, m := range r.waiting {
+			if m.at == nil && slices.Contains(t.TooShort, m.alloc.Group) && gotNothing(m.alloc.Group) {
+				return explain(r, m)
+			}
+		}
+		// A task group stays in the backlog only if the successor took one of its allocations.
+		t.Backlog = slices.DeleteFunc(slices.Clone(t.Backlog), gotNothing)
 	}
 	return r.tryRemoving([]string{nodeID}, t)
 }

@@ -42,7 +42,8 @@ func (s *Scene) addInstance(id string, opts options) {
 	}
 	tag(!opts.has("adopted"), cloud.TagLaunch, cmp.Or(opts["launch"], "launch-"+id))
 	tag(!opts.has("unmarked"), cloud.TagCluster, cmp.Or(opts["cluster"], "ours"))
-	tag(!opts.has("unjoined") && !opts.has("never-eligible"), cloud.TagNode, cmp.Or(opts["joined-as"], id))
+	joined := !opts.has("unjoined") && !opts.has("never-eligible")
+	tag(joined && !opts.has("no-node-tag"), cloud.TagNode, cmp.Or(opts["joined-as"], id))
 	tag(!opts.has("unnamed"), cloud.TagOrdinal, cmp.Or(opts["ordinal"], strconv.Itoa(100+len(s.Snapshot.Instances))))
 	tag(opts.has("name"), cloud.TagName, opts["name"])
 	tag(opts.has("replaces"), cloud.TagReplaces, opts["replaces"])

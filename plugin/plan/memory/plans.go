@@ -98,13 +98,20 @@ func addSightings(next *roster.Sightings, before roster.Sightings, s *plan.Step,
 	}
 }
 
-// sightingsIn returns the sightings, unless they were made in another cluster than that of these servers.
-// All that carries over from another cluster is which instances had a node there.
+// sightingsIn returns the sightings that hold in the cluster of these servers.
 func (p plans) sightingsIn(servers nomad.Servers) roster.Sightings {
-	if p.servers.Known() && servers.Known() && !servers.MatchesMark(p.servers.Mark()) {
-		return roster.Sightings{JoinedElsewhere: p.sightings.HadNode}
+	sightings := p.sightings
+	switch {
+	case !servers.Known():
+	case !p.servers.Known():
+		// Nothing shows in which cluster the nodes were seen, so they prove nothing about this one.
+		sightings.JoinedHere = false
+		sightings.HadNode = nil
+	case !servers.MatchesMark(p.servers.Mark()):
+		// All that carries over from another cluster is which instances had a node there.
+		return roster.Sightings{JoinedElsewhere: sightings.HadNode}
 	}
-	return p.sightings
+	return sightings
 }
 
 func (p plans) measured(decided *plan.Plan, now time.Time) plans {

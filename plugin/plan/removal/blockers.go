@@ -66,7 +66,7 @@ var blockers = []blocker{
 	{test: protected, prevents: true, undoes: true, evenIfDown: true, allowsSuccessor: true},
 	{test: refusedBefore, prevents: true},
 	{test: batchKeepsNode, prevents: true, undoes: true},
-	{test: nodeBackingOff, prevents: true},
+	{test: nodeBackingOff, prevents: true, allowsSuccessor: true},
 	{test: workUnhealthy, prevents: true, undoes: true},
 	{test: deploymentUnsettled, prevents: true, undoes: true},
 	{test: migrateBlocked, prevents: true},
@@ -263,8 +263,11 @@ func batchNote(a *nomad.Alloc) reason.Note {
 	return reason.BatchWork.Note("it runs the %s job %s", a.JobType, a.Group.Job)
 }
 
+// successorLost does not undo a release whose drain is complete. Another copy of the plugin may have released the
+// instance already, and its node has to stay drained.
 func successorLost(r Removal) reason.Note {
-	if r.cause.Voluntary && !successorIsUp(r) {
+	mayBeReleased := endsInRelease(r) && !r.Deregistering && !r.Node.Draining()
+	if r.cause.Voluntary && !mayBeReleased && !successorIsUp(r) {
 		return reason.SuccessorLost.Note("its successor is no longer up")
 	}
 	return reason.Note{}

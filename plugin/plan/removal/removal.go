@@ -141,6 +141,7 @@ func (r Removal) FitTerms() fit.Terms {
 		LetBatchFinish: batchRule(r) == roster.BatchFinishes || endsForGood,
 		Replaced:       r.cause.NeedsSuccessor,
 		Backlog:        backlog(r),
+		TooShort:       tooShort(r),
 		Abandoned:      lo.FilterMap(r.Allocs, staysBehind),
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"aws-ec2/plugin/plan/reason"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/scaleutils/nomad"
@@ -59,8 +61,8 @@ func riskOfMoving(a *nomad.Alloc, s *roster.Service) string {
 func migrateBlocked(r Removal) reason.Note {
 	return firstService(r, func(a *nomad.Alloc, s *roster.Service) reason.Note {
 		spare := s.Spare()
-		if !r.Slot.Paired() && slices.Contains(backlog(r), a.Group) {
-			spare++ // The successor will take one that is queued.
+		if slices.Contains(tooShort(r), a.Group) {
+			spare++ // The successor will take one that is queued, which the fit check makes sure of.
 		}
 		switch {
 		case s.MigrateMaxParallel == 0:
@@ -71,6 +73,19 @@ func migrateBlocked(r Removal) reason.Note {
 				a.Group.Job, s.Reported, s.Count, s.Name, s.MigrateMaxParallel)
 		}
 		return reason.Note{}
+	})
+}
+
+// tooShort returns the task groups that the drainer cannot move until a successor, which is yet to be launched,
+// has taken one of their queued allocations.
+func tooShort(r Removal) []nomad.TaskGroupID {
+	if r.Slot == nil || r.Slot.Paired() {
+		return nil
+	}
+	return lo.Filter(backlog(r), func(id nomad.TaskGroupID, _ int) bool {
+		return r.Runs(func(a *nomad.Alloc) bool {
+			return a.Group == id && r.awaitsTurn(a) && r.Pool.Service(a).Spare() <= 0
+		})
 	})
 }
 
