@@ -11,6 +11,7 @@ var (
 	// Neither Nomad nor EC2 has a conditional write.
 	changedBeforeTheWrite = excuse{"the node changed between the last read and the write", 60}
 	endedByItsGroup       = excuse{"the group ended a member between the last read and the termination", 2}
+	raisedInTheGap        = excuse{"another copy raised the desired capacity between the last read and the write", 1}
 	// EC2's listings lag.
 	untaggedLately = excuse{"the tag was removed too lately to be listed", 6}
 	// Nomad does not record who cordoned a node.
@@ -39,6 +40,7 @@ var (
 var excuses = []excuse{
 	changedBeforeTheWrite,
 	endedByItsGroup,
+	raisedInTheGap,
 	untaggedLately,
 	cordonedInTheGap,
 	markerOverwritten,

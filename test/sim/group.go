@@ -22,7 +22,8 @@ const (
 // asg is the Auto Scaling group of a pool in group mode. Its members carry the pool's tag, so that the judges find
 // them as they find any pool's. The plugin is never shown that tag.
 type asg struct {
-	desired int
+	desired    int
+	lastResize act
 	// readings are what lagging reads are drawn from, the newest last.
 	readings []asgReading
 	// reconcileDue is true while a run of reconcileGroup is on the agenda.

@@ -21,6 +21,7 @@ func (g asgAPI) Group(ctx context.Context, _ string) (read cloud.ASG, err error)
 		})
 		read = g.readings[max(at-1, 0)].ASG
 		read.Members = slices.Clone(read.Members)
+		g.readDesired = read.Desired
 		return g.failsDuring(listingFails)
 	})
 	return read, err
@@ -58,6 +59,7 @@ func (g asgAPI) SetDesired(ctx context.Context, _ string, desired int) error {
 		g.tell("%s sets the desired capacity from %d to %d", g.process, g.desired, desired)
 		g.judgeDesiredCapacity(desired)
 		g.desired = desired
+		g.lastResize = act{g.process, g.now}
 		g.groupChanged()
 		return nil
 	})

@@ -49,12 +49,25 @@ func (r *record) noteCancel(now time.Time, eligible bool) {
 	r.removing = false
 }
 
+// act is a write by one process.
+type act struct {
+	by *process
+	at time.Time
+}
+
+// isNewsTo reports whether another process made the write, after p's present action may have begun.
+func (a act) isNewsTo(p *process) bool {
+	return a.by != nil && a.by != p && p.since(a.at) <= longestAction
+}
+
 // knowledge records what a process has read, and when. The judges do not blame it for what happened since.
 type knowledge struct {
 	readNode     map[string]time.Time
 	listedNodes  time.Time
 	roomSnapshot *roomSnapshot
 	ordinalsView ordinalsView
+	// readDesired is the desired capacity in the last reading of the group.
+	readDesired int
 	// readWrongCluster is true if the last fresh list of nodes came from the wrong cluster.
 	readWrongCluster bool
 	// sentBefore has the IDs of the launches for which the process has had an answer or an error.

@@ -80,7 +80,8 @@ func (p *process) judgeEvenness(before poolBeforeScale) {
 	}))
 	for _, zone := range allZones {
 		for _, other := range filter(allZones, p.lists) {
-			if !p.grouped && is[zone] > was[zone] && is[zone] > is[other]+1 {
+			takesLaunches := !p.grouped && !p.troubledWithin(longestAction, shiftedAway(other))
+			if takesLaunches && is[zone] > was[zone] && is[zone] > is[other]+1 {
 				p.breaks(keepsEven, "", "%s grows the zones from %v to %v", p, was, is)
 			}
 			if is[zone] < was[zone] && p.lists(zone) && is[other] > is[zone]+1 && spare[other] > 0 {

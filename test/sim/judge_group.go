@@ -7,7 +7,8 @@ import (
 // judgeDesiredCapacity checks a write of the desired capacity. Lowering it would have the group terminate a member
 // undrained. It may rise to the count that is asked for, plus the members that are leaving.
 func (p *process) judgeDesiredCapacity(desired int) {
-	if desired < p.desired {
+	overtaken := desired > p.readDesired && p.lastResize.isNewsTo(p)
+	if desired < p.desired && (!overtaken || !p.excuse(raisedInTheGap)) {
 		p.breaks(sparesWork, "", "%s lowers the desired capacity from %d to %d", p, p.desired, desired)
 	}
 	// A member that was leaving may have gone, or been taken back, since the plan's reading.

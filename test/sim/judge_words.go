@@ -90,7 +90,9 @@ func (p *process) judgeStatus(s pool.Status) {
 			return m.Instance.ID == i.ID || standsIn
 		}
 		member := i.ours() && i.hookWaitBegan.IsZero() && p.since(i.history[0].at) > p.interval
-		if member && !slices.ContainsFunc(s.Plan.Steps, shown) && p.mustKnow(i) {
+		// A member on standby looks like an operator's until the record of its removal has reached Nomad's servers.
+		recordUnseen := i.standby != "" && i.node != nil && i.node.lastMetaWrite.isNewsTo(p)
+		if member && !recordUnseen && !slices.ContainsFunc(s.Plan.Steps, shown) && p.mustKnow(i) {
 			p.breaks(waitsIfBlind, i.ID, "%s reports a pool without %s", p, i.ID)
 		}
 	}

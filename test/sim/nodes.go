@@ -47,6 +47,7 @@ type node struct {
 	protected   bool
 	// meta is the servers' copy of clientMeta, which holds the plugin's records.
 	meta, clientMeta map[string]string
+	lastMetaWrite    act
 	lastMissed       time.Time
 	events           []eventKind
 	modifyIndex      uint64

@@ -115,6 +115,7 @@ func (c nomadAPI) SetMeta(ctx context.Context, id, key, text string) error {
 			// The judge finds a removal's record in the tags, which the plugin is never shown in a group.
 			c.setTags(n.instance, n.instance.Tags.With(cloud.Tag{Key: cloud.TagRemoval, Value: text}))
 		}
+		n.lastMetaWrite = act{c.process, c.now}
 		n.clientMeta = lo.Assign(n.clientMeta, map[string]string{key: text})
 		c.after(c.dice("meta", id).between(time.Second, 10*time.Second), func() {
 			n.meta = n.clientMeta
