@@ -33,7 +33,7 @@ func followTargetGroups(l *ledger) {
 				step.Ops = append(step.Ops, onPorts(t, m.ID(), ports))
 			}
 		case terminating || m.TakenByAWS || pastFirstPhase:
-			step.Leave = l.propose(m, step.Reason).LeftBehind(terminating)
+			step.Leave = lo.CoalesceSliceOrEmpty(step.Leave, l.propose(m, step.Reason).LeftBehind(terminating))
 			noteLeaving(l, m, step.Leave, true)
 		}
 		step.Leave = slices.DeleteFunc(slices.Clone(step.Leave), func(t roster.Target) bool {

@@ -97,8 +97,11 @@ func dataVolumeMistakes(s Spec, config map[string]string) (mistakes []error) {
 	refuseIf(s.MinPerZone > 0, "min_per_zone", keepsToZone+"set min_count instead")
 	refuseIf(s.OnDemandBase > 0, "aws_on_demand_base",
 		"a stateful pool never replaces a member to change its market; remove the key")
-	refuseIf(len(s.SpareFor) > 0, keySpareFor,
-		"a stateful pool has one member for each allocation, and no spare; remove the key")
+	const hasNoSpare = "a stateful pool has one member for each allocation, and no spare; remove the key"
+	refuseIf(len(s.SpareFor) > 0, keySpareFor, hasNoSpare)
+	refuseIf(s.Spare.Number > 0, "spare_nodes", hasNoSpare)
+	refuseIf(s.MinPriority > 1, "min_job_priority",
+		"a stateful pool has a member for each data volume that a job of any priority asks for; remove the key")
 	refuseIf(s.Consolidate, "consolidate",
 		"a stateful pool never replaces a member to save money; remove the key")
 	return mistakes

@@ -38,6 +38,11 @@ func TestAMistakeInSpareForNamesItsFix(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 
-	_, _, err := Parse(policy(keySpareFor, "a/b/c=1", keyVolumeSize, "10"))
-	assert.ErrorContains(t, err, "a stateful pool has one member for each allocation")
+}
+
+func TestAStatefulPoolRefusesTheKeysThatItsMetricWouldIgnore(t *testing.T) {
+	for key, value := range map[string]string{keySpareFor: "a/b/c=1", "spare_nodes": "2", "min_job_priority": "90"} {
+		_, _, err := Parse(policy(key, value, keyVolumeSize, "10"))
+		assert.ErrorContains(t, err, key+` = "`+value+`": a stateful pool has`)
+	}
 }

@@ -43,12 +43,7 @@ func (f *fetcher) readVolumes(ctx context.Context, r *reading, own map[string]*o
 		return
 	}
 	f.csi.keep(ids)
-	hasDynamic := func(n *nomad.Node) bool {
-		return slices.ContainsFunc(n.HostVolumes, nomad.HostVolume.Dynamic)
-	}
-	if slices.ContainsFunc(r.nodes, hasDynamic) {
-		r.work.DynamicVolumes = f.dynamicVolumes(ctx)
-	}
+	f.readDynamicVolumes(ctx, r)
 }
 
 // csiUsers maps the CSI volumes that allocations hold, or will ask for, to the jobs that use them.
@@ -94,17 +89,51 @@ func (c *connection) readCSIVolume(ctx context.Context, id volumeID) (*nomad.CSI
 	return wire.volume(id), err
 }
 
-// dynamicVolumes returns the dynamic host volumes that can be read. Errors are dropped: work that needs
-// a volume which is missing here cannot be judged, and so keeps its node.
-func (f *fetcher) dynamicVolumes(ctx context.Context) []*nomad.DynamicVolume {
-	revisions, _, _ := get[[]volumeRevision](ctx, f.connection, "/v1/volumes", api.QueryOptions{
+// readDynamicVolumes fills in the dynamic host volumes that the token may read. Work that needs a volume
+// which is missing from them cannot be judged, and so keeps its node.
+func (f *fetcher) readDynamicVolumes(ctx context.Context, r *reading) {
+	names := dynamicVolumeNames(r.nodes)
+	if len(names) == 0 {
+		return
+	}
+	revisions, _, err := get[[]volumeRevision](ctx, f.connection, "/v1/volumes", api.QueryOptions{
 		Namespace: api.AllNamespacesNamespace,
 		Params:    map[string]string{"type": "host"},
 	})
+	if err != nil && !nomad.Forbidden(err) {
+		for id, job := range r.work.Jobs {
+			if asksForAny(job, names) {
+				r.work.Unread[id] = err.Error()
+			}
+		}
+		return
+	}
 	f.dynamic.keep(revisions)
-	volumes := f.dynamic.get(ctx, revisions, newSource(f.fetchSlots, always, f.readDynamicVolume))
-	return lo.FilterMap(volumes, func(got fetched[*nomad.DynamicVolume], _ int) (*nomad.DynamicVolume, bool) {
-		return got.value, got.err == nil
+	for _, got := range f.dynamic.get(ctx, revisions, newSource(f.fetchSlots, always, f.readDynamicVolume)) {
+		if got.err == nil {
+			r.work.DynamicVolumes = append(r.work.DynamicVolumes, got.value)
+		}
+	}
+}
+
+func dynamicVolumeNames(nodes []*nomad.Node) map[string]bool {
+	names := map[string]bool{}
+	for _, n := range nodes {
+		for _, v := range n.HostVolumes {
+			if v.Dynamic() {
+				names[v.Name] = true
+			}
+		}
+	}
+	return names
+}
+
+// asksForAny reports whether a job asks for a host volume with one of the names, as it is or for each allocation.
+func asksForAny(job *nomad.Job, names map[string]bool) bool {
+	return slices.ContainsFunc(job.Groups, func(group *nomad.TaskGroup) bool {
+		return slices.ContainsFunc(group.Volumes, func(request nomad.VolumeRequest) bool {
+			return !request.CSI && (names[request.Source] || request.PerAlloc)
+		})
 	})
 }
 

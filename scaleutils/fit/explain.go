@@ -74,6 +74,9 @@ func (q *Queue) Explain(line *Line, shapes []*Shape) *Obstacle {
 	if m.unmovable != nil {
 		return new(*m.unmovable)
 	}
+	if len(shapes) == 0 {
+		return m.obstacle(Unjudged, "needs a new node, and no instance type is on offer")
+	}
 	closest, passed := closestShape(q.room, m, shapes)
 	if passed < len(m.rules) {
 		failed := m.rules[passed]

@@ -94,6 +94,11 @@ func (f *family) judge(p *planner, serving []*roster.Member) (roster.Attempt, []
 		return f.withFailure(p, attempt), nil
 	}
 
+	if !now.Before(attempt.Until) {
+		// The allocation that the nodes went down under may be gone, and must not explain a later back-off.
+		attempt.Losses = min(attempt.Losses, losses)
+	}
+
 	takenByFreshNode := f.takerIndex > attempt.Fresh
 	takenAfterFailure := attempt.Failures > 0 && f.takerIndex > attempt.Tried
 	if takenByFreshNode || takenAfterFailure {

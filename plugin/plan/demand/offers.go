@@ -59,6 +59,10 @@ func listOffers(menu placement.Menu, poolZones []string) map[string][]cloud.Offe
 		offers := lo.CrossJoinBy2(markets, menu.Types(), func(market cloud.Market, instanceType string) cloud.Offer {
 			return cloud.Offer{Zone: zone, Type: instanceType, Market: market}
 		})
+		if len(menu.Matches) == 0 {
+			// Even if a pattern matches nothing, the work gets offers, so that the placer says why it cannot launch.
+			return zone, offers
+		}
 		return zone, lo.Filter(offers, func(offer cloud.Offer, _ int) bool { return menu.Sells(offer) })
 	})
 }

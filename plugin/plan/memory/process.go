@@ -84,6 +84,9 @@ func asTargetWrite(e StoodBy, g cloud.TargetGroup) TargetsWritten {
 }
 
 func (m Process) afterRemovalRecord(e RemovalRecorded, now time.Time) map[string]time.Time {
+	if e.Err != nil && !cloud.MayHaveHappened(e.Err) {
+		return m.leavingTargets
+	}
 	leaving := lo.PickBy(m.leavingTargets, func(id string, at time.Time) bool {
 		return id != e.Instance && within(at, targetWriteLife, now)
 	})

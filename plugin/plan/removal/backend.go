@@ -87,7 +87,7 @@ func instanceBusy(r Removal) reason.Note {
 }
 
 func scaleInProtection(r Removal) reason.Note {
-	if r.Instance.Standing.Protected && lo.FromPtr(r.Pool.Spec.Protection) {
+	if r.Instance.Standing.Protected && lo.FromPtr(r.Pool.Spec.Protection) && !r.RetiredByForce() {
 		return reason.Protected.Note("its group gives it scale-in protection, and scale_in_protection is true")
 	}
 	return reason.Note{}

@@ -51,6 +51,9 @@ func terminatePhase(r Removal) Step {
 	if step := markAsRelease(r); step.Action != "" {
 		return step
 	}
+	if step := deregisterBeforeRelease(r); step.Action != "" {
+		return step
+	}
 	overdue := waitsOf(r)
 	if len(overdue) > 0 {
 		return r.terminate(r.cause.Reason.Note("the wait is over, although %s", overdue[0].Detail))

@@ -19,6 +19,8 @@ const (
 	// maxTurnWait is how long a removal is assumed to have waited for its turn, if another process deregistered its
 	// target and the time of that is not known.
 	maxTurnWait = time.Hour
+	// maxReleaseWait is how long a release waits for a target group that does not let go of the instance.
+	maxReleaseWait = time.Hour
 )
 
 // deregisterPhase lasts until the load balancers have let go of the instance. It ends with
@@ -129,6 +131,25 @@ func leaveTargets(r Removal) (leave []roster.Target, turn reason.Note) {
 		return nil, reason.Note{}
 	}
 	return leave, reason.Note{}
+}
+
+// deregisterBeforeRelease holds a release until the instance has left its target groups. A terminated instance
+// can be deregistered later, but a released one is no longer the plugin's to touch.
+func deregisterBeforeRelease(r Removal) Step {
+	if !endsInRelease(r) || !r.Pool.Backend.RegistersTargets || r.TakenByAWS {
+		return Step{}
+	}
+	registered := lo.Filter(r.Targets, func(t roster.Target, _ int) bool {
+		tried := !t.Last.Register && !t.Last.First.IsZero()
+		return t.Registered() && (!tried || r.Pool.Within(t.Last.First, maxReleaseWait))
+	})
+	if len(registered) == 0 {
+		return Step{}
+	}
+	why := reason.Deregistering.Note("it has to leave %s before it is released", registered[0].Group.Name())
+	step := r.step(Wait, why)
+	step.Leave = registered
+	return step
 }
 
 // LeftBehind returns the targets that a removal which is past its first phase has yet to deregister.

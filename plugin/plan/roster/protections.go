@@ -103,7 +103,8 @@ func (r builder) findProtections() {
 			recorded = slices.Concat(recorded, remembered)
 		}
 		holding := lo.Filter(recorded, func(p nomad.Protection, _ int) bool { return f.stillHolds(m, p) })
-		all := append(f.shown(m), holding...)
+		shown := slices.DeleteFunc(f.shown(m), func(p nomad.Protection) bool { return f.seemsToBeSocket(m, p) })
+		all := slices.Concat(shown, holding)
 		all = slices.DeleteFunc(all, func(p nomad.Protection) bool { return p.IsData() && !f.isData(m, p) })
 		m.ProtectedBy = all.Sorted()
 	}
@@ -181,11 +182,19 @@ func (f protectionFinder) isData(m *Member, p nomad.Protection) bool {
 	if v, offered := lo.Find(m.hostVolumes(), named); offered {
 		return v.CanHoldData() && v.Dynamic() == (p.Kind == nomad.ByDynamicVolume)
 	}
-	// The node does not show the volume, as when Nomad has forgotten the node. If another node has a volume of that
-	// name which cannot hold data, such as a socket, this volume is taken to be the same.
-	return !slices.ContainsFunc(f.Nodes, func(n *nomad.Node) bool {
-		v, offered := lo.Find(n.HostVolumes, named)
-		return offered && !v.CanHoldData()
+	return true
+}
+
+// seemsToBeSocket is for a volume that an allocation wrote to and the node does not show, as when Nomad has forgotten
+// the node. If another node has a volume of that name which cannot hold data, this volume is taken to be the same.
+// That guess never applies to a protection on record, which was judged by the node's own volume.
+func (f protectionFinder) seemsToBeSocket(m *Member, p nomad.Protection) bool {
+	if !p.IsData() || m.offersHostVolume(p.Volume) {
+		return false
+	}
+	holdsNoData := func(v nomad.HostVolume) bool { return v.Name == p.Volume && !v.CanHoldData() }
+	return slices.ContainsFunc(f.Nodes, func(n *nomad.Node) bool {
+		return slices.ContainsFunc(n.HostVolumes, holdsNoData)
 	})
 }
 
