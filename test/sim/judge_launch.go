@@ -40,7 +40,10 @@ func (p *process) judgeLaunch(l cloud.Launch, out cloud.Outcome) {
 		if l.Tags.Get(cloud.TagCause) == "consolidate" {
 			p.judgeSwap(l, old)
 		}
-		p.judgeProtectedFromTermination("launches a successor for", old)
+		// An instance whose zone gets no traffic needs a successor as much as a dead one does.
+		if !p.troubledWithin(longestAction, shiftedAway(old.Zone)) || l.Tags.Get(cloud.TagCause) != "zone-failed" {
+			p.judgeProtectedFromTermination("launches a successor for", old)
+		}
 		p.judgeSuccessor(i, old)
 		return
 	}
