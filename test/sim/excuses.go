@@ -19,14 +19,15 @@ var (
 	// Nomad keeps only a node's last drain, and drain_on_shutdown begins one.
 	markerOverwritten = excuse{
 		"a client's own drain replaced the marker, and no plugin that remembered it was left",
-		14,
+		10,
 	}
 	// Nomad collects allocations and nodes.
 	forgottenByNomad = excuse{"Nomad forgot what kept a node before the plugin could record it", 6}
 	// Nomad's drainer goes on by itself.
 	drainRanOn = excuse{"a drain ran on while the plugin could not act", 2}
 	// Nomad does not say where an instance that it lacks has gone.
-	wrongCluster = excuse{"an instance that was launched for the wrong cluster joined the right one", 4}
+	wrongCluster        = excuse{"an instance that was launched for the wrong cluster joined the right one", 4}
+	noneShowsTheCluster = excuse{"every instance of the pool was launched for the wrong cluster, and none joined", 1}
 	// A drain cannot be made conditional on another node, or on a job.
 	fellInTheGap = excuse{"a member fell, or a job grew, between the last read of the work and a drain", 10}
 	// Nomad shows a node as ready until it has missed its heartbeats.
@@ -47,6 +48,7 @@ var excuses = []excuse{
 	forgottenByNomad,
 	drainRanOn,
 	wrongCluster,
+	noneShowsTheCluster,
 	fellInTheGap,
 	heartbeatNotMissed,
 	lossForgotten,

@@ -75,6 +75,10 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 		return
 	}
 	p.judgeResumed(last)
+	if p.hasOnlyUnjoinedOrphans() && strings.HasPrefix(p.status.Why, string(reason.WrongCluster)) {
+		p.excuse(noneShowsTheCluster)
+		return
+	}
 	if !p.status.Ready {
 		p.breaks(settles, "", "%s is never ready: %s", p, p.status.Why)
 		return
@@ -97,6 +101,14 @@ func (p *process) judgeEnd(reasons *plan.Plan) {
 	p.judgeZonesLeft()
 }
 
+// hasOnlyUnjoinedOrphans reports whether the pool's only instances have another cluster's mark, and never joined.
+// The right cluster then looks just as a wrong one would, so the plugin has to ask a person.
+func (w *world) hasOnlyUnjoinedOrphans() bool {
+	return len(w.members()) == 0 && slices.ContainsFunc(w.instances, func(i *instance) bool {
+		return i.orphan && i.node == nil && !i.State.Gone()
+	})
+}
+
 // judgeNodesLeft checks that a settled pool has left no node cordoned, deregistered or unpurged.
 func (p *process) judgeNodesLeft() {
 	for _, n := range p.nodes {
@@ -112,9 +124,13 @@ func (p *process) judgeNodesLeft() {
 		// Without the marker, only a listing says which pool the node belonged to.
 		// An Auto Scaling group lists no terminated member, and EC2 lists one for an hour only.
 		unlisted := p.grouped || p.agentsBack.After(i.lastChange().Add(45*time.Minute))
-		excused := unlisted && n.drain.byClient() && p.excuse(markerOverwritten)
-		if !excused {
+		switch {
+		case !unlisted || !n.drain.byClient():
 			p.breaks(settles, i.ID, "the node of %s is never purged", i.ID)
+		case !n.leftUnpurged:
+			// Each live copy of the plugin is judged, and the node counts once.
+			n.leftUnpurged = true
+			p.excuse(markerOverwritten)
 		}
 	}
 }

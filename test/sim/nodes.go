@@ -48,12 +48,14 @@ type node struct {
 	// meta is the servers' copy of clientMeta, which holds the plugin's records.
 	meta, clientMeta map[string]string
 	lastMetaWrite    act
-	lastMissed       time.Time
-	events           []eventKind
-	modifyIndex      uint64
-	history          []nomad.Change
-	drain            drain
-	allocs           []*alloc
+	// leftUnpurged is true once a judge has excused that the node was never purged.
+	leftUnpurged bool
+	lastMissed   time.Time
+	events       []eventKind
+	modifyIndex  uint64
+	history      []nomad.Change
+	drain        drain
+	allocs       []*alloc
 	// backlog is what the client has to report once it is back.
 	backlog []func()
 	// view is the node as the plugin reads it, or nil after a change.
