@@ -11,6 +11,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/op"
 	"aws-ec2/plugin/plan/roster"
+	"aws-ec2/scaleutils/nomad"
 )
 
 const (
@@ -45,6 +46,8 @@ type instance struct {
 	released time.Time
 	// inGroup is true if a group was asked to end it.
 	inGroup bool
+	// endedReady is true if it had a ready node when the plugin ended it.
+	endedReady bool
 	// unanswered is when it may last have been sent a termination, or another decrement, that got no answer.
 	unanswered time.Time
 	// busy is when AWS last said that it cannot be ended just now.
@@ -171,6 +174,7 @@ func (all instances) terminated(e Terminated, inGroup bool, now time.Time) insta
 		known.last = o.Instance
 		known.ended = now
 		known.inGroup = inGroup
+		known.endedReady = o.Node != nil && o.Node.Status == nomad.NodeReady && !o.Node.NeverEligible
 		switch {
 		case o.Hook != "":
 			known.hookCompleted = now
@@ -268,6 +272,7 @@ func (all instances) show(snap *roster.Snapshot) {
 func (all instances) showWrites(snap *roster.Snapshot) {
 	snap.Started = map[string]bool{}
 	snap.Terminated = map[string]time.Time{}
+	snap.EndedReady = map[string]bool{}
 	snap.Unanswered = map[string]time.Time{}
 	snap.Busy = map[string]time.Time{}
 	snap.HookCompleted = map[string]bool{}
@@ -277,6 +282,9 @@ func (all instances) showWrites(snap *roster.Snapshot) {
 		}
 		if within(known.terminated, terminatedLife, snap.Now) {
 			snap.Terminated[id] = known.terminated
+		}
+		if known.endedReady {
+			snap.EndedReady[id] = true
 		}
 		if !known.unanswered.IsZero() {
 			snap.Unanswered[id] = known.unanswered

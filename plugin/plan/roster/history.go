@@ -69,7 +69,7 @@ func HistoryOf(r *Roster, template cloud.Template) History {
 		if joined {
 			h.lastJoin = lo.Latest(h.lastJoin, i.Launched)
 			lastJoinIn[i.Zone] = lo.Latest(lastJoinIn[i.Zone], i.Launched)
-		} else if !h.terminatedEarly(i) && r.couldHaveJoined(i) && !r.Retried(i.Launched) {
+		} else if !h.excused(i) && r.couldHaveJoined(i) && !r.Retried(i.Launched) {
 			unjoined = append(unjoined, i)
 		}
 	}
@@ -113,6 +113,12 @@ func (r *Roster) couldHaveJoined(i cloud.Instance) bool {
 	return i.State.Gone() && slices.ContainsFunc(r.Own, func(next cloud.Instance) bool {
 		return next.Tags.Get(cloud.TagReplaces) == i.ID && hasCause(next.Tags, reason.Repair)
 	})
+}
+
+// excused reports whether the plugin's own termination explains why an instance shows no sign of having joined.
+// An instance that is removed within seconds of joining never gets its node tag, and its node may have been purged.
+func (h History) excused(i cloud.Instance) bool {
+	return h.roster.EndedReady[i.ID] || h.terminatedEarly(i)
 }
 
 // terminatedEarly reports whether we terminated an instance before it had time to join.

@@ -147,6 +147,8 @@ type Memory struct {
 	Unanswered map[string]time.Time
 	// Terminated is when the plugin terminated each instance that is still listed.
 	Terminated map[string]time.Time
+	// EndedReady are the instances that had a ready node when the plugin terminated them.
+	EndedReady map[string]bool
 	// Busy is when AWS last said of each instance that it cannot be ended just now.
 	Busy       map[string]time.Time
 	Heartbeats map[string]Heartbeat
