@@ -29,8 +29,9 @@ func (o *order) awaitHold(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, holdWait)
 	defer cancel()
 	stored := time.Now()
-	if o.kind.change != nil {
-		// The next command writes the orders whole, from what it reads. It would undo an order that is not listed yet.
+	// The next command writes a pool's orders, or a group's list of retirements, whole, from what it reads.
+	// It would undo an order that is not listed yet.
+	if o.kind.change != nil || o.subject.Spec.ASG != "" {
 		pending := lookUntilHeld(ctx, stored, o.lookAtStore)
 		if pending != "" {
 			return pending
@@ -80,7 +81,11 @@ func (o *order) lookAtStore(ctx context.Context, _ time.Duration) (pending strin
 	if err != nil {
 		return "", false, err
 	}
-	if o.orders.Supersedes(now.orders()) {
+	listed := !o.orders.Supersedes(now.orders())
+	if group, isGroup := now.(groupStore); isGroup && o.kind.change == nil {
+		listed = group.showsRetirement(o.result.Instance, o.retirement())
+	}
+	if !listed {
 		return notListed, false, nil
 	}
 	return "", true, nil

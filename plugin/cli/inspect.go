@@ -69,7 +69,8 @@ func label(entry *report.Entry, s check.Subject, err error) error {
 
 func noSuchNode(opts options) error {
 	return fmt.Errorf("-node %q: no pool of these policies has it; "+
-		"give a name, node ID or instance ID that status shows, or run history if it has gone", opts.node)
+		"an instance that was released or terminated has left its pool, and history shows its last steps; "+
+		"otherwise give a name, node ID or instance ID that status shows", opts.node)
 }
 
 // found reports whether an entry calls for the exit code 2.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -63,12 +64,12 @@ var (
 	retire = orderKind{
 		name:              "retire",
 		olderReleaseObeys: true,
-		done:              "The plugin replaces it and terminates it, once nothing keeps it. Follow it with why -node.",
+		done:              "The plugin replaces it and terminates it, once nothing keeps it.",
 	}
 	release = orderKind{
 		name:     "release",
 		releases: true,
-		done:     "The plugin drains it and leaves it running, once nothing keeps it. Follow it with why -node.",
+		done:     "The plugin drains it and leaves it running, once nothing keeps it.",
 	}
 )
 
@@ -182,7 +183,7 @@ func (o *order) planForInstance(ctx context.Context) error {
 		return fmt.Errorf("AWS is taking %s, so it cannot be kept", reply.Instance)
 	case o.kind.releases && o.subject.Spec.Stateful():
 		return errors.New("a member of a stateful pool cannot be released, as its successor needs its data volume; " +
-			"take a snapshot of its disks, and run retire")
+			"for a post-mortem, take a snapshot of its disks, and then run retire")
 	}
 	o.entry = reply.Entry
 	o.result.Instance = reply.Instance
@@ -215,6 +216,35 @@ func (o *order) give(ctx context.Context) {
 	if pending != "" {
 		o.result.Detail = "The order is stored, but was not seen to take hold, because " + pending + "."
 	}
+	if o.result.Instance != "" {
+		o.result.FollowCommand = whyCommand(o.opts, o.result.Instance)
+	}
+}
+
+// whyCommand returns the command that asks about an instance, with the same policies as opts.
+// It gives the instance's ID, because a successor takes the same name.
+func whyCommand(opts options, instanceID string) string {
+	args := []string{"aws-ec2", "why", "-node", instanceID}
+	for _, config := range opts.configs {
+		args = append(args, "-config", shellWord(config))
+	}
+	if opts.policy != "" {
+		args = append(args, "-policy", shellWord(opts.policy))
+	}
+	if opts.path != "" {
+		args = append(args, shellWord(opts.path))
+	}
+	return strings.Join(args, " ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@+=,-]+$`)
+
+// shellWord quotes text if a shell would split or expand it.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // showPlans prints them before anything changes.

@@ -93,6 +93,12 @@ func (g groupStore) releasePending(ctx context.Context, id string) (string, erro
 	return "", nil
 }
 
+// showsRetirement reports whether the group's list holds an order, or the member has gone and needs none.
+func (g groupStore) showsRetirement(id string, r cloud.Retirement) bool {
+	stored, listed := g.group.OwnTags.Retirements()[id]
+	return listed && stored == r || !slices.Contains(liveIDs(g.group.Members), id)
+}
+
 func (g groupStore) writeOrders(ctx context.Context, orders cloud.Orders, result *report.Order) error {
 	return g.tag(ctx, orders.Tag(), result)
 }

@@ -2,6 +2,7 @@ package inquiry
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -55,7 +56,15 @@ func (s sight) whyGroup(queued []nomad.Queued) []report.Answer {
 	rows := lo.Filter(s.plan.Metric.Waiting, func(w demand.Waiting, _ int) bool { return w.Group == group })
 	if len(rows) == 0 {
 		count := lo.SumBy(queued, func(q nomad.Queued) int { return q.Count })
-		return []report.Answer{answer(count, plan.WhyElsewhere(s.Spec, s.snap, queued[0].Group))}
+		why := plan.WhyElsewhere(s.Spec, s.snap, queued[0].Group)
+		a := answer(count, why)
+		stuck := slices.ContainsFunc(s.plan.Warnings, func(w reason.Note) bool {
+			return w.Reason == reason.VolumeStuck
+		})
+		if why.Reason == reason.AwaitsVolume && stuck {
+			a.Advice = "Run aws-ec2 status, which warns of a volume that is stuck."
+		}
+		return []report.Answer{a}
 	}
 	return lo.Map(rows, func(w demand.Waiting, _ int) report.Answer {
 		a := answer(w.Count, w.Note)

@@ -64,8 +64,10 @@ func fateOf(step *plan.Step) string {
 		return "returns to service"
 	case step.Action == removal.Replace:
 		return "gets a successor"
+	case step.Action == removal.Purge:
+		return "its node will be purged"
 	case step.Step.Fate() != roster.Stays:
-		return "goes"
+		return lo.Ternary(step.LeftRunning(), "will be left running outside the pool", "will be terminated")
 	case step.Blocked():
 		return "is due, but stays"
 	}
@@ -85,6 +87,9 @@ func (s sight) since(step *plan.Step, why reason.Note) time.Time {
 		return lo.Latest(lo.LastOrEmpty(step.Node.Changes).At, step.Node.Drain.Updated)
 	case why.Reason == reason.Resting && step.Node != nil:
 		return lo.Latest(step.Record.Ended, step.Node.Drain.Updated)
+	case step.Due.Set() || step.Trigger.Set() || step.Action.Changes():
+		// Nothing records when a member became due, or when an operator retired it.
+		return step.UnreadySince
 	}
 	return cmp.Or(step.UnreadySince, step.Instance.Launched)
 }

@@ -9,6 +9,7 @@ import (
 	"aws-ec2/cloud"
 	"aws-ec2/plugin/plan/placement"
 	"aws-ec2/plugin/plan/reason"
+	"aws-ec2/plugin/plan/removal"
 	"aws-ec2/plugin/plan/roster"
 	"aws-ec2/plugin/plan/shape"
 	"aws-ec2/plugin/spec"
@@ -91,9 +92,12 @@ func whyNeeded(pool *roster.Roster, shapes *shape.Shapes, instanceID string, lea
 	return idle
 }
 
-// WhyElsewhere says why a waiting task group is none of the pool's concern.
+// WhyElsewhere says why a waiting task group gets no new node from the pool.
 func WhyElsewhere(s spec.Spec, snap *roster.Snapshot, group nomad.TaskGroupID) reason.Note {
 	pool := roster.New(s, snap)
+	if handover := awaitedHandover(pool, group); handover.Set() {
+		return handover
+	}
 	menu := placement.New(pool).Menu()
 	shapes := shape.New(pool)
 	var newNodes []*fit.Shape
@@ -109,4 +113,37 @@ func WhyElsewhere(s spec.Spec, snap *roster.Snapshot, group nomad.TaskGroupID) r
 		return reason.OtherPool.Note("no new node of this pool would take it")
 	}
 	return reason.OtherPool.Note("%s", queue.Explain(line, newNodes).Detail)
+}
+
+// awaitedHandover says that a data volume which the task group asks for is between two instances.
+func awaitedHandover(pool *roster.Roster, group nomad.TaskGroupID) reason.Note {
+	for _, o := range pool.Ordinals {
+		inService := o.User != nil && o.User.State == roster.Serving
+		if inService || o.Volume == nil || !slices.Contains(o.WantedBy, group) {
+			continue
+		}
+		successor := pool.First(func(m *roster.Member) bool {
+			return m.Ordinal == o && !m.Joined && m.State != roster.Broken && !m.Instance.State.Halted()
+		})
+		switch {
+		case successor == nil:
+		case successor.HasVolume():
+			return reason.AwaitsVolume.Note(
+				"%s waits for the data volume of ordinal %d; %s has it, and has yet to join",
+				group.Job, o.Number, successor.ID())
+		default:
+			return reason.AwaitsVolume.Note(
+				"%s waits for the data volume of ordinal %d, which is moving to the successor %s",
+				group.Job, o.Number, successor.ID())
+		}
+	}
+	return reason.Note{}
+}
+
+// LeftRunning reports whether the instance's removal ends in a release, and not in a termination.
+func (s *Step) LeftRunning() bool {
+	if s.Action.Ends() {
+		return s.Action == removal.Release
+	}
+	return s.ToRelease && !s.TakenByAWS
 }

@@ -4,6 +4,7 @@ import "aws-ec2/plugin/plan/reason"
 
 const (
 	nothingToDo = "Nothing. It goes on by itself."
+	orderAdvice = "Nothing. The plugin is carrying out an operator's order to retire or release it."
 	retryAdvice = "Mend the cause. Then wait, or run aws-ec2 retry."
 	forceAdvice = "To give that up, run aws-ec2 retire -force."
 )
@@ -50,6 +51,12 @@ var advice = map[reason.Reason]string{
 	reason.CannotLaunch:  "Run aws-ec2 check.",
 	reason.OutsideWindow: "Wait for the window, or run aws-ec2 retire, which needs none.",
 	reason.SurgeLimit:    "Wait for its turn. If max_surge is 0, raise it.",
+
+	reason.Retired:       orderAdvice,
+	reason.RetiredMember: orderAdvice,
+	reason.Surplus:       nothingToDo,
+	reason.Drifted:       nothingToDo,
+	reason.MaxAge:        nothingToDo,
 
 	reason.Deregistering: nothingToDo,
 	reason.TrafficTurn:   nothingToDo,

@@ -14,6 +14,8 @@ type Order struct {
 	InForce  bool     `json:"in_force"`
 	Detail   string   `json:"detail"`
 	Warnings []string `json:"warnings"`
+	// FollowCommand shows how far the order for one instance has got. It is "" for an order to the whole pool.
+	FollowCommand string `json:"follow_command"`
 }
 
 func (o *Order) write(out *page) {
@@ -25,5 +27,8 @@ func (o *Order) write(out *page) {
 	}
 	if o.Detail != "" {
 		out.prose(lo.Ternary(o.InForce, strong, caution), "", o.Detail)
+	}
+	if o.FollowCommand != "" {
+		out.line(plain, "Follow it with: "+o.FollowCommand)
 	}
 }

@@ -153,6 +153,7 @@ type Tag struct {
 type Totals struct {
 	Create        int `json:"create"`
 	Destroy       int `json:"destroy"`
+	Release       int `json:"release"`
 	Migrate       int `json:"migrate"`
 	Canary        int `json:"canary"`
 	InPlace       int `json:"in_place_update"`
@@ -320,7 +321,7 @@ func totalsOf(p *plan.Plan) Totals {
 		switch {
 		case l.Canary:
 			t.Canary += l.Count
-		case l.Replaces != nil:
+		case l.Replaces != nil && !l.Replaces.ToRelease:
 			t.CreateDestroy += l.Count
 		default:
 			t.Create += l.Count
@@ -328,10 +329,13 @@ func totalsOf(p *plan.Plan) Totals {
 	}
 	for _, m := range p.Steps {
 		t.Migrate += len(m.Moves)
+		removes := m.Action == removal.Deregister || m.Action == removal.Drain || m.Action.Ends()
 		switch {
+		case m.LeftRunning() && (removes || m.Action == removal.Replace):
+			t.Release++
 		case m.Action == removal.Replace:
 			// Its successor's launch has counted it.
-		case m.Action == removal.Deregister || m.Action == removal.Drain || m.Action.Ends():
+		case removes:
 			t.Destroy++
 		case m.Action.Changes() || len(m.Ops) > 0:
 			t.InPlace++

@@ -322,8 +322,8 @@ func (t Totals) text() string {
 		n    int
 		name string
 	}{
-		{t.Create, forcesCreate}, {t.Destroy, forcesDestroy}, {t.Migrate, "migrate"}, {t.Canary, "canary"},
-		{t.InPlace, forcesInPlace}, {t.CreateDestroy, forcesCreateDestroy}, {t.Ignore, "ignore"},
+		{t.Create, forcesCreate}, {t.Destroy, forcesDestroy}, {t.Release, "release"}, {t.Migrate, "migrate"},
+		{t.Canary, "canary"}, {t.InPlace, forcesInPlace}, {t.CreateDestroy, forcesCreateDestroy}, {t.Ignore, "ignore"},
 	} {
 		if total.n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", total.n, total.name))

@@ -144,7 +144,7 @@ func entries(p *plan.Plan) []Entry {
 	answer := NewAnswer("Job "+p.Pool+" waits.", backingOff, reason.Retired.Note("it is tagged"), now)
 	fields := []Field{{"zone", p.Pool}, {"refusal", "no capacity for " + p.Pool}}
 	history := &History{Dropped: 1, Events: []Event{{now, now, 2, "warn", "EC2 refused a launch", fields}}}
-	order := &Order{"pause", p.Pool, "", []string{"the group " + p.Pool}, true, "It holds.", []string{}}
+	order := &Order{"pause", p.Pool, "", []string{"the group " + p.Pool}, true, "It holds.", []string{}, ""}
 	return []Entry{
 		{File: "web.hcl", Policy: p.Pool, Plan: NewPlan(p)},
 		{File: "web.hcl", Policy: p.Pool, Status: NewStatus(p, now)},

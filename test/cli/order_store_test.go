@@ -72,3 +72,22 @@ func TestARetrySaysThatAnotherOrderReplacedIt(t *testing.T) {
 	assert.Equal(t, 2, retry.ProcessState.ExitCode())
 	assert.Contains(t, said.String(), "another order has replaced it")
 }
+
+func TestARetirementKeepsTheOneBeforeItWhileTheGroupLags(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{Group: true})
+	w.Allow("iam-policy-group.json", "iam-policy-operator.json")
+	nodes := w.Populate(1, 1, 1)
+	sh := newShell(t, w)
+	file := sh.policy(w.Policy())
+
+	thaw := w.EC2.FreezeGroup(rig.PoolName)
+	defer time.AfterFunc(8*time.Second, thaw).Stop()
+	sh.run(0, "retire", "-node", nodes[0].InstanceID, file)
+	sh.run(0, "retire", "-node", nodes[1].InstanceID, file)
+	thaw()
+
+	for _, node := range nodes[:2] {
+		assert.Contains(t, sh.run(0, "why", "-node", node.InstanceID, file).stdout, "retired-member")
+	}
+}

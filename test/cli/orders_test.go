@@ -169,7 +169,9 @@ func TestRetireAsksOnATerminalAndForceNeedsYesWithoutOne(t *testing.T) {
 
 	stateful := sh.policy(w.Policy("aws_data_volume_size", "10"))
 	w.Allow("iam-policy-stateful.json")
-	assert.Contains(t, sh.run(1, "release", "-node", node.InstanceID, stateful).stderr, "cannot be released")
+	refusal := sh.run(1, "release", "-node", node.InstanceID, stateful).stderr
+	assert.Contains(t, refusal, "cannot be released")
+	assert.Contains(t, refusal, "for a post-mortem, take a snapshot")
 }
 
 func TestAnOrderIsRefusedForAnotherClustersPool(t *testing.T) {
@@ -215,4 +217,18 @@ func TestAReleaseSaysThatItCameTooLate(t *testing.T) {
 	require.Error(t, release.Wait())
 	assert.Equal(t, 2, release.ProcessState.ExitCode())
 	assert.Contains(t, said.String(), "the instance has been terminated meanwhile")
+}
+
+func TestRetirePrintsTheCommandThatFollowsTheInstance(t *testing.T) {
+	t.Parallel()
+	w := rig.NewWorld(t, rig.WorldOptions{})
+	node := w.Populate(1)[0]
+	sh := newShell(t, w)
+	file := sh.write("my pool.hcl", rig.FixedPolicy(1, w.Policy()))
+
+	said := sh.run(0, "retire", "-node", node.Name, file).stdout
+	assert.Contains(t, said, "Follow it with: aws-ec2 why -node "+node.InstanceID+" 'my pool.hcl'\n")
+
+	gone := sh.run(1, "why", "-node", "i-0123456789abcdef0", file).stderr
+	assert.Contains(t, gone, "an instance that was released or terminated has left its pool")
 }
