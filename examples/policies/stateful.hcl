@@ -1,8 +1,9 @@
-# Services that keep data, in a pool without data volumes. Nodes are never replaced for
-# drift or age, and a scale-in takes only a node that holds no data.
+# Services that keep data. Despite the file's name, this is not what the manual calls a
+# stateful pool, because it has no data volumes. Nodes are never replaced for drift or
+# age, and a scale-in takes only a node that holds no data.
 #
-# To have nodes replaced and keep their data, use database.hcl. It gives each member
-# an EBS volume that moves to its successor, which the manual calls a stateful pool.
+# For a stateful pool, use database.hcl. It gives each member an EBS volume that moves
+# to its successor, so nodes are replaced and keep their data.
 #
 # What happens to the data depends on where it is:
 #   CSI volume            It follows the allocation, within the volume's zone.
