@@ -27,7 +27,9 @@ func (r *run) single(ctx context.Context, steps []op.Step) {
 				break
 			}
 		}
-		if len(ops) > 0 && step.Action != "" {
+		// A step that goes on to a termination ends with that.
+		goesOn := err == nil && len(op.All[op.Terminate](step.Ops)) > 0
+		if len(ops) > 0 && step.Action != "" && !goesOn {
 			r.end(*step, err)
 		}
 	})
