@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/samber/lo"
 	"github.com/sourcegraph/conc/iter"
 
@@ -226,25 +226,15 @@ func (o *order) give(ctx context.Context) {
 func whyCommand(opts options, instanceID string) string {
 	args := []string{"aws-ec2", "why", "-node", instanceID}
 	for _, config := range opts.configs {
-		args = append(args, "-config", shellWord(config))
+		args = append(args, "-config", config)
 	}
 	if opts.policy != "" {
-		args = append(args, "-policy", shellWord(opts.policy))
+		args = append(args, "-policy", opts.policy)
 	}
 	if opts.path != "" {
-		args = append(args, shellWord(opts.path))
+		args = append(args, opts.path)
 	}
-	return strings.Join(args, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@+=,-]+$`)
-
-// shellWord quotes text if a shell would split or expand it.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return shellescape.QuoteCommand(args)
 }
 
 // showPlans prints them before anything changes.

@@ -170,7 +170,7 @@ func openInstances(ctx context.Context, link *plugin.Link, subject check.Subject
 		}
 	}
 	for _, i := range instances {
-		if roster.MarkIsOursOrAbsent(s.cluster, i.Tags.Get(cloud.TagCluster)) {
+		if s.cluster.AcceptsMark(i.Tags.Get(cloud.TagCluster)) {
 			s.own = append(s.own, i)
 		} else if !i.State.Gone() {
 			s.others++
@@ -217,7 +217,7 @@ func clusterByMarks(instances []cloud.Instance, subnets []string) (nomad.Servers
 // onTemplate returns the template's copy, and whether it is for this cluster.
 func (s instanceStore) onTemplate() (orders cloud.Orders, ours bool) {
 	orders = s.template.OrdersFor(s.pool)
-	return orders, !s.cluster.Known() || roster.MarkIsOursOrAbsent(s.cluster, orders.Cluster)
+	return orders, !s.cluster.Known() || s.cluster.AcceptsMark(orders.Cluster)
 }
 
 func (s instanceStore) orders() cloud.Orders {

@@ -85,7 +85,7 @@ func NewPools(region string, instances []cloud.Instance, servers nomad.Servers, 
 
 func poolOf(instances []cloud.Instance, servers nomad.Servers, now time.Time) Pool {
 	others, own := lo.FilterReject(instances, func(i cloud.Instance, _ int) bool {
-		return servers.Known() && !roster.MarkIsOursOrAbsent(servers, i.Tags.Get(cloud.TagCluster))
+		return servers.Known() && !servers.AcceptsMark(i.Tags.Get(cloud.TagCluster))
 	})
 	live := lo.Filter(own, func(i cloud.Instance, _ int) bool { return !i.State.Gone() && i.Group == "" })
 	p := sizedBy(live)

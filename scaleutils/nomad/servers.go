@@ -30,6 +30,9 @@ func (s Servers) Mark() string {
 	return strings.Join(ids[:min(len(ids), maxMarked)], " ")
 }
 
+// AcceptsMark reports whether a mark is absent, or names any of the servers.
+func (s Servers) AcceptsMark(mark string) bool { return mark == "" || s.MatchesMark(mark) }
+
 // MatchesMark reports whether a mark names any of the servers.
 func (s Servers) MatchesMark(mark string) bool {
 	for marked := range strings.FieldsSeq(mark) {

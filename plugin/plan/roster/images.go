@@ -56,7 +56,7 @@ func bootsOf(snap *Snapshot, template cloud.Template) cloud.Image {
 func imageToLaunch(s spec.Spec, snap *Snapshot, refusals []Refusal) string {
 	published := snap.Template.BootImage.ID
 	live := lo.Filter(snap.Instances, func(i cloud.Instance, _ int) bool {
-		return !i.State.Gone() && i.Group == "" && snap.markIsOursOrAbsent(i.Tags.Get(cloud.TagCluster))
+		return !i.State.Gone() && i.Group == "" && snap.Servers.AcceptsMark(i.Tags.Get(cloud.TagCluster))
 	})
 	slices.SortStableFunc(live, func(a, b cloud.Instance) int { return b.Launched.Compare(a.Launched) })
 	ofVersion := lo.Filter(live, func(i cloud.Instance, _ int) bool { return i.Source.Same(snap.Template.Source) })

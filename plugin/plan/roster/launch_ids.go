@@ -48,7 +48,7 @@ func launchIDsOf(r *Roster) LaunchIDs {
 	bySerial := map[int][]*cloud.Instance{}
 	for at := range r.Instances {
 		i := &r.Instances[at]
-		if r.markIsOursOrAbsent(i.Tags.Get(cloud.TagCluster)) {
+		if r.Servers.AcceptsMark(i.Tags.Get(cloud.TagCluster)) {
 			serial := serialOf(i.LaunchID())
 			ids.serial = max(ids.serial, 1+serial)
 			bySerial[serial] = append(bySerial[serial], i)

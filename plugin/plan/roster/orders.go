@@ -39,7 +39,7 @@ func newestOrders(s spec.Spec, snap *Snapshot, nodeOf map[string]*nomad.Node) cl
 		consider(snap.ASG.OwnTags.Orders())
 	}
 	onTemplate := snap.Template.OrdersFor(s.Pool)
-	if snap.markIsOursOrAbsent(onTemplate.Cluster) {
+	if snap.Servers.AcceptsMark(onTemplate.Cluster) {
 		consider(onTemplate)
 	}
 	// lo.Filter would allocate room for the whole pool in each plan, although most pools have no orders.
@@ -60,13 +60,6 @@ func OrderHolders(instances []cloud.Instance, servers nomad.Servers, nodeOf map[
 	return lo.Filter(instances, func(i cloud.Instance, _ int) bool {
 		return nodeOf[i.ID] != nil || servers.MatchesMark(i.Tags.Get(cloud.TagCluster))
 	})
-}
-
-// MarkIsOursOrAbsent is the planner's test of a mark, for a command that knows only the cluster's servers.
-func MarkIsOursOrAbsent(servers nomad.Servers, mark string) bool {
-	var snap Snapshot
-	snap.Servers = servers
-	return snap.markIsOursOrAbsent(mark)
 }
 
 // ClusterByMarks returns the cluster that the instances' marks name, for when Nomad cannot be asked.

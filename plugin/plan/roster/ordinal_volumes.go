@@ -36,7 +36,7 @@ func (r ordinalFinder) findOrdinals() {
 	})
 	for _, i := range oldestFirst {
 		number, has := i.Tags.Ordinal()
-		ours := r.markIsOursOrAbsent(i.Tags.Get(cloud.TagCluster)) || !r.Servers.Known() || r.nodeOf[i.ID] != nil
+		ours := r.Servers.AcceptsMark(i.Tags.Get(cloud.TagCluster)) || !r.Servers.Known() || r.nodeOf[i.ID] != nil
 		if !has || !ours {
 			continue
 		}
@@ -105,7 +105,7 @@ func (r ordinalFinder) hasInstanceIn(o *Ordinal, zone string) bool {
 // isOtherClusters reports whether a volume has another cluster's mark. A volume that is attached to a node of this
 // cluster is ours whatever its mark says, as after Nomad is restored from a snapshot.
 func (r ordinalFinder) isOtherClusters(v cloud.Volume) bool {
-	return !r.markIsOursOrAbsent(v.Tags.Get(cloud.TagCluster)) && r.nodeOf[v.Attachment.Instance] == nil
+	return !r.Servers.AcceptsMark(v.Tags.Get(cloud.TagCluster)) && r.nodeOf[v.Attachment.Instance] == nil
 }
 
 // higherWasUsed reports whether a higher ordinal has used a volume that the plugin made. If so, this ordinal

@@ -36,11 +36,6 @@ const (
 	Others
 )
 
-// markIsOursOrAbsent reports whether a cluster's mark, as a tag holds it, is empty or names this cluster's servers.
-func (s *Snapshot) markIsOursOrAbsent(mark string) bool {
-	return mark == "" || s.Servers.MatchesMark(mark)
-}
-
 // claimTo says whose an instance is. If it is not the pool's, the note says why.
 func (r builder) claimTo(m *Member) (Claim, reason.Note) {
 	i := m.Instance
