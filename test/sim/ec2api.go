@@ -166,7 +166,11 @@ func (e ec2API) Tag(ctx context.Context, resources []string, tags cloud.Tags) er
 		}
 		for _, i := range instances {
 			e.tell("%s tags %s %v", e.process, i.ID, tags)
-			e.judgeOwnership("tags", i)
+			// A release is sent again after a lost reply, or by a second copy. That write changes no tag.
+			repeatsRelease := i.released && emptiesPoolTag(tags) && !i.tagged() && e.operatorChangeUnlisted(i)
+			if !repeatsRelease {
+				e.judgeOwnership("tags", i)
+			}
 			if emptiesPoolTag(tags) {
 				e.judgeRelease(i)
 			}
