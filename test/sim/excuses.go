@@ -19,7 +19,7 @@ var (
 	// Nomad keeps only a node's last drain, and drain_on_shutdown begins one.
 	markerOverwritten = excuse{
 		"a client's own drain replaced the marker, and no plugin that remembered it was left",
-		10,
+		14,
 	}
 	// Nomad collects allocations and nodes.
 	forgottenByNomad = excuse{"Nomad forgot what kept a node before the plugin could record it", 6}
