@@ -38,6 +38,7 @@ func (s *scenario) becomeStateful(d *dice) {
 	s.policy[keyVolumeSize] = strconv.Itoa(firstVolumeSize)
 	delete(s.policy, "zone_rebalance")
 	delete(s.policy, "min_per_zone")
+	delete(s.policy, "spare_nodes")
 	if d.chance(0.7) {
 		s.policy["replace_drifted"] = "true"
 	}
